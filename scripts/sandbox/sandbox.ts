@@ -49,8 +49,8 @@ export class Sandbox {
   }
 
   /** A volume's directory, or a block volume's file. Those with a real size are mounted only for the supervisor. */
-  volumePath(handle: string): string {
-    return `/proc/${this.#running.pid}/root${path.join(this.dir, 'disks', handle)}`;
+  volumePath(location: string): string {
+    return `/proc/${this.#running.pid}/root${path.join(this.dir, 'disks', location)}`;
   }
 
   /** What ran on which volume in a namespace, oldest first. */

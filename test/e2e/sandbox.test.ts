@@ -1,29 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { ensureTool } from '../../scripts/sandbox/tools.ts';
-import { expect, pathOf, test, until } from '../support/fixture.ts';
+import { expect, test, until } from '../support/fixture.ts';
 import { leftovers } from '../support/leftovers.ts';
+import { attachmentsOf, eventOf } from '../support/storage.ts';
 
 const image = process.env.STS_TEST_IMAGE ?? 'lab.test/tools:1';
 const HOLD = { metadata: { finalizers: ['test/hold'] } };
-const grow = (world, claim, storage) =>
-  world.api.patch(world.path('persistentvolumeclaims', claim), { spec: { resources: { requests: { storage } } } });
-const claimThat = (world, name, holds) =>
-  until(`${name} to change`, async () => {
-    const { status } = await world.claim(name);
-    return holds(status) && status;
-  });
-const has = (type) => (status) => status.conditions?.some((condition) => condition.type === type);
-const touch = (world, pod) =>
-  world.api.patch(world.path('pods', pod), { metadata: { annotations: { touched: 'yes' } } });
-const attachmentsOf = async (world, { metadata }) =>
-  (await world.api.list(pathOf('volumeattachments'))).filter(
-    ({ spec }) => spec.source.persistentVolumeName === metadata.name,
-  );
-const eventOf = (world, reason) =>
-  until(`the event ${reason}`, async () =>
-    (await world.api.list(world.path('events'))).find((event) => event.reason === reason),
-  );
 const brokenRules = async (world) => (await world.watcher.violations()).map(({ rule }) => rule);
 
 test('a held pod ends, lets go of its disk and lingers, and its successor finds every write', async ({ world }) => {
@@ -64,73 +47,6 @@ test('each program in the image runs on the OpenSSL that it has outside, whereve
   }
 });
 
-test('a mounted filesystem grows when its pod is touched, and holds no more than its size', async ({ world }) => {
-  world.needsSandbox();
-  await world.statefulSet({ replicas: 1, class: 'limited', size: '4Mi' });
-  const fill = 'head -c 6000000 /dev/zero >/data-db-0/big || echo full; rm /data-db-0/big; df -Pk /data-db-0';
-  expect(await world.shell(fill, { claims: ['data-db-0'] })).toMatch(/full\n.* 4096 /s);
-
-  await grow(world, 'data-db-0', '8Mi');
-  expect(await claimThat(world, 'data-db-0', has('FileSystemResizePending'))).toMatchObject({
-    capacity: { storage: '4Mi' },
-  });
-  await touch(world, 'db-0');
-  await claimThat(world, 'data-db-0', (status) => status.capacity.storage === '8Mi' && !status.conditions);
-  expect(await world.shell(fill, { claims: ['data-db-0'] })).toMatch(/^Filesystem.* 8192 /s);
-});
-
-test('each kind of storage answers an expansion in its own way', async ({ world }) => {
-  world.needsSandbox();
-  const classes = ['offline', 'capped', 'restart', 'no-resizer'];
-  const volumes = Object.fromEntries(classes.map((name) => [name, { class: name }]));
-  await world.statefulSet({ replicas: 1, volumes });
-  for (const name of classes) await grow(world, `${name}-db-0`, '5Gi');
-
-  const failures = await until('two failures', async () => {
-    const events = await world.api.list(world.path('events'));
-    const messages = events.filter(({ reason }) => reason === 'VolumeResizeFailed').map(({ message }) => message);
-    return /OutOfRange/.test(messages) && /FailedPrecondition/.test(messages) && events;
-  });
-  expect(
-    failures.filter(({ reason, involvedObject }) => reason === 'Resizing' && /no-resizer/.test(involvedObject.name)),
-  ).toEqual([]);
-  await claimThat(world, 'restart-db-0', has('FileSystemResizePending'));
-
-  await world.scale(0);
-  await claimThat(world, 'offline-db-0', has('FileSystemResizePending'));
-  await world.scale(1);
-  const sizes = Object.fromEntries(
-    (await world.claims()).map(({ spec, status }) => [spec.storageClassName, status.capacity.storage]),
-  );
-  expect(sizes).toEqual({ offline: '5Gi', restart: '5Gi', capped: '1Gi', 'no-resizer': '64Mi' });
-});
-
-test('a provider with a cooldown refuses a second expansion', async ({ world }) => {
-  await world.statefulSet({
-    replicas: 1,
-    class: await world.storageClass({ cooldownSeconds: '21600', statusFormat: 'old' }),
-  });
-  await grow(world, 'data-db-0', '1Gi');
-  const pending = await claimThat(world, 'data-db-0', has('FileSystemResizePending'));
-  expect(pending.allocatedResourceStatuses).toBeUndefined();
-  await touch(world, 'db-0');
-  await claimThat(world, 'data-db-0', (status) => status.capacity.storage === '1Gi');
-
-  await grow(world, 'data-db-0', '2Gi');
-  expect((await eventOf(world, 'VolumeResizeFailed')).message).toContain('wait at least 6 hours');
-});
-
-test('a slow disk stays attached for a while, and a node takes no more disks than its limit', async ({ world }) => {
-  await world.nodes({ only: { attachLimit: 1 } });
-  await world.statefulSet({ replicas: 2, class: 'slow-attach', wait: false });
-  await until('the scheduler to refuse', async () => /max volume count/.test(JSON.stringify(await world.pods())));
-
-  const volume = await world.volume('data-db-0');
-  await world.scale(0);
-  await until('the detach to begin', async () => (await attachmentsOf(world, volume))[0]?.metadata.deletionTimestamp);
-  await until('the detach to end', async () => (await attachmentsOf(world, volume)).length === 0);
-});
-
 test('init containers run first, a crash is retried and then backs off, and TERM can be ignored', async ({ world }) => {
   const volumeMounts = [{ name: 'data', mountPath: '/data' }];
   const initContainers = [{ name: 'first', image, command: ['sh', '-c', 'echo 7 >/data/code'], volumeMounts }];
@@ -148,24 +64,6 @@ test('init containers run first, a crash is retried and then backs off, and TERM
     return restartCount > 0 && state.waiting?.reason === 'CrashLoopBackOff';
   });
   expect((await statusOf('db-0')).lastState.terminated.exitCode).toBe(7);
-});
-
-test('an attributes class is pending while missing, infeasible if refused, and else applied', async ({
-  world,
-  skip,
-}) => {
-  if (!(await world.api.find(pathOf('volumeattributesclasses', undefined, 'gold')))) skip('no attributes classes here');
-  await world.statefulSet({ replicas: 1 });
-  const ask = (volumeAttributesClassName) =>
-    world.api.patch(world.path('persistentvolumeclaims', 'data-db-0'), { spec: { volumeAttributesClassName } });
-
-  await ask('absent');
-  await claimThat(world, 'data-db-0', (status) => status.modifyVolumeStatus?.status === 'Pending');
-  await ask('impossible');
-  await claimThat(world, 'data-db-0', (status) => status.modifyVolumeStatus?.status === 'Infeasible');
-  await ask('gold');
-  await claimThat(world, 'data-db-0', (status) => status.currentVolumeAttributesClassName === 'gold');
-  expect((await world.volume('data-db-0')).spec.volumeAttributesClassName).toBe('gold');
 });
 
 test('a container has its user, read-only mounts, live annotations and a termination message', async ({ world }) => {

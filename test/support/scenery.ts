@@ -2,7 +2,8 @@ import { pathOf, type Api } from '../../scripts/sandbox/api.ts';
 import { DRIVER, NODE_STATE, TOOLS_IMAGE, type NodeState } from '../../scripts/sandbox/layout.ts';
 import { simulatedNode, type NodeOptions } from '../../scripts/sandbox/node/node-object.ts';
 import { Sandbox } from '../../scripts/sandbox/sandbox.ts';
-import type { Parameters } from '../../scripts/sandbox/storage/parameters.ts';
+import { isOnNode, locationOf, type Backing } from '../../scripts/sandbox/storage/location.ts';
+import { PARAMETERS, type Parameters } from '../../scripts/sandbox/storage/parameters.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import type { Claim, KubeObject, Node, Pod, PodSpec, StatefulSet, Volume } from '../../src/model/objects.ts';
 import { LEDGER_CONTAINER, ledgerStatefulSet, UNREADY, type SetOptions } from './ledger-app.ts';
@@ -68,6 +69,26 @@ export class Scenery {
     const name = `${this.namespace}-class-${this.globals.length}`;
     const usual = { provisioner: DRIVER, volumeBindingMode: 'WaitForFirstConsumer', allowVolumeExpansion: true };
     await this.createGlobal('storageclasses', { metadata: { name }, ...usual, parameters, ...fields });
+    return name;
+  }
+
+  /**
+   * A volume such as an administrator makes: `{ nfs }`, `{ hostPath }`, or `{ local }` with a `node`. Returns its name.
+   * Its class is named as the namespace is. All tests share the servers and the usual nodes, so put the namespace in the path.
+   */
+  async handMadeVolume(options: Partial<Volume['spec']> & { node?: string; parameters?: Parameters }): Promise<string> {
+    this.needsSandbox();
+    const { node, parameters, ...spec } = options;
+    const name = `${this.namespace}-volume-${this.globals.length}`;
+    const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }];
+    await this.createGlobal('persistentvolumes', {
+      metadata: { name, annotations: parameters && { [PARAMETERS]: JSON.stringify(parameters) } },
+      spec: {
+        ...{ capacity: { storage: '64Mi' }, accessModes: ['ReadWriteOnce'], storageClassName: this.namespace },
+        ...(node && { nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } } }),
+        ...spec,
+      },
+    });
     return name;
   }
 
@@ -282,10 +303,21 @@ export class Scenery {
     return this.watcher.ownVolumes();
   }
 
-  /** Where this machine has the files of a claim, or of a volume. */
-  async files(source: string | Volume): Promise<string> {
+  /**
+   * Where this machine has the files of a claim, of a volume, or of an inline `{ nfs }` or `{ hostPath }`.
+   * For a path on a node, `node` defaults to where the volume was last used, and then to its node affinity.
+   */
+  async files(source: string | Volume | Backing, node?: string): Promise<string> {
     const sandbox = this.needsSandbox();
-    const { spec, metadata } = typeof source === 'string' ? await this.volume(source) : source;
-    return sandbox.volumePath(spec.csi?.volumeHandle ?? metadata.name);
+    const found = typeof source === 'string' ? await this.volume(source) : source;
+    if (!('spec' in found)) return sandbox.volumePath(locationOf(found, node));
+    return sandbox.volumePath(locationOf(found.spec, isOnNode(found.spec) ? (node ?? this.#nodeOf(found)) : undefined));
+  }
+
+  #nodeOf({ metadata, spec }: Volume): string | undefined {
+    const uses = this.watcher.starts().filter(({ mounts }) => mounts.some(({ volume }) => volume === metadata.name));
+    const last = uses.findLast(({ replicaOf }) => replicaOf) ?? uses.at(-1);
+    const places = spec.nodeAffinity?.required?.nodeSelectorTerms.flatMap((term) => term.matchExpressions ?? []);
+    return last?.node ?? places?.find(({ key }) => key === 'kubernetes.io/hostname')?.values?.[0];
   }
 }

@@ -4,7 +4,7 @@ import type { Labels, Pod } from '../../../src/model/objects.ts';
 import { SETPRIV } from '../image.ts';
 import type { Runtime } from '../layout.ts';
 import { ConfigError, expand, type ContainerSpec } from './environment.ts';
-import type { Mounted } from './pod-volumes.ts';
+import { capabilitiesRefused, type Mounted } from './pod-volumes.ts';
 
 /** How to run a command as one container: bubblewrap's arguments, which the command follows. */
 export interface Jail {
@@ -103,12 +103,13 @@ function mountArgs({ runtime, dir, spec, env, volumes }: JailInput): string[] {
     });
 }
 
-function identityArgs({ runtime, pod, spec }: JailInput): string[] {
+function identityArgs({ runtime, pod, spec, volumes }: JailInput): string[] {
   const security = { ...pod.spec.securityContext, ...spec.securityContext };
   const { runAsUser = 0, runAsGroup = 0, fsGroup = [], supplementalGroups = [] } = security;
   const { add = [], drop = [] } = security.capabilities ?? {};
   const kept = drop.includes('ALL') ? [] : DEFAULT_CAPABILITIES.filter((name) => !drop.includes(name));
-  const granted = [...kept, ...add.filter((name) => [...DEFAULT_CAPABILITIES, ...FILE_CAPABILITIES].includes(name))];
+  const asked = [...kept, ...add.filter((name) => [...DEFAULT_CAPABILITIES, ...FILE_CAPABILITIES].includes(name))];
+  const granted = asked.filter((name) => !capabilitiesRefused(spec, volumes).includes(name));
   if (runtime.users === 'single') {
     const usable = runAsUser ? [] : granted.filter((name) => FILE_CAPABILITIES.includes(name));
     return [

@@ -5,14 +5,24 @@ import { pathOf } from '../api.ts';
 import { awaitsNode, report, RESIZE_CONDITIONS, resizeStatus } from '../storage/claim-status.ts';
 import { DriverError, parametersOf, statusFormatOf } from '../storage/parameters.ts';
 import { execute } from '../tools.ts';
-import { ConfigError } from './environment.ts';
+import { ConfigError, type ContainerSpec } from './environment.ts';
 import type { Kubelet } from './kubelet.ts';
 import { projectedFiles, writeProjection } from './projection.ts';
 
 export interface Mounted {
   source: string;
   readOnly: boolean;
+  /** The kubelet applies no `fsGroup` to it. */
+  keepsOwners?: boolean;
   disk?: { claim: string; volume: Volume };
+}
+
+/** Capabilities that storage takes from a container. A directory can't refuse `chown`, so the whole container loses it. */
+export function capabilitiesRefused({ volumeMounts = [] }: ContainerSpec, volumes: Map<string, Mounted>): string[] {
+  const writable = volumeMounts.filter(({ name, readOnly }) => !readOnly && !volumes.get(name)?.readOnly);
+  return writable.some(({ name }) => parametersOf(volumes.get(name)?.disk?.volume).chown === 'refused')
+    ? ['CHOWN']
+    : [];
 }
 
 /** One pod's volumes, on its node. */
@@ -32,12 +42,26 @@ export class PodVolumes {
 
   /** Waits for the disks to be attached, unless `abandoned` comes to hold first. */
   async mount(pod: Pod, abandoned: () => boolean): Promise<void> {
-    const { context, changes } = this.#kubelet;
-    for (const { name, persistentVolumeClaim: source, emptyDir, hostPath } of pod.spec.volumes ?? []) {
-      if (hostPath) throw new ConfigError(`a simulated node has no host paths for volume "${name}"`);
+    const { context, changes, name: node } = this.#kubelet;
+    for (const { name, persistentVolumeClaim: source, emptyDir, hostPath, nfs } of pod.spec.volumes ?? []) {
+      if (hostPath ?? nfs) {
+        context.disks.ensureFolder({ hostPath, nfs }, node);
+        this.mounted.set(name, {
+          source: context.disks.pathOf({ hostPath, nfs }, node),
+          readOnly: nfs?.readOnly ?? false,
+          keepsOwners: true,
+        });
+        continue;
+      }
       if (source) {
         const disk = { claim: source.claimName, volume: await this.#volumeOf(pod, source.claimName) };
-        this.mounted.set(name, { source: context.disks.pathOf(disk.volume), readOnly: source.readOnly ?? false, disk });
+        const { spec } = disk.volume;
+        this.mounted.set(name, {
+          source: context.disks.pathOf(spec, node),
+          readOnly: Boolean(source.readOnly) || Boolean(spec.nfs?.readOnly),
+          keepsOwners: Boolean(spec.nfs ?? spec.hostPath ?? parametersOf(disk.volume).chown),
+          disk,
+        });
         continue;
       }
       const folder = path.join(this.#dir, 'volumes', name);
@@ -51,13 +75,14 @@ export class PodVolumes {
     await changes.until(() => abandoned() || attachable.every((volume) => this.#kubelet.hasAttached(volume)));
     if (abandoned()) return;
     for (const mounted of this.mounted.values()) {
-      if (mounted.disk) await context.disks.ensure(mounted.disk.volume);
-      if (!mounted.readOnly) await this.#giveToGroup(pod, mounted);
+      if (mounted.disk) await context.disks.publish(mounted.disk.volume, node, pod.metadata.uid ?? '');
+      if (!mounted.readOnly && !mounted.keepsOwners) await this.#giveToGroup(pod, mounted);
     }
     await this.sync(pod, 'starting');
   }
 
   async unmount(pod: Pod): Promise<void> {
+    this.#kubelet.context.disks.unpublish(pod.metadata.uid ?? '');
     await this.#kubelet.useVolumes(pod.metadata.uid ?? '', []);
   }
 
@@ -65,7 +90,7 @@ export class PodVolumes {
   async sync(pod: Pod, moment: 'starting' | 'running'): Promise<void> {
     for (const volume of pod.spec.volumes ?? []) {
       const mounted = this.mounted.get(volume.name);
-      if (!mounted || mounted.disk || volume.emptyDir) continue;
+      if (!mounted || mounted.disk || volume.emptyDir || volume.hostPath || volume.nfs) continue;
       const files = await projectedFiles(this.#kubelet.context.api, pod, this.#podIP, volume);
       const contents = JSON.stringify(files);
       if (this.#projected.get(volume.name) !== contents) writeProjection(mounted.source, files, this.#groupOf(pod));

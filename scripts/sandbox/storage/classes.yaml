@@ -133,6 +133,36 @@ volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
 parameters: { attachSeconds: '3', detachSeconds: '3' }
 ---
+# Folders of an NFS share, one for each claim.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: shared }
+provisioner: disk.lab.test
+parameters: { pathPattern: '{namespace}-{name}-{volume}' }
+---
+# The same, with the folder named by an annotation. A claim without it gets the namespace's whole folder.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: subdir }
+provisioner: disk.lab.test
+parameters: { pathPattern: '{namespace}/{annotation nfs.io/storage-path}' }
+---
+# A share on which not even root can give a file away.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: no-chown }
+provisioner: disk.lab.test
+parameters: { pathPattern: '{namespace}-{name}-{volume}', chown: refused }
+---
+# Pinned to one node, and mounted by one pod at a time.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: one-mount }
+provisioner: disk.lab.test
+volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: true
+parameters: { scope: node, secondMount: refused }
+---
 apiVersion: storage.k8s.io/v1
 kind: VolumeAttributesClass
 metadata: { name: silver }

@@ -2,10 +2,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import type { Volume } from '../../../src/model/objects.ts';
 import { bytesOf } from '../../../src/model/quantity.ts';
+import { ConfigError } from '../node/environment.ts';
 import { execute } from '../tools.ts';
-import { parametersOf } from './parameters.ts';
-
-export const handleOf = (volume: Volume): string => volume.spec.csi?.volumeHandle ?? volume.metadata.name;
+import { locationOf, type Backing } from './location.ts';
+import { DriverError, parametersOf } from './parameters.ts';
 
 const hasOwnFilesystem = (volume: Volume): boolean =>
   parametersOf(volume).limits === 'real' && volume.spec.volumeMode !== 'Block';
@@ -15,26 +15,54 @@ function limitsOf(volume: Volume): string {
   return `size=${size},nr_inodes=${size / BigInt(parametersOf(volume).bytesPerInode ?? 4096)}`;
 }
 
+function makeHostPath(place: string, { path: named, type }: NonNullable<Backing['hostPath']>): void {
+  const found = fs.statSync(place, { throwIfNoEntry: false });
+  const wanted = type?.startsWith('File') ? 'file' : 'directory';
+  const fits = found ? !type || found.isFile() === (wanted === 'file') : !type || type.endsWith('OrCreate');
+  if (!fits) throw new ConfigError(`hostPath type check failed: ${named} is not a ${wanted}`);
+  if (found) return;
+  fs.mkdirSync(wanted === 'file' ? path.dirname(place) : place, { recursive: true });
+  if (wanted === 'file') fs.writeFileSync(place, '');
+}
+
 /** The data behind volumes: a directory for each filesystem, and a sparse file for each block device. */
 export class Disks {
   readonly #folder: string;
+  /** The UID of the pod that has each volume mounted, for volumes that allow only one. */
+  readonly #soleUsers = new Map<string, string>();
 
   constructor(folder: string) {
-    this.#folder = folder;
     fs.mkdirSync(folder);
+    this.#folder = fs.realpathSync(folder);
   }
 
-  /** Never the path that a local or hostPath volume names: pods stay off the machine's own files. */
-  pathOf(volume: Volume): string {
-    return path.join(this.#folder, `${handleOf(volume).replace(/^\.|\//g, '_')}`);
+  /** Always inside the sandbox's folder, whatever path a volume names and whatever links pods have left on the way. */
+  pathOf(backing: Backing, node?: string): string {
+    let place = this.#folder;
+    for (const part of locationOf(backing, node).split(path.sep)) {
+      place = path.join(place, part);
+      if (fs.lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink()) {
+        throw new ConfigError(`the sandbox follows no symbolic link in a volume's path, and ${part} is one`);
+      }
+    }
+    return place;
   }
 
-  async ensure(volume: Volume): Promise<void> {
-    const disk = this.pathOf(volume);
+  /** Makes a share's or a node's folder, if it is missing. */
+  ensureFolder(backing: Backing, node?: string): void {
+    const place = this.pathOf(backing, node);
+    if (backing.hostPath) return makeHostPath(place, backing.hostPath);
+    if (fs.mkdirSync(place, { recursive: true })) fs.chmodSync(place, 0o777);
+  }
+
+  async ensure(volume: Volume, node?: string): Promise<void> {
+    if (volume.spec.nfs ?? volume.spec.hostPath) return this.ensureFolder(volume.spec, node);
+    const disk = this.pathOf(volume.spec, node);
     if (fs.existsSync(disk)) return;
+    fs.mkdirSync(path.dirname(disk), { recursive: true });
     if (volume.spec.volumeMode === 'Block') {
       fs.writeFileSync(disk, '', { mode: 0o660 });
-      return this.grow(volume);
+      return this.grow(volume, node);
     }
     fs.mkdirSync(disk);
     if (hasOwnFilesystem(volume)) {
@@ -43,20 +71,40 @@ export class Disks {
     fs.mkdirSync(path.join(disk, 'lost+found'), { mode: 0o700 });
   }
 
+  /** The driver's part in mounting a volume for a pod. */
+  async publish(volume: Volume, node: string, podUid: string): Promise<void> {
+    const { name } = volume.metadata;
+    const { secondMount, rootMode } = parametersOf(volume);
+    const user = this.#soleUsers.get(name) ?? podUid;
+    if (user !== podUid) {
+      const target = `/var/lib/kubelet/pods/${user}/volumes/kubernetes.io~csi/${name}/mount`;
+      const { message } = new DriverError('Internal', `verifyMount: device already mounted at [${target}]`);
+      throw new ConfigError(`MountVolume.SetUp failed for volume "${name}" : ${message}`);
+    }
+    if (secondMount === 'refused') this.#soleUsers.set(name, podUid);
+    await this.ensure(volume, node);
+    if (rootMode) fs.chmodSync(this.pathOf(volume.spec, node), rootMode);
+  }
+
+  unpublish(podUid: string): void {
+    for (const [name, user] of this.#soleUsers) if (user === podUid) this.#soleUsers.delete(name);
+  }
+
   /** Makes the volume's capacity usable by pods. */
-  async grow(volume: Volume): Promise<void> {
-    const disk = this.pathOf(volume);
+  async grow(volume: Volume, node?: string): Promise<void> {
+    const disk = this.pathOf(volume.spec, node);
     if (volume.spec.volumeMode === 'Block') fs.truncateSync(disk, Number(bytesOf(volume.spec.capacity?.storage)));
     if (!hasOwnFilesystem(volume)) return;
     await execute('mount', ['-n', '--options-mode', 'ignore', '-o', `remount,${limitsOf(volume)}`, disk]);
   }
 
   async clone(source: Volume, target: Volume): Promise<void> {
-    await execute('cp', ['-aT', this.pathOf(source), this.pathOf(target)]);
+    await execute('cp', ['-aT', this.pathOf(source.spec), this.pathOf(target.spec)]);
   }
 
+  /** A share's folder goes with all that is in it, other volumes included. */
   async destroy(volume: Volume): Promise<void> {
-    const disk = this.pathOf(volume);
+    const disk = this.pathOf(volume.spec);
     if (!fs.existsSync(disk)) return;
     if (hasOwnFilesystem(volume)) await execute('umount', ['-n', '--lazy', disk]);
     await execute('rm', ['-rf', disk]);

@@ -21,11 +21,25 @@ export interface Parameters {
   /** Defaults: STS_SANDBOX_ATTACH_SECONDS and STS_SANDBOX_DETACH_SECONDS, or 0. */
   attachSeconds?: string;
   detachSeconds?: string;
+  /**
+   * Makes folders of an NFS share in place of disks. Takes `{namespace}`, `{name}`, `{volume}`, `{annotation KEY}`
+   * and `{label KEY}`. What the claim lacks is an empty string.
+   */
+  pathPattern?: string;
+  /** `refused`: only one pod at a time can mount it, even on one node. */
+  secondMount?: 'refused';
+  /** `refused`: a container that mounts it writable can't give files away, and `fsGroup` is not applied. */
+  chown?: 'refused';
+  /** The octal mode that each mount gives the volume's top folder. */
+  rootMode?: string;
 }
 
+/** Holds the parameters, as JSON, of a volume that has no CSI attributes. */
+export const PARAMETERS = 'sandbox.test/parameters';
 export const MODIFIED_AT = 'sandbox.test/modified-at';
 
-export const parametersOf = (volume: Volume | undefined): Parameters => volume?.spec.csi?.volumeAttributes ?? {};
+export const parametersOf = (volume: Volume | undefined): Parameters =>
+  volume?.spec.csi?.volumeAttributes ?? (JSON.parse(volume?.metadata.annotations?.[PARAMETERS] ?? '{}') as Parameters);
 
 export function statusFormatOf(volume: Volume, kubernetes: string): 'old' | 'new' {
   return parametersOf(volume).statusFormat ?? (Number(kubernetes.split('.')[1]) >= 32 ? 'new' : 'old');

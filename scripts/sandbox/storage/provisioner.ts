@@ -1,12 +1,12 @@
-import type { Claim, Node, StorageClass, Volume } from '../../../src/model/objects.ts';
-import { toQuantity } from '../../../src/model/quantity.ts';
+import type { Claim, Volume } from '../../../src/model/objects.ts';
 import { pathOf, pathTo, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { keyOf } from '../informer.ts';
-import { DRIVER, ZONE_KEY } from '../layout.ts';
+import { DRIVER } from '../layout.ts';
 import { workQueue } from '../work-queue.ts';
 import { isAttached } from './attacher.ts';
-import { diskSize, DriverError, type Parameters } from './parameters.ts';
+import { PROVISIONED_BY, volumeFor } from './new-volume.ts';
+import { DriverError } from './parameters.ts';
 
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
@@ -28,6 +28,11 @@ async function provisionFor(context: Context, claim: Claim | undefined): Promise
   if (annotations['volume.kubernetes.io/storage-provisioner'] !== DRIVER || !storageClass) return;
   const node = context.nodes.get(annotations[SELECTED_NODE]);
   if (context.volumes.get(`pvc-${uid}`) || (!node && storageClass.volumeBindingMode !== 'Immediate')) return;
+  const refuse = (why: string): void => {
+    const message = `failed to provision volume with StorageClass "${storageClass.metadata.name}": ${why}`;
+    context.event('PersistentVolumeClaim', claim, 'Warning', 'ProvisioningFailed', message);
+  };
+  if (claim.spec.selector) return refuse('claim Selector is not supported');
   try {
     const volume = volumeFor(claim, storageClass, node);
     const source = sourceOf(context, claim);
@@ -36,8 +41,7 @@ async function provisionFor(context: Context, claim: Claim | undefined): Promise
     await context.api.create(pathOf('persistentvolumes'), volume).catch(tolerate(409));
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    const message = `failed to provision volume with StorageClass "${storageClass.metadata.name}": ${error.message}`;
-    context.event('PersistentVolumeClaim', claim, 'Warning', 'ProvisioningFailed', message);
+    refuse(error.message);
   }
 }
 
@@ -49,40 +53,8 @@ function sourceOf({ claims, volumes }: Context, { spec: { dataSource }, metadata
   return volume;
 }
 
-function zoneFor(storageClass: StorageClass, node: Node | undefined): string {
-  const allowed = storageClass.allowedTopologies?.flatMap((term) => term.matchLabelExpressions?.[0]?.values ?? []);
-  const zone = node?.metadata.labels?.[ZONE_KEY] ?? allowed?.[0] ?? 'zone-a';
-  if (allowed && !allowed.includes(zone))
-    throw new DriverError('InvalidArgument', `there are no such disks in ${zone}`);
-  return zone;
-}
-
-function volumeFor(claim: Claim, storageClass: StorageClass, node: Node | undefined): Volume {
-  const { namespace, name, uid } = claim.metadata;
-  const { accessModes, volumeMode, volumeAttributesClassName, resources } = claim.spec;
-  const parameters: Parameters = storageClass.parameters ?? {};
-  const [key, value] =
-    parameters.scope === 'node' && node
-      ? ['kubernetes.io/hostname', node.metadata.name]
-      : [ZONE_KEY, zoneFor(storageClass, node)];
-  return {
-    metadata: { name: `pvc-${uid}`, annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER } },
-    spec: {
-      ...{ accessModes, volumeMode, volumeAttributesClassName },
-      capacity: { storage: toQuantity(diskSize(resources?.requests?.storage, parameters)) },
-      storageClassName: storageClass.metadata.name,
-      persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
-      claimRef: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid },
-      csi: { driver: DRIVER, volumeHandle: `pvc-${uid}`, fsType: 'ext4', volumeAttributes: storageClass.parameters },
-      nodeAffinity: {
-        required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: [value] }] }] },
-      },
-    },
-  };
-}
-
 async function reclaimIfReleased(context: Context, volume: Volume | undefined): Promise<void> {
-  if (volume?.spec.csi?.driver !== DRIVER || volume.status?.phase !== 'Released') return;
+  if (volume?.metadata.annotations?.[PROVISIONED_BY] !== DRIVER || volume.status?.phase !== 'Released') return;
   if (volume.spec.persistentVolumeReclaimPolicy !== 'Delete' || isAttached(context, volume)) return;
   if (volume.metadata.deletionTimestamp) return;
   context.record(volume.spec.claimRef?.namespace, { type: 'destroyed', volume: volume.metadata.name });

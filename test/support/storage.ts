@@ -1,0 +1,37 @@
+import { pathOf } from '../../scripts/sandbox/api.ts';
+import { until } from '../../scripts/sandbox/until.ts';
+import type { Attachment, Claim, ClusterEvent, Volume } from '../../src/model/objects.ts';
+import type { Scenery } from './scenery.ts';
+
+type ClaimStatus = NonNullable<Claim['status']>;
+
+export const grow = (world: Scenery, claim: string, storage: string): Promise<unknown> =>
+  world.api.patch(world.path('persistentvolumeclaims', claim), { spec: { resources: { requests: { storage } } } });
+
+export const claimThat = (
+  world: Scenery,
+  name: string,
+  holds: (status: ClaimStatus) => unknown,
+): Promise<ClaimStatus> =>
+  until(`${name} to change`, async () => {
+    const { status = {} } = await world.claim(name);
+    return Boolean(holds(status)) && status;
+  });
+
+export const has =
+  (type: string) =>
+  (status: ClaimStatus): boolean =>
+    status.conditions?.some((condition) => condition.type === type) ?? false;
+
+export const attachmentsOf = async (world: Scenery, { metadata }: Volume): Promise<Attachment[]> =>
+  (await world.api.list<Attachment>(pathOf('volumeattachments'))).filter(
+    ({ spec }) => spec.source.persistentVolumeName === metadata.name,
+  );
+
+/** Waits for an event in the world's namespace, until it has come `times` times. */
+export const eventOf = (world: Scenery, reason: string, message = /^/, times = 1): Promise<ClusterEvent> =>
+  until(`the event ${reason}`, async () =>
+    (await world.api.list<ClusterEvent>(world.path('events'))).find(
+      (event) => event.reason === reason && message.test(event.message ?? '') && (event.count ?? 1) >= times,
+    ),
+  );
