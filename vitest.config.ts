@@ -1,9 +1,24 @@
+import { globSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
+
+const TAGS = [
+  { name: 'story', description: 'Part of `npm test`' },
+  { name: 'real-nodes', description: 'Part of `npm run lab -- test`' },
+];
+
+// --tags-filter would hold for the unit tests too, and would load every file to find out that most have no such tag.
+const tag = process.env.STS_TEST_TAG;
+const endToEnd = globSync('test/e2e/**/*.test.ts', { cwd: import.meta.dirname });
+const mentions = (name: string) => (file: string) =>
+  new RegExp(`'${name}'|@module-tag ${name}`).test(readFileSync(`${import.meta.dirname}/${file}`, 'utf8'));
+const chosen = tag ? { include: endToEnd.filter(mentions(tag)), tagsFilter: [tag] } : { include: endToEnd };
 
 // Tests share another cluster's nodes, so there they run one at a time.
 const onSandbox = !process.env.STS_TEST_KUBECONFIG;
-// Projects with the same group and number share their workers, so unit tests run beside the last end-to-end file.
-const maxWorkers = onSandbox ? 2 : 1;
+// They mostly wait for controllers, so several fit on a core. A file has few tagged ones, so those take more workers.
+const sandboxPace = tag ? { workers: 4, testsEach: 2 } : { workers: 2, testsEach: 4 };
+const { workers, testsEach } = onSandbox ? sandboxPace : { workers: 1, testsEach: 1 };
+// Projects with the same group and number share their workers, so unit tests run beside the last end-to-end files.
 const groupOrder = 1;
 
 export default defineConfig({
@@ -13,7 +28,8 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/unit/**/*.test.{ts,tsx}'],
-          maxWorkers,
+          tags: TAGS,
+          maxWorkers: workers,
           sequence: { groupOrder },
           testTimeout: 60_000,
           hookTimeout: 120_000,
@@ -22,11 +38,11 @@ export default defineConfig({
       {
         test: {
           name: 'e2e',
-          include: ['test/e2e/**/*.test.ts'],
+          ...chosen,
+          tags: TAGS,
           globalSetup: 'test/support/global-setup.ts',
-          maxWorkers,
-          // They mostly wait for controllers, so several fit on a core.
-          maxConcurrency: onSandbox ? Number(process.env.STS_TEST_CONCURRENCY ?? 4) : 1,
+          maxWorkers: workers,
+          maxConcurrency: onSandbox ? Number(process.env.STS_TEST_CONCURRENCY ?? testsEach) : testsEach,
           sequence: { concurrent: true, groupOrder },
           testTimeout: onSandbox ? 300_000 : 1_800_000,
           hookTimeout: 300_000,

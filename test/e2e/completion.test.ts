@@ -27,7 +27,7 @@ test('commands, flags and choices', async ({ world }) => {
   expect(await tab(world, 'status --kubeconfig ')).toMatchObject({ values: [], directive: ':0' });
 });
 
-test('names from the cluster and the kubeconfig', async ({ world }) => {
+test('names from the cluster and the kubeconfig', { tags: 'story' }, async ({ world }) => {
   const { a1, b1 } = await world.nodes();
   await world.statefulSet({ replicas: 0, wait: false });
   await world.statefulSet({ name: 'queue', replicas: 0, volumes: { wal: {} }, wait: false });

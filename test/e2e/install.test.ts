@@ -22,26 +22,30 @@ function kubectlWith(world, pluginFolder, ...programs) {
   return (line, env = {}) => world.exec(`kubectl ${line}`, { env: { PATH, ...env } });
 }
 
-test.skipIf(process.env.STS_TEST_BUILD === 'bundle')('installed as krew does, it migrates', async ({ world }) => {
-  const platform = hostPlatform();
-  const archive = await writeArchive(
-    { platform, binary: world.stage.program[0], notices: await nodeNotice() },
-    world.dir,
-  );
-  const root = path.join(world.dir, '.krew');
-  await installAsKrew(krewManifest([archive], {}), path.join(world.dir, archiveName(platform)), platform, root);
-  const kubectl = kubectlWith(world, path.join(root, 'bin'));
+test.skipIf(process.env.STS_TEST_BUILD === 'bundle')(
+  'installed as krew does, it migrates',
+  { tags: 'story' },
+  async ({ world }) => {
+    const platform = hostPlatform();
+    const archive = await writeArchive(
+      { platform, binary: world.stage.program[0], notices: await nodeNotice() },
+      world.dir,
+    );
+    const root = path.join(world.dir, '.krew');
+    await installAsKrew(krewManifest([archive], {}), path.join(world.dir, archiveName(platform)), platform, root);
+    const kubectl = kubectlWith(world, path.join(root, 'bin'));
 
-  const started = await kubectl('sts-storage --version', { NODE_OPTIONS: '--require=/not/ours.js' });
-  expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining(version), stderr: '' });
+    const started = await kubectl('sts-storage --version', { NODE_OPTIONS: '--require=/not/ours.js' });
+    expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining(version), stderr: '' });
 
-  await world.statefulSet({ replicas: 1, class: 'standard' });
-  const migration = await kubectl('sts-storage migrate db --to-class fast --yes --settle 0s');
-  expect(migration.code, migration.output).toBe(0);
-  expect((await world.claims()).map(({ spec }) => spec.storageClassName)).toEqual(['fast']);
-  await world.expectNoWriteLost();
-  await world.expectNothingLeft();
-});
+    await world.statefulSet({ replicas: 1, class: 'standard' });
+    const migration = await kubectl('sts-storage migrate db --to-class fast --yes --settle 0s');
+    expect(migration.code, migration.output).toBe(0);
+    expect((await world.claims()).map(({ spec }) => spec.storageClassName)).toEqual(['fast']);
+    await world.expectNoWriteLost();
+    await world.expectNothingLeft();
+  },
+);
 
 /** The user's own npm and Node, without what `npm test` has put in front of them. */
 function npm(cwd, ...args) {

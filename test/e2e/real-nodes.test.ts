@@ -13,7 +13,7 @@ async function kubectl(world, command: string) {
   return result;
 }
 
-describe.skipIf(onSandbox)('on real nodes', () => {
+describe.skipIf(onSandbox)('on real nodes', { tags: 'real-nodes' }, () => {
   test('through kubectl, three replicas on one node are resized, spread and migrated', async ({ world }) => {
     const { a1, a2 } = await world.nodes();
     await world.statefulSet({ on: [a1, a1, a1], parallel: true });

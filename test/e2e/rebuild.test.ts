@@ -68,34 +68,36 @@ exit 1`;
   return { flag: `--gate 'sh ${file}'`, passes: () => fs.readFileSync(`${file}.log`, 'utf8').trim().split('\n') };
 }
 
-test('a rebuild shrinks and changes class with no copy: each replica refills from its peers before the next', async ({
-  world,
-}) => {
-  const to = world.sandbox ? 'limited' : 'fast';
-  const { digest, synced } = await store(world, { size: '128Mi' });
-  const gate = gateIn(world);
-  const rebuild = `migrate db --to-class ${to} --size 64Mi --allow-shrink --strategy rebuild`;
-  await refused(world, rebuild, 'ready-means-synced');
-  expect((await world.run(`${rebuild} ${gate.flag} --yes`)).code).toBe(2);
+test(
+  'a rebuild shrinks and changes class with no copy: each replica refills from its peers before the next',
+  { tags: ['story', 'real-nodes'] },
+  async ({ world }) => {
+    const to = world.sandbox ? 'limited' : 'fast';
+    const { digest, synced } = await store(world, { size: '128Mi' });
+    const gate = gateIn(world);
+    const rebuild = `migrate db --to-class ${to} --size 64Mi --allow-shrink --strategy rebuild`;
+    await refused(world, rebuild, 'ready-means-synced');
+    expect((await world.run(`${rebuild} ${gate.flag} --yes`)).code).toBe(2);
 
-  const proxy = await world.proxy();
-  await succeeds(world, `${rebuild} ${gate.flag} --confirm db ${AGREED}`, { via: proxy });
+    const proxy = await world.proxy();
+    await succeeds(world, `${rebuild} ${gate.flag} --confirm db ${AGREED}`, { via: proxy });
 
-  const at = (pattern) => proxy.writes.findIndex(({ method, path }) => pattern.test(`${method} ${path}`));
-  expect(at(/^POST \S+\/statefulsets/)).toBeLessThan(at(/eviction/));
-  expect(at(/^POST \S+\/pods\?/)).toBe(-1);
-  expect(gate.passes()).toEqual(
-    [2, 1, 0].flatMap((ordinal) => [`before-stop db-${ordinal}`, `after-start db-${ordinal}`]),
-  );
-  for (const pod of ['db-0', 'db-1', 'db-2']) {
-    const [, found, mebibytes] = await synced(pod);
-    expect([found, Number(mebibytes) <= 64]).toEqual([digest, true]);
-  }
-  expect([await classes(world), await capacities(world)]).toEqual([Array(3).fill(to), Array(3).fill('64Mi')]);
-  expect((await templateOf(world)).storageClassName).toBe(to);
-  expect((await world.volumes()).filter(({ metadata }) => metadata.labels?.['sts-storage/kept'])).toHaveLength(3);
-  await world.expectNothingLeft();
-});
+    const at = (pattern) => proxy.writes.findIndex(({ method, path }) => pattern.test(`${method} ${path}`));
+    expect(at(/^POST \S+\/statefulsets/)).toBeLessThan(at(/eviction/));
+    expect(at(/^POST \S+\/pods\?/)).toBe(-1);
+    expect(gate.passes()).toEqual(
+      [2, 1, 0].flatMap((ordinal) => [`before-stop db-${ordinal}`, `after-start db-${ordinal}`]),
+    );
+    for (const pod of ['db-0', 'db-1', 'db-2']) {
+      const [, found, mebibytes] = await synced(pod);
+      expect([found, Number(mebibytes) <= 64]).toEqual([digest, true]);
+    }
+    expect([await classes(world), await capacities(world)]).toEqual([Array(3).fill(to), Array(3).fill('64Mi')]);
+    expect((await templateOf(world)).storageClassName).toBe(to);
+    expect((await world.volumes()).filter(({ metadata }) => metadata.labels?.['sts-storage/kept'])).toHaveLength(3);
+    await world.expectNothingLeft();
+  },
+);
 
 test('a rebuild of two replicas is refused', async ({ world }) => {
   await world.statefulSet({ replicas: 2, parallel: true });
