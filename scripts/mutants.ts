@@ -13,7 +13,9 @@ interface Mutant {
 const MUTANTS: Mutant[] = [
   {
     rule: '1. A volume that a replica ran on is bound or Retain',
-    edits: [['src/steps/retain.ts', /(\{ annotations \}), spec: \{ persistentVolumeReclaimPolicy: 'Retain' \}/, '$1']],
+    edits: [
+      ['src/volumes/retain.ts', /(\{ annotations \}), spec: \{ persistentVolumeReclaimPolicy: 'Retain' \}/, '$1'],
+    ],
     caughtBy: ['recovery', 'SIGTERM'],
   },
   {
@@ -23,32 +25,34 @@ const MUTANTS: Mutant[] = [
   },
   {
     rule: '2. A copy counts for one held pod only',
-    edits: [['src/steps/hold.ts', /if \(pod\) return pod\.metadata\.uid === holdId.*/, 'if (pod) return true;']],
+    edits: [
+      ['src/replica/steps/hold.ts', /if \(pod\) return pod\.metadata\.uid === holdId.*/, 'if (pod) return true;'],
+    ],
     caughtBy: ['faults', 'the hold is stripped after the final pass'],
   },
   {
     rule: '3. No Ready replica stops while another is unready',
-    edits: [['src/steps/peers.ts', /if \(unready\.length === 0\) return/, 'if (unready.length >= 0) return']],
+    edits: [['src/replica/steps/peers.ts', /if \(unready\.length === 0\) return/, 'if (unready.length >= 0) return']],
     caughtBy: ['faults', 'no further replica stops'],
   },
   {
     rule: '4. Intent is journaled before the act',
-    edits: [['src/engine/admit.ts', /await run\.save\(\);(\s+return \{ verdict: 'stop')/, '$1']],
+    edits: [['src/replica/clearance.ts', /await run\.save\(\);(\s+return \{ verdict: 'stop')/, '$1']],
     caughtBy: ['recovery', 'killed right after its eviction'],
   },
   {
     rule: '5. What we change for the run is put back',
-    edits: [['src/engine/tidy.ts', /await ensureUnshielded\(run\);/, '']],
+    edits: [['src/operation/tidy.ts', /await ensureUnguarded\(run\);/, '']],
     caughtBy: ['production', 'rollback drops a preparation'],
   },
   {
     rule: '6. Before the commit point, a failure brings the replica back',
-    edits: [['src/engine/turns.ts', /try \{\s+await bringBack\(run, replica\);/, 'try {']],
+    edits: [['src/operation/queue.ts', /try \{\s+await bringBack\(run, replica\);/, 'try {']],
     caughtBy: ['recovery', 'SIGINT'],
   },
   {
     rule: '7. A process that has lost the lock writes nothing',
-    edits: [['src/steps/hold.ts', /, resourceVersion: pod\.metadata\.resourceVersion/, '']],
+    edits: [['src/replica/steps/hold.ts', /, resourceVersion: pod\.metadata\.resourceVersion/, '']],
     caughtBy: ['recovery', 'slept through a takeover'],
   },
 ];

@@ -9,7 +9,7 @@ import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { passwdOf, ROOT } from '../../src/mover/identity.ts';
 import { makeKeys } from '../../src/mover/keys.ts';
-import { readReport, type Report } from '../../src/mover/report.ts';
+import { readReport, type MoverReport } from '../../src/mover/report.ts';
 import { ensureImage } from '../sandbox/image.ts';
 import { freePort } from '../sandbox/loopback.ts';
 import { buildJail } from '../sandbox/node/jail.ts';
@@ -30,7 +30,7 @@ export interface RigOptions {
   env?: Record<string, string>;
 }
 
-export type TimedReport = Report & { at: number };
+export type TimedReport = MoverReport & { at: number };
 
 /** A container that runs one of the scripts. */
 export class RiggedMover {
@@ -65,7 +65,7 @@ export class RiggedMover {
     return this.#output;
   }
 
-  async reported(matches: (report: Report) => boolean): Promise<TimedReport> {
+  async reported(matches: (report: MoverReport) => boolean): Promise<TimedReport> {
     for (;;) {
       const report = this.reports.find(matches);
       if (report) return report;
@@ -75,7 +75,7 @@ export class RiggedMover {
   }
 
   /** Its termination message. */
-  async result(): Promise<Report | undefined> {
+  async result(): Promise<MoverReport | undefined> {
     await this.exited;
     return readReport(fs.readFileSync(this.#result, 'utf8'));
   }

@@ -1,6 +1,6 @@
-import { CHECK_CATALOG } from '../../src/checks/all.ts';
+import { CHECK_CATALOG } from '../../src/plan/checks/all.ts';
 import type { CommandSpec, Flags } from '../../src/cli/command.ts';
-import { COMMANDS } from '../../src/cli/commands.ts';
+import { COMMANDS } from '../../src/cli/commands/all.ts';
 import { CONNECTION_FLAGS } from '../../src/cli/connection-flags.ts';
 import { FAILURES } from '../../src/model/failures.ts';
 import { STATUS_FINDINGS } from '../../src/status/catalog.ts';

@@ -1,6 +1,6 @@
-import { PERMISSIONS, type Ability, type Rule } from '../../src/plan/permissions.ts';
+import { PERMISSIONS, type Ability, type PermissionRule } from '../../src/plan/permissions.ts';
 
-type Grant = Omit<Rule, 'scope'>;
+type Grant = Omit<PermissionRule, 'scope'>;
 
 const grant = (group: string, resource: string, verbs: string): Grant => ({ group, resource, verbs: verbs.split(' ') });
 

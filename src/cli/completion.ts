@@ -3,7 +3,7 @@ import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, STATEFULSETS } from '..
 import { loadKubeconfig } from '../cluster/kubeconfig.ts';
 import { openCluster } from '../cluster/open.ts';
 import type { KubeObject } from '../model/objects.ts';
-import { zoneOf } from '../placement/zones.ts';
+import { zoneOf } from '../plan/placement/zones.ts';
 import type { CommandSpec, Flag, Flags, Input } from './command.ts';
 import { connectionOptions } from './connect.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';

@@ -1,5 +1,5 @@
-import type { Job } from '../engine/session.ts';
 import { Problem } from '../model/problem.ts';
+import type { Job } from '../run/session.ts';
 import type { Output } from '../ui/output.ts';
 import type { Input } from './command.ts';
 import { isFleet } from './targets.ts';

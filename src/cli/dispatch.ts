@@ -1,5 +1,5 @@
 import { EXIT } from '../model/problem.ts';
-import { COMMANDS } from './commands.ts';
+import { COMMANDS } from './commands/all.ts';
 
 /** Only for an error, which a script that asked for a document must get as one even if nothing else parsed. */
 function formatIn(args: string[]): 'text' | 'json' | 'yaml' {

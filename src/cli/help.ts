@@ -1,6 +1,6 @@
 import yargs, { type Argv } from 'yargs';
 import type { CommandSpec, Flags } from './command.ts';
-import { COMMANDS } from './commands.ts';
+import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
 
 const PROGRAM = 'kubectl sts-storage';

@@ -2,7 +2,7 @@ import { Parser } from 'yargs/helpers';
 import { Problem } from '../model/problem.ts';
 import { nearMatches, suggest } from '../model/suggest.ts';
 import type { CommandSpec, Flags, Input } from './command.ts';
-import { COMMANDS } from './commands.ts';
+import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
 
 export type Request = { wants: 'help'; command?: CommandSpec } | { wants: 'run'; command: CommandSpec; input: Input };

@@ -1,8 +1,8 @@
-import { CHECK_CATALOG } from '../checks/all.ts';
 import type { Settings } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
 import { suggest } from '../model/suggest.ts';
+import { CHECK_CATALOG } from '../plan/checks/all.ts';
 import type { Input } from './command.ts';
 import { invalid, rateIn, secondsIn, timeIn, wholeNumberIn } from './values.ts';
 

@@ -1,16 +1,16 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { CONFIGMAPS } from '../cluster/kinds.ts';
+import { surveyCluster } from '../inventory/survey/from-cluster.ts';
+import { readJournals } from '../inventory/survey/gather/operations.ts';
+import { usageSource } from '../inventory/survey/gather/usage.ts';
+import type { JournalEntry, Scope } from '../inventory/survey/survey.ts';
 import { journalName } from '../journal/names.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
 import { describe } from '../status/describe.ts';
-import { surveyCluster } from '../status/from-cluster.ts';
-import { readJournals } from '../status/gather/operations.ts';
-import { usageSource } from '../status/gather/usage.ts';
 import type { Report } from '../status/report.ts';
 import { savedManifest } from '../status/saved-manifest.ts';
-import type { JournalEntry, Scope } from '../status/survey.ts';
 import { printReport, type StatusFormat } from '../ui/status/print.ts';
 import type { Watcher } from '../ui/status/watch.ts';
 import type { Input } from './command.ts';
@@ -36,7 +36,7 @@ async function printManifest(entry: JournalEntry | undefined, key: string, forma
 }
 
 async function fromFile(input: Input, path: string, scope: Scope, format: StatusFormat): Promise<number> {
-  const { surveyPath } = await import('../status/from-file.ts');
+  const { surveyPath } = await import('../inventory/survey/from-file.ts');
   const survey = await surveyPath(path, scope);
   if (input.has('saved-manifest')) {
     const { namespace = '', name = '' } = survey.scope;

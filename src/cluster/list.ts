@@ -1,10 +1,8 @@
 import type { KubeObject } from '../model/objects.ts';
-import { isApiError } from './cluster.ts';
-import type { Query } from './cluster.ts';
+import { isApiError, type Query } from './cluster.ts';
 import type { Kind } from './kinds.ts';
-import { collectionPath, withQuery } from './paths.ts';
-import type { Parameters } from './paths.ts';
-import type { Session } from './session.ts';
+import { collectionPath, withQuery, type Parameters } from './paths.ts';
+import type { ApiSession } from './session.ts';
 
 export interface Page<T> {
   metadata: { resourceVersion?: string; continue?: string };
@@ -18,7 +16,7 @@ export const queryPath = (kind: Kind, { namespace, labelSelector, fieldSelector 
   withQuery(collectionPath(kind, namespace), { labelSelector, fieldSelector, ...more });
 
 export async function listAll<T extends KubeObject>(
-  session: Session,
+  session: ApiSession,
   kind: Kind<T>,
   query: Query,
   slim: (item: T) => T,

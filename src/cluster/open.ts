@@ -1,15 +1,11 @@
 import { FIELD_MANAGER } from '../model/marks.ts';
 import type { KubeObject, ObjectRef } from '../model/objects.ts';
-import { isApiError } from './cluster.ts';
-import type { Cluster, DeleteOptions, WriteOptions } from './cluster.ts';
-import { resolveConnection } from './connection.ts';
-import type { Connection, ConnectionOptions } from './connection.ts';
-import { PODS } from './kinds.ts';
-import type { Kind } from './kinds.ts';
+import { isApiError, type Cluster, type DeleteOptions, type WriteOptions } from './cluster.ts';
+import { resolveConnection, type Connection, type ConnectionOptions } from './connection.ts';
+import { PODS, type Kind } from './kinds.ts';
 import { listAll } from './list.ts';
 import { collectionPath, objectPath, withQuery } from './paths.ts';
-import { Session } from './session.ts';
-import type { Exchange, SessionOptions } from './session.ts';
+import { ApiSession, type Exchange, type SessionOptions } from './session.ts';
 import { watchChanges } from './watch.ts';
 
 export type ClusterOptions = ConnectionOptions & SessionOptions;
@@ -29,7 +25,7 @@ export function openCluster(options: ClusterOptions = {}): Cluster {
     unused = undefined;
     return current;
   };
-  return clusterOver(new Session(connection, latest, options));
+  return clusterOver(new ApiSession(connection, latest, options));
 }
 
 /** Takes a renewed credential from the kubeconfig, but never another context's or another server's. */
@@ -42,7 +38,7 @@ function withLatestUser(connection: Connection, options: ConnectionOptions): Con
   }
 }
 
-function clusterOver(session: Session, guard?: () => Promise<void>): Cluster {
+function clusterOver(session: ApiSession, guard?: () => Promise<void>): Cluster {
   const { context, server, namespace, flags } = session.connection;
 
   const pathOf = (kind: Kind, ref: ObjectRef, subresource?: string): string =>

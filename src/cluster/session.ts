@@ -4,12 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
 import { Credentials } from './credentials.ts';
-import { networkFailure, statusFailure, strangerFailure } from './failure.ts';
-import type { Failure } from './failure.ts';
+import { networkFailure, statusFailure, strangerFailure, type Failure } from './failure.ts';
 import { backOffSeconds, shouldRetry } from './patience.ts';
 import { RequestLog } from './request-log.ts';
-import { Transport } from './transport.ts';
-import type { Call, Limits } from './transport.ts';
+import { Transport, type Call, type Limits } from './transport.ts';
 
 export interface SessionOptions {
   /** How long the server may stay silent on one attempt. Default 30. */
@@ -34,7 +32,7 @@ const SPEAK_UP_AFTER_SECONDS = 5;
 const secondsSince = (moment: number): number => (performance.now() - moment) / 1000;
 
 /** The conversation with one API server: credentials, connections, and how long to keep trying. */
-export class Session {
+export class ApiSession {
   readonly connection: Connection;
   readonly log: RequestLog;
   readonly timeoutSeconds: number;

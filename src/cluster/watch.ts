@@ -1,14 +1,11 @@
 import type { Readable } from 'node:stream';
 import type { KubeObject } from '../model/objects.ts';
 import { messageOf } from '../model/problem.ts';
-import { isApiError } from './cluster.ts';
-import type { Query } from './cluster.ts';
+import { isApiError, type Query } from './cluster.ts';
 import type { Kind } from './kinds.ts';
-import { queryPath } from './list.ts';
-import type { Page } from './list.ts';
+import { queryPath, type Page } from './list.ts';
 import { backOffSeconds } from './patience.ts';
-import { pause } from './session.ts';
-import type { Session } from './session.ts';
+import { pause, type ApiSession } from './session.ts';
 
 type WatchEvent<T> = { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR' };
 
@@ -17,7 +14,7 @@ const WATCH_SECONDS = 45;
 
 /** Never rejects. Where watching fails for good, as when it is forbidden, the gaps that it reports amount to polling. */
 export async function watchChanges<T extends KubeObject>(
-  session: Session,
+  session: ApiSession,
   kind: Kind<T>,
   query: Query,
   onChange: (object?: T) => void,

@@ -96,7 +96,7 @@ export interface Operation {
   pin?: PinRecord;
   /** Set before the operator is paused, and cleared once it runs again. */
   paused?: { owner?: boolean; deployment?: string; /** The operation that has only to unpause. */ waitingIn?: string };
-  /** Set before the first node is cordoned or shielded. The nodes themselves carry the marks. */
+  /** Set before the first node is cordoned or guarded. The nodes themselves carry the marks. */
   marksNodes?: boolean;
   /** By class: volumes were found to grow only at a restart or only while detached, and restarts were agreed to. */
   growth?: Record<string, 'restart' | 'detached'>;

@@ -30,7 +30,7 @@ export const FORMER_POLICY = 'sts-storage/former-policy';
 /** Annotation on a node that we cordoned: a JSON list of holders, each `namespace/statefulset` or `evacuate`. */
 export const CORDONED_BY = 'sts-storage/cordoned-by';
 export const EVACUATE_HOLDER = 'evacuate';
-/** Annotation on a node that we shield from autoscalers: JSON, with the holders and the keys that we added. */
+/** Annotation on a node that we guard from autoscalers: JSON, with the holders and the keys that we added. */
 export const GUARDED_BY = 'sts-storage/guarded-by';
 
 /** Annotation stamped by a process that takes a lock over. A writer with a lower number has lost the lock. */

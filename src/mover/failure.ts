@@ -2,7 +2,7 @@ import type { FailureId } from '../model/failures.ts';
 import { Problem } from '../model/problem.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { ROOT_MAY_DIFFER } from './pod.ts';
-import type { Report } from './report.ts';
+import type { MoverReport } from './report.ts';
 
 export const IMAGE_FIX =
   'Name an image with busybox, rsync and OpenSSH that the nodes can pull with --mover-image, ' +
@@ -12,7 +12,10 @@ const LEVEL_FIX =
   'let the namespace enforce the baseline Pod Security level for the run, so that the mover can be root.';
 
 /** What a mover's failure means to the user. Undefined if a new mover may well succeed. */
-export function lastingProblem(claim: string, { cause, message }: NonNullable<Report['failure']>): Problem | undefined {
+export function lastingProblem(
+  claim: string,
+  { cause, message }: NonNullable<MoverReport['failure']>,
+): Problem | undefined {
   const problem = (id: FailureId, text: string, fix: string, clusterSaid?: string): Problem =>
     new Problem('failed', text, { id, fix, clusterSaid });
   const [needed = 0, room = 0] = message.split(' ').map(Number);

@@ -2,7 +2,7 @@ import type { Settings } from '../model/goal.ts';
 import type { Claim, Labels, Node, Pod, PodSpec, Quota, Toleration } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
 import type { VolumePlan } from '../plan/plan.ts';
-import { keysName, SSH_PORT } from './access.ts';
+import { keysName, SSH_PORT } from './connection.ts';
 import { passwdOf, seLinuxOptionsOf, type Identity } from './identity.ts';
 import { KEY_FILES } from './keys.ts';
 import {
@@ -17,7 +17,7 @@ import {
   type OperationRef,
 } from './names.ts';
 import { SCRIPT_FILES } from './scripts.ts';
-import { stagingClaimName } from './staging.ts';
+import { stagingClaimName } from './staging-claim.ts';
 
 type Container = PodSpec['containers'][number];
 type PodVolume = NonNullable<PodSpec['volumes']>[number];

@@ -2,11 +2,11 @@ import type { Settings } from '../model/goal.ts';
 import type { KubeObject, Node } from '../model/objects.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import type { Plan } from '../plan/plan.ts';
-import { keysSecret, moverPolicy } from './access.ts';
+import { keysSecret, moverPolicy } from './connection.ts';
 import { copiesOf, type Copy } from './copies.ts';
 import { applicationIdentity, enforcedLevel, ROOT, type Identity } from './identity.ts';
 import { moverPod, type MoverPart } from './pod.ts';
-import { stagingClaim } from './staging.ts';
+import { stagingClaim } from './staging-claim.ts';
 
 /** A level can also be the cluster's default. The run tries root first; here we preview what is sure to be its fallback. */
 function identityFor(snapshot: Snapshot, plan: Plan, { application, volume }: Copy): Identity {

@@ -16,7 +16,7 @@ const PHASES = [
 export type MoverPhase = (typeof PHASES)[number];
 
 /** What a mover last said of itself. */
-export interface Report {
+export interface MoverReport {
   phase: MoverPhase;
   /** Of the phase under way. */
   bytesDone: number;
@@ -47,7 +47,7 @@ export const REPORT_TAIL_LINES = 5;
 
 const LINE = /^mover ((?:\w+=\S* )*?)(?:message=(.*) )?end$/;
 
-function readLine(line: string, verify: 'changed' | 'full'): Report | undefined {
+function readLine(line: string, verify: 'changed' | 'full'): MoverReport | undefined {
   const match = LINE.exec(line);
   if (!match) return undefined;
   const [, pairs = '', message = ''] = match;
@@ -95,7 +95,7 @@ function readLine(line: string, verify: 'changed' | 'full'): Report | undefined 
 }
 
 /** The latest report in a mover's log or termination message. Undefined if it has said nothing yet. */
-export function readReport(log: string, verify: 'changed' | 'full' = 'changed'): Report | undefined {
+export function readReport(log: string, verify: 'changed' | 'full' = 'changed'): MoverReport | undefined {
   for (const line of log.split('\n').reverse()) {
     const report = readLine(line, verify);
     if (report) return report;

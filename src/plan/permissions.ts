@@ -1,7 +1,7 @@
 import type { Goal, Settings } from '../model/goal.ts';
 import { replacesVolume, volumesOf, type Plan } from './plan.ts';
 
-export interface Rule {
+export interface PermissionRule {
   group: string;
   resource: string;
   verbs: string[];
@@ -9,8 +9,8 @@ export interface Rule {
 }
 
 const rule =
-  (scope: Rule['scope']) =>
-  (resource: string, verbs: string, group = ''): Rule => ({
+  (scope: PermissionRule['scope']) =>
+  (resource: string, verbs: string, group = ''): PermissionRule => ({
     group,
     resource,
     verbs: verbs.split(' '),
@@ -63,7 +63,7 @@ export const PERMISSIONS = {
     here('leases', 'get create update patch delete', 'coordination.k8s.io'),
     everywhere('persistentvolumes', 'get list patch'),
   ],
-} satisfies Record<string, Rule[]>;
+} satisfies Record<string, PermissionRule[]>;
 
 export type Ability = keyof typeof PERMISSIONS;
 

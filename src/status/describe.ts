@@ -1,3 +1,5 @@
+import { groupBySet, type SetObjects } from '../inventory/survey/grouping.ts';
+import { keyOf, type Survey } from '../inventory/survey/survey.ts';
 import { kubectlCommand, pluginCommand } from '../model/command-line.ts';
 import type { Severity } from '../model/finding.ts';
 import { KEPT_AT, KEPT_CLAIM } from '../model/marks.ts';
@@ -5,8 +7,8 @@ import type { Volume } from '../model/objects.ts';
 import { isHeld, isReady } from '../model/pods.ts';
 import { classOf, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
 import { formatSelector } from '../model/selectors.ts';
-import { zoneOf } from '../placement/zones.ts';
 import type { KeptVolume } from '../plan/outcome.ts';
+import { zoneOf } from '../plan/placement/zones.ts';
 import type { Case, Rule } from './findings/case.ts';
 import { claimsDiffer, claimsTerminating, claimsUnbound, leftoverClaims } from './findings/claims.ts';
 import { expansions, modifications } from './findings/expansion.ts';
@@ -16,11 +18,9 @@ import { cordonsLeft, holdsLeft, keptVolumes, temporariesLeft } from './findings
 import { nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
-import { groupBySet, type SetObjects } from './grouping.ts';
 import { lookupOf, type Lookup } from './lookup.ts';
 import { operationsOf } from './operation.ts';
 import type { ReplicaState, Report, SetStatus, VolumeStatus } from './report.ts';
-import { keyOf, type Survey } from './survey.ts';
 
 /** Causes before their effects: the first finding of the worst severity stands for a StatefulSet in a list. */
 const RULES: Rule[] = [

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.ts';
 import { CLAIMS, CONFIGMAPS, PODS, STATEFULSETS } from '../cluster/kinds.ts';
+import { surveyCluster } from '../inventory/survey/from-cluster.ts';
+import { usageSource } from '../inventory/survey/gather/usage.ts';
+import { POD_NAME_LABEL, type Scope } from '../inventory/survey/survey.ts';
 import { JOURNAL_SELECTOR } from '../journal/names.ts';
 import { describe } from './describe.ts';
-import { surveyCluster } from './from-cluster.ts';
-import { usageSource } from './gather/usage.ts';
 import type { Report, SetStatus } from './report.ts';
-import { POD_NAME_LABEL, type Scope } from './survey.ts';
 
 /** Movers' logs and the lock's expiry raise no event, so they are polled. */
 const POLL_MS = { running: 1000, idle: 10_000 };

@@ -1,3 +1,5 @@
+import type { SetObjects } from '../inventory/survey/grouping.ts';
+import { keyOf, type Survey } from '../inventory/survey/survey.ts';
 import { holderOf } from '../journal/lease.ts';
 import type { Operation } from '../journal/record.ts';
 import { OPERATION_LABEL, ROLE_LABEL } from '../model/marks.ts';
@@ -7,11 +9,9 @@ import { bytesOf } from '../model/quantity.ts';
 import { capacityOf } from '../model/replicas.ts';
 import { coldDowntime } from '../mover/estimate.ts';
 import { CLAIM_ANNOTATION } from '../mover/names.ts';
-import { readReport, type Report } from '../mover/report.ts';
+import { readReport, type MoverReport } from '../mover/report.ts';
 import { hasWork, needsTurn, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
-import type { SetObjects } from './grouping.ts';
 import type { CopyStatus, OperationStatus, SetStatus, TurnStatus } from './report.ts';
-import { keyOf, type Survey } from './survey.ts';
 
 interface Scene {
   objects: SetObjects;
@@ -20,7 +20,7 @@ interface Scene {
   state: OperationStatus['state'];
 }
 
-function copyState({ phase, holdId, caughtUp, lastPassAt }: Report): CopyStatus['state'] {
+function copyState({ phase, holdId, caughtUp, lastPassAt }: MoverReport): CopyStatus['state'] {
   if (phase === 'failed') return 'lost';
   if (holdId) return 'final';
   if (caughtUp) return 'caught-up';

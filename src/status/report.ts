@@ -1,8 +1,8 @@
+import type { Usage } from '../inventory/survey/survey.ts';
 import type { Stage } from '../journal/record.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
 import type { KeptVolume } from '../plan/outcome.ts';
-import type { Usage } from './survey.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
 

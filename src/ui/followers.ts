@@ -1,4 +1,4 @@
-import { advance, type Board } from '../view/board.ts';
+import { advance, type RunBoard } from '../view/board.ts';
 import { frameLines, type Moment } from '../view/frame.ts';
 import { RunLog } from '../view/log.ts';
 import { milestoneLines } from '../view/milestones.ts';
@@ -17,7 +17,7 @@ const REMINDER_CHECK_MS = 5000;
 /** Lines that come together, as when a hundred claims finish growing, cost one redraw. */
 const GATHER_MS = 50;
 
-export function followPlainly(stream: Stream, board: Board): Display {
+export function followPlainly(stream: Stream, board: RunBoard): Display {
   const log = new RunLog(board);
   let held: string[] | undefined;
   const print = (lines: string[]): void => (held ? void held.push(...lines) : printLines(stream, lines));
@@ -38,7 +38,7 @@ export function followPlainly(stream: Stream, board: Board): Display {
   };
 }
 
-export async function followLive(stream: Stream, start: Board): Promise<Display> {
+export async function followLive(stream: Stream, start: RunBoard): Promise<Display> {
   let board = start;
   let phase: Moment['phase'] = 'running';
   const open = (): Promise<Screen> => openScreen(stream, (size) => frameLines(board, { now: Date.now(), phase }, size));

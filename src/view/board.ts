@@ -33,7 +33,7 @@ export interface SetState {
 }
 
 /** All that is known of a run, from its plan and its events so far. Every text in it is clean. */
-export interface Board {
+export interface RunBoard {
   command: string;
   subject: string;
   change: string;
@@ -52,7 +52,7 @@ const SAID_BY_THE_STEP = /^the (final )?copy$/;
 
 const cleaned = (text?: string): string | undefined => (text ? clean(text) : undefined);
 
-function newRow(board: Pick<Board, 'spansNamespaces'>, set: string, name: string, at: number): Row {
+function newRow(board: Pick<RunBoard, 'spansNamespaces'>, set: string, name: string, at: number): Row {
   const label = clean(board.spansNamespaces ? `${set.split('/')[0]}/${name}` : name);
   return { set, name, label, step: 'queued', stepSince: at, spent: {} };
 }
@@ -75,7 +75,7 @@ function plannedState({ plan }: SetResult): SetState {
   return { serving: pods && { ready: pods.filter(({ state }) => state === 'serving').length, total: pods.length } };
 }
 
-export function boardOf(proposal: RunResult, now: number): Board {
+export function boardOf(proposal: RunResult, now: number): RunBoard {
   const { command, context, scope, sets } = proposal;
   const plans = plansOf(sets);
   const spansNamespaces = distinct(sets.map(({ namespace }) => namespace)).length > 1;
@@ -99,7 +99,7 @@ export function boardOf(proposal: RunResult, now: number): Board {
   };
 }
 
-export const rowOf = (board: Board, set: string, replica?: string): Row | undefined =>
+export const rowOf = (board: RunBoard, set: string, replica?: string): Row | undefined =>
   board.rows.find((row) => row.name === replica && row.set === set);
 
 function stepped(row: Row, { step, detail, at }: Extract<RunEvent, { type: 'step' }>): Partial<Row> {
@@ -111,18 +111,18 @@ function stepped(row: Row, { step, detail, at }: Extract<RunEvent, { type: 'step
 }
 
 /** The board after one more event. */
-export function advance(board: Board, event: RunEvent): Board {
-  const onSet = (change: SetState): Board => ({
+export function advance(board: RunBoard, event: RunEvent): RunBoard {
+  const onSet = (change: SetState): RunBoard => ({
     ...board,
     sets: { ...board.sets, [event.set]: { ...board.sets[event.set], ...change } },
   });
-  const onRow = (replica: string, change: (row: Row) => Partial<Row>): Board => {
+  const onRow = (replica: string, change: (row: Row) => Partial<Row>): RunBoard => {
     const known = rowOf(board, event.set, replica);
     const row = known ?? newRow(board, event.set, replica, event.at);
     const rows = known ? board.rows : [...board.rows, row];
     return { ...board, rows: rows.with(rows.indexOf(row), { ...row, ...change(row) }) };
   };
-  const onWait = (replica: string | undefined, wait?: OpenWait): Board =>
+  const onWait = (replica: string | undefined, wait?: OpenWait): RunBoard =>
     replica === undefined ? onSet({ wait }) : onRow(replica, () => ({ wait }));
 
   switch (event.type) {

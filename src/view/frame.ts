@@ -1,6 +1,6 @@
 import { formatDuration } from '../model/duration.ts';
 import type { ReplicaStep } from '../model/events.ts';
-import type { Board, OpenWait, Row } from './board.ts';
+import type { RunBoard, OpenWait, Row } from './board.ts';
 import { paint, type Tone } from './colour.ts';
 import { columnsFor, type Columns } from './frame-columns.ts';
 import { chooseRows } from './frame-rows.ts';
@@ -44,7 +44,7 @@ function spread(left: string, right: string, width: number): string {
   return `${pad(fit(left, room), room)}  ${right}`;
 }
 
-function titleLine({ command, subject, change, context }: Board, width: number): string {
+function titleLine({ command, subject, change, context }: RunBoard, width: number): string {
   const where = context && paint('dim', 'context: ') + fitName(context, Math.max(12, Math.floor(width / 4)));
   const name = fitName(subject, width - widthOf(where) - command.length - 4);
   const left = `${paint('bold', command)}  ${paint('bold', name)}`;
@@ -95,7 +95,7 @@ function rowLines(row: Row, columns: Columns, moment: Moment, width: number): st
   return [spread(start + paint(tone, step), down, width), ...waitLines('       ', wait, moment.now, width)];
 }
 
-function setWaitLines({ sets, scope }: Board, now: number, width: number): string[] {
+function setWaitLines({ sets, scope }: RunBoard, now: number, width: number): string[] {
   return Object.entries(sets).flatMap(([key, { wait }]) =>
     waitLines(
       '  ',
@@ -106,7 +106,7 @@ function setWaitLines({ sets, scope }: Board, now: number, width: number): strin
   );
 }
 
-function footerLine(board: Board, { now, phase }: Moment, width: number): string {
+function footerLine(board: RunBoard, { now, phase }: Moment, width: number): string {
   const serving = Object.values(board.sets).flatMap((set) => set.serving ?? []);
   const ready = serving.reduce((sum, each) => sum + each.ready, 0);
   const total = serving.reduce((sum, each) => sum + each.total, 0);
@@ -132,7 +132,7 @@ function footerLine(board: Board, { now, phase }: Moment, width: number): string
 }
 
 /** The live view. It is never wider or higher than `size`. */
-export function frameLines(board: Board, moment: Moment, size: Size): string[] {
+export function frameLines(board: RunBoard, moment: Moment, size: Size): string[] {
   const width = Math.min(size.width, WIDEST);
   const columns = columnsFor(board.rows, width);
   const gap = size.height >= 12 ? [''] : [];

@@ -1,5 +1,5 @@
 import type { RunEvent } from '../model/events.ts';
-import { advance, rowOf, type Board, type OpenWait, type Row } from './board.ts';
+import { advance, rowOf, type RunBoard, type OpenWait, type Row } from './board.ts';
 import { findingLines } from './findings.ts';
 import { findingOfSet, ofSet, outageText } from './milestones.ts';
 import { clockText, isActive, progressWords, stepText, waitText } from './steps.ts';
@@ -21,11 +21,11 @@ function progressLine(row: Row): string {
 
 /** A run as timestamped lines, for pipes and CI. */
 export class RunLog {
-  #board: Board;
+  #board: RunBoard;
   #lastLineAt: number;
   readonly #latest = new Map<string, { words: string; at: number }>();
 
-  constructor(board: Board) {
+  constructor(board: RunBoard) {
     this.#board = board;
     this.#lastLineAt = board.startedAt;
   }
@@ -64,7 +64,7 @@ export class RunLog {
     return true;
   }
 
-  #describe(before: Board, event: RunEvent): string[] {
+  #describe(before: RunBoard, event: RunEvent): string[] {
     const board = this.#board;
     const replica = 'replica' in event ? event.replica : undefined;
     const [was, row] = [rowOf(before, event.set, replica), rowOf(board, event.set, replica)];

@@ -1,7 +1,7 @@
 import { formatDuration } from '../model/duration.ts';
 import type { ReplicaStep, RunEvent } from '../model/events.ts';
 import type { Finding } from '../model/finding.ts';
-import { rowOf, type Board, type Row } from './board.ts';
+import { rowOf, type RunBoard, type Row } from './board.ts';
 import { paint } from './colour.ts';
 import { findingLines } from './findings.ts';
 import { stepText } from './steps.ts';
@@ -28,10 +28,10 @@ export function outageText(row: Row, downtimeSeconds: number, at: number): strin
 }
 
 /** In a fleet, a message of a whole StatefulSet needs its name. */
-export const ofSet = ({ scope }: Board, set: string, message: string): string =>
+export const ofSet = ({ scope }: RunBoard, set: string, message: string): string =>
   scope === 'many' && set ? `${set}: ${message}` : message;
 
-export const findingOfSet = (board: Board, set: string, finding: Finding): Finding => ({
+export const findingOfSet = (board: RunBoard, set: string, finding: Finding): Finding => ({
   ...finding,
   message: ofSet(board, set, finding.message),
 });
@@ -48,7 +48,7 @@ function finishedText(before: Row | undefined, after: Row): string | undefined {
 }
 
 /** What an event leaves in the scrollback, above the live view. */
-export function milestoneLines(before: Board, after: Board, event: RunEvent, width: number): string[] {
+export function milestoneLines(before: RunBoard, after: RunBoard, event: RunEvent, width: number): string[] {
   const time = paint('dim', new Date(event.at).toTimeString().slice(0, 8));
   const line = (glyph: string, text: string): string[] => hang(`${time} ${glyph} `, text, width);
   const tick = paint('green', '✔');

@@ -30,7 +30,7 @@ test('--parallel 1 copies one volume at a time, a leftover too; --deadline midwa
   await world.expectNothingLeft();
 });
 
-test('a replica that becomes the leader goes last; each settles for 10 s, on nodes shielded from autoscalers', async ({
+test('a replica that becomes the leader goes last; each settles for 10 s, on nodes guarded from autoscalers', async ({
   world,
 }) => {
   const { a1, a2 } = await world.nodes({ a1: { zone: 'zone-a' }, a2: { zone: 'zone-a' } });

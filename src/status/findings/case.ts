@@ -1,10 +1,10 @@
+import type { SetObjects } from '../../inventory/survey/grouping.ts';
+import type { Survey } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Claim, KubeObject } from '../../model/objects.ts';
 import type { Replica, ReplicaVolume } from '../../model/replicas.ts';
-import type { SetObjects } from '../grouping.ts';
 import type { Lookup } from '../lookup.ts';
 import { isMidTurn, type SetStatus } from '../report.ts';
-import type { Survey } from '../survey.ts';
 
 /** One StatefulSet, as each rule sees it. */
 export interface Case extends SetObjects {

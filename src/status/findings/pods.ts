@@ -1,16 +1,16 @@
+import { isUnscheduled } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Pod } from '../../model/objects.ts';
 import { claimNamesOf, isReady, troubleOf } from '../../model/pods.ts';
 import type { Replica } from '../../model/replicas.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { allOf, Board } from '../../placement/board.ts';
-import { explainPending, type Explanation } from '../../placement/explain.ts';
-import { healthFilter, nodeFilter } from '../../placement/filters/node.ts';
-import { companyFilter } from '../../placement/fit.ts';
-import { isLocal } from '../../placement/volumes.ts';
+import { allOf, Board } from '../../plan/placement/board.ts';
+import { explainPending, type Explanation } from '../../plan/placement/explain.ts';
+import { healthFilter, nodeFilter } from '../../plan/placement/filters/node.ts';
+import { companyFilter } from '../../plan/placement/fit.ts';
+import { isLocal } from '../../plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
-import { isUnscheduled } from '../survey.ts';
 import { current, firstFew, isInTurn, lastWarning, lines, verb, type Case, type Rule } from './case.ts';
 
 const MOST_EXPLAINED = 5;

@@ -1,7 +1,7 @@
+import { keyOf, type Usage } from '../../inventory/survey/survey.ts';
 import { formatBytes, toQuantity } from '../../model/quantity.ts';
 import { capacityOf, classOf, requestOf } from '../../model/replicas.ts';
 import { finding } from '../catalog.ts';
-import { keyOf, type Usage } from '../survey.ts';
 import { claimsOf, current, firstFew, lines, volumeFlag, type Rule } from './case.ts';
 
 export const NEARLY_FULL = 85;

@@ -1,17 +1,9 @@
-import type { Node, Pod, Volume } from '../../model/objects.ts';
-import { named } from '../../model/snapshot.ts';
+import type { Volume } from '../../model/objects.ts';
 import { listOf } from '../../model/wording.ts';
-import { isLocal, zonesOfVolume } from '../../placement/volumes.ts';
-import { zoneOf } from '../../placement/zones.ts';
+import { isLocal, zonesOfVolume } from '../../plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import type { ReplicaStatus } from '../report.ts';
 import { current, firstFew, lines, type Case, type Rule } from './case.ts';
-
-/** Nodes with no zone each count as one. */
-export function sharesAZone(pods: Pod[], nodes: Node[]): boolean {
-  const places = pods.flatMap(({ spec: { nodeName } }) => zoneOf(named(nodes, nodeName)) ?? nodeName ?? []);
-  return new Set(places).size < places.length;
-}
 
 function crowding(subject: Case, level: 'node' | 'zone'): { groups: [string, ReplicaStatus[]][]; uneven: boolean } {
   const placed = subject.status.replicas.filter((replica) => replica.state !== 'leftover' && replica[level]);

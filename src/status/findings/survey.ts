@@ -1,15 +1,15 @@
+import type { SurveyedKind, Survey } from '../../inventory/survey/survey.ts';
 import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import { cordonHolders, EVACUATE_HOLDER } from '../../model/marks.ts';
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import type { SetStatus } from '../report.ts';
-import type { Subject, Survey } from '../survey.ts';
 import { lines } from './case.ts';
 import { uncordon } from './remains.ts';
 
 /** What the report lacks without each kind. */
-const LOSSES: Record<Subject, string> = {
+const LOSSES: Record<SurveyedKind, string> = {
   statefulsets: 'other namespaces',
   pods: 'readiness and nodes',
   persistentvolumeclaims: 'sizes and classes',
@@ -25,7 +25,7 @@ const LOSSES: Record<Subject, string> = {
 
 function unread({ source, unread: kinds }: Survey): Finding[] {
   // Few people attach ConfigMaps, and only our journal would matter.
-  const subjects = (Object.keys(LOSSES) as Subject[]).filter(
+  const subjects = (Object.keys(LOSSES) as SurveyedKind[]).filter(
     (subject) => kinds.has(subject) && !('file' in source && subject === 'configmaps'),
   );
   if (subjects.length === 0) return [];

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { COMMANDS } from '../../../src/cli/commands.ts';
+import { COMMANDS } from '../../../src/cli/commands/all.ts';
 import { helpFor } from '../../../src/cli/help.ts';
 import { parse } from '../../../src/cli/parse.ts';
 import { readGoal } from '../../../src/cli/read-goal.ts';
@@ -8,7 +8,7 @@ import { readSettings } from '../../../src/cli/read-settings.ts';
 import { amidMany } from '../../../src/cli/result.ts';
 import { requireTarget } from '../../../src/cli/targets.ts';
 import { sizeIn, timeIn, tolerationIn } from '../../../src/cli/values.ts';
-import { settingsFrom } from '../../../src/engine/settings.ts';
+import { settingsFrom } from '../../../src/journal/settings.ts';
 import { shellWord } from '../../../src/model/command-line.ts';
 import { formatDuration, parseDuration } from '../../../src/model/duration.ts';
 import { bytesOf, toQuantity } from '../../../src/model/quantity.ts';

@@ -1,7 +1,7 @@
 import { globSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../../../src/cli/commands.ts';
+import { COMMANDS } from '../../../src/cli/commands/all.ts';
 import { parse } from '../../../src/cli/parse.ts';
 import { readGoal } from '../../../src/cli/read-goal.ts';
 import { readSettings } from '../../../src/cli/read-settings.ts';

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { whereaboutsOf } from '../../../src/engine/report.ts';
+import { whereaboutsOf } from '../../../src/operation/report.ts';
 import { parseJournal } from '../../../src/journal/parse.ts';
 import { JOURNAL_VERSION } from '../../../src/journal/record.ts';
 

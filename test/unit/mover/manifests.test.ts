@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { ensureTool, execute } from '../../../scripts/sandbox/tools.ts';
-import { moverFindings } from '../../../src/mover/checks.ts';
+import { moverFindings } from '../../../src/plan/checks/movers.ts';
 import { previewObjects } from '../../../src/mover/preview.ts';
 import { SCRIPT_FILES } from '../../../src/mover/scripts.ts';
-import { stagingClaimName } from '../../../src/mover/staging.ts';
+import { stagingClaimName } from '../../../src/mover/staging-claim.ts';
 
 const SCRIPTS = new URL('../../../src/mover/scripts/', import.meta.url).pathname;
 const settings = { moverImage: 'image', moverPullSecret: 'login', accept: [] };

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { withChanges } from '../../../src/owners/change.ts';
-import { judgeOperator } from '../../../src/owners/judge-operator.ts';
-import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/owners/pause-mark.ts';
-import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/owners/resource.ts';
-import { reasonToStayPaused } from '../../../src/owners/unpause.ts';
+import { withChanges } from '../../../src/plan/owners/change.ts';
+import { judgeOperator } from '../../../src/plan/owners/judge-operator.ts';
+import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/plan/owners/pause-mark.ts';
+import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/plan/owners/resource.ts';
+import { reasonToStayPaused } from '../../../src/plan/owners/unpause.ts';
 import {
   address,
   changeTo,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { settingsFrom } from '../../../src/engine/settings.ts';
+import { settingsFrom } from '../../../src/journal/settings.ts';
 import { planCleanup } from '../../../src/plan/cleanup.ts';
 import { planUndo } from '../../../src/plan/undo.ts';
 import { verdicts } from '../owners/given.ts';

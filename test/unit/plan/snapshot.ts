@@ -1,5 +1,5 @@
-import { runChecks, withOverrides } from '../../../src/checks/all.ts';
-import { settingsFrom } from '../../../src/engine/settings.ts';
+import { runChecks, withOverrides } from '../../../src/plan/checks/all.ts';
+import { settingsFrom } from '../../../src/journal/settings.ts';
 import { replicasOf } from '../../../src/model/replicas.ts';
 import { planFor } from '../../../src/plan/planner.ts';
 import { clusterOf, DRIVER, node } from '../placement/cluster.ts';

@@ -1,0 +1,11 @@
+import type { CommandSpec } from '../command.ts';
+import { cleanup } from './cleanup.ts';
+import { evacuate } from './evacuate.ts';
+import { migrate } from './migrate.ts';
+import { relocate } from './relocate.ts';
+import { resize } from './resize.ts';
+import { resume } from './resume.ts';
+import { rollback } from './rollback.ts';
+import { status } from './status.ts';
+
+export const COMMANDS: CommandSpec[] = [status, resize, migrate, relocate, evacuate, resume, rollback, cleanup];

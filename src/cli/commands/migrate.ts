@@ -1,0 +1,44 @@
+import type { CommandSpec } from '../command.ts';
+import {
+  ALLOW_COPY_FLAGS,
+  ALLOW_RESTART_FLAGS,
+  CONSENT_FLAGS,
+  FLEET_FLAGS,
+  ORDER_FLAGS,
+  PACE_FLAGS,
+  REPLICA_FLAGS,
+  VOLUME_FLAGS,
+  WHERE_FLAGS,
+} from '../flags.ts';
+
+export const migrate: CommandSpec = {
+  name: 'migrate',
+  usage: 'NAME (--to-class CLASS | --to-attributes-class CLASS) [--size SIZE] [WHERE]',
+  summary: 'Move the data to another storage class, one replica at a time',
+  takesName: true,
+  flags: {
+    'to-class': { value: 'CLASS', complete: 'class', describe: 'Copy the data to volumes of this StorageClass' },
+    'to-attributes-class': {
+      value: 'CLASS',
+      complete: 'attributes-class',
+      describe: 'Change the disks in place through this VolumeAttributesClass: no copy, no restart',
+    },
+    size: { value: 'SIZE', describe: 'Also change the size, as resize does' },
+    ...VOLUME_FLAGS,
+    ...REPLICA_FLAGS,
+    ...WHERE_FLAGS,
+    ...ALLOW_COPY_FLAGS,
+    ...ALLOW_RESTART_FLAGS,
+    ...FLEET_FLAGS,
+    ...CONSENT_FLAGS,
+    ...ORDER_FLAGS,
+    ...PACE_FLAGS,
+  },
+  examples: [
+    ['migrate db --to-class fast', 'Copy every replica to the class fast, with seconds of downtime each'],
+    ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
+    ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
+    ['migrate -l tier=db -A --to-attributes-class gp3', "Change many StatefulSets' disks in place"],
+  ],
+  run: async (input) => (await import('../proposals.ts')).runChange('migrate', input),
+};

@@ -1,0 +1,33 @@
+import type { CommandSpec } from '../command.ts';
+import { FLEET_FLAGS } from '../flags.ts';
+
+export const status: CommandSpec = {
+  name: 'status',
+  usage: '[NAME] [-f FILE] [--watch] [--saved-manifest]',
+  summary: 'Show replicas and their volumes, what is wrong, and what mends it',
+  takesName: true,
+  flags: {
+    ...FLEET_FLAGS,
+    filename: {
+      alias: 'f',
+      value: 'FILE',
+      complete: 'file',
+      describe: 'Read saved `kubectl get` output instead of a cluster; - is standard input',
+    },
+    watch: { alias: 'w', describe: 'Keep the report up to date; with NAME, until an operation on it ends' },
+    'saved-manifest': { describe: 'Print the StatefulSet as it was before the latest operation' },
+    output: {
+      alias: 'o',
+      value: 'FORMAT',
+      choices: ['json', 'yaml', 'wide'],
+      describe: 'One document, or more columns',
+    },
+  },
+  examples: [
+    ['status db', 'Every replica of db, with its node, zone, claim, class and size'],
+    ['status -A', 'A line for each StatefulSet in the cluster, worst first'],
+    ['status db --watch', 'Follow an operation that someone else is running'],
+    ['status -f dump.yaml', 'The same from a file, with no cluster'],
+  ],
+  run: async (input) => (await import('../status-run.ts')).runStatus(input),
+};

@@ -1,0 +1,81 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { NODES } from '../cluster/kinds.ts';
+import { readTopology } from '../inventory/topology.ts';
+import type { SetRef } from '../journal/lock.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
+import type { Goal, Where } from '../model/goal.ts';
+import { cordonHolders, CORDONED_BY, EVACUATE_HOLDER, setKey } from '../model/marks.ts';
+import type { Node, StatefulSet } from '../model/objects.ts';
+import { namesOf } from '../model/snapshot.ts';
+import { listOf } from '../model/wording.ts';
+import { withOverrides } from '../plan/checks/all.ts';
+import { concernTest, displacedFindings, drainReport, evacuatedNodes } from '../plan/placement/evacuation.ts';
+import { checkWhere } from '../plan/placement/where.ts';
+import { addressOf, type Campaign, type Session } from '../run/session.ts';
+import { updateWith } from '../run/updating.ts';
+import { cordonPatch } from '../temporary/cordon.ts';
+import { FleetPlanner } from './planner.ts';
+
+const WANT_OF_ROOM = ['no-destination', 'no-node', 'no-room'];
+
+/** These cordons belong to no one StatefulSet, so no lock guards them. */
+async function patchNodes(
+  cluster: Cluster,
+  names: string[],
+  change: (node: Node) => object | undefined,
+): Promise<void> {
+  const update = updateWith(cluster);
+  await inParallel(names, REQUESTS_AT_ONCE, (name) => update(NODES, { name }, change));
+}
+
+/** The cordon stays, and from now on it is the user's. */
+const handOverPatch = (node: Node): object | undefined =>
+  cordonHolders(node).includes(EVACUATE_HOLDER) ? { metadata: { annotations: { [CORDONED_BY]: null } } } : undefined;
+
+export interface Candidates {
+  sets: StatefulSet[];
+  /** Those with an unfinished evacuation, which may have no pod on the nodes any more. */
+  unfinished: SetRef[];
+}
+
+export async function evacuation(
+  session: Session,
+  goal: Goal & { where: Where },
+  candidates: Candidates,
+): Promise<Campaign> {
+  const { cluster } = session;
+  const topology = await readTopology(cluster);
+  checkWhere(goal.where, topology.nodes);
+  const emptied = evacuatedNodes(goal.where, topology.nodes);
+  const nodes = namesOf(emptied);
+  const affected = candidates.sets
+    .filter(concernTest(topology, goal.where))
+    .map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
+  const sets = new Map([...candidates.unfinished, ...affected].map((set) => [setKey(set.namespace, set.name), set]));
+
+  const planner = new FleetPlanner(session, goal);
+  const jobs = await planner.jobsFor([...sets.values()]);
+  // After a refusal for want of room, this adds up what all of them need. After any other, it would only repeat it.
+  const refusals = jobs.flatMap(({ result }) => result.findings).filter(({ severity }) => severity === 'error');
+  const displaced = refusals.every(({ id }) => WANT_OF_ROOM.includes(id))
+    ? displacedFindings(planner.project(topology), goal.where, session.given.allowCopy ? 'allowed' : 'forbidden')
+    : [];
+  const findings = withOverrides(displaced, session.given.accept ?? []);
+  const isDue = emptied.some((node) => !node.spec?.unschedulable || handOverPatch(node));
+  const message =
+    nodes.length > 0
+      ? `${listOf(nodes)} will be cordoned, and stay so.`
+      : 'No node matches, so there is nothing to empty.';
+  if (isDue || nodes.length === 0) findings.push({ id: 'evacuated-nodes', severity: 'info', message, fix: '' });
+
+  return {
+    jobs,
+    findings,
+    before: isDue ? () => patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER)) : undefined,
+    remains: nodes.length > 0 ? `Still cordoned, on purpose: ${listOf(nodes)}.` : undefined,
+    async after() {
+      await patchNodes(cluster, nodes, handOverPatch);
+      return drainReport(await readTopology(cluster), nodes, addressOf(session, cluster.namespace));
+    },
+  };
+}

@@ -1,0 +1,157 @@
+import { STATEFULSETS } from '../cluster/kinds.ts';
+import { needsTopology, Surveyor } from '../inventory/snapshots.ts';
+import type { SetRef } from '../journal/lock.ts';
+import { beginOperation, canBeParked, withoutStatus } from '../journal/progress.ts';
+import type { Batch, Operation } from '../journal/record.ts';
+import { settingsFrom } from '../journal/settings.ts';
+import { pluginCommand } from '../model/command-line.ts';
+import type { Finding } from '../model/finding.ts';
+import type { Goal, Settings } from '../model/goal.ts';
+import { Problem } from '../model/problem.ts';
+import type { Snapshot, Topology } from '../model/snapshot.ts';
+import { replicaResults, resumeCommand } from '../operation/report.ts';
+import { resumeJob } from '../operation/resume.ts';
+import { newOperation, operate } from '../operation/run.ts';
+import { quotasAfter } from '../plan/demand.ts';
+import { likelyAbilities } from '../plan/permissions.ts';
+import { topologyAfter } from '../plan/placement/evacuation.ts';
+import { reserveRoom } from '../plan/placement/reserve.ts';
+import { isEmpty, needsTurn, rebuilds, type Plan } from '../plan/plan.ts';
+import { planFor } from '../plan/planner.ts';
+import { permissionFindings } from '../preflight/permissions.ts';
+import { review } from '../preflight/review.ts';
+import { addressOf, proposal, type Job, type Session } from '../run/session.ts';
+import { readUnlocked, underLock, type Seen } from '../run/under-lock.ts';
+import { earlierAim, enlist, hasGoal, isServed, newBatch, unfinishedBatch } from './batch.ts';
+
+const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
+
+function alreadyServed(set: SetRef, { startedAt }: Batch): Job {
+  const message = `This command goes on from ${startedAt}. ${set.name} has been done since, and is left as it is.`;
+  const fix = 'To do it once more, give its name in place of -l or -A.';
+  const findings: Finding[] = [{ id: 'already-done', severity: 'info', message, fix }];
+  return { result: proposal(set, { outcome: 'unchanged', findings }) };
+}
+
+const sameAim = (size: string): Finding => ({
+  id: 'same-aim',
+  severity: 'info',
+  message: `This resize failed last time, so it aims at ${size} again.`,
+  fix: 'For another size, give it in full.',
+});
+
+export function unfinished(session: Session, operation: Operation): Problem {
+  const { goal, startedBy, startedAt, state, plan } = operation;
+  const address = addressOf(session, plan.namespace);
+  const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, begun by ${startedBy} at ${startedAt}.`;
+  const undo = goal.command === 'rollback' ? [] : ['Or undo it:', pluginCommand(address, 'rollback', plan.name)];
+  return new Problem('busy', message, {
+    id: 'unfinished',
+    fix: ['Finish it first:', resumeCommand(address, operation), ...undo].join('\n'),
+  });
+}
+
+/** Plans one goal for many StatefulSets, each around the moves and the quota of those before it. */
+export class FleetPlanner {
+  readonly #session: Session;
+  readonly #goal: Goal;
+  readonly #settings: Settings;
+  readonly #surveyor: Surveyor;
+  readonly #earlier: { snapshot: Snapshot; plan: Plan }[] = [];
+
+  constructor(session: Session, goal: Goal) {
+    this.#session = session;
+    this.#goal = goal;
+    this.#settings = settingsFrom(session.given);
+    this.#surveyor = new Surveyor(session.cluster, goal, this.#settings);
+  }
+
+  /** The cluster as the plans so far would leave it. */
+  project<T extends Topology>(topology: T): T {
+    return this.#earlier.reduce((current, { snapshot, plan }) => {
+      const moves = plan.replicas.flatMap(({ ordinal, to, volumes }) => {
+        const copies = volumes.filter(({ action }) => action === 'copy').map(({ claim }) => claim);
+        return to ? [[ordinal, { node: to.node, copies }] as const] : [];
+      });
+      return moves.length > 0 ? topologyAfter(current, snapshot.set, new Map(moves)) : current;
+    }, topology);
+  }
+
+  async jobsFor(sets: SetRef[]): Promise<Job[]> {
+    const allSeen = await Promise.all(sets.map((set) => readUnlocked(this.#session, set)));
+    const journals = allSeen.map(({ journal }) => journal);
+    const begun = unfinishedBatch(journals, this.#goal);
+    const batch = structuredClone(begun) ?? (sets.length > 1 ? newBatch(this.#goal) : undefined);
+    const jobs: Job[] = [];
+    for (const seen of allSeen) {
+      const { journal } = seen;
+      let job: Job;
+      if (hasGoal(journal.operation, this.#goal)) job = await resumeJob(this.#session, seen, 'forward', batch);
+      else if (begun && isServed(journal, this.#goal, begun)) job = alreadyServed(journal, begun);
+      else job = await this.#newJob(seen, batch);
+      if (job.carryOut) enlist(batch, journal);
+      jobs.push(job);
+    }
+    const [first, ...others] = this.#earlier;
+    if (first && others.length > 0 && this.#goal.where) {
+      const fleet = this.#earlier.map(({ snapshot: { set }, plan: { replicas } }) => ({ set, replicas }));
+      for (const [to, allowed] of reserveRoom(this.project(first.snapshot), fleet)) to.allowed = allowed;
+    }
+    return jobs;
+  }
+
+  async #snapshotOf({ namespace, name }: SetRef): Promise<Snapshot> {
+    const set = await this.#session.cluster.get(STATEFULSETS, { namespace, name });
+    if (!set)
+      throw new Problem('usage', `There is no StatefulSet ${name} in namespace ${namespace}.`, { id: 'not-found' });
+    const snapshot = this.project(await this.#surveyor.snapshotOf(set));
+    const neighbour = this.#earlier.findLast(({ plan }) => plan.namespace === namespace);
+    if (!neighbour) return snapshot;
+    return {
+      ...snapshot,
+      quotas: quotasAfter(neighbour.plan, neighbour.snapshot, this.#settings.prepare ? 'prepared' : 'done'),
+    };
+  }
+
+  async #newJob(seen: Seen, batch: Batch | undefined): Promise<Job> {
+    const [session, goal, settings] = [this.#session, this.#goal, this.#settings];
+    const { operation: open, parked, namespace } = seen.journal;
+    const mayInterrupt = open && canBeParked(open) && goal.command === 'resize' && !parked && !settings.prepare;
+    if (open && !mayInterrupt) throw unfinished(session, open);
+
+    const snapshot = await this.#snapshotOf(seen.journal);
+    if (needsTopology(goal, settings) && snapshot.unreadable.some((kind) => TOPOLOGY_KINDS.includes(kind))) {
+      return {
+        result: proposal(seen.journal, {
+          findings: await permissionFindings(session.cluster, namespace, ['place', ...likelyAbilities(goal)]),
+        }),
+      };
+    }
+    const aim = earlierAim(seen.journal, goal);
+    const planned = planFor(snapshot, aim === undefined ? goal : { ...goal, size: { to: aim } }, settings);
+    if (aim !== undefined) planned.findings.push(sameAim(aim));
+    const { plan } = planned;
+    if (open && plan.replicas.some(needsTurn)) throw unfinished(session, open);
+    this.#earlier.push({ snapshot, plan });
+
+    const operation = { ...newOperation(goal, settings, plan), batch };
+    const result = proposal(plan, {
+      ...(await review(session, { ...planned, snapshot, goal, settings })),
+      plan,
+      replicas: replicaResults(operation),
+      // An earlier aim that has been reached meanwhile is journaled as done, or this command would keep to it for ever.
+      outcome: isEmpty(plan) && aim === undefined ? 'unchanged' : 'planned',
+    });
+    if (result.outcome !== 'planned') return { result };
+    return {
+      result,
+      destructive: plan.replicas.some(rebuilds),
+      carryOut: () =>
+        underLock(session, seen, (locked) => {
+          locked.journal.savedManifest = withoutStatus(snapshot.set);
+          beginOperation(locked.journal, operation);
+          return operate({ session, locked, settings, result }, operation);
+        }),
+    };
+  }
+}

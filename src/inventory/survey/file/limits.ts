@@ -1,0 +1,23 @@
+import { Problem } from '../../../model/problem.ts';
+
+export const LIMITS = {
+  bytes: 64 * 1024 * 1024,
+  depth: 100,
+  /** Keys and list items. A parser needs about a hundred bytes for each, however short it is. */
+  entries: 5_000_000,
+  /** What aliases may add to a file once they are written out. */
+  aliasedValues: 100_000,
+  /** Replicas times claim templates, over all StatefulSets. */
+  replicaVolumes: 200_000,
+};
+
+export const DUMP_COMMAND = 'kubectl get sts,pods,pvc,pv,nodes,sc -o yaml';
+
+export const badFile = (message: string, fix?: string): Problem =>
+  new Problem('usage', message, { id: 'bad-file', fix });
+
+export const overLimit = (file: string, excess: string): Problem =>
+  new Problem('usage', `${file} ${excess}, which is the limit.`, {
+    id: 'file-limit',
+    fix: `Save one namespace at a time, as kubectl prints it:\n${DUMP_COMMAND} -n NAMESPACE`,
+  });

@@ -1,0 +1,82 @@
+import { ROLE_LABEL } from '../../model/marks.ts';
+import type { ConfigMap, KubeObject, StatefulSet } from '../../model/objects.ts';
+import { Problem } from '../../model/problem.ts';
+import { templatesOf } from '../../model/replicas.ts';
+import { suggest } from '../../model/suggest.ts';
+import { listOf } from '../../model/wording.ts';
+import { parseDocuments } from './file/documents.ts';
+import { badFile, DUMP_COMMAND, LIMITS, overLimit } from './file/limits.ts';
+import { objectsIn } from './file/objects.ts';
+import { decode, fileLabel, readBytes } from './file/text.ts';
+import { groupBySet } from './grouping.ts';
+import { journalEntry } from './journals.ts';
+import type { KnownKind } from './shapes.ts';
+import { emptySurvey, keyOf, splitOrdinal, type Scope, type SurveyedKind, type Survey } from './survey.ts';
+
+const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, templatesOf(set).length);
+
+export function surveyFile(bytes: Buffer, file: string, scope: Scope, now: number): Survey {
+  const objects = objectsIn(parseDocuments(decode(bytes, file), file), file);
+  // Manifests often leave the namespace to the command line.
+  for (const { metadata } of objects) metadata.namespace ??= scope.namespace ?? 'default';
+  const byKind = Map.groupBy(objects, ({ kind }) => kind);
+  /** An object that was saved twice counts as it was last. */
+  const all = <T extends KubeObject>(kind: KnownKind): T[] =>
+    [...new Map(byKind.get(kind)?.map((object) => [keyOf(object), object as KubeObject])).values()] as T[];
+
+  const survey: Survey = {
+    ...emptySurvey({ file }, scope, now),
+    sets: all('StatefulSet'),
+    pods: all('Pod'),
+    claims: all('PersistentVolumeClaim'),
+    volumes: all('PersistentVolume'),
+    nodes: all('Node'),
+    classes: all('StorageClass'),
+    csiNodes: all('CSINode'),
+    namespaces: all('Namespace'),
+    events: all('Event'),
+    leases: all('Lease'),
+    journals: all<ConfigMap>('ConfigMap')
+      .filter(({ metadata }) => metadata.labels?.[ROLE_LABEL] === 'journal')
+      .map(journalEntry),
+  };
+  if (survey.sets.length === 0 && survey.journals.length === 0) {
+    const holds = byKind.size === 0 ? '' : `, only ${[...byKind.keys()].join(', ')}`;
+    throw badFile(`There is no StatefulSet in ${file}${holds}.`, `Save the objects again:\n${DUMP_COMMAND}`);
+  }
+  const sets = [...survey.sets, ...survey.journals.flatMap(({ manifest }) => manifest ?? [])];
+  if (sets.reduce((sum, set) => sum + volumeCount(set), 0) > LIMITS.replicaVolumes) {
+    throw overLimit(file, `asks for more than ${LIMITS.replicaVolumes.toLocaleString('en')} replica volumes`);
+  }
+
+  const needed: [SurveyedKind, unknown[]][] = [
+    ['pods', survey.pods],
+    ['persistentvolumeclaims', survey.claims],
+    ['persistentvolumes', survey.volumes],
+    ['nodes', survey.nodes],
+    ['storageclasses', survey.classes],
+    ['configmaps', all('ConfigMap')],
+  ];
+  for (const [subject, found] of needed) if (found.length === 0) survey.unread.set(subject, 'not in the file');
+  return { ...survey, scope: resolved(survey, file) };
+}
+
+/** A file has no current namespace, so a name alone is looked for in all of them. */
+function resolved(survey: Survey, file: string): Scope {
+  const { name, namespace } = survey.scope;
+  if (name === undefined) return survey.scope;
+  const namespaces = groupBySet({ ...survey, scope: { name } }).map((group) => group.namespace);
+  const chosen = namespace ?? (namespaces.length === 1 ? namespaces[0] : undefined);
+  if (chosen !== undefined && namespaces.includes(chosen)) return { name, namespace: chosen };
+  if (namespaces.length > 0) {
+    const message = `In ${file}, ${name} is in namespace ${listOf(namespaces)}.`;
+    throw new Problem('usage', message, { id: 'not-found', fix: 'Choose with -n.' });
+  }
+  const names = [...new Set(survey.sets.map(({ metadata }) => metadata.name))];
+  const owner = names.find((each) => `-${splitOrdinal(name)?.prefix}`.endsWith(`-${each}`));
+  const fix = owner ? `Did you mean ${owner}?` : suggest(name, names, 'StatefulSets');
+  throw new Problem('usage', `There is no StatefulSet ${name} in ${file}.`, { id: 'not-found', fix });
+}
+
+export const surveyPath = async (path: string, scope: Scope): Promise<Survey> =>
+  surveyFile(await readBytes(path), fileLabel(path), scope, Date.now());

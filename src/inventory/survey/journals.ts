@@ -1,0 +1,20 @@
+import { parseJournal } from '../../journal/parse.ts';
+import { SET_LABEL } from '../../model/marks.ts';
+import type { ConfigMap, StatefulSet } from '../../model/objects.ts';
+import { messageOf, Problem } from '../../model/problem.ts';
+import { parseShape } from './shapes.ts';
+import type { JournalEntry } from './survey.ts';
+
+/** One tenant's broken journal must not hide everyone's status, so a fault is data here. */
+export function journalEntry(configMap: ConfigMap): JournalEntry {
+  const { name, namespace = '', labels } = configMap.metadata;
+  const entry = { namespace, name: labels?.[SET_LABEL] ?? name, configMap: name };
+  try {
+    const journal = parseJournal(configMap);
+    const manifest = parseShape('StatefulSet', journal.operation?.template?.manifest ?? journal.savedManifest);
+    return { ...entry, journal, manifest: manifest.data as StatefulSet | undefined };
+  } catch (error) {
+    const fix = error instanceof Problem ? error.details.fix : undefined;
+    return { ...entry, fault: { message: messageOf(error), fix } };
+  }
+}

@@ -1,0 +1,107 @@
+import type { Journal } from '../../journal/record.ts';
+import type { ClusterEvent, Lease, NodeSelectorRequirement, Pod, StatefulSet } from '../../model/objects.ts';
+import { ordinalAfter } from '../../model/replicas.ts';
+import { matchesRequirements } from '../../model/selectors.ts';
+import type { Topology } from '../../model/snapshot.ts';
+
+/** Which StatefulSets to report on. With no namespace, all of them. */
+export interface Scope {
+  namespace?: string;
+  name?: string;
+  selector?: NodeSelectorRequirement[];
+}
+
+/** A filesystem's figures, from the kubelet. */
+export interface Usage {
+  usedBytes: number;
+  capacityBytes: number;
+  /** Of what the application can use, as `df` counts it: blocks reserved for root are not free. */
+  percent: number;
+  inodesPercent?: number;
+}
+
+export interface JournalEntry {
+  namespace: string;
+  /** The StatefulSet's. */
+  name: string;
+  configMap: string;
+  journal?: Journal;
+  /** The StatefulSet as the journal has it, if that is usable. */
+  manifest?: StatefulSet;
+  /** Why there is no `journal`. */
+  fault?: { message: string; fix?: string };
+}
+
+/** Kinds that `status` reads, by kubectl's names for them. */
+export type SurveyedKind =
+  | 'statefulsets'
+  | 'pods'
+  | 'persistentvolumeclaims'
+  | 'persistentvolumes'
+  | 'nodes'
+  | 'storageclasses'
+  | 'csinodes'
+  | 'events'
+  | 'configmaps'
+  | 'leases'
+  | 'pods/log';
+
+/** All that was read, from a cluster or a file. The report is a pure function of this. */
+export interface Survey extends Topology {
+  source: { context: string } | { file: string };
+  connectionFlags: string[];
+  scope: Scope;
+  now: number;
+  sets: StatefulSet[];
+  events: ClusterEvent[];
+  journals: JournalEntry[];
+  leases: Lease[];
+  /** By `namespace/claim`. */
+  usage: Map<string, Usage>;
+  /** Nodes whose kubelet gave no figures, and why. */
+  usageGaps: Map<string, string>;
+  /** The end of each source mover's log, by `namespace/pod`. */
+  moverLogs: Map<string, string>;
+  /** What couldn't be read, and why. Nothing may be concluded from its absence. */
+  unread: Map<SurveyedKind, string>;
+}
+
+export const emptySurvey = (source: Survey['source'], scope: Scope, now: number): Survey => ({
+  source,
+  connectionFlags: [],
+  scope,
+  now,
+  sets: [],
+  pods: [],
+  claims: [],
+  volumes: [],
+  nodes: [],
+  csiNodes: [],
+  namespaces: [],
+  classes: [],
+  events: [],
+  journals: [],
+  leases: [],
+  usage: new Map(),
+  usageGaps: new Map(),
+  moverLogs: new Map(),
+  unread: new Map(),
+});
+
+export const keyOf = ({ metadata }: { metadata: { name: string; namespace?: string } }): string =>
+  `${metadata.namespace}/${metadata.name}`;
+
+export const isUnscheduled = (pod: Pod): boolean =>
+  !pod.spec.nodeName && !pod.metadata.deletionTimestamp && pod.status?.phase === 'Pending';
+
+/** The controller puts this on every replica's pod. */
+export const POD_NAME_LABEL = 'statefulset.kubernetes.io/pod-name';
+
+export function splitOrdinal(name: string): { prefix: string; ordinal: number } | undefined {
+  const prefix = name.slice(0, Math.max(0, name.lastIndexOf('-')));
+  const ordinal = ordinalAfter(prefix, name);
+  return ordinal === undefined ? undefined : { prefix, ordinal };
+}
+
+export const isSelected = (selector: Scope['selector'], set: StatefulSet | undefined): boolean =>
+  !selector || (!!set && matchesRequirements(selector, set.metadata.labels));

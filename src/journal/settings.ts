@@ -1,0 +1,26 @@
+import { DEFAULT_MOVER_IMAGE, type Settings } from '../model/goal.ts';
+import type { JournaledSettings } from './record.ts';
+
+const DEFAULTS: Settings = {
+  allowCopy: false,
+  allowShrink: false,
+  allowRestart: false,
+  accept: [],
+  verify: 'changed',
+  timeoutSeconds: 600,
+  parallel: 2,
+  moverImage: DEFAULT_MOVER_IMAGE,
+  pauseOwner: false,
+};
+
+/** Leaves out what a journal must never decide: commands to run, a Deployment to scale, this process's limits. */
+export function journaled(settings: Settings): JournaledSettings {
+  const { prepare, deadline, maxDowntimeSeconds, gate, switchover, pauseDeployment, ...rest } = settings;
+  return rest;
+}
+
+/** What was given now, over what the operation began with, over the defaults. */
+export function settingsFrom(given: Partial<Settings>, earlier?: JournaledSettings): Settings {
+  const accept = [...new Set([...(earlier?.accept ?? []), ...(given.accept ?? [])])];
+  return { ...DEFAULTS, ...(earlier && journaled(earlier)), ...given, accept };
+}

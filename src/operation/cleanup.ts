@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { asProblem } from '../cluster/as-problem.ts';
+import { unfinished } from '../fleet/planner.ts';
+import type { SetRef } from '../journal/lock.ts';
+import { settingsFrom } from '../journal/settings.ts';
+import { pluginCommand } from '../model/command-line.ts';
+import type { RunEventBody } from '../model/events.ts';
+import { setKey } from '../model/marks.ts';
+import { Problem } from '../model/problem.ts';
+import { count } from '../model/wording.ts';
+import { withOverrides } from '../plan/checks/all.ts';
+import { describeDisposal, planCleanup, type CleanupWish, type Disposal } from '../plan/cleanup.ts';
+import type { SetResult } from '../plan/outcome.ts';
+import { permissionFindings } from '../preflight/permissions.ts';
+import { addressOf, proposal, type Job, type Session } from '../run/session.ts';
+import { readUnlocked, underLock, type Locked } from '../run/under-lock.ts';
+import { updateWith } from '../run/updating.ts';
+import { untilWith } from '../run/waiting.ts';
+import { dispose, readHoldings, type Chore } from '../volumes/dispose.ts';
+
+async function disposeAll(
+  session: Session,
+  { cluster, lock, journal }: Locked,
+  disposals: Disposal[],
+  result: SetResult,
+): Promise<void> {
+  const { namespace, name } = journal;
+  const emit = (event: RunEventBody): void => session.emit({ ...event, set: setKey(namespace, name), at: Date.now() });
+  const changes = { count: () => 0, after: (_: number, milliseconds: number) => sleep(milliseconds) };
+  const signal = AbortSignal.any([session.signal, lock.lost]);
+  const until = untilWith({ changes, signal, timeoutSeconds: settingsFrom(session.given).timeoutSeconds, emit });
+  const chore: Chore = { cluster, namespace, name, until, update: updateWith(cluster, { lock, epoch: journal.epoch }) };
+
+  const deleted: SetResult['kept'] = (result.deleted = []);
+  for (const [replica, own] of Map.groupBy(disposals, ({ claimName }) => `${name}-${claimName.split('-').at(-1)}`)) {
+    emit({ type: 'step', replica, step: 'deleting' });
+    for (const disposal of own) {
+      signal.throwIfAborted();
+      await dispose(chore, replica, disposal);
+      deleted.push(describeDisposal(disposal));
+    }
+    emit({ type: 'step', replica, step: 'done', detail: `${count(own.length, 'volume')} deleted` });
+  }
+  result.outcome = 'done';
+}
+
+export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWish): Promise<Job> {
+  const { cluster, given } = session;
+  const seen = await readUnlocked(session, set);
+  if (seen.journal.operation) throw unfinished(session, seen.journal.operation);
+  const { disposals, findings } = planCleanup(await readHoldings({ ...set, cluster }), wish, Date.now());
+  const access = disposals.length > 0 ? await permissionFindings(cluster, set.namespace, ['cleanup']) : [];
+  const result = proposal(set, {
+    findings: withOverrides([...access, ...findings], given.accept ?? []),
+    deleted: disposals.map(describeDisposal),
+    outcome: disposals.length === 0 ? 'unchanged' : 'planned',
+  });
+  if (result.outcome !== 'planned') return { result };
+
+  async function carryOut(): Promise<void> {
+    // From here on it lists what is gone, even if the lock can't be had.
+    result.deleted = [];
+    try {
+      await underLock(session, seen, (locked) => disposeAll(session, locked, disposals, result));
+    } catch (error) {
+      const { kind, message, details } = asProblem(error);
+      const age = wish.olderThanSeconds === undefined ? [] : ['--older-than', `${wish.olderThanSeconds}s`];
+      const again = pluginCommand(
+        addressOf(session, set.namespace),
+        'cleanup',
+        set.name,
+        ...(wish.leftovers ? ['--leftovers'] : age),
+      );
+      const fix = `${details.fix ?? ''} To go on:\n${again}`.trim();
+      throw new Problem(kind, message, { ...details, data: "No replica's present volume was touched.", fix });
+    }
+  }
+  return { result, destructive: true, carryOut };
+}

@@ -1,0 +1,75 @@
+import type { Operation } from '../journal/record.ts';
+import type { RunEventBody } from '../model/events.ts';
+import type { Settings } from '../model/goal.ts';
+import { setKey } from '../model/marks.ts';
+import type { SetResult } from '../plan/outcome.ts';
+import type { Run } from '../run/run.ts';
+import { reportServing } from '../run/serving.ts';
+import { addressOf, type Session } from '../run/session.ts';
+import type { Locked } from '../run/under-lock.ts';
+import { updateWith } from '../run/updating.ts';
+import { untilWith } from '../run/waiting.ts';
+import { watchChanges } from '../run/watches.ts';
+import { stampEpoch } from '../volumes/stamps.ts';
+import { explained } from './report.ts';
+
+export interface LiveRun extends Run {
+  readonly session: Session;
+  /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
+  uninterruptible(timeoutSeconds?: number): LiveRun;
+  stoppedBy(signal: AbortSignal): LiveRun;
+}
+
+export interface RunContext {
+  session: Session;
+  locked: Locked;
+  settings: Settings;
+  /** Findings raised during the run are added to it. */
+  result: SetResult;
+}
+
+/** Stores the operation under this process's epoch, fences out a former holder, and lends `work` a run. */
+export async function withRun(
+  { session, locked, settings, result }: RunContext,
+  operation: Operation,
+  work: (run: LiveRun) => Promise<void>,
+): Promise<void> {
+  const { cluster, lock, journal, save } = locked;
+  const { namespace, name } = journal;
+  const over = new AbortController();
+  const changes = watchChanges(cluster, journal, over.signal);
+
+  function emit(event: RunEventBody): void {
+    if (event.type === 'finding') result.findings.push(event.finding);
+    session.emit({ ...event, set: setKey(namespace, name), at: Date.now() });
+  }
+
+  const runWith = (signal: AbortSignal, timeoutSeconds: number): LiveRun => ({
+    session,
+    cluster,
+    address: addressOf(session, namespace),
+    namespace,
+    name,
+    settings,
+    operation,
+    signal,
+    save,
+    emit,
+    ask: (question) => session.ask(question),
+    until: untilWith({ changes: changes.all, signal, timeoutSeconds, emit }),
+    update: updateWith(cluster, { lock, epoch: journal.epoch }),
+    uninterruptible: (limit = settings.timeoutSeconds) => runWith(lock.lost, limit),
+    stoppedBy: (another) => runWith(AbortSignal.any([signal, another]), timeoutSeconds),
+  });
+
+  const run = runWith(AbortSignal.any([session.signal, lock.lost]), settings.timeoutSeconds);
+  session.explain = (problem) => explained(problem, run.address, operation);
+  try {
+    void reportServing(run, changes.serving, over.signal);
+    await save();
+    if (lock.tookOver) await stampEpoch(run, journal.epoch);
+    await work(run);
+  } finally {
+    over.abort();
+  }
+}

@@ -1,0 +1,24 @@
+import { readOwner } from '../../inventory/owners.ts';
+import { readDeployment } from '../../inventory/pausable.ts';
+import type { StatefulSet } from '../../model/objects.ts';
+import { accepts } from '../../plan/owners/catalog.ts';
+import type { ClaimChange } from '../../plan/owners/change.ts';
+import { describeOwner, isPausedBySwitch, stanceOf } from '../../plan/owners/resource.ts';
+import type { Run } from '../../run/run.ts';
+
+/** Who makes the new StatefulSet. It is `contested` when an operator runs that wants another one. */
+export type Recreator = { by: 'us' } | { by: 'operator' | 'contested'; owner: string };
+
+/** Judged just before the delete: the resource or the pause may have changed since the plan. */
+export async function recreatorOf(run: Run, successor: StatefulSet, changes: ClaimChange[]): Promise<Recreator> {
+  const owner = await readOwner(run.cluster, successor);
+  if (!owner || isPausedBySwitch(owner)) return { by: 'us' };
+  const deployment = await readDeployment(run.cluster, run.operation.paused?.deployment);
+  if (deployment?.pauseSwitch.isOn(deployment.object)) return { by: 'us' };
+
+  const stance = stanceOf(owner, successor, changes);
+  if (stance.is === 'agreed' || (stance.is === 'unknown' && accepts(run.settings, 'owner-updated'))) {
+    return { by: 'operator', owner: describeOwner(owner) };
+  }
+  return accepts(run.settings, 'owner-active') ? { by: 'us' } : { by: 'contested', owner: describeOwner(owner) };
+}

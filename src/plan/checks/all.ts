@@ -1,0 +1,95 @@
+import { FAILURES } from '../../model/failures.ts';
+import type { CheckInfo, Finding } from '../../model/finding.ts';
+import { OWNER_CHECKS } from '../owners/catalog.ts';
+import { PLACEMENT_CHECKS } from '../placement/place.ts';
+import { UNDO_CHECKS } from '../undo.ts';
+import { foreignPod, leader, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
+import { budget } from './budgets.ts';
+import type { Check, Subject } from './check.ts';
+import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } from './claims.ts';
+import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } from './classes.ts';
+import { limitRange, quota } from './limits.ts';
+import { MOVER_CHECKS, moverFindings } from './movers.ts';
+import { nothingToPrepare } from './pace.ts';
+import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
+import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
+
+const CHECKS: Check[] = [
+  shrink,
+  classCannotExpand,
+  resizeInProgress,
+  classMissing,
+  immediateBinding,
+  attributesClass,
+  copyMayBeNeedless,
+  claimNotBound,
+  claimTerminating,
+  claimShared,
+  claimFinalizer,
+  quota,
+  limitRange,
+  rollout,
+  unreadyReplica,
+  nodeNotReady,
+  foreignPod,
+  budget,
+  leader,
+  singleReplica,
+  rebuildPeers,
+  readyMeansSynced,
+  nothingToPrepare,
+  backup,
+];
+
+/** Raised by the engine, since they need the journal or an answer from the API server. */
+const ENGINE_CHECKS: CheckInfo[] = [
+  { id: 'permission', summary: 'A verb that the plan needs is not granted.', override: 'accept' },
+  { id: 'admission', summary: 'The API server refused a claim or a mover in a dry run.', override: 'accept' },
+  { id: 'journal-corrupt', summary: FAILURES['journal-corrupt'], override: 'never' },
+  { id: 'journal-newer', summary: FAILURES['journal-newer'], override: 'never' },
+  { id: 'journal-image', summary: 'The journal names another mover image than you would use.', override: 'never' },
+  { id: 'statefulset-gone', summary: FAILURES['statefulset-gone'], override: 'never' },
+  { id: 'already-done', summary: 'The same command did this StatefulSet before it stopped.', override: 'never' },
+  { id: 'same-aim', summary: 'A relative resize that failed aims at the same size again.', override: 'never' },
+  { id: 'command-needed', summary: 'The operation began with `--gate` or `--switchover`.', override: 'accept' },
+  { id: 'third-volume', summary: FAILURES['third-volume'], override: 'accept' },
+  { id: 'volume-in-use', summary: '`cleanup` leaves a volume that is in use.', override: 'never' },
+  { id: 'claim-foreign', summary: "`cleanup` leaves a claim that has only a leftover's name.", override: 'never' },
+  { id: 'replica-unhealthy', summary: "`cleanup` leaves an unhealthy replica's volumes.", override: 'never' },
+  { id: 'volume-not-deletable', summary: "No driver would delete this volume's disk.", override: 'never' },
+  {
+    id: 'scaled-to-zero',
+    summary: '`cleanup` has no running replica to show that the data is safe elsewhere.',
+    override: 'accept',
+  },
+];
+
+export const CHECK_CATALOG: CheckInfo[] = [
+  ...CHECKS,
+  ...PLACEMENT_CHECKS,
+  ...MOVER_CHECKS,
+  ...OWNER_CHECKS,
+  ...UNDO_CHECKS,
+  ...ENGINE_CHECKS,
+];
+
+export function runChecks(subject: Subject): Finding[] {
+  const { snapshot, plan } = subject;
+  const findings = CHECKS.flatMap(({ id, judge }) =>
+    judge(subject).map(({ severity = 'error', message, fix }) => ({ id, severity, message, fix })),
+  );
+  return [...findings, ...moverFindings(snapshot, plan)];
+}
+
+/** Turns the accepted refusals into warnings, and names the override on those that have one. */
+export function withOverrides(findings: Finding[], accepted: string[]): Finding[] {
+  return findings.map((finding) => {
+    const { id, severity, message, fix } = finding;
+    if (severity !== 'error' || CHECK_CATALOG.find((check) => check.id === id)?.override !== 'accept') return finding;
+    if (accepted.includes(id)) return { id, severity: 'warning', message: `${message} (accepted)`, fix: '' };
+    if (fix.includes(`--accept ${id}`)) return finding;
+    const [prose, ...commands] = fix.split('\n');
+    const hint = `To go on all the same, add --accept ${id}.`;
+    return { ...finding, fix: commands.length > 0 ? `${hint} Otherwise: ${fix}` : `${prose} ${hint}`.trim() };
+  });
+}

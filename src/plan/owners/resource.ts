@@ -1,0 +1,83 @@
+import { kubectlCommand, type Address } from '../../model/command-line.ts';
+import type { CustomObject, StatefulSet } from '../../model/objects.ts';
+import { templatesOf } from '../../model/replicas.ts';
+import { changedFields, FIELDS, isSame, shapeOf, type ClaimChange } from './change.ts';
+import { groupOf, resourceRefOf, type ResourceRef } from './detect.ts';
+import { isSwitchedOff, type Operator } from './operators.ts';
+import { formatPath, mergePatchOf, valueAt, type FieldPath } from './paths.ts';
+
+/** An operator's resource, as far as we know and may read it. */
+export interface Owner {
+  ref: ResourceRef;
+  operator?: Operator;
+  resource?: CustomObject;
+  /** Why `resource` is missing. */
+  unreadable?: string;
+}
+
+/** An absent value removes the field. */
+export interface Edit {
+  path: FieldPath;
+  value?: string | boolean;
+}
+
+/** How the resource stands to a StatefulSet's claim templates. */
+export type Stance = { is: 'agreed' } | { is: 'different'; edits: Edit[] } | { is: 'unknown'; why: string };
+
+export const describeOwner = ({ ref }: Owner): string => `${ref.kind} ${ref.name}`;
+
+export const isPausedBySwitch = ({ operator, resource }: Owner): boolean =>
+  operator !== undefined && resource !== undefined && isSwitchedOff(resource, operator.pause);
+
+/** Compares what the resource states, and what `changes` name even if it doesn't, with the StatefulSet. */
+export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): Stance {
+  const { operator, resource, unreadable } = owner;
+  const edits: Edit[] = [];
+  let blind = false;
+  for (const template of templatesOf(set)) {
+    const name = template.metadata?.name ?? '';
+    const changed = changes.filter((change) => change.template === name).flatMap(changedFields);
+    const paths = resource && operator?.locate(resource, set, name);
+    for (const field of FIELDS) {
+      const path = paths?.[field];
+      if (!path) {
+        blind ||= changed.includes(field);
+        continue;
+      }
+      const stated = String(valueAt(resource, path) ?? '') || undefined;
+      const value = shapeOf(template)[field] || undefined;
+      if ((stated || changed.includes(field)) && !isSame(field, stated, value)) edits.push({ path, value });
+    }
+  }
+  if (edits.length > 0) return { is: 'different', edits };
+  if (!blind) return { is: 'agreed' };
+  const why = unreadable ? `it can't be read (${unreadable})` : "we don't know where it states its storage";
+  return { is: 'unknown', why };
+}
+
+export const describeEdits = (edits: Edit[]): string =>
+  edits
+    .map(({ path, value }) =>
+      value === undefined ? `remove ${formatPath(path)}` : `set ${formatPath(path)} to ${value}`,
+    )
+    .join(' and ');
+
+export function patchCommand(address: Address, ref: Omit<ResourceRef, 'uid'>, edits: Edit[]): string {
+  const type = [ref.kind.toLowerCase(), groupOf(ref.apiVersion)].filter(Boolean).join('.');
+  const inList = edits.some(({ path }) => path.some((key) => typeof key === 'number'));
+  const patch = inList
+    ? edits.map(({ path, value }) => ({
+        op: value === undefined ? 'remove' : 'add',
+        path: `/${path.join('/')}`,
+        value,
+      }))
+    : mergePatchOf(edits.map(({ path, value }) => ({ path, value: value ?? null })));
+  const style = inList ? 'json' : 'merge';
+  return kubectlCommand(address, 'patch', type, ref.name, '--type', style, '-p', JSON.stringify(patch));
+}
+
+/** An edit to a resource that is made from another one doesn't last. */
+export function parentNote({ resource }: Owner): string {
+  const parent = resource && resourceRefOf(resource);
+  return parent ? ` It is made from ${parent.kind} ${parent.name}, so make the change there.` : '';
+}

@@ -1,0 +1,81 @@
+import { isApiError, type Cluster } from '../cluster/cluster.ts';
+import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, type Kind } from '../cluster/kinds.ts';
+import { successorClaim } from '../model/claim-manifest.ts';
+import type { Finding } from '../model/finding.ts';
+import type { Settings } from '../model/goal.ts';
+import { named, type Snapshot } from '../model/snapshot.ts';
+import { previewObjects } from '../mover/preview.ts';
+import { replacesVolume, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
+
+interface Trial {
+  what: string;
+  send(): Promise<unknown>;
+  /** A refusal that only the dry run meets. */
+  expected?: RegExp;
+}
+
+const PREVIEWED: Record<string, [Kind, string]> = {
+  Pod: [PODS, 'a mover pod'],
+  Secret: [SECRETS, "the movers' keys"],
+  NetworkPolicy: [NETWORK_POLICIES, "the movers' NetworkPolicy"],
+};
+
+function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): Trial[] {
+  const claim = named(
+    snapshot.claims.filter(({ metadata }) => metadata.namespace === snapshot.address.namespace),
+    volume.claim,
+  );
+  if (!claim || volume.action === 'keep') return [];
+  if (replacesVolume(volume)) {
+    // The old claim is gone by the time this one is made, so a refusal then would keep the replica down.
+    const successor = successorClaim(claim, volume.to);
+    const send = (): Promise<unknown> => cluster.create(CLAIMS, successor, { dryRun: true });
+    return [{ what: `the new ${volume.claim}`, send, expected: /already exists|exceeded quota/ }];
+  }
+  const { size, attributesClass = null } = volume.to;
+  const spec = {
+    ...(volume.action === 'expand' && { resources: { requests: { storage: size } } }),
+    ...(attributesClass !== (volume.from.attributesClass ?? null) && { volumeAttributesClassName: attributesClass }),
+  };
+  return [
+    {
+      what: `the change of ${volume.claim}`,
+      send: () => cluster.patch(CLAIMS, claim.metadata, { spec }, { dryRun: true }),
+    },
+  ];
+}
+
+/** Asks the API server, by dry runs, whether admission would let the plan's claims and movers in. */
+export async function dryRunFindings(
+  cluster: Cluster,
+  snapshot: Snapshot,
+  plan: Plan,
+  settings: Settings,
+): Promise<Finding[]> {
+  const unlike = new Map(
+    volumesOf(plan).map((volume) => [JSON.stringify([volume.template, volume.action, volume.from, volume.to]), volume]),
+  );
+  const trials: Trial[] = [
+    ...[...unlike.values()].flatMap((volume) => claimTrials(cluster, snapshot, volume)),
+    ...previewObjects(snapshot, plan, settings).map((object) => {
+      const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, "a new volume's claim"];
+      return { what, send: () => cluster.create(kind, object, { dryRun: true }) };
+    }),
+  ];
+  const findings = await Promise.all(
+    trials.map(async ({ what, send, expected }): Promise<Finding[]> => {
+      try {
+        await send();
+        return [];
+      } catch (error) {
+        if (!isApiError(error)) throw error;
+        if (expected?.test(error.message)) return [];
+        const message = `The API server would refuse ${what}: ${error.message}`;
+        return [
+          { id: 'admission', severity: 'error', message, fix: 'Change the quota, limit or policy that it names.' },
+        ];
+      }
+    }),
+  );
+  return [...new Map(findings.flat().map((finding) => [finding.message.split(':')[0], finding])).values()];
+}

@@ -1,0 +1,67 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
+import type { Finding } from '../model/finding.ts';
+import { PERMISSIONS, type Ability } from '../plan/permissions.ts';
+
+const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+
+interface Question {
+  verb: string;
+  group: string;
+  resource: string;
+  namespace?: string;
+}
+
+/** A fleet asks the same questions for each of its StatefulSets. */
+const answers = new WeakMap<Cluster, Map<string, Promise<boolean>>>();
+
+function mayWe(cluster: Cluster, question: Question): Promise<boolean> {
+  const known = answers.get(cluster) ?? new Map<string, Promise<boolean>>();
+  answers.set(cluster, known);
+  const [resource, subresource] = question.resource.split('/');
+  const body = {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SelfSubjectAccessReview',
+    spec: { resourceAttributes: { ...question, resource, subresource } },
+  };
+  const key = JSON.stringify(question);
+  const answer =
+    known.get(key) ??
+    cluster.request<{ status: { allowed: boolean } }>('POST', REVIEWS, { body }).then(({ status }) => status.allowed);
+  known.set(key, answer);
+  return answer;
+}
+
+/** One finding that lists every missing verb and resource, or none. */
+export async function permissionFindings(
+  cluster: Cluster,
+  namespace: string,
+  abilities: Ability[],
+): Promise<Finding[]> {
+  const questions = abilities
+    .flatMap((ability) => PERMISSIONS[ability])
+    .flatMap(({ group, resource, verbs, scope }) =>
+      verbs.map((verb): Question => ({
+        verb,
+        group,
+        resource,
+        namespace: scope === 'namespace' ? namespace : undefined,
+      })),
+    );
+  const allowed = await inParallel(questions, REQUESTS_AT_ONCE, (question) => mayWe(cluster, question));
+  const missing = Map.groupBy(
+    questions.filter((_, index) => !allowed[index]),
+    ({ resource, group, namespace: scope }) =>
+      `${resource}${group && `.${group}`} ${scope ? `in ${scope}` : 'cluster-wide'}`,
+  );
+  if (missing.size === 0) return [];
+  const lines = [...missing].map(([what, each]) => `${[...new Set(each.map(({ verb }) => verb))].join(', ')} ${what}`);
+  return [
+    {
+      id: 'permission',
+      severity: 'error',
+      message: ['You lack permissions that this needs:', ...lines].join('\n'),
+      fix: "Ask for them; the ClusterRoles in the plugin's rbac folder have what each command needs.",
+    },
+  ];
+}

@@ -1,0 +1,48 @@
+import { hasErrors, type Finding } from '../model/finding.ts';
+import type { Goal, Settings } from '../model/goal.ts';
+import { replicasOf } from '../model/replicas.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { runChecks, withOverrides } from '../plan/checks/all.ts';
+import type { SetResult } from '../plan/outcome.ts';
+import { abilitiesFor } from '../plan/permissions.ts';
+import { isEmpty } from '../plan/plan.ts';
+import type { Planned } from '../plan/planner.ts';
+import type { Session } from '../run/session.ts';
+import { dryRunFindings } from './dry-runs.ts';
+import { inspectOwners } from './owners.ts';
+import { permissionFindings } from './permissions.ts';
+import { preflightTemplate } from './template.ts';
+
+export interface Draft extends Planned {
+  snapshot: Snapshot;
+  goal: Goal;
+  settings: Settings;
+}
+
+/** Every check of a plan, so that all refusals come at once. Stores nothing. */
+export async function review(
+  { cluster }: Session,
+  draft: Draft,
+): Promise<{ findings: Finding[]; next: SetResult['next'] }> {
+  const { snapshot, goal, settings, plan } = draft;
+  const replicas = replicasOf(snapshot.set, snapshot);
+  const checked = [...draft.findings, ...runChecks({ snapshot, replicas, goal, settings, plan })];
+  if (isEmpty(plan)) return { findings: withOverrides(checked, settings.accept), next: [] };
+
+  const [access, owners] = await Promise.all([
+    permissionFindings(cluster, plan.namespace, abilitiesFor(plan, settings)),
+    inspectOwners(cluster, snapshot, plan, settings),
+  ]);
+  const known = withOverrides([...access, ...checked], settings.accept);
+  // Dry runs of a plan that is refused already would only say the same in other words.
+  const rehearsed = hasErrors(known)
+    ? []
+    : await Promise.all([
+        dryRunFindings(cluster, snapshot, plan, settings),
+        preflightTemplate(cluster, snapshot, plan),
+      ]);
+  return {
+    findings: [...known, ...withOverrides([...rehearsed.flat(), ...owners.findings], settings.accept)],
+    next: owners.next,
+  };
+}

@@ -1,0 +1,77 @@
+import { requireSet } from '../../inventory/read.ts';
+import { readTopology } from '../../inventory/topology.ts';
+import { recordOf } from '../../journal/progress.ts';
+import type { StatefulSet, Volume } from '../../model/objects.ts';
+import { Problem } from '../../model/problem.ts';
+import { claimNameOf, replicasOf, templateNamesOf } from '../../model/replicas.ts';
+import { named, type Topology } from '../../model/snapshot.ts';
+import { placeReplicas } from '../../plan/placement/place.ts';
+import { nodesToCordon } from '../../plan/placement/steer.ts';
+import { replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
+import type { Run } from '../../run/run.ts';
+import type { Steering } from '../../temporary/cordon.ts';
+
+export const UNSTEERED: Steering = { cordon: [], open: [], at: Infinity };
+
+/** Where a replica's next pod may land. One that restarts only for a pin stays where it is. */
+export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
+  const stays = run.operation.goal.where && replica.from.node ? [replica.from.node] : undefined;
+  return replica.to?.allowed ?? stays;
+}
+
+function nextVolumesOf(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology): Volume[] {
+  const claims = topology.claims.filter(({ metadata }) => metadata.namespace === run.namespace);
+  const { swaps } = recordOf(run.operation, replica);
+  return templateNamesOf(set).flatMap((template) => {
+    const claim = claimNameOf(template, run.name, replica.ordinal);
+    const swap = swaps[claim];
+    return named(topology.volumes, swap ? swap.newVolume : named(claims, claim)?.spec.volumeName) ?? [];
+  });
+}
+
+/** When the planned nodes have filled up or gone, any other that meets the goal and every check does as well. */
+async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology): Promise<void> {
+  const { address, operation, settings } = run;
+  const { where } = operation.goal;
+  if (!where || replica.volumes.some(replacesVolume)) return;
+  const exist = (names: string[] = []): string[] => names.filter((name) => named(topology.nodes, name));
+  if (where.toNodes && exist(where.toNodes).length === 0) return;
+  const goal = {
+    ...operation.goal,
+    where: { ...where, toNodes: exist(where.toNodes), fromNodes: exist(where.fromNodes) },
+    ordinals: [replica.ordinal],
+    pin: undefined,
+  };
+  const { gitVersion: serverVersion } = await run.cluster.request<{ gitVersion: string }>('GET', '/version');
+  const { moves, findings } = placeReplicas({
+    snapshot: { ...topology, set, address, serverVersion },
+    goal,
+    settings: { accept: settings.accept, allowCopy: false },
+    replicas: replicasOf(set, topology),
+    fresh: new Map(),
+  });
+  const move = moves.get(replica.ordinal);
+  if (!move || findings.some(({ id, severity }) => severity === 'error' && !settings.accept.includes(id))) return;
+  run.emit({
+    type: 'note',
+    message: `${replica.name} goes to ${move.node}, since its planned nodes no longer take it`,
+  });
+  replica.to = { node: move.node, zone: move.zone, allowed: move.allowed };
+  await run.save();
+}
+
+/** Looks at the cluster as it is now. Throws if no node that should take the replica can. */
+export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Steering> {
+  if (!allowedNodes(run, replica)) return UNSTEERED;
+  const [topology, set] = await Promise.all([readTopology(run.cluster), requireSet(run)]);
+  const volumes = nextVolumesOf(run, replica, set, topology);
+  const steer = (): ReturnType<typeof nodesToCordon> =>
+    nodesToCordon(topology, set, replica.ordinal, allowedNodes(run, replica) ?? [], volumes);
+  let steering = steer();
+  if (steering.blocked) {
+    await tryReroute(run, replica, set, topology);
+    steering = steer();
+  }
+  if (steering.blocked) throw new Problem('failed', steering.blocked, { id: 'no-room', fix: 'Make room there.' });
+  return { ...steering, at: performance.now() };
+}

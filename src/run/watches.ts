@@ -1,0 +1,66 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { CLAIMS, PODS, STATEFULSETS } from '../cluster/kinds.ts';
+import type { SetRef } from '../journal/lock.ts';
+import { isTemporary, SET_LABEL } from '../model/marks.ts';
+import type { KubeObject, Pod, StatefulSet } from '../model/objects.ts';
+import { isReady } from '../model/pods.ts';
+
+/** Watches only wake a wait up. What it then decides comes from a fresh read, never from a cache. */
+export interface ChangeCount {
+  /** How many changes there have been. */
+  count(): number;
+  /** Resolves once there are more than `seen`, after `milliseconds`, or when the signal aborts. */
+  after(seen: number, milliseconds: number, signal: AbortSignal): Promise<void>;
+}
+
+function counter(): ChangeCount & { add(): void } {
+  const sleepers = new Set<() => void>();
+  let count = 0;
+  return {
+    count: () => count,
+    add() {
+      count += 1;
+      for (const wake of sleepers) wake();
+    },
+    after(seen, milliseconds, stop) {
+      if (count > seen || stop.aborted) return Promise.resolve();
+      return new Promise((resolve) => {
+        const wake = (): void => {
+          clearTimeout(timer);
+          sleepers.delete(wake);
+          stop.removeEventListener('abort', wake);
+          resolve();
+        };
+        const timer = setTimeout(wake, milliseconds);
+        sleepers.add(wake);
+        stop.addEventListener('abort', wake);
+      });
+    },
+  };
+}
+
+/** `serving` has only those changes that may alter how many replicas serve. */
+export function watchChanges(
+  cluster: Cluster,
+  { namespace, name }: SetRef,
+  signal: AbortSignal,
+): Record<'all' | 'serving', ChangeCount> {
+  const [all, serving] = [counter(), counter()];
+  const lastSeen = new Map<string, unknown>();
+  const notice =
+    <T extends KubeObject>(bearingOnService?: (object: T) => unknown) =>
+    (object?: T): void => {
+      if (object && !object.metadata.name.includes(name) && object.metadata.labels?.[SET_LABEL] !== name) return;
+      all.add();
+      if (!object) return serving.add();
+      if (!bearingOnService || isTemporary(object)) return;
+      const now = bearingOnService(object);
+      if (lastSeen.get(object.metadata.name) !== now) serving.add();
+      lastSeen.set(object.metadata.name, now);
+    };
+  const generationOf = ({ metadata }: StatefulSet): string => `${metadata.uid} ${metadata.generation}`;
+  cluster.watch(PODS, { namespace }, notice<Pod>(isReady), signal);
+  cluster.watch(CLAIMS, { namespace }, notice(), signal);
+  cluster.watch(STATEFULSETS, { namespace, fieldSelector: `metadata.name=${name}` }, notice(generationOf), signal);
+  return { all, serving };
+}

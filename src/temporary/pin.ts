@@ -1,0 +1,73 @@
+import { isDeepStrictEqual } from 'node:util';
+import { STATEFULSETS } from '../cluster/kinds.ts';
+import { readPods, readSet, refOf, requireSet } from '../inventory/read.ts';
+import type { PodSpec, StatefulSet } from '../model/objects.ts';
+import { rolloutOf } from '../model/rollout.ts';
+import { applyPin } from '../plan/placement/pin.ts';
+import type { PodPlacement } from '../plan/plan.ts';
+import { DONE, waitFor, type Run } from '../run/run.ts';
+
+const ON_DELETE = { type: 'OnDelete' };
+
+const specOf = (set: StatefulSet): PodSpec => set.spec.template.spec ?? { containers: [] };
+const placementOf = ({ affinity, nodeSelector, tolerations }: PodPlacement): PodPlacement =>
+  JSON.parse(JSON.stringify({ affinity, nodeSelector, tolerations })) as PodPlacement;
+
+/** The merge patch that turns one value into another: what is no longer there must be named, as null. */
+function difference(from: unknown, to: unknown): unknown {
+  const isMap = (value: unknown): value is Record<string, unknown> =>
+    typeof value === 'object' && value !== null && !Array.isArray(value);
+  if (!isMap(from) || !isMap(to)) return to ?? null;
+  return Object.fromEntries(Object.keys({ ...from, ...to }).map((key) => [key, difference(from[key], to[key])]));
+}
+
+/** Changes the pod template under OnDelete, so that the controller rolls nothing, and waits until it has seen it. */
+async function writePlacement(run: Run, wanted: (spec: PodSpec) => PodPlacement): Promise<void> {
+  await run.update(STATEFULSETS, refOf(run, run.name), (set) => {
+    const [from, to] = [placementOf(specOf(set)), placementOf(wanted(specOf(set)))];
+    if (isDeepStrictEqual(from, to) && set.spec.updateStrategy?.type === ON_DELETE.type) return undefined;
+    const updateStrategy = difference(set.spec.updateStrategy, ON_DELETE);
+    return { spec: { updateStrategy, template: { spec: difference(from, to) } } };
+  });
+  await run.until(undefined, async () => {
+    const set = await readSet(run);
+    const isSeen = !set || (set.status?.observedGeneration ?? 0) >= (set.metadata.generation ?? 0);
+    return isSeen ? DONE : waitFor('the controller to see the new pod template');
+  });
+}
+
+export async function ensurePinned(run: Run): Promise<void> {
+  const { operation } = run;
+  const { pin } = operation.plan;
+  if (!pin || operation.pin?.stage === 'done') return;
+  const set = await requireSet(run);
+  const before = operation.pin ?? { updateStrategy: set.spec.updateStrategy, placement: placementOf(specOf(set)) };
+  operation.pin = { ...before, stage: 'pinned' };
+  await run.save();
+  await writePlacement(run, (spec) => pin.restore ?? applyPin(spec, pin));
+}
+
+/** So that a pod released onto its old disk isn't ruled out there. Tolerations stay while a moved replica needs them. */
+export async function ensureUnpinned(run: Run): Promise<void> {
+  const { pin, replicas } = run.operation;
+  if (!pin || pin.stage === 'done') return;
+  pin.stage = 'unpinned';
+  await run.save();
+  const someHaveMoved = Object.values(replicas).some(({ stage }) => stage === 'done' || stage === 'releasing');
+  await writePlacement(run, ({ tolerations }) => (someHaveMoved ? { ...pin.placement, tolerations } : pin.placement));
+}
+
+/** Puts the update strategy back if every pod matches the template. Otherwise says why not. */
+export async function restoreStrategy(run: Run): Promise<string | undefined> {
+  const { pin } = run.operation;
+  const set = pin && pin.stage !== 'done' ? await readSet(run) : undefined;
+  if (!pin || !set) return undefined;
+  const mismatch = rolloutOf(set, await readPods(run, set));
+  if (mismatch) return mismatch;
+  await run.update(STATEFULSETS, set.metadata, ({ spec }) =>
+    isDeepStrictEqual(spec.updateStrategy, pin.updateStrategy)
+      ? undefined
+      : { spec: { updateStrategy: difference(spec.updateStrategy, pin.updateStrategy) } },
+  );
+  return undefined;
+}

@@ -1,0 +1,89 @@
+import { CLAIMS, CLASSES } from '../../cluster/kinds.ts';
+import { lastWarningOn, unlessForbidden } from '../../inventory/read.ts';
+import type { SwapRecord } from '../../journal/record.ts';
+import { OPERATION_LABEL } from '../../model/marks.ts';
+import type { Claim } from '../../model/objects.ts';
+import { Problem } from '../../model/problem.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { requestOf } from '../../model/replicas.ts';
+import { stagingClaim, stagingClaimName } from '../../mover/staging-claim.ts';
+import type { ReplicaPlan } from '../../plan/plan.ts';
+import { waitFor, type Probe, type Run } from '../../run/run.ts';
+import { createTemporary, operationOf, type CopiedVolume } from './lookups.ts';
+import type { Patience } from './patience.ts';
+import { dismissMovers } from './remove.ts';
+
+/** The two ends of one volume's copy. */
+export interface Ends {
+  volume: CopiedVolume;
+  swap: SwapRecord;
+  claim: Claim;
+  staging: Claim;
+}
+
+export const boundVolumeOf = (claim: Claim): string | undefined =>
+  claim.status?.phase === 'Bound' ? claim.spec.volumeName : undefined;
+
+const changed = (message: string): Problem =>
+  new Problem('failed', message, {
+    id: 'claim-changed',
+    fix: 'Find out who changed it, then roll back and start again.',
+  });
+
+/** Reads both claims, and makes sure that they are the ones that the operation means. */
+export async function readEnds(
+  run: Run,
+  replica: ReplicaPlan,
+  volume: CopiedVolume,
+): Promise<Omit<Ends, 'staging'> & { staging?: Claim }> {
+  const { namespace, operation } = run;
+  const [claim, staging] = await Promise.all(
+    [volume.claim, stagingClaimName(operation.id, volume.claim)].map((name) =>
+      run.cluster.get(CLAIMS, { namespace, name }),
+    ),
+  );
+  const swap = operation.replicas[replica.name]?.swaps[volume.claim];
+  if (!swap || !claim || claim.metadata.deletionTimestamp || claim.spec.volumeName !== swap.oldVolume) {
+    throw changed(`${volume.claim} is no longer on the volume that was to be copied.`);
+  }
+  if (staging && staging.metadata.labels?.[OPERATION_LABEL] !== operation.id) {
+    throw changed(`The claim ${staging.metadata.name} was not made by this operation.`);
+  }
+  return { volume, swap, claim, staging };
+}
+
+export async function ensureStaging(run: Run, replica: ReplicaPlan, volume: CopiedVolume): Promise<Probe<Ends>> {
+  const { staging: found, ...old } = await readEnds(run, replica, volume);
+  const staging = found ?? (await createTemporary(run, CLAIMS, stagingClaim(operationOf(run), old.claim, volume.to)));
+  if (!staging) return waitFor(`the new claim for ${volume.claim}`);
+  // A resize while the operation was prepared can leave it too small.
+  const outgrown = requestOf(staging) < bytesOf(volume.to.size);
+  if (!outgrown && !staging.metadata.deletionTimestamp) return { done: { ...old, staging } };
+
+  const { name, namespace, uid, deletionTimestamp } = staging.metadata;
+  const gone = await dismissMovers(run, volume.claim);
+  if (gone && !deletionTimestamp) await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
+  return waitFor(`the claim ${name} to go, so that it can be made anew`);
+}
+
+/** Whether the volume is made wherever the provisioner likes, with no regard for a pod. */
+export async function bindsAtOnce(run: Run, { spec }: Claim): Promise<boolean> {
+  if (!spec.storageClassName) return true;
+  const storageClass = await unlessForbidden(run.cluster.get(CLASSES, { name: spec.storageClassName }));
+  return storageClass?.volumeBindingMode === 'Immediate';
+}
+
+/** What the cluster says of a claim that isn't bound yet. Throws once provisioning has kept failing. */
+export async function provisioningTrouble(run: Run, ends: Ends, patience: Patience): Promise<string | undefined> {
+  const { uid } = ends.staging.metadata;
+  if (patience.secondsOf(`unbound ${uid}`) < 1) return undefined;
+  const warning = await lastWarningOn(run.cluster, ends.staging);
+  if (warning && patience.isOverFor(`provisioning ${uid}`)) {
+    throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be provisioned.`, {
+      id: 'provisioning-failed',
+      clusterSaid: warning,
+      fix: 'Mend what the provisioner names, or roll back and choose another class or size.',
+    });
+  }
+  return warning;
+}

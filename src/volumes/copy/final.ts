@@ -1,0 +1,92 @@
+import { readClaim } from '../../inventory/read.ts';
+import { recordOf } from '../../journal/progress.ts';
+import { Problem } from '../../model/problem.ts';
+import { count } from '../../model/wording.ts';
+import type { ReplicaPlan } from '../../plan/plan.ts';
+import { waitFor, type Probe, type Run } from '../../run/run.ts';
+import { TurnVoided } from '../../run/setbacks.ts';
+// eslint-disable-next-line layout/importDirections
+import { canLeaveSeal } from '../../replica/steps/unswap.ts';
+import { MoverSupervisor, type MoverState } from './supervisor.ts';
+import { healthOf } from './health.ts';
+import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
+import { headwayOf, ProgressEvents } from './progress.ts';
+import { readMovers } from './remove.ts';
+import { routeFinder, type Route } from './route.ts';
+import { boundVolumeOf, readEnds } from './ends.ts';
+
+/** For this long every moment counts. A copy that takes longer isn't worth so many requests. */
+const EAGER_MS = 15_000;
+
+/**
+ * For a turn that an earlier process left. Until a claim is sealed, any pod can mount it, write and go unseen. So a
+ * final pass counts only if the process that seals the claim saw it end, or if there is no way back.
+ */
+export async function requireFinalPassWatched(run: Run, replica: ReplicaPlan): Promise<void> {
+  const { stage, sealed } = recordOf(run.operation, replica);
+  if (sealed || (stage !== 'stopping' && stage !== 'swapping') || !(await canLeaveSeal(run, replica))) return;
+  for (const { claim: name } of copiedVolumesOf(replica)) {
+    const [claim, { source }] = await Promise.all([readClaim(run, name), readMovers(run, name)]);
+    const hasEnded = stage === 'swapping' || (source && (await healthOf(run, source)).state === 'done');
+    if (hasEnded && claim && !claim.metadata.deletionTimestamp) {
+      throw new TurnVoided(`Nobody has watched ${name} since its final pass, so ${replica.name}'s turn begins again.`);
+    }
+  }
+}
+
+/** Makes the new volumes equal to the old ones of a replica that is held and stopped. */
+export async function ensureFinalCopy(run: Run, replica: ReplicaPlan, holdId: string): Promise<void> {
+  const hold = encodeURIComponent(holdId);
+  const pending = new Map(
+    copiedVolumesOf(replica).map((volume) => [volume, new MoverSupervisor(run, replica, { kind: 'final', hold })]),
+  );
+  const findRoute = routeFinder(run, replica);
+  const events = new ProgressEvents(run, replica.name);
+
+  async function advance(
+    volume: CopiedVolume,
+    supervisor: MoverSupervisor,
+    finding: Promise<Route>,
+  ): Promise<MoverState> {
+    const [{ staging, ...old }, route, movers] = await Promise.all([
+      readEnds(run, replica, volume),
+      finding,
+      readMovers(run, volume.claim),
+    ]);
+    if (
+      !staging ||
+      staging.metadata.deletionTimestamp ||
+      !old.swap.newVolume ||
+      boundVolumeOf(staging) !== old.swap.newVolume
+    ) {
+      throw new Problem('failed', `The new volume for ${volume.claim} was taken away during the copy.`, {
+        id: 'claim-changed',
+      });
+    }
+    const state = await supervisor.advance({ ...old, staging }, route, movers);
+    if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
+      old.swap.verifiedBytes = state.report.verifiedBytes;
+      pending.delete(volume);
+    }
+    return state;
+  }
+
+  async function look(until: number): Promise<Probe<undefined>> {
+    const finding = findRoute();
+    const states = await Promise.all([...pending].map(([volume, supervisor]) => advance(volume, supervisor, finding)));
+    if (pending.size === 0 || performance.now() > until) return { done: undefined };
+    const reports = states
+      .flatMap((state) => ('report' in state ? [state.report] : []))
+      .filter((report) => report.holdId === hold);
+    const changed = reports.reduce((total, { filesTotal = 0 }) => total + filesTotal, 0);
+    if (changed > 0) events.step('final-copy', `${count(changed, 'file')} to check`);
+    events.progress(reports);
+    const waiting = states.find((state) => 'wait' in state);
+    return { ...(waiting ?? waitFor('the final copy')), progress: headwayOf(reports) };
+  }
+
+  if (pending.size > 0) events.step('final-copy');
+  const eagerUntil = performance.now() + EAGER_MS;
+  if (pending.size > 0) await run.until(replica.name, () => look(eagerUntil), { everyMs: 80 });
+  if (pending.size > 0) await run.until(replica.name, () => look(Infinity), { everyMs: 500 });
+}

@@ -1,0 +1,72 @@
+import { CLAIMS, VOLUMES } from '../../cluster/kinds.ts';
+import { readClaim } from '../../inventory/read.ts';
+import { recordOf, swapsOf, type Swap } from '../../journal/progress.ts';
+import type { Claim } from '../../model/objects.ts';
+import { stagingClaim, stagingClaimName } from '../../mover/staging-claim.ts';
+import type { ReplicaPlan } from '../../plan/plan.ts';
+import { DONE, waitFor, type Run } from '../../run/run.ts';
+import { ensureBound } from '../rebind.ts';
+import { ensureKept, ensureRetained, isBoundTo, servesClaim } from '../retain.ts';
+import { withoutStamps } from '../stamps.ts';
+import { removeMovers } from './remove.ts';
+import { discardScratch } from './scratch.ts';
+
+/** After a swap was undone, puts each copy under its staging claim again, so that the next try needn't start over. */
+export async function ensureStagedAgain(run: Run, replica: ReplicaPlan): Promise<void> {
+  for (const { plan, record } of swapsOf(run.operation, replica)) {
+    if (plan.action !== 'copy' || !record.newVolume) continue;
+    const wanted = stagingClaim({ id: run.operation.id, set: run.name }, record.claim, plan.to);
+    const volume = await run.cluster.get(VOLUMES, { name: record.newVolume });
+    if (volume?.spec.claimRef?.name !== wanted.metadata.name || volume.metadata.deletionTimestamp) continue;
+    wanted.spec.volumeName = record.newVolume;
+    const ensureUnused = (): Promise<void> => removeMovers(run, replica);
+    await ensureBound(run, {
+      replica: replica.name,
+      wanted,
+      original: record.claim,
+      known: [record.newVolume],
+      ensureUnused,
+    });
+  }
+}
+
+async function isOriginalInService(run: Run, { plan, record }: Swap): Promise<boolean> {
+  const [claim, volume] = await Promise.all([
+    readClaim(run, plan.claim),
+    run.cluster.get(VOLUMES, { name: record.oldVolume }),
+  ]);
+  if (!claim || !volume || claim.metadata.deletionTimestamp || volume.metadata.deletionTimestamp) return false;
+  return isBoundTo(volume, claim);
+}
+
+/** It may be all that is left of the data. */
+async function keepCopy(run: Run, name: string, claimName: string, staging: Claim | undefined): Promise<void> {
+  const volume = await run.cluster.get(VOLUMES, { name });
+  if (!volume || volume.metadata.deletionTimestamp) return;
+  if (!isBoundTo(volume, staging) && !servesClaim(run, volume, claimName)) return;
+  await ensureRetained(run, name, claimName, staging);
+  await ensureKept(run, name, claimName);
+  // The journal is about to forget it, so nothing would tidy it later.
+  await run.update(VOLUMES, { name }, withoutStamps);
+  const message = `Someone has deleted or replaced ${claimName} or its volume, so its copy ${name} is kept. It may lack the latest writes.`;
+  const fix = 'If you need its data, bind a claim to it before you run cleanup.';
+  run.emit({ type: 'finding', finding: { id: 'copy-kept', severity: 'warning', message, fix } });
+}
+
+/** Removes the movers and staging claims of a replica that never ran on its copies, and the disks that aren't needed. */
+export async function discardCopies(run: Run, replica: ReplicaPlan): Promise<void> {
+  const copies = swapsOf(run.operation, replica).filter(({ plan }) => plan.action === 'copy');
+  if (copies.length === 0 || recordOf(run.operation, replica).stage !== 'pending') return;
+  await removeMovers(run, replica);
+  for (const swap of copies) {
+    const { plan, record } = swap;
+    const name = stagingClaimName(run.operation.id, plan.claim);
+    const staging = await readClaim(run, name);
+    const volumeName = staging?.spec.volumeName ?? record.newVolume;
+    if (volumeName && (await isOriginalInService(run, swap))) await discardScratch(run, volumeName, plan.claim);
+    else if (volumeName) await keepCopy(run, volumeName, plan.claim, staging);
+    if (staging) await run.cluster.remove(CLAIMS, staging.metadata, { uid: staging.metadata.uid });
+    await run.until(replica.name, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
+    record.newVolume = undefined;
+  }
+}

@@ -1,0 +1,42 @@
+import { isApiError } from '../../cluster/cluster.ts';
+import { CLAIMS, PODS } from '../../cluster/kinds.ts';
+import { readClaim, refOf } from '../../inventory/read.ts';
+import { expansionOf } from '../../model/expansion.ts';
+import { NUDGE } from '../../model/marks.ts';
+import { claimNamesOf } from '../../model/pods.ts';
+import { stagingClaimName } from '../../mover/staging-claim.ts';
+import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
+import { DONE, waitFor, type Run } from '../../run/run.ts';
+
+const PATIENCE_MS = 60_000;
+
+/** Tries to grow a prepared copy in place, which spares copying it again. One that stays too small is made anew. */
+export async function growStaging(run: Run, replica: ReplicaPlan, volume: VolumePlan): Promise<void> {
+  const name = stagingClaimName(run.operation.id, volume.claim);
+  try {
+    await run.update(CLAIMS, refOf(run, name), () => ({
+      spec: { resources: { requests: { storage: volume.to.size } } },
+    }));
+  } catch (error) {
+    if (isApiError(error, 403, 422)) return;
+    throw error;
+  }
+  const giveUpAt = performance.now() + Math.min(PATIENCE_MS, run.settings.timeoutSeconds * 500);
+  let nudged = false;
+  await run.until(replica.name, async () => {
+    const claim = await readClaim(run, name);
+    const { state, message } = claim ? expansionOf(claim) : { state: 'done', message: undefined };
+    if (['done', 'rejected', 'needs-detach'].includes(state) || performance.now() > giveUpAt) return DONE;
+    if (state === 'node' && !nudged) {
+      const movers = (await run.cluster.list(PODS, { namespace: run.namespace })).filter((pod) =>
+        claimNamesOf(pod).includes(name),
+      );
+      if (movers.length === 0) return DONE;
+      for (const { metadata } of movers) {
+        await run.update(PODS, metadata, () => ({ metadata: { annotations: { [NUDGE]: String(Date.now()) } } }));
+      }
+      nudged = true;
+    }
+    return waitFor('the new volume to grow', message);
+  });
+}

@@ -1,0 +1,78 @@
+import { isApiError } from '../../cluster/cluster.ts';
+import { lastWarningOn } from '../../inventory/read.ts';
+import type { Pod } from '../../model/objects.ts';
+import { isFinished, troubleOf } from '../../model/pods.ts';
+import { Problem } from '../../model/problem.ts';
+import { IMAGE_FIX } from '../../mover/failure.ts';
+import { MOVER_CONTAINER } from '../../mover/names.ts';
+import { readReport, REPORT_TAIL_LINES, type MoverReport } from '../../mover/report.ts';
+import type { Run } from '../../run/run.ts';
+import type { Patience } from './patience.ts';
+
+export type Health =
+  | { state: 'starting' }
+  | { state: 'running' | 'done'; report: MoverReport }
+  | { state: 'dead'; failure: NonNullable<MoverReport['failure']> };
+
+const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+/** The runtime could not start `sh`, or `sh` could not run a script. */
+const START_FAILURES = [126, 127, 128];
+
+type ContainerState = NonNullable<NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number]['state']>;
+
+/** By its own container, not the pod's phase: an injected sidecar can outlive it. */
+const stateOf = (pod: Pod): ContainerState =>
+  pod.status?.containerStatuses?.find(({ name }) => name === MOVER_CONTAINER)?.state ?? {};
+
+async function logOf(run: Run, { metadata: { name, namespace } }: Pod): Promise<string> {
+  try {
+    return await run.cluster.logs({ name, namespace }, { container: MOVER_CONTAINER, tailLines: REPORT_TAIL_LINES });
+  } catch (error) {
+    // The pod has just gone, or its kubelet is out of reach for now.
+    if (isApiError(error) && error.code !== 403) return '';
+    throw error;
+  }
+}
+
+export async function healthOf(run: Run, pod: Pod): Promise<Health> {
+  const { running, terminated } = stateOf(pod);
+  const text = terminated?.message ?? (running ? await logOf(run, pod) : '');
+  const report = readReport(text, run.settings.verify);
+  if (report?.phase === 'done') return { state: 'done', report };
+  if (report?.failure) return { state: 'dead', failure: report.failure };
+  if (terminated ?? (isFinished(pod) || pod.metadata.deletionTimestamp)) {
+    const ending = terminated && `${terminated.reason ?? 'ended'} with exit code ${terminated.exitCode}`;
+    const message = [pod.status?.message, ending, terminated?.message].filter(Boolean).join(': ') || 'It was deleted.';
+    const neverStarted = START_FAILURES.includes(terminated?.exitCode ?? 0);
+    return { state: 'dead', failure: { cause: neverStarted ? 'tools' : 'ended', message } };
+  }
+  return report ? { state: 'running', report } : { state: 'starting' };
+}
+
+/** What the cluster says of a mover that hasn't reported yet. Throws if it never will. */
+export async function startingTrouble(run: Run, pod: Pod, patience: Patience): Promise<string | undefined> {
+  const { name, uid } = pod.metadata;
+  const { waiting, running } = stateOf(pod);
+  if (PULL_FAILURES.includes(waiting?.reason ?? '')) {
+    throw new Problem(
+      'failed',
+      `The mover's image ${run.settings.moverImage} can't be pulled on ${pod.spec.nodeName}.`,
+      {
+        id: 'mover-image',
+        clusterSaid: waiting?.message ?? waiting?.reason,
+        fix: IMAGE_FIX,
+      },
+    );
+  }
+  const unschedulable = pod.status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
+  if (unschedulable && patience.isOverFor(`unschedulable ${uid}`)) {
+    throw new Problem('failed', `The mover ${name} can't be scheduled.`, {
+      id: 'mover-unschedulable',
+      clusterSaid: unschedulable.message,
+      fix: 'Make room on its node: it needs a pod slot, 50m of CPU, 64Mi of memory and a slot for one more disk.',
+    });
+  }
+  if (patience.secondsOf(`starting ${uid}`) < 2) return undefined;
+  if (running) return `${name} runs, but its log is empty or out of the API server's reach`;
+  return (unschedulable ? undefined : await lastWarningOn(run.cluster, pod)) ?? troubleOf(pod);
+}

@@ -1,0 +1,166 @@
+import { isApiError } from '../../cluster/cluster.ts';
+import { PODS } from '../../cluster/kinds.ts';
+import type { Wait } from '../../model/events.ts';
+import type { Pod } from '../../model/objects.ts';
+import { isFinished, isHeld } from '../../model/pods.ts';
+import { Problem } from '../../model/problem.ts';
+import { lastingProblem } from '../../mover/failure.ts';
+import { digestOf, MADE_FOR, SIGNAL, type MoverRole } from '../../mover/names.ts';
+import { shrinksTo, type MoverSpec } from '../../mover/pod.ts';
+import type { MoverReport } from '../../mover/report.ts';
+import type { ReplicaPlan } from '../../plan/plan.ts';
+import { waitFor, type Run } from '../../run/run.ts';
+import { boundVolumeOf, provisioningTrouble, type Ends } from './ends.ts';
+import { healthOf, startingTrouble, type Health } from './health.ts';
+import { launch, specFor } from './launch.ts';
+import { Patience } from './patience.ts';
+import { dismiss, type Movers } from './remove.ts';
+import { requireNode, type Route } from './route.ts';
+
+const MOST_RESTARTS = 3;
+
+/** What the source is told to do. Both tokens come back in its report. */
+export type Order = { kind: 'catch-up'; token: string } | { kind: 'final'; hold: string };
+
+/** A source's report; or that all is ready for a copy that can't be warm; or what is missing. */
+export type MoverState = { report: MoverReport } | { readyForCold: true } | { wait: Wait };
+
+const annotationOf = (pod: Pod | undefined, key: string): string => pod?.metadata.annotations?.[key] ?? '';
+
+/** Brings the movers of one volume to carry out an order, one look at a time, and replaces them when they die. */
+export class MoverSupervisor {
+  readonly #run: Run;
+  readonly #replica: ReplicaPlan;
+  readonly #order: Order;
+  readonly #signal: string;
+  readonly #patience: Patience;
+  /** A mover that was dead before we came may have failed for a cause that the user has mended since. */
+  readonly #seenAlive = new Set<string | undefined>();
+  readonly #spent = new Set<string | undefined>();
+  #launches = 0;
+  #lastDeath?: string;
+  #spec?: MoverSpec;
+
+  constructor(run: Run, replica: ReplicaPlan, order: Order) {
+    this.#run = run;
+    this.#replica = replica;
+    this.#order = order;
+    this.#signal = order.kind === 'final' ? `final ${order.hold} ${run.settings.verify}` : `catch-up ${order.token}`;
+    this.#patience = new Patience(run);
+  }
+
+  async advance(ends: Ends, route: Route, movers: Movers): Promise<MoverState> {
+    const { moverImage, moverPullSecret } = this.#run.settings;
+    const volumes = digestOf(ends.claim.metadata.uid, ends.staging.metadata.uid);
+    const setting = [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
+    const madeFor = `${volumes}.${digestOf(setting, moverImage, moverPullSecret)}`;
+    const pods = Object.values(movers);
+    const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));
+    const usable = fits && this.#canObey(movers.source);
+    if (usable && movers.source) await this.#tell(movers.source);
+
+    const [source, receiver, probe] = await Promise.all(
+      [movers.source, movers.receiver, movers.probe].map(async (pod) => pod && healthOf(this.#run, pod)),
+    );
+    // A result stands whatever has become of the movers since.
+    if (source?.state === 'done' && this.#order.kind === 'final' && source.report.holdId === this.#order.hold) {
+      if (annotationOf(movers.source, MADE_FOR).startsWith(`${volumes}.`)) return source;
+    }
+    // The receiver first: a source that lost it would blame the network.
+    const dead =
+      usable &&
+      (this.#isDead(ends, movers.receiver, receiver) ||
+        this.#isDead(ends, movers.source, source) ||
+        this.#isDead(ends, movers.probe, probe));
+    if (!usable || dead || (movers.source && route.source !== route.target && !movers.receiver)) {
+      for (const pod of pods) this.#spent.add(pod.metadata.uid);
+      await dismiss(this.#run, pods);
+      return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastDeath);
+    }
+    if (movers.source) {
+      return source?.state === 'running' ? source : this.#waitForStart(ends, movers.source);
+    }
+    return this.#startNext(ends, route, madeFor, movers, { receiver, probe });
+  }
+
+  /** A source makes one final pass, and none after it. */
+  #canObey(source: Pod | undefined): boolean {
+    const told = annotationOf(source, SIGNAL);
+    return told === this.#signal || !told.startsWith('final ');
+  }
+
+  async #tell(source: Pod): Promise<void> {
+    if (annotationOf(source, SIGNAL) === this.#signal || isFinished(source)) return;
+    const { name, namespace, uid } = source.metadata;
+    try {
+      await this.#run.cluster.patch(
+        PODS,
+        { name, namespace },
+        { metadata: { uid, annotations: { [SIGNAL]: this.#signal } } },
+      );
+    } catch (error) {
+      // It has gone or been replaced, which the next look shows.
+      if (!isApiError(error, 404, 409, 422)) throw error;
+    }
+  }
+
+  #isDead({ volume }: Ends, pod: Pod | undefined, health: Health | undefined): boolean {
+    const uid = pod?.metadata.uid;
+    if (health?.state !== 'dead') {
+      this.#seenAlive.add(uid);
+      return false;
+    }
+    const problem = this.#seenAlive.has(uid) && lastingProblem(volume.claim, health.failure);
+    if (problem) throw problem;
+    this.#lastDeath = health.failure.message;
+    return true;
+  }
+
+  async #waitForStart(ends: Ends, pod: Pod): Promise<MoverState> {
+    const unbound = !boundVolumeOf(ends.staging);
+    const provisioner = unbound ? await provisioningTrouble(this.#run, ends, this.#patience) : undefined;
+    const said = provisioner ?? (await startingTrouble(this.#run, pod, this.#patience));
+    return waitFor(unbound ? `a new volume for ${ends.volume.claim}` : `the mover ${pod.metadata.name} to start`, said);
+  }
+
+  /** In order: the receiver if the copy crosses nodes, the probe if one is needed, then the source. */
+  async #startNext(
+    ends: Ends,
+    route: Route,
+    madeFor: string,
+    movers: Movers,
+    health: Partial<Record<MoverRole, Health>>,
+  ): Promise<MoverState> {
+    const run = this.#run;
+    const crosses = route.source !== route.target;
+    const receiver = movers.receiver?.status?.podIP;
+    const listens = health.receiver?.state === 'running' && health.receiver.report.phase === 'listening';
+    const warming = this.#order.kind === 'catch-up';
+    if (movers.receiver && !(listens && receiver)) return this.#waitForStart(ends, movers.receiver);
+    if (movers.probe && warming && health.probe?.state !== 'done') return this.#waitForStart(ends, movers.probe);
+    if (movers.probe && warming && !ends.volume.warm && (!crosses || movers.receiver)) return { readyForCold: true };
+    if (movers.probe && !warming && !isFinished(movers.probe) && !crosses) {
+      // Its sidecar keeps it running, and a ReadWriteOncePod volume takes one pod.
+      await dismiss(run, [movers.probe]);
+      return waitFor(`the mover ${movers.probe.metadata.name} to stop`);
+    }
+    if (route.pod?.metadata.deletionTimestamp && !isHeld(route.pod)) return waitFor(`${this.#replica.name} to restart`);
+
+    if (Object.keys(movers).length === 0 && ++this.#launches > 1 + MOST_RESTARTS) {
+      throw new Problem('failed', `The mover of ${ends.volume.claim} failed ${this.#launches - 1} times.`, {
+        id: 'mover-failed',
+        clusterSaid: this.#lastDeath,
+        fix: 'Mend what stops it. What has been copied so far is kept.',
+      });
+    }
+    if (this.#spec?.madeFor !== madeFor) this.#spec = await specFor(run, this.#replica, ends, route, madeFor);
+    const spec = this.#spec;
+    const needsFsGroup = spec.identity.kind === 'application' && spec.identity.fsGroup !== undefined && !crosses;
+    const needsProbe = warming && !movers.probe && (needsFsGroup || !ends.volume.warm);
+    const role: MoverRole = crosses && !movers.receiver ? 'receiver' : needsProbe ? 'probe' : 'source';
+    const node = await requireNode(run, role === 'receiver' ? route.target : route.source);
+    const pod = await launch(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
+    this.#seenAlive.add(pod?.metadata.uid);
+    return waitFor(`the mover of ${ends.volume.claim} to start`);
+  }
+}

@@ -1,0 +1,84 @@
+import { isApiError } from '../cluster/cluster.ts';
+import { CLAIMS, PODS, VOLUMES } from '../cluster/kinds.ts';
+import { lastWarningOn, readClaim, requireSet, unlessForbidden } from '../inventory/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
+import { KEPT_LABEL } from '../model/marks.ts';
+import { failedCheck } from '../model/problem.ts';
+import { replicasOf } from '../model/replicas.ts';
+import { named } from '../model/snapshot.ts';
+import { objectionTo, type Disposal, type Holdings } from '../plan/cleanup.ts';
+import { DONE, waitFor, type Run } from '../run/run.ts';
+import { ensureKept, ensureRetained, servesClaim } from './retain.ts';
+
+export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'>;
+
+export async function readHoldings(chore: Pick<Chore, 'cluster' | 'namespace' | 'name'>): Promise<Holdings> {
+  const { cluster, namespace } = chore;
+  const [set, pods, claims, kept] = await Promise.all([
+    requireSet(chore),
+    cluster.list(PODS, { namespace }),
+    cluster.list(CLAIMS, { namespace }),
+    cluster.list(VOLUMES, { labelSelector: `${KEPT_LABEL}=${namespace}` }),
+  ]);
+  const leftoverNames = replicasOf(set, { pods, claims, volumes: [] })
+    .filter(({ leftover }) => leftover)
+    .flatMap(({ volumes }) => volumes.flatMap(({ claim }) => claim?.spec.volumeName ?? []))
+    .filter((name) => !named(kept, name));
+  const leftover = await inParallel(leftoverNames, REQUESTS_AT_ONCE, (name) => cluster.get(VOLUMES, { name }));
+  return { set, pods, claims, volumes: [...kept, ...leftover.filter((volume) => volume !== undefined)] };
+}
+
+/** The plan may be minutes old by now. Resolves to the volume's version that passed. */
+async function requireStillSafe(chore: Chore, { claimName, claim, volume }: Disposal): Promise<string | undefined> {
+  const holdings = await readHoldings(chore);
+  const current = named(holdings.volumes, volume?.metadata.name);
+  const objection = objectionTo({ claimName, claim, volume: current }, holdings);
+  if (objection) throw failedCheck(objection, objection.message);
+  return current?.metadata.resourceVersion;
+}
+
+/** The volume is kept first, so that a cleanup which dies here leaves it where the next one looks. */
+async function deleteClaim(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
+  const { claimName, claim, volume } = disposal;
+  if (!claim) return;
+  await requireStillSafe(chore, disposal);
+  if (volume) {
+    await ensureRetained(chore, volume.metadata.name, claimName, claim);
+    await ensureKept(chore, volume.metadata.name, claimName);
+  }
+  await chore.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid }).catch((error: unknown) => {
+    if (!isApiError(error, 409)) throw error;
+  });
+  await chore.until(replica, async () => {
+    const found = await readClaim(chore, claimName);
+    return found?.metadata.uid === claim.metadata.uid
+      ? waitFor(`${claimName} to go`, found?.metadata.finalizers?.join(', '))
+      : DONE;
+  });
+}
+
+/** Has the driver delete the disk. Deleting the PersistentVolume itself would leak it. */
+export async function dispose(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
+  await deleteClaim(chore, replica, disposal);
+  const { claimName, volume } = disposal;
+  if (!volume) return;
+  const { name } = volume.metadata;
+  await chore.until(replica, async () => {
+    const found = await chore.cluster.get(VOLUMES, { name });
+    if (!found) return DONE;
+    if (found.spec.persistentVolumeReclaimPolicy === 'Delete') {
+      const said = found.status?.message ?? (await unlessForbidden(lastWarningOn(chore.cluster, found)));
+      return waitFor(`the driver to delete ${name}`, said);
+    }
+    const version = await requireStillSafe(chore, { claimName, volume });
+    if (found.status?.phase !== 'Released') return waitFor(`${name} to be released`);
+    await chore.update(VOLUMES, { name }, (current) =>
+      current.metadata.resourceVersion === version &&
+      current.status?.phase === 'Released' &&
+      servesClaim(chore, current, claimName)
+        ? { spec: { persistentVolumeReclaimPolicy: 'Delete' } }
+        : undefined,
+    );
+    return waitFor(`the driver to delete ${name}`);
+  });
+}

@@ -1,0 +1,49 @@
+import { PODS } from '../../cluster/kinds.ts';
+import { readPod } from '../../inventory/read.ts';
+import { OPERATION_LABEL, SET_LABEL } from '../../model/marks.ts';
+import { claimNamesOf } from '../../model/pods.ts';
+import type { ReplicaPlan } from '../../plan/plan.ts';
+import { DONE, waitFor, type Run } from '../../run/run.ts';
+import { dismiss } from '../copy/remove.ts';
+import { pendingDetach } from '../detach.ts';
+import { growingOf, growthOf, requestGrowth, type Growing, type Observed } from './request.ts';
+
+async function awaitDetached(run: Run, { replica, volume: plan }: Growing): Promise<void> {
+  const node = (await readPod(run, replica.name))?.spec.nodeName;
+  await run.until(replica.name, async () => (await pendingDetach(run, plan.claim, node)) ?? DONE, { everyMs: 250 });
+}
+
+async function awaitState(run: Run, batch: Growing[], states: Observed['state'][], reason: string): Promise<void> {
+  if (batch.length === 0) return;
+  const observe = await requestGrowth(run, batch);
+  await run.until(batch[0]?.replica.name, async () => {
+    const open = (await observe()).find(({ state }) => !states.includes(state));
+    return open ? waitFor(`${reason} ${open.volume.claim}`, open.message) : DONE;
+  });
+}
+
+/** The movers of a prepared operation keep its disks in use. They would go with the pod anyway, once it is released. */
+export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Promise<void> {
+  const claims = growingOf(replica).map(({ volume }) => volume.claim);
+  if (claims.length === 0) return;
+  const labelSelector = `${SET_LABEL}=${run.name},${OPERATION_LABEL},${OPERATION_LABEL}!=${run.operation.id}`;
+  await run.until(replica.name, async () => {
+    const pods = await run.cluster.list(PODS, { namespace: run.namespace, labelSelector });
+    const movers = pods.filter((pod) => claimNamesOf(pod).some((claim) => claims.includes(claim)));
+    await dismiss(run, movers);
+    return movers.length > 0 ? waitFor('the movers of the prepared operation to stop') : DONE;
+  });
+}
+
+/** While the replica is held: grows the disks that grow only detached. */
+export async function ensureGrownDetached(run: Run, replica: ReplicaPlan): Promise<void> {
+  const batch = growingOf(replica).filter(({ volume }) => growthOf(run, volume) === 'detached');
+  if (batch.length === 0) return;
+  run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
+  for (const growing of batch) await awaitDetached(run, growing);
+  await awaitState(run, batch, ['node', 'done'], 'the provider to grow');
+}
+
+/** Once the replica has started again: its filesystems have followed. */
+export const awaitGrownAtMount = (run: Run, replica: ReplicaPlan): Promise<void> =>
+  awaitState(run, growingOf(replica), ['done'], 'the kubelet to grow the filesystem of');

@@ -1,0 +1,77 @@
+import { CLAIMS, CLASSES, VOLUMES } from '../cluster/kinds.ts';
+import { FORMER_POLICY, isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, OWNER, setKey } from '../model/marks.ts';
+import type { Claim, Volume } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import type { Run } from '../run/run.ts';
+
+type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update'>;
+
+export const isBoundTo = ({ spec }: Volume, claim: Claim | undefined): boolean =>
+  claim !== undefined && spec.claimRef?.uid === claim.metadata.uid;
+
+/** Our mark says which claim a volume serves, so that an edited journal can't hand it to another replica. */
+export const servesClaim = (run: Pick<Run, 'namespace' | 'name'>, volume: Volume, claimName: string): boolean =>
+  isMarkedFor(volume, run.namespace, run.name) && volume.metadata.annotations?.[KEPT_CLAIM] === claimName;
+
+export const foreignVolume = (name: string, claimName: string): Problem =>
+  new Problem(
+    'refused',
+    `Volume ${name} is neither bound to ${claimName} nor marked as its own, so it is left alone.`,
+    {
+      id: 'journal-corrupt',
+      fix: 'The journal may have been edited. Follow "Recovering by hand" in docs/safety.md.',
+    },
+  );
+
+/**
+ * Sets a volume to Retain, and marks it as `claimName`'s. One that has no mark yet must be bound to `boundTo`:
+ * the volume itself is the evidence, never the journal.
+ */
+export async function ensureRetained(run: Scope, name: string, claimName: string, boundTo?: Claim): Promise<Volume> {
+  const volume = await run.update(VOLUMES, { name }, (found) => {
+    const policy = found.spec.persistentVolumeReclaimPolicy;
+    const isMarked = servesClaim(run, found, claimName);
+    if (isMarked && policy === 'Retain') return undefined;
+    if (!isMarked && !isBoundTo(found, boundTo)) throw foreignVolume(name, claimName);
+    const annotations = { [OWNER]: setKey(run.namespace, run.name), [KEPT_CLAIM]: claimName, [FORMER_POLICY]: policy };
+    return { metadata: { annotations }, spec: { persistentVolumeReclaimPolicy: 'Retain' } };
+  });
+  if (volume && !volume.metadata.deletionTimestamp) return volume;
+  throw new Problem('failed', `Volume ${name}, of ${claimName}, ${volume ? 'is being deleted' : 'no longer exists'}.`);
+}
+
+/** Labels a retained volume that its replica has left, so that `status` and `cleanup` find it. */
+export async function ensureKept(run: Scope, name: string, claimName: string): Promise<void> {
+  await run.update(VOLUMES, { name }, (volume) => {
+    if (!servesClaim(run, volume, claimName) || volume.metadata.labels?.[KEPT_LABEL]) return undefined;
+    return {
+      metadata: { labels: { [KEPT_LABEL]: run.namespace }, annotations: { [KEPT_AT]: new Date().toISOString() } },
+    };
+  });
+}
+
+/** Whether someone had set a volume to Retain although its class doesn't. */
+export async function wasRetainedByHand(run: Scope, name: string): Promise<boolean> {
+  const volume = await run.cluster.get(VOLUMES, { name });
+  if (volume?.metadata.annotations?.[FORMER_POLICY] !== 'Retain') return false;
+  const className = volume.spec.storageClassName;
+  return !className || (await run.cluster.get(CLASSES, { name: className }))?.reclaimPolicy !== 'Retain';
+}
+
+/**
+ * Takes our marks off a volume that is in service, and gives it its former policy or `policy`.
+ * If its claim is gone or going, it stays Retain and is kept.
+ */
+export async function ensureHandedBack(run: Scope, name: string, claimName: string, policy?: 'Retain'): Promise<void> {
+  const claim = await run.cluster.get(CLAIMS, { namespace: run.namespace, name: claimName });
+  const isInService = (volume: Volume): boolean => isBoundTo(volume, claim) && !claim?.metadata.deletionTimestamp;
+  const volume = await run.update(VOLUMES, { name }, (found) => {
+    if (!servesClaim(run, found, claimName) || !isInService(found)) return undefined;
+    const annotations = Object.fromEntries([OWNER, KEPT_CLAIM, KEPT_AT, FORMER_POLICY].map((key) => [key, null]));
+    return {
+      metadata: { labels: { [KEPT_LABEL]: null }, annotations },
+      spec: { persistentVolumeReclaimPolicy: policy ?? found.metadata.annotations?.[FORMER_POLICY] ?? 'Retain' },
+    };
+  });
+  if (volume && !isInService(volume)) await ensureKept(run, name, claimName);
+}
