@@ -58,6 +58,7 @@ const SOURCES = {
   unshare: plain('unshare', 'util-linux'),
   helm3: helm(3),
   helm4: helm(4),
+  krew: plain('kubectl-krew'),
   actionlint: plain('actionlint'),
   shellcheck: plain('shellcheck'),
   codesign: signing('sigtool-codesign'),
