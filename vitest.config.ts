@@ -23,6 +23,7 @@ const groupOrder = 1;
 
 export default defineConfig({
   test: {
+    globalSetup: 'test/support/tools-on-path.ts',
     projects: [
       {
         test: {

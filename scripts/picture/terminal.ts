@@ -1,13 +1,12 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { ensureTool } from '../sandbox/tools.ts';
 
 const PATIENCE_MS = 240_000;
-
-export const hasTmux = (): boolean => spawnSync('tmux', ['-V']).status === 0;
 
 /** A shell in a real terminal: a tmux server of its own, with a private socket and no configuration. */
 export interface Terminal {
@@ -30,10 +29,11 @@ export interface Terminal {
 
 export async function openTerminal(columns: number, rows: number, env: NodeJS.ProcessEnv = {}): Promise<Terminal> {
   const folder = await mkdtemp(join(tmpdir(), 'sts-tmux-'));
+  const program = await ensureTool('tmux');
   const unset = { CI: undefined, NO_COLOR: undefined, FORCE_COLOR: undefined, TMUX: undefined };
   const options = { env: { ...process.env, ...unset, LC_ALL: 'C.UTF-8', PS1: '$ ', HISTFILE: '', ...env } };
   const tmux = async (...words: string[]): Promise<string> =>
-    (await promisify(execFile)('tmux', ['-u', '-f', '/dev/null', '-S', join(folder, 'socket'), ...words], options))
+    (await promisify(execFile)(program, ['-u', '-f', '/dev/null', '-S', join(folder, 'socket'), ...words], options))
       .stdout;
   const capture = async (...flags: string[]): Promise<string> =>
     (await tmux('capture-pane', '-p', '-S', '-', ...flags)).trimEnd();

@@ -1,43 +1,43 @@
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { ensureInstalled, ensureTool, execute, onPath } from './tools.ts';
+import { digest, ensureInstalled, ensureProgram, ensureTool, execute, type Program, type Tool } from './tools.ts';
 
 export const SETPRIV = '/usr/libexec/setpriv';
 
 /** Every image that can be pulled has these same files. */
 export const canPull = (image: string): boolean => /^lab\.test\/|(^|\/)(busybox|pv-migrate-sshd)(:|@|$)/.test(image);
 
+const PROGRAMS: Record<string, Tool> = {
+  '/bin/busybox': 'busybox',
+  '/usr/bin/rsync': 'rsync',
+  '/usr/bin/ssh': 'ssh',
+  '/usr/bin/ssh-keygen': 'ssh-keygen',
+  '/usr/sbin/sshd': 'sshd',
+  '/usr/bin/getfattr': 'getfattr',
+  '/usr/bin/setfattr': 'setfattr',
+  '/usr/bin/getfacl': 'getfacl',
+  '/usr/bin/setfacl': 'setfacl',
+  [SETPRIV]: 'setpriv',
+};
+
+let image: Promise<string> | undefined;
+
 /** A folder with busybox as the only shell and core tools, plus rsync and OpenSSH: what a small Alpine image has. */
-export async function ensureImage(): Promise<string> {
-  const programs: Record<string, string> = {
-    '/bin/busybox': await ensureTool('busybox'),
-    '/usr/bin/rsync': await ensureTool('rsync'),
-    '/usr/bin/ssh': await ensureTool('ssh'),
-    '/usr/bin/ssh-keygen': await ensureTool('ssh-keygen'),
-    '/usr/sbin/sshd': await ensureTool('sshd'),
-  };
-  if (process.getuid?.() === 0) {
-    const setpriv = onPath('setpriv');
-    if (!setpriv) throw new Error('Run as root, the sandbox needs setpriv. Install util-linux.');
-    programs[SETPRIV] = setpriv;
-  }
-  for (const optional of ['getfattr', 'setfattr', 'getfacl', 'setfacl']) {
-    const file = onPath(optional);
-    if (file) programs[`/usr/bin/${optional}`] = file;
-  }
-  const contents = Object.values(programs).map((file) => `${file} ${fs.statSync(file).mtimeMs}`);
+export const ensureImage = (): Promise<string> => (image ??= buildImage());
+
+async function buildImage(): Promise<string> {
+  const programs = new Map<string, Program>();
+  for (const [target, tool] of Object.entries(PROGRAMS)) programs.set(target, await ensureProgram(tool));
+  const contents = [...programs.values()].map(({ file }) => `${file} ${fs.statSync(file).mtimeMs}`);
   const recipe = fs.readFileSync(import.meta.filename, 'utf8');
   return ensureInstalled(`image-${digest(recipe + contents.join())}`, async (root) => {
-    for (const [target, file] of Object.entries(programs)) await addProgram(root, target, file);
-    const { stdout } = await execute(programs['/bin/busybox'] ?? '', ['--list']);
+    for (const [target, program] of programs) await addProgram(root, target, program);
+    const { stdout } = await execute(await ensureTool('busybox'), ['--list']);
     const applets = stdout.split('\n').filter((applet) => applet && applet !== 'busybox');
     for (const applet of applets) fs.symlinkSync('busybox', path.join(root, 'bin', applet));
     await execute('chmod', ['-R', 'a+rX', root]);
   });
 }
-
-const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 10);
 
 function write(root: string, target: string, bytes: Buffer): void {
   fs.mkdirSync(path.dirname(path.join(root, target)), { recursive: true });
@@ -50,7 +50,7 @@ function link(root: string, from: string, to: string): void {
   fs.symlinkSync(path.relative(path.dirname(from), to), path.join(root, from));
 }
 
-async function addProgram(root: string, target: string, file: string): Promise<void> {
+async function addProgram(root: string, target: string, { file, libraries }: Program): Promise<void> {
   const prefix = path.resolve(fs.realpathSync(file), '../..');
   const original = fs.readFileSync(file, 'latin1');
   const isConda = fs.existsSync(path.join(prefix, 'conda-meta'));
@@ -64,15 +64,16 @@ async function addProgram(root: string, target: string, file: string): Promise<v
   write(root, place, Buffer.from(isConda ? moveToUsr(original, prefix) : original, 'latin1'));
   if (place !== target) link(root, target, place);
 
+  const env = { ...process.env, ...(libraries && { LD_LIBRARY_PATH: libraries }) };
   // ldd fails on a static program, which needs nothing.
-  const { stdout } = await execute('ldd', [fs.realpathSync(file)]).catch(() => ({ stdout: '' }));
+  const { stdout } = await execute('ldd', [fs.realpathSync(file)], { env }).catch(() => ({ stdout: '' }));
   for (const [library] of stdout.matchAll(/\/\S+(?= \(0x)/g)) {
     write(root, apart(library) ?? `/usr/lib/${path.basename(library)}`, fs.readFileSync(library));
   }
   // OpenSSH 9.8 and later run parts of the server as programs of their own.
   if (target !== '/usr/sbin/sshd') return;
   for (const [part] of original.matchAll(/(?<=\0)\/[^\0\s]+\/sshd-(session|auth)(?=\0)/g)) {
-    await addProgram(root, part.startsWith(`${prefix}/`) ? `/usr${part.slice(prefix.length)}` : part, part);
+    await addProgram(root, part.startsWith(`${prefix}/`) ? `/usr${part.slice(prefix.length)}` : part, { file: part });
   }
 }
 

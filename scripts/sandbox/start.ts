@@ -6,7 +6,7 @@ import path from 'node:path';
 import { ensureImage } from './image.ts';
 import type { Launch, Runtime, SandboxOptions } from './layout.ts';
 import { removeSandbox, RUN_HOME, Sandbox } from './sandbox.ts';
-import { ensureTool, execute, kubernetesVersion } from './tools.ts';
+import { ensureTool, ensureToolFolder, execute, kubernetesVersion } from './tools.ts';
 import { until } from './until.ts';
 
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
@@ -21,7 +21,12 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       ...[process.execPath, path.join(import.meta.dirname, 'supervisor.ts'), dir],
     ];
     const input = launch.lifetime === 'process' ? 'pipe' : 'ignore';
-    const supervisor = spawn(command, args, { detached: true, stdio: [input, log, log] });
+    const PATH = [await ensureToolFolder(['mount', 'umount']), process.env.PATH].join(path.delimiter);
+    const supervisor = spawn(command, args, {
+      env: { ...process.env, PATH },
+      detached: true,
+      stdio: [input, log, log],
+    });
     fs.closeSync(log);
     fs.writeFileSync(path.join(dir, 'pid'), String(supervisor.pid));
     supervisor.unref();

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from 'vitest';
-import { hasTmux, openTerminal } from '../../scripts/picture/terminal.ts';
+import { openTerminal } from '../../scripts/picture/terminal.ts';
 import { expect, test, until } from '../support/fixture.ts';
 
 const MIGRATE = 'migrate db --to-class fast --settle 0s';
@@ -31,7 +31,7 @@ async function slowToStop(world) {
   return () => writeFileSync(join(files, 'go'), '');
 }
 
-describe.skipIf(!hasTmux())('in a terminal', () => {
+describe('in a terminal', () => {
   test('"no", Ctrl-C and Ctrl-D at the question change nothing', async ({ world, onTestFinished }) => {
     await world.statefulSet({ replicas: 1 });
     const terminal = await shellIn({ world, onTestFinished }, { NO_COLOR: '1' });

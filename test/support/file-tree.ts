@@ -3,14 +3,11 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { expect } from 'vitest';
 import { hasRealUsers } from '../../scripts/bench/copy-rig.ts';
-import { onPath } from '../../scripts/sandbox/tools.ts';
 
 /** Paths are latin1 strings here, so that any byte can be in a name. */
 export const raw = (...parts: string[]) => Buffer.from(parts.join('/'), 'latin1');
 
 export const sh = (cwd: string, script: string) => execFileSync('sh', ['-ec', script], { cwd, encoding: 'latin1' });
-
-export const canReadAttributes = Boolean(onPath('getfattr') && onPath('setfacl'));
 
 /** Everything that a copy must keep, found without rsync. */
 export function describeTree(root: string) {
@@ -27,7 +24,7 @@ export function describeTree(root: string) {
     if (stat.isDirectory()) for (const child of fs.readdirSync(file, 'latin1').sort()) visit(`${name}/${child}`);
   };
   visit('.');
-  const attributes = canReadAttributes ? sh(root, 'getfattr -R -P -h -d -e hex -m "^(user|system)" .') : '';
+  const attributes = sh(root, 'getfattr -R -P -h -d -e hex -m "^(user|system)" .');
   return { entries, attributes: attributes.split('\n\n').sort() };
 }
 
@@ -51,6 +48,5 @@ export function plantEverything(root: string) {
   );
   if (hasRealUsers)
     sh(root, 'chown -R 999:998 private . ; chmod 2775 shared; echo >setuid; chown 7 setuid; chmod 4755 setuid');
-  if (canReadAttributes)
-    sh(root, 'setfattr -n user.a -v 1 . linked shared; setfacl -m u:0:r linked; setfacl -d -m u:0:rx shared');
+  sh(root, 'setfattr -n user.a -v 1 . linked shared; setfacl -m u:0:r linked; setfacl -d -m u:0:rx shared');
 }

@@ -3,8 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
-import { onPath } from '../../../scripts/sandbox/tools.ts';
-import { canReadAttributes, expectSameTrees, sh } from '../../support/file-tree.ts';
+import { expectSameTrees, sh } from '../../support/file-tree.ts';
 import { age, during, test } from './rig.ts';
 
 /** Every file has the same size and mtime. */
@@ -38,7 +37,7 @@ describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
       'rm -r right; ln -s left right; rm link; mkdir link; rm lone; mkfifo lone',
     ],
     ["only the root's mode changes", 'chmod 711 .'],
-    ...(canReadAttributes ? [['only attributes change', 'setfattr -n user.a -v 1 lone .; setfacl -m u:0:r left']] : []),
+    ['only attributes change', 'setfattr -n user.a -v 1 lone .; setfacl -m u:0:r left'],
   ])('%s', async ([, change], { open }) => {
     const rig = await openAged(open);
     const mover = await rig.prepared();
@@ -77,7 +76,7 @@ describe.concurrent('during a warm pass', { timeout: 120_000 }, () => {
   });
 
   // The second write is to a page that the first left dirty, unless the mover flushed it after listing the file.
-  test.skipIf(!onPath('python3'))('a file is written through mmap', async ({ open, onTestFinished }) => {
+  test('a file is written through mmap', async ({ open, onTestFinished }) => {
     const rig = open();
     sh(rig.source, 'head -c 4096 /dev/zero >mapped');
     const program = `import mmap, sys

@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { hasTmux, openTerminal } from '../../../scripts/picture/terminal.ts';
+import { openTerminal } from '../../../scripts/picture/terminal.ts';
 
 vi.setConfig({ testTimeout: 150_000 });
 
@@ -26,7 +26,7 @@ async function echoes(terminal) {
   return !/-echo\s/.test(settings);
 }
 
-describe.skipIf(!hasTmux())('in a terminal', () => {
+describe('in a terminal', () => {
   test('one frame survives Enter, a warning and resizing, and the scrollback is kept', async () => {
     const terminal = await show('log');
     await terminal.waitFor(/from the API server[^]*Ctrl-C stops safely/);
