@@ -9,8 +9,8 @@ import { krewManifest } from '../../scripts/release/manifest.ts';
 import { nodeNotice } from '../../scripts/release/node-runtime.ts';
 import { execute, onPath } from '../../scripts/sandbox/tools.ts';
 import { version } from '../../package.json';
-import { expect, isThorough, test } from '../support/fixture.ts';
-import { installAsKrew } from '../support/krew.ts';
+import { expect, test } from '../support/fixture.ts';
+import { installWithKrew } from '../support/krew.ts';
 
 /** Runs kubectl with nothing on PATH but itself, the plugin's folder and these programs. */
 function kubectlWith(world, pluginFolder, ...programs) {
@@ -23,7 +23,7 @@ function kubectlWith(world, pluginFolder, ...programs) {
 }
 
 test.skipIf(process.env.STS_TEST_BUILD === 'bundle')(
-  'installed as krew does, it migrates',
+  'installed with krew, it migrates',
   { tags: 'story' },
   async ({ world }) => {
     const platform = hostPlatform();
@@ -31,9 +31,15 @@ test.skipIf(process.env.STS_TEST_BUILD === 'bundle')(
       { platform, binary: world.stage.program[0], notices: await nodeNotice() },
       world.dir,
     );
-    const root = path.join(world.dir, '.krew');
-    await installAsKrew(krewManifest([archive], {}), path.join(world.dir, archiveName(platform)), platform, root);
-    const kubectl = kubectlWith(world, path.join(root, 'bin'));
+    const manifest = path.join(world.dir, 'krew-manifest.yaml');
+    fs.writeFileSync(manifest, krewManifest([archive], {}));
+    const bin = await installWithKrew({
+      manifest,
+      archive: path.join(world.dir, archiveName(platform)),
+      platform,
+      root: path.join(world.dir, '.krew'),
+    });
+    const kubectl = kubectlWith(world, bin);
 
     const started = await kubectl('sts-storage --version', { NODE_OPTIONS: '--require=/not/ours.js' });
     expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining(version), stderr: '' });
@@ -93,6 +99,4 @@ test("npm install -g from npm pack's tarball", { timeout: 600_000 }, ({ world })
   expectGlobalInstallToWork(world, tarball),
 );
 
-test.runIf(isThorough)('npm install -g from a git URL', { timeout: 600_000 }, ({ world }) =>
-  expectGlobalInstallToWork(world, gitUrl),
-);
+test('npm install -g from a git URL', { timeout: 600_000 }, ({ world }) => expectGlobalInstallToWork(world, gitUrl));

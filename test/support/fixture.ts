@@ -8,8 +8,6 @@ export { pathOf } from '../../scripts/sandbox/api.ts';
 export { until } from '../../scripts/sandbox/until.ts';
 
 export const onSandbox = !process.env.STS_TEST_KUBECONFIG;
-/** Adds the slow variants that would take an everyday run past 20 minutes. */
-export const isThorough = Boolean(process.env.STS_TEST_ALL);
 
 type Context = Pick<TestContext, 'task' | 'skip'>;
 

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
 import { AGREED, succeeds, templateOf } from '../../support/shorthand.ts';
 import type { World } from '../../support/world.ts';
 import { PROMETHEUS, startOperator } from '../fixtures/owners/operator.ts';
@@ -14,6 +15,8 @@ export interface Scenario {
   undone?(world: World): Promise<void>;
   /** The scenario drops writes on purpose, so it looks for them itself. */
   dropsWrites?: boolean;
+  /** The sandbox's version of Kubernetes lacks something that it needs. */
+  isUnsupported?: boolean;
 }
 
 async function expectClass(world, wanted, claims = ['data-db-0']) {
@@ -261,6 +264,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   },
 
   'attributes-class': {
+    isUnsupported: kubernetesVersion().startsWith('1.29'),
     async given(world) {
       await world.statefulSet({ replicas: 2, parallel: true, claim: { volumeAttributesClassName: 'silver' } });
       return `migrate db --to-attributes-class gold ${AGREED}`;

@@ -11,7 +11,7 @@ import { nodeNotice } from '../../../scripts/release/node-runtime.ts';
 import { packageNotices } from '../../../scripts/release/notices.ts';
 import { releaseOptions } from '../../../scripts/release/options.ts';
 import { ensureTool, execute } from '../../../scripts/sandbox/tools.ts';
-import { brokenRules, installAsKrew } from '../../support/krew.ts';
+import { installWithKrew } from '../../support/krew.ts';
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sts-release-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
@@ -26,8 +26,7 @@ const archives = await Promise.all(
 );
 const manifest = krewManifest(archives, { url: 'https://downloads.test/v/' });
 
-test("the manifest keeps krew's rules, and points at the download address", () => {
-  expect(brokenRules(manifest)).toEqual([]);
+test('the manifest points at the download address', () => {
   expect(load(manifest).spec.platforms.map(({ uri }) => uri)).toEqual(
     ['linux_amd64.tar.gz', 'linux_arm64.tar.gz', 'darwin_amd64.tar.gz', 'darwin_arm64.tar.gz', 'windows_amd64.zip'].map(
       (ending) => `https://downloads.test/v/kubectl-sts-storage_${VERSION}_${ending}`,
@@ -35,25 +34,25 @@ test("the manifest keeps krew's rules, and points at the download address", () =
   );
 });
 
-test.each([
-  ['version', 'version: v', 'version: '],
-  ['sha256', archives[0].sha256, archives[0].sha256.toUpperCase()],
-  ['overlap', 'arch: arm64', 'arch: amd64'],
-  ['selector', 'arch: amd64', 'arch: x64'],
-])('the rules catch a bad %s', (rule, good, bad) => {
-  expect(brokenRules(manifest.replace(good, bad))).toEqual([rule]);
+const manifestFile = path.join(folder, 'krew-manifest.yaml');
+fs.writeFileSync(manifestFile, manifest);
+
+function install(file, platform) {
+  const root = fs.mkdtempSync(path.join(folder, 'krew-'));
+  return installWithKrew({ manifest: file, archive: path.join(folder, archiveName(platform)), platform, root });
+}
+
+test.each(PLATFORMS)('krew accepts the committed manifest for $os/$arch, but not another archive', async (platform) => {
+  const committed = path.join(ROOT, 'krew-manifest.yaml');
+  expect(load(fs.readFileSync(committed, 'utf8')).spec.version, 'run npm run release').toBe(VERSION);
+  // The checksum is the last thing that it looks at, after the manifest's form and the platform.
+  await expect(install(committed, platform)).rejects.toThrow('checksum does not match');
 });
 
-test("the committed manifest keeps krew's rules, for this version", () => {
-  const committed = fs.readFileSync(path.join(ROOT, 'krew-manifest.yaml'), 'utf8');
-  expect(brokenRules(committed)).toEqual([]);
-  expect(load(committed).spec.version, 'run npm run release').toBe(VERSION);
-});
-
-test.each(PLATFORMS)('krew can install the archive for $os/$arch', async (platform) => {
-  const root = path.join(folder, `krew-${platform.nodePackage}`);
-  const installed = await installAsKrew(manifest, path.join(folder, archiveName(platform)), platform, root);
-  const link = path.join(root, 'bin', binaryName(platform));
+test.each(PLATFORMS)('krew installs the archive for $os/$arch', async (platform) => {
+  const bin = await install(manifestFile, platform);
+  const installed = path.join(bin, '../store/sts-storage', VERSION);
+  const link = path.join(bin, binaryName(platform));
   expect(fs.readFileSync(link, 'utf8')).toBe(nameOf(platform));
   if (platform.os !== 'windows') expect(fs.statSync(link).mode & 0o100).toBe(0o100);
   const filesIn = (root) => fs.readdirSync(root, { recursive: true }).filter((name) => name !== 'npm-launcher.sh');
@@ -85,7 +84,7 @@ test('the release builds every platform unless some are named', () => {
 });
 
 test('actionlint accepts the workflows', { timeout: 300_000 }, async () => {
-  const workflows = ['ci', 'release'].map((name) => `.github/workflows/${name}.yaml`);
+  const workflows = fs.globSync('.github/workflows/*.yaml', { cwd: ROOT });
   const args = ['-shellcheck', await ensureTool('shellcheck'), ...workflows];
   const { stdout } = await execute(await ensureTool('actionlint'), args, { cwd: ROOT }).catch((failure) => ({
     stdout: failure.stdout || failure.message,

@@ -1,0 +1,70 @@
+/** A fault put into the source on purpose, and the test that has to notice it. */
+export interface Mutant {
+  /** What no longer holds. A number is that of a rule in docs/safety.md. */
+  breaks: string;
+  file: string;
+  /** Text is replaced wherever it occurs. A pattern works as in `String.replace`. */
+  find: string | RegExp;
+  replace: string;
+  /** A test file, and part of a title in it. */
+  caughtBy: [file: string, title: string];
+}
+
+export const MUTANTS: Record<string, Mutant> = {
+  'no-retain': {
+    breaks: '1. A volume that a replica ran on is bound or Retain',
+    file: 'src/volumes/retain.ts',
+    find: "{ annotations }, spec: { persistentVolumeReclaimPolicy: 'Retain' }",
+    replace: '{ annotations }',
+    caughtBy: ['test/e2e/recovery.test.ts', 'SIGTERM'],
+  },
+  'writable-source': {
+    breaks: '1. No mover writes to such a volume',
+    file: 'src/mover/pod.ts',
+    find: 'readOnly: true',
+    replace: 'readOnly: false',
+    caughtBy: ['test/e2e/production.test.ts', 'rollback drops a preparation'],
+  },
+  'any-pod-is-held': {
+    breaks: '2. A copy counts for one held pod only',
+    file: 'src/replica/steps/hold.ts',
+    find: /if \(pod\) return pod\.metadata\.uid === holdId.*/,
+    replace: 'if (pod) return true;',
+    caughtBy: ['test/e2e/faults.test.ts', 'the hold is stripped after the final pass'],
+  },
+  'peers-ignored': {
+    breaks: '3. No Ready replica stops while another is unready',
+    file: 'src/replica/steps/peers.ts',
+    find: 'if (unready.length === 0) return',
+    replace: 'if (unready.length >= 0) return',
+    caughtBy: ['test/e2e/faults.test.ts', 'no further replica stops'],
+  },
+  'stop-not-journaled': {
+    breaks: '4. Intent is journaled before the act',
+    file: 'src/replica/clearance.ts',
+    find: /await run\.save\(\);(\s+return \{ verdict: 'stop')/,
+    replace: '$1',
+    caughtBy: ['test/e2e/recovery.test.ts', 'killed right after its eviction'],
+  },
+  'guards-left': {
+    breaks: '5. What we change for the run is put back',
+    file: 'src/operation/tidy.ts',
+    find: 'await ensureUnguarded(run);',
+    replace: '',
+    caughtBy: ['test/e2e/production.test.ts', 'rollback drops a preparation'],
+  },
+  'no-bring-back': {
+    breaks: '6. Before the commit point, a failure brings the replica back',
+    file: 'src/operation/queue.ts',
+    find: /try \{\s+await bringBack\(run, replica\);/,
+    replace: 'try {',
+    caughtBy: ['test/e2e/recovery.test.ts', 'SIGINT'],
+  },
+  'unfenced-hold': {
+    breaks: '7. A process that has lost the lock writes nothing',
+    file: 'src/replica/steps/hold.ts',
+    find: ', resourceVersion: pod.metadata.resourceVersion',
+    replace: '',
+    caughtBy: ['test/e2e/recovery.test.ts', 'slept through a takeover'],
+  },
+};

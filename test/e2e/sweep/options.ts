@@ -1,0 +1,44 @@
+import path from 'node:path';
+import { parseArgs } from 'node:util';
+import { SANDBOX_HOME } from '../../../scripts/sandbox/tools.ts';
+import type { CrashPoint } from './crash.ts';
+import { SCENARIOS } from './scenarios.ts';
+
+export const USAGE = `Usage: npm run test:sweep -- [SCENARIO...] [OPTIONS]
+  --list           Print the scenarios' names
+  --writes 7,8     Kill only at these writes
+  --shard 2/4      Try only the second of every four runs
+  --resume         Skip the runs that the log has as passed
+  --log FILE       Default: .sandbox/sweep.jsonl
+  --at-once N      Default: 6`;
+
+const OPTIONS = {
+  list: { type: 'boolean' },
+  writes: { type: 'string' },
+  shard: { type: 'string', default: '1/1' },
+  resume: { type: 'boolean' },
+  log: { type: 'string', default: path.join(SANDBOX_HOME, 'sweep.jsonl') },
+  'at-once': { type: 'string', default: '6' },
+} as const;
+
+function count(flag: string, text = ''): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new Error(`${flag} takes whole numbers from 1, not "${text}".`);
+  return Number(text);
+}
+
+export function sweepOptions(args: string[]) {
+  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  const supported = Object.keys(SCENARIOS).filter((name) => !SCENARIOS[name].isUnsupported);
+  const unknown = positionals.find((name) => !supported.includes(name));
+  if (unknown !== undefined) throw new Error(`"${unknown}" is not one of the scenarios: ${supported.join(', ')}.`);
+  const writes = values.writes?.split(',').map((each) => count('--writes', each));
+  const [shard, shards, ...extra] = values.shard.split('/').map((each) => count('--shard', each));
+  if (!(shard <= shards) || extra.length > 0) throw new Error(`--shard is like 2/4, not "${values.shard}".`);
+  return {
+    ...values,
+    scenarios: positionals.length > 0 ? [...new Set(positionals)] : supported,
+    atOnce: count('--at-once', values['at-once']),
+    choose: (points: CrashPoint[]) =>
+      points.filter(({ write }) => writes?.includes(write) ?? true).filter((_, index) => index % shards === shard - 1),
+  };
+}
