@@ -27,7 +27,7 @@ export async function issueCertificate(
   const [certFile, keyFile, config] = [`${base}.crt`, `${base}.key`, `${base}.cnf`];
   const key = writePrivateKey(keyFile);
   const extensions = authority
-    ? ['extendedKeyUsage=serverAuth,clientAuth', 'subjectAltName=IP:127.0.0.1,DNS:localhost,DNS:sandbox']
+    ? ['extendedKeyUsage=serverAuth,clientAuth', 'subjectAltName=IP:127.0.0.1,IP:10.96.0.1,DNS:localhost,DNS:sandbox']
     : ['basicConstraints=critical,CA:TRUE', 'keyUsage=keyCertSign'];
   fs.writeFileSync(config, ['[req]', 'distinguished_name=name', '[name]', '[use]', ...extensions, ''].join('\n'));
   await execute(await ensureTool('openssl'), [

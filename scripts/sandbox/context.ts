@@ -8,11 +8,10 @@ import { Disks } from './storage/disks.ts';
 
 type WithoutTime<Entry> = Entry extends unknown ? Omit<Entry, 'at'> : never;
 
-/** What the simulated kubelets and the simulated CSI driver share. */
+/** What the simulated CSI driver works with, here and in the lab. */
 export class Context {
   readonly api: Api;
   readonly dir: string;
-  readonly runtime: Runtime;
   readonly kubernetes: string;
   readonly disks: Disks;
   readonly nodes: Informer<Node>;
@@ -23,12 +22,11 @@ export class Context {
   readonly attachments: Informer<Attachment>;
   readonly #events = new Map<string, { name: string; count: number }>();
 
-  constructor(api: Api, dir: string, runtime: Runtime, kubernetes: string) {
+  constructor(api: Api, dir: string, disks: Disks, kubernetes: string) {
     this.api = api;
     this.dir = dir;
-    this.runtime = runtime;
     this.kubernetes = kubernetes;
-    this.disks = new Disks(path.join(dir, 'disks'));
+    this.disks = disks;
     this.nodes = new Informer(api, pathOf('nodes'));
     this.pods = new Informer(api, pathOf('pods'));
     this.claims = new Informer(api, pathOf('persistentvolumeclaims'));
@@ -66,5 +64,15 @@ export class Context {
             ...{ type, reason, message, count: 1, firstTimestamp: lastTimestamp, lastTimestamp },
           });
     sent.catch(() => undefined);
+  }
+}
+
+/** And what the simulated kubelets need besides. */
+export class NodeContext extends Context {
+  readonly runtime: Runtime;
+
+  constructor(api: Api, dir: string, runtime: Runtime, kubernetes: string) {
+    super(api, dir, new Disks(path.join(dir, 'disks')), kubernetes);
+    this.runtime = runtime;
   }
 }

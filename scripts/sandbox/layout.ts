@@ -3,8 +3,11 @@ import type { Connection } from './api.ts';
 export interface SandboxOptions {
   /** Default: STS_SANDBOX_KUBERNETES, or 1.34.3. */
   kubernetes?: string;
-  /** With `none` there are no classes either, and Node objects stay exactly as a test writes them. */
-  nodes?: 'simulated' | 'none';
+  /**
+   * With `none` there are no classes either, and Node objects stay exactly as a test writes them.
+   * With `real`, the caller brings the nodes and the storage.
+   */
+  nodes?: 'simulated' | 'real' | 'none';
   /** `process`: it goes when the process that started it does. `until-down`: it stays. */
   lifetime?: 'process' | 'until-down';
   /** The folder's name under .sandbox/run. Default: a random one. */

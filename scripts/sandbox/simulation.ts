@@ -3,7 +3,7 @@ import path from 'node:path';
 import { loadAll } from 'js-yaml';
 import type { KubeObject } from '../../src/model/objects.ts';
 import { Api, pathOf } from './api.ts';
-import { Context } from './context.ts';
+import { NodeContext } from './context.ts';
 import type { ControlPlane } from './control-plane.ts';
 import type { Launch, Runtime } from './layout.ts';
 import { runKubelets } from './node/kubelets.ts';
@@ -33,7 +33,7 @@ export async function simulate(launch: Launch, runtime: Runtime, plane: ControlP
   );
   await Promise.all(served.map((object) => api.apply(object)));
 
-  const context = await new Context(api, launch.dir, runtime, launch.kubernetes).start();
+  const context = await new NodeContext(api, launch.dir, runtime, launch.kubernetes).start();
   runProvisioner(context);
   runAttacher(context);
   runResizer(context);

@@ -1,6 +1,6 @@
 import type { Node } from '../../../src/model/objects.ts';
 import { pathOf, pathTo, tolerate } from '../api.ts';
-import type { Context } from '../context.ts';
+import type { NodeContext } from '../context.ts';
 import { ATTACH_LIMIT, DRIVER, NODE_STATE, ZONE_KEY, type NodeState } from '../layout.ts';
 import { persist, workQueue } from '../work-queue.ts';
 import { Changes } from './changes.ts';
@@ -9,7 +9,7 @@ const HEARTBEAT_SECONDS = 10;
 
 /** One node's standing in the cluster: its object, its lease, and the volumes that it says are in use. */
 export class Kubelet {
-  readonly context: Context;
+  readonly context: NodeContext;
   readonly name: string;
   /** Announced when the node or any of its pods changes. */
   readonly changes = new Changes();
@@ -23,7 +23,7 @@ export class Kubelet {
   });
   readonly #reportReadiness = workQueue(() => this.#sendReadiness());
 
-  constructor(context: Context, node: Node, logPort: number) {
+  constructor(context: NodeContext, node: Node, logPort: number) {
     this.context = context;
     this.name = node.metadata.name;
     this.#node = node;

@@ -1,5 +1,5 @@
 import type { Pod } from '../../../src/model/objects.ts';
-import type { Context } from '../context.ts';
+import type { NodeContext } from '../context.ts';
 import type { ControlPlane } from '../control-plane.ts';
 import { keyOf } from '../informer.ts';
 import { NODE_STATE } from '../layout.ts';
@@ -8,7 +8,7 @@ import { serveLogs } from './log-server.ts';
 import { PodWorker } from './pod-worker.ts';
 
 /** Gives each annotated Node a kubelet, and each pod on such a node a worker. */
-export async function runKubelets(context: Context, plane: ControlPlane): Promise<void> {
+export async function runKubelets(context: NodeContext, plane: ControlPlane): Promise<void> {
   const kubelets = new Map<string | undefined, Kubelet>();
   const workers = new Map<string, PodWorker>();
   const logPort = await serveLogs(plane, (key) => workers.get(key));

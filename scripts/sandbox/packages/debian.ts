@@ -6,9 +6,9 @@ import { promisify } from 'node:util';
 const execute = promisify(execFile);
 
 /** The hooks would change the system, which is not ours to do. */
-const aptSettings = (folder: string): string => `
+const aptSettings = (folder: string, installed: string): string => `
 Dir::State "${folder}";
-Dir::State::status "/var/lib/dpkg/status";
+Dir::State::status "${installed}";
 Dir::Cache "${folder}";
 Debug::NoLocking "true";
 APT::Sandbox::User "root";
@@ -17,13 +17,17 @@ APT::Sandbox::User "root";
 #clear APT::Update::Post-Invoke-Success;
 `;
 
-/** Unpacks packages, with those of their dependencies that the system lacks. It needs neither root nor apt's lists. */
-export async function unpackFromDebian(packages: string[], prefix: string): Promise<void> {
+/** Unpacks packages, with those of their dependencies that `installed` doesn't list. It needs neither root nor apt's lists. */
+export async function unpackFromDebian(
+  packages: string[],
+  prefix: string,
+  installed = '/var/lib/dpkg/status',
+): Promise<void> {
   console.error(`Fetching ${packages.join(', ')} with apt-get`);
   const folder = path.join(prefix, '.apt');
   const [settings, archives] = [path.join(folder, 'apt.conf'), path.join(folder, 'archives')];
   for (const part of ['lists', 'archives']) fs.mkdirSync(path.join(folder, part, 'partial'), { recursive: true });
-  fs.writeFileSync(settings, aptSettings(folder));
+  fs.writeFileSync(settings, aptSettings(folder, installed));
   const apt = (...args: string[]): Promise<unknown> => execute('apt-get', ['-qq', '-y', '-c', settings, ...args]);
   // A source that is out of reach fails the update, and matters only if the packages are then not found.
   const updateFailure = await apt('update').then(() => '', String);
