@@ -7,7 +7,8 @@ import { SCENARIOS } from './scenarios.ts';
 export const USAGE = `Usage: npm run test:sweep -- [SCENARIO...] [OPTIONS]
   --list           Print the scenarios' names
   --writes 7,8     Kill only at these writes
-  --shard 2/4      Try only the second of every four runs
+  --shard 2/4      Kill only at the second of every four writes
+  --moment WHEN    Kill only before, or only after, each write
   --resume         Skip the runs that the log has as passed
   --log FILE       Default: .sandbox/sweep.jsonl
   --at-once N      Default: 6`;
@@ -16,6 +17,7 @@ const OPTIONS = {
   list: { type: 'boolean' },
   writes: { type: 'string' },
   shard: { type: 'string', default: '1/1' },
+  moment: { type: 'string' },
   resume: { type: 'boolean' },
   log: { type: 'string', default: path.join(SANDBOX_HOME, 'sweep.jsonl') },
   'at-once': { type: 'string', default: '6' },
@@ -34,11 +36,17 @@ export function sweepOptions(args: string[]) {
   const writes = values.writes?.split(',').map((each) => count('--writes', each));
   const [shard, shards, ...extra] = values.shard.split('/').map((each) => count('--shard', each));
   if (!(shard <= shards) || extra.length > 0) throw new Error(`--shard is like 2/4, not "${values.shard}".`);
+  if (![undefined, 'before', 'after'].includes(values.moment)) {
+    throw new Error(`--moment is before or after, not "${values.moment}".`);
+  }
   return {
     ...values,
     scenarios: positionals.length > 0 ? [...new Set(positionals)] : supported,
     atOnce: count('--at-once', values['at-once']),
     choose: (points: CrashPoint[]) =>
-      points.filter(({ write }) => writes?.includes(write) ?? true).filter((_, index) => index % shards === shard - 1),
+      points
+        .filter(({ write }) => writes?.includes(write) ?? true)
+        .filter(({ write }) => (write - 1) % shards === shard - 1)
+        .filter(({ moment }) => moment === (values.moment ?? moment)),
   };
 }
