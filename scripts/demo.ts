@@ -1,4 +1,4 @@
-// Resizes, migrates and relocates a StatefulSet that writes all the time, in a sandbox of its own.
+// Resizes, migrates and relocates PostgreSQL under constant writes, in a sandbox of its own.
 import path from 'node:path';
 import { openStage } from '../test/support/stage.ts';
 import { World } from '../test/support/world.ts';

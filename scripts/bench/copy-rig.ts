@@ -142,7 +142,8 @@ export class Rig {
     const spec = { name, volumeMounts: [...volumeMounts, ...(hasRealUsers || uid ? [passwd] : [])] };
     const bwrap = await ensureTool('bwrap');
     const jail = buildJail({
-      runtime: { bwrap, image: await ensureImage(), users: hasRealUsers ? 'real' : 'single' },
+      runtime: { users: hasRealUsers ? 'real' : 'single' },
+      image: await ensureImage(),
       dir: path.join(this.dir, name),
       pod: { metadata: { name }, spec: { containers: [spec], securityContext: { runAsUser: uid, runAsGroup: uid } } },
       spec,

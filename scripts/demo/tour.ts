@@ -1,4 +1,4 @@
-import { auditLedgers } from '../../test/support/ledger-audit.ts';
+import { Postgres } from '../../test/support/postgres/postgres.ts';
 import type { World } from '../../test/support/world.ts';
 import type { Presenter } from './presenter.ts';
 
@@ -7,11 +7,10 @@ const SAME_ZONE: Record<string, string> = { a1: 'a2', a2: 'a1', b1: 'b2', b2: 'b
 export async function tour(world: World, presenter: Presenter): Promise<void> {
   const plugin = (command: string): Promise<void> => presenter.run(`kubectl sts-storage ${command}`, world.env());
 
-  presenter.say('Creating the StatefulSet db: three replicas, each writing five numbered entries a second');
+  presenter.say('Starting PostgreSQL: a primary, two standbys, and a client that keeps writing');
   const apart = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'db' } } };
-  await world.statefulSet({
-    size: '1Gi',
-    onStart: '[ -e /data/table ] || head -c 33554432 /dev/urandom >/data/table',
+  const postgres = await Postgres.start(world, {
+    scale: 3,
     pod: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } } },
   });
   world.ownNodes.push(...Object.keys(SAME_ZONE));
@@ -29,16 +28,31 @@ export async function tour(world: World, presenter: Presenter): Promise<void> {
   await plugin(`relocate db --replica ${replica} --to-node ${SAME_ZONE[nodes[replica] ?? '']} --settle 2s --yes`);
   await plugin('status db');
 
-  presenter.say('Checking the volumes against what the replicas logged, and the history of the cluster');
+  await showEvidence(world, postgres, presenter);
+}
+
+async function showEvidence(world: World, postgres: Postgres, presenter: Presenter): Promise<void> {
+  const count = (number: number): string => number.toLocaleString('en-US');
+
+  presenter.say('Stopping the client, and looking for each row that it was told is committed');
   await world.ready();
-  await world.expectNoWriteLost();
-  const runs = world.watcher.ledgerRuns();
-  for (const { pod, entries } of auditLedgers(runs).ledgers) {
-    const starts = runs.filter((run) => run.pod === pod).length;
-    console.log(`  ${pod}: all ${entries.length} acknowledged writes survived, over ${starts} starts`);
+  const acknowledged = await postgres.stopWriting();
+  for (const replica of postgres.replicas) {
+    await postgres.expectRows(replica, acknowledged);
+    console.log(`  ${replica}: all ${count(acknowledged.length)} acknowledged rows are there, unchanged`);
   }
+  const pauses = acknowledged.map(({ at }, index) => at - (acknowledged[index - 1]?.at ?? at));
+  console.log(`  The longest wait between two writes was ${Math.max(...pauses).toFixed(1)} s.`);
+
+  presenter.say("Checking the cluster's history");
   await world.verify();
   console.log('  Two replicas were never down at once.');
   await world.expectNothingLeft();
   console.log('  No cordon, finalizer or temporary object is left.');
+
+  presenter.say('Shutting PostgreSQL down, and running pg_checksums on each volume');
+  await postgres.shutDown();
+  for (const replica of postgres.replicas) {
+    console.log(`  ${replica}: the checksums of all ${count(await postgres.expectPagesIntact(replica))} pages hold`);
+  }
 }

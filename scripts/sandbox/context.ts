@@ -1,9 +1,19 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import type { Attachment, Claim, KubeObject, Node, Pod, StorageClass, Volume } from '../../src/model/objects.ts';
+import type {
+  Attachment,
+  Claim,
+  KubeObject,
+  Node,
+  Pod,
+  Service,
+  StorageClass,
+  Volume,
+} from '../../src/model/objects.ts';
 import { pathOf, type Api } from './api.ts';
 import { Informer } from './informer.ts';
 import type { RecordEntry, Runtime } from './layout.ts';
+import { ClusterNames } from './node/names.ts';
 import { Disks } from './storage/disks.ts';
 
 type WithoutTime<Entry> = Entry extends unknown ? Omit<Entry, 'at'> : never;
@@ -20,6 +30,7 @@ export class Context {
   readonly volumes: Informer<Volume>;
   readonly classes: Informer<StorageClass>;
   readonly attachments: Informer<Attachment>;
+  readonly services: Informer<Service>;
   readonly #events = new Map<string, { name: string; count: number }>();
 
   constructor(api: Api, dir: string, disks: Disks, kubernetes: string) {
@@ -33,11 +44,12 @@ export class Context {
     this.volumes = new Informer(api, pathOf('persistentvolumes'));
     this.classes = new Informer(api, pathOf('storageclasses'));
     this.attachments = new Informer(api, pathOf('volumeattachments'));
+    this.services = new Informer(api, pathOf('services'));
     fs.mkdirSync(path.join(dir, 'record'));
   }
 
   async start(): Promise<this> {
-    const informers = [this.nodes, this.pods, this.claims, this.volumes, this.classes, this.attachments];
+    const informers = [this.nodes, this.pods, this.claims, this.volumes, this.classes, this.attachments, this.services];
     await Promise.all(informers.map((informer) => informer.start()));
     return this;
   }
@@ -70,6 +82,7 @@ export class Context {
 /** And what the simulated kubelets need besides. */
 export class NodeContext extends Context {
   readonly runtime: Runtime;
+  readonly names = new ClusterNames(this.services, this.pods);
 
   constructor(api: Api, dir: string, runtime: Runtime, kubernetes: string) {
     super(api, dir, new Disks(path.join(dir, 'disks')), kubernetes);

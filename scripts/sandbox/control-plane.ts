@@ -22,7 +22,7 @@ export interface ControlPlane {
 
 const UNUSED_CONTROLLERS = [
   ...['endpoint', 'endpointslice', 'endpointslicemirroring', 'horizontalpodautoscaling', 'cronjob', 'ttl'],
-  ...['csrsigning', 'csrapproving', 'csrcleaner', 'replicationcontroller', 'root-ca-cert-publisher', 'nodeipam'],
+  ...['csrsigning', 'csrapproving', 'csrcleaner', 'replicationcontroller', 'nodeipam'],
 ];
 
 const toFlags = (settings: Record<string, string | number | boolean>): string[] =>
@@ -111,13 +111,17 @@ export async function startControlPlane(launch: Launch): Promise<ControlPlane> {
     'kube-api-qps': 1000,
     'kube-api-burst': 2000,
   };
-  const unused = [...UNUSED_CONTROLLERS, ...(launch.nodes === 'none' ? ['nodelifecycle', 'podgc'] : [])];
+  const unused = [
+    ...UNUSED_CONTROLLERS,
+    ...(launch.nodes === 'none' ? ['nodelifecycle', 'podgc', 'root-ca-cert-publisher'] : []),
+  ];
   start(
     'kube-controller-manager',
     toFlags({
       ...client,
       controllers: ['*', ...unused.map((name) => `-${name}`)].join(','),
       'service-account-private-key-file': file('accounts.key'),
+      'root-ca-file': authority.certFile,
       'flex-volume-plugin-dir': file('flex'),
       // A busy machine must not make healthy nodes look lost.
       'node-monitor-grace-period': '2m',

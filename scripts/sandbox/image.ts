@@ -4,9 +4,6 @@ import { digest, ensureInstalled, ensureProgram, ensureTool, execute, type Progr
 
 export const SETPRIV = '/usr/libexec/setpriv';
 
-/** Every image that can be pulled has these same files. */
-export const canPull = (image: string): boolean => /^lab\.test\/|(^|\/)(busybox|pv-migrate-sshd)(:|@|$)/.test(image);
-
 const PROGRAMS: Record<string, Tool> = {
   '/bin/busybox': 'busybox',
   '/usr/bin/rsync': 'rsync',
@@ -35,6 +32,7 @@ async function buildImage(): Promise<string> {
     const { stdout } = await execute(await ensureTool('busybox'), ['--list']);
     const applets = stdout.split('\n').filter((applet) => applet && applet !== 'busybox');
     for (const applet of applets) fs.symlinkSync('busybox', path.join(root, 'bin', applet));
+    link(root, '/usr/bin/env', '/bin/busybox');
     await execute('chmod', ['-R', 'a+rX', root]);
   });
 }

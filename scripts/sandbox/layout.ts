@@ -26,8 +26,8 @@ export interface Launch extends Required<SandboxOptions> {
 
 export interface Runtime {
   bwrap: string;
-  /** The folder that holds the one image's files. */
-  image: string;
+  nsenter: string;
+  script: string;
   /** Only root can give pods their real users and capabilities. */
   users: 'real' | 'single';
 }

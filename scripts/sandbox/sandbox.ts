@@ -3,6 +3,7 @@ import path from 'node:path';
 import { Api, type Connection } from './api.ts';
 import { issueCertificate, type KeyPair } from './certificates.ts';
 import type { Launch, RecordEntry, Running } from './layout.ts';
+import { containerProcesses, groupProcesses, killAll } from './processes.ts';
 import { execute, SANDBOX_HOME } from './tools.ts';
 import { until } from './until.ts';
 
@@ -66,23 +67,18 @@ export class Sandbox {
   }
 }
 
-/** The supervisor's process id, unless it has ended: after a reboot that number may be someone else's. */
-function supervisorOf(dir: string): number | undefined {
-  try {
-    const pid = Number(fs.readFileSync(path.join(dir, 'pid'), 'utf8'));
-    return fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0').includes(dir) ? pid : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** Also clears away one that is half started or dead. */
 export async function removeSandbox(dir: string): Promise<void> {
-  const pid = supervisorOf(dir);
-  if (pid) process.kill(-pid, 'SIGKILL');
-  await until('the sandbox to stop', () => !supervisorOf(dir));
-  const { etcdDir } = launchOf(dir);
+  const launch = launchOf(dir);
+  const pidFile = path.join(dir, 'pid');
+  const group = fs.existsSync(pidFile) ? Number(fs.readFileSync(pidFile, 'utf8')) : NaN;
+  await until('the sandbox to stop', () => {
+    const running = [...(groupProcesses(group, launch).length > 0 ? [-group] : []), ...containerProcesses(dir)];
+    killAll(running);
+    return running.length === 0;
+  });
   // Pods may have left folders that their owner can't enter.
   if (process.getuid?.() !== 0) await execute('chmod', ['-R', 'u+rwX', dir]).catch(() => undefined);
-  for (const folder of [etcdDir, dir]) await fs.promises.rm(folder, { recursive: true, force: true, maxRetries: 10 });
+  for (const folder of [launch.etcdDir, dir])
+    await fs.promises.rm(folder, { recursive: true, force: true, maxRetries: 10 });
 }

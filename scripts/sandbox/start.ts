@@ -88,7 +88,9 @@ function roomInMemory(): string | undefined {
 
 async function prepareRuntime(): Promise<Runtime> {
   const users = process.getuid?.() === 0 ? 'real' : 'single';
-  const runtime = { bwrap: await ensureTool('bwrap'), image: await ensureImage(), users } as const;
+  await ensureImage();
+  const [bwrap, nsenter, script] = [await ensureTool('bwrap'), await ensureTool('nsenter'), await ensureTool('script')];
+  const runtime = { bwrap, nsenter, script, users } as const;
   const [unshare = '', ...flags] = await ownMounts({ runtime });
   try {
     await execute(unshare, [

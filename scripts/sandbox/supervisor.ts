@@ -6,12 +6,13 @@ import path from 'node:path';
 import { startControlPlane } from './control-plane.ts';
 import type { Launch, Running } from './layout.ts';
 import { listen } from './loopback.ts';
+import { containerProcesses, killAll } from './processes.ts';
 import { simulate } from './simulation.ts';
 
 const dir = process.argv[2] ?? '';
 const launch = JSON.parse(fs.readFileSync(path.join(dir, 'launch.json'), 'utf8')) as Launch;
 
-process.on('exit', () => process.kill(-process.pid, 'SIGKILL'));
+process.on('exit', () => killAll([...containerProcesses(dir), -process.pid]));
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => process.exit());
 if (launch.lifetime === 'process') {
   // Our input closes when whoever started us dies, however that happens. `down` takes it from there.

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import type { Pod } from '../../../src/model/objects.ts';
-import { canPull } from '../image.ts';
+import { pullImage } from '../images.ts';
 import { ConfigError, environmentOf, expand, type ContainerSpec } from './environment.ts';
 import { buildJail, type Jail } from './jail.ts';
 import { Log } from './log.ts';
@@ -24,6 +24,8 @@ export class Container {
   state: State = { waiting: { reason: 'ContainerCreating' } };
   lastState: State = {};
   ready = false;
+  /** Of its latest run. */
+  process?: ContainerProcess;
   readonly #worker: PodWorker;
   #attempts = 0;
 
@@ -71,9 +73,9 @@ export class Container {
     this.#worker.report();
   }
 
-  async #failToPull(): Promise<undefined> {
+  async #failToPull(why: string): Promise<undefined> {
     const { image } = this.spec;
-    const cause = `failed to pull and unpack image "${image}": failed to resolve reference "${image}": not found`;
+    const cause = `failed to pull and unpack image "${image}": ${why}`;
     this.#worker.event('Warning', 'Failed', `Failed to pull image "${image}": ${cause}`);
     this.#wait('ErrImagePull', cause);
     if (await this.#pause(2)) return;
@@ -85,12 +87,15 @@ export class Container {
   async #runOnce(): Promise<number | undefined> {
     const { spec } = this;
     const { pod, podIP, dir, volumes, kubelet } = this.#worker;
-    const { api, runtime } = kubelet.context;
-    if (!canPull(spec.image ?? '')) return this.#failToPull();
+    const { api, runtime, names } = kubelet.context;
+    const image = await pullImage(spec.image ?? '').catch((error: Error) => error);
+    if (!image) return this.#failToPull(`failed to resolve reference "${spec.image}": not found`);
+    if (image instanceof Error) return this.#failToPull(image.message);
     try {
       const env = await environmentOf(api, pod, podIP, spec);
       const own = path.join(dir, `${spec.name}.${this.#attempts++}`);
-      const jail = buildJail({ runtime, dir: own, pod, spec, env, volumes: volumes.mounted });
+      const jail = buildJail({ runtime, image, dir: own, pod, spec, env, volumes: volumes.mounted });
+      using _names = names.keepCurrent(jail.hostsFile, { pod, podIP });
       const command = [...(spec.command ?? []), ...(spec.args ?? [])].map((word) => expand(word, env));
       return this.#mustStop() ? undefined : await this.#execute(jail, command.length > 0 ? command : ['sh']);
     } catch (error) {
@@ -110,14 +115,15 @@ export class Container {
       path.join(context.dir, 'logs', namespace, `${pod}_${uid}`, `${container}.${this.logs.length}.log`),
     );
     this.#recordStart(log);
-    const running = await startProcess(context.runtime.bwrap, jail, command, log);
+    const running = await startProcess(context.runtime, jail, command, log);
+    this.process = running;
     const startedAt = now();
     this.logs.push(log);
     this.state = { running: { startedAt } };
     this.ready = this.role !== 'init' && !this.spec.readinessProbe;
     this.#worker.report();
-    void this.#probe(jail, log);
-    void this.#stopWhenTold(jail, running, log);
+    void this.#probe(running, log);
+    void this.#stopWhenTold(running, log);
 
     const exitCode = await running.exited;
     context.record(namespace, { type: 'exited', pod, uid, container, code: exitCode });
@@ -149,14 +155,14 @@ export class Container {
     kubelet.context.record(namespace, { type: 'started', ...where, labels, replicaOf, logFile: log.file, mounts });
   }
 
-  async #stopWhenTold(jail: Jail, running: ContainerProcess, log: Log): Promise<void> {
+  async #stopWhenTold(running: ContainerProcess, log: Log): Promise<void> {
     const worker = this.#worker;
-    const { changes, context } = worker.kubelet;
+    const { changes } = worker.kubelet;
     await changes.until(() => log.ended || this.#mustStop());
     if (log.ended) return;
     const [began, grace] = [Date.now(), worker.graceSeconds];
     const { exec, sleep } = this.spec.lifecycle?.preStop ?? {};
-    if (exec?.command) await succeedsIn(context.runtime.bwrap, jail, exec.command, Math.max(1, grace));
+    if (exec?.command) await succeedsIn(running, exec.command, Math.max(1, grace));
     if (sleep) await changes.until(() => log.ended, sleep.seconds);
     running.signal('SIGTERM');
     const left = Math.max(2, grace - (Date.now() - began) / 1000);
@@ -165,7 +171,7 @@ export class Container {
     running.signal('SIGKILL');
   }
 
-  async #probe(jail: Jail, log: Log): Promise<void> {
+  async #probe(running: ContainerProcess, log: Log): Promise<void> {
     const probe = this.spec.readinessProbe;
     if (!probe) return;
     const { initialDelaySeconds = 0, periodSeconds = 10, successThreshold = 1, failureThreshold = 3 } = probe;
@@ -173,7 +179,7 @@ export class Container {
     // A real kubelet comes to a new container some moments after its start.
     let pause = Math.max(0.2, initialDelaySeconds);
     for (let streak = 0; !(await changes.until(() => log.ended, pause)); pause = periodSeconds) {
-      const passed = await this.#passes(jail, probe);
+      const passed = await this.#passes(running, probe);
       streak = passed === this.ready ? 0 : streak + 1;
       if (log.ended || streak < (passed ? successThreshold : failureThreshold)) continue;
       [this.ready, streak] = [passed, 0];
@@ -182,10 +188,10 @@ export class Container {
   }
 
   /** An HTTP or gRPC probe passes if its port is open. */
-  async #passes(jail: Jail, probe: NonNullable<ContainerSpec['readinessProbe']>): Promise<boolean> {
-    const { kubelet, podIP } = this.#worker;
+  async #passes(running: ContainerProcess, probe: NonNullable<ContainerSpec['readinessProbe']>): Promise<boolean> {
+    const { podIP } = this.#worker;
     const seconds = Math.max(10, probe.timeoutSeconds ?? 1);
-    if (probe.exec?.command) return succeedsIn(kubelet.context.runtime.bwrap, jail, probe.exec.command, seconds);
+    if (probe.exec?.command) return succeedsIn(running, probe.exec.command, seconds);
     const { port } = probe.tcpSocket ?? probe.httpGet ?? probe.grpc ?? {};
     const number = typeof port === 'string' ? this.spec.ports?.find(({ name }) => name === port)?.containerPort : port;
     if (!number) return false;

@@ -46,7 +46,8 @@ export async function readData(
 }
 
 export async function environmentOf(api: Api, pod: Pod, podIP: string, container: ContainerSpec): Promise<Labels> {
-  const env: Labels = {};
+  const { hostname, port } = new URL(api.connection.server);
+  const env: Labels = { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
   for (const { prefix = '', secretRef, configMapRef } of container.envFrom ?? []) {
     const data = await readData(api, pod, secretRef ? 'secret' : 'configmap', secretRef ?? configMapRef ?? {});
     for (const [key, value] of Object.entries(data)) env[prefix + key] = value.toString();

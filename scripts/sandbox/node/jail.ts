@@ -4,17 +4,23 @@ import type { Labels, Pod } from '../../../src/model/objects.ts';
 import { SETPRIV } from '../image.ts';
 import type { Runtime } from '../layout.ts';
 import { ConfigError, expand, type ContainerSpec } from './environment.ts';
+import { hostnameOf } from './names.ts';
 import { capabilitiesRefused, type Mounted } from './pod-volumes.ts';
 
 /** How to run a command as one container: bubblewrap's arguments, which the command follows. */
 export interface Jail {
   args: string[];
+  /** nsenter's arguments for a further command in the running container. */
+  entryArgs: string[];
   env: Labels;
   terminationLog: string;
+  hostsFile: string;
 }
 
 export interface JailInput {
-  runtime: Runtime;
+  runtime: Pick<Runtime, 'users'>;
+  /** The folder that holds the image's files. */
+  image: string;
   dir: string;
   pod: Pod;
   spec: ContainerSpec;
@@ -32,31 +38,41 @@ const FILE_CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'DAC_READ_SEARCH', 'FOWNER',
 const STAND_IN_ROOT = 60_000;
 
 export function buildJail(input: JailInput): Jail {
-  const { runtime, dir, pod, spec, env } = input;
+  const { runtime, image, dir, pod, spec, env } = input;
   const security = { ...pod.spec.securityContext, ...spec.securityContext };
   if (security.runAsNonRoot && !security.runAsUser) {
     throw new ConfigError('container has runAsNonRoot and image will run as root');
   }
-  const hostname = pod.spec.hostname ?? pod.metadata.name.slice(0, 63);
+  const hostname = hostnameOf(pod);
   const [root, terminationLog] = [path.join(dir, 'root'), path.join(dir, 'termination-log')];
-  makeRoot(root, runtime.users === 'real' ? 0 : STAND_IN_ROOT, hostname);
+  makeRoot(root, runtime.users === 'real' ? 0 : STAND_IN_ROOT, image);
   fs.writeFileSync(terminationLog, '');
   fs.chmodSync(terminationLog, 0o666);
+  const identity = identityArgs(input);
   const args = [
     ...['--unshare-pid', '--unshare-uts', '--unshare-ipc', '--as-pid-1', '--die-with-parent', '--new-session'],
     ...['--hostname', hostname, '--bind', root, '/', '--proc', '/proc', '--dev', '/dev'],
-    ...['bin', 'usr'].flatMap((folder) => ['--ro-bind', path.join(runtime.image, folder), `/${folder}`]),
+    ...['--perms', '1777', '--tmpfs', '/dev/shm'],
+    ...['bin', 'usr'].flatMap((folder) => ['--ro-bind', path.join(image, folder), `/${folder}`]),
     ...['--bind', terminationLog, spec.terminationMessagePath ?? '/dev/termination-log'],
     ...mountArgs(input),
     ...(spec.workingDir ? ['--dir', spec.workingDir] : []),
     ...(security.readOnlyRootFilesystem ? ['--remount-ro', '/'] : []),
-    ...['--chdir', spec.workingDir ?? '/', ...identityArgs(input)],
+    ...['--chdir', spec.workingDir ?? '/', ...identity.start],
   ];
-  const defaults = { PATH: '/usr/sbin:/usr/bin:/bin', HOSTNAME: hostname, HOME: security.runAsUser ? '/' : '/root' };
-  return { args, env: { ...defaults, ...env }, terminationLog };
+  const entryArgs = [
+    ...['--mount', '--uts', '--ipc', '--pid', '--root', ...identity.enter],
+    ...['/bin/sh', '-c', 'cd "$0" && exec "$@"', spec.workingDir ?? '/'],
+  ];
+  const defaults = {
+    PATH: '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/bin',
+    HOSTNAME: hostname,
+    HOME: security.runAsUser ? '/' : '/root',
+  };
+  return { args, entryArgs, env: { ...defaults, ...env }, terminationLog, hostsFile: path.join(root, 'etc/hosts') };
 }
 
-function makeRoot(root: string, rootId: number, hostname: string): void {
+function makeRoot(root: string, rootId: number, image: string): void {
   for (const folder of ['etc', 'root', 'tmp', 'run/sshd', 'var/empty']) {
     fs.mkdirSync(path.join(root, folder), { recursive: true });
   }
@@ -65,9 +81,15 @@ function makeRoot(root: string, rootId: number, hostname: string): void {
   const files = {
     passwd: `root:*:${rootId}:${rootId}::/root:/bin/sh\nsshd:*:22:22::/:/bin/false\nnobody:*:65534:65534::/:/bin/false\n`,
     group: `root:x:${rootId}:\nnobody:x:65534:\n`,
-    hosts: `127.0.0.1 localhost ${hostname}\n`,
+    hosts: '127.0.0.1 localhost\n',
+    'host.conf': 'multi on\n',
+    'nsswitch.conf': 'hosts: files\n',
   };
-  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(root, 'etc', name), text);
+  for (const [name, text] of Object.entries(files)) {
+    const additions = path.join(image, 'etc', name);
+    const more = fs.existsSync(additions) ? fs.readFileSync(additions, 'utf8') : '';
+    fs.writeFileSync(path.join(root, 'etc', name), text + more);
+  }
 }
 
 /** A pod's own list of users must know root by the same number as the image's does. */
@@ -85,7 +107,6 @@ function mountArgs({ runtime, dir, spec, env, volumes }: JailInput): string[] {
   const devices = (spec.volumeDevices ?? []).map(({ name, devicePath }) => ({ name, mountPath: devicePath }));
   const mounts: NonNullable<ContainerSpec['volumeMounts']> = [...(spec.volumeMounts ?? []), ...devices];
   return mounts
-    .filter(({ name }) => !name.startsWith('kube-api-access-'))
     .toSorted((a, b) => a.mountPath.length - b.mountPath.length)
     .flatMap(({ name, mountPath, readOnly, subPath, subPathExpr = '' }) => {
       const volume = volumes.get(name);
@@ -99,11 +120,13 @@ function mountArgs({ runtime, dir, spec, env, volumes }: JailInput): string[] {
         throw new ConfigError(`failed to prepare subPath for volumeMount "${name}" of container "${spec.name}"`);
       }
       const shown = runtime.users === 'single' && mountPath === '/etc/passwd' ? withStandInRoot(source, dir) : source;
-      return [readOnly || volume.readOnly ? '--ro-bind' : '--bind', shown, mountPath];
+      // Left to itself, bubblewrap makes the folders above a mount private to root.
+      return ['--dir', path.dirname(mountPath), readOnly || volume.readOnly ? '--ro-bind' : '--bind', shown, mountPath];
     });
 }
 
-function identityArgs({ runtime, pod, spec, volumes }: JailInput): string[] {
+/** The last arguments of bubblewrap, and of nsenter. */
+function identityArgs({ runtime, pod, spec, volumes }: JailInput): { start: string[]; enter: string[] } {
   const security = { ...pod.spec.securityContext, ...spec.securityContext };
   const { runAsUser = 0, runAsGroup = 0, fsGroup = [], supplementalGroups = [] } = security;
   const { add = [], drop = [] } = security.capabilities ?? {};
@@ -112,15 +135,17 @@ function identityArgs({ runtime, pod, spec, volumes }: JailInput): string[] {
   const granted = asked.filter((name) => !capabilitiesRefused(spec, volumes).includes(name));
   if (runtime.users === 'single') {
     const usable = runAsUser ? [] : granted.filter((name) => FILE_CAPABILITIES.includes(name));
-    return [
+    const start = [
       ...['--unshare-user', '--uid', String(runAsUser || STAND_IN_ROOT), '--gid', String(runAsGroup || STAND_IN_ROOT)],
       ...['--cap-drop', 'ALL', ...usable.flatMap((name) => ['--cap-add', `CAP_${name}`]), '--'],
     ];
+    return { start, enter: ['--user', '--preserve-credentials', '--', SETPRIV, '--pdeathsig=KILL', '--'] };
   }
-  return [
-    ...['--cap-add', 'ALL', SETPRIV, `--reuid=${runAsUser}`, `--regid=${runAsGroup}`],
+  const asUser = [
+    ...[SETPRIV, `--reuid=${runAsUser}`, `--regid=${runAsGroup}`],
     `--groups=${[runAsGroup, fsGroup, supplementalGroups].flat().join(',')}`,
     `--bounding-set=${['-all', ...granted.map((name) => `+${name.toLowerCase()}`)].join(',')}`,
     ...['--inh-caps=-all', '--pdeathsig=KILL', '--'],
   ];
+  return { start: ['--cap-add', 'ALL', ...asUser], enter: ['--', ...asUser] };
 }

@@ -23,11 +23,11 @@ export class Kubelet {
   });
   readonly #reportReadiness = workQueue(() => this.#sendReadiness());
 
-  constructor(context: NodeContext, node: Node, logPort: number) {
+  constructor(context: NodeContext, node: Node, port: number) {
     this.context = context;
     this.name = node.metadata.name;
     this.#node = node;
-    void persist(() => this.#register(logPort)).then(() => this.#beat());
+    void persist(() => this.#register(port)).then(() => this.#beat());
   }
 
   get state(): NodeState {
@@ -71,7 +71,7 @@ export class Kubelet {
     return { name: this.name, ownerReferences: [owner] };
   }
 
-  async #register(logPort: number): Promise<void> {
+  async #register(port: number): Promise<void> {
     if (this.#removed) return;
     const { api, kubernetes } = this.context;
     const { metadata, status } = this.#node;
@@ -97,7 +97,7 @@ export class Kubelet {
       capacity,
       allocatable: { ...capacity, ...status?.allocatable },
       addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
-      daemonEndpoints: { kubeletEndpoint: { Port: logPort } },
+      daemonEndpoints: { kubeletEndpoint: { Port: port } },
       nodeInfo: { kubeletVersion: status?.nodeInfo?.kubeletVersion || `v${kubernetes}`, operatingSystem: 'linux' },
     });
     await this.#reportReadiness();

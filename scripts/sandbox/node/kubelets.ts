@@ -4,14 +4,14 @@ import type { ControlPlane } from '../control-plane.ts';
 import { keyOf } from '../informer.ts';
 import { NODE_STATE } from '../layout.ts';
 import { Kubelet } from './kubelet.ts';
-import { serveLogs } from './log-server.ts';
+import { serveKubeletApi } from './kubelet-server.ts';
 import { PodWorker } from './pod-worker.ts';
 
 /** Gives each annotated Node a kubelet, and each pod on such a node a worker. */
 export async function runKubelets(context: NodeContext, plane: ControlPlane): Promise<void> {
   const kubelets = new Map<string | undefined, Kubelet>();
   const workers = new Map<string, PodWorker>();
-  const logPort = await serveLogs(plane, (key) => workers.get(key));
+  const port = await serveKubeletApi(plane, (key) => workers.get(key));
 
   const assign = (pod: Pod): void => {
     const [worker, kubelet] = [workers.get(keyOf(pod)), kubelets.get(pod.spec.nodeName)];
@@ -24,7 +24,7 @@ export async function runKubelets(context: NodeContext, plane: ControlPlane): Pr
     kubelet?.update(now);
     if (!now) kubelets.delete(name);
     else if (!kubelet && now.metadata.annotations?.[NODE_STATE]) {
-      kubelets.set(name, new Kubelet(context, now, logPort));
+      kubelets.set(name, new Kubelet(context, now, port));
       context.pods.all().forEach(assign);
     }
   });

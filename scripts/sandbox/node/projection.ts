@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import type { Pod, PodSpec } from '../../../src/model/objects.ts';
-import type { Api } from '../api.ts';
-import { fieldOf, readData } from './environment.ts';
+import { pathOf, tolerate, type Api } from '../api.ts';
+import { ConfigError, fieldOf, readData } from './environment.ts';
 
 export type PodVolume = NonNullable<PodSpec['volumes']>[number];
 
@@ -12,9 +12,8 @@ export interface ProjectedFile {
   mode: number;
 }
 
-/** The files of a secret, configMap, downwardAPI or projected volume. Pods get no service account token. */
+/** The files of a secret, configMap, downwardAPI or projected volume. */
 export async function projectedFiles(api: Api, pod: Pod, podIP: string, volume: PodVolume): Promise<ProjectedFile[]> {
-  if (volume.name.startsWith('kube-api-access-')) return [];
   const { secret, configMap, downwardAPI, projected } = volume;
   const { defaultMode = 0o644 } = secret ?? configMap ?? downwardAPI ?? projected ?? {};
   const sources = projected?.sources ?? [
@@ -25,6 +24,10 @@ export async function projectedFiles(api: Api, pod: Pod, podIP: string, volume: 
     for (const { path: name, mode = defaultMode, fieldRef } of source.downwardAPI?.items ?? []) {
       files.push({ name, mode, bytes: Buffer.from(fieldOf(pod, podIP, fieldRef?.fieldPath ?? '')) });
     }
+    if (source.serviceAccountToken) {
+      const bytes = Buffer.from(await tokenFor(api, pod, source.serviceAccountToken));
+      files.push({ name: source.serviceAccountToken.path, mode: defaultMode, bytes });
+    }
     const reference = source.secret ?? source.configMap;
     if (!reference) continue;
     const data = await readData(api, pod, source.secret ? 'secret' : 'configmap', reference);
@@ -34,6 +37,24 @@ export async function projectedFiles(api: Api, pod: Pod, podIP: string, volume: 
     }
   }
   return files;
+}
+
+/** It is bound to the pod, and is worthless once the pod has gone. */
+async function tokenFor(
+  api: Api,
+  { metadata: { namespace, name, uid }, spec }: Pod,
+  { audience, expirationSeconds }: { audience?: string; expirationSeconds?: number },
+): Promise<string> {
+  const boundObjectRef = { apiVersion: 'v1', kind: 'Pod', name, uid };
+  const request = { spec: { audiences: audience ? [audience] : [], expirationSeconds, boundObjectRef } };
+  const reply = await api
+    .create<{ status: { token: string } }>(
+      `${pathOf('serviceaccounts', namespace, spec.serviceAccountName)}/token`,
+      request,
+    )
+    .catch(tolerate(403, 404, 409));
+  if (!reply) throw new ConfigError(`failed to fetch token for serviceaccount "${spec.serviceAccountName}"`);
+  return reply.status.token;
 }
 
 /** As the kubelet does it: each name is a link into `..data`, and one rename switches them all. */

@@ -1,0 +1,41 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import type { Launch } from './layout.ts';
+
+/** Undefined if the process has ended, or is not ours to look at. */
+function looking<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}
+
+const identityOf = (folder: string): string | undefined =>
+  looking(() => {
+    const { dev, ino } = fs.statSync(folder, { bigint: true });
+    return `${dev}:${ino}`;
+  });
+
+const processes = (): number[] => fs.readdirSync('/proc').map(Number).filter(Number.isInteger);
+
+/** Those whose root folder is one of this sandbox's containers. */
+export function containerProcesses(dir: string): number[] {
+  const roots = new Set(fs.globSync('pods/*/*/root', { cwd: dir }).map((root) => identityOf(path.join(dir, root))));
+  roots.delete(undefined);
+  return processes().filter((pid) => roots.has(identityOf(`/proc/${pid}/root`)));
+}
+
+/** Those of the supervisor's group that name the sandbox. After a reboot, the number alone may be someone else's. */
+export function groupProcesses(group: number, { dir, etcdDir }: Launch): number[] {
+  const read = (pid: number, file: string): string =>
+    looking(() => fs.readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
+  const groupOf = (pid: number): number => Number(read(pid, 'stat').split(') ').at(-1)?.split(' ')[2]);
+  const namesSandbox = (line: string): boolean => [`${dir}\0`, `${dir}/`, etcdDir].some((each) => line.includes(each));
+  return processes().filter((pid) => groupOf(pid) === group && namesSandbox(read(pid, 'cmdline')));
+}
+
+/** A container that has changed its user outlives bubblewrap, which has given up the right to signal it. */
+export function killAll(pids: number[]): void {
+  for (const pid of pids) looking(() => process.kill(pid, 'SIGKILL'));
+}
