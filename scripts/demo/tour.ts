@@ -1,3 +1,5 @@
+import fs from 'node:fs';
+import path from 'node:path';
 import { Postgres } from '../../test/support/postgres/postgres.ts';
 import type { World } from '../../test/support/world.ts';
 import type { Presenter } from './presenter.ts';
@@ -5,7 +7,10 @@ import type { Presenter } from './presenter.ts';
 const SAME_ZONE: Record<string, string> = { a1: 'a2', a2: 'a1', b1: 'b2', b2: 'b1' };
 
 export async function tour(world: World, presenter: Presenter): Promise<void> {
-  const plugin = (command: string): Promise<void> => presenter.run(`kubectl sts-storage ${command}`, world.env());
+  // In its usual place, the kubeconfig stays out of the commands that the plugin suggests.
+  const { KUBECONFIG = '', ...env } = world.env();
+  fs.cpSync(KUBECONFIG, path.join(world.dir, '.kube/config'));
+  const plugin = (command: string): Promise<void> => presenter.run(`kubectl sts-storage ${command}`, env);
 
   presenter.say('Starting PostgreSQL: a primary, two standbys, and a client that keeps writing');
   const apart = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'db' } } };

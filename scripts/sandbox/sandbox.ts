@@ -71,7 +71,7 @@ export class Sandbox {
 export async function removeSandbox(dir: string): Promise<void> {
   const launch = launchOf(dir);
   const pidFile = path.join(dir, 'pid');
-  const group = fs.existsSync(pidFile) ? Number(fs.readFileSync(pidFile, 'utf8')) : NaN;
+  const group = fs.existsSync(pidFile) ? parseInt(fs.readFileSync(pidFile, 'utf8')) : NaN;
   await until('the sandbox to stop', () => {
     const running = [...(groupProcesses(group, launch).length > 0 ? [-group] : []), ...containerProcesses(dir)];
     killAll(running);

@@ -132,9 +132,10 @@ export async function ensureProgram(tool: Tool, version = kubernetesVersion()): 
   }
   const known = SOURCES[tool];
   const source = typeof known === 'function' ? known(version) : known;
-  const machineFolders = searchPath().filter((folder) => !folder.includes('/.sandbox/tools/'));
-  const own = firstIn(machineFolders, source.program);
-  if (own && !(await unmetNeed({ file: own }, source))) return { file: own };
+  for (const folder of searchPath().filter((each) => !each.includes('/.sandbox/tools/'))) {
+    const file = path.join(folder, source.program);
+    if (fs.existsSync(file) && !(await unmetNeed({ file }, source))) return { file };
+  }
   const fetched = await fetchProgram(source);
   const unmet = await unmetNeed(fetched, source);
   if (unmet) throw new Error(`${fetched.file} can't serve the sandbox: ${unmet}. Put one that can on PATH.`);

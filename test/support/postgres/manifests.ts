@@ -21,7 +21,7 @@ export interface PostgresOptions {
   password: string;
 }
 
-const IMAGE = 'lab.test/postgres:1';
+export const IMAGE = 'lab.test/postgres:1';
 const USER = 999;
 /** Pods of the sandbox share the machine's ports, where 5432 may be taken. */
 const PORT = 15_432;

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
+import { pullImage } from '../../../scripts/sandbox/images.ts';
 import { until } from '../../../scripts/sandbox/until.ts';
 import type { World } from '../world.ts';
-import { pageChecker, replicasOf, service, statefulSet, writer, type PostgresOptions } from './manifests.ts';
+import { IMAGE, pageChecker, replicasOf, service, statefulSet, writer, type PostgresOptions } from './manifests.ts';
 
 export interface Acknowledgement {
   /** Of the whole row. */
@@ -38,6 +39,8 @@ export class Postgres {
   /** Returns once a write has been acknowledged. */
   static async start(world: World, given: Partial<PostgresOptions> = {}): Promise<Postgres> {
     world.needsSandbox();
+    // A node would fetch it too, but in silence, and against the clock of the waits below.
+    await pullImage(IMAGE);
     const options = { ...DEFAULTS, password: randomBytes(12).toString('hex'), ...given };
     const postgres = new Postgres(world, options);
     const [set, client] = [statefulSet(options), writer(options)];
