@@ -68,8 +68,8 @@ export class Context {
     const lastTimestamp = new Date().toISOString();
     const sent =
       ++seen.count > 1
-        ? this.api.patch(pathOf('events', namespace, seen.name), { count: seen.count, lastTimestamp })
-        : this.api.create(pathOf('events', namespace), {
+        ? this.api.patch(pathOf('events', namespace ?? 'default', seen.name), { count: seen.count, lastTimestamp })
+        : this.api.create(pathOf('events', namespace ?? 'default'), {
             metadata: { name: seen.name },
             involvedObject: { apiVersion: 'v1', kind, namespace, name, uid },
             source: { component: kind === 'Pod' ? 'kubelet' : 'disk.lab.test' },

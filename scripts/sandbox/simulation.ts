@@ -11,6 +11,7 @@ import { simulatedNode } from './node/node-object.ts';
 import { runAttacher } from './storage/attacher.ts';
 import { runModifier } from './storage/modifier.ts';
 import { runProvisioner } from './storage/provisioner.ts';
+import { runReclaimer } from './storage/reclaimer.ts';
 import { runResizer } from './storage/resizer.ts';
 import { until } from './until.ts';
 
@@ -35,6 +36,7 @@ export async function simulate(launch: Launch, runtime: Runtime, plane: ControlP
 
   const context = await new NodeContext(api, launch.dir, runtime, launch.kubernetes).start();
   runProvisioner(context);
+  runReclaimer(context);
   runAttacher(context);
   runResizer(context);
   if (hasAttributesClasses) await runModifier(context);

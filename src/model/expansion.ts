@@ -7,16 +7,25 @@ export interface Expansion {
    * - `requested`: no resizer has picked it up yet.
    * - `controller`: the provider is growing the disk.
    * - `needs-detach`: the provider grows it only while it is detached.
+   * - `exhausted`: the provider has no quota or space for it. The resizer keeps asking for this size, even if lowered.
    * - `node`: the disk has grown, and the filesystem has not.
    * - `rejected`: the provider or the node refused for good.
    */
-  state: 'done' | 'requested' | 'controller' | 'needs-detach' | 'node' | 'rejected';
+  state: 'done' | 'requested' | 'controller' | 'needs-detach' | 'exhausted' | 'node' | 'rejected';
   message?: string;
 }
 
 // gRPC codes that the resizer treats as final, for clusters that report only events.
 const FINAL = /code = (OutOfRange|InvalidArgument|NotFound|Unimplemented)/;
-const IN_USE = /FailedPrecondition|in-use|only (grow|expand)\w* offline/i;
+const IN_USE = [
+  /FailedPrecondition|in-use|only (grow|expand)\w* offline/i,
+  // Cinder and Azure Disk answer with the code Internal.
+  /online resize is not available/i,
+  /only supported on Unattached disk/i,
+];
+const EXHAUSTED = /code = ResourceExhausted/;
+
+export const SMALLER_IS_NO_HELP = "A smaller size doesn't help: the resizer keeps to the one that it has begun.";
 
 export const timeOf = (event: ClusterEvent): number =>
   Date.parse(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? '') || 0;
@@ -30,21 +39,24 @@ export function expansionOf(claim: Claim, events: ClusterEvent[] = []): Expansio
     conditions.find((each) => each.type === type);
   const status = claim.status.allocatedResourceStatuses?.storage ?? '';
   const own = events.filter(({ involvedObject }) => involvedObject.uid === claim.metadata.uid);
-  const failure = own
-    .filter(({ reason }) => reason === 'VolumeResizeFailed')
-    .sort((a, b) => timeOf(b) - timeOf(a))[0]?.message;
-  const error = (condition('ControllerResizeError') ?? condition('NodeResizeError'))?.message;
+  const [failure] = own.filter(({ reason }) => reason === 'VolumeResizeFailed').sort((a, b) => timeOf(b) - timeOf(a));
+  const error = condition(status.startsWith('Node') ? 'NodeResizeError' : 'ControllerResizeError');
 
   if (/(Infeasible|Failed)$/.test(status)) {
     // The refusal may be of a larger size, which has been lowered since.
     const refused = bytesOf(claim.status.allocatedResources?.storage) || requestOf(claim);
-    return refused === requestOf(claim) ? { state: 'rejected', message: error ?? failure } : { state: 'requested' };
+    return refused === requestOf(claim)
+      ? { state: 'rejected', message: (error ?? failure)?.message }
+      : { state: 'requested' };
   }
   if (status.startsWith('Node') || (!status && condition('FileSystemResizePending'))) {
     return { state: 'node', message: condition('NodeResizeError')?.message };
   }
-  const message = error ?? failure;
-  if (message && IN_USE.test(message)) return { state: 'needs-detach', message };
+  // An error that may pass is only an event, and leaves the condition of an earlier one standing.
+  const isEventLater = failure && timeOf(failure) >= (Date.parse(error?.lastTransitionTime ?? '') || 0);
+  const message = (isEventLater ? failure : error)?.message;
+  if (message && EXHAUSTED.test(message)) return { state: 'exhausted', message };
+  if (message && IN_USE.some((pattern) => pattern.test(message))) return { state: 'needs-detach', message };
   if (message && !status && FINAL.test(message)) return { state: 'rejected', message };
   const pickedUp = status || message || condition('Resizing') || own.some(({ reason }) => reason === 'Resizing');
   return pickedUp ? { state: 'controller', message } : { state: 'requested' };

@@ -43,7 +43,10 @@ export const FAILURES = {
   'needs-restart': 'The volumes grow only with a restart, and `--allow-restart` was not given.',
   'no-resizer': 'Nothing acts on the request to grow a claim.',
   'expansion-rejected': 'The provider refused the new size.',
+  'expansion-exhausted': 'The provider has no quota or space for the new size.',
   'modify-infeasible': 'The provider refused the attributes class.',
+  'modify-not-withdrawn': 'A change of attributes class goes on, or has happened, although it was withdrawn.',
+  'disk-not-deleted': "A volume's disk was not seen to be deleted.",
 
   'copy-refused': 'Admission refused an object that the copy needs.',
   'provisioning-failed': 'The new volume was not made.',

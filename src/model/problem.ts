@@ -28,6 +28,9 @@ export class Problem extends Error {
   }
 }
 
+export const isTimeout = (error: unknown): error is Problem =>
+  error instanceof Problem && error.details.id === 'timeout';
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** A check that fails once the run is under way. Its id becomes the failure's. */

@@ -136,7 +136,13 @@ export function planCleanup(
     disposal,
     objection: objectionTo(disposal, holdings),
   }));
-  const disposals = judged.filter(({ objection }) => !objection).map(({ disposal }) => disposal);
+  // A disk that the driver has failed to delete before comes last, so that it holds up no other.
+  const wasTried = ({ claim, volume }: Disposal): number =>
+    Number(!claim && volume?.spec.persistentVolumeReclaimPolicy === 'Delete');
+  const disposals = judged
+    .filter(({ objection }) => !objection)
+    .map(({ disposal }) => disposal)
+    .sort((a, b) => wasTried(a) - wasTried(b));
   const severity = disposals.length === 0 ? 'error' : 'warning';
   const findings = judged.flatMap(({ objection }): Finding[] => (objection ? [{ ...objection, severity }] : []));
   if (disposals.length > 0 && ordinalsOf(holdings.set).length === 0) {

@@ -1,6 +1,7 @@
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { isMarkedFor, KEPT_CLAIM } from '../model/marks.ts';
+import { appliedClassOf, eventualClassOf } from '../model/modification.ts';
 import type { Volume } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { requestOf, templatesOf } from '../model/replicas.ts';
@@ -63,12 +64,14 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
     }
     if (did.action !== 'expand' && did.action !== 'modify') return keep(volume);
     if (requestOf(volume.claim) > bytesOf(did.from.size)) grown.push(claim);
-    if (from.attributesClass === did.from.attributesClass) return keep(volume);
-    if (did.from.attributesClass === undefined && volume.claim.status?.currentVolumeAttributesClassName) {
+    const attributesClass = eventualClassOf(volume.claim);
+    if (attributesClass === did.from.attributesClass) return keep(volume);
+    if (did.from.attributesClass === undefined && appliedClassOf(volume.claim)) {
       modified.push(claim);
       return keep(volume);
     }
-    return { action: 'modify', template, claim, from, to: { ...from, attributesClass: did.from.attributesClass } };
+    const to = { ...from, attributesClass: did.from.attributesClass };
+    return { action: 'modify', template, claim, from: { ...from, attributesClass }, to };
   }
 
   const committed = changes.plan.replicas.filter((replica) => changes.committed.includes(replica.name));

@@ -11,6 +11,7 @@ import type { KeptVolume } from '../plan/outcome.ts';
 import { zoneOf } from '../plan/placement/zones.ts';
 import type { Case, Rule } from './findings/case.ts';
 import { claimsDiffer, claimsTerminating, claimsUnbound, leftoverClaims } from './findings/claims.ts';
+import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
@@ -41,6 +42,7 @@ const RULES: Rule[] = [
   claimsDiffer,
   stackedOnNode,
   stackedInZone,
+  deletionsPending,
   keptVolumes,
   leftoverClaims,
 ];

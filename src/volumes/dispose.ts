@@ -1,13 +1,15 @@
 import { isApiError } from '../cluster/cluster.ts';
 import { CLAIMS, PODS, VOLUMES } from '../cluster/kinds.ts';
-import { lastWarningOn, readClaim, requireSet, unlessForbidden } from '../inventory/read.ts';
+import { readClaim, requireSet } from '../inventory/read.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
-import { KEPT_LABEL } from '../model/marks.ts';
+import { KEPT_LABEL, NUDGE } from '../model/marks.ts';
+import type { Volume } from '../model/objects.ts';
 import { failedCheck } from '../model/problem.ts';
 import { replicasOf } from '../model/replicas.ts';
 import { named } from '../model/snapshot.ts';
 import { objectionTo, type Disposal, type Holdings } from '../plan/cleanup.ts';
 import { DONE, waitFor, type Run } from '../run/run.ts';
+import { awaitDiskDeleted, leaked } from './disk-deletion.ts';
 import { ensureKept, ensureRetained, servesClaim } from './retain.ts';
 
 export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'>;
@@ -57,28 +59,42 @@ async function deleteClaim(chore: Chore, replica: string, disposal: Disposal): P
   });
 }
 
-/** Has the driver delete the disk. Deleting the PersistentVolume itself would leak it. */
-export async function dispose(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
-  await deleteClaim(chore, replica, disposal);
-  const { claimName, volume } = disposal;
-  if (!volume) return;
+/** Resolves once the policy is `Delete`, which is the driver's order to delete the disk. */
+async function orderDeletion(chore: Chore, replica: string, claimName: string, volume: Volume): Promise<void> {
   const { name } = volume.metadata;
+  const isOrdered = ({ spec }: Volume): boolean => spec.persistentVolumeReclaimPolicy === 'Delete';
   await chore.until(replica, async () => {
     const found = await chore.cluster.get(VOLUMES, { name });
-    if (!found) return DONE;
-    if (found.spec.persistentVolumeReclaimPolicy === 'Delete') {
-      const said = found.status?.message ?? (await unlessForbidden(lastWarningOn(chore.cluster, found)));
-      return waitFor(`the driver to delete ${name}`, said);
-    }
+    if (found && isOrdered(found)) return DONE;
+    if (!found || found.metadata.deletionTimestamp) throw leaked(volume);
     const version = await requireStillSafe(chore, { claimName, volume });
     if (found.status?.phase !== 'Released') return waitFor(`${name} to be released`);
-    await chore.update(VOLUMES, { name }, (current) =>
+    const ordered = await chore.update(VOLUMES, { name }, (current) =>
       current.metadata.resourceVersion === version &&
+      !current.metadata.deletionTimestamp &&
       current.status?.phase === 'Released' &&
       servesClaim(chore, current, claimName)
         ? { spec: { persistentVolumeReclaimPolicy: 'Delete' } }
         : undefined,
     );
-    return waitFor(`the driver to delete ${name}`);
+    return ordered && isOrdered(ordered) ? DONE : waitFor(`${name} to be released`);
   });
+}
+
+/** Any change to a volume ends the provisioner's back-off. */
+async function wakeProvisioner(chore: Chore, name: string): Promise<void> {
+  for (const value of [String(Date.now()), null]) {
+    await chore.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [NUDGE]: value } } }));
+  }
+}
+
+/** Has the driver delete the disk. Deleting the PersistentVolume itself would leak it. */
+export async function dispose(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
+  await deleteClaim(chore, replica, disposal);
+  const { claimName, claim, volume } = disposal;
+  if (!volume) return;
+  const wasOrdered = !claim && volume.spec.persistentVolumeReclaimPolicy === 'Delete';
+  if (wasOrdered) await wakeProvisioner(chore, volume.metadata.name);
+  else await orderDeletion(chore, replica, claimName, volume);
+  await awaitDiskDeleted(chore, replica, volume);
 }

@@ -1,7 +1,17 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
-import { attachmentsOf, claimThat, eventOf, grow, has } from '../support/storage.ts';
+import {
+  askForClass,
+  attachmentsOf,
+  claimThat,
+  eventOf,
+  failCalls,
+  findVolume,
+  grow,
+  has,
+  hasAttributesClasses,
+} from '../support/storage.ts';
 
 const touch = (world, pod) =>
   world.api.patch(world.path('pods', pod), { metadata: { annotations: { touched: 'yes' } } });
@@ -177,22 +187,158 @@ describe('sidecars', () => {
     await until('the detach to end', async () => (await attachmentsOf(world, volume)).length === 0);
   });
 
-  test('an attributes class is pending while missing, infeasible if refused, and else applied', async ({
+  test("the resizer's back-off is ended by its own annotation, and by no other", async ({ world }) => {
+    await world.statefulSet({
+      replicas: 1,
+      class: await world.storageClass({ retrySeconds: '300', statusFormat: 'old' }),
+    });
+    const volume = await world.volume('data-db-0');
+    const annotate = (annotations) =>
+      world.api.patch(world.path('persistentvolumeclaims', 'data-db-0'), { metadata: { annotations } });
+    await failCalls(world, volume, 'growth', 'Internal: not now');
+    await grow(world, 'data-db-0', '128Mi');
+    await eventOf(world, 'VolumeResizeFailed', /not now/);
+
+    await failCalls(world, volume, 'growth', null);
+    await annotate({ other: 'yes' });
+    await world.scale(0);
+    expect((await world.volume('data-db-0')).spec.capacity.storage).toBe('64Mi');
+    await annotate({ 'volume.kubernetes.io/storage-resizer': 'anything' });
+    await claimThat(world, 'data-db-0', has('FileSystemResizePending'));
+  });
+
+  test('ResourceExhausted is an event and no condition, and the resizer keeps to the size that it began', async ({
     world,
     skip,
   }) => {
-    if (!(await world.api.find(pathOf('volumeattributesclasses', undefined, 'gold'))))
-      skip('no attributes classes here');
-    await world.statefulSet({ replicas: 1 });
-    const ask = (volumeAttributesClassName) =>
-      world.api.patch(world.path('persistentvolumeclaims', 'data-db-0'), { spec: { volumeAttributesClassName } });
+    if (!(await hasAttributesClasses(world))) skip('a request can not be lowered here');
+    await world.statefulSet({ replicas: 1, class: await world.storageClass() });
+    const volume = await world.volume('data-db-0');
+    await failCalls(world, volume, 'growth', 'ResourceExhausted: the pool is full');
+    await grow(world, 'data-db-0', '1Gi');
+    await eventOf(world, 'VolumeResizeFailed', /ResourceExhausted desc = the pool is full/);
+    expect((await world.claim('data-db-0')).status).toMatchObject({
+      conditions: [{ type: 'Resizing' }],
+      allocatedResourceStatuses: { storage: 'ControllerResizeInProgress' },
+    });
 
-    await ask('absent');
-    await claimThat(world, 'data-db-0', (status) => status.modifyVolumeStatus?.status === 'Pending');
-    await ask('impossible');
-    await claimThat(world, 'data-db-0', (status) => status.modifyVolumeStatus?.status === 'Infeasible');
-    await ask('gold');
-    await claimThat(world, 'data-db-0', (status) => status.currentVolumeAttributesClassName === 'gold');
+    await grow(world, 'data-db-0', '128Mi');
+    await failCalls(world, volume, 'growth', null);
+    await claimThat(world, 'data-db-0', has('FileSystemResizePending'));
+    expect((await world.volume('data-db-0')).spec.capacity.storage).toBe('1Gi');
+  });
+
+  test('with no node step, a claim that no pod mounts finishes growing', async ({ world }) => {
+    const storageClassName = await world.storageClass({ nodeExpansion: 'none' }, { volumeBindingMode: 'Immediate' });
+    await createClaim(world, 'alone', { storageClassName });
+    await claimThat(world, 'alone', ({ phase }) => phase === 'Bound');
+    await grow(world, 'alone', '128Mi');
+    const status = await claimThat(world, 'alone', ({ capacity }) => capacity.storage === '128Mi');
+    expect([status.conditions, status.allocatedResourceStatuses]).toEqual([undefined, undefined]);
+  });
+
+  test('a slow disk gives warnings until it is made, and is made even if its claim has gone', async ({ world }) => {
+    const fields = { volumeBindingMode: 'Immediate', reclaimPolicy: 'Retain' };
+    const storageClassName = await world.storageClass({ createSeconds: '6', callSeconds: '1' }, fields);
+    await createClaim(world, 'patient', { storageClassName });
+    const { metadata } = await createClaim(world, 'hasty', { storageClassName });
+    await eventOf(world, 'ProvisioningFailed', /code = DeadlineExceeded/, 2);
+    await world.api.delete(world.path('persistentvolumeclaims', 'hasty'));
+
+    await claimThat(world, 'patient', ({ phase }) => phase === 'Bound');
+    const orphan = pathOf('persistentvolumes', undefined, `pvc-${metadata.uid}`);
+    await until(
+      'the other volume to be released',
+      async () => (await world.api.find(orphan))?.status.phase === 'Released',
+    );
+  });
+
+  test("a volume has the attacher's finalizer, and the provisioner's while its policy is Delete", async ({ world }) => {
+    world.needsSandbox();
+    await world.statefulSet({ replicas: 1 });
+    const [volume, files] = [await world.volume('data-db-0'), await world.files('data-db-0')];
+    const [attacher, provisioner] = [
+      'external-attacher/disk-lab-test',
+      'external-provisioner.volume.kubernetes.io/finalizer',
+    ];
+    expect(volume.metadata.finalizers).toEqual(expect.arrayContaining([attacher, provisioner]));
+    expect((await attachmentsOf(world, volume))[0].metadata.finalizers).toEqual([attacher]);
+
+    const path = pathOf('persistentvolumes', undefined, volume.metadata.name);
+    const isGuarded = async () => (await findVolume(world, volume)).metadata.finalizers.includes(provisioner);
+    await world.api.patch(path, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+    await until('the finalizer to go', async () => !(await isGuarded()));
+    await world.api.patch(path, { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
+    await until('the finalizer to return', isGuarded);
+    expect(fs.existsSync(files)).toBe(true);
+  });
+
+  test('a deletion that fails is tried again, and the finalizer keeps the volume until then', async ({ world }) => {
+    world.needsSandbox();
+    await createClaim(world, 'doomed', { storageClassName: 'immediate' });
+    await claimThat(world, 'doomed', ({ phase }) => phase === 'Bound');
+    const [volume, files] = [await world.volume('doomed'), await world.files('doomed')];
+    await failCalls(world, volume, 'deletion', 'FailedPrecondition: the disk has snapshots');
+    await world.api.delete(pathOf('persistentvolumes', undefined, volume.metadata.name));
+    await world.api.delete(world.path('persistentvolumeclaims', 'doomed'));
+
+    const events = `${pathOf('events', 'default')}?fieldSelector=involvedObject.uid=${volume.metadata.uid}`;
+    const failure = await until('a third try', async () =>
+      (await world.api.list(events)).find(({ count }) => count >= 3),
+    );
+    expect([failure.reason, failure.message, fs.existsSync(files)]).toEqual([
+      'VolumeFailedDelete',
+      expect.stringContaining('has snapshots'),
+      true,
+    ]);
+    await failCalls(world, volume, 'deletion', null);
+    await until('the volume to go', async () => !(await findVolume(world, volume)));
+    expect(fs.existsSync(files)).toBe(false);
+  });
+});
+
+describe('attributes classes', () => {
+  const reaches = (world, state) =>
+    claimThat(world, 'data-db-0', (status) => status.modifyVolumeStatus?.status === state);
+  const applies = (world, name) =>
+    claimThat(world, 'data-db-0', (status) => status.currentVolumeAttributesClassName === name);
+
+  test('one is pending while missing, infeasible even once withdrawn, and else applied', async ({ world, skip }) => {
+    if (!(await hasAttributesClasses(world))) skip('no attributes classes here');
+    await world.statefulSet({ replicas: 1 });
+    await askForClass(world, 'data-db-0', 'absent');
+    await reaches(world, 'Pending');
+    await askForClass(world, 'data-db-0', 'impossible');
+    await reaches(world, 'Infeasible');
+
+    await askForClass(world, 'data-db-0', null);
+    await eventOf(world, 'VolumeModifyCanceled');
+    expect((await world.claim('data-db-0')).status).toMatchObject({
+      modifyVolumeStatus: { status: 'Infeasible', targetVolumeAttributesClassName: 'impossible' },
+      conditions: [{ type: 'ModifyVolumeError' }],
+    });
+
+    await askForClass(world, 'data-db-0', 'gold');
+    await applies(world, 'gold');
     expect((await world.volume('data-db-0')).spec.volumeAttributesClassName).toBe('gold');
+  });
+
+  test('a change with an error that may pass stays in progress, and happens after it is withdrawn', async ({
+    world,
+    skip,
+  }) => {
+    if (!(await hasAttributesClasses(world))) skip('no attributes classes here');
+    await world.statefulSet({ replicas: 1 });
+    const volume = await world.volume('data-db-0');
+    await failCalls(world, volume, 'modification', 'Internal: try later');
+    await askForClass(world, 'data-db-0', 'gold');
+    await claimThat(world, 'data-db-0', has('ModifyVolumeError'));
+    await askForClass(world, 'data-db-0', null);
+    await eventOf(world, 'VolumeModifyFailed', /try later/, 3);
+    await reaches(world, 'InProgress');
+
+    await failCalls(world, volume, 'modification', null);
+    await applies(world, 'gold');
+    expect((await world.claim('data-db-0')).spec.volumeAttributesClassName).toBeUndefined();
   });
 });

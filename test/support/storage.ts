@@ -1,4 +1,5 @@
-import { pathOf } from '../../scripts/sandbox/api.ts';
+import { pathOf, pathTo } from '../../scripts/sandbox/api.ts';
+import { FAIL } from '../../scripts/sandbox/storage/driver-error.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import type { Attachment, Claim, ClusterEvent, Volume } from '../../src/model/objects.ts';
 import type { Scenery } from './scenery.ts';
@@ -35,3 +36,21 @@ export const eventOf = (world: Scenery, reason: string, message = /^/, times = 1
       (event) => event.reason === reason && message.test(event.message ?? '') && (event.count ?? 1) >= times,
     ),
   );
+
+/** Has the driver answer one kind of call on a volume with `CODE: text`, or, given null, work again. */
+export const failCalls = (
+  world: Scenery,
+  volume: Volume,
+  call: keyof typeof FAIL,
+  answer: string | null,
+): Promise<unknown> =>
+  world.api.patch(pathTo('persistentvolumes', volume), { metadata: { annotations: { [FAIL[call]]: answer } } });
+
+export const askForClass = (world: Scenery, claim: string, name: string | null): Promise<unknown> =>
+  world.api.patch(world.path('persistentvolumeclaims', claim), { spec: { volumeAttributesClassName: name } });
+
+export const hasAttributesClasses = async (world: Scenery): Promise<boolean> =>
+  Boolean(await world.api.find(pathOf('volumeattributesclasses', undefined, 'gold')));
+
+export const findVolume = (world: Scenery, volume: Volume): Promise<Volume | undefined> =>
+  world.api.find(pathTo('persistentvolumes', volume));

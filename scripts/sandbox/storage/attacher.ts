@@ -4,42 +4,54 @@ import { pathTo, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { DRIVER } from '../layout.ts';
 import { workQueue } from '../work-queue.ts';
-import { DriverError, parametersOf } from './parameters.ts';
+import { DriverError } from './driver-error.ts';
+import { addFinalizer, ATTACHER_FINALIZER, removeFinalizer } from './finalizers.ts';
+import { parametersOf } from './parameters.ts';
 
-const FINALIZER = 'external-attacher/disk-lab-test';
-
-export const isAttached = ({ attachments }: Context, volume: Volume): boolean =>
-  attachments.all().some(({ spec }) => spec.source.persistentVolumeName === volume.metadata.name);
+export const attachmentOf = ({ attachments }: Context, volume: Volume): Attachment | undefined =>
+  attachments.all().find(({ spec }) => spec.source.persistentVolumeName === volume.metadata.name);
 
 /** Plays external-attacher. The real attach/detach controller decides what goes where. */
 export function runAttacher(context: Context): void {
   const settle = workQueue((name) => settleAttachment(context, context.attachments.get(name)));
   context.attachments.onChange((now) => now?.spec.attacher === DRIVER && void settle(now.metadata.name));
+
+  const letGo = workQueue(async (name) => {
+    const volume = context.volumes.get(name);
+    if (!volume?.metadata.deletionTimestamp || attachmentOf(context, volume)) return;
+    await removeFinalizer(context, 'persistentvolumes', volume, ATTACHER_FINALIZER);
+  });
+  context.volumes.onChange((volume) => volume && void letGo(volume.metadata.name));
+  context.attachments.onChange((now, before) => now ?? void letGo(before?.spec.source.persistentVolumeName));
 }
 
 async function settleAttachment(context: Context, attachment: Attachment | undefined): Promise<unknown> {
   if (!attachment) return undefined;
   const { metadata, spec, status } = attachment;
-  const change = (part: string, patch: object): Promise<unknown> =>
-    context.api.patch(pathTo('volumeattachments', attachment) + part, patch).catch(tolerate(404));
+  const answer = (result: Attachment['status']): Promise<unknown> =>
+    context.api.patch(`${pathTo('volumeattachments', attachment)}/status`, { status: result }).catch(tolerate(404));
+  const refuse = (message: string): Promise<unknown> => answer({ attached: false, attachError: { message } });
   const volume = context.volumes.get(spec.source.persistentVolumeName);
   const { attachSeconds = process.env.STS_SANDBOX_ATTACH_SECONDS } = parametersOf(volume);
   const { detachSeconds = process.env.STS_SANDBOX_DETACH_SECONDS } = parametersOf(volume);
 
   if (metadata.deletionTimestamp) {
     await sleep(Number(detachSeconds ?? 0) * 1000);
-    return change('', { metadata: { finalizers: null } });
+    return removeFinalizer(context, 'volumeattachments', attachment, ATTACHER_FINALIZER);
   }
   if (status?.attached || status?.attachError) return undefined;
   if (!volume) throw new Error(`${spec.source.persistentVolumeName} is not known yet`);
-  if (Number(detachSeconds) && !metadata.finalizers) return change('', { metadata: { finalizers: [FINALIZER] } });
+  if (volume.metadata.deletionTimestamp)
+    return refuse(`PersistentVolume "${volume.metadata.name}" is marked for deletion`);
+  await addFinalizer(context, 'persistentvolumes', volume, ATTACHER_FINALIZER);
+  // The change brings the attachment up again.
+  if (!metadata.finalizers) return addFinalizer(context, 'volumeattachments', attachment, ATTACHER_FINALIZER);
 
   const place = volume.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0];
   const labels = context.nodes.get(spec.nodeName)?.metadata.labels ?? {};
   if (place?.values && !place.values.includes(labels[place.key] ?? '')) {
-    const { message } = new DriverError('InvalidArgument', `the disk is in ${place.values.join(', ')}`);
-    return change('/status', { status: { attached: false, attachError: { message } } });
+    return refuse(new DriverError('InvalidArgument', `the disk is in ${place.values.join(', ')}`).message);
   }
   await sleep(Number(attachSeconds ?? 0) * 1000);
-  return change('/status', { status: { attached: true } });
+  return answer({ attached: true });
 }

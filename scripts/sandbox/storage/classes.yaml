@@ -133,6 +133,24 @@ volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
 parameters: { attachSeconds: '3', detachSeconds: '3' }
 ---
+# Takes a minute to make a disk, so that the provisioner's calls time out.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: slow-create }
+provisioner: disk.lab.test
+volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: true
+parameters: { createSeconds: '60' }
+---
+# The provider grows the filesystem with the disk.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: no-node-step }
+provisioner: disk.lab.test
+volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: true
+parameters: { nodeExpansion: none }
+---
 # Folders of an NFS share, one for each claim.
 apiVersion: storage.k8s.io/v1
 kind: StorageClass

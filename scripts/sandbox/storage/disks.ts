@@ -4,8 +4,9 @@ import type { Volume } from '../../../src/model/objects.ts';
 import { bytesOf } from '../../../src/model/quantity.ts';
 import { ConfigError } from '../node/environment.ts';
 import { execute } from '../tools.ts';
+import { DriverError } from './driver-error.ts';
 import { locationOf, type Backing } from './location.ts';
-import { DriverError, parametersOf } from './parameters.ts';
+import { parametersOf } from './parameters.ts';
 
 const hasOwnFilesystem = (volume: Volume): boolean =>
   parametersOf(volume).limits === 'real' && volume.spec.volumeMode !== 'Block';
@@ -102,11 +103,12 @@ export class Disks {
     await execute('cp', ['-aT', this.pathOf(source.spec), this.pathOf(target.spec)]);
   }
 
-  /** A share's folder goes with all that is in it, other volumes included. */
-  async destroy(volume: Volume): Promise<void> {
+  /** A share's folder goes with all that is in it, other volumes included. False if it was gone already. */
+  async destroy(volume: Volume): Promise<boolean> {
     const disk = this.pathOf(volume.spec);
-    if (!fs.existsSync(disk)) return;
+    if (!fs.existsSync(disk)) return false;
     if (hasOwnFilesystem(volume)) await execute('umount', ['-n', '--lazy', disk]);
     await execute('rm', ['-rf', disk]);
+    return true;
   }
 }

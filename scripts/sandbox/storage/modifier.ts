@@ -1,56 +1,104 @@
-import type { AttributesClass, Claim } from '../../../src/model/objects.ts';
-import { pathOf } from '../api.ts';
+import type { AttributesClass, Claim, Volume } from '../../../src/model/objects.ts';
+import { pathOf, pathTo } from '../api.ts';
 import type { Context } from '../context.ts';
 import { Informer, keyOf } from '../informer.ts';
 import { DRIVER } from '../layout.ts';
-import { workQueue } from '../work-queue.ts';
 import { report } from './claim-status.ts';
-import { DriverError } from './parameters.ts';
+import { DriverError, failureOf } from './driver-error.ts';
+import { parametersOf } from './parameters.ts';
+import { retryQueue, type Attempt } from './retry-queue.ts';
 
-const MODIFY_CONDITIONS = ['ModifyingVolume', 'ModifyVolumeError'];
+interface Modifier {
+  context: Context;
+  classes: Informer<AttributesClass>;
+  /** The UIDs of claims whose last call may still take effect. */
+  uncertain: Set<string | undefined>;
+}
 
 /** Plays external-resizer's other half. A class with the parameter `refusal` is infeasible, with that message. */
 export async function runModifier(context: Context): Promise<void> {
   const { api, claims } = context;
   const classes = await new Informer<AttributesClass>(api, pathOf('volumeattributesclasses')).start();
-  const modify = workQueue(async (key) => {
-    const claim = claims.get(key);
-    if (claim) await modifyVolume(context, claim, classes.get(claim.spec.volumeAttributesClassName));
+  const modifier: Modifier = { context, classes, uncertain: new Set() };
+  const modify = retryQueue(async (key) => {
+    const [namespace, name] = key.split('/');
+    const claim = await api.find<Claim>(pathOf('persistentvolumeclaims', namespace, name));
+    const volume = context.volumes.get(claim?.spec.volumeName);
+    return claim && volume?.spec.csi?.driver === DRIVER ? settle(modifier, claim, volume) : undefined;
   });
-  claims.onChange((claim) => claim && void modify(keyOf(claim)));
-  classes.onChange(() => claims.all().forEach((claim) => void modify(keyOf(claim))));
+  claims.onChange((now, before) => {
+    if (now?.status?.phase !== 'Bound') return;
+    const { currentVolumeAttributesClassName: current, modifyVolumeStatus } = now.status;
+    const wanted = now.spec.volumeAttributesClassName;
+    const isDue = modifyVolumeStatus ? wanted !== before?.spec.volumeAttributesClassName : wanted !== current;
+    if (isDue) void modify(keyOf(now));
+  });
+  classes.onChange(() => {
+    const pending = claims.all().filter(({ status }) => status?.modifyVolumeStatus?.status === 'Pending');
+    for (const claim of pending) void modify(keyOf(claim));
+  });
 }
 
-async function modifyVolume(context: Context, claim: Claim, target: AttributesClass | undefined): Promise<unknown> {
-  const { volumeAttributesClassName: wanted, volumeName } = claim.spec;
-  const { phase, currentVolumeAttributesClassName: current, modifyVolumeStatus: reported } = claim.status ?? {};
-  if (phase !== 'Bound' || context.volumes.get(volumeName)?.spec.csi?.driver !== DRIVER) return undefined;
-  const finished = { clear: MODIFY_CONDITIONS, fields: { modifyVolumeStatus: null } };
-  if (!wanted || wanted === current) return reported && report(context, claim, finished);
-
-  const state = reported?.targetVolumeAttributesClassName === wanted ? reported.status : undefined;
-  const as = (status: string): object => ({ modifyVolumeStatus: { status, targetVolumeAttributesClassName: wanted } });
+async function settle(modifier: Modifier, claim: Claim, volume: Volume): Promise<Attempt> {
+  const { context, classes, uncertain } = modifier;
+  const wanted = claim.spec.volumeAttributesClassName;
+  const { currentVolumeAttributesClassName: current, modifyVolumeStatus: reported } = claim.status ?? {};
+  const { status, targetVolumeAttributesClassName: begun } = reported ?? {};
   const tell = (type: 'Normal' | 'Warning', reason: string, message: string): void =>
     context.event('PersistentVolumeClaim', claim, type, reason, message);
-  const what = `volume ${claim.metadata.name} with vac ${wanted}`;
-  if (!target) return state === 'Pending' || report(context, claim, { fields: as('Pending') });
-  if (state === 'Infeasible' || target.driverName !== DRIVER) return undefined;
-  if (state !== 'InProgress') {
-    const set = { ModifyingVolume: 'ModifyVolume operation in progress.' };
-    await report(context, claim, { clear: MODIFY_CONDITIONS, set, fields: as('InProgress') });
-    return tell('Normal', 'VolumeModify', `external resizer is modifying ${what}`);
+  if (reported ? status === 'Infeasible' && begun === wanted : wanted === current) return;
+
+  // What has begun goes on, although the claim no longer asks for it.
+  if (status === 'InProgress' && (!wanted || uncertain.has(claim.metadata.uid))) {
+    const target = classes.get(begun);
+    return target ? callDriver(modifier, claim, volume, target) : { failed: parametersOf(volume) };
   }
-  if (target.parameters?.refusal) {
-    const { message } = new DriverError('InvalidArgument', target.parameters.refusal);
-    const set = { ModifyVolumeError: `ModifyVolume failed with error: ${message}. Waiting for retry.` };
-    await report(context, claim, { set, fields: as('Infeasible') });
-    return tell('Warning', 'VolumeModifyFailed', message);
+  if (!wanted) {
+    // The status stays: it is the record of the last try.
+    if (!claim.status?.conditions?.some(({ type }) => type === 'ModifyingVolume')) return;
+    await report(context, claim, { clear: ['ModifyingVolume'] });
+    return void tell('Normal', 'VolumeModifyCanceled', 'Cancelled modify.');
   }
-  const spec = { volumeAttributesClassName: wanted };
-  await context.api.patch(pathOf('persistentvolumes', undefined, volumeName), { spec });
-  await report(context, claim, {
-    ...finished,
-    fields: { ...finished.fields, currentVolumeAttributesClassName: wanted },
+  const target = classes.get(wanted);
+  if (!target) {
+    tell('Warning', 'VolumeModifyFailed', `VAC "${wanted}" does not exist.`);
+    // The target stays as it was, which at first is empty.
+    return void (await report(context, claim, { fields: { modifyVolumeStatus: { status: 'Pending' } } }));
+  }
+  const marked = await report(context, claim, {
+    set: { ModifyingVolume: `Modifying volume to "${wanted}" is in progress.` },
+    fields: { modifyVolumeStatus: { status: 'InProgress', targetVolumeAttributesClassName: wanted } },
   });
-  return tell('Normal', 'VolumeModifySuccessful', `external resizer modified ${what} successfully`);
+  tell('Normal', 'VolumeModify', `external resizer is modifying volume ${claim.metadata.name} with vac ${wanted}`);
+  return callDriver(modifier, marked, volume, target);
+}
+
+async function callDriver(
+  { context, uncertain }: Modifier,
+  claim: Claim,
+  volume: Volume,
+  { metadata: { name }, parameters }: AttributesClass,
+): Promise<Attempt> {
+  const error = parameters?.refusal
+    ? new DriverError('InvalidArgument', parameters.refusal)
+    : failureOf(volume, 'modification');
+  uncertain.delete(claim.metadata.uid);
+  if (!error) {
+    await context.api.patch(pathTo('persistentvolumes', volume), { spec: { volumeAttributesClassName: name } });
+    await report(context, claim, {
+      clear: ['ModifyingVolume', 'ModifyVolumeError'],
+      fields: { modifyVolumeStatus: null, currentVolumeAttributesClassName: name },
+    });
+    const message = `external resizer modified volume ${claim.metadata.name} with vac ${name} successfully`;
+    return void context.event('PersistentVolumeClaim', claim, 'Normal', 'VolumeModifySuccessful', message);
+  }
+  if (!error.isFinal) uncertain.add(claim.metadata.uid);
+  const outlook = error.isFinal ? 'failed. Waiting for retry' : 'is still in progress';
+  await report(context, claim, {
+    set: { ModifyingVolume: `Modifying volume to "${name}" ${outlook}.`, ModifyVolumeError: error.text },
+    fields: { modifyVolumeStatus: { status: error.code === 'InvalidArgument' ? 'Infeasible' : 'InProgress' } },
+  });
+  const message = error.isFinal ? error.message : `${error.message}. Still modifying to VAC ${name}`;
+  context.event('PersistentVolumeClaim', claim, 'Warning', 'VolumeModifyFailed', message);
+  return { failed: parametersOf(volume) };
 }

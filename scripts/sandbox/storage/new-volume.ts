@@ -2,7 +2,9 @@ import path from 'node:path';
 import type { Claim, Node, StorageClass, Volume } from '../../../src/model/objects.ts';
 import { toQuantity } from '../../../src/model/quantity.ts';
 import { DRIVER, ZONE_KEY } from '../layout.ts';
-import { diskSize, DriverError, PARAMETERS, type Parameters } from './parameters.ts';
+import { DriverError } from './driver-error.ts';
+import { PROVISIONER_FINALIZER } from './finalizers.ts';
+import { diskSize, PARAMETERS, type Parameters } from './parameters.ts';
 
 export const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
 const NFS_SERVER = 'nfs.example.test';
@@ -18,6 +20,7 @@ export function volumeFor(claim: Claim, storageClass: StorageClass, node: Node |
   return {
     metadata: {
       name: volumeNameFor(claim),
+      finalizers: [PROVISIONER_FINALIZER],
       annotations: { [PROVISIONED_BY]: DRIVER, ...(pathPattern && { [PARAMETERS]: JSON.stringify(parameters) }) },
     },
     spec: {

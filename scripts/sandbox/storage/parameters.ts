@@ -1,16 +1,25 @@
 import type { Volume } from '../../../src/model/objects.ts';
 import { bytesOf } from '../../../src/model/quantity.ts';
+import { DriverError } from './driver-error.ts';
 
 /** What a class of the simulated driver may set. A volume keeps them as its attributes. */
 export interface Parameters {
   /** `restart`: the filesystem grows only as a pod starts. `offline`: the disk grows only detached. `none`: no resizer. */
   expansion?: 'online' | 'restart' | 'offline' | 'none';
+  /** How an `offline` disk refuses to grow while attached, as `CODE: text`. Default: with FailedPrecondition. */
+  attachedError?: string;
+  /** `none`: the provider grows the filesystem with the disk, and the kubelet has no part in it. */
+  nodeExpansion?: 'none';
   /** `new` has allocatedResourceStatuses. Default: `new` from Kubernetes 1.32. */
   statusFormat?: 'old' | 'new';
-  /** The resizer's first pause after a failure. It doubles, up to five minutes. Default 1. */
+  /** A sidecar's first pause after a failure. It doubles, up to five minutes. Default 1. */
   retrySeconds?: string;
   /** The least time between two expansions, counted from the volume's MODIFIED_AT annotation. */
   cooldownSeconds?: string;
+  /** How long the provider takes to make a disk. Default 0. */
+  createSeconds?: string;
+  /** How long the provisioner waits for each answer. Default 10. */
+  callSeconds?: string;
   roundTo?: string;
   maxSize?: string;
   /** `node`: only the node that it was made on can reach it. Default: its zone can. */
@@ -43,16 +52,6 @@ export const parametersOf = (volume: Volume | undefined): Parameters =>
 
 export function statusFormatOf(volume: Volume, kubernetes: string): 'old' | 'new' {
   return parametersOf(volume).statusFormat ?? (Number(kubernetes.split('.')[1]) >= 32 ? 'new' : 'old');
-}
-
-/** An answer of the driver, spelled as gRPC does. */
-export class DriverError extends Error {
-  readonly code: string;
-
-  constructor(code: 'OutOfRange' | 'FailedPrecondition' | 'Internal' | 'InvalidArgument' | 'NotFound', text: string) {
-    super(`rpc error: code = ${code} desc = ${text}`);
-    this.code = code;
-  }
 }
 
 export function diskSize(request: string | undefined, { roundTo = '1Mi', maxSize = '64Ti' }: Parameters): bigint {

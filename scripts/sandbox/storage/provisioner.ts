@@ -1,48 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim, Volume } from '../../../src/model/objects.ts';
-import { pathOf, pathTo, tolerate } from '../api.ts';
+import { pathOf, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { keyOf } from '../informer.ts';
 import { DRIVER } from '../layout.ts';
-import { workQueue } from '../work-queue.ts';
-import { isAttached } from './attacher.ts';
-import { PROVISIONED_BY, volumeFor } from './new-volume.ts';
-import { DriverError } from './parameters.ts';
+import { DriverError } from './driver-error.ts';
+import { volumeFor, volumeNameFor } from './new-volume.ts';
+import type { Parameters } from './parameters.ts';
+import { retryQueue, type Attempt } from './retry-queue.ts';
 
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
-/** Plays external-provisioner: makes disks for claims, and destroys those that are released with policy Delete. */
+/** Disks that the provider is making, by their claim's UID. */
+type UnderWay = Map<string | undefined, { claim: Claim; readyAt: number }>;
+
+/** Plays external-provisioner. A disk that is under way gets its volume even if its claim has gone meanwhile. */
 export function runProvisioner(context: Context): void {
-  const { claims, volumes, attachments, classes } = context;
-  const provision = workQueue((key) => provisionFor(context, claims.get(key)));
-  const reclaim = workQueue((name) => reclaimIfReleased(context, volumes.get(name)));
-  claims.onChange((claim) => claim && void provision(keyOf(claim)));
-  classes.onChange(() => claims.all().forEach((claim) => void provision(keyOf(claim))));
-  volumes.onChange((volume) => volume && void reclaim(volume.metadata.name));
-  attachments.onChange((now, before) => now ?? void reclaim(before?.spec.source.persistentVolumeName));
+  const { claims, classes } = context;
+  const underWay: UnderWay = new Map();
+  const provision = retryQueue(async (uid) => {
+    const claim = underWay.get(uid)?.claim ?? claims.all().find(({ metadata }) => metadata.uid === uid);
+    return claim && provisionFor(context, claim, underWay);
+  });
+  const consider = (claim?: Claim): unknown => claim && !claim.spec.volumeName && provision(claim.metadata.uid);
+  claims.onChange(consider);
+  classes.onChange(() => claims.all().forEach(consider));
 }
 
-async function provisionFor(context: Context, claim: Claim | undefined): Promise<void> {
-  if (!claim || claim.spec.volumeName || claim.metadata.deletionTimestamp) return;
-  const { annotations = {}, uid } = claim.metadata;
+async function provisionFor(context: Context, claim: Claim, underWay: UnderWay): Promise<Attempt> {
+  const { annotations = {}, uid, deletionTimestamp } = claim.metadata;
   const storageClass = context.classes.get(claim.spec.storageClassName);
+  if (claim.spec.volumeName || deletionTimestamp || context.volumes.get(volumeNameFor(claim))) return;
   if (annotations['volume.kubernetes.io/storage-provisioner'] !== DRIVER || !storageClass) return;
   const node = context.nodes.get(annotations[SELECTED_NODE]);
-  if (context.volumes.get(`pvc-${uid}`) || (!node && storageClass.volumeBindingMode !== 'Immediate')) return;
-  const refuse = (why: string): void => {
+  if (!node && storageClass.volumeBindingMode !== 'Immediate') return;
+  const parameters: Parameters = storageClass.parameters ?? {};
+  const refuse = (why: string): Attempt => {
     const message = `failed to provision volume with StorageClass "${storageClass.metadata.name}": ${why}`;
     context.event('PersistentVolumeClaim', claim, 'Warning', 'ProvisioningFailed', message);
+    return { failed: parameters };
   };
   if (claim.spec.selector) return refuse('claim Selector is not supported');
   try {
     const volume = volumeFor(claim, storageClass, node);
     const source = sourceOf(context, claim);
+    if (parameters.createSeconds) await awaitDisk(context, claim, parameters, underWay);
     await context.disks.ensure(volume);
     if (source) await context.disks.clone(source, volume);
     await context.api.create(pathOf('persistentvolumes'), volume).catch(tolerate(409));
+    underWay.delete(uid);
+    return undefined;
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    refuse(error.message);
+    return refuse(error.message);
   }
+}
+
+/** One call to a slow provider, which goes on with its work after the call has timed out. */
+async function awaitDisk(context: Context, claim: Claim, parameters: Parameters, underWay: UnderWay): Promise<void> {
+  const { uid } = claim.metadata;
+  const { readyAt = Date.now() + Number(parameters.createSeconds) * 1000 } = underWay.get(uid) ?? {};
+  underWay.set(uid, { claim, readyAt });
+  const message = `External provisioner is provisioning volume for claim "${keyOf(claim)}"`;
+  context.event('PersistentVolumeClaim', claim, 'Normal', 'Provisioning', message);
+  const [needed, allowed] = [Math.max(0, readyAt - Date.now()), Number(parameters.callSeconds ?? 10) * 1000];
+  await sleep(Math.min(needed, allowed));
+  if (needed > allowed) throw new DriverError('DeadlineExceeded', 'context deadline exceeded');
 }
 
 function sourceOf({ claims, volumes }: Context, { spec: { dataSource }, metadata }: Claim): Volume | undefined {
@@ -51,13 +74,4 @@ function sourceOf({ claims, volumes }: Context, { spec: { dataSource }, metadata
   const volume = source && volumes.get(source.spec.volumeName);
   if (!volume) throw new DriverError('NotFound', `there is no ${dataSource.kind} ${dataSource.name} to copy`);
   return volume;
-}
-
-async function reclaimIfReleased(context: Context, volume: Volume | undefined): Promise<void> {
-  if (volume?.metadata.annotations?.[PROVISIONED_BY] !== DRIVER || volume.status?.phase !== 'Released') return;
-  if (volume.spec.persistentVolumeReclaimPolicy !== 'Delete' || isAttached(context, volume)) return;
-  if (volume.metadata.deletionTimestamp) return;
-  context.record(volume.spec.claimRef?.namespace, { type: 'destroyed', volume: volume.metadata.name });
-  await context.disks.destroy(volume);
-  await context.api.delete(pathTo('persistentvolumes', volume));
 }

@@ -1,4 +1,4 @@
-import { expansionOf } from '../../model/expansion.ts';
+import { expansionOf, SMALLER_IS_NO_HELP } from '../../model/expansion.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { requestOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
@@ -78,7 +78,10 @@ export const resizeInProgress: Check = {
         const wanted = claim.spec.resources?.requests?.storage;
         return {
           message: `${claim.metadata.name} is still growing to ${wanted}${message ? `: ${message}` : '.'}`,
-          fix: `Finish that first, with --size ${wanted}.`,
+          fix:
+            state === 'exhausted'
+              ? `${SMALLER_IS_NO_HELP} Make room at the provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
+              : `Finish that first, with --size ${wanted}.`,
         };
       });
   },

@@ -43,7 +43,8 @@ const ASPECTS: Aspect[] = [
   {
     what: 'attributes class',
     flag: '--to-attributes-class',
-    valueOf: (claim) => claim.spec?.volumeAttributesClassName || undefined,
+    valueOf: (claim) =>
+      claim.spec?.volumeAttributesClassName || claim.status?.currentVolumeAttributesClassName || undefined,
   },
 ];
 

@@ -1,6 +1,8 @@
+import { isOnlySlow } from '../../model/driver-errors.ts';
 import { formatDuration } from '../../model/duration.ts';
-import { expansionOf, type Expansion } from '../../model/expansion.ts';
+import { expansionOf, SMALLER_IS_NO_HELP, type Expansion } from '../../model/expansion.ts';
 import type { Finding } from '../../model/finding.ts';
+import { modificationOf, type Modification } from '../../model/modification.ts';
 import type { Claim } from '../../model/objects.ts';
 import { toQuantity } from '../../model/quantity.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
@@ -52,9 +54,21 @@ function judge(subject: Case, [first, ...others]: Growth[]): Finding[] {
     const fix = ['Grow it with one replica down at a time:', resize(asks, '--allow-restart')];
     return stuck('warning', 'the disk grows only while detached', ...fix);
   }
-  if (subject.status.operation?.state === 'running' || (age !== undefined && age < STUCK_AFTER_SECONDS)) {
+  if (state === 'exhausted') {
+    return stuck(
+      'error',
+      'the provider has no quota or space for it',
+      `${SMALLER_IS_NO_HELP} Make room at the provider and finish, or copy to another class:`,
+      resize(asks),
+      subject.plugin('migrate', '--to-class', 'CLASS', '--size', asks, ...volumeFlag(subject, template)),
+    );
+  }
+  // The resizer stamps its conditions anew at each try, so a growth that keeps failing never looks old.
+  const fails = state === 'controller' && message !== undefined && !isOnlySlow(message);
+  const isRecent = age !== undefined && age < STUCK_AFTER_SECONDS;
+  if (subject.status.operation?.state === 'running' || (isRecent && !fails)) {
     const growing = `${listOf(names)} ${verb(names, 'is', 'are')} growing from ${has} to ${asks}.`;
-    return [finding('expansion-running', 'info', lines(growing))];
+    return [finding('expansion-running', 'info', lines(growing, state === 'controller' && message))];
   }
   if (state === 'node') {
     const fix = ['Finish it, with a restart only if the driver needs one:', resize(asks, '--allow-restart')];
@@ -88,28 +102,37 @@ export const expansions: Rule = (subject) => {
   return [...alike.values()].flatMap((group) => judge(subject, group));
 };
 
+function adviceOn(subject: Case, template: string, claim: Claim, { state, target }: Modification): string[] {
+  const events = subject.kubectl('events', '--for', `pvc/${claim.metadata.name}`);
+  switch (state) {
+    case 'pending':
+      return ['is pending', 'Check that the class exists:', subject.kubectl('get', 'volumeattributesclass', target)];
+    case 'changing':
+      return ['has not finished', 'The resizer keeps trying. See what the driver says:', events];
+    case 'withdrawn':
+      return ['was withdrawn, but may yet happen', 'The resizer keeps trying. See what the driver says:', events];
+    case 'infeasible':
+      return [
+        'is infeasible',
+        'Choose a class that the driver accepts:',
+        subject.plugin('migrate', '--to-attributes-class', 'CLASS', ...volumeFlag(subject, template)),
+      ];
+  }
+}
+
 export const modifications: Rule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
-  const waiting = claimsOf(current(subject)).filter(({ claim }) =>
-    ['Pending', 'Infeasible'].includes(claim.status?.modifyVolumeStatus?.status ?? ''),
-  );
-  const alike = Map.groupBy(waiting, ({ template, claim }) =>
-    JSON.stringify([template, claim.status?.modifyVolumeStatus]),
-  );
+  const stuck = claimsOf(current(subject)).flatMap((volume) => {
+    const change = modificationOf(volume.claim);
+    return change && (change.state !== 'changing' || change.message) ? { ...volume, change } : [];
+  });
+  const alike = Map.groupBy(stuck, ({ template, change }) => [template, change.state, change.target].join(' '));
   return [...alike.values()].flatMap((group) => {
     const [first] = group;
-    const { status, targetVolumeAttributesClassName: target = '' } = first?.claim.status?.modifyVolumeStatus ?? {};
     if (!first) return [];
-    const change = `The change of ${listOf(group.map(({ claimName }) => claimName))} to attributes class ${target}`;
-    const said = first.claim.status?.conditions?.find(({ type }) => type === 'ModifyVolumeError')?.message;
-    const [cause, ...fix] =
-      status === 'Pending'
-        ? ['is pending', 'Check that the class exists:', subject.kubectl('get', 'volumeattributesclass', target)]
-        : [
-            'is infeasible',
-            'Choose a class that the driver accepts:',
-            subject.plugin('migrate', '--to-attributes-class', 'CLASS', ...volumeFlag(subject, first.template)),
-          ];
-    return finding('modification-stuck', 'warning', lines(`${change} ${cause}.`, said), ...fix);
+    const { template, claim, change } = first;
+    const [cause, ...fix] = adviceOn(subject, template, claim, change);
+    const what = `The change of ${listOf(group.map(({ claimName }) => claimName))} to attributes class ${change.target}`;
+    return finding('modification-stuck', 'warning', lines(`${what} ${cause}.`, change.message), ...fix);
   });
 };

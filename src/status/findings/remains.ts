@@ -7,6 +7,7 @@ import { count, listOf } from '../../model/wording.ts';
 import { isProvisioned } from '../../plan/cleanup.ts';
 import { finding } from '../catalog.ts';
 import { lines, verb, type Case, type Rule } from './case.ts';
+import { awaitsDeletion } from './deletion.ts';
 
 /** Without the journal, we can't tell that nobody needs what was left. */
 const isJournalKnown = ({ survey, entry }: Case): boolean => !survey.unread.has('configmaps') && !entry?.fault;
@@ -88,7 +89,8 @@ function howToDelete(subject: Case): string[] {
 }
 
 export const keptVolumes: Rule = (subject) => {
-  const { kept } = subject.status;
+  const going = namesOf(subject.kept.filter(awaitsDeletion));
+  const kept = subject.status.kept.filter(({ volume }) => !going.includes(volume));
   if (kept.length === 0) return [];
   const size = toQuantity(kept.reduce((sum, volume) => sum + bytesOf(volume.size), 0n));
   const message = `${count(kept.length, 'old volume')} (${size}) ${verb(kept, 'is', 'are')} kept, so that you can go back.`;

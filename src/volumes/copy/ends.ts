@@ -1,6 +1,7 @@
 import { CLAIMS, CLASSES } from '../../cluster/kinds.ts';
 import { lastWarningOn, unlessForbidden } from '../../inventory/read.ts';
 import type { SwapRecord } from '../../journal/record.ts';
+import { isOnlySlow } from '../../model/driver-errors.ts';
 import { OPERATION_LABEL } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
@@ -73,12 +74,12 @@ export async function bindsAtOnce(run: Run, { spec }: Claim): Promise<boolean> {
   return storageClass?.volumeBindingMode === 'Immediate';
 }
 
-/** What the cluster says of a claim that isn't bound yet. Throws once provisioning has kept failing. */
+/** What the cluster says of a claim that isn't bound yet. Throws once provisioning has kept failing; a slow one has all of `--timeout`. */
 export async function provisioningTrouble(run: Run, ends: Ends, patience: Patience): Promise<string | undefined> {
   const { uid } = ends.staging.metadata;
   if (patience.secondsOf(`unbound ${uid}`) < 1) return undefined;
   const warning = await lastWarningOn(run.cluster, ends.staging);
-  if (warning && patience.isOverFor(`provisioning ${uid}`)) {
+  if (warning && !isOnlySlow(warning) && patience.isOverFor(`provisioning ${uid}`)) {
     throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be provisioned.`, {
       id: 'provisioning-failed',
       clusterSaid: warning,

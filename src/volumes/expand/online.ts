@@ -1,28 +1,25 @@
-import { PODS } from '../../cluster/kinds.ts';
-import { readClaim, readPods, refOf, requireSet } from '../../inventory/read.ts';
+import { CLAIMS, PODS } from '../../cluster/kinds.ts';
+import { readPods, refOf, requireSet } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { NUDGE } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
-import { namesOf } from '../../model/snapshot.ts';
+import { named, namesOf } from '../../model/snapshot.ts';
 import { count } from '../../model/wording.ts';
 import { needsTurn } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { DeadEnd } from '../../run/setbacks.ts';
-import { growingOf, growthOf, requestGrowth, type Growing, type Observed } from './request.ts';
+import { growingOf, growthOf, patienceOf, requestGrowth, type Growing, type Observed } from './request.ts';
 
-/** A resizer picks a claim up, and a nudged kubelet grows a filesystem, within seconds if they ever do. */
-const PATIENCE_MS = 30_000;
 const NUDGE_MS = 5000;
-
-const patienceOf = (run: Run): number => Math.min(PATIENCE_MS, run.settings.timeoutSeconds * 500);
 
 const WAITS = {
   requested: 'a resizer to pick up',
   controller: 'the provider to grow',
   'needs-detach': 'the provider to grow',
+  exhausted: 'the provider to find room for',
   node: 'the kubelet to grow the filesystem of',
 } as Record<Observed['state'], string>;
 
@@ -124,13 +121,18 @@ export async function ensureGrownInUse(run: Run): Promise<void> {
     );
   }
 
-  for (const { replica, volume } of all.filter((each) => isMounted(each) && growthOf(run, each.volume))) {
-    const claim = await readClaim(run, volume.claim);
-    if (claim && capacityOf(claim) < bytesOf(volume.to.size)) replica.restart = true;
-  }
+  const claims = await run.cluster.list(CLAIMS, { namespace: run.namespace });
+  const lagging = all.filter(({ volume }) => {
+    const claim = named(claims, volume.claim);
+    return claim && capacityOf(claim) < bytesOf(volume.to.size);
+  });
+  for (const each of lagging) if (isMounted(each) && growthOf(run, each.volume)) each.replica.restart = true;
   await run.save();
   for (const replica of new Set(all.map((each) => each.replica))) {
-    const detail = mounted.includes(replica.name) ? 'grown in use' : 'its filesystem grows at the next mount';
+    const unmounted = lagging.some((each) => each.replica === replica)
+      ? 'its filesystem grows at the next mount'
+      : 'grown';
+    const detail = mounted.includes(replica.name) ? 'grown in use' : unmounted;
     run.emit({
       type: 'step',
       replica: replica.name,

@@ -7,6 +7,10 @@ import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { dismiss } from '../copy/remove.ts';
 import { pendingDetach } from '../detach.ts';
 import { growingOf, growthOf, requestGrowth, type Growing, type Observed } from './request.ts';
+import { wakeResizer } from './wake.ts';
+
+const FIRST_WAKE_MS = 2000;
+const LATEST_WAKE_MS = 30_000;
 
 async function awaitDetached(run: Run, { replica, volume: plan }: Growing): Promise<void> {
   const node = (await readPod(run, replica.name))?.spec.nodeName;
@@ -16,9 +20,17 @@ async function awaitDetached(run: Run, { replica, volume: plan }: Growing): Prom
 async function awaitState(run: Run, batch: Growing[], states: Observed['state'][], reason: string): Promise<void> {
   if (batch.length === 0) return;
   const observe = await requestGrowth(run, batch);
+  let wake = { at: performance.now(), after: FIRST_WAKE_MS };
   await run.until(batch[0]?.replica.name, async () => {
-    const open = (await observe()).find(({ state }) => !states.includes(state));
-    return open ? waitFor(`${reason} ${open.volume.claim}`, open.message) : DONE;
+    const open = (await observe()).filter(({ state }) => !states.includes(state));
+    // The provider may learn of the detach later than we do, and the replica is down for all of the next back-off.
+    const refused = open.filter(({ state }) => state === 'needs-detach');
+    if (refused.length > 0 && performance.now() - wake.at > wake.after) {
+      for (const { volume } of refused) await wakeResizer(run, volume.claim);
+      wake = { at: performance.now(), after: Math.min(LATEST_WAKE_MS, wake.after * 2) };
+    }
+    const [first] = open;
+    return first ? waitFor(`${reason} ${first.volume.claim}`, first.message) : DONE;
   });
 }
 

@@ -12,6 +12,11 @@ function ask(survey, size, status = {}) {
     Object.assign(claim.status, status);
   }
 }
+function modify(survey, wanted, modifyVolumeStatus, conditions) {
+  survey.sets[0].spec.volumeClaimTemplates[0].spec.volumeAttributesClassName = wanted;
+  for (const claim of survey.claims) claim.spec.volumeAttributesClassName = wanted;
+  Object.assign(survey.claims[0].status, { modifyVolumeStatus, conditions });
+}
 const condition = (type, seconds, message) => ({ type, status: 'True', lastTransitionTime: ago(seconds), message });
 const warn = (survey, object, message) =>
   survey.events.push({ metadata: { name: 'e' }, type: 'Warning', message, involvedObject: object.metadata });
@@ -149,10 +154,36 @@ const SCENARIOS = [
   ],
   [
     'an attributes class is infeasible',
-    (s) => (s.claims[0].status.modifyVolumeStatus = { status: 'Infeasible', targetVolumeAttributesClassName: 'gold' }),
+    (s) => modify(s, 'gold', { status: 'Infeasible', targetVolumeAttributesClassName: 'gold' }),
     'warning modification-stuck',
     'data-db-0 to attributes class gold is infeasible',
     '--to-attributes-class',
+  ],
+  [
+    'an attributes class is missing, and the status names no target',
+    (s) => modify(s, 'gold', { status: 'Pending' }),
+    'warning modification-stuck',
+    'data-db-0 to attributes class gold is pending',
+    'get volumeattributesclass gold',
+  ],
+  [
+    'a growth that failed a moment ago has been failing all along',
+    (s) =>
+      ask(s, '20Gi', { conditions: [condition('ControllerResizeError', 9, 'code = Internal desc = wait 6 hours')] }),
+    'warning expansion-stuck',
+    'wait 6 hours',
+    'events --for pvc/data-db-0',
+  ],
+  [
+    "the provider's quota is used up, after a refusal of another kind",
+    (s) => {
+      ask(s, '20Gi', { conditions: [condition('ControllerResizeError', 90, 'code = FailedPrecondition')] });
+      for (const claim of s.claims) warn(s, claim, 'code = ResourceExhausted desc = SSD quota');
+      for (const event of s.events) Object.assign(event, { reason: 'VolumeResizeFailed', lastTimestamp: ago(9) });
+    },
+    'error expansion-stuck',
+    'no quota or space for it.\ncode = ResourceExhausted desc = SSD quota',
+    'migrate db --to-class CLASS --size 20Gi',
   ],
   [
     'a disk is nearly full',
@@ -198,6 +229,16 @@ const SCENARIOS = [
     'info leftover-claims',
     'data-db-3, data-db-4 (20Gi) have no replica',
     'cleanup db --leftovers -n prod',
+  ],
+  [
+    'the driver has not deleted a volume that cleanup gave it',
+    (s) => {
+      s.volumes.push(given.keptVolume('old-1'));
+      s.volumes.at(-1).spec.persistentVolumeReclaimPolicy = 'Delete';
+    },
+    'warning deletion-pending',
+    'old-1 is to be deleted',
+    'describe pv old-1',
   ],
   [
     'volumes are kept',
