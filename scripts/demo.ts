@@ -20,7 +20,7 @@ try {
   presenter.say('Starting a Kubernetes control plane with four simulated nodes');
   const opened = await openStage(undefined, { program: [binary] });
   close = opened.close;
-  await tour(await World.open(opened.stage, undefined, 'demo'), presenter);
+  await presenter.untilInterrupted(tour(await World.open(opened.stage, undefined, 'demo'), presenter));
 } catch (error) {
   const interrupted = presenter.isInterrupted || error instanceof Interrupted;
   if (!interrupted) console.error(`\nThe demo failed: ${error instanceof Error ? error.message : error}`);

@@ -10,10 +10,19 @@ const TERMINAL_SETTINGS = ['TERM', 'COLORTERM', 'NO_COLOR', 'FORCE_COLOR', 'CI',
 export class Presenter {
   isInterrupted = false;
   #child?: ChildProcess;
+  #abandon?: (reason: Interrupted) => void;
 
   constructor() {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => this.#interrupt());
     for (const stream of [process.stdout, process.stderr]) stream.on('error', () => this.#interrupt());
+  }
+
+  /** Stops waiting for `work` at a signal, unless a command is running, which gets to stop safely first. */
+  untilInterrupted(work: Promise<void>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#abandon = reject;
+      work.then(resolve, reject);
+    });
   }
 
   say(text: string): void {
@@ -28,6 +37,7 @@ export class Presenter {
     const terminal = Object.fromEntries(TERMINAL_SETTINGS.map((name) => [name, process.env[name]]));
     this.#child = spawn(file, args, { stdio: 'inherit', env: { ...terminal, ...env } });
     const [code, signal] = (await once(this.#child, 'exit')) as [number | null, string | null];
+    this.#child = undefined;
     if (code === 130 || this.isInterrupted) throw new Interrupted();
     if (code !== 0) throw new Error(`${command} ended with ${code ?? signal}.`);
   }
@@ -35,6 +45,7 @@ export class Presenter {
   /** A terminal's Ctrl-C reaches the command by itself. Any other signal doesn't, so it follows after a moment. */
   #interrupt(): void {
     this.isInterrupted = true;
+    if (!this.#child) this.#abandon?.(new Interrupted());
     setTimeout(() => this.#child?.kill('SIGTERM'), 3000).unref();
   }
 }

@@ -18,7 +18,6 @@ export async function tour(world: World, presenter: Presenter): Promise<void> {
     scale: 3,
     pod: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } } },
   });
-  world.ownNodes.push(...Object.keys(SAME_ZONE));
   await plugin('status db');
 
   presenter.say('1 of 3: grow every volume, with no restart');
@@ -39,6 +38,15 @@ export async function tour(world: World, presenter: Presenter): Promise<void> {
 async function showEvidence(world: World, postgres: Postgres, presenter: Presenter): Promise<void> {
   const count = (number: number): string => number.toLocaleString('en-US');
 
+  presenter.say("Checking the cluster's history");
+  await world.verify();
+  console.log('  Two replicas were never down at once.');
+  // Cordons are looked for only on a world's own nodes, but its later pods would wait for a label that these lack.
+  world.ownNodes.push(...Object.keys(SAME_ZONE));
+  await world.expectNothingLeft();
+  world.ownNodes.length = 0;
+  console.log('  No cordon, finalizer or temporary object is left.');
+
   presenter.say('Stopping the client, and looking for each row that it was told is committed');
   await world.ready();
   const acknowledged = await postgres.stopWriting();
@@ -48,12 +56,6 @@ async function showEvidence(world: World, postgres: Postgres, presenter: Present
   }
   const pauses = acknowledged.map(({ at }, index) => at - (acknowledged[index - 1]?.at ?? at));
   console.log(`  The longest wait between two writes was ${Math.max(...pauses).toFixed(1)} s.`);
-
-  presenter.say("Checking the cluster's history");
-  await world.verify();
-  console.log('  Two replicas were never down at once.');
-  await world.expectNothingLeft();
-  console.log('  No cordon, finalizer or temporary object is left.');
 
   presenter.say('Shutting PostgreSQL down, and running pg_checksums on each volume');
   await postgres.shutDown();

@@ -60,6 +60,8 @@ async function prepare(options: SandboxOptions): Promise<Launch> {
     'kube-controller-manager': await ensureTool('kube-controller-manager', kubernetes),
     'kube-scheduler': await ensureTool('kube-scheduler', kubernetes),
   };
+  // The supervisor would fetch it in silence.
+  await ensureTool('openssl');
   const runtime = nodes === 'simulated' ? await prepareRuntime() : undefined;
   fs.mkdirSync(RUN_HOME, { recursive: true });
   fs.mkdirSync(dir, { mode: 0o700 });
