@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { expect, onSandbox, test, until } from '../support/fixture.ts';
+import { expect, onSandbox, pathOf, test, until } from '../support/fixture.ts';
 import { bindingsOf, nodesOf, patchNode } from '../support/placement.ts';
 import { AGREED, capacities, classes, ids, podUids, refused, succeeds } from '../support/shorthand.ts';
 
@@ -14,6 +14,32 @@ async function kubectl(world, command: string) {
 }
 
 describe.skipIf(onSandbox)('on real nodes', { tags: 'real-nodes' }, () => {
+  test('a hand-made local volume and a hostPath inside it have the same files', async ({ world }) => {
+    const { a1 } = await world.nodes();
+    const folder = `/mnt/${world.namespace}`;
+    const volumes = {
+      outer: await world.handMadeVolume({ node: a1, local: { path: folder } }),
+      inner: await world.handMadeVolume({ node: a1, hostPath: { path: `${folder}/inner`, type: 'DirectoryOrCreate' } }),
+    };
+    for (const [name, volumeName] of Object.entries(volumes)) {
+      const { accessModes, capacity, storageClassName } = (
+        await world.api.get(pathOf('persistentvolumes', undefined, volumeName))
+      ).spec;
+      const spec = { volumeName, accessModes, storageClassName, resources: { requests: capacity } };
+      await world.api.create(world.path('persistentvolumeclaims'), { metadata: { name }, spec });
+    }
+
+    await world.shell('echo kept >/inner/note', { claims: ['inner'] });
+    expect(await world.shell('cat /outer/inner/note', { claims: ['outer'] })).toBe('kept\n');
+  });
+
+  test('a pod has a token, and reaches the API server', async ({ world }) => {
+    // busybox has no TLS that the server accepts, and the server says so in plain text.
+    const output = await world.shell(`test -s /var/run/secrets/kubernetes.io/serviceaccount/token
+printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 30 "$KUBERNETES_SERVICE_HOST" "$KUBERNETES_SERVICE_PORT"`);
+    expect(output).toContain('Client sent an HTTP request to an HTTPS server');
+  });
+
   test('through kubectl, three replicas on one node are resized, spread and migrated', async ({ world }) => {
     const { a1, a2 } = await world.nodes();
     await world.statefulSet({ on: [a1, a1, a1], parallel: true });

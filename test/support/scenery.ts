@@ -77,8 +77,9 @@ export class Scenery {
    * Its class is named as the namespace is. All tests share the servers and the usual nodes, so put the namespace in the path.
    */
   async handMadeVolume(options: Partial<Volume['spec']> & { node?: string; parameters?: Parameters }): Promise<string> {
-    this.needsSandbox();
     const { node, parameters, ...spec } = options;
+    if (parameters ?? spec.nfs) this.needsSandbox();
+    if (spec.local && !this.sandbox) await this.#makeFolder(spec.local.path, node);
     const name = `${this.namespace}-volume-${this.globals.length}`;
     const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }];
     await this.createGlobal('persistentvolumes', {
@@ -90,6 +91,18 @@ export class Scenery {
       },
     });
     return name;
+  }
+
+  /** A real kubelet mounts a local volume only if its folder is there. */
+  async #makeFolder(path: string, nodeName?: string): Promise<void> {
+    const image = process.env.STS_TEST_IMAGE ?? TOOLS_IMAGE;
+    await this.shell('', {
+      nodeName,
+      volumes: [{ name: 'folder', hostPath: { path, type: 'DirectoryOrCreate' } }],
+      containers: [
+        { name: 'shell', image, command: ['true'], volumeMounts: [{ name: 'folder', mountPath: '/folder' }] },
+      ],
+    });
   }
 
   /** Gives this test nodes of its own, and returns their real names. StatefulSets made afterwards keep to them. */

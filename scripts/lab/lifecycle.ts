@@ -1,0 +1,69 @@
+import { spawn } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { removeSandbox } from '../sandbox/sandbox.ts';
+import { sandboxDir } from '../sandbox/start.ts';
+import { onPath } from '../sandbox/tools.ts';
+import { until } from '../sandbox/until.ts';
+import { ensureGuest } from './build/guest.ts';
+import { ensureImageArchive } from './build/image.ts';
+import { IMAGES } from './images.ts';
+import { CONTROL_PLANE, KUBECONFIG, LAB_HOME, LOGS } from './layout.ts';
+import { QEMU } from './qemu.ts';
+
+const SUPERVISOR = path.join(import.meta.dirname, 'supervisor.ts');
+const PID_FILE = path.join(LAB_HOME, 'pid');
+const PACKAGE_OF = { [QEMU]: 'qemu-system-x86', 'mkfs.ext4': 'e2fsprogs' };
+
+function checkMachine(): void {
+  if (process.arch !== 'x64' || !onPath('apt-get')) {
+    throw new Error('The lab needs Debian on x86-64, because it makes its guests from this machine’s package sources.');
+  }
+  const missing = Object.entries(PACKAGE_OF).filter(([program]) => !onPath(program));
+  if (missing.length === 0) return;
+  throw new Error(
+    `The lab needs ${missing.map(([program]) => program).join(' and ')}:\n` +
+      `  sudo apt-get install --no-install-recommends ${missing.map(([, name]) => name).join(' ')}`,
+  );
+}
+
+/** After a reboot, the number in the file may be someone else's. */
+function runningSupervisor(): number | undefined {
+  try {
+    const pid = Number(fs.readFileSync(PID_FILE, 'utf8'));
+    return fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(SUPERVISOR) ? pid : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export const isLabUp = (): boolean => runningSupervisor() !== undefined && fs.existsSync(KUBECONFIG);
+
+export async function startLab(): Promise<void> {
+  checkMachine();
+  if (runningSupervisor()) throw new Error('The lab is running already. Stop it with: npm run lab -- down');
+  await removeLab();
+  // The supervisor would build these too, but with nobody watching.
+  await ensureGuest();
+  for (const [name, image] of Object.entries(IMAGES)) await ensureImageArchive(name, image);
+
+  console.error(`Booting the nodes, which takes minutes. Their logs are in ${LOGS}`);
+  fs.mkdirSync(LAB_HOME, { mode: 0o700 });
+  const logFile = path.join(LAB_HOME, 'supervisor.log');
+  const log = fs.openSync(logFile, 'a');
+  const supervisor = spawn(process.execPath, [SUPERVISOR], { detached: true, stdio: ['ignore', log, log] });
+  supervisor.unref();
+  fs.writeFileSync(PID_FILE, String(supervisor.pid));
+  await until('the lab to start', () => !runningSupervisor() || isLabUp(), Infinity);
+  if (!isLabUp()) throw new Error(`The lab did not start:\n${fs.readFileSync(logFile, 'utf8')}`);
+}
+
+/** Also clears away one that is half started or dead. */
+export async function removeLab(): Promise<void> {
+  // First, or the control plane would notice that its owner is gone, and remove itself at the same time.
+  if (fs.existsSync(sandboxDir(CONTROL_PLANE))) await removeSandbox(sandboxDir(CONTROL_PLANE));
+  const pid = runningSupervisor();
+  if (pid) process.kill(-pid, 'SIGKILL');
+  await until('the lab to stop', () => !runningSupervisor());
+  await fs.promises.rm(LAB_HOME, { recursive: true, force: true, maxRetries: 10 });
+}
