@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
+import { groupProcesses, killAll } from '../sandbox/processes.ts';
 import { removeSandbox } from '../sandbox/sandbox.ts';
 import { sandboxDir } from '../sandbox/start.ts';
 import { onPath } from '../sandbox/tools.ts';
@@ -27,21 +28,16 @@ function checkMachine(): void {
   );
 }
 
-/** After a reboot, the number in the file may be someone else's. */
-function runningSupervisor(): number | undefined {
-  try {
-    const pid = Number(fs.readFileSync(PID_FILE, 'utf8'));
-    return fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(SUPERVISOR) ? pid : undefined;
-  } catch {
-    return undefined;
-  }
-}
+const supervisorId = (): number => (fs.existsSync(PID_FILE) ? Number(fs.readFileSync(PID_FILE, 'utf8')) : NaN);
+/** The supervisor and the guests, which may outlive it. */
+const labProcesses = (): number[] => groupProcesses(supervisorId(), [LAB_HOME]);
+const isSupervised = (): boolean => labProcesses().includes(supervisorId());
 
-export const isLabUp = (): boolean => runningSupervisor() !== undefined && fs.existsSync(KUBECONFIG);
+export const isLabUp = (): boolean => isSupervised() && fs.existsSync(KUBECONFIG);
 
 export async function startLab(): Promise<void> {
   checkMachine();
-  if (runningSupervisor()) throw new Error('The lab is running already. Stop it with: npm run lab -- down');
+  if (isSupervised()) throw new Error('The lab is running already. Stop it with: npm run lab -- down');
   await removeLab();
   // The supervisor would build these too, but with nobody watching.
   await ensureGuest();
@@ -51,10 +47,11 @@ export async function startLab(): Promise<void> {
   fs.mkdirSync(LAB_HOME, { mode: 0o700 });
   const logFile = path.join(LAB_HOME, 'supervisor.log');
   const log = fs.openSync(logFile, 'a');
-  const supervisor = spawn(process.execPath, [SUPERVISOR], { detached: true, stdio: ['ignore', log, log] });
+  // Its argument is only there for us to know it by.
+  const supervisor = spawn(process.execPath, [SUPERVISOR, LAB_HOME], { detached: true, stdio: ['ignore', log, log] });
   supervisor.unref();
   fs.writeFileSync(PID_FILE, String(supervisor.pid));
-  await until('the lab to start', () => !runningSupervisor() || isLabUp(), Infinity);
+  await until('the lab to start', () => !isSupervised() || isLabUp(), Infinity);
   if (!isLabUp()) throw new Error(`The lab did not start:\n${fs.readFileSync(logFile, 'utf8')}`);
 }
 
@@ -62,8 +59,7 @@ export async function startLab(): Promise<void> {
 export async function removeLab(): Promise<void> {
   // First, or the control plane would notice that its owner is gone, and remove itself at the same time.
   if (fs.existsSync(sandboxDir(CONTROL_PLANE))) await removeSandbox(sandboxDir(CONTROL_PLANE));
-  const pid = runningSupervisor();
-  if (pid) process.kill(-pid, 'SIGKILL');
-  await until('the lab to stop', () => !runningSupervisor());
+  if (labProcesses().length > 0) killAll([-supervisorId()]);
+  await until('the lab to stop', () => labProcesses().length === 0);
   await fs.promises.rm(LAB_HOME, { recursive: true, force: true, maxRetries: 10 });
 }

@@ -6,10 +6,8 @@ import { bytesOf } from '../../src/model/quantity.ts';
 import { Context } from '../sandbox/context.ts';
 import { DRIVER } from '../sandbox/layout.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import { runAttacher } from '../sandbox/storage/attacher.ts';
 import { Disks } from '../sandbox/storage/disks.ts';
-import { runProvisioner } from '../sandbox/storage/provisioner.ts';
-import { runResizer } from '../sandbox/storage/resizer.ts';
+import { runSidecars } from '../sandbox/storage/sidecars.ts';
 import { execute } from '../sandbox/tools.ts';
 import { SHARE } from './layout.ts';
 
@@ -49,7 +47,5 @@ export async function runStorage({ api, dir, launch }: Sandbox): Promise<void> {
     const hasGrown = now && before && now.spec.capacity?.storage !== before.spec.capacity?.storage;
     if (hasGrown && now.spec.csi?.driver === DRIVER) disks.grow(now).catch(console.error);
   });
-  runProvisioner(context);
-  runAttacher(context);
-  runResizer(context);
+  runSidecars(context);
 }

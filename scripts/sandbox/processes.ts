@@ -1,6 +1,5 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import type { Launch } from './layout.ts';
 
 /** Undefined if the process has ended, or is not ours to look at. */
 function looking<T>(look: () => T): T | undefined {
@@ -26,13 +25,14 @@ export function containerProcesses(dir: string): number[] {
   return processes().filter((pid) => roots.has(identityOf(`/proc/${pid}/root`)));
 }
 
-/** Those of the supervisor's group that name the sandbox. After a reboot, the number alone may be someone else's. */
-export function groupProcesses(group: number, { dir, etcdDir }: Launch): number[] {
+/** Those of a supervisor's group that name one of its folders. After a reboot, the number alone may be someone else's. */
+export function groupProcesses(group: number, folders: string[]): number[] {
   const read = (pid: number, file: string): string =>
     looking(() => fs.readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
   const groupOf = (pid: number): number => Number(read(pid, 'stat').split(') ').at(-1)?.split(' ')[2]);
-  const namesSandbox = (line: string): boolean => [`${dir}\0`, `${dir}/`, etcdDir].some((each) => line.includes(each));
-  return processes().filter((pid) => groupOf(pid) === group && namesSandbox(read(pid, 'cmdline')));
+  const namesFolder = (line: string): boolean =>
+    folders.some((each) => line.includes(`${each}\0`) || line.includes(`${each}/`));
+  return processes().filter((pid) => groupOf(pid) === group && namesFolder(read(pid, 'cmdline')));
 }
 
 /** A container that has changed its user outlives bubblewrap, which has given up the right to signal it. */

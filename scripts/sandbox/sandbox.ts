@@ -73,7 +73,10 @@ export async function removeSandbox(dir: string): Promise<void> {
   const pidFile = path.join(dir, 'pid');
   const group = fs.existsSync(pidFile) ? parseInt(fs.readFileSync(pidFile, 'utf8')) : NaN;
   await until('the sandbox to stop', () => {
-    const running = [...(groupProcesses(group, launch).length > 0 ? [-group] : []), ...containerProcesses(dir)];
+    const running = [
+      ...(groupProcesses(group, [dir, launch.etcdDir]).length > 0 ? [-group] : []),
+      ...containerProcesses(dir),
+    ];
     killAll(running);
     return running.length === 0;
   });

@@ -8,11 +8,8 @@ import type { ControlPlane } from './control-plane.ts';
 import type { Launch, Runtime } from './layout.ts';
 import { runKubelets } from './node/kubelets.ts';
 import { simulatedNode } from './node/node-object.ts';
-import { runAttacher } from './storage/attacher.ts';
 import { runModifier } from './storage/modifier.ts';
-import { runProvisioner } from './storage/provisioner.ts';
-import { runReclaimer } from './storage/reclaimer.ts';
-import { runResizer } from './storage/resizer.ts';
+import { runSidecars } from './storage/sidecars.ts';
 import { until } from './until.ts';
 
 const NODES = [
@@ -35,10 +32,7 @@ export async function simulate(launch: Launch, runtime: Runtime, plane: ControlP
   await Promise.all(served.map((object) => api.apply(object)));
 
   const context = await new NodeContext(api, launch.dir, runtime, launch.kubernetes).start();
-  runProvisioner(context);
-  runReclaimer(context);
-  runAttacher(context);
-  runResizer(context);
+  runSidecars(context);
   if (hasAttributesClasses) await runModifier(context);
   await runKubelets(context, plane);
 
