@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { Exec, KubeConfig, type V1Status } from '@kubernetes/client-node';
 import { describe } from 'vitest';
+import { WebSocket } from 'ws';
 import { removeSandbox } from '../../scripts/sandbox/sandbox.ts';
 import { startSandbox } from '../../scripts/sandbox/start.ts';
 import { execute } from '../../scripts/sandbox/tools.ts';
@@ -82,6 +84,19 @@ describe.skipIf(!onSandbox)('a simulated node', () => {
       status: 'Failure',
       details: { causes: [{ reason: 'ExitCode', message: '3' }] },
     });
+  });
+
+  test('serves exec over the older WebSocket protocol, which the API server passes on as it is', async ({ world }) => {
+    await world.statefulSet({ replicas: 1 });
+    const { server, ca, token } = world.stage.admin;
+    const url = `${server}${world.path('pods', 'db-0')}/exec?stdin=1&stdout=1&command=head&command=-n1`;
+    const socket = new WebSocket(url, 'v4.channel.k8s.io', { ca, headers: { authorization: `Bearer ${token}` } });
+    const messages = [];
+    socket.on('message', (message) => messages.push(String(message)));
+    await once(socket, 'open');
+    socket.send(Buffer.from('\x00first\nsecond\n'));
+    await once(socket, 'close');
+    expect(messages).toEqual(['\x01first\n', '\x03{"metadata":{},"status":"Success"}']);
   });
 
   test('refuses exec in a container that is not running', async ({ world }) => {

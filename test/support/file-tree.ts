@@ -48,5 +48,8 @@ export function plantEverything(root: string) {
   );
   if (hasRealUsers)
     sh(root, 'chown -R 999:998 private . ; chmod 2775 shared; echo >setuid; chown 7 setuid; chmod 4755 setuid');
-  sh(root, 'setfattr -n user.a -v 1 . linked shared; setfacl -m u:0:r linked; setfacl -d -m u:0:rx shared');
+  sh(
+    root,
+    'setfattr -n user.a -v 1 . linked shared; setfacl -m u:$(id -u):r linked; setfacl -d -m u:$(id -u):rx shared',
+  );
 }

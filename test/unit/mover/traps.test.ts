@@ -37,7 +37,7 @@ describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
       'rm -r right; ln -s left right; rm link; mkdir link; rm lone; mkfifo lone',
     ],
     ["only the root's mode changes", 'chmod 711 .'],
-    ['only attributes change', 'setfattr -n user.a -v 1 lone .; setfacl -m u:0:r left'],
+    ['only attributes change', 'setfattr -n user.a -v 1 lone .; setfacl -m u:$(id -u):r left'],
   ])('%s', async ([, change], { open }) => {
     const rig = await openAged(open);
     const mover = await rig.prepared();
