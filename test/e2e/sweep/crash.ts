@@ -21,7 +21,7 @@ export const describePoint = ({ write, writes, moment, then }: CrashPoint) =>
   `killed ${moment} write ${write} of ${writes}, then ${then}`;
 
 /** Nudges come as often as the timing has it, and a write that met a conflict is simply sent again. */
-const isNudge = ({ body }) => /"sts-storage\/nudge"/.test(body);
+const isNudge = ({ body }) => /"(sts-storage\/nudge|volume\.kubernetes\.io\/storage-resizer)"/.test(body);
 const steadyWrites = (writes) => writes.filter((write) => !isNudge(write) && write.status !== 409);
 
 async function inWorld(stage: Stage, story) {
