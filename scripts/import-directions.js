@@ -22,7 +22,7 @@ const MAY_IMPORT = {
   preflight: running,
   temporary: running,
   volumes: running,
-  replica: [...running, 'temporary', 'volumes'],
+  replica: [...running, 'preflight', 'temporary', 'volumes'],
   operation: operating,
   fleet: operating,
   runners: [...operating, 'fleet'],

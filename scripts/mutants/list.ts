@@ -28,8 +28,8 @@ export const MUTANTS: Record<string, Mutant> = {
   'any-pod-is-held': {
     breaks: '2. A copy counts for one held pod only',
     file: 'src/replica/steps/hold.ts',
-    find: /if \(pod\) return pod\.metadata\.uid === holdId.*/,
-    replace: 'if (pod) return true;',
+    find: "if (pod.metadata.uid !== holdId) return 'gone';",
+    replace: "if (pod.metadata.uid !== holdId) return 'stopped';",
     caughtBy: ['test/e2e/faults.test.ts', 'the hold is stripped after the final pass'],
   },
   'peers-ignored': {
@@ -41,23 +41,23 @@ export const MUTANTS: Record<string, Mutant> = {
   },
   'stop-not-journaled': {
     breaks: '4. Intent is journaled before the act',
-    file: 'src/replica/clearance.ts',
-    find: /await run\.save\(\);(\s+return \{ verdict: 'stop')/,
-    replace: '$1',
+    file: 'src/replica/driver.ts',
+    find: "UNSAVED: Phase[] = ['syncing'",
+    replace: "UNSAVED: Phase[] = ['stopping', 'syncing'",
     caughtBy: ['test/e2e/recovery.test.ts', 'killed right after its eviction'],
   },
   'guards-left': {
     breaks: '5. What we change for the run is put back',
     file: 'src/operation/tidy.ts',
-    find: 'await ensureUnguarded(run);',
-    replace: '',
+    find: "['cordon', 'guard']",
+    replace: "['cordon']",
     caughtBy: ['test/e2e/production.test.ts', 'rollback drops a preparation'],
   },
   'no-bring-back': {
     breaks: '6. Before the commit point, a failure brings the replica back',
-    file: 'src/operation/queue.ts',
-    find: /try \{\s+await bringBack\(run, replica\);/,
-    replace: 'try {',
+    file: 'src/replica/driver.ts',
+    find: 'if (error instanceof LockLost) throw error;',
+    replace: 'if (error) throw error;',
     caughtBy: ['test/e2e/recovery.test.ts', 'SIGINT'],
   },
   'unfenced-hold': {

@@ -1,5 +1,5 @@
 import { Problem } from '../model/problem.ts';
-import type { Job } from '../run/session.ts';
+import type { Job } from '../operation/submission.ts';
 import type { Output } from '../ui/output.ts';
 import type { Input } from './command.ts';
 import { isFleet } from './targets.ts';

@@ -1,22 +1,26 @@
+import { batchJob, hasGoal } from '../fleet/batch.ts';
 import { evacuation } from '../fleet/evacuation.ts';
 import { FleetPlanner } from '../fleet/planner.ts';
 import type { SetRef } from '../journal/lock.ts';
+import { readJournalMap } from '../journal/store.ts';
 import { inParallel } from '../model/concurrency.ts';
 import type { Command } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 import { templateNamesOf } from '../model/replicas.ts';
+import { abandonJob } from '../operation/abandon.ts';
 import { cleanupJob } from '../operation/cleanup.ts';
 import { resumeJob } from '../operation/resume.ts';
-import { rollbackJob } from '../operation/rollback.ts';
+import { rollbackGoal, rollbackJob } from '../operation/rollback.ts';
+import type { Job, Proposal } from '../operation/submission.ts';
 import { likelyAbilities } from '../plan/permissions.ts';
-import type { Campaign, Job, Session } from '../run/session.ts';
+import type { Session } from '../run/session.ts';
 import { readUnlocked } from '../run/under-lock.ts';
 import type { Input } from './command.ts';
 import { readGoal } from './read-goal.ts';
 import { conflict } from './read-settings.ts';
 import { runCommand } from './run-command.ts';
 import { inFleetOrder, oneTarget, readFleet, refOf, type Fleet } from './targets.ts';
-import { secondsIn } from './values.ts';
+import { secondsIn, sizeIn } from './values.ts';
 
 const PLANNED_AT_ONCE = 4;
 
@@ -31,7 +35,7 @@ async function targetsOf({ cluster }: Session, input: Input, pick: (fleet: Fleet
   });
 }
 
-async function each(sets: SetRef[], jobFor: (set: SetRef) => Promise<Job>): Promise<Campaign> {
+async function each(sets: SetRef[], jobFor: (set: SetRef) => Promise<Job>): Promise<Proposal> {
   return { jobs: await inParallel(sets, PLANNED_AT_ONCE, jobFor), findings: [] };
 }
 
@@ -86,18 +90,41 @@ export function runResume(input: Input): Promise<number> {
   });
 }
 
+export function runAbandon(input: Input): Promise<number> {
+  return runCommand(input, {
+    command: 'abandon',
+    abilities: ['operate'],
+    async propose(session) {
+      const { cluster } = session;
+      const jobFor = (set: SetRef): Promise<Job> => abandonJob(session, set, (seen) => batchJob(session, seen));
+      if (input.name === undefined)
+        return each(await targetsOf(session, input, ({ open, sets }) => inFleetOrder(open, sets)), jobFor);
+      // The StatefulSet, its journal and its namespace may all be gone, so the name is doubted only if nothing is left.
+      const job = await jobFor({ namespace: cluster.namespace, name: input.name });
+      if (job.result.outcome === 'unchanged' && !(await readJournalMap(cluster, job.result)))
+        await oneTarget(cluster, input.name);
+      return { jobs: [job], findings: [] };
+    },
+  });
+}
+
 export function runRollback(input: Input): Promise<number> {
+  const text = input.text('size');
+  const size = text === undefined ? undefined : sizeIn(text);
+  if (size && !('to' in size))
+    throw conflict('rollback takes no relative --size.', 'Give the size itself, such as 20Gi.');
+  const wish = { discardWrites: input.has('discard-writes'), size: size?.to };
+  if (size && wish.discardWrites)
+    throw conflict('--discard-writes returns to the old volumes as they are, so it takes no --size.');
   return runCommand(input, {
     command: 'rollback',
     abilities: ['operate'],
     propose: async (session) =>
       each(await targetsOf(session, input, () => []), async (set) => {
         const seen = await readUnlocked(session, set);
-        const discardWrites = input.has('discard-writes');
-        const { goal, undoing } = seen.journal.operation ?? {};
-        const isSameRollback =
-          goal?.command === 'rollback' && !undoing && (goal.discardWrites ?? false) === discardWrites;
-        return isSameRollback ? resumeJob(session, seen, 'forward') : rollbackJob(session, seen, { discardWrites });
+        const { operation } = seen.journal;
+        const isSameRollback = hasGoal(operation, rollbackGoal(wish)) && !operation.undoing && !operation.abandoning;
+        return isSameRollback ? resumeJob(session, seen, 'forward') : rollbackJob(session, seen, wish);
       }),
   });
 }

@@ -1,10 +1,15 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
+import type { SetRef } from '../journal/lock.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
-import type { RunResult } from '../plan/outcome.ts';
+import { listOf } from '../model/wording.ts';
+import { submissionOf, type Proposal } from '../operation/submission.ts';
+import type { RunResult, SetResult } from '../plan/outcome.ts';
 import type { Ability } from '../plan/permissions.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
-import type { Campaign, Job, Session } from '../run/session.ts';
+import { requireRunnableCommands } from '../preflight/user-commands.ts';
+import { proposal, type Session } from '../run/session.ts';
+import { runHere } from '../runners/local.ts';
 import { openOutput } from '../ui/open.ts';
 import type { Follower, Format } from '../ui/output.ts';
 import type { Input } from './command.ts';
@@ -19,10 +24,10 @@ export interface Proposer {
   command: string;
   /** What it needs at the least. If it can't even plan, everything missing of this is listed. */
   abilities: Ability[];
-  propose(session: Session): Promise<Campaign>;
+  propose(session: Session): Promise<Proposal>;
 }
 
-async function proposeOrRefuse(session: Session, { abilities, propose }: Proposer): Promise<Campaign> {
+async function proposeOrRefuse(session: Session, { abilities, propose }: Proposer): Promise<Proposal> {
   try {
     return await propose(session);
   } catch (error) {
@@ -34,17 +39,21 @@ async function proposeOrRefuse(session: Session, { abilities, propose }: Propose
   }
 }
 
-/** Whether resuming this job would finish the whole. The whole command, given after that, would begin anew. */
-function isAllThatIsLeft(job: Job | undefined, { jobs, after }: Campaign, error: unknown): boolean {
-  const isResumable = error instanceof Problem && /sts-storage resume /.test(error.details.fix ?? '');
-  return isResumable && !after && job === jobs.findLast(({ carryOut }) => carryOut);
+/** Whether resuming this one would finish the whole. The whole command, given after that, would begin anew. */
+function isAllThatIsLeft(current: SetResult | undefined, { jobs, evacuation }: Proposal, error: unknown): boolean {
+  const isResumable = error instanceof Problem && error.details.isResumable === true;
+  return isResumable && !evacuation && current === jobs.findLast(({ order }) => order)?.result;
 }
+
+const stillCordoned = ({ evacuation }: Proposal): string | undefined =>
+  evacuation?.nodes.length ? `Still cordoned, on purpose: ${listOf(evacuation.nodes)}.` : undefined;
 
 /** The course of every changing command: plan, show, ask, carry out, sum up. Resolves to the exit code. */
 export async function runCommand(input: Input, proposer: Proposer): Promise<number> {
   const { command } = proposer;
   requireTarget(command, input);
   const given = readSettings(input);
+  requireRunnableCommands(given);
   const output = openOutput((input.text('output') ?? 'text') as Format);
   const cluster: Cluster = await connect(input);
   const scope = isFleet(input) || command === 'evacuate' ? 'many' : 'one';
@@ -59,14 +68,15 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   };
   let began = performance.now();
   let follower: Follower | undefined;
-  let underWay: Campaign | undefined;
-  let current: Job | undefined;
+  let underWay: Proposal | undefined;
+  let current: SetResult | undefined;
 
   function fail(error: unknown): number {
+    const again = { address: cluster, command, input };
     const isAmidMany = scope === 'many' && underWay && !isAllThatIsLeft(current, underWay, error);
-    const problem = isAmidMany ? amidMany(error, { address: cluster, command, input }, underWay?.remains) : error;
+    const problem = underWay && isAmidMany ? amidMany(error, again, stillCordoned(underWay)) : error;
     const ending = failed({ ...result, seconds: (performance.now() - began) / 1000 }, problem);
-    if (current) current.result.outcome = ending.result.outcome;
+    if (current?.outcome === 'planned') current.outcome = ending.result.outcome;
     output.finish(ending.result);
     return ending.code;
   }
@@ -76,7 +86,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     process.exit(fail(session.explain?.(left) ?? left));
   });
   signal.addEventListener('abort', () => {
-    const { namespace = '', name = '' } = current?.result ?? {};
+    const { namespace = '', name = '' } = current ?? {};
     follower?.emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
   });
   const session: Session = {
@@ -88,38 +98,36 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     ask: (question) => output.confirm(question, signal),
   };
 
-  async function carryOut({ jobs, before, after }: Campaign): Promise<void> {
-    began = performance.now();
+  function takeUp(set: SetRef): SetResult {
+    current = result.sets.find(({ namespace, name }) => namespace === set.namespace && name === set.name);
+    return current ?? proposal(set);
+  }
+
+  async function submit(agreed: Proposal): Promise<void> {
+    [began, underWay] = [performance.now(), agreed];
     follower = await output.follow(result);
     try {
-      await before?.();
-      for (const job of jobs.filter((each) => each.carryOut)) {
-        signal.throwIfAborted();
-        current = job;
-        await job.carryOut?.();
-        [current, session.explain] = [undefined, undefined];
-      }
+      result.findings = (await runHere(session, submissionOf(agreed, given), takeUp)) ?? result.findings;
     } finally {
       await follower.stop();
     }
-    result.outcome = overall(result) === 'waiting' ? 'waiting' : 'done';
-    if (after && result.outcome === 'done') result.findings = await after();
+    result.outcome = overall({ ...result, findings: [] }) === 'waiting' ? 'waiting' : 'done';
   }
 
   try {
-    const campaign = await proposeOrRefuse(session, proposer);
+    const proposed = await proposeOrRefuse(session, proposer);
     signal.throwIfAborted();
-    Object.assign(result, { findings: campaign.findings, sets: campaign.jobs.map((job) => job.result) });
-    result.outcome = overall(result) === 'unchanged' && campaign.before ? 'planned' : overall(result);
+    Object.assign(result, { findings: proposed.findings, sets: proposed.jobs.map((job) => job.result) });
+    result.outcome = overall(result) === 'unchanged' && proposed.evacuation?.isDue ? 'planned' : overall(result);
     if (result.outcome === 'planned') {
       output.plan(result, cluster.connectionFlags);
       if (!input.has('dry-run')) {
-        await requireConsent(input, output, campaign.jobs, signal);
-        underWay = campaign;
-        await carryOut(campaign);
+        await requireConsent(input, output, proposed.jobs, signal);
+        await submit(proposed);
       }
-    } else if (result.outcome === 'unchanged' && campaign.after && !input.has('dry-run')) {
-      result.findings.push(...(await campaign.after()));
+    } else if (result.outcome === 'unchanged' && !input.has('dry-run')) {
+      // An evacuation with nothing to move still has its report.
+      result.findings.push(...((await runHere(session, submissionOf(proposed, given), takeUp)) ?? []));
     }
     output.finish({ ...result, seconds: (performance.now() - began) / 1000 });
     return result.outcome === 'refused' ? EXIT.refused : EXIT.done;

@@ -1,9 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
+import { newId } from '../journal/history.ts';
 import type { Batch, Journal, Operation } from '../journal/record.ts';
-import { HISTORY_LENGTH } from '../journal/store.ts';
+import { HISTORY_LENGTH, readJournal } from '../journal/store.ts';
+import type { Finding } from '../model/finding.ts';
 import type { Goal } from '../model/goal.ts';
 import { setKey } from '../model/marks.ts';
-import { newId } from '../operation/run.ts';
+import { listOf } from '../model/wording.ts';
+import type { Job } from '../operation/submission.ts';
+import { proposal, type Session } from '../run/session.ts';
+import type { Seen } from '../run/under-lock.ts';
 
 // A command that is given again goes on where it stopped. That matters most for a relative size, such as +10Gi.
 
@@ -43,15 +48,33 @@ export function unfinishedBatch(journals: Journal[], goal: Goal): Batch | undefi
   const open = journals.map(({ operation }) => operation).find((each) => hasGoal(each, goal) && each.batch);
   if (open) return open.batch;
   // It has stopped between two StatefulSets, or at one whose operation is closed.
-  const latest = journals
-    .flatMap(({ history }) => history)
+  const closed = journals.flatMap(({ history }) => history);
+  const latest = closed
     .filter((each) => each.batch?.members && hasGoal(each, goal))
     .sort((a, b) => b.startedAt.localeCompare(a.startedAt))[0]?.batch;
-  return latest && journals.some((journal) => lags(journal, goal, latest)) ? latest : undefined;
+  if (!latest || closed.some(({ batch }) => batch?.id === latest.id && batch.givenUp)) return undefined;
+  return journals.some((journal) => lags(journal, goal, latest)) ? latest : undefined;
+}
+
+/** For `abandon` of a StatefulSet whose own part is closed, in a batch that hasn't got through. */
+export async function batchJob({ cluster }: Session, { journal, basis }: Seen): Promise<Job | undefined> {
+  const { goal, batch } = journal.history.findLast((each) => each.batch?.members) ?? {};
+  if (!goal || !batch?.members) return undefined;
+  const members = batch.members
+    .map((key) => key.split('/'))
+    .map(([namespace = '', name = '']) => ({ namespace, name }));
+  const journals = await Promise.all(members.map(async (set) => (await readJournal(cluster, set)).journal));
+  if (unfinishedBatch(journals, goal)?.id !== batch.id) return undefined;
+  const behind = journals.filter((each) => lags(each, goal, batch)).map(({ name }) => name);
+  const message = `The ${goal.command} of many StatefulSets begun at ${batch.startedAt} is given up, without ${listOf(behind)}. The same command will begin anew.`;
+  const findings: Finding[] = [{ id: 'abandons', severity: 'info', message, fix: '' }];
+  return { result: proposal(journal, { findings }), order: { to: 'give-up-batch', basis } };
 }
 
 /** The aim of this same relative resize, if the cluster refused it last time. Some claims may have grown all the same. */
 export function earlierAim({ history }: Journal, goal: Goal): string | undefined {
   const last = history.at(-1);
-  return isRelative(goal) && hasGoal(last, goal) && last.state === 'failed' ? last.plan.size : undefined;
+  return isRelative(goal) && hasGoal(last, goal) && last.state === 'failed' && !last.batch?.givenUp
+    ? last.plan.size
+    : undefined;
 }

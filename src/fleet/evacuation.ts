@@ -3,15 +3,17 @@ import { NODES } from '../cluster/kinds.ts';
 import { readTopology } from '../inventory/topology.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
+import type { Finding } from '../model/finding.ts';
 import type { Goal, Where } from '../model/goal.ts';
-import { cordonHolders, CORDONED_BY, EVACUATE_HOLDER, setKey } from '../model/marks.ts';
+import { CORDONED_BY, cordonHolders, EVACUATE_HOLDER, setKey } from '../model/marks.ts';
 import type { Node, StatefulSet } from '../model/objects.ts';
 import { namesOf } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
+import type { Evacuation, Proposal } from '../operation/submission.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { concernTest, displacedFindings, drainReport, evacuatedNodes } from '../plan/placement/evacuation.ts';
 import { checkWhere } from '../plan/placement/where.ts';
-import { addressOf, type Campaign, type Session } from '../run/session.ts';
+import { addressOf, type Session } from '../run/session.ts';
 import { updateWith } from '../run/updating.ts';
 import { cordonPatch } from '../temporary/cordon.ts';
 import { FleetPlanner } from './planner.ts';
@@ -32,6 +34,16 @@ async function patchNodes(
 const handOverPatch = (node: Node): object | undefined =>
   cordonHolders(node).includes(EVACUATE_HOLDER) ? { metadata: { annotations: { [CORDONED_BY]: null } } } : undefined;
 
+export const cordonEvacuated = ({ cluster }: Session, { nodes }: Evacuation): Promise<void> =>
+  patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER));
+
+/** Resolves to what still keeps the nodes from being removed. */
+export async function handOverEvacuated(session: Session, { nodes }: Evacuation): Promise<Finding[]> {
+  const { cluster } = session;
+  await patchNodes(cluster, nodes, handOverPatch);
+  return drainReport(await readTopology(cluster), nodes, addressOf(session, cluster.namespace));
+}
+
 export interface Candidates {
   sets: StatefulSet[];
   /** Those with an unfinished evacuation, which may have no pod on the nodes any more. */
@@ -42,7 +54,7 @@ export async function evacuation(
   session: Session,
   goal: Goal & { where: Where },
   candidates: Candidates,
-): Promise<Campaign> {
+): Promise<Proposal> {
   const { cluster } = session;
   const topology = await readTopology(cluster);
   checkWhere(goal.where, topology.nodes);
@@ -68,14 +80,5 @@ export async function evacuation(
       : 'No node matches, so there is nothing to empty.';
   if (isDue || nodes.length === 0) findings.push({ id: 'evacuated-nodes', severity: 'info', message, fix: '' });
 
-  return {
-    jobs,
-    findings,
-    before: isDue ? () => patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER)) : undefined,
-    remains: nodes.length > 0 ? `Still cordoned, on purpose: ${listOf(nodes)}.` : undefined,
-    async after() {
-      await patchNodes(cluster, nodes, handOverPatch);
-      return drainReport(await readTopology(cluster), nodes, addressOf(session, cluster.namespace));
-    },
-  };
+  return { jobs, findings, evacuation: { nodes, isDue } };
 }

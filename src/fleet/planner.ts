@@ -1,17 +1,17 @@
 import { STATEFULSETS } from '../cluster/kinds.ts';
 import { needsTopology, Surveyor } from '../inventory/snapshots.ts';
+import { newOperation } from '../journal/history.ts';
 import type { SetRef } from '../journal/lock.ts';
-import { beginOperation, canBeParked, withoutStatus } from '../journal/progress.ts';
-import type { Batch, Operation } from '../journal/record.ts';
+import { isUnsettled, midTurn, withoutStatus } from '../journal/progress.ts';
+import type { Batch, Journal } from '../journal/record.ts';
 import { settingsFrom } from '../journal/settings.ts';
-import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 import type { Snapshot, Topology } from '../model/snapshot.ts';
-import { replicaResults, resumeCommand } from '../operation/report.ts';
+import { replicaResults, unfinished } from '../operation/report.ts';
 import { resumeJob } from '../operation/resume.ts';
-import { newOperation, operate } from '../operation/run.ts';
+import type { Job } from '../operation/submission.ts';
 import { quotasAfter } from '../plan/demand.ts';
 import { likelyAbilities } from '../plan/permissions.ts';
 import { topologyAfter } from '../plan/placement/evacuation.ts';
@@ -20,15 +20,16 @@ import { isEmpty, needsTurn, rebuilds, type Plan } from '../plan/plan.ts';
 import { planFor } from '../plan/planner.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
-import { addressOf, proposal, type Job, type Session } from '../run/session.ts';
-import { readUnlocked, underLock, type Seen } from '../run/under-lock.ts';
+import { proposal, type Session } from '../run/session.ts';
+import { readUnlocked, type Seen } from '../run/under-lock.ts';
 import { earlierAim, enlist, hasGoal, isServed, newBatch, unfinishedBatch } from './batch.ts';
 
 const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
 
 function alreadyServed(set: SetRef, { startedAt }: Batch): Job {
   const message = `This command goes on from ${startedAt}. ${set.name} has been done since, and is left as it is.`;
-  const fix = 'To do it once more, give its name in place of -l or -A.';
+  const fix =
+    'To do it once more, give its name in place of -l or -A. To begin anew with all of them, abandon it first.';
   const findings: Finding[] = [{ id: 'already-done', severity: 'info', message, fix }];
   return { result: proposal(set, { outcome: 'unchanged', findings }) };
 }
@@ -40,15 +41,12 @@ const sameAim = (size: string): Finding => ({
   fix: 'For another size, give it in full.',
 });
 
-export function unfinished(session: Session, operation: Operation): Problem {
-  const { goal, startedBy, startedAt, state, plan } = operation;
-  const address = addressOf(session, plan.namespace);
-  const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, begun by ${startedBy} at ${startedAt}.`;
-  const undo = goal.command === 'rollback' ? [] : ['Or undo it:', pluginCommand(address, 'rollback', plan.name)];
-  return new Problem('busy', message, {
-    id: 'unfinished',
-    fix: ['Finish it first:', resumeCommand(address, operation), ...undo].join('\n'),
-  });
+/** Whether a goal may set the unfinished operation aside. Growing the claims always may (rule 10). */
+function mayInterrupt({ operation, parked }: Journal, goal: Goal, { prepare }: Settings): boolean {
+  if (!operation || goal.command !== 'resize' || prepare) return false;
+  const { state, prepares, undoing } = operation;
+  const isAtRest = midTurn(operation).length === 0 && !isUnsettled(operation) && !undoing;
+  return goal.claimsOnly === true || (!parked && isAtRest && prepares === true && state !== 'waiting');
 }
 
 /** Plans one goal for many StatefulSets, each around the moves and the quota of those before it. */
@@ -89,7 +87,7 @@ export class FleetPlanner {
       if (hasGoal(journal.operation, this.#goal)) job = await resumeJob(this.#session, seen, 'forward', batch);
       else if (begun && isServed(journal, this.#goal, begun)) job = alreadyServed(journal, begun);
       else job = await this.#newJob(seen, batch);
-      if (job.carryOut) enlist(batch, journal);
+      if (job.order) enlist(batch, journal);
       jobs.push(job);
     }
     const [first, ...others] = this.#earlier;
@@ -100,8 +98,9 @@ export class FleetPlanner {
     return jobs;
   }
 
-  async #snapshotOf({ namespace, name }: SetRef): Promise<Snapshot> {
-    const set = await this.#session.cluster.get(STATEFULSETS, { namespace, name });
+  async #snapshotOf({ namespace, name, operation }: Journal): Promise<Snapshot> {
+    const replacing = operation?.template?.stage === 'replacing' ? operation.template.manifest : undefined;
+    const set = (await this.#session.cluster.get(STATEFULSETS, { namespace, name })) ?? replacing;
     if (!set)
       throw new Problem('usage', `There is no StatefulSet ${name} in namespace ${namespace}.`, { id: 'not-found' });
     const snapshot = this.project(await this.#surveyor.snapshotOf(set));
@@ -115,9 +114,8 @@ export class FleetPlanner {
 
   async #newJob(seen: Seen, batch: Batch | undefined): Promise<Job> {
     const [session, goal, settings] = [this.#session, this.#goal, this.#settings];
-    const { operation: open, parked, namespace } = seen.journal;
-    const mayInterrupt = open && canBeParked(open) && goal.command === 'resize' && !parked && !settings.prepare;
-    if (open && !mayInterrupt) throw unfinished(session, open);
+    const { operation: open, namespace } = seen.journal;
+    if (open && !mayInterrupt(seen.journal, goal, settings)) throw unfinished(session, open);
 
     const snapshot = await this.#snapshotOf(seen.journal);
     if (needsTopology(goal, settings) && snapshot.unreadable.some((kind) => TOPOLOGY_KINDS.includes(kind))) {
@@ -135,23 +133,19 @@ export class FleetPlanner {
     this.#earlier.push({ snapshot, plan });
 
     const operation = { ...newOperation(goal, settings, plan), batch };
+    const { findings, next } = await review(session, { ...planned, snapshot, goal, settings }, seen.journal);
+    // A held replica or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
+    const isInFlux = open !== undefined && isUnsettled(open);
     const result = proposal(plan, {
-      ...(await review(session, { ...planned, snapshot, goal, settings })),
+      findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'permission'),
+      next,
       plan,
       replicas: replicaResults(operation),
       // An earlier aim that has been reached meanwhile is journaled as done, or this command would keep to it for ever.
-      outcome: isEmpty(plan) && aim === undefined ? 'unchanged' : 'planned',
+      outcome: isEmpty(plan) && aim === undefined && !isInFlux ? 'unchanged' : 'planned',
     });
     if (result.outcome !== 'planned') return { result };
-    return {
-      result,
-      destructive: plan.replicas.some(rebuilds),
-      carryOut: () =>
-        underLock(session, seen, (locked) => {
-          locked.journal.savedManifest = withoutStatus(snapshot.set);
-          beginOperation(locked.journal, operation);
-          return operate({ session, locked, settings, result }, operation);
-        }),
-    };
+    const order = { to: 'begin', basis: seen.basis, operation, manifest: withoutStatus(snapshot.set) } as const;
+    return { result, destructive: plan.replicas.some(rebuilds), order };
   }
 }

@@ -1,6 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { SECRETS, type Kind } from '../cluster/kinds.ts';
+import { isRecord, valueAt } from '../model/json.ts';
 import type { CustomObject, KubeObject } from '../model/objects.ts';
 import {
   FLUX_GROUPS,
@@ -14,7 +15,6 @@ import {
 import { applicationOf } from '../plan/owners/gitops.ts';
 import type { Deployer } from '../plan/owners/judge-source.ts';
 import { operatorFor } from '../plan/owners/operators.ts';
-import { isRecord, valueAt } from '../plan/owners/paths.ts';
 import type { Owner } from '../plan/owners/resource.ts';
 
 export interface ReadOwner extends Owner {

@@ -4,9 +4,13 @@ import { timeOf } from '../model/expansion.ts';
 import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { podsOf } from '../model/rollout.ts';
-import type { Run } from '../run/run.ts';
 
-type Place = Pick<Run, 'cluster' | 'namespace' | 'name'>;
+/** A StatefulSet in a cluster. */
+export interface Place {
+  cluster: Cluster;
+  namespace: string;
+  name: string;
+}
 
 export const refOf = ({ namespace }: Place, name: string): ObjectRef => ({ namespace, name });
 
@@ -18,13 +22,16 @@ export const readClaim = (run: Place, name: string): Promise<Claim | undefined> 
 export const readNode = async (run: Place, name: string | undefined): Promise<Node | undefined> =>
   name ? run.cluster.get(NODES, { name }) : undefined;
 
-export async function requireSet(run: Place): Promise<StatefulSet> {
-  const set = await readSet(run);
-  if (set && !set.metadata.deletionTimestamp) return set;
-  throw new Problem('failed', `Someone has deleted the StatefulSet ${run.name}.`, {
+export const setGone = ({ name }: Place): Problem =>
+  new Problem('failed', `Someone has deleted the StatefulSet ${name}.`, {
     id: 'statefulset-gone',
     fix: 'If it should exist, create it again; status --saved-manifest prints it as it was.',
   });
+
+export async function requireSet(run: Place): Promise<StatefulSet> {
+  const set = await readSet(run);
+  if (set && !set.metadata.deletionTimestamp) return set;
+  throw setGone(run);
 }
 
 export async function readPods(run: Place, set: StatefulSet): Promise<Pod[]> {

@@ -2,6 +2,10 @@ import { MANAGED_BY, MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL } from '../model
 import type { Metadata } from '../model/objects.ts';
 
 export const JOURNAL_KEY = 'journal.json';
+/** In `binaryData`: the journal's bulky values. */
+export const PACKED_KEY = 'packed.json.br';
+/** A journal that `abandon` found spoilt, as it was. */
+export const SPOILT_KEY = 'spoilt.txt';
 export const JOURNAL_SELECTOR = `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=journal`;
 
 /** The name of a StatefulSet's journal, and of its lock. */

@@ -1,22 +1,31 @@
+import { pluginCommand } from '../model/command-line.ts';
 import type { ConfigMap, KubeObject } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { claimNameOf, podNameOf } from '../model/replicas.ts';
+import { migrateFormat1 } from './format-1.ts';
 import { JOURNAL_KEY, journalName } from './names.ts';
+import { unpack } from './packing.ts';
 import { JOURNAL_VERSION, type Journal, type Operation } from './record.ts';
 import { journalSchema } from './schema.ts';
 
+export const isCorruption = (error: unknown): error is Problem =>
+  error instanceof Problem && error.details.id === 'journal-corrupt';
+
 /** Reads a journal as untrusted input: anyone who can edit a ConfigMap in its namespace may have written it. */
-export function parseJournal({ metadata, data }: ConfigMap): Journal {
+export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = []): Journal {
+  const { metadata } = configMap;
   const where = `The journal in ConfigMap ${metadata.namespace}/${metadata.name}`;
+  const address = { namespace: metadata.namespace ?? '', connectionFlags };
+  const abandon = pluginCommand(address, 'abandon', metadata.name.slice(journalName('').length));
   const corrupt = (why: string): Problem =>
     new Problem('refused', `${where} can't be used: ${why}.`, {
       id: 'journal-corrupt',
-      fix: 'Nothing was touched. Put the ConfigMap back as it was, or follow "Recovering by hand" in docs/safety.md.',
+      fix: `Nothing was touched. Put the ConfigMap back as it was, or give its operation up:\n${abandon}`,
     });
 
   let stored: unknown;
   try {
-    stored = JSON.parse(data?.[JOURNAL_KEY] ?? '');
+    stored = unpack(configMap);
   } catch {
     throw corrupt(`${JOURNAL_KEY} is missing or isn't JSON`);
   }
@@ -27,7 +36,8 @@ export function parseJournal({ metadata, data }: ConfigMap): Journal {
       fix: 'Upgrade the plugin:\nkubectl krew upgrade sts-storage',
     });
   }
-  if (version !== JOURNAL_VERSION) throw corrupt('it names no known format version');
+  if (version === 1) migrateFormat1(stored as Record<string, unknown>);
+  else if (version !== JOURNAL_VERSION) throw corrupt('it names no known format version');
 
   const { error } = journalSchema.safeParse(stored);
   if (error) throw corrupt(`${error.issues[0]?.path.join('.')} is not valid`);

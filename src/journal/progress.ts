@@ -1,9 +1,10 @@
 import type { Claim, KubeObject } from '../model/objects.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
-import type { Journal, Operation, ReplicaRecord, SwapRecord } from './record.ts';
+import { isAtRest, isReleased, mayBeHeld } from './phase.ts';
+import type { Operation, ReplicaRecord, SwapRecord } from './record.ts';
 
 export const recordOf = (operation: Operation, { name }: ReplicaPlan): ReplicaRecord =>
-  (operation.replicas[name] ??= { stage: 'pending', swaps: {} });
+  (operation.replicas[name] ??= { phase: 'pending', swaps: {} });
 
 export interface Swap {
   plan: VolumePlan;
@@ -18,12 +19,32 @@ export function swapsOf(operation: Operation, replica: ReplicaPlan): Swap[] {
   });
 }
 
-/** Replicas whose turn has begun and not ended. There is at most one. */
-export const midTurn = (operation: Operation): ReplicaPlan[] =>
-  operation.plan.replicas.filter((replica) => !['pending', 'done'].includes(recordOf(operation, replica).stage));
+/** Whether the replica has been let go on its new volumes or node. */
+export const hasMoved = ({ phase, onlyMoves }: ReplicaRecord): boolean => isReleased(phase) || onlyMoves === true;
 
-export const awaitingTurn = (operation: Operation): ReplicaPlan[] =>
-  operation.plan.replicas.filter((replica) => needsTurn(replica) && recordOf(operation, replica).stage === 'pending');
+/** The replicas in some phases, each with what is left for its turn to do. */
+function turnsWhere(operation: Operation, matches: (record: ReplicaRecord) => boolean): ReplicaPlan[] {
+  return operation.plan.replicas
+    .filter((replica) => matches(recordOf(operation, replica)))
+    .map((replica) => (recordOf(operation, replica).onlyMoves ? { ...replica, volumes: [] } : replica));
+}
+
+export const pendingIn = (operation: Operation): ReplicaPlan[] =>
+  turnsWhere(operation, ({ phase }) => phase === 'pending');
+
+export const awaitingTurn = (operation: Operation): ReplicaPlan[] => pendingIn(operation).filter(needsTurn);
+
+/** Replicas whose turn has begun and not ended. There is at most one. */
+export const midTurn = (operation: Operation): ReplicaPlan[] => turnsWhere(operation, ({ phase }) => !isAtRest(phase));
+
+/** Whether a replica may be held or the StatefulSet missing, which looks like trouble to every check. */
+export const isUnsettled = ({ replicas, template }: Operation): boolean =>
+  template?.stage === 'replacing' || Object.values(replicas).some(({ phase }) => mayBeHeld(phase));
+
+/** Sends a replica elsewhere than planned. The caller saves. */
+export function reroute({ plan }: Operation, replica: ReplicaPlan, to: ReplicaPlan['to']): void {
+  for (const each of [replica, ...plan.replicas]) if (each.name === replica.name) each.to = to;
+}
 
 export function withoutStatus<T extends KubeObject & { status?: unknown }>({ status, ...object }: T): T {
   return object as T;
@@ -32,33 +53,4 @@ export function withoutStatus<T extends KubeObject & { status?: unknown }>({ sta
 export function claimForJournal(claim: Claim): Claim {
   const { managedFields, resourceVersion, ...metadata } = claim.metadata;
   return { ...withoutStatus(claim), metadata };
-}
-
-/** Moves the unfinished operation into the history, and brings back one that was set aside for it. */
-export function closeOperation(journal: Journal, state: 'done' | 'failed' | 'undone'): void {
-  if (!journal.operation) return;
-  journal.history.push(Object.assign(journal.operation, { state, finishedAt: new Date().toISOString() }));
-  journal.operation = journal.parked;
-  delete journal.parked;
-}
-
-/** Makes `operation` the unfinished one. A prepared one that it interrupts is set aside. */
-export function beginOperation(journal: Journal, operation: Operation): void {
-  if (journal.operation) journal.parked = journal.operation;
-  journal.operation = operation;
-}
-
-/** Whether an emergency resize may set it aside: also after a preparation or a cutover has failed between turns. */
-export function canBeParked(operation: Operation): boolean {
-  const { state, prepares, undoing, template } = operation;
-  const isAtRest = midTurn(operation).length === 0 && template?.stage !== 'replacing' && !undoing;
-  return state === 'prepared' || (state === 'running' && prepares === true && isAtRest);
-}
-
-/** Makes an operation that a rollback had begun to unwind ready to go forward again. */
-export function turnForward(operation: Operation): void {
-  operation.undoing = undefined;
-  for (const record of Object.values(operation.replicas).filter(({ unconfirmed }) => unconfirmed)) {
-    Object.assign(record, { stage: 'releasing', unconfirmed: undefined });
-  }
 }

@@ -1,12 +1,20 @@
 import * as z from 'zod/mini';
+import type { Goal, Settings } from '../model/goal.ts';
+import type { Claim, StatefulSet } from '../model/objects.ts';
 import { parseQuantity } from '../model/quantity.ts';
+import type { Plan, PodPlacement } from '../plan/plan.ts';
+import { PHASES, type Phase } from './phase.ts';
 
-// Objects are loose, so that a field added by a later release within the same version survives us.
-const { looseObject: object, optional, array, string, number, boolean } = z;
+// The schema only checks. What was stored is used as it is, so a field that a later release adds survives us.
+const { object, optional, array, string, number, boolean } = z;
+
+/** For what has its type elsewhere. Only the parts that could do harm are checked. */
+const typed = <T>(parts: z.ZodMiniType): z.ZodMiniType<T> => parts as z.ZodMiniType<T>;
 
 const name = string().check(z.regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
 const quantity = string().check(z.refine((text) => parseQuantity(text) !== undefined));
 const ordinal = z.int().check(z.nonnegative());
+const flag = optional(boolean());
 const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
 const shape = object({ size: quantity, storageClass: optional(string()), attributesClass: optional(string()) });
@@ -42,45 +50,128 @@ const plan = object({
   pin: optional(object({ requirements: array(object({})), tolerations: array(object({})) })),
 });
 
+const settings = object({
+  accept: array(string()),
+  verify: z.enum(['changed', 'full']),
+  timeoutSeconds: number().check(z.positive()),
+  settleSeconds: optional(number()),
+  parallel: z.int().check(z.positive()),
+  bytesPerSecond: optional(number()),
+  moverImage: string(),
+  leaderSelector: optional(string()),
+});
+
+/** One volume being replaced. */
+const swap = object({
+  /** The claim as it was. The new one is made from it, and so is the old one if we go back. */
+  claim: typed<Claim>(manifest),
+  oldVolume: name,
+  newVolume: optional(name),
+  verifiedBytes: optional(number()),
+});
+
 const replica = object({
-  stage: z.enum(['pending', 'stopping', 'swapping', 'releasing', 'restoring', 'done']),
+  phase: z.enum(Object.keys(PHASES) as Phase[]),
+  /** The held pod's UID, or for a replica with no pod, a token of the StatefulSet's generation. */
   holdId: optional(name),
-  sealed: optional(boolean()),
+  /** A pod may have started on the new volumes before we released it. There is no way back then. */
+  escaped: flag,
+  /** It was Ready when its turn came. One that was not may be mended whatever its peers do. */
+  wasServing: flag,
+  /** It is on its new volumes, but landed on the wrong node. Its next turn only moves it. */
+  onlyMoves: flag,
   stoppedAt: optional(number()),
   downtimeSeconds: optional(number()),
-  swaps: z.record(name, object({ claim: manifest, oldVolume: name, newVolume: optional(name) })),
+  /** The node that it came back on. */
+  node: optional(string()),
+  /** By claim name. */
+  swaps: z.record(name, swap),
+});
+
+const template = object({
+  /** `replacing`: the StatefulSet `oldUid` is being deleted and made again from `manifest`. */
+  stage: z.enum(['replacing', 'done']),
+  oldUid: string(),
+  manifest: typed<StatefulSet>(manifest),
+  /** What the old StatefulSet had, to check and restore once the new one is there. `pods` maps names to UIDs. */
+  before: optional(
+    object({
+      at: number(),
+      revision: optional(string()),
+      pods: z.record(string(), string()),
+      ownedClaims: array(string()),
+    }),
+  ),
+  absentSeconds: optional(number()),
+});
+
+/** The pod template's placement and the update strategy, as they were before `--pin`. */
+export const pinSchema = object({
+  stage: z.enum(['pinned', 'unpinned', 'done']),
+  updateStrategy: optional(typed<StatefulSet['spec']['updateStrategy']>(object({}))),
+  placement: typed<PodPlacement>(object({})),
+});
+
+/** Shared by the operations that one command began on many StatefulSets, however often it had to be given. */
+const batch = object({
+  id: string(),
+  startedAt: string(),
+  /** For a relative size: each `namespace/name` that is to grow, to tell whether the batch has got through. */
+  members: optional(array(string())),
+  /** The same command, given again, begins anew. */
+  givenUp: flag,
 });
 
 const operation = object({
   id: string().check(z.regex(/^[a-z0-9]{1,16}$/)),
   startedAt: string(),
+  finishedAt: optional(string()),
+  /** `user@host`. */
   startedBy: string(),
-  state: z.enum(['running', 'prepared', 'waiting', 'done', 'failed', 'undone']),
-  batch: optional(object({ id: string(), startedAt: string(), members: optional(array(string())) })),
-  goal: object({ command, strategy: z.enum(['copy', 'rebuild']), ordinals: optional(array(ordinal)) }),
-  settings: object({
-    accept: array(string()),
-    verify: z.enum(['changed', 'full']),
-    timeoutSeconds: number().check(z.positive()),
-    settleSeconds: optional(number()),
-    parallel: z.int().check(z.positive()),
-    bytesPerSecond: optional(number()),
-    moverImage: string(),
-    leaderSelector: optional(string()),
-  }),
+  /**
+   * `prepared` and `waiting` ended on purpose, with every replica left serving. The last four are closed:
+   * `failed` means that the cluster refused for good, and resuming could not help.
+   */
+  state: z.enum(['running', 'prepared', 'waiting', 'done', 'failed', 'undone', 'abandoned']),
+  /** It was asked to prepare, or was left prepared. */
+  prepares: flag,
+  /** It was closed with nothing changed, so `rollback` looks past it. */
+  traceless: flag,
+  batch: optional(batch),
+  /** `rollback` has begun to unwind it. From then on `resume` goes on with the rollback. */
+  undoing: optional(object({ discardWrites: boolean(), size: optional(quantity) })),
+  /** The same for `abandon`. */
+  abandoning: flag,
+  goal: typed<Goal>(object({ command, strategy: z.enum(['copy', 'rebuild']), ordinals: optional(array(ordinal)) })),
+  settings: typed<Omit<Settings, 'prepare' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover'>>(settings),
+  /** Commands are never run from the journal: `resume` must be given these again. */
   needs: array(z.enum(['gate', 'switchover'])),
-  plan,
+  plan: typed<Plan>(plan),
+  /** By pod name. */
   replicas: z.record(name, replica),
-  template: optional(object({ stage: z.enum(['replacing', 'done']), oldUid: string(), manifest })),
-  pin: optional(object({ stage: z.enum(['pinned', 'unpinned', 'done']), placement: object({}) })),
+  template: optional(template),
+  pin: optional(pinSchema),
+  /** Set before the operator is paused. `waitingIn` is the operation that has only to unpause it. */
+  paused: optional(object({ owner: flag, deployment: optional(string()), waitingIn: optional(string()) })),
+  /** Each is set before the first node is marked. The nodes themselves say which they are. */
+  guards: flag,
+  cordons: flag,
+  /** By class: volumes were found to grow only at a restart or only while detached, and restarts were agreed to. */
+  growth: optional(z.record(string(), z.enum(['restart', 'detached']))),
 });
 
 export const journalSchema = object({
+  version: number(),
   namespace: name,
   name,
+  /** Counts the processes that have held the lock. */
   epoch: ordinal,
-  savedManifest: optional(manifest),
+  /** The StatefulSet as it was when the latest operation began. */
+  savedManifest: optional(typed<StatefulSet>(manifest)),
+  /** The unfinished operation. */
   operation: optional(operation),
+  /** An unfinished operation, set aside while an emergency resize runs. */
   parked: optional(operation),
+  /** Closed operations, latest last. */
   history: array(operation),
 });

@@ -1,5 +1,5 @@
 import { DEFAULT_MOVER_IMAGE, type Settings } from '../model/goal.ts';
-import type { JournaledSettings } from './record.ts';
+import type { JournaledSettings, Operation } from './record.ts';
 
 const DEFAULTS: Settings = {
   allowCopy: false,
@@ -18,6 +18,9 @@ export function journaled(settings: Settings): JournaledSettings {
   const { prepare, deadline, maxDowntimeSeconds, gate, switchover, pauseDeployment, ...rest } = settings;
   return rest;
 }
+
+export const commandsIn = (settings: Settings): Operation['needs'] =>
+  (['gate', 'switchover'] as const).filter((flag) => settings[flag] !== undefined);
 
 /** What was given now, over what the operation began with, over the defaults. */
 export function settingsFrom(given: Partial<Settings>, earlier?: JournaledSettings): Settings {

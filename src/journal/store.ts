@@ -1,14 +1,16 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { CONFIGMAPS } from '../cluster/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
+import { rollbackTargetOf } from './history.ts';
 import { LockLost, type SetRef } from './lock.ts';
-import { JOURNAL_KEY, journalMetadata } from './names.ts';
+import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY } from './names.ts';
+import { bytesIn, packer, type Packed } from './packing.ts';
 import { parseJournal } from './parse.ts';
 import { JOURNAL_VERSION, type Journal } from './record.ts';
 
 export const HISTORY_LENGTH = 5;
-/** A ConfigMap holds 1 MiB. Old history goes first. */
-const COMFORTABLE_BYTES = 700_000;
+/** Every save sends all of it, several times in each outage. Old history goes first. */
+const COMFORTABLE_BYTES = 250_000;
 
 export interface StoredJournal {
   journal: Journal;
@@ -16,19 +18,30 @@ export interface StoredJournal {
   configMap?: ConfigMap;
 }
 
-export async function readJournal(cluster: Cluster, { namespace, name }: SetRef): Promise<StoredJournal> {
-  const configMap = await cluster.get(CONFIGMAPS, journalMetadata(namespace, name));
-  if (configMap) return { journal: parseJournal(configMap), configMap };
-  return { journal: { version: JOURNAL_VERSION, namespace, name, epoch: 0, history: [] } };
+export const emptyJournal = ({ namespace, name }: SetRef): Journal => ({
+  version: JOURNAL_VERSION,
+  namespace,
+  name,
+  epoch: 0,
+  history: [],
+});
+
+export const readJournalMap = (cluster: Cluster, { namespace, name }: SetRef): Promise<ConfigMap | undefined> =>
+  cluster.get(CONFIGMAPS, journalMetadata(namespace, name));
+
+export async function readJournal(cluster: Cluster, set: SetRef): Promise<StoredJournal> {
+  const configMap = await readJournalMap(cluster, set);
+  return { journal: configMap ? parseJournal(configMap, cluster.connectionFlags) : emptyJournal(set), configMap };
 }
 
-function serialize(journal: Journal): string {
-  const { history, operation } = journal;
-  const needed = operation ? operation.plan.undoes?.id : history.at(-1)?.id;
+/** Drops from the history what isn't needed, for as long as it is too long or too large. */
+export function trimAndPack(journal: Journal, pack = packer()): Packed {
+  const { history, operation, parked } = journal;
+  const needed = [rollbackTargetOf(journal)?.id, parked?.plan.undoes?.id, operation ? undefined : history.at(-1)?.id];
   for (;;) {
-    const text = JSON.stringify(journal);
-    const oldest = history.findIndex(({ id }) => id !== needed);
-    if (oldest < 0 || (history.length <= HISTORY_LENGTH && text.length < COMFORTABLE_BYTES)) return text;
+    const packed = pack(journal);
+    const oldest = history.findIndex(({ id }) => !needed.includes(id));
+    if (oldest < 0 || (history.length <= HISTORY_LENGTH && bytesIn(packed) < COMFORTABLE_BYTES)) return packed;
     history.splice(oldest, 1);
   }
 }
@@ -42,19 +55,30 @@ function epochOf(configMap: ConfigMap): number {
   }
 }
 
-/** Returns the function that stores `journal` as it is then. Calls queue up, and never overwrite a later epoch. */
-export function journalWriter(cluster: Cluster, { journal, configMap }: StoredJournal): () => Promise<void> {
+const holds = (stored: Packed | undefined, { data, binaryData }: Packed): boolean =>
+  stored?.data?.[JOURNAL_KEY] === data?.[JOURNAL_KEY] && stored?.binaryData?.[PACKED_KEY] === binaryData?.[PACKED_KEY];
+
+/**
+ * Returns the function that stores `journal` as it is then. Calls queue up, and never overwrite a later epoch.
+ * `spoilt` is the text of an unusable journal, to be kept beside it.
+ */
+export function journalWriter(
+  cluster: Cluster,
+  { journal, configMap }: StoredJournal,
+  spoilt?: string,
+): () => Promise<void> {
   const metadata = journalMetadata(journal.namespace, journal.name);
+  const pack = packer();
   let stored = configMap;
 
   async function write(): Promise<void> {
-    const text = serialize(journal);
-    while (stored?.data?.[JOURNAL_KEY] !== text) {
-      const data = { [JOURNAL_KEY]: text };
+    const packed = trimAndPack(journal, pack);
+    const content = spoilt ? { ...packed, data: { ...packed.data, [SPOILT_KEY]: spoilt } } : packed;
+    while (!holds(stored, content)) {
       try {
         stored = stored
-          ? await cluster.replace(CONFIGMAPS, { metadata: stored.metadata, data })
-          : await cluster.create(CONFIGMAPS, { metadata, data });
+          ? await cluster.replace(CONFIGMAPS, { metadata: stored.metadata, ...content })
+          : await cluster.create(CONFIGMAPS, { metadata, ...content });
       } catch (error) {
         if (!isApiError(error, 409) && !(stored && isApiError(error, 404))) throw error;
         const found = await cluster.get(CONFIGMAPS, metadata);

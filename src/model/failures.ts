@@ -20,7 +20,7 @@ export const FAILURES = {
 
   locked: 'Someone else is running an operation on the StatefulSet.',
   'lock-lost': 'Another process has taken the operation over.',
-  unfinished: 'Another operation must be resumed or rolled back first.',
+  unfinished: 'Another operation must be resumed, rolled back or abandoned first.',
   'plan-outdated': 'Someone else worked on the StatefulSet after the plan was made.',
   'journal-corrupt': "The journal can't be read, or names another's objects.",
   'journal-newer': 'A later release wrote the journal.',
@@ -28,6 +28,7 @@ export const FAILURES = {
   timeout: 'A wait outlasted `--timeout`.',
   budget: "More than one disruption budget covers a pod, so it can't be evicted.",
   switchover: 'The `--switchover` command failed.',
+  'command-not-found': "The shell can't find or run the `--gate` or `--switchover` command.",
   'unready-replica': 'A replica is not Ready, so no other is stopped.',
   'rebuild-peers': 'The StatefulSet was scaled below three replicas during a rebuild.',
   unsteady: 'A pod, its peers or the leader kept changing, so it was not stopped.',

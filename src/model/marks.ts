@@ -33,6 +33,9 @@ export const EVACUATE_HOLDER = 'evacuate';
 /** Annotation on a node that we guard from autoscalers: JSON, with the holders and the keys that we added. */
 export const GUARDED_BY = 'sts-storage/guarded-by';
 
+/** Annotation on a StatefulSet that `--pin` has put on OnDelete: JSON, with its former strategy and placement. */
+export const PINNED = 'sts-storage/pinned';
+
 /** Annotation stamped by a process that takes a lock over. A writer with a lower number has lost the lock. */
 export const EPOCH = 'sts-storage/epoch';
 /** Annotation whose change makes a controller or the kubelet look at an object now. Removed afterwards. */
@@ -46,6 +49,23 @@ export const isMarkedFor = (object: KubeObject, namespace: string, name: string)
 export const isTemporary = (object: KubeObject): boolean =>
   object.metadata.labels?.['app.kubernetes.io/managed-by'] === 'sts-storage' &&
   object.metadata.labels[OPERATION_LABEL] !== undefined;
+
+export const GUARD_KEYS = ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled'];
+
+export interface Guard {
+  holders: string[];
+  /** The annotations that we added. Those that were there before are not ours to remove. */
+  keys: string[];
+}
+
+export function guardOf({ metadata }: KubeObject): Guard {
+  try {
+    const { holders, keys } = JSON.parse(metadata.annotations?.[GUARDED_BY] ?? '') as Guard;
+    return { holders: holders.map(String), keys: keys.filter((key) => GUARD_KEYS.includes(key)) };
+  } catch {
+    return { holders: [], keys: [] };
+  }
+}
 
 export function cordonHolders(node: KubeObject): string[] {
   try {

@@ -14,6 +14,8 @@ export interface ProblemDetails {
   /** What to do next; a command is ready to paste. */
   fix?: string;
   findings?: Finding[];
+  /** It has left an operation unfinished, and `fix` has the ways out of that. */
+  isResumable?: boolean;
 }
 
 /** An error meant for the user. It is printed in its parts, never with a stack trace. */

@@ -10,10 +10,22 @@ export const podsOf = (set: StatefulSet, pods: Pod[]): Pod[] =>
       metadata.namespace === set.metadata.namespace && ordinalAfter(set.metadata.name, metadata.name) !== undefined,
   );
 
+function outdated(set: StatefulSet, pods: Pod[]): Pod[] {
+  const wanted = set.status?.updateRevision;
+  return podsOf(set, pods).filter((pod) => wanted && revisionOf(pod) && revisionOf(pod) !== wanted);
+}
+
+/** The pods that the controller is going to restart by itself, for their older template. */
+export function comingRestarts(set: StatefulSet, pods: Pod[]): string[] {
+  const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
+  const first = (set.spec.ordinals?.start ?? 0) + (rollingUpdate?.partition ?? 0);
+  const isRolled = (name: string): boolean => (ordinalAfter(set.metadata.name, name) ?? -1) >= first;
+  return type === 'OnDelete' ? [] : namesOf(outdated(set, pods)).filter(isRolled);
+}
+
 /** Why the StatefulSet counts as mid-rollout. `status.currentRevision` is no guide: under OnDelete it never moves. */
 export function rolloutOf(set: StatefulSet, pods: Pod[]): string | undefined {
-  const wanted = set.status?.updateRevision;
-  const behind = podsOf(set, pods).filter((pod) => wanted && revisionOf(pod) && revisionOf(pod) !== wanted);
+  const behind = outdated(set, pods);
   if (behind.length === 0) return undefined;
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
   const older = `${listOf(namesOf(behind))} ${behind.length === 1 ? 'runs' : 'run'} an older pod template`;

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asProblem } from '../cluster/as-problem.ts';
-import { unfinished } from '../fleet/planner.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { settingsFrom } from '../journal/settings.ts';
 import { pluginCommand } from '../model/command-line.ts';
@@ -12,11 +11,13 @@ import { withOverrides } from '../plan/checks/all.ts';
 import { describeDisposal, planCleanup, type CleanupWish, type Disposal } from '../plan/cleanup.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
-import { addressOf, proposal, type Job, type Session } from '../run/session.ts';
+import { addressOf, proposal, type Session } from '../run/session.ts';
 import { readUnlocked, underLock, type Locked } from '../run/under-lock.ts';
 import { updateWith } from '../run/updating.ts';
 import { untilWith } from '../run/waiting.ts';
 import { dispose, readHoldings, type Chore } from '../volumes/dispose.ts';
+import { unfinished } from './report.ts';
+import type { Job, OrderTo } from './submission.ts';
 
 async function disposeAll(
   session: Session,
@@ -56,24 +57,24 @@ export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWis
     outcome: disposals.length === 0 ? 'unchanged' : 'planned',
   });
   if (result.outcome !== 'planned') return { result };
+  return { result, destructive: true, order: { to: 'clean-up', basis: seen.basis, wish, disposals } };
+}
 
-  async function carryOut(): Promise<void> {
-    // From here on it lists what is gone, even if the lock can't be had.
-    result.deleted = [];
-    try {
-      await underLock(session, seen, (locked) => disposeAll(session, locked, disposals, result));
-    } catch (error) {
-      const { kind, message, details } = asProblem(error);
-      const age = wish.olderThanSeconds === undefined ? [] : ['--older-than', `${wish.olderThanSeconds}s`];
-      const again = pluginCommand(
-        addressOf(session, set.namespace),
-        'cleanup',
-        set.name,
-        ...(wish.leftovers ? ['--leftovers'] : age),
-      );
-      const fix = `${details.fix ?? ''} To go on:\n${again}`.trim();
-      throw new Problem(kind, message, { ...details, data: "No replica's present volume was touched.", fix });
-    }
+export async function cleanUp(
+  session: Session,
+  { basis, wish, disposals }: OrderTo<'clean-up'>,
+  result: SetResult,
+): Promise<void> {
+  // From here on it lists what is gone, even if the lock can't be had.
+  result.deleted = [];
+  try {
+    await underLock(session, basis, (locked) => disposeAll(session, locked, disposals, result));
+  } catch (error) {
+    const { kind, message, details } = asProblem(error);
+    const age = wish.olderThanSeconds === undefined ? [] : ['--older-than', `${wish.olderThanSeconds}s`];
+    const flags = wish.leftovers ? ['--leftovers'] : age;
+    const again = pluginCommand(addressOf(session, basis.namespace), 'cleanup', basis.name, ...flags);
+    const fix = `${details.fix ?? ''} To go on:\n${again}`.trim();
+    throw new Problem(kind, message, { ...details, data: "No replica's present volume was touched.", fix });
   }
-  return { result, destructive: true, carryOut };
 }

@@ -8,16 +8,16 @@ import { listOf } from '../model/wording.ts';
 import { runChecks, withOverrides } from '../plan/checks/all.ts';
 import { hasWork } from '../plan/plan.ts';
 import { planFor } from '../plan/planner.ts';
-import { DONE, waitFor } from '../run/run.ts';
-import type { LiveRun } from './live-run.ts';
+import { DONE, waitFor, type Run } from '../run/run.ts';
 
 /** Adds to the plan the replicas that a scale-up has made during the run. True if they bring more work. */
-export async function adoptNewcomers(run: LiveRun): Promise<boolean> {
+export async function adoptNewcomers(run: Run): Promise<boolean> {
   const { operation, settings } = run;
   const { plan } = operation;
   const set = await readSet(run);
   if (!set || operation.goal.ordinals || plan.command === 'rollback') return false;
-  const ordinals = ordinalsOf(set).filter((ordinal) => !plan.replicas.some((replica) => replica.ordinal === ordinal));
+  const known = plan.replicas.filter((replica) => recordOf(operation, replica).phase !== 'skipped');
+  const ordinals = ordinalsOf(set).filter((ordinal) => !known.some((replica) => replica.ordinal === ordinal));
   if (ordinals.length === 0) return false;
 
   const names = ordinals.map((ordinal) => podNameOf(run.name, ordinal));
@@ -42,8 +42,8 @@ export async function adoptNewcomers(run: LiveRun): Promise<boolean> {
   if (refusal) throw failedCheck(refusal, `${listOf(names)} appeared during the run. ${refusal.message}`);
 
   const added = more.replicas.filter(({ ordinal }) => present.includes(ordinal));
-  plan.replicas.push(...added);
-  for (const replica of added) recordOf(operation, replica);
+  plan.replicas = [...plan.replicas.filter(({ ordinal }) => !present.includes(ordinal)), ...added];
+  for (const { name } of added) operation.replicas[name] = { phase: 'pending', swaps: {} };
   await run.save();
   if (added.some(hasWork))
     run.emit({ type: 'note', message: `${listOf(names)} appeared during the run, and will follow` });

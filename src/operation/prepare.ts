@@ -3,18 +3,18 @@ import { awaitingTurn } from '../journal/progress.ts';
 import { inParallel } from '../model/concurrency.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { requestOf } from '../model/replicas.ts';
+import { getsFreshVolume } from '../plan/plan.ts';
 import { shapeOf } from '../plan/volumes.ts';
-import { copies } from '../replica/clearance.ts';
 import { recordClaims } from '../replica/steps/swap.ts';
+import type { Run } from '../run/run.ts';
 import { growStaging } from '../volumes/copy/grow.ts';
-import { ensurePrepared } from '../volumes/copy/prepare.ts';
-import type { LiveRun } from './live-run.ts';
+import { needsPreparing, prepareVolumes } from '../volumes/methods.ts';
 
 /** A claim that has been grown since the plan was made, as in an emergency, must not come out of the copy smaller. */
-async function adoptGrowth(run: LiveRun): Promise<void> {
+async function adoptGrowth(run: Run): Promise<void> {
   const { plan } = run.operation;
   for (const replica of awaitingTurn(run.operation)) {
-    for (const volume of replica.volumes.filter(({ action }) => action === 'copy')) {
+    for (const volume of replica.volumes.filter(getsFreshVolume)) {
       const claim = await readClaim(run, volume.claim);
       if (!claim || requestOf(claim) <= bytesOf(volume.from.size)) continue;
       const { size } = shapeOf(claim);
@@ -32,10 +32,10 @@ async function adoptGrowth(run: LiveRun): Promise<void> {
 }
 
 /** Every warm copy, before any replica stops: data that won't fit, or an image that won't pull, costs no downtime. */
-export async function prepareAll(run: LiveRun): Promise<void> {
-  const replicas = awaitingTurn(run.operation).filter(copies);
-  if (replicas.length === 0) return;
+export async function prepareAll(run: Run): Promise<void> {
   await adoptGrowth(run);
+  const replicas = awaitingTurn(run.operation).filter(needsPreparing);
+  if (replicas.length === 0) return;
   for (const replica of replicas) await recordClaims(run, replica);
   await run.save();
 
@@ -43,7 +43,7 @@ export async function prepareAll(run: LiveRun): Promise<void> {
   const together = run.stoppedBy(failure.signal);
   await inParallel(replicas, run.settings.parallel, async (replica) => {
     try {
-      await ensurePrepared(together, replica);
+      await prepareVolumes(together, replica);
     } catch (error) {
       failure.abort(error);
       throw error;

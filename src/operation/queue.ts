@@ -1,77 +1,75 @@
-import { readPods, requireSet } from '../inventory/read.ts';
-import { LockLost } from '../journal/lock.ts';
-import { awaitingTurn, midTurn, recordOf } from '../journal/progress.ts';
+import { readPods, readSet, requireSet } from '../inventory/read.ts';
+import { awaitingTurn, midTurn, pendingIn, recordOf } from '../journal/progress.ts';
 import { isReady } from '../model/pods.ts';
-import { messageOf, Problem } from '../model/problem.ts';
+import { ordinalsOf } from '../model/replicas.ts';
 import { named } from '../model/snapshot.ts';
-import type { ReplicaPlan } from '../plan/plan.ts';
-import { bringBack } from '../replica/bring-back.ts';
-import { admit } from '../replica/clearance.ts';
-import { advance, stop } from '../replica/driver.ts';
-import { readLeaders } from '../replica/steps/leader.ts';
-import { TurnVoided } from '../run/setbacks.ts';
-import { requireFinalPassWatched } from '../volumes/copy/final.ts';
-import type { LiveRun } from './live-run.ts';
+import { hasWork, type ReplicaPlan } from '../plan/plan.ts';
+import { drive, type TurnOutcome } from '../replica/driver.ts';
+import type { Intent } from '../replica/machine.ts';
+import { leadersAmong } from '../replica/steps/leader.ts';
+import type { Run } from '../run/run.ts';
 
 const MOST_VOIDED = 3;
 
-/** Runs part of a turn, and ends the hold if it fails. Returns the setback if the turn can simply begin again. */
-async function guarded(run: LiveRun, replica: ReplicaPlan, work: () => Promise<void>): Promise<TurnVoided | undefined> {
-  try {
-    await work();
-    return undefined;
-  } catch (error) {
-    if (error instanceof LockLost) throw error;
-    try {
-      await bringBack(run, replica);
-    } catch (second) {
-      if (second instanceof LockLost) throw second;
-      const message = `${messageOf(error)} Then ${replica.name} could not be brought back: ${messageOf(second)}`;
-      throw new Problem('failed', message, { ...(second instanceof Problem && second.details), id: 'replica-held' });
+/** Gives the replicas their turns, one at a time (rule 3). */
+export class Queue {
+  readonly #run: Run;
+  readonly #voided = new Map<string, number>();
+  readonly #strayed = new Set<string>();
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  /** For the turn that an earlier process left unfinished. */
+  async endOpenTurn(intent: Intent): Promise<void> {
+    for (const replica of midTurn(this.#run.operation)) {
+      const isDown = recordOf(this.#run.operation, replica).stoppedAt !== undefined;
+      if (isDown) this.#run.emit({ type: 'down', replica: replica.name });
+      await drive(this.#run, replica, intent, this.#strayed);
+      if (intent === 'forward') await this.#finishOpenTurn();
     }
-    if (!(error instanceof TurnVoided)) throw error;
-    run.emit({ type: 'note', message: error.message });
-    return error;
   }
-}
 
-/** Ends the turn that an earlier process left unfinished, or that of a pod which has escaped onto its new volumes. */
-export async function finishOpenTurn(run: LiveRun): Promise<void> {
-  for (const replica of midTurn(run.operation)) {
-    const record = recordOf(run.operation, replica);
-    if (record.stoppedAt !== undefined) run.emit({ type: 'down', replica: replica.name });
-    if (record.stage === 'restoring') await bringBack(run, replica);
-    await guarded(run, replica, () => requireFinalPassWatched(run, replica));
-    if (record.stage !== 'pending') await guarded(run, replica, () => advance(run, replica));
-    if (record.stage === 'releasing') await guarded(run, replica, () => advance(run, replica));
+  /** Before any work on them: their claims may be gone. */
+  async skipUnwanted(): Promise<void> {
+    const set = await readSet(this.#run);
+    for (const replica of pendingIn(this.#run.operation).filter(hasWork)) {
+      if (set && !ordinalsOf(set).includes(replica.ordinal)) await drive(this.#run, replica, 'prepare');
+    }
   }
-}
 
-/** A replica that is down goes first, and the leader last. Both are looked up anew each time. */
-async function nextInLine(run: LiveRun): Promise<ReplicaPlan | undefined> {
-  const waiting = awaitingTurn(run.operation);
-  if (waiting.length < 2) return waiting[0];
-  const [pods, leaders] = await Promise.all([readPods(run, await requireSet(run)), readLeaders(run)]);
-  const down = waiting.find(({ name }) => named(pods, name) && !isReady(named(pods, name)));
-  return down ?? waiting.find(({ name }) => !leaders.includes(name)) ?? waiting[0];
-}
-
-/** One replica at a time. Resolves to the reason if the rest had to be left for later. */
-export async function takeTurns(run: LiveRun): Promise<string | undefined> {
-  const voided = new Map<string, number>();
-  for (let replica = await nextInLine(run); replica; replica = await nextInLine(run)) {
-    const current = replica;
-    const admission = await admit(run, current);
-    if (admission.verdict === 'deferred') return admission.why;
-    if (admission.verdict === 'later') continue;
-    const setback = await guarded(run, current, async () => {
-      await stop(run, current);
-      await advance(run, current, admission.steering);
-    });
-    if (!setback) continue;
-    await finishOpenTurn(run);
-    voided.set(current.name, (voided.get(current.name) ?? 0) + 1);
-    if (voided.get(current.name) === MOST_VOIDED) throw setback;
+  /** Resolves to the reason if the rest had to be left for later. */
+  async takeTurns(): Promise<string | undefined> {
+    for (let replica = await this.#nextInLine(); replica; replica = await this.#nextInLine()) {
+      const outcome = await this.#forward(replica);
+      if (outcome.is === 'deferred') return outcome.why;
+      await this.#finishOpenTurn();
+    }
+    return undefined;
   }
-  return undefined;
+
+  /** A setback can leave a replica released on its new volumes. */
+  async #finishOpenTurn(): Promise<void> {
+    const open = (): ReplicaPlan | undefined => midTurn(this.#run.operation)[0];
+    for (let replica = open(); replica; replica = open()) await this.#forward(replica);
+  }
+
+  async #forward(replica: ReplicaPlan): Promise<TurnOutcome> {
+    const outcome = await drive(this.#run, replica, 'forward', this.#strayed);
+    if (outcome.is !== 'voided') return outcome;
+    this.#voided.set(replica.name, (this.#voided.get(replica.name) ?? 0) + 1);
+    if (this.#voided.get(replica.name) === MOST_VOIDED) throw outcome.setback;
+    return outcome;
+  }
+
+  /** A replica that is down goes first, and the leader last. Both are looked up anew each time. */
+  async #nextInLine(): Promise<ReplicaPlan | undefined> {
+    const waiting = awaitingTurn(this.#run.operation);
+    if (waiting.length < 2) return waiting[0];
+    const pods = await readPods(this.#run, await requireSet(this.#run));
+    const leaders = leadersAmong(this.#run, pods) ?? [];
+    const down = waiting.find(({ name }) => named(pods, name) && !isReady(named(pods, name)));
+    return down ?? waiting.find(({ name }) => !leaders.includes(name)) ?? waiting[0];
+  }
 }

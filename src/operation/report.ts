@@ -1,22 +1,29 @@
 import { asProblem } from '../cluster/as-problem.ts';
-import { recordOf, swapsOf } from '../journal/progress.ts';
+import { mayBeHeld } from '../journal/phase.ts';
+import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import type { Operation, ReplicaRecord } from '../journal/record.ts';
-import { pluginCommand, type Address } from '../model/command-line.ts';
+import { flagsToRepeat, waysOut, waysOutText } from '../journal/ways-out.ts';
+import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
+import { bytesOf } from '../model/quantity.ts';
 import { listOf } from '../model/wording.ts';
 import type { ReplicaResult, SetResult } from '../plan/outcome.ts';
-import { hasWork, needsTurn, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
+import { hasWork, needsTurn, replacesVolume, volumesOf, type ReplicaPlan } from '../plan/plan.ts';
+import { addressOf, type Session } from '../run/session.ts';
+import { standingChanges } from '../temporary/list.ts';
+import type { RunContext } from './with-run.ts';
 
 function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['state'] {
-  if (!hasWork(replica)) return 'unchanged';
-  if (recordOf(operation, replica).stage === 'done') return 'done';
-  if (!needsTurn(replica) && ['done', 'waiting'].includes(operation.state)) return 'done';
+  const record = recordOf(operation, replica);
+  if (!hasWork(replica) || record.phase === 'skipped') return 'unchanged';
+  if (record.phase === 'done' || (operation.abandoning && hasMoved(record))) return 'done';
+  if (!needsTurn(replica) && !operation.abandoning && ['done', 'waiting'].includes(operation.state)) return 'done';
   return operation.state === 'prepared' ? 'prepared' : 'pending';
 }
 
 export function replicaResults(operation: Operation): ReplicaResult[] {
   return operation.plan.replicas.map((replica) => {
-    const { downtimeSeconds = 0, node = replica.from.node, stage } = recordOf(operation, replica);
+    const { downtimeSeconds = 0, node = replica.from.node, phase } = recordOf(operation, replica);
     const verified = swapsOf(operation, replica).flatMap(({ record }) => record.verifiedBytes ?? []);
     return {
       name: replica.name,
@@ -24,16 +31,14 @@ export function replicaResults(operation: Operation): ReplicaResult[] {
       downtimeSeconds: Math.round(downtimeSeconds * 1000) / 1000,
       node,
       zone: [replica.from, replica.to].find((place) => place?.node === node)?.zone,
-      verifiedBytes: stage === 'done' && verified.length > 0 ? verified.reduce((sum, bytes) => sum + bytes) : undefined,
+      verifiedBytes: phase === 'done' && verified.length > 0 ? verified.reduce((sum, bytes) => sum + bytes) : undefined,
     };
   });
 }
 
-const isCommitted = ({ stage }: ReplicaRecord): boolean => stage === 'done' || stage === 'releasing';
-
-export function keptBy(operation: Operation): SetResult['kept'] {
+function keptBy(operation: Operation): SetResult['kept'] {
   return operation.plan.replicas
-    .filter((replica) => isCommitted(recordOf(operation, replica)))
+    .filter((replica) => hasMoved(recordOf(operation, replica)))
     .flatMap((replica) => swapsOf(operation, replica))
     .map(({ plan: { claim, from }, record }) => ({
       volume: record.oldVolume,
@@ -54,42 +59,86 @@ export function whereaboutsOf(operation: Operation): string {
         .sort(),
     );
   const swapping = replicas.filter(({ volumes }) => volumes.some(replacesVolume));
-  const moved = namesWhere(isCommitted, swapping);
-  const unmoved = namesWhere(({ stage }) => stage === 'pending', swapping);
-  const held = namesWhere(({ stage }) => ['stopping', 'swapping', 'restoring'].includes(stage));
+  const moved = namesWhere(hasMoved, swapping);
+  const unmoved = namesWhere((record) => record.phase === 'pending' && !hasMoved(record), swapping);
+  const held = namesWhere(({ phase }) => mayBeHeld(phase));
   const sentences = [
     !moved && !held && 'Every replica has its data on the volume that it had before.',
     moved && `On new volumes, with the old ones kept: ${moved}.`,
     (moved || held) && unmoved && `Still on the old volumes: ${unmoved}.`,
     held && `${held} may still be held down; no volume of it has been deleted.`,
     operation.template?.stage === 'replacing' && 'The StatefulSet may be missing; the journal has its manifest.',
-    operation.paused && 'The operator stays paused.',
-    operation.pin && operation.pin.stage !== 'done' && 'The update strategy may still be OnDelete.',
+    ...standingChanges(operation),
   ];
   return sentences.filter(Boolean).join(' ');
 }
 
-export function resumeCommand(address: Address, { plan, needs }: Operation): string {
-  return pluginCommand(address, 'resume', plan.name, ...needs.flatMap((flag) => [`--${flag}`, 'COMMAND']));
+/** Data that has outgrown the size which a rollback returns to surely fits in the size that it has now. */
+function roomierRollback(session: Session, operation: Operation): string {
+  const { plan } = operation;
+  const address = addressOf(session, plan.namespace);
+  const sizes = volumesOf(plan)
+    .filter(replacesVolume)
+    .map(({ from }) => from.size);
+  const [largest = ''] = sizes.toSorted((a, b) => Number(bytesOf(b) - bytesOf(a)));
+  const resume = pluginCommand(
+    address,
+    'rollback',
+    plan.name,
+    '--size',
+    largest,
+    ...flagsToRepeat(operation, session.given),
+  );
+  return waysOutText('To go back to larger volumes:', { ...waysOut(address, operation), resume });
 }
 
-/** Completes a failure of a begun operation: where the data is, and the next command. */
-export function explained(error: unknown, address: Address, operation: Operation): Problem {
+/** Completes a failure of a begun operation: where the data is, and the ways out. */
+export function explained(error: unknown, session: Session, operation: Operation): Problem {
   const { kind, message, details } = asProblem(error);
   if (kind === 'busy') return new Problem(kind, message, details);
-  const isOpen = operation.finishedAt === undefined && !details.fix?.includes('sts-storage resume');
-  const undo =
-    operation.goal.command === 'rollback'
-      ? []
-      : ['Or to undo it:', pluginCommand(address, 'rollback', operation.plan.name)];
-  const onward = [
-    `${details.fix ? `${details.fix} Then` : 'To'} go on${details.fix ? ' with' : ''}:`,
-    resumeCommand(address, operation),
-    ...undo,
-  ];
+  const isResumable = operation.finishedAt === undefined;
+  const ways = waysOut(addressOf(session, operation.plan.namespace), operation, session.given);
+  const onward =
+    details.id === 'wont-fit' && operation.plan.undoes
+      ? roomierRollback(session, operation)
+      : waysOutText(details.fix ? `${details.fix} Then go on with:` : 'To go on:', ways);
   return new Problem(kind === 'interrupted' ? kind : 'failed', message, {
     ...details,
-    data: details.data ?? whereaboutsOf(operation),
-    fix: isOpen ? onward.join('\n') : details.fix,
+    data: details.data ? [details.data, ...standingChanges(operation)].join(' ') : whereaboutsOf(operation),
+    fix: isResumable ? onward : details.fix,
+    isResumable,
   });
+}
+
+/** For a command that meets an operation which is in its way. */
+export function unfinished(session: Session, operation: Operation): Problem {
+  const { goal, startedBy, startedAt, state, plan } = operation;
+  const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, begun by ${startedBy} at ${startedAt}.`;
+  const fix = waysOutText('Finish it first:', waysOut(addressOf(session, plan.namespace), operation));
+  return new Problem('busy', message, { id: 'unfinished', fix });
+}
+
+/** Does `work`, and puts in the result how far the operation has come, whether or not that fails. */
+export async function reporting(
+  { session, result }: RunContext,
+  operation: Operation,
+  work: () => Promise<void>,
+): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    // What the owner must change follows from a template that has changed.
+    if (operation.template?.stage !== 'done' && operation.pin?.stage !== 'done') result.next = [];
+    throw explained(error, session, operation);
+  } finally {
+    result.replicas = replicaResults(operation);
+    result.kept = keptBy(operation);
+    result.absentSeconds = operation.template?.absentSeconds;
+  }
+}
+
+export function adviseCleanup({ session, result }: RunContext): void {
+  if (result.outcome !== 'done' || result.kept.length === 0) return;
+  const command = pluginCommand(addressOf(session, result.namespace), 'cleanup', result.name);
+  result.next.push({ why: 'The old volumes are kept, and still cost money. Once you trust the new ones', command });
 }

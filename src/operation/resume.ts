@@ -1,23 +1,26 @@
 import { readSet } from '../inventory/read.ts';
 import { Surveyor } from '../inventory/snapshots.ts';
-import { awaitingTurn, midTurn, turnForward } from '../journal/progress.ts';
+import { awaitingTurn, midTurn } from '../journal/progress.ts';
 import type { Batch, Operation } from '../journal/record.ts';
-import { settingsFrom } from '../journal/settings.ts';
+import { commandsIn, settingsFrom } from '../journal/settings.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
 import { withOverrides } from '../plan/checks/all.ts';
+import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
-import { volumesOf } from '../plan/plan.ts';
+import { copies } from '../plan/plan.ts';
 import { inheritedFindings } from '../preflight/inherited.ts';
 import { inspectOwners } from '../preflight/owners.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
-import { addressOf, proposal, type Job, type Session } from '../run/session.ts';
+import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
+import { closingJob } from './abandon.ts';
 import { replicaResults } from './report.ts';
 import { rollbackJob } from './rollback.ts';
-import { commandsIn, operate } from './run.ts';
+import { operate } from './run.ts';
+import type { Job, OrderTo } from './submission.ts';
 
 async function goneFindings(session: Session, operation: Operation): Promise<Finding[]> {
   const { namespace, name } = operation.plan;
@@ -28,7 +31,7 @@ async function goneFindings(session: Session, operation: Operation): Promise<Fin
     'If it should exist, create it from its saved manifest and resume:',
     pluginCommand(address, 'status', name, '--saved-manifest'),
     'Otherwise clear up with:',
-    pluginCommand(address, 'rollback', name),
+    pluginCommand(address, 'abandon', name),
   ].join('\n');
   return [
     { id: 'statefulset-gone', severity: 'error', message: `Someone else has deleted ${namespace}/${name}.`, fix },
@@ -51,7 +54,7 @@ async function ownersAdvice(
   return (await inspectOwners(session.cluster, snapshot, plan, settings)).next;
 }
 
-/** Goes on with the unfinished operation. `as-journaled` also goes on with a rollback that had begun to unwind it. */
+/** Goes on with the unfinished operation. `as-journaled` also goes on with a `rollback` or `abandon` of it. */
 export async function resumeJob(
   session: Session,
   seen: Seen,
@@ -60,11 +63,11 @@ export async function resumeJob(
 ): Promise<Job> {
   const { operation, namespace, name } = seen.journal;
   if (!operation) return { result: proposal(seen.journal, { outcome: 'unchanged' }) };
+  if (operation.abandoning && direction === 'as-journaled') return closingJob(session, seen, operation);
   if (operation.undoing && direction === 'as-journaled') {
     return { ...(await rollbackJob(session, seen, operation.undoing)), destructive: false };
   }
 
-  turnForward(operation);
   const settings = settingsFrom(session.given, operation.settings);
   const [access, gone] = await Promise.all([
     permissionFindings(session.cluster, namespace, abilitiesFor(operation.plan, settings)),
@@ -72,8 +75,8 @@ export async function resumeJob(
   ]);
   if (access.length === 0) await vouchedVolumes({ cluster: session.cluster, namespace, name, operation });
   const stops = !settings.prepare && awaitingTurn(operation).length + midTurn(operation).length > 0;
-  const copies = volumesOf(operation.plan).some(({ action }) => action === 'copy');
-  const findings = [...access, ...gone, ...inheritedFindings(session, operation, { stops, copies })];
+  const work = { stops, copies: operation.plan.replicas.some(copies) };
+  const findings = [...access, ...gone, ...inheritedFindings(session, operation, work)];
   const result = proposal(seen.journal, {
     plan: operation.plan,
     findings: withOverrides(findings, settings.accept),
@@ -81,17 +84,16 @@ export async function resumeJob(
     isTemplateDone: operation.template?.stage === 'done',
     next: access.length === 0 ? await ownersAdvice(session, operation, settings) : [],
   });
-  if (result.outcome === 'refused') return { result };
-  return {
-    result,
-    carryOut: () =>
-      underLock(session, seen, async (locked) => {
-        const stored = locked.journal.operation;
-        if (!stored) return;
-        turnForward(stored);
-        stored.batch = batch ?? stored.batch;
-        stored.needs = [...new Set([...stored.needs, ...commandsIn(settings)])];
-        await operate({ session, locked, settings, result }, stored);
-      }),
-  };
+  return { result, order: result.outcome === 'refused' ? undefined : { to: 'resume', basis: seen.basis, batch } };
+}
+
+export function resume(session: Session, { basis, batch }: OrderTo<'resume'>, result: SetResult): Promise<void> {
+  return underLock(session, basis, async (locked) => {
+    const { operation } = locked.journal;
+    if (!operation) return;
+    const settings = settingsFrom(session.given, operation.settings);
+    const needs = [...new Set([...operation.needs, ...commandsIn(settings)])];
+    Object.assign(operation, { needs, batch: batch ?? operation.batch, undoing: undefined, abandoning: undefined });
+    await operate({ session, locked, settings, result }, operation);
+  });
 }

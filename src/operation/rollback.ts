@@ -1,44 +1,60 @@
 import { readSet } from '../inventory/read.ts';
 import { Surveyor } from '../inventory/snapshots.ts';
-import { beginOperation, closeOperation, midTurn, recordOf, swapsOf, withoutStatus } from '../journal/progress.ts';
+import { beginOperation, closeOperation, leavesNoTrace, newOperation, rollbackTargetOf } from '../journal/history.ts';
+import { hasMoved, isUnsettled, midTurn, recordOf, swapsOf, withoutStatus } from '../journal/progress.ts';
 import type { Journal, Operation } from '../journal/record.ts';
 import { settingsFrom } from '../journal/settings.ts';
+import { waysOut } from '../journal/ways-out.ts';
 import { hasErrors, type Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
+import type { StatefulSet } from '../model/objects.ts';
 import { failedCheck } from '../model/problem.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { withOverrides } from '../plan/checks/all.ts';
+import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
-import { isEmpty, needsTurn, volumesOf, type Plan, type ReplicaPlan } from '../plan/plan.ts';
+import { copies, isEmpty, needsTurn, type Plan, type ReplicaPlan } from '../plan/plan.ts';
 import { planUndo, type Changes } from '../plan/undo.ts';
 import { inheritedFindings } from '../preflight/inherited.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
-import { addressOf, proposal, type Job, type Session } from '../run/session.ts';
+import { isCommitted } from '../replica/safety.ts';
+import { holdOf } from '../replica/steps/hold.ts';
+import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
+import { placementOf } from '../temporary/pin.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
-import { withRun, type RunContext } from './live-run.ts';
 import { explained, replicaResults } from './report.ts';
-import { newOperation, operate } from './run.ts';
+import { operate } from './run.ts';
+import type { Job, OrderTo } from './submission.ts';
 import { unwind } from './unwind.ts';
+import { withRun, type RunContext } from './with-run.ts';
 
-/** The operation that `rollback` undoes: the latest, unless that has been undone already. */
-function targetOf({ operation, history }: Journal): Operation | undefined {
-  if (operation?.plan.undoes) return history.find(({ id }) => id === operation.plan.undoes?.id);
-  const latest = operation ?? history.at(-1);
-  return latest && latest.state !== 'undone' && latest.goal.command !== 'rollback' ? latest : undefined;
+export type RollbackWish = NonNullable<Operation['undoing']>;
+
+export const rollbackGoal = ({ discardWrites, size }: RollbackWish): Goal => ({
+  command: 'rollback',
+  strategy: 'copy',
+  ...(discardWrites && { discardWrites }),
+  ...(size !== undefined && { size: { to: size } }),
+});
+
+function settingsFor({ given }: Session, target: Operation): Settings {
+  const earlier = { ...target.settings, order: undefined, accept: [] };
+  return { ...settingsFrom(given, earlier), allowCopy: true, allowShrink: true };
 }
+
+const undoingOf = ({ id, goal, startedAt }: Operation): Changes['undoes'] => ({ id, command: goal.command, startedAt });
 
 function changesOf(target: Operation, snapshot: Snapshot): Changes {
   const here = <T extends { metadata: { namespace?: string } }>(objects: T[]): T[] =>
     objects.filter(({ metadata }) => metadata.namespace === target.plan.namespace);
   const [pods, claims] = [here(snapshot.pods), here(snapshot.claims)];
-  const isCommitted = (replica: ReplicaPlan): boolean => {
-    const { stage, sealed, escaped, holdId } = recordOf(target, replica);
-    const isHeld = named(pods, replica.name)?.metadata.uid === holdId;
-    return stage === 'done' || escaped === true || (!isHeld && (stage === 'releasing' || sealed === true));
-  };
-  const committed = target.plan.replicas.filter(isCommitted);
+  const committed = target.plan.replicas.filter((replica: ReplicaPlan) => {
+    const record = recordOf(target, replica);
+    const hold = holdOf(record, named(pods, replica.name), snapshot.set);
+    return hasMoved(record) || isCommitted(record.phase, { hold, escaped: record.escaped ?? false });
+  });
   const oldVolumes = committed
     .flatMap((replica) => swapsOf(target, replica))
     .filter(({ plan, record }) => {
@@ -48,7 +64,7 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
     })
     .map(({ plan, record }) => [plan.claim, record.oldVolume] as const);
   return {
-    undoes: { id: target.id, command: target.goal.command, startedAt: target.startedAt },
+    undoes: undoingOf(target),
     plan: target.plan,
     committed: committed.map(({ name }) => name),
     oldVolumes: new Map(oldVolumes),
@@ -59,113 +75,126 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
 interface Undoing {
   plan: Plan;
   findings: Finding[];
-  next: Job['result']['next'];
-  snapshot?: Snapshot;
+  next: SetResult['next'];
+  manifest?: StatefulSet;
 }
 
-async function planRollback(session: Session, target: Operation, goal: Goal, settings: Settings): Promise<Undoing> {
+async function planRollback(session: Session, journal: Journal, target: Operation, goal: Goal): Promise<Undoing> {
   const { namespace, name } = target.plan;
-  const replacing = target.template?.stage === 'replacing' ? target.template.manifest : undefined;
+  const settings = settingsFor(session, target);
+  const replacing =
+    journal.operation?.template?.stage === 'replacing' ? journal.operation.template.manifest : undefined;
   const set = (await readSet({ cluster: session.cluster, namespace, name })) ?? replacing;
   if (!set) {
-    const undoes = { id: target.id, command: target.goal.command, startedAt: target.startedAt };
     const message = `${namespace}/${name} has been deleted, so only what the operation left lying about is removed.`;
     const findings: Finding[] = [{ id: 'statefulset-gone', severity: 'warning', message, fix: '' }];
-    return { plan: { command: 'rollback', namespace, name, replicas: [], undoes }, findings, next: [] };
+    return {
+      plan: { command: 'rollback', namespace, name, replicas: [], undoes: undoingOf(target) },
+      findings,
+      next: [],
+    };
   }
   const snapshot = await new Surveyor(session.cluster, goal, settings).snapshotOf(set);
   const planned = planUndo(snapshot, changesOf(target, snapshot), goal, settings);
   // The operator that we paused is still paused, and must not count as running.
-  const paused = {
-    pauseOwner: settings.pauseOwner,
-    pauseDeployment: settings.pauseDeployment ?? target.paused?.deployment,
-  };
-  const { findings, next } = await review(session, {
-    ...planned,
-    snapshot,
-    goal,
-    settings: { ...settings, ...paused },
+  const pauseDeployment = settings.pauseDeployment ?? (journal.operation ?? target).paused?.deployment;
+  const draft = { ...planned, snapshot, goal, settings: { ...settings, pauseDeployment } };
+  const { findings, next } = await review(session, draft, journal);
+  const { replicas } = planned.plan;
+  const inherited = inheritedFindings(session, target, {
+    stops: replicas.some(needsTurn),
+    copies: replicas.some(copies),
   });
-  const stops = planned.plan.replicas.some(needsTurn);
-  const copies = volumesOf(planned.plan).some(({ action }) => action === 'copy');
-  const inherited = withOverrides(inheritedFindings(session, target, { stops, copies }), settings.accept);
-  return { plan: planned.plan, findings: [...findings, ...inherited], next, snapshot };
+  return {
+    plan: planned.plan,
+    findings: [...findings, ...withOverrides(inherited, settings.accept)],
+    next,
+    manifest: withoutStatus(set),
+  };
 }
 
-/** Unwinds the unfinished operation, and plans again for the cluster as that has left it. */
-async function unwindAndReplan(context: RunContext, open: Operation, goal: Goal): Promise<Undoing> {
-  const { session, locked, settings } = context;
-  open.undoing = { discardWrites: goal.discardWrites ?? false };
-  try {
-    await withRun(context, open, unwind);
-    const undoing = await planRollback(session, targetOf(locked.journal) ?? open, goal, settings);
-    const refusal = undoing.findings.find(({ severity }) => severity === 'error');
-    if (refusal) throw failedCheck(refusal, `The rollback can't go on. ${refusal.message}`);
-    return undoing;
-  } catch (error) {
-    throw explained(error, addressOf(session, open.plan.namespace), { ...open, goal });
-  }
-}
-
-async function carryOut(context: RunContext, previewed: Undoing, goal: Goal): Promise<void> {
-  const { locked, settings, result } = context;
-  const { journal } = locked;
-  const open = journal.operation;
-  const { plan, snapshot, next } = open ? await unwindAndReplan(context, open, goal) : previewed;
-  const target = targetOf(journal);
-  const operation = newOperation(goal, settings, plan);
-  if (open?.paused) operation.paused = { ...open.paused, waitingIn: undefined };
-  if (open?.pin && open.pin.stage !== 'done' && snapshot) {
-    const { affinity, nodeSelector, tolerations } = snapshot.set.spec.template.spec ?? {};
-    operation.pin = { ...open.pin, placement: { affinity, nodeSelector, tolerations } };
-  }
-  if (snapshot) journal.savedManifest = withoutStatus(snapshot.set);
-  closeOperation(journal, 'undone');
-  if (target) target.state = 'undone';
-  beginOperation(journal, operation);
-  result.next = next;
-  await operate(context, operation);
-}
-
-export async function rollbackJob(session: Session, seen: Seen, wish: { discardWrites: boolean }): Promise<Job> {
-  const { journal } = seen;
+export async function rollbackJob(session: Session, { journal, basis }: Seen, wish: RollbackWish): Promise<Job> {
   const { operation: open, namespace, name } = journal;
-  const target = targetOf(journal);
+  const target = rollbackTargetOf(journal);
   if (!target) {
-    const latest =
+    const message =
       journal.history.length > 0 ? 'The latest operation has been rolled back already.' : 'No operation is on record.';
-    return {
-      result: proposal(journal, {
-        outcome: 'unchanged',
-        findings: [{ id: 'cannot-undo', severity: 'info', message: latest, fix: '' }],
-      }),
-    };
+    const findings: Finding[] = [{ id: 'cannot-undo', severity: 'info', message, fix: '' }];
+    return { result: proposal(journal, { outcome: 'unchanged', findings }) };
   }
 
-  const goal: Goal = { command: 'rollback', strategy: 'copy', ...(wish.discardWrites && { discardWrites: true }) };
-  const earlier = { ...target.settings, order: undefined, accept: [] };
-  const settings = { ...settingsFrom(session.given, earlier), allowCopy: true, allowShrink: true };
+  const [goal, settings] = [rollbackGoal(wish), settingsFor(session, target)];
   const access = await permissionFindings(session.cluster, namespace, abilitiesFor((open ?? target).plan, settings));
   if (hasErrors(withOverrides(access, settings.accept))) return { result: proposal(journal, { findings: access }) };
   await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 
-  const undoing = await planRollback(session, target, goal, settings);
-  // A held replica or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
-  const isUnsettled = open && (midTurn(open).length > 0 || open.template?.stage === 'replacing');
+  const { plan, findings, next, manifest } = await planRollback(session, journal, target, goal);
+  // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
+  const isInFlux = open && (isUnsettled(open) || midTurn(open).length > 0);
+  const givesUpBatch = target.state === 'failed' && target.batch?.members !== undefined;
   const result = proposal(journal, {
-    plan: undoing.plan,
-    findings: undoing.findings.filter(
-      ({ id, severity }) => !isUnsettled || severity !== 'error' || id === 'command-needed',
-    ),
-    next: undoing.next,
-    replicas: replicaResults(newOperation(goal, settings, undoing.plan)),
-    outcome: !open && isEmpty(undoing.plan) ? 'unchanged' : 'planned',
+    plan,
+    findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'command-needed'),
+    next,
+    replicas: replicaResults(newOperation(goal, settings, plan)),
+    outcome: !open && isEmpty(plan) && !givesUpBatch ? 'unchanged' : 'planned',
   });
+  if (result.outcome === 'refused' && open) {
+    const { abandon: command } = waysOut(addressOf(session, namespace), open);
+    result.next = [{ why: 'To keep what is done, and give up the rest', command }];
+  }
   if (result.outcome !== 'planned') return { result };
-  return {
-    result,
-    destructive: wish.discardWrites,
-    carryOut: () =>
-      underLock(session, seen, (locked) => carryOut({ session, locked, settings, result }, undoing, goal)),
-  };
+  return { result, destructive: wish.discardWrites, order: { to: 'roll-back', basis, goal, plan, manifest } };
+}
+
+/** Unwinds the unfinished operation, and plans again for the cluster as that has left it. */
+async function unwindAndReplan(context: RunContext, open: Operation, target: Operation, goal: Goal): Promise<Undoing> {
+  const { session, locked } = context;
+  const size = goal.size && 'to' in goal.size ? goal.size.to : undefined;
+  Object.assign(open, { undoing: { discardWrites: goal.discardWrites ?? false, size }, abandoning: undefined });
+  try {
+    await withRun(context, open, unwind);
+    const undoing = await planRollback(session, locked.journal, target, goal);
+    const refusal = undoing.findings.find(({ severity }) => severity === 'error');
+    if (refusal) throw failedCheck(refusal, `The rollback can't go on. ${refusal.message}`);
+    return undoing;
+  } catch (error) {
+    throw explained(error, session, open);
+  }
+}
+
+/** What the unwound operation leaves to its rollback: a pause, a pin, and an outage that the rollback ended or ends. */
+function inherit(operation: Operation, open: Operation, before: Operation['replicas'], manifest?: StatefulSet): void {
+  if (open.paused) operation.paused = { ...open.paused, waitingIn: undefined };
+  if (open.pin && open.pin.stage !== 'done' && manifest) {
+    operation.pin = { ...open.pin, placement: placementOf(manifest.spec.template.spec ?? {}) };
+  }
+  for (const [name, record] of Object.entries(operation.replicas)) {
+    const { stoppedAt, downtimeSeconds = 0 } = open.replicas[name] ?? {};
+    Object.assign(record, { stoppedAt, downtimeSeconds: downtimeSeconds - (before[name]?.downtimeSeconds ?? 0) });
+  }
+}
+
+export function rollBack(session: Session, order: OrderTo<'roll-back'>, result: SetResult): Promise<void> {
+  return underLock(session, order.basis, async (locked) => {
+    const { journal } = locked;
+    const [open, target] = [journal.operation, rollbackTargetOf(journal)];
+    if (!target) return;
+    const context = { session, locked, settings: settingsFor(session, target), result };
+    const before = structuredClone(open?.replicas ?? {});
+    const { plan, manifest, next } = open
+      ? await unwindAndReplan(context, open, target, order.goal)
+      : { ...order, next: result.next };
+    const operation = newOperation(order.goal, context.settings, plan);
+    if (open) inherit(operation, open, before, manifest);
+    // Giving a preparation up leaves the operation before it to be rolled back.
+    if (open === target && open.prepares && leavesNoTrace(open)) open.traceless = operation.traceless = true;
+    if (target.batch) target.batch.givenUp = true;
+    journal.savedManifest = manifest ?? journal.savedManifest;
+    closeOperation(journal, 'undone');
+    target.state = 'undone';
+    beginOperation(journal, operation);
+    result.next = next;
+    await operate(context, operation);
+  });
 }

@@ -1,18 +1,19 @@
+import { hasMoved, pendingIn, recordOf } from '../journal/progress.ts';
+import { waysOut } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
 import type { SetResult } from '../plan/outcome.ts';
-import { misplacement } from '../replica/driver.ts';
+import { changesInPlace } from '../plan/plan.ts';
+import { misplacement } from '../replica/steps/steering.ts';
+import type { Run } from '../run/run.ts';
 import { DeadEnd } from '../run/setbacks.ts';
-import { ensureGuarded } from '../temporary/autoscaler-guard.ts';
-import { ensurePaused, ensureUnpaused } from '../temporary/pause.ts';
-import { ensurePinned, restoreStrategy } from '../temporary/pin.ts';
-import { ensureGrownInUse } from '../volumes/expand/online.ts';
-import { ensureModified } from '../volumes/modify/modify.ts';
-import type { LiveRun } from './live-run.ts';
+import { revertTemporary, standingChanges, TEMPORARY } from '../temporary/list.ts';
+import { restoreStrategy } from '../temporary/pin.ts';
+import { everyMethod } from '../volumes/methods.ts';
 import { adoptNewcomers } from './newcomers.ts';
 import { prepareAll } from './prepare.ts';
-import { finishOpenTurn, takeTurns } from './queue.ts';
-import { ensureTemplate } from './template/replace.ts';
+import { Queue } from './queue.ts';
+import { ensureTemplate, settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 
 export interface Ending {
@@ -20,21 +21,29 @@ export interface Ending {
   next: SetResult['next'];
 }
 
-function prepared({ address, name }: LiveRun, why: string): Ending {
+/** The cutover may be days away, so the operator runs meanwhile if it safely can. */
+async function leavePrepared(run: Run, why: string): Promise<Ending> {
+  const { address, name, operation, settings } = run;
+  await revertTemporary(run, ['pause']);
+  const { resume, rollback, abandon } = waysOut(address, operation, settings);
+  const hasBegun = Object.values(operation.replicas).some(hasMoved);
+  const standing = standingChanges(operation).join(' ');
   return {
     state: 'prepared',
     next: [
       { why: `${why} To see how far behind the copies are`, command: pluginCommand(address, 'status', name) },
-      { why: 'To cut over', command: pluginCommand(address, 'resume', name) },
-      { why: 'To give it up', command: pluginCommand(address, 'rollback', name) },
+      { why: 'To cut over', command: resume },
+      { why: hasBegun && rollback ? 'To undo it' : 'To give it up', command: rollback ?? abandon },
+      ...(standing ? [{ why: standing }] : []),
     ],
   };
 }
 
 /** With every pod on the pinned template, the controller has nothing to roll, and can have its strategy back. */
-async function finishPin(run: LiveRun): Promise<void> {
+async function finishPin(run: Run): Promise<void> {
   if (!run.operation.plan.pin || run.operation.pin?.stage === 'done') return;
-  await ensurePinned(run);
+  await TEMPORARY.pause.apply(run);
+  await TEMPORARY.pin.apply(run);
   const mismatch = await restoreStrategy(run);
   if (mismatch) {
     throw new Problem('failed', `The update strategy stays OnDelete, since ${mismatch}.`, {
@@ -47,37 +56,50 @@ async function finishPin(run: LiveRun): Promise<void> {
   run.emit({ type: 'note', message: 'pod template updated' });
 }
 
+async function changeTemplate(run: Run): Promise<void> {
+  await TEMPORARY.pause.apply(run);
+  await ensureTemplate(run);
+}
+
+async function conclude(run: Run): Promise<Ending> {
+  const { operation } = run;
+  await tidy(run);
+  const next = await revertTemporary(run, ['pause']);
+  if (next.length > 0) {
+    operation.paused = { ...operation.paused, waitingIn: operation.id };
+    return { state: 'waiting', next };
+  }
+  const misplaced = operation.plan.replicas
+    .filter((replica) => hasMoved(recordOf(operation, replica)))
+    .flatMap((replica) => misplacement(run, replica) ?? []);
+  if (misplaced.length === 0) return { state: 'done', next };
+  throw new DeadEnd(misplaced.join(' '), { id: 'landed-elsewhere', fix: 'All else is done. Move it with relocate.' });
+}
+
 /** Does whatever is missing of the operation, in order. Every process that takes it up starts from the top. */
-export async function execute(run: LiveRun): Promise<Ending> {
+export async function execute(run: Run): Promise<Ending> {
   const { operation, settings } = run;
   const { plan } = operation;
-  if (operation.template?.stage === 'replacing') await ensureTemplate(run);
-  await finishOpenTurn(run);
+  const queue = new Queue(run);
+  await settleTemplate(run);
+  await queue.endOpenTurn(settings.prepare ? 'prepare' : 'forward');
+  await queue.skipUnwanted();
   if (settings.prepare) {
-    await ensureGuarded(run);
+    await TEMPORARY.guard.apply(run);
     await prepareAll(run);
-    return prepared(run, 'No replica has stopped, and the movers keep up by themselves.');
+    return leavePrepared(run, 'No replica is stopped, and the movers keep up by themselves.');
   }
 
-  await ensurePaused(run);
-  if (plan.template?.when === 'first') await ensureTemplate(run);
+  if (plan.template?.when === 'first') await changeTemplate(run);
   do {
-    await ensureModified(run);
-    await ensureGrownInUse(run);
-    await ensureGuarded(run);
+    if (pendingIn(operation).some(({ volumes }) => volumes.some(changesInPlace))) await TEMPORARY.pause.apply(run);
+    await everyMethod(run, 'inUse');
+    await TEMPORARY.guard.apply(run);
     await prepareAll(run);
-    const deferred = await takeTurns(run);
-    if (deferred) return prepared(run, `${deferred} The rest stays prepared.`);
+    const deferred = await queue.takeTurns();
+    if (deferred) return leavePrepared(run, `${deferred} The rest stays prepared.`);
     await finishPin(run);
-    if (plan.template) await ensureTemplate(run);
+    if (plan.template) await changeTemplate(run);
   } while (await adoptNewcomers(run));
-
-  await tidy(run);
-  const { waiting } = await ensureUnpaused(run);
-  if (waiting) return { state: 'waiting', next: [waiting] };
-  const misplaced = plan.replicas.flatMap((replica) => misplacement(run, replica) ?? []);
-  if (misplaced.length > 0) {
-    throw new DeadEnd(misplaced.join(' '), { id: 'landed-elsewhere', fix: 'All else is done. Move it with relocate.' });
-  }
-  return { state: 'done', next: [] };
+  return conclude(run);
 }

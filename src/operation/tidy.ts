@@ -1,25 +1,21 @@
 import { readClaim } from '../inventory/read.ts';
-import { recordOf, swapsOf } from '../journal/progress.ts';
+import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
-import { volumesOf } from '../plan/plan.ts';
-import { ensureUnguarded } from '../temporary/autoscaler-guard.ts';
-import { ensureUncordoned } from '../temporary/cordon.ts';
-import { removeCopyAccess } from '../volumes/copy/remove.ts';
-import { ensureHandedBack, ensureKept, ensureRetained, wasRetainedByHand } from '../volumes/retain.ts';
+import type { Run } from '../run/run.ts';
+import { revertTemporary } from '../temporary/list.ts';
+import { everyMethod } from '../volumes/methods.ts';
+import { ensureHandedBack, ensureRetained, wasRetainedByHand } from '../volumes/retain.ts';
 import { removeStamps } from '../volumes/stamps.ts';
-import type { LiveRun } from './live-run.ts';
 
 /** Gives each volume in service its proper reclaim policy. It comes last, since `Delete` is the dangerous one. */
-async function handVolumesBack(run: LiveRun): Promise<void> {
+async function handVolumesBack(run: Run): Promise<void> {
   await inParallel(run.operation.plan.replicas, REQUESTS_AT_ONCE, async (replica) => {
-    const isDone = recordOf(run.operation, replica).stage === 'done';
     for (const { plan, record } of swapsOf(run.operation, replica)) {
-      if (!isDone) {
+      if (!hasMoved(recordOf(run.operation, replica))) {
         await ensureHandedBack(run, record.oldVolume, plan.claim);
-        if (plan.action === 'revert') await ensureKept(run, plan.volume, plan.claim);
       } else if (record.newVolume) {
         const byHand = await wasRetainedByHand(run, record.oldVolume);
-        const claim = byHand && plan.action === 'rebuild' ? await readClaim(run, plan.claim) : undefined;
+        const claim = byHand ? await readClaim(run, plan.claim) : undefined;
         if (claim?.spec.volumeName === record.newVolume) await ensureRetained(run, record.newVolume, plan.claim, claim);
         await ensureHandedBack(run, record.newVolume, plan.claim, byHand ? 'Retain' : undefined);
       }
@@ -27,11 +23,10 @@ async function handVolumesBack(run: LiveRun): Promise<void> {
   });
 }
 
-/** Puts back all that was changed only for the run. */
-export async function tidy(run: LiveRun): Promise<void> {
-  await ensureUncordoned(run);
-  await ensureUnguarded(run);
-  if (volumesOf(run.operation.plan).some(({ action }) => action === 'copy')) await removeCopyAccess(run);
+/** Puts back what was changed on nodes and volumes for the run. A pin or a pause may have to outlast this. */
+export async function tidy(run: Run): Promise<void> {
+  await revertTemporary(run, ['cordon', 'guard']);
+  await everyMethod(run, 'cleanUp');
   await removeStamps(run);
   await handVolumesBack(run);
 }

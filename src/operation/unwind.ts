@@ -1,24 +1,31 @@
-import { midTurn, recordOf } from '../journal/progress.ts';
-import { bringBack } from '../replica/bring-back.ts';
-import { enter, noteRebuiltVolumes } from '../replica/driver.ts';
-import { discardCopies } from '../volumes/copy/give-up.ts';
-import type { LiveRun } from './live-run.ts';
-import { ensureTemplate } from './template/replace.ts';
+import { readPod } from '../inventory/read.ts';
+import { hasMoved, midTurn, recordOf } from '../journal/progress.ts';
+import { isReady } from '../model/pods.ts';
+import { noteBackUp } from '../replica/steps/start.ts';
+import type { Run } from '../run/run.ts';
+import { eachMethod } from '../volumes/methods.ts';
+import { Queue } from './queue.ts';
+import { settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 
-/** Brings an unfinished operation to rest: no replica held, nothing temporary left. What it committed stays. */
-export async function unwind(run: LiveRun): Promise<void> {
-  const { operation } = run;
-  if (operation.template?.stage === 'replacing') await ensureTemplate(run);
-  for (const replica of midTurn(operation)) {
-    await bringBack(run, replica);
-    if (recordOf(operation, replica).stage === 'pending') continue;
-    // It is not waited for: an application that won't start on its new volume is a reason to roll back.
-    await noteRebuiltVolumes(run, replica);
-    recordOf(operation, replica).unconfirmed = true;
-    await enter(run, replica, 'done');
+/** Afterwards the StatefulSet exists, and no replica is held. */
+export async function settle(run: Run): Promise<void> {
+  await settleTemplate(run);
+  await new Queue(run).endOpenTurn('abort');
+  // One that was released is not waited for: an application that won't start on its new volume is a reason to be here.
+  for (const replica of midTurn(run.operation)) {
+    await eachMethod(run, replica, 'afterRelease');
+    const pod = await readPod(run, replica.name);
+    if (isReady(pod)) noteBackUp(run, replica, pod);
   }
-  for (const replica of operation.plan.replicas) await discardCopies(run, replica);
+}
+
+/** Brings an unfinished operation to rest, with its copies and its marks on nodes gone. What it committed stays. */
+export async function unwind(run: Run): Promise<void> {
+  await settle(run);
+  for (const replica of run.operation.plan.replicas) {
+    if (!hasMoved(recordOf(run.operation, replica))) await eachMethod(run, replica, 'discard');
+  }
   await tidy(run);
   await run.save();
 }

@@ -1,5 +1,6 @@
 import type { Goal, Settings } from '../model/goal.ts';
-import { replacesVolume, volumesOf, type Plan } from './plan.ts';
+import { TRAITS } from './methods.ts';
+import { volumesOf, type Plan } from './plan.ts';
 
 export interface PermissionRule {
   group: string;
@@ -72,19 +73,16 @@ export function abilitiesFor(plan: Plan, { allowRestart }: Settings): Ability[] 
   const moves = plan.replicas.some(({ to }) => to);
   // Whether an expansion needs restarts shows only once it has begun.
   const mayRestart = allowRestart && volumes.some(({ action }) => action === 'expand');
-  const needed: Record<Ability, unknown> = {
+  const needed: Partial<Record<Ability, unknown>> = {
     operate: true,
     template: plan.template,
     restart: mayRestart || plan.replicas.some(({ restart }) => restart),
-    place: moves || volumes.some(replacesVolume),
+    place: moves,
     steer: moves,
     pin: plan.pin,
-    swap: volumes.some(replacesVolume),
-    copy: volumes.some(({ action }) => action === 'copy'),
-    modify: volumes.some(({ action }) => action === 'modify'),
-    cleanup: false,
   };
-  return (Object.keys(needed) as Ability[]).filter((ability) => needed[ability]);
+  const forVolumes = volumes.flatMap(({ action }) => TRAITS[action].abilities);
+  return (Object.keys(PERMISSIONS) as Ability[]).filter((ability) => needed[ability] || forVolumes.includes(ability));
 }
 
 /** For when too little can be read to make a plan. */

@@ -1,5 +1,6 @@
 import type { Command } from '../model/goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from '../model/objects.ts';
+import { TRAITS } from './methods.ts';
 
 // A plan is plain data: it is shown, printed as JSON and journaled. Sizes are Kubernetes quantities.
 
@@ -71,13 +72,16 @@ export interface Plan {
   undoes?: { id: string; command: Command; startedAt: string };
 }
 
-export const replacesVolume = ({ action }: VolumePlan): boolean =>
-  action === 'copy' || action === 'rebuild' || action === 'revert';
+export const replacesVolume = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'replaced';
+export const changesInPlace = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'in-place';
+export const getsFreshVolume = ({ action }: VolumePlan): boolean => TRAITS[action].provisions === true;
 
 /** With fewer replicas, one that is emptied would have a single peer to refill from, or none. */
 export const FEWEST_TO_REBUILD = 3;
 
 export const rebuilds = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'rebuild');
+
+export const copies = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'copy');
 
 export const needsTurn = (replica: ReplicaPlan): boolean => replica.restart || replica.volumes.some(replacesVolume);
 

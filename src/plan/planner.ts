@@ -4,7 +4,7 @@ import { replicasOf, templatesOf, type Replica } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
-import { replacesVolume, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
+import { getsFreshVolume, replacesVolume, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
 import { inTurnOrder, requireKnownNames, selectTemplates, stateOf } from './selection.ts';
 import { resolveSize } from './sizes.ts';
 import { planTemplate } from './template.ts';
@@ -32,7 +32,7 @@ export function planReplicas(
   const fresh = new Map(
     drafts
       .flatMap(({ volumes }) => volumes)
-      .filter(({ plan }) => plan.action === 'copy' || plan.action === 'rebuild')
+      .filter(({ plan }) => getsFreshVolume(plan))
       // A class that is missing has a check of its own, which says more than that no node will do.
       .filter(({ plan }) => named(snapshot.classes, plan.to.storageClass))
       .map(({ plan }) => [plan.claim, plan.to.storageClass]),

@@ -39,6 +39,7 @@ export const UNDO_CHECKS = [
 export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, settings: Settings): Planned {
   const { namespace, name } = changes.plan;
   const done = new Map(volumesOf(changes.plan).map((volume) => [volume.claim, volume]));
+  const asked = goal.size && 'to' in goal.size ? goal.size.to : undefined;
   const rebound = new Map<string, Volume>();
   const [missing, grown, modified]: [string[], string[], string[]] = [[], [], []];
 
@@ -59,7 +60,7 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
       if (old) return { action: 'revert', volume: old, template, claim, from, to: did.from };
       // It has been grown since, so the old size may no longer hold its data.
       const size = requestOf(volume.claim) > bytesOf(did.to.size) ? from.size : did.from.size;
-      const to = { ...did.from, size: bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size };
+      const to = { ...did.from, size: asked ?? (bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size) };
       return { ...copyOf(volume.claim), template, claim, from, to };
     }
     if (did.action !== 'expand' && did.action !== 'modify') return keep(volume);
@@ -95,7 +96,7 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
       ...planned.plan,
       replicas,
       undoes: changes.undoes,
-      template: undoTemplate(snapshot, changes.plan.template, stays),
+      template: undoTemplate(snapshot, changes.plan.template, stays, asked),
       pin: changes.placement && { requirements: [], tolerations: [], restore: changes.placement },
     },
     findings: [...planned.findings, ...findingsFor({ missing, ahead, grown, modified, reverted: [...rebound.keys()] })],
@@ -116,13 +117,14 @@ function undoTemplate(
   { set }: Snapshot,
   did: TemplatePlan | undefined,
   stays: { size: boolean; attributesClass: boolean },
+  size: string | undefined,
 ): TemplatePlan | undefined {
   const claims = (did?.claims ?? []).flatMap(({ template, from: before, to: after }) => {
     const current = templatesOf(set).find(({ metadata }) => metadata?.name === template);
     if (!current) return [];
     const from = shapeOf(current);
     const to = { ...from };
-    if (!stays.size && bytesOf(from.size) === bytesOf(after.size)) to.size = before.size;
+    if (!stays.size && bytesOf(from.size) === bytesOf(after.size)) to.size = size ?? before.size;
     if (from.storageClass === after.storageClass) to.storageClass = before.storageClass;
     if (!stays.attributesClass && from.attributesClass === after.attributesClass) {
       to.attributesClass = before.attributesClass;

@@ -1,3 +1,4 @@
+import type { Journal } from '../journal/record.ts';
 import { hasErrors, type Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { replicasOf } from '../model/replicas.ts';
@@ -9,8 +10,10 @@ import { isEmpty } from '../plan/plan.ts';
 import type { Planned } from '../plan/planner.ts';
 import type { Session } from '../run/session.ts';
 import { dryRunFindings } from './dry-runs.ts';
+import { journalSizeFindings } from './journal-size.ts';
 import { inspectOwners } from './owners.ts';
 import { permissionFindings } from './permissions.ts';
+import { readmissionFindings } from './readmission.ts';
 import { preflightTemplate } from './template.ts';
 
 export interface Draft extends Planned {
@@ -23,6 +26,7 @@ export interface Draft extends Planned {
 export async function review(
   { cluster }: Session,
   draft: Draft,
+  journal: Journal,
 ): Promise<{ findings: Finding[]; next: SetResult['next'] }> {
   const { snapshot, goal, settings, plan } = draft;
   const replicas = replicasOf(snapshot.set, snapshot);
@@ -33,13 +37,14 @@ export async function review(
     permissionFindings(cluster, plan.namespace, abilitiesFor(plan, settings)),
     inspectOwners(cluster, snapshot, plan, settings),
   ]);
-  const known = withOverrides([...access, ...checked], settings.accept);
+  const known = withOverrides([...access, ...checked, ...journalSizeFindings(journal, draft)], settings.accept);
   // Dry runs of a plan that is refused already would only say the same in other words.
   const rehearsed = hasErrors(known)
     ? []
     : await Promise.all([
         dryRunFindings(cluster, snapshot, plan, settings),
         preflightTemplate(cluster, snapshot, plan),
+        readmissionFindings(cluster, snapshot, plan),
       ]);
   return {
     findings: [...known, ...withOverrides([...rehearsed.flat(), ...owners.findings], settings.accept)],

@@ -1,130 +1,155 @@
-import { readClaim, requireSet } from '../inventory/read.ts';
-import { recordOf, swapsOf } from '../journal/progress.ts';
-import type { Stage } from '../journal/record.ts';
-import { isReady, troubleOf } from '../model/pods.ts';
+import { LockLost } from '../journal/lock.ts';
+import { isAtRest, mayBeHeld, type Phase } from '../journal/phase.ts';
 import { Problem } from '../model/problem.ts';
-import { formatBytes } from '../model/quantity.ts';
-import { listOf } from '../model/wording.ts';
-import type { LiveRun } from '../operation/live-run.ts';
-import { rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
-import type { Steering } from '../temporary/cordon.ts';
-import { ensureFinalCopy } from '../volumes/copy/final.ts';
-import { removeMovers } from '../volumes/copy/remove.ts';
-import { awaitGrownAtMount, ensureGrownDetached, ensureParkedMoversGone } from '../volumes/expand/restarting.ts';
-import { copies } from './clearance.ts';
-import { awaitStopped, ensureEvicted, hadNoPod, isHoldIntact, isPodStillHeld, requireHold } from './steps/hold.ts';
-import { requirePeersToRefill, unreadyPeers } from './steps/peers.ts';
-import { notePlacement, release } from './steps/release.ts';
-import { awaitScheduled, awaitSettled, awaitStarted, noteBackUp } from './steps/start.ts';
-import { allowedNodes } from './steps/steering.ts';
-import { ensureOnNewVolumes, ensureSealed, requireOnNewVolumes } from './steps/swap.ts';
-import { awaitGate } from './steps/user-command.ts';
+import type { ReplicaPlan } from '../plan/plan.ts';
+import type { Run } from '../run/run.ts';
+import { TurnVoided } from '../run/setbacks.ts';
+import { decide } from './decide.ts';
+import { announce, noteEntry } from './entry.ts';
+import type { Intent, Move, Step, WaitReason } from './machine.ts';
+import { observe, type Observation } from './observe.ts';
+import { isPodHeld } from './safety.ts';
+import { STEPS } from './steps/all.ts';
+import { newTurn, type Turn } from './turn.ts';
+import { deferralOf, problemOf, rolloutWarning, stillHeld, waitOf } from './wording.ts';
 
-export async function enter(run: LiveRun, replica: ReplicaPlan, stage: Stage): Promise<void> {
-  recordOf(run.operation, replica).stage = stage;
-  await run.save();
-}
+export type TurnOutcome =
+  | { is: 'over' }
+  | { is: 'deferred'; why: string }
+  /** Something got in the way, and the replica is not held. It can be driven again. */
+  | { is: 'voided'; setback: TurnVoided };
 
-export async function stop(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  if (hadNoPod(run, replica)) return;
-  run.emit({ type: 'step', replica: replica.name, step: 'stopping' });
-  await ensureEvicted(run, replica);
-  if (recordOf(run.operation, replica).wasServing) run.emit({ type: 'down', replica: replica.name });
-}
+const MOST_TRIES: Partial<Record<Step, number>> = { prepare: 10, gate: 10, arm: 10, switchover: 2, withdraw: 3 };
+/** They need no save: a later process comes to the same from the phase before. */
+const UNSAVED: Phase[] = ['syncing', 'confirming'];
+const SUPERVISE_EVERY_MS = 5000;
 
-async function requirePeersReady(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  const unready = await unreadyPeers(run, replica);
-  if (!unready) return;
-  throw new Problem('failed', `Another replica went down during ${replica.name}'s turn, so that turn was stopped.`, {
-    id: 'unready-replica',
-    clusterSaid: unready.clusterSaid,
-    fix: `Wait for ${unready.reason}.`,
-  });
-}
+/** Takes one replica through its turn. It is the only writer of the phase. */
+class Driver {
+  readonly #run: Run;
+  readonly #turn: Turn;
+  readonly #strayed: Set<string>;
+  #intent: Intent;
+  /** What turned the intent to `abort`. */
+  #setback?: unknown;
+  #seen?: Observation;
+  #hasWarned = false;
 
-async function workWhileDown(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  const { holdId = '', wasServing } = recordOf(run.operation, replica);
-  await (hadNoPod(run, replica) ? requireHold(run, replica) : awaitStopped(run, replica));
-  await ensureParkedMoversGone(run, replica);
-  await ensureGrownDetached(run, replica);
-  if (copies(replica)) await ensureFinalCopy(run, replica, holdId);
-  if (wasServing && replica.volumes.some(replacesVolume)) await requirePeersReady(run, replica);
-}
-
-async function swap(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  run.emit({ type: 'step', replica: replica.name, step: 'swapping' });
-  if (copies(replica)) await removeMovers(run, replica);
-  await ensureSealed(run, replica);
-  await ensureOnNewVolumes(run, replica);
-}
-
-async function confirmRecovery(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  await notePlacement(run, replica, await awaitScheduled(run, replica));
-  const pod = await awaitStarted(run, replica);
-  noteBackUp(run, replica, pod);
-  if (!pod) return;
-  await awaitGrownAtMount(run, replica);
-  if (isReady(pod)) {
-    await awaitSettled(run, replica);
-    await awaitGate(run, replica, 'after-start');
-    return;
+  constructor(run: Run, replica: ReplicaPlan, intent: Intent, strayed: Set<string>) {
+    this.#run = run;
+    this.#turn = newTurn(run, replica, strayed);
+    this.#intent = intent;
+    this.#strayed = strayed;
   }
-  const message = `${replica.name} wasn't Ready before, and still isn't: ${troubleOf(pod)}`;
-  run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
-}
 
-export function misplacement(run: LiveRun, replica: ReplicaPlan): string | undefined {
-  const { node } = recordOf(run.operation, replica);
-  const allowed = allowedNodes(run, replica);
-  if (!run.operation.goal.where && run.operation.goal.command !== 'rollback') return undefined;
-  if (!node || !allowed || allowed.includes(node)) return undefined;
-  return `${replica.name} landed on ${node}, not on ${listOf(allowed)}.`;
-}
-
-export async function noteRebuiltVolumes(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  for (const { plan, record } of swapsOf(run.operation, replica)) {
-    if (plan.action === 'rebuild') record.newVolume = (await readClaim(run, plan.claim))?.spec.volumeName;
+  async drive(): Promise<TurnOutcome> {
+    for (;;) {
+      try {
+        const outcome = await this.#advance();
+        if (outcome && !this.#setback) return outcome;
+        if (outcome) break;
+      } catch (error) {
+        if (error instanceof LockLost) throw error;
+        const isHeld = mayBeHeld(this.#turn.record.phase);
+        if (this.#intent === 'forward') [this.#setback, this.#intent] = [error, 'abort'];
+        else throw isHeld ? stillHeld(this.#turn, this.#setback, error, this.#seen?.refusal) : (this.#setback ?? error);
+      }
+    }
+    if (!(this.#setback instanceof TurnVoided)) throw this.#setback;
+    this.#run.emit({ type: 'note', message: this.#setback.message });
+    return { is: 'voided', setback: this.#setback };
   }
-}
 
-async function conclude(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  await noteRebuiltVolumes(run, replica);
-  await requireOnNewVolumes(run, replica);
-  const swaps = swapsOf(run.operation, replica);
-  const misplaced = misplacement(run, replica);
-  // A move can be tried again; a swap must not be.
-  await enter(run, replica, misplaced && swaps.length === 0 ? 'pending' : 'done');
-  if (misplaced) {
-    const fix =
-      'Something else decides where it runs: another scheduler, a webhook, a new node, or a toleration of cordons.';
-    throw new Problem('failed', misplaced, { id: 'landed-elsewhere', fix });
-  }
-  const verified = swaps.reduce((sum, { record }) => sum + (record.verifiedBytes ?? 0), 0);
-  const detail = copies(replica) ? `${formatBytes(verified)} verified` : undefined;
-  run.emit({ type: 'step', replica: replica.name, step: 'done', detail });
-}
-
-/** Takes a replica that has been stopped from wherever the journal says it is to the end of its turn. */
-export async function advance(run: LiveRun, replica: ReplicaPlan, steering?: Steering): Promise<void> {
-  const record = recordOf(run.operation, replica);
-  // The claims may have changed since the process that swapped them died.
-  if (record.stage === 'releasing' && (await isHoldIntact(run, replica))) await ensureOnNewVolumes(run, replica);
-  if (record.stage === 'stopping') {
-    await workWhileDown(run, replica);
+  /** Makes one move. Resolves to the outcome if it was the last. */
+  async #advance(): Promise<TurnOutcome | undefined> {
+    const { phase } = this.#turn.record;
+    const isOnItsWayBack =
+      mayBeHeld(phase) && (this.#intent !== 'forward' || ['withdrawing', 'restoring'].includes(phase));
+    const run = isOnItsWayBack || this.#intent === 'abort' ? this.#run.uninterruptible() : this.#run;
+    const { move, seen } = await this.#awaitMove(run);
     run.signal.throwIfAborted();
-    await enter(run, replica, replica.volumes.some(replacesVolume) ? 'swapping' : 'releasing');
+    if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
+    if ('leave' in move)
+      return move.leave === 'deferred' ? { is: 'deferred', why: deferralOf(this.#turn, seen) } : { is: 'over' };
+    if ('do' in move) return void (await this.#take(run, move.do));
+
+    if (move.after) {
+      this.#strayed.add(this.#turn.replica.name);
+      this.#setback = problemOf(move.after, run, this.#turn, seen);
+    }
+    await this.#enter(run, move.enter, seen);
+    return isAtRest(move.enter) ? { is: 'over' } : undefined;
   }
-  if (record.stage === 'swapping') {
-    await swap(run, replica);
-    run.signal.throwIfAborted();
-    await enter(run, replica, 'releasing');
+
+  async #look(run: Run): Promise<{ move: Move; seen: Observation }> {
+    const turn = this.#turn;
+    const seen = (this.#seen = await observe(run, turn, this.#intent));
+    const { facts } = seen;
+    if (mayBeHeld(turn.record.phase) && isPodHeld(facts) && facts.serves && facts.rolling && !this.#hasWarned) {
+      this.#hasWarned = true;
+      run.emit({ type: 'finding', finding: rolloutWarning(turn, seen) });
+    }
+    return { move: decide(turn.record.phase, facts, this.#intent, turn.plan), seen };
   }
-  if (rebuilds(replica) && (await isPodStillHeld(run, replica))) {
-    // The last moment to keep it from starting empty, and perhaps long after its turn began.
-    requirePeersToRefill(await requireSet(run), replica);
-    await requirePeersReady(run, replica);
+
+  #awaitMove(run: Run): Promise<{ move: Exclude<Move, { wait: WaitReason }>; seen: Observation }> {
+    return run.until(this.#turn.replica.name, async () => {
+      const { move, seen } = await this.#look(run);
+      if (!('wait' in move)) return { done: { move, seen } };
+      // What they vouched for may not outlast the wait.
+      for (const step of ['gate', 'arm'] as const) this.#turn.done.delete(step);
+      return waitOf(move.wait, seen);
+    });
   }
-  await release(run, replica, steering);
-  if (!hadNoPod(run, replica)) await confirmRecovery(run, replica);
-  await conclude(run, replica);
+
+  async #take(run: Run, step: Step): Promise<void> {
+    const turn = this.#turn;
+    const tries = (turn.tries.get(step) ?? 0) + 1;
+    if (tries > (MOST_TRIES[step] ?? Infinity)) {
+      const message = `${turn.replica.name}'s turn can't go on: its pod, its peers or the leader kept changing.`;
+      throw new Problem('failed', message, { id: 'unsteady' });
+    }
+    turn.tries.set(step, tries);
+    await (step === 'sync' ? this.#supervised(run, step) : STEPS[step](run, turn));
+    turn.done.add(step);
+  }
+
+  /** A long step of an outage is cut short as soon as the machine would no longer take it. */
+  async #supervised(run: Run, step: Step): Promise<void> {
+    const over = new AbortController();
+    const supervise = async (): Promise<void> => {
+      for (let changes = run.servingChanges.count(); ;) {
+        await run.servingChanges.after(changes, SUPERVISE_EVERY_MS, over.signal);
+        if (over.signal.aborted) return;
+        changes = run.servingChanges.count();
+        const { move, seen } = await this.#look(run);
+        if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
+      }
+    };
+    const supervision = supervise().catch((error: unknown) => over.abort(error));
+    try {
+      await STEPS[step](run.stoppedBy(over.signal), this.#turn);
+    } finally {
+      over.abort();
+      await supervision;
+    }
+  }
+
+  async #enter(run: Run, phase: Phase, seen: Observation): Promise<void> {
+    const turn = this.#turn;
+    const former = turn.record.phase;
+    noteEntry(turn, phase, seen);
+    turn.record.phase = phase;
+    Object.assign(turn, { done: new Set(), inherited: false });
+    if (!UNSAVED.includes(phase)) await run.save();
+    announce(run, turn, former);
+  }
 }
+
+/** `strayed` has the replicas that this process has seen land on the wrong node, and is added to. */
+export const drive = (
+  run: Run,
+  replica: ReplicaPlan,
+  intent: Intent,
+  strayed = new Set<string>(),
+): Promise<TurnOutcome> => new Driver(run, replica, intent, strayed).drive();

@@ -5,6 +5,7 @@ import type { Address } from '../model/command-line.ts';
 import type { RunEventBody, Wait } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
 import type { KubeObject, ObjectRef } from '../model/objects.ts';
+import type { ChangeCount } from './watches.ts';
 
 /** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
 export type Probe<T> = { done: T } | { wait: Wait; progress?: string | number };
@@ -26,6 +27,12 @@ export interface Run {
   readonly operation: Operation;
   /** Aborts on Ctrl-C, or when another part of the run has failed. */
   readonly signal: AbortSignal;
+  /** Counts the changes that may alter how many replicas serve. */
+  readonly servingChanges: ChangeCount;
+
+  /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
+  uninterruptible(timeoutSeconds?: number): Run;
+  stoppedBy(signal: AbortSignal): Run;
 
   save(): Promise<void>;
   emit(event: RunEventBody): void;

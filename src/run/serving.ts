@@ -4,13 +4,13 @@ import { isReady } from '../model/pods.ts';
 import { ordinalsOf, podNameOf } from '../model/replicas.ts';
 import { named } from '../model/snapshot.ts';
 import type { Run } from './run.ts';
-import type { ChangeCount } from './watches.ts';
 
 const AT_MOST_EVERY_MS = 300;
 const AT_LEAST_EVERY_MS = 30_000;
 
 /** Tells the view how many replicas serve, until the signal aborts. Nothing is decided from it. */
-export async function reportServing(run: Run, changes: ChangeCount, signal: AbortSignal): Promise<void> {
+export async function reportServing(run: Run, signal: AbortSignal): Promise<void> {
+  const changes = run.servingChanges;
   let reported = '';
   while (!signal.aborted) {
     const seen = changes.count();

@@ -2,7 +2,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import type { SetRef } from '../journal/lock.ts';
 import type { Address } from '../model/command-line.ts';
 import type { RunEvent } from '../model/events.ts';
-import { hasErrors, type Finding } from '../model/finding.ts';
+import { hasErrors } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
 import type { Problem } from '../model/problem.ts';
 import type { SetResult } from '../plan/outcome.ts';
@@ -21,27 +21,6 @@ export interface Session {
   explain?(problem: Problem): Problem;
 }
 
-/** What a command would do to one StatefulSet. */
-export interface Job {
-  /** First the proposal; `carryOut` then keeps it up to date. */
-  result: SetResult;
-  /** Whether the user must type a name, even with `--yes`. */
-  destructive?: boolean;
-  /** Absent when it is refused, or there is nothing to do. */
-  carryOut?(): Promise<void>;
-}
-
-/** What a command would do in all. The jobs run one at a time, and the first failure stops the rest. */
-export interface Campaign {
-  jobs: Job[];
-  findings: Finding[];
-  before?(): Promise<void>;
-  /** What `before` leaves standing if the run stops early, in a sentence. */
-  remains?: string;
-  /** Runs once every job is done, and has the last word. */
-  after?(): Promise<Finding[]>;
-}
-
 export const addressOf = ({ cluster }: Session, namespace: string): Address => ({
   namespace,
   connectionFlags: cluster.connectionFlags,
@@ -49,5 +28,14 @@ export const addressOf = ({ cluster }: Session, namespace: string): Address => (
 
 export function proposal({ namespace, name }: SetRef, parts: Partial<SetResult> = {}): SetResult {
   const outcome = hasErrors(parts.findings ?? []) ? 'refused' : (parts.outcome ?? 'planned');
-  return { namespace, name, findings: [], replicas: [], kept: [], next: [], ...parts, outcome };
+  return {
+    namespace,
+    name,
+    findings: [],
+    replicas: [],
+    kept: [],
+    ...parts,
+    outcome,
+    next: outcome === 'refused' ? [] : (parts.next ?? []),
+  };
 }

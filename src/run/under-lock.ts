@@ -1,14 +1,28 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { acquireLock, awaitUnlocked, type Lock, type SetRef } from '../journal/lock.ts';
+import { JOURNAL_KEY } from '../journal/names.ts';
+import { parseJournal } from '../journal/parse.ts';
 import type { Journal } from '../journal/record.ts';
-import { journalWriter, readJournal, type StoredJournal } from '../journal/store.ts';
+import { emptyJournal, journalWriter, readJournal, readJournalMap } from '../journal/store.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import type { Session } from './session.ts';
 
-/** A StatefulSet's journal and lock, as they were when we planned. */
-export interface Seen extends StoredJournal {
-  abandoned?: Lease;
+/** So that the spoilt text and a new journal fit in one ConfigMap. */
+const MOST_SPOILT_CHARACTERS = 300_000;
+
+/** A StatefulSet's journal and lock as they were when we planned. A plan is carried out only if they still are. */
+export interface Basis extends SetRef {
+  journalVersion?: string;
+  /** The lease of a holder that has died. */
+  staleLease?: Lease;
+  /** The journal is unusable, and a new one takes its place. */
+  isSpoilt?: boolean;
+}
+
+export interface Seen {
+  journal: Journal;
+  basis: Basis;
 }
 
 /** The time for which we hold a StatefulSet's lock. */
@@ -21,27 +35,47 @@ export interface Locked {
 }
 
 /** Throws if another process is at work on the StatefulSet. */
-export async function readUnlocked(session: Session, set: SetRef): Promise<Seen> {
-  const abandoned = await awaitUnlocked(session.cluster, set, session);
-  return { ...(await readJournal(session.cluster, set)), abandoned };
+export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<Seen> {
+  const staleLease = await awaitUnlocked(session.cluster, { namespace, name }, session);
+  const { journal, configMap } = await readJournal(session.cluster, { namespace, name });
+  return { journal, basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion } };
 }
 
-export async function underLock(session: Session, seen: Seen, work: (locked: Locked) => Promise<void>): Promise<void> {
-  const { namespace, name } = seen.journal;
+export async function underLock(
+  session: Session,
+  basis: Basis,
+  work: (locked: Locked) => Promise<void>,
+): Promise<void> {
+  const { namespace, name } = basis;
   session.signal.throwIfAborted();
-  const lock = await acquireLock(session.cluster, { namespace, name }, seen.abandoned);
+  const lock = await acquireLock(session.cluster, { namespace, name }, basis.staleLease);
   try {
-    const stored = await readJournal(session.cluster, { namespace, name });
-    if (stored.configMap?.metadata.resourceVersion !== seen.configMap?.metadata.resourceVersion) {
+    const configMap = await readJournalMap(session.cluster, basis);
+    if (configMap?.metadata.resourceVersion !== basis.journalVersion) {
       throw new Problem('busy', `Someone else has worked on ${namespace}/${name} since this plan was made.`, {
         id: 'plan-outdated',
         fix: 'Nothing was changed here. Give the command again, for a fresh plan.',
       });
     }
+    const journal = configMap && !basis.isSpoilt ? parseJournal(configMap) : emptyJournal(basis);
+    const spoilt = basis.isSpoilt ? configMap?.data?.[JOURNAL_KEY]?.slice(0, MOST_SPOILT_CHARACTERS) : undefined;
     const cluster = session.cluster.guarded(() => lock.guard());
-    stored.journal.epoch += 1;
-    await work({ lock, cluster, journal: stored.journal, save: journalWriter(cluster, stored) });
+    journal.epoch += 1;
+    await work({ lock, cluster, journal, save: journalWriter(cluster, { journal, configMap }, spoilt) });
   } finally {
     await lock.release();
   }
+}
+
+/** For a namespace that is going or gone: it takes neither a lock nor a journal, and no run can go on in it. */
+export function withoutLock({ cluster }: Session, set: SetRef): Locked {
+  const nothing = async (): Promise<void> => {};
+  const lock = {
+    tookOver: false,
+    lost: new AbortController().signal,
+    guard: nothing,
+    verify: nothing,
+    release: nothing,
+  };
+  return { lock, cluster, journal: emptyJournal(set), save: nothing };
 }

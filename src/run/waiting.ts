@@ -16,6 +16,16 @@ interface Waiter {
   emit(event: RunEventBody): void;
 }
 
+/** For waits that make things tidier or better known, and whose timeout must not hide why we are here. */
+export async function unlessItTimesOut<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof Problem && error.details.id === 'timeout') return undefined;
+    throw error;
+  }
+}
+
 export function untilWith({ changes, signal, timeoutSeconds, emit }: Waiter): Run['until'] {
   return async (replica, probe, { everyMs = 1000 } = {}) => {
     const since = Date.now();

@@ -1,6 +1,7 @@
 import type { SetObjects } from '../inventory/survey/grouping.ts';
 import { keyOf, type Survey } from '../inventory/survey/survey.ts';
 import { holderOf } from '../journal/lease.ts';
+import type { Phase } from '../journal/phase.ts';
 import type { Operation } from '../journal/record.ts';
 import { OPERATION_LABEL, ROLE_LABEL } from '../model/marks.ts';
 import type { Pod } from '../model/objects.ts';
@@ -66,9 +67,25 @@ function copiesOf(scene: Scene, volume: VolumePlan): CopyStatus[] {
   return state === 'prepared' ? [{ claim, state: survey.unread.has('pods') ? 'unknown' : 'lost' }] : [];
 }
 
+/** Scripts know these names. */
+const STAGES: Record<Phase, TurnStatus['stage']> = {
+  pending: 'pending',
+  stopping: 'stopping',
+  syncing: 'stopping',
+  fencing: 'swapping',
+  rebinding: 'swapping',
+  releasing: 'releasing',
+  starting: 'releasing',
+  confirming: 'releasing',
+  done: 'done',
+  withdrawing: 'restoring',
+  restoring: 'restoring',
+  skipped: 'done',
+};
+
 /** A change in place has no turn, so the claims themselves tell how far it is. */
 function stageOf({ objects, operation }: Scene, replica: ReplicaPlan): TurnStatus['stage'] {
-  const stage = operation.replicas[replica.name]?.stage ?? 'pending';
+  const stage = STAGES[operation.replicas[replica.name]?.phase ?? 'pending'];
   if (stage !== 'pending' || needsTurn(replica)) return stage;
   const { volumes = [] } = objects.replicas.find(({ name }) => name === replica.name) ?? {};
   const hasArrived = ({ action, claim: name, to }: VolumePlan): boolean => {

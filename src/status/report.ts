@@ -1,5 +1,4 @@
 import type { Usage } from '../inventory/survey/survey.ts';
-import type { Stage } from '../journal/record.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
 import type { KeptVolume } from '../plan/outcome.ts';
@@ -57,7 +56,7 @@ export interface CopyStatus {
 export interface TurnStatus {
   name: string;
   /** `in-place`: its volumes grow or change with no restart. */
-  stage: Stage | 'in-place';
+  stage: 'pending' | 'stopping' | 'swapping' | 'releasing' | 'restoring' | 'done' | 'in-place';
   downtimeSeconds?: number;
   /** What the final copy is expected to add to a plain restart. */
   addedDowntimeSeconds?: number;
@@ -93,7 +92,7 @@ export interface SetStatus {
   replicas: ReplicaStatus[];
   kept: KeptVolume[];
   operation?: OperationStatus;
-  /** A prepared operation, set aside while `operation` runs. */
+  /** An unfinished operation, set aside while `operation` runs. */
   parked?: OperationStatus;
   lastOperation?: { id: string; command: Command; state: string; finishedAt?: string };
   findings: Finding[];

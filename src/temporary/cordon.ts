@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isApiError } from '../cluster/cluster.ts';
 import { NODES } from '../cluster/kinds.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
-import { cordonHolders, CORDONED_BY, setKey } from '../model/marks.ts';
+import { CORDONED_BY, cordonHolders, setKey } from '../model/marks.ts';
 import type { Node } from '../model/objects.ts';
 import { namesOf } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { DONE, waitFor, type Probe, type Run } from '../run/run.ts';
+import { deadAmong } from './holders.ts';
 
 /** How a replica's next pod is kept to its nodes. */
 export interface Steering {
@@ -50,7 +51,12 @@ async function probeOpening(run: Run, { open }: Steering): Promise<Probe<undefin
     for (const holder of others) holders.add(holder);
   }
   if (holders.size === 0) return DONE;
-  const hint = 'If that run has died, resume it.';
+  for (const dead of await deadAmong(run, [...holders])) {
+    await inParallel(open, REQUESTS_AT_ONCE, (name) =>
+      run.update(NODES, { name }, (node) => uncordonPatch(node, dead)),
+    );
+  }
+  const hint = 'If that run has died, resume or abandon it.';
   return waitFor(`the run on ${listOf([...holders])} to uncordon ${listOf(open)}`, hint);
 }
 
@@ -64,7 +70,7 @@ export const awaitOpening = (run: Run, replica: string, steering: Steering): Pro
 export async function ensureCordoned(run: Run, replica: string, steering: Steering): Promise<void> {
   const { cordon } = steering;
   if (cordon.length === 0) return;
-  run.operation.marksNodes = true;
+  run.operation.cordons = true;
   await run.save();
   const holder = setKey(run.namespace, run.name);
   for (;;) {
@@ -73,7 +79,7 @@ export async function ensureCordoned(run: Run, replica: string, steering: Steeri
     );
     const [opening] = await Promise.all([probeOpening(run, steering), sleep(SCHEDULER_LAG_MS)]);
     if ('done' in opening) return;
-    await ensureUncordoned(run, cordon);
+    await inParallel(cordon, REQUESTS_AT_ONCE, (name) => uncordon(run, name, holder));
     await sleep(Math.random() * LONGEST_GIVING_WAY_MS);
     await awaitOpening(run, replica, steering);
   }
@@ -91,14 +97,18 @@ async function uncordon(run: Run, name: string, holder: string): Promise<void> {
     await run.cluster.patch(NODES, { name }, patch, { type: 'json' });
   } catch (error) {
     if (!isApiError(error, 404, 409, 422)) throw error;
-    await run.update(NODES, { name }, (node) => uncordonPatch(node, holder));
+    const node = await run.update(NODES, { name }, (found) => uncordonPatch(found, holder));
+    for (const dead of await deadAmong(run, node ? cordonHolders(node) : [])) {
+      await run.update(NODES, { name }, (found) => uncordonPatch(found, dead));
+    }
   }
 }
 
 /** Lifts this StatefulSet's cordons from the given nodes, or from all that carry its mark. */
 export async function ensureUncordoned(run: Run, nodes?: string[]): Promise<void> {
-  if (!run.operation.marksNodes) return;
+  if (!run.operation.cordons) return;
   const holder = setKey(run.namespace, run.name);
   const marked = nodes ?? namesOf((await run.cluster.list(NODES)).filter((node) => uncordonPatch(node, holder)));
   await inParallel(marked, REQUESTS_AT_ONCE, (name) => uncordon(run, name, holder));
+  run.operation.cordons = undefined;
 }

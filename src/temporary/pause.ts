@@ -2,7 +2,6 @@ import { STATEFULSETS } from '../cluster/kinds.ts';
 import { readOwner, type ReadOwner } from '../inventory/owners.ts';
 import { readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
 import { readSet } from '../inventory/read.ts';
-import { pluginCommand } from '../model/command-line.ts';
 import { setKey } from '../model/marks.ts';
 import { Problem } from '../model/problem.ts';
 import { namesOf } from '../model/snapshot.ts';
@@ -31,11 +30,11 @@ async function record(run: Run, paused: NonNullable<Run['operation']['paused']>)
   await run.save();
 }
 
-function unreadable(run: Run, owner: ReadOwner): Problem {
+function unreadable(owner: ReadOwner): Problem {
   return new Problem('failed', `The pause switch of ${describeOwner(owner)} is out of reach.`, {
     id: 'owner-pause',
     clusterSaid: owner.unreadable,
-    fix: `With get and patch on that resource, run:\n${pluginCommand(run.address, 'resume', run.name)}`,
+    fix: 'Get the rights to get and patch that resource.',
   });
 }
 
@@ -43,7 +42,7 @@ async function ensureSwitchedOff(run: Run): Promise<void> {
   const owner = await ownerOf(run);
   if (!owner) return;
   const target = switchOf(owner);
-  if (!target) throw unreadable(run, owner);
+  if (!target) throw unreadable(owner);
   if (!run.operation.paused?.owner) await record(run, { owner: true });
   await pause(run, target);
 }
@@ -103,16 +102,13 @@ export async function ensureUnpaused(run: Run): Promise<{ waiting?: NextStep }> 
   const { paused } = run.operation;
   if (!paused) return {};
   const owner = await ownerOf(run);
-  if (paused.owner && owner && !owner.resource) throw unreadable(run, owner);
+  if (paused.owner && owner && !owner.resource) throw unreadable(owner);
   const targets = [switchOf(owner), await markedDeployment(run)]
     .filter((target) => target !== undefined)
     .filter(({ object }) => isPausedFor(object, holderOf(run)));
 
   const waiting = targets.some(({ object, pauseSwitch }) => pauseSwitch.isOn(object)) && (await objection(run, owner));
-  if (waiting) {
-    await record(run, { waitingIn: run.operation.id });
-    return { waiting };
-  }
+  if (waiting) return { waiting };
 
   for (const { kind, object, pauseSwitch, label } of targets) {
     const after = await run.update(kind, object.metadata, (current) =>

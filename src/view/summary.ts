@@ -1,13 +1,13 @@
 import { formatDuration } from '../model/duration.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { count } from '../model/wording.ts';
+import { TRAITS } from '../plan/methods.ts';
 import type { Outcome, ReplicaResult, RunResult, SetResult } from '../plan/outcome.ts';
-import type { VolumePlan } from '../plan/plan.ts';
 import { changeText, distinct, finishedOf, keyOf, placeText, subjectOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
-import { volumesTotal } from './kept-volumes.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
+import { volumesTotal } from './kept-volumes.ts';
 import { pinTexts } from './proposal.ts';
 import { findingsOf } from './run-findings.ts';
 import { table } from './table.ts';
@@ -23,14 +23,6 @@ const LOOKS: Record<Outcome, { glyph: string; word: string; tone: Tone }> = {
   interrupted: { glyph: '▲', word: 'Interrupted', tone: 'yellow' },
 };
 
-const DONE_TO: Record<Exclude<VolumePlan['action'], 'keep'>, string> = {
-  expand: 'grown in place',
-  modify: 'changed in place',
-  copy: 'copied and verified',
-  rebuild: 'started empty',
-  revert: 'put back',
-};
-
 /** Beyond this many, the JSON output and `status` have the names. */
 const MOST_KEPT_NAMES = 10;
 
@@ -39,7 +31,7 @@ const hasBegun = ({ outcome }: SetResult): boolean => ['done', 'waiting', 'faile
 function changedTexts(sets: SetResult[]): string[] {
   const volumes = sets.flatMap(finishedOf).flatMap((replica) => replica.volumes);
   const acts = volumes.flatMap((each) =>
-    each.action === 'keep' ? [] : `${DONE_TO[each.action]} (${changeText(each)})`,
+    each.action === 'keep' ? [] : `${TRAITS[each.action].done} (${changeText(each)})`,
   );
   const moves = sets.flatMap((set) =>
     finishedOf(set).flatMap(({ name, from, to }) => {
@@ -118,7 +110,9 @@ function runFields(result: RunResult, width: number): string[] {
 
 /** Commands with the same reason share it. One that the failure has already given is left out. */
 function nextEntries({ sets, failure }: RunResult): Entry[] {
-  const next = sets.flatMap((set) => set.next).filter(({ command }) => !command || !failure?.fix?.includes(command));
+  const next = sets
+    .flatMap((set) => (failure && set.outcome === 'planned' ? [] : set.next))
+    .filter(({ command }) => !command || !failure?.fix?.includes(command));
   return [...Map.groupBy(next, ({ why }) => why)].flatMap(([why, group]) => [
     group[0]?.command && !/[.:]$/.test(why) ? `${why}:` : why,
     ...distinct(group.flatMap(({ command }) => command ?? [])).map((command) => ({ command })),
@@ -162,7 +156,12 @@ export function summaryLines(result: RunResult, width: number): string[] {
     !failure || sets.some(({ replicas, kept }) => replicas.length === 0 || kept.length > 0 || replicas.some(isTouched));
   const run = hasRun(result) && (hasNews || result.scope === 'many') ? runFields(result, width) : [];
   if (!failure) {
-    return paragraphs(findings, [...headline(result, width), ...run, ...field('Next', nextEntries(result), width)]);
+    const next = nextEntries(result);
+    const isDryRun = result.outcome === 'planned' && next.length > 0;
+    const advice = isDryRun
+      ? field('Later', ['Not now, but once the change has been made:', ...next], width)
+      : field('Next', next, width);
+    return paragraphs(findings, [...headline(result, width), ...run, ...advice]);
   }
   const parts = [
     ...field('Cluster', failure.clusterSaid ? [failure.clusterSaid] : [], width),

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { isApiError } from '../cluster/cluster.ts';
 import { CLAIMS, VOLUMES } from '../cluster/kinds.ts';
 import { lastWarningOn, readClaim, refOf } from '../inventory/read.ts';
@@ -64,6 +65,12 @@ export async function ensureReserved(
     const claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name: next.name };
     return { spec: { claimRef: { ...claimRef, uid: next.uid ?? null, resourceVersion: null } } };
   });
+}
+
+/** Keeps a volume where no claim can take it. */
+export async function ensureSetAside(run: Run, volume: string, claimName: string): Promise<void> {
+  await ensureReserved(run, volume, claimName, { name: claimName, uid: randomUUID() });
+  await ensureKept(run, volume, claimName);
 }
 
 function isRight(claim: Claim, { wanted, original }: Binding): boolean {

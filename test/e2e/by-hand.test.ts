@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, test, until } from '../support/fixture.ts';
-import { AGREED, AT_NEW_CLAIM_CREATE, atStage, classes, succeeds, volumeNameOf } from '../support/shorthand.ts';
+import { AGREED, AT_NEW_CLAIM_CREATE, atPhase, classes, succeeds, volumeNameOf } from '../support/shorthand.ts';
 
 // Runs the very commands that the manual gives for recovering with kubectl alone.
 
@@ -43,7 +43,7 @@ test('with its claim gone, a replica is put back on its old volume, and resume c
 });
 
 test('with its claim on the new volume, a replica is put back, and the journal is dropped', async ({ world }) => {
-  await recoverAfterKill(world, atStage('releasing'));
+  await recoverAfterKill(world, atPhase('releasing'));
 
   await follow(world, 'kubectl delete pod,pvc');
   expect((await succeeds(world, `resume db ${AGREED}`)).json.outcome).toBe('unchanged');

@@ -12,7 +12,7 @@ import {
 } from '../support/copying.ts';
 import { sh } from '../support/file-tree.ts';
 import { expect, test, until } from '../support/fixture.ts';
-import { AT_EVICTION, AT_OLD_CLAIM_DELETE, atStage, classes, retire } from '../support/shorthand.ts';
+import { AT_EVICTION, AT_OLD_CLAIM_DELETE, atPhase, classes, retire } from '../support/shorthand.ts';
 
 const TO_FAST = `migrate db --to-class fast ${GO}`;
 const SHRINK = `migrate db --to-class limited --size 8Mi --allow-shrink ${GO}`;
@@ -95,7 +95,7 @@ test('a final pass whose result was journaled is made again too, if the claim wa
 }) => {
   await world.statefulSet({ replicas: 1 });
   const via = await world.proxy();
-  via.kill('after', atStage('swapping'));
+  via.kill('after', atPhase('fencing'));
   await world.run(TO_FAST, { via });
   await world.shell('echo mended >/data-db-0/repair', { claims: ['data-db-0'] });
 

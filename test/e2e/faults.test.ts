@@ -7,7 +7,7 @@ import {
   AT_EVICTION,
   AT_NEW_CLAIM_CREATE,
   AT_OLD_CLAIM_DELETE,
-  atStage,
+  atPhase,
   budget,
   classes,
   ids,
@@ -85,7 +85,7 @@ describe('the API server misbehaves, and the run goes on', () => {
 describe('someone interferes', () => {
   test('the hold is stripped after the final pass: that copy is never swapped in as it stands', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
-    const { code, output } = await disturbed(world, MIGRATE, 'after', atStage('swapping'), () =>
+    const { code, output } = await disturbed(world, MIGRATE, 'after', atPhase('fencing'), () =>
       stripHold(world).then(() => world.ready()),
     );
     expect(code, output).toBe(0);
@@ -141,7 +141,7 @@ describe('someone interferes', () => {
   test('it is scaled up and edited mid-run: the new replica follows, and the edit survives', async ({ world }) => {
     await world.statefulSet({ replicas: 1, parallel: true });
     const edit = { metadata: { labels: { edited: 'yes' } }, spec: { replicas: 2 } };
-    const { code, output } = await disturbed(world, MIGRATE, 'before', atStage('releasing'), () =>
+    const { code, output } = await disturbed(world, MIGRATE, 'before', atPhase('releasing'), () =>
       world.api.patch(world.path('statefulsets', 'db'), edit),
     );
     expect(code, output).toBe(0);
@@ -286,7 +286,7 @@ describe('replicas and budgets', () => {
       await world.setReady('db-0', false);
       const proxy = await world.proxy();
       let untouched;
-      proxy.pause('before', atStage('done'), async () => {
+      proxy.pause('before', atPhase('done'), async () => {
         await world.setReady('db-0', false);
         untouched = (await podUids(world))[1];
       });

@@ -5,7 +5,7 @@ import { TOOLS_IMAGE } from '../../scripts/sandbox/layout.ts';
 import { expect, test, until } from '../support/fixture.ts';
 import {
   AGREED,
-  atStage,
+  atPhase,
   capacities,
   classes,
   evictedThrough,
@@ -116,7 +116,7 @@ describe('a rebuild that was interrupted', () => {
   async function killedAt(world, moment, stage) {
     await world.statefulSet({ parallel: true });
     const [via, before] = [await world.proxy(), await volumeNames(world)];
-    via.kill(moment, atStage(stage));
+    via.kill(moment, atPhase(stage));
     await world.run(`${REBUILD} --order 0,1,2 --gate true ${AGREED}`, { via });
     return before;
   }
@@ -165,7 +165,7 @@ describe('a rebuild that was interrupted', () => {
     first.kill('after', /^PATCH \S+\/persistentvolumes\/.*kept-at/);
     await world.run(refilling, { via: first });
     await world.ready();
-    halfway.kill('after', /^PUT \S+\/configmaps\/.*unconfirmed/);
+    halfway.kill('after', /^PUT \S+\/configmaps\/.*undoing/);
     await world.run(`rollback db --gate true ${AGREED}`, { via: halfway });
 
     const { json } = await world.run(`${refilling} --timeout 5s -o json`, { via });

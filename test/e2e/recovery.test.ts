@@ -6,7 +6,7 @@ import {
   AGREED,
   AT_EVICTION,
   AT_NEW_CLAIM_CREATE,
-  atStage,
+  atPhase,
   classes,
   ids,
   podUids,
@@ -202,7 +202,7 @@ describe('an interruption brings the replica back on its old volume, and says ho
   const ways = {
     SIGINT: [AT_EVICTION, (running) => running.signal('SIGINT')],
     SIGTERM: [AT_NEW_CLAIM_CREATE, (running) => running.signal('SIGTERM')],
-    SIGHUP: [atStage('swapping'), (running) => running.signal('SIGHUP')],
+    SIGHUP: [atPhase('fencing'), (running) => running.signal('SIGHUP')],
     'a closed pipe': [AT_EVICTION, (running) => running.child.stdout.destroy()],
   };
   for (const [way, [moment, interrupt]] of Object.entries(ways)) {
@@ -244,7 +244,7 @@ describe('an interruption brings the replica back on its old volume, and says ho
     await world.statefulSet({ replicas: 1 });
     const proxy = await world.proxy();
     proxy.pause('after', AT_EVICTION, () => running.signal('SIGINT'));
-    proxy.pause('before', atStage('restoring'), () => (running.signal('SIGINT'), running.result));
+    proxy.pause('before', atPhase('restoring'), () => (running.signal('SIGINT'), running.result));
     const running = world.start(MIGRATE, { via: proxy });
     const { code, stderr } = await running.result;
     expect(code).toBe(130);
@@ -320,12 +320,12 @@ describe('a journal is untrusted', () => {
         spec: { ...spec, claimRef: { namespace: 'kube-system', name: 'data-db-0' } },
       });
       const proxy = await world.proxy();
-      proxy.kill('after', atStage('swapping'));
+      proxy.kill('after', atPhase('fencing'));
       await world.run(MIGRATE, { via: proxy });
 
       const edits = [
         ['journal-corrupt', (text) => text.slice(0, -20)],
-        ['journal-newer', (text) => text.replace('"version":1', '"version":2')],
+        ['journal-newer', (text) => text.replace('"version":2', '"version":3')],
         ['journal-corrupt', (text) => text.replace(/"newVolume":"[^"]+"/, `"newVolume":"${stranger}"`)],
         ['journal-corrupt', (text) => text.replace(/"oldVolume":"[^"]+"/, `"oldVolume":"${stranger}"`)],
       ];

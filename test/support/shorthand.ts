@@ -59,7 +59,7 @@ export const evictedThrough = (proxy) => [
 ];
 
 /** Matches the journal's write of a replica's stage. */
-export const atStage = (stage: string) => new RegExp(`^PUT \\S+/configmaps/.*\\\\"stage\\\\":\\\\"${stage}\\\\"`);
+export const atPhase = (phase: string) => new RegExp(`^PUT \\S+/configmaps/.*\\\\"phase\\\\":\\\\"${phase}\\\\"`);
 export const AT_EVICTION = /^POST \S+\/eviction/;
 export const AT_OLD_CLAIM_DELETE = /^DELETE \S+\/persistentvolumeclaims\/data-db-\d+[? ]/;
 export const AT_NEW_CLAIM_CREATE = /^POST \S+\/persistentvolumeclaims\b.*"name":"data-db-\d+"/;

@@ -1,4 +1,5 @@
 import type { CommandSpec } from '../command.ts';
+import { abandon } from './abandon.ts';
 import { cleanup } from './cleanup.ts';
 import { evacuate } from './evacuate.ts';
 import { migrate } from './migrate.ts';
@@ -8,4 +9,14 @@ import { resume } from './resume.ts';
 import { rollback } from './rollback.ts';
 import { status } from './status.ts';
 
-export const COMMANDS: CommandSpec[] = [status, resize, migrate, relocate, evacuate, resume, rollback, cleanup];
+export const COMMANDS: CommandSpec[] = [
+  status,
+  resize,
+  migrate,
+  relocate,
+  evacuate,
+  resume,
+  rollback,
+  abandon,
+  cleanup,
+];

@@ -170,7 +170,7 @@ const SHAPES = {
     involvedObject: z._default(fields({ kind: text, name: word, uid: text }), {}),
     ...z.partial(z.object({ type: text, reason: text, message: text, lastTimestamp: text, eventTime: text })).shape,
   }),
-  ConfigMap: z.object({ metadata, data: z.optional(labels) }),
+  ConfigMap: z.object({ metadata, data: z.optional(labels), binaryData: z.optional(labels) }),
   Lease: object(fields({ holderIdentity: text, leaseDurationSeconds: amount, renewTime: text })),
 } satisfies Record<string, z.ZodMiniType>;
 

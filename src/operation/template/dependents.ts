@@ -1,9 +1,9 @@
 import { CLAIMS, PODS, type Kind } from '../../cluster/kinds.ts';
 import { readPods } from '../../inventory/read.ts';
+import { isRecord, parseJson } from '../../model/json.ts';
 import type { Claim, KubeObject, StatefulSet } from '../../model/objects.ts';
 import { ordinalAfter, templateNamesOf } from '../../model/replicas.ts';
 import { PRUNE_GUARD } from '../../plan/owners/marks.ts';
-import { isRecord, parseJson } from '../../plan/owners/paths.ts';
 import { pruneGuard } from '../../plan/owners/prune.ts';
 import type { Run } from '../../run/run.ts';
 

@@ -1,17 +1,14 @@
-import { pluginCommand } from '../../model/command-line.ts';
 import type { FailureId } from '../../model/failures.ts';
 import { Problem, type ProblemDetails } from '../../model/problem.ts';
-import type { Run } from '../../run/run.ts';
 
 /** `first` is what must happen before the run is resumed. */
 export function templateFailure(
-  run: Run,
   message: string,
   { first, ...details }: Omit<ProblemDetails, 'fix'> & { id: FailureId; first: string },
 ): Problem {
   return new Problem('failed', message, {
     data: 'Every claim and volume is where it was.',
     ...details,
-    fix: `${first} Then run:\n${pluginCommand(run.address, 'resume', run.name)}`,
+    fix: first,
   });
 }

@@ -24,7 +24,7 @@ function awaitCalm(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulSet
   return run.until(undefined, async () => {
     const set = await readSet(run);
     if (!set || set.metadata.deletionTimestamp) {
-      throw templateFailure(run, `Someone else has deleted ${run.name}, so it has not been made again.`, {
+      throw templateFailure(`Someone else has deleted ${run.name}, so it has not been made again.`, {
         id: 'statefulset-gone',
         data: 'We have deleted no claim or volume.',
         first: 'If it should exist, create it from the manifest that status --saved-manifest prints.',
@@ -53,10 +53,10 @@ async function checkAgain(run: Run, set: StatefulSet, changes: ClaimChange[]): P
   const refusal = findings.find(({ id, severity }) => severity === 'error' && !isAccepted(id));
   if (refusal) {
     const id = refusal.id === 'template-altered' ? refusal.id : 'template-rejected';
-    throw templateFailure(run, refusal.message, { id, first: refusal.fix });
+    throw templateFailure(refusal.message, { id, first: refusal.fix });
   }
   if (recreator.by === 'contested') {
-    throw templateFailure(run, `The operator of ${recreator.owner} is running, and would undo the new template.`, {
+    throw templateFailure(`The operator of ${recreator.owner} is running, and would undo the new template.`, {
       id: 'owner-active',
       first: 'Pause it, or give the command below --pause-owner or --pause-deployment.',
     });
@@ -85,7 +85,7 @@ async function journal(run: Run, set: StatefulSet, pods: Pod[], changes: ClaimCh
 }
 
 /** For a replacement that never got as far as the delete. */
-async function abandon(run: Run, record: TemplateRecord): Promise<void> {
+async function takeBack(run: Run, record: TemplateRecord): Promise<void> {
   await ensureFinalizersBack(run, record);
   await ensurePruneUnguarded(run, await claimsOf(run, record.manifest));
   await finish(run, undefined);
@@ -97,7 +97,7 @@ async function complete(run: Run, record: TemplateRecord, recreator: Recreator, 
     crossing = await crossGap(run, record, recreator, deletedAt);
   } catch (error) {
     if (error instanceof Problem && error.kind === 'busy') throw error;
-    throw templateFailure(run, `${run.name} was deleted and is not back yet. ${messageOf(error)}`, {
+    throw templateFailure(`${run.name} was deleted and is not back yet. ${messageOf(error)}`, {
       id: 'statefulset-absent',
       clusterSaid: error instanceof Problem ? error.details.clusterSaid : undefined,
       data: 'The pods run on with their claims, but nothing replaces one that fails. The journal has the manifest.',
@@ -108,27 +108,29 @@ async function complete(run: Run, record: TemplateRecord, recreator: Recreator, 
 }
 
 /** A delete that failed may have been applied all the same. */
-async function orphanOrAbandon(run: Run, set: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
+async function orphanOrTakeBack(run: Run, set: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
   try {
     const outcome = await orphan(run, set, record);
-    if (outcome === 'edited') await abandon(run, record);
+    if (outcome === 'edited') await takeBack(run, record);
     return outcome;
   } catch (error) {
     if (run.operation.template && !isIntact(await readSet(run), record)) return 'deleted';
-    await abandon(run, record);
+    await takeBack(run, record);
     throw error;
   }
 }
 
+/** Ends a replacement that an earlier process left, by the shortest way to a StatefulSet that exists. */
+export async function settleTemplate(run: Run): Promise<void> {
+  const unfinished = run.operation.template;
+  if (unfinished?.stage !== 'replacing') return;
+  if (isIntact(await readSet(run), unfinished)) await takeBack(run, unfinished);
+  // An operator that meant to recreate it has had its time.
+  else await complete(run, unfinished, { by: 'us' });
+}
+
 /** Gives the StatefulSet the plan's claim templates. They are immutable, so it is deleted and made again. */
 export async function ensureTemplate(run: Run): Promise<void> {
-  const unfinished = run.operation.template;
-  if (unfinished?.stage === 'replacing') {
-    // An operator that meant to recreate it has had its time.
-    if (!isIntact(await readSet(run), unfinished)) return complete(run, unfinished, { by: 'us' });
-    await abandon(run, unfinished);
-  }
-
   const changes = run.operation.plan.template?.claims ?? [];
   if (changes.length === 0) return;
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -137,10 +139,10 @@ export async function ensureTemplate(run: Run): Promise<void> {
     const recreator = await checkAgain(run, calm.set, changes);
     const record = await journal(run, calm.set, calm.pods, changes);
     const deletedAt = Date.now();
-    if ((await orphanOrAbandon(run, calm.set, record)) === 'deleted')
+    if ((await orphanOrTakeBack(run, calm.set, record)) === 'deleted')
       return complete(run, record, recreator, deletedAt);
   }
-  throw templateFailure(run, `Something keeps editing ${run.name}, so it has not been replaced.`, {
+  throw templateFailure(`Something keeps editing ${run.name}, so it has not been replaced.`, {
     id: 'statefulset-busy',
     first: 'Pause whatever edits it.',
   });

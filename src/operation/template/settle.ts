@@ -29,7 +29,7 @@ async function restoreWhatWasLost(run: Run, record: TemplateRecord, set: Statefu
 
 function wrongTemplate(run: Run, { set, rejection }: Crossing): Problem {
   if (rejection) {
-    return templateFailure(run, 'The new StatefulSet was rejected, so the old one was put back.', {
+    return templateFailure('The new StatefulSet was rejected, so the old one was put back.', {
       id: 'template-rejected',
       clusterSaid: rejection,
       first: 'Have the policy changed.',
@@ -37,7 +37,7 @@ function wrongTemplate(run: Run, { set, rejection }: Crossing): Problem {
   }
   const who = writersOf(set).join(', ') || 'Something';
   const wanted = describeChanges(run.operation.plan.template?.claims ?? []);
-  return templateFailure(run, `${who} recreated ${run.name} without ${wanted}. It has been left as it is.`, {
+  return templateFailure(`${who} recreated ${run.name} without ${wanted}. It has been left as it is.`, {
     id: 'template-recreated',
     first: 'Pause whatever deploys the StatefulSet, or give it the change.',
   });
@@ -48,7 +48,7 @@ function awaitAdoption(run: Run, record: TemplateRecord, uid?: string): Promise<
     const [set, pods] = await Promise.all([readSet(run), readPods(run, record.manifest)]);
     if (!set || set.metadata.uid !== uid || set.metadata.deletionTimestamp) {
       await finish(run, undefined);
-      throw templateFailure(run, `Something deleted the new StatefulSet ${run.name}.`, {
+      throw templateFailure(`Something deleted the new StatefulSet ${run.name}.`, {
         id: 'template-deleted',
         first: 'Find what deleted it, and pause that.',
       });
@@ -93,7 +93,7 @@ export async function settle(run: Run, record: TemplateRecord, crossing: Crossin
   const revision = record.before?.revision;
   if (revision && set.status?.updateRevision !== revision) {
     if (accepts(run.settings, 'template-altered')) return;
-    throw templateFailure(run, `The new StatefulSet has another pod template, so its pods are due for a restart.`, {
+    throw templateFailure(`The new StatefulSet has another pod template, so its pods are due for a restart.`, {
       id: 'template-altered',
       clusterSaid: `revision ${set.status?.updateRevision}, was ${revision}`,
       first: 'Let the rollout finish.',
@@ -102,7 +102,6 @@ export async function settle(run: Run, record: TemplateRecord, crossing: Crossin
   const lost = lostPods(record, pods);
   if (lost.length > 0) {
     throw templateFailure(
-      run,
       `${lost.join(', ')} went away while ${run.name} was being replaced. The StatefulSet is back.`,
       {
         id: 'pods-vanished',

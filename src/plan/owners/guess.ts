@@ -1,5 +1,5 @@
+import { formatPath, leavesOf, type FieldPath } from '../../model/json.ts';
 import { changedFields, isSame, type ClaimChange, type Field } from './change.ts';
-import { formatPath, leavesOf, type FieldPath } from './paths.ts';
 import type { Edit } from './resource.ts';
 
 const KEYS: Record<Field, RegExp> = {

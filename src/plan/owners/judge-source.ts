@@ -1,12 +1,12 @@
 import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
+import { formatPath } from '../../model/json.ts';
 import type { CustomObject } from '../../model/objects.ts';
 import { notice, refusal, warning, type NextStep } from './catalog.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
 import { guessEdits } from './guess.ts';
 import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
-import { formatPath } from './paths.ts';
 
 /** What deploys an object, with what we could read of it. */
 export interface Deployer {

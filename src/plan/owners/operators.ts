@@ -1,7 +1,7 @@
+import { listAt, valueAt, type FieldPath } from '../../model/json.ts';
 import type { CustomObject, StatefulSet } from '../../model/objects.ts';
 import { templatesOf } from '../../model/replicas.ts';
 import { CLAIM_SPEC_PATHS, type Field } from './change.ts';
-import { listAt, valueAt, type FieldPath } from './paths.ts';
 
 export type StoragePaths = Partial<Record<Field, FieldPath>>;
 

@@ -1,6 +1,6 @@
+import { listAt, mergePatchOf, parseJson, valueAt, type FieldPath } from '../../model/json.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { PAUSED } from './marks.ts';
-import { listAt, mergePatchOf, parseJson, valueAt, type FieldPath } from './paths.ts';
 
 /** One field that stops an operator: its resource's pause switch, or its Deployment's replicas. */
 export interface PauseSwitch {

@@ -1,10 +1,10 @@
 import { kubectlCommand, type Address } from '../../model/command-line.ts';
+import { formatPath, mergePatchOf, valueAt, type FieldPath } from '../../model/json.ts';
 import type { CustomObject, StatefulSet } from '../../model/objects.ts';
 import { templatesOf } from '../../model/replicas.ts';
 import { changedFields, FIELDS, isSame, shapeOf, type ClaimChange } from './change.ts';
 import { groupOf, resourceRefOf, type ResourceRef } from './detect.ts';
 import { isSwitchedOff, type Operator } from './operators.ts';
-import { formatPath, mergePatchOf, valueAt, type FieldPath } from './paths.ts';
 
 /** An operator's resource, as far as we know and may read it. */
 export interface Owner {

@@ -1,8 +1,8 @@
+import { formatPath, leavesOf, valueAt } from '../../model/json.ts';
 import { FIELD_MANAGER } from '../../model/marks.ts';
 import type { Metadata, StatefulSet } from '../../model/objects.ts';
 import { withChanges, type ClaimChange } from './change.ts';
 import { REPLACE } from './marks.ts';
-import { formatPath, leavesOf, valueAt } from './paths.ts';
 
 type ManagedFields = NonNullable<Metadata['managedFields']>;
 

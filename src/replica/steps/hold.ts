@@ -1,15 +1,16 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { PODS } from '../../cluster/kinds.ts';
-import { readNode, readPod, readSet, refOf } from '../../inventory/read.ts';
+import { refOf } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
+import type { ReplicaRecord } from '../../journal/record.ts';
 import { withHold, withoutFinalizers } from '../../model/finalizers.ts';
 import { HOLD } from '../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
-import { isFinished, isHeld, isNodeReady } from '../../model/pods.ts';
-import { Problem } from '../../model/problem.ts';
+import { isFinished, isHeld } from '../../model/pods.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { TurnVoided } from '../../run/setbacks.ts';
+import type { Facts } from '../machine.ts';
 
 const ABSENT = 'absent-';
 
@@ -31,25 +32,19 @@ export function hasStopped(pod: Pod): boolean {
   );
 }
 
-/** Whether no pod of this replica can have started since its turn began. */
-export async function isHoldIntact(run: Run, replica: ReplicaPlan): Promise<boolean> {
-  const { holdId } = recordOf(run.operation, replica);
-  const pod = await readPod(run, replica.name);
-  if (pod) return pod.metadata.uid === holdId && pod.metadata.deletionTimestamp !== undefined;
-  const set = await readSet(run);
-  return set !== undefined && holdIdOf(undefined, set) === holdId;
+export function holdOf(
+  { holdId }: Pick<ReplicaRecord, 'holdId'>,
+  pod: Pod | undefined,
+  set?: StatefulSet,
+): Facts['hold'] {
+  if (!pod) return set && holdIdOf(undefined, set) === holdId ? 'no-pod' : 'gone';
+  if (pod.metadata.uid !== holdId) return 'gone';
+  if (!pod.metadata.deletionTimestamp) return 'running';
+  return hasStopped(pod) ? 'stopped' : 'stopping';
 }
-
-/** The same, for a replica that had a pod to hold. */
-export const isPodStillHeld = async (run: Run, replica: ReplicaPlan): Promise<boolean> =>
-  !hadNoPod(run, replica) && (await isHoldIntact(run, replica));
 
 export const holdLost = ({ name }: ReplicaPlan): TurnVoided =>
   new TurnVoided(`${name} was restarted or scaled by someone else during its turn, so its copy is out of date.`);
-
-export async function requireHold(run: Run, replica: ReplicaPlan): Promise<void> {
-  if (!(await isHoldIntact(run, replica))) throw holdLost(replica);
-}
 
 /** Puts our finalizer on the pod that the journal names, and evicts it. */
 export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -68,29 +63,6 @@ export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<voi
       if (isApiError(error, 404, 409)) return waitFor('the eviction', error.message);
       throw error;
     }
-  });
-}
-
-export async function awaitStopped(run: Run, replica: ReplicaPlan): Promise<void> {
-  const { holdId } = recordOf(run.operation, replica);
-  await run.until(replica.name, async () => {
-    const pod = await readPod(run, replica.name);
-    if (!pod?.metadata.deletionTimestamp || pod.metadata.uid !== holdId) throw holdLost(replica);
-    const { nodeName } = pod.spec;
-    if (nodeName && !isNodeReady(await readNode(run, nodeName))) {
-      throw new Problem(
-        'failed',
-        `Node ${nodeName} was lost while ${replica.name} was stopping, so nothing is swapped.`,
-        {
-          id: 'node-lost',
-          fix: 'Bring the node back, or delete its Node object if it is gone for good.',
-        },
-      );
-    }
-    if (hasStopped(pod)) return DONE;
-    // The grace period is the application's to use, however short --timeout is.
-    const graceLeft = Math.max(0, Date.parse(pod.metadata.deletionTimestamp) - Date.now());
-    return { ...waitFor(isFinished(pod) ? 'the kubelet to unmount' : 'the pod to shut down'), progress: graceLeft };
   });
 }
 

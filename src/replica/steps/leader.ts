@@ -1,4 +1,5 @@
 import { readPods, requireSet } from '../../inventory/read.ts';
+import type { Pod } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { matchesRequirements, parseSelector } from '../../model/selectors.ts';
 import { namesOf } from '../../model/snapshot.ts';
@@ -7,29 +8,20 @@ import type { ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { runUserCommand } from './user-command.ts';
 
-export async function readLeaders(run: Run): Promise<string[]> {
-  const { leaderSelector } = run.settings;
-  if (leaderSelector === undefined) return [];
+/** Undefined if no leader was named. During a failover there is none, or two. */
+export function leadersAmong({ settings: { leaderSelector } }: Run, pods: Pod[]): string[] | undefined {
+  if (leaderSelector === undefined) return undefined;
   const requirements = parseSelector(leaderSelector);
-  const pods = await readPods(run, await requireSet(run));
   return namesOf(pods.filter(({ metadata }) => matchesRequirements(requirements, metadata.labels)));
 }
 
-const found = (leaders: string[]): string => `the selector matches ${leaders.length > 0 ? listOf(leaders) : 'no pod'}`;
-
-/** The leader's name. During a failover there is none, or two, and we wait. */
-export async function awaitLeader(run: Run): Promise<string | undefined> {
-  if (run.settings.leaderSelector === undefined) return undefined;
-  return run.until(undefined, async () => {
-    const leaders = await readLeaders(run);
-    return leaders.length === 1 ? { done: leaders[0] } : waitFor('exactly one leader', found(leaders));
-  });
-}
+export const describeLeaders = (leaders: string[]): string =>
+  `the selector matches ${leaders.length > 0 ? listOf(leaders) : 'no pod'}`;
 
 /** Runs `--switchover`, and waits until another replica alone has the role. */
-export async function handOver(run: Run, replica: ReplicaPlan, command: string): Promise<void> {
+export async function handOver(run: Run, replica: ReplicaPlan): Promise<void> {
   run.emit({ type: 'step', replica: replica.name, step: 'switchover' });
-  const failure = await runUserCommand(run, command, replica.name, 'switchover');
+  const failure = await runUserCommand(run, run.settings.switchover ?? '', replica.name, 'switchover');
   run.signal.throwIfAborted();
   if (failure !== undefined) {
     throw new Problem('failed', `--switchover failed (${failure}), so ${replica.name} was not stopped.`, {
@@ -37,7 +29,8 @@ export async function handOver(run: Run, replica: ReplicaPlan, command: string):
     });
   }
   await run.until(replica.name, async () => {
-    const leaders = await readLeaders(run);
-    return leaders.length === 1 && leaders[0] !== replica.name ? DONE : waitFor('the role to move', found(leaders));
+    const leaders = leadersAmong(run, await readPods(run, await requireSet(run))) ?? [];
+    const hasMoved = leaders.length === 1 && leaders[0] !== replica.name;
+    return hasMoved ? DONE : waitFor('the role to move', describeLeaders(leaders));
   });
 }

@@ -1,6 +1,6 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { PODS } from '../../cluster/kinds.ts';
-import { readNode, readPod, readPods, requireSet } from '../../inventory/read.ts';
+import { readNode } from '../../inventory/read.ts';
 import type { Wait } from '../../model/events.ts';
 import { isTemporary } from '../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
@@ -8,31 +8,18 @@ import { claimNamesOf, isNodeReady, isReady, troubleOf } from '../../model/pods.
 import { Problem } from '../../model/problem.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
-import { count, listOf } from '../../model/wording.ts';
-import { FEWEST_TO_REBUILD, rebuilds, replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
+import { listOf } from '../../model/wording.ts';
+import { replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
 
 /** The replicas, other than this one, that aren't Ready. */
-export async function unreadyPeers(run: Run, replica: ReplicaPlan): Promise<Wait | undefined> {
-  const set = await requireSet(run);
-  const pods = await readPods(run, set);
+export function unreadyPeers(set: StatefulSet, pods: Pod[], replica: ReplicaPlan): Wait | undefined {
   const unready = ordinalsOf(set)
-    .map((ordinal) => podNameOf(run.name, ordinal))
+    .map((ordinal) => podNameOf(set.metadata.name, ordinal))
     .filter((name) => name !== replica.name && !isReady(named(pods, name)));
   if (unready.length === 0) return undefined;
   const first = named(pods, unready[0]);
   return { reason: `${listOf(unready)} to be Ready`, clusterSaid: first && troubleOf(first) };
-}
-
-/** The StatefulSet may have been scaled down since the plan was checked. */
-export function requirePeersToRefill(set: StatefulSet, replica: ReplicaPlan): void {
-  const scale = ordinalsOf(set).length;
-  if (!rebuilds(replica) || scale >= FEWEST_TO_REBUILD) return;
-  const found = `${set.metadata.name} has been scaled to ${count(scale, 'replica')}`;
-  throw new Problem('failed', `${replica.name} was not emptied: ${found}, too few to refill it from.`, {
-    id: 'rebuild-peers',
-    fix: `Scale it to ${FEWEST_TO_REBUILD} or more.`,
-  });
 }
 
 /** Another pod that mounts a claim which this replica's turn would replace. */
@@ -66,23 +53,22 @@ async function budgetObjection(run: Run, pod: Pod): Promise<Wait | undefined> {
   }
 }
 
-/** What stands against stopping this replica right now. Its peers are looked at last, so that the answer is fresh. */
-export async function objectionToStop(run: Run, replica: ReplicaPlan): Promise<{ pod?: Pod; wait?: Wait }> {
-  const pod = await readPod(run, replica.name);
-  const sharer = await claimSharer(run, replica);
-  if (sharer) return { wait: sharer };
-  if (!pod) {
-    // A pod that is wanted can come and go unseen, so there must be one to hold.
-    const isWanted = ordinalsOf(await requireSet(run)).includes(replica.ordinal);
-    if (!isWanted) return rebuilds(replica) ? { wait: await unreadyPeers(run, replica) } : {};
-    return { wait: (await unreadyPeers(run, replica)) ?? { reason: 'the controller to make its pod' } };
-  }
-  if (pod.metadata.deletionTimestamp) return { wait: { reason: 'its terminating pod to be replaced' } };
+async function podObjection(run: Run, pod: Pod): Promise<Wait | undefined> {
+  if (pod.metadata.deletionTimestamp) return { reason: 'its terminating pod to be replaced' };
   const { nodeName } = pod.spec;
-  if (nodeName && !isNodeReady(await readNode(run, nodeName)))
-    return { wait: { reason: `node ${nodeName} to be Ready` } };
-  const budget = await budgetObjection(run, pod);
-  // A replica that is down may always be mended, but never emptied while its peers can't refill it.
-  const needsPeers = isReady(pod) || rebuilds(replica);
-  return { pod, wait: (needsPeers ? await unreadyPeers(run, replica) : undefined) ?? budget };
+  if (nodeName && !isNodeReady(await readNode(run, nodeName))) return { reason: `node ${nodeName} to be Ready` };
+  return budgetObjection(run, pod);
+}
+
+/** What stands against stopping this replica right now, apart from its peers. */
+export async function obstacleTo(
+  run: Run,
+  replica: ReplicaPlan,
+  pod: Pod | undefined,
+  set: StatefulSet,
+): Promise<Wait | undefined> {
+  const [sharer, objection] = await Promise.all([claimSharer(run, replica), pod && podObjection(run, pod)]);
+  // A pod that is wanted can come and go unseen, so there must be one to hold.
+  const isMissing = !pod && ordinalsOf(set).includes(replica.ordinal);
+  return sharer ?? (isMissing ? { reason: 'the controller to make its pod' } : objection);
 }

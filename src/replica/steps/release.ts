@@ -1,13 +1,12 @@
-import { readNode } from '../../inventory/read.ts';
-import { recordOf, swapsOf } from '../../journal/progress.ts';
-import type { Pod } from '../../model/objects.ts';
-import type { LiveRun } from '../../operation/live-run.ts';
-import { zoneOf } from '../../plan/placement/zones.ts';
+import { swapsOf } from '../../journal/progress.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
-import { ensureCordoned, ensureUncordoned, type Steering } from '../../temporary/cordon.ts';
-import { ensurePinned } from '../../temporary/pin.ts';
+import type { Run } from '../../run/run.ts';
+import { ensureUncordoned } from '../../temporary/cordon.ts';
+import { TEMPORARY } from '../../temporary/list.ts';
 import { ensureKept } from '../../volumes/retain.ts';
-import { ensureReleased, hadNoPod, isHoldIntact } from './hold.ts';
+import { isPodHeld } from '../safety.ts';
+import type { Turn } from '../turn.ts';
+import { ensureReleased, hadNoPod, holdOf } from './hold.ts';
 import { awaitScheduled } from './start.ts';
 import { planSteering, UNSTEERED } from './steering.ts';
 
@@ -16,33 +15,33 @@ const LONGEST_CORDON_SECONDS = 60;
 /** After a long shutdown or copy, nodes may have come or emptied. A fresh look then costs little by comparison. */
 const STEERING_KEEPS_MS = 30_000;
 
-export async function notePlacement(run: LiveRun, replica: ReplicaPlan, pod: Pod | undefined): Promise<void> {
-  const node = pod?.spec.nodeName;
-  if (!node) return;
-  recordOf(run.operation, replica).node = node;
-  run.emit({ type: 'placed', replica: replica.name, node, zone: zoneOf(await readNode(run, node)) });
+async function keepOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
+  for (const { plan, record } of swapsOf(run.operation, replica)) await ensureKept(run, record.oldVolume, plan.claim);
 }
 
-/** The commit point. `planned` is the steering worked out before the stop, if this process was there for it. */
-export async function release(run: LiveRun, replica: ReplicaPlan, planned?: Steering): Promise<void> {
-  const isHeld = !hadNoPod(run, replica) && (await isHoldIntact(run, replica));
-  if (isHeld && run.operation.pin?.stage === 'unpinned') await ensurePinned(run);
+/** The commit point. The next pod is steered to its nodes. */
+export async function release(run: Run, { replica, record, pod, set, steering: planned }: Turn): Promise<void> {
+  const isHeld = isPodHeld({ hold: holdOf(record, pod, set) });
+  if (isHeld && run.operation.pin?.stage === 'unpinned') await TEMPORARY.pin.apply(run);
   const isFresh = planned && performance.now() - planned.at < STEERING_KEEPS_MS;
   const steering = !isHeld ? UNSTEERED : isFresh ? planned : await planSteering(run, replica);
   const steered = run.uninterruptible(Math.min(LONGEST_CORDON_SECONDS, run.settings.timeoutSeconds));
   try {
-    await ensureCordoned(steered, replica.name, steering);
+    await TEMPORARY.cordon.apply(steered, replica.name, steering);
     run.emit({ type: 'step', replica: replica.name, step: 'starting' });
     await ensureReleased(run, replica);
     // After a crash, cordons of ours may stand that this process didn't plan.
-    if (steering.cordon.length > 0 || (!planned && replica.to && !hadNoPod(run, replica)))
-      await awaitScheduled(steered, replica);
+    const mayBeSteered = steering.cordon.length > 0 || (!planned && replica.to && !hadNoPod(run, replica));
+    if (mayBeSteered) await awaitScheduled(steered, replica);
   } finally {
     await ensureUncordoned(run, planned && steering.cordon);
   }
   await keepOldVolumes(run, replica);
 }
 
-export async function keepOldVolumes(run: LiveRun, replica: ReplicaPlan): Promise<void> {
-  for (const { plan, record } of swapsOf(run.operation, replica)) await ensureKept(run, record.oldVolume, plan.claim);
+/** The same after a failure, when any node will do. */
+export async function letGo(run: Run, replica: ReplicaPlan): Promise<void> {
+  await TEMPORARY.cordon.revert(run);
+  await ensureReleased(run, replica);
+  await keepOldVolumes(run, replica);
 }

@@ -1,6 +1,6 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { PODS } from '../../cluster/kinds.ts';
-import { lastWarningOn, readPod, readPods, readSet, unlessForbidden } from '../../inventory/read.ts';
+import { lastWarningOn, readNode, readPod, readPods, readSet, unlessForbidden } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
@@ -8,9 +8,13 @@ import { isReady, troubleOf } from '../../model/pods.ts';
 import { replicaPod } from '../../model/replica-pod.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
+import { zoneOf } from '../../plan/placement/zones.ts';
 import { rebuilds, type ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
 import { pendingDetach } from '../../volumes/detach.ts';
+import { eachMethod } from '../../volumes/methods.ts';
+import { hadNoPod } from './hold.ts';
+import { awaitGate } from './user-command.ts';
 
 /** How long the controller gets before we suspect that it is waiting for a lower ordinal. */
 const CONTROLLER_PATIENCE_MS = 2000;
@@ -86,6 +90,13 @@ export function awaitStarted(run: Run, replica: ReplicaPlan): Promise<Pod | unde
   });
 }
 
+export async function notePlacement(run: Run, replica: ReplicaPlan, pod: Pod | undefined): Promise<void> {
+  const node = pod?.spec.nodeName;
+  if (!node) return;
+  recordOf(run.operation, replica).node = node;
+  run.emit({ type: 'placed', replica: replica.name, node, zone: zoneOf(await readNode(run, node)) });
+}
+
 /** Ends the count of a replica's downtime. */
 export function noteBackUp(run: Run, replica: ReplicaPlan, pod: Pod | undefined): void {
   const record = recordOf(run.operation, replica);
@@ -101,7 +112,7 @@ export function noteBackUp(run: Run, replica: ReplicaPlan, pod: Pod | undefined)
 }
 
 /** Waits until the replica has been Ready without a break for the settle time. */
-export async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void> {
+async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void> {
   const seconds =
     run.settings.settleSeconds ??
     Math.max((await readSet(run))?.spec.minReadySeconds ?? 0, rebuilds(replica) ? 30 : 10);
@@ -121,4 +132,24 @@ export async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void
       progress: longest,
     };
   });
+}
+
+/** Sees a released replica scheduled and started. */
+export async function awaitStart(run: Run, replica: ReplicaPlan): Promise<void> {
+  if (hadNoPod(run, replica)) return;
+  await notePlacement(run, replica, await awaitScheduled(run, replica));
+  const pod = await awaitStarted(run, replica);
+  noteBackUp(run, replica, pod);
+  if (pod) await eachMethod(run, replica, 'afterStart');
+}
+
+export async function awaitConfirmed(run: Run, replica: ReplicaPlan): Promise<void> {
+  const pod = await awaitStarted(run, replica);
+  if (isReady(pod)) {
+    await awaitSettled(run, replica);
+    await awaitGate(run, replica, 'after-start');
+  } else if (pod) {
+    const message = `${replica.name} wasn't Ready before, and still isn't: ${troubleOf(pod)}`;
+    run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
+  }
 }

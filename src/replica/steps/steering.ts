@@ -1,10 +1,11 @@
 import { requireSet } from '../../inventory/read.ts';
 import { readTopology } from '../../inventory/topology.ts';
-import { recordOf } from '../../journal/progress.ts';
+import { recordOf, reroute } from '../../journal/progress.ts';
 import type { StatefulSet, Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { claimNameOf, replicasOf, templateNamesOf } from '../../model/replicas.ts';
 import { named, type Topology } from '../../model/snapshot.ts';
+import { listOf } from '../../model/wording.ts';
 import { placeReplicas } from '../../plan/placement/place.ts';
 import { nodesToCordon } from '../../plan/placement/steer.ts';
 import { replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
@@ -14,9 +15,18 @@ import type { Steering } from '../../temporary/cordon.ts';
 export const UNSTEERED: Steering = { cordon: [], open: [], at: Infinity };
 
 /** Where a replica's next pod may land. One that restarts only for a pin stays where it is. */
-export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
+function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
   const stays = run.operation.goal.where && replica.from.node ? [replica.from.node] : undefined;
   return replica.to?.allowed ?? stays;
+}
+
+/** Says so if a replica that was asked to move came back on a node that it wasn't sent to. */
+export function misplacement(run: Run, replica: ReplicaPlan): string | undefined {
+  const { node } = recordOf(run.operation, replica);
+  const allowed = allowedNodes(run, replica);
+  if (!run.operation.goal.where && run.operation.goal.command !== 'rollback') return undefined;
+  if (!node || !allowed || allowed.includes(node)) return undefined;
+  return `${replica.name} landed on ${node}, not on ${listOf(allowed)}.`;
 }
 
 function nextVolumesOf(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology): Volume[] {
@@ -56,7 +66,7 @@ async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topo
     type: 'note',
     message: `${replica.name} goes to ${move.node}, since its planned nodes no longer take it`,
   });
-  replica.to = { node: move.node, zone: move.zone, allowed: move.allowed };
+  reroute(operation, replica, { node: move.node, zone: move.zone, allowed: move.allowed });
   await run.save();
 }
 

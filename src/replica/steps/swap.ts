@@ -1,18 +1,19 @@
-import { CLAIMS } from '../../cluster/kinds.ts';
-import { readClaim, readPod } from '../../inventory/read.ts';
+import { readClaim, readNode, readPod, readPods, requireSet } from '../../inventory/read.ts';
+import { isFenced } from '../../journal/phase.ts';
 import { claimForJournal, recordOf, swapsOf, type Swap } from '../../journal/progress.ts';
 import { successorClaim } from '../../model/claim-manifest.ts';
-import type { Claim } from '../../model/objects.ts';
+import type { Claim, Pod } from '../../model/objects.ts';
+import { isNodeReady, isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
-import { stagingClaimName } from '../../mover/staging-claim.ts';
 import { pruneGuard } from '../../plan/owners/prune.ts';
-import { replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
-import type { Run } from '../../run/run.ts';
-import { TurnVoided } from '../../run/setbacks.ts';
+import { rebuilds, replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
+import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
+import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
-import { awaitStopped, ensureEvicted, hasStopped, holdLost, isHoldIntact, requireHold } from './hold.ts';
-import { claimSharer, objectionToStop } from './peers.ts';
+import { mayStop } from '../safety.ts';
+import { ensureEvicted, hasStopped, holdLost, holdOf } from './hold.ts';
+import { obstacleTo, unreadyPeers } from './peers.ts';
 
 /** Notes in the operation each claim that is to be replaced, as it is now. The caller saves. */
 export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -27,8 +28,7 @@ export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void
         fix: 'Roll this operation back, and then give the command again.',
       });
     }
-    const newVolume = plan.action === 'revert' ? plan.volume : known?.newVolume;
-    swaps[plan.claim] = { claim: claimForJournal(claim), oldVolume, newVolume };
+    swaps[plan.claim] = { ...known, claim: claimForJournal(claim), oldVolume, verifiedBytes: undefined };
   }
 }
 
@@ -39,81 +39,58 @@ export async function ensureBothRetained(run: Run, replica: ReplicaPlan): Promis
   for (const { plan, record } of swapsOf(run.operation, replica)) {
     await ensureRetained(run, record.oldVolume, plan.claim, await readClaim(run, plan.claim));
     if (!record.newVolume) continue;
-    await ensureRetained(run, record.newVolume, plan.claim, await readStaging(run, plan.claim));
+    const standIn = METHODS[plan.action].standInClaim?.(run, plan.claim);
+    await ensureRetained(run, record.newVolume, plan.claim, standIn ? await readClaim(run, standIn) : undefined);
   }
 }
 
-const readStaging = (run: Run, claimName: string): Promise<Claim | undefined> =>
-  readClaim(run, stagingClaimName(run.operation.id, claimName));
-
-async function requireUndisturbed(run: Run, replica: ReplicaPlan): Promise<void> {
-  const [sharer] = await Promise.all([claimSharer(run, replica), requireHold(run, replica)]);
-  if (sharer)
-    throw new TurnVoided(`Another pod may have written to ${replica.name}'s volume: waiting for ${sharer.reason}.`);
+export async function ensureOldClaimsCondemned(run: Run, replica: ReplicaPlan): Promise<void> {
+  for (const { plan, record } of swapsOf(run.operation, replica)) await ensureCondemned(run, record.claim, plan.claim);
 }
 
-/** Whether someone has recovered the replica onto its old volumes since the seal. Its copy is stale then. */
-export async function wasPutBackByHand(run: Run, replica: ReplicaPlan): Promise<boolean> {
-  const swaps = swapsOf(run.operation, replica);
-  const onOld = await Promise.all(
-    swaps.map(async ({ plan, record }) => {
-      const claim = await readClaim(run, plan.claim);
-      return claim?.spec.volumeName === record.oldVolume && !claim.metadata.deletionTimestamp;
-    }),
-  );
-  if (!onOld.includes(true) || (await isHoldIntact(run, replica))) return false;
-  if (!onOld.includes(false)) return true;
-  throw new Problem(
-    'failed',
-    `Someone has put some of ${replica.name}'s claims back on their old volumes, and not all.`,
-    {
-      id: 'claim-changed',
-      fix: 'Put the others back too, as docs/safety.md shows.',
-    },
-  );
-}
-
-/**
- * Condemns the old claims. If the hold is intact both before and after, nothing has written to the old volumes
- * since the final pass, and nothing can any more.
- */
-export async function ensureSealed(run: Run, replica: ReplicaPlan): Promise<void> {
-  const record = recordOf(run.operation, replica);
-  if (record.sealed && (await wasPutBackByHand(run, replica))) throw holdLost(replica);
-  if (record.sealed) return;
-  await requireUndisturbed(run, replica);
-  for (const swap of swapsOf(run.operation, replica)) await ensureCondemned(run, swap.record.claim, swap.plan.claim);
-  await requireUndisturbed(run, replica);
-  record.sealed = true;
-  await run.save();
+/** Done with the pod once one that runs may be stopped, or with nothing if none runs. */
+async function probeRunning(run: Run, replica: ReplicaPlan, { plan, record }: Swap): Promise<Probe<Pod | undefined>> {
+  const pod = await readPod(run, replica.name);
+  if (!pod?.spec.nodeName || hasStopped(pod)) return DONE;
+  const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
+  if (
+    volume &&
+    ![record.oldVolume, record.newVolume].includes(volume) &&
+    !run.settings.accept.includes('third-volume')
+  ) {
+    throw new Problem(
+      'failed',
+      `${replica.name} now runs on ${volume}, which is neither its old volume nor our copy.`,
+      {
+        id: 'third-volume',
+        data: `Its earlier data is on ${record.oldVolume}. Nothing has been deleted.`,
+        fix: `To stay on ${volume}, drop the journal as docs/safety.md shows. To leave it, add --accept third-volume.`,
+      },
+    );
+  }
+  const set = await requireSet(run);
+  const obstacle = await obstacleTo(run, replica, pod, set);
+  const peers = unreadyPeers(set, await readPods(run, set), replica);
+  const newVolumes = rebuilds(replica) ? 'empty' : 'kept';
+  const wait = mayStop({ serves: isReady(pod), peersReady: !peers }, { newVolumes }) ? obstacle : peers;
+  return wait ? { wait } : { done: pod };
 }
 
 /** For when someone has removed our hold, and a pod runs on a claim that has to go: it is held in its turn. */
-async function ensureUnused(run: Run, replica: ReplicaPlan, { plan, record: swap }: Swap): Promise<void> {
+async function ensureUnused(run: Run, replica: ReplicaPlan, swap: Swap): Promise<void> {
   const record = recordOf(run.operation, replica);
-  const running = await run.until(replica.name, async () => {
-    const pod = await readPod(run, replica.name);
-    if (!pod?.spec.nodeName || hasStopped(pod)) return { done: undefined };
-    const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
-    if (volume && ![swap.oldVolume, swap.newVolume].includes(volume) && !run.settings.accept.includes('third-volume')) {
-      throw new Problem(
-        'failed',
-        `${replica.name} now runs on ${volume}, which is neither its old volume nor our copy.`,
-        {
-          id: 'third-volume',
-          data: `Its earlier data is on ${swap.oldVolume}. Nothing has been deleted.`,
-          fix: `To stay on ${volume}, drop the journal as docs/safety.md shows. To leave it, add --accept third-volume.`,
-        },
-      );
-    }
-    const { wait } = await objectionToStop(run, replica);
-    return wait ? { wait } : { done: pod };
-  });
+  const running = await run.until(replica.name, () => probeRunning(run, replica, swap));
   if (!running) return;
-  Object.assign(record, { holdId: running.metadata.uid, escaped: record.sealed });
+  Object.assign(record, { holdId: running.metadata.uid, escaped: isFenced(record.phase) });
   await run.save();
   await ensureEvicted(run, replica);
-  await awaitStopped(run, replica);
+  await run.until(replica.name, async () => {
+    const [pod, node] = await Promise.all([readPod(run, replica.name), readNode(run, running.spec.nodeName)]);
+    const hold = holdOf(record, pod);
+    if (hold === 'gone') throw holdLost(replica);
+    if (!isNodeReady(node)) return waitFor(`node ${running.spec.nodeName} to be Ready`);
+    return hold === 'stopped' ? DONE : waitFor('the pod to shut down');
+  });
 }
 
 export function bindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Claim): Binding {
@@ -130,13 +107,7 @@ export function bindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Cl
 export async function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const swap of swapsOf(run.operation, replica)) {
     const { plan, record } = swap;
-    const volume = plan.action === 'rebuild' ? undefined : record.newVolume;
-    if (plan.action !== 'rebuild' && !volume) throw new Problem('failed', `${plan.claim} has no new volume yet.`);
-    const staging = plan.action === 'copy' ? await readStaging(run, plan.claim) : undefined;
-    if (staging?.spec.volumeName && !staging.metadata.deletionTimestamp) {
-      await ensureRetained(run, staging.spec.volumeName, plan.claim, staging);
-      await run.cluster.remove(CLAIMS, staging.metadata, { uid: staging.metadata.uid });
-    }
+    const volume = await METHODS[plan.action].target?.(run, swap);
     const wanted = successorClaim(record.claim, { ...plan.to, volume, annotations: pruneGuard(record.claim) });
     await ensureBound(run, bindingOf(run, replica, swap, wanted));
   }

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Problem } from '../../model/problem.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 
@@ -65,6 +66,13 @@ export async function awaitGate(run: Run, replica: ReplicaPlan, moment: CommandM
     await sleep(Math.max(0, nextTry - performance.now()));
     const failure = await runUserCommand(run, gate, replica.name, moment);
     nextTry = performance.now() + GATE_INTERVAL_MS;
+    // The shell's codes for a command that it can't find or run. Nothing is down yet, and waiting won't mend it.
+    if (moment === 'before-stop' && /^exit 12[67]\b.*(not found|denied)$/i.test(failure ?? '')) {
+      throw new Problem('failed', `--gate can't be run (${failure}), so ${replica.name} was not stopped.`, {
+        id: 'command-not-found',
+        fix: 'Mend the command.',
+      });
+    }
     return failure === undefined ? DONE : waitFor(`--gate to pass (${moment})`, failure);
   });
 }

@@ -1,3 +1,4 @@
+import { waysOut, waysOutText } from '../../journal/ways-out.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
 import { listOf } from '../../model/wording.ts';
@@ -11,10 +12,11 @@ function origin({ survey }: Case, { command, undoing, startedAt, startedBy }: Op
   return `The ${undoing ? 'rollback of the ' : ''}${command} that ${startedBy} began ${when}`;
 }
 
-function resumeOrUndo(subject: Case, sentence: string): string[] {
-  const needs = (subject.entry?.journal?.operation?.needs ?? []).flatMap((flag) => [`--${flag}`, 'COMMAND']);
-  if (subject.status.operation?.undoing) return ['Finish it:', subject.plugin('resume', ...needs)];
-  return [sentence, subject.plugin('resume', ...needs), subject.plugin('rollback')];
+function waysOutOf(subject: Case, sentence: string): string[] {
+  const { namespace, survey, entry } = subject;
+  const operation = entry?.journal?.operation;
+  if (!operation) return [];
+  return waysOutText(sentence, waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation)).split('\n');
 }
 
 function prepared(subject: Case, operation: OperationStatus): Finding[] {
@@ -29,7 +31,7 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
     'operation-prepared',
     'info',
     lines(`${origin(subject, operation)} is prepared.${downtime}`),
-    ...resumeOrUndo(subject, 'Cut over, or drop the preparation:'),
+    ...waysOutOf(subject, 'To cut over:'),
   );
   if (lost.length === 0) return [ready];
   const stale = `The ${verb(lost, 'copy', 'copies')} of ${listOf(lost)} ${verb(lost, 'is', 'are')} no longer kept up.`;
@@ -49,13 +51,13 @@ function unfinished(subject: Case, operation: OperationStatus): Finding {
       ...down.map(({ name, stage }) => `${name} was left at the step "${stage}".`),
       (record?.paused?.owner || record?.paused?.deployment) && 'Its operator is still paused.',
     ),
-    ...resumeOrUndo(subject, 'Finish it, or undo it:'),
+    ...waysOutOf(subject, 'To finish it:'),
   );
 }
 
 export const operations: Rule = (subject) => {
   const { operation, parked } = subject.status;
-  const setAside = parked ? `${origin(subject, parked)} is prepared, and waits for the resize to finish.` : '';
+  const setAside = parked ? `${origin(subject, parked)} is ${parked.state}, and waits for the resize to finish.` : '';
   const also = parked ? [finding('operation-prepared', 'info', lines(setAside))] : [];
   switch (operation?.state) {
     case undefined:
@@ -72,10 +74,7 @@ export const operations: Rule = (subject) => {
       return [...prepared(subject, operation), ...also];
     case 'waiting': {
       const message = lines(`${origin(subject, operation)} stopped part of the way, with every replica left serving.`);
-      return [
-        finding('operation-waiting', 'warning', message, ...resumeOrUndo(subject, 'Go on, or undo it:')),
-        ...also,
-      ];
+      return [finding('operation-waiting', 'warning', message, ...waysOutOf(subject, 'To go on:')), ...also];
     }
     case 'unfinished':
       return [unfinished(subject, operation), ...also];

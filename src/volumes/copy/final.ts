@@ -1,42 +1,27 @@
-import { readClaim } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
 import { Problem } from '../../model/problem.ts';
 import { count } from '../../model/wording.ts';
+import { SIGNAL } from '../../mover/names.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { TurnVoided } from '../../run/setbacks.ts';
-// eslint-disable-next-line layout/importDirections
-import { canLeaveSeal } from '../../replica/steps/unswap.ts';
-import { MoverSupervisor, type MoverState } from './supervisor.ts';
-import { healthOf } from './health.ts';
+import { boundVolumeOf, readEnds } from './ends.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
 import { headwayOf, ProgressEvents } from './progress.ts';
 import { readMovers } from './remove.ts';
 import { routeFinder, type Route } from './route.ts';
-import { boundVolumeOf, readEnds } from './ends.ts';
+import { MoverSupervisor, type MoverState } from './supervisor.ts';
 
 /** For this long every moment counts. A copy that takes longer isn't worth so many requests. */
 const EAGER_MS = 15_000;
 
 /**
- * For a turn that an earlier process left. Until a claim is sealed, any pod can mount it, write and go unseen. So a
- * final pass counts only if the process that seals the claim saw it end, or if there is no way back.
+ * Makes the new volumes equal to the old ones of a replica that is held and stopped. Until a claim is condemned, any
+ * pod can mount it, write and go unseen. So a final pass counts only if this process sees it end.
  */
-export async function requireFinalPassWatched(run: Run, replica: ReplicaPlan): Promise<void> {
-  const { stage, sealed } = recordOf(run.operation, replica);
-  if (sealed || (stage !== 'stopping' && stage !== 'swapping') || !(await canLeaveSeal(run, replica))) return;
-  for (const { claim: name } of copiedVolumesOf(replica)) {
-    const [claim, { source }] = await Promise.all([readClaim(run, name), readMovers(run, name)]);
-    const hasEnded = stage === 'swapping' || (source && (await healthOf(run, source)).state === 'done');
-    if (hasEnded && claim && !claim.metadata.deletionTimestamp) {
-      throw new TurnVoided(`Nobody has watched ${name} since its final pass, so ${replica.name}'s turn begins again.`);
-    }
-  }
-}
-
-/** Makes the new volumes equal to the old ones of a replica that is held and stopped. */
-export async function ensureFinalCopy(run: Run, replica: ReplicaPlan, holdId: string): Promise<void> {
-  const hold = encodeURIComponent(holdId);
+export async function ensureFinalCopy(run: Run, replica: ReplicaPlan): Promise<void> {
+  const hold = encodeURIComponent(recordOf(run.operation, replica).holdId ?? '');
+  const watched = new Set<CopiedVolume>();
   const pending = new Map(
     copiedVolumesOf(replica).map((volume) => [volume, new MoverSupervisor(run, replica, { kind: 'final', hold })]),
   );
@@ -65,9 +50,15 @@ export async function ensureFinalCopy(run: Run, replica: ReplicaPlan, holdId: st
     }
     const state = await supervisor.advance({ ...old, staging }, route, movers);
     if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
+      if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
+        throw new TurnVoided(
+          `Nobody has watched ${volume.claim} since its final pass, so ${replica.name}'s turn begins again.`,
+        );
+      }
       old.swap.verifiedBytes = state.report.verifiedBytes;
       pending.delete(volume);
     }
+    watched.add(volume);
     return state;
   }
 

@@ -1,6 +1,6 @@
 import { CLAIMS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim } from '../../inventory/read.ts';
-import { recordOf, swapsOf, type Swap } from '../../journal/progress.ts';
+import { swapsOf, type Swap } from '../../journal/progress.ts';
 import type { Claim } from '../../model/objects.ts';
 import { stagingClaim, stagingClaimName } from '../../mover/staging-claim.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
@@ -56,7 +56,7 @@ async function keepCopy(run: Run, name: string, claimName: string, staging: Clai
 /** Removes the movers and staging claims of a replica that never ran on its copies, and the disks that aren't needed. */
 export async function discardCopies(run: Run, replica: ReplicaPlan): Promise<void> {
   const copies = swapsOf(run.operation, replica).filter(({ plan }) => plan.action === 'copy');
-  if (copies.length === 0 || recordOf(run.operation, replica).stage !== 'pending') return;
+  if (copies.length === 0) return;
   await removeMovers(run, replica);
   for (const swap of copies) {
     const { plan, record } = swap;

@@ -1,5 +1,6 @@
 import { CSI_NODES, NAMESPACES, NODES, PODS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, readNode, readPod, requireSet, unlessForbidden } from '../../inventory/read.ts';
+import { reroute } from '../../journal/progress.ts';
 import type { Node, Pod, Volume } from '../../model/objects.ts';
 import { claimNamesOf, isNodeReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
@@ -124,7 +125,7 @@ export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Rou
   }
   const { name } = node.metadata;
   const to = { node: name, zone: zoneOf(node), allowed: namesOf(able.map((site) => site.node)) };
-  for (const each of [replica, ...plan.replicas]) if (each.name === replica.name) each.to = to;
+  reroute(run.operation, replica, to);
   await run.save();
   run.emit({ type: 'note', message: `${replica.name} will move to ${name}, where its new volume was provisioned` });
 }

@@ -1,6 +1,6 @@
 import { CLAIMS, PODS } from '../../cluster/kinds.ts';
 import { readPods, refOf, requireSet } from '../../inventory/read.ts';
-import { recordOf } from '../../journal/progress.ts';
+import { pendingIn } from '../../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { NUDGE } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
@@ -101,9 +101,7 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
 /** Grows one claim of each class, then the rest together. Replicas that turn out to need a restart get a turn. */
 export async function ensureGrownInUse(run: Run): Promise<void> {
   const { operation } = run;
-  const all = operation.plan.replicas
-    .filter((replica) => recordOf(operation, replica).stage === 'pending')
-    .flatMap(growingOf);
+  const all = pendingIn(operation).flatMap(growingOf);
   if (all.length === 0) return;
   const mounted = await mountedPods(run);
   const isMounted = ({ replica }: Growing): boolean => mounted.includes(replica.name);

@@ -1,5 +1,6 @@
 import { CLAIMS } from '../../cluster/kinds.ts';
 import { lastWarningOn, refOf } from '../../inventory/read.ts';
+import { pendingIn } from '../../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { appliedClassOf, modificationOf, type Modification } from '../../model/modification.ts';
 import type { Claim } from '../../model/objects.ts';
@@ -108,7 +109,7 @@ async function modifyTogether(run: Run, batch: Changing[]): Promise<void> {
 
 /** Changes one claim's attributes class, and then the rest together. A rollback withdraws all at once. */
 export async function ensureModified(run: Run): Promise<void> {
-  const all = run.operation.plan.replicas.flatMap((replica) =>
+  const all = pendingIn(run.operation).flatMap((replica) =>
     replica.volumes
       .filter(
         ({ action, from, to }) =>

@@ -19,7 +19,7 @@ const edited = (edit) => {
 test.each(Array.from({ length: JOURNAL_VERSION }, (_, index) => index + 1))('format %i opens', (version) => {
   const { operation, history } = open(sample(version));
   expect(history.map(({ goal, state }) => `${goal.command} ${state}`)).toEqual(['resize done', 'migrate done']);
-  expect(operation.replicas['db-0']).toMatchObject({ stage: 'swapping', sealed: true });
+  expect(operation.replicas['db-0']).toMatchObject({ phase: 'rebinding' });
   expect(whereaboutsOf(operation)).toBe('db-0 may still be held down; no volume of it has been deleted.');
 });
 

@@ -251,7 +251,7 @@ const SCENARIOS = [
   [
     'someone runs an operation, and has a replica down',
     (s) => {
-      addJournal(s, { operation: migration('running', ['pending', 'swapping', 'done']) });
+      addJournal(s, { operation: migration('running', ['pending', 'rebinding', 'done']) });
       addLease(s, 2);
       hold(s.pods[1]);
     },
@@ -262,7 +262,7 @@ const SCENARIOS = [
   [
     'the process died with a replica down',
     (s) => {
-      addJournal(s, { operation: { ...migration('running', ['pending', 'swapping', 'done']), needs: ['gate'] } });
+      addJournal(s, { operation: { ...migration('running', ['pending', 'rebinding', 'done']), needs: ['gate'] } });
       addLease(s, 60);
     },
     'error operation-unfinished',

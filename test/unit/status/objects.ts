@@ -53,7 +53,6 @@ export function keptVolume(name, owner = 'prod/db') {
     'sts-storage/claim': 'data-db-0',
     'sts-storage/kept-at': ago(86400),
   };
-  kept.spec.persistentVolumeReclaimPolicy = 'Retain';
   kept.status.phase = 'Released';
   return kept;
 }
@@ -111,10 +110,10 @@ export function unschedule(pod, message = '0/4 nodes are available. preemption: 
   pod.status = { phase: 'Pending', conditions: [{ type: 'PodScheduled', status: 'False', message }] };
 }
 
-/** A migration of db to the class fast, with these stages for db-0, db-1 and so on. */
-export function migration(state, stages = ['pending', 'pending', 'pending']) {
+/** A migration of db to the class fast, with these phases for db-0, db-1 and so on. */
+export function migration(state, phases = ['pending', 'pending', 'pending']) {
   const shape = (storageClass) => ({ size: '10Gi', storageClass });
-  const replicas = stages.map((_, ordinal) => ({
+  const replicas = phases.map((_, ordinal) => ({
     ordinal,
     name: `db-${ordinal}`,
     state: 'serving',
@@ -140,7 +139,7 @@ export function migration(state, stages = ['pending', 'pending', 'pending']) {
     settings: { accept: [], verify: 'changed', timeoutSeconds: 600, parallel: 2, moverImage: 'mover' },
     needs: [],
     plan: { command: 'migrate', namespace: 'prod', name: 'db', replicas: replicas.toReversed() },
-    replicas: Object.fromEntries(stages.map((stage, ordinal) => [`db-${ordinal}`, { stage, swaps: {} }])),
+    replicas: Object.fromEntries(phases.map((phase, ordinal) => [`db-${ordinal}`, { phase, swaps: {} }])),
   };
 }
 
@@ -156,7 +155,7 @@ export const journalMap = (fields, namespace = 'prod') => ({
       'sts-storage/role': 'journal',
     },
   },
-  data: { 'journal.json': JSON.stringify({ version: 1, namespace, name: 'db', epoch: 1, history: [], ...fields }) },
+  data: { 'journal.json': JSON.stringify({ version: 2, namespace, name: 'db', epoch: 1, history: [], ...fields }) },
 });
 
 export function addJournal(survey, fields) {

@@ -169,7 +169,7 @@ test('a long list has the findings of the worst five in full', () => {
 
 test('a watched operation on 100 replicas fits 80×24, and shows the replica whose turn it is', () => {
   const survey = healthy(Array.from({ length: 100 }, (_, n) => `a${n}`));
-  const stages = Array.from({ length: 100 }, (_, n) => (n > 57 ? 'done' : n === 57 ? 'swapping' : 'pending'));
+  const stages = Array.from({ length: 100 }, (_, n) => (n > 57 ? 'done' : n === 57 ? 'rebinding' : 'pending'));
   addJournal(survey, { operation: migration('running', stages) });
   addLease(survey, 1);
   const frame = frameLines(describe(survey), NORMAL, 23, 'watching');

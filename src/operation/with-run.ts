@@ -13,13 +13,6 @@ import { watchChanges } from '../run/watches.ts';
 import { stampEpoch } from '../volumes/stamps.ts';
 import { explained } from './report.ts';
 
-export interface LiveRun extends Run {
-  readonly session: Session;
-  /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
-  uninterruptible(timeoutSeconds?: number): LiveRun;
-  stoppedBy(signal: AbortSignal): LiveRun;
-}
-
 export interface RunContext {
   session: Session;
   locked: Locked;
@@ -29,11 +22,11 @@ export interface RunContext {
 }
 
 /** Stores the operation under this process's epoch, fences out a former holder, and lends `work` a run. */
-export async function withRun(
+export async function withRun<T>(
   { session, locked, settings, result }: RunContext,
   operation: Operation,
-  work: (run: LiveRun) => Promise<void>,
-): Promise<void> {
+  work: (run: Run) => Promise<T>,
+): Promise<T> {
   const { cluster, lock, journal, save } = locked;
   const { namespace, name } = journal;
   const over = new AbortController();
@@ -44,8 +37,7 @@ export async function withRun(
     session.emit({ ...event, set: setKey(namespace, name), at: Date.now() });
   }
 
-  const runWith = (signal: AbortSignal, timeoutSeconds: number): LiveRun => ({
-    session,
+  const runWith = (signal: AbortSignal, timeoutSeconds: number): Run => ({
     cluster,
     address: addressOf(session, namespace),
     namespace,
@@ -53,6 +45,7 @@ export async function withRun(
     settings,
     operation,
     signal,
+    servingChanges: changes.serving,
     save,
     emit,
     ask: (question) => session.ask(question),
@@ -63,12 +56,12 @@ export async function withRun(
   });
 
   const run = runWith(AbortSignal.any([session.signal, lock.lost]), settings.timeoutSeconds);
-  session.explain = (problem) => explained(problem, run.address, operation);
+  session.explain = (problem) => explained(problem, session, operation);
   try {
-    void reportServing(run, changes.serving, over.signal);
+    void reportServing(run, over.signal);
     await save();
     if (lock.tookOver) await stampEpoch(run, journal.epoch);
-    await work(run);
+    return await work(run);
   } finally {
     over.abort();
   }

@@ -1,0 +1,35 @@
+import { isRecord } from '../model/json.ts';
+import type { Phase } from './phase.ts';
+
+type Fields = Record<string, unknown>;
+
+/** Format 1 had a `stage`, which two flags qualified. One that it doesn't know stays unknown, for the schema to refuse. */
+function phaseOf({ stage, sealed, unconfirmed }: Fields): Phase | undefined {
+  const phases: Record<string, Phase> = {
+    pending: 'pending',
+    stopping: 'stopping',
+    swapping: sealed ? 'rebinding' : 'fencing',
+    releasing: 'releasing',
+    restoring: sealed ? 'withdrawing' : 'restoring',
+    done: unconfirmed ? 'starting' : 'done',
+  };
+  return phases[String(stage)];
+}
+
+function migrateOperation(operation: Fields): void {
+  for (const record of Object.values(isRecord(operation.replicas) ? operation.replicas : {}).filter(isRecord)) {
+    record.phase = phaseOf(record);
+    delete record.stage;
+    delete record.sealed;
+    delete record.unconfirmed;
+  }
+  if (operation.marksNodes) Object.assign(operation, { guards: true, cordons: true });
+  delete operation.marksNodes;
+}
+
+/** Turns a journal of format 1, not yet checked, into format 2. */
+export function migrateFormat1(journal: Fields): void {
+  const operations = [journal.operation, journal.parked, journal.history].flat();
+  for (const operation of operations.filter(isRecord)) migrateOperation(operation);
+  journal.version = 2;
+}

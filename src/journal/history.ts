@@ -1,0 +1,49 @@
+import { randomBytes } from 'node:crypto';
+import type { Goal, Settings } from '../model/goal.ts';
+import { changesInPlace, volumesOf, type Plan } from '../plan/plan.ts';
+import { whoAmI } from './holder.ts';
+import { hasMoved } from './progress.ts';
+import type { Journal, Operation } from './record.ts';
+import { commandsIn, journaled } from './settings.ts';
+
+export const newId = (): string => randomBytes(4).toString('hex');
+
+export function newOperation(goal: Goal, settings: Settings, plan: Plan): Operation {
+  return {
+    id: newId(),
+    startedAt: new Date().toISOString(),
+    startedBy: whoAmI(),
+    state: 'running',
+    goal,
+    settings: journaled(settings),
+    needs: commandsIn(settings),
+    plan,
+    replicas: Object.fromEntries(plan.replicas.map(({ name }) => [name, { phase: 'pending', swaps: {} }])),
+  };
+}
+
+/** Makes `operation` the unfinished one. One that it interrupts is set aside. */
+export function beginOperation(journal: Journal, operation: Operation): void {
+  if (journal.operation) journal.parked = journal.operation;
+  journal.operation = operation;
+}
+
+/** Moves the unfinished operation into the history, and brings back one that was set aside for it. */
+export function closeOperation(journal: Journal, state: 'done' | 'failed' | 'undone' | 'abandoned'): void {
+  if (!journal.operation) return;
+  journal.history.push(Object.assign(journal.operation, { state, finishedAt: new Date().toISOString() }));
+  journal.operation = journal.parked;
+  delete journal.parked;
+}
+
+/** Whether closing it now would leave the StatefulSet as it was. Changes in place aren't journaled, so they may have been made. */
+export const leavesNoTrace = ({ plan, replicas, template }: Operation): boolean =>
+  !template && !volumesOf(plan).some(changesInPlace) && !Object.values(replicas).some(hasMoved);
+
+/** The operation that `rollback` undoes: the latest that changed anything, unless that has been undone already. */
+export function rollbackTargetOf({ operation, history }: Journal): Operation | undefined {
+  const latest = operation ?? history.findLast(({ traceless }) => !traceless);
+  if (!latest?.plan.undoes) return latest?.state === 'undone' ? undefined : latest;
+  const isUnfinished = latest === operation || latest.state === 'abandoned';
+  return isUnfinished ? history.find(({ id }) => id === latest.plan.undoes?.id) : undefined;
+}

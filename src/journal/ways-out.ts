@@ -1,0 +1,33 @@
+import { pluginCommand, type Address } from '../model/command-line.ts';
+import type { Settings } from '../model/goal.ts';
+import type { Operation } from './record.ts';
+
+/** The commands that end an unfinished operation. A rollback can't itself be rolled back. */
+export interface WaysOut {
+  resume: string;
+  rollback?: string;
+  abandon: string;
+}
+
+/** What a journal never supplies, as flags. `given` has their text, where this process knows it. */
+export function flagsToRepeat({ needs }: Operation, given: Partial<Settings> = {}): string[] {
+  const commands = needs.flatMap((flag) => [`--${flag}`, given[flag] ?? 'COMMAND']);
+  return given.pauseDeployment ? [...commands, '--pause-deployment', given.pauseDeployment] : commands;
+}
+
+export function waysOut(address: Address, operation: Operation, given?: Partial<Settings>): WaysOut {
+  const { plan, goal, undoing } = operation;
+  const flags = operation.abandoning ? [] : flagsToRepeat(operation, given);
+  const isRollback = goal.command === 'rollback' || undoing !== undefined;
+  return {
+    resume: pluginCommand(address, 'resume', plan.name, ...flags),
+    rollback: isRollback ? undefined : pluginCommand(address, 'rollback', plan.name, ...flags),
+    abandon: pluginCommand(address, 'abandon', plan.name),
+  };
+}
+
+/** As the lines of a fix. `lead` introduces `resume`. */
+export function waysOutText(lead: string, { resume, rollback, abandon }: WaysOut): string {
+  const undo = rollback ? ['Or to undo it:', rollback] : [];
+  return [lead, resume, ...undo, 'Or to keep what is done, and give up the rest:', abandon].join('\n');
+}

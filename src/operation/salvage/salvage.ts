@@ -1,0 +1,116 @@
+import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, STATEFULSETS, VOLUMES } from '../../cluster/kinds.ts';
+import { readClaim } from '../../inventory/read.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import { withoutFinalizers } from '../../model/finalizers.ts';
+import type { Finding } from '../../model/finding.ts';
+import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
+import { keysName, policyName } from '../../mover/connection.ts';
+import { CLAIM_ANNOTATION } from '../../mover/names.ts';
+import { withOverrides } from '../../plan/checks/all.ts';
+import type { SetResult } from '../../plan/outcome.ts';
+import { REPLACE } from '../../plan/owners/marks.ts';
+import { permissionFindings } from '../../preflight/permissions.ts';
+import { DONE, waitFor, type Run } from '../../run/run.ts';
+import { addressOf, proposal, type Session } from '../../run/session.ts';
+import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
+import { revertTemporary } from '../../temporary/list.ts';
+import { dismiss } from '../../volumes/copy/remove.ts';
+import { ensureSetAside } from '../../volumes/rebind.ts';
+import { ensureHandedBack, ensureKept, ensureRetained } from '../../volumes/retain.ts';
+import { withoutStamps } from '../../volumes/stamps.ts';
+import { Queue } from '../queue.ts';
+import type { Job, OrderTo } from '../submission.ts';
+import { withRun } from '../with-run.ts';
+import { reconstruct } from './reconstruct.ts';
+import { describeRemains, readRemains, type Remains } from './remains.ts';
+
+// `abandon` with no operation to go by. It stores none either: if it dies, the marks still say what is left.
+
+/** In a namespace that is going, no replica is to come back. */
+const toBringBack = (remains: Remains, { isNamespaceGoing }: OrderTo<'salvage'>): Remains =>
+  isNamespaceGoing ? { ...remains, set: undefined, pin: undefined } : remains;
+
+export async function salvageJob(session: Session, order: OrderTo<'salvage'>): Promise<Job> {
+  const { basis } = order;
+  const remains = await readRemains({ ...basis, cluster: session.cluster });
+  const sentences = describeRemains(remains);
+  if (basis.isSpoilt) sentences.unshift("The journal can't be used, so it is begun anew, and with it goes rollback.");
+  if (sentences.length === 0) return { result: proposal(basis, { outcome: 'unchanged' }) };
+
+  const { plan } = reconstruct(basis, toBringBack(remains, order), settingsFrom(session.given));
+  const rebound = plan.replicas.flatMap(({ volumes }) =>
+    volumes.flatMap((each) => ('volume' in each ? `${each.claim} is put on ${each.volume}.` : [])),
+  );
+  const missing = order.isNamespaceGoing
+    ? []
+    : await permissionFindings(session.cluster, basis.namespace, [
+        'operate',
+        ...(rebound.length > 0 ? (['swap'] as const) : []),
+      ]);
+  const notice: Finding = { id: 'abandons', severity: 'info', message: [...rebound, ...sentences].join(' '), fix: '' };
+  const result = proposal(basis, { findings: [...withOverrides(missing, session.given.accept ?? []), notice] });
+  return { result, order: result.outcome === 'planned' ? order : undefined };
+}
+
+/** Without a journal, nothing shows that a copy is only a copy, so its volume is kept. */
+async function removeTemporaries(run: Run, { movers, staging }: Remains): Promise<void> {
+  const { cluster, namespace } = run;
+  await dismiss(run, movers);
+  for (const claim of staging) {
+    const { labels, annotations, uid, name } = claim.metadata;
+    const [id = '', claimName = ''] = [labels?.[OPERATION_LABEL], annotations?.[CLAIM_ANNOTATION]];
+    const volume = claim.spec.volumeName && (await cluster.get(VOLUMES, { name: claim.spec.volumeName }));
+    if (volume && !volume.metadata.deletionTimestamp) {
+      await ensureRetained(run, volume.metadata.name, claimName, claim);
+      await ensureKept(run, volume.metadata.name, claimName);
+    }
+    await cluster.remove(CLAIMS, claim.metadata, { uid });
+    await run.until(undefined, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
+    await cluster.remove(NETWORK_POLICIES, { namespace, name: policyName({ id, set: run.name }) });
+  }
+  const ids = new Set([...movers, ...staging].map(({ metadata }) => metadata.labels?.[OPERATION_LABEL] ?? ''));
+  const claimNames = (await cluster.list(CLAIMS, { namespace })).map(({ metadata }) => metadata.name);
+  for (const id of ids) {
+    for (const claim of claimNames.filter((name) => name.includes(`-${run.name}-`)))
+      await cluster.remove(SECRETS, { namespace, name: keysName(id, claim) });
+  }
+}
+
+async function liftMarks(run: Run, remains: Remains): Promise<void> {
+  for (const { metadata } of remains.heldClaims)
+    await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
+  for (const { metadata } of remains.heldPods) await run.update(PODS, metadata, (pod) => withoutFinalizers(pod, HOLD));
+  await removeTemporaries(run, remains);
+  for (const { metadata } of remains.volumes) {
+    const claimName = metadata.annotations?.[KEPT_CLAIM] ?? '';
+    const volume = await run.update(VOLUMES, metadata, withoutStamps);
+    const isOnOffer =
+      volume?.spec.claimRef?.name === claimName && !volume.spec.claimRef.uid && !volume.metadata.deletionTimestamp;
+    // With no StatefulSet, a volume that is reserved stays so, for the claim of one that is made again.
+    if (isOnOffer && (await readClaim(run, claimName))) await ensureSetAside(run, metadata.name, claimName);
+    await ensureHandedBack(run, metadata.name, claimName);
+  }
+  for (const { metadata } of remains.pods) await run.update(PODS, metadata, withoutStamps);
+  for (const { metadata } of remains.claims) await run.update(CLAIMS, metadata, withoutStamps);
+}
+
+export async function salvage(session: Session, order: OrderTo<'salvage'>, result: SetResult): Promise<void> {
+  const { basis, isNamespaceGoing } = order;
+  const settings = settingsFrom(session.given);
+  async function work(locked: Locked): Promise<void> {
+    const remains = await readRemains({ ...basis, cluster: locked.cluster });
+    const operation = reconstruct(basis, toBringBack(remains, order), settings);
+    await withRun({ session, locked, settings, result }, operation, async (run) => {
+      session.explain = undefined;
+      await new Queue(run).endOpenTurn('abort');
+      await liftMarks(run, remains);
+      if (isNamespaceGoing && remains.set)
+        await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
+      const again = pluginCommand(addressOf(session, basis.namespace), 'abandon', basis.name);
+      result.next = (await revertTemporary(run)).map(({ why }) => ({ why: `${why} Then`, command: again }));
+      result.outcome = result.next.length > 0 ? 'waiting' : 'done';
+    });
+  }
+  await (isNamespaceGoing ? work(withoutLock(session, basis)) : underLock(session, basis, work));
+}

@@ -1,0 +1,75 @@
+import type { Run } from '../../run/run.ts';
+import { awaitOpening } from '../../temporary/cordon.ts';
+import { TEMPORARY } from '../../temporary/list.ts';
+import { eachMethod, prepareVolumes } from '../../volumes/methods.ts';
+import type { Step } from '../machine.ts';
+import type { Turn } from '../turn.ts';
+import { ensureEvicted, hadNoPod } from './hold.ts';
+import { handOver } from './leader.ts';
+import { letGo, release } from './release.ts';
+import { restore } from './restore.ts';
+import { awaitConfirmed, awaitStart } from './start.ts';
+import { planSteering, UNSTEERED } from './steering.ts';
+import {
+  ensureBothRetained,
+  ensureOldClaimsCondemned,
+  ensureOnNewVolumes,
+  recordClaims,
+  requireOnNewVolumes,
+} from './swap.ts';
+import { setAside, withdraw } from './unswap.ts';
+import { awaitGate } from './user-command.ts';
+
+async function prepare(run: Run, turn: Turn): Promise<void> {
+  await recordClaims(run, turn.replica);
+  turn.downtimeEstimate = await prepareVolumes(run, turn.replica);
+}
+
+async function switchover(run: Run, { replica }: Turn): Promise<void> {
+  // It throws if the replica has nowhere to go, which must not be found out after a failover.
+  await planSteering(run, replica);
+  await handOver(run, replica);
+}
+
+/** Everything that a stop needs in place, as late as it can be. */
+async function arm(run: Run, turn: Turn): Promise<void> {
+  await TEMPORARY.pause.apply(run);
+  await TEMPORARY.pin.apply(run);
+  turn.steering = turn.pod ? await planSteering(run, turn.replica) : UNSTEERED;
+  await awaitOpening(run, turn.replica.name, turn.steering);
+  await ensureBothRetained(run, turn.replica);
+}
+
+async function evict(run: Run, { replica, record }: Turn): Promise<void> {
+  run.emit({ type: 'step', replica: replica.name, step: 'stopping' });
+  if (record.wasServing) record.stoppedAt = Date.now();
+  await ensureEvicted(run, replica);
+  if (record.wasServing) run.emit({ type: 'down', replica: replica.name });
+}
+
+async function confirm(run: Run, { replica }: Turn): Promise<void> {
+  if (!hadNoPod(run, replica)) await awaitConfirmed(run, replica);
+  await eachMethod(run, replica, 'afterRelease');
+  await requireOnNewVolumes(run, replica);
+}
+
+/** Each looks at the cluster and does what is missing, so that taking it twice is harmless. */
+export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
+  discard: (run, { replica }) => eachMethod(run, replica, 'discard'),
+  prepare,
+  gate: (run, { replica }) => awaitGate(run, replica, 'before-stop'),
+  switchover,
+  arm,
+  evict,
+  sync: (run, { replica }) => eachMethod(run, replica, 'whileStopped'),
+  dismiss: (run, { replica }) => eachMethod(run, replica, 'beforeSwap'),
+  condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
+  rebind: (run, { replica }) => ensureOnNewVolumes(run, replica),
+  release,
+  'let-go': (run, { replica }) => letGo(run, replica),
+  start: (run, { replica }) => awaitStart(run, replica),
+  confirm,
+  withdraw: (run, { replica }) => withdraw(run, replica),
+  'set-aside': (run, { replica }) => setAside(run, replica),
+  restore: (run, { replica }) => restore(run, replica),
+};

@@ -1,0 +1,35 @@
+import { readNode, readPod } from '../../inventory/read.ts';
+import { recordOf, swapsOf } from '../../journal/progress.ts';
+import { isNodeReady } from '../../model/pods.ts';
+import type { ReplicaPlan } from '../../plan/plan.ts';
+import type { Run } from '../../run/run.ts';
+import { unlessItTimesOut } from '../../run/waiting.ts';
+import { TEMPORARY } from '../../temporary/list.ts';
+import { ensureUnpinned } from '../../temporary/pin.ts';
+import { eachMethod } from '../../volumes/methods.ts';
+import { ensureHandedBack } from '../../volumes/retain.ts';
+import { ensureReleased, hadNoPod } from './hold.ts';
+import { awaitStarted, noteBackUp, notePlacement } from './start.ts';
+import { ensureOnOldVolumes } from './unswap.ts';
+
+/** Lets the replica start on its old volumes, and leaves the new ones ready for another try. */
+export async function restore(run: Run, replica: ReplicaPlan): Promise<void> {
+  const record = recordOf(run.operation, replica);
+  const pod = await readPod(run, replica.name);
+  const neverStopped = pod !== undefined && pod.metadata.uid === record.holdId && !pod.metadata.deletionTimestamp;
+  await ensureOnOldVolumes(run, replica);
+  if (!neverStopped) await ensureUnpinned(run);
+  await TEMPORARY.cordon.revert(run);
+  await ensureReleased(run, replica);
+
+  if (!neverStopped) await eachMethod(run, replica, 'afterRestore');
+  else if (record.wasServing) record.stoppedAt = undefined;
+  for (const { plan, record: swap } of swapsOf(run.operation, replica))
+    await ensureHandedBack(run, swap.oldVolume, plan.claim);
+
+  const isLost = pod?.spec.nodeName !== undefined && !isNodeReady(await readNode(run, pod.spec.nodeName));
+  if (!record.wasServing || neverStopped || isLost || hadNoPod(run, replica)) return;
+  const started = await unlessItTimesOut(awaitStarted(run, replica));
+  await notePlacement(run, replica, started);
+  if (started) noteBackUp(run, replica, started);
+}

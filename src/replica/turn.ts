@@ -1,0 +1,43 @@
+import { recordOf } from '../journal/progress.ts';
+import type { ReplicaRecord } from '../journal/record.ts';
+import type { Pod, StatefulSet } from '../model/objects.ts';
+import { copies, rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
+import type { Run } from '../run/run.ts';
+import type { Steering } from '../temporary/cordon.ts';
+import type { Step, TurnPlan } from './machine.ts';
+
+/** What this process knows of a turn, beyond the journal. It is lost when the process dies. */
+export interface Turn {
+  readonly replica: ReplicaPlan;
+  readonly record: ReplicaRecord;
+  readonly plan: TurnPlan;
+  /** An earlier turn of this process left it on the wrong node. */
+  readonly hasStrayed: boolean;
+  inherited: boolean;
+  done: Set<Step>;
+  /** How often each step has been begun. */
+  readonly tries: Map<Step, number>;
+  /** The pod, its readiness and the leader that `done` holds for, while pending. */
+  clearedFor?: string;
+  /** As last seen. They only say what to read next, so that it can all be read at once. */
+  pod?: Pod;
+  set?: StatefulSet;
+  downtimeEstimate?: number;
+  steering?: Steering;
+}
+
+function newVolumesOf(replica: ReplicaPlan): TurnPlan['newVolumes'] {
+  if (rebuilds(replica)) return 'empty';
+  if (copies(replica)) return 'copied';
+  return replica.volumes.some(replacesVolume) ? 'kept' : 'none';
+}
+
+export const newTurn = (run: Run, replica: ReplicaPlan, strayed: ReadonlySet<string>): Turn => ({
+  replica,
+  record: recordOf(run.operation, replica),
+  plan: { newVolumes: newVolumesOf(replica), hasSwitchover: run.settings.switchover !== undefined },
+  hasStrayed: strayed.has(replica.name),
+  inherited: true,
+  done: new Set(),
+  tries: new Map(),
+});
