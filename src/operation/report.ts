@@ -2,6 +2,7 @@ import { asProblem } from '../cluster/as-problem.ts';
 import { mayBeHeld } from '../journal/phase.ts';
 import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import type { Operation, ReplicaRecord } from '../journal/record.ts';
+import { standingChanges } from '../journal/standing.ts';
 import { flagsToRepeat, waysOut, waysOutText } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
@@ -10,7 +11,6 @@ import { listOf } from '../model/wording.ts';
 import type { ReplicaResult, SetResult } from '../plan/outcome.ts';
 import { hasWork, needsTurn, replacesVolume, volumesOf, type ReplicaPlan } from '../plan/plan.ts';
 import { addressOf, type Session } from '../run/session.ts';
-import { standingChanges } from '../temporary/list.ts';
 import type { RunContext } from './with-run.ts';
 
 function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['state'] {

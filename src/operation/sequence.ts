@@ -1,4 +1,5 @@
 import { hasMoved, pendingIn, recordOf } from '../journal/progress.ts';
+import { standingChanges } from '../journal/standing.ts';
 import { waysOut } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
@@ -7,7 +8,7 @@ import { changesInPlace } from '../plan/plan.ts';
 import { misplacement } from '../replica/steps/steering.ts';
 import type { Run } from '../run/run.ts';
 import { DeadEnd } from '../run/setbacks.ts';
-import { revertTemporary, standingChanges, TEMPORARY } from '../temporary/list.ts';
+import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
 import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { adoptNewcomers } from './newcomers.ts';

@@ -71,6 +71,29 @@ export interface Facts {
   placement: 'right' | 'wrong' | 'wrong-again';
 }
 
+/** Each phase reads only what its rule looks at. The rest keeps these values. */
+export const QUIET: Facts = {
+  done: new Set(),
+  inherited: false,
+  serves: true,
+  peersReady: true,
+  scale: 'enough',
+  rolling: false,
+  unwanted: false,
+  leader: 'other',
+  othersWait: false,
+  failedOver: false,
+  limit: 'none',
+  obstructed: false,
+  hold: 'stopped',
+  nodeLost: false,
+  shared: false,
+  onOldVolumes: 'none',
+  oldClaimsAdmitted: true,
+  escaped: false,
+  placement: 'right',
+};
+
 export type WaitReason = 'leader' | 'peers' | 'rollout' | 'obstacle' | 'shutdown';
 
 export type Setback =

@@ -8,7 +8,7 @@ import { ordinalsOf } from '../model/replicas.ts';
 import { comingRestarts } from '../model/rollout.ts';
 import { FEWEST_TO_REBUILD } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
-import type { Facts, Intent } from './machine.ts';
+import { QUIET, type Facts, type Intent } from './machine.ts';
 import { holdOf } from './steps/hold.ts';
 import { leadersAmong } from './steps/leader.ts';
 import { claimSharer, obstacleTo, unreadyPeers } from './steps/peers.ts';
@@ -29,29 +29,6 @@ export interface Observation {
   /** Why the old claims can't be made again. */
   refusal?: string;
 }
-
-/** Each phase reads only what its rule looks at. The rest keeps these values. */
-export const QUIET: Facts = {
-  done: new Set(),
-  inherited: false,
-  serves: true,
-  peersReady: true,
-  scale: 'enough',
-  rolling: false,
-  unwanted: false,
-  leader: 'other',
-  othersWait: false,
-  failedOver: false,
-  limit: 'none',
-  obstructed: false,
-  hold: 'stopped',
-  nodeLost: false,
-  shared: false,
-  onOldVolumes: 'none',
-  oldClaimsAdmitted: true,
-  escaped: false,
-  placement: 'right',
-};
 
 type Partly = Omit<Observation, 'facts'> & { facts: Partial<Facts> };
 

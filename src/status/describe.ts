@@ -15,7 +15,7 @@ import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
-import { cordonsLeft, holdsLeft, keptVolumes, temporariesLeft } from './findings/remains.ts';
+import { cordonsLeft, guardsAndPinsLeft, holdsLeft, keptVolumes, temporariesLeft } from './findings/remains.ts';
 import { nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
@@ -38,6 +38,7 @@ const RULES: Rule[] = [
   podsUnready,
   podsMissing,
   cordonsLeft,
+  guardsAndPinsLeft,
   temporariesLeft,
   claimsDiffer,
   stackedOnNode,

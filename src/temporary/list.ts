@@ -1,4 +1,4 @@
-import type { Operation } from '../journal/record.ts';
+import type { TemporaryKind } from '../journal/standing.ts';
 import type { NextStep } from '../plan/owners/catalog.ts';
 import type { Run } from '../run/run.ts';
 import { ensureGuarded, ensureUnguarded } from './autoscaler-guard.ts';
@@ -11,35 +11,15 @@ interface TemporaryChange {
   apply(run: Run, ...details: never[]): Promise<void>;
   /** Goes by the marks. If it can't be taken back safely yet, resolves to what must happen first. */
   revert(run: Run): Promise<NextStep | void>;
-  /** A sentence, if it may still stand. */
-  describe(operation: Operation): string | false | undefined;
 }
 
-/** In the order in which they are taken back. */
+/** In the order in which they are taken back. journal/standing.ts describes each, for summaries and `status` alike. */
 export const TEMPORARY = {
-  cordon: {
-    apply: ensureCordoned,
-    revert: ensureUncordoned,
-    describe: ({ cordons }) => cordons && 'Nodes may still be cordoned.',
-  },
-  guard: {
-    apply: ensureGuarded,
-    revert: ensureUnguarded,
-    describe: ({ guards }) => guards && "The replicas' nodes stay guarded from autoscalers.",
-  },
-  pin: {
-    apply: ensurePinned,
-    revert: revertPin,
-    describe: ({ pin }) => pin && pin.stage !== 'done' && 'The update strategy stays OnDelete.',
-  },
-  pause: {
-    apply: ensurePaused,
-    revert: async (run) => (await ensureUnpaused(run)).waiting,
-    describe: ({ paused }) => paused && 'The operator stays paused.',
-  },
-} satisfies Record<string, TemporaryChange>;
-
-export type TemporaryKind = keyof typeof TEMPORARY;
+  cordon: { apply: ensureCordoned, revert: ensureUncordoned },
+  guard: { apply: ensureGuarded, revert: ensureUnguarded },
+  pin: { apply: ensurePinned, revert: revertPin },
+  pause: { apply: ensurePaused, revert: async (run) => (await ensureUnpaused(run)).waiting },
+} satisfies Record<TemporaryKind, TemporaryChange>;
 
 /** Takes back all that it safely can. Resolves to what must happen first, for the rest. */
 export async function revertTemporary(
@@ -53,6 +33,3 @@ export async function revertTemporary(
   }
   return conditions;
 }
-
-export const standingChanges = (operation: Operation): string[] =>
-  Object.values(TEMPORARY).flatMap(({ describe }) => describe(operation) || []);

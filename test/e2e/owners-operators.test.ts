@@ -95,6 +95,24 @@ test.for([
   expectOutcome(await world.run(RESIZE), 'unchanged');
 });
 
+test.for([
+  ['a limit', { spec: { resources: { limits: { storage: '1Gi' } } } }],
+  ['an annotation', { metadata: { annotations: { team: 'metrics' } } }],
+])(
+  'the test operator deletes the pods over %s that only its resource has',
+  async ([, volumeClaimTemplate], { world }) => {
+    await using operator = await startOperator(world, PROMETHEUS);
+    const pods = await world.pods();
+
+    await world.api.patch(operator.path, { spec: { storage: { volumeClaimTemplate } } });
+
+    await until('the StatefulSet to be made again', () => operator.acts.length === 3);
+    await world.ready();
+    expect(operator.acts).toEqual(['created', 'deleted', 'created']);
+    expect(uidsOf(await world.pods())).not.toEqual(uidsOf(pods));
+  },
+);
+
 test("the user's own pause is respected, and never lifted", async ({ world }) => {
   await using operator = await startOperator(world, PROMETHEUS);
   await world.api.patch(operator.path, { spec: { paused: true } });

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { until } from '../../scripts/sandbox/until.ts';
+import type { Match, Moment } from './fault-proxy.ts';
 import type { RunOptions, World } from './world.ts';
 
 export const AGREED = '--yes --settle 0s --timeout 3m';
@@ -9,6 +10,13 @@ export async function succeeds(world: World, command: string, options?: RunOptio
   const result = await world.run(`${command} -o json`, options);
   expect(result.code, result.output).toBe(0);
   return result;
+}
+
+/** Runs a command until it is killed at a write. */
+export async function killed(world: World, command: string, moment: Moment, match: Match) {
+  const via = await world.proxy();
+  via.kill(moment, match);
+  await world.run(command, { via });
 }
 
 export const ids = (json) => json.findings.map(({ id }) => id);
@@ -58,7 +66,7 @@ export const evictedThrough = (proxy) => [
   ...new Set(proxy.writes.flatMap(({ path }) => /(db-\d)\/eviction/.exec(path)?.[1] ?? [])),
 ];
 
-/** Matches the journal's write of a replica's stage. */
+/** Matches the journal's write of a replica's phase. */
 export const atPhase = (phase: string) => new RegExp(`^PUT \\S+/configmaps/.*\\\\"phase\\\\":\\\\"${phase}\\\\"`);
 export const AT_EVICTION = /^POST \S+\/eviction/;
 export const AT_OLD_CLAIM_DELETE = /^DELETE \S+\/persistentvolumeclaims\/data-db-\d+[? ]/;

@@ -1,5 +1,5 @@
 import { journalName } from '../../journal/names.ts';
-import { cordonHolders, isTemporary, KEPT_LABEL, OWNER, SET_LABEL, setKey } from '../../model/marks.ts';
+import { cordonHolders, guardOf, isTemporary, KEPT_LABEL, OWNER, SET_LABEL, setKey } from '../../model/marks.ts';
 import type { Claim, KubeObject, Lease, Node, Pod, StatefulSet, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { claimNameOf, podNameOf, templateNamesOf, type Replica } from '../../model/replicas.ts';
@@ -23,6 +23,7 @@ export interface SetObjects {
   movers: Pod[];
   staging: Claim[];
   cordoned: Node[];
+  guarded: Node[];
 }
 
 export const byKey = <T extends KubeObject>(objects: T[]): Map<string, T> =>
@@ -33,6 +34,12 @@ const byPrefix = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
 
 const bySetLabel = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
   Map.groupBy(objects.filter(isTemporary), ({ metadata }) => `${metadata.namespace}/${metadata.labels?.[SET_LABEL]}`);
+
+const byHolder = (nodes: Node[], holdersOf: (node: Node) => string[]): Map<string, { node: Node }[]> =>
+  Map.groupBy(
+    nodes.flatMap((node) => holdersOf(node).map((by) => ({ node, by }))),
+    ({ by }) => by,
+  );
 
 const isKept = ({ metadata, status }: Volume): boolean =>
   metadata.labels?.[KEPT_LABEL] !== undefined && status?.phase !== 'Bound';
@@ -84,10 +91,8 @@ export function groupBySet(survey: Survey): SetObjects[] {
   const leases = byKey(survey.leases);
   const kept = Map.groupBy(survey.volumes.filter(isKept), ({ metadata }) => metadata.annotations?.[OWNER] ?? '');
   const [movers, staging] = [bySetLabel(survey.pods), bySetLabel(survey.claims)];
-  const cordons = Map.groupBy(
-    survey.nodes.flatMap((node) => (node.spec?.unschedulable ? cordonHolders(node).map((by) => ({ node, by })) : [])),
-    ({ by }) => by,
-  );
+  const cordons = byHolder(survey.nodes, (node) => (node.spec?.unschedulable ? cordonHolders(node) : []));
+  const guards = byHolder(survey.nodes, (node) => guardOf(node).holders);
   const held = byPrefix(survey.pods.filter(isHeld));
   const replicasIn = replicaFinder(survey);
   const isCovered = namespaceCoverage(survey);
@@ -95,7 +100,9 @@ export function groupBySet(survey: Survey): SetObjects[] {
     ([, { journal }]) => scope.name !== undefined || !journal || journal.operation || journal.parked,
   );
 
-  const keys = [sets, new Map(worthShowing), kept, movers, staging, cordons, held].flatMap((map) => [...map.keys()]);
+  const keys = [sets, new Map(worthShowing), kept, movers, staging, cordons, guards, held].flatMap((map) => [
+    ...map.keys(),
+  ]);
   return [...new Set(keys)].flatMap((key) => {
     const [namespace, name] = key.split('/');
     if (!namespace || !name || namespace !== (scope.namespace ?? namespace) || name !== (scope.name ?? name)) return [];
@@ -114,6 +121,7 @@ export function groupBySet(survey: Survey): SetObjects[] {
       movers: movers.get(key) ?? [],
       staging: staging.get(key) ?? [],
       cordoned: (cordons.get(key) ?? []).map(({ node }) => node),
+      guarded: (guards.get(key) ?? []).map(({ node }) => node),
     };
   });
 }

@@ -1,3 +1,4 @@
+import { standingChanges } from '../../journal/standing.ts';
 import { waysOut, waysOutText } from '../../journal/ways-out.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
@@ -19,6 +20,9 @@ function waysOutOf(subject: Case, sentence: string): string[] {
   return waysOutText(sentence, waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation)).split('\n');
 }
 
+const standing = ({ entry }: Case): string[] =>
+  entry?.journal?.operation ? standingChanges(entry.journal.operation) : [];
+
 function prepared(subject: Case, operation: OperationStatus): Finding[] {
   const waiting = operation.replicas.filter(({ stage }) => stage === 'pending');
   const lost = waiting.filter(({ copies }) => copies.some(({ state }) => state === 'lost')).map(({ name }) => name);
@@ -30,7 +34,7 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
   const ready = finding(
     'operation-prepared',
     'info',
-    lines(`${origin(subject, operation)} is prepared.${downtime}`),
+    lines(`${origin(subject, operation)} is prepared.${downtime}`, ...standing(subject)),
     ...waysOutOf(subject, 'To cut over:'),
   );
   if (lost.length === 0) return [ready];
@@ -40,7 +44,6 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
 }
 
 function unfinished(subject: Case, operation: OperationStatus): Finding {
-  const record = subject.entry?.journal?.operation;
   const down = operation.replicas.filter(isMidTurn);
   const done = operation.replicas.filter(({ stage }) => stage === 'done');
   return finding(
@@ -49,7 +52,7 @@ function unfinished(subject: Case, operation: OperationStatus): Finding {
     lines(
       `${origin(subject, operation)} is unfinished, with ${done.length} of ${operation.replicas.length} replicas done.`,
       ...down.map(({ name, stage }) => `${name} was left at the step "${stage}".`),
-      (record?.paused?.owner || record?.paused?.deployment) && 'Its operator is still paused.',
+      ...standing(subject),
     ),
     ...waysOutOf(subject, 'To finish it:'),
   );
@@ -73,7 +76,10 @@ export const operations: Rule = (subject) => {
     case 'prepared':
       return [...prepared(subject, operation), ...also];
     case 'waiting': {
-      const message = lines(`${origin(subject, operation)} stopped part of the way, with every replica left serving.`);
+      const message = lines(
+        `${origin(subject, operation)} stopped part of the way, with every replica left serving.`,
+        ...standing(subject),
+      );
       return [finding('operation-waiting', 'warning', message, ...waysOutOf(subject, 'To go on:')), ...also];
     }
     case 'unfinished':

@@ -1,4 +1,5 @@
-import { CORDONED_BY, cordonHolders, HOLD, OPERATION_LABEL } from '../../model/marks.ts';
+import { waysOut } from '../../journal/ways-out.ts';
+import { CORDONED_BY, cordonHolders, HOLD, OPERATION_LABEL, PINNED } from '../../model/marks.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
@@ -12,22 +13,21 @@ import { awaitsDeletion } from './deletion.ts';
 /** Without the journal, we can't tell that nobody needs what was left. */
 const isJournalKnown = ({ survey, entry }: Case): boolean => !survey.unread.has('configmaps') && !entry?.fault;
 
-const resume = (subject: Case): string[] => ['Finish the operation, which puts this right:', subject.plugin('resume')];
+/** With no operation on record, `abandon` goes by the marks themselves. */
+function remedy(subject: Case): string[] {
+  const { status, survey, entry, namespace } = subject;
+  const operation = entry?.journal?.operation;
+  if (!status.operation && !survey.unread.has('configmaps')) return ['To take it back:', subject.plugin('abandon')];
+  const ways = operation && waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation);
+  return ['Finish the operation, which puts this right:', ways?.resume ?? subject.plugin('resume')];
+}
 
 export const holdsLeft: Rule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
   return subject.replicas.flatMap(({ name, pod }) => {
     if (!pod || !isHeld(pod)) return [];
     const message = `${name} has the finalizer ${HOLD}, so it can't be replaced once it stops.`;
-    const patch = JSON.stringify({ metadata: { '$deleteFromPrimitiveList/finalizers': [HOLD] } });
-    const fix =
-      subject.status.operation || !isJournalKnown(subject)
-        ? resume(subject)
-        : [
-            'No operation needs it. Check that its claims are bound to the right volumes, then let it go:',
-            subject.kubectl('patch', 'pod', name, '-p', patch),
-          ];
-    return finding('hold-left', pod.metadata.deletionTimestamp ? 'error' : 'warning', message, ...fix);
+    return finding('hold-left', pod.metadata.deletionTimestamp ? 'error' : 'warning', message, ...remedy(subject));
   });
 };
 
@@ -49,15 +49,20 @@ export const cordonsLeft: Rule = (subject) => {
       `Node ${name} is still cordoned for ${subject.name}.`,
       others.length > 0 && `It is also cordoned for ${listOf(others)}.`,
     );
-    const fix =
-      subject.status.operation || !isJournalKnown(subject)
-        ? resume(subject)
-        : [
-            others.length > 0 ? 'Once those have finished, uncordon it:' : 'Uncordon it:',
-            uncordon(subject.kubectl, name),
-          ];
-    return finding('cordon-left', 'warning', message, ...fix);
+    return finding('cordon-left', 'warning', message, ...remedy(subject));
   });
+};
+
+/** An operation on record names these itself. */
+export const guardsAndPinsLeft: Rule = (subject) => {
+  const { status, survey, guarded, exists, set, name } = subject;
+  if (status.operation || survey.unread.has('configmaps')) return [];
+  const nodes = `${listOf(namesOf(guarded))} ${verb(guarded, 'is', 'are')} still guarded from autoscalers for ${name}.`;
+  const pin = `${name} still has the update strategy OnDelete, from an unfinished --pin.`;
+  return [
+    ...(guarded.length > 0 ? [finding('guard-left', 'warning', nodes, ...remedy(subject))] : []),
+    ...(exists && set?.metadata.annotations?.[PINNED] ? [finding('pin-left', 'warning', pin, ...remedy(subject))] : []),
+  ];
 };
 
 export const temporariesLeft: Rule = (subject) => {

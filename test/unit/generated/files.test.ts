@@ -1,4 +1,6 @@
+import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { withMachine } from '../../../scripts/generate/machine.ts';
 import { reference } from '../../../scripts/generate/reference.ts';
 import { roleManifest, ROLES } from '../../../scripts/generate/roles.ts';
 
@@ -6,6 +8,11 @@ import { roleManifest, ROLES } from '../../../scripts/generate/roles.ts';
 
 test('the command reference is up to date', () =>
   expect(reference()).toMatchFileSnapshot('../../../docs/reference.md'));
+
+test("the picture of a replica's turn is up to date", () =>
+  expect(withMachine(fs.readFileSync('docs/architecture.md', 'utf8'))).toMatchFileSnapshot(
+    '../../../docs/architecture.md',
+  ));
 
 test.each(Object.keys(ROLES))('the role %s is up to date', (name) =>
   expect(roleManifest(name, ROLES[name])).toMatchFileSnapshot(`../../../plugin/rbac/${name}.yaml`),

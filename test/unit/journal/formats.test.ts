@@ -1,17 +1,20 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { whereaboutsOf } from '../../../src/operation/report.ts';
+import { bytesIn } from '../../../src/journal/packing.ts';
 import { parseJournal } from '../../../src/journal/parse.ts';
 import { JOURNAL_VERSION } from '../../../src/journal/record.ts';
+import { trimAndPack } from '../../../src/journal/store.ts';
+import { whereaboutsOf } from '../../../src/operation/report.ts';
 
-// Each sample is from a real run: a resize, a pinned migration, and a migration that was killed during its swap.
+// A resize, a pinned migration, and a migration that was killed during its swap. The sample of format 1 is from a real
+// run, and that of format 2 is the same as it is stored again.
 // Clusters hold journals like these, so a sample is never edited. A new format gets a new one.
 
 const sample = (version) => fs.readFileSync(new URL(`fixtures/format-${version}.json`, import.meta.url), 'utf8');
 const open = (text) =>
   parseJournal({ metadata: { namespace: 'prod', name: 'sts-storage-db' }, data: { 'journal.json': text } });
-const edited = (edit) => {
-  const journal = JSON.parse(sample(1));
+const edited = (edit, version = JOURNAL_VERSION) => {
+  const journal = JSON.parse(sample(version));
   edit(journal);
   return JSON.stringify(journal);
 };
@@ -20,7 +23,54 @@ test.each(Array.from({ length: JOURNAL_VERSION }, (_, index) => index + 1))('for
   const { operation, history } = open(sample(version));
   expect(history.map(({ goal, state }) => `${goal.command} ${state}`)).toEqual(['resize done', 'migrate done']);
   expect(operation.replicas['db-0']).toMatchObject({ phase: 'rebinding' });
-  expect(whereaboutsOf(operation)).toBe('db-0 may still be held down; no volume of it has been deleted.');
+  expect(whereaboutsOf(operation)).toMatch(/^db-0 may still be held down; no volume of it has been deleted/);
+});
+
+test.each([
+  [{ stage: 'pending' }, 'pending'],
+  [{ stage: 'stopping' }, 'stopping'],
+  [{ stage: 'swapping' }, 'fencing'],
+  [{ stage: 'swapping', sealed: true }, 'rebinding'],
+  [{ stage: 'releasing', sealed: true }, 'releasing'],
+  [{ stage: 'restoring', sealed: true }, 'withdrawing'],
+  [{ stage: 'restoring', sealed: false }, 'restoring'],
+  [{ stage: 'done', sealed: true, unconfirmed: true }, 'starting'],
+  [{ stage: 'done', sealed: true }, 'done'],
+])("format 1's %j is the phase %s, and nothing else changes", (fields, phase) => {
+  const before = JSON.parse(sample(1)).operation;
+  const { stage, sealed, ...rest } = before.replicas['db-0'];
+  const { operation } = open(edited((journal) => (journal.operation.replicas['db-0'] = { ...rest, ...fields }), 1));
+  expect(operation).toEqual({
+    ...before,
+    marksNodes: undefined,
+    guards: true,
+    cordons: true,
+    replicas: { 'db-0': { ...rest, phase } },
+  });
+});
+
+test('100 replicas that may each go to most of 3,000 nodes fit in 100 kB, and open whole', () => {
+  const journal = open(sample(JOURNAL_VERSION));
+  const nodes = Array.from(
+    { length: 3000 },
+    (_, index) => `ip-10-${(index * 7919) % 251}-${(index * 104729) % 241}-${index % 239}.eu-west-1.compute.internal`,
+  );
+  const { plan, replicas } = journal.operation;
+  const [model] = plan.replicas;
+  plan.replicas = Array.from({ length: 100 }, (_, ordinal) => ({
+    ...model,
+    ordinal,
+    name: `db-${ordinal}`,
+    to: { node: nodes[ordinal + 1], allowed: nodes.filter((_, index) => index !== ordinal) },
+    volumes: [{ ...model.volumes[0], claim: `data-db-${ordinal}` }],
+  }));
+  for (const { name } of plan.replicas) replicas[name] ??= { phase: 'pending', swaps: {} };
+
+  const packed = trimAndPack(journal);
+
+  expect(bytesIn(packed)).toBeLessThan(100_000);
+  const opened = parseJournal({ metadata: { namespace: 'prod', name: 'sts-storage-db' }, ...packed });
+  expect(JSON.stringify(opened) === JSON.stringify(journal)).toBe(true);
 });
 
 test('nothing is dropped, not even fields that a later release has added', () => {
@@ -35,7 +85,7 @@ test.each([
   ['a later format', (journal) => (journal.version = JOURNAL_VERSION + 1), /this release reads up to/],
   ['no format', (journal) => delete journal.version, /no known format/],
   ['another namespace', (journal) => (journal.namespace = 'kube-system'), /describes kube-system\/db/],
-  ['an unknown stage', ({ operation }) => (operation.replicas['db-0'].stage = 'x'), /db-0.stage is not valid/],
+  ['an unknown phase', ({ operation }) => (operation.replicas['db-0'].phase = 'x'), /db-0.phase is not valid/],
   [
     "another replica's claim",
     ({ operation }) => (operation.plan.replicas[0].volumes[0].claim = 'data-vault-0'),

@@ -267,7 +267,7 @@ const SCENARIOS = [
     },
     'error operation-unfinished',
     'with 1 of 3 replicas done.\ndb-1 was left at the step "swapping".',
-    'resume db --gate COMMAND -n prod\nkubectl sts-storage rollback db -n prod',
+    /resume db --gate COMMAND -n prod\n[^]*rollback db --gate COMMAND -n prod\n[^]*abandon db -n prod$/,
   ],
   [
     'an operation waits',
@@ -326,7 +326,21 @@ const SCENARIOS = [
     (s) => cordon(s.nodes[1], 'prod/db'),
     'warning cordon-left',
     'Node a2 is still cordoned for db.',
-    '"unschedulable":null',
+    'sts-storage abandon db -n prod',
+  ],
+  [
+    'a guard is left',
+    (s) => (s.nodes[1].metadata.annotations = { 'sts-storage/guarded-by': '{"holders":["prod/db"],"keys":[]}' }),
+    'warning guard-left',
+    'a2 is still guarded from autoscalers for db.',
+    'sts-storage abandon db -n prod',
+  ],
+  [
+    'a pin is left',
+    (s) => (s.sets[0].metadata.annotations = { 'sts-storage/pinned': '{}' }),
+    'warning pin-left',
+    'OnDelete',
+    'sts-storage abandon db -n prod',
   ],
   [
     'evacuate left a cordon',
@@ -340,7 +354,7 @@ const SCENARIOS = [
     (s) => hold(s.pods[0]),
     'error hold-left',
     'db-0 has the finalizer',
-    'kubectl patch pod db-0',
+    'sts-storage abandon db -n prod',
   ],
   [
     'a hold is left, and the journal may not be read',

@@ -53,6 +53,7 @@ export function keptVolume(name, owner = 'prod/db') {
     'sts-storage/claim': 'data-db-0',
     'sts-storage/kept-at': ago(86400),
   };
+  kept.spec.persistentVolumeReclaimPolicy = 'Retain';
   kept.status.phase = 'Released';
   return kept;
 }

@@ -113,9 +113,12 @@ test('a prepared operation', () => {
         kubectl sts-storage resume db --prepare -n prod
     • info: The migrate that ops@laptop began 2h00m ago is prepared.
       [operation-prepared]
-      → Cut over, or drop the preparation:
+      → To cut over:
         kubectl sts-storage resume db -n prod
+        Or to undo it:
         kubectl sts-storage rollback db -n prod
+        Or to keep what is done, and give up the rest:
+        kubectl sts-storage abandon db -n prod
     "
   `);
 });

@@ -37,8 +37,9 @@ export async function gatherOne(
     ]);
     const names = pods.map(({ spec }) => spec.nodeName);
     survey.nodes = merged(cordoned, await read.getEach(NODES, names));
-    // Only these two need to know where else a replica could be.
-    if (pods.some(isUnscheduled) || sharesAZone(pods, survey.nodes)) survey.nodes = await read.list(NODES);
+    // The first two need to know where else a replica could be. A StatefulSet that is gone may have left marks anywhere.
+    if (pods.some(isUnscheduled) || sharesAZone(pods, survey.nodes) || survey.sets.length === 0)
+      survey.nodes = await read.list(NODES);
   }
 
   async function boundVolumes(): Promise<Volume[]> {

@@ -1,0 +1,14 @@
+import type { Operation } from './record.ts';
+
+/** A sentence for each kind of temporary change, if the journal says that it may still stand. */
+const DESCRIPTIONS = {
+  cordon: ({ cordons }: Operation) => cordons && 'Nodes may still be cordoned.',
+  guard: ({ guards }: Operation) => guards && 'Its nodes stay guarded from autoscalers.',
+  pin: ({ pin }: Operation) => pin && pin.stage !== 'done' && 'The update strategy stays OnDelete.',
+  pause: ({ paused }: Operation) => paused && 'The operator stays paused.',
+};
+
+export type TemporaryKind = keyof typeof DESCRIPTIONS;
+
+export const standingChanges = (operation: Operation): string[] =>
+  Object.values(DESCRIPTIONS).flatMap((describe) => describe(operation) || []);
