@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../model/duration.ts';
 import type { RunEventBody } from '../model/events.ts';
-import { Problem } from '../model/problem.ts';
+import { isTimeout, Problem } from '../model/problem.ts';
 import type { Run } from './run.ts';
 import type { ChangeCount } from './watches.ts';
 
@@ -21,7 +21,7 @@ export async function unlessItTimesOut<T>(work: Promise<T>): Promise<T | undefin
   try {
     return await work;
   } catch (error) {
-    if (error instanceof Problem && error.details.id === 'timeout') return undefined;
+    if (isTimeout(error)) return undefined;
     throw error;
   }
 }

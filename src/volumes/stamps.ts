@@ -6,6 +6,8 @@ import type { KubeObject, ObjectRef, Volume } from '../model/objects.ts';
 import { stagingClaimName } from '../mover/staging-claim.ts';
 import { hasWork } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
+import { growingOf } from './expand/request.ts';
+import { withoutWakeMark } from './expand/wake.ts';
 import { foreignVolume, servesClaim } from './retain.ts';
 
 type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'operation'>;
@@ -70,4 +72,8 @@ export const withoutStamps = ({ metadata: { annotations = {} } }: KubeObject): o
     ? { metadata: { annotations: { [EPOCH]: null, [NUDGE]: null } } }
     : undefined;
 
-export const removeStamps = (run: Run): Promise<void> => patchAll(run, withoutStamps);
+export async function removeStamps(run: Run): Promise<void> {
+  await patchAll(run, withoutStamps);
+  if (run.operation.plan.replicas.some((replica) => growingOf(replica).length > 0))
+    await patchAll(run, withoutWakeMark);
+}

@@ -181,6 +181,17 @@ test('a full disk is grown beside a migration that died mid-swap, which then fin
   await expectClosed(world);
 });
 
+test("a prepared copy whose disk doesn't follow such a growth is made anew", async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  await succeeds(world, `migrate db --to-class no-resizer --prepare ${AGREED}`);
+  await succeeds(world, `resize db --size 128Mi --claims-only ${AGREED}`);
+
+  await succeeds(world, 'resume db --yes --settle 0s --timeout 50s');
+
+  expect([await classes(world), await capacities(world)]).toEqual([['no-resizer'], ['128Mi']]);
+  await expectClosed(world);
+});
+
 test('a quota that has retired the old class is named before any stop, and when it keeps a replica down', async ({
   world,
 }) => {

@@ -25,6 +25,8 @@ export interface Remains {
   /** Its replicas' pods, and the namespace's claims. */
   pods: Pod[];
   claims: Claim[];
+  /** Those that its pods mount, or that are on its marked volumes. */
+  ownClaims: Claim[];
   heldPods: Pod[];
   heldClaims: Claim[];
   movers: Pod[];
@@ -70,6 +72,7 @@ export async function readRemains(place: Place): Promise<Remains> {
     set,
     pods,
     claims,
+    ownClaims: claims.filter(isOwnClaim),
     heldPods: pods.filter(hasHold),
     heldClaims: claims.filter((claim) => hasHold(claim) && isOwnClaim(claim)),
     movers: allPods.filter(isOurs),

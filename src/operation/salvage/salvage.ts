@@ -16,6 +16,7 @@ import { addressOf, proposal, type Session } from '../../run/session.ts';
 import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
 import { revertTemporary } from '../../temporary/list.ts';
 import { dismiss } from '../../volumes/copy/remove.ts';
+import { withoutWakeMark } from '../../volumes/expand/wake.ts';
 import { ensureSetAside } from '../../volumes/rebind.ts';
 import { ensureHandedBack, ensureKept, ensureRetained } from '../../volumes/retain.ts';
 import { withoutStamps } from '../../volumes/stamps.ts';
@@ -54,7 +55,7 @@ export async function salvageJob(session: Session, order: OrderTo<'salvage'>): P
 }
 
 /** Without a journal, nothing shows that a copy is only a copy, so its volume is kept. */
-async function removeTemporaries(run: Run, { movers, staging }: Remains): Promise<void> {
+async function removeTemporaries(run: Run, { movers, staging, ownClaims }: Remains): Promise<void> {
   const { cluster, namespace } = run;
   await dismiss(run, movers);
   for (const claim of staging) {
@@ -70,10 +71,9 @@ async function removeTemporaries(run: Run, { movers, staging }: Remains): Promis
     await cluster.remove(NETWORK_POLICIES, { namespace, name: policyName({ id, set: run.name }) });
   }
   const ids = new Set([...movers, ...staging].map(({ metadata }) => metadata.labels?.[OPERATION_LABEL] ?? ''));
-  const claimNames = (await cluster.list(CLAIMS, { namespace })).map(({ metadata }) => metadata.name);
   for (const id of ids) {
-    for (const claim of claimNames.filter((name) => name.includes(`-${run.name}-`)))
-      await cluster.remove(SECRETS, { namespace, name: keysName(id, claim) });
+    for (const { metadata } of ownClaims)
+      await cluster.remove(SECRETS, { namespace, name: keysName(id, metadata.name) });
   }
 }
 
@@ -92,7 +92,9 @@ async function liftMarks(run: Run, remains: Remains): Promise<void> {
     await ensureHandedBack(run, metadata.name, claimName);
   }
   for (const { metadata } of remains.pods) await run.update(PODS, metadata, withoutStamps);
-  for (const { metadata } of remains.claims) await run.update(CLAIMS, metadata, withoutStamps);
+  for (const unmark of [withoutStamps, withoutWakeMark]) {
+    for (const { metadata } of remains.ownClaims.filter(unmark)) await run.update(CLAIMS, metadata, unmark);
+  }
 }
 
 export async function salvage(session: Session, order: OrderTo<'salvage'>, result: SetResult): Promise<void> {

@@ -1,14 +1,23 @@
 import { isApiError } from '../../cluster/cluster.ts';
-import { CLAIMS, PODS } from '../../cluster/kinds.ts';
+import { CLAIMS, PODS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, refOf } from '../../inventory/read.ts';
 import { expansionOf } from '../../model/expansion.ts';
 import { NUDGE } from '../../model/marks.ts';
 import { claimNamesOf } from '../../model/pods.ts';
+import { bytesOf } from '../../model/quantity.ts';
 import { stagingClaimName } from '../../mover/staging-claim.ts';
 import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 
 const PATIENCE_MS = 60_000;
+
+/** A claim that asks for more than its volume has would never bind at the swap. */
+async function dropIfTooSmall(run: Run, name: string, { to }: VolumePlan): Promise<void> {
+  const claim = await readClaim(run, name);
+  const volume = claim?.spec.volumeName ? await run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
+  if (!claim || !volume || bytesOf(volume.spec.capacity?.storage) >= bytesOf(to.size)) return;
+  await run.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid });
+}
 
 /** Tries to grow a prepared copy in place, which spares copying it again. One that stays too small is made anew. */
 export async function growStaging(run: Run, replica: ReplicaPlan, volume: VolumePlan): Promise<void> {
@@ -39,4 +48,5 @@ export async function growStaging(run: Run, replica: ReplicaPlan, volume: Volume
     }
     return waitFor('the new volume to grow', message);
   });
+  await dropIfTooSmall(run, name, volume);
 }
