@@ -87,9 +87,18 @@ export async function acquireLock(cluster: Cluster, set: SetRef, abandoned: Leas
         : await cluster.create(LEASES, { metadata, spec });
       return keepRenewed(cluster, set, lease, sentAt, abandoned !== undefined);
     } catch (error) {
+      if (isApiError(error, 403) && /being terminated/.test(error.message)) throw namespaceGoing(cluster, set);
       if (!isApiError(error, 409)) throw error;
     }
   }
+}
+
+function namespaceGoing({ connectionFlags }: Cluster, { namespace, name }: SetRef): Problem {
+  const abandon = pluginCommand({ namespace, connectionFlags }, 'abandon', name);
+  return new Problem('refused', `Namespace ${namespace} is being deleted, so no operation can run in it.`, {
+    id: 'namespace-terminating',
+    fix: `To lift what an operation has left, and let the namespace go:\n${abandon}`,
+  });
 }
 
 /** Reads both clocks: the steady one stands still while a laptop sleeps, and the wall clock can be set back. */

@@ -21,6 +21,7 @@ export const FAILURES = {
   locked: 'Someone else is running an operation on the StatefulSet.',
   'lock-lost': 'Another process has taken the operation over.',
   unfinished: 'Another operation must be resumed, rolled back or abandoned first.',
+  'namespace-terminating': 'The namespace is being deleted.',
   'plan-outdated': 'Someone else worked on the StatefulSet after the plan was made.',
   'journal-corrupt': "The journal can't be read, or names another's objects.",
   'journal-newer': 'A later release wrote the journal.',

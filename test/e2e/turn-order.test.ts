@@ -9,11 +9,12 @@ const MIGRATE = `migrate db --to-class fast ${AGREED}`;
 test('no leader fails over while the gate or a limit says no, and the printed resume has both commands', async ({
   world,
 }) => {
-  await world.statefulSet({ replicas: 1, labels: { role: 'leader' } });
+  await world.statefulSet({ replicas: 2, parallel: true });
+  await world.api.patch(world.path('pods', 'db-0'), { metadata: { labels: { role: 'leader' } } });
   const mark = path.join(world.dir, 'failed-over');
   const leader = `--leader-selector role=leader --switchover 'touch ${mark}'`;
 
-  const { json } = await succeeds(world, `${MIGRATE} ${leader} --gate true --max-downtime 0s`);
+  const { json } = await succeeds(world, `${MIGRATE} --replica 0 ${leader} --gate true --max-downtime 0s`);
   expect(json.next.map(({ command }) => command).join('\n')).toContain(
     `resume db --gate true --switchover 'touch ${mark}'`,
   );

@@ -97,7 +97,7 @@ describe('abandon', () => {
     await expectClosed(world);
   });
 
-  test('with the namespace stuck terminating, status finds the hold and the guard, and it lifts them', async ({
+  test('with the namespace stuck terminating, status finds the hold, and it lifts that and the guard', async ({
     world,
   }) => {
     const { a1 } = await world.nodes({ a1: { zone: 'zone-a' } });
@@ -106,13 +106,15 @@ describe('abandon', () => {
     const old = await volumeNameOf(world, 'data-db-0');
     const namespace = pathOf('namespaces', undefined, world.namespace);
     await world.api.delete(namespace);
-    await until('the journal to go', async () => !(await world.api.find(world.path('configmaps', 'sts-storage-db'))));
-    // The test's user was one of the namespace's service accounts.
+    await until('the movers to go', async () => (await world.api.list(world.path('pods'))).length === 1);
+    // The test's user is one of the namespace's service accounts.
     const admin = { as: 'admin' };
 
-    expect(ids((await succeeds(world, 'status db', admin)).json)).toEqual(
-      expect.arrayContaining(['hold-left', 'guard-left']),
-    );
+    expect(ids((await succeeds(world, 'status db', admin)).json)).toContain('hold-left');
+    // Newer versions of Kubernetes delete nothing else until the pods have gone.
+    if (await world.api.find(world.path('configmaps', 'sts-storage-db'))) {
+      expect((await world.run('resume db --yes -o json', admin)).json.failure.fix).toContain('abandon db');
+    }
     await succeeds(world, 'abandon db --yes', admin);
 
     await until('the namespace to go', async () => !(await world.api.find(namespace)));

@@ -106,7 +106,7 @@ export async function salvage(session: Session, order: OrderTo<'salvage'>, resul
     await withRun({ session, locked, settings, result }, operation, async (run) => {
       session.explain = undefined;
       await new Queue(run).endOpenTurn('abort');
-      await liftMarks(run, remains);
+      await liftMarks(run, await readRemains(run));
       if (isNamespaceGoing && remains.set)
         await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
       const again = pluginCommand(addressOf(session, basis.namespace), 'abandon', basis.name);
