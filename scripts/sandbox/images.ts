@@ -20,6 +20,8 @@ const RECIPES: Record<string, Recipe> = {
   'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
 };
 
+const BUILDER = fs.readFileSync(import.meta.filename, 'utf8');
+
 /** conda-forge's programs expect these of the system. */
 const C_LIBRARY = /^lib(c|m|dl|rt|pthread|resolv|util|nss_files)\.so\.\d$/;
 
@@ -29,7 +31,7 @@ export async function pullImage(name: string): Promise<string | undefined> {
   const base = await ensureImage();
   const recipe = RECIPES[name];
   if (!recipe) return base;
-  const identity = digest(path.basename(base) + JSON.stringify(recipe) + String(buildImage));
+  const identity = digest(path.basename(base) + BUILDER);
   return ensureInstalled(`image-${name.split(/[/:]/)[1]}-${identity}`, (root) => buildImage(root, base, recipe));
 }
 

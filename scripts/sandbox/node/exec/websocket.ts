@@ -8,7 +8,8 @@ const CHANNELS = { stdin: 0, stdout: 1, stderr: 2, status: 3 };
 // Like a real kubelet, it has no v5, so a client can't close standard input alone. The API server translates v5 to SPDY.
 const server = new WebSocketServer({
   noServer: true,
-  handleProtocols: (offered) => offered.has(PROTOCOL) && PROTOCOL,
+  verifyClient: ({ req }, answer) => answer(Boolean(req.headers['sec-websocket-protocol']?.includes(PROTOCOL)), 403),
+  handleProtocols: () => PROTOCOL,
 });
 
 export function acceptWebSocket(
