@@ -19,7 +19,7 @@ import {
 
 const MIGRATE = `migrate db --to-class fast ${AGREED}`;
 const rulesOf = (role) => load(fs.readFileSync(`plugin/rbac/${role}.yaml`, 'utf8')).rules;
-const seed = Number(process.env.STS_SWEEP_SEED ?? 1);
+const seed = parseInt(process.env.STS_SWEEP_SEED || '1', 16);
 
 async function expectMigrated(world, replicas = 1) {
   expect(await classes(world)).toEqual(Array(replicas).fill('fast'));
