@@ -4,8 +4,9 @@ import type { Metadata } from '../model/objects.ts';
 export const JOURNAL_KEY = 'journal.json';
 /** In `binaryData`: the journal's bulky values. */
 export const PACKED_KEY = 'packed.json.br';
-/** A journal that `abandon` found spoilt, as it was. */
+/** The same two, of a journal that `abandon` found spoilt. */
 export const SPOILT_KEY = 'spoilt.txt';
+export const SPOILT_PACKED_KEY = 'spoilt.json.br';
 export const JOURNAL_SELECTOR = `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=journal`;
 
 /** The name of a StatefulSet's journal, and of its lock. */

@@ -3,7 +3,7 @@ import { CONFIGMAPS } from '../cluster/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
 import { rollbackTargetOf } from './history.ts';
 import { LockLost, type SetRef } from './lock.ts';
-import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY } from './names.ts';
+import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY, SPOILT_PACKED_KEY } from './names.ts';
 import { bytesIn, packer, type Packed } from './packing.ts';
 import { parseJournal } from './parse.ts';
 import { JOURNAL_VERSION, type Journal } from './record.ts';
@@ -58,22 +58,29 @@ function epochOf(configMap: ConfigMap): number {
 const holds = (stored: Packed | undefined, { data, binaryData }: Packed): boolean =>
   stored?.data?.[JOURNAL_KEY] === data?.[JOURNAL_KEY] && stored?.binaryData?.[PACKED_KEY] === binaryData?.[PACKED_KEY];
 
-/**
- * Returns the function that stores `journal` as it is then. Calls queue up, and never overwrite a later epoch.
- * `spoilt` is the text of an unusable journal, to be kept beside it.
- */
-export function journalWriter(
-  cluster: Cluster,
-  { journal, configMap }: StoredJournal,
-  spoilt?: string,
-): () => Promise<void> {
+/** What is there, under the keys of a spoilt journal. It may have the only manifest of a StatefulSet that is missing. */
+export function asSpoilt({ data, binaryData, ...configMap }: ConfigMap): ConfigMap {
+  const packed = binaryData?.[PACKED_KEY];
+  return {
+    ...configMap,
+    data: { [SPOILT_KEY]: data?.[JOURNAL_KEY] ?? '' },
+    binaryData: packed === undefined ? undefined : { [SPOILT_PACKED_KEY]: packed },
+  };
+}
+
+/** Returns the function that stores `journal` as it is then. Calls queue up, and never overwrite a later epoch. */
+export function journalWriter(cluster: Cluster, { journal, configMap }: StoredJournal): () => Promise<void> {
   const metadata = journalMetadata(journal.namespace, journal.name);
   const pack = packer();
   let stored = configMap;
 
   async function write(): Promise<void> {
     const packed = trimAndPack(journal, pack);
-    const content = spoilt ? { ...packed, data: { ...packed.data, [SPOILT_KEY]: spoilt } } : packed;
+    // A spoilt journal stays beside it until an operation begins.
+    const isBlank = !journal.operation && journal.history.length === 0;
+    const content = isBlank
+      ? { binaryData: configMap?.binaryData, data: { ...configMap?.data, ...packed.data } }
+      : packed;
     while (!holds(stored, content)) {
       try {
         stored = stored

@@ -52,9 +52,11 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
 /** Begins an operation. An unfinished one can only be there for an emergency resize, which sets it aside. */
 export function begin(session: Session, order: OrderTo<'begin'>, result: SetResult): Promise<void> {
   return underLock(session, order.basis, async (locked) => {
-    const context = { session, locked, settings: settingsFrom(session.given), result };
     const { journal } = locked;
     const open = journal.operation;
+    // The pause of the operation that is set aside is not ours to lift.
+    const pause = (journal.parked ?? open)?.paused && { pauseOwner: false, pauseDeployment: undefined };
+    const context = { session, locked, settings: { ...settingsFrom(session.given), ...pause }, result };
     const isInFlux = open !== undefined && isUnsettled(open);
     if (isInFlux) await trySettle(context, open);
     const operation = isInFlux ? await planAgain(context, order.operation) : order.operation;

@@ -113,6 +113,14 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
   };
 }
 
+/** A script that gives a preparation up, and is run again, must not discard writes by that. */
+const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: RollbackWish): Finding => ({
+  id: 'earlier-operation',
+  severity: discardWrites ? 'error' : 'warning',
+  message: `The latest operation has been given up already. This undoes the ${goal.command} before it, begun at ${startedAt}.`,
+  fix: '',
+});
+
 export async function rollbackJob(session: Session, { journal, basis }: Seen, wish: RollbackWish): Promise<Job> {
   const { operation: open, namespace, name } = journal;
   const target = rollbackTargetOf(journal);
@@ -129,6 +137,8 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 
   const { plan, findings, next, manifest } = await planRollback(session, journal, target, goal);
+  if (!open && journal.history.at(-1)?.traceless)
+    findings.push(...withOverrides([earlierOperation(target, wish)], settings.accept));
   // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
   const isInFlux = open && (isUnsettled(open) || midTurn(open).length > 0);
   const givesUpBatch = target.state === 'failed' && target.batch?.members !== undefined;

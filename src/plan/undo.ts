@@ -32,6 +32,11 @@ export const UNDO_CHECKS = [
     summary: '`--discard-writes` would turn back only some of the volumes of a replica.',
     override: 'accept',
   },
+  {
+    id: 'earlier-operation',
+    summary: 'The latest operation was given up, so the one before it is undone. It refuses only `--discard-writes`.',
+    override: 'accept',
+  },
   { id: 'copy-kept', summary: 'A rollback keeps a copy whose original is gone.', override: 'never' },
 ] as const;
 

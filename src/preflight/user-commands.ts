@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import type { Settings } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 
-/** The program that a command line begins with, after any assignments, if it is spelt plainly. */
-const FIRST_PROGRAM = /^\s*(?:\w+=[\w./:-]*\s+)*([\w./-]+)(?:\s|$)/;
+/** The program that a command line begins with, if it is spelt plainly, and no assignment before it changes PATH. */
+const FIRST_PROGRAM = /^\s*(?:(?!PATH=)\w+=[\w./:-]*\s+)*([\w./-]+)(?:\s|$)/;
 /** `command -v` finds a path that can't be run, too. */
 const CAN_RUN = 'case $1 in */*) [ -f "$1" ] && [ -x "$1" ] ;; *) command -v -- "$1" ;; esac';
 

@@ -1,15 +1,11 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { acquireLock, awaitUnlocked, type Lock, type SetRef } from '../journal/lock.ts';
-import { JOURNAL_KEY } from '../journal/names.ts';
 import { parseJournal } from '../journal/parse.ts';
 import type { Journal } from '../journal/record.ts';
-import { emptyJournal, journalWriter, readJournal, readJournalMap } from '../journal/store.ts';
+import { asSpoilt, emptyJournal, journalWriter, readJournal, readJournalMap } from '../journal/store.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import type { Session } from './session.ts';
-
-/** So that the spoilt text and a new journal fit in one ConfigMap. */
-const MOST_SPOILT_CHARACTERS = 300_000;
 
 /** A StatefulSet's journal and lock as they were when we planned. A plan is carried out only if they still are. */
 export interface Basis extends SetRef {
@@ -58,10 +54,10 @@ export async function underLock(
       });
     }
     const journal = configMap && !basis.isSpoilt ? parseJournal(configMap) : emptyJournal(basis);
-    const spoilt = basis.isSpoilt ? configMap?.data?.[JOURNAL_KEY]?.slice(0, MOST_SPOILT_CHARACTERS) : undefined;
+    const stored = { journal, configMap: configMap && basis.isSpoilt ? asSpoilt(configMap) : configMap };
     const cluster = session.cluster.guarded(() => lock.guard());
     journal.epoch += 1;
-    await work({ lock, cluster, journal, save: journalWriter(cluster, { journal, configMap }, spoilt) });
+    await work({ lock, cluster, journal, save: journalWriter(cluster, stored) });
   } finally {
     await lock.release();
   }

@@ -68,7 +68,8 @@ export async function ensureUnpinned(run: Run): Promise<void> {
   if (!pin || pin.stage === 'done') return;
   pin.stage = 'unpinned';
   await run.save();
-  const someHaveMoved = Object.values(replicas).some(hasMoved);
+  // With no pin in the plan, it is an earlier operation's, and we don't know who has moved.
+  const someHaveMoved = !run.operation.plan.pin || Object.values(replicas).some(hasMoved);
   await writePlacement(run, pin, ({ tolerations }) =>
     someHaveMoved ? { ...pin.placement, tolerations } : pin.placement,
   );
@@ -105,7 +106,8 @@ export async function revertPin(run: Run): Promise<NextStep | undefined> {
   const mismatch = await restoreStrategy(run);
   if (mismatch) {
     const why = `The update strategy stays OnDelete, since ${mismatch}.`;
-    return { why: `${why} Move those pods with --pin, or delete them one at a time.` };
+    const danger = 'Delete none of them: the pod template may rule out the nodes that their disks can reach.';
+    return { why: `${why} ${danger} Finish the move with its first command, or undo it with rollback.` };
   }
   operation.pin = isTaken ? { ...operation.pin, stage: 'done' } : undefined;
   return undefined;

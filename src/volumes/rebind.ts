@@ -69,8 +69,9 @@ export async function ensureReserved(
 
 /** Keeps a volume where no claim can take it. */
 export async function ensureSetAside(run: Run, volume: string, claimName: string): Promise<void> {
-  await ensureReserved(run, volume, claimName, { name: claimName, uid: randomUUID() });
+  // The label comes first: without it, the volume would look like the one that the replica has just left.
   await ensureKept(run, volume, claimName);
+  await ensureReserved(run, volume, claimName, { name: claimName, uid: randomUUID() });
 }
 
 function isRight(claim: Claim, { wanted, original }: Binding): boolean {

@@ -12,6 +12,7 @@ import {
   said,
   succeeds,
 } from '../support/placement.ts';
+import { atPhase, classes } from '../support/shorthand.ts';
 
 const HOSTNAME = 'kubernetes.io/hostname';
 const ZONE = 'topology.kubernetes.io/zone';
@@ -311,21 +312,43 @@ test('waits, and says so, while the old node is slow to let go of the disk', asy
   expect(via.writes.filter((write) => write.path.includes('volumeattachments'))).toEqual([]);
 });
 
-test('never claims success when the pod lands elsewhere all the same', async ({ world }) => {
+/** The next time that the program steers a pod to `to`, it lands on `from`. */
+function misdirect(world, via, { from, to }, then = () => {}) {
+  via.pause('after', CORDON, async () => {
+    await world.cordon(to);
+    await patchNode(world, from, { spec: { unschedulable: null } });
+    via.pause('before', atPhase('starting'), () => world.uncordon(to).then(then));
+  });
+}
+
+test.for([
+  ['a move', 'relocate db', 'standard'],
+  ['a migration', 'migrate db --to-class fast', 'fast'],
+])('%s that lands elsewhere is moved once more', async ([, command, storageClass], { world }) => {
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
   const via = await world.proxy();
-  via.pause('after', CORDON, async () => {
-    await world.cordon(a2);
-    await patchNode(world, a1, { spec: { unschedulable: null } });
-  });
+  misdirect(world, via, { from: a1, to: a2 });
+
+  const { code, json, output } = await world.run(`${command} --to-node ${a2} ${NOW}`, { via });
+
+  expect([code, await nodesOf(world), await classes(world)], output).toEqual([0, [a2], [storageClass]]);
+  expect(await world.volumes()).toHaveLength(1 + json.kept.length);
+  await world.expectNoWriteLost();
+  await world.expectNothingLeft();
+});
+
+test('never claims success when the pod lands elsewhere twice', async ({ world }) => {
+  const { a1, a2 } = await world.nodes();
+  await world.statefulSet({ on: [a1] });
+  const via = await world.proxy();
+  misdirect(world, via, { from: a1, to: a2 }, () => misdirect(world, via, { from: a1, to: a2 }));
 
   const { code, json, output } = await world.run(`relocate db --to-node ${a2} ${NOW}`, { via });
 
   expect([code, json.outcome, await nodesOf(world)], output).toEqual([1, 'failed', [a1]]);
   expect([json.failure.message, await isCordoned(world, a1)]).toEqual([`db-0 landed on ${a1}, not on ${a2}.`, false]);
 
-  await world.uncordon(a2);
   await succeeds(world, 'resume db');
   expect(await nodesOf(world)).toEqual([a2]);
   await world.expectNoWriteLost();

@@ -130,12 +130,8 @@ test('what was changed by hand or left behind is found, and the commands shown m
   });
 
   const before = await world.run('status db -o json');
-  for (const [id, consent] of [
-    ['hold-left', ''],
-    ['cordon-left', ''],
-    ['claim-differs', '--yes'],
-  ]) {
-    const mend = await world.exec(`${commandIn(findingIn(before, id))} ${consent}`);
+  for (const id of ['hold-left', 'cordon-left', 'claim-differs']) {
+    const mend = await world.exec(`${commandIn(findingIn(before, id))} --yes`);
     expect(mend.code, mend.output).toBe(0);
   }
 

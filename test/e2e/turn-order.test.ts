@@ -33,6 +33,20 @@ test.for([
   expect([code, stderr, via.writes]).toEqual([2, expect.stringContaining(cause), []]);
 });
 
+test('a gate that brings its own PATH is not looked for on ours', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  await succeeds(world, `${MIGRATE} --gate 'PATH=/opt/pg/bin pg_lag' --dry-run`);
+});
+
+test('an emergency resize leaves the pause of the operation that it sets aside', async ({ world }) => {
+  await using operator = await startOperator(world, PROMETHEUS);
+  await succeeds(world, `resize db --size 128Mi --pause-owner ${AGREED}`);
+
+  await succeeds(world, `resize db --size 256Mi --claims-only --pause-owner ${AGREED}`);
+
+  expect([(await world.api.get(operator.path)).spec.paused, operator.acts]).toEqual([true, ['created']]);
+});
+
 test('resume --prepare puts a held replica back, and leaves a released one to its gate', async ({ world }) => {
   await world.statefulSet({ replicas: 1 });
   const log = path.join(world.dir, 'gate.log');

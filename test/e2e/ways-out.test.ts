@@ -43,7 +43,7 @@ describe('abandon', () => {
   const moments = {
     'with the replica held': ['after', AT_EVICTION, 'standard'],
     'with its claim condemned': ['after', AT_OLD_CLAIM_DELETE, 'standard'],
-    'with its claim gone': ['before', AT_NEW_CLAIM_CREATE, undefined],
+    'with its claim gone': ['before', AT_NEW_CLAIM_CREATE, 'standard'],
     'with its claim on the copy': ['after', atPhase('releasing'), 'standard'],
     'past the commit point': ['before', atPhase('starting'), 'fast'],
   };
@@ -57,7 +57,7 @@ describe('abandon', () => {
 
         const { json } = await succeeds(world, 'abandon db --yes');
 
-        expect(await classes(world)).toEqual([storageClass ?? 'standard']);
+        expect(await classes(world)).toEqual([storageClass]);
         expect(json.replicas[0].downtimeSeconds).toBeGreaterThan(0);
         await expectClosed(world);
         await until(
@@ -76,12 +76,33 @@ describe('abandon', () => {
       const { json } = await world.run('resume db --yes -o json');
       await follow(world, json.failure.fix, 'abandon');
 
-      expect(await classes(world)).toEqual([storageClass ?? 'fast']);
+      expect(await classes(world)).toEqual([storageClass]);
       await expectClosed(world);
       expect(await world.volumes()).toHaveLength(2);
       expect((await world.api.get(journal)).data['spoilt.txt']).toBe('{"spoilt');
     });
   }
+
+  test('killed itself with the journal spoilt, it goes on, and still has what was spoilt', async ({ world }) => {
+    await world.statefulSet({ replicas: 1 });
+    await killed(
+      world,
+      MIGRATE,
+      'before',
+      /^PATCH \S+\/persistentvolumeclaims\/data-db-0\S* \{"metadata":\{"finalizers":\[\]/,
+    );
+    const journal = world.path('configmaps', 'sts-storage-db');
+    await world.api.patch(journal, { data: { 'journal.json': '{"spoilt' } });
+    await killed(world, 'abandon db --yes', 'before', AT_NEW_CLAIM_CREATE);
+
+    await succeeds(world, 'abandon db --yes');
+
+    expect([await classes(world), (await world.api.get(journal)).data['spoilt.txt']]).toEqual([
+      ['standard'],
+      '{"spoilt',
+    ]);
+    await expectClosed(world);
+  });
 
   test('half done, with the old class gone, it is what a refused rollback advises', async ({ world }) => {
     const old = await world.storageClass();
@@ -110,7 +131,9 @@ describe('abandon', () => {
     // The test's user is one of the namespace's service accounts.
     const admin = { as: 'admin' };
 
-    expect(ids((await succeeds(world, 'status db', admin)).json)).toContain('hold-left');
+    await until('the lock to run out', async () =>
+      ids((await succeeds(world, 'status db', admin)).json).includes('hold-left'),
+    );
     // Newer versions of Kubernetes delete nothing else until the pods have gone.
     if (await world.api.find(world.path('configmaps', 'sts-storage-db'))) {
       expect((await world.run('resume db --yes -o json', admin)).json.failure.fix).toContain('abandon db');
@@ -227,6 +250,7 @@ test('giving a preparation up leaves the rollback of the operation before it', a
 
   await succeeds(world, `rollback db ${AGREED}`);
   expect(await classes(world)).toEqual(['fast']);
+  await refused(world, 'rollback db --discard-writes --confirm db', 'earlier-operation');
   await succeeds(world, `rollback db ${AGREED}`);
 
   expect(await classes(world)).toEqual(['standard']);

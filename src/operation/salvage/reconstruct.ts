@@ -14,7 +14,7 @@ import type { Remains } from './remains.ts';
 
 /**
  * The volume that has a claim's data, by what the cluster shows.
- * - No pod has used a claim that was made while the pod was held, so the volume that the pod left is still right.
+ * - If the claim has gone, or been made again, while the pod was held, no pod has used its successor. So the volume that the pod left is still right.
  * - Otherwise a claim, even one that is being deleted, is on the last volume that a pod could use.
  * - With no claim, a volume is reserved for its name only once it is whole.
  */
@@ -30,7 +30,8 @@ export function volumeWithData(
   const only = (found: Volume[]): string | undefined => (found.length === 1 ? found[0]?.metadata.name : undefined);
   const left = only(own.filter(({ spec }) => spec.claimRef?.uid && spec.claimRef.uid !== claim?.metadata.uid));
   const reserved = only(own.filter(({ spec }) => !spec.claimRef?.uid));
-  const isUnused = held && claim && (claim.metadata.creationTimestamp ?? '') > (held.metadata.creationTimestamp ?? '');
+  const isUnused =
+    held && (!claim || (claim.metadata.creationTimestamp ?? '') > (held.metadata.creationTimestamp ?? ''));
   if (isUnused && left) return left;
   return claim?.spec.volumeName ?? reserved ?? left;
 }
@@ -112,5 +113,7 @@ export function reconstruct({ namespace, name }: SetRef, remains: Remains, setti
     };
   }
   const { cordoned, guarded, pin, paused } = remains;
+  // As after any run that is undone, an operator that we can't read stays paused until the user vouches for it.
+  operation.plan.undoes = { id: operation.id, command: 'rollback', startedAt: operation.startedAt };
   return { ...operation, cordons: cordoned.length > 0, guards: guarded.length > 0, pin, paused };
 }

@@ -1,7 +1,9 @@
 import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, STATEFULSETS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim } from '../../inventory/read.ts';
+import { journalName } from '../../journal/names.ts';
+import { swapsOf } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
-import { pluginCommand } from '../../model/command-line.ts';
+import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import type { Finding } from '../../model/finding.ts';
 import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
@@ -9,10 +11,11 @@ import { keysName, policyName } from '../../mover/connection.ts';
 import { CLAIM_ANNOTATION } from '../../mover/names.ts';
 import { withOverrides } from '../../plan/checks/all.ts';
 import type { SetResult } from '../../plan/outcome.ts';
+import type { NextStep } from '../../plan/owners/catalog.ts';
 import { REPLACE } from '../../plan/owners/marks.ts';
 import { permissionFindings } from '../../preflight/permissions.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
-import { addressOf, proposal, type Session } from '../../run/session.ts';
+import { proposal, type Session } from '../../run/session.ts';
 import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
 import { revertTemporary } from '../../temporary/list.ts';
 import { dismiss } from '../../volumes/copy/remove.ts';
@@ -77,19 +80,44 @@ async function removeTemporaries(run: Run, { movers, staging, ownClaims }: Remai
   }
 }
 
+/** First of all, so that a second try finds no two volumes on offer to one claim. */
+async function setRivalsAside(run: Run, { volumes }: Remains): Promise<void> {
+  for (const { plan, record } of run.operation.plan.replicas.flatMap((replica) => swapsOf(run.operation, replica))) {
+    const rivals = volumes.filter(
+      ({ metadata, spec }) =>
+        metadata.name !== record.oldVolume && spec.claimRef?.name === plan.claim && !spec.claimRef.uid,
+    );
+    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim);
+  }
+}
+
+/** What only the user can do, now that the journal is gone. */
+function leftToDo(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>, conditions: NextStep[]): NextStep[] {
+  const again = (...flags: string[]): string => pluginCommand(run.address, 'abandon', run.name, ...flags);
+  const steps = conditions.map(({ why, command }) =>
+    command
+      ? {
+          why: 'The operator stays paused. Make sure that its resource agrees with the StatefulSet, then say so',
+          command: again('--accept', 'owner-updated'),
+        }
+      : { why },
+  );
+  if (!basis.isSpoilt || (set && !set.metadata.deletionTimestamp)) return steps;
+  const why = `The StatefulSet ${run.name} is missing. If it should exist, follow "The StatefulSet is missing" in docs/safety.md, with the spoilt journal`;
+  return [
+    ...steps,
+    { why, command: kubectlCommand(run.address, 'get', 'configmap', journalName(run.name), '-o', 'yaml') },
+  ];
+}
+
 async function liftMarks(run: Run, remains: Remains): Promise<void> {
   for (const { metadata } of remains.heldClaims)
     await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
   for (const { metadata } of remains.heldPods) await run.update(PODS, metadata, (pod) => withoutFinalizers(pod, HOLD));
   await removeTemporaries(run, remains);
   for (const { metadata } of remains.volumes) {
-    const claimName = metadata.annotations?.[KEPT_CLAIM] ?? '';
-    const volume = await run.update(VOLUMES, metadata, withoutStamps);
-    const isOnOffer =
-      volume?.spec.claimRef?.name === claimName && !volume.spec.claimRef.uid && !volume.metadata.deletionTimestamp;
-    // With no StatefulSet, a volume that is reserved stays so, for the claim of one that is made again.
-    if (isOnOffer && (await readClaim(run, claimName))) await ensureSetAside(run, metadata.name, claimName);
-    await ensureHandedBack(run, metadata.name, claimName);
+    await run.update(VOLUMES, metadata, withoutStamps);
+    await ensureHandedBack(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');
   }
   for (const { metadata } of remains.pods) await run.update(PODS, metadata, withoutStamps);
   for (const unmark of [withoutStamps, withoutWakeMark]) {
@@ -105,12 +133,12 @@ export async function salvage(session: Session, order: OrderTo<'salvage'>, resul
     const operation = reconstruct(basis, toBringBack(remains, order), settings);
     await withRun({ session, locked, settings, result }, operation, async (run) => {
       session.explain = undefined;
+      await setRivalsAside(run, remains);
       await new Queue(run).endOpenTurn('abort');
-      await liftMarks(run, await readRemains(run));
+      await liftMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });
       if (isNamespaceGoing && remains.set)
         await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
-      const again = pluginCommand(addressOf(session, basis.namespace), 'abandon', basis.name);
-      result.next = (await revertTemporary(run)).map(({ why }) => ({ why: `${why} Then`, command: again }));
+      result.next = leftToDo(run, remains, order, await revertTemporary(run));
       result.outcome = result.next.length > 0 ? 'waiting' : 'done';
     });
   }

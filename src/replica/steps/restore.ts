@@ -18,7 +18,7 @@ export async function restore(run: Run, replica: ReplicaPlan): Promise<void> {
   const pod = await readPod(run, replica.name);
   const neverStopped = pod !== undefined && pod.metadata.uid === record.holdId && !pod.metadata.deletionTimestamp;
   await ensureOnOldVolumes(run, replica);
-  if (!neverStopped) await ensureUnpinned(run);
+  if (!neverStopped && !record.onlyMoves) await ensureUnpinned(run);
   await TEMPORARY.cordon.revert(run);
   await ensureReleased(run, replica);
 
