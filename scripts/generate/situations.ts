@@ -16,7 +16,7 @@ const VALUES: { [Name in Exclude<keyof Facts, 'done'>]: Facts[Name][] } = {
   othersWait: EITHER,
   failedOver: EITHER,
   limit: ['none', 'deadline', 'downtime'],
-  obstructed: EITHER,
+  obstacle: ['none', 'budget', 'other'],
   hold: ['running', 'stopping', 'stopped', 'no-pod', 'gone'],
   nodeLost: EITHER,
   shared: EITHER,

@@ -25,9 +25,11 @@ const pending: Rule = (facts, intent, plan) => {
   if (!facts.done.has('prepare')) return { do: 'prepare' };
   if (!mayStop(facts, plan)) return { wait: 'peers' };
   if (facts.serves && facts.rolling) return { wait: 'rollout' };
-  if (facts.obstructed) return { wait: 'obstacle' };
+  const handsOver = leads && plan.hasSwitchover;
+  // Some budgets never let a leader go, and are satisfied by the switchover itself.
+  if (facts.obstacle === 'other' || (facts.obstacle === 'budget' && !handsOver)) return { wait: 'obstacle' };
   if (facts.serves && !facts.done.has('gate')) return { do: 'gate' };
-  if (leads && plan.hasSwitchover) return { do: 'switchover' };
+  if (handsOver) return { do: 'switchover' };
   return through(facts, ['arm'], 'stopping');
 };
 

@@ -54,8 +54,8 @@ export interface Facts {
   /** This process has run the switchover. */
   failedOver: boolean;
   limit: 'none' | 'deadline' | 'downtime';
-  /** Something else stands against the stop: a budget, a node, another pod on its claim. */
-  obstructed: boolean;
+  /** What else stands against the stop: a disruption budget, or its node, or another pod on its claim. */
+  obstacle: 'none' | 'budget' | 'other';
 
   /** The pod that the turn began with. `no-pod`: there was none, and the scale is unchanged. */
   hold: 'running' | 'stopping' | 'stopped' | 'no-pod' | 'gone';
@@ -84,7 +84,7 @@ export const QUIET: Facts = {
   othersWait: false,
   failedOver: false,
   limit: 'none',
-  obstructed: false,
+  obstacle: 'none',
   hold: 'stopped',
   nodeLost: false,
   shared: false,

@@ -96,7 +96,7 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
       othersWait: awaitingTurn(run.operation).length > 1,
       failedOver: turn.tries.has('switchover'),
       limit: limitOf(run, serves && isPrepared ? turn.downtimeEstimate : undefined),
-      obstructed: obstacle !== undefined,
+      obstacle: obstacle ? (obstacle.isBudget ? 'budget' : 'other') : 'none',
     },
   };
 }

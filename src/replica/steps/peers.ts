@@ -35,7 +35,9 @@ export async function claimSharer(run: Run, replica: ReplicaPlan): Promise<Wait 
   return undefined;
 }
 
-async function budgetObjection(run: Run, pod: Pod): Promise<Wait | undefined> {
+type Obstacle = Wait & { isBudget?: true };
+
+async function budgetObjection(run: Run, pod: Pod): Promise<Obstacle | undefined> {
   try {
     await run.cluster.evict(pod.metadata, { dryRun: true });
     return undefined;
@@ -49,11 +51,15 @@ async function budgetObjection(run: Run, pod: Pod): Promise<Wait | undefined> {
     }
     if (!isApiError(error, 404, 409, 429, 500)) throw error;
     const wayPast = isReady(pod) ? '' : ' (unhealthyPodEvictionPolicy: AlwaysAllow lets an unready pod go)';
-    return { reason: `a disruption budget to allow the eviction${wayPast}`, clusterSaid: error.message };
+    return {
+      reason: `a disruption budget to allow the eviction${wayPast}`,
+      clusterSaid: error.message,
+      isBudget: true,
+    };
   }
 }
 
-async function podObjection(run: Run, pod: Pod): Promise<Wait | undefined> {
+async function podObjection(run: Run, pod: Pod): Promise<Obstacle | undefined> {
   if (pod.metadata.deletionTimestamp) return { reason: 'its terminating pod to be replaced' };
   const { nodeName } = pod.spec;
   if (nodeName && !isNodeReady(await readNode(run, nodeName))) return { reason: `node ${nodeName} to be Ready` };
@@ -66,7 +72,7 @@ export async function obstacleTo(
   replica: ReplicaPlan,
   pod: Pod | undefined,
   set: StatefulSet,
-): Promise<Wait | undefined> {
+): Promise<Obstacle | undefined> {
   const [sharer, objection] = await Promise.all([claimSharer(run, replica), pod && podObjection(run, pod)]);
   // A pod that is wanted can come and go unseen, so there must be one to hold.
   const isMissing = !pod && ordinalsOf(set).includes(replica.ordinal);

@@ -25,7 +25,11 @@ describe('in no situation', () => {
       takes('evict'),
       (row) => mayBe(row, 'serves', true) && mayBe(row, 'rolling', true),
     ],
-    ['is a turn begun against an obstacle', enters('pending', 'stopping'), (row) => mayBe(row, 'obstructed', true)],
+    [
+      'is a turn begun against an obstacle',
+      enters('pending', 'stopping'),
+      (row) => mayBe(row, 'obstacle', 'budget', 'other'),
+    ],
     [
       'is a turn begun unprepared',
       enters('pending', 'stopping'),
