@@ -16,15 +16,15 @@ import {
   templateOf,
 } from '../support/shorthand.ts';
 
-// A replicated store. Each replica serves its files with rsync. One that starts empty is Ready at once, and then
-// fetches them from a peer; the first of all invents them. Pods have no DNS here, so an annotation names the peers.
+// A replicated store. Each replica serves its files over HTTP. One that starts empty is Ready at once, and then
+// fetches them from a peer; the first of all invents them. An annotation names the peers, so a test chooses when.
 const STORE = `
 trap 'exit 0' TERM
-printf '[data]\\npath = /data\\nuse chroot = no\\nuid = 0\\ngid = 0\\n' >/scratch/rsyncd.conf
-rsync --daemon --no-detach --config /scratch/rsyncd.conf --address "$POD_IP" --port 8730 --log-file /dev/null </dev/null &
+httpd -f -p "$POD_IP:8730" -h /data </dev/null &
+fetch() { if [ "$1" = none ]; then head -c 100000 /dev/urandom; else wget -q -O - "http://$1:8730/rows"; fi; }
 until [ -e /data/rows ]; do
   for peer in $(cat /peers/list); do
-    if [ "$peer" = none ]; then head -c 100000 /dev/urandom >/data/rows; else rsync "rsync://$peer:8730/data/rows" /data/; fi && break
+    fetch "$peer" >/data/partial && mv /data/partial /data/rows && break
   done
   sleep 0.2
 done
