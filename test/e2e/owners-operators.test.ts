@@ -65,14 +65,14 @@ test('when pods vanish while we wait for the operator, we recreate the StatefulS
 
 test('an operator that reverts does so when the check is overridden', async ({ world }) => {
   await using operator = await startOperator(world, YAOOK);
-  const pods = await world.pods();
 
   await world.run(`${RESIZE} --accept owner-active`);
 
   await until('the operator to win', () => operator.acts.filter((act) => act === 'created').length === 2);
   await world.ready();
   expect(sizeOf(await world.set())).toBe('64Mi');
-  expect(uidsOf(await world.pods())).toEqual(uidsOf(pods));
+  // The pod may not survive: the garbage collector can miss an adoption that came just before the operator's delete.
+  await world.expectNoWriteLost();
 });
 
 test.for([
