@@ -162,6 +162,10 @@ export class Rig {
     return mover;
   }
 
+  async inspect(): Promise<MoverReport | undefined> {
+    return (await this.#run('inspector', { target: this.target }, {})).result();
+  }
+
   async startReceiver(): Promise<RiggedMover> {
     this.#port = await freePort();
     const receiver = await this.#run('receiver', { target: this.target }, { POD_IP: '127.0.0.1' });

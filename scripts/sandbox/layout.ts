@@ -51,7 +51,8 @@ export type RecordEntry = { at: number } & (
       /** The name of the StatefulSet that the pod belongs to. */
       replicaOf?: string;
       logFile: string;
-      mounts: { claim: string; volume: string; readOnly: boolean }[];
+      /** `place` is on this machine. `held` is what was there, other than lost+found, as the container started. */
+      mounts: { claim: string; volume: string; readOnly: boolean; place: string; held: string[] }[];
     }
   | { type: 'exited'; pod: string; uid: string; container: string; code: number }
   | { type: 'destroyed'; volume: string }

@@ -12,6 +12,7 @@ import { listOf } from '../model/wording.ts';
 import type { Evacuation, Proposal } from '../operation/submission.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { concernTest, displacedFindings, drainReport, evacuatedNodes } from '../plan/placement/evacuation.ts';
+import { withHostPathsTied } from '../plan/placement/host-paths.ts';
 import { checkWhere } from '../plan/placement/where.ts';
 import { addressOf, type Session } from '../run/session.ts';
 import { updateWith } from '../run/updating.ts';
@@ -41,7 +42,11 @@ export const cordonEvacuated = ({ cluster }: Session, { nodes }: Evacuation): Pr
 export async function handOverEvacuated(session: Session, { nodes }: Evacuation): Promise<Finding[]> {
   const { cluster } = session;
   await patchNodes(cluster, nodes, handOverPatch);
-  return drainReport(await readTopology(cluster), nodes, addressOf(session, cluster.namespace));
+  return drainReport(
+    withHostPathsTied(await readTopology(cluster), session.given.accept),
+    nodes,
+    addressOf(session, cluster.namespace),
+  );
 }
 
 export interface Candidates {
@@ -56,7 +61,7 @@ export async function evacuation(
   candidates: Candidates,
 ): Promise<Proposal> {
   const { cluster } = session;
-  const topology = await readTopology(cluster);
+  const topology = withHostPathsTied(await readTopology(cluster), session.given.accept);
   checkWhere(goal.where, topology.nodes);
   const emptied = evacuatedNodes(goal.where, topology.nodes);
   const nodes = namesOf(emptied);

@@ -1,7 +1,7 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { CLAIMS, EVENTS, NODES, PODS, STATEFULSETS } from '../cluster/kinds.ts';
+import { CLAIMS, EVENTS, NODES, PODS, STATEFULSETS, VOLUMES } from '../cluster/kinds.ts';
 import { timeOf } from '../model/expansion.ts';
-import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet } from '../model/objects.ts';
+import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet, Volume } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { podsOf } from '../model/rollout.ts';
 
@@ -21,6 +21,16 @@ export const readClaim = (run: Place, name: string): Promise<Claim | undefined> 
   run.cluster.get(CLAIMS, refOf(run, name));
 export const readNode = async (run: Place, name: string | undefined): Promise<Node | undefined> =>
   name ? run.cluster.get(NODES, { name }) : undefined;
+
+export async function readVolumesOf(run: Place, claimNames: string[]): Promise<Volume[]> {
+  const volumes = await Promise.all(
+    claimNames.map(async (name) => {
+      const claim = await readClaim(run, name);
+      return claim?.spec.volumeName ? run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
+    }),
+  );
+  return volumes.filter((volume) => volume !== undefined);
+}
 
 export const setGone = ({ name }: Place): Problem =>
   new Problem('failed', `Someone has deleted the StatefulSet ${name}.`, {

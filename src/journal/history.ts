@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Goal, Settings } from '../model/goal.ts';
 import { changesInPlace, volumesOf, type Plan } from '../plan/plan.ts';
+import type { Successions } from '../plan/succession.ts';
 import { whoAmI } from './holder.ts';
 import { hasMoved } from './progress.ts';
 import type { Journal, Operation } from './record.ts';
@@ -46,4 +47,12 @@ export function rollbackTargetOf({ operation, history }: Journal): Operation | u
   if (!latest?.plan.undoes) return latest?.state === 'undone' ? undefined : latest;
   const isUnfinished = latest === operation || latest.state === 'abandoned';
   return isUnfinished ? history.find(({ id }) => id === latest.plan.undoes?.id) : undefined;
+}
+
+export function successionsIn(journal: Journal | undefined): Successions {
+  const operations = [...(journal?.history ?? []), journal?.parked, journal?.operation];
+  const swaps = operations
+    .flatMap((operation) => Object.values(operation?.replicas ?? {}).filter(hasMoved))
+    .flatMap((record) => Object.values(record.swaps));
+  return Object.fromEntries(swaps.flatMap(({ oldVolume, newVolume }) => (newVolume ? [[oldVolume, newVolume]] : [])));
 }

@@ -1,4 +1,4 @@
-import { MANAGED_BY, MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL } from '../model/marks.ts';
+import { JOURNAL_PREFIX, MANAGED_BY, MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL } from '../model/marks.ts';
 import type { Metadata } from '../model/objects.ts';
 
 export const JOURNAL_KEY = 'journal.json';
@@ -10,7 +10,7 @@ export const SPOILT_PACKED_KEY = 'spoilt.json.br';
 export const JOURNAL_SELECTOR = `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=journal`;
 
 /** The name of a StatefulSet's journal, and of its lock. */
-export const journalName = (set: string): string => `sts-storage-${set}`;
+export const journalName = (set: string): string => JOURNAL_PREFIX + set;
 
 export const journalMetadata = (namespace: string, set: string): Metadata => ({
   namespace,

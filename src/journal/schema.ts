@@ -66,6 +66,7 @@ const swap = object({
   /** The claim as it was. The new one is made from it, and so is the old one if we go back. */
   claim: typed<Claim>(manifest),
   oldVolume: name,
+  /** For a copy, set only once the volume was found empty (rule 8). */
   newVolume: optional(name),
   verifiedBytes: optional(number()),
 });
@@ -81,6 +82,8 @@ const replica = object({
   /** It is on its new volumes, but landed on the wrong node. Its next turn only moves it. */
   onlyMoves: flag,
   stoppedAt: optional(number()),
+  /** When it last stopped for its turn, which is the moment that its old volumes show. */
+  frozenAt: optional(number()),
   downtimeSeconds: optional(number()),
   /** The node that it came back on. */
   node: optional(string()),
@@ -110,6 +113,16 @@ export const pinSchema = object({
   stage: z.enum(['pinned', 'unpinned', 'done']),
   updateStrategy: optional(typed<StatefulSet['spec']['updateStrategy']>(object({}))),
   placement: typed<PodPlacement>(object({})),
+});
+
+/** Set before the operator is paused. */
+const pause = object({
+  owner: flag,
+  deployment: optional(string()),
+  /** The operation that has only to unpause it. */
+  waitingIn: optional(string()),
+  /** Set before it is unpaused: the UIDs, by name, of the StatefulSets that must be seen to survive that. */
+  watched: optional(z.record(name, string())),
 });
 
 /** Shared by the operations that one command began on many StatefulSets, however often it had to be given. */
@@ -151,8 +164,7 @@ const operation = object({
   replicas: z.record(name, replica),
   template: optional(template),
   pin: optional(pinSchema),
-  /** Set before the operator is paused. `waitingIn` is the operation that has only to unpause it. */
-  paused: optional(object({ owner: flag, deployment: optional(string()), waitingIn: optional(string()) })),
+  paused: optional(pause),
   /** Each is set before the first node is marked. The nodes themselves say which they are. */
   guards: flag,
   cordons: flag,

@@ -5,7 +5,9 @@ const DESCRIPTIONS = {
   cordon: ({ cordons }: Operation) => cordons && 'Nodes may still be cordoned.',
   guard: ({ guards }: Operation) => guards && 'Its nodes stay guarded from autoscalers.',
   pin: ({ pin }: Operation) => pin && pin.stage !== 'done' && 'The update strategy stays OnDelete.',
-  pause: ({ paused }: Operation) => paused && 'The operator stays paused.',
+  pause: ({ paused }: Operation) =>
+    paused &&
+    (paused.watched ? 'The operator may be running again, and has yet to be watched.' : 'The operator stays paused.'),
 };
 
 export type TemporaryKind = keyof typeof DESCRIPTIONS;

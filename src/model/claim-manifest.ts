@@ -1,9 +1,13 @@
-import { EPOCH, NUDGE } from './marks.ts';
+import { EPOCH, JOURNAL_PREFIX, NUDGE } from './marks.ts';
 import type { Claim, Labels } from './objects.ts';
 import { CLASS_ANNOTATION } from './replicas.ts';
 
 /** Written by Kubernetes about the old claim's binding, provisioning or resizing. */
 const BINDING_STATE = /^(pv\.kubernetes\.io|volume\.(beta\.|alpha\.)?kubernetes\.io)\//;
+
+/** The controller adds its own again as the retention policy asks. A stale one, or a journal, would get the claim collected. */
+const isPassingOwner = ({ kind, name }: { kind: string; name: string }): boolean =>
+  kind === 'StatefulSet' || kind === 'Pod' || (kind === 'ConfigMap' && name.startsWith(JOURNAL_PREFIX));
 
 export interface ClaimWish {
   size?: string;
@@ -28,8 +32,7 @@ export function successorClaim({ metadata, spec }: Claim, wish: ClaimWish): Clai
       namespace: metadata.namespace,
       labels: metadata.labels,
       annotations: { ...Object.fromEntries(annotations), ...wish.annotations },
-      // The controller adds these two again as its retention policy asks; a stale one would get the claim collected.
-      ownerReferences: metadata.ownerReferences?.filter(({ kind }) => kind !== 'StatefulSet' && kind !== 'Pod'),
+      ownerReferences: metadata.ownerReferences?.filter((owner) => !isPassingOwner(owner)),
     },
     spec: {
       ...kept,

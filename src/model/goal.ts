@@ -60,4 +60,4 @@ export interface Settings {
   switchover?: string;
 }
 
-export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.7.0';
+export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1';

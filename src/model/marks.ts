@@ -6,6 +6,7 @@ import type { KubeObject, Labels } from './objects.ts';
 export const MANAGED_BY: Labels = { 'app.kubernetes.io/managed-by': 'sts-storage' };
 export const MANAGED_BY_SELECTOR = 'app.kubernetes.io/managed-by=sts-storage';
 export const FIELD_MANAGER = 'sts-storage';
+export const JOURNAL_PREFIX = 'sts-storage-';
 
 /** Finalizer that keeps a stopped pod's object, so that the controller can't replace it yet. */
 export const HOLD = 'sts-storage/hold';
@@ -24,6 +25,12 @@ export const KEPT_LABEL = 'sts-storage/kept';
 /** Annotations on a kept volume: the claim that it served, and when it stopped. */
 export const KEPT_CLAIM = 'sts-storage/claim';
 export const KEPT_AT = 'sts-storage/kept-at';
+/** Annotation on a kept volume: `NAME/UID` of the volume that its data went on in, or `LEFTOVER`. */
+export const SUCCESSOR = 'sts-storage/successor';
+/** In place of a successor: the user has agreed to delete this scaled-down replica's data. */
+export const LEFTOVER = 'leftover';
+/** Annotation on a volume that a staging claim got, and that may hold someone else's data: when we left it alone. */
+export const SPARED = 'sts-storage/spared';
 /** Annotation on a volume that we set to Retain: its policy before that. */
 export const FORMER_POLICY = 'sts-storage/former-policy';
 

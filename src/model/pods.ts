@@ -1,5 +1,5 @@
 import { HOLD } from './marks.ts';
-import type { Node, Pod } from './objects.ts';
+import type { Node, Pod, PodSpec } from './objects.ts';
 
 export const isReady = (pod: Pod | undefined): boolean =>
   pod !== undefined &&
@@ -14,6 +14,23 @@ export const revisionOf = (pod: Pod): string | undefined => pod.metadata.labels?
 
 export const claimNamesOf = (pod: Pod): string[] =>
   (pod.spec.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
+
+/** The containers that use a claim template, the application's own first. */
+export function usersOf({ containers, initContainers = [] }: PodSpec, template: string): PodSpec['containers'] {
+  const users = [...containers, ...initContainers].filter(({ volumeMounts = [], volumeDevices = [] }) =>
+    [...volumeMounts.filter(({ readOnly }) => !readOnly), ...volumeDevices].some(({ name }) => name === template),
+  );
+  return users.length > 0 ? users : containers;
+}
+
+type PodVolume = NonNullable<PodSpec['volumes']>[number];
+
+export const outlivesPod = ({ persistentVolumeClaim, nfs, iscsi, rbd, cephfs, azureFile }: PodVolume): boolean =>
+  [persistentVolumeClaim, nfs, iscsi, rbd, cephfs, azureFile].some((source) => source && !source.readOnly);
+
+/** Whether it can hold files that a new pod on another node won't find. */
+export const staysBehind = ({ emptyDir, ephemeral, hostPath }: PodVolume): boolean =>
+  (emptyDir ?? ephemeral) !== undefined || (hostPath !== undefined && !/Socket|Device/.test(hostPath.type ?? ''));
 
 export const isNodeReady = (node: Node | undefined): boolean =>
   (node?.status?.conditions ?? []).some(({ type, status }) => type === 'Ready' && status === 'True');

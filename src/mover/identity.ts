@@ -1,6 +1,5 @@
 import type { Namespace, PodSpec } from '../model/objects.ts';
-
-type Container = PodSpec['containers'][number];
+import { usersOf } from '../model/pods.ts';
 
 /** Whom a mover runs as. Root keeps every owner; the application's user is what the restricted level allows. */
 export type Identity =
@@ -10,14 +9,6 @@ export const ROOT: Identity = { kind: 'root' };
 
 export const enforcedLevel = (namespace: Namespace | undefined): string | undefined =>
   namespace?.metadata.labels?.['pod-security.kubernetes.io/enforce'];
-
-/** The containers that use a claim template, the application's own first. */
-function usersOf({ containers, initContainers = [] }: PodSpec, template: string): Container[] {
-  const users = [...containers, ...initContainers].filter(({ volumeMounts = [], volumeDevices = [] }) =>
-    [...volumeMounts.filter(({ readOnly }) => !readOnly), ...volumeDevices].some(({ name }) => name === template),
-  );
-  return users.length > 0 ? users : containers;
-}
 
 /** Undefined if the application runs as root, or as a user that only its image knows. */
 export function applicationIdentity(application: PodSpec, template: string): Identity | undefined {
@@ -32,10 +23,6 @@ export function applicationIdentity(application: PodSpec, template: string): Ide
   ];
   return { kind: 'application', uid, gid, groups: [...new Set(groups)], fsGroup };
 }
-
-/** A mover with other options would relabel the volume, and lock the application out. */
-export const seLinuxOptionsOf = (application: PodSpec, template: string): object | undefined =>
-  usersOf(application, template)[0]?.securityContext?.seLinuxOptions ?? application.securityContext?.seLinuxOptions;
 
 /** ssh and sshd both refuse a user that has no entry, and the image can't know ours. */
 export function passwdOf(identity: Identity): string {

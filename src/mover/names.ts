@@ -9,11 +9,12 @@ export interface OperationRef {
 }
 
 /**
+ * - `inspector` looks at the new volume, read-only, before any other may mount it.
  * - `source` mounts the old volume, drives the copy and reports.
  * - `receiver` mounts the new volume on another node.
  * - `probe` runs once, ahead of a source, without the old volume.
  */
-export const MOVER_ROLES = ['source', 'receiver', 'probe'] as const;
+export const MOVER_ROLES = ['inspector', 'source', 'receiver', 'probe'] as const;
 export type MoverRole = (typeof MOVER_ROLES)[number];
 
 export const MOVER_CONTAINER = 'mover';

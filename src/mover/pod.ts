@@ -1,9 +1,10 @@
 import type { Settings } from '../model/goal.ts';
 import type { Claim, Labels, Node, Pod, PodSpec, Quota, Toleration } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
+import { seLinuxOptionsOf } from '../model/selinux.ts';
 import type { VolumePlan } from '../plan/plan.ts';
 import { keysName, SSH_PORT } from './connection.ts';
-import { passwdOf, seLinuxOptionsOf, type Identity } from './identity.ts';
+import { passwdOf, type Identity } from './identity.ts';
 import { KEY_FILES } from './keys.ts';
 import {
   CLAIM_ANNOTATION,
@@ -33,11 +34,13 @@ export interface MoverSpec {
   identity: Identity;
   quotas: Quota[];
   madeFor: string;
+  /** Admission gives the pod an fsGroup, which the kubelet applies to every claim that isn't itself read-only. */
+  getsFsGroup?: boolean;
 }
 
 /** `receiver` is the address of the pod that has the new volume. Without it, this pod mounts that volume itself. */
 export type MoverPart = { node: Node } & (
-  | { role: 'receiver' }
+  | { role: 'inspector' | 'receiver' }
   | { role: 'probe'; receiver?: string }
   | { role: 'source'; receiver?: string; signal: string; owner?: Pod }
 );
@@ -76,7 +79,9 @@ export const isBlock = (claim: Claim): boolean => claim.spec.volumeMode === 'Blo
 export const shrinksTo = ({ from, to }: VolumePlan): string | undefined =>
   bytesOf(to.size) < bytesOf(from.size) ? String(bytesOf(to.size)) : undefined;
 
-const receiverOf = (part: MoverPart): string | undefined => (part.role === 'receiver' ? undefined : part.receiver);
+const receiverOf = (part: MoverPart): string | undefined => ('receiver' in part ? part.receiver : undefined);
+
+export const readsOthersData = ({ role }: MoverPart): boolean => role === 'source' || role === 'inspector';
 
 /** All within the baseline Pod Security level. */
 function capabilitiesOf(part: MoverPart): string[] {
@@ -89,6 +94,9 @@ function podSecurityOf({ identity, application, volume }: MoverSpec, part: Mover
   const common = {
     seccompProfile: { type: 'RuntimeDefault' },
     seLinuxOptions: seLinuxOptionsOf(application, volume.template),
+    // Two pods whose policies differ can't share a volume.
+    seLinuxChangePolicy: application.securityContext?.seLinuxChangePolicy,
+    fsGroupChangePolicy: 'OnRootMismatch',
   };
   if (identity.kind === 'root') return { ...common, runAsUser: 0, runAsGroup: 0 };
   const { uid, gid, groups, fsGroup } = identity;
@@ -98,8 +106,8 @@ function podSecurityOf({ identity, application, volume }: MoverSpec, part: Mover
     runAsUser: uid,
     runAsGroup: gid,
     supplementalGroups: groups,
-    // fsGroup opens the new volume's root to us. In a source it would also rewrite the old volume's modes.
-    ...(part.role !== 'source' && fsGroup !== undefined && { fsGroup, fsGroupChangePolicy: 'OnRootMismatch' }),
+    // It opens the new volume's root to us, and would rewrite the modes of any volume that isn't ours.
+    fsGroup: readsOthersData(part) ? undefined : fsGroup,
   };
 }
 
@@ -136,7 +144,7 @@ function environmentOf({ volume, claim, settings }: MoverSpec, part: MoverPart):
 }
 
 function storageOf(
-  { operation, claim }: MoverSpec,
+  { operation, claim, getsFsGroup }: MoverSpec,
   part: MoverPart,
 ): Pick<Container, 'volumeMounts' | 'volumeDevices'> & { volumes: PodVolume[] } {
   const claimName = claim.metadata.name;
@@ -155,15 +163,16 @@ function storageOf(
   ];
   const volumeDevices: Container['volumeDevices'] = [];
   const attach = (name: string, from: string, path: string, mount: { readOnly?: true } = {}): void => {
-    volumes.push({ name, persistentVolumeClaim: { claimName: from, ...(isBlock(claim) && mount) } });
+    volumes.push({ name, persistentVolumeClaim: { claimName: from, ...((isBlock(claim) || getsFsGroup) && mount) } });
     if (isBlock(claim)) volumeDevices.push({ name, devicePath: path });
     else volumeMounts.push({ name, mountPath: path, ...mount });
   };
 
   // A filesystem is read-only on the mount alone: a driver may refuse to publish one disk both ways on a node.
   if (part.role === 'source') attach('source', claimName, PATHS.SOURCE, { readOnly: true });
-  if (!receiverOf(part)) attach('target', stagingClaimName(operation.id, claimName), PATHS.TARGET);
-  if (part.role === 'receiver' || part.receiver) {
+  const access = part.role === 'inspector' ? ({ readOnly: true } as const) : {};
+  if (!receiverOf(part)) attach('target', stagingClaimName(operation.id, claimName), PATHS.TARGET, access);
+  if (part.role === 'receiver' || receiverOf(part)) {
     const items = KEY_FILES[part.role === 'receiver' ? 'server' : 'client'].map((key) => ({ key, path: key }));
     volumes.push({
       name: 'keys',

@@ -39,6 +39,8 @@ export interface MoverReport {
   /** Set from the start of the final pass. */
   holdId?: string;
   verifiedBytes?: number;
+  /** What an inspector saw on the new volume. `data` is bytes on a device that no signature explains. */
+  found?: { kind: string; description: string };
   failure?: { cause: string; message: string };
 }
 
@@ -69,6 +71,8 @@ function readLine(line: string, verify: 'changed' | 'full'): MoverReport | undef
           copyRate: amount('copyRate') ?? 0,
           checkRate: amount('checkRate') ?? 0,
         };
+  const printable = message.replace(/\p{Cc}/gu, '?');
+  const found = fields.get('found');
   const bytesDone = amount('done') ?? 0;
   const elapsedMs = amount('ms');
   return {
@@ -87,10 +91,8 @@ function readLine(line: string, verify: 'changed' | 'full'): MoverReport | undef
     downtimeSeconds: backlog && expectedDowntime(backlog, verify),
     holdId: fields.get('hold'),
     verifiedBytes: amount('verified'),
-    failure:
-      phase === 'failed'
-        ? { cause: fields.get('cause') ?? 'unknown', message: message.replace(/\p{Cc}/gu, '?') }
-        : undefined,
+    found: found === undefined ? undefined : { kind: found, description: printable },
+    failure: phase === 'failed' ? { cause: fields.get('cause') ?? 'unknown', message: printable } : undefined,
   };
 }
 

@@ -7,6 +7,7 @@ import deviceScript from './scripts/device.sh?raw';
 import differenceProgram from './scripts/difference.awk?raw';
 import entryProgram from './scripts/entry.awk?raw';
 import escapeProgram from './scripts/escape.awk?raw';
+import inspectorScript from './scripts/inspector.sh?raw';
 import lifecycleScript from './scripts/lifecycle.sh?raw';
 import linkScript from './scripts/link.sh?raw';
 import listingScript from './scripts/listing.sh?raw';
@@ -33,6 +34,7 @@ const TEXTS: Record<string, string> = {
   'difference.awk': differenceProgram,
   'entry.awk': entryProgram,
   'escape.awk': escapeProgram,
+  'inspector.sh': inspectorScript,
   'lifecycle.sh': lifecycleScript,
   'link.sh': linkScript,
   'listing.sh': listingScript,

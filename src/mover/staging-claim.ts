@@ -5,12 +5,24 @@ import { CLAIM_ANNOTATION, temporaryLabels, temporaryName, type OperationRef } f
 export const stagingClaimName = (operationId: string, claimName: string): string =>
   temporaryName(operationId, claimName, 'new');
 
+/** Kubernetes' own, ours, and those by which a deploying tool knows what to prune. */
+const FOREIGN_DOMAINS = [
+  ...['kubernetes.io', 'k8s.io', 'sts-storage'],
+  ...['argoproj.io', 'fluxcd.io', 'helm.sh', 'k14s.io', 'cattle.io', 'configmanagement.gke.io', 'configsync.gke.io'],
+];
+
+function isUsers([key]: [string, string]): boolean {
+  const domain = key.slice(0, Math.max(0, key.indexOf('/')));
+  return !FOREIGN_DOMAINS.some((foreign) => domain === foreign || domain.endsWith(`.${foreign}`));
+}
+
 /**
- * The claim that provisions the new volume. It has none of the old claim's labels, which would let a GitOps tool
- * prune it, and no data source or selector, which belong to the old volume.
+ * The claim that provisions the new volume. It has the user's annotations, from which a provisioner may take a path, a
+ * key or a type. It has none of the old claim's labels, which would let a GitOps tool prune it, and no data source or
+ * selector, which belong to the old volume.
  */
 export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeShape): Claim {
-  const { name, namespace } = claim.metadata;
+  const { name, namespace, annotations = {} } = claim.metadata;
   return {
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
@@ -18,7 +30,7 @@ export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeSh
       name: stagingClaimName(operation.id, name),
       namespace,
       labels: temporaryLabels(operation, 'staging'),
-      annotations: { [CLAIM_ANNOTATION]: name },
+      annotations: { ...Object.fromEntries(Object.entries(annotations).filter(isUsers)), [CLAIM_ANNOTATION]: name },
     },
     spec: {
       accessModes: claim.spec.accessModes,

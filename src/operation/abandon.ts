@@ -15,6 +15,7 @@ import { listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
+import { inheritedOverrides } from '../preflight/inherited.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
 import type { Run } from '../run/run.ts';
@@ -52,7 +53,10 @@ export async function closingJob(session: Session, { journal, basis }: Seen, ope
   const settings = settingsFrom(session.given, operation.settings);
   const missing = await permissionFindings(session.cluster, basis.namespace, abilitiesFor(operation.plan, settings));
   if (missing.length === 0) await vouchedVolumes({ ...basis, cluster: session.cluster, operation });
-  const result = proposal(journal, { findings: [...withOverrides(missing, settings.accept), describe(operation)] });
+  const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
+  const result = proposal(journal, {
+    findings: [...withOverrides(missing, settings.accept), describe(operation), ...inherited],
+  });
   return { result, order: result.outcome === 'planned' ? { to: 'abandon', basis } : undefined };
 }
 

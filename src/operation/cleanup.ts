@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asProblem } from '../cluster/as-problem.ts';
+import { successionsIn } from '../journal/history.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { settingsFrom } from '../journal/settings.ts';
 import { pluginCommand } from '../model/command-line.ts';
@@ -30,7 +31,8 @@ async function disposeAll(
   const changes = { count: () => 0, after: (_: number, milliseconds: number) => sleep(milliseconds) };
   const signal = AbortSignal.any([session.signal, lock.lost]);
   const until = untilWith({ changes, signal, timeoutSeconds: settingsFrom(session.given).timeoutSeconds, emit });
-  const chore: Chore = { cluster, namespace, name, until, update: updateWith(cluster, { lock, epoch: journal.epoch }) };
+  const update = updateWith(cluster, { lock, epoch: journal.epoch });
+  const chore: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
 
   const deleted: SetResult['kept'] = (result.deleted = []);
   for (const [replica, own] of Map.groupBy(disposals, ({ claimName }) => `${name}-${claimName.split('-').at(-1)}`)) {
@@ -49,7 +51,8 @@ export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWis
   const { cluster, given } = session;
   const seen = await readUnlocked(session, set);
   if (seen.journal.operation) throw unfinished(session, seen.journal.operation);
-  const { disposals, findings } = planCleanup(await readHoldings({ ...set, cluster }), wish, Date.now());
+  const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
+  const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
   const access = disposals.length > 0 ? await permissionFindings(cluster, set.namespace, ['cleanup']) : [];
   const result = proposal(set, {
     findings: withOverrides([...access, ...findings], given.accept ?? []),
@@ -72,7 +75,8 @@ export async function cleanUp(
   } catch (error) {
     const { kind, message, details } = asProblem(error);
     const age = wish.olderThanSeconds === undefined ? [] : ['--older-than', `${wish.olderThanSeconds}s`];
-    const flags = wish.leftovers ? ['--leftovers'] : age;
+    const accepted = (session.given.accept ?? []).flatMap((id) => ['--accept', id]);
+    const flags = [...(wish.leftovers ? ['--leftovers'] : age), ...accepted];
     const again = pluginCommand(addressOf(session, basis.namespace), 'cleanup', basis.name, ...flags);
     const fix = `${details.fix ?? ''} To go on:\n${again}`.trim();
     throw new Problem(kind, message, { ...details, data: "No replica's present volume was touched.", fix });

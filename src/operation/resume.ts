@@ -6,11 +6,12 @@ import { commandsIn, settingsFrom } from '../journal/settings.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
+import { listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
-import { copies } from '../plan/plan.ts';
-import { inheritedFindings } from '../preflight/inherited.ts';
+import { copies, rebuilds } from '../plan/plan.ts';
+import { inheritedFindings, inheritedOverrides } from '../preflight/inherited.ts';
 import { inspectOwners } from '../preflight/owners.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
@@ -36,6 +37,13 @@ async function goneFindings(session: Session, operation: Operation): Promise<Fin
   return [
     { id: 'statefulset-gone', severity: 'error', message: `Someone else has deleted ${namespace}/${name}.`, fix },
   ];
+}
+
+/** The name was typed when the operation began, but the journal may have been edited since. */
+function emptyingFindings(operation: Operation): Finding[] {
+  const names = [...midTurn(operation), ...awaitingTurn(operation)].filter(rebuilds).map(({ name }) => name);
+  const message = `The journal has ${listOf(names)} start on an EMPTY volume.`;
+  return names.length > 0 ? [{ id: 'rebuild-peers', severity: 'warning', message, fix: '' }] : [];
 }
 
 /** What the owner must change afterwards was said by a process that is gone, so it is worked out again. */
@@ -76,7 +84,13 @@ export async function resumeJob(
   if (access.length === 0) await vouchedVolumes({ cluster: session.cluster, namespace, name, operation });
   const stops = !settings.prepare && awaitingTurn(operation).length + midTurn(operation).length > 0;
   const work = { stops, copies: operation.plan.replicas.some(copies) };
-  const findings = [...access, ...gone, ...inheritedFindings(session, operation, work)];
+  const findings = [
+    ...access,
+    ...gone,
+    ...inheritedFindings(session, operation, work),
+    ...inheritedOverrides(session, operation.settings),
+    ...emptyingFindings(operation),
+  ];
   const result = proposal(seen.journal, {
     plan: operation.plan,
     findings: withOverrides(findings, settings.accept),

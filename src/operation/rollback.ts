@@ -68,6 +68,7 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
     plan: target.plan,
     committed: committed.map(({ name }) => name),
     oldVolumes: new Map(oldVolumes),
+    frozenAt: new Map(committed.map((replica) => [replica.name, recordOf(target, replica).frozenAt])),
     placement: target.pin?.placement,
   };
 }

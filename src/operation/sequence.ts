@@ -4,7 +4,8 @@ import { waysOut } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
 import type { SetResult } from '../plan/outcome.ts';
-import { changesInPlace } from '../plan/plan.ts';
+import { changesInPlace, volumesOf } from '../plan/plan.ts';
+import { requireLeader } from '../replica/steps/leader.ts';
 import { misplacement } from '../replica/steps/steering.ts';
 import type { Run } from '../run/run.ts';
 import { DeadEnd } from '../run/setbacks.ts';
@@ -70,6 +71,7 @@ async function conclude(run: Run): Promise<Ending> {
     operation.paused = { ...operation.paused, waitingIn: operation.id };
     return { state: 'waiting', next };
   }
+  if (volumesOf(operation.plan).some(({ action }) => action === 'revert')) await requireLeader(run);
   const misplaced = operation.plan.replicas
     .filter((replica) => hasMoved(recordOf(operation, replica)))
     .flatMap((replica) => misplacement(run, replica) ?? []);

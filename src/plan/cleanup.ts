@@ -5,21 +5,25 @@ import { claimNamesOf, isReady } from '../model/pods.ts';
 import { ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../model/selectors.ts';
 import { named } from '../model/snapshot.ts';
+import { describeStorage, isProvisioned, overlapping } from '../model/storage.ts';
 import { listOf } from '../model/wording.ts';
 import type { KeptVolume } from './outcome.ts';
+import { hasLivingSuccessor, type Lineage } from './succession.ts';
+
+export const LAST_COPY = 'last-copy';
 
 export interface CleanupWish {
   /** The claims of scaled-down replicas, in place of the kept volumes. */
   leftovers: boolean;
   olderThanSeconds?: number;
+  /** Ids of overridden checks. */
+  accept?: string[];
 }
 
-/** A namespace's pods and claims, and the volumes that are kept for it or bound to its claims. */
-export interface Holdings {
+/** A namespace's pods and claims, and the whole cluster's volumes. */
+export interface Holdings extends Lineage {
   set: StatefulSet;
   pods: Pod[];
-  claims: Claim[];
-  volumes: Volume[];
 }
 
 export interface Disposal {
@@ -27,11 +31,9 @@ export interface Disposal {
   /** For a leftover: the claim, which goes first. */
   claim?: Claim;
   volume?: Volume;
+  /** The user has agreed that it may be the last copy of its data. */
+  mayBeLast?: boolean;
 }
-
-/** Only a volume that a provisioner made has anyone to delete its disk. */
-export const isProvisioned = ({ metadata }: Volume): boolean =>
-  metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
 
 export function describeDisposal({ claimName, claim, volume }: Disposal): KeptVolume {
   return {
@@ -49,15 +51,22 @@ function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
     .find((ordinal) => ordinal !== undefined);
 }
 
+const keptAtOf = ({ volume }: Disposal): string => volume?.metadata.annotations?.[KEPT_AT] ?? '';
+
+/** An earlier `cleanup` has handed it to its driver. */
+export const wasOrdered = ({ claim, volume }: Disposal): boolean =>
+  !claim && volume?.spec.persistentVolumeReclaimPolicy === 'Delete';
+
 function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: CleanupWish, now: number): Disposal[] {
   const { set } = holdings;
   const { namespace = '', name } = set.metadata;
   const kept = holdings.volumes
     .filter((volume) => volume.metadata.labels?.[KEPT_LABEL] === namespace && isMarkedFor(volume, namespace, name))
-    .map((volume): Disposal => ({ claimName: volume.metadata.annotations?.[KEPT_CLAIM] ?? '', volume }));
+    .map((volume): Disposal => ({ claimName: volume.metadata.annotations?.[KEPT_CLAIM] ?? '', volume }))
+    // A volume goes before its successor, through which we know where its data went.
+    .sort((a, b) => keptAtOf(a).localeCompare(keptAtOf(b)));
   if (!leftovers) {
-    const ageOf = ({ volume }: Disposal): number =>
-      (now - Date.parse(volume?.metadata.annotations?.[KEPT_AT] ?? '')) / 1000;
+    const ageOf = (each: Disposal): number => (now - Date.parse(keptAtOf(each))) / 1000;
     return kept.filter((each) => olderThanSeconds === undefined || ageOf(each) >= olderThanSeconds);
   }
   const claimed = replicasOf(set, holdings)
@@ -67,13 +76,14 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   const isLeftover = ({ claimName }: Disposal): boolean =>
     !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
   return [
-    ...claimed,
     ...kept.filter((each) => isLeftover(each) && !claimed.some(({ volume }) => volume === each.volume)),
+    ...claimed,
   ];
 }
 
 /** Why a volume must stay, if it must. It is asked again right before each deletion. */
-export function objectionTo({ claimName, claim, volume }: Disposal, holdings: Holdings): Finding | undefined {
+export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | undefined {
+  const { claimName, claim, volume, mayBeLast } = disposal;
   const { set, pods, claims } = holdings;
   const label = volume ? `${volume.metadata.name} (${claimName})` : claimName;
   const stays = (id: string, why: string, fix: string): Finding => ({
@@ -114,6 +124,14 @@ export function objectionTo({ claimName, claim, volume }: Disposal, holdings: Ho
       'Wipe the disk, and delete the PersistentVolume, by hand.',
     );
   }
+  const others = volume ? overlapping(volume, holdings.volumes) : [];
+  if (others.length > 0) {
+    return stays(
+      'volume-overlap',
+      `it shares its storage with ${listOf(others.map(describeStorage))}, whose data would go with it`,
+      'If that PersistentVolume is not needed, set it to Retain and delete it.',
+    );
+  }
 
   // A replica that was scaled away has handed its data to all the others.
   const dependants = isWanted ? [ordinal] : ordinalsOf(set);
@@ -124,7 +142,12 @@ export function objectionTo({ claimName, claim, volume }: Disposal, holdings: Ho
     return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Mend that first.');
   if (isWanted && named(claims, claimName)?.status?.phase !== 'Bound')
     return stays('replica-unhealthy', "its replica's claim isn't bound", 'Mend that first.');
-  return undefined;
+  if (!volume || claim || mayBeLast || wasOrdered(disposal) || hasLivingSuccessor(volume, holdings)) return undefined;
+  return stays(
+    LAST_COPY,
+    'it may be the last copy of its data, since the volume that took over from it is not known to be in use',
+    `Look at what it holds. To delete it all the same, add --accept ${LAST_COPY}.`,
+  );
 }
 
 export function planCleanup(
@@ -132,19 +155,23 @@ export function planCleanup(
   wish: CleanupWish,
   now: number,
 ): { disposals: Disposal[]; findings: Finding[] } {
-  const judged = candidatesOf(holdings, wish, now).map((disposal) => ({
-    disposal,
-    objection: objectionTo(disposal, holdings),
-  }));
-  // A disk that the driver has failed to delete before comes last, so that it holds up no other.
-  const wasTried = ({ claim, volume }: Disposal): number =>
-    Number(!claim && volume?.spec.persistentVolumeReclaimPolicy === 'Delete');
+  const judged = candidatesOf(holdings, wish, now).map((disposal) => {
+    const objection = objectionTo(disposal, holdings);
+    const mayBeLast = objection?.id === LAST_COPY && wish.accept?.includes(LAST_COPY);
+    return mayBeLast ? { disposal: { ...disposal, mayBeLast } } : { disposal, objection };
+  });
   const disposals = judged
     .filter(({ objection }) => !objection)
     .map(({ disposal }) => disposal)
-    .sort((a, b) => wasTried(a) - wasTried(b));
+    // A disk that the driver has failed to delete before comes last, so that it holds up no other.
+    .sort((a, b) => Number(wasOrdered(a)) - Number(wasOrdered(b)));
   const severity = disposals.length === 0 ? 'error' : 'warning';
   const findings = judged.flatMap(({ objection }): Finding[] => (objection ? [{ ...objection, severity }] : []));
+  const last = disposals.flatMap(({ volume, mayBeLast }) => (volume && mayBeLast ? volume.metadata.name : []));
+  if (last.length > 0) {
+    const message = `${listOf(last)} may hold the last copy of some data. (accepted)`;
+    findings.push({ id: LAST_COPY, severity: 'warning', message, fix: '' });
+  }
   if (disposals.length > 0 && ordinalsOf(holdings.set).length === 0) {
     const what = wish.leftovers
       ? 'these claims are all of its data'

@@ -1,7 +1,9 @@
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { replicasOf, templatesOf, type Replica } from '../model/replicas.ts';
+import { wouldBeRelabelled } from '../model/selinux.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
+import { withHostPathsTied } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
 import { getsFreshVolume, replacesVolume, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
@@ -18,12 +20,18 @@ export interface Planned {
 
 type PlacementExtras = Pick<Parameters<typeof placeReplicas>[0], 'destinations' | 'rebound'>;
 
+function coldIfRelabelled(plan: VolumePlan, { pod }: Replica, { nodes }: Snapshot): VolumePlan {
+  const isAtRisk = pod && wouldBeRelabelled(pod.spec, plan.template, named(nodes, pod.spec.nodeName));
+  return plan.action === 'copy' && isAtRisk ? { ...plan, warm: false } : plan;
+}
+
 /** Decides where each replica runs, given what happens to its volumes, and puts the replicas in order. */
 export function planReplicas(
-  { snapshot, goal, settings }: { snapshot: Snapshot; goal: Goal; settings: Settings },
+  { snapshot: found, goal, settings }: { snapshot: Snapshot; goal: Goal; settings: Settings },
   planOf: (volume: ClaimedVolume, replica: Replica) => VolumePlan,
   extras: PlacementExtras = {},
 ): Planned {
+  const snapshot = withHostPathsTied(found, settings.accept);
   const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings);
   const drafts = replicas.map((replica) => ({
     replica,
@@ -56,7 +64,7 @@ export function planReplicas(
       from: { node, zone: zoneOf(named(snapshot.nodes, node)) },
       to: move && { node: move.node, zone: move.zone, allowed: move.allowed },
       restart: changes && replica.pod !== undefined,
-      volumes: planned,
+      volumes: planned.map((plan) => coldIfRelabelled(plan, replica, snapshot)),
     };
   });
   const { namespace = '', name } = snapshot.set.metadata;

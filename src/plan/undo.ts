@@ -9,6 +9,7 @@ import { named, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { volumesOf, type Plan, type PodPlacement, type TemplatePlan, type VolumePlan } from './plan.ts';
 import { planReplicas, type Planned } from './planner.ts';
+import { revertFindings } from './revert-moments.ts';
 import { copyOf, keep, sameShape, shapeOf, type ClaimedVolume } from './volumes.ts';
 
 /** What an operation has really changed so far. */
@@ -19,6 +20,8 @@ export interface Changes {
   committed: string[];
   /** For each of their replaced claims, the volume that it had before. */
   oldVolumes: Map<string, string>;
+  /** When each of them left those volumes, where the journal says. */
+  frozenAt?: Map<string, number | undefined>;
   /** The pod template's placement before a pin that is still in force. */
   placement?: PodPlacement;
 }
@@ -27,6 +30,7 @@ export const UNDO_CHECKS = [
   { id: 'cannot-undo', summary: 'Part of the operation, such as an expansion, stays as it is.', override: 'never' },
   { id: 'old-volume-gone', summary: '`--discard-writes` needs the kept volume, and it is gone.', override: 'never' },
   { id: 'writes-discarded', summary: 'Replicas return to their data as it was.', override: 'never' },
+  { id: 'moments-differ', summary: '`--discard-writes` takes each replica back to another moment.', override: 'never' },
   {
     id: 'partial-revert',
     summary: '`--discard-writes` would turn back only some of the volumes of a replica.',
@@ -104,7 +108,11 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
       template: undoTemplate(snapshot, changes.plan.template, stays, asked),
       pin: changes.placement && { requirements: [], tolerations: [], restore: changes.placement },
     },
-    findings: [...planned.findings, ...findingsFor({ missing, ahead, grown, modified, reverted: [...rebound.keys()] })],
+    findings: [
+      ...planned.findings,
+      ...findingsFor({ missing, ahead, grown, modified }),
+      ...revertFindings(replicas, rebound, changes.frozenAt),
+    ],
   };
 }
 
@@ -139,7 +147,7 @@ function undoTemplate(
   return claims.length > 0 ? { when: 'last', claims } : undefined;
 }
 
-function findingsFor(claims: Record<'missing' | 'ahead' | 'grown' | 'modified' | 'reverted', string[]>): Finding[] {
+function findingsFor(claims: Record<'missing' | 'ahead' | 'grown' | 'modified', string[]>): Finding[] {
   const findings: Record<keyof typeof claims, Finding> = {
     missing: {
       id: 'old-volume-gone',
@@ -164,12 +172,6 @@ function findingsFor(claims: Record<'missing' | 'ahead' | 'grown' | 'modified' |
       severity: 'warning',
       message: `Kubernetes can't take an attributes class off a volume: ${listOf(claims.modified)} will keep it.`,
       fix: 'Make a VolumeAttributesClass with the former settings, and migrate to that.',
-    },
-    reverted: {
-      id: 'writes-discarded',
-      severity: 'warning',
-      message: `${listOf(claims.reverted)} will return to the old data. Everything written since stays behind.`,
-      fix: 'The newer volumes are kept until you run cleanup.',
     },
   };
   return (Object.keys(findings) as (keyof typeof claims)[]).flatMap((key) =>

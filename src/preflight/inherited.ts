@@ -1,7 +1,46 @@
-import type { Operation } from '../journal/record.ts';
+import type { JournaledSettings, Operation } from '../journal/record.ts';
 import { settingsFrom } from '../journal/settings.ts';
+import { shellWord } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
+import type { Settings } from '../model/goal.ts';
 import type { Session } from '../run/session.ts';
+
+type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'pauseDeployment'>;
+
+const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string } = {
+  allowCopy: () => '--allow-copy',
+  allowShrink: () => '--allow-shrink',
+  allowRestart: () => '--allow-restart',
+  pauseOwner: () => '--pause-owner',
+  order: (ordinals) => `--order ${shellWord(String(ordinals))}`,
+  leaderSelector: (selector) => `--leader-selector ${shellWord(selector)}`,
+  verify: (extent) => `--verify ${extent}`,
+  settleSeconds: (seconds) => `--settle ${seconds}s`,
+  timeoutSeconds: (seconds) => `--timeout ${seconds}s`,
+  parallel: (copies) => `--parallel ${copies}`,
+  bytesPerSecond: (rate) => `--bwlimit ${rate}`,
+  moverPullSecret: (name) => `--mover-pull-secret ${shellWord(String(name))}`,
+};
+
+/** Names every setting that comes from the journal, and isn't the default. Anyone in the namespace may have put it there. */
+export function inheritedOverrides({ given }: Session, inherited: JournaledSettings): Finding[] {
+  const defaults = settingsFrom({});
+  const accepted = inherited.accept
+    .filter((id) => !given.accept?.includes(id))
+    .map((id) => `--accept ${shellWord(id)}`);
+  const others = (Object.keys(FLAGS) as Shown[])
+    .filter((key) => given[key] === undefined && inherited[key] !== undefined && inherited[key] !== defaults[key])
+    .map((key) => FLAGS[key](inherited[key] as never));
+  if (accepted.length + others.length === 0) return [];
+  return [
+    {
+      id: 'journal-overrides',
+      severity: accepted.length > 0 ? 'warning' : 'info',
+      message: `These flags come from the journal: ${[...accepted, ...others].join(' ')}`,
+      fix: accepted.length > 0 ? 'Whoever can edit ConfigMaps in the namespace can have put them there.' : '',
+    },
+  ];
+}
 
 /** What a journal can't be trusted to supply, for work that will stop replicas or copy data. */
 export function inheritedFindings(

@@ -15,6 +15,7 @@ export function noteEntry({ record, plan }: Turn, phase: Phase, { pod, set, fact
     // One that is down already goes on counting an outage that we began.
     if (facts.serves) record.stoppedAt = Date.now();
   }
+  if (phase === 'syncing' && plan.newVolumes !== 'none') record.frozenAt = record.stoppedAt ?? Date.now();
   if (phase === 'restoring' || phase === 'pending') record.escaped = undefined;
   if (record.phase === 'confirming' && phase === 'pending' && plan.newVolumes !== 'none') record.onlyMoves = true;
 }

@@ -16,6 +16,8 @@ const SUMMARIES = {
   'stacked-in-zone': 'A zone has at least two replicas more than another that could take them.',
   'leftover-claims': 'Claims remain from replicas that were scaled away.',
   'kept-volumes': 'Volumes from before an operation are still kept, and paid for.',
+  'last-copy': "A kept volume's successor is not in use, so it may be the last copy of its data.",
+  'no-persistent-volume': 'The pods have no claim, so what they write is lost when they move.',
   'deletion-pending': 'A kept volume is to be deleted, and its driver has not finished that.',
   'operation-running': 'Someone is running an operation now.',
   'operation-prepared': 'Copies are made and wait for the cutover.',

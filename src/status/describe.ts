@@ -10,12 +10,25 @@ import { formatSelector } from '../model/selectors.ts';
 import type { KeptVolume } from '../plan/outcome.ts';
 import { zoneOf } from '../plan/placement/zones.ts';
 import type { Case, Rule } from './findings/case.ts';
-import { claimsDiffer, claimsTerminating, claimsUnbound, leftoverClaims } from './findings/claims.ts';
+import {
+  claimsDiffer,
+  claimsTerminating,
+  claimsUnbound,
+  leftoverClaims,
+  nothingPersistent,
+} from './findings/claims.ts';
 import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
-import { cordonsLeft, guardsAndPinsLeft, holdsLeft, keptVolumes, temporariesLeft } from './findings/remains.ts';
+import {
+  cordonsLeft,
+  guardsAndPinsLeft,
+  holdsLeft,
+  keptVolumes,
+  lastCopies,
+  temporariesLeft,
+} from './findings/remains.ts';
 import { nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
@@ -44,7 +57,9 @@ const RULES: Rule[] = [
   stackedOnNode,
   stackedInZone,
   deletionsPending,
+  lastCopies,
   keptVolumes,
+  nothingPersistent,
   leftoverClaims,
 ];
 

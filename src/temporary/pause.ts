@@ -3,8 +3,10 @@ import { readOwner, type ReadOwner } from '../inventory/owners.ts';
 import { readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
 import { readSet } from '../inventory/read.ts';
 import { setKey } from '../model/marks.ts';
+import type { StatefulSet } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
-import { namesOf } from '../model/snapshot.ts';
+import { named, namesOf } from '../model/snapshot.ts';
+import { listOf } from '../model/wording.ts';
 import { accepts, type NextStep } from '../plan/owners/catalog.ts';
 import { hasChanges, reversed } from '../plan/owners/change.ts';
 import { resourceRefOf } from '../plan/owners/detect.ts';
@@ -12,6 +14,9 @@ import { isPausedFor, pausePatch, unpausePatch } from '../plan/owners/pause-mark
 import { describeOwner } from '../plan/owners/resource.ts';
 import { reasonToStayPaused } from '../plan/owners/unpause.ts';
 import { DONE, waitFor, type Run } from '../run/run.ts';
+import { DeadEnd } from '../run/setbacks.ts';
+import { ensureCoOwned, ensureNotCoOwned } from './co-owner.ts';
+import { awaitSurvival } from './survival.ts';
 
 const holderOf = (run: Run): string => setKey(run.namespace, run.name);
 
@@ -78,9 +83,16 @@ export async function ensurePaused(run: Run): Promise<void> {
   if (key) await ensureScaledDown(run, key);
 }
 
-async function objection(run: Run, owner: ReadOwner | undefined): Promise<NextStep | undefined> {
+/** The StatefulSet, and then the others that its operator makes from the same resource. */
+async function familyOf(run: Run, owner: ReadOwner | undefined): Promise<StatefulSet[]> {
   const sets = await run.cluster.list(STATEFULSETS, { namespace: run.namespace });
-  const set = sets.find(({ metadata }) => metadata.name === run.name);
+  const set = named(sets, run.name);
+  return set
+    ? [set, ...sets.filter((other) => other !== set && owner && resourceRefOf(other)?.uid === owner.ref.uid)]
+    : [];
+}
+
+function objection(run: Run, owner: ReadOwner | undefined, [set, ...siblings]: StatefulSet[]): NextStep | undefined {
   if (!set) return undefined;
   const { template, pin, undoes } = run.operation.plan;
   const planned = template?.claims ?? [];
@@ -91,11 +103,29 @@ async function objection(run: Run, owner: ReadOwner | undefined): Promise<NextSt
     changes: hasChanges(set, planned) ? planned : reversed(planned),
     pin,
     owner,
-    siblings: sets.filter((other) => other !== set && owner && resourceRefOf(other)?.uid === owner.ref.uid),
+    siblings,
     vouched: accepts(run.settings, 'owner-updated'),
     isRollback: undoes !== undefined,
   });
 }
+
+/** True if the operator stays paused for another StatefulSet. */
+async function unpause(run: Run, { kind, object, pauseSwitch, label }: Pausable): Promise<boolean> {
+  const after = await run.update(kind, object.metadata, (current) => unpausePatch(current, pauseSwitch, holderOf(run)));
+  const isHeld = after !== undefined && pauseSwitch.isOn(after);
+  run.emit({ type: 'note', message: `${label} ${isHeld ? 'stays paused for another StatefulSet' : 'unpaused'}` });
+  return isHeld;
+}
+
+const undoneByOperator = (harmed: string[]): DeadEnd =>
+  new DeadEnd(
+    `Once it was unpaused, the operator deleted ${listOf(harmed)}, and restarted its pods or undid the change.`,
+    {
+      id: 'owner-undid',
+      data: 'The claims were kept from going with it.',
+      fix: "Its resource differs from the StatefulSet in a way that we didn't see. The operator's log should say how.",
+    },
+  );
 
 /** Lets the operator run again, unless it would then undo the change or delete the StatefulSet. */
 export async function ensureUnpaused(run: Run): Promise<{ waiting?: NextStep }> {
@@ -107,17 +137,22 @@ export async function ensureUnpaused(run: Run): Promise<{ waiting?: NextStep }> 
     .filter((target) => target !== undefined)
     .filter(({ object }) => isPausedFor(object, holderOf(run)));
 
-  const waiting = targets.some(({ object, pauseSwitch }) => pauseSwitch.isOn(object)) && (await objection(run, owner));
-  if (waiting) return { waiting };
-
-  for (const { kind, object, pauseSwitch, label } of targets) {
-    const after = await run.update(kind, object.metadata, (current) =>
-      unpausePatch(current, pauseSwitch, holderOf(run)),
-    );
-    const held = after && pauseSwitch.isOn(after);
-    run.emit({ type: 'note', message: `${label} ${held ? 'stays paused for another StatefulSet' : 'unpaused'}` });
+  if (targets.some(({ object, pauseSwitch }) => pauseSwitch.isOn(object))) {
+    const family = await familyOf(run, owner);
+    const waiting = objection(run, owner, family);
+    if (waiting) return { waiting };
+    paused.watched = Object.fromEntries(family.map(({ metadata }) => [metadata.name, metadata.uid ?? '']));
+    await run.save();
+    await ensureCoOwned(run, Object.values(paused.watched));
   }
+  let isHeld = false;
+  for (const target of targets) isHeld = (await unpause(run, target)) || isHeld;
+
+  const { watched = {} } = paused;
+  const survival = isHeld || Object.keys(watched).length === 0 ? undefined : await awaitSurvival(run, watched);
+  if (paused.watched) await ensureNotCoOwned(run, survival?.goneUids);
   run.operation.paused = undefined;
   await run.save();
+  if (survival?.harmed.length) throw undoneByOperator(survival.harmed);
   return {};
 }

@@ -70,8 +70,10 @@ function costFields(sets: SetResult[], width: number): string[] {
 
 function limitsOfUndo(sets: SetResult[]): string[] {
   const expands = plansOf(sets).some((plan) => volumesOf(plan).some(({ action }) => action === 'expand'));
+  const losesFiles = sets.some(({ findings }) => findings.some(({ id }) => id === 'no-persistent-volume'));
   return [
     ...(expands ? ["An expansion can't be undone: volumes never shrink in place."] : []),
+    ...(losesFiles ? ["A rollback only moves the pods back: it can't bring back their files."] : []),
     ...(sets.some(({ deleted }) => deleted?.length) ? ["A deletion can't be undone: the data is gone for good."] : []),
   ];
 }

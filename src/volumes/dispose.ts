@@ -1,40 +1,34 @@
 import { isApiError } from '../cluster/cluster.ts';
 import { CLAIMS, PODS, VOLUMES } from '../cluster/kinds.ts';
 import { readClaim, requireSet } from '../inventory/read.ts';
-import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
-import { KEPT_LABEL, NUDGE } from '../model/marks.ts';
+import { LEFTOVER, NUDGE } from '../model/marks.ts';
 import type { Volume } from '../model/objects.ts';
 import { failedCheck } from '../model/problem.ts';
-import { replicasOf } from '../model/replicas.ts';
 import { named } from '../model/snapshot.ts';
-import { objectionTo, type Disposal, type Holdings } from '../plan/cleanup.ts';
+import { objectionTo, wasOrdered, type Disposal, type Holdings } from '../plan/cleanup.ts';
+import type { Successions } from '../plan/succession.ts';
 import { DONE, waitFor, type Run } from '../run/run.ts';
 import { awaitDiskDeleted, leaked } from './disk-deletion.ts';
 import { ensureKept, ensureRetained, servesClaim } from './retain.ts';
 
-export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'>;
+export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'> & { successions: Successions };
 
-export async function readHoldings(chore: Pick<Chore, 'cluster' | 'namespace' | 'name'>): Promise<Holdings> {
-  const { cluster, namespace } = chore;
-  const [set, pods, claims, kept] = await Promise.all([
+export async function readHoldings(chore: Omit<Chore, 'update' | 'until'>): Promise<Holdings> {
+  const { cluster, namespace, successions } = chore;
+  const [set, pods, claims, volumes] = await Promise.all([
     requireSet(chore),
     cluster.list(PODS, { namespace }),
     cluster.list(CLAIMS, { namespace }),
-    cluster.list(VOLUMES, { labelSelector: `${KEPT_LABEL}=${namespace}` }),
+    cluster.list(VOLUMES),
   ]);
-  const leftoverNames = replicasOf(set, { pods, claims, volumes: [] })
-    .filter(({ leftover }) => leftover)
-    .flatMap(({ volumes }) => volumes.flatMap(({ claim }) => claim?.spec.volumeName ?? []))
-    .filter((name) => !named(kept, name));
-  const leftover = await inParallel(leftoverNames, REQUESTS_AT_ONCE, (name) => cluster.get(VOLUMES, { name }));
-  return { set, pods, claims, volumes: [...kept, ...leftover.filter((volume) => volume !== undefined)] };
+  return { set, pods, claims, volumes, successions };
 }
 
 /** The plan may be minutes old by now. Resolves to the volume's version that passed. */
-async function requireStillSafe(chore: Chore, { claimName, claim, volume }: Disposal): Promise<string | undefined> {
+async function requireStillSafe(chore: Chore, disposal: Disposal): Promise<string | undefined> {
   const holdings = await readHoldings(chore);
-  const current = named(holdings.volumes, volume?.metadata.name);
-  const objection = objectionTo({ claimName, claim, volume: current }, holdings);
+  const current = named(holdings.volumes, disposal.volume?.metadata.name);
+  const objection = objectionTo({ ...disposal, volume: current }, holdings);
   if (objection) throw failedCheck(objection, objection.message);
   return current?.metadata.resourceVersion;
 }
@@ -46,7 +40,7 @@ async function deleteClaim(chore: Chore, replica: string, disposal: Disposal): P
   await requireStillSafe(chore, disposal);
   if (volume) {
     await ensureRetained(chore, volume.metadata.name, claimName, claim);
-    await ensureKept(chore, volume.metadata.name, claimName);
+    await ensureKept(chore, volume.metadata.name, claimName, LEFTOVER);
   }
   await chore.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid }).catch((error: unknown) => {
     if (!isApiError(error, 409)) throw error;
@@ -60,14 +54,15 @@ async function deleteClaim(chore: Chore, replica: string, disposal: Disposal): P
 }
 
 /** Resolves once the policy is `Delete`, which is the driver's order to delete the disk. */
-async function orderDeletion(chore: Chore, replica: string, claimName: string, volume: Volume): Promise<void> {
+async function orderDeletion(chore: Chore, replica: string, disposal: Disposal, volume: Volume): Promise<void> {
+  const { claimName, mayBeLast } = disposal;
   const { name } = volume.metadata;
   const isOrdered = ({ spec }: Volume): boolean => spec.persistentVolumeReclaimPolicy === 'Delete';
   await chore.until(replica, async () => {
     const found = await chore.cluster.get(VOLUMES, { name });
     if (found && isOrdered(found)) return DONE;
     if (!found || found.metadata.deletionTimestamp) throw leaked(volume);
-    const version = await requireStillSafe(chore, { claimName, volume });
+    const version = await requireStillSafe(chore, { claimName, volume, mayBeLast });
     if (found.status?.phase !== 'Released') return waitFor(`${name} to be released`);
     const ordered = await chore.update(VOLUMES, { name }, (current) =>
       current.metadata.resourceVersion === version &&
@@ -91,10 +86,9 @@ async function wakeProvisioner(chore: Chore, name: string): Promise<void> {
 /** Has the driver delete the disk. Deleting the PersistentVolume itself would leak it. */
 export async function dispose(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
   await deleteClaim(chore, replica, disposal);
-  const { claimName, claim, volume } = disposal;
+  const { volume } = disposal;
   if (!volume) return;
-  const wasOrdered = !claim && volume.spec.persistentVolumeReclaimPolicy === 'Delete';
-  if (wasOrdered) await wakeProvisioner(chore, volume.metadata.name);
-  else await orderDeletion(chore, replica, claimName, volume);
+  if (wasOrdered(disposal)) await wakeProvisioner(chore, volume.metadata.name);
+  else await orderDeletion(chore, replica, disposal, volume);
   await awaitDiskDeleted(chore, replica, volume);
 }

@@ -1,7 +1,17 @@
 import { CLAIMS, CLASSES, VOLUMES } from '../cluster/kinds.ts';
-import { FORMER_POLICY, isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, OWNER, setKey } from '../model/marks.ts';
+import {
+  FORMER_POLICY,
+  isMarkedFor,
+  KEPT_AT,
+  KEPT_CLAIM,
+  KEPT_LABEL,
+  OWNER,
+  setKey,
+  SUCCESSOR,
+} from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
+import { successorMark } from '../plan/succession.ts';
 import type { Run } from '../run/run.ts';
 
 type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update'>;
@@ -40,15 +50,33 @@ export async function ensureRetained(run: Scope, name: string, claimName: string
   throw new Problem('failed', `Volume ${name}, of ${claimName}, ${volume ? 'is being deleted' : 'no longer exists'}.`);
 }
 
-/** Labels a retained volume that its replica has left, so that `status` and `cleanup` find it. */
-export async function ensureKept(run: Scope, name: string, claimName: string): Promise<void> {
+/**
+ * Labels a retained volume that its replica has left, so that `status` and `cleanup` find it.
+ * Without a `successor` mark, they take it for what may be the last copy of its data.
+ */
+export async function ensureKept(run: Scope, name: string, claimName: string, successor?: string): Promise<void> {
   await run.update(VOLUMES, { name }, (volume) => {
-    if (!servesClaim(run, volume, claimName) || volume.metadata.labels?.[KEPT_LABEL]) return undefined;
+    const { labels = {}, annotations = {} } = volume.metadata;
+    const isDone = labels[KEPT_LABEL] && (!successor || annotations[SUCCESSOR] === successor);
+    if (isDone || !servesClaim(run, volume, claimName)) return undefined;
+    const keptAt = (labels[KEPT_LABEL] && annotations[KEPT_AT]) || new Date().toISOString();
     return {
-      metadata: { labels: { [KEPT_LABEL]: run.namespace }, annotations: { [KEPT_AT]: new Date().toISOString() } },
+      metadata: { labels: { [KEPT_LABEL]: run.namespace }, annotations: { [KEPT_AT]: keptAt, [SUCCESSOR]: successor } },
     };
   });
 }
+
+/** Keeps a volume whose data goes on in the volume `next`. */
+export async function ensureSucceeded(run: Scope, name: string, claimName: string, next?: string): Promise<void> {
+  const successor = next ? await run.cluster.get(VOLUMES, { name: next }) : undefined;
+  await ensureKept(run, name, claimName, successor && successorMark(successor));
+}
+
+/** The metadata of a merge patch. */
+export const withoutOwnerMarks = {
+  labels: { [KEPT_LABEL]: null },
+  annotations: Object.fromEntries([OWNER, KEPT_CLAIM, KEPT_AT, SUCCESSOR, FORMER_POLICY].map((key) => [key, null])),
+};
 
 /** Whether someone had set a volume to Retain although its class doesn't. */
 export async function wasRetainedByHand(run: Scope, name: string): Promise<boolean> {
@@ -67,9 +95,8 @@ export async function ensureHandedBack(run: Scope, name: string, claimName: stri
   const isInService = (volume: Volume): boolean => isBoundTo(volume, claim) && !claim?.metadata.deletionTimestamp;
   const volume = await run.update(VOLUMES, { name }, (found) => {
     if (!servesClaim(run, found, claimName) || !isInService(found)) return undefined;
-    const annotations = Object.fromEntries([OWNER, KEPT_CLAIM, KEPT_AT, FORMER_POLICY].map((key) => [key, null]));
     return {
-      metadata: { labels: { [KEPT_LABEL]: null }, annotations },
+      metadata: withoutOwnerMarks,
       spec: { persistentVolumeReclaimPolicy: policy ?? found.metadata.annotations?.[FORMER_POLICY] ?? 'Retain' },
     };
   });

@@ -1,5 +1,6 @@
 import { describe } from 'vitest';
-import { expect, onSandbox, pathOf, test, until } from '../support/fixture.ts';
+import { expect, onSandbox, test, until } from '../support/fixture.ts';
+import { claimOn } from '../support/hand-made.ts';
 import { bindingsOf, nodesOf, patchNode } from '../support/placement.ts';
 import { AGREED, capacities, classes, ids, podUids, refused, succeeds } from '../support/shorthand.ts';
 
@@ -21,13 +22,7 @@ describe.skipIf(onSandbox)('on real nodes', { tags: 'real-nodes' }, () => {
       outer: await world.handMadeVolume({ node: a1, local: { path: folder } }),
       inner: await world.handMadeVolume({ node: a1, hostPath: { path: `${folder}/inner`, type: 'DirectoryOrCreate' } }),
     };
-    for (const [name, volumeName] of Object.entries(volumes)) {
-      const { accessModes, capacity, storageClassName } = (
-        await world.api.get(pathOf('persistentvolumes', undefined, volumeName))
-      ).spec;
-      const spec = { volumeName, accessModes, storageClassName, resources: { requests: capacity } };
-      await world.api.create(world.path('persistentvolumeclaims'), { metadata: { name }, spec });
-    }
+    for (const [name, volume] of Object.entries(volumes)) await claimOn(world, name, volume);
 
     await world.shell('echo kept >/inner/note', { claims: ['inner'] });
     expect(await world.shell('cat /outer/inner/note', { claims: ['outer'] })).toBe('kept\n');

@@ -2,7 +2,7 @@ import type { Claim, Pod, StatefulSet, Volume } from '../../src/model/objects.ts
 
 // The rules that always hold, judged from the cluster's history alone. Nothing here comes from the program's code.
 
-export type Rule = 'one-down' | 'volumes-kept' | 'movers-only-read' | 'writes-kept';
+export type Rule = 'one-down' | 'volumes-kept' | 'movers-only-read' | 'writes-kept' | 'target-empty' | 'done-holds';
 
 export interface Violation {
   rule: Rule;
@@ -18,9 +18,22 @@ interface Objects {
 
 export type Resource = keyof Objects;
 
+/** The latest run of the program. It has no `code` until it has exited. */
+export interface Command {
+  line: string;
+  code?: number | null;
+}
+
 /** `object` is absent for a deletion. */
 export type Change = {
-  [R in Resource]: { resource: R; name: string; object?: Objects[R]; version: number; duringCleanup: boolean };
+  [R in Resource]: {
+    resource: R;
+    name: string;
+    object?: Objects[R];
+    version: number;
+    duringCleanup: boolean;
+    command?: Command;
+  };
 }[Resource];
 
 type State = { [R in Resource]: Map<string, Objects[R]> };
@@ -29,7 +42,8 @@ type State = { [R in Resource]: Map<string, Objects[R]> };
 export interface Use {
   pod: string;
   role: 'replica' | 'mover' | 'other';
-  mounts: { volume: string; readOnly: boolean }[];
+  /** Only the simulated nodes tell where a volume is, and what it held. */
+  mounts: { volume: string; readOnly: boolean; place?: string; held?: string[] }[];
 }
 
 export const isMover = (labels: Record<string, string> = {}): boolean =>
@@ -137,3 +151,35 @@ export function moversWriting(uses: Use[]): Violation[] {
       }));
   });
 }
+
+const isNested = (one: string, other: string): boolean =>
+  `${one}/`.startsWith(`${other}/`) || `${other}/`.startsWith(`${one}/`);
+
+/** The first mover that can write to a volume finds it empty, and no other volume is in the same place. */
+export function targetsInUse(uses: Use[]): Violation[] {
+  const written = new Set<string>();
+  const everyMount = uses.flatMap(({ mounts }) => mounts);
+  return uses.flatMap(({ pod, role, mounts }) =>
+    mounts.flatMap(({ volume, readOnly, place, held = [] }): Violation[] => {
+      if (role !== 'mover' || readOnly || !place || written.has(volume)) return [];
+      written.add(volume);
+      const other = everyMount.find((each) => each.volume !== volume && each.place && isNested(each.place, place));
+      const fault = other ? `shares its storage with ${other.volume}` : held.length > 0 && `held ${held.join(', ')}`;
+      return fault ? [{ rule: 'target-empty', message: `${pod} could write to ${volume}, which ${fault}` }] : [];
+    }),
+  );
+}
+
+/** Only an operator deletes a StatefulSet in the foreground, and a command that led to that must not succeed. */
+export const successesUndone = (changes: Change[]): Violation[] =>
+  changes
+    .filter(
+      ({ resource, object }) =>
+        resource === 'statefulsets' && object?.metadata.finalizers?.includes('foregroundDeletion'),
+    )
+    .filter(({ command }) => command?.code === 0)
+    .slice(0, 1)
+    .map(({ name, command }) => ({
+      rule: 'done-holds',
+      message: `\`${command?.line}\` succeeded, yet ${name} was deleted with its pods`,
+    }));

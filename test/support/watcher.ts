@@ -11,7 +11,10 @@ import {
   isMover,
   moversWriting,
   replay,
+  successesUndone,
+  targetsInUse,
   type Change,
+  type Command,
   type Resource,
   type Rule,
   type Use,
@@ -32,6 +35,7 @@ export class Watcher {
   readonly excused = new Set<string>();
   /** How many `cleanup` commands are running. Only they may delete a volume. */
   cleanups = 0;
+  command?: Command;
   readonly #api: Api;
   readonly #namespace: string;
   readonly #sandbox?: Sandbox;
@@ -116,7 +120,13 @@ export class Watcher {
       rule: 'writes-kept',
       message,
     }));
-    const all = [...violations, ...moversWriting(this.#sandbox ? recorded : uses), ...losses];
+    const all = [
+      ...violations,
+      ...moversWriting(this.#sandbox ? recorded : uses),
+      ...targetsInUse(recorded),
+      ...successesUndone(this.changes),
+      ...losses,
+    ];
     return all.filter(({ rule }) => !this.#waived.has(rule));
   }
 
@@ -129,7 +139,14 @@ export class Watcher {
         if (!this.#ownVolumes.has(name)) return;
       }
       const version = Number(object?.metadata.resourceVersion ?? informer.version);
-      this.changes.push({ resource, name, object, version, duringCleanup: this.cleanups > 0 } as Change);
+      this.changes.push({
+        resource,
+        name,
+        object,
+        version,
+        duringCleanup: this.cleanups > 0,
+        command: this.command,
+      } as Change);
     });
     return informer;
   }

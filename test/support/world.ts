@@ -92,6 +92,8 @@ export class World extends Scenery {
     if (buildError) throw new Error(`The program did not build: ${buildError}`);
     const running = new Running(program, wordsOf(command), this.env(options), options.input);
     this.runs.push(running);
+    const latest = (this.watcher.command = { line: running.args.join(' ') });
+    this.#pending.push(running.result.then(({ code }) => Object.assign(latest, { code })));
     if (options.via) options.via.victim = running;
     if (running.args[0] === 'cleanup') {
       this.watcher.cleanups++;

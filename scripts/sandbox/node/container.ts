@@ -4,6 +4,7 @@ import net from 'node:net';
 import path from 'node:path';
 import type { Pod } from '../../../src/model/objects.ts';
 import { pullImage } from '../images.ts';
+import { contentsOf } from '../storage/disks.ts';
 import { ConfigError, environmentOf, expand, type ContainerSpec } from './environment.ts';
 import { buildJail, type Jail } from './jail.ts';
 import { Log } from './log.ts';
@@ -145,10 +146,10 @@ export class Container {
       ...(this.spec.volumeDevices ?? []),
     ];
     const mounts = uses.flatMap((use) => {
-      const { disk, readOnly } = volumes.mounted.get(use.name) ?? {};
-      return disk
-        ? { claim: disk.claim, volume: disk.volume.metadata.name, readOnly: Boolean(readOnly || use.readOnly) }
-        : [];
+      const { disk, readOnly, source: place = '' } = volumes.mounted.get(use.name) ?? {};
+      if (!disk) return [];
+      const access = { readOnly: Boolean(readOnly || use.readOnly), place, held: contentsOf(place) };
+      return { claim: disk.claim, volume: disk.volume.metadata.name, ...access };
     });
     const replicaOf = ownerReferences?.find(({ kind }) => kind === 'StatefulSet')?.name;
     const where = { pod: name, uid, node: kubelet.name, container: this.spec.name };

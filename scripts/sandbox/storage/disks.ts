@@ -26,6 +26,24 @@ function makeHostPath(place: string, { path: named, type }: NonNullable<Backing[
   if (wanted === 'file') fs.writeFileSync(place, '');
 }
 
+/** The first few entries of a volume's top folder, or for a device, whether it starts with anything but zeros. */
+export function contentsOf(place: string): string[] {
+  try {
+    if (fs.statSync(place).isDirectory())
+      return fs
+        .readdirSync(place)
+        .filter((name) => name !== 'lost+found')
+        .slice(0, 5);
+    const [start, descriptor] = [Buffer.alloc(4096), fs.openSync(place, 'r')];
+    fs.readSync(descriptor, start);
+    fs.closeSync(descriptor);
+    return start.some(Boolean) ? ['data'] : [];
+  } catch {
+    // An application that isn't root may close its volume to us.
+    return [];
+  }
+}
+
 /** The data behind volumes: a directory for each filesystem, and a sparse file for each block device. */
 export class Disks {
   readonly #folder: string;

@@ -6,6 +6,8 @@ exec 2>>errors
 
 conclude() { say "$@" | tee "$RESULT"; }
 
+printable() { printf %s "$1" | tr '\n' ' ' | tr -c ' -~' '?' | cut -c 1-600; }
+
 report_failure() {
   cause=internal
   message=$(tail -n 2 errors)
@@ -13,8 +15,7 @@ report_failure() {
     cause=$(head -n 1 failure | cut -d ' ' -f 1)
     message=$(sed '1s/^[^ ]* //' failure)
   fi
-  message=$(printf %s "$message" | tr '\n' ' ' | tr -c ' -~' '?' | cut -c 1-600)
-  conclude failed "cause=$cause message=$message"
+  conclude failed "cause=$cause message=$(printable "$message")"
 }
 
 on_exit() {

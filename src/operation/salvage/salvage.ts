@@ -18,7 +18,9 @@ import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { proposal, type Session } from '../../run/session.ts';
 import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
 import { revertTemporary } from '../../temporary/list.ts';
+import { ensureNotCoOwned } from '../../temporary/co-owner.ts';
 import { dismiss } from '../../volumes/copy/remove.ts';
+import { spareIfForeign } from '../../volumes/copy/spare.ts';
 import { withoutWakeMark } from '../../volumes/expand/wake.ts';
 import { ensureSetAside } from '../../volumes/rebind.ts';
 import { ensureHandedBack, ensureKept, ensureRetained } from '../../volumes/retain.ts';
@@ -65,7 +67,7 @@ async function removeTemporaries(run: Run, { movers, staging, ownClaims }: Remai
     const { labels, annotations, uid, name } = claim.metadata;
     const [id = '', claimName = ''] = [labels?.[OPERATION_LABEL], annotations?.[CLAIM_ANNOTATION]];
     const volume = claim.spec.volumeName && (await cluster.get(VOLUMES, { name: claim.spec.volumeName }));
-    if (volume && !volume.metadata.deletionTimestamp) {
+    if (volume && !volume.metadata.deletionTimestamp && !(await spareIfForeign(run, name, volume.metadata.name))) {
       await ensureRetained(run, volume.metadata.name, claimName, claim);
       await ensureKept(run, volume.metadata.name, claimName);
     }
@@ -87,7 +89,7 @@ async function setRivalsAside(run: Run, { volumes }: Remains): Promise<void> {
       ({ metadata, spec }) =>
         metadata.name !== record.oldVolume && spec.claimRef?.name === plan.claim && !spec.claimRef.uid,
     );
-    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim);
+    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim, record.oldVolume);
   }
 }
 
@@ -115,6 +117,7 @@ async function liftMarks(run: Run, remains: Remains): Promise<void> {
     await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
   for (const { metadata } of remains.heldPods) await run.update(PODS, metadata, (pod) => withoutFinalizers(pod, HOLD));
   await removeTemporaries(run, remains);
+  await ensureNotCoOwned(run);
   for (const { metadata } of remains.volumes) {
     await run.update(VOLUMES, metadata, withoutStamps);
     await ensureHandedBack(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');

@@ -10,9 +10,11 @@ import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } 
 import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } from './classes.ts';
 import { limitRange, quota } from './limits.ts';
 import { MOVER_CHECKS, moverFindings } from './movers.ts';
+import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
+import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
 
 const CHECKS: Check[] = [
   shrink,
@@ -26,6 +28,11 @@ const CHECKS: Check[] = [
   claimTerminating,
   claimShared,
   claimFinalizer,
+  volumeOverlap,
+  storageShared,
+  hostPath,
+  noPersistentVolume,
+  mountsLeftBehind,
   quota,
   limitRange,
   rollout,
@@ -37,6 +44,7 @@ const CHECKS: Check[] = [
   singleReplica,
   rebuildPeers,
   readyMeansSynced,
+  rebuildUninspected,
   nothingToPrepare,
   backup,
 ];
@@ -48,6 +56,7 @@ const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'journal-corrupt', summary: FAILURES['journal-corrupt'], override: 'never' },
   { id: 'journal-newer', summary: FAILURES['journal-newer'], override: 'never' },
   { id: 'journal-image', summary: 'The journal names another mover image than you would use.', override: 'never' },
+  { id: 'journal-overrides', summary: 'The flags that a command inherits from the journal.', override: 'never' },
   { id: 'journal-too-large', summary: "The operation's journal wouldn't fit in a ConfigMap.", override: 'never' },
   { id: 'no-way-back', summary: "A quota or policy wouldn't admit a replica's old claim again.", override: 'never' },
   { id: 'abandons', summary: 'What `abandon` will do.', override: 'never' },
@@ -56,6 +65,8 @@ const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'same-aim', summary: 'A relative resize that failed aims at the same size again.', override: 'never' },
   { id: 'command-needed', summary: 'The operation began with `--gate` or `--switchover`.', override: 'accept' },
   { id: 'third-volume', summary: FAILURES['third-volume'], override: 'accept' },
+  { id: 'volume-spared', summary: "A staging claim's volume may not be ours, and is left.", override: 'never' },
+  { id: 'last-copy', summary: "`cleanup` leaves a kept volume whose successor isn't in use.", override: 'accept' },
   { id: 'volume-in-use', summary: '`cleanup` leaves a volume that is in use.', override: 'never' },
   { id: 'claim-foreign', summary: "`cleanup` leaves a claim that has only a leftover's name.", override: 'never' },
   { id: 'replica-unhealthy', summary: "`cleanup` leaves an unhealthy replica's volumes.", override: 'never' },

@@ -80,16 +80,19 @@ function coldCopies(copies: Copy[]): Finding[] {
   const cold = copies.filter(({ volume, replica }) => !volume.warm && replica.state === 'serving');
   if (cold.length === 0) return [];
   const bytes = Math.max(...cold.map(({ claim }) => Number(capacityOf(claim))));
-  const kind = cold.some(({ claim }) => isBlock(claim)) ? 'block' : 'ReadWriteOncePod';
+  const isExclusive = cold.some(({ claim }) => claim.spec.accessModes?.includes('ReadWriteOncePod'));
+  const kind = cold.some(({ claim }) => isBlock(claim)) ? 'block' : isExclusive ? 'ReadWriteOncePod' : undefined;
+  const what = kind ? `A ${kind} volume` : 'The nodes enforce SELinux and the application sets no level. Its volume';
+  const remedy = kind ? '' : ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.';
   const fit = cold.some(shrinks) ? ' Whether the data fits is known only then.' : '';
   return [
     {
       id: 'cold-copy',
       severity: 'warning',
       message:
-        `A ${kind} volume can't be copied ahead, so the replica is down for its whole copy: ${claimsOf(cold)}. ` +
+        `${what} can't be copied ahead, so the replica is down for its whole copy: ${claimsOf(cold)}. ` +
         `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldDowntime(bytes))}.${fit}`,
-      fix: 'Run it when one replica can be spared for that long.',
+      fix: `Run it when one replica can be spared for that long.${remedy}`,
     },
   ];
 }

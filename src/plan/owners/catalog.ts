@@ -7,6 +7,7 @@ const CHECKS = {
   'owner-pause': ['never', "The operator can't be paused as asked."],
   'owner-paused': ['accept', 'The operator is paused for the run, and until its resource has the change.'],
   'owner-pause-undone': ['accept', 'Argo CD or Flux may undo the pause.'],
+  'owner-unconfirmed': ['never', 'An operator was unpaused, and not seen to look at its resource.'],
   'owner-watching': ['accept', 'An operator runs while volumes are replaced under it.'],
   'gitops-self-heal': ['accept', 'Argo CD or Flux would put the old StatefulSet back.'],
   'gitops-unverified': ['accept', "We can't tell whether Argo CD or Flux would put the old StatefulSet back."],

@@ -19,12 +19,6 @@ export interface ClaimChange {
 
 export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass'];
 
-export const CLAIM_SPEC_PATHS: Record<Field, string[]> = {
-  size: ['resources', 'requests', 'storage'],
-  storageClass: ['storageClassName'],
-  attributesClass: ['volumeAttributesClassName'],
-};
-
 export const shapeOf = (template: ClaimTemplate): Shape => ({
   size: template.spec?.resources?.requests?.storage,
   storageClass: classOf(template),

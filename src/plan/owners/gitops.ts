@@ -2,7 +2,8 @@ import type { Address } from '../../model/command-line.ts';
 import { listAt, valueAt } from '../../model/json.ts';
 import type { CustomObject, KubeObject } from '../../model/objects.ts';
 import { FLUX_GROUPS, type ArgoSource } from './detect.ts';
-import { patchCommand, type Edit } from './resource.ts';
+import type { Edit } from './compare.ts';
+import { patchCommand } from './resource.ts';
 
 /** When a GitOps tool applies its repository to an object: on any drift, on a new commit, or only when told to. */
 export type SyncMode = 'self-heal' | 'on-commit' | 'manual';

@@ -1,6 +1,6 @@
 import { formatPath, leavesOf, type FieldPath } from '../../model/json.ts';
 import { changedFields, isSame, type ClaimChange, type Field } from './change.ts';
-import type { Edit } from './resource.ts';
+import type { Edit } from './compare.ts';
 
 const KEYS: Record<Field, RegExp> = {
   size: /(size|storage|capacity)$/i,

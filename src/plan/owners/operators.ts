@@ -1,9 +1,10 @@
 import { listAt, valueAt, type FieldPath } from '../../model/json.ts';
 import type { CustomObject, StatefulSet } from '../../model/objects.ts';
 import { templatesOf } from '../../model/replicas.ts';
-import { CLAIM_SPEC_PATHS, type Field } from './change.ts';
+import type { Field } from './change.ts';
 
-export type StoragePaths = Partial<Record<Field, FieldPath>>;
+/** A resource embeds a whole claim, or else has a field of its own for some of what a claim states. */
+export type StoragePaths = { claim: FieldPath } | Partial<Record<Field, FieldPath>>;
 
 export interface PauseSwitch {
   path: FieldPath;
@@ -25,17 +26,15 @@ export interface Operator {
   onDifference: 'waits' | 'recreates' | 'deletes-pods';
   /** It expands the claims by itself when its resource asks for more. */
   growsClaims?: true;
+  /** It adds no label or annotation of its own to an embedded claim. */
+  copiesMetadata?: true;
   /** What its webhook won't let change in the resource. */
   forbids?: ('class' | 'shrink')[];
   /** Where the resource states what one claim template holds. */
   locate(resource: CustomObject, set: StatefulSet, template: string): StoragePaths | undefined;
 }
 
-const claimAt = (...path: FieldPath): StoragePaths => ({
-  size: [...path, 'spec', ...CLAIM_SPEC_PATHS.size],
-  storageClass: [...path, 'spec', ...CLAIM_SPEC_PATHS.storageClass],
-  attributesClass: [...path, 'spec', ...CLAIM_SPEC_PATHS.attributesClass],
-});
+const claimAt = (...claim: FieldPath): StoragePaths => ({ claim });
 
 function claimInList(resource: CustomObject, path: FieldPath, template: string): StoragePaths | undefined {
   const index = listAt(resource, path).findIndex((claim) => valueAt(claim, ['metadata', 'name']) === template);
@@ -62,6 +61,7 @@ export const OPERATORS: Operator[] = [
     kinds: ['Prometheus', 'PrometheusAgent', 'Alertmanager', 'ThanosRuler'],
     pause: { path: ['spec', 'paused'], value: true },
     onDifference: 'deletes-pods',
+    copiesMetadata: true,
     locate: (_, set) => ifOnlyTemplate(set, claimAt('spec', 'storage', 'volumeClaimTemplate')),
   },
   {

@@ -1,8 +1,9 @@
 import { kubectlCommand, type Address } from '../../model/command-line.ts';
-import { formatPath, mergePatchOf, valueAt, type FieldPath } from '../../model/json.ts';
+import { formatPath, mergePatchOf } from '../../model/json.ts';
 import type { CustomObject, StatefulSet } from '../../model/objects.ts';
 import { templatesOf } from '../../model/replicas.ts';
-import { changedFields, FIELDS, isSame, shapeOf, type ClaimChange } from './change.ts';
+import { changedFields, type ClaimChange } from './change.ts';
+import { claimEdits, fieldEdits, type Edit } from './compare.ts';
 import { groupOf, resourceRefOf, type ResourceRef } from './detect.ts';
 import { isSwitchedOff, type Operator } from './operators.ts';
 
@@ -15,12 +16,6 @@ export interface Owner {
   unreadable?: string;
 }
 
-/** An absent value removes the field. */
-export interface Edit {
-  path: FieldPath;
-  value?: string | boolean;
-}
-
 /** How the resource stands to a StatefulSet's claim templates. */
 export type Stance = { is: 'agreed' } | { is: 'different'; edits: Edit[] } | { is: 'unknown'; why: string };
 
@@ -29,7 +24,7 @@ export const describeOwner = ({ ref }: Owner): string => `${ref.kind} ${ref.name
 export const isPausedBySwitch = ({ operator, resource }: Owner): boolean =>
   operator !== undefined && resource !== undefined && isSwitchedOff(resource, operator.pause);
 
-/** Compares what the resource states, and what `changes` name even if it doesn't, with the StatefulSet. */
+/** Compares the resource with the StatefulSet's claim templates, both ways. `changes` are what it must be able to state. */
 export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): Stance {
   const { operator, resource, unreadable } = owner;
   const edits: Edit[] = [];
@@ -38,15 +33,13 @@ export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[])
     const name = template.metadata?.name ?? '';
     const changed = changes.filter((change) => change.template === name).flatMap(changedFields);
     const paths = resource && operator?.locate(resource, set, name);
-    for (const field of FIELDS) {
-      const path = paths?.[field];
-      if (!path) {
-        blind ||= changed.includes(field);
-        continue;
-      }
-      const stated = String(valueAt(resource, path) ?? '') || undefined;
-      const value = shapeOf(template)[field] || undefined;
-      if ((stated || changed.includes(field)) && !isSame(field, stated, value)) edits.push({ path, value });
+    if (!resource || !operator || !paths) {
+      blind ||= changed.length > 0;
+    } else if ('claim' in paths) {
+      edits.push(...claimEdits(resource, paths.claim, template, operator));
+    } else {
+      edits.push(...fieldEdits(resource, paths, template));
+      blind ||= changed.some((field) => !paths[field]);
     }
   }
   if (edits.length > 0) return { is: 'different', edits };
@@ -58,7 +51,9 @@ export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[])
 export const describeEdits = (edits: Edit[]): string =>
   edits
     .map(({ path, value }) =>
-      value === undefined ? `remove ${formatPath(path)}` : `set ${formatPath(path)} to ${value}`,
+      value === undefined
+        ? `remove ${formatPath(path)}`
+        : `set ${formatPath(path)} to ${value && typeof value === 'string' ? value : JSON.stringify(value)}`,
     )
     .join(' and ');
 
@@ -68,7 +63,7 @@ export function patchCommand(address: Address, ref: Omit<ResourceRef, 'uid'>, ed
   const patch = inList
     ? edits.map(({ path, value }) => ({
         op: value === undefined ? 'remove' : 'add',
-        path: `/${path.join('/')}`,
+        path: path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''),
         value,
       }))
     : mergePatchOf(edits.map(({ path, value }) => ({ path, value: value ?? null })));

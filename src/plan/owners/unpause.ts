@@ -1,5 +1,7 @@
 import { pluginCommand } from '../../model/command-line.ts';
+import { formatPath } from '../../model/json.ts';
 import type { StatefulSet } from '../../model/objects.ts';
+import { listOf } from '../../model/wording.ts';
 import type { NextStep } from './catalog.ts';
 import { describeIntent, editsSet, type Intent } from './intent.ts';
 import { editStep, stanceTowards } from './judge-operator.ts';
@@ -46,11 +48,14 @@ export function reasonToStayPaused(ending: Aftermath): NextStep | undefined {
       command: vouch,
     };
   }
-  const behind = siblings.filter((sibling) => stanceOf(owner, sibling, []).is === 'different');
+  const behind = siblings.flatMap((sibling) => {
+    const other = stanceOf(owner, sibling, []);
+    const fields = other.is === 'different' ? listOf(other.edits.map(({ path }) => formatPath(path))) : undefined;
+    return fields ? `${sibling.metadata.name} (in ${fields})` : [];
+  });
   if (behind.length === 0) return undefined;
-  const names = behind.map(({ metadata }) => metadata.name).join(', ');
   return {
-    why: `The operator stays paused, as ${who} still differs from ${names}. Change that too, then resume.`,
+    why: `The operator stays paused, as ${who} still differs from ${listOf(behind)}. Change that too, or roll it back, then resume.`,
     command: resume(),
   };
 }

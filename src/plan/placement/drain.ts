@@ -28,13 +28,14 @@ function describeVolume({ metadata, spec }: Volume, mounted: Set<string>): strin
   if (metadata.labels?.[KEPT_LABEL] !== undefined)
     return `${metadata.name} (kept, from ${metadata.annotations?.[KEPT_CLAIM]})`;
   const claim = `${spec.claimRef?.namespace}/${spec.claimRef?.name}`;
+  if (!spec.nodeAffinity) return `perhaps ${metadata.name} (a hostPath of ${claim})`;
   return `${metadata.name} (${mounted.has(claim) ? 'in use by' : 'left over, of'} ${claim})`;
 }
 
 function volumeFindings(topology: Topology, node: Node, address: Address): Finding[] {
+  // A hostPath volume that no pod uses, and that names no node, may have its files on any.
   const volumes = topology.volumes.filter(
-    (volume) =>
-      volume.spec.nodeAffinity && volume.status?.phase !== 'Available' && isLocal(volume) && reaches(node, volume),
+    (volume) => volume.status?.phase !== 'Available' && isLocal(volume) && reaches(node, volume),
   );
   if (volumes.length === 0) return [];
   const mounted = new Set(

@@ -37,7 +37,7 @@ export function topologyAfter<T extends Topology>(
       // It stands for the copy: the same driver and claim, and no longer tied to the place that it left.
       volumes.set(volume, {
         metadata: { name: volume.metadata.name },
-        spec: { ...volume.spec, nodeAffinity: undefined },
+        spec: { ...volume.spec, nodeAffinity: undefined, hostPath: undefined, local: undefined },
       });
     }
   }

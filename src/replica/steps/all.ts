@@ -1,6 +1,7 @@
 import type { Run } from '../../run/run.ts';
 import { awaitOpening } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
+import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod, prepareVolumes } from '../../volumes/methods.ts';
 import type { Step } from '../machine.ts';
 import type { Turn } from '../turn.ts';
@@ -33,6 +34,7 @@ async function switchover(run: Run, { replica }: Turn): Promise<void> {
 
 /** Everything that a stop needs in place, as late as it can be. */
 async function arm(run: Run, turn: Turn): Promise<void> {
+  await ensureTiedToPod(run, turn.replica);
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);
   turn.steering = turn.pod ? await planSteering(run, turn.replica) : UNSTEERED;

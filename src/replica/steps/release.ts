@@ -3,7 +3,7 @@ import type { ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
 import { ensureUncordoned } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
-import { ensureKept } from '../../volumes/retain.ts';
+import { ensureSucceeded } from '../../volumes/retain.ts';
 import { isPodHeld } from '../safety.ts';
 import type { Turn } from '../turn.ts';
 import { ensureReleased, hadNoPod, holdOf } from './hold.ts';
@@ -16,7 +16,9 @@ const LONGEST_CORDON_SECONDS = 60;
 const STEERING_KEEPS_MS = 30_000;
 
 async function keepOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
-  for (const { plan, record } of swapsOf(run.operation, replica)) await ensureKept(run, record.oldVolume, plan.claim);
+  for (const { plan, record } of swapsOf(run.operation, replica)) {
+    await ensureSucceeded(run, record.oldVolume, plan.claim, record.newVolume);
+  }
 }
 
 /** The commit point. The next pod is steered to its nodes. */

@@ -1,5 +1,6 @@
 import type { Finding } from '../../model/finding.ts';
 import type { ClaimTemplate } from '../../model/objects.ts';
+import { outlivesPod, staysBehind } from '../../model/pods.ts';
 import { toQuantity } from '../../model/quantity.ts';
 import { classOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
@@ -150,4 +151,12 @@ export const leftoverClaims: Rule = (subject) => {
       subject.plugin('cleanup', '--leftovers'),
     ),
   ];
+};
+
+export const nothingPersistent: Rule = (subject) => {
+  const volumes = current(subject).flatMap(({ pod }) => pod?.spec.volumes ?? []);
+  const names = [...new Set(volumes.filter(staysBehind).map(({ name }) => name))];
+  if (names.length === 0 || volumes.some(outlivesPod)) return [];
+  const message = `It has no persistent volume. What it writes to ${listOf(names)} doesn't follow a pod that moves.`;
+  return [finding('no-persistent-volume', 'info', message)];
 };

@@ -1,13 +1,15 @@
+import { successionsIn } from '../../journal/history.ts';
 import { waysOut } from '../../journal/ways-out.ts';
 import { CORDONED_BY, cordonHolders, HOLD, OPERATION_LABEL, PINNED } from '../../model/marks.ts';
-import type { KubeObject } from '../../model/objects.ts';
+import type { KubeObject, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { namesOf } from '../../model/snapshot.ts';
+import { isProvisioned } from '../../model/storage.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { isProvisioned } from '../../plan/cleanup.ts';
+import { hasLivingSuccessor } from '../../plan/succession.ts';
 import { finding } from '../catalog.ts';
-import { lines, verb, type Case, type Rule } from './case.ts';
+import { claimsOf, lines, verb, type Case, type Rule } from './case.ts';
 import { awaitsDeletion } from './deletion.ts';
 
 /** Without the journal, we can't tell that nobody needs what was left. */
@@ -77,8 +79,11 @@ export const temporariesLeft: Rule = (subject) => {
   const left = [...strays('pod', subject.movers), ...strays('pvc', subject.staging)];
   if (left.length === 0) return [];
   const message = `${listOf(left)} ${verb(left, 'is', 'are')} left from an operation that the journal doesn't have in hand.`;
-  const fix = ['If every replica is on the volume that you want, delete them:', subject.kubectl('delete', ...left)];
-  return [finding('temporary-left', 'warning', message, ...fix)];
+  // Not `kubectl delete`: a staging claim can be bound to storage that isn't ours.
+  const fix = subject.status.operation
+    ? 'Once the present operation has ended:'
+    : 'To remove them, and keep their disks:';
+  return [finding('temporary-left', 'warning', message, fix, subject.plugin('abandon'))];
 };
 
 function howToDelete(subject: Case): string[] {
@@ -93,9 +98,29 @@ function howToDelete(subject: Case): string[] {
   ];
 }
 
+/** `statefulset-gone` and an unfinished operation speak for the kept volumes themselves. */
+function lastCopiesOf({ exists, status, survey, entry, kept, replicas }: Case): Volume[] {
+  if (!exists || status.operation || survey.unread.has('persistentvolumeclaims')) return [];
+  const inUse = claimsOf(replicas);
+  const lineage = {
+    claims: inUse.map(({ claim }) => claim),
+    volumes: [...kept, ...inUse.flatMap(({ volume }) => volume ?? [])],
+    successions: successionsIn(entry?.journal),
+  };
+  return kept.filter((volume) => !awaitsDeletion(volume) && !hasLivingSuccessor(volume, lineage));
+}
+
+export const lastCopies: Rule = (subject) => {
+  const names = namesOf(lastCopiesOf(subject));
+  if (names.length === 0) return [];
+  const message = `${listOf(names)} may hold the last copy of some data: what took over from ${verb(names, 'it', 'them')} is not known to be in use.`;
+  const fix = ['Before you delete anything, see whose it was:', subject.kubectl('describe', 'pv', ...names)];
+  return [finding('last-copy', 'warning', message, ...fix)];
+};
+
 export const keptVolumes: Rule = (subject) => {
-  const going = namesOf(subject.kept.filter(awaitsDeletion));
-  const kept = subject.status.kept.filter(({ volume }) => !going.includes(volume));
+  const others = namesOf([...subject.kept.filter(awaitsDeletion), ...lastCopiesOf(subject)]);
+  const kept = subject.status.kept.filter(({ volume }) => !others.includes(volume));
   if (kept.length === 0) return [];
   const size = toQuantity(kept.reduce((sum, volume) => sum + bytesOf(volume.size), 0n));
   const message = `${count(kept.length, 'old volume')} (${size}) ${verb(kept, 'is', 'are')} kept, so that you can go back.`;

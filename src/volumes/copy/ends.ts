@@ -13,6 +13,7 @@ import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { createTemporary, operationOf, type CopiedVolume } from './lookups.ts';
 import type { Patience } from './patience.ts';
 import { dismissMovers } from './remove.ts';
+import { spareIfForeign } from './spare.ts';
 
 /** The two ends of one volume's copy. */
 export interface Ends {
@@ -63,7 +64,10 @@ export async function ensureStaging(run: Run, replica: ReplicaPlan, volume: Copi
 
   const { name, namespace, uid, deletionTimestamp } = staging.metadata;
   const gone = await dismissMovers(run, volume.claim);
-  if (gone && !deletionTimestamp) await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
+  if (gone && !deletionTimestamp) {
+    await spareIfForeign(run, name, staging.spec.volumeName, old.swap.newVolume);
+    await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
+  }
   return waitFor(`the claim ${name} to go, so that it can be made anew`);
 }
 

@@ -10,6 +10,7 @@ import { ensureKept, ensureRetained, isBoundTo, servesClaim } from '../retain.ts
 import { withoutStamps } from '../stamps.ts';
 import { removeMovers } from './remove.ts';
 import { discardScratch } from './scratch.ts';
+import { spareIfForeign } from './spare.ts';
 
 /** After a swap was undone, puts each copy under its staging claim again, so that the next try needn't start over. */
 export async function ensureStagedAgain(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -63,8 +64,11 @@ export async function discardCopies(run: Run, replica: ReplicaPlan): Promise<voi
     const name = stagingClaimName(run.operation.id, plan.claim);
     const staging = await readClaim(run, name);
     const volumeName = staging?.spec.volumeName ?? record.newVolume;
-    if (volumeName && (await isOriginalInService(run, swap))) await discardScratch(run, volumeName, plan.claim);
-    else if (volumeName) await keepCopy(run, volumeName, plan.claim, staging);
+    if (volumeName && (await isOriginalInService(run, swap))) {
+      await discardScratch(run, volumeName, plan.claim, record.newVolume);
+    } else if (volumeName && !(await spareIfForeign(run, name, volumeName, record.newVolume))) {
+      await keepCopy(run, volumeName, plan.claim, staging);
+    }
     if (staging) await run.cluster.remove(CLAIMS, staging.metadata, { uid: staging.metadata.uid });
     await run.until(replica.name, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
     record.newVolume = undefined;

@@ -1,6 +1,7 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { CLAIMS, PODS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, refOf } from '../../inventory/read.ts';
+import { recordOf } from '../../journal/progress.ts';
 import { expansionOf } from '../../model/expansion.ts';
 import { NUDGE } from '../../model/marks.ts';
 import { claimNamesOf } from '../../model/pods.ts';
@@ -8,6 +9,7 @@ import { bytesOf } from '../../model/quantity.ts';
 import { stagingClaimName } from '../../mover/staging-claim.ts';
 import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
+import { spareIfForeign } from './spare.ts';
 
 const PATIENCE_MS = 60_000;
 
@@ -16,12 +18,15 @@ async function dropIfTooSmall(run: Run, name: string, { to }: VolumePlan): Promi
   const claim = await readClaim(run, name);
   const volume = claim?.spec.volumeName ? await run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
   if (!claim || !volume || bytesOf(volume.spec.capacity?.storage) >= bytesOf(to.size)) return;
+  await spareIfForeign(run, name, volume.metadata.name, volume.metadata.name);
   await run.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid });
 }
 
 /** Tries to grow a prepared copy in place, which spares copying it again. One that stays too small is made anew. */
 export async function growStaging(run: Run, replica: ReplicaPlan, volume: VolumePlan): Promise<void> {
   const name = stagingClaimName(run.operation.id, volume.claim);
+  const ours = recordOf(run.operation, replica).swaps[volume.claim]?.newVolume;
+  if (!ours || (await readClaim(run, name))?.spec.volumeName !== ours) return;
   try {
     await run.update(CLAIMS, refOf(run, name), () => ({
       spec: { resources: { requests: { storage: volume.to.size } } },

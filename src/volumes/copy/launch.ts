@@ -2,9 +2,12 @@ import { isApiError } from '../../cluster/cluster.ts';
 import { NAMESPACES, NETWORK_POLICIES, PODS, QUOTAS, SECRETS } from '../../cluster/kinds.ts';
 import { requireSet, unlessForbidden } from '../../inventory/read.ts';
 import type { Pod } from '../../model/objects.ts';
+import { isHeld } from '../../model/pods.ts';
+import { Problem } from '../../model/problem.ts';
+import { wouldBeRelabelled } from '../../model/selinux.ts';
 import { keysSecret, moverPolicy } from '../../mover/connection.ts';
 import { applicationIdentity, enforcedLevel, ROOT, type Identity } from '../../mover/identity.ts';
-import { moverPod, type MoverPart, type MoverSpec } from '../../mover/pod.ts';
+import { moverPod, readsOthersData, type MoverPart, type MoverSpec } from '../../mover/pod.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
 import type { Ends } from './ends.ts';
@@ -62,7 +65,22 @@ async function ensureAccess(run: Run, claim: string): Promise<void> {
   await createTemporary(run, SECRETS, keysSecret(operationOf(run), run.namespace, claim));
 }
 
+/** The plan makes such a copy cold, but the replica may have started or moved since. */
+function requireNoRelabelling({ application, volume }: MoverSpec, part: MoverPart): void {
+  if (part.role !== 'source' || !part.owner || isHeld(part.owner)) return;
+  if (!wouldBeRelabelled(application, volume.template, part.node)) return;
+  const message = `${part.node.metadata.name} enforces SELinux, so a mover would relabel ${volume.claim} under its replica.`;
+  throw new Problem('failed', message, {
+    id: 'mover-relabels',
+    fix: 'Give the application a seLinuxOptions.level, or roll back and give the command again for a cold copy.',
+  });
+}
+
 export async function launch(run: Run, spec: MoverSpec, part: MoverPart): Promise<Pod | undefined> {
+  requireNoRelabelling(spec, part);
   if (part.role === 'receiver') await ensureAccess(run, spec.volume.claim);
-  return createTemporary(run, PODS, moverPod(spec, part));
+  if (!readsOthersData(part)) return createTemporary(run, PODS, moverPod(spec, part));
+  const admitted = await createTemporary(run, PODS, moverPod(spec, part), { dryRun: true });
+  const getsFsGroup = admitted?.spec.securityContext?.fsGroup !== undefined;
+  return admitted && createTemporary(run, PODS, moverPod({ ...spec, getsFsGroup }, part));
 }

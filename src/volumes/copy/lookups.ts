@@ -18,9 +18,10 @@ export async function createTemporary<T extends KubeObject>(
   run: Run,
   kind: Kind<T>,
   object: T,
+  options?: { dryRun: true },
 ): Promise<T | undefined> {
   try {
-    return await run.cluster.create(kind, object);
+    return await run.cluster.create(kind, object, options);
   } catch (error) {
     if (isApiError(error, 409)) return undefined;
     if (!isApiError(error, 400, 403, 422)) throw error;

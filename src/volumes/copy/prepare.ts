@@ -1,43 +1,43 @@
 import { randomUUID } from 'node:crypto';
 import { VOLUMES } from '../../cluster/kinds.ts';
+import type { Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
+import { named } from '../../model/snapshot.ts';
 import { coldDowntime } from '../../mover/estimate.ts';
 import { lastingProblem } from '../../mover/failure.ts';
 import { isBlock } from '../../mover/pod.ts';
 import type { MoverReport } from '../../mover/report.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
+import { ensureTiedToPod } from '../host-path.ts';
 import { bindsAtOnce, boundVolumeOf, ensureStaging, provisioningTrouble, type Ends } from './ends.ts';
+import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
 import { copiedVolumesOf } from './lookups.ts';
 import { Patience } from './patience.ts';
 import { headwayOf, ProgressEvents } from './progress.ts';
 import { readMovers } from './remove.ts';
 import { ensureReachable, routeFinder, type Route } from './route.ts';
-import { discardScratch } from './scratch.ts';
 import { MoverSupervisor, type MoverState } from './supervisor.ts';
 
-/** Checks the volumes that are bound by now, and journals them. */
-async function adoptVolumes(run: Run, replica: ReplicaPlan, route: Route, all: Ends[]): Promise<void> {
-  const bound = all.filter(({ staging }) => boundVolumeOf(staging));
-  const volumes = await Promise.all(
-    bound.map(async ({ staging, claim, volume: { claim: name } }) => {
-      const volume = await run.cluster.get(VOLUMES, { name: boundVolumeOf(staging) ?? '' });
-      if (!volume) throw new Problem('failed', `The new volume for ${name} has been deleted.`, { id: 'claim-changed' });
-      const room = bytesOf(volume.spec.capacity?.storage);
-      const message = `${capacityOf(claim)} ${room}`;
-      if (isBlock(claim) && room < capacityOf(claim)) throw lastingProblem(name, { cause: 'bytes', message });
-      return volume;
-    }),
-  );
-  const unrecorded = bound.filter(({ swap, staging }) => swap.newVolume !== boundVolumeOf(staging));
-  for (const { swap, staging, volume } of unrecorded) {
-    if (swap.newVolume) await discardScratch(run, swap.newVolume, volume.claim);
-    swap.newVolume = boundVolumeOf(staging);
+/** Checks the new volumes that are bound by now. Resolves to them, by the name of the claim that each is for. */
+async function checkVolumes(run: Run, replica: ReplicaPlan, route: Route, all: Ends[]): Promise<Map<string, Volume>> {
+  const everyVolume = await run.cluster.list(VOLUMES);
+  const volumes = new Map<string, Volume>();
+  for (const { staging, claim, volume: plan } of all.filter((ends) => boundVolumeOf(ends.staging))) {
+    const volume = named(everyVolume, boundVolumeOf(staging));
+    if (!volume) {
+      throw new Problem('failed', `The new volume for ${plan.claim} has been deleted.`, { id: 'claim-changed' });
+    }
+    await requireOwnStorage(run, plan.claim, volume, everyVolume);
+    const room = bytesOf(volume.spec.capacity?.storage);
+    const message = `${capacityOf(claim)} ${room}`;
+    if (isBlock(claim) && room < capacityOf(claim)) throw lastingProblem(plan.claim, { cause: 'bytes', message });
+    volumes.set(plan.claim, volume);
   }
-  if (unrecorded.length > 0) await run.save();
-  await ensureReachable(run, replica, route, volumes);
+  await ensureReachable(run, replica, route, [...volumes.values()]);
+  return volumes;
 }
 
 function announce(events: ProgressEvents, reports: MoverReport[]): void {
@@ -66,13 +66,14 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan): Promise<{ 
   const volumes = copiedVolumesOf(replica);
   if (volumes.length === 0) return {};
   const token = randomUUID();
-  const supervisors = new Map(
-    volumes.map(({ claim }) => [claim, new MoverSupervisor(run, replica, { kind: 'catch-up', token })]),
-  );
+  const supervisorsFor = (kind: 'inspect' | 'catch-up'): MoverSupervisor[] =>
+    volumes.map(() => new MoverSupervisor(run, replica, { kind, token }));
+  const [inspectors, copiers] = [supervisorsFor('inspect'), supervisorsFor('catch-up')];
   const findRoute = routeFinder(run, replica);
   const events = new ProgressEvents(run, replica.name);
   const patience = new Patience(run);
-  let adopted = '';
+  let checked = { setting: '', volumes: new Map<string, Volume>() };
+  await ensureTiedToPod(run, replica);
 
   async function look(): Promise<Probe<{ downtimeSeconds?: number }>> {
     const all: Ends[] = [];
@@ -88,17 +89,18 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan): Promise<{ 
     }
 
     let route = await findRoute();
-    const toAdopt = JSON.stringify([route.target, all.map(({ staging }) => boundVolumeOf(staging))]);
-    if (toAdopt !== adopted && unbound.length < all.length) {
-      await adoptVolumes(run, replica, route, all);
+    const setting = JSON.stringify([route.target, all.map(({ staging }) => boundVolumeOf(staging))]);
+    if (setting !== checked.setting && unbound.length < all.length) {
+      checked = { setting, volumes: await checkVolumes(run, replica, route, all) };
       route = await findRoute();
-      adopted = toAdopt;
     }
 
     const states = await Promise.all(
-      all.map(async (ends) => {
-        const { claim } = ends.volume;
-        return (supervisors.get(claim) as MoverSupervisor).advance(ends, route, await readMovers(run, claim));
+      all.map(async (ends, index) => {
+        const movers = await readMovers(run, ends.volume.claim);
+        if (wasFoundEmpty(ends)) return (copiers[index] as MoverSupervisor).advance(ends, route, movers);
+        const volume = boundVolumeOf(ends.staging) ? checked.volumes.get(ends.volume.claim) : undefined;
+        return inspect(run, inspectors[index] as MoverSupervisor, { ends, route, movers, volume });
       }),
     );
     const reports = states.flatMap((state) => ('report' in state ? [state.report] : []));
@@ -113,7 +115,7 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan): Promise<{ 
     }
     return {
       ...(waiting ?? waitFor('the copy')),
-      progress: `${adopted} ${headwayOf(reports, run.settings.bytesPerSecond)}`,
+      progress: `${checked.setting} ${all.map(wasFoundEmpty).join()} ${headwayOf(reports, run.settings.bytesPerSecond)}`,
     };
   }
 

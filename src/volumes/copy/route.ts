@@ -1,5 +1,5 @@
-import { CSI_NODES, NAMESPACES, NODES, PODS, VOLUMES } from '../../cluster/kinds.ts';
-import { readClaim, readNode, readPod, requireSet, unlessForbidden } from '../../inventory/read.ts';
+import { CSI_NODES, NAMESPACES, NODES, PODS } from '../../cluster/kinds.ts';
+import { readNode, readPod, readVolumesOf, requireSet, unlessForbidden } from '../../inventory/read.ts';
 import { reroute } from '../../journal/progress.ts';
 import type { Node, Pod, Volume } from '../../model/objects.ts';
 import { claimNamesOf, isNodeReady } from '../../model/pods.ts';
@@ -24,20 +24,14 @@ export interface Route {
   target: string;
 }
 
-async function volumesOf(run: Run, claimNames: string[]): Promise<Volume[]> {
-  const volumes = await Promise.all(
-    claimNames.map(async (name) => {
-      const claim = await readClaim(run, name);
-      return claim?.spec.volumeName ? run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
-    }),
-  );
-  return volumes.filter((volume) => volume !== undefined);
-}
-
 /** For a replica that is on no node: a Ready one that reaches its volumes, and best one where it may run. */
 async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined): Promise<string> {
   const claims = copiedVolumesOf(replica).map(({ claim }) => claim);
-  const [nodes, volumes, set] = await Promise.all([run.cluster.list(NODES), volumesOf(run, claims), requireSet(run)]);
+  const [nodes, volumes, set] = await Promise.all([
+    run.cluster.list(NODES),
+    readVolumesOf(run, claims),
+    requireSet(run),
+  ]);
   const board = new Board({ nodes, csiNodes: [], namespaces: [], classes: [], pods: [], claims: [], volumes });
   const unfit = nodeFilter(board, replacementOf(set, replica.ordinal, pod).spec);
   const near = board.sites.filter(({ node }) => isNodeReady(node) && volumes.every((volume) => reaches(node, volume)));
@@ -103,7 +97,7 @@ export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Rou
   const pod = replacementOf(await requireSet(run), replica.ordinal, route.pod, plan.pin);
   const copied = copiedVolumesOf(replica).map(({ claim }) => claim);
   const kept = claimNamesOf(pod).filter((claim) => !copied.includes(claim));
-  const volumes = [...fresh, ...(await volumesOf(run, kept))];
+  const volumes = [...fresh, ...(await readVolumesOf(run, kept))];
   const board = await wholeBoard(run, volumes);
   const present = board.occupantOf(route.pod);
   if (present) board.put(present, undefined);

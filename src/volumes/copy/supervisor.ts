@@ -19,13 +19,18 @@ import { requireNode, type Route } from './route.ts';
 
 const MOST_RESTARTS = 3;
 
-/** What the source is told to do. Both tokens come back in its report. */
-export type Order = { kind: 'catch-up'; token: string } | { kind: 'final'; hold: string };
+/** A source's token or hold comes back in its report. An inspector answers only the order that it was made for. */
+export type Order = { kind: 'inspect' | 'catch-up'; token: string } | { kind: 'final'; hold: string };
 
-/** A source's report; or that all is ready for a copy that can't be warm; or what is missing. */
+/** A source's or inspector's report; or that all is ready for a copy that can't be warm; or what is missing. */
 export type MoverState = { report: MoverReport } | { readyForCold: true } | { wait: Wait };
 
 const annotationOf = (pod: Pod | undefined, key: string): string => pod?.metadata.annotations?.[key] ?? '';
+
+const claimsDigest = ({ claim, staging }: Ends): string => digestOf(claim.metadata.uid, staging.metadata.uid);
+
+export const isMadeFor = (mover: Pod | undefined, ends: Ends): boolean =>
+  annotationOf(mover, MADE_FOR).startsWith(`${claimsDigest(ends)}.`);
 
 /** Brings the movers of one volume to carry out an order, one look at a time, and replaces them when they die. */
 export class MoverSupervisor {
@@ -51,32 +56,38 @@ export class MoverSupervisor {
 
   async advance(ends: Ends, route: Route, movers: Movers): Promise<MoverState> {
     const { moverImage, moverPullSecret } = this.#run.settings;
-    const volumes = digestOf(ends.claim.metadata.uid, ends.staging.metadata.uid);
-    const setting = [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
-    const madeFor = `${volumes}.${digestOf(setting, moverImage, moverPullSecret)}`;
+    const setting =
+      this.#order.kind === 'inspect'
+        ? [this.#order.token, route.target]
+        : [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
+    const madeFor = `${claimsDigest(ends)}.${digestOf(setting, moverImage, moverPullSecret)}`;
     const pods = Object.values(movers);
     const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));
     const usable = fits && this.#canObey(movers.source);
     if (usable && movers.source) await this.#tell(movers.source);
 
-    const [source, receiver, probe] = await Promise.all(
-      [movers.source, movers.receiver, movers.probe].map(async (pod) => pod && healthOf(this.#run, pod)),
+    const [source, receiver, probe, inspector] = await Promise.all(
+      [movers.source, movers.receiver, movers.probe, movers.inspector].map(
+        async (pod) => pod && healthOf(this.#run, pod),
+      ),
     );
     // A result stands whatever has become of the movers since.
     if (source?.state === 'done' && this.#order.kind === 'final' && source.report.holdId === this.#order.hold) {
-      if (annotationOf(movers.source, MADE_FOR).startsWith(`${volumes}.`)) return source;
+      if (isMadeFor(movers.source, ends)) return source;
     }
     // The receiver first: a source that lost it would blame the network.
     const dead =
       usable &&
       (this.#isDead(ends, movers.receiver, receiver) ||
         this.#isDead(ends, movers.source, source) ||
-        this.#isDead(ends, movers.probe, probe));
+        this.#isDead(ends, movers.probe, probe) ||
+        this.#isDead(ends, movers.inspector, inspector));
     if (!usable || dead || (movers.source && route.source !== route.target && !movers.receiver)) {
       for (const pod of pods) this.#spent.add(pod.metadata.uid);
       await dismiss(this.#run, pods);
       return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastDeath);
     }
+    if (movers.inspector) return inspector?.state === 'done' ? inspector : this.#waitForStart(ends, movers.inspector);
     if (movers.source) {
       return source?.state === 'running' ? source : this.#waitForStart(ends, movers.source);
     }
@@ -157,8 +168,9 @@ export class MoverSupervisor {
     const spec = this.#spec;
     const needsFsGroup = spec.identity.kind === 'application' && spec.identity.fsGroup !== undefined && !crosses;
     const needsProbe = warming && !movers.probe && (needsFsGroup || !ends.volume.warm);
-    const role: MoverRole = crosses && !movers.receiver ? 'receiver' : needsProbe ? 'probe' : 'source';
-    const node = await requireNode(run, role === 'receiver' ? route.target : route.source);
+    const copier = crosses && !movers.receiver ? 'receiver' : needsProbe ? 'probe' : 'source';
+    const role = this.#order.kind === 'inspect' ? 'inspector' : copier;
+    const node = await requireNode(run, role === 'receiver' || role === 'inspector' ? route.target : route.source);
     const pod = await launch(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
     this.#seenAlive.add(pod?.metadata.uid);
     return waitFor(`the mover of ${ends.volume.claim} to start`);

@@ -104,6 +104,18 @@ test("a replica whose node isn't Ready is never swapped", () => {
   expect(judge(snapshot, MIGRATE).errors).toContain('node-not-ready');
 });
 
+test.each([
+  ['Bottlerocket OS 1.40', undefined, false],
+  ['Red Hat Enterprise Linux CoreOS 9.6', { type: 'container_t' }, false],
+  ['Bottlerocket OS 1.40', { level: 's0:c1,c2' }, true],
+  ['Ubuntu 24.04', undefined, true],
+])('on %s with the SELinux options %j, a copy is warm: %s', (osImage, seLinuxOptions, warm) => {
+  const snapshot = healthy(['10Gi']);
+  snapshot.nodes[0].status.nodeInfo.osImage = osImage;
+  snapshot.pods[0].spec.securityContext = { seLinuxOptions };
+  expect(judge(snapshot, MIGRATE).plan.replicas[0].volumes).toMatchObject([{ action: 'copy', warm }]);
+});
+
 test('an id means one thing', () => {
   const overrides = Map.groupBy(CHECK_CATALOG, ({ id }) => id);
   expect([...overrides].filter(([, same]) => new Set(same.map(({ override }) => override)).size > 1)).toEqual([]);

@@ -29,11 +29,12 @@ function given({ level = 'baseline', security = {}, to = 'a1', claim = {}, size 
 }
 
 test('a source reads the old volume, has no token, and tolerates its own node', () => {
-  const { objects, source } = given({ security: { fsGroup: 5, seLinuxOptions: { level: 's0:c1,c2' } } });
+  const seLinux = { seLinuxOptions: { level: 's0:c1,c2' }, seLinuxChangePolicy: 'Recursive' };
+  const { objects, source } = given({ security: { fsGroup: 5, ...seLinux } });
   expect(objects.map(({ kind }) => kind)).toEqual(['PersistentVolumeClaim', 'Pod']);
   expect(source.containers[0].volumeMounts).toContainEqual({ name: 'source', mountPath: '/source', readOnly: true });
   expect(source).toMatchObject({ automountServiceAccountToken: false, imagePullSecrets: [{ name: 'login' }] });
-  expect(source.securityContext).toMatchObject({ runAsUser: 0, seLinuxOptions: { level: 's0:c1,c2' } });
+  expect(source.securityContext).toMatchObject({ runAsUser: 0, fsGroupChangePolicy: 'OnRootMismatch', ...seLinux });
   expect(source.securityContext.fsGroup).toBeUndefined();
   expect(source.tolerations.map(({ key }) => key)).toEqual(['node.kubernetes.io/unschedulable', 'dedicated']);
 });

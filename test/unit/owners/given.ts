@@ -35,8 +35,10 @@ export const ownerOf = (apiVersion, kind, spec, metadata = {}) => ({
 export const yaook = (storageSize, metadata?) =>
   ownerOf('infra.yaook.cloud/v1', 'MySQLService', { storageSize, storageClassName: 'standard' }, metadata);
 
-export const prometheus = (size) =>
-  ownerOf('monitoring.coreos.com/v1', 'Prometheus', { storage: { volumeClaimTemplate: { spec: claimSpec(size) } } });
+export const embedding = (volumeClaimTemplate) =>
+  ownerOf('monitoring.coreos.com/v1', 'Prometheus', { storage: { volumeClaimTemplate } });
+
+export const prometheus = (size) => embedding({ spec: claimSpec(size, 'standard') });
 
 export const unknown = () => ownerOf('example.test/v1', 'Database', { disk: { size: '1Gi' }, memory: '1Gi' });
 

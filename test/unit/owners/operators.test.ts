@@ -8,6 +8,7 @@ import {
   address,
   changeTo,
   claimSpec,
+  embedding,
   intentOf,
   ownerOf,
   PIN,
@@ -18,7 +19,7 @@ import {
   yaook,
 } from './given.ts';
 
-const claims = (name) => [{ metadata: { name }, spec: claimSpec('1Gi') }];
+const claims = (name) => [{ metadata: { name }, spec: claimSpec('1Gi', 'standard') }];
 const rabbit = (spec, metadata?) => ownerOf('rabbitmq.com/v1beta1', 'RabbitmqCluster', spec, metadata);
 const elastic = (metadata?) => {
   const nodeSets = ['hot', 'warm'].map((name) => ({ name, volumeClaimTemplates: claims('data') }));
@@ -43,7 +44,46 @@ test.each([
   [maria({}), 'main', 'storage', 'spec.storage.size'],
 ])('finds where the resource states the size %#', (owner, name, template, path) => {
   const { edits } = stanceOf(owner, setWith({ name, template, size: '2Gi' }), changeTo({ size: '2Gi' }, template));
-  expect(describeEdits(edits)).toBe(`set ${path} to 2Gi`);
+  expect(describeEdits(edits).split(' and ')).toContain(`set ${path} to 2Gi`);
+});
+
+const BETA = 'volume.beta.kubernetes.io/storage-class';
+const plain = claimSpec('1Gi');
+const limited = (storage) => ({ resources: { ...plain.resources, limits: { storage } } });
+
+// What the resource has, what the template has, and the advice.
+test.each([
+  [{ spec: plain }, { spec: { ...plain, accessModes: ['ReadWriteOnce'], volumeMode: 'Filesystem' }, status: {} }, ''],
+  [{ metadata: { labels: {} }, spec: claimSpec(2 ** 30) }, { spec: plain }, ''],
+  [{ spec: limited('1Gi') }, { spec: limited('2Gi') }, 'set spec.resources.limits.storage to 2Gi'],
+  [{ spec: limited('1Gi') }, { spec: plain }, 'remove spec.resources.limits.storage'],
+  [{ spec: plain }, { spec: claimSpec('1Gi', 'fast') }, 'set spec.storageClassName to fast'],
+  [{ spec: plain }, { spec: claimSpec('1Gi', '') }, 'set spec.storageClassName to ""'],
+  [{ spec: plain }, { metadata: { labels: { team: 'a' } }, spec: plain }, 'set metadata.labels.team to a'],
+  [
+    { spec: plain },
+    { spec: { ...plain, accessModes: ['ReadWriteMany'] } },
+    'set spec.accessModes to ["ReadWriteMany"]',
+  ],
+  [{ metadata: { name: 'other' }, spec: plain }, { spec: plain }, 'set metadata.name to data'],
+  [
+    { spec: claimSpec('1Gi', 'fast') },
+    { metadata: { annotations: { [BETA]: 'fast' } }, spec: plain },
+    `set metadata.annotations.${BETA} to fast and remove spec.storageClassName`,
+  ],
+])('whole templates are compared, both ways %#', (stated, template, advice) => {
+  const set = setWith();
+  set.spec.volumeClaimTemplates = [{ ...template, metadata: { name: 'data', ...template.metadata } }];
+  const { edits = [] } = stanceOf(embedding(stated), set, []);
+  expect(describeEdits(edits).replaceAll('spec.storage.volumeClaimTemplate.', '')).toBe(advice);
+});
+
+test("an operator's own labels on a template are no difference, and a missing map in a list is added whole", () => {
+  const set = setWith({ name: 'main-es-hot' });
+  Object.assign(set.spec.volumeClaimTemplates[0].metadata, { labels: { its: 'own' }, annotations: { [BETA]: 'fast' } });
+  expect(stanceOf(elastic(), set, []).edits).toEqual([
+    { path: ['spec', 'nodeSets', 0, 'volumeClaimTemplates', 0, 'metadata', 'annotations'], value: { [BETA]: 'fast' } },
+  ]);
 });
 
 test.each([

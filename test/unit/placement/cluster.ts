@@ -57,7 +57,8 @@ export function volume(name, place) {
  * A disk is in its node's zone unless stated.
  */
 export function clusterOf({ nodes, replicas, spec = {}, pods = [], csiNodes = [], classes = [], volumes = [] }) {
-  const template = { metadata: { labels: { app: 'db' } }, spec: { containers: [{ name: 'main' }], ...spec } };
+  const containers = [{ name: 'main', volumeMounts: [{ name: 'data', mountPath: '/data' }] }];
+  const template = { metadata: { labels: { app: 'db' } }, spec: { containers, ...spec } };
   const parts = replicas.map((text, ordinal) => {
     const [host, place = `zone-${host[0]}`] = text.split(' ');
     return { host, place, name: `db-${ordinal}`, claim: `data-db-${ordinal}` };

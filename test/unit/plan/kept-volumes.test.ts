@@ -12,11 +12,13 @@ const DAY = 86_400;
 function kept(ordinal, keptAt = '2026-03-09T00:00:00Z') {
   const claim = `data-db-${ordinal}`;
   const { spec } = volume(claim, 'zone-a');
+  spec.csi.volumeHandle = `old-${ordinal}`;
   const annotations = {
     'pv.kubernetes.io/provisioned-by': spec.csi.driver,
     'sts-storage/owner': 'prod/db',
     'sts-storage/claim': claim,
     'sts-storage/kept-at': keptAt,
+    'sts-storage/successor': `pv-${claim}/uid`,
   };
   return {
     metadata: { name: `old-${ordinal}`, labels: { 'sts-storage/kept': 'prod' }, annotations },
@@ -28,8 +30,9 @@ function kept(ordinal, keptAt = '2026-03-09T00:00:00Z') {
 describe('cleanup', () => {
   function plan(volumes, wish = {}) {
     const holdings = healthy();
+    for (const { metadata } of holdings.volumes) metadata.uid = 'uid';
     holdings.volumes.push(...volumes);
-    const planned = planCleanup(holdings, { leftovers: false, ...wish }, NOW);
+    const planned = planCleanup({ ...holdings, successions: {} }, { leftovers: false, ...wish }, NOW);
     return [planned.disposals.map((each) => each.volume.metadata.name), verdicts(planned)];
   }
 
@@ -44,6 +47,18 @@ describe('cleanup', () => {
     delete byHand.metadata.annotations['pv.kubernetes.io/provisioned-by'];
     expect(plan([byHand])).toEqual([[], ['error volume-not-deletable']]);
     expect(plan([byHand, kept(1)])).toEqual([['old-1'], ['warning volume-not-deletable']]);
+  });
+
+  test.each([
+    ['has no successor', undefined],
+    ['has one that was made again under its name', 'pv-data-db-0/earlier'],
+    ["has one that is another replica's", 'pv-data-db-1/uid'],
+    ['is its own successor', 'old-0/undefined'],
+  ])('a volume that %s may be the last copy', (_, successor) => {
+    const old = kept(0);
+    old.metadata.annotations['sts-storage/successor'] = successor;
+    expect(plan([old])).toEqual([[], ['error last-copy']]);
+    expect(plan([old], { accept: ['last-copy'] })).toEqual([['old-0'], ['warning last-copy']]);
   });
 
   test("another StatefulSet's kept volume is not listed", () => {

@@ -249,6 +249,23 @@ const SCENARIOS = [
     '\nkubectl sts-storage cleanup db -n prod',
   ],
   [
+    'the claim of a kept volume has been made anew',
+    (s) => {
+      s.volumes[0].metadata.uid = 'another';
+      s.volumes.push(given.keptVolume('old'));
+    },
+    'warning last-copy',
+    'old may hold the last copy',
+    'describe pv old',
+  ],
+  [
+    'the pods write only to an emptyDir',
+    (s) => s.pods.forEach(({ spec }) => (spec.volumes = [{ name: 'data', emptyDir: {} }])),
+    'info no-persistent-volume',
+    'What it writes to data',
+    '',
+  ],
+  [
     'someone runs an operation, and has a replica down',
     (s) => {
       addJournal(s, { operation: migration('running', ['pending', 'rebinding', 'done']) });
@@ -371,7 +388,7 @@ const SCENARIOS = [
     (s) => addMover(s, 0),
     'warning temporary-left',
     'pod/mover-0-source is left',
-    'delete pod/mover-0-source',
+    'sts-storage abandon db',
   ],
   [
     'pods and claims may not be read',

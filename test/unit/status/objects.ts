@@ -33,7 +33,7 @@ export const claim = (name, namespace = 'prod') => ({
 export const volume = (name, zone = 'zone-a') => ({
   apiVersion: 'v1',
   kind: 'PersistentVolume',
-  metadata: { name },
+  metadata: { name, uid: 'uid' },
   spec: {
     capacity: { storage: '10Gi' },
     storageClassName: 'standard',
@@ -52,6 +52,7 @@ export function keptVolume(name, owner = 'prod/db') {
     'sts-storage/owner': owner,
     'sts-storage/claim': 'data-db-0',
     'sts-storage/kept-at': ago(86400),
+    'sts-storage/successor': 'pv-data-db-0/uid',
   };
   kept.spec.persistentVolumeReclaimPolicy = 'Retain';
   kept.status.phase = 'Released';

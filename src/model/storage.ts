@@ -1,0 +1,93 @@
+import { posix } from 'node:path';
+import type { NodeSelectorTerm, Volume } from './objects.ts';
+
+/** Where a volume's bytes are: a whole disk, or a folder of a server or a node. */
+interface Storage {
+  system: string;
+  folder?: string;
+}
+
+const NODE = 'node';
+
+const folderOf = (...parts: string[]): string => posix.join('/', ...parts, '/');
+
+const onServer = (server: string, ...folder: string[]): Storage => ({
+  system: `nfs ${server.toLowerCase()}`,
+  folder: folderOf(...folder),
+});
+
+function storagesOf({ spec }: Volume): Storage[] {
+  const { csi, nfs, iscsi, rbd } = spec;
+  const path = (spec.local ?? spec.hostPath)?.path;
+  // csi-driver-nfs gives every volume a handle of its own, whatever folder it is.
+  const { server, share, subdir, subDir } = csi?.volumeAttributes ?? {};
+  const disks = [
+    csi && `csi ${csi.driver} ${csi.volumeHandle}`,
+    iscsi && `iscsi ${iscsi.iqn} ${iscsi.lun}`,
+    rbd && `rbd ${rbd.pool} ${rbd.image}`,
+    (spec.awsElasticBlockStore ?? spec.cinder)?.volumeID,
+    spec.gcePersistentDisk?.pdName,
+    spec.azureDisk?.diskURI,
+  ];
+  return [
+    ...disks.flatMap((system) => (system ? [{ system }] : [])),
+    ...(nfs ? [onServer(nfs.server, nfs.path)] : []),
+    ...(server && share ? [onServer(server, share, subdir ?? subDir ?? '')] : []),
+    ...(path ? [{ system: NODE, folder: folderOf(path) }] : []),
+  ];
+}
+
+const excludes = (one: NodeSelectorTerm, other: NodeSelectorTerm): boolean =>
+  (one.matchExpressions ?? []).some(({ key, operator, values = [] }) =>
+    other.matchExpressions?.some(
+      (each) =>
+        each.key === key &&
+        operator === 'In' &&
+        each.operator === 'In' &&
+        !each.values?.some((value) => values.includes(value)),
+    ),
+  );
+
+function mayShareNode(...volumes: [Volume, Volume]): boolean {
+  const [one = [], other = []] = volumes.map(({ spec }) => spec.nodeAffinity?.required?.nodeSelectorTerms ?? [{}]);
+  return one.some((term) => other.some((each) => !excludes(term, each)));
+}
+
+const isNested = ({ folder: one = '' }: Storage, { folder: other = '' }: Storage): boolean =>
+  one.startsWith(other) || other.startsWith(one);
+
+/** The other volumes that name the same disk, or a folder in or above this one's (rule 8). */
+export function overlapping(volume: Volume, all: Volume[]): Volume[] {
+  const own = storagesOf(volume);
+  return all.filter(
+    (other) =>
+      other.metadata.name !== volume.metadata.name &&
+      storagesOf(other).some((theirs) =>
+        own.some(
+          (ours) =>
+            ours.system === theirs.system &&
+            isNested(ours, theirs) &&
+            (ours.system !== NODE || mayShareNode(volume, other)),
+        ),
+      ),
+  );
+}
+
+/** Such as `pv-1 (of prod/data-db-0, at /export/db/)`. */
+export function describeStorage(volume: Volume): string {
+  const { claimRef } = volume.spec;
+  const folder = storagesOf(volume).find((storage) => storage.folder)?.folder;
+  const details = [claimRef && `of ${claimRef.namespace}/${claimRef.name}`, folder && `at ${folder}`].filter(Boolean);
+  return details.length > 0 ? `${volume.metadata.name} (${details.join(', ')})` : volume.metadata.name;
+}
+
+/** Only a volume that a provisioner made has anyone to delete its disk. */
+export const isProvisioned = ({ metadata }: Volume): boolean =>
+  metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
+
+/** Whether its storage is named after the claim that it is bound to, and so can't be older than that claim. */
+export function isMadeForItsClaim(volume: Volume): boolean {
+  const { uid, name } = volume.spec.claimRef ?? {};
+  if (!uid || !name || !isProvisioned(volume) || !volume.metadata.name.includes(uid)) return false;
+  return storagesOf(volume).every(({ folder }) => !folder || folder.includes(uid) || folder.includes(name));
+}
