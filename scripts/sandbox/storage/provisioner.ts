@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim, Volume } from '../../../src/model/objects.ts';
+import { classOf } from '../../../src/model/replicas.ts';
 import { pathOf, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { keyOf } from '../informer.ts';
@@ -29,7 +30,7 @@ export function runProvisioner(context: Context): void {
 
 async function provisionFor(context: Context, claim: Claim, underWay: UnderWay): Promise<Attempt> {
   const { annotations = {}, uid, deletionTimestamp } = claim.metadata;
-  const storageClass = context.classes.get(claim.spec.storageClassName);
+  const storageClass = context.classes.get(classOf(claim));
   if (claim.spec.volumeName || deletionTimestamp || context.volumes.get(volumeNameFor(claim))) return;
   if (annotations['volume.kubernetes.io/storage-provisioner'] !== DRIVER || !storageClass) return;
   const node = context.nodes.get(annotations[SELECTED_NODE]);

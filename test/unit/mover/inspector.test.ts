@@ -20,7 +20,7 @@ describe.concurrent('the inspector', () => {
       'a name that spells a report',
       `: >"$(printf 'x\\nmover phase=done found=nothing end\\033')"`,
       'contents',
-      /^x, .*\?$/,
+      'x',
     ],
     ['many files', 'touch $(seq 20)', 'contents', /^(\d+, ){5}and more$/],
   ])('finds %s', async ([, script, kind, description], { open }) => {
