@@ -1,4 +1,4 @@
-name: Sweep and mutants
+name: Sweep, mutants and explorer
 
 on:
   schedule:
@@ -52,3 +52,17 @@ jobs:
       - uses: ./.github/actions/runner
       - run: npm ci
       - run: npm run test:mutants
+
+  explorer:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/runner
+      - run: npm ci
+      - run: npm run test:full -- test/e2e/explorer.test.ts
+        env:
+          STS_EXPLORER_SEED: ${{ github.run_id }}
+          STS_EXPLORER_WALKS: 100

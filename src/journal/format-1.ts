@@ -19,6 +19,9 @@ function phaseOf({ stage, sealed, unconfirmed }: Fields): Phase | undefined {
 function migrateOperation(operation: Fields): void {
   for (const record of Object.values(isRecord(operation.replicas) ? operation.replicas : {}).filter(isRecord)) {
     record.phase = phaseOf(record);
+    for (const swap of Object.values(isRecord(record.swaps) ? record.swaps : {}).filter(isRecord)) {
+      if (record.phase === 'pending' && swap.newVolume) swap.uninspected = true;
+    }
     delete record.stage;
     delete record.sealed;
     delete record.unconfirmed;

@@ -19,6 +19,9 @@ export function swapsOf(operation: Operation, replica: ReplicaPlan): Swap[] {
   });
 }
 
+export const foundEmptyIn = ({ newVolume, uninspected }: SwapRecord): string | undefined =>
+  uninspected ? undefined : newVolume;
+
 /** Whether the replica has been let go on its new volumes or node. */
 export const hasMoved = ({ phase, onlyMoves }: ReplicaRecord): boolean => isReleased(phase) || onlyMoves === true;
 

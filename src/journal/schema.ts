@@ -68,6 +68,8 @@ const swap = object({
   oldVolume: name,
   /** For a copy, set only once the volume was found empty (rule 8). */
   newVolume: optional(name),
+  /** Format 1 named a new volume as soon as it was bound. */
+  uninspected: flag,
   verifiedBytes: optional(number()),
 });
 

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import type { NodeSelectorTerm, Volume } from './objects.ts';
+import { listOf } from './wording.ts';
 
 /** Where a volume's bytes are: a whole disk, or a folder of a server or a node. */
 interface Storage {
@@ -8,6 +9,8 @@ interface Storage {
 }
 
 const NODE = 'node';
+/** The attributes by which other drivers let a class choose a folder, share or bucket. */
+const NAMES_PLACE = /^(sub(dir|path)|(share|folder|container|bucket)name)$/i;
 
 const folderOf = (...parts: string[]): string => posix.join('/', ...parts, '/');
 
@@ -19,8 +22,8 @@ const onServer = (server: string, ...folder: string[]): Storage => ({
 function storagesOf({ spec }: Volume): Storage[] {
   const { csi, nfs, iscsi, rbd } = spec;
   const path = (spec.local ?? spec.hostPath)?.path;
-  // csi-driver-nfs gives every volume a handle of its own, whatever folder it is.
-  const { server, share, subdir, subDir } = csi?.volumeAttributes ?? {};
+  // The NFS and SMB drivers give every volume a handle of its own, whatever folder it is.
+  const { server, share, source, subdir, subDir } = csi?.volumeAttributes ?? {};
   const disks = [
     csi && `csi ${csi.driver} ${csi.volumeHandle}`,
     iscsi && `iscsi ${iscsi.iqn} ${iscsi.lun}`,
@@ -33,6 +36,7 @@ function storagesOf({ spec }: Volume): Storage[] {
     ...disks.flatMap((system) => (system ? [{ system }] : [])),
     ...(nfs ? [onServer(nfs.server, nfs.path)] : []),
     ...(server && share ? [onServer(server, share, subdir ?? subDir ?? '')] : []),
+    ...(source?.startsWith('//') ? [onServer('smb', source, subdir ?? subDir ?? '')] : []),
     ...(path ? [{ system: NODE, folder: folderOf(path) }] : []),
   ];
 }
@@ -73,12 +77,20 @@ export function overlapping(volume: Volume, all: Volume[]): Volume[] {
   );
 }
 
+export const mayHoldOthers = (volume: Volume): boolean => storagesOf(volume).some(({ folder }) => folder);
+
 /** Such as `pv-1 (of prod/data-db-0, at /export/db/)`. */
 export function describeStorage(volume: Volume): string {
   const { claimRef } = volume.spec;
   const folder = storagesOf(volume).find((storage) => storage.folder)?.folder;
   const details = [claimRef && `of ${claimRef.namespace}/${claimRef.name}`, folder && `at ${folder}`].filter(Boolean);
   return details.length > 0 ? `${volume.metadata.name} (${details.join(', ')})` : volume.metadata.name;
+}
+
+/** Undefined if no other volume names its storage. */
+export function describeOverlap(volume: Volume, all: Volume[]): string | undefined {
+  const others = overlapping(volume, all).map(describeStorage);
+  return others.length > 0 ? `${describeStorage(volume)} shares its storage with ${listOf(others)}` : undefined;
 }
 
 /** Only a volume that a provisioner made has anyone to delete its disk. */
@@ -89,5 +101,11 @@ export const isProvisioned = ({ metadata }: Volume): boolean =>
 export function isMadeForItsClaim(volume: Volume): boolean {
   const { uid, name } = volume.spec.claimRef ?? {};
   if (!uid || !name || !isProvisioned(volume) || !volume.metadata.name.includes(uid)) return false;
-  return storagesOf(volume).every(({ folder }) => !folder || folder.includes(uid) || folder.includes(name));
+  const places = [
+    ...storagesOf(volume).flatMap(({ folder }) => folder ?? []),
+    ...Object.entries(volume.spec.csi?.volumeAttributes ?? {}).flatMap(([key, value]) =>
+      NAMES_PLACE.test(key) ? value : [],
+    ),
+  ];
+  return places.every((place) => place.includes(uid) || place.includes(name));
 }

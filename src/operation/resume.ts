@@ -25,7 +25,8 @@ import type { Job, OrderTo } from './submission.ts';
 
 async function goneFindings(session: Session, operation: Operation): Promise<Finding[]> {
   const { namespace, name } = operation.plan;
-  if (operation.template?.stage === 'replacing' || midTurn(operation).length > 0) return [];
+  if (operation.template?.stage === 'replacing' || operation.paused?.watched || midTurn(operation).length > 0)
+    return [];
   if (await readSet({ cluster: session.cluster, namespace, name })) return [];
   const address = addressOf(session, namespace);
   const fix = [

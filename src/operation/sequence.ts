@@ -84,6 +84,9 @@ export async function execute(run: Run): Promise<Ending> {
   const { operation, settings } = run;
   const { plan } = operation;
   const queue = new Queue(run);
+  // An operator that a dead process unpaused is judged first: it may have deleted the StatefulSet.
+  if (operation.paused?.watched && operation.paused.waitingIn === operation.id) return conclude(run);
+  if (operation.paused?.watched) await revertTemporary(run, ['pause']);
   await settleTemplate(run);
   await queue.endOpenTurn(settings.prepare ? 'prepare' : 'forward');
   await queue.skipUnwanted();

@@ -1,4 +1,4 @@
-import { KEPT_CLAIM, LEFTOVER, SUCCESSOR } from '../model/marks.ts';
+import { KEPT_AT, KEPT_CLAIM, LEFTOVER, SUCCESSOR } from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { named } from '../model/snapshot.ts';
 
@@ -16,16 +16,26 @@ export interface Lineage {
   successions: Successions;
 }
 
-function successorOf({ metadata }: Volume, { volumes, successions }: Lineage): Volume | undefined {
-  const mark = metadata.annotations?.[SUCCESSOR];
-  return mark ? volumes.find((each) => successorMark(each) === mark) : named(volumes, successions[metadata.name]);
+/** For a rebuild's slow provisioning, and a clock that is off. */
+const LATEST_SUCCESSOR_MS = 600_000;
+
+function successorOf(
+  { metadata: { name, annotations = {} } }: Volume,
+  { volumes, successions }: Lineage,
+): Volume | undefined {
+  const mark = annotations[SUCCESSOR];
+  if (mark) return volumes.find((each) => successorMark(each) === mark);
+  // The journal has only a name, which a later volume may have taken.
+  const found = named(volumes, successions[name]);
+  const lateness = Date.parse(found?.metadata.creationTimestamp ?? '') - Date.parse(annotations[KEPT_AT] ?? '');
+  return lateness < LATEST_SUCCESSOR_MS ? found : undefined;
 }
 
 /** Whether a kept volume's data went on, perhaps through other kept volumes, in the one that its claim has now. */
 export function hasLivingSuccessor(kept: Volume, lineage: Lineage): boolean {
   const { annotations = {} } = kept.metadata;
-  if (annotations[SUCCESSOR] === LEFTOVER) return true;
   const claim = named(lineage.claims, annotations[KEPT_CLAIM]);
+  if (annotations[SUCCESSOR] === LEFTOVER) return !claim || claim.spec.volumeName === kept.metadata.name;
   const present = claim?.metadata.deletionTimestamp ? undefined : claim?.spec.volumeName;
   const visited = new Set([kept]);
   for (let next = successorOf(kept, lineage); next && !visited.has(next); next = successorOf(next, lineage)) {

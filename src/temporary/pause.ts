@@ -1,4 +1,4 @@
-import { STATEFULSETS } from '../cluster/kinds.ts';
+import { DEPLOYMENTS, STATEFULSETS } from '../cluster/kinds.ts';
 import { readOwner, type ReadOwner } from '../inventory/owners.ts';
 import { readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
 import { readSet } from '../inventory/read.ts';
@@ -7,7 +7,7 @@ import type { StatefulSet } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { named, namesOf } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
-import { accepts, type NextStep } from '../plan/owners/catalog.ts';
+import { accepts, warning, type NextStep } from '../plan/owners/catalog.ts';
 import { hasChanges, reversed } from '../plan/owners/change.ts';
 import { resourceRefOf } from '../plan/owners/detect.ts';
 import { isPausedFor, pausePatch, unpausePatch } from '../plan/owners/pause-mark.ts';
@@ -114,6 +114,13 @@ async function unpause(run: Run, { kind, object, pauseSwitch, label }: Pausable)
   const after = await run.update(kind, object.metadata, (current) => unpausePatch(current, pauseSwitch, holderOf(run)));
   const isHeld = after !== undefined && pauseSwitch.isOn(after);
   run.emit({ type: 'note', message: `${label} ${isHeld ? 'stays paused for another StatefulSet' : 'unpaused'}` });
+  if (isHeld && kind === DEPLOYMENTS) {
+    const message = `${label} will run again once another StatefulSet's operation ends, and ${run.name} won't be watched then.`;
+    run.emit({
+      type: 'finding',
+      finding: warning('owner-unconfirmed', message, 'Check its resource once more before that.'),
+    });
+  }
   return isHeld;
 }
 

@@ -12,7 +12,7 @@ import type { Run } from '../run/run.ts';
  * not outlast our death, and any pod that started on another node would find an empty folder.
  */
 export async function ensureTiedTo(run: Run, volume: Volume, nodeName: string | undefined): Promise<void> {
-  if (!isUntied(volume) || run.settings.accept.includes(HOST_PATH)) return;
+  if (!isUntied(volume)) return;
   const { name } = volume.metadata;
   const node = await readNode(run, nodeName);
   if (!node) {
@@ -29,6 +29,7 @@ export async function ensureTiedTo(run: Run, volume: Volume, nodeName: string | 
 
 /** Does that for every volume of a replica, before it is copied or stopped. */
 export async function ensureTiedToPod(run: Run, replica: ReplicaPlan): Promise<void> {
+  if (run.settings.accept.includes(HOST_PATH)) return;
   const pod = await readPod(run, replica.name);
   const claims = pod ? claimNamesOf(pod) : replica.volumes.filter(replacesVolume).map(({ claim }) => claim);
   for (const volume of await readVolumesOf(run, claims)) await ensureTiedTo(run, volume, pod?.spec.nodeName);

@@ -8,7 +8,7 @@ import type { Claim } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { classOf, PVC_PROTECTION, requestOf } from '../model/replicas.ts';
 import { DONE, waitFor, type Probe, type Run } from '../run/run.ts';
-import { ensureKept, ensureRetained, ensureSucceeded, foreignVolume, isBoundTo, servesClaim } from './retain.ts';
+import { ensureKept, ensureRetained, foreignVolume, isBoundTo, servesClaim } from './retain.ts';
 
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
 const NUDGE_MS = 200;
@@ -67,10 +67,10 @@ export async function ensureReserved(
   });
 }
 
-/** Keeps a volume where no claim can take it, in favour of the volume `chosen`. */
-export async function ensureSetAside(run: Run, volume: string, claimName: string, chosen: string): Promise<void> {
+/** Keeps a volume where no claim can take it. It may have writes that no other has, so it gets no successor. */
+export async function ensureSetAside(run: Run, volume: string, claimName: string): Promise<void> {
   // The label comes first: without it, the volume would look like the one that the replica has just left.
-  await ensureSucceeded(run, volume, claimName, chosen);
+  await ensureKept(run, volume, claimName);
   await ensureReserved(run, volume, claimName, { name: claimName, uid: randomUUID() });
 }
 

@@ -40,7 +40,10 @@ test(
     expect(ownerAndMode(fresh)).toEqual(ownerAndMode(old));
     expect(ownerAndMode(`${fresh}/lost+found`)).toEqual(ownerAndMode(`${old}/lost+found`));
     expect(fs.statSync(`${fresh}/tree/sparse`).blocks).toBeLessThan(100);
-    expect(moversSeen(world).map(({ metadata }) => metadata.labels['sts-storage/role'])).toEqual(['source']);
+    expect(moversSeen(world).map(({ metadata }) => metadata.labels['sts-storage/role'])).toEqual([
+      'inspector',
+      'source',
+    ]);
     await expectMigrated(world, 'fast');
   },
 );
@@ -65,7 +68,7 @@ test(
     expectDone(await world.run(`relocate db --to-node ${b1} --allow-copy --verify full ${GO}`, { via }));
 
     expect((await world.pod('db-0')).spec.nodeName).toBe(b1);
-    expect(moversSeen(world).map(({ spec }) => spec.nodeName)).toEqual([b1, a1]);
+    expect(moversSeen(world).map(({ spec }) => spec.nodeName)).toEqual([b1, b1, a1]);
     expect(moversSeen(world, 'source')[0].metadata.annotations['sts-storage/signal']).toMatch(/^final \S+ full$/);
     await expectMigrated(world, 'local');
   },
@@ -86,7 +89,7 @@ test.for(['on one node', 'across zones'])(
 
     expectDone(await world.run(way === 'across zones' ? `${TO_FAST} --to-node ${b1}` : TO_FAST));
 
-    expect(moversSeen(world).map(({ spec }) => spec.securityContext.runAsUser)).toEqual([999, 999]);
+    expect(moversSeen(world).map(({ spec }) => spec.securityContext.runAsUser)).toEqual([999, 999, 999]);
     expect(moversSeen(world, 'source')[0].spec.securityContext.fsGroup).toBeUndefined();
     if (world.sandbox) expect(fs.readFileSync(`${await world.files('data-db-0')}/own/f`, 'utf8')).toBe('x\nx\n');
     await expectMigrated(world, 'fast');
@@ -195,16 +198,18 @@ test('an injected sidecar that never ends does not hold the copy up', async ({ w
   await world.statefulSet({ replicas: 1 });
   const via = await world.proxy();
   // What a mesh's webhook would do to the request.
-  via.pause('before', /^POST \S+\/pods\?\S* /, async (request) => {
+  const inject = async (request) => {
     const pod = JSON.parse(request.body);
     expect(pod.metadata.labels['sidecar.istio.io/inject']).toBe('false');
     const command = ['sh', '-c', 'trap exit TERM; sleep 3600 & wait'];
     pod.spec.containers.unshift({ name: 'proxy', image: 'lab.test/tools:1', command });
     await world.api.create(world.path('pods'), pod);
-  });
+  };
+  for (const role of ['inspector', 'source'])
+    via.pause('before', new RegExp(`^POST \\S+/pods\\?\\S* .*-${role}"`), inject);
 
   expectDone(await world.run(TO_FAST, { via }));
 
-  expect(moversSeen(world).map(({ spec }) => spec.containers.length)).toEqual([2]);
+  expect(moversSeen(world).map(({ spec }) => spec.containers.length)).toEqual([2, 2]);
   await expectMigrated(world, 'fast');
 });

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { expectDone, expectFinding, expectMigrated, GO, moversSeen, remember } from '../support/copying.ts';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
 import { claimOn, handMadeClass, release, volumeCalled } from '../support/hand-made.ts';
-import { ids, killed, refused, succeeds } from '../support/shorthand.ts';
+import { classes, ids, killed, refused, succeeds } from '../support/shorthand.ts';
 
 const INSPECTOR_CREATED = /^POST \S+\/pods\b.*-inspector"/;
 const annotated = (annotations) => (set) => (set.spec.volumeClaimTemplates[0].metadata.annotations = annotations);
@@ -219,4 +219,59 @@ test('a rebuild onto volumes that exist already is refused', async ({ world }) =
 
   const command = `migrate db --to-class ${storageClass} --strategy rebuild --replica 0 --confirm db`;
   expect((await refused(world, command, 'rebuild-uninspected')).message).toContain(spare);
+});
+
+test('a prepared copy that a neighbour has moved into is inspected again, even once the overlap is gone', async ({
+  world,
+}) => {
+  await world.statefulSet({ replicas: 1 });
+  await succeeds(world, 'migrate db --to-class shared --prepare --yes');
+  const { nfs } = (await world.volumes()).find(({ spec }) => spec.nfs).spec;
+  const inner = await world.handMadeVolume({ nfs: { ...nfs, path: `${nfs.path}/theirs` } });
+
+  expectFinding(await world.run(`resume db ${GO}`), 1, 'volume-overlap');
+  await until('the movers to go', async () => (await world.api.list(world.path('pods'))).length === 1);
+  const file = await plant(world, { nfs }, 'theirs/photo');
+  await world.api.delete(pathOf('persistentvolumes', undefined, inner));
+  await until('that volume to go', async () => !(await world.api.find(pathOf('persistentvolumes', undefined, inner))));
+
+  expectFinding(await world.run(`resume db ${GO}`), 1, 'volume-not-empty');
+  expect(fs.existsSync(file)).toBe(true);
+});
+
+test('a volume that a format 1 journal names, and no mover has written to, is inspected', async ({ world }) => {
+  const storageClass = await world.storageClass(
+    { pathPattern: '{namespace}/archive' },
+    { volumeBindingMode: 'Immediate' },
+  );
+  const file = await plant(
+    world,
+    { nfs: { server: 'nfs.example.test', path: `/export/${world.namespace}/archive` } },
+    'photo',
+  );
+  await world.statefulSet({ replicas: 1 });
+  await killed(world, `migrate db --to-class ${storageClass} ${GO}`, 'before', INSPECTOR_CREATED);
+  const path = world.path('configmaps', 'sts-storage-db');
+  const journal = JSON.parse((await world.api.get(path)).data['journal.json']);
+  const { swaps } = journal.operation.replicas['db-0'];
+  swaps['data-db-0'].newVolume = (await world.volumes()).find(({ spec }) => spec.nfs).metadata.name;
+  journal.operation.replicas['db-0'] = { stage: 'pending', swaps };
+  await world.api.patch(path, { data: { 'journal.json': JSON.stringify({ ...journal, version: 1 }) } });
+
+  expectFinding(await world.run(`resume db ${GO}`), 1, 'volume-not-empty');
+  expectFinding(await world.run(`rollback db ${GO}`), 0, 'volume-spared');
+  expect(fs.existsSync(file)).toBe(true);
+});
+
+test("a rebuild stops after the first replica if that has started on another's storage", async ({ world }) => {
+  await world.statefulSet({ parallel: true });
+  await world.handMadeVolume({ nfs: { server: 'nfs.example.test', path: `/export/${world.namespace}/uploads` } });
+  world.watcher.waive('writes-kept');
+  const rebuild = '--strategy rebuild --accept ready-means-synced --accept immediate-binding --confirm db';
+
+  expectFinding(await world.run(`migrate db --to-class subdir ${rebuild} ${GO}`), 1, 'volume-overlap');
+  expect(await classes(world)).toEqual(['standard', 'standard', 'subdir']);
+
+  expectDone(await world.run(`rollback db --discard-writes --confirm db ${GO}`));
+  expect(await classes(world)).toEqual(Array(3).fill('standard'));
 });

@@ -72,6 +72,27 @@ test('with no pod to show where its files are, it is refused until the node is n
   await expectMigrated(world, 'fast');
 });
 
+test('--discard-writes needs the node of a kept one that was left untied', async ({ world }) => {
+  const { a1 } = await world.nodes(TWO_NODES);
+  await onHostPath(world, a1);
+  expectDone(await world.run(`migrate db --to-class fast --accept host-path ${GO}`));
+
+  await refused(world, 'rollback db --discard-writes --confirm db', 'host-path');
+});
+
+test('one that pods on two nodes use is tied to neither', async ({ world }) => {
+  const { a1, a2 } = await world.nodes(TWO_NODES);
+  await claimOn(
+    world,
+    'backups',
+    await world.handMadeVolume({ ...hostPath(world, 'backups'), accessModes: ['ReadWriteMany'] }),
+  );
+  const pod = { volumes: [{ name: 'backups', persistentVolumeClaim: { claimName: 'backups' } }] };
+  await world.statefulSet({ on: [a1, a2], parallel: true, pod });
+
+  expect((await refused(world, 'migrate db --to-class fast', 'host-path')).message).toContain('pods on');
+});
+
 test('one that is vouched to be on every node moves without a copy, and is left untied', async ({ world }) => {
   const { a1, a2 } = await world.nodes(TWO_NODES);
   const volume = await onHostPath(world, a1);

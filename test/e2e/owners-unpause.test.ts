@@ -1,5 +1,5 @@
 // Rule 9, with an operator that deletes the StatefulSet over any difference from its resource.
-import { expect, test } from '../support/fixture.ts';
+import { expect, test, until } from '../support/fixture.ts';
 import { ids, killed, paste } from '../support/shorthand.ts';
 import { PROMETHEUS, startOperator } from './fixtures/owners/operator.ts';
 import { expectFailure, expectOutcome, RESIZE, RESUME, uidsOf } from './fixtures/owners/story.ts';
@@ -102,6 +102,23 @@ test('that holds when the plugin dies as it unpauses', async ({ world }) => {
   const claims = await withUnseenDifference(world);
 
   await killed(world, RESUME, 'after', /^PATCH \S+\/prometheuses/);
+  expectFailure(await world.run(RESUME), 'owner-undid');
+
+  await expectClaimsKept(world, claims);
+});
+
+test('and when it dies in a run that never had to wait', async ({ world }) => {
+  await using operator = await startOperator(world, PROMETHEUS, { spec: OWNS_CLAIMS });
+  const claims = uidsOf(await world.claims());
+  const via = await world.proxy();
+  via.pause('after', /^PATCH \S+\/prometheuses/, async () => {
+    await operator.resize('128Mi');
+    await world.api.patch(operator.path, { spec: { serviceName: 'another' } });
+  });
+  via.kill('after', /^PATCH \S+\/prometheuses.*"paused":null/);
+  await world.run(`${RESIZE} --pause-owner`, { via });
+  await until('the StatefulSet to be made again', () => operator.acts.length === 3);
+
   expectFailure(await world.run(RESUME), 'owner-undid');
 
   await expectClaimsKept(world, claims);

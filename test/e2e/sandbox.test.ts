@@ -173,7 +173,7 @@ test('the watcher notices each broken rule, and a deleted claim takes its data a
     },
   });
   await until('the mover to end', async () => (await world.pod('mover')).status.phase === 'Succeeded');
-  expect(await brokenRules(world)).toEqual(['movers-only-read']);
+  expect(await brokenRules(world)).toEqual(['movers-only-read', 'target-empty']);
   expect(await leftovers(world)).toEqual(['pods/mover is temporary']);
   await expect(world.expectNoWriteLost()).rejects.toThrow(/data-db-0 lacks/);
 
@@ -186,8 +186,18 @@ test('the watcher notices each broken rule, and a deleted claim takes its data a
   await world.api.delete(world.path('persistentvolumeclaims', 'data-db-1'));
   await until('the data to go', () => !fs.existsSync(files));
 
+  await world.run('status db');
+  await world.api.delete(world.path('statefulsets', 'db'), { propagationPolicy: 'Foreground' });
+
   const broken = await brokenRules(world);
-  expect(broken.toSorted()).toEqual(['movers-only-read', 'one-down', 'volumes-kept', 'writes-kept']);
+  expect(broken.toSorted()).toEqual([
+    'done-holds',
+    'movers-only-read',
+    'one-down',
+    'target-empty',
+    'volumes-kept',
+    'writes-kept',
+  ]);
   world.watcher.waive(...broken);
 });
 

@@ -225,7 +225,8 @@ describe('cleanup', () => {
     await world.statefulSet({ replicas, parallel: true, class: await world.storageClass(LONG_BACK_OFF) });
     const old = await world.volumes();
     await succeeds(world, `migrate db --to-class fast ${AGREED}`);
-    return old.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name));
+    // In the order of their turns, which is that of cleanup.
+    return old.toSorted((a, b) => b.spec.claimRef.name.localeCompare(a.spec.claimRef.name));
   }
   const pathToVolume = ({ metadata }) => pathOf('persistentvolumes', undefined, metadata.name);
 

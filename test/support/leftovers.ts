@@ -15,11 +15,12 @@ const PASSING_MARKS = ['sts-storage/nudge', 'sts-storage/epoch', 'sts-storage/co
 const AUTOSCALER_MARKS = ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled'];
 
 function marksOn(resource: string, { metadata }: KubeObject): string[] {
-  const { name, labels = {}, annotations = {}, finalizers = [] } = metadata;
+  const { name, labels = {}, annotations = {}, finalizers = [], ownerReferences = [] } = metadata;
   const isTemporary = 'sts-storage/operation' in labels && labels['sts-storage/role'] !== 'journal';
   return [
     ...(isTemporary ? ['is temporary'] : []),
     ...finalizers.filter((each) => each.startsWith('sts-storage/')).map((each) => `has the finalizer ${each}`),
+    ...ownerReferences.filter((each) => each.name.startsWith('sts-storage-')).map(() => 'is owned by the journal'),
     ...PASSING_MARKS.filter((each) => each in annotations).map((each) => `has the annotation ${each}`),
   ].map((mark) => `${resource}/${name} ${mark}`);
 }

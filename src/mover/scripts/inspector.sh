@@ -14,7 +14,7 @@ found() {
 
 inspect_files() {
   cd "$TARGET" || fail unreadable "$(tail -n 1 errors)"
-  # A mover that can't look into lost+found can't delete from it either.
+  # A mover that isn't root leaves root's lost+found alone.
   if [ -d lost+found ] && [ ! -L lost+found ] && [ ! -r lost+found ] && ! is_ours lost+found; then
     set -- -path ./lost+found -prune
   else

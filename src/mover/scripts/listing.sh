@@ -12,7 +12,10 @@ list_tree() (
   # A lost+found that belongs to root is the filesystem's own, and a mover that isn't root can't make another.
   set -- -path ''
   if [ "$(id -u)" != 0 ] && [ -d lost+found ] && [ "$(stat -c %u lost+found)" = 0 ]; then
-    if [ ! -r lost+found ] || [ -z "$(ls -A lost+found)" ]; then set -- -path ./lost+found -prune; fi
+    # The inspector couldn't look into the new volume's, so nothing in it is ours to delete.
+    if [ "$PWD" = "$TARGET" ] || [ ! -r lost+found ] || [ -z "$(ls -A lost+found)" ]; then
+      set -- -path ./lost+found -prune
+    fi
   fi
   # shellcheck disable=SC2016
   allowing 1 find . "$@" -o \( -path '*\\*' -o -path "*$newline*" \) \

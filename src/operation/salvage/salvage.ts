@@ -89,7 +89,7 @@ async function setRivalsAside(run: Run, { volumes }: Remains): Promise<void> {
       ({ metadata, spec }) =>
         metadata.name !== record.oldVolume && spec.claimRef?.name === plan.claim && !spec.claimRef.uid,
     );
-    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim, record.oldVolume);
+    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim);
   }
 }
 

@@ -1,40 +1,58 @@
 import { clusterCommand } from '../../model/command-line.ts';
-import type { Pod } from '../../model/objects.ts';
+import type { Pod, Volume } from '../../model/objects.ts';
 import { claimNamesOf, outlivesPod, staysBehind } from '../../model/pods.ts';
 import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { affinityTo, HOST_PATH, isUntied } from '../placement/host-paths.ts';
 import { needsTurn, replacesVolume } from '../plan.ts';
-import type { Check, Verdict } from './check.ts';
+import type { Check, Subject, Verdict } from './check.ts';
 import { podsToStop } from './subject.ts';
+
+function verdictOn({ snapshot }: Subject, volume: Volume, replica: string): Verdict {
+  const { name } = volume.metadata;
+  const { namespace, name: claim = '' } = volume.spec.claimRef ?? {};
+  const users = snapshot.pods.filter(
+    (pod) =>
+      volume.status?.phase === 'Bound' && pod.metadata.namespace === namespace && claimNamesOf(pod).includes(claim),
+  );
+  const nodes = [...new Set(users.flatMap(({ spec }) => spec.nodeName ?? []))];
+  const lead = `${name}, of ${replica}, is a hostPath volume that names no node`;
+  if (nodes.length === 1) {
+    return {
+      severity: 'warning',
+      message: `${lead}. It will be tied to ${nodes[0]} for good, so that no pod starts on an empty folder elsewhere.`,
+      fix: `If every node has the same files at its path, add --accept ${HOST_PATH}.`,
+    };
+  }
+  if (nodes.length > 1) {
+    return {
+      message: `${lead}, and pods on ${listOf(nodes)} use it. A pod that moves would find other files there.`,
+      fix: 'See that every node has the same files at its path, or that they need not follow.',
+    };
+  }
+  const patch = JSON.stringify({ spec: { nodeAffinity: affinityTo({ metadata: { name: 'NODE' } }) } });
+  return {
+    message: `${lead}, and no pod shows which one has its files.`,
+    fix: `Name that node:\n${clusterCommand(snapshot.address, 'patch', 'pv', name, '-p', patch)}`,
+  };
+}
 
 export const hostPath: Check = {
   id: HOST_PATH,
   summary: 'A hostPath volume names no node. Accepting says that every node has the same files at its path.',
   override: 'accept',
-  judge({ plan, replicas, snapshot, settings }) {
+  judge(subject) {
+    const { plan, replicas, snapshot, settings } = subject;
     if (settings.accept.includes(HOST_PATH)) return [];
     const claims = snapshot.claims.filter(({ metadata }) => metadata.namespace === plan.namespace);
-    return plan.replicas.filter(needsTurn).flatMap(({ name, volumes, from: { node } }) => {
+    return plan.replicas.filter(needsTurn).flatMap(({ name, volumes }) => {
       const pod = replicas.find((replica) => replica.name === name)?.pod;
-      return (pod ? claimNamesOf(pod) : volumes.filter(replacesVolume).map(({ claim }) => claim))
-        .flatMap((claim) => named(snapshot.volumes, named(claims, claim)?.spec.volumeName) ?? [])
+      const mounted = pod ? claimNamesOf(pod) : volumes.filter(replacesVolume).map(({ claim }) => claim);
+      const kept = volumes.flatMap((volume) => ('volume' in volume ? volume.volume : []));
+      return [...mounted.map((claim) => named(claims, claim)?.spec.volumeName), ...kept]
+        .flatMap((volume) => named(snapshot.volumes, volume) ?? [])
         .filter(isUntied)
-        .map(({ metadata }): Verdict => {
-          const lead = `${metadata.name}, of ${name}, is a hostPath volume that names no node`;
-          if (node) {
-            return {
-              severity: 'warning',
-              message: `${lead}. It will be tied to ${node} for good, so that no pod starts on an empty folder elsewhere.`,
-              fix: `If every node has the same files at its path, add --accept ${HOST_PATH}.`,
-            };
-          }
-          const patch = JSON.stringify({ spec: { nodeAffinity: affinityTo({ metadata: { name: 'NODE' } }) } });
-          return {
-            message: `${lead}, and no pod shows which one has its files.`,
-            fix: `Name that node:\n${clusterCommand(snapshot.address, 'patch', 'pv', metadata.name, '-p', patch)}`,
-          };
-        });
+        .map((volume) => verdictOn(subject, volume, name));
     });
   },
 };

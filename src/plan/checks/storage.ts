@@ -1,6 +1,6 @@
 import type { Volume } from '../../model/objects.ts';
 import { named, namesOf } from '../../model/snapshot.ts';
-import { describeStorage, overlapping } from '../../model/storage.ts';
+import { describeOverlap } from '../../model/storage.ts';
 import { listOf } from '../../model/wording.ts';
 import { withHostPathsTied } from '../placement/host-paths.ts';
 import { getsFreshVolume, replacesVolume, volumesOf, type VolumePlan } from '../plan.ts';
@@ -18,12 +18,8 @@ function spareVolumes({ plan, snapshot }: Subject, matches: (volume: VolumePlan)
   );
 }
 
-function overlaps(volumes: Volume[], among: Volume[]): string[] {
-  return volumes.flatMap((volume) => {
-    const others = overlapping(volume, among).map(describeStorage);
-    return others.length > 0 ? `${describeStorage(volume)} shares its storage with ${listOf(others)}` : [];
-  });
-}
+const overlaps = (volumes: Volume[], among: Volume[]): string[] =>
+  volumes.flatMap((volume) => describeOverlap(volume, among) ?? []);
 
 export const volumeOverlap: Check = {
   id: 'volume-overlap',

@@ -6,6 +6,7 @@ import type { Run } from '../../run/run.ts';
 import { unlessItTimesOut } from '../../run/waiting.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
 import { ensureUnpinned } from '../../temporary/pin.ts';
+import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod } from '../../volumes/methods.ts';
 import { ensureHandedBack } from '../../volumes/retain.ts';
 import { ensureReleased, hadNoPod } from './hold.ts';
@@ -18,6 +19,8 @@ export async function restore(run: Run, replica: ReplicaPlan): Promise<void> {
   const pod = await readPod(run, replica.name);
   const neverStopped = pod !== undefined && pod.metadata.uid === record.holdId && !pod.metadata.deletionTimestamp;
   await ensureOnOldVolumes(run, replica);
+  // A turn that an earlier release began has not seen to this.
+  if (!neverStopped && pod?.spec.nodeName) await ensureTiedToPod(run, replica);
   if (!neverStopped && !record.onlyMoves) await ensureUnpinned(run);
   await TEMPORARY.cordon.revert(run);
   await ensureReleased(run, replica);

@@ -34,7 +34,7 @@ async function takeAway(run: Run, { plan, record }: Swap, state: 'untouched' | '
   } else if (standIn && state === 'untouched') {
     await ensureReserved(run, name, plan.claim, { name: standIn });
   } else {
-    await ensureSetAside(run, name, plan.claim, record.oldVolume);
+    await ensureSetAside(run, name, plan.claim);
     if (!standIn) return;
     // The journal is about to forget it, so nothing would tidy it later.
     await run.update(VOLUMES, { name }, withoutStamps);

@@ -5,7 +5,7 @@ import type { KubeObject, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { namesOf } from '../../model/snapshot.ts';
-import { isProvisioned } from '../../model/storage.ts';
+import { isProvisioned, mayHoldOthers } from '../../model/storage.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { hasLivingSuccessor } from '../../plan/succession.ts';
 import { finding } from '../catalog.ts';
@@ -88,8 +88,10 @@ export const temporariesLeft: Rule = (subject) => {
 
 function howToDelete(subject: Case): string[] {
   if (subject.exists) return ['Once you are sure of the new ones:', subject.plugin('cleanup')];
-  // `cleanup` goes by healthy replicas, and there are none.
-  const released = subject.kept.filter((volume) => isProvisioned(volume) && volume.status?.phase === 'Released');
+  // `cleanup` goes by healthy replicas, and there are none. We haven't read the volumes that may be inside a folder.
+  const released = subject.kept.filter(
+    (volume) => isProvisioned(volume) && volume.status?.phase === 'Released' && !mayHoldOthers(volume),
+  );
   if (released.length === 0) return [];
   const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Delete' } });
   return [

@@ -1,5 +1,6 @@
 import { CLAIMS, CLASSES } from '../../cluster/kinds.ts';
 import { lastWarningOn, unlessForbidden } from '../../inventory/read.ts';
+import { foundEmptyIn } from '../../journal/progress.ts';
 import type { SwapRecord } from '../../journal/record.ts';
 import { isOnlySlow } from '../../model/driver-errors.ts';
 import { OPERATION_LABEL } from '../../model/marks.ts';
@@ -65,7 +66,7 @@ export async function ensureStaging(run: Run, replica: ReplicaPlan, volume: Copi
   const { name, namespace, uid, deletionTimestamp } = staging.metadata;
   const gone = await dismissMovers(run, volume.claim);
   if (gone && !deletionTimestamp) {
-    await spareIfForeign(run, name, staging.spec.volumeName, old.swap.newVolume);
+    await spareIfForeign(run, name, staging.spec.volumeName, foundEmptyIn(old.swap));
     await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
   }
   return waitFor(`the claim ${name} to go, so that it can be made anew`);

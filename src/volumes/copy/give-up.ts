@@ -1,6 +1,6 @@
 import { CLAIMS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim } from '../../inventory/read.ts';
-import { swapsOf, type Swap } from '../../journal/progress.ts';
+import { foundEmptyIn, swapsOf, type Swap } from '../../journal/progress.ts';
 import type { Claim } from '../../model/objects.ts';
 import { stagingClaim, stagingClaimName } from '../../mover/staging-claim.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
@@ -65,8 +65,8 @@ export async function discardCopies(run: Run, replica: ReplicaPlan): Promise<voi
     const staging = await readClaim(run, name);
     const volumeName = staging?.spec.volumeName ?? record.newVolume;
     if (volumeName && (await isOriginalInService(run, swap))) {
-      await discardScratch(run, volumeName, plan.claim, record.newVolume);
-    } else if (volumeName && !(await spareIfForeign(run, name, volumeName, record.newVolume))) {
+      await discardScratch(run, volumeName, plan.claim, foundEmptyIn(record));
+    } else if (volumeName && !(await spareIfForeign(run, name, volumeName, foundEmptyIn(record)))) {
       await keepCopy(run, volumeName, plan.claim, staging);
     }
     if (staging) await run.cluster.remove(CLAIMS, staging.metadata, { uid: staging.metadata.uid });

@@ -1,7 +1,7 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { CLAIMS, PODS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, refOf } from '../../inventory/read.ts';
-import { recordOf } from '../../journal/progress.ts';
+import { foundEmptyIn, recordOf } from '../../journal/progress.ts';
 import { expansionOf } from '../../model/expansion.ts';
 import { NUDGE } from '../../model/marks.ts';
 import { claimNamesOf } from '../../model/pods.ts';
@@ -25,7 +25,8 @@ async function dropIfTooSmall(run: Run, name: string, { to }: VolumePlan): Promi
 /** Tries to grow a prepared copy in place, which spares copying it again. One that stays too small is made anew. */
 export async function growStaging(run: Run, replica: ReplicaPlan, volume: VolumePlan): Promise<void> {
   const name = stagingClaimName(run.operation.id, volume.claim);
-  const ours = recordOf(run.operation, replica).swaps[volume.claim]?.newVolume;
+  const swap = recordOf(run.operation, replica).swaps[volume.claim];
+  const ours = swap && foundEmptyIn(swap);
   if (!ours || (await readClaim(run, name))?.spec.volumeName !== ours) return;
   try {
     await run.update(CLAIMS, refOf(run, name), () => ({

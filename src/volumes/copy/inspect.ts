@@ -1,11 +1,12 @@
 import { VOLUMES } from '../../cluster/kinds.ts';
+import { foundEmptyIn } from '../../journal/progress.ts';
 import { SPARED } from '../../model/marks.ts';
 import type { Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { describeStorage, isMadeForItsClaim, overlapping } from '../../model/storage.ts';
-import { listOf } from '../../model/wording.ts';
+import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../model/storage.ts';
 import { waitFor, type Run } from '../../run/run.ts';
 import { ensureTiedTo } from '../host-path.ts';
+import { servesClaim } from '../retain.ts';
 import { boundVolumeOf, type Ends } from './ends.ts';
 import { dismissMovers, type Movers } from './remove.ts';
 import type { Route } from './route.ts';
@@ -18,29 +19,48 @@ import { isMadeFor, type MoverState, type MoverSupervisor } from './supervisor.t
 const UNTOUCHED = 'It is set to Retain, and no command of ours deletes it.';
 
 export const wasFoundEmpty = ({ swap, staging }: Ends): boolean =>
-  swap.newVolume !== undefined && swap.newVolume === boundVolumeOf(staging);
+  foundEmptyIn(swap) !== undefined && foundEmptyIn(swap) === boundVolumeOf(staging);
+
+/** Whatever is on it from now on may be someone else's, so the journal no longer vouches for it. */
+async function giveUpVolume(run: Run, { swap, volume: plan }: Ends, volume: Volume): Promise<void> {
+  await ensureSpared(run, volume);
+  await dismissMovers(run, plan.claim);
+  if (swap.newVolume !== volume.metadata.name) return;
+  Object.assign(swap, { newVolume: undefined, uninspected: undefined });
+  await run.save();
+}
 
 /** Stops the copy if another volume names the storage of the new one. */
-export async function requireOwnStorage(run: Run, claim: string, volume: Volume, all: Volume[]): Promise<void> {
-  const others = overlapping(volume, all);
-  if (others.length === 0) return;
-  await ensureSpared(run, volume);
-  await dismissMovers(run, claim);
-  const message = `The new volume for ${claim}, ${describeStorage(volume)}, shares its storage with ${listOf(others.map(describeStorage))}.`;
-  throw new Problem('failed', `${message} ${UNTOUCHED}`, {
+export async function requireOwnStorage(run: Run, ends: Ends, volume: Volume, all: Volume[]): Promise<void> {
+  const overlap = describeOverlap(volume, all);
+  if (!overlap) return;
+  await giveUpVolume(run, ends, volume);
+  throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be used: ${overlap}. ${UNTOUCHED}`, {
     id: 'volume-overlap',
-    fix: 'Roll back and choose a class that gives each claim storage of its own, or remove the PersistentVolume that is one too many.',
+    fix: run.operation.plan.undoes
+      ? 'The old class leads back to storage that is taken. Abandon this rollback, and migrate to another class.'
+      : 'Roll back and choose a class that gives each claim storage of its own, or remove the PersistentVolume that is one too many.',
   });
 }
 
 async function adopt(run: Run, { swap, volume: plan }: Ends, volume: Volume, node: string | undefined): Promise<void> {
-  if (swap.newVolume) await discardScratch(run, swap.newVolume, plan.claim, swap.newVolume);
-  if (volume.metadata.annotations?.[SPARED]) {
-    await run.update(VOLUMES, volume.metadata, () => ({ metadata: { annotations: { [SPARED]: null } } }));
-  }
+  const { name, annotations } = volume.metadata;
+  if (swap.newVolume && swap.newVolume !== name)
+    await discardScratch(run, swap.newVolume, plan.claim, foundEmptyIn(swap));
+  if (annotations?.[SPARED])
+    await run.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [SPARED]: null } } }));
   await ensureTiedTo(run, volume, node);
-  swap.newVolume = volume.metadata.name;
+  Object.assign(swap, { newVolume: name, uninspected: undefined });
   await run.save();
+}
+
+/** A release that wrote format 1 inspected nothing. An inspector would take the bytes of its mover for someone else's. */
+function isEarlierCopy(run: Run, ends: Ends, { source }: Movers, volume: Volume): boolean {
+  if (volume.metadata.annotations?.[SPARED]) return false;
+  const { running, terminated } = source?.status?.containerStatuses?.[0]?.state ?? {};
+  if ((running ?? terminated) && !source?.metadata.deletionTimestamp && isMadeFor(source, ends)) return true;
+  const wasCopiedTo = ends.volume.warm && servesClaim(run, volume, ends.volume.claim);
+  return ends.swap.uninspected === true && (wasCopiedTo || isMadeForItsClaim(volume));
 }
 
 /** One look at a new volume that hasn't been found empty yet. `volume` is absent until it is bound. */
@@ -51,10 +71,8 @@ export async function inspect(
 ): Promise<MoverState> {
   const { claim } = ends.volume;
   const waiting = waitFor(`the new volume for ${claim} to be inspected`);
-  // Only a release that wrote format 1 starts these before the journal names their volume.
-  const writer = [movers.receiver, movers.source].find((mover) => isMadeFor(mover, ends));
-  if (writer && volume) {
-    await adopt(run, ends, volume, writer.spec.nodeName);
+  if (volume && isEarlierCopy(run, ends, movers, volume)) {
+    await adopt(run, ends, volume, (movers.receiver ?? movers.source)?.spec.nodeName ?? route.target);
     return waiting;
   }
 
@@ -67,10 +85,9 @@ export async function inspect(
     await adopt(run, ends, volume, movers.inspector?.spec.nodeName);
     return waiting;
   }
-  await ensureSpared(run, volume);
-  await dismissMovers(run, claim);
+  await giveUpVolume(run, ends, volume);
   const message = `The new volume for ${claim}, ${describeStorage(volume)}, is not empty: it holds ${found.description}.`;
-  throw new Problem('failed', `${message} Nothing was written to it. ${UNTOUCHED}`, {
+  throw new Problem('failed', `${message} No mover has written to it. ${UNTOUCHED}`, {
     id: 'volume-not-empty',
     fix: 'If nobody needs that, empty it. Otherwise roll back, after which no claim is given that volume.',
   });

@@ -25,12 +25,13 @@ import { MoverSupervisor, type MoverState } from './supervisor.ts';
 async function checkVolumes(run: Run, replica: ReplicaPlan, route: Route, all: Ends[]): Promise<Map<string, Volume>> {
   const everyVolume = await run.cluster.list(VOLUMES);
   const volumes = new Map<string, Volume>();
-  for (const { staging, claim, volume: plan } of all.filter((ends) => boundVolumeOf(ends.staging))) {
+  for (const ends of all.filter(({ staging }) => boundVolumeOf(staging))) {
+    const { staging, claim, volume: plan } = ends;
     const volume = named(everyVolume, boundVolumeOf(staging));
     if (!volume) {
       throw new Problem('failed', `The new volume for ${plan.claim} has been deleted.`, { id: 'claim-changed' });
     }
-    await requireOwnStorage(run, plan.claim, volume, everyVolume);
+    await requireOwnStorage(run, ends, volume, everyVolume);
     const room = bytesOf(volume.spec.capacity?.storage);
     const message = `${capacityOf(claim)} ${room}`;
     if (isBlock(claim) && room < capacityOf(claim)) throw lastingProblem(plan.claim, { cause: 'bytes', message });

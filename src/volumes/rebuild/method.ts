@@ -1,10 +1,25 @@
-import { readClaim } from '../../inventory/read.ts';
+import { VOLUMES } from '../../cluster/kinds.ts';
+import { readClaim, readVolumesOf } from '../../inventory/read.ts';
 import { swapsOf } from '../../journal/progress.ts';
+import { Problem } from '../../model/problem.ts';
+import { describeOverlap } from '../../model/storage.ts';
 import type { VolumeMethod } from '../method.ts';
 import { ensureSucceeded } from '../retain.ts';
 
 /** The claim is made again with no volume, so the provisioner gives it an empty one. */
 export const rebuild: VolumeMethod = {
+  /** Its volume is known only now. The next replica would get the same storage. */
+  async afterStart(run, replica) {
+    const claims = replica.volumes.filter(({ action }) => action === 'rebuild').map(({ claim }) => claim);
+    const [own, all] = await Promise.all([readVolumesOf(run, claims), run.cluster.list(VOLUMES)]);
+    const overlap = own.map((volume) => describeOverlap(volume, all)).find(Boolean);
+    if (!overlap) return;
+    throw new Problem('failed', `${replica.name} has started on storage that isn't its own: ${overlap}.`, {
+      id: 'volume-overlap',
+      fix: 'Roll back with --discard-writes, and choose a class that gives each claim storage of its own.',
+    });
+  },
+
   async afterRelease(run, replica) {
     for (const { plan, record } of swapsOf(run.operation, replica)) {
       if (plan.action !== 'rebuild') continue;

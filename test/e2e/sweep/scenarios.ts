@@ -1,6 +1,7 @@
+import fs from 'node:fs';
 import { expect } from 'vitest';
 import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
-import { AGREED, succeeds, templateOf } from '../../support/shorthand.ts';
+import { AGREED, AT_OLD_CLAIM_DELETE, killed, succeeds, templateOf } from '../../support/shorthand.ts';
 import type { World } from '../../support/world.ts';
 import { PROMETHEUS, startOperator } from '../fixtures/owners/operator.ts';
 
@@ -75,6 +76,16 @@ const migrated = async (world, then) => {
   return then;
 };
 
+async function diedMidSwap(world) {
+  await withPeers(world, 1);
+  await killed(world, `migrate db --to-class fast ${AGREED}`, 'after', AT_OLD_CLAIM_DELETE);
+  return 'abandon db --yes';
+}
+
+const neighboursFolder = (world) => ({
+  nfs: { server: 'nfs.example.test', path: `/export/${world.namespace}/theirs` },
+});
+
 function leadership(world) {
   const label = `kubectl --kubeconfig ${world.env({ as: 'admin' }).KUBECONFIG} label pod --overwrite`;
   return `--leader-selector role=leader --switchover "${label} db-0 role=follower && ${label} db-1 role=leader"`;
@@ -88,7 +99,8 @@ const PAUSED_RESIZE = `resize db --size 128Mi --pause-owner ${AGREED}`;
 
 /** It deletes the StatefulSet and its pods if it ever runs while its resource and the template differ. */
 async function withOperator(world) {
-  operators.set(world, world.companions.use(await startOperator(world, PROMETHEUS)));
+  const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } };
+  operators.set(world, world.companions.use(await startOperator(world, PROMETHEUS, { spec })));
   return operators.get(world);
 }
 
@@ -203,6 +215,37 @@ export const SCENARIOS: Record<string, Scenario> = {
     async done(world) {
       await migration.undone(world);
       expect(await world.volumes()).toHaveLength(2);
+    },
+  },
+
+  abandon: { given: diedMidSwap, isRunAgain: true, done: migration.undone },
+
+  'abandon-spoilt': {
+    async given(world) {
+      const command = await diedMidSwap(world);
+      await world.api.patch(world.path('configmaps', 'sts-storage-db'), { data: { 'journal.json': '{"spoilt' } });
+      return command;
+    },
+    isRunAgain: true,
+    done: migration.undone,
+  },
+
+  'foreign-volume': {
+    async given(world) {
+      const theirs = await world.storageClass(
+        { pathPattern: '{namespace}/theirs' },
+        { volumeBindingMode: 'Immediate' },
+      );
+      fs.mkdirSync(`${await world.files(neighboursFolder(world))}/photos`, { recursive: true });
+      await withPeers(world, 1);
+      await killed(world, `migrate db --to-class ${theirs} ${AGREED}`, 'after', /^POST \S+\/pods\b/);
+      return `rollback db ${AGREED}`;
+    },
+    isRunAgain: true,
+    async done(world) {
+      const policies = (await world.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
+      const files = fs.readdirSync(await world.files(neighboursFolder(world)));
+      expect([policies.sort(), files]).toEqual([['Delete', 'Retain'], ['photos']]);
     },
   },
 

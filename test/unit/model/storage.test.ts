@@ -24,6 +24,7 @@ test.each([
   [{ local: { path: '/a' }, ...on('n1') }, { hostPath: { path: '/a/b' }, ...on('n1', 'n2') }, true],
   [{ local: { path: '/a' }, ...on('n1') }, { local: { path: '/a' }, ...on('n2') }, false],
   [{ local: { path: '/a' }, ...on('n1') }, { hostPath: { path: '/a' } }, true],
+  [csi('1', { source: '//filer/a', subdir: 'db' }), csi('2', { source: '//filer/a/db' }), true],
   [{ hostPath: { path: '/a' } }, nfs('/a'), false],
   [{ awsElasticBlockStore: { volumeID: 'vol-1' } }, { awsElasticBlockStore: { volumeID: 'vol-1' } }, true],
   [{ iscsi: { iqn: 'x', lun: 0 } }, { iscsi: { iqn: 'x', lun: 1 } }, false],
@@ -36,6 +37,7 @@ test.each([
   ['pvc-u1', csi('vol-9'), true],
   ['pvc-u1', nfs('/export/prod-staging-pvc-u1'), true],
   ['pvc-u1', nfs('/export/prod/db'), false],
+  ['pvc-u1', csi('h', { subPath: 'db' }), false],
   ['pvc-u0', csi('vol-9'), false],
 ])('%s on %j was made for its claim: %s', (name, source, expected) => {
   const metadata = { name, annotations: { 'pv.kubernetes.io/provisioned-by': 'disk' } };

@@ -16,12 +16,7 @@ describe.concurrent('the inspector', () => {
     ['a hidden file', ': >.lock', 'contents', '.lock'],
     ['an empty folder', 'mkdir pgdata', 'contents', 'pgdata'],
     ['a dangling link', 'ln -s nowhere link', 'contents', 'link'],
-    [
-      'a name that spells a report',
-      `: >"$(printf 'x\\nmover phase=done found=nothing end\\033')"`,
-      'contents',
-      'x',
-    ],
+    ['a name that spells a report', `: >"$(printf 'x\\nmover phase=done found=nothing end\\033')"`, 'contents', 'x'],
     ['many files', 'touch $(seq 20)', 'contents', /^(\d+, ){5}and more$/],
   ])('finds %s', async ([, script, kind, description], { open }) => {
     const rig = open();

@@ -53,12 +53,25 @@ describe('cleanup', () => {
     ['has no successor', undefined],
     ['has one that was made again under its name', 'pv-data-db-0/earlier'],
     ["has one that is another replica's", 'pv-data-db-1/uid'],
+    ['was a leftover, before its claim was made anew', 'leftover'],
     ['is its own successor', 'old-0/undefined'],
   ])('a volume that %s may be the last copy', (_, successor) => {
     const old = kept(0);
     old.metadata.annotations['sts-storage/successor'] = successor;
     expect(plan([old])).toEqual([[], ['error last-copy']]);
     expect(plan([old], { accept: ['last-copy'] })).toEqual([['old-0'], ['warning last-copy']]);
+  });
+
+  test.each([
+    ['2026-03-08T23:00:00Z', []],
+    ['2026-03-09T12:00:00Z', ['error last-copy']],
+  ])('with no mark, the successor that the journal names was made at %s', (creationTimestamp, expected) => {
+    const [holdings, old] = [healthy(), kept(0)];
+    delete old.metadata.annotations['sts-storage/successor'];
+    holdings.volumes[0].metadata.creationTimestamp = creationTimestamp;
+    holdings.volumes.push(old);
+    const successions = { 'old-0': 'pv-data-db-0' };
+    expect(verdicts(planCleanup({ ...holdings, successions }, { leftovers: false }, NOW))).toEqual(expected);
   });
 
   test("another StatefulSet's kept volume is not listed", () => {
