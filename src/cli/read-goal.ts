@@ -76,7 +76,8 @@ export function readGoal(command: Command, input: Input): Goal {
     size: size === undefined ? undefined : sizeIn(size),
     storageClass: input.text('to-class'),
     attributesClass: input.text('to-attributes-class'),
-    where: whereIn(input),
+    // With no destination, it finishes a pin that only some pods have taken.
+    where: whereIn(input) ?? (command === 'relocate' && input.has('pin') ? {} : undefined),
     pin: input.has('pin') ? { tolerations: input.texts('tolerate').toSorted().map(tolerationIn) } : undefined,
     strategy: input.text('strategy') === 'rebuild' ? 'rebuild' : 'copy',
     claimsOnly: input.has('claims-only') || undefined,

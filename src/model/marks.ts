@@ -53,6 +53,8 @@ export const setKey = (namespace: string, name: string): string => `${namespace}
 export const isMarkedFor = (object: KubeObject, namespace: string, name: string): boolean =>
   object.metadata.annotations?.[OWNER] === setKey(namespace, name);
 
+export const hasUnfinishedPin = (set: KubeObject): boolean => set.metadata.annotations?.[PINNED] !== undefined;
+
 export const isTemporary = (object: KubeObject): boolean =>
   object.metadata.labels?.['app.kubernetes.io/managed-by'] === 'sts-storage' &&
   object.metadata.labels[OPERATION_LABEL] !== undefined;

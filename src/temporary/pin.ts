@@ -4,13 +4,14 @@ import { readPods, readSet, refOf, requireSet } from '../inventory/read.ts';
 import { hasMoved } from '../journal/progress.ts';
 import type { PinRecord } from '../journal/record.ts';
 import { pinSchema } from '../journal/schema.ts';
+import { pluginCommand } from '../model/command-line.ts';
 import { parseJson } from '../model/json.ts';
 import { PINNED } from '../model/marks.ts';
 import type { Pod, PodSpec, StatefulSet } from '../model/objects.ts';
 import { revisionOf } from '../model/pods.ts';
 import { rolloutOf } from '../model/rollout.ts';
 import type { NextStep } from '../plan/owners/catalog.ts';
-import { applyPin } from '../plan/placement/pin.ts';
+import { applyPin, FINISH_PIN } from '../plan/placement/pin.ts';
 import type { PodPlacement } from '../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../run/run.ts';
 
@@ -107,7 +108,8 @@ export async function revertPin(run: Run): Promise<NextStep | undefined> {
   if (mismatch) {
     const why = `The update strategy stays OnDelete, since ${mismatch}.`;
     const danger = 'Delete none of them: the pod template may rule out the nodes that their disks can reach.';
-    return { why: `${why} ${danger} Finish the move with its first command, or undo it with rollback.` };
+    const command = pluginCommand(run.address, 'relocate', run.name, ...FINISH_PIN);
+    return { why: `${why} ${danger} To move them onto the template as it is`, command };
   }
   operation.pin = isTaken ? { ...operation.pin, stage: 'done' } : undefined;
   return undefined;

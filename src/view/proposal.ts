@@ -20,6 +20,7 @@ export interface PlanSetting {
 
 export function pinTexts({ requirements, tolerations, restore }: PinPlan): string[] {
   if (restore) return ['gets its earlier affinity, node selector and tolerations back'];
+  if (requirements.length + tolerations.length === 0) return ['stays as it is, and every pod takes it'];
   const required = requirements.map(({ key, operator, values = [] }) =>
     [key, operator, ...(values.length > 0 ? [`(${values.join(', ')})`] : [])].join(' '),
   );

@@ -321,3 +321,31 @@ describe('a large pod template', () => {
     );
   });
 });
+
+test('a pin that only some pods have taken is finished by the printed command, with no journal to go by', async ({
+  world,
+}) => {
+  const { a1, a2, b1 } = await world.nodes({
+    a1: { zone: 'zone-a', pool: 'old' },
+    a2: { zone: 'zone-a', pool: 'old' },
+    a3: { zone: 'zone-a', pool: 'new' },
+    b1: { zone: 'zone-b', pool: 'new' },
+  });
+  await world.statefulSet({ on: [a1, a2], parallel: true });
+  expect((await world.run('relocate db --pin --yes')).code).toBe(2);
+  await killed(
+    world,
+    `relocate db --to-node-selector ${world.selector('pool=new')} --pin --allow-copy ${AGREED}`,
+    'after',
+    atPhase('done'),
+  );
+  await world.api.delete(world.path('configmaps', 'sts-storage-db'));
+
+  const { json } = await succeeds(world, 'abandon db --yes');
+  expect((await refused(world, 'migrate db --to-class fast', 'rollout')).fix).toContain('relocate db --pin');
+  await follow(world, json.next[0].command, 'relocate db --pin');
+
+  expect((await world.pods()).map(({ spec }) => spec.nodeName).sort()).toEqual([expect.stringMatching(/a3$/), b1]);
+  expect((await world.set()).spec.updateStrategy.type).toBe('RollingUpdate');
+  await expectClosed(world);
+});

@@ -93,17 +93,15 @@ async function setRivalsAside(run: Run, { volumes }: Remains): Promise<void> {
   }
 }
 
-/** What only the user can do, now that the journal is gone. */
-function leftToDo(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>, conditions: NextStep[]): NextStep[] {
-  const again = (...flags: string[]): string => pluginCommand(run.address, 'abandon', run.name, ...flags);
-  const steps = conditions.map(({ why, command }) =>
-    command
-      ? {
-          why: 'The operator stays paused. Make sure that its resource agrees with the StatefulSet, then say so',
-          command: again('--accept', 'owner-updated'),
-        }
-      : { why },
-  );
+/** Takes the temporary changes back. Resolves to what only the user can do, now that the journal is gone. */
+async function revertWhatCanBe(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>): Promise<NextStep[]> {
+  const steps = await revertTemporary(run, ['cordon', 'guard', 'pin']);
+  if ((await revertTemporary(run, ['pause'])).length > 0) {
+    steps.push({
+      why: 'The operator stays paused. Make sure that its resource agrees with the StatefulSet, then say so',
+      command: pluginCommand(run.address, 'abandon', run.name, '--accept', 'owner-updated'),
+    });
+  }
   if (!basis.isSpoilt || (set && !set.metadata.deletionTimestamp)) return steps;
   const why = `The StatefulSet ${run.name} is missing. If it should exist, follow "The StatefulSet is missing" in docs/safety.md, with the spoilt journal`;
   return [
@@ -141,7 +139,7 @@ export async function salvage(session: Session, order: OrderTo<'salvage'>, resul
       await liftMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });
       if (isNamespaceGoing && remains.set)
         await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
-      result.next = leftToDo(run, remains, order, await revertTemporary(run));
+      result.next = await revertWhatCanBe(run, remains, order);
       result.outcome = result.next.length > 0 ? 'waiting' : 'done';
     });
   }

@@ -1,7 +1,9 @@
+import { hasUnfinishedPin } from '../../model/marks.ts';
 import { isNodeReady, isReady, troubleOf } from '../../model/pods.ts';
 import { rolloutOf } from '../../model/rollout.ts';
 import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
+import { FINISH_PIN } from '../placement/pin.ts';
 import { needsTurn } from '../plan.ts';
 import { leadersAmong } from '../selection.ts';
 import type { Check } from './check.ts';
@@ -55,7 +57,12 @@ export const rollout: Check = {
     const { plan, snapshot, goal } = subject;
     const why = rolloutOf(snapshot.set, snapshot.pods);
     // A pin of ours, half applied, looks like a rollout.
-    if (!why || plan.pin?.restore || !(plan.template || plan.pin || podsToStop(subject).some(isReady))) return [];
+    const finishesPin = plan.pin && (plan.pin.restore ?? hasUnfinishedPin(snapshot.set));
+    if (!why || finishesPin || !(plan.template || plan.pin || podsToStop(subject).some(isReady))) return [];
+    if (hasUnfinishedPin(snapshot.set)) {
+      const fix = `Finish it first:\n${commandFor(subject, 'relocate', ...FINISH_PIN)}`;
+      return [{ message: `A --pin was left unfinished: ${why}.`, fix }];
+    }
     const wayOut =
       goal.command === 'resize'
         ? 'To grow the claims now and leave the template, add --claims-only.'

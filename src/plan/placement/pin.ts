@@ -7,6 +7,9 @@ export interface Pin {
   tolerations: Toleration[];
 }
 
+/** The flags of `relocate` that restart every pod onto the template as it is, wherever that lets it run. */
+export const FINISH_PIN = ['--pin', '--allow-copy'];
+
 const distinct = <T>(items: T[]): T[] =>
   items.filter((item, index) => items.findIndex((other) => isDeepStrictEqual(item, other)) === index);
 

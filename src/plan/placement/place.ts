@@ -1,4 +1,5 @@
 import type { Finding } from '../../model/finding.ts';
+import { hasUnfinishedPin } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
 import { placeAbsent } from './absent.ts';
 import { adviceOn } from './advice.ts';
@@ -34,6 +35,7 @@ export interface Placement {
 function pinOf({ goal, snapshot }: PlacementRequest): Pin | undefined {
   if (!goal.pin) return undefined;
   const pin = { requirements: requirementsFor(goal.where ?? {}, snapshot.nodes), tolerations: goal.pin.tolerations };
+  if (hasUnfinishedPin(snapshot.set)) return pin;
   if (pin.requirements.length + pin.tolerations.length === 0) {
     throw new Problem('usage', '--pin has no destination to write.', { fix: 'Give it a --to-… or --from-… flag.' });
   }

@@ -1,12 +1,14 @@
 import { successionsIn } from '../../journal/history.ts';
 import { waysOut } from '../../journal/ways-out.ts';
-import { CORDONED_BY, cordonHolders, HOLD, OPERATION_LABEL, PINNED } from '../../model/marks.ts';
+import { CORDONED_BY, cordonHolders, hasUnfinishedPin, HOLD, OPERATION_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
+import { rolloutOf } from '../../model/rollout.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { isProvisioned, mayHoldOthers } from '../../model/storage.ts';
 import { count, listOf } from '../../model/wording.ts';
+import { FINISH_PIN } from '../../plan/placement/pin.ts';
 import { hasLivingSuccessor } from '../../plan/succession.ts';
 import { finding } from '../catalog.ts';
 import { claimsOf, lines, verb, type Case, type Rule } from './case.ts';
@@ -60,10 +62,19 @@ export const guardsAndPinsLeft: Rule = (subject) => {
   const { status, survey, guarded, exists, set, name } = subject;
   if (status.operation || survey.unread.has('configmaps')) return [];
   const nodes = `${listOf(namesOf(guarded))} ${verb(guarded, 'is', 'are')} still guarded from autoscalers for ${name}.`;
+  const isHalfTaken =
+    set &&
+    rolloutOf(
+      set,
+      subject.replicas.flatMap(({ pod }) => pod ?? []),
+    );
+  const pinRemedy = isHalfTaken
+    ? ['To move every pod onto its template:', subject.plugin('relocate', ...FINISH_PIN)]
+    : remedy(subject);
   const pin = `${name} still has the update strategy OnDelete, from an unfinished --pin.`;
   return [
     ...(guarded.length > 0 ? [finding('guard-left', 'warning', nodes, ...remedy(subject))] : []),
-    ...(exists && set?.metadata.annotations?.[PINNED] ? [finding('pin-left', 'warning', pin, ...remedy(subject))] : []),
+    ...(exists && set && hasUnfinishedPin(set) ? [finding('pin-left', 'warning', pin, ...pinRemedy)] : []),
   ];
 };
 

@@ -6,7 +6,7 @@ import type { World } from '../../support/world.ts';
 import type { Dice } from './dice.ts';
 
 const MOST_COMMANDS = 8;
-const WAY_OUT = /^kubectl sts-storage ((?:resume|rollback|abandon) .*)$/gm;
+const WAY_OUT = /^kubectl sts-storage ((?:resume|rollback|abandon|relocate) .*)$/gm;
 const UNSETTLED = /^(operation-|journal-|statefulset-gone$)|-left$/;
 
 const commandsIn = (texts: (string | undefined)[]) =>
@@ -18,6 +18,14 @@ async function troubles(world: World) {
     return !json.findings.some(({ id }) => id === 'operation-running') && json.findings;
   });
   return findings.filter(({ id }) => UNSETTLED.test(id));
+}
+
+/** A refusal may name the flag that gets past it. */
+async function run(world: World, command: string) {
+  const line = `${command} --yes -o json${command.startsWith('relocate') ? ' --settle 0s' : ''}`;
+  const result = await world.run(line);
+  const flags = result.code === 3 ? result.stderr.match(/--accept [\w-]+/g) : undefined;
+  return flags ? world.run([line, ...flags].join(' ')) : result;
 }
 
 /** Runs commands that the program printed, chosen at random, until `status` finds nothing open or left behind. */
@@ -33,7 +41,7 @@ export async function followAdvice(world: World, dice: Dice, tell: (line: string
     expect(advice, `No way out is printed for ${JSON.stringify(open)}`).not.toEqual([]);
     const untried = advice.filter((command) => !failed.has(command));
     const command = dice.pick(untried.length > 0 ? untried : advice);
-    last = await world.run(`${command} --yes -o json`);
+    last = await run(world, command);
     tell(`as advised, ${command}: ${last.json.failure?.id ?? last.json.outcome}`);
     expect(['unexpected', 'usage'], last.output).not.toContain(last.json.failure?.id);
     if (last.code !== 0) failed.add(command);
