@@ -17,6 +17,22 @@ async function plant(world, backing, file) {
   return place;
 }
 
+/** Leaves a staging claim on a provisioned folder that has someone's file in it, and returns that file. */
+async function diedBeforeInspecting(world) {
+  const storageClass = await world.storageClass(
+    { pathPattern: '{namespace}/archive' },
+    { volumeBindingMode: 'Immediate' },
+  );
+  const file = await plant(
+    world,
+    { nfs: { server: 'nfs.example.test', path: `/export/${world.namespace}/archive` } },
+    'photo',
+  );
+  await world.statefulSet({ replicas: 1 });
+  await killed(world, `migrate db --to-class ${storageClass} ${GO}`, 'before', INSPECTOR_CREATED);
+  return file;
+}
+
 async function expectSpared(world, name) {
   const { metadata, spec } = await volumeCalled(world, name);
   expect([spec.persistentVolumeReclaimPolicy, metadata.labels?.['sts-storage/kept']]).toEqual(['Retain', undefined]);
@@ -83,17 +99,7 @@ test('a block device with a signature is not written to', async ({ world }) => {
 test.for(['rollback', 'abandon', 'abandon without a journal'])(
   '%s spares a provisioned folder that nobody has looked into yet',
   async (wayOut, { world }) => {
-    const storageClass = await world.storageClass(
-      { pathPattern: '{namespace}/archive' },
-      { volumeBindingMode: 'Immediate' },
-    );
-    const file = await plant(
-      world,
-      { nfs: { server: 'nfs.example.test', path: `/export/${world.namespace}/archive` } },
-      'photo',
-    );
-    await world.statefulSet({ replicas: 1 });
-    await killed(world, `migrate db --to-class ${storageClass} ${GO}`, 'before', INSPECTOR_CREATED);
+    const file = await diedBeforeInspecting(world);
     const staging = (await world.claims()).find(({ metadata }) => metadata.name.endsWith('-new'));
     if (wayOut.endsWith('journal')) await world.api.delete(world.path('configmaps', 'sts-storage-db'));
 
@@ -229,7 +235,7 @@ test('a prepared copy that a neighbour has moved into is inspected again, even o
   const { nfs } = (await world.volumes()).find(({ spec }) => spec.nfs).spec;
   const inner = await world.handMadeVolume({ nfs: { ...nfs, path: `${nfs.path}/theirs` } });
 
-  expectFinding(await world.run(`resume db ${GO}`), 1, 'volume-overlap');
+  await killed(world, `resume db ${GO}`, 'after', /^DELETE \S+-source/);
   await until('the movers to go', async () => (await world.api.list(world.path('pods'))).length === 1);
   const file = await plant(world, { nfs }, 'theirs/photo');
   await world.api.delete(pathOf('persistentvolumes', undefined, inner));
@@ -240,17 +246,7 @@ test('a prepared copy that a neighbour has moved into is inspected again, even o
 });
 
 test('a volume that a format 1 journal names, and no mover has written to, is inspected', async ({ world }) => {
-  const storageClass = await world.storageClass(
-    { pathPattern: '{namespace}/archive' },
-    { volumeBindingMode: 'Immediate' },
-  );
-  const file = await plant(
-    world,
-    { nfs: { server: 'nfs.example.test', path: `/export/${world.namespace}/archive` } },
-    'photo',
-  );
-  await world.statefulSet({ replicas: 1 });
-  await killed(world, `migrate db --to-class ${storageClass} ${GO}`, 'before', INSPECTOR_CREATED);
+  const file = await diedBeforeInspecting(world);
   const path = world.path('configmaps', 'sts-storage-db');
   const journal = JSON.parse((await world.api.get(path)).data['journal.json']);
   const { swaps } = journal.operation.replicas['db-0'];

@@ -33,8 +33,10 @@ async function giveUpVolume(run: Run, { swap, volume: plan }: Ends, volume: Volu
 /** Stops the copy if another volume names the storage of the new one. */
 export async function requireOwnStorage(run: Run, ends: Ends, volume: Volume, all: Volume[]): Promise<void> {
   const overlap = describeOverlap(volume, all);
+  // The process that spared it may have died before the journal said so.
+  const isStillVouchedFor = volume.metadata.annotations?.[SPARED] && ends.swap.newVolume === volume.metadata.name;
+  if (overlap ?? isStillVouchedFor) await giveUpVolume(run, ends, volume);
   if (!overlap) return;
-  await giveUpVolume(run, ends, volume);
   throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be used: ${overlap}. ${UNTOUCHED}`, {
     id: 'volume-overlap',
     fix: run.operation.plan.undoes

@@ -36,10 +36,11 @@ test.each([
   [{ stage: 'restoring', sealed: false }, 'restoring'],
   [{ stage: 'done', sealed: true, unconfirmed: true }, 'starting'],
   [{ stage: 'done', sealed: true }, 'done'],
-])("format 1's %j is the phase %s, and nothing else changes", (fields, phase) => {
+])("format 1's %j is the phase %s, and a pending copy is yet to be inspected", (fields, phase) => {
   const before = JSON.parse(sample(1)).operation;
   const { stage, sealed, ...rest } = before.replicas['db-0'];
   const { operation } = open(edited((journal) => (journal.operation.replicas['db-0'] = { ...rest, ...fields }), 1));
+  for (const swap of phase === 'pending' ? Object.values(rest.swaps) : []) swap.uninspected = true;
   expect(operation).toEqual({
     ...before,
     marksNodes: undefined,
