@@ -1,5 +1,5 @@
 import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, STATEFULSETS, VOLUMES } from '../../cluster/kinds.ts';
-import { readClaim } from '../../inventory/read.ts';
+import { readClaim, readVolumesOf, unlessForbidden } from '../../inventory/read.ts';
 import { journalName } from '../../journal/names.ts';
 import { swapsOf } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
@@ -7,6 +7,7 @@ import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import type { Finding } from '../../model/finding.ts';
 import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
+import { namesOf } from '../../model/snapshot.ts';
 import { keysName, policyName } from '../../mover/connection.ts';
 import { CLAIM_ANNOTATION } from '../../mover/names.ts';
 import { withOverrides } from '../../plan/checks/all.ts';
@@ -119,6 +120,10 @@ async function liftMarks(run: Run, remains: Remains): Promise<void> {
   for (const { metadata } of remains.volumes) {
     await run.update(VOLUMES, metadata, withoutStamps);
     await ensureHandedBack(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');
+  }
+  // One that a dead process had handed back has no other mark left.
+  for (const { metadata } of (await unlessForbidden(readVolumesOf(run, namesOf(remains.ownClaims)))) ?? []) {
+    await run.update(VOLUMES, metadata, withoutStamps);
   }
   for (const { metadata } of remains.pods) await run.update(PODS, metadata, withoutStamps);
   for (const unmark of [withoutStamps, withoutWakeMark]) {
