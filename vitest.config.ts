@@ -1,5 +1,14 @@
 import { globSync, readFileSync } from 'node:fs';
-import { defineConfig } from 'vitest/config';
+import { defineConfig, type Plugin } from 'vitest/config';
+import { PROGRAM_SUFFIX, programText } from './scripts/build/program-text.ts';
+
+const programs: Plugin = {
+  name: 'programs-as-text',
+  load: async (id) =>
+    id.endsWith(PROGRAM_SUFFIX)
+      ? `export default ${JSON.stringify(await programText(id.slice(0, -PROGRAM_SUFFIX.length)))}`
+      : null,
+};
 
 const TAGS = [
   { name: 'story', description: 'Part of `npm test`' },
@@ -26,6 +35,7 @@ export default defineConfig({
     globalSetup: 'test/support/tools-on-path.ts',
     projects: [
       {
+        plugins: [programs],
         test: {
           name: 'unit',
           include: ['test/unit/**/*.test.{ts,tsx}'],
@@ -37,6 +47,7 @@ export default defineConfig({
         },
       },
       {
+        plugins: [programs],
         test: {
           name: 'e2e',
           ...chosen,

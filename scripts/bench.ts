@@ -15,7 +15,8 @@ if (unknown.length > 0) {
 }
 
 function row({ measure, value, unit, target, from }: Figure): string {
-  const show = (amount: number): string => `${Number(amount.toPrecision(3))}${unit === '×' ? '' : ' '}${unit}`;
+  const show = (amount: number): string =>
+    `${Number(amount.toPrecision(3))}${unit === '×' || unit === '' ? '' : ' '}${unit}`;
   const aim = target === undefined ? '' : `≤ ${show(target)}, ${value <= target ? 'met' : 'MISSED'}`;
   return `| ${measure} | ${show(value)} | ${aim} | ${from} |`;
 }

@@ -3,3 +3,9 @@ declare module '*?raw' {
   const text: string;
   export default text;
 }
+
+// With this suffix, the string is that program as one file. See scripts/build/program-text.ts.
+declare module '*?bundle' {
+  const text: string;
+  export default text;
+}

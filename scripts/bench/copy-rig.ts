@@ -10,7 +10,9 @@ import { text } from 'node:stream/consumers';
 import { passwdOf, ROOT } from '../../src/mover/identity.ts';
 import { makeKeys } from '../../src/mover/keys.ts';
 import { readReport, type MoverReport } from '../../src/mover/report.ts';
+import { programText } from '../build/program-text.ts';
 import { ensureImage } from '../sandbox/image.ts';
+import { pullImage, WHOLE_MOVER_IMAGE } from '../sandbox/images.ts';
 import { freePort } from '../sandbox/loopback.ts';
 import { buildJail } from '../sandbox/node/jail.ts';
 import { ensureTool, execute } from '../sandbox/tools.ts';
@@ -20,6 +22,9 @@ export const hasRealUsers = process.getuid?.() === 0;
 /** The mover distrusts a ctime for up to this long. */
 export const FRESH_MS = 3100;
 
+const MOVER = path.join(import.meta.dirname, '../../src/mover');
+const HELPER = await programText(path.join(MOVER, 'blocks/main.ts'));
+
 export interface RigOptions {
   link?: 'local' | 'ssh';
   /** The old volume, if it exists already. */
@@ -27,6 +32,8 @@ export interface RigOptions {
   /** Where the rig's folder is made. */
   parent?: string;
   uid?: number;
+  /** The image has no Node, so the copy goes file by file. */
+  lacksNode?: boolean;
   env?: Record<string, string>;
 }
 
@@ -36,14 +43,14 @@ export type TimedReport = MoverReport & { at: number };
 export class RiggedMover {
   readonly reports: TimedReport[] = [];
   readonly exited: Promise<unknown>;
-  readonly #pid: Promise<number>;
+  readonly pid: Promise<number>;
   readonly #result: string;
   #output = '';
   readonly #news = new EventEmitter();
   #ended = false;
 
   constructor(child: ChildProcess, result: string) {
-    this.#pid = text(child.stdio[3] as Readable).then(
+    this.pid = text(child.stdio[3] as Readable).then(
       (info) => (JSON.parse(info) as Record<string, number>)['child-pid'] ?? NaN,
     );
     this.#result = result;
@@ -81,7 +88,7 @@ export class RiggedMover {
   }
 
   async kill(): Promise<void> {
-    const pid = await this.#pid;
+    const pid = await this.pid;
     try {
       if (!this.#ended) process.kill(pid, 'SIGKILL');
     } catch {
@@ -108,7 +115,8 @@ export class Rig {
     this.source = options.source ?? this.#folder('source');
     this.target = this.#folder('target');
     this.hooks = this.#folder('hooks', 0o777);
-    fs.cpSync(path.join(import.meta.dirname, '../../src/mover/scripts'), this.#folder('mover'), { recursive: true });
+    fs.cpSync(path.join(MOVER, 'scripts'), this.#folder('mover'), { recursive: true });
+    fs.writeFileSync(path.join(this.dir, 'mover/helper.cjs'), HELPER);
     const { uid } = options;
     const passwd = passwdOf(uid ? { kind: 'application', uid, gid: uid, groups: [] } : ROOT);
     fs.writeFileSync(path.join(this.dir, 'mover/passwd'), passwd);
@@ -143,14 +151,19 @@ export class Rig {
     const bwrap = await ensureTool('bwrap');
     const jail = buildJail({
       runtime: { users: hasRealUsers ? 'real' : 'single' },
-      image: await ensureImage(),
+      image: (!this.#options.lacksNode && (await pullImage(WHOLE_MOVER_IMAGE))) || (await ensureImage()),
       dir: path.join(this.dir, name),
       pod: { metadata: { name }, spec: { containers: [spec], securityContext: { runAsUser: uid, runAsGroup: uid } } },
       spec,
       volumes: new Map(sources.map(([folder, source]) => [folder, { source, readOnly: folder === 'source' }])),
       env: {
         ...{ SCRIPTS: '/mover', WORK: '/work', KEYS: '/keys', SOURCE: '/source', TARGET: '/target' },
-        ...{ RESULT: '/dev/termination-log', PATH: '/hooks:/usr/sbin:/usr/bin:/bin', PORT: String(this.#port) },
+        ...{
+          RESULT: '/dev/termination-log',
+          PATH: '/hooks:/usr/local/bin:/usr/sbin:/usr/bin:/bin',
+          PORT: String(this.#port),
+        },
+        BLOCK_BYTES: String(32 * 1024),
         ...env,
         ...this.#options.env,
       },

@@ -2,7 +2,7 @@
 export interface Figure {
   measure: string;
   value: number;
-  unit: '×' | 's' | 'MB';
+  unit: '×' | 's' | 'MB' | '';
   /** The most that we aim for, if we aim for anything. */
   target?: number;
   /** What it was worked out from, such as `0.6 s ÷ 25 s`. */

@@ -1,23 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Result } from '../../test/support/program.ts';
-import { openStage, type Stage } from '../../test/support/stage.ts';
-import { World } from '../../test/support/world.ts';
+import { attachmentsOf, requestsInSequence } from '../../test/support/outage.ts';
+import { openStage } from '../../test/support/stage.ts';
+import type { World } from '../../test/support/world.ts';
 import { isReady } from '../../src/model/pods.ts';
 import { median, ratio, secondsOf, type Figure } from './figure.ts';
+import { AGREED, inWorld, succeeded } from './in-world.ts';
 
-const AGREED = '--yes --settle 0s -o json';
+const LATENCY_MS = 150;
 const MANY_FILES = 50_000;
-
-async function inWorld<T>(stage: Stage, story: (world: World) => Promise<T>): Promise<T> {
-  const world = await World.open(stage);
-  return story(world).finally(() => world.close());
-}
-
-function succeeded(result: Result): Result {
-  if (result.code !== 0) throw new Error(result.output);
-  return result;
-}
 
 /** The median of three, and how long the StatefulSet was absent each time. */
 async function resizing(world: World, replicas: number): Promise<{ seconds: number; absences: number[] }> {
@@ -64,6 +55,36 @@ async function downtime(world: World): Promise<Figure> {
   return { measure: "A replica's downtime, less a plain restart", value: ours - plain, unit: 's', target: 2, from };
 }
 
+async function distantOutage(world: World): Promise<Figure[]> {
+  const slowly = { attachSeconds: '5', detachSeconds: '5' };
+  const [from, to] = [await world.storageClass(slowly), await world.storageClass(slowly)];
+  await world.statefulSet({ replicas: 1, class: from });
+  const via = await world.proxy();
+  via.delay(LATENCY_MS);
+  let before: Awaited<ReturnType<typeof attachmentsOf>> = {};
+  via.pause('before', /^POST \S+\/eviction/, async () => (before = await attachmentsOf(world)));
+  const { stderr, json } = succeeded(await world.run(`migrate db --to-class ${to} -v 1 ${AGREED}`, { via }));
+  const { name } = (await world.volume('data-db-0')).metadata;
+  const isKept = (await attachmentsOf(world))[name] === before[name];
+  const [
+    {
+      downtimeSeconds,
+      expectedDowntimeSeconds: { low, high },
+    },
+  ] = json.replicas;
+  return [
+    {
+      measure: 'Requests in sequence from eviction to release',
+      ...{ value: requestsInSequence(stderr), unit: '', target: 15 },
+      from: `${LATENCY_MS} ms a request: down ${downtimeSeconds} s, promised ${low} to ${high} s`,
+    },
+    {
+      measure: "The new disk's attaches and detaches in an outage on one node",
+      ...{ value: isKept ? 0 : 2, unit: '', target: 0, from: 'its VolumeAttachment, before and after' },
+    },
+  ];
+}
+
 async function peakMemory(world: World, files: number): Promise<Figure> {
   await world.statefulSet({ replicas: 1, size: '2Gi' });
   await world.shell(`mkdir /data-db-0/many; cd /data-db-0/many; seq ${files} | xargs touch`, { claims: ['data-db-0'] });
@@ -82,7 +103,7 @@ async function peakMemory(world: World, files: number): Promise<Figure> {
 export async function run(): Promise<Figure[]> {
   const { stage, close } = await openStage();
   try {
-    const figures = [await inWorld(stage, downtime)];
+    const figures = [await inWorld(stage, downtime), ...(await inWorld(stage, distantOutage))];
     for (const files of [100, MANY_FILES]) figures.push(await inWorld(stage, (world) => peakMemory(world, files)));
     const few = await inWorld(stage, (world) => resizing(world, 3));
     const many = await inWorld(stage, (world) => resizing(world, 30));

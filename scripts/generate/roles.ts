@@ -57,7 +57,12 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     purpose:
       'resize in place, with restarts if need be. --allow-copy, --allow-shrink and a rebuild need the migrate role.',
     // A prepared copy's movers must go before their disk can grow detached.
-    grants: [...needs('operate', 'template', 'restart'), ...FOR_CHECKS, ...FOR_RESTARTS, grant('', 'pods', 'delete')],
+    grants: [
+      ...needs('operate', 'template', 'restart', 'place'),
+      ...FOR_CHECKS,
+      ...FOR_RESTARTS,
+      grant('', 'pods', 'delete'),
+    ],
   },
   migrate: {
     purpose: 'migrate, and resize by a copy or a rebuild. It also covers resume and rollback of any operation.',

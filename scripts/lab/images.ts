@@ -15,4 +15,5 @@ export const IMAGES: Record<string, Image> = {
     programs: ['rsync', 'ssh', 'sshd', 'ssh-keygen', 'getfattr', 'setfattr', 'getfacl', 'setfacl'],
     command: ['sh'],
   },
+  node: { packages: ['libstdc++6'], programs: [process.execPath], command: ['node'] },
 };

@@ -48,7 +48,7 @@ function link(root: string, from: string, to: string): void {
   fs.symlinkSync(path.relative(path.dirname(from), to), path.join(root, from));
 }
 
-async function addProgram(root: string, target: string, { file, libraries }: Program): Promise<void> {
+export async function addProgram(root: string, target: string, { file, libraries }: Program): Promise<void> {
   const prefix = path.resolve(fs.realpathSync(file), '../..');
   const original = fs.readFileSync(file, 'latin1');
   const isConda = fs.existsSync(path.join(prefix, 'conda-meta'));

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { ensureImage } from './image.ts';
+import { addProgram, ensureImage } from './image.ts';
 import { installFromCondaForge } from './packages/conda-forge.ts';
 import { unpackFromDebian } from './packages/debian.ts';
 import { digest, ensureInstalled, execute } from './tools.ts';
@@ -11,11 +11,17 @@ interface Recipe {
   condaForge?: string[];
   /** They go where Debian puts them, without their /etc and /var. */
   debian?: string[];
+  /** The Node that runs the sandbox. */
+  node?: true;
   /** By name. Each has a group of the same name and number. */
   users?: Record<string, number>;
 }
 
+/** Everything that a mover needs, as the project's Containerfile makes it. */
+export const WHOLE_MOVER_IMAGE = 'lab.test/mover:1';
+
 const RECIPES: Record<string, Recipe> = {
+  [WHOLE_MOVER_IMAGE]: { node: true },
   'lab.test/postgres:1': { condaForge: ['postgresql=18', 'bash'], users: { postgres: 999 } },
   'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
 };
@@ -27,17 +33,19 @@ const C_LIBRARY = /^lib(c|m|dl|rt|pthread|resolv|util|nss_files)\.so\.\d$/;
 
 /** The folder with an image's files, fetched if this is its first use. Undefined if there is no such image. */
 export async function pullImage(name: string): Promise<string | undefined> {
+  if (/^docker\.io\/library\/node:/.test(name)) return pullImage(WHOLE_MOVER_IMAGE);
   if (!/^lab\.test\/|(^|\/)(busybox|pv-migrate-sshd)(:|@|$)/.test(name)) return undefined;
   const base = await ensureImage();
   const recipe = RECIPES[name];
   if (!recipe) return base;
-  const identity = digest(path.basename(base) + BUILDER);
+  const identity = digest(path.basename(base) + BUILDER + (recipe.node ? process.version : ''));
   return ensureInstalled(`image-${name.split(/[/:]/)[1]}-${identity}`, (root) => buildImage(root, base, recipe));
 }
 
-async function buildImage(root: string, base: string, { condaForge, debian, users = {} }: Recipe): Promise<void> {
+async function buildImage(root: string, base: string, { condaForge, debian, node, users = {} }: Recipe): Promise<void> {
   fs.mkdirSync(path.join(root, 'etc'), { recursive: true });
   await execute('cp', ['-a', path.join(base, 'bin'), path.join(base, 'usr'), root]);
+  if (node) await addProgram(root, '/usr/local/bin/node', { file: process.execPath });
   if (debian) await addDebianPackages(root, debian);
   if (condaForge) {
     await addCLibrary(root);

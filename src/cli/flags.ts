@@ -67,7 +67,10 @@ export const PACE_FLAGS: Flags = {
   },
   prepare: { describe: 'Copy ahead and exit with every replica serving; resume cuts over' },
   deadline: { value: 'TIME', describe: 'Stop no replica after this time: 22:30, an RFC 3339 time, or 30m from now' },
-  'max-downtime': { value: 'DURATION', describe: 'Stop no replica whose estimated downtime is longer' },
+  'max-downtime': {
+    value: 'DURATION',
+    describe: 'Stop no replica that may be down for longer, and bring back one that would be',
+  },
   verify: {
     value: 'WHAT',
     choices: ['changed', 'full'],
@@ -76,7 +79,8 @@ export const PACE_FLAGS: Flags = {
   parallel: { value: 'N', describe: 'How many replicas are copied ahead at once (default 2)' },
   bwlimit: { value: 'RATE', describe: 'Bytes a second for each warm copy, such as 50Mi' },
   'mover-image': { value: 'IMAGE', describe: 'The image that copies data (or set STS_STORAGE_MOVER_IMAGE)' },
-  'mover-pull-secret': { value: 'NAME', describe: "The Secret that pulls the mover's image" },
+  'helper-image': { value: 'IMAGE', describe: 'An image with Node 22 or later, if the mover image has none' },
+  'mover-pull-secret': { value: 'NAME', describe: "The Secret that pulls the mover's images" },
   'pause-owner': { describe: 'Pause a known operator by its own switch for the run' },
   'pause-deployment': { value: 'NS/NAME', describe: "Scale this operator's Deployment to zero for the run" },
 };

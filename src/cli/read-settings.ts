@@ -31,6 +31,8 @@ function matching(flag: string, text: string, pattern: string, what: string): st
   throw invalid(flag, text, what, '');
 }
 
+const imageIn = (flag: string, text: string): string => matching(flag, text, '\\w[-\\w./:@]*', "an image's name");
+
 function timeoutIn(text: string): number {
   if (secondsIn('timeout', text) > 0) return secondsIn('timeout', text);
   throw invalid('timeout', text, 'longer than zero', 'For a very patient run, give a long one such as 24h.');
@@ -63,11 +65,8 @@ export function readSettings(input: Input): Partial<Settings> {
     timeoutSeconds: read('timeout', timeoutIn),
     parallel: read('parallel', (text) => wholeNumberIn('parallel', text, 1)),
     bytesPerSecond: read('bwlimit', (text) => rateIn('bwlimit', text)),
-    moverImage: read(
-      'mover-image',
-      (text) => matching('mover-image', text, '\\w[-\\w./:@]*', "an image's name"),
-      image,
-    ),
+    moverImage: read('mover-image', (text) => imageIn('mover-image', text), image),
+    helperImage: read('helper-image', (text) => imageIn('helper-image', text)),
     moverPullSecret: read('mover-pull-secret', (text) => matching('mover-pull-secret', text, NAME, "a Secret's name")),
     pauseOwner: isOn('pause-owner'),
     pauseDeployment: read('pause-deployment', (text) =>

@@ -23,8 +23,12 @@ export interface PatchOptions extends WriteOptions {
 export interface DeleteOptions extends WriteOptions {
   uid?: string;
   resourceVersion?: string;
+  /** Only for a pod that can do no harm if it runs on. */
+  gracePeriodSeconds?: 0;
   propagation?: 'Orphan' | 'Background' | 'Foreground';
 }
+
+export type OnChange<T> = (object?: T, isGone?: boolean) => void;
 
 /** The API server's refusal. A server that can't be reached at all is a `Problem` instead. */
 export class ApiError extends Error {
@@ -66,7 +70,7 @@ export interface Cluster {
   evict(pod: ObjectRef, options?: DeleteOptions): Promise<void>;
 
   /** Calls back on each change from now on, and with nothing after a gap. Reconnects until the signal aborts. */
-  watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: (object?: T) => void, signal: AbortSignal): void;
+  watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: OnChange<T>, signal: AbortSignal): void;
   logs(pod: ObjectRef, options?: { container?: string; tailLines?: number }): Promise<string>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */
   request<T>(method: 'GET' | 'POST', path: string, options?: { body?: object; retry?: 'never' }): Promise<T>;

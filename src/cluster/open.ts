@@ -105,10 +105,11 @@ function clusterOver(session: ApiSession, guard?: () => Promise<void>): Cluster 
 const typed = ({ apiVersion, kind }: Kind, object: KubeObject): KubeObject => ({ ...object, apiVersion, kind });
 
 /** Given a body, the server reads a delete's `dryRun` from there alone. */
-const deleteOptions = ({ uid, resourceVersion, propagation, dryRun }: DeleteOptions): object => ({
+const deleteOptions = ({ uid, resourceVersion, gracePeriodSeconds, propagation, dryRun }: DeleteOptions): object => ({
   apiVersion: 'v1',
   kind: 'DeleteOptions',
   preconditions: uid || resourceVersion ? { uid, resourceVersion } : undefined,
+  gracePeriodSeconds,
   propagationPolicy: propagation,
   dryRun: dryRun ? ['All'] : undefined,
 });

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { KubeObject } from '../model/objects.ts';
 import { messageOf } from '../model/problem.ts';
-import { isApiError, type Query } from './cluster.ts';
+import { isApiError, type OnChange, type Query } from './cluster.ts';
 import type { Kind } from './kinds.ts';
 import { queryPath, type Page } from './list.ts';
 import { backOffSeconds } from './patience.ts';
@@ -17,7 +17,7 @@ export async function watchChanges<T extends KubeObject>(
   session: ApiSession,
   kind: Kind<T>,
   query: Query,
-  onChange: (object?: T) => void,
+  onChange: OnChange<T>,
   until: AbortSignal,
 ): Promise<void> {
   const signal = AbortSignal.any([until, session.closed]);
@@ -25,9 +25,9 @@ export async function watchChanges<T extends KubeObject>(
   let resourceVersion: string | undefined;
   let failures = 0;
 
-  const notify = (object?: T): void => {
+  const notify: OnChange<T> = (object, isGone) => {
     try {
-      if (!signal.aborted) onChange(object);
+      if (!signal.aborted) onChange(object, isGone);
     } catch (error) {
       session.log.say(`Warning: a change to ${kind.plural} could not be handled: ${messageOf(error)}`);
     }
@@ -47,7 +47,7 @@ export async function watchChanges<T extends KubeObject>(
       resourceVersion = event.type === 'ERROR' ? undefined : event.object.metadata.resourceVersion;
       if (event.type === 'ERROR') return;
       failures = 0;
-      if (event.type !== 'BOOKMARK') notify(event.object);
+      if (event.type !== 'BOOKMARK') notify(event.object, event.type === 'DELETED');
     }
   }
 

@@ -58,6 +58,7 @@ const settings = object({
   parallel: z.int().check(z.positive()),
   bytesPerSecond: optional(number()),
   moverImage: string(),
+  helperImage: optional(string()),
   leaderSelector: optional(string()),
 });
 
@@ -71,6 +72,7 @@ const swap = object({
   /** Format 1 named a new volume as soon as it was bound. */
   uninspected: flag,
   verifiedBytes: optional(number()),
+  writtenBytes: optional(number()),
 });
 
 const replica = object({
@@ -87,6 +89,14 @@ const replica = object({
   /** When it last stopped for its turn, which is the moment that its old volumes show. */
   frozenAt: optional(number()),
   downtimeSeconds: optional(number()),
+  /** The latest estimate of its outage. `floor` is what catching up can't take off `high`. */
+  expected: optional(object({ low: number(), high: number(), floor: number() })),
+  /** What its movers have found on its volumes. */
+  dataBytes: optional(number()),
+  /** The parts of its outage. The next replicas' estimates go by them. */
+  stopSeconds: optional(number()),
+  syncSeconds: optional(number()),
+  startSeconds: optional(number()),
   /** The node that it came back on. */
   node: optional(string()),
   /** By claim name. */

@@ -1,4 +1,5 @@
 import type { Finding } from './finding.ts';
+import type { Span } from './span.ts';
 
 export type ReplicaStep =
   | 'queued'
@@ -42,7 +43,7 @@ export type RunEventBody =
   | { type: 'step'; replica: string; step: ReplicaStep; detail?: string }
   | { type: 'placed'; replica: string; node: string; zone?: string }
   | { type: 'progress'; replica: string; progress: CopyProgress }
-  | { type: 'estimate'; replica: string; downtimeSeconds: number }
+  | { type: 'estimate'; replica: string; downtime: Span }
   /** Sent once a wait has lasted a moment, and when its words change. With no replica, the whole run waits. */
   | { type: 'waiting'; replica?: string; wait: Wait; since: number }
   | { type: 'wait-over'; replica?: string }

@@ -63,6 +63,7 @@ export const FAILURES = {
   'mover-unschedulable': 'No node takes a mover.',
   'mover-unreachable': "A mover can't reach its receiver.",
   'mover-permission': "A mover that isn't root can't read or own a file.",
+  'mover-resources': 'A mover lacks the memory or the scratch space for so many files.',
   'mover-relabels': 'A mover would change the SELinux label of a volume that is in use.',
   'mover-failed': 'A mover kept dying.',
   'volume-root-differs': "A mover that isn't root can't give the new volume's root its owner or mode.",

@@ -47,6 +47,8 @@ export interface Settings {
   parallel: number;
   bytesPerSecond?: number;
   moverImage: string;
+  /** Lends the mover its Node. Without it, `moverImage` is the only image. */
+  helperImage?: string;
   moverPullSecret?: string;
   pauseOwner: boolean;
   /** `namespace/name`. */
@@ -61,3 +63,4 @@ export interface Settings {
 }
 
 export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1';
+export const DEFAULT_HELPER_IMAGE = 'docker.io/library/node:24.18.1-alpine';

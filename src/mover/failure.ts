@@ -5,11 +5,16 @@ import { ROOT_MAY_DIFFER } from './pod.ts';
 import type { MoverReport } from './report.ts';
 
 export const IMAGE_FIX =
-  'Name an image with busybox, rsync and OpenSSH that the nodes can pull with --mover-image, ' +
+  'Name an image with busybox, rsync, OpenSSH and Node that the nodes can pull with --mover-image, ' +
   'and its credentials with --mover-pull-secret.';
 const SPACE_FIX = 'Delete data that is not needed, or roll back and choose a larger --size.';
 const LEVEL_FIX =
   'let the namespace enforce the baseline Pod Security level for the run, so that the mover can be root.';
+
+const MEANS = {
+  memory: ['memory', "Raise the namespace's default memory limit, or lift its quota on limits.memory, for the run."],
+  scratch: ['scratch space', "Free some of its node's disk."],
+} as const;
 
 /** What a mover's failure means to the user. Undefined if a new mover may well succeed. */
 export function lastingProblem(
@@ -18,7 +23,7 @@ export function lastingProblem(
 ): Problem | undefined {
   const problem = (id: FailureId, text: string, fix: string, clusterSaid?: string): Problem =>
     new Problem('failed', text, { id, fix, clusterSaid });
-  const [needed = 0, room = 0] = message.split(' ').map(Number);
+  const [needed = 0, room = 0, entries = 0] = message.split(' ').map(Number);
   switch (cause) {
     case 'tools':
       return problem('mover-image', `The mover's image can't copy ${claim}.`, IMAGE_FIX, message);
@@ -36,6 +41,12 @@ export function lastingProblem(
       );
     case 'space':
       return problem('wont-fit', `${claim} won't fit: the new volume filled up during the copy.`, SPACE_FIX, message);
+    case 'memory':
+    case 'scratch': {
+      const [what, fix] = MEANS[cause];
+      const amounts = `${formatBytes(needed)} of ${what} for ${entries} files, and has ${formatBytes(room)}`;
+      return problem('mover-resources', `The mover of ${claim} needs ${amounts}.`, fix);
+    }
     case 'unreadable':
       return problem(
         'mover-permission',

@@ -3,6 +3,7 @@ import type { Claim, Labels, Node, Pod, PodSpec, Quota, Toleration } from '../mo
 import { bytesOf } from '../model/quantity.ts';
 import { seLinuxOptionsOf } from '../model/selinux.ts';
 import type { VolumePlan } from '../plan/plan.ts';
+import { blockBytesFor } from './blocks/block-size.ts';
 import { keysName, SSH_PORT } from './connection.ts';
 import { passwdOf, type Identity } from './identity.ts';
 import { KEY_FILES } from './keys.ts';
@@ -48,6 +49,15 @@ export type MoverPart = { node: Node } & (
 export const ROOT_MAY_DIFFER = 'volume-root-differs';
 
 const PATHS = { SCRIPTS: '/mover', WORK: '/work', KEYS: '/keys', SOURCE: '/source', TARGET: '/target' };
+const OWN_MOUNTS = [
+  { name: 'scripts', mountPath: PATHS.SCRIPTS, readOnly: true },
+  { name: 'work', mountPath: PATHS.WORK },
+];
+export const CONFINED = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ['ALL'] },
+};
 const RESULT = '/dev/termination-log';
 const PASSWD = 'sts-storage/passwd';
 const scriptAnnotation = (file: string): string => `sts-storage/script.${file}`;
@@ -58,7 +68,7 @@ export const MESH_LABELS: Labels = {
   'kuma.io/sidecar-injection': 'disabled',
 };
 
-const ANNOTATIONS: Labels = {
+export const MESH_ANNOTATIONS: Labels = {
   'linkerd.io/inject': 'disabled',
   'consul.hashicorp.com/connect-inject': 'false',
   // For a mesh that injects its proxy all the same.
@@ -119,7 +129,7 @@ function resourcesOf(quotas: Quota[]): Container['resources'] {
   return { requests: { cpu: '50m', memory: '64Mi' }, limits: Object.fromEntries(limits) };
 }
 
-function tolerationsOf(node: Node): Toleration[] {
+export function tolerationsOf(node: Node): Toleration[] {
   // The two that admission adds let a mover go, after five minutes, from a node that is lost.
   const lost = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
   const keys = ['node.kubernetes.io/unschedulable', ...(node.spec?.taints ?? []).map(({ key }) => key)];
@@ -133,6 +143,7 @@ function environmentOf({ volume, claim, settings }: MoverSpec, part: MoverPart):
     PORT: SSH_PORT,
     RECEIVER: receiverOf(part),
     BLOCK: isBlock(claim) ? 'yes' : undefined,
+    BLOCK_BYTES: blockBytesFor(Number(bytesOf(volume.from.size))),
     SHRINK_TO: shrinksTo(volume),
     BYTES_PER_SECOND: settings.bytesPerSecond && Math.ceil(settings.bytesPerSecond),
     ROOT_MAY_DIFFER: settings.accept.includes(ROOT_MAY_DIFFER) ? 'yes' : undefined,
@@ -140,6 +151,7 @@ function environmentOf({ volume, claim, settings }: MoverSpec, part: MoverPart):
   return [
     ...Object.entries(values).flatMap(([name, value]) => (value ? [{ name, value: String(value) }] : [])),
     { name: 'POD_IP', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },
+    { name: 'MEMORY_LIMIT', valueFrom: { resourceFieldRef: { resource: 'limits.memory' } } },
   ];
 }
 
@@ -157,10 +169,7 @@ function storageOf(
     { name: 'scripts', downwardAPI: { items: files } },
     { name: 'work', emptyDir: {} },
   ];
-  const volumeMounts: Container['volumeMounts'] = [
-    { name: 'scripts', mountPath: PATHS.SCRIPTS, readOnly: true },
-    { name: 'work', mountPath: PATHS.WORK },
-  ];
+  const volumeMounts: Container['volumeMounts'] = [...OWN_MOUNTS];
   const volumeDevices: Container['volumeDevices'] = [];
   const attach = (name: string, from: string, path: string, mount: { readOnly?: true } = {}): void => {
     volumes.push({ name, persistentVolumeClaim: { claimName: from, ...((isBlock(claim) || getsFsGroup) && mount) } });
@@ -186,10 +195,42 @@ function storageOf(
   return { volumes, volumeMounts, volumeDevices };
 }
 
+/** It mounts no claim. If it fails, the copy goes file by file. A probe has it so that the image is pulled in good time. */
+function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Container): Container[] | undefined {
+  if (!helperImage || part.role === 'inspector') return undefined;
+  return [
+    {
+      name: 'helper',
+      image: helperImage,
+      imagePullPolicy: 'IfNotPresent',
+      command: ['sh', '-c', 'node "$SCRIPTS/helper.cjs" install || :'],
+      workingDir: PATHS.WORK,
+      env: mover.env,
+      resources: mover.resources,
+      securityContext: CONFINED,
+      volumeMounts: OWN_MOUNTS,
+    },
+  ];
+}
+
 export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
   const { operation, claim, settings, identity } = spec;
   const { volumes, ...mounts } = storageOf(spec, part);
   const owner = part.role === 'source' ? part.owner?.metadata : undefined;
+  const container = {
+    name: MOVER_CONTAINER,
+    image: settings.moverImage,
+    imagePullPolicy: 'IfNotPresent',
+    command: ['sh', '-c', `exec sh "$SCRIPTS/${part.role}.sh"`],
+    env: environmentOf(spec, part),
+    resources: resourcesOf(spec.quotas),
+    terminationMessagePath: RESULT,
+    securityContext: {
+      ...CONFINED,
+      capabilities: { drop: ['ALL'], add: identity.kind === 'root' ? capabilitiesOf(part) : undefined },
+    },
+    ...mounts,
+  };
   const onNode = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [part.node.metadata.name] }] };
   return {
     apiVersion: 'v1',
@@ -199,7 +240,7 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
       namespace: claim.metadata.namespace,
       labels: { ...temporaryLabels(operation, part.role), ...MESH_LABELS },
       annotations: {
-        ...ANNOTATIONS,
+        ...MESH_ANNOTATIONS,
         ...Object.fromEntries(Object.entries(SCRIPT_FILES).map(([file, text]) => [scriptAnnotation(file), text])),
         [PASSWD]: passwdOf(identity),
         [REPLICA_ANNOTATION]: spec.replica,
@@ -221,23 +262,8 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
       tolerations: tolerationsOf(part.node),
       securityContext: podSecurityOf(spec, part),
       volumes,
-      containers: [
-        {
-          name: MOVER_CONTAINER,
-          image: settings.moverImage,
-          imagePullPolicy: 'IfNotPresent',
-          command: ['sh', '-c', `exec sh "$SCRIPTS/${part.role}.sh"`],
-          env: environmentOf(spec, part),
-          resources: resourcesOf(spec.quotas),
-          terminationMessagePath: RESULT,
-          securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
-            capabilities: { drop: ['ALL'], add: identity.kind === 'root' ? capabilitiesOf(part) : undefined },
-          },
-          ...mounts,
-        },
-      ],
+      initContainers: nodeInstallers(settings, part, container),
+      containers: [container],
     },
   };
 }

@@ -1,4 +1,4 @@
-import { expectedDowntime, type Backlog } from './estimate.ts';
+import type { Backlog } from '../plan/copy-time.ts';
 
 const PHASES = [
   'starting',
@@ -22,23 +22,22 @@ export interface MoverReport {
   bytesDone: number;
   bytesTotal?: number;
   filesTotal?: number;
+  /** The part of `bytesTotal` that is compared block by block. */
+  largeTotal?: number;
   bytesPerSecond?: number;
   phaseSeconds: number;
   /** The warm copy has caught up as far as it can. */
   caughtUp: boolean;
   /** The last request to catch up that it has met. */
   answered?: string;
-  /** From here to `downtimeSeconds`: as of the last warm pass, and absent before the first has ended. */
-  bytesBehind?: number;
-  filesBehind?: number;
-  /** Milliseconds since 1970, by the node's clock. */
+  /** When the last warm pass ended, in milliseconds since 1970 by the node's clock. */
   lastPassAt?: number;
   backlog?: Backlog;
-  /** What the copy adds to a plain restart of the replica. */
-  downtimeSeconds?: number;
   /** Set from the start of the final pass. */
   holdId?: string;
   verifiedBytes?: number;
+  /** What the final pass wrote to large files or a device. */
+  writtenBytes?: number;
   /** What an inspector saw on the new volume. `data` is bytes on a device that no signature explains. */
   found?: { kind: string; description: string };
   failure?: { cause: string; message: string };
@@ -49,7 +48,23 @@ export const REPORT_TAIL_LINES = 5;
 
 const LINE = /^mover ((?:\w+=\S* )*?)(?:message=(.*) )?end$/;
 
-function readLine(line: string, verify: 'changed' | 'full'): MoverReport | undefined {
+function backlogIn(fields: Map<string | undefined, string | undefined>, figure: (key: string) => number): Backlog {
+  return {
+    behind: { bytes: figure('bytesBehind'), files: figure('filesBehind'), large: figure('largeBehind') },
+    busy: { bytes: figure('bytesBusy'), files: figure('filesBusy'), large: figure('largeBusy') },
+    whole: { bytes: figure('bytes'), files: figure('files'), large: figure('largeBytes') },
+    writes: figure('writes'),
+    trustsCtime: fields.get('trust') === 'ctime',
+    copiesBlocks: fields.get('blocks') === 'yes',
+    listSeconds: figure('listMs') / 1000,
+    copyRate: figure('copyRate'),
+    checkRate: figure('checkRate'),
+    scanRate: figure('scanRate'),
+    writeRate: figure('writeRate'),
+  };
+}
+
+function readLine(line: string): MoverReport | undefined {
   const match = LINE.exec(line);
   if (!match) return undefined;
   const [, pairs = '', message = ''] = match;
@@ -60,17 +75,6 @@ function readLine(line: string, verify: 'changed' | 'full'): MoverReport | undef
     /^\d+$/.test(fields.get(key) ?? '') ? Number(fields.get(key)) : undefined;
 
   const passedAt = amount('passedAt');
-  const backlog: Backlog | undefined =
-    passedAt === undefined
-      ? undefined
-      : {
-          behind: { bytes: amount('bytesBehind') ?? 0, files: amount('filesBehind') ?? 0 },
-          whole: { bytes: amount('bytes') ?? 0, files: amount('files') ?? 0 },
-          trustsCtime: fields.get('trust') === 'ctime',
-          listSeconds: (amount('listMs') ?? 0) / 1000,
-          copyRate: amount('copyRate') ?? 0,
-          checkRate: amount('checkRate') ?? 0,
-        };
   const printable = message.replace(/\p{Cc}/gu, '?');
   const found = fields.get('found');
   const bytesDone = amount('done') ?? 0;
@@ -80,26 +84,25 @@ function readLine(line: string, verify: 'changed' | 'full'): MoverReport | undef
     bytesDone,
     bytesTotal: amount('total'),
     filesTotal: amount('entries'),
+    largeTotal: amount('large'),
     bytesPerSecond: elapsedMs && bytesDone ? Math.round((bytesDone * 1000) / elapsedMs) : undefined,
     phaseSeconds: (elapsedMs ?? 0) / 1000,
     caughtUp: fields.get('caughtUp') === 'yes',
     answered: fields.get('answered'),
-    bytesBehind: backlog?.behind.bytes,
-    filesBehind: backlog?.behind.files,
     lastPassAt: passedAt === undefined ? undefined : passedAt * 1000,
-    backlog,
-    downtimeSeconds: backlog && expectedDowntime(backlog, verify),
+    backlog: passedAt === undefined ? undefined : backlogIn(fields, (key) => amount(key) ?? 0),
     holdId: fields.get('hold'),
     verifiedBytes: amount('verified'),
+    writtenBytes: amount('wrote'),
     found: found === undefined ? undefined : { kind: found, description: printable },
     failure: phase === 'failed' ? { cause: fields.get('cause') ?? 'unknown', message: printable } : undefined,
   };
 }
 
 /** The latest report in a mover's log or termination message. Undefined if it has said nothing yet. */
-export function readReport(log: string, verify: 'changed' | 'full' = 'changed'): MoverReport | undefined {
+export function readReport(log: string): MoverReport | undefined {
   for (const line of log.split('\n').reverse()) {
-    const report = readLine(line, verify);
+    const report = readLine(line);
     if (report) return report;
   }
   return undefined;

@@ -5,9 +5,11 @@ import { bytesOf } from '../model/quantity.ts';
 import { requestOf } from '../model/replicas.ts';
 import { getsFreshVolume } from '../plan/plan.ts';
 import { shapeOf } from '../plan/volumes.ts';
+import { estimateOutage } from '../replica/steps/estimate.ts';
 import { recordClaims } from '../replica/steps/swap.ts';
 import type { Run } from '../run/run.ts';
 import { growStaging } from '../volumes/copy/grow.ts';
+import type { Depth } from '../volumes/method.ts';
 import { needsPreparing, prepareVolumes } from '../volumes/methods.ts';
 
 /** A claim that has been grown since the plan was made, as in an emergency, must not come out of the copy smaller. */
@@ -32,7 +34,7 @@ async function adoptGrowth(run: Run): Promise<void> {
 }
 
 /** Every warm copy, before any replica stops: data that won't fit, or an image that won't pull, costs no downtime. */
-export async function prepareAll(run: Run): Promise<void> {
+export async function prepareAll(run: Run, depth: Depth): Promise<void> {
   await adoptGrowth(run);
   const replicas = awaitingTurn(run.operation).filter(needsPreparing);
   if (replicas.length === 0) return;
@@ -43,7 +45,7 @@ export async function prepareAll(run: Run): Promise<void> {
   const together = run.stoppedBy(failure.signal);
   await inParallel(replicas, run.settings.parallel, async (replica) => {
     try {
-      await prepareVolumes(together, replica);
+      await estimateOutage(together, replica, await prepareVolumes(together, replica, depth));
     } catch (error) {
       failure.abort(error);
       throw error;

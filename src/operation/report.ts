@@ -23,15 +23,27 @@ function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['sta
 
 export function replicaResults(operation: Operation): ReplicaResult[] {
   return operation.plan.replicas.map((replica) => {
-    const { downtimeSeconds = 0, node = replica.from.node, phase } = recordOf(operation, replica);
-    const verified = swapsOf(operation, replica).flatMap(({ record }) => record.verifiedBytes ?? []);
+    const {
+      downtimeSeconds = 0,
+      node = replica.from.node,
+      phase,
+      expected,
+      syncSeconds,
+    } = recordOf(operation, replica);
+    const total = (key: 'verifiedBytes' | 'writtenBytes'): number | undefined => {
+      const each = swapsOf(operation, replica).flatMap(({ record }) => record[key] ?? []);
+      return phase === 'done' && each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
+    };
     return {
       name: replica.name,
       state: stateOf(operation, replica),
       downtimeSeconds: Math.round(downtimeSeconds * 1000) / 1000,
       node,
       zone: [replica.from, replica.to].find((place) => place?.node === node)?.zone,
-      verifiedBytes: phase === 'done' && verified.length > 0 ? verified.reduce((sum, bytes) => sum + bytes) : undefined,
+      expectedDowntime: expected && { low: expected.low, high: expected.high },
+      finalCopySeconds: total('verifiedBytes') === undefined ? undefined : syncSeconds,
+      verifiedBytes: total('verifiedBytes'),
+      writtenBytes: total('writtenBytes'),
     };
   });
 }

@@ -11,6 +11,7 @@ import { withOverrides } from '../plan/checks/all.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
 import { copies, rebuilds } from '../plan/plan.ts';
+import { forecastFor } from '../preflight/forecast.ts';
 import { inheritedFindings, inheritedOverrides } from '../preflight/inherited.ts';
 import { inspectOwners } from '../preflight/owners.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
@@ -85,7 +86,10 @@ export async function resumeJob(
   if (access.length === 0) await vouchedVolumes({ cluster: session.cluster, namespace, name, operation });
   const stops = !settings.prepare && awaitingTurn(operation).length + midTurn(operation).length > 0;
   const work = { stops, copies: operation.plan.replicas.some(copies) };
+  const rest = { ...operation.plan, replicas: access.length === 0 ? awaitingTurn(operation) : [] };
+  const outlook = await forecastFor(session.cluster, rest, settings, { measured: operation.replicas });
   const findings = [
+    ...outlook.findings,
     ...access,
     ...gone,
     ...inheritedFindings(session, operation, work),
@@ -94,6 +98,7 @@ export async function resumeJob(
   ];
   const result = proposal(seen.journal, {
     plan: operation.plan,
+    forecast: outlook.forecast,
     findings: withOverrides(findings, settings.accept),
     replicas: replicaResults(operation),
     isTemplateDone: operation.template?.stage === 'done',

@@ -73,10 +73,8 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
   };
 }
 
-interface Undoing {
+interface Undoing extends Pick<SetResult, 'findings' | 'next' | 'forecast'> {
   plan: Plan;
-  findings: Finding[];
-  next: SetResult['next'];
   manifest?: StatefulSet;
 }
 
@@ -100,7 +98,7 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
   // The operator that we paused is still paused, and must not count as running.
   const pauseDeployment = settings.pauseDeployment ?? (journal.operation ?? target).paused?.deployment;
   const draft = { ...planned, snapshot, goal, settings: { ...settings, pauseDeployment } };
-  const { findings, next } = await review(session, draft, journal);
+  const { findings, next, forecast } = await review(session, draft, journal);
   const { replicas } = planned.plan;
   const inherited = inheritedFindings(session, target, {
     stops: replicas.some(needsTurn),
@@ -110,6 +108,7 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
     plan: planned.plan,
     findings: [...findings, ...withOverrides(inherited, settings.accept)],
     next,
+    forecast,
     manifest: withoutStatus(set),
   };
 }
@@ -137,7 +136,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   if (hasErrors(withOverrides(access, settings.accept))) return { result: proposal(journal, { findings: access }) };
   await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 
-  const { plan, findings, next, manifest } = await planRollback(session, journal, target, goal);
+  const { plan, findings, next, forecast, manifest } = await planRollback(session, journal, target, goal);
   if (!open && journal.history.at(-1)?.traceless)
     findings.push(...withOverrides([earlierOperation(target, wish)], settings.accept));
   // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
@@ -147,6 +146,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
     plan,
     findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'command-needed'),
     next,
+    forecast,
     replicas: replicaResults(newOperation(goal, settings, plan)),
     outcome: !open && isEmpty(plan) && !givesUpBatch ? 'unchanged' : 'planned',
   });

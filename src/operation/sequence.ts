@@ -92,7 +92,7 @@ export async function execute(run: Run): Promise<Ending> {
   await queue.skipUnwanted();
   if (settings.prepare) {
     await TEMPORARY.guard.apply(run);
-    await prepareAll(run);
+    await prepareAll(run, 'now');
     return leavePrepared(run, 'No replica is stopped, and the movers keep up by themselves.');
   }
 
@@ -101,7 +101,7 @@ export async function execute(run: Run): Promise<Ending> {
     if (pendingIn(operation).some(({ volumes }) => volumes.some(changesInPlace))) await TEMPORARY.pause.apply(run);
     await everyMethod(run, 'inUse');
     await TEMPORARY.guard.apply(run);
-    await prepareAll(run);
+    await prepareAll(run, 'once');
     const deferred = await queue.takeTurns();
     if (deferred) return leavePrepared(run, `${deferred} The rest stays prepared.`);
     await finishPin(run);

@@ -3,6 +3,7 @@ import type { RunEventBody } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
 import { setKey } from '../model/marks.ts';
 import type { SetResult } from '../plan/outcome.ts';
+import { Mirror } from '../run/mirror.ts';
 import type { Run } from '../run/run.ts';
 import { reportServing } from '../run/serving.ts';
 import { addressOf, type Session } from '../run/session.ts';
@@ -27,10 +28,12 @@ export async function withRun<T>(
   operation: Operation,
   work: (run: Run) => Promise<T>,
 ): Promise<T> {
-  const { cluster, lock, journal, save } = locked;
+  const { lock, journal, save } = locked;
   const { namespace, name } = journal;
   const over = new AbortController();
-  const changes = watchChanges(cluster, journal, over.signal);
+  const mirror = new Mirror(locked.cluster, namespace);
+  const { cluster } = mirror;
+  const changes = watchChanges(mirror, journal, over.signal);
 
   function emit(event: RunEventBody): void {
     if (event.type === 'finding') result.findings.push(event.finding);
@@ -39,6 +42,7 @@ export async function withRun<T>(
 
   const runWith = (signal: AbortSignal, timeoutSeconds: number): Run => ({
     cluster,
+    mirror,
     address: addressOf(session, namespace),
     namespace,
     name,

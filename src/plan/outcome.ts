@@ -1,4 +1,5 @@
 import type { Finding } from '../model/finding.ts';
+import type { Span } from '../model/span.ts';
 import type { Plan } from './plan.ts';
 
 export type Outcome = 'planned' | 'done' | 'waiting' | 'unchanged' | 'refused' | 'failed' | 'interrupted';
@@ -10,7 +11,27 @@ export interface ReplicaResult {
   downtimeSeconds: number;
   node?: string;
   zone?: string;
+  /** The latest estimate, which for a replica that has had its turn is the promise. */
+  expectedDowntime?: Span;
+  finalCopySeconds?: number;
   verifiedBytes?: number;
+  /** What the final copy wrote block by block. */
+  writtenBytes?: number;
+}
+
+/** What is known before anything is done, of the replicas that have yet to restart. */
+export interface Forecast {
+  /** To be copied. Without figures from the kubelets or the movers, it is the volumes' capacity. */
+  data?: { bytes: number; isCapacity: boolean };
+  /** Of the whole run, with copies at `assumedRate`. */
+  seconds?: number;
+  assumedRate?: number;
+  /** Of the replica that is down the longest. */
+  downtime?: Span;
+  /** What `downtime` leaves out, since only the run can measure it. */
+  unknown: ('changes' | 'attach' | 'refill')[];
+  /** What `changes` would add if every file changed. */
+  worstCaseSeconds?: number;
 }
 
 export interface KeptVolume {
@@ -27,6 +48,7 @@ export interface SetResult {
   name: string;
   outcome: Outcome;
   plan?: Plan;
+  forecast?: Forecast;
   findings: Finding[];
   replicas: ReplicaResult[];
   kept: KeptVolume[];

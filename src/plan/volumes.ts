@@ -31,7 +31,7 @@ export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
   bytesOf(a.size) === bytesOf(b.size) && a.storageClass === b.storageClass && a.attributesClass === b.attributesClass;
 
 export function copyOf({ spec }: Claim): VolumeAction {
-  return { action: 'copy', warm: spec.volumeMode !== 'Block' && !spec.accessModes?.includes('ReadWriteOncePod') };
+  return { action: 'copy', warm: !spec.accessModes?.includes('ReadWriteOncePod') };
 }
 
 export function keep({ template, claimName, claim }: ClaimedVolume, reason?: string): VolumePlan {

@@ -5,7 +5,7 @@ import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
 import type { Session } from '../run/session.ts';
 
-type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'pauseDeployment'>;
+type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'helperImage' | 'pauseDeployment'>;
 
 const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string } = {
   allowCopy: () => '--allow-copy',
@@ -21,6 +21,11 @@ const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string }
   bytesPerSecond: (rate) => `--bwlimit ${rate}`,
   moverPullSecret: (name) => `--mover-pull-secret ${shellWord(String(name))}`,
 };
+
+const IMAGES = [
+  ['moverImage', 'mover'],
+  ['helperImage', 'helper'],
+] as const;
 
 /** Names every setting that comes from the journal, and isn't the default. Anyone in the namespace may have put it there. */
 export function inheritedOverrides({ given }: Session, inherited: JournaledSettings): Finding[] {
@@ -56,11 +61,16 @@ export function inheritedFindings(
       message: `The operation began with --${flag}, and commands are never run from the journal.`,
       fix: `Give --${flag} COMMAND again.`,
     }));
-  if (!work.copies || given.moverImage !== undefined || settings.moverImage === settingsFrom({}).moverImage)
-    return findings;
-  const message = `The journal names the mover image ${settings.moverImage}, which will mount the volumes.`;
+  const named = IMAGES.filter(
+    ([key]) => work.copies && !given[key] && settings[key] && settingsFrom(given, settings)[key] === settings[key],
+  ).filter(([key]) => settings[key] !== settingsFrom({})[key]);
   return [
     ...findings,
-    { id: 'journal-image', severity: 'warning', message, fix: 'To use another, give --mover-image.' },
+    ...named.map(([key, role]): Finding => ({
+      id: 'journal-image',
+      severity: 'warning',
+      message: `The journal names the ${role} image ${settings[key]}, which will mount the volumes.`,
+      fix: `To use another, give --${role}-image.`,
+    })),
   ];
 }

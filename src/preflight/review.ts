@@ -1,5 +1,5 @@
 import type { Journal } from '../journal/record.ts';
-import { hasErrors, type Finding } from '../model/finding.ts';
+import { hasErrors } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { replicasOf } from '../model/replicas.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -10,6 +10,7 @@ import { isEmpty } from '../plan/plan.ts';
 import type { Planned } from '../plan/planner.ts';
 import type { Session } from '../run/session.ts';
 import { dryRunFindings } from './dry-runs.ts';
+import { forecastFor } from './forecast.ts';
 import { journalSizeFindings } from './journal-size.ts';
 import { inspectOwners } from './owners.ts';
 import { permissionFindings } from './permissions.ts';
@@ -27,15 +28,16 @@ export async function review(
   { cluster }: Session,
   draft: Draft,
   journal: Journal,
-): Promise<{ findings: Finding[]; next: SetResult['next'] }> {
+): Promise<Pick<SetResult, 'findings' | 'next' | 'forecast'>> {
   const { snapshot, goal, settings, plan } = draft;
   const replicas = replicasOf(snapshot.set, snapshot);
   const checked = [...draft.findings, ...runChecks({ snapshot, replicas, goal, settings, plan })];
   if (isEmpty(plan)) return { findings: withOverrides(checked, settings.accept), next: [] };
 
-  const [access, owners] = await Promise.all([
+  const [access, owners, { forecast, findings: outlook }] = await Promise.all([
     permissionFindings(cluster, plan.namespace, abilitiesFor(plan, settings)),
     inspectOwners(cluster, snapshot, plan, settings),
+    forecastFor(cluster, plan, settings, snapshot),
   ]);
   const known = withOverrides([...access, ...checked, ...journalSizeFindings(journal, draft)], settings.accept);
   // Dry runs of a plan that is refused already would only say the same in other words.
@@ -47,7 +49,8 @@ export async function review(
         readmissionFindings(cluster, snapshot, plan),
       ]);
   return {
-    findings: [...known, ...withOverrides([...rehearsed.flat(), ...owners.findings], settings.accept)],
+    findings: [...known, ...withOverrides([...rehearsed.flat(), ...owners.findings, ...outlook], settings.accept)],
+    forecast,
     next: owners.next,
   };
 }

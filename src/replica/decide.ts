@@ -40,7 +40,9 @@ function disturbance(facts: Facts, plan: TurnPlan): Setback | undefined {
   if (!facts.serves || plan.newVolumes === 'none') return undefined;
   if (facts.scale === 'gone') return 'set-gone';
   if (facts.rolling) return 'rollout';
-  return facts.peersReady ? undefined : 'peer-down';
+  if (!facts.peersReady) return 'peer-down';
+  // After the final pass, going on takes no longer than going back.
+  return facts.limit === 'downtime' && !facts.done.has('sync') ? 'overrun' : undefined;
 }
 
 const stopping: Rule = (facts, intent, plan) => {

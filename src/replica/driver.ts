@@ -3,7 +3,8 @@ import { isAtRest, mayBeHeld, type Phase } from '../journal/phase.ts';
 import { Problem } from '../model/problem.ts';
 import type { ReplicaPlan } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
-import { TurnVoided } from '../run/setbacks.ts';
+import { Overrun, TurnVoided } from '../run/setbacks.ts';
+import { prepareVolumes } from '../volumes/methods.ts';
 import { decide } from './decide.ts';
 import { announce, noteEntry } from './entry.ts';
 import type { Intent, Move, Step, WaitReason } from './machine.ts';
@@ -11,7 +12,7 @@ import { observe, type Observation } from './observe.ts';
 import { isPodHeld } from './safety.ts';
 import { STEPS } from './steps/all.ts';
 import { newTurn, type Turn } from './turn.ts';
-import { deferralOf, problemOf, rolloutWarning, stillHeld, waitOf } from './wording.ts';
+import { deferralOf, notBackUp, problemOf, rolloutWarning, stillHeld, waitOf } from './wording.ts';
 
 export type TurnOutcome =
   | { is: 'over' }
@@ -22,7 +23,10 @@ export type TurnOutcome =
 const MOST_TRIES: Partial<Record<Step, number>> = { prepare: 10, gate: 10, arm: 10, switchover: 2, withdraw: 3 };
 /** They need no save: a later process comes to the same from the phase before. */
 const UNSAVED: Phase[] = ['syncing', 'confirming'];
-const SUPERVISE_EVERY_MS = 5000;
+const MIRRORED: Phase[] = ['syncing', 'fencing', 'rebinding', 'releasing'];
+/** They begin with an act that can't be taken back lightly. `condemn` has just seen to that for `rebinding`. */
+const FRESH_ON_ENTRY: Phase[] = ['fencing', 'releasing'];
+const SUPERVISE_EVERY_MS = { capped: 100, uncapped: 5000 };
 
 /** Takes one replica through its turn. It is the only writer of the phase. */
 class Driver {
@@ -49,6 +53,7 @@ class Driver {
         if (outcome && !this.#setback) return outcome;
         if (outcome) break;
       } catch (error) {
+        this.#run.mirror.close();
         if (error instanceof LockLost) throw error;
         const isHeld = mayBeHeld(this.#turn.record.phase);
         if (this.#intent === 'forward') [this.#setback, this.#intent] = [error, 'abort'];
@@ -57,6 +62,11 @@ class Driver {
     }
     if (!(this.#setback instanceof TurnVoided)) throw this.#setback;
     this.#run.emit({ type: 'note', message: this.#setback.message });
+    if (this.#setback instanceof Overrun) {
+      if (this.#turn.record.stoppedAt !== undefined) throw notBackUp(this.#turn, this.#setback);
+      await prepareVolumes(this.#run, this.#turn.replica, 'begun');
+      return { is: 'deferred', why: this.#setback.message };
+    }
     return { is: 'voided', setback: this.#setback };
   }
 
@@ -117,9 +127,10 @@ class Driver {
   /** A long step of an outage is cut short as soon as the machine would no longer take it. */
   async #supervised(run: Run, step: Step): Promise<void> {
     const over = new AbortController();
+    const everyMs = SUPERVISE_EVERY_MS[run.settings.maxDowntimeSeconds === undefined ? 'uncapped' : 'capped'];
     const supervise = async (): Promise<void> => {
       for (let changes = run.servingChanges.count(); ;) {
-        await run.servingChanges.after(changes, SUPERVISE_EVERY_MS, over.signal);
+        await run.servingChanges.after(changes, everyMs, over.signal);
         if (over.signal.aborted) return;
         changes = run.servingChanges.count();
         const { move, seen } = await this.#look(run);
@@ -138,10 +149,12 @@ class Driver {
   async #enter(run: Run, phase: Phase, seen: Observation): Promise<void> {
     const turn = this.#turn;
     const former = turn.record.phase;
-    noteEntry(turn, phase, seen);
+    noteEntry(run, turn, phase, seen);
     turn.record.phase = phase;
     Object.assign(turn, { done: new Set(), inherited: false });
-    if (!UNSAVED.includes(phase)) await run.save();
+    if (!MIRRORED.includes(phase)) run.mirror.close();
+    if (!UNSAVED.includes(phase))
+      await Promise.all([run.save(), FRESH_ON_ENTRY.includes(phase) && run.mirror.refresh()]);
     announce(run, turn, former);
   }
 }

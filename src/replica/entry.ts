@@ -8,7 +8,8 @@ import { holdIdOf } from './steps/hold.ts';
 import type { Turn } from './turn.ts';
 
 /** What is journaled together with a new phase. */
-export function noteEntry({ record, plan }: Turn, phase: Phase, { pod, set, facts }: Observation): void {
+export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Phase, seen: Observation): void {
+  const { pod, set, facts } = seen;
   if (record.phase === 'pending' && phase === 'stopping' && set) {
     record.holdId = holdIdOf(pod, set);
     record.wasServing = facts.serves;
@@ -16,6 +17,10 @@ export function noteEntry({ record, plan }: Turn, phase: Phase, { pod, set, fact
     if (facts.serves) record.stoppedAt = Date.now();
   }
   if (phase === 'syncing' && plan.newVolumes !== 'none') record.frozenAt = record.stoppedAt ?? Date.now();
+  if (phase === 'syncing' && record.stoppedAt && !facts.inherited) {
+    record.stopSeconds = (Date.now() - record.stoppedAt) / 1000;
+  }
+  if (phase === 'releasing' && steering?.cordon.length) run.operation.cordons = true;
   if (phase === 'restoring' || phase === 'pending') record.escaped = undefined;
   if (record.phase === 'confirming' && phase === 'pending' && plan.newVolumes !== 'none') record.onlyMoves = true;
 }

@@ -53,6 +53,7 @@ export interface Facts {
   othersWait: boolean;
   /** This process has run the switchover. */
   failedOver: boolean;
+  /** While it is down, `downtime` means that it must go back now to stay within the cap. */
   limit: 'none' | 'deadline' | 'downtime';
   /** What else stands against the stop: a disruption budget, or its node, or another pod on its claim. */
   obstacle: 'none' | 'budget' | 'other';
@@ -102,6 +103,7 @@ export type Setback =
   | 'peer-down'
   | 'rollout'
   | 'not-cleared'
+  | 'overrun'
   | 'hold-lost'
   | 'node-lost'
   | 'claim-shared'

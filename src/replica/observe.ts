@@ -6,6 +6,7 @@ import type { Claim, Pod, StatefulSet } from '../model/objects.ts';
 import { isNodeReady, isReady } from '../model/pods.ts';
 import { ordinalsOf } from '../model/replicas.ts';
 import { comingRestarts } from '../model/rollout.ts';
+import { comebackOf } from '../plan/outage.ts';
 import { FEWEST_TO_REBUILD } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import { QUIET, type Facts, type Intent } from './machine.ts';
@@ -69,6 +70,12 @@ function limitOf({ settings }: Run, estimate = 0): Facts['limit'] {
   return estimate > (settings.maxDowntimeSeconds ?? Infinity) ? 'downtime' : 'none';
 }
 
+/** How long the outage will have lasted at least, if the turn goes on. */
+export function leastOutage({ record, outage, syncEndsAt = 0 }: Turn): number {
+  const lasted = (Math.max(Date.now(), syncEndsAt) - (record.stoppedAt ?? Date.now())) / 1000;
+  return lasted + (outage ? comebackOf(outage) : 0);
+}
+
 async function observePending(run: Run, turn: Turn): Promise<Partly> {
   const { replica } = turn;
   const { pods, facts, ...seen } = await observeSet(run, turn);
@@ -95,7 +102,7 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
       leader,
       othersWait: awaitingTurn(run.operation).length > 1,
       failedOver: turn.tries.has('switchover'),
-      limit: limitOf(run, serves && isPrepared ? turn.downtimeEstimate : undefined),
+      limit: limitOf(run, serves ? turn.record.expected?.[isPrepared ? 'high' : 'floor'] : undefined),
       obstacle: obstacle ? (obstacle.isBudget ? 'budget' : 'other') : 'none',
     },
   };
@@ -130,7 +137,8 @@ async function observeHeld(run: Run, turn: Turn, intent: Intent): Promise<Partly
   ]);
   const nodeName = phase === 'stopping' ? seen.pod?.spec.nodeName : undefined;
   const nodeLost = !!nodeName && !isNodeReady(nodeName === knownNode ? node : await readNode(run, nodeName));
-  return { ...seen, ...claims, facts: { ...seen.facts, ...claims?.facts, nodeLost } };
+  const limit = leastOutage(turn) > (run.settings.maxDowntimeSeconds ?? Infinity) ? 'downtime' : 'none';
+  return { ...seen, ...claims, facts: { ...seen.facts, ...claims?.facts, nodeLost, limit } };
 }
 
 async function observePhase(run: Run, turn: Turn, intent: Intent): Promise<Partly> {
@@ -141,7 +149,7 @@ async function observePhase(run: Run, turn: Turn, intent: Intent): Promise<Partl
   return { facts: { placement: misplacement(run, turn.replica) ? wrong : 'right' } };
 }
 
-/** Everything that `decide` goes by, freshly read. */
+/** Everything that `decide` goes by. */
 export async function observe(run: Run, turn: Turn, intent: Intent): Promise<Observation> {
   const seen = await observePhase(run, turn, intent);
   const { record, done, inherited } = turn;

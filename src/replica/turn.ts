@@ -1,6 +1,7 @@
 import { recordOf } from '../journal/progress.ts';
 import type { ReplicaRecord } from '../journal/record.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
+import type { OutageParts } from '../plan/outage.ts';
 import { copies, rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import type { Steering } from '../temporary/cordon.ts';
@@ -22,8 +23,14 @@ export interface Turn {
   /** As last seen. They only say what to read next, so that it can all be read at once. */
   pod?: Pod;
   set?: StatefulSet;
-  downtimeEstimate?: number;
+  /** What its estimate was made of. */
+  outage?: OutageParts;
   steering?: Steering;
+  /** Back to its node, on its old volumes, in case it has to give up for `--max-downtime`. */
+  steeringBack?: Steering;
+  /** Milliseconds since 1970: the earliest that the final pass can end, and when the hold came off. */
+  syncEndsAt?: number;
+  releasedAt?: number;
 }
 
 function newVolumesOf(replica: ReplicaPlan): TurnPlan['newVolumes'] {

@@ -4,10 +4,11 @@ import type { Finding } from '../model/finding.ts';
 import { isFinished } from '../model/pods.ts';
 import { messageOf, Problem } from '../model/problem.ts';
 import { ordinalsOf } from '../model/replicas.ts';
+import { formatSpan } from '../model/span.ts';
 import { count, listOf } from '../model/wording.ts';
 import { FEWEST_TO_REBUILD } from '../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../run/run.ts';
-import { TurnVoided } from '../run/setbacks.ts';
+import { Overrun, TurnVoided } from '../run/setbacks.ts';
 import type { Setback, WaitReason } from './machine.ts';
 import type { Observation } from './observe.ts';
 import { holdLost } from './steps/hold.ts';
@@ -38,10 +39,23 @@ export function waitOf(
   }
 }
 
-export function deferralOf({ replica, downtimeEstimate = 0 }: Turn, { facts }: Observation): string {
-  return facts.limit === 'deadline'
+export function deferralOf({ replica, record }: Turn, { facts }: Observation): string {
+  return facts.limit === 'deadline' || !record.expected
     ? `--deadline had passed before ${replica.name}'s turn.`
-    : `${replica.name} would be down for about ${formatDuration(downtimeEstimate)}, longer than --max-downtime.`;
+    : `${replica.name} would be down for ${formatSpan(record.expected)}, which may be longer than --max-downtime.`;
+}
+
+function overrunOf({ settings }: Run, turn: Turn): Overrun {
+  const { replica, record, syncEndsAt = 0 } = turn;
+  const since = (moment: number): string => formatDuration((moment - (record.stoppedAt ?? moment)) / 1000);
+  const what = record.phase === 'stopping' ? 'it was still shutting down' : 'its final copy had not ended';
+  const why =
+    syncEndsAt > Date.now()
+      ? `its final copy could not have ended before ${since(syncEndsAt)}`
+      : `${what} after ${since(Date.now())}`;
+  const expected = record.expected ? `, where ${formatSpan(record.expected)} in all was expected` : '';
+  const cap = formatDuration(settings.maxDowntimeSeconds ?? 0);
+  return new Overrun(`${replica.name} went back to its old volume, for --max-downtime ${cap}: ${why}${expected}.`);
 }
 
 export const rolloutWarning = ({ replica }: Turn, { rolled = [] }: Observation): Finding => ({
@@ -52,7 +66,8 @@ export const rolloutWarning = ({ replica }: Turn, { rolled = [] }: Observation):
 });
 
 /** A `TurnVoided` lets the turn begin again. Anything else ends the run, once the replica is back. */
-export function problemOf(setback: Setback, run: Run, { replica }: Turn, seen: Observation): Problem {
+export function problemOf(setback: Setback, run: Run, turn: Turn, seen: Observation): Problem {
+  const { replica } = turn;
   const { name } = replica;
   const failure = (message: string, details: Problem['details']): Problem => new Problem('failed', message, details);
   switch (setback) {
@@ -75,6 +90,8 @@ export function problemOf(setback: Setback, run: Run, { replica }: Turn, seen: O
       return new TurnVoided(`${name}'s turn begins again once the rollout is over.`);
     case 'not-cleared':
       return new TurnVoided(`${name} had not stopped yet, so its turn begins again.`);
+    case 'overrun':
+      return overrunOf(run, turn);
     case 'hold-lost':
       return holdLost(replica);
     case 'node-lost':
@@ -120,3 +137,9 @@ export function stillHeld({ replica }: Turn, cause: unknown, error: unknown, ref
       details.fix ?? (refusal && 'Its old volume is whole, but its old claim is refused. Lift that quota or policy.'),
   });
 }
+
+export const notBackUp = ({ replica }: Turn, cause: Problem): Problem =>
+  new Problem('failed', `${cause.message} It has not become Ready there.`, {
+    id: 'unready-replica',
+    fix: `Look at the events and the log of ${replica.name}.`,
+  });

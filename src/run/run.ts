@@ -5,6 +5,7 @@ import type { Address } from '../model/command-line.ts';
 import type { RunEventBody, Wait } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
 import type { KubeObject, ObjectRef } from '../model/objects.ts';
+import type { Mirror } from './mirror.ts';
 import type { ChangeCount } from './watches.ts';
 
 /** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
@@ -18,6 +19,8 @@ export const waitFor = (reason: string, clusterSaid?: string): { wait: Wait } =>
 export interface Run {
   /** Its writes fail once the lock is lost. */
   readonly cluster: Cluster;
+  /** While it is open, it answers most reads of `cluster`. */
+  readonly mirror: Mirror;
   readonly address: Address;
   /** The StatefulSet's. */
   readonly namespace: string;

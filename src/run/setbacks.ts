@@ -13,3 +13,6 @@ export class DeadEnd extends Problem {
     super('failed', message, details);
   }
 }
+
+/** The replica's outage would have passed `--max-downtime`. */
+export class Overrun extends TurnVoided {}

@@ -1,11 +1,12 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { CLAIMS, PODS, STATEFULSETS } from '../cluster/kinds.ts';
+import type { OnChange } from '../cluster/cluster.ts';
+import { CLAIMS, PODS, STATEFULSETS, type Kind } from '../cluster/kinds.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { isTemporary, SET_LABEL } from '../model/marks.ts';
-import type { KubeObject, Pod, StatefulSet } from '../model/objects.ts';
+import type { KubeObject, StatefulSet } from '../model/objects.ts';
 import { isReady } from '../model/pods.ts';
+import type { Mirror } from './mirror.ts';
 
-/** Watches only wake a wait up. What it then decides comes from a fresh read, never from a cache. */
+/** Wakes a wait up, which then reads what it needs. */
 export interface ChangeCount {
   /** How many changes there have been. */
   count(): number;
@@ -41,15 +42,16 @@ function counter(): ChangeCount & { add(): void } {
 
 /** `serving` has only those changes that may alter how many replicas serve. */
 export function watchChanges(
-  cluster: Cluster,
+  mirror: Mirror,
   { namespace, name }: SetRef,
   signal: AbortSignal,
 ): Record<'all' | 'serving', ChangeCount> {
   const [all, serving] = [counter(), counter()];
   const lastSeen = new Map<string, unknown>();
   const notice =
-    <T extends KubeObject>(bearingOnService?: (object: T) => unknown) =>
-    (object?: T): void => {
+    <T extends KubeObject>(kind: Kind<T>, bearingOnService?: (object: T) => unknown): OnChange<T> =>
+    (object, isGone) => {
+      mirror.follow(kind)(object, isGone);
       if (object && !object.metadata.name.includes(name) && object.metadata.labels?.[SET_LABEL] !== name) return;
       all.add();
       if (!object) return serving.add();
@@ -59,8 +61,14 @@ export function watchChanges(
       lastSeen.set(object.metadata.name, now);
     };
   const generationOf = ({ metadata }: StatefulSet): string => `${metadata.uid} ${metadata.generation}`;
-  cluster.watch(PODS, { namespace }, notice<Pod>(isReady), signal);
-  cluster.watch(CLAIMS, { namespace }, notice(), signal);
-  cluster.watch(STATEFULSETS, { namespace, fieldSelector: `metadata.name=${name}` }, notice(generationOf), signal);
+  const { cluster } = mirror;
+  cluster.watch(PODS, { namespace }, notice(PODS, isReady), signal);
+  cluster.watch(CLAIMS, { namespace }, notice(CLAIMS), signal);
+  cluster.watch(
+    STATEFULSETS,
+    { namespace, fieldSelector: `metadata.name=${name}` },
+    notice(STATEFULSETS, generationOf),
+    signal,
+  );
   return { all, serving };
 }

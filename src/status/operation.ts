@@ -8,9 +8,9 @@ import type { Pod } from '../model/objects.ts';
 import { isFinished } from '../model/pods.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { capacityOf } from '../model/replicas.ts';
-import { coldDowntime } from '../mover/estimate.ts';
 import { CLAIM_ANNOTATION } from '../mover/names.ts';
 import { readReport, type MoverReport } from '../mover/report.ts';
+import { coldCopyTime, finalPassTime } from '../plan/copy-time.ts';
 import { hasWork, needsTurn, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
 import type { CopyStatus, OperationStatus, SetStatus, TurnStatus } from './report.ts';
 
@@ -34,7 +34,7 @@ function warmCopy({ survey, operation }: Scene, claim: string, mover: Pod): Copy
   if (mover.status?.phase !== 'Running') return { claim, state: 'starting' };
   const log = survey.moverLogs.get(keyOf(mover));
   if (log === undefined) return { claim, state: 'unknown' };
-  const report = readReport(log, operation.settings.verify);
+  const report = readReport(log);
   if (!report) return { claim, state: 'starting' };
   const state = copyState(report);
   if (state === 'lost') return { claim, state };
@@ -44,8 +44,8 @@ function warmCopy({ survey, operation }: Scene, claim: string, mover: Pod): Copy
     bytesDone: report.bytesDone,
     bytesTotal: report.bytesTotal,
     behindSeconds: report.lastPassAt === undefined ? undefined : Math.max(0, (survey.now - report.lastPassAt) / 1000),
-    behindBytes: report.bytesBehind,
-    addedDowntimeSeconds: report.downtimeSeconds,
+    behindBytes: report.backlog?.behind.bytes,
+    addedDowntimeSeconds: report.backlog && finalPassTime(report.backlog, operation.settings.verify).high,
   };
 }
 
@@ -55,7 +55,7 @@ function copiesOf(scene: Scene, volume: VolumePlan): CopyStatus[] {
   const { claim } = volume;
   if (!volume.warm) {
     const bytes = survey.usage.get(`${objects.namespace}/${claim}`)?.usedBytes ?? Number(bytesOf(volume.from.size));
-    return [{ claim, state: 'cold', addedDowntimeSeconds: coldDowntime(bytes) }];
+    return [{ claim, state: 'cold', addedDowntimeSeconds: coldCopyTime(bytes).high }];
   }
   const mover = objects.movers.find(
     ({ metadata: { labels, annotations } }) =>

@@ -13,6 +13,8 @@ import { deadAmong } from './holders.ts';
 export interface Steering {
   cordon: string[];
   open: string[];
+  /** The pod may land elsewhere, at the cost of some time. */
+  isOptional?: boolean;
   /** When it was worked out, by `performance.now()`. */
   at: number;
 }
@@ -21,6 +23,8 @@ export interface Steering {
 const SCHEDULER_LAG_MS = 100;
 /** Two runs that have both given way start again at different moments. */
 const LONGEST_GIVING_WAY_MS = 500;
+
+const HOLDERS_PATH = `/metadata/annotations/${CORDONED_BY.replace('/', '~1')}`;
 
 const holdersPatch = (holders: string[]): object => ({
   annotations: { [CORDONED_BY]: holders.length > 0 ? JSON.stringify(holders) : null },
@@ -63,6 +67,39 @@ async function probeOpening(run: Run, { open }: Steering): Promise<Probe<undefin
 export const awaitOpening = (run: Run, replica: string, steering: Steering): Promise<void> =>
   run.until(replica, () => probeOpening(run, steering));
 
+/** Whether roles and admission policies let us cordon a node. */
+export async function mayCordon(run: Run, name: string): Promise<boolean> {
+  const patch = { metadata: holdersPatch([setKey(run.namespace, run.name)]), spec: { unschedulable: true } };
+  try {
+    await run.cluster.patch(NODES, { name }, patch, { dryRun: true });
+    return true;
+  } catch (error) {
+    if (isApiError(error)) return false;
+    throw error;
+  }
+}
+
+/** One request for a node that nobody has cordoned. */
+async function cordonOne(run: Run, name: string, holder: string): Promise<void> {
+  const patch = [
+    { op: 'test', path: '/spec/unschedulable', value: null },
+    { op: 'add', path: HOLDERS_PATH, value: JSON.stringify([holder]) },
+    { op: 'add', path: '/spec/unschedulable', value: true },
+  ];
+  if (!(await tryPatch(run, name, patch))) await run.update(NODES, { name }, (node) => cordonPatch(node, holder));
+}
+
+/** False if the node isn't as the patch expects. A refusal matters only if it turns out to need the change. */
+async function tryPatch(run: Run, name: string, patch: object[]): Promise<boolean> {
+  try {
+    await run.cluster.patch(NODES, { name }, patch, { type: 'json' });
+    return true;
+  } catch (error) {
+    if (isApiError(error, 403, 404, 409, 422)) return false;
+    throw error;
+  }
+}
+
 /**
  * Two runs can each cordon the other's destination, and would then wait for their pods for ever.
  * Each looks after it has cordoned, so at least one of them sees that, and gives way.
@@ -75,10 +112,13 @@ export async function ensureCordoned(run: Run, replica: string, steering: Steeri
   const holder = setKey(run.namespace, run.name);
   for (;;) {
     await inParallel(cordon, REQUESTS_AT_ONCE, (name) =>
-      run.update(NODES, { name }, (node) => cordonPatch(node, holder)),
+      cordonOne(run, name, holder).catch((error: unknown) => {
+        if (!steering.isOptional || !isApiError(error)) throw error;
+      }),
     );
     const [opening] = await Promise.all([probeOpening(run, steering), sleep(SCHEDULER_LAG_MS)]);
     if ('done' in opening) return;
+    run.mirror.close();
     await inParallel(cordon, REQUESTS_AT_ONCE, (name) => uncordon(run, name, holder));
     await sleep(Math.random() * LONGEST_GIVING_WAY_MS);
     await awaitOpening(run, replica, steering);
@@ -87,20 +127,15 @@ export async function ensureCordoned(run: Run, replica: string, steering: Steeri
 
 /** One request where we are the only holder. A resourceVersion would conflict with the taint that follows a cordon. */
 async function uncordon(run: Run, name: string, holder: string): Promise<void> {
-  const path = `/metadata/annotations/${CORDONED_BY.replace('/', '~1')}`;
   const patch = [
-    { op: 'test', path, value: JSON.stringify([holder]) },
-    { op: 'remove', path },
+    { op: 'test', path: HOLDERS_PATH, value: JSON.stringify([holder]) },
+    { op: 'remove', path: HOLDERS_PATH },
     { op: 'add', path: '/spec/unschedulable', value: false },
   ];
-  try {
-    await run.cluster.patch(NODES, { name }, patch, { type: 'json' });
-  } catch (error) {
-    if (!isApiError(error, 404, 409, 422)) throw error;
-    const node = await run.update(NODES, { name }, (found) => uncordonPatch(found, holder));
-    for (const dead of await deadAmong(run, node ? cordonHolders(node) : [])) {
-      await run.update(NODES, { name }, (found) => uncordonPatch(found, dead));
-    }
+  if (await tryPatch(run, name, patch)) return;
+  const node = await run.update(NODES, { name }, (found) => uncordonPatch(found, holder));
+  for (const dead of await deadAmong(run, node ? cordonHolders(node) : [])) {
+    await run.update(NODES, { name }, (found) => uncordonPatch(found, dead));
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Span } from '../model/span.ts';
 import type { CopyProgress, ReplicaStep, RunEvent, Wait } from '../model/events.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
 import { hasWork, replacesVolume, volumesOf, type ReplicaPlan } from '../plan/plan.ts';
@@ -20,7 +21,7 @@ export interface Row {
   detail?: string;
   progress?: CopyProgress;
   wait?: OpenWait;
-  expectedDowntime?: number;
+  expectedDowntime?: Span;
   downSince?: number;
   downtimeSeconds?: number;
   /** The steps that it has left behind, and the seconds spent in each. */
@@ -137,7 +138,7 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
     case 'progress':
       return onRow(event.replica, () => ({ progress: event.progress }));
     case 'estimate':
-      return onRow(event.replica, () => ({ expectedDowntime: event.downtimeSeconds }));
+      return onRow(event.replica, () => ({ expectedDowntime: event.downtime }));
     case 'waiting': {
       const { reason, clusterSaid } = event.wait;
       if (SAID_BY_THE_STEP.test(reason) && !clusterSaid) return onWait(event.replica);

@@ -1,3 +1,4 @@
+import { formatSpan } from '../model/span.ts';
 import type { RunEvent } from '../model/events.ts';
 import { advance, rowOf, type RunBoard, type OpenWait, type Row } from './board.ts';
 import { findingLines } from './findings.ts';
@@ -82,7 +83,7 @@ export class RunLog {
       case 'placed':
         return was?.node === row?.node ? [] : say(`on node ${event.node}${event.zone ? ` (${event.zone})` : ''}`);
       case 'estimate':
-        return limited('', `expect ${clockText(Math.ceil(event.downtimeSeconds))} of downtime`);
+        return limited('', `expect ${formatSpan(event.downtime)} of downtime`);
       case 'waiting': {
         const wait = (row ?? board.sets[event.set])?.wait;
         return wait ? limited(JSON.stringify(event.wait), waitLine(wait, event.at)) : [];

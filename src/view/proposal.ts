@@ -7,6 +7,7 @@ import { paint } from './colour.ts';
 import { field, type Entry } from './fields.ts';
 import { volumesTotal, volumeTable } from './kept-volumes.ts';
 import { findingLines } from './findings.ts';
+import { forecastFields } from './forecast.ts';
 import { findingsOf } from './run-findings.ts';
 import { clean, paragraphs } from './text.ts';
 import { totalsOf } from './totals.ts';
@@ -65,6 +66,7 @@ function costFields(sets: SetResult[], width: number): string[] {
   const pace = restarts > 1 ? ', one replica at a time' : '';
   return [
     ...field('Restarts', [restarts > 0 ? `${restarts}${pace}` : 'none'], width),
+    ...forecastFields(sets, width),
     ...field('Storage', [extra.join(', ') || 'no extra', ...keeps], width),
   ];
 }

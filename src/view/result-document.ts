@@ -1,5 +1,6 @@
 import type { Finding } from '../model/finding.ts';
-import type { KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
+import type { Span } from '../model/span.ts';
+import type { Forecast, KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
 import type { ReplicaPlan, VolumePlan, VolumeShape } from '../plan/plan.ts';
 import { identityOf } from './run-findings.ts';
 import { allExtraBytes, totalsOf } from './totals.ts';
@@ -7,6 +8,17 @@ import { allExtraBytes, totalsOf } from './totals.ts';
 // Scripts depend on this format (docs/scripting.md), so each field is named here and no type is passed through.
 
 const rounded = (seconds: number): number => Math.round(seconds * 1000) / 1000;
+
+const range = ({ low, high }: Span): Span => ({ low: rounded(low), high: rounded(high) });
+
+const forecast = ({ data, seconds, downtime, unknown, worstCaseSeconds }: Forecast): object => ({
+  dataBytes: data?.bytes,
+  dataIsCapacity: data?.isCapacity,
+  seconds: seconds && rounded(seconds),
+  downtimeSeconds: downtime && range(downtime),
+  unknown,
+  worstCaseSeconds: worstCaseSeconds && rounded(worstCaseSeconds),
+});
 
 const finding = ({ id, severity, message, fix }: Finding): Finding => ({ id, severity, message, fix });
 
@@ -49,6 +61,7 @@ function planOf(set: SetResult): object | undefined {
   return {
     command,
     ...totals([set]),
+    forecast: set.forecast && forecast(set.forecast),
     replicas: replicas.map(replicaPlan),
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,
@@ -73,7 +86,7 @@ const volumeOf = ({ volume, claim, size, storageClass, keptAt }: KeptVolume): ob
 });
 
 const replicasOf = (set: SetResult): object[] =>
-  set.replicas.map(({ name, state, downtimeSeconds, node, zone, verifiedBytes }) => ({
+  set.replicas.map(({ name, state, downtimeSeconds, node, zone, verifiedBytes, writtenBytes, ...times }) => ({
     name,
     namespace: set.namespace,
     statefulSet: set.name,
@@ -82,6 +95,9 @@ const replicasOf = (set: SetResult): object[] =>
     node,
     zone,
     verifiedBytes,
+    writtenBytes,
+    expectedDowntimeSeconds: times.expectedDowntime && range(times.expectedDowntime),
+    finalCopySeconds: times.finalCopySeconds && rounded(times.finalCopySeconds),
   }));
 
 const detailsOf = (set?: SetResult): object => ({

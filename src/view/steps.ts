@@ -1,3 +1,4 @@
+import { formatSpan } from '../model/span.ts';
 import { formatDuration } from '../model/duration.ts';
 import type { CopyProgress, ReplicaStep } from '../model/events.ts';
 import { formatBytes } from '../model/quantity.ts';
@@ -28,7 +29,7 @@ export const waitText = ({ reason, since }: OpenWait, now: number): string =>
 
 export function stepText({ step, detail, expectedDowntime }: Row): string {
   const expected =
-    step === 'prepared' && expectedDowntime !== undefined && `expect ${clockText(Math.ceil(expectedDowntime))} down`;
+    step === 'prepared' && expectedDowntime !== undefined && `expect ${formatSpan(expectedDowntime)} down`;
   return [wordFor(step), detail, expected].filter(Boolean).join(', ');
 }
 

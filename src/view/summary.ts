@@ -1,3 +1,4 @@
+import { formatSpan, type Span } from '../model/span.ts';
 import { formatDuration } from '../model/duration.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { count } from '../model/wording.ts';
@@ -59,13 +60,16 @@ function changedTexts(sets: SetResult[]): string[] {
   ];
 }
 
+const promiseText = (actual: number, promised: Span | undefined): string =>
+  promised ? paint(actual > promised.high ? 'yellow' : 'dim', `, promised ${formatSpan(promised)}`) : '';
+
 function downtimeEntries({ scope, sets }: RunResult): Entry[] {
   const rows = sets.flatMap(({ namespace, replicas }) =>
     replicas
       .filter(({ downtimeSeconds }) => downtimeSeconds > 0)
-      .map(({ name, downtimeSeconds, verifiedBytes }) => [
+      .map(({ name, downtimeSeconds, expectedDowntime, verifiedBytes }) => [
         clean(scope === 'many' ? `${namespace}/${name}` : name),
-        formatDuration(downtimeSeconds),
+        formatDuration(downtimeSeconds) + promiseText(downtimeSeconds, expectedDowntime),
         verifiedBytes === undefined ? '' : paint('dim', `${formatBytes(verifiedBytes)} verified`),
       ]),
   );

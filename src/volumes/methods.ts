@@ -1,8 +1,9 @@
+import type { CopyTime } from '../plan/copy-time.ts';
 import type { ReplicaPlan, VolumePlan } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import { copy } from './copy/method.ts';
 import { expand } from './expand/method.ts';
-import type { TurnHooks, VolumeMethod } from './method.ts';
+import type { Depth, TurnHooks, VolumeMethod } from './method.ts';
 import { modify } from './modify/method.ts';
 import { rebuild } from './rebuild/method.ts';
 import { revert } from './revert/method.ts';
@@ -10,7 +11,7 @@ import { revert } from './revert/method.ts';
 /** In the order in which they act. */
 export const METHODS: Record<VolumePlan['action'], VolumeMethod> = { keep: {}, modify, expand, copy, rebuild, revert };
 
-const methodsOf = ({ volumes }: ReplicaPlan): VolumeMethod[] =>
+export const methodsOf = ({ volumes }: ReplicaPlan): VolumeMethod[] =>
   Object.entries(METHODS).flatMap(([name, method]) => (volumes.some(({ action }) => action === name) ? method : []));
 
 export async function eachMethod(run: Run, replica: ReplicaPlan, hook: keyof TurnHooks): Promise<void> {
@@ -23,9 +24,9 @@ export async function everyMethod(run: Run, hook: 'inUse' | 'cleanUp'): Promise<
 
 export const needsPreparing = (replica: ReplicaPlan): boolean => methodsOf(replica).some(({ prepare }) => prepare);
 
-/** Resolves to the estimate of the replica's downtime, if there is one. */
-export async function prepareVolumes(run: Run, replica: ReplicaPlan): Promise<number | undefined> {
-  let seconds = 0;
-  for (const method of methodsOf(replica)) seconds += (await method.prepare?.(run, replica)) ?? 0;
-  return seconds || undefined;
+/** Resolves to the time that they add to the replica's outage, if any. Only copies take time that can be measured. */
+export async function prepareVolumes(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+  let time: CopyTime | undefined;
+  for (const method of methodsOf(replica)) time = (await method.prepare?.(run, replica, depth)) ?? time;
+  return time;
 }

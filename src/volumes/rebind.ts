@@ -25,16 +25,15 @@ export interface Binding {
   ensureUnused(): Promise<void>;
 }
 
-/**
- * Starts a claim's deletion, with its volume safe. From then on no pod can start on it, and our finalizer keeps
- * the controller from making an empty one in its place, even if this process dies and the pod's hold is removed.
- */
+/** Keeps the controller from making an empty claim in its place, even if this process dies and the pod's hold is removed. */
+export const ensureClaimHeld = (run: Run, { metadata: { name, uid } }: Claim): Promise<Claim | undefined> =>
+  run.update(CLAIMS, refOf(run, name), (each) => (each.metadata.uid === uid ? withHold(each) : undefined));
+
+/** Starts a held claim's deletion, with its volume safe. From then on no pod can start on it. */
 export async function ensureCondemned(run: Run, claim: Claim, claimName: string): Promise<void> {
   const { uid, name } = claim.metadata;
   await run.until(undefined, async () => {
-    const found = await run.update(CLAIMS, refOf(run, name), (each) =>
-      each.metadata.uid === uid ? withHold(each) : undefined,
-    );
+    const found = await ensureClaimHeld(run, claim);
     if (!found || found.metadata.uid !== uid) return DONE;
     if (found.spec.volumeName) await ensureRetained(run, found.spec.volumeName, claimName, found);
     if (found.metadata.deletionTimestamp) return DONE;
@@ -96,6 +95,7 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
   };
 
   async function clearAway(claim: Claim): Promise<void> {
+    if (claim.metadata.uid !== original.metadata.uid) run.mirror.close();
     await binding.ensureUnused();
     await ensureCondemned(run, claim, markedAs);
     // A pod may have been scheduled just before the claim was condemned.
@@ -110,8 +110,16 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
   }
 
   let nudgedAt = performance.now();
+  let made: Claim | undefined;
   async function awaitBinder(claim: Claim): Promise<Probe<undefined>> {
     if (!volumeName) return DONE;
+    if (run.mirror.isOpen && claim.metadata.uid === made?.metadata.uid) {
+      // The binder writes the volume before the claim.
+      if (claim.status?.phase === 'Bound') return DONE;
+      if (performance.now() - nudgedAt < NUDGE_MS) return waitFor(`${name} to bind`);
+    }
+    // No watch tells of volumes.
+    run.mirror.close();
     const volume = await run.cluster.get(VOLUMES, { name: volumeName });
     if (!volume) throw new Problem('failed', `Volume ${volumeName}, of ${name}, no longer exists.`);
     if (claim.status?.phase === 'Bound' && isBoundTo(volume, claim)) return DONE;
@@ -131,9 +139,9 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
     if (claim) await clearAway(claim);
     else await reserve();
     try {
-      await run.cluster.create(CLAIMS, wanted);
+      made = await run.cluster.create(CLAIMS, wanted);
       nudgedAt = performance.now();
-      return waitFor(`${name} to bind`);
+      return volumeName ? waitFor(`${name} to bind`) : DONE;
     } catch (error) {
       if (!isApiError(error, 409) && !isStaleQuota(error)) throw error;
       claim = await readClaim(run, name);

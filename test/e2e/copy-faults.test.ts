@@ -40,7 +40,7 @@ test('a mover that is evicted while it copies, and another that dies during the 
   const result = await running.result;
 
   expectDone(result);
-  expect(result.stderr).toMatch(/expect \S+ of downtime/);
+  expect(result.stderr).toMatch(/expect \S+ to \S+ of downtime/);
   expect(moversSeen(world, 'source')).toHaveLength(3);
   expect(fs.readFileSync(`${await world.files('data-db-0')}/bulk`).equals(fs.readFileSync(`${old}/bulk`))).toBe(true);
   await expectMigrated(world, 'fast');
@@ -171,7 +171,8 @@ test('an image that cannot be pulled is named, and a provisioner that refuses is
   const replica = await remember(world);
 
   expectFinding(await world.run(`${TO_FAST} --mover-image missing.test/x:1`), 1, 'mover-image', /--mover-image/);
-  expectFinding(await world.run(`resume db --dry-run ${GO}`), 0, 'journal-image', /missing\.test\/x:1/);
+  const unnamed = { env: { STS_STORAGE_MOVER_IMAGE: '' } };
+  expectFinding(await world.run(`resume db --dry-run ${GO}`, unnamed), 0, 'journal-image', /missing\.test\/x:1/);
   expect((await world.run(`rollback db --mover-image missing.test/x:1 ${GO}`)).code).toBe(0);
   await world.expectNothingLeft();
   const tooLarge = await world.run(`migrate db --to-class capped --size 5Gi --timeout 10s ${GO}`);
@@ -194,7 +195,7 @@ test('a receiver that cannot be reached is named before the replica stops', asyn
     env.splice(
       env.findIndex(({ name }) => name === 'RECEIVER'),
       1,
-      { ...env.at(-1), name: 'RECEIVER' },
+      { ...env.find(({ name }) => name === 'POD_IP'), name: 'RECEIVER' },
     );
     await world.api.create(world.path('pods'), pod);
   });

@@ -120,14 +120,14 @@ test('several templates, a subPath, a long name and ordinals.start take one rest
 });
 
 test.for([
-  ['ReadWriteOncePod', { accessModes: ['ReadWriteOncePod'] }, 'a1'],
-  ['block', { volumeMode: 'Block' }, 'b1'],
+  ['ReadWriteOncePod', {}, 'a1'],
+  ['ReadWriteOncePod block', { volumeMode: 'Block' }, 'b1'],
 ] as const)(
   'a %s volume is copied while its replica is down, as the plan warns',
   { tags: 'real-nodes' },
   async ([, claim, to], { world }) => {
     const nodes = await world.nodes();
-    await world.statefulSet({ on: [nodes.a1], size: '16Mi', claim });
+    await world.statefulSet({ on: [nodes.a1], size: '16Mi', claim: { ...claim, accessModes: ['ReadWriteOncePod'] } });
 
     const result = await world.run(to === 'a1' ? TO_FAST : `${TO_FAST} --to-node ${nodes[to]}`);
 

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { describe } from 'vitest';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
+import { CORDON } from '../support/placement.ts';
 import {
   AGREED,
   AT_EVICTION,
@@ -233,7 +234,7 @@ describe('an interruption brings the replica back on its old volume, and says ho
     const { a1, a2 } = await world.nodes();
     await world.statefulSet({ on: [a1] });
     const proxy = await world.proxy();
-    proxy.pause('after', /"unschedulable":true/, () => running.signal('SIGINT'));
+    proxy.pause('after', CORDON, () => running.signal('SIGINT'));
     const running = world.start(`relocate db --to-node ${a2} ${AGREED}`, { via: proxy });
     expect((await running.result).code).toBe(130);
     expect((await world.node(a1)).spec.unschedulable).toBeUndefined();

@@ -2,7 +2,16 @@ import fs from 'node:fs';
 import { describe } from 'vitest';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
 import { AGREED, capacities, classes, ids, refused, succeeds, templateOf } from '../support/shorthand.ts';
-import { askForClass, claimThat, eventOf, failCalls, findVolume, grow, has } from '../support/storage.ts';
+import {
+  askForClass,
+  attachmentsOf,
+  claimThat,
+  eventOf,
+  failCalls,
+  findVolume,
+  grow,
+  has,
+} from '../support/storage.ts';
 
 const isRecent = !process.env.STS_SANDBOX_KUBERNETES?.startsWith('1.29');
 const RESIZER = 'volume.kubernetes.io/storage-resizer';
@@ -225,6 +234,8 @@ describe('cleanup', () => {
     await world.statefulSet({ replicas, parallel: true, class: await world.storageClass(LONG_BACK_OFF) });
     const old = await world.volumes();
     await succeeds(world, `migrate db --to-class fast ${AGREED}`);
+    const isDetached = async (volume) => (await attachmentsOf(world, volume)).length === 0;
+    for (const volume of old) await until('the old disk to detach', () => isDetached(volume), 90);
     // In the order of their turns, which is that of cleanup.
     return old.toSorted((a, b) => b.spec.claimRef.name.localeCompare(a.spec.claimRef.name));
   }

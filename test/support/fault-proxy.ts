@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '../../scripts/sandbox/api.ts';
 import { listen } from '../../scripts/sandbox/loopback.ts';
 import type { Running } from './program.ts';
@@ -124,6 +125,17 @@ export class FaultProxy {
       }
       return 'pass' as const;
     });
+  }
+
+  /** Makes every request take this much longer, as a distant cluster does. */
+  delay(milliseconds: number): Fault {
+    return this.#arm(
+      'delay',
+      'before',
+      () => true,
+      Infinity,
+      () => sleep(milliseconds, 'pass' as const),
+    );
   }
 
   /** The API server acts, and the connection breaks before its answer. */

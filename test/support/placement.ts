@@ -15,7 +15,7 @@ export const bindingsOf = async (world) =>
 export const said = ({ json }, id) =>
   json.findings.flatMap((each) => (each.id === id ? [each.message, each.fix] : [])).join('\n');
 
-export const CORDON = /^PATCH \S*\/nodes\/.*"unschedulable":true/;
+export const CORDON = /^PATCH \S*\/nodes\/.*unschedulable"(,"value")?:true/;
 
 /** The nodes that the program cordoned, in order. */
 export const cordonsThrough = (proxy) =>

@@ -1,4 +1,5 @@
-import type { ConfigMap, Labels, Pod, PodSpec } from '../../../src/model/objects.ts';
+import type { ConfigMap, Labels, Node, Pod, PodSpec } from '../../../src/model/objects.ts';
+import { bytesOf } from '../../../src/model/quantity.ts';
 import { pathOf, type Api } from '../api.ts';
 
 export type ContainerSpec = PodSpec['containers'][number];
@@ -45,6 +46,14 @@ export async function readData(
   return { ...decode(object?.data, kind === 'secret' ? 'base64' : 'utf8'), ...decode(object?.binaryData, 'base64') };
 }
 
+/** A container that has no limit is told what its node has. */
+async function memoryLimitOf(api: Api, pod: Pod, { resources }: ContainerSpec): Promise<string> {
+  const node = resources?.limits?.memory
+    ? undefined
+    : await api.find<Node>(pathOf('nodes', undefined, pod.spec.nodeName));
+  return String(bytesOf(resources?.limits?.memory ?? node?.status?.allocatable?.memory));
+}
+
 export async function environmentOf(api: Api, pod: Pod, podIP: string, container: ContainerSpec): Promise<Labels> {
   const { hostname, port } = new URL(api.connection.server);
   const env: Labels = { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
@@ -52,7 +61,12 @@ export async function environmentOf(api: Api, pod: Pod, podIP: string, container
     const data = await readData(api, pod, secretRef ? 'secret' : 'configmap', secretRef ?? configMapRef ?? {});
     for (const [key, value] of Object.entries(data)) env[prefix + key] = value.toString();
   }
-  for (const { name, value = '', valueFrom: { fieldRef, secretKeyRef, configMapKeyRef } = {} } of container.env ?? []) {
+  for (const { name, value = '', valueFrom = {} } of container.env ?? []) {
+    const { fieldRef, resourceFieldRef, secretKeyRef, configMapKeyRef } = valueFrom;
+    if (resourceFieldRef?.resource === 'limits.memory') {
+      env[name] = await memoryLimitOf(api, pod, container);
+      continue;
+    }
     const reference = secretKeyRef ?? configMapKeyRef;
     if (!reference) {
       env[name] = fieldRef ? fieldOf(pod, podIP, fieldRef.fieldPath) : expand(value, env);

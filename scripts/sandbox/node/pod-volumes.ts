@@ -26,6 +26,14 @@ export function capabilitiesRefused({ volumeMounts = [] }: ContainerSpec, volume
     : [];
 }
 
+/** The kubelet leaves a volume alone that no container uses, although the controller attaches it. */
+function volumesInUse({ spec }: Pod): NonNullable<Pod['spec']['volumes']> {
+  const uses = [...(spec.initContainers ?? []), ...spec.containers].flatMap(
+    ({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices],
+  );
+  return (spec.volumes ?? []).filter(({ name }) => uses.some((use) => use.name === name));
+}
+
 /** One pod's volumes, on its node. */
 export class PodVolumes {
   /** By the name that the pod gives them. */
@@ -44,7 +52,7 @@ export class PodVolumes {
   /** Waits for the disks to be attached, unless `abandoned` comes to hold first. */
   async mount(pod: Pod, abandoned: () => boolean): Promise<void> {
     const { context, changes, name: node } = this.#kubelet;
-    for (const { name, persistentVolumeClaim: source, emptyDir, hostPath, nfs } of pod.spec.volumes ?? []) {
+    for (const { name, persistentVolumeClaim: source, emptyDir, hostPath, nfs } of volumesInUse(pod)) {
       if (hostPath ?? nfs) {
         context.disks.ensureFolder({ hostPath, nfs }, node);
         this.mounted.set(name, {

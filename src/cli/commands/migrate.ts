@@ -35,7 +35,7 @@ export const migrate: CommandSpec = {
     ...PACE_FLAGS,
   },
   examples: [
-    ['migrate db --to-class fast', 'Copy every replica to the class fast, with seconds of downtime each'],
+    ['migrate db --to-class fast', 'Copy every replica to the class fast while it serves, then restart it'],
     ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
     ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
     ['migrate -l tier=db -A --to-attributes-class gp3', "Change many StatefulSets' disks in place"],

@@ -30,6 +30,15 @@ fail() {
   exit 1
 }
 
+# Stops for errors that another try can't mend.
+judge_errors() {
+  for rule in 'space:No space left|uota exceeded' 'unreadable:Permission denied|not permitted' \
+    'io:Input/output error|I/O error|Read-only file system' 'unsupported:ot supported'; do
+    said=$(grep -a -E -m 1 "(${rule#*:})[a-z ]*( \([0-9]+\))?\$" "$1") || continue
+    fail "${rule%%:*}" "$said"
+  done
+}
+
 # A pipeline hides the failures of all its commands but the last, and not every sh has pipefail.
 BROKEN=$WORK/broken
 must() { "$@" || : >"$BROKEN"; }
@@ -56,3 +65,6 @@ unescape() {
   awk '!index($0, "\\")' "$1" | tr '\n' '\0'
   awk 'index($0, "\\")' "$1" | while IFS= read -r path; do printf '%b\0' "$path"; done
 }
+
+# Node is the image's own, or the one that the init container has put in the scratch space.
+run_helper() { PATH=$WORK/bin:$PATH node --max-semi-space-size=4 "$SCRIPTS/helper.cjs" "$@"; }

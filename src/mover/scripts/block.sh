@@ -1,9 +1,12 @@
 # shellcheck shell=sh disable=SC2031,SC2154
-# The only pass over a block volume. A range that is equal already isn't written, so that a thin disk stays thin.
+# block.sh warm | changed | full: one pass over a block volume. What is equal already isn't written, so that a thin
+# disk stays thin. Without the helper, only the final pass copies, range by range.
 . "$SCRIPTS/base.sh"
 . "$SCRIPTS/device.sh"
+. "$SCRIPTS/helper.sh"
 . "$SCRIPTS/link.sh"
 . "$SCRIPTS/progress.sh"
+. "$SCRIPTS/rates.sh"
 
 target_digest() { on_target digest "$offset" "$length" </dev/null; }
 
@@ -31,16 +34,44 @@ take_ranges() {
   done
 }
 
+copy_ranges() {
+  mib=$((size / 1048576 / STREAMS))
+  range=$(((mib < 4 ? 4 : mib > 128 ? 128 : mib) * 1048576))
+  mkdir ranges
+  in_streams take_ranges
+}
+
+copy_device() {
+  stage copying "total=$size entries=1 large=$large"
+  keep_reporting &
+  if has_helper; then compare device "$size"; else copy_ranges; fi
+  [ "$(awk '{ sum += $1 } END { printf "%.0f", sum }' finished)" = "$size" ] || fail internal 'A range was left out.'
+}
+
+warm_pass() {
+  wrote=0 rewritten=0
+  if has_helper; then
+    limit_bandwidth
+    copy_device
+    flush_and_measure
+  fi
+  : >stuck
+  summarise "$wrote" "trust=none bytes=$size largeBytes=$large writes=$rewritten" \
+    "bytesBehind=$((large > 0 ? rewritten : size)) largeBehind=$rewritten"
+}
+
+rm -f "$BROKEN" meter.* tally
 size=$(size_of "$SOURCE") || fail unreadable "$(tail -n 1 errors)"
 room=$(on_target size </dev/null) || fail transfer "$(tail -n 2 errors)"
 [ "$size" -le "$room" ] || fail bytes "$size $room"
+if has_helper; then large=$size; else large=0; fi
 
-mib=$((size / 1048576 / STREAMS))
-range=$(((mib < 4 ? 4 : mib > 128 ? 128 : mib) * 1048576))
-mkdir ranges
-stage copying "$size" 1
-keep_reporting &
-in_streams take_ranges
-[ "$(awk '{ sum += $1 } END { printf "%.0f", sum }' finished)" = "$size" ] || fail internal 'A range was left out.'
-note verified "$size"
+if [ "$1" = warm ]; then
+  warm_pass
+else
+  if [ "$1" = full ]; then forget_digests; fi
+  copy_device
+  flush_target
+  conclude_pass "$size"
+fi
 : >passed

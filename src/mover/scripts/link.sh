@@ -1,9 +1,13 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 # The way to the new volume: it is mounted here, or else in the pod at $RECEIVER.
 
 STREAMS=${STREAMS:-4}
 # Each stream keeps a connection of its own, so that one core's cipher is not the limit.
 stream=1
+
+# In KiB a second. Only a warm pass has one.
+limit=''
+limit_bandwidth() { if [ -n "${BYTES_PER_SECOND:-}" ]; then limit=$(((BYTES_PER_SECOND + 1023) / 1024)); fi; }
 
 remote() { [ -n "${RECEIVER:-}" ]; }
 

@@ -6,16 +6,19 @@
 #   target   the target's listing
 #   known    what plan.awk needs of those two, so that a final pass costs only one listing
 #   touched  the work list, while the target is being changed and the other three are out of date
+#   latest   the source's listing at the end of the last pass
+#   busy     its lines for the files that may well change again
 . "$SCRIPTS/base.sh"
+. "$SCRIPTS/helper.sh"
 . "$SCRIPTS/link.sh"
 . "$SCRIPTS/listing.sh"
 . "$SCRIPTS/progress.sh"
+. "$SCRIPTS/rates.sh"
 . "$SCRIPTS/room.sh"
 . "$SCRIPTS/transfer.sh"
 
 uid=$(id -u)
 GROUP_IDS=$(id -G)
-limit=''
 export USER_ID="$uid" GROUP_IDS STREAMS FILE_WEIGHT=32768
 
 # ext4, XFS and btrfs move ctime on every change, a write through mmap to a flushed page included.
@@ -43,6 +46,7 @@ list_target() {
 # VERDICT says what became of the entries in "touched": they were `checked`, or the pass was cut `short`.
 reconcile() {
   list_target
+  if has_helper; then on_target helper seal </dev/null 2>target-errors || fail transfer "$(tail -n 3 target-errors)"; fi
   keep disturbed program difference old=target target.next
   VERDICT=$2 keep reconciled program reconcile touched disturbed "$1" target.next
   keep clean.next sed -n 's/^+//p' reconciled
@@ -72,83 +76,89 @@ apply_removals() {
   on_target remove <removals.0 2>transfer-errors || give_up
 }
 
-flush_target() {
-  on_target flush </dev/null 2>flush-errors && return
-  judge_errors flush-errors
-  fail transfer "The new volume could not be flushed. $(tail -n 1 flush-errors)"
-}
-
 # Entries can differ with the same size and mtime, which the first copy passes over.
 copy_again() {
-  if [ "$uid" = 0 ]; then copy_list "$1" --ignore-times --inplace; else copy_list "$1" --ignore-times; fi
-  check_list "$1" unverified
+  if [ "$uid" = 0 ]; then copy_work "$1" --ignore-times --inplace; else copy_work "$1" --ignore-times; fi
+  check_work
 }
 
-# remember_rate NAME PAUSED_SECONDS: how fast the stage that just ended went, if it was the largest so far.
+# remember_rate NAME PAUSED_SECONDS: of what rsync has just done.
 remember_rate() {
-  weight=$((list_bytes + list_entries * FILE_WEIGHT)) largest=0
-  if [ -e "rate.$1" ]; then read -r largest _ <"rate.$1"; fi
-  [ "$weight" -ge "$largest" ] || return 0
   clock
-  spent=$((now - stage_began - $2 * 1000))
-  note "rate.$1" "$weight $((weight * 1000 / (spent > 10 ? spent : 10)))"
+  keep_rate "$1" "$list_weight" $((now - list_began - $2 * 1000))
 }
 
 copy_and_check_warm() {
-  copy_list work --inplace
-  [ -n "$limit" ] || remember_rate copy 0
   # With nothing to gain from a checksum now, one is enough: it proves the copy and times it.
-  if [ "$trust" = none ] && [ -e summary ]; then
+  if [ "$trust" = none ] && [ -e summary ]; then export QUICK=yes; fi
+  copy_work work --inplace
+  [ -n "$limit" ] || remember_rate copy 0
+  if [ -n "${QUICK:-}" ]; then
     judge_errors transfer-errors
     return
   fi
-  check_list work unverified
+  check_work
   remember_rate check "$(awk '{ sum += $1 } END { print sum + 0 }' pauses)"
   # A file that is still being written would only differ again.
+  keep moving cat unsettled
   if [ -e incomplete ]; then keep again cat unverified; else keep again sed '/^~/d' unverified; fi
-  grep -q -v '^d' again || [ -e incomplete ] || return 0
-  keep moving sed -n '/^~/p' unverified
-  copy_again again
-  judge_errors transfer-errors
+  if grep -q -v '^d' again || [ -e incomplete ]; then
+    must sed -n '/^~/p' unverified >>moving
+    copy_again again
+    judge_errors transfer-errors
+  fi
   cat moving >>unverified
 }
 
-summarise() {
-  read -r behind_bytes behind_files <<END
-$(program totals behind)
+# note_busy DIFFERENCE LISTING
+note_busy() {
+  keep busy.next program busy busy "$@"
+  mv busy.next busy
+}
+
+seconds_ago() { date -d "@$(($(date +%s) - $1))" '+%Y-%m-%d %H:%M:%S'; }
+
+# summarise_files LISTING REWRITTEN_BYTES
+summarise_files() {
+  read -r bytes entries large <<END
+$(program shares behind)
 END
-  read -r _ bytes files <<END
-$(tail -n 1 planned)
-END
-  read -r _ check_rate <rate.check
-  copy_rate=$((check_rate / 2))
-  if [ -e rate.copy ]; then read -r _ copy_rate <rate.copy; fi
-  note backlog "$((behind_bytes + behind_files * FILE_WEIGHT))"
-  note summary "passedAt=$(date +%s) bytes=$bytes files=$files bytesBehind=$behind_bytes filesBehind=$behind_files \
-trust=$trust listMs=$list_ms copyRate=$copy_rate checkRate=$check_rate"
+  writes=$(($2 + $(program growth behind target)))
+  # Another pass can't spare the final one a look at the large files, only what it would write to them.
+  summarise $((bytes - large + entries * FILE_WEIGHT + (large > 0 ? writes : 0))) "trust=$trust listMs=$list_ms" \
+    "bytesBehind=$bytes filesBehind=$entries largeBehind=$large writes=$writes" \
+    "$(program shares keys='bytesBusy= filesBusy= largeBusy=' union=1 behind busy)" \
+    "$(program shares keys='bytes= files= largeBytes=' "$1")"
+  mv "$1" latest
 }
 
 warm_pass() {
-  if [ -n "${BYTES_PER_SECOND:-}" ]; then limit=$(((BYTES_PER_SECOND + 1023) / 1024)); fi
+  limit_bandwidth
   if remote; then in_streams on_target ping </dev/null 2>transfer-errors || give_up; fi
   if [ -n "$limit" ]; then STREAMS=1; fi
   if [ -e touched ]; then reconcile clean short; fi
 
   # ctime is coarse, and is set when a write begins: an entry this fresh may change again without a sign.
-  RECENT=$(date -d "@$(($(date +%s) - 2))" '+%Y-%m-%d %H:%M:%S')
-  export RECENT
+  RECENT=$(seconds_ago 2) LATELY=$(seconds_ago 600)
+  export RECENT LATELY
+  # What changed before the first pass is judged once, so that a file which has settled since isn't found anew.
+  if [ -e summary ]; then LATELY=never; fi
   clock
   listing_began=$now
   keep before list_source
   judge_warm_listing
+  [ -e summary ] || check_means "$(wc -l <before)"
   plan <before
   clock
   list_ms=$((now - listing_began))
   refuse_foreign
+  : >changed
+  if [ -e latest ]; then keep changed program difference old=latest before; fi
+  note_busy changed before
   : >stuck
   if [ ! -s work ] && [ ! -s removals ] && [ -e summary ]; then
     : >behind
-    summarise
+    summarise_files before 0
     return
   fi
   check_room before
@@ -160,12 +170,12 @@ warm_pass() {
   apply_removals
   : >unverified
   if [ -s work ]; then copy_and_check_warm; fi
-  [ -e rate.check ] || note rate.check '0 0'
-  flush_target
+  flush_and_measure
 
   keep after list_source
   judge_warm_listing
   keep changed program difference old=before after
+  note_busy changed after
   if [ "$trust" = ctime ]; then
     keep judged program clean work unverified changed before
     keep candidates sed '/^!/d' judged
@@ -176,7 +186,7 @@ warm_pass() {
     reconcile /dev/null checked
   fi
   keep behind sed -n 's/^+//p' changed
-  summarise
+  summarise_files after "$rewritten"
 }
 
 final_pass() {
@@ -184,6 +194,7 @@ final_pass() {
     : >clean
     : >>touched
   fi
+  if [ "$1" = full ]; then forget_digests; fi
   if [ -e touched ]; then reconcile clean short; fi
   must list_source | must tee before | plan
   if [ -s listing-errors ]; then
@@ -194,22 +205,23 @@ final_pass() {
   [ -e summary ] || check_room before
   apply_removals
   if [ -s work ]; then
-    copy_list work --inplace
+    copy_work work --inplace
     # The checksums need not wait for the disk.
     flush_target &
     flush=$!
-    check_list work unverified
+    check_work
     wait "$flush"
-    if [ ! -s unverified ] && [ ! -e incomplete ]; then return; fi
-    if [ -e incomplete ]; then cp work again; else mv unverified again; fi
+    if [ ! -s unverified ] && [ ! -s unsettled ] && [ ! -e incomplete ]; then return; fi
+    if [ -s unsettled ] || [ -e incomplete ]; then cp work again; else mv unverified again; fi
     copy_again again
     [ ! -e incomplete ] || give_up
+    cat unsettled >>unverified
     [ ! -s unverified ] || fail mismatch "$(sed -n '$s/^[^.]* //p' unverified)"
   fi
   flush_target
 }
 
-rm -f "$BROKEN" meter.*
+rm -f "$BROKEN" meter.* tally
 stage listing
 keep_reporting &
 check_root
@@ -220,7 +232,7 @@ else
   read -r _ bytes _ <<END
 $(tail -n 1 planned)
 END
-  note verified "$bytes"
+  conclude_pass "$bytes"
 fi
 intact
 : >passed

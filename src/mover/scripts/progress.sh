@@ -1,13 +1,12 @@
 # shellcheck shell=sh disable=SC2154
 # A stage's progress is what its finished batches list in "finished", plus what rsync says of the running ones.
 
-# stage PHASE [BYTES ENTRIES]
+# stage PHASE [TOTALS]
 stage() {
   clock
-  stage_began=$now
   : >finished
-  note stage "$1 $stage_began ${2:+total=$2 entries=$3}"
-  say "$1" "${2:+total=$2 entries=$3}"
+  note stage "$1 $now ${2:-}"
+  say "$1" "${2:-}"
 }
 
 report_progress() {

@@ -1,5 +1,8 @@
 # shellcheck shell=sh disable=SC2154
-# Whether the new volume can take the old one's data, and its root can be made the same.
+# Whether the new volume can take the old one's data, its root can be made the same, and the mover has the means.
+
+# docs/mover.md has these for a million files.
+BASE_MEMORY=$((192 * 1048576)) MEMORY_PER_ENTRY=600 SCRATCH_PER_LISTING=12
 
 # check_room LISTING. With $SHRINK_TO, the new volume's size in bytes, a tenth of it must stay free.
 check_room() {
@@ -22,6 +25,15 @@ check_room() {
   fi
   [ "$needed_kib" -le "$kib" ] || fail bytes "$((needed_kib * 1024)) $((kib * 1024))"
   [ "$inodes" = 0 ] || [ "$needed_inodes" -le "$free_inodes" ] || fail inodes "$needed_inodes $free_inodes"
+}
+
+# check_means ENTRIES: a mover that ran out of memory or scratch space later might do so during the outage.
+check_means() {
+  memory=$((BASE_MEMORY + $1 * MEMORY_PER_ENTRY))
+  [ "$memory" -le "${MEMORY_LIMIT:-$memory}" ] || fail memory "$memory $MEMORY_LIMIT $1"
+  scratch=$(($(stat -c %s before) * SCRATCH_PER_LISTING))
+  free=$(df -Pk "$WORK" | awk 'END { printf "%.0f", $(NF - 2) * 1024 }')
+  [ "$scratch" -le "$free" ] || fail scratch "$scratch $free $1"
 }
 
 # Only root can change a root directory that isn't its own. Then the two must be alike already, and are left alone.

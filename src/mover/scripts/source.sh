@@ -8,7 +8,8 @@
 # A backlog that weighs less than this is not worth another pass.
 LITTLE=$((32 * 1048576))
 export MOVER=$$
-pass=''
+pass='' script=pass
+if [ -n "${BLOCK:-}" ]; then script=block; fi
 
 tidy() {
   stop_pass
@@ -26,11 +27,9 @@ start_pass() {
   : >errors
   { cat alive && : >ended; } &
   watcher=$!
-  script=$1
-  shift
   # This waits for the watcher, and in busybox the end of any earlier child interrupts it.
   command exec 9>alive || command exec 9>alive || exec 9>alive
-  setsid sh "$SCRIPTS/$script.sh" "$@" &
+  setsid sh "$SCRIPTS/$script.sh" "$1" &
   pass=$!
   exec 9>&-
 }
@@ -47,12 +46,11 @@ stop_pass() {
 finish() {
   stop_pass
   note standing "hold=$token"
-  if [ -n "${BLOCK:-}" ]; then start_pass block; else start_pass pass "$verify"; fi
+  start_pass "$verify"
   wait "$watcher"
   stop_pass
   [ -e passed ] || exit 1
-  read -r bytes <verified
-  conclude 'done' "verified=$bytes"
+  conclude 'done' "$(cat verified)"
   exit 0
 }
 
@@ -77,7 +75,7 @@ rest() {
 warm_pass() {
   failures=0
   while :; do
-    start_pass pass warm
+    start_pass warm
     until [ -e ended ]; do listen; done
     stop_pass
     [ ! -e passed ] || return 0
@@ -86,36 +84,51 @@ warm_pass() {
   done
 }
 
+# Sets how long it $took, what it has $left, and whether it $gained a fifth on the pass before.
+measured_pass() {
+  clock
+  began=$now previous=$left
+  warm_pass
+  clock
+  took=$((now - began)) gained=yes
+  read -r left <backlog
+  if [ -n "$previous" ] && [ "$left" -gt $((previous * 8 / 10)) ]; then gained=no; fi
+  if [ ! -s stuck ]; then doubts=0; elif [ $((doubts += 1)) -ge 3 ]; then fail mismatch "$(head -n 1 stuck)"; fi
+}
+
 # Passes, until what is left is little or stops shrinking.
 catch_up() {
   read_signal
-  answering=$token passes=0 doubts=0 previous=''
+  answering=$token passes=0 left=''
   while :; do
-    clock
-    began=$now
-    warm_pass
-    clock
-    took=$((now - began)) passes=$((passes + 1))
-    read -r left <backlog
-    if [ -s stuck ]; then
-      [ $((doubts += 1)) -lt 3 ] || fail mismatch "$(head -n 1 stuck)"
-    elif [ "$left" -le "$LITTLE" ] || [ "$passes" -ge 10 ]; then
-      break
-    elif [ -n "$previous" ] && [ "$left" -gt $((previous * 8 / 10)) ]; then
-      break
-    elif [ "$passes" = 1 ] && [ "$took" -lt 3000 ]; then
-      # Some of it may only have been too fresh to judge.
-      rest $((3000 - took))
-    fi
-    previous=$left
+    measured_pass
+    passes=$((passes + 1))
+    if [ "$doubts" -gt 0 ]; then continue; fi
+    if [ "$left" -le "$LITTLE" ] || [ "$gained" = no ] || [ "$passes" -ge 10 ]; then break; fi
+    # Some of it may only have been too fresh to judge.
+    if [ "$passes" = 1 ] && [ "$took" -lt 3000 ]; then rest $((3000 - took)); fi
   done
   note standing "caughtUp=yes${answering:+ answered=$answering}"
   say resting
 }
 
+# Until the next request. The disk is in production, so a pass comes after a rest of 50 times its length, and after
+# up to 16 times as long again while passes leave as much behind as they found.
+keep_up() {
+  ease=1
+  while rest $((ease * (took < 400 ? 20000 : took * 50))) && [ "$token" = "$answering" ]; do
+    measured_pass
+    say resting
+    if [ "$left" -le "$LITTLE" ] || [ "$gained" = yes ]; then ease=1; elif [ "$ease" -lt 16 ]; then ease=$((ease * 2)); fi
+  done
+}
+
 say starting
 check_tools
 open_link
+if run_helper check 2>/dev/null && { ! remote || on_target helper check </dev/null 2>/dev/null; }; then
+  export HELPER=yes
+fi
 mkfifo alive silent
 # Waiting on a pipe that stays silent costs no process, as sleep does. Not every sh can.
 exec 7<>silent
@@ -123,14 +136,14 @@ no_timed_read=$({ read -r -t 0.01 _ <&7 || :; } 2>&1)
 : >clean
 : >target
 : >touched
+: >busy
 if [ -z "${BLOCK:-}" ] && [ "$(id -u)" != 0 ] && is_ours "$SOURCE/lost+found"; then
   on_target drop-lost-found </dev/null
 fi
 read_signal
 if [ "$order" = final ]; then finish; fi
-[ -z "${BLOCK:-}" ] || fail internal 'A block volume has no warm passes.'
+doubts=0
 while :; do
   catch_up
-  # Busy for at most a fifth of the time, unless that would leave it more than ten minutes behind.
-  rest $((took < 5000 ? 20000 : took > 150000 ? 600000 : took * 4))
+  keep_up
 done

@@ -57,7 +57,9 @@ case $command in
   remove) cd "$TARGET" && writing remove ;;
   drop-lost-found) is_ours "$TARGET/lost+found" || rmdir "$TARGET/lost+found" 2>/dev/null || : ;;
   rsync) cd "$TARGET" && writing rsync "$@" ;;
-  flush) sync -f "$TARGET" ;;
+  flush) if [ -d "$TARGET" ]; then sync -f "$TARGET"; else sync "$TARGET"; fi ;;
+  helper) wait_for_writers && writing run_helper "$@" ;;
+  forget) wait_for_writers && rm -rf blocks ;;
   size) size_of "$TARGET" ;;
   digest) digest "$TARGET" "$@" ;;
   write) write_range "$TARGET" "$@" ;;

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 # Copies and checksums the entries of a work list, in batches that several streams share.
 
 # transfer BATCH OPTION...: the batch's entries and the directories above them, and nothing else.
@@ -26,12 +26,13 @@ copy_batch() {
   transfer "$batch" --modify-window=-1 --info="$meter" ${limit:+--bwlimit=$limit} "$@" >"meter.$stream"
 }
 
+# check_batch BATCH BYTES ENTRIES --checksum | --size-only
 # A comparison exits 0 whatever it finds, so every entry must be itemised as equal.
 # Without --super, it would overlook owners unless it is root. A copy with --super can't fill a read-only directory.
 check_batch() {
   clock
   began=$now
-  transfer "$1" --dry-run --super --checksum -ii -8 --out-format='%i %n//%L' >"$1.items" || return
+  transfer "$1" --dry-run --super "$4" -ii -8 --out-format='%i %n//%L' >"$1.items" || return
   # Reading for a checksum loads the disk as much as reading for a copy.
   [ -n "$limit" ] || return 0
   clock
@@ -71,15 +72,6 @@ END
   if [ "$entries" -gt 0 ]; then run_batch "$task" last "$size" "$entries" "$@"; fi
 }
 
-# Stops for errors that another try can't mend.
-judge_errors() {
-  for rule in 'space:No space left|uota exceeded' 'unreadable:Permission denied|not permitted' \
-    'io:Input/output error|I/O error|Read-only file system' 'unsupported:ot supported'; do
-    said=$(grep -a -E -m 1 "(${rule#*:})[a-z ]*( \([0-9]+\))?\$" "$1") || continue
-    fail "${rule%%:*}" "$said"
-  done
-}
-
 give_up() {
   judge_errors transfer-errors
   fail transfer "$(tail -n 3 transfer-errors)"
@@ -92,18 +84,54 @@ copy_list() {
   rm -rf batches incomplete
   mkdir batches
   : >transfer-errors
-  read -r list_bytes list_entries <<END
-$(program totals "$list")
+  read -r list_bytes list_entries _ <<END
+$(program shares "$list")
 END
-  WEIGHT=$((list_bytes + list_entries * FILE_WEIGHT)) keep batch-index program batches "$list"
-  stage copying "$list_bytes" "$list_entries"
+  clock
+  list_began=$now list_weight=$((list_bytes + list_entries * FILE_WEIGHT))
+  WEIGHT=$list_weight keep batch-index program batches "$list"
   each_batch copy_batch "$@" || give_up
 }
 
-# check_list LIST REST: of the list that was just copied, what didn't verify goes into REST.
+# check_list LIST REST BY: of the list that was just copied, what didn't verify goes into REST.
 check_list() {
-  stage verifying "$list_bytes" "$list_entries"
   : >pauses
-  each_batch check_batch || give_up
+  : >batches/last.items
+  clock
+  list_began=$now
+  each_batch check_batch "$3" || give_up
   must cat batches/*.items | keep "$2" program unverified - "$1"
+}
+
+# copy_large LIST: the helper copies and verifies the contents, and rsync the rest. What is left goes in "unsettled".
+copy_large() {
+  : >unsettled
+  [ -s "$1" ] || return 0
+  compare files "$1" >copied
+  keep sizeless sed 's/ [0-9]* / 0 /' copied
+  if [ -s sizeless ]; then
+    # So that it rewrites and relinks nothing, even if a file has changed since. Otherwise --sparse would empty it.
+    copy_list sizeless --size-only --append --no-H --no-sparse --no-whole-file
+    judge_errors transfer-errors
+    check_list sizeless unsettled --size-only
+    if [ -e incomplete ]; then cp sizeless unsettled; fi
+  fi
+  keep skipped program difference old=copied "$1"
+  must sed -n 's/^+//p' skipped >>unsettled
+}
+
+# copy_work LIST OPTION...: rsync's share of it is then in "small", and has yet to be checked.
+copy_work() {
+  stage copying "$(program shares keys='total= entries= large=' "$1")"
+  keep large program large want=1 "$1"
+  keep small program large want=0 "$1"
+  shift
+  copy_large large
+  copy_list small "$@"
+}
+
+# What didn't verify of that share goes in "unverified".
+check_work() {
+  stage verifying "total=$list_bytes entries=$list_entries"
+  check_list small unverified --checksum
 }

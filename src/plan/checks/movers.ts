@@ -5,10 +5,11 @@ import { capacityOf } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { copiesOf, type Copy } from '../../mover/copies.ts';
-import { coldDowntime } from '../../mover/estimate.ts';
 import { applicationIdentity, enforcedLevel } from '../../mover/identity.ts';
 import { MOVER_ROLES, temporaryLabels } from '../../mover/names.ts';
 import { isBlock, MESH_LABELS, ROOT_MAY_DIFFER } from '../../mover/pod.ts';
+import { coldCopyTime } from '../copy-time.ts';
+import { betterWays } from '../outage.ts';
 import type { Plan } from '../plan.ts';
 
 export const MOVER_CHECKS: CheckInfo[] = [
@@ -20,6 +21,7 @@ export const MOVER_CHECKS: CheckInfo[] = [
   { id: 'mover-selected', summary: "A Service's selector would match a mover.", override: 'never' },
   { id: 'block-shrink', summary: 'A block volume would be copied to a smaller one.', override: 'never' },
   { id: 'cold-copy', summary: 'A volume can be copied only while its replica is down.', override: 'accept' },
+  { id: 'long-outage', summary: 'A replica may be down for more than a minute.', override: 'accept' },
   {
     id: ROOT_MAY_DIFFER,
     summary: "A mover that isn't root found that the new volume's root has another owner or mode.",
@@ -76,14 +78,17 @@ function blockShrinks(copies: Copy[]): Finding[] {
   ];
 }
 
-function coldCopies(copies: Copy[]): Finding[] {
+function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
   const cold = copies.filter(({ volume, replica }) => !volume.warm && replica.state === 'serving');
   if (cold.length === 0) return [];
   const bytes = Math.max(...cold.map(({ claim }) => Number(capacityOf(claim))));
   const isExclusive = cold.some(({ claim }) => claim.spec.accessModes?.includes('ReadWriteOncePod'));
-  const kind = cold.some(({ claim }) => isBlock(claim)) ? 'block' : isExclusive ? 'ReadWriteOncePod' : undefined;
-  const what = kind ? `A ${kind} volume` : 'The nodes enforce SELinux and the application sets no level. Its volume';
-  const remedy = kind ? '' : ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.';
+  const what = isExclusive
+    ? 'A ReadWriteOncePod volume'
+    : 'The nodes enforce SELinux and the application sets no level. Its volume';
+  const remedy = isExclusive
+    ? ''
+    : ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.';
   const fit = cold.some(shrinks) ? ' Whether the data fits is known only then.' : '';
   return [
     {
@@ -91,8 +96,8 @@ function coldCopies(copies: Copy[]): Finding[] {
       severity: 'warning',
       message:
         `${what} can't be copied ahead, so the replica is down for its whole copy: ${claimsOf(cold)}. ` +
-        `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldDowntime(bytes))}.${fit}`,
-      fix: `Run it when one replica can be spared for that long.${remedy}`,
+        `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldCopyTime(bytes).high)}.${fit}`,
+      fix: `Run it when one replica can be spared for that long.${remedy} ${betterWays(plan)}`,
     },
   ];
 }
@@ -105,6 +110,6 @@ export function moverFindings(snapshot: Snapshot, plan: Plan): Finding[] {
     ...unknownUser(snapshot, plan, copies),
     ...selectingServices(snapshot, plan),
     ...blockShrinks(copies),
-    ...coldCopies(copies),
+    ...coldCopies(plan, copies),
   ];
 }

@@ -1,20 +1,24 @@
+import { inParallel } from '../../model/concurrency.ts';
 import type { Run } from '../../run/run.ts';
 import { awaitOpening } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
-import { eachMethod, prepareVolumes } from '../../volumes/methods.ts';
+import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
 import type { Step } from '../machine.ts';
 import type { Turn } from '../turn.ts';
+import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
 import { letGo, release } from './release.ts';
 import { restore } from './restore.ts';
 import { awaitConfirmed, awaitStart } from './start.ts';
-import { planSteering, UNSTEERED } from './steering.ts';
+import { planStaying, planSteering, UNSTEERED } from './steering.ts';
 import {
   ensureBothRetained,
   ensureOldClaimsCondemned,
+  ensureOldClaimsHeld,
   ensureOnNewVolumes,
+  openMirror,
   recordClaims,
   requireOnNewVolumes,
 } from './swap.ts';
@@ -23,7 +27,7 @@ import { awaitGate } from './user-command.ts';
 
 async function prepare(run: Run, turn: Turn): Promise<void> {
   await recordClaims(run, turn.replica);
-  turn.downtimeEstimate = await prepareVolumes(run, turn.replica);
+  turn.outage = await estimateOutage(run, turn.replica, await prepareVolumes(run, turn.replica, 'now'));
 }
 
 async function switchover(run: Run, { replica }: Turn): Promise<void> {
@@ -38,15 +42,37 @@ async function arm(run: Run, turn: Turn): Promise<void> {
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);
   turn.steering = turn.pod ? await planSteering(run, turn.replica) : UNSTEERED;
+  const mayGiveUp = run.settings.maxDowntimeSeconds !== undefined && turn.plan.newVolumes !== 'none';
+  turn.steeringBack = mayGiveUp ? await planStaying(run, turn.replica, 'old') : undefined;
   await awaitOpening(run, turn.replica.name, turn.steering);
   await ensureBothRetained(run, turn.replica);
 }
 
-async function evict(run: Run, { replica, record }: Turn): Promise<void> {
+async function evict(run: Run, { replica, record, pod }: Turn): Promise<void> {
+  await eachMethod(run, replica, 'beforeStop');
+  await openMirror(run, replica, pod?.spec.nodeName);
   run.emit({ type: 'step', replica: replica.name, step: 'stopping' });
   if (record.wasServing) record.stoppedAt = Date.now();
   await ensureEvicted(run, replica);
   if (record.wasServing) run.emit({ type: 'down', replica: replica.name });
+}
+
+async function sync(run: Run, turn: Turn): Promise<void> {
+  const began = Date.now();
+  const foresee = (seconds: number): void => void (turn.syncEndsAt = Date.now() + seconds * 1000);
+  for (const method of methodsOf(turn.replica)) await method.whileStopped?.(run, turn.replica, foresee);
+  turn.record.syncSeconds = (Date.now() - began) / 1000;
+}
+
+async function dismiss(run: Run, { replica }: Turn): Promise<void> {
+  const jobs = [() => eachMethod(run, replica, 'beforeSwap'), () => ensureOldClaimsHeld(run, replica)];
+  await inParallel(jobs, jobs.length, (job) => job());
+}
+
+async function start(run: Run, { replica, record, releasedAt, outage }: Turn): Promise<void> {
+  await awaitStart(run, replica);
+  if (!releasedAt || !record.wasServing || record.stopSeconds === undefined) return;
+  record.startSeconds = Math.max(0, (Date.now() - releasedAt) / 1000 - (outage?.attach.low ?? 0));
 }
 
 async function confirm(run: Run, { replica }: Turn): Promise<void> {
@@ -63,15 +89,15 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   switchover,
   arm,
   evict,
-  sync: (run, { replica }) => eachMethod(run, replica, 'whileStopped'),
-  dismiss: (run, { replica }) => eachMethod(run, replica, 'beforeSwap'),
+  sync,
+  dismiss,
   condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
   rebind: (run, { replica }) => ensureOnNewVolumes(run, replica),
   release,
   'let-go': (run, { replica }) => letGo(run, replica),
-  start: (run, { replica }) => awaitStart(run, replica),
+  start,
   confirm,
   withdraw: (run, { replica }) => withdraw(run, replica),
   'set-aside': (run, { replica }) => setAside(run, replica),
-  restore: (run, { replica }) => restore(run, replica),
+  restore,
 };

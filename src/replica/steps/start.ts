@@ -1,6 +1,6 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { PODS } from '../../cluster/kinds.ts';
-import { lastWarningOn, readNode, readPod, readPods, readSet, unlessForbidden } from '../../inventory/read.ts';
+import { lastWarningOn, readNode, readPod, readPods, readSet } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
@@ -11,7 +11,7 @@ import { named } from '../../model/snapshot.ts';
 import { zoneOf } from '../../plan/placement/zones.ts';
 import { rebuilds, type ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
-import { pendingDetach } from '../../volumes/detach.ts';
+import { pendingDetach } from '../../volumes/attachments.ts';
 import { eachMethod } from '../../volumes/methods.ts';
 import { hadNoPod } from './hold.ts';
 import { awaitGate } from './user-command.ts';
@@ -82,7 +82,7 @@ export function awaitStarted(run: Run, replica: ReplicaPlan): Promise<Pod | unde
     if (!wasServing && !rebuilds(replica) && hadItsChance) return { done: pod };
     const { node: former } = replica.from;
     for (const { claim } of startedAt === undefined && former !== pod.spec.nodeName ? replica.volumes : []) {
-      const detach = await unlessForbidden(pendingDetach(run, claim, former));
+      const detach = await pendingDetach(run, claim, former);
       if (detach) return detach;
     }
     const warning = startedAt === undefined ? await lastWarningOn(run.cluster, pod) : undefined;

@@ -1,4 +1,4 @@
-import { requireSet } from '../../inventory/read.ts';
+import { readPod, readSet, requireSet, unlessForbidden } from '../../inventory/read.ts';
 import { readTopology } from '../../inventory/topology.ts';
 import { recordOf, reroute } from '../../journal/progress.ts';
 import type { StatefulSet, Volume } from '../../model/objects.ts';
@@ -8,14 +8,17 @@ import { named, type Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { placeReplicas } from '../../plan/placement/place.ts';
 import { nodesToCordon } from '../../plan/placement/steer.ts';
-import { replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
+import { copies, replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
-import type { Steering } from '../../temporary/cordon.ts';
+import { mayCordon, type Steering } from '../../temporary/cordon.ts';
 
 export const UNSTEERED: Steering = { cordon: [], open: [], at: Infinity };
 
+/** More would hold up the cluster, and the replica too, for longer than staying is worth. */
+const MOST_OPTIONAL_CORDONS = 100;
+
 /** Where a replica's next pod may land. One that restarts only for a pin stays where it is. */
-function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
+export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
   const stays = run.operation.goal.where && replica.from.node ? [replica.from.node] : undefined;
   return replica.to?.allowed ?? stays;
 }
@@ -29,12 +32,14 @@ export function misplacement(run: Run, replica: ReplicaPlan): string | undefined
   return `${replica.name} landed on ${node}, not on ${listOf(allowed)}.`;
 }
 
-function nextVolumesOf(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology): Volume[] {
+type Side = 'old' | 'new';
+
+function nextVolumesOf(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology, side: Side): Volume[] {
   const claims = topology.claims.filter(({ metadata }) => metadata.namespace === run.namespace);
   const { swaps } = recordOf(run.operation, replica);
   return templateNamesOf(set).flatMap((template) => {
     const claim = claimNameOf(template, run.name, replica.ordinal);
-    const swap = swaps[claim];
+    const swap = side === 'new' ? swaps[claim] : undefined;
     return named(topology.volumes, swap ? swap.newVolume : named(claims, claim)?.spec.volumeName) ?? [];
   });
 }
@@ -70,14 +75,28 @@ async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topo
   await run.save();
 }
 
+/** Keeps a replica that may run anywhere on its node, where its disks are attached, if we may and it still fits there. */
+export async function planStaying(run: Run, replica: ReplicaPlan, side: Side): Promise<Steering> {
+  const node = (await readPod(run, replica.name))?.spec.nodeName;
+  if (!node || !(await mayCordon(run, node))) return UNSTEERED;
+  const [topology, set] = await Promise.all([unlessForbidden(readTopology(run.cluster)), readSet(run)]);
+  if (!topology || !set) return UNSTEERED;
+  const volumes = nextVolumesOf(run, replica, set, topology, side);
+  const { cordon, open } = nodesToCordon(topology, set, replica.ordinal, [node], volumes);
+  if (open.length === 0 || cordon.length > MOST_OPTIONAL_CORDONS) return UNSTEERED;
+  return { cordon, open, isOptional: true, at: performance.now() };
+}
+
 /** Looks at the cluster as it is now. Throws if no node that should take the replica can. */
 export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Steering> {
-  if (!allowedNodes(run, replica)) return UNSTEERED;
+  if (!allowedNodes(run, replica)) return planStaying(run, replica, 'new');
   const [topology, set] = await Promise.all([readTopology(run.cluster), requireSet(run)]);
-  const volumes = nextVolumesOf(run, replica, set, topology);
-  const steer = (): ReturnType<typeof nodesToCordon> =>
-    nodesToCordon(topology, set, replica.ordinal, allowedNodes(run, replica) ?? [], volumes);
-  let steering = steer();
+  const volumes = nextVolumesOf(run, replica, set, topology, 'new');
+  const steer = (nodes = allowedNodes(run, replica) ?? []): ReturnType<typeof nodesToCordon> =>
+    nodesToCordon(topology, set, replica.ordinal, nodes, volumes);
+  // Its new disks are attached to the node that they were copied on.
+  let steering = replica.to && copies(replica) ? steer([replica.to.node]) : steer();
+  if (steering.blocked) steering = steer();
   if (steering.blocked) {
     await tryReroute(run, replica, set, topology);
     steering = steer();

@@ -1,7 +1,9 @@
-import { readClaim, readNode, readPod, readPods, requireSet } from '../../inventory/read.ts';
+import { PODS, VOLUMES } from '../../cluster/kinds.ts';
+import { readClaim, readNode, readPod, readPods, readSet, requireSet } from '../../inventory/read.ts';
 import { isFenced } from '../../journal/phase.ts';
 import { claimForJournal, recordOf, swapsOf, type Swap } from '../../journal/progress.ts';
 import { successorClaim } from '../../model/claim-manifest.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Claim, Pod } from '../../model/objects.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
@@ -9,7 +11,7 @@ import { pruneGuard } from '../../plan/owners/prune.ts';
 import { rebuilds, replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
 import { METHODS } from '../../volumes/methods.ts';
-import { ensureBound, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
+import { ensureBound, ensureClaimHeld, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
 import { mayStop } from '../safety.ts';
 import { ensureEvicted, hasStopped, holdLost, holdOf } from './hold.ts';
@@ -44,8 +46,36 @@ export async function ensureBothRetained(run: Run, replica: ReplicaPlan): Promis
   }
 }
 
+/** Reads ahead what the outage will need. From here to the release, reads are answered from the mirror. */
+export async function openMirror(run: Run, replica: ReplicaPlan, node: string | undefined): Promise<void> {
+  run.mirror.open();
+  const ofSwaps = swapsOf(run.operation, replica).flatMap(({ plan, record }) => {
+    const claims = [plan.claim, METHODS[plan.action].standInClaim?.(run, plan.claim)];
+    return [
+      ...claims.map((name) => name && readClaim(run, name)),
+      ...[record.oldVolume, record.newVolume].map((name) => name && run.cluster.get(VOLUMES, { name })),
+    ];
+  });
+  await Promise.all([
+    run.cluster.list(PODS, { namespace: run.namespace }),
+    readSet(run),
+    readNode(run, node),
+    ...ofSwaps,
+  ]);
+}
+
+/** Side by side, unless the turn has left its usual course: then one of them may have to stop a pod. */
+async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Promise<unknown>): Promise<void> {
+  await inParallel(swapsOf(run.operation, replica), run.mirror.isOpen ? REQUESTS_AT_ONCE : 1, work);
+}
+
+export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<void> =>
+  eachSwap(run, replica, ({ record }) => ensureClaimHeld(run, record.claim));
+
+/** The copy counts only if the hold is seen to have outlasted this. */
 export async function ensureOldClaimsCondemned(run: Run, replica: ReplicaPlan): Promise<void> {
-  for (const { plan, record } of swapsOf(run.operation, replica)) await ensureCondemned(run, record.claim, plan.claim);
+  await eachSwap(run, replica, ({ plan, record }) => ensureCondemned(run, record.claim, plan.claim));
+  await run.mirror.refresh();
 }
 
 /** Done with the pod once one that runs may be stopped, or with nothing if none runs. */
@@ -104,13 +134,13 @@ export function bindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Cl
   };
 }
 
-export async function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
-  for (const swap of swapsOf(run.operation, replica)) {
+export function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
+  return eachSwap(run, replica, async (swap) => {
     const { plan, record } = swap;
     const volume = await METHODS[plan.action].target?.(run, swap);
     const wanted = successorClaim(record.claim, { ...plan.to, volume, annotations: pruneGuard(record.claim) });
     await ensureBound(run, bindingOf(run, replica, swap, wanted));
-  }
+  });
 }
 
 /** Throws unless each claim is on the volume that was verified for it. */

@@ -1,7 +1,9 @@
 import { recordOf } from '../../journal/progress.ts';
 import { Problem } from '../../model/problem.ts';
 import { count } from '../../model/wording.ts';
+import { leastSecondsFor } from '../../plan/copy-time.ts';
 import { SIGNAL } from '../../mover/names.ts';
+import type { MoverReport } from '../../mover/report.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { TurnVoided } from '../../run/setbacks.ts';
@@ -15,11 +17,24 @@ import { MoverSupervisor, type MoverState } from './supervisor.ts';
 /** For this long every moment counts. A copy that takes longer isn't worth so many requests. */
 const EAGER_MS = 15_000;
 
+/** By the rate so far once there is one, and until then by the warm passes. */
+function leastSecondsLeft(report: MoverReport): number {
+  const { phase, backlog, bytesTotal: bytes = 0, filesTotal: files = 0, largeTotal: large = 0 } = report;
+  if (phase !== 'copying' && phase !== 'verifying') return 0;
+  if (report.phaseSeconds >= 2 && report.bytesPerSecond) return (bytes - report.bytesDone) / report.bytesPerSecond / 2;
+  const isMeasured = phase === 'copying' && backlog && backlog.checkRate + backlog.writeRate + backlog.scanRate > 0;
+  return isMeasured ? leastSecondsFor(backlog, { bytes, files, large }) - report.phaseSeconds : 0;
+}
+
 /**
  * Makes the new volumes equal to the old ones of a replica that is held and stopped. Until a claim is condemned, any
  * pod can mount it, write and go unseen. So a final pass counts only if this process sees it end.
  */
-export async function ensureFinalCopy(run: Run, replica: ReplicaPlan): Promise<void> {
+export async function ensureFinalCopy(
+  run: Run,
+  replica: ReplicaPlan,
+  foresee: (seconds: number) => void,
+): Promise<void> {
   const hold = encodeURIComponent(recordOf(run.operation, replica).holdId ?? '');
   const watched = new Set<CopiedVolume>();
   const pending = new Map(
@@ -55,7 +70,7 @@ export async function ensureFinalCopy(run: Run, replica: ReplicaPlan): Promise<v
           `Nobody has watched ${volume.claim} since its final pass, so ${replica.name}'s turn begins again.`,
         );
       }
-      old.swap.verifiedBytes = state.report.verifiedBytes;
+      Object.assign(old.swap, { verifiedBytes: state.report.verifiedBytes, writtenBytes: state.report.writtenBytes });
       pending.delete(volume);
     }
     watched.add(volume);
@@ -72,6 +87,7 @@ export async function ensureFinalCopy(run: Run, replica: ReplicaPlan): Promise<v
     const changed = reports.reduce((total, { filesTotal = 0 }) => total + filesTotal, 0);
     if (changed > 0) events.step('final-copy', `${count(changed, 'file')} to check`);
     events.progress(reports);
+    foresee(Math.max(0, ...reports.map(leastSecondsLeft)));
     const waiting = states.find((state) => 'wait' in state);
     return { ...(waiting ?? waitFor('the final copy')), progress: headwayOf(reports) };
   }

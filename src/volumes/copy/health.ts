@@ -1,12 +1,12 @@
-import { isApiError } from '../../cluster/cluster.ts';
 import { lastWarningOn } from '../../inventory/read.ts';
 import type { Pod } from '../../model/objects.ts';
 import { isFinished, troubleOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { IMAGE_FIX } from '../../mover/failure.ts';
 import { MOVER_CONTAINER } from '../../mover/names.ts';
-import { readReport, REPORT_TAIL_LINES, type MoverReport } from '../../mover/report.ts';
+import { readReport, type MoverReport } from '../../mover/report.ts';
 import type { Run } from '../../run/run.ts';
+import type { ReadLog } from './logs.ts';
 import type { Patience } from './patience.ts';
 
 export type Health =
@@ -24,20 +24,10 @@ type ContainerState = NonNullable<NonNullable<NonNullable<Pod['status']>['contai
 const stateOf = (pod: Pod): ContainerState =>
   pod.status?.containerStatuses?.find(({ name }) => name === MOVER_CONTAINER)?.state ?? {};
 
-async function logOf(run: Run, { metadata: { name, namespace } }: Pod): Promise<string> {
-  try {
-    return await run.cluster.logs({ name, namespace }, { container: MOVER_CONTAINER, tailLines: REPORT_TAIL_LINES });
-  } catch (error) {
-    // The pod has just gone, or its kubelet is out of reach for now.
-    if (isApiError(error) && error.code !== 403) return '';
-    throw error;
-  }
-}
-
-export async function healthOf(run: Run, pod: Pod): Promise<Health> {
+export async function healthOf(pod: Pod, readLog: ReadLog): Promise<Health> {
   const { running, terminated } = stateOf(pod);
-  const text = terminated?.message ?? (running ? await logOf(run, pod) : '');
-  const report = readReport(text, run.settings.verify);
+  const text = terminated?.message ?? (running ? await readLog(pod) : '');
+  const report = readReport(text);
   if (report?.phase === 'done') return { state: 'done', report };
   if (report?.failure) return { state: 'dead', failure: report.failure };
   if (terminated ?? (isFinished(pod) || pod.metadata.deletionTimestamp)) {
@@ -52,17 +42,15 @@ export async function healthOf(run: Run, pod: Pod): Promise<Health> {
 /** What the cluster says of a mover that hasn't reported yet. Throws if it never will. */
 export async function startingTrouble(run: Run, pod: Pod, patience: Patience): Promise<string | undefined> {
   const { name, uid } = pod.metadata;
-  const { waiting, running } = stateOf(pod);
-  if (PULL_FAILURES.includes(waiting?.reason ?? '')) {
-    throw new Problem(
-      'failed',
-      `The mover's image ${run.settings.moverImage} can't be pulled on ${pod.spec.nodeName}.`,
-      {
-        id: 'mover-image',
-        clusterSaid: waiting?.message ?? waiting?.reason,
-        fix: IMAGE_FIX,
-      },
-    );
+  const { running } = stateOf(pod);
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  for (const { image, state: { waiting } = {} } of [...initContainerStatuses, ...containerStatuses]) {
+    if (!PULL_FAILURES.includes(waiting?.reason ?? '')) continue;
+    throw new Problem('failed', `The mover's image ${image} can't be pulled on ${pod.spec.nodeName}.`, {
+      id: 'mover-image',
+      clusterSaid: waiting?.message ?? waiting?.reason,
+      fix: IMAGE_FIX,
+    });
   }
   const unschedulable = pod.status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
   if (unschedulable && patience.isOverFor(`unschedulable ${uid}`)) {

@@ -2,11 +2,13 @@ import { CLAIMS } from '../../cluster/kinds.ts';
 import { readClaim } from '../../inventory/read.ts';
 import { Problem } from '../../model/problem.ts';
 import { stagingClaimName } from '../../mover/staging-claim.ts';
+import type { VolumePlan } from '../../plan/plan.ts';
 import { unlessItTimesOut } from '../../run/waiting.ts';
 import type { VolumeMethod } from '../method.ts';
 import { ensureRetained } from '../retain.ts';
 import { ensureFinalCopy } from './final.ts';
 import { discardCopies, ensureStagedAgain } from './give-up.ts';
+import { ensureKeeper, removeKeeper } from './keeper.ts';
 import { ensurePrepared } from './prepare.ts';
 import { removeCopyAccess, removeMovers } from './remove.ts';
 
@@ -15,9 +17,17 @@ const MOVER_EXIT_SECONDS = 30;
 
 /** Movers copy the data to a new volume, ahead of time, and what has changed once the replica has stopped. */
 export const copy: VolumeMethod = {
-  prepare: async (run, replica) => (await ensurePrepared(run, replica)).downtimeSeconds,
+  prepare: ensurePrepared,
+  async staysAttached(run, replica) {
+    const kept = await ensureKeeper(run, replica, { dryRun: true });
+    const isKept = ({ action, claim }: VolumePlan): boolean =>
+      kept.includes(action === 'copy' ? stagingClaimName(run.operation.id, claim) : claim);
+    return replica.volumes.filter(isKept).map(({ claim }) => claim);
+  },
+  beforeStop: async (run, replica) => void (await ensureKeeper(run, replica)),
   whileStopped: ensureFinalCopy,
   beforeSwap: removeMovers,
+  afterHold: removeKeeper,
   standInClaim: (run, claimName) => stagingClaimName(run.operation.id, claimName),
 
   async target(run, { plan, record }) {

@@ -1,17 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { VOLUMES } from '../../cluster/kinds.ts';
+import { recordOf } from '../../journal/progress.ts';
 import type { Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
-import { coldDowntime } from '../../mover/estimate.ts';
+import { longestOf } from '../../model/span.ts';
+import { coldCopyTime, finalPassTime, type Backlog, type CopyTime } from '../../plan/copy-time.ts';
 import { lastingProblem } from '../../mover/failure.ts';
 import { isBlock } from '../../mover/pod.ts';
 import type { MoverReport } from '../../mover/report.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
+import type { Depth } from '../method.ts';
 import { bindsAtOnce, boundVolumeOf, ensureStaging, provisioningTrouble, type Ends } from './ends.ts';
 import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
 import { copiedVolumesOf } from './lookups.ts';
@@ -19,7 +22,7 @@ import { Patience } from './patience.ts';
 import { headwayOf, ProgressEvents } from './progress.ts';
 import { readMovers } from './remove.ts';
 import { ensureReachable, routeFinder, type Route } from './route.ts';
-import { MoverSupervisor, type MoverState } from './supervisor.ts';
+import { MoverSupervisor, type MoverState, type Order } from './supervisor.ts';
 
 /** Checks the new volumes that are bound by now. Resolves to them, by the name of the claim that each is for. */
 async function checkVolumes(run: Run, replica: ReplicaPlan, route: Route, all: Ends[]): Promise<Map<string, Volume>> {
@@ -49,34 +52,46 @@ function announce(events: ProgressEvents, reports: MoverReport[]): void {
   events.progress(busy.filter((report) => report.phase === phase));
 }
 
-/** A replica's volumes are copied side by side, so the slowest counts. Undefined until each has been measured. */
-function downtimeOf(all: Ends[], states: MoverState[]): number | undefined {
-  const each = all.map(({ volume, claim }, index) => {
-    const state = states[index];
-    if (!volume.warm) return coldDowntime(Number(capacityOf(claim)));
-    return (state && 'report' in state ? state.report.downtimeSeconds : undefined) ?? NaN;
+const backlogOf = (state: MoverState | undefined): Backlog | undefined =>
+  state && 'report' in state ? state.report.backlog : undefined;
+
+/** A replica's volumes are copied side by side, so the slowest counts. */
+function timeOf(run: Run, all: Ends[], states: MoverState[]): CopyTime {
+  const each = all.map(({ claim }, index) => {
+    const backlog = backlogOf(states[index]);
+    return backlog ? finalPassTime(backlog, run.settings.verify) : coldCopyTime(Number(capacityOf(claim)));
   });
-  return Math.max(...each) || undefined;
+  return { ...longestOf(each), floor: Math.max(...each.map(({ floor }) => floor)) };
 }
 
-/**
- * Provisions a replica's new volumes and copies into them while it runs. Each call waits for passes that began after
- * it, so the space check and the estimate are fresh, and the movers are resting when it returns.
- */
-export async function ensurePrepared(run: Run, replica: ReplicaPlan): Promise<{ downtimeSeconds?: number }> {
+function noteMeasures(run: Run, replica: ReplicaPlan, states: MoverState[]): void {
+  const backlogs = states.flatMap((state) => backlogOf(state) ?? []);
+  const record = recordOf(run.operation, replica);
+  const isFirst = record.dataBytes === undefined;
+  if (backlogs.length === states.length) record.dataBytes = backlogs.reduce((sum, { whole }) => sum + whole.bytes, 0);
+  if (!isFirst || backlogs.every(({ copiesBlocks }) => copiesBlocks)) return;
+  const message = `${replica.name}'s mover has no Node 22 or later, so every file that changes is copied whole while it is down.`;
+  const fix = 'Name an image that has Node with --helper-image.';
+  run.emit({ type: 'finding', finding: { id: 'file-by-file', severity: 'warning', message, fix } });
+}
+
+/** Provisions a replica's new volumes and copies into them while it runs. */
+export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
   const volumes = copiedVolumesOf(replica);
-  if (volumes.length === 0) return {};
   const token = randomUUID();
-  const supervisorsFor = (kind: 'inspect' | 'catch-up'): MoverSupervisor[] =>
-    volumes.map(() => new MoverSupervisor(run, replica, { kind, token }));
-  const [inspectors, copiers] = [supervisorsFor('inspect'), supervisorsFor('catch-up')];
+  const supervisorsFor = (order: Order): MoverSupervisor[] =>
+    volumes.map(() => new MoverSupervisor(run, replica, order));
+  const inspectors = supervisorsFor({ kind: 'inspect', token });
+  const copiers = supervisorsFor({ kind: 'catch-up', token, sparesRunning: depth !== 'now' });
+  const isFarEnough = ({ answered, caughtUp }: MoverReport): boolean =>
+    ({ begun: true, once: caughtUp, now: answered === token })[depth];
   const findRoute = routeFinder(run, replica);
   const events = new ProgressEvents(run, replica.name);
   const patience = new Patience(run);
   let checked = { setting: '', volumes: new Map<string, Volume>() };
   await ensureTiedToPod(run, replica);
 
-  async function look(): Promise<Probe<{ downtimeSeconds?: number }>> {
+  async function look(): Promise<Probe<CopyTime>> {
     const all: Ends[] = [];
     for (const staged of await Promise.all(volumes.map((volume) => ensureStaging(run, replica, volume)))) {
       if ('wait' in staged) return staged;
@@ -106,13 +121,12 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan): Promise<{ 
     );
     const reports = states.flatMap((state) => ('report' in state ? [state.report] : []));
     announce(events, reports);
-    const downtimeSeconds = downtimeOf(all, states);
-    if (downtimeSeconds !== undefined) events.estimate(downtimeSeconds);
 
     const waiting = states.find((state) => 'wait' in state);
-    if (!waiting && unbound.length === 0 && reports.every(({ answered }) => answered === token)) {
+    if (!waiting && unbound.length === 0 && reports.every(isFarEnough)) {
       events.step('prepared');
-      return { done: { downtimeSeconds } };
+      noteMeasures(run, replica, states);
+      return { done: timeOf(run, all, states) };
     }
     return {
       ...(waiting ?? waitFor('the copy')),

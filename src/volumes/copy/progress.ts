@@ -53,10 +53,6 @@ export class ProgressEvents {
     if (progress) this.#send({ type: 'progress', replica: this.#replica, progress });
   }
 
-  estimate(downtimeSeconds: number): void {
-    this.#send({ type: 'estimate', replica: this.#replica, downtimeSeconds });
-  }
-
   #send(event: RunEventBody): void {
     const text = JSON.stringify(event);
     if (this.#sent.get(event.type) !== text) this.#run.emit(event);

@@ -1,6 +1,6 @@
 import { NETWORK_POLICIES, PODS, SECRETS } from '../../cluster/kinds.ts';
 import { unlessForbidden } from '../../inventory/read.ts';
-import { OPERATION_LABEL } from '../../model/marks.ts';
+import { OPERATION_LABEL, ROLE_LABEL } from '../../model/marks.ts';
 import type { Pod } from '../../model/objects.ts';
 import { keysName, policyName } from '../../mover/connection.ts';
 import { MOVER_ROLES, type MoverRole } from '../../mover/names.ts';
@@ -23,10 +23,15 @@ export async function readMovers(run: Run, claim: string): Promise<Movers> {
   return movers;
 }
 
-/** Never forced: only the kubelet can say that a mover has stopped writing. */
+/** Only the kubelet can say that a mover has stopped writing. A keeper mounts nothing, and ignores a request to stop. */
 export async function dismiss(run: Run, pods: Pod[]): Promise<void> {
-  const staying = pods.map(({ metadata }) => metadata).filter(({ deletionTimestamp }) => !deletionTimestamp);
-  await Promise.all(staying.map(({ name, namespace, uid }) => run.cluster.remove(PODS, { name, namespace }, { uid })));
+  await Promise.all(
+    pods.map(async ({ metadata: { name, namespace, uid, labels, deletionTimestamp } }) => {
+      const gracePeriodSeconds = labels?.[ROLE_LABEL] === 'keeper' ? 0 : undefined;
+      if (deletionTimestamp && gracePeriodSeconds === undefined) return;
+      await run.cluster.remove(PODS, { name, namespace }, { uid, gracePeriodSeconds });
+    }),
+  );
 }
 
 /** True once a claim has no movers left. */

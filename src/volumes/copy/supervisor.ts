@@ -13,6 +13,7 @@ import { waitFor, type Run } from '../../run/run.ts';
 import { boundVolumeOf, provisioningTrouble, type Ends } from './ends.ts';
 import { healthOf, startingTrouble, type Health } from './health.ts';
 import { launch, specFor } from './launch.ts';
+import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
 import { Patience } from './patience.ts';
 import { dismiss, type Movers } from './remove.ts';
 import { requireNode, type Route } from './route.ts';
@@ -20,7 +21,11 @@ import { requireNode, type Route } from './route.ts';
 const MOST_RESTARTS = 3;
 
 /** A source's token or hold comes back in its report. An inspector answers only the order that it was made for. */
-export type Order = { kind: 'inspect' | 'catch-up'; token: string } | { kind: 'final'; hold: string };
+export type Order =
+  | { kind: 'inspect'; token: string }
+  /** With `sparesRunning`, a source that runs already is asked for nothing. */
+  | { kind: 'catch-up'; token: string; sparesRunning: boolean }
+  | { kind: 'final'; hold: string };
 
 /** A source's or inspector's report; or that all is ready for a copy that can't be warm; or what is missing. */
 export type MoverState = { report: MoverReport } | { readyForCold: true } | { wait: Wait };
@@ -39,6 +44,7 @@ export class MoverSupervisor {
   readonly #order: Order;
   readonly #signal: string;
   readonly #patience: Patience;
+  readonly #glimpse: ReadLog;
   /** A mover that was dead before we came may have failed for a cause that the user has mended since. */
   readonly #seenAlive = new Set<string | undefined>();
   readonly #spent = new Set<string | undefined>();
@@ -52,23 +58,27 @@ export class MoverSupervisor {
     this.#order = order;
     this.#signal = order.kind === 'final' ? `final ${order.hold} ${run.settings.verify}` : `catch-up ${order.token}`;
     this.#patience = new Patience(run);
+    this.#glimpse = backgroundLogReader(run);
   }
 
   async advance(ends: Ends, route: Route, movers: Movers): Promise<MoverState> {
-    const { moverImage, moverPullSecret } = this.#run.settings;
+    const { moverImage, moverPullSecret, helperImage } = this.#run.settings;
     const setting =
       this.#order.kind === 'inspect'
         ? [this.#order.token, route.target]
         : [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
-    const madeFor = `${claimsDigest(ends)}.${digestOf(setting, moverImage, moverPullSecret)}`;
+    const madeFor = `${claimsDigest(ends)}.${digestOf(setting, moverImage, moverPullSecret)}${helperImage ? digestOf(helperImage) : ''}`;
     const pods = Object.values(movers);
     const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));
     const usable = fits && this.#canObey(movers.source);
-    if (usable && movers.source) await this.#tell(movers.source);
+    const isSpared = this.#order.kind === 'catch-up' && this.#order.sparesRunning;
+    if (usable && movers.source && !isSpared) await this.#tell(movers.source);
 
+    // The end of a final pass shows in the pod's status, and no request for a log may hold that up.
+    const readLog = this.#order.kind === 'final' && movers.source ? this.#glimpse : logReader(this.#run);
     const [source, receiver, probe, inspector] = await Promise.all(
       [movers.source, movers.receiver, movers.probe, movers.inspector].map(
-        async (pod) => pod && healthOf(this.#run, pod),
+        async (pod) => pod && healthOf(pod, readLog),
       ),
     );
     // A result stands whatever has become of the movers since.

@@ -5,7 +5,7 @@ import { claimNamesOf } from '../../model/pods.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { dismiss } from '../copy/remove.ts';
-import { pendingDetach } from '../detach.ts';
+import { pendingDetach } from '../attachments.ts';
 import { growingOf, growthOf, requestGrowth, type Growing, type Observed } from './request.ts';
 import { wakeResizer } from './wake.ts';
 

@@ -107,6 +107,20 @@ export const writer = (options: PostgresOptions): Pod => ({
   },
 });
 
+/** Updates rows all over the tables, and connects again after each restart. */
+export const pgbench = (options: PostgresOptions, rate: number): Pod => ({
+  metadata: { name: `${options.name}-pgbench` },
+  spec: {
+    terminationGracePeriodSeconds: 0,
+    securityContext,
+    containers: [
+      container(options, {
+        command: ['bash', '-c', `while :; do pgbench -n -R ${rate} -T 86400 "$PRIMARY" || sleep 0.5; done`],
+      }),
+    ],
+  },
+});
+
 /** Reads every page of a stopped replica's volume. Fails if one is damaged, or the server did not stop cleanly. */
 export const pageChecker = (options: PostgresOptions, replica: string): Partial<PodSpec> => ({
   securityContext,

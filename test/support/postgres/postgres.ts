@@ -3,7 +3,16 @@ import { randomBytes } from 'node:crypto';
 import { pullImage } from '../../../scripts/sandbox/images.ts';
 import { until } from '../../../scripts/sandbox/until.ts';
 import type { World } from '../world.ts';
-import { IMAGE, pageChecker, replicasOf, service, statefulSet, writer, type PostgresOptions } from './manifests.ts';
+import {
+  IMAGE,
+  pageChecker,
+  pgbench,
+  replicasOf,
+  service,
+  statefulSet,
+  writer,
+  type PostgresOptions,
+} from './manifests.ts';
 
 export interface Acknowledgement {
   /** Of the whole row. */
@@ -55,6 +64,12 @@ export class Postgres {
     await until('the writer to start', async () => (await world.pod(postgres.#writer)).status?.phase === 'Running');
     await postgres.writing();
     return postgres;
+  }
+
+  async startPgbench(transactionsPerSecond: number): Promise<void> {
+    await this.#world.api.create(this.#world.path('pods'), pgbench(this.#options, transactionsPerSecond));
+    const count = 'select count(*) > 0 from pgbench_history';
+    await until('pgbench to commit', async () => (await this.query(`${this.#options.name}-0`, count))[0] === 't');
   }
 
   async #run(pod: string, command: string[]): Promise<string> {

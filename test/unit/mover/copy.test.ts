@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
 import { hasRealUsers } from '../../../scripts/bench/copy-rig.ts';
+import { lastingProblem } from '../../../src/mover/failure.ts';
 import { makeKeys } from '../../../src/mover/keys.ts';
 import { describeTree, expectSameTrees, plantEverything, raw, sh } from '../../support/file-tree.ts';
 import { age, hook, test } from './rig.ts';
@@ -14,7 +15,7 @@ describe.concurrent.each(['local', 'ssh'] as const)('a %s copy', (link) => {
     fs.mkdirSync(`${rig.target}/lost+found`);
     await age();
     const mover = await rig.prepared();
-    expect(mover.reports.at(-1)).toMatchObject({ phase: 'resting', filesBehind: 0, bytesBehind: 0 });
+    expect(mover.reports.at(-1)).toMatchObject({ phase: 'resting', backlog: { behind: { files: 0, bytes: 0 } } });
     expectSameTrees(rig);
     expect(fs.statSync(`${rig.target}/sparse`).blocks).toBeLessThan(100);
 
@@ -29,8 +30,8 @@ describe.concurrent.each(['local', 'ssh'] as const)('a %s copy', (link) => {
     expect(await mover.result()).toMatchObject({ phase: 'done', holdId: 'the-hold', verifiedBytes });
   });
 
-  test('shares a large tree between streams', async ({ open }) => {
-    const rig = open({ link });
+  test('shares a large tree between streams, in an image without Node', async ({ open }) => {
+    const rig = open({ link, lacksNode: true });
     sh(rig.source, 'mkdir a b; for n in 1 2 3 4; do head -c 9M /dev/urandom >a/$n; done; ln a/1 b/1; ln a/4 b/4');
     for (let index = 0; index < 600; index++) fs.writeFileSync(`${rig.source}/b/small-${index}`, String(index));
     rig.signal('final the-hold changed');
@@ -52,8 +53,8 @@ describe.concurrent.each(['local', 'ssh'] as const)('a %s copy', (link) => {
     expectSameTrees(rig);
   });
 
-  test('copies a block device and verifies it', async ({ open }) => {
-    const rig = open({ link, env: { BLOCK: 'yes', SOURCE: '/source/disk', TARGET: '/target/disk' } });
+  test.for([false, true])('copies a block device and verifies it (no Node: %s)', async (lacksNode, { open }) => {
+    const rig = open({ link, lacksNode, env: { BLOCK: 'yes', SOURCE: '/source/disk', TARGET: '/target/disk' } });
     sh(rig.source, 'head -c 5M /dev/urandom >disk; truncate -s 16M disk; head -c 512 /dev/urandom >>disk');
     sh(rig.target, 'truncate -s 20M disk; echo stale | dd of=disk bs=1M seek=9 conv=notrunc status=none');
     rig.signal('final the-hold changed');
@@ -147,6 +148,14 @@ describe.concurrent('a mover', () => {
     rig.signal('final the-hold changed');
     expect((await (await rig.start()).result())?.failure).toEqual({ cause: 'bytes', message: '8192 4096' });
     expect(fs.readFileSync(`${rig.target}/disk`)).toEqual(Buffer.alloc(4096));
+  });
+
+  test('stops before it copies if it would run out of memory', async ({ open }) => {
+    const rig = open({ env: { MEMORY_LIMIT: String(64 * 2 ** 20) } });
+    sh(rig.source, 'echo aaa >a');
+    const failure = (await (await rig.start()).result())?.failure;
+    expect(lastingProblem('data', failure).message).toMatch(/needs \d+ MiB of memory for 2 files, and has 64/);
+    expect(fs.readdirSync(rig.target)).toEqual([]);
   });
 
   test('names a tool that the image lacks', async ({ open }) => {

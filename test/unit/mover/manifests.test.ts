@@ -70,7 +70,7 @@ test('names stay short and distinct, however long the claims are', () => {
 
 test('every script is shipped, and shellcheck passes them', async () => {
   const files = fs.readdirSync(SCRIPTS);
-  expect(Object.keys(SCRIPT_FILES).sort()).toEqual(files.sort());
+  expect(Object.keys(SCRIPT_FILES).sort()).toEqual([...files, 'helper.cjs'].sort());
   const scripts = files.filter((file) => file.endsWith('.sh'));
   const checking = execute(await ensureTool('shellcheck'), ['-x', '-f', 'gcc', ...scripts], { cwd: SCRIPTS });
   expect((await checking.catch((error) => error)).stdout).toBe('');

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
 import { lastingProblem } from '../../../src/mover/failure.ts';
 import { readReport } from '../../../src/mover/report.ts';
+import { finalPassTime } from '../../../src/plan/copy-time.ts';
 
 const MIB = 2 ** 20;
 const summary = (trust: string) =>
-  `passedAt=1700000000 bytes=${1000 * MIB} files=0 bytesBehind=${50 * MIB} filesBehind=0 trust=${trust} ` +
+  `passedAt=1700000000 bytes=${1000 * MIB} files=0 bytesBehind=${50 * MIB} filesBehind=0 bytesBusy=${200 * MIB} trust=${trust} ` +
   `listMs=500 copyRate=${50 * MIB} checkRate=${100 * MIB}`;
 
 test('the last whole report counts', () => {
@@ -15,7 +16,7 @@ test('the last whole report counts', () => {
     'mover phase=done hold=a veri',
   ].join('\n');
   expect(readReport(log)).toMatchObject({ phase: 'copying', bytesDone: 300, bytesTotal: 900, bytesPerSecond: 200 });
-  expect(readReport(log)).toMatchObject({ caughtUp: false, downtimeSeconds: undefined, lastPassAt: undefined });
+  expect(readReport(log)).toMatchObject({ caughtUp: false, backlog: undefined, lastPassAt: undefined });
 });
 
 test.for(['', 'unable to retrieve container logs', 'mover phase=dancing end'])('%j is no report', (log) => {
@@ -33,16 +34,20 @@ test("a failure's message stays a message, whatever file it names", () => {
 });
 
 test.for([
-  ['ctime', 'changed', 2 + 0.5 + 1 + 0.5],
-  ['ctime', 'full', 2 + 0.5 + 1 + 10],
-  ['none', 'changed', 2 + 0.5 + 1 + 10],
-] as const)('trusting %s and verifying %s, the downtime is %d s', ([trust, verify, downtimeSeconds]) => {
-  expect(readReport(`mover phase=resting ${summary(trust)} caughtUp=yes end`, verify)).toMatchObject({
-    caughtUp: true,
-    bytesBehind: 50 * MIB,
-    lastPassAt: 1_700_000_000_000,
-    downtimeSeconds,
-  });
+  // The seconds for the listing, then for copying and checking what is behind, and what is busy.
+  ['ctime', 'changed', 0.5 + 1 + 0.5, 0.5 + 4 + 2],
+  ['ctime', 'full', 0.5 + 1 + 10, 0.5 + 4 + 10],
+  ['none', 'changed', 0.5 + 1 + 10, 0.5 + 4 + 10],
+] as const)('trusting %s and verifying %s, the final pass is about %d to %d s', ([trust, verify, least, most]) => {
+  const { backlog, lastPassAt } = readReport(`mover phase=resting ${summary(trust)} caughtUp=yes end`);
+  expect(lastPassAt).toBe(1_700_000_000_000);
+  expect(finalPassTime(backlog, verify)).toMatchObject({ low: 0.3 + least / 2, high: 1.5 + 1.5 * most });
+});
+
+test('a large file that was busy once costs a read of all of it, and the writes to expect', () => {
+  const figures = `bytesBusy=${4000 * MIB} largeBusy=${4000 * MIB} writes=${100 * MIB} scanRate=${1000 * MIB} writeRate=${50 * MIB}`;
+  const { backlog } = readReport(`mover phase=resting passedAt=1 trust=ctime ${figures} end`);
+  expect(finalPassTime(backlog, 'changed')).toMatchObject({ high: 1.5 + 1.5 * (4 + 2), floor: 1.5 + 1.5 * 4 });
 });
 
 test('a failure that a new mover would meet too is a problem, and any other is not', () => {

@@ -1,10 +1,8 @@
 // Changes that a copy by size and mtime, or a careless list of changed files, gets wrong.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
 import { expectSameTrees, sh } from '../../support/file-tree.ts';
-import { age, during, test } from './rig.ts';
+import { age, during, mappedWriter, test } from './rig.ts';
 
 /** Every file has the same size and mtime. */
 const TREE = `mkdir -p left/deep right/deep '#innodb_redo'
@@ -41,7 +39,7 @@ describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
   ])('%s', async ([, change], { open }) => {
     const rig = await openAged(open);
     const mover = await rig.prepared();
-    expect(mover.reports.at(-1).filesBehind).toBe(0);
+    expect(mover.reports.at(-1).backlog.behind.files).toBe(0);
     sh(rig.source, change);
     await rig.finish(mover);
     expectSameTrees(rig);
@@ -63,7 +61,7 @@ describe.concurrent('during a warm pass', { timeout: 120_000 }, () => {
     const busy = during(rig, 'before-check', () => sh(rig.source, 'echo >right/deep/new'));
     const [mover] = await Promise.all([rig.prepared(), busy]);
     // Only the new file's one byte.
-    expect(mover.reports.at(-1).bytesBehind).toBe(1);
+    expect(mover.reports.at(-1).backlog.behind.bytes).toBe(1);
   });
 
   test('entries vanish, or turn into something else', async ({ open }) => {
@@ -76,20 +74,15 @@ describe.concurrent('during a warm pass', { timeout: 120_000 }, () => {
   });
 
   // The second write is to a page that the first left dirty, unless the mover flushed it after listing the file.
-  test('a file is written through mmap', async ({ open, onTestFinished }) => {
+  test.for(['4096', '2M'])('a file of %s bytes is written through mmap', async (size, { open }) => {
     const rig = open();
-    sh(rig.source, 'head -c 4096 /dev/zero >mapped');
-    const program = `import mmap, sys
-file = open('mapped', 'r+b'); pages = mmap.mmap(file.fileno(), 0)
-while (line := sys.stdin.readline()): pages[:1] = line[:1].encode(); print(flush=True)`;
-    const writer = spawn('python3', ['-c', program], { cwd: rig.source });
-    onTestFinished(() => void writer.kill());
-    const write = (letter: string) => (writer.stdin.write(`${letter}\n`), once(writer.stdout, 'data'));
-    await write('a');
+    sh(rig.source, `head -c ${size} /dev/zero >mapped`);
+    using writer = mappedWriter();
+    await writer.write(`${rig.source}/mapped`, 0, 1);
     await age();
     const mover = await rig.prepared();
-    await write('b');
+    await writer.write(`${rig.source}/mapped`, 0, 2);
     await rig.finish(mover);
-    expect(fs.readFileSync(`${rig.target}/mapped`, 'latin1')[0]).toBe('b');
+    expect(fs.readFileSync(`${rig.target}/mapped`)[0]).toBe(2);
   });
 });

@@ -220,6 +220,23 @@ test.for([
     'unwatched',
   ],
   ['resume at the commit point', 'releasing', 'forward', 'copied', { inherited: true }, `rebind release ${START}`],
+  ['a final pass that would pass the cap', 'syncing', 'forward', 'copied', { limit: 'downtime' }, 'overrun'],
+  [
+    'a shutdown that has used it up',
+    'stopping',
+    'forward',
+    'copied',
+    { limit: 'downtime', hold: 'stopping' },
+    'overrun',
+  ],
+  [
+    'the cap, with no way quicker than on',
+    'syncing',
+    'forward',
+    'none',
+    { limit: 'downtime' },
+    `sync releasing release ${START}`,
+  ],
   ['a rollout during the final pass', 'syncing', 'forward', 'copied', { rolling: true }, 'rollout'],
   [
     'a recovery by hand',

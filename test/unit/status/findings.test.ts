@@ -300,7 +300,7 @@ const SCENARIOS = [
       [0, 1, 2].forEach((n) => addMover(s, n));
     },
     'info operation-prepared',
-    'a restart plus about 7.0s at most',
+    'a restart plus about 9.0s at most',
     'resume db -n prod',
   ],
   [

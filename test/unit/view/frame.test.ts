@@ -64,7 +64,7 @@ test('a wait says what for, how long, and what the cluster last said', () => {
       { type: 'waiting', replica: 'postgres-2', wait: { reason: 'its eviction', clusterSaid }, since: START + 210_000 },
     ],
     [211, { type: 'step', replica: 'postgres-1', step: 'prepared' }],
-    [211, { type: 'estimate', replica: 'postgres-1', downtimeSeconds: 4.2 }],
+    [211, { type: 'estimate', replica: 'postgres-1', downtime: { low: 2, high: 4.2 } }],
     [250, { type: 'waiting', wait: { reason: 'the API server' }, since: START + 249_000 }],
   ];
   expect(frame(postgres, waits)).toMatchInlineSnapshot(`
@@ -77,7 +77,7 @@ test('a wait says what for, how long, and what the cluster last said', () => {
            waiting 42s for its eviction
            cluster: Cannot evict pod as it would violate the pod's disruption
            budget. Cannot evict pod as it would violate the pod's disruption budge…
-      ●  postgres-1  b1    zone-b  prepared, expect 5s down
+      ●  postgres-1  b1    zone-b  prepared, expect 2.0s to 4.2s down
       ·  postgres-0  a1    zone-a  queued
 
       waiting 3s for the API server

@@ -1,0 +1,58 @@
+import { isApiError } from '../../cluster/cluster.ts';
+import { PODS } from '../../cluster/kinds.ts';
+import { readClaim, readNode, readPod, readVolumesOf } from '../../inventory/read.ts';
+import type { Pod } from '../../model/objects.ts';
+import { claimNamesOf } from '../../model/pods.ts';
+import { keeperName, keeperPod } from '../../mover/keeper.ts';
+import { stagingClaimName } from '../../mover/staging-claim.ts';
+import { changesInPlace, type ReplicaPlan } from '../../plan/plan.ts';
+import type { Run } from '../../run/run.ts';
+import { copiedVolumesOf, operationOf } from './lookups.ts';
+import { dismiss } from './remove.ts';
+
+/** A ReadWriteOncePod claim would be refused to the replica's next pod. */
+async function mayBeKept(run: Run, name: string): Promise<boolean> {
+  const [claim, [volume]] = await Promise.all([readClaim(run, name), readVolumesOf(run, [name])]);
+  return volume?.spec.csi !== undefined && !claim?.spec.accessModes?.includes('ReadWriteOncePod');
+}
+
+/**
+ * For the node where the replica starts next: its new disks, and its present ones too if they are there already. When a
+ * pod goes, the controller lets go at once only of what its claims name by then, and of the rest within a minute. So the
+ * replica's own claims free the new disks in time, if it lands elsewhere after all.
+ */
+async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefined> {
+  const pod = await readPod(run, replica.name);
+  const node = await readNode(run, replica.to?.node ?? pod?.spec.nodeName);
+  if (!pod || !node) return undefined;
+  // A disk may have to be detached to grow.
+  const growing = replica.volumes.filter(changesInPlace).map(({ claim }) => claim);
+  const names = [
+    ...copiedVolumesOf(replica).map(({ claim }) => stagingClaimName(run.operation.id, claim)),
+    ...(node.metadata.name === pod.spec.nodeName ? claimNamesOf(pod).filter((name) => !growing.includes(name)) : []),
+  ];
+  const verdicts = await Promise.all(names.map((name) => mayBeKept(run, name)));
+  const claims = names.filter((_, index) => verdicts[index]);
+  return claims.length > 0 ? keeperPod(operationOf(run), run.settings, pod, node, claims) : undefined;
+}
+
+/** Resolves to the claims whose disks it keeps attached. The turn can do without it, so a refusal is only noted. */
+export async function ensureKeeper(run: Run, replica: ReplicaPlan, options?: { dryRun: true }): Promise<string[]> {
+  const keeper = await keeperFor(run, replica);
+  if (!keeper) return [];
+  try {
+    await run.cluster.create(PODS, keeper, options);
+  } catch (error) {
+    if (!isApiError(error, 400, 403, 409, 422)) throw error;
+    if (error.code === 409) return claimNamesOf(keeper);
+    const message = `${replica.name}'s new disk can't be kept attached through its restart: ${error.message}`;
+    if (!options) run.emit({ type: 'note', message });
+    return [];
+  }
+  return claimNamesOf(keeper);
+}
+
+export async function removeKeeper(run: Run, replica: ReplicaPlan): Promise<void> {
+  const keeper = await readPod(run, keeperName(run.operation.id, replica.name));
+  if (keeper) await dismiss(run, [keeper]);
+}
