@@ -34,14 +34,19 @@ async function migrate(world: World, flags: string[] = []): Promise<Turn> {
 
 const cleanUp = async (world: World): Promise<unknown> => succeeded(await world.run('cleanup db --yes --confirm db'));
 
-/** The gate runs between the last warm pass and the stop. There it saves the copy as it is, and sets the page cache. */
+/**
+ * The gate runs between the last warm pass and the stop. There it saves the copy as it is, and sets the page cache.
+ * pgbench waits for a lock meanwhile, since no run has that pause.
+ */
 async function compared(world: World, cache: Cache, where: string[] = []): Promise<Figure[]> {
   const [source, stale] = [await world.files(CLAIM), path.join(world.dir, 'stale')];
   await migrate(world, ['--prepare', ...where]);
   const staging = (await world.claims()).find(({ metadata }) => metadata.labels?.['sts-storage/role'] === 'staging');
   const target = await world.files(staging?.metadata.name ?? '');
   const trees = [source, target, stale].map(shellWord).join(' ');
-  const gate = `set -- ${trees}; [ -e "$3" ] && exit; cp -a "$2" "$3"; ${cacheCommand(cache)}`;
+  const psql = `kubectl --kubeconfig ${shellWord(world.env({ as: 'admin' }).KUBECONFIG ?? '')} exec db-0 -- psql`;
+  const lock = `${psql} -c 'lock pgbench_branches; select pg_sleep(3600)' >/dev/null 2>&1 &`;
+  const gate = `set -- ${trees}; [ -e "$3" ] && exit; ${lock} cp -a "$2" "$3"; ${cacheCommand(cache)}`;
   const resumed = await world.run([...`resume db ${AGREED}`.split(' '), '--gate', gate], DEFAULT_IMAGES);
   const { finalCopySeconds: ours, writtenBytes }: Turn = succeeded(resumed).json.replicas[0];
   const { cold, delta, read, changedBytes, changedFileBytes } = await measureBaselines(source, stale, cache);

@@ -7,7 +7,9 @@ export const ZEROS = Buffer.alloc(CHUNK_BYTES);
 
 export const isZero = (data: Buffer): boolean => data.equals(ZEROS.subarray(0, data.length));
 
-declare const WebAssembly: { Memory: new (size: { initial: number }) => { buffer: ArrayBuffer } };
+declare const WebAssembly: {
+  Memory: new (size: { initial: number; maximum: number; shared: true }) => { buffer: SharedArrayBuffer };
+};
 const WASM_PAGE_BYTES = 65_536;
 
 /** A fixed number of chunks, which bounds both the memory and the reads under way. */
@@ -17,7 +19,8 @@ export class Buffers {
 
   constructor(count: number) {
     // Direct I/O needs memory that starts at a page, and this is the only kind that does.
-    const { buffer } = new WebAssembly.Memory({ initial: (count * CHUNK_BYTES) / WASM_PAGE_BYTES });
+    const pages = (count * CHUNK_BYTES) / WASM_PAGE_BYTES;
+    const { buffer } = new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
     this.#free = Array.from({ length: count }, (_, index) => Buffer.from(buffer, index * CHUNK_BYTES, CHUNK_BYTES));
   }
 

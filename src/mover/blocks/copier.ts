@@ -7,6 +7,7 @@ import { digestsAt, stretchesOf, type Digester } from './digests.ts';
 import { codeOf, CopyFailure, failureOf } from './failure.ts';
 import { pathIn } from './place-file.ts';
 import { partOf, type Extent, type Target, type WantedFile } from './protocol.ts';
+import type { DigestThreads } from './threads.ts';
 import type { WorkItem } from './work-list.ts';
 
 export const READS_AT_ONCE = 16;
@@ -16,6 +17,7 @@ export interface CopierOptions {
   source: string;
   target: Target;
   digester: Digester;
+  threads?: DigestThreads;
   bytesPerSecond?: number;
   /** Passes over a file whose copy has its size and mtime. For a pass that proves nothing anyway. */
   isQuick: boolean;
@@ -90,14 +92,14 @@ export class Copier {
 
   /** False if the source has become shorter. */
   async #copyChunk(handle: FileHandle, chunk: Extent, buffer: Buffer, name = 'the device'): Promise<boolean> {
-    const { target, digester } = this.#options;
+    const { target, digester, threads } = this.#options;
     const { blockBytes } = digester;
     const [data, present] = await Promise.all([
       readAt(handle, buffer, chunk.offset, chunk.length),
       target.digests(chunk),
     ]);
     if (data.length < chunk.length) return false;
-    const wanted = digester.of(data);
+    const wanted = await (threads ?? digester).of(data);
     const blocks = (first: number, count = 1): Buffer =>
       data.subarray(first * blockBytes, (first + count) * blockBytes);
     const changes = stretchesOf(wanted.equals(present) ? 0 : digester.blocksIn(data.length), (block) => {

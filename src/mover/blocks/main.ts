@@ -1,6 +1,7 @@
 // The helper that copies block by block. It runs in a mover, in the scratch space, and ../scripts/helper.sh calls it.
 import { spawn } from 'node:child_process';
 import fs from 'node:fs';
+import { isMainThread } from 'node:worker_threads';
 import { inParallel } from '../../model/concurrency.ts';
 import { Copier, READS_AT_ONCE } from './copier.ts';
 import { Digester } from './digests.ts';
@@ -9,12 +10,14 @@ import { installNode } from './install.ts';
 import { LocalTarget, tablesIn } from './local-target.ts';
 import { PROTOCOL_VERSION, type Target } from './protocol.ts';
 import { sealTables } from './table.ts';
+import { answerWithDigests, DigestThreads } from './threads.ts';
 import { connect, serve } from './wire.ts';
-import { readWorkList } from './work-list.ts';
+import { readWorkList, type WorkItem } from './work-list.ts';
 
 const SCRATCH = 'blocks';
 const OLDEST_NODE = 22;
 const PROGRESS_MS = 500;
+const WORTH_THREADS_BYTES = 32 * 2 ** 20;
 const { SOURCE = '', TARGET = '', WORK = '', BLOCK_BYTES, LIMIT_KIB, QUICK } = process.env;
 const [command = '', subject = '', ...link] = process.argv.slice(2);
 
@@ -36,12 +39,14 @@ function reachTarget(): { target: Target; end(): void } {
   return { target: connect(child.stdout, child.stdin), end: () => void child.stdin.end() };
 }
 
-async function copy(work: (copier: Copier) => Promise<unknown>): Promise<void> {
+async function copy(bytes: number, work: (copier: Copier) => Promise<unknown>): Promise<void> {
   const { target, end } = reachTarget();
   const blockBytes = Number(BLOCK_BYTES);
-  const digester = new Digester(await target.greet({ version: PROTOCOL_VERSION, blockBytes }), blockBytes);
+  const key = await target.greet({ version: PROTOCOL_VERSION, blockBytes });
+  const digester = new Digester(key, blockBytes);
   const bytesPerSecond = Number(LIMIT_KIB) * 1024 || undefined;
-  const copier = new Copier({ source: SOURCE, target, digester, bytesPerSecond, isQuick: QUICK === 'yes' });
+  const threads = bytes > WORTH_THREADS_BYTES && !bytesPerSecond ? new DigestThreads(key, blockBytes) : undefined;
+  const copier = new Copier({ source: SOURCE, target, digester, threads, bytesPerSecond, isQuick: QUICK === 'yes' });
   const { tally } = copier;
   const began = performance.now();
   // As rsync writes its progress.
@@ -50,11 +55,11 @@ async function copy(work: (copier: Copier) => Promise<unknown>): Promise<void> {
   const spentMs = Math.max(1, Math.round(performance.now() - began - tally.pausedMs));
   fs.writeFileSync('tally', `${tally.read} ${tally.written} ${spentMs}\n`);
   end();
+  await threads?.close();
 }
 
 /** Prints the lines of the work list whose files the target now has. */
-async function copyFiles(copier: Copier): Promise<void> {
-  const items = readWorkList(subject);
+async function copyFiles(copier: Copier, items: WorkItem[]): Promise<void> {
   const copied = await inParallel(items, READS_AT_ONCE / 4, (item) => copier.copyFile(item));
   const lines = items.flatMap(({ lines }, index) => (copied[index] ? lines : []));
   fs.writeFileSync(process.stdout.fd, lines.map((line) => `${line}\n`).join(''), 'latin1');
@@ -63,11 +68,19 @@ async function copyFiles(copier: Copier): Promise<void> {
 const COMMANDS: Record<string, () => unknown> = {
   check: () => process.exit(parseInt(process.versions.node) >= OLDEST_NODE ? 0 : 1),
   install: () => installNode(WORK),
-  files: () => copy(copyFiles),
-  device: () => copy((copier) => copier.copyDevice(Number(subject))),
+  files() {
+    const items = readWorkList(subject);
+    const bytes = items.reduce((sum, { size }) => sum + size, 0);
+    return copy(bytes, (copier) => copyFiles(copier, items));
+  },
+  device: () => copy(Number(subject), (copier) => copier.copyDevice(Number(subject))),
   serve: () => serve(new LocalTarget(TARGET, SCRATCH), process.stdin, process.stdout),
   seal: () => sealTables(tablesIn(SCRATCH)),
 };
 
-process.on('uncaughtException', fail);
-void COMMANDS[command]?.();
+if (isMainThread) {
+  process.on('uncaughtException', fail);
+  void COMMANDS[command]?.();
+} else {
+  answerWithDigests();
+}

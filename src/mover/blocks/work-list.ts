@@ -4,6 +4,8 @@ import fs from 'node:fs';
 export interface WorkItem {
   lines: string[];
   names: string[];
+  /** As it was listed. */
+  size: number;
   sparse: boolean;
 }
 
@@ -13,10 +15,10 @@ const unescaped = (path: string): string =>
 export function readWorkList(file: string): WorkItem[] {
   const items = new Map<string, WorkItem>();
   for (const line of fs.readFileSync(file, 'latin1').split('\n').filter(Boolean)) {
-    const [kind = '', , group] = line.split(' ', 3);
+    const [kind = '', size, group] = line.split(' ', 3);
     const name = unescaped(line.slice(line.indexOf(' .') + 1));
     const key = group && group !== '-' ? group : name;
-    const item = items.get(key) ?? { lines: [], names: [], sparse: kind.endsWith('h') };
+    const item = items.get(key) ?? { lines: [], names: [], size: Number(size), sparse: kind.endsWith('h') };
     item.lines.push(line);
     item.names.push(name);
     items.set(key, item);
