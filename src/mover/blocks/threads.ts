@@ -5,6 +5,9 @@ import { Digester } from './digests.ts';
 /** One thread digests about 4 GiB a second, which a local disk can outrun. */
 const MOST_THREADS = 4;
 
+/** A cipher's memory is freed only by a full collection, which a small heap brings on. */
+const HEAP = { maxOldGenerationSizeMb: 12 };
+
 interface Thread {
   worker: Worker;
   /** In the order in which it will answer. */
@@ -18,7 +21,7 @@ export class DigestThreads {
   constructor(key: Buffer, blockBytes: number) {
     this.#threads = Array.from({ length: Math.min(MOST_THREADS, availableParallelism()) }, () => {
       const thread: Thread = {
-        worker: new Worker(process.argv[1] ?? '', { workerData: { key, blockBytes } }),
+        worker: new Worker(process.argv[1] ?? '', { workerData: { key, blockBytes }, resourceLimits: HEAP }),
         waiting: [],
       };
       thread.worker.on('message', (digests: Uint8Array) => thread.waiting.shift()?.(digests));

@@ -2,7 +2,7 @@
 # Whether the new volume can take the old one's data, its root can be made the same, and the mover has the means.
 
 # docs/mover.md has these for a million files.
-BASE_MEMORY=$((192 * 1048576)) MEMORY_PER_ENTRY=600 SCRATCH_PER_LISTING=12
+BASE_MEMORY=$((192 * 1048576)) MEMORY_PER_ENTRY=400 SCRATCH_PER_LISTING=12
 
 # check_room LISTING. With $SHRINK_TO, the new volume's size in bytes, a tenth of it must stay free.
 check_room() {
