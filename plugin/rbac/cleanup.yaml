@@ -1,4 +1,4 @@
-# For cleanup. It can have disks deleted.
+# For cleanup. It can have disks and snapshots deleted.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,3 +11,4 @@ rules:
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
+  - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshots'], verbs: [get, list, delete] }

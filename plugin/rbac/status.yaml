@@ -14,5 +14,6 @@ rules:
   - { apiGroups: [''], resources: ['pods/log'], verbs: [get] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, list] }
+  - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshots'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: [list] }

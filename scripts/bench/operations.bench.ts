@@ -4,8 +4,16 @@ import { attachmentsOf, requestsInSequence } from '../../test/support/outage.ts'
 import { openStage } from '../../test/support/stage.ts';
 import type { World } from '../../test/support/world.ts';
 import { isReady } from '../../src/model/pods.ts';
+import { bytesOf } from '../../src/model/quantity.ts';
+import type { SetOptions } from '../../test/support/ledger-app.ts';
 import { median, ratio, secondsOf, type Figure } from './figure.ts';
 import { AGREED, inWorld, succeeded } from './in-world.ts';
+
+interface Way {
+  name: string;
+  set?: SetOptions;
+  flags: string;
+}
 
 const LATENCY_MS = 150;
 const MANY_FILES = 50_000;
@@ -41,18 +49,31 @@ function watchDowntimes(world: World): number[] {
   return downtimes;
 }
 
-async function downtime(world: World): Promise<Figure> {
-  await world.statefulSet({ parallel: true });
+/** The sandbox's snapshot is a copy, so the volume's file has holes, which makes that nearly instant. */
+const bySnapshot = (size: string): Way => ({
+  name: `by snapshot, of ${size}B`,
+  set: { size, onStart: `truncate -s ${bytesOf(size) / 2n} /data/table` },
+  flags: '--strategy snapshot',
+});
+
+async function downtime(world: World, { name, set, flags }: Way): Promise<Figure> {
+  await world.statefulSet({ parallel: true, ...set });
   const downtimes = watchDowntimes(world);
   for (const pod of ['db-2', 'db-1', 'db-0']) {
     await world.deletePod(pod);
     await world.ready();
   }
   const plain = median(downtimes.splice(0));
-  succeeded(await world.run(`migrate db --to-class fast ${AGREED}`));
+  succeeded(await world.run(`migrate db --to-class fast ${flags} ${AGREED}`));
   const ours = median(downtimes);
   const from = `${ours.toFixed(2)} s − ${plain.toFixed(2)} s`;
-  return { measure: "A replica's downtime, less a plain restart", value: ours - plain, unit: 's', target: 2, from };
+  return {
+    measure: `A replica's downtime ${name}, less a plain restart`,
+    value: ours - plain,
+    unit: 's',
+    target: 2,
+    from,
+  };
 }
 
 async function distantOutage(world: World): Promise<Figure[]> {
@@ -103,7 +124,11 @@ async function peakMemory(world: World, files: number): Promise<Figure> {
 export async function run(): Promise<Figure[]> {
   const { stage, close } = await openStage();
   try {
-    const figures = [await inWorld(stage, downtime), ...(await inWorld(stage, distantOutage))];
+    const figures: Figure[] = [];
+    for (const way of [{ name: 'by a copy', flags: '' }, bySnapshot('64Mi'), bySnapshot('1Ti')]) {
+      figures.push(await inWorld(stage, (world) => downtime(world, way)));
+    }
+    figures.push(...(await inWorld(stage, distantOutage)));
     for (const files of [100, MANY_FILES]) figures.push(await inWorld(stage, (world) => peakMemory(world, files)));
     const few = await inWorld(stage, (world) => resizing(world, 3));
     const many = await inWorld(stage, (world) => resizing(world, 30));

@@ -47,6 +47,7 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
       grant('coordination.k8s.io', 'leases', 'get list'),
       grant('storage.k8s.io', 'storageclasses', 'list'),
       grant('storage.k8s.io', 'csinodes', 'list'),
+      grant('snapshot.storage.k8s.io', 'volumesnapshots', 'list'),
     ],
   },
   usage: {
@@ -72,9 +73,13 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     purpose: 'relocate and evacuate, with their resume and rollback. --allow-copy needs the migrate role.',
     grants: [...needs('operate', 'restart', 'place', 'steer', 'pin'), ...FOR_CHECKS, ...FOR_RESTARTS],
   },
+  snapshot: {
+    purpose: '--snapshot-first, beside the role of its command, and --strategy snapshot, beside the migrate role.',
+    grants: needs('snapshot'),
+  },
   cleanup: {
-    purpose: 'cleanup. It can have disks deleted.',
-    grants: [...needs('cleanup'), grant('', 'configmaps', 'list'), grant('', 'events', 'list')],
+    purpose: 'cleanup. It can have disks and snapshots deleted.',
+    grants: [...needs('cleanup', 'cleanup-snapshots'), grant('', 'configmaps', 'list'), grant('', 'events', 'list')],
   },
   owners: {
     purpose: 'Reading what operators and GitOps tools want, --pause-owner and --pause-deployment.',

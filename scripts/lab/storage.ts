@@ -7,6 +7,7 @@ import { Context } from '../sandbox/context.ts';
 import { DRIVER } from '../sandbox/layout.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { Disks } from '../sandbox/storage/disks.ts';
+import type { Backing } from '../sandbox/storage/location.ts';
 import { runSidecars } from '../sandbox/storage/sidecars.ts';
 import { execute } from '../sandbox/tools.ts';
 import { SHARE } from './layout.ts';
@@ -29,7 +30,7 @@ class DiskFiles extends Disks {
     await execute('truncate', ['--no-create', `--size=>${bytesOf(spec.capacity?.storage)}`, this.pathOf(spec)]);
   }
 
-  override async clone(source: Volume, target: Volume): Promise<void> {
+  override async clone(source: Backing, target: Volume): Promise<void> {
     await super.clone(source, target);
     await this.grow(target);
   }
@@ -47,5 +48,5 @@ export async function runStorage({ api, dir, launch }: Sandbox): Promise<void> {
     const hasGrown = now && before && now.spec.capacity?.storage !== before.spec.capacity?.storage;
     if (hasGrown && now.spec.csi?.driver === DRIVER) disks.grow(now).catch(console.error);
   });
-  runSidecars(context);
+  await runSidecars(context);
 }

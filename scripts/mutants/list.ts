@@ -67,6 +67,20 @@ export const MUTANTS: Record<string, Mutant> = {
     replace: '',
     caughtBy: ['test/e2e/recovery.test.ts', 'slept through a takeover'],
   },
+  'late-writer-unseen': {
+    breaks: '2. A snapshot counts only if no pod has written since',
+    file: 'src/replica/steps/unshared.ts',
+    find: 'run.podListeners.add(listen);',
+    replace: '',
+    caughtBy: ['test/e2e/snapshots.test.ts', 'nor is one that a pod wrote after'],
+  },
+  'free-volume-restored': {
+    breaks: '2. A pod starts only on a volume that was made from its snapshot',
+    file: 'src/volumes/snapshot/restore.ts',
+    find: '!isMadeForItsClaim(made)',
+    replace: 'false',
+    caughtBy: ['test/e2e/snapshots.test.ts', 'a free volume that the binder hands out'],
+  },
   'contents-ignored': {
     breaks: '8. A mover writes only to a volume that was found empty',
     file: 'src/volumes/copy/inspect.ts',
@@ -83,7 +97,7 @@ export const MUTANTS: Record<string, Mutant> = {
   },
   'foreign-volume-deleted': {
     breaks: "8. Storage that may be someone else's is never deleted",
-    file: 'src/volumes/copy/spare.ts',
+    file: 'src/volumes/staging/spare.ts',
     find: 'return wasEmpty &&',
     replace: 'return',
     caughtBy: ['test/e2e/new-volumes.test.ts', 'spares a provisioned folder'],

@@ -23,6 +23,8 @@ const GROUPS: Record<string, string[]> = {
   'apis/networking.k8s.io/v1': ['networkpolicies'],
   'apis/rbac.authorization.k8s.io/v1': ['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'],
   'apis/apiextensions.k8s.io/v1': ['customresourcedefinitions'],
+  'apis/snapshot.storage.k8s.io/v1': ['volumesnapshots', 'volumesnapshotcontents', 'volumesnapshotclasses'],
+  'apis/scheduling.k8s.io/v1': ['priorityclasses'],
   'apis/storage.k8s.io/v1': [
     'storageclasses',
     'csidrivers',

@@ -32,7 +32,7 @@ export async function simulate(launch: Launch, runtime: Runtime, plane: ControlP
   await Promise.all(served.map((object) => api.apply(object)));
 
   const context = await new NodeContext(api, launch.dir, runtime, launch.kubernetes).start();
-  runSidecars(context);
+  await runSidecars(context);
   if (hasAttributesClasses) await runModifier(context);
   await runKubelets(context, plane);
 

@@ -6,7 +6,8 @@ export interface Flag {
   repeatable?: boolean;
   choices?: string[];
   /** Live names for tab completion. */
-  complete?: 'class' | 'attributes-class' | 'node' | 'zone' | 'namespace' | 'context' | 'volume' | 'file';
+  complete?:
+    'class' | 'attributes-class' | 'snapshot-class' | 'node' | 'zone' | 'namespace' | 'context' | 'volume' | 'file';
 }
 
 export type Flags = Record<string, Flag>;

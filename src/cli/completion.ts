@@ -1,5 +1,5 @@
 import type { Cluster } from '../cluster/cluster.ts';
-import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, STATEFULSETS } from '../cluster/kinds.ts';
+import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../cluster/kinds.ts';
 import { loadKubeconfig } from '../cluster/kubeconfig.ts';
 import { openCluster } from '../cluster/open.ts';
 import type { KubeObject } from '../model/objects.ts';
@@ -120,6 +120,8 @@ async function liveNames(what: LiveNames, cluster: Cluster, setName: string | un
       return named(await cluster.list(CLASSES), ({ provisioner }) => provisioner);
     case 'attributes-class':
       return named(await cluster.list(ATTRIBUTES_CLASSES), ({ driverName }) => driverName);
+    case 'snapshot-class':
+      return named(await cluster.list(SNAPSHOT_CLASSES), ({ driver }) => driver);
     case 'namespace':
       return named(await cluster.list(NAMESPACES));
     case 'node':

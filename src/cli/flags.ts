@@ -28,8 +28,25 @@ export const VOLUME_FLAGS: Flags = {
   'allow-shrink': { describe: 'Let a volume get smaller, by a copy or a rebuild' },
   strategy: {
     value: 'HOW',
-    choices: ['copy', 'rebuild'],
+    choices: ['copy', 'snapshot', 'rebuild'],
     describe: 'How a new volume gets its data; rebuild starts it empty, to refill from peers (default copy)',
+  },
+};
+
+export const MOVE_STRATEGY_FLAGS: Flags = {
+  strategy: {
+    value: 'HOW',
+    choices: ['copy', 'snapshot'],
+    describe: "How a disk that can't follow is replaced; snapshot needs no --allow-copy (default copy)",
+  },
+};
+
+export const SNAPSHOT_FLAGS: Flags = {
+  'snapshot-first': { describe: 'Take a snapshot of each volume before anything changes, and keep it until cleanup' },
+  'snapshot-class': {
+    value: 'CLASS',
+    complete: 'snapshot-class',
+    describe: "The VolumeSnapshotClass (default: the driver's default, or its only one)",
   },
 };
 
@@ -76,11 +93,17 @@ export const PACE_FLAGS: Flags = {
     choices: ['changed', 'full'],
     describe: 'What is checksummed while the replica is down (default changed)',
   },
+  cold: { describe: 'Copy a volume only while its replica is down' },
   parallel: { value: 'N', describe: 'How many replicas are copied ahead at once (default 2)' },
   bwlimit: { value: 'RATE', describe: 'Bytes a second for each warm copy, such as 50Mi' },
   'mover-image': { value: 'IMAGE', describe: 'The image that copies data (or set STS_STORAGE_MOVER_IMAGE)' },
   'helper-image': { value: 'IMAGE', describe: 'An image with Node 22 or later, if the mover image has none' },
   'mover-pull-secret': { value: 'NAME', describe: "The Secret that pulls the mover's images" },
+  'mover-template': {
+    value: 'FILE',
+    complete: 'file',
+    describe: 'A Pod with resources, labels, annotations, a priority class or tolerations for the movers',
+  },
   'pause-owner': { describe: 'Pause a known operator by its own switch for the run' },
   'pause-deployment': { value: 'NS/NAME', describe: "Scale this operator's Deployment to zero for the run" },
 };

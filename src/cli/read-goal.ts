@@ -46,7 +46,7 @@ function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
       'Give the size itself, such as 20Gi.',
     ],
     [
-      inPlace && (where ?? (strategy === 'rebuild' || input.has('allow-shrink'))),
+      inPlace && (where ?? (strategy !== 'copy' || input.has('allow-shrink'))),
       '--to-attributes-class changes disks in place, and moves, shrinks or rebuilds nothing.',
     ],
     [moves && !where, `${command} needs to know where.`, `Give ${WHERE}.`],
@@ -58,8 +58,13 @@ function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
     [pin && !where, '--pin has no destination to write.', `Give ${WHERE}.`],
     [pin && goal.ordinals, "--pin changes every replica's template, so it can't be combined with --replica."],
     [!pin && input.has('tolerate'), '--tolerate writes to the pod template, so it needs --pin.'],
-    [goal.claimsOnly && (input.has('allow-shrink') || strategy === 'rebuild'), '--claims-only only grows claims.'],
+    [goal.claimsOnly && (input.has('allow-shrink') || strategy !== 'copy'), '--claims-only only grows claims.'],
     [strategy === 'rebuild' && input.has('prepare'), 'A rebuild copies nothing, so there is nothing to --prepare.'],
+    [strategy !== 'copy' && input.has('cold'), `--cold is for a copy, not for --strategy ${strategy}.`],
+    [
+      input.has('snapshot-class') && strategy !== 'snapshot' && !input.has('snapshot-first'),
+      '--snapshot-class needs --strategy snapshot or --snapshot-first.',
+    ],
     [
       input.has('switchover') && !input.has('leader-selector'),
       '--switchover needs --leader-selector, to know whose turn it is for.',
@@ -79,7 +84,7 @@ export function readGoal(command: Command, input: Input): Goal {
     // With no destination, it finishes a pin that only some pods have taken.
     where: whereIn(input) ?? (command === 'relocate' && input.has('pin') ? {} : undefined),
     pin: input.has('pin') ? { tolerations: input.texts('tolerate').toSorted().map(tolerationIn) } : undefined,
-    strategy: input.text('strategy') === 'rebuild' ? 'rebuild' : 'copy',
+    strategy: (input.text('strategy') ?? 'copy') as Goal['strategy'],
     claimsOnly: input.has('claims-only') || undefined,
   };
   const [, message, fix] = objectionsTo(goal, input).find(([applies]) => applies) ?? [];

@@ -68,6 +68,9 @@ export function readSettings(input: Input): Partial<Settings> {
     moverImage: read('mover-image', (text) => imageIn('mover-image', text), image),
     helperImage: read('helper-image', (text) => imageIn('helper-image', text)),
     moverPullSecret: read('mover-pull-secret', (text) => matching('mover-pull-secret', text, NAME, "a Secret's name")),
+    cold: isOn('cold'),
+    snapshotFirst: isOn('snapshot-first'),
+    snapshotClass: read('snapshot-class', (text) => matching('snapshot-class', text, NAME, "a class's name")),
     pauseOwner: isOn('pause-owner'),
     pauseDeployment: read('pause-deployment', (text) =>
       matching('pause-deployment', text, `${NAME}/${NAME}`, 'NAMESPACE/NAME'),

@@ -15,6 +15,7 @@ import type { Follower, Format } from '../ui/output.ts';
 import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { requireConsent } from './consent.ts';
+import { readMoverTemplate } from './read-mover-template.ts';
 import { readSettings } from './read-settings.ts';
 import { amidMany, failed, overall } from './result.ts';
 import { trapInterruptions } from './signals.ts';
@@ -53,6 +54,8 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   const { command } = proposer;
   requireTarget(command, input);
   const given = readSettings(input);
+  const templateFile = input.text('mover-template');
+  if (templateFile !== undefined) given.moverTemplate = await readMoverTemplate(templateFile);
   requireRunnableCommands(given);
   const output = openOutput((input.text('output') ?? 'text') as Format);
   const cluster: Cluster = await connect(input);

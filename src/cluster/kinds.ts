@@ -20,6 +20,7 @@ const define =
 const namespaced = define('namespace');
 const global = define('cluster');
 const STORAGE = 'storage.k8s.io/v1';
+const SNAPSHOT = 'snapshot.storage.k8s.io/v1';
 
 export const STATEFULSETS = namespaced<objects.StatefulSet>('apps/v1', 'StatefulSet', 'statefulsets');
 export const DEPLOYMENTS = namespaced<objects.Deployment>('apps/v1', 'Deployment', 'deployments');
@@ -38,6 +39,7 @@ export const NETWORK_POLICIES = namespaced<objects.NetworkPolicy>(
   'NetworkPolicy',
   'networkpolicies',
 );
+export const SNAPSHOTS = namespaced<objects.VolumeSnapshot>(SNAPSHOT, 'VolumeSnapshot', 'volumesnapshots');
 
 export const VOLUMES = global<objects.Volume>('v1', 'PersistentVolume', 'persistentvolumes');
 export const NODES = global<objects.Node>('v1', 'Node', 'nodes');
@@ -50,3 +52,4 @@ export const ATTRIBUTES_CLASSES = global<objects.AttributesClass>(
   'VolumeAttributesClass',
   'volumeattributesclasses',
 );
+export const SNAPSHOT_CLASSES = global<objects.SnapshotClass>(SNAPSHOT, 'VolumeSnapshotClass', 'volumesnapshotclasses');

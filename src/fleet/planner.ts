@@ -16,7 +16,7 @@ import { quotasAfter } from '../plan/demand.ts';
 import { likelyAbilities } from '../plan/permissions.ts';
 import { topologyAfter } from '../plan/placement/evacuation.ts';
 import { reserveRoom } from '../plan/placement/reserve.ts';
-import { isEmpty, needsTurn, rebuilds, type Plan } from '../plan/plan.ts';
+import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../plan/plan.ts';
 import { planFor } from '../plan/planner.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
@@ -68,7 +68,7 @@ export class FleetPlanner {
   project<T extends Topology>(topology: T): T {
     return this.#earlier.reduce((current, { snapshot, plan }) => {
       const moves = plan.replicas.flatMap(({ ordinal, to, volumes }) => {
-        const copies = volumes.filter(({ action }) => action === 'copy').map(({ claim }) => claim);
+        const copies = volumes.filter(isStaged).map(({ claim }) => claim);
         return to ? [[ordinal, { node: to.node, copies }] as const] : [];
       });
       return moves.length > 0 ? topologyAfter(current, snapshot.set, new Map(moves)) : current;

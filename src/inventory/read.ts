@@ -1,7 +1,8 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { CLAIMS, EVENTS, NODES, PODS, STATEFULSETS, VOLUMES } from '../cluster/kinds.ts';
+import { CLAIMS, EVENTS, NODES, PODS, SNAPSHOTS, STATEFULSETS, VOLUMES } from '../cluster/kinds.ts';
 import { timeOf } from '../model/expansion.ts';
-import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet, Volume } from '../model/objects.ts';
+import { MANAGED_BY_SELECTOR } from '../model/marks.ts';
+import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { podsOf } from '../model/rollout.ts';
 
@@ -65,4 +66,14 @@ export async function lastWarningOn(cluster: Cluster, { metadata }: KubeObject):
   const query = { namespace: metadata.namespace, fieldSelector: `involvedObject.uid=${metadata.uid},type=Warning` };
   const events = await unlessForbidden(cluster.list(EVENTS, query));
   return events?.sort((a, b) => timeOf(b) - timeOf(a))[0]?.message;
+}
+
+/** Our snapshots in a namespace, or in all. Undefined where we may not read them. */
+export async function readSnapshots(cluster: Cluster, namespace?: string): Promise<VolumeSnapshot[] | undefined> {
+  try {
+    return await unlessForbidden(cluster.list(SNAPSHOTS, { namespace, labelSelector: MANAGED_BY_SELECTOR }));
+  } catch (error) {
+    if (isApiError(error, 404)) return [];
+    throw error;
+  }
 }

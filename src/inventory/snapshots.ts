@@ -11,15 +11,21 @@ import { slim } from './topology.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
 export function needsTopology(goal: Goal, settings: Settings): boolean {
-  const mayReplace = settings.allowCopy || settings.allowShrink || goal.strategy === 'rebuild';
+  const mayReplace = settings.allowCopy || settings.allowShrink || goal.strategy !== 'copy';
   return mayReplace || goal.where !== undefined || goal.storageClass !== undefined || goal.command === 'rollback';
 }
 
-/** Takes snapshots for one command. Each list is read once, however many StatefulSets need it. */
+function unlessNotServed(error: unknown): undefined {
+  if (!isApiError(error, 404)) throw error;
+  return undefined;
+}
+
+/** Reads the cluster for one command. Each list is read once, however many StatefulSets need it. */
 export class Surveyor {
   readonly #cluster: Cluster;
   readonly #goal: Goal;
   readonly #isWide: boolean;
+  readonly #maySnapshot: boolean;
   readonly #lists = new Map<string, Promise<KubeObject[] | undefined>>();
   #version?: Promise<{ gitVersion: string }>;
 
@@ -27,6 +33,7 @@ export class Surveyor {
     this.#cluster = cluster;
     this.#goal = goal;
     this.#isWide = needsTopology(goal, settings);
+    this.#maySnapshot = this.#isWide || settings.snapshotFirst === true;
   }
 
   /** Undefined where we may not read. */
@@ -92,6 +99,7 @@ export class Surveyor {
         (attributesClass ?? storageClass) !== undefined || command === 'rollback'
           ? this.#attributesClasses()
           : undefined,
+      snapshotClasses: this.#maySnapshot ? read(kinds.SNAPSHOT_CLASSES).catch(unlessNotServed) : undefined,
       serverVersion: (this.#version ??= this.#cluster.request('GET', '/version')).then(({ gitVersion }) => gitVersion),
     };
     return {

@@ -2,6 +2,7 @@ import { pluginCommand } from '../model/command-line.ts';
 import type { ConfigMap, KubeObject } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { claimNameOf, podNameOf } from '../model/replicas.ts';
+import { volumesOf } from '../plan/plan.ts';
 import { migrateFormat1 } from './format-1.ts';
 import { JOURNAL_KEY, journalName } from './names.ts';
 import { unpack } from './packing.ts';
@@ -75,5 +76,7 @@ function strangersIn({ plan, replicas, template }: Operation, { namespace, name 
       strangers.push(...misnamed(swap.claim, namespace, claim));
     }
   }
+  const claims = volumesOf(plan).map(({ claim }) => claim);
+  strangers.push(...(plan.backups ?? []).map(({ claim }) => claim).filter((claim) => !claims.includes(claim)));
   return [...strangers, ...Object.keys(replicas).filter((pod) => !plan.replicas.some((each) => each.name === pod))];
 }

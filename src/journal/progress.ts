@@ -1,7 +1,7 @@
 import type { Claim, KubeObject } from '../model/objects.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
 import { isAtRest, isReleased, mayBeHeld } from './phase.ts';
-import type { Operation, ReplicaRecord, SwapRecord } from './record.ts';
+import type { Journal, Operation, ReplicaRecord, SwapRecord } from './record.ts';
 
 export const recordOf = (operation: Operation, { name }: ReplicaPlan): ReplicaRecord =>
   (operation.replicas[name] ??= { phase: 'pending', swaps: {} });
@@ -57,3 +57,6 @@ export function claimForJournal(claim: Claim): Claim {
   const { managedFields, resourceVersion, ...metadata } = claim.metadata;
   return { ...withoutStatus(claim), metadata };
 }
+
+export const tookBackups = (journal: Journal | undefined): boolean =>
+  [journal?.operation, ...(journal?.history ?? [])].some((operation) => operation?.backups !== undefined);

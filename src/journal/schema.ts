@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { Goal, Settings } from '../model/goal.ts';
+import { moverTemplateSchema } from '../model/mover-template.ts';
 import type { Claim, StatefulSet } from '../model/objects.ts';
 import { parseQuantity } from '../model/quantity.ts';
 import type { Plan, PodPlacement } from '../plan/plan.ts';
@@ -20,12 +21,13 @@ const manifest = object({ metadata: object({ name, namespace: name }), spec: obj
 const shape = object({ size: quantity, storageClass: optional(string()), attributesClass: optional(string()) });
 
 const volumePlan = object({
-  action: z.enum(['keep', 'expand', 'modify', 'copy', 'rebuild', 'revert']),
+  action: z.enum(['keep', 'expand', 'modify', 'copy', 'snapshot', 'rebuild', 'revert']),
   template: name,
   claim: name,
   from: shape,
   to: shape,
   volume: optional(name),
+  snapshotClass: optional(name),
 });
 
 const plan = object({
@@ -48,6 +50,7 @@ const plan = object({
     object({ when: z.enum(['first', 'last']), claims: array(object({ template: name, from: shape, to: shape })) }),
   ),
   pin: optional(object({ requirements: array(object({})), tolerations: array(object({})) })),
+  backups: optional(array(object({ claim: name, snapshotClass: optional(name) }))),
 });
 
 const settings = object({
@@ -59,6 +62,8 @@ const settings = object({
   bytesPerSecond: optional(number()),
   moverImage: string(),
   helperImage: optional(string()),
+  moverTemplate: optional(moverTemplateSchema),
+  snapshotClass: optional(name),
   leaderSelector: optional(string()),
 });
 
@@ -73,6 +78,9 @@ const swap = object({
   uninspected: flag,
   verifiedBytes: optional(number()),
   writtenBytes: optional(number()),
+  /** How long an incremental snapshot, and a restore, took while the replica served. */
+  snapshotSeconds: optional(number()),
+  restoreSeconds: optional(number()),
 });
 
 const replica = object({
@@ -167,7 +175,9 @@ const operation = object({
   undoing: optional(object({ discardWrites: boolean(), size: optional(quantity) })),
   /** The same for `abandon`. */
   abandoning: flag,
-  goal: typed<Goal>(object({ command, strategy: z.enum(['copy', 'rebuild']), ordinals: optional(array(ordinal)) })),
+  goal: typed<Goal>(
+    object({ command, strategy: z.enum(['copy', 'snapshot', 'rebuild']), ordinals: optional(array(ordinal)) }),
+  ),
   settings: typed<Omit<Settings, 'prepare' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover'>>(settings),
   /** Commands are never run from the journal: `resume` must be given these again. */
   needs: array(z.enum(['gate', 'switchover'])),
@@ -177,6 +187,8 @@ const operation = object({
   template: optional(template),
   pin: optional(pinSchema),
   paused: optional(pause),
+  /** Set once all that `--snapshot-first` asked for are ready. */
+  backups: optional(array(object({ snapshot: name, claim: name, size: string(), keptAt: optional(string()) }))),
   /** Each is set before the first node is marked. The nodes themselves say which they are. */
   guards: flag,
   cordons: flag,

@@ -1,6 +1,6 @@
 import { EPOCH, JOURNAL_PREFIX, NUDGE } from './marks.ts';
 import type { Claim, Labels } from './objects.ts';
-import { CLASS_ANNOTATION } from './replicas.ts';
+import { CLASS_ANNOTATION, SELECTED_NODE } from './replicas.ts';
 
 /** Written by Kubernetes about the old claim's binding, provisioning or resizing. */
 const BINDING_STATE = /^(pv\.kubernetes\.io|volume\.(beta\.|alpha\.)?kubernetes\.io)\//;
@@ -15,6 +15,8 @@ export interface ClaimWish {
   attributesClass?: string;
   /** Absent for a claim that is to get an empty volume. */
   volume?: string;
+  /** For `selected-node`. */
+  node?: string;
   annotations?: Labels;
 }
 
@@ -31,7 +33,11 @@ export function successorClaim({ metadata, spec }: Claim, wish: ClaimWish): Clai
       name: metadata.name,
       namespace: metadata.namespace,
       labels: metadata.labels,
-      annotations: { ...Object.fromEntries(annotations), ...wish.annotations },
+      annotations: {
+        ...Object.fromEntries(annotations),
+        ...wish.annotations,
+        ...(wish.node && { [SELECTED_NODE]: wish.node }),
+      },
       ownerReferences: metadata.ownerReferences?.filter((owner) => !isPassingOwner(owner)),
     },
     spec: {

@@ -6,6 +6,7 @@ export type ReplicaStep =
   | 'provisioning'
   | 'copying'
   | 'verifying'
+  | 'snapshotting'
   /** The warm copy is done, and the replica waits for its turn. */
   | 'prepared'
   | 'expanding'
@@ -14,6 +15,9 @@ export type ReplicaStep =
   | 'switchover'
   | 'stopping'
   | 'final-copy'
+  | 'final-snapshot'
+  /** Making its new volumes from those snapshots. */
+  | 'from-snapshot'
   | 'swapping'
   | 'starting'
   | 'settling'

@@ -65,12 +65,18 @@ export const FAILURES = {
   'mover-permission': "A mover that isn't root can't read or own a file.",
   'mover-resources': 'A mover lacks the memory or the scratch space for so many files.',
   'mover-relabels': 'A mover would change the SELinux label of a volume that is in use.',
+  'mover-misplaced': 'Admission sent a mover to another node than the one that it was made for.',
+  'second-mount': 'The driver lets no mover mount a volume beside its replica.',
+  'owners-lost': "The new volume doesn't let the mover give files their owners.",
   'mover-failed': 'A mover kept dying.',
   'volume-root-differs': "A mover that isn't root can't give the new volume's root its owner or mode.",
   'wont-fit': 'The data needs more bytes or inodes than the new volume has.',
   'copy-listing': "The source's files can't all be listed.",
   'copy-unsupported': "The new filesystem can't store something in the source.",
   'copy-mismatch': 'The copy still differs from the source after another try.',
+
+  'snapshot-failed': 'A snapshot kept failing, or someone deleted it.',
+  'restore-unusable': "The volume that was asked for from a snapshot isn't one, or has another filesystem.",
 
   'owner-active': 'An operator is running, and would undo the new template.',
   'owner-pause': "The operator can't be paused as asked.",
@@ -84,7 +90,7 @@ export const FAILURES = {
   'template-deleted': 'Something deleted the new StatefulSet.',
   'pods-vanished': 'Pods went away while the StatefulSet was being replaced.',
 
-  'bad-file': "`status -f` can't parse the file.",
+  'bad-file': "The file of `status -f` or `--mover-template` can't be used.",
   'file-limit': 'The file is past a limit of `status -f`.',
   'journal-unreadable': "`status --saved-manifest` can't read the journal.",
   'no-saved-manifest': 'No manifest has been saved for the StatefulSet.',

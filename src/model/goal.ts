@@ -1,3 +1,4 @@
+import type { MoverTemplate } from './mover-template.ts';
 import type { Toleration } from './objects.ts';
 
 export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'rollback';
@@ -26,7 +27,7 @@ export interface Goal {
   attributesClass?: string;
   where?: Where;
   pin?: { tolerations: Toleration[] };
-  strategy: 'copy' | 'rebuild';
+  strategy: 'copy' | 'snapshot' | 'rebuild';
   claimsOnly?: boolean;
   /** For `rollback`. */
   discardWrites?: boolean;
@@ -50,6 +51,11 @@ export interface Settings {
   /** Lends the mover its Node. Without it, `moverImage` is the only image. */
   helperImage?: string;
   moverPullSecret?: string;
+  moverTemplate?: MoverTemplate;
+  /** No mover reads a volume while its replica runs. */
+  cold?: boolean;
+  snapshotClass?: string;
+  snapshotFirst?: boolean;
   pauseOwner: boolean;
   /** `namespace/name`. */
   pauseDeployment?: string;

@@ -41,3 +41,11 @@ export function parseJson(text: string | undefined): unknown {
     return undefined;
   }
 }
+
+/** Kubernetes reads null as absent, and older versions write `creationTimestamp: null` in every template. */
+export function withoutNulls(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  const present = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(present.map(([key, field]) => [key, withoutNulls(field)]));
+}

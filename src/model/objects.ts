@@ -30,7 +30,9 @@ export type StorageClass = Named<k8s.V1StorageClass>;
 export type AttributesClass = KubeObject & { driverName: string; parameters?: Labels };
 export type Budget = Named<k8s.V1PodDisruptionBudget>;
 export type Quota = Named<k8s.V1ResourceQuota>;
-export type LimitRange = KubeObject & { spec?: { limits?: { type: string; min?: Labels; max?: Labels }[] } };
+export type LimitRange = KubeObject & {
+  spec?: { limits?: { type: string; min?: Labels; max?: Labels; maxLimitRequestRatio?: Labels }[] };
+};
 export type Namespace = Named<k8s.V1Namespace>;
 export type CsiNode = WithSpec<k8s.V1CSINode>;
 export type Attachment = WithSpec<k8s.V1VolumeAttachment>;
@@ -41,6 +43,11 @@ export type Service = Named<k8s.V1Service>;
 export type Lease = WithSpec<k8s.V1Lease>;
 export type Deployment = WithSpec<k8s.V1Deployment>;
 export type NetworkPolicy = KubeObject & { spec: Record<string, unknown> };
+export type SnapshotClass = KubeObject & { driver: string; deletionPolicy: string };
+export type VolumeSnapshot = KubeObject & {
+  spec: { source: { persistentVolumeClaimName?: string }; volumeSnapshotClassName?: string };
+  status?: { readyToUse?: boolean; creationTime?: string; restoreSize?: string; error?: { message?: string } };
+};
 /** An operator's or a GitOps tool's own resource. */
 export type CustomObject = KubeObject & { spec?: Record<string, unknown>; status?: Record<string, unknown> };
 

@@ -71,4 +71,5 @@ export const CLASS_ANNOTATION = 'volume.beta.kubernetes.io/storage-class';
 export const classOf = (claim: ClaimTemplate): string | undefined =>
   claim.metadata?.annotations?.[CLASS_ANNOTATION] ?? claim.spec?.storageClassName;
 
+export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 export const PVC_PROTECTION = 'kubernetes.io/pvc-protection';

@@ -11,6 +11,7 @@ import type {
   Pod,
   Quota,
   Service,
+  SnapshotClass,
   StatefulSet,
   StorageClass,
   Volume,
@@ -37,6 +38,8 @@ export interface Snapshot extends Topology {
   set: StatefulSet;
   /** Absent where the cluster doesn't serve VolumeAttributesClass. */
   attributesClasses?: AttributesClass[];
+  /** Absent where it doesn't serve VolumeSnapshotClass, or the goal has no use for them. */
+  snapshotClasses?: SnapshotClass[];
   budgets: Budget[];
   quotas: Quota[];
   limitRanges: LimitRange[];

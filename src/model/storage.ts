@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { NodeSelectorTerm, Volume } from './objects.ts';
+import type { Node, NodeSelectorTerm, Volume } from './objects.ts';
 import { listOf } from './wording.ts';
 
 /** Where a volume's bytes are: a whole disk, or a folder of a server or a node. */
@@ -108,4 +108,10 @@ export function isMadeForItsClaim(volume: Volume): boolean {
     ),
   ];
   return places.every((place) => place.includes(uid) || place.includes(name));
+}
+
+/** A kubelet lists a volume that attaches from before it mounts it until it has unmounted it, which flushes it. */
+export function isInUseOn(node: Node | undefined, volume: Volume | undefined): boolean {
+  const { driver, volumeHandle } = volume?.spec.csi ?? {};
+  return node?.status?.volumesInUse?.includes(`kubernetes.io/csi/${driver}^${volumeHandle}`) ?? false;
 }

@@ -1,4 +1,5 @@
-import type { Claim, KubeObject, PodSpec } from '../model/objects.ts';
+import type { Finding } from '../model/finding.ts';
+import type { Claim, KubeObject, Pod, PodSpec } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Plan, ReplicaPlan, VolumePlan } from '../plan/plan.ts';
 
@@ -20,4 +21,14 @@ export function copiesOf({ claims, pods, set }: Snapshot, plan: Plan): Copy[] {
       return claim && volume.action === 'copy' ? [{ replica, volume, claim, application }] : [];
     });
   });
+}
+
+/** The scheduler would stop a replica, out of turn, to make room for a mover that outranks it. */
+export function preemptionFindings({ spec }: Pod, replicas: PodSpec[]): Finding[] {
+  const { priority = 0, preemptionPolicy, priorityClassName } = spec;
+  const outranks = replicas.some((replica) => replica.priority !== undefined && replica.priority < priority);
+  if (!outranks || preemptionPolicy === 'Never') return [];
+  const message = `With the priority class ${priorityClassName}, a mover outranks a replica, and could push it off its node.`;
+  const fix = "In --mover-template, name the application's own priority class, or one with preemptionPolicy: Never.";
+  return [{ id: 'mover-preempts', severity: 'error', message, fix }];
 }

@@ -1,7 +1,7 @@
 import type { FailureId } from '../model/failures.ts';
 import { Problem } from '../model/problem.ts';
 import { formatBytes } from '../model/quantity.ts';
-import { ROOT_MAY_DIFFER } from './pod.ts';
+import { OWNERS_LOST, ROOT_MAY_DIFFER } from './pod.ts';
 import type { MoverReport } from './report.ts';
 
 export const IMAGE_FIX =
@@ -52,6 +52,13 @@ export function lastingProblem(
         'mover-permission',
         `The mover can't read or own everything in ${claim}, and it skips nothing.`,
         `Give it to the application's user, or ${LEVEL_FIX}`,
+        message,
+      );
+    case 'owners':
+      return problem(
+        OWNERS_LOST,
+        `The new volume for ${claim} doesn't let a file have its owner, as with an access point or a share that squashes root.`,
+        `If the application doesn't mind whose its files are, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another class.`,
         message,
       );
     case 'root':

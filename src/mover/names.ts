@@ -24,6 +24,8 @@ export const REPLICA_ANNOTATION = 'sts-storage/replica';
 export const CLAIM_ANNOTATION = 'sts-storage/claim';
 /** Annotation on a mover: a digest of the objects that it was made for. If one of them is replaced, so is the mover. */
 export const MADE_FOR = 'sts-storage/made-for';
+/** Annotation on a mover: the node that it is for. */
+export const NODE_ANNOTATION = 'sts-storage/node';
 /** Annotation on a source, which it reads through the downward API: `catch-up TOKEN` or `final HOLD VERIFY`. */
 export const SIGNAL = 'sts-storage/signal';
 

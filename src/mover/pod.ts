@@ -1,7 +1,8 @@
 import type { Settings } from '../model/goal.ts';
-import type { Claim, Labels, Node, Pod, PodSpec, Quota, Toleration } from '../model/objects.ts';
+import type { Claim, Node, Pod, PodSpec } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { seLinuxOptionsOf } from '../model/selinux.ts';
+import { moverResources, type Terms } from '../plan/mover-resources.ts';
 import type { VolumePlan } from '../plan/plan.ts';
 import { blockBytesFor } from './blocks/block-size.ts';
 import { keysName, SSH_PORT } from './connection.ts';
@@ -13,11 +14,11 @@ import {
   MOVER_CONTAINER,
   REPLICA_ANNOTATION,
   SIGNAL,
-  temporaryLabels,
   temporaryName,
   type MoverRole,
   type OperationRef,
 } from './names.ts';
+import { commonSpec, CONFINED, moverAnnotations, moverLabels } from './pod-parts.ts';
 import { SCRIPT_FILES } from './scripts.ts';
 import { stagingClaimName } from './staging-claim.ts';
 
@@ -33,7 +34,7 @@ export interface MoverSpec {
   settings: Settings;
   application: PodSpec;
   identity: Identity;
-  quotas: Quota[];
+  terms: Terms;
   madeFor: string;
   /** Admission gives the pod an fsGroup, which the kubelet applies to every claim that isn't itself read-only. */
   getsFsGroup?: boolean;
@@ -47,39 +48,16 @@ export type MoverPart = { node: Node } & (
 );
 
 export const ROOT_MAY_DIFFER = 'volume-root-differs';
+export const OWNERS_LOST = 'owners-lost';
 
 const PATHS = { SCRIPTS: '/mover', WORK: '/work', KEYS: '/keys', SOURCE: '/source', TARGET: '/target' };
 const OWN_MOUNTS = [
   { name: 'scripts', mountPath: PATHS.SCRIPTS, readOnly: true },
   { name: 'work', mountPath: PATHS.WORK },
 ];
-export const CONFINED = {
-  allowPrivilegeEscalation: false,
-  readOnlyRootFilesystem: true,
-  capabilities: { drop: ['ALL'] },
-};
 const RESULT = '/dev/termination-log';
 const PASSWD = 'sts-storage/passwd';
 const scriptAnnotation = (file: string): string => `sts-storage/script.${file}`;
-
-export const MESH_LABELS: Labels = {
-  'sidecar.istio.io/inject': 'false',
-  'istio.io/dataplane-mode': 'none',
-  'kuma.io/sidecar-injection': 'disabled',
-};
-
-export const MESH_ANNOTATIONS: Labels = {
-  'linkerd.io/inject': 'disabled',
-  'consul.hashicorp.com/connect-inject': 'false',
-  // For a mesh that injects its proxy all the same.
-  'traffic.sidecar.istio.io/excludeInboundPorts': String(SSH_PORT),
-  'traffic.sidecar.istio.io/excludeOutboundPorts': String(SSH_PORT),
-  'config.linkerd.io/skip-inbound-ports': String(SSH_PORT),
-  'config.linkerd.io/skip-outbound-ports': String(SSH_PORT),
-  'karpenter.sh/do-not-disrupt': 'true',
-  'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
-  'kubectl.kubernetes.io/default-container': MOVER_CONTAINER,
-};
 
 export const moverName = (operationId: string, claimName: string, role: MoverRole): string =>
   temporaryName(operationId, claimName, role);
@@ -97,7 +75,7 @@ export const readsOthersData = ({ role }: MoverPart): boolean => role === 'sourc
 function capabilitiesOf(part: MoverPart): string[] {
   const writing = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];
   if (part.role === 'receiver') return [...writing, 'SETGID', 'SETUID', 'SYS_CHROOT'];
-  return part.role === 'source' && !part.receiver ? writing : ['DAC_OVERRIDE'];
+  return part.role !== 'inspector' && !receiverOf(part) ? writing : ['DAC_OVERRIDE'];
 }
 
 function podSecurityOf({ identity, application, volume }: MoverSpec, part: MoverPart): PodSpec['securityContext'] {
@@ -121,21 +99,6 @@ function podSecurityOf({ identity, application, volume }: MoverSpec, part: Mover
   };
 }
 
-/** No limits, since memory grows with the number of files, unless a quota insists on them. */
-function resourcesOf(quotas: Quota[]): Container['resources'] {
-  const limits = Object.entries({ cpu: '2', memory: '1Gi' }).filter(([resource]) =>
-    quotas.some(({ spec }) => spec?.hard?.[`limits.${resource}`] !== undefined),
-  );
-  return { requests: { cpu: '50m', memory: '64Mi' }, limits: Object.fromEntries(limits) };
-}
-
-export function tolerationsOf(node: Node): Toleration[] {
-  // The two that admission adds let a mover go, after five minutes, from a node that is lost.
-  const lost = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
-  const keys = ['node.kubernetes.io/unschedulable', ...(node.spec?.taints ?? []).map(({ key }) => key)];
-  return [...new Set(keys)].filter((key) => !lost.includes(key)).map((key) => ({ key, operator: 'Exists' }));
-}
-
 function environmentOf({ volume, claim, settings }: MoverSpec, part: MoverPart): Container['env'] {
   const values = {
     ...PATHS,
@@ -144,9 +107,11 @@ function environmentOf({ volume, claim, settings }: MoverSpec, part: MoverPart):
     RECEIVER: receiverOf(part),
     BLOCK: isBlock(claim) ? 'yes' : undefined,
     BLOCK_BYTES: blockBytesFor(Number(bytesOf(volume.from.size))),
+    COLD: volume.action === 'copy' && !volume.warm ? 'yes' : undefined,
     SHRINK_TO: shrinksTo(volume),
     BYTES_PER_SECOND: settings.bytesPerSecond && Math.ceil(settings.bytesPerSecond),
     ROOT_MAY_DIFFER: settings.accept.includes(ROOT_MAY_DIFFER) ? 'yes' : undefined,
+    OWNERS_MAY_DIFFER: settings.accept.includes(OWNERS_LOST) ? 'yes' : undefined,
   };
   return [
     ...Object.entries(values).flatMap(([name, value]) => (value ? [{ name, value: String(value) }] : [])),
@@ -213,6 +178,10 @@ function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Conta
   ];
 }
 
+/** It runs beside a replica that leaves no room for a copy. */
+const isSqueezedIn = ({ volume }: MoverSpec, { role }: MoverPart): boolean =>
+  volume.action === 'copy' && volume.why === 'no-room' && (role === 'inspector' || role === 'probe');
+
 export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
   const { operation, claim, settings, identity } = spec;
   const { volumes, ...mounts } = storageOf(spec, part);
@@ -223,7 +192,7 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
     imagePullPolicy: 'IfNotPresent',
     command: ['sh', '-c', `exec sh "$SCRIPTS/${part.role}.sh"`],
     env: environmentOf(spec, part),
-    resources: resourcesOf(spec.quotas),
+    resources: moverResources(spec.terms, isSqueezedIn(spec, part) ? 'glancing' : 'copying'),
     terminationMessagePath: RESULT,
     securityContext: {
       ...CONFINED,
@@ -238,9 +207,9 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
     metadata: {
       name: moverName(operation.id, claim.metadata.name, part.role),
       namespace: claim.metadata.namespace,
-      labels: { ...temporaryLabels(operation, part.role), ...MESH_LABELS },
+      labels: moverLabels(operation, part.role, settings),
       annotations: {
-        ...MESH_ANNOTATIONS,
+        ...moverAnnotations(settings, part.node),
         ...Object.fromEntries(Object.entries(SCRIPT_FILES).map(([file, text]) => [scriptAnnotation(file), text])),
         [PASSWD]: passwdOf(identity),
         [REPLICA_ANNOTATION]: spec.replica,
@@ -252,14 +221,10 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
       ownerReferences: owner?.uid ? [{ apiVersion: 'v1', kind: 'Pod', name: owner.name, uid: owner.uid }] : undefined,
     },
     spec: {
-      restartPolicy: 'Never',
+      ...commonSpec(settings, part.node),
       terminationGracePeriodSeconds: 5,
-      automountServiceAccountToken: false,
-      enableServiceLinks: false,
-      imagePullSecrets: settings.moverPullSecret ? [{ name: settings.moverPullSecret }] : undefined,
       // Not nodeName: only the scheduler gets a WaitForFirstConsumer claim provisioned.
       affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode] } } },
-      tolerations: tolerationsOf(part.node),
       securityContext: podSecurityOf(spec, part),
       volumes,
       initContainers: nodeInstallers(settings, part, container),

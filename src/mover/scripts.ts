@@ -16,6 +16,7 @@ import largeProgram from './scripts/large.awk?raw';
 import lifecycleScript from './scripts/lifecycle.sh?raw';
 import linkScript from './scripts/link.sh?raw';
 import listingScript from './scripts/listing.sh?raw';
+import ownersProgram from './scripts/owners.awk?raw';
 import passScript from './scripts/pass.sh?raw';
 import planProgram from './scripts/plan.awk?raw';
 import probeScript from './scripts/probe.sh?raw';
@@ -48,6 +49,7 @@ const TEXTS: Record<string, string> = {
   'lifecycle.sh': lifecycleScript,
   'link.sh': linkScript,
   'listing.sh': listingScript,
+  'owners.awk': ownersProgram,
   'pass.sh': passScript,
   'plan.awk': planProgram,
   'probe.sh': probeScript,

@@ -1,4 +1,6 @@
 import type { Claim } from '../model/objects.ts';
+import { SELECTED_NODE } from '../model/replicas.ts';
+import { SNAPSHOT_GROUP } from '../model/volume-snapshots.ts';
 import type { VolumeShape } from '../plan/plan.ts';
 import { CLAIM_ANNOTATION, temporaryLabels, temporaryName, type OperationRef } from './names.ts';
 
@@ -39,5 +41,15 @@ export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeSh
       volumeAttributesClassName: to.attributesClass,
       resources: { requests: { storage: to.size } },
     },
+  };
+}
+
+/** No pod uses it, so for a class that waits for one, `node` says what the scheduler would. */
+export function restoringClaim(staging: Claim, snapshot: string, node: string | undefined): Claim {
+  const { metadata, spec } = staging;
+  return {
+    ...staging,
+    metadata: { ...metadata, annotations: { ...metadata.annotations, ...(node && { [SELECTED_NODE]: node }) } },
+    spec: { ...spec, dataSource: { apiGroup: SNAPSHOT_GROUP, kind: 'VolumeSnapshot', name: snapshot } },
   };
 }

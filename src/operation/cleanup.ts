@@ -1,15 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asProblem } from '../cluster/as-problem.ts';
 import { successionsIn } from '../journal/history.ts';
+import { tookBackups } from '../journal/progress.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { settingsFrom } from '../journal/settings.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import type { RunEventBody } from '../model/events.ts';
 import { setKey } from '../model/marks.ts';
 import { Problem } from '../model/problem.ts';
-import { count } from '../model/wording.ts';
+import { count, listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
-import { describeDisposal, planCleanup, type CleanupWish, type Disposal } from '../plan/cleanup.ts';
+import { describeDisposals, planCleanup, type CleanupWish, type Disposal } from '../plan/cleanup.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
@@ -34,15 +35,18 @@ async function disposeAll(
   const update = updateWith(cluster, { lock, epoch: journal.epoch });
   const chore: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
 
-  const deleted: SetResult['kept'] = (result.deleted = []);
+  const gone: Disposal[] = [];
   for (const [replica, own] of Map.groupBy(disposals, ({ claimName }) => `${name}-${claimName.split('-').at(-1)}`)) {
     emit({ type: 'step', replica, step: 'deleting' });
     for (const disposal of own) {
       signal.throwIfAborted();
       await dispose(chore, replica, disposal);
-      deleted.push(describeDisposal(disposal));
+      gone.push(disposal);
+      Object.assign(result, describeDisposals(gone));
     }
-    emit({ type: 'step', replica, step: 'done', detail: `${count(own.length, 'volume')} deleted` });
+    const kinds = Map.groupBy(own, ({ snapshot }) => (snapshot ? 'snapshot' : 'volume'));
+    const detail = `${listOf([...kinds].map(([noun, { length }]) => count(length, noun)))} deleted`;
+    emit({ type: 'step', replica, step: 'done', detail });
   }
   result.outcome = 'done';
 }
@@ -53,10 +57,16 @@ export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWis
   if (seen.journal.operation) throw unfinished(session, seen.journal.operation);
   const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
   const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
-  const access = disposals.length > 0 ? await permissionFindings(cluster, set.namespace, ['cleanup']) : [];
+  const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];
+  const access =
+    disposals.length > 0 ? await permissionFindings(cluster, set.namespace, ['cleanup', ...abilities]) : [];
+  if (!holdings.snapshots && tookBackups(seen.journal)) {
+    const message = 'You may not list volumesnapshots, so those that --snapshot-first took are left.';
+    findings.push({ id: 'permission', severity: 'warning', message, fix: '' });
+  }
   const result = proposal(set, {
     findings: withOverrides([...access, ...findings], given.accept ?? []),
-    deleted: disposals.map(describeDisposal),
+    ...describeDisposals(disposals),
     outcome: disposals.length === 0 ? 'unchanged' : 'planned',
   });
   if (result.outcome !== 'planned') return { result };
@@ -69,7 +79,7 @@ export async function cleanUp(
   result: SetResult,
 ): Promise<void> {
   // From here on it lists what is gone, even if the lock can't be had.
-  result.deleted = [];
+  Object.assign(result, describeDisposals([]));
   try {
     await underLock(session, basis, (locked) => disposeAll(session, locked, disposals, result));
   } catch (error) {

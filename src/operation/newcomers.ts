@@ -35,7 +35,7 @@ export async function adoptNewcomers(run: Run): Promise<boolean> {
   const present = ordinals.filter((ordinal) => replicas.some((replica) => replica.ordinal === ordinal));
   if (present.length === 0) return false;
   const goal = { ...operation.goal, ordinals: present, size, pin: undefined };
-  const planned = planFor(snapshot, goal, { ...settings, order: undefined });
+  const planned = planFor(snapshot, goal, { ...settings, order: undefined, snapshotFirst: undefined });
   const more = { ...planned.plan, template: undefined };
   const findings = [...planned.findings, ...runChecks({ snapshot, replicas, goal, settings, plan: more })];
   const refusal = withOverrides(findings, settings.accept).find(({ severity }) => severity === 'error');

@@ -23,7 +23,7 @@ async function adoptGrowth(run: Run): Promise<void> {
       if (bytesOf(size) > bytesOf(volume.to.size)) {
         volume.to = { ...volume.to, size };
         run.emit({ type: 'note', message: `${volume.claim} has grown to ${size}, so its new volume does too` });
-        await growStaging(run, replica, volume);
+        if (volume.action === 'copy') await growStaging(run, replica, volume);
       }
       volume.from = { ...volume.from, size };
       const template = plan.template?.claims.find((each) => each.template === volume.template);

@@ -145,12 +145,19 @@ export async function reporting(
   } finally {
     result.replicas = replicaResults(operation);
     result.kept = keptBy(operation);
+    result.snapshots = operation.backups;
     result.absentSeconds = operation.template?.absentSeconds;
   }
 }
 
 export function adviseCleanup({ session, result }: RunContext): void {
-  if (result.outcome !== 'done' || result.kept.length === 0) return;
+  const kept = [result.kept.length > 0 && 'old volumes', result.snapshots && 'snapshots']
+    .filter(Boolean)
+    .join(' and the ');
+  if (result.outcome !== 'done' || !kept) return;
   const command = pluginCommand(addressOf(session, result.namespace), 'cleanup', result.name);
-  result.next.push({ why: 'The old volumes are kept, and still cost money. Once you trust the new ones', command });
+  result.next.push({
+    why: `The ${kept} are kept, and still cost money. Once you trust the ${result.kept.length > 0 ? 'new ones' : 'result'}`,
+    command,
+  });
 }

@@ -8,6 +8,7 @@ import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
 import { listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
+import { makeCold } from '../plan/cold.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
 import { copies, rebuilds } from '../plan/plan.ts';
@@ -79,6 +80,7 @@ export async function resumeJob(
   }
 
   const settings = settingsFrom(session.given, operation.settings);
+  if (settings.cold) makeCold(awaitingTurn(operation));
   const [access, gone] = await Promise.all([
     permissionFindings(session.cluster, namespace, abilitiesFor(operation.plan, settings)),
     goneFindings(session, operation),
@@ -98,6 +100,7 @@ export async function resumeJob(
   ];
   const result = proposal(seen.journal, {
     plan: operation.plan,
+    snapshots: operation.backups,
     forecast: outlook.forecast,
     findings: withOverrides(findings, settings.accept),
     replicas: replicaResults(operation),
@@ -112,6 +115,7 @@ export function resume(session: Session, { basis, batch }: OrderTo<'resume'>, re
     const { operation } = locked.journal;
     if (!operation) return;
     const settings = settingsFrom(session.given, operation.settings);
+    if (settings.cold) makeCold(awaitingTurn(operation));
     const needs = [...new Set([...operation.needs, ...commandsIn(settings)])];
     Object.assign(operation, { needs, batch: batch ?? operation.batch, undoing: undefined, abandoning: undefined });
     await operate({ session, locked, settings, result }, operation);

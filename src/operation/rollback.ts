@@ -40,7 +40,7 @@ export const rollbackGoal = ({ discardWrites, size }: RollbackWish): Goal => ({
 });
 
 function settingsFor({ given }: Session, target: Operation): Settings {
-  const earlier = { ...target.settings, order: undefined, accept: [] };
+  const earlier = { ...target.settings, order: undefined, snapshotFirst: undefined, accept: [] };
   return { ...settingsFrom(given, earlier), allowCopy: true, allowShrink: true };
 }
 

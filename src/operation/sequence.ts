@@ -4,7 +4,7 @@ import { waysOut } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
 import type { SetResult } from '../plan/outcome.ts';
-import { changesInPlace, volumesOf } from '../plan/plan.ts';
+import { changesInPlace, copies, volumesOf } from '../plan/plan.ts';
 import { requireLeader } from '../replica/steps/leader.ts';
 import { misplacement } from '../replica/steps/steering.ts';
 import type { Run } from '../run/run.ts';
@@ -12,6 +12,7 @@ import { DeadEnd } from '../run/setbacks.ts';
 import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
 import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
+import { ensureBackups } from '../volumes/snapshot/backups.ts';
 import { adoptNewcomers } from './newcomers.ts';
 import { prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
@@ -87,13 +88,15 @@ export async function execute(run: Run): Promise<Ending> {
   // An operator that a dead process unpaused is judged first: it may have deleted the StatefulSet.
   if (operation.paused?.watched && operation.paused.waitingIn === operation.id) return conclude(run);
   if (operation.paused?.watched) await revertTemporary(run, ['pause']);
+  await ensureBackups(run);
   await settleTemplate(run);
   await queue.endOpenTurn(settings.prepare ? 'prepare' : 'forward');
   await queue.skipUnwanted();
   if (settings.prepare) {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'now');
-    return leavePrepared(run, 'No replica is stopped, and the movers keep up by themselves.');
+    const keepsUp = plan.replicas.some(copies) ? ', and the movers keep up by themselves' : '';
+    return leavePrepared(run, `No replica is stopped${keepsUp}.`);
   }
 
   if (plan.template?.when === 'first') await changeTemplate(run);

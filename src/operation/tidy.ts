@@ -5,6 +5,7 @@ import type { Run } from '../run/run.ts';
 import { revertTemporary } from '../temporary/list.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { ensureHandedBack, ensureRetained, wasRetainedByHand } from '../volumes/retain.ts';
+import { discardUnreadyBackups } from '../volumes/snapshot/backups.ts';
 import { removeStamps } from '../volumes/stamps.ts';
 
 /** Gives each volume in service its proper reclaim policy. It comes last, since `Delete` is the dangerous one. */
@@ -27,6 +28,7 @@ async function handVolumesBack(run: Run): Promise<void> {
 export async function tidy(run: Run): Promise<void> {
   await revertTemporary(run, ['cordon', 'guard']);
   await everyMethod(run, 'cleanUp');
+  await discardUnreadyBackups(run);
   await removeStamps(run);
   await handVolumesBack(run);
 }

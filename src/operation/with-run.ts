@@ -50,6 +50,7 @@ export async function withRun<T>(
     operation,
     signal,
     servingChanges: changes.serving,
+    podListeners: changes.podListeners,
     save,
     emit,
     ask: (question) => session.ask(question),

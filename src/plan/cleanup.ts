@@ -1,14 +1,15 @@
 import type { Finding } from '../model/finding.ts';
-import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL } from '../model/marks.ts';
-import type { Claim, Pod, StatefulSet, Volume } from '../model/objects.ts';
+import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../model/marks.ts';
+import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { claimNamesOf, isReady } from '../model/pods.ts';
 import { ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../model/selectors.ts';
 import { named } from '../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../model/storage.ts';
+import { isBeingRestored, keeperOf } from '../model/volume-snapshots.ts';
 import { listOf } from '../model/wording.ts';
-import type { KeptVolume } from './outcome.ts';
-import { hasLivingSuccessor, type Lineage } from './succession.ts';
+import type { KeptSnapshot, KeptVolume } from './outcome.ts';
+import { hasLivingSource, hasLivingSuccessor, type Lineage } from './succession.ts';
 
 export const LAST_COPY = 'last-copy';
 
@@ -24,6 +25,7 @@ export interface CleanupWish {
 export interface Holdings extends Lineage {
   set: StatefulSet;
   pods: Pod[];
+  snapshots?: VolumeSnapshot[];
 }
 
 export interface Disposal {
@@ -31,11 +33,27 @@ export interface Disposal {
   /** For a leftover: the claim, which goes first. */
   claim?: Claim;
   volume?: Volume;
+  /** In place of both. */
+  snapshot?: VolumeSnapshot;
   /** The user has agreed that it may be the last copy of its data. */
   mayBeLast?: boolean;
 }
 
-export function describeDisposal({ claimName, claim, volume }: Disposal): KeptVolume {
+export const describeSnapshot = ({ metadata, status }: VolumeSnapshot): KeptSnapshot => ({
+  snapshot: metadata.name,
+  claim: metadata.annotations?.[KEPT_CLAIM] ?? '',
+  size: status?.restoreSize ?? '0',
+  keptAt: metadata.annotations?.[KEPT_AT],
+});
+
+export const describeDisposals = (
+  disposals: Disposal[],
+): { deleted: KeptVolume[]; deletedSnapshots: KeptSnapshot[] } => ({
+  deleted: disposals.filter(({ snapshot }) => !snapshot).map(describeVolume),
+  deletedSnapshots: disposals.flatMap(({ snapshot }) => (snapshot ? describeSnapshot(snapshot) : [])),
+});
+
+function describeVolume({ claimName, claim, volume }: Disposal): KeptVolume {
   return {
     volume: volume?.metadata.name ?? '',
     claim: claimName,
@@ -51,7 +69,8 @@ function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
     .find((ordinal) => ordinal !== undefined);
 }
 
-const keptAtOf = ({ volume }: Disposal): string => volume?.metadata.annotations?.[KEPT_AT] ?? '';
+const keptAtOf = ({ volume, snapshot }: Disposal): string =>
+  (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
 
 /** An earlier `cleanup` has handed it to its driver. */
 export const wasOrdered = ({ claim, volume }: Disposal): boolean =>
@@ -60,11 +79,16 @@ export const wasOrdered = ({ claim, volume }: Disposal): boolean =>
 function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: CleanupWish, now: number): Disposal[] {
   const { set } = holdings;
   const { namespace = '', name } = set.metadata;
-  const kept = holdings.volumes
+  const snapshots = (holdings.snapshots ?? [])
+    .filter((snapshot) => keeperOf(snapshot) === setKey(namespace, name))
+    .map((snapshot): Disposal => ({ claimName: describeSnapshot(snapshot).claim, snapshot }));
+  const volumes = holdings.volumes
     .filter((volume) => volume.metadata.labels?.[KEPT_LABEL] === namespace && isMarkedFor(volume, namespace, name))
     .map((volume): Disposal => ({ claimName: volume.metadata.annotations?.[KEPT_CLAIM] ?? '', volume }))
     // A volume goes before its successor, through which we know where its data went.
     .sort((a, b) => keptAtOf(a).localeCompare(keptAtOf(b)));
+  // Some drivers won't delete a volume that has snapshots.
+  const kept = [...snapshots, ...volumes];
   if (!leftovers) {
     const ageOf = (each: Disposal): number => (now - Date.parse(keptAtOf(each))) / 1000;
     return kept.filter((each) => olderThanSeconds === undefined || ageOf(each) >= olderThanSeconds);
@@ -76,16 +100,17 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   const isLeftover = ({ claimName }: Disposal): boolean =>
     !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
   return [
-    ...kept.filter((each) => isLeftover(each) && !claimed.some(({ volume }) => volume === each.volume)),
+    ...kept.filter((each) => isLeftover(each) && !claimed.some(({ volume }) => volume && volume === each.volume)),
     ...claimed,
   ];
 }
 
-/** Why a volume must stay, if it must. It is asked again right before each deletion. */
+/** Why a volume or a snapshot must stay, if it must. It is asked again right before each deletion. */
 export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | undefined {
-  const { claimName, claim, volume, mayBeLast } = disposal;
+  const { claimName, claim, volume, snapshot, mayBeLast } = disposal;
   const { set, pods, claims } = holdings;
-  const label = volume ? `${volume.metadata.name} (${claimName})` : claimName;
+  const name = (volume ?? snapshot)?.metadata.name;
+  const label = name ? `${name} (${claimName})` : claimName;
   const stays = (id: string, why: string, fix: string): Finding => ({
     id,
     severity: 'warning',
@@ -98,6 +123,7 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
   const user = claim && pods.find((pod) => claimNamesOf(pod).includes(claimName));
   if (claim && (user || isWanted))
     return stays('volume-in-use', user ? `pod ${user.metadata.name} mounts it` : 'its replica is wanted again', '');
+  if (snapshot && isBeingRestored(snapshot, claims)) return stays('volume-in-use', 'a claim is being made from it', '');
   const ownLabels = { matchLabels: set.spec.selector.matchLabels };
   if (claim && !matchesSelector(ownLabels, claim.metadata.labels)) {
     return stays(
@@ -142,7 +168,10 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
     return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Mend that first.');
   if (isWanted && named(claims, claimName)?.status?.phase !== 'Bound')
     return stays('replica-unhealthy', "its replica's claim isn't bound", 'Mend that first.');
-  if (!volume || claim || mayBeLast || wasOrdered(disposal) || hasLivingSuccessor(volume, holdings)) return undefined;
+  const livesOn = snapshot
+    ? !!snapshot.metadata.deletionTimestamp || hasLivingSource(snapshot, holdings)
+    : !volume || claim || wasOrdered(disposal) || hasLivingSuccessor(volume, holdings);
+  if (mayBeLast || livesOn) return undefined;
   return stays(
     LAST_COPY,
     'it may be the last copy of its data, since the volume that took over from it is not known to be in use',
@@ -167,7 +196,9 @@ export function planCleanup(
     .sort((a, b) => Number(wasOrdered(a)) - Number(wasOrdered(b)));
   const severity = disposals.length === 0 ? 'error' : 'warning';
   const findings = judged.flatMap(({ objection }): Finding[] => (objection ? [{ ...objection, severity }] : []));
-  const last = disposals.flatMap(({ volume, mayBeLast }) => (volume && mayBeLast ? volume.metadata.name : []));
+  const last = disposals.flatMap(
+    ({ volume, snapshot, mayBeLast }) => (mayBeLast && (volume ?? snapshot)?.metadata.name) || [],
+  );
   if (last.length > 0) {
     const message = `${listOf(last)} may hold the last copy of some data. (accepted)`;
     findings.push({ id: LAST_COPY, severity: 'warning', message, fix: '' });

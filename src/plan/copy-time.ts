@@ -39,9 +39,11 @@ export const FILE_WEIGHT = 32 * 1024;
 export const ASSUMED_RATE = 125 * 2 ** 20;
 
 /** For the signal to reach the mover, its programs to start, and the kubelet to see it end. */
-const OVERHEAD: Span = { low: 0.3, high: 1.5 };
-/** The final pass has the disk to itself, but the application's shutdown may leave it more to do. */
+export const OVERHEAD: Span = { low: 0.3, high: 1.5 };
+/** How far a thing that is done again may differ from the time before. */
 const [AT_BEST, AT_WORST] = [0.5, 1.5];
+/** Less, because the rates are from passes that shared the disk with the application, and this one doesn't. */
+const FINAL_PASS_AT_WORST = 1.2;
 
 const smallWeight = ({ bytes, files, large }: Amount): number => bytes - large + files * FILE_WEIGHT;
 
@@ -65,8 +67,8 @@ export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): Cop
     secondsFor(backlog, copied, verify === 'changed' && backlog.trustsCtime ? copied : everything, written);
   return {
     low: OVERHEAD.low + AT_BEST * timeFor(behind, writes),
-    high: OVERHEAD.high + AT_WORST * timeFor(busy.bytes > behind.bytes ? busy : behind, writes),
-    floor: OVERHEAD.high + AT_WORST * timeFor(busy, 0),
+    high: OVERHEAD.high + FINAL_PASS_AT_WORST * timeFor(busy.bytes > behind.bytes ? busy : behind, writes),
+    floor: OVERHEAD.high + FINAL_PASS_AT_WORST * timeFor(busy, 0),
   };
 }
 
@@ -74,8 +76,24 @@ export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): Cop
 export const leastSecondsFor = (backlog: Backlog, work: Amount): number =>
   AT_BEST * secondsFor(backlog, backlog.trustsCtime ? work : backlog.behind, work, 0);
 
-/** For a volume that can't be read while its replica runs: all of it is copied, then all of it is checked. */
-export function coldCopyTime(bytes: number): CopyTime {
-  const high = OVERHEAD.high + (2 * bytes) / ASSUMED_RATE;
-  return { low: OVERHEAD.low + bytes / ASSUMED_RATE / 2, high, floor: high };
+/** For a new mover to be scheduled, and to mount disks that are attached already. */
+const MOVER_START: Span = { low: 0.5, high: 6 };
+
+/**
+ * For a volume that can't be read while its replica runs: all of it is copied, then all of it is checked. `rate` is of
+ * both together, as an earlier cold copy went.
+ */
+export function coldCopyTime(bytes: number, known: 'used' | 'capacity' = 'capacity', rate?: number): CopyTime {
+  const high = MOVER_START.high + (rate ? (AT_WORST * bytes) / rate : (2 * bytes) / ASSUMED_RATE);
+  const low = MOVER_START.low + (known === 'used' ? (AT_BEST * bytes) / (rate ?? ASSUMED_RATE) : 0);
+  return { low, high, floor: high };
+}
+
+/** A kubelet tells of an unmount with its node's status, every ten seconds. */
+const UNMOUNT_SECONDS = 10;
+
+/** By how long an incremental snapshot and a restore took while the replica served. */
+export function snapshotTime(seconds: number): CopyTime {
+  const high = OVERHEAD.high + UNMOUNT_SECONDS + AT_WORST * seconds;
+  return { low: OVERHEAD.low + AT_BEST * seconds, high, floor: high };
 }

@@ -1,7 +1,7 @@
 import { bytesOf } from '../model/quantity.ts';
 import { requestOf } from '../model/replicas.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { volumesOf, type Plan } from './plan.ts';
+import { isStaged, volumesOf, type Plan } from './plan.ts';
 
 /** The most that a plan adds, at any moment, to what a ResourceQuota counts. */
 export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<string, bigint> {
@@ -14,12 +14,12 @@ export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<
   const here = claims.filter(({ metadata }) => metadata.namespace === plan.namespace);
   const requests = new Map(here.map((claim) => [claim.metadata.name, requestOf(claim)]));
 
-  for (const { action, claim, from, to } of volumesOf(plan)) {
+  for (const volume of volumesOf(plan)) {
+    const { action, claim, from, to } = volume;
     if (action === 'keep' || action === 'modify') continue;
     add(to.storageClass, 'requests.storage', bytesOf(to.size));
     add(to.storageClass, 'persistentvolumeclaims', 1n);
-    // Only a copy's new claim stands beside the old one.
-    if (action === 'copy') continue;
+    if (isStaged(volume)) continue;
     add(from.storageClass, 'requests.storage', -(requests.get(claim) ?? 0n));
     add(from.storageClass, 'persistentvolumeclaims', -1n);
   }
@@ -29,8 +29,7 @@ export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<
 /** The quotas as the next StatefulSet of a fleet must assume them. */
 export function quotasAfter(plan: Plan, snapshot: Snapshot, reached: 'prepared' | 'done'): Snapshot['quotas'] {
   const demand = demandOf(plan, snapshot);
-  for (const { action, from } of volumesOf(plan)) {
-    if (action !== 'copy' || reached === 'prepared') continue;
+  for (const { from } of reached === 'done' ? volumesOf(plan).filter(isStaged) : []) {
     const freed = { 'requests.storage': bytesOf(from.size), persistentvolumeclaims: 1n };
     for (const [resource, amount] of Object.entries(freed)) {
       for (const key of [

@@ -5,10 +5,10 @@ import type { Pod } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { named } from '../model/snapshot.ts';
 import { longestOf, NO_TIME, type Span } from '../model/span.ts';
-import { ASSUMED_RATE, coldCopyTime } from './copy-time.ts';
+import { ASSUMED_RATE, coldCopyTime, OVERHEAD } from './copy-time.ts';
 import { betterWays, LONG_OUTAGE_SECONDS, outageOf, restartGuess } from './outage.ts';
 import type { Forecast } from './outcome.ts';
-import { copies, rebuilds, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
+import { copies, rebuilds, snapshots, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
 
 const DEFAULT_SETTLE_SECONDS = 10;
 
@@ -37,13 +37,18 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
   function downtimeOf(replica: ReplicaPlan): Span[] {
     const [pod, expected] = [named(pods, replica.name), measured[replica.name]?.expected];
     if (!pod || replica.state !== 'serving' || expected) return expected ? [expected] : [];
-    const work = longestOf(copiesIn(replica).map((volume) => coldCopyTime(volume.warm ? 0 : sizeOf(volume))));
+    const work = longestOf(
+      copiesIn(replica).map((volume) =>
+        volume.warm ? OVERHEAD : coldCopyTime(sizeOf(volume), usedBytes.has(volume.claim) ? 'used' : 'capacity'),
+      ),
+    );
     return [outageOf({ ...restartGuess(pod), work, attach: NO_TIME, roundTripSeconds: 0 })];
   }
   const downtimes = replicas.flatMap(downtimeOf);
   const warm = stopped.flatMap(copiesIn).filter((volume) => volume.warm);
   const unknown = {
     changes: warm.length > 0,
+    snapshot: stopped.some(snapshots),
     attach: stopped.some((replica) => replica.to ?? !copiesIn(replica).some((volume) => volume.warm)),
     refill: stopped.some(rebuilds),
   };
@@ -58,10 +63,13 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
     .some(({ claim }) => !usedBytes.has(claim));
   return {
     data: replicas.some(copies) ? { bytes: sum(replicas.map(dataOf)), isCapacity } : undefined,
-    seconds: unknown.refill ? undefined : sum(ahead.map(sizeOf)) / rate / atOnce + (settings.prepare ? 0 : sum(turns)),
+    seconds:
+      unknown.refill || unknown.snapshot
+        ? undefined
+        : sum(ahead.map(sizeOf)) / rate / atOnce + (settings.prepare ? 0 : sum(turns)),
     assumedRate: unmeasured.some(copies) ? rate : undefined,
     downtime: downtimes.length > 0 ? longestOf(downtimes) : undefined,
-    unknown: (['changes', 'attach', 'refill'] as const).filter((part) => unknown[part]),
+    unknown: (['changes', 'snapshot', 'attach', 'refill'] as const).filter((part) => unknown[part]),
     worstCaseSeconds: unknown.changes ? Math.max(...warm.map(sizeOf)) / ASSUMED_RATE : undefined,
   };
 }

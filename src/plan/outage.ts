@@ -63,6 +63,9 @@ export function restartGuess({ spec, status }: Pod): Restart {
 /** What would spare the application's clients a long outage. */
 export function betterWays(plan: Plan): string {
   const ways = [
+    ...(plan.maySnapshot
+      ? ['--strategy snapshot works here: the provider then moves only the blocks that changed.']
+      : []),
     'Hand the leader over first, with --leader-selector and --switchover, so that only followers are down.',
     'If peers can refill a replica, --strategy rebuild copies nothing.',
   ];

@@ -29,7 +29,7 @@ export interface Forecast {
   /** Of the replica that is down the longest. */
   downtime?: Span;
   /** What `downtime` leaves out, since only the run can measure it. */
-  unknown: ('changes' | 'attach' | 'refill')[];
+  unknown: ('changes' | 'snapshot' | 'attach' | 'refill')[];
   /** What `changes` would add if every file changed. */
   worstCaseSeconds?: number;
 }
@@ -39,6 +39,13 @@ export interface KeptVolume {
   claim: string;
   size: string;
   storageClass?: string;
+  keptAt?: string;
+}
+
+export interface KeptSnapshot {
+  snapshot: string;
+  claim: string;
+  size: string;
   keptAt?: string;
 }
 
@@ -54,6 +61,9 @@ export interface SetResult {
   kept: KeptVolume[];
   /** What `cleanup` deleted, or would delete when only planned. */
   deleted?: KeptVolume[];
+  /** What `--snapshot-first` took, and which of those `cleanup` deleted or would delete. */
+  snapshots?: KeptSnapshot[];
+  deletedSnapshots?: KeptSnapshot[];
   /** An earlier process has changed the plan's claim templates already. */
   isTemplateDone?: boolean;
   /** For how long the StatefulSet object was absent, when its template changed. */

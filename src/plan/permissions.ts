@@ -1,4 +1,5 @@
 import type { Goal, Settings } from '../model/goal.ts';
+import { SNAPSHOT_GROUP } from '../model/volume-snapshots.ts';
 import { TRAITS } from './methods.ts';
 import { volumesOf, type Plan } from './plan.ts';
 
@@ -55,6 +56,11 @@ export const PERMISSIONS = {
     here('secrets', 'create delete'),
     here('networkpolicies', 'get create delete', 'networking.k8s.io'),
   ],
+  snapshot: [
+    here('volumesnapshots', 'get list create delete', SNAPSHOT_GROUP),
+    everywhere('volumesnapshotclasses', 'list', SNAPSHOT_GROUP),
+  ],
+  'cleanup-snapshots': [here('volumesnapshots', 'get list delete', SNAPSHOT_GROUP)],
   modify: [everywhere('volumeattributesclasses', 'list', STORAGE)],
   cleanup: [
     here('statefulsets', 'get list', 'apps'),
@@ -80,17 +86,18 @@ export function abilitiesFor(plan: Plan, { allowRestart }: Settings): Ability[] 
     place: moves,
     steer: moves,
     pin: plan.pin,
+    snapshot: plan.backups,
   };
   const forVolumes = volumes.flatMap(({ action }) => TRAITS[action].abilities);
   return (Object.keys(PERMISSIONS) as Ability[]).filter((ability) => needed[ability] || forVolumes.includes(ability));
 }
 
 /** For when too little can be read to make a plan. */
-export function likelyAbilities({ command, where, storageClass, size, claimsOnly }: Goal): Ability[] {
+export function likelyAbilities({ command, where, storageClass, size, claimsOnly, strategy }: Goal): Ability[] {
   const abilities: Ability[] = ['operate'];
   if ((size ?? storageClass) !== undefined && !claimsOnly) abilities.push('template');
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');
-  if (storageClass !== undefined) abilities.push('swap', 'copy');
+  if (storageClass !== undefined) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
   return abilities;
 }

@@ -10,6 +10,9 @@ export interface VolumeShape {
   attributesClass?: string;
 }
 
+/** Why no mover may read a volume while its replica runs. */
+export type ColdReason = 'asked' | 'exclusive' | 'selinux' | 'one-mount' | 'no-room';
+
 export type VolumeAction =
   | { action: 'keep'; /** Why it is left alone although it differs from the goal. */ reason?: string }
   /** Grown in place. */
@@ -17,7 +20,9 @@ export type VolumeAction =
   /** Changed in place, through a VolumeAttributesClass. */
   | { action: 'modify' }
   /** Replaced by a verified copy. A copy that isn't warm happens wholly while the replica is down. */
-  | { action: 'copy'; warm: boolean }
+  | { action: 'copy'; warm: boolean; why?: ColdReason }
+  /** Replaced by a volume made from its snapshot. With `grows`, Kubernetes is made to grow its filesystem. */
+  | { action: 'snapshot'; snapshotClass?: string; grows?: boolean }
   /** Replaced by an empty volume. */
   | { action: 'rebuild' }
   /** Replaced by a volume that we kept earlier, as it was then. */
@@ -58,6 +63,12 @@ export interface PinPlan {
   restore?: PodPlacement;
 }
 
+/** A snapshot for `--snapshot-first`. */
+export interface BackupPlan {
+  claim: string;
+  snapshotClass?: string;
+}
+
 export interface Plan {
   command: Command;
   namespace: string;
@@ -68,6 +79,9 @@ export interface Plan {
   replicas: ReplicaPlan[];
   template?: TemplatePlan;
   pin?: PinPlan;
+  backups?: BackupPlan[];
+  /** `--strategy snapshot` could take the place of its copies. */
+  maySnapshot?: boolean;
   /** For `rollback`: the operation that it undoes. */
   undoes?: { id: string; command: Command; startedAt: string };
 }
@@ -75,6 +89,7 @@ export interface Plan {
 export const replacesVolume = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'replaced';
 export const changesInPlace = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'in-place';
 export const getsFreshVolume = ({ action }: VolumePlan): boolean => TRAITS[action].provisions === true;
+export const isStaged = ({ action }: VolumePlan): boolean => TRAITS[action].staged === true;
 
 /** With fewer replicas, one that is emptied would have a single peer to refill from, or none. */
 export const FEWEST_TO_REBUILD = 3;
@@ -82,6 +97,8 @@ export const FEWEST_TO_REBUILD = 3;
 export const rebuilds = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'rebuild');
 
 export const copies = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'copy');
+
+export const snapshots = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'snapshot');
 
 export const needsTurn = (replica: ReplicaPlan): boolean => replica.restart || replica.volumes.some(replacesVolume);
 

@@ -1,8 +1,9 @@
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { replicasOf, templatesOf, type Replica } from '../model/replicas.ts';
-import { wouldBeRelabelled } from '../model/selinux.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
+import { backupsOf, maySnapshot, snapshotOf } from './by-snapshot.ts';
+import { coldTest } from './cold.ts';
 import { withHostPathsTied } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
@@ -10,7 +11,7 @@ import { getsFreshVolume, replacesVolume, type Plan, type ReplicaPlan, type Volu
 import { inTurnOrder, requireKnownNames, selectTemplates, stateOf } from './selection.ts';
 import { resolveSize } from './sizes.ts';
 import { planTemplate } from './template.ts';
-import { copyOf, isClaimed, keep, planVolume, type ClaimedVolume } from './volumes.ts';
+import { COPY, isClaimed, keep, planVolume, type ClaimedVolume } from './volumes.ts';
 
 export interface Planned {
   plan: Plan;
@@ -19,11 +20,6 @@ export interface Planned {
 }
 
 type PlacementExtras = Pick<Parameters<typeof placeReplicas>[0], 'destinations' | 'rebound'>;
-
-function coldIfRelabelled(plan: VolumePlan, { pod }: Replica, { nodes }: Snapshot): VolumePlan {
-  const isAtRisk = pod && wouldBeRelabelled(pod.spec, plan.template, named(nodes, pod.spec.nodeName));
-  return plan.action === 'copy' && isAtRisk ? { ...plan, warm: false } : plan;
-}
 
 /** Decides where each replica runs, given what happens to its volumes, and puts the replicas in order. */
 export function planReplicas(
@@ -46,14 +42,27 @@ export function planReplicas(
       .map(({ plan }) => [plan.claim, plan.to.storageClass]),
   );
   const mayMove = goal.where !== undefined || fresh.size > 0 || extras.destinations?.size || extras.rebound?.size;
-  const placement = mayMove ? placeReplicas({ snapshot, goal, settings, replicas, fresh, ...extras }) : undefined;
+  const bySnapshot = goal.strategy === 'snapshot';
+  const leave = { ...settings, allowCopy: settings.allowCopy || bySnapshot };
+  const placement = mayMove
+    ? placeReplicas({ snapshot, goal, settings: leave, replicas, fresh, ...extras })
+    : undefined;
+
+  const whyCold = coldTest(snapshot, settings);
+  function withMethod(plan: VolumePlan, replica: Replica, all: VolumePlan[]): VolumePlan {
+    if (plan.action !== 'copy') return plan;
+    const { template, claim, from, to } = plan;
+    if (bySnapshot) return { ...snapshotOf(snapshot, plan, settings.snapshotClass), template, claim, from, to };
+    const why = whyCold(replica, plan, all.filter(({ action }) => action === 'copy').length);
+    return why ? { ...plan, warm: false, why } : plan;
+  }
 
   const plans = drafts.map(({ replica, volumes }): ReplicaPlan => {
     const move = placement?.moves.get(replica.ordinal);
     const node = replica.pod?.spec.nodeName;
-    const planned = volumes.map(({ volume, plan }): VolumePlan => {
+    const planned = volumes.map(({ plan }): VolumePlan => {
       if (!move?.copies.includes(plan.claim) || replacesVolume(plan)) return plan;
-      return { ...copyOf(volume.claim), template: plan.template, claim: plan.claim, from: plan.from, to: plan.to };
+      return { ...COPY, template: plan.template, claim: plan.claim, from: plan.from, to: plan.to };
     });
     // A pin changes the pod template, so a pod that we didn't restart would be rolled by the controller.
     const changes = move !== undefined || placement?.pin !== undefined || planned.some(replacesVolume);
@@ -64,12 +73,20 @@ export function planReplicas(
       from: { node, zone: zoneOf(named(snapshot.nodes, node)) },
       to: move && { node: move.node, zone: move.zone, allowed: move.allowed },
       restart: changes && replica.pod !== undefined,
-      volumes: planned.map((plan) => coldIfRelabelled(plan, replica, snapshot)),
+      volumes: planned.map((plan) => withMethod(plan, replica, planned)),
     };
   });
   const { namespace = '', name } = snapshot.set.metadata;
   return {
-    plan: { command: goal.command, namespace, name, replicas: plans, pin: placement?.pin },
+    plan: {
+      command: goal.command,
+      namespace,
+      name,
+      replicas: plans,
+      pin: placement?.pin,
+      backups: backupsOf(snapshot, plans, settings),
+      maySnapshot: maySnapshot(snapshot, plans, settings.snapshotClass) || undefined,
+    },
     findings: placement?.findings ?? [],
   };
 }

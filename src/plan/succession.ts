@@ -1,5 +1,5 @@
-import { KEPT_AT, KEPT_CLAIM, LEFTOVER, SUCCESSOR } from '../model/marks.ts';
-import type { Claim, Volume } from '../model/objects.ts';
+import { KEPT_AT, KEPT_CLAIM, LEFTOVER, SUCCESSOR, TAKEN_OF } from '../model/marks.ts';
+import type { Claim, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { named } from '../model/snapshot.ts';
 
 /** By the name of a volume that a replica left, the name of the one that it went to. */
@@ -43,4 +43,13 @@ export function hasLivingSuccessor(kept: Volume, lineage: Lineage): boolean {
     visited.add(next);
   }
   return false;
+}
+
+/** Whether the data that a kept snapshot shows went on in the volume that its claim has now. */
+export function hasLivingSource({ metadata: { annotations = {} } }: VolumeSnapshot, lineage: Lineage): boolean {
+  const source = lineage.volumes.find((each) => successorMark(each) === annotations[TAKEN_OF]);
+  const claim = named(lineage.claims, annotations[KEPT_CLAIM]);
+  if (!source || source.metadata.deletionTimestamp) return false;
+  const isPresent = claim?.spec.volumeName === source.metadata.name && !claim.metadata.deletionTimestamp;
+  return isPresent || hasLivingSuccessor(source, lineage);
 }

@@ -7,10 +7,11 @@ import { bytesOf } from '../model/quantity.ts';
 import { requestOf, templatesOf } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
+import { hindranceToMoving, snapshotOf } from './by-snapshot.ts';
 import { volumesOf, type Plan, type PodPlacement, type TemplatePlan, type VolumePlan } from './plan.ts';
 import { planReplicas, type Planned } from './planner.ts';
 import { revertFindings } from './revert-moments.ts';
-import { copyOf, keep, sameShape, shapeOf, type ClaimedVolume } from './volumes.ts';
+import { COPY, keep, sameShape, shapeOf, type ClaimedVolume } from './volumes.ts';
 
 /** What an operation has really changed so far. */
 export interface Changes {
@@ -70,7 +71,17 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
       // It has been grown since, so the old size may no longer hold its data.
       const size = requestOf(volume.claim) > bytesOf(did.to.size) ? from.size : did.from.size;
       const to = { ...did.from, size: asked ?? (bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size) };
-      return { ...copyOf(volume.claim), template, claim, from, to };
+      const back = { ...COPY, template, claim, from, to };
+      if (did.action !== 'snapshot') return back;
+      // A smaller size, or a snapshot class that is gone, leaves only a copy.
+      const again = {
+        ...snapshotOf(snapshot, back, settings.snapshotClass ?? did.snapshotClass),
+        template,
+        claim,
+        from,
+        to,
+      };
+      return hindranceToMoving(snapshot, {}, again) ? back : again;
     }
     if (did.action !== 'expand' && did.action !== 'modify') return keep(volume);
     if (requestOf(volume.claim) > bytesOf(did.from.size)) grown.push(claim);

@@ -30,9 +30,8 @@ export function actualShapeOf(claim: Claim): VolumeShape {
 export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
   bytesOf(a.size) === bytesOf(b.size) && a.storageClass === b.storageClass && a.attributesClass === b.attributesClass;
 
-export function copyOf({ spec }: Claim): VolumeAction {
-  return { action: 'copy', warm: !spec.accessModes?.includes('ReadWriteOncePod') };
-}
+/** The planner decides last whether it can be warm, or is made by a snapshot. */
+export const COPY: VolumeAction = { action: 'copy', warm: true };
 
 export function keep({ template, claimName, claim }: ClaimedVolume, reason?: string): VolumePlan {
   const from = actualShapeOf(claim);
@@ -86,10 +85,10 @@ export function planVolume(volume: ClaimedVolume, { snapshot, goal, settings, si
     to: shape,
   });
 
-  const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy === 'rebuild';
+  const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
   const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
   if (to.storageClass !== from.storageClass || shrinks || mustReplace) {
-    return by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : copyOf(claim));
+    return by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY);
   }
   if (change === 'grow') return by({ action: 'expand' });
   if (size !== undefined && change === 'none' && canExpand(claim, snapshot)) {

@@ -1,11 +1,16 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, type Kind } from '../cluster/kinds.ts';
+import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, SNAPSHOTS, type Kind } from '../cluster/kinds.ts';
 import { successorClaim } from '../model/claim-manifest.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
-import { named, type Snapshot } from '../model/snapshot.ts';
-import { previewObjects } from '../mover/preview.ts';
-import { replacesVolume, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
+import type { KubeObject, Pod } from '../model/objects.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { copiesOf, preemptionFindings } from '../mover/copies.ts';
+import { volumeSnapshot } from '../mover/volume-snapshot.ts';
+import { stagingClaim } from '../mover/staging-claim.ts';
+import { claimIn } from '../plan/by-snapshot.ts';
+import { isStaged, replacesVolume, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
+import { previewMovers, previewOperation } from './mover-preview.ts';
 
 interface Trial {
   what: string;
@@ -16,15 +21,13 @@ interface Trial {
 
 const PREVIEWED: Record<string, [Kind, string]> = {
   Pod: [PODS, 'a mover pod'],
+  VolumeSnapshot: [SNAPSHOTS, 'a snapshot'],
   Secret: [SECRETS, "the movers' keys"],
   NetworkPolicy: [NETWORK_POLICIES, "the movers' NetworkPolicy"],
 };
 
 function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): Trial[] {
-  const claim = named(
-    snapshot.claims.filter(({ metadata }) => metadata.namespace === snapshot.address.namespace),
-    volume.claim,
-  );
+  const claim = claimIn(snapshot, volume.claim);
   if (!claim || volume.action === 'keep') return [];
   if (replacesVolume(volume)) {
     // The old claim is gone by the time this one is made, so a refusal then would keep the replica down.
@@ -45,6 +48,16 @@ function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): 
   ];
 }
 
+function previewStorage(snapshot: Snapshot, plan: Plan, volumes: VolumePlan[]): KubeObject[] {
+  const operation = previewOperation(plan);
+  const staging = volumes.filter(isStaged).flatMap(({ claim: name, to }) => {
+    const claim = claimIn(snapshot, name);
+    return claim ? [stagingClaim(operation, claim, to)] : [];
+  });
+  const [taken] = [...volumes.filter((volume) => volume.action === 'snapshot'), ...(plan.backups ?? [])];
+  return [...staging, ...(taken ? [volumeSnapshot(operation, plan.namespace, taken, 'preview')] : [])];
+}
+
 /** Asks the API server, by dry runs, whether admission would let the plan's claims and movers in. */
 export async function dryRunFindings(
   cluster: Cluster,
@@ -57,7 +70,10 @@ export async function dryRunFindings(
   );
   const trials: Trial[] = [
     ...[...unlike.values()].flatMap((volume) => claimTrials(cluster, snapshot, volume)),
-    ...previewObjects(snapshot, plan, settings).map((object) => {
+    ...[
+      ...previewStorage(snapshot, plan, [...unlike.values()]),
+      ...(await previewMovers(cluster, snapshot, plan, settings)),
+    ].map((object) => {
       const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, "a new volume's claim"];
       return { what, send: () => cluster.create(kind, object, { dryRun: true }) };
     }),
@@ -65,8 +81,13 @@ export async function dryRunFindings(
   const findings = await Promise.all(
     trials.map(async ({ what, send, expected }): Promise<Finding[]> => {
       try {
-        await send();
-        return [];
+        const admitted = (await send()) as KubeObject;
+        return admitted.kind === 'Pod'
+          ? preemptionFindings(
+              admitted as Pod,
+              copiesOf(snapshot, plan).map(({ application }) => application),
+            )
+          : [];
       } catch (error) {
         if (!isApiError(error)) throw error;
         if (expected?.test(error.message)) return [];

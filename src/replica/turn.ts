@@ -2,7 +2,7 @@ import { recordOf } from '../journal/progress.ts';
 import type { ReplicaRecord } from '../journal/record.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
 import type { OutageParts } from '../plan/outage.ts';
-import { copies, rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
+import { isStaged, rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import type { Steering } from '../temporary/cordon.ts';
 import type { Step, TurnPlan } from './machine.ts';
@@ -35,7 +35,7 @@ export interface Turn {
 
 function newVolumesOf(replica: ReplicaPlan): TurnPlan['newVolumes'] {
   if (rebuilds(replica)) return 'empty';
-  if (copies(replica)) return 'copied';
+  if (replica.volumes.some(isStaged)) return 'copied';
   return replica.volumes.some(replacesVolume) ? 'kept' : 'none';
 }
 

@@ -6,7 +6,7 @@ import { messageOf, Problem } from '../model/problem.ts';
 import { ordinalsOf } from '../model/replicas.ts';
 import { formatSpan } from '../model/span.ts';
 import { count, listOf } from '../model/wording.ts';
-import { FEWEST_TO_REBUILD } from '../plan/plan.ts';
+import { FEWEST_TO_REBUILD, snapshots } from '../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../run/run.ts';
 import { Overrun, TurnVoided } from '../run/setbacks.ts';
 import type { Setback, WaitReason } from './machine.ts';
@@ -48,7 +48,8 @@ export function deferralOf({ replica, record }: Turn, { facts }: Observation): s
 function overrunOf({ settings }: Run, turn: Turn): Overrun {
   const { replica, record, syncEndsAt = 0 } = turn;
   const since = (moment: number): string => formatDuration((moment - (record.stoppedAt ?? moment)) / 1000);
-  const what = record.phase === 'stopping' ? 'it was still shutting down' : 'its final copy had not ended';
+  const work = snapshots(replica) ? 'its snapshot had not been restored' : 'its final copy had not ended';
+  const what = record.phase === 'stopping' ? 'it was still shutting down' : work;
   const why =
     syncEndsAt > Date.now()
       ? `its final copy could not have ended before ${since(syncEndsAt)}`

@@ -4,7 +4,7 @@ import type { Operation } from '../journal/record.ts';
 import type { Address } from '../model/command-line.ts';
 import type { RunEventBody, Wait } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
-import type { KubeObject, ObjectRef } from '../model/objects.ts';
+import type { KubeObject, ObjectRef, Pod } from '../model/objects.ts';
 import type { Mirror } from './mirror.ts';
 import type { ChangeCount } from './watches.ts';
 
@@ -32,6 +32,8 @@ export interface Run {
   readonly signal: AbortSignal;
   /** Counts the changes that may alter how many replicas serve. */
   readonly servingChanges: ChangeCount;
+  /** Each hears of every change to a pod of the namespace. */
+  readonly podListeners: Set<(pod: Pod) => void>;
 
   /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
   uninterruptible(timeoutSeconds?: number): Run;

@@ -2,7 +2,7 @@ import type { OnChange } from '../cluster/cluster.ts';
 import { CLAIMS, PODS, STATEFULSETS, type Kind } from '../cluster/kinds.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { isTemporary, SET_LABEL } from '../model/marks.ts';
-import type { KubeObject, StatefulSet } from '../model/objects.ts';
+import type { KubeObject, Pod, StatefulSet } from '../model/objects.ts';
 import { isReady } from '../model/pods.ts';
 import type { Mirror } from './mirror.ts';
 
@@ -45,7 +45,7 @@ export function watchChanges(
   mirror: Mirror,
   { namespace, name }: SetRef,
   signal: AbortSignal,
-): Record<'all' | 'serving', ChangeCount> {
+): Record<'all' | 'serving', ChangeCount> & { podListeners: Set<(pod: Pod) => void> } {
   const [all, serving] = [counter(), counter()];
   const lastSeen = new Map<string, unknown>();
   const notice =
@@ -62,7 +62,13 @@ export function watchChanges(
     };
   const generationOf = ({ metadata }: StatefulSet): string => `${metadata.uid} ${metadata.generation}`;
   const { cluster } = mirror;
-  cluster.watch(PODS, { namespace }, notice(PODS, isReady), signal);
+  const podListeners = new Set<(pod: Pod) => void>();
+  const noticePod = notice(PODS, isReady);
+  const onPod: OnChange<Pod> = (pod, isGone) => {
+    if (pod) for (const listener of podListeners) listener(pod);
+    noticePod(pod, isGone);
+  };
+  cluster.watch(PODS, { namespace }, onPod, signal);
   cluster.watch(CLAIMS, { namespace }, notice(CLAIMS), signal);
   cluster.watch(
     STATEFULSETS,
@@ -70,5 +76,5 @@ export function watchChanges(
     notice(STATEFULSETS, generationOf),
     signal,
   );
-  return { all, serving };
+  return { all, serving, podListeners };
 }

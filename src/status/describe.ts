@@ -7,6 +7,8 @@ import type { Volume } from '../model/objects.ts';
 import { isHeld, isReady } from '../model/pods.ts';
 import { classOf, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
 import { formatSelector } from '../model/selectors.ts';
+import { isUsable } from '../model/volume-snapshots.ts';
+import { describeSnapshot } from '../plan/cleanup.ts';
 import type { KeptVolume } from '../plan/outcome.ts';
 import { zoneOf } from '../plan/placement/zones.ts';
 import type { Case, Rule } from './findings/case.ts';
@@ -25,6 +27,7 @@ import {
   cordonsLeft,
   guardsAndPinsLeft,
   holdsLeft,
+  keptSnapshots,
   keptVolumes,
   lastCopies,
   temporariesLeft,
@@ -59,6 +62,7 @@ const RULES: Rule[] = [
   deletionsPending,
   lastCopies,
   keptVolumes,
+  keptSnapshots,
   nothingPersistent,
   leftoverClaims,
 ];
@@ -126,7 +130,10 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
       zone: zoneOf(lookup.nodes.get(replica.pod?.spec.nodeName ?? '')),
       volumes: replica.volumes.map((volume) => volumeStatus(volume, survey)),
     })),
-    kept: objects.kept.map(keptVolume).sort((a, b) => compare(`${a.claim} ${a.keptAt}`, `${b.claim} ${b.keptAt}`)),
+    kept: objects.kept.map(keptVolume).sort(byClaimAndAge),
+    snapshots: objects.keptSnapshots
+      .map((snapshot) => ({ ...describeSnapshot(snapshot), ready: isUsable(snapshot) }))
+      .sort(byClaimAndAge),
     ...operationsOf(objects, survey),
   };
   const address = { namespace, connectionFlags: survey.connectionFlags };
@@ -143,6 +150,9 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
 }
 
 const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
+type Kept = Pick<KeptVolume, 'claim' | 'keptAt'>;
+const byClaimAndAge = (a: Kept, b: Kept): number => compare(`${a.claim} ${a.keptAt}`, `${b.claim} ${b.keptAt}`);
 
 export function describe(survey: Survey): Report {
   const lookup = lookupOf(survey);

@@ -1,7 +1,7 @@
 import type { Usage } from '../inventory/survey/survey.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
-import type { KeptVolume } from '../plan/outcome.ts';
+import type { KeptSnapshot, KeptVolume } from '../plan/outcome.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
 
@@ -91,6 +91,8 @@ export interface SetStatus {
   templates: TemplateStatus[];
   replicas: ReplicaStatus[];
   kept: KeptVolume[];
+  /** From `--snapshot-first`. */
+  snapshots: (KeptSnapshot & { ready: boolean })[];
   operation?: OperationStatus;
   /** An unfinished operation, set aside while `operation` runs. */
   parked?: OperationStatus;

@@ -13,7 +13,9 @@ function dataText(forecasts: Forecast[]): string[] {
 
 function durationText(forecasts: Forecast[]): string {
   const seconds = forecasts.reduce((sum, forecast) => sum + (forecast.seconds ?? NaN), 0);
-  if (Number.isNaN(seconds)) return 'not known: it depends on how fast peers refill a replica';
+  const bySnapshot = forecasts.some(({ unknown }) => unknown.includes('snapshot'));
+  const pace = bySnapshot ? 'the provider takes and restores snapshots' : 'peers refill a replica';
+  if (Number.isNaN(seconds)) return `not known: it depends on how fast ${pace}`;
   const [rate] = forecasts.flatMap(({ assumedRate }) => assumedRate ?? []);
   return `about ${formatDuration(seconds)}${rate ? `, if a disk is copied at ${formatBytes(rate)}/s` : ''}`;
 }
@@ -24,6 +26,7 @@ function downtimeTexts(forecasts: Forecast[]): string[] {
   const worstCase = Math.max(...forecasts.map(({ worstCaseSeconds = 0 }) => worstCaseSeconds));
   const parts = {
     changes: `a read of the files that change (${formatDuration(worstCase)} if all do)`,
+    snapshot: 'a snapshot and its restore, which are timed before the first stop',
     attach: 'any detach and attach',
     refill: 'its refill',
   };

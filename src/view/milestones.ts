@@ -10,6 +10,8 @@ import { clean, hang } from './text.ts';
 const OUTAGE: [ReplicaStep, string][] = [
   ['stopping', 'stop'],
   ['final-copy', 'copy'],
+  ['final-snapshot', 'snapshot'],
+  ['from-snapshot', 'restore'],
   ['swapping', 'swap'],
   ['restoring', 'going back'],
   ['starting', 'start'],

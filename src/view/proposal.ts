@@ -5,7 +5,7 @@ import { isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../
 import { changeText, distinct, headlines, keyOf, moves, plansOf, sizeText, subjectOf } from './changes.ts';
 import { paint } from './colour.ts';
 import { field, type Entry } from './fields.ts';
-import { volumesTotal, volumeTable } from './kept-volumes.ts';
+import { deletionTables, deletionTotals } from './kept-volumes.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
 import { findingsOf } from './run-findings.ts';
@@ -64,7 +64,13 @@ function costFields(sets: SetResult[], width: number): string[] {
   const extra = [...extraBytes].map(([name, bytes]) => `${sizeText(bytes)} more of class ${name}`);
   const keeps = plans.flatMap(volumesOf).some(replacesVolume) ? ['Old volumes are kept until you run cleanup.'] : [];
   const pace = restarts > 1 ? ', one replica at a time' : '';
+  const backups = sets.flatMap(({ plan, snapshots }) => (snapshots ? [] : (plan?.backups ?? [])));
   return [
+    ...field(
+      'First',
+      backups.length > 0 ? [`${count(backups.length, 'snapshot')}, kept until you run cleanup`] : [],
+      width,
+    ),
     ...field('Restarts', [restarts > 0 ? `${restarts}${pace}` : 'none'], width),
     ...forecastFields(sets, width),
     ...field('Storage', [extra.join(', ') || 'no extra', ...keeps], width),
@@ -77,7 +83,7 @@ function limitsOfUndo(sets: SetResult[]): string[] {
   return [
     ...(expands ? ["An expansion can't be undone: volumes never shrink in place."] : []),
     ...(losesFiles ? ["A rollback only moves the pods back: it can't bring back their files."] : []),
-    ...(sets.some(({ deleted }) => deleted?.length) ? ["A deletion can't be undone: the data is gone for good."] : []),
+    ...(deletionTotals(sets).length > 0 ? ["A deletion can't be undone: the data is gone for good."] : []),
   ];
 }
 
@@ -86,15 +92,10 @@ const recreation = (sets: SetResult[]): string[] =>
     ? ['The StatefulSet object is recreated; its pods keep running.']
     : [];
 
-function deletionField(sets: SetResult[], width: number): string[] {
-  const deleted = sets.flatMap((set) => set.deleted ?? []);
-  return field('Deletes', deleted.length > 0 ? [volumesTotal(deleted, 'volume')] : [], width);
-}
-
 function oneSet(set: SetResult, setting: PlanSetting): string[] {
   const { width, now } = setting;
-  return paragraphs(turnLines(set, width), volumeTable(set.deleted ?? [], now), [
-    ...deletionField([set], width),
+  return paragraphs(turnLines(set, width), deletionTables(set, now), [
+    ...field('Deletes', deletionTotals([set]), width),
     ...costFields([set], width),
     ...field('Template', [...templateTexts(set), ...recreation([set])], width),
     ...pinField(set.plan, width),
@@ -102,7 +103,7 @@ function oneSet(set: SetResult, setting: PlanSetting): string[] {
   ]);
 }
 
-const changes = ({ plan, deleted = [] }: SetResult): boolean => deleted.length > 0 || (!!plan && !isEmpty(plan));
+const changes = (set: SetResult): boolean => deletionTotals([set]).length > 0 || (!!set.plan && !isEmpty(set.plan));
 
 function fleet(sets: SetResult[], setting: PlanSetting): string[] {
   const { width, now } = setting;
@@ -111,14 +112,14 @@ function fleet(sets: SetResult[], setting: PlanSetting): string[] {
   const sections = changing.map((set) => [
     `${paint('bold', clean(keyOf(set)))}  ${clean(headlines(plansOf([set])).join('; '))}`.trimEnd(),
     ...turnLines(set, width),
-    ...volumeTable(set.deleted ?? [], now),
+    ...deletionTables(set, now),
     ...field('Template', templateTexts(set), width),
     ...pinField(set.plan, width),
     ...field('Undo', undoCommands(set, setting), width),
   ]);
   return paragraphs(...sections, [
     paint('bold', `In all: ${count(changing.length, 'StatefulSet')}, one at a time, in this order`),
-    ...deletionField(changing, width),
+    ...field('Deletes', deletionTotals(changing), width),
     ...costFields(changing, width),
     ...field('Templates', recreation(changing), width),
     ...field('Undo', limitsOfUndo(changing), width),

@@ -1,6 +1,6 @@
 import type { Finding } from '../model/finding.ts';
 import type { Span } from '../model/span.ts';
-import type { Forecast, KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
+import type { Forecast, KeptSnapshot, KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
 import type { ReplicaPlan, VolumePlan, VolumeShape } from '../plan/plan.ts';
 import { identityOf } from './run-findings.ts';
 import { allExtraBytes, totalsOf } from './totals.ts';
@@ -35,6 +35,8 @@ const volumePlan = (volume: VolumePlan): object => ({
   from: shape(volume.from),
   to: shape(volume.to),
   warm: volume.action === 'copy' ? volume.warm : undefined,
+  coldBecause: volume.action === 'copy' ? volume.why : undefined,
+  snapshotClass: volume.action === 'snapshot' ? volume.snapshotClass : undefined,
   reason: volume.action === 'keep' ? volume.reason : undefined,
   volume: volume.action === 'revert' ? volume.volume : undefined,
 });
@@ -62,6 +64,7 @@ function planOf(set: SetResult): object | undefined {
     command,
     ...totals([set]),
     forecast: set.forecast && forecast(set.forecast),
+    snapshotsFirst: set.plan.backups?.map(({ claim, snapshotClass }) => ({ claim, snapshotClass })),
     replicas: replicas.map(replicaPlan),
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,
@@ -85,6 +88,8 @@ const volumeOf = ({ volume, claim, size, storageClass, keptAt }: KeptVolume): ob
   keptAt,
 });
 
+const snapshotOf = ({ snapshot, claim, size, keptAt }: KeptSnapshot): object => ({ snapshot, claim, size, keptAt });
+
 const replicasOf = (set: SetResult): object[] =>
   set.replicas.map(({ name, state, downtimeSeconds, node, zone, verifiedBytes, writtenBytes, ...times }) => ({
     name,
@@ -104,6 +109,8 @@ const detailsOf = (set?: SetResult): object => ({
   plan: set && planOf(set),
   kept: (set?.kept ?? []).map(volumeOf),
   deleted: (set?.deleted ?? []).map(volumeOf),
+  snapshots: set?.snapshots?.map(snapshotOf),
+  deletedSnapshots: set?.deletedSnapshots?.map(snapshotOf),
   absentSeconds: set?.absentSeconds === undefined ? undefined : rounded(set.absentSeconds),
   next: (set?.next ?? []).map(({ why, command }) => ({ why, command })),
 });

@@ -11,6 +11,9 @@ const WORDS: Partial<Record<ReplicaStep, string>> = {
   gate: 'running the gate',
   switchover: 'handing over',
   'final-copy': 'final copy',
+  snapshotting: 'taking a snapshot',
+  'final-snapshot': 'final snapshot',
+  'from-snapshot': 'restoring its snapshot',
   swapping: 'swapping volumes',
   restoring: 'going back',
 };

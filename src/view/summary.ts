@@ -8,7 +8,7 @@ import { changeText, distinct, finishedOf, keyOf, placeText, subjectOf } from '.
 import { paint, type Tone } from './colour.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
-import { volumesTotal } from './kept-volumes.ts';
+import { deletionTotals, volumesTotal } from './kept-volumes.ts';
 import { pinTexts } from './proposal.ts';
 import { findingsOf } from './run-findings.ts';
 import { table } from './table.ts';
@@ -45,7 +45,6 @@ function changedTexts(sets: SetResult[]): string[] {
     outcome === 'done' || absentSeconds !== undefined ? (plan?.template?.claims.map(changeText) ?? []) : [],
   );
   const pins = sets.flatMap(({ plan, outcome }) => (outcome === 'done' && plan?.pin ? pinTexts(plan.pin) : []));
-  const deleted = sets.flatMap((set) => (hasBegun(set) ? (set.deleted ?? []) : []));
   const tally = (texts: string[], noun: string): string[] =>
     [...Map.groupBy(texts, (text) => text)].map(([text, group]) => `${count(group.length, noun)} ${text}`);
   return [
@@ -56,7 +55,7 @@ function changedTexts(sets: SetResult[]): string[] {
       'claim template',
     ),
     ...distinct(pins).map((text) => `the pod template ${text}`),
-    ...(deleted.length > 0 ? [`deleted ${volumesTotal(deleted, 'volume')}`] : []),
+    ...deletionTotals(sets.filter(hasBegun)).map((total) => `deleted ${total}`),
   ];
 }
 
@@ -80,10 +79,14 @@ function downtimeEntries({ scope, sets }: RunResult): Entry[] {
 }
 
 function keptEntries(sets: SetResult[]): Entry[] {
-  const kept = sets.flatMap((set) => set.kept);
-  if (kept.length === 0) return [];
-  const rows = kept.length > MOST_KEPT_NAMES ? [] : kept.map(({ claim, volume }) => [claim, volume].map(clean));
-  return [volumesTotal(kept, 'old volume'), ...table(rows, Infinity).map((line) => ({ line }))];
+  const kinds = {
+    'old volume': sets.flatMap((set) => set.kept).map(({ volume: name, ...rest }) => ({ name, ...rest })),
+    snapshot: sets.flatMap((set) => set.snapshots ?? []).map(({ snapshot: name, ...rest }) => ({ name, ...rest })),
+  };
+  return Object.entries(kinds).flatMap(([noun, kept]): Entry[] => {
+    const rows = kept.length > MOST_KEPT_NAMES ? [] : kept.map(({ claim, name }) => [claim, name].map(clean));
+    return kept.length > 0 ? [volumesTotal(kept, noun), ...table(rows, Infinity).map((line) => ({ line }))] : [];
+  });
 }
 
 function namesIn(sets: SetResult[], state: ReplicaResult['state']): string[] {

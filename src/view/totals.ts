@@ -1,6 +1,6 @@
 import { bytesOf } from '../model/quantity.ts';
 import type { SetResult } from '../plan/outcome.ts';
-import type { VolumePlan } from '../plan/plan.ts';
+import { getsFreshVolume, snapshots, type VolumePlan } from '../plan/plan.ts';
 import { remainingOf, stateOf } from './changes.ts';
 
 /** What is still to do costs this much. */
@@ -10,8 +10,9 @@ export interface Totals {
   extraBytes: Map<string, bigint>;
 }
 
-function extraBytesOf({ action, from, to }: VolumePlan): bigint {
-  if (action === 'copy' || action === 'rebuild') return bytesOf(to.size);
+function extraBytesOf(volume: VolumePlan): bigint {
+  const { action, from, to } = volume;
+  if (getsFreshVolume(volume)) return bytesOf(to.size);
   const growth = bytesOf(to.size) - bytesOf(from.size);
   return (action === 'expand' || action === 'modify') && growth > 0n ? growth : 0n;
 }
@@ -22,7 +23,7 @@ export function totalsOf(sets: SetResult[]): Totals {
     for (const replica of remainingOf(set)) {
       if (replica.restart && replica.state !== 'absent') totals.restarts++;
       // A prepared replica has its new volumes already.
-      if (stateOf(set, replica) === 'prepared') continue;
+      if (stateOf(set, replica) === 'prepared' && !snapshots(replica)) continue;
       for (const volume of replica.volumes) {
         const [name, bytes] = [volume.to.storageClass ?? 'default', extraBytesOf(volume)];
         if (bytes > 0n) totals.extraBytes.set(name, (totals.extraBytes.get(name) ?? 0n) + bytes);

@@ -20,6 +20,11 @@ function actsOn(volume: VolumePlan, replica: ReplicaPlan, name: Naming): { befor
       return volume.warm
         ? { before: `copy ${name(volume)} while it serves` }
         : { during: `copy all of ${name(volume)} while it is down` };
+    case 'snapshot':
+      return {
+        before: `take a snapshot of ${name(volume)} ahead`,
+        during: 'take another, and restore that to a new volume',
+      };
     case 'rebuild':
       return { during: `replace ${name(volume)} with an EMPTY volume` };
     case 'revert':

@@ -1,8 +1,8 @@
 import { isApiError } from '../cluster/cluster.ts';
-import { CLAIMS, PODS, VOLUMES } from '../cluster/kinds.ts';
-import { readClaim, requireSet } from '../inventory/read.ts';
+import { CLAIMS, PODS, SNAPSHOTS, VOLUMES } from '../cluster/kinds.ts';
+import { lastWarningOn, readClaim, readSnapshots, requireSet } from '../inventory/read.ts';
 import { LEFTOVER, NUDGE } from '../model/marks.ts';
-import type { Volume } from '../model/objects.ts';
+import type { Volume, VolumeSnapshot } from '../model/objects.ts';
 import { failedCheck } from '../model/problem.ts';
 import { named } from '../model/snapshot.ts';
 import { objectionTo, wasOrdered, type Disposal, type Holdings } from '../plan/cleanup.ts';
@@ -15,13 +15,14 @@ export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'unt
 
 export async function readHoldings(chore: Omit<Chore, 'update' | 'until'>): Promise<Holdings> {
   const { cluster, namespace, successions } = chore;
-  const [set, pods, claims, volumes] = await Promise.all([
+  const [set, pods, claims, volumes, snapshots] = await Promise.all([
     requireSet(chore),
     cluster.list(PODS, { namespace }),
     cluster.list(CLAIMS, { namespace }),
     cluster.list(VOLUMES),
+    readSnapshots(cluster, namespace),
   ]);
-  return { set, pods, claims, volumes, successions };
+  return { set, pods, claims, volumes, snapshots, successions };
 }
 
 /** The plan may be minutes old by now. Resolves to the volume's version that passed. */
@@ -83,8 +84,24 @@ async function wakeProvisioner(chore: Chore, name: string): Promise<void> {
   }
 }
 
+async function deleteSnapshot(
+  chore: Chore,
+  replica: string,
+  disposal: Disposal,
+  { metadata }: VolumeSnapshot,
+): Promise<void> {
+  await requireStillSafe(chore, disposal);
+  await chore.cluster.remove(SNAPSHOTS, metadata, { uid: metadata.uid });
+  await chore.until(replica, async () => {
+    const found = await chore.cluster.get(SNAPSHOTS, metadata);
+    if (!found || found.metadata.uid !== metadata.uid) return DONE;
+    return waitFor(`the snapshot ${metadata.name} to be deleted`, await lastWarningOn(chore.cluster, found));
+  });
+}
+
 /** Has the driver delete the disk. Deleting the PersistentVolume itself would leak it. */
 export async function dispose(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
+  if (disposal.snapshot) return deleteSnapshot(chore, replica, disposal, disposal.snapshot);
   await deleteClaim(chore, replica, disposal);
   const { volume } = disposal;
   if (!volume) return;

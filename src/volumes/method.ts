@@ -16,6 +16,8 @@ export interface TurnHooks {
   beforeStop?: ForReplica;
   /** Its claims are about to be deleted. */
   beforeSwap?: ForReplica;
+  /** Its claims are on the new volumes, and it is still held. */
+  afterSwap?: ForReplica;
   /** Its hold is off, and its next pod has had the time to get a node. */
   afterHold?: ForReplica;
   afterStart?: ForReplica;

@@ -7,9 +7,18 @@ import type { Depth, TurnHooks, VolumeMethod } from './method.ts';
 import { modify } from './modify/method.ts';
 import { rebuild } from './rebuild/method.ts';
 import { revert } from './revert/method.ts';
+import { snapshot } from './snapshot/method.ts';
 
 /** In the order in which they act. */
-export const METHODS: Record<VolumePlan['action'], VolumeMethod> = { keep: {}, modify, expand, copy, rebuild, revert };
+export const METHODS: Record<VolumePlan['action'], VolumeMethod> = {
+  keep: {},
+  modify,
+  expand,
+  copy,
+  snapshot,
+  rebuild,
+  revert,
+};
 
 export const methodsOf = ({ volumes }: ReplicaPlan): VolumeMethod[] =>
   Object.entries(METHODS).flatMap(([name, method]) => (volumes.some(({ action }) => action === name) ? method : []));
@@ -24,7 +33,7 @@ export async function everyMethod(run: Run, hook: 'inUse' | 'cleanUp'): Promise<
 
 export const needsPreparing = (replica: ReplicaPlan): boolean => methodsOf(replica).some(({ prepare }) => prepare);
 
-/** Resolves to the time that they add to the replica's outage, if any. Only copies take time that can be measured. */
+/** Resolves to the time that they add to the replica's outage, if any. */
 export async function prepareVolumes(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
   let time: CopyTime | undefined;
   for (const method of methodsOf(replica)) time = (await method.prepare?.(run, replica, depth)) ?? time;

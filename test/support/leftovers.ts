@@ -1,4 +1,4 @@
-import { pathOf } from '../../scripts/sandbox/api.ts';
+import { pathOf, tolerate } from '../../scripts/sandbox/api.ts';
 import type { KubeObject, Node } from '../../src/model/objects.ts';
 import type { World } from './world.ts';
 
@@ -10,8 +10,15 @@ const NAMESPACED = [
   'configmaps',
   'services',
   'networkpolicies',
+  'volumesnapshots',
 ];
-const PASSING_MARKS = ['sts-storage/nudge', 'sts-storage/epoch', 'sts-storage/cordoned-by', 'sts-storage/guarded-by'];
+const PASSING_MARKS = [
+  'volume.alpha.kubernetes.io/pre-resize-capacity',
+  'sts-storage/nudge',
+  'sts-storage/epoch',
+  'sts-storage/cordoned-by',
+  'sts-storage/guarded-by',
+];
 const AUTOSCALER_MARKS = ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled'];
 
 function marksOn(resource: string, { metadata }: KubeObject): string[] {
@@ -30,7 +37,9 @@ export async function leftovers(world: World): Promise<string[]> {
   const { api, namespace } = world;
   const found = await Promise.all(
     NAMESPACED.map(async (resource) =>
-      (await api.list(pathOf(resource, namespace))).flatMap((each) => marksOn(resource, each)),
+      ((await api.list(pathOf(resource, namespace)).catch(tolerate(404))) ?? []).flatMap((each) =>
+        marksOn(resource, each),
+      ),
     ),
   );
   const onNodes = (await api.list<Node>(pathOf('nodes'))).flatMap((node) => {

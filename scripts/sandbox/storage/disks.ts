@@ -5,7 +5,7 @@ import { bytesOf } from '../../../src/model/quantity.ts';
 import { ConfigError } from '../node/environment.ts';
 import { execute } from '../tools.ts';
 import { DriverError } from './driver-error.ts';
-import { locationOf, type Backing } from './location.ts';
+import { locationOf, snapshotAt, type Backing } from './location.ts';
 import { parametersOf } from './parameters.ts';
 
 const hasOwnFilesystem = (volume: Volume): boolean =>
@@ -117,8 +117,18 @@ export class Disks {
     await execute('mount', ['-n', '--options-mode', 'ignore', '-o', `remount,${limitsOf(volume)}`, disk]);
   }
 
-  async clone(source: Volume, target: Volume): Promise<void> {
-    await execute('cp', ['-aT', this.pathOf(source.spec), this.pathOf(target.spec)]);
+  async clone(source: Backing, target: Volume): Promise<void> {
+    await execute('cp', ['-aT', this.pathOf(source), this.pathOf(target.spec)]);
+    if (target.spec.volumeMode === 'Block') await this.grow(target);
+  }
+
+  async snapshot(source: Volume, handle: string): Promise<void> {
+    await this.forget(handle);
+    await execute('cp', ['-aT', this.pathOf(source.spec), this.pathOf(snapshotAt(handle))]);
+  }
+
+  async forget(handle: string): Promise<void> {
+    await execute('rm', ['-rf', this.pathOf(snapshotAt(handle))]);
   }
 
   /** A share's folder goes with all that is in it, other volumes included. False if it was gone already. */

@@ -4,6 +4,7 @@ import type { Volume } from '../../../src/model/objects.ts';
 export const FAIL = {
   growth: 'sandbox.test/fail-growth',
   modification: 'sandbox.test/fail-modification',
+  snapshot: 'sandbox.test/fail-snapshot',
   deletion: 'sandbox.test/fail-deletion',
 };
 

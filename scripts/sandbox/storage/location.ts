@@ -1,5 +1,6 @@
 import path from 'node:path';
 import type { Volume } from '../../../src/model/objects.ts';
+import { DRIVER } from '../layout.ts';
 
 /** The part of a PersistentVolume, or of a pod's inline volume, that says where its data is. */
 export type Backing = Pick<Volume['spec'], 'nfs' | 'hostPath' | 'local' | 'csi'>;
@@ -22,3 +23,5 @@ export function locationOf({ nfs, hostPath, local, csi }: Backing, node?: string
   if (!node) throw new Error(`${folder} is on a node, and none was named`);
   return under('nodes', node, folder);
 }
+
+export const snapshotAt = (volumeHandle: string): Backing => ({ csi: { driver: DRIVER, volumeHandle } });

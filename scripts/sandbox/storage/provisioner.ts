@@ -1,14 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim, Volume } from '../../../src/model/objects.ts';
-import { classOf } from '../../../src/model/replicas.ts';
+import { bytesOf } from '../../../src/model/quantity.ts';
+import { classOf, requestOf } from '../../../src/model/replicas.ts';
 import { pathOf, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { keyOf } from '../informer.ts';
 import { DRIVER } from '../layout.ts';
 import { DriverError } from './driver-error.ts';
+import { snapshotAt } from './location.ts';
 import { volumeFor, volumeNameFor } from './new-volume.ts';
 import type { Parameters } from './parameters.ts';
 import { retryQueue, type Attempt } from './retry-queue.ts';
+import type { Content, Snapshot } from './snapshots/api.ts';
 
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
@@ -44,9 +47,13 @@ async function provisionFor(context: Context, claim: Claim, underWay: UnderWay):
   if (claim.spec.selector) return refuse('claim Selector is not supported');
   try {
     const volume = volumeFor(claim, storageClass, node);
-    const source = sourceOf(context, claim);
+    const source = await sourceOf(context, claim);
     if (parameters.createSeconds) await awaitDisk(context, claim, parameters, underWay);
-    await context.disks.ensure(volume);
+    // As some drivers do, it leaves the filesystem at the size that it had.
+    await context.disks.ensure({
+      ...volume,
+      spec: { ...volume.spec, capacity: source?.capacity ?? volume.spec.capacity },
+    });
     if (source) await context.disks.clone(source, volume);
     await context.api.create(pathOf('persistentvolumes'), volume).catch(tolerate(409));
     underWay.delete(uid);
@@ -69,10 +76,22 @@ async function awaitDisk(context: Context, claim: Claim, parameters: Parameters,
   if (needed > allowed) throw new DriverError('DeadlineExceeded', 'context deadline exceeded');
 }
 
-function sourceOf({ claims, volumes }: Context, { spec: { dataSource }, metadata }: Claim): Volume | undefined {
-  if (!dataSource) return undefined;
-  const source = dataSource.kind === 'PersistentVolumeClaim' && claims.get(`${metadata.namespace}/${dataSource.name}`);
-  const volume = source && volumes.get(source.spec.volumeName);
-  if (!volume) throw new DriverError('NotFound', `there is no ${dataSource.kind} ${dataSource.name} to copy`);
-  return volume;
+async function sourceOf({ api, claims, volumes }: Context, claim: Claim): Promise<Volume['spec'] | undefined> {
+  const { namespace } = claim.metadata;
+  const { kind, name } = claim.spec.dataSource ?? {};
+  if (!name) return undefined;
+  if (kind !== 'VolumeSnapshot') {
+    const volume = volumes.get(claims.get(`${namespace}/${name}`)?.spec.volumeName);
+    if (!volume) throw new DriverError('NotFound', `there is no ${kind} ${name} to copy`);
+    return volume.spec;
+  }
+  const { metadata, status } = (await api.find<Snapshot>(pathOf('volumesnapshots', namespace, name))) ?? {};
+  if (!status?.readyToUse || metadata?.deletionTimestamp)
+    throw new DriverError('NotFound', `snapshot ${name} is not ready, or is gone`);
+  if (requestOf(claim) < bytesOf(status.restoreSize))
+    throw new DriverError('OutOfRange', `snapshot ${name} is larger than the claim`);
+  const content = await api.get<Content>(
+    pathOf('volumesnapshotcontents', undefined, status.boundVolumeSnapshotContentName),
+  );
+  return { ...snapshotAt(content.status?.snapshotHandle ?? ''), capacity: { storage: status.restoreSize ?? '' } };
 }

@@ -3,9 +3,15 @@ import { runAttacher } from './attacher.ts';
 import { runProvisioner } from './provisioner.ts';
 import { runReclaimer } from './reclaimer.ts';
 import { runResizer } from './resizer.ts';
+import { installSnapshotApi } from './snapshots/api.ts';
+import { runSnapshotController } from './snapshots/controller.ts';
+import { runSnapshotter } from './snapshots/snapshotter.ts';
 
 /** Those that every version of Kubernetes has, for simulated nodes and for the lab's. */
-export function runSidecars(context: Context): void {
+export async function runSidecars(context: Context): Promise<void> {
+  const snapshotting = await installSnapshotApi(context.api);
+  runSnapshotController(context, snapshotting);
+  runSnapshotter(context, snapshotting);
   runProvisioner(context);
   runReclaimer(context);
   runAttacher(context);

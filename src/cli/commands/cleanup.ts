@@ -4,7 +4,7 @@ import { CONSENT_FLAGS, FLEET_FLAGS } from '../flags.ts';
 export const cleanup: CommandSpec = {
   name: 'cleanup',
   usage: 'NAME [--leftovers] [--older-than DURATION]',
-  summary: 'Delete the disks that earlier operations kept',
+  summary: 'Delete the disks and snapshots that earlier operations kept',
   takesName: true,
   flags: {
     leftovers: { describe: 'Delete the claims and disks of scaled-down replicas instead' },

@@ -7,6 +7,7 @@ import {
   ORDER_FLAGS,
   PACE_FLAGS,
   REPLICA_FLAGS,
+  SNAPSHOT_FLAGS,
   VOLUME_FLAGS,
   WHERE_FLAGS,
 } from '../flags.ts';
@@ -25,6 +26,7 @@ export const migrate: CommandSpec = {
     },
     size: { value: 'SIZE', describe: 'Also change the size, as resize does' },
     ...VOLUME_FLAGS,
+    ...SNAPSHOT_FLAGS,
     ...REPLICA_FLAGS,
     ...WHERE_FLAGS,
     ...ALLOW_COPY_FLAGS,
@@ -37,6 +39,7 @@ export const migrate: CommandSpec = {
   examples: [
     ['migrate db --to-class fast', 'Copy every replica to the class fast while it serves, then restart it'],
     ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
+    ['migrate db --to-class fast --strategy snapshot', "Let the provider's snapshots move the data"],
     ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
     ['migrate -l tier=db -A --to-attributes-class gp3', "Change many StatefulSets' disks in place"],
   ],

@@ -7,6 +7,7 @@ import {
   ORDER_FLAGS,
   PACE_FLAGS,
   REPLICA_FLAGS,
+  SNAPSHOT_FLAGS,
   VOLUME_FLAGS,
 } from '../flags.ts';
 
@@ -21,6 +22,7 @@ export const resize: CommandSpec = {
     ...ALLOW_RESTART_FLAGS,
     ...ALLOW_COPY_FLAGS,
     ...VOLUME_FLAGS,
+    ...SNAPSHOT_FLAGS,
     ...REPLICA_FLAGS,
     ...FLEET_FLAGS,
     ...CONSENT_FLAGS,

@@ -1,8 +1,10 @@
 import { isApiError, type Cluster } from '../../cluster/cluster.ts';
 import { CLASSES, CSI_NODES, EVENTS, PODS } from '../../cluster/kinds.ts';
+import { tookBackups } from '../../journal/progress.ts';
 import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
+import { readSnapshots } from '../read.ts';
 import { gatherMany } from './gather/many.ts';
 import { gatherOne } from './gather/one.ts';
 import { readMoverLogs } from './gather/operations.ts';
@@ -35,12 +37,16 @@ async function gather(cluster: Cluster, scope: Scope, usageOf: UsageSource): Pro
   const survey = emptySurvey({ context: cluster.context }, scope, Date.now());
   survey.connectionFlags = cluster.connectionFlags;
   const read = readerFor(cluster, survey.unread);
-  [survey.classes] = await Promise.all([
+  const [classes, snapshots] = await Promise.all([
     read.list(CLASSES),
+    readSnapshots(cluster, scope.namespace),
     scope.name === undefined
       ? gatherMany(cluster, read, survey, usageOf)
       : gatherOne(cluster, read, survey, scope.name, usageOf),
   ]);
+  Object.assign(survey, { classes, snapshots: snapshots ?? [] });
+  if (!snapshots && survey.journals.some(({ journal }) => tookBackups(journal)))
+    survey.unread.set('volumesnapshots', 'forbidden');
   const groups = groupBySet(survey);
   await Promise.all([readCauses(read, survey, groups), readMoverLogs(cluster, survey, groups)]);
   return survey;

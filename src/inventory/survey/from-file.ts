@@ -36,6 +36,7 @@ export function surveyFile(bytes: Buffer, file: string, scope: Scope, now: numbe
     namespaces: all('Namespace'),
     events: all('Event'),
     leases: all('Lease'),
+    snapshots: all('VolumeSnapshot'),
     journals: all<ConfigMap>('ConfigMap')
       .filter(({ metadata }) => metadata.labels?.[ROLE_LABEL] === 'journal')
       .map(journalEntry),

@@ -1,9 +1,10 @@
 import { journalName } from '../../journal/names.ts';
 import { cordonHolders, guardOf, isTemporary, KEPT_LABEL, OWNER, SET_LABEL, setKey } from '../../model/marks.ts';
-import type { Claim, KubeObject, Lease, Node, Pod, StatefulSet, Volume } from '../../model/objects.ts';
+import type { Claim, KubeObject, Lease, Node, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { claimNameOf, podNameOf, templateNamesOf, type Replica } from '../../model/replicas.ts';
 import { byName } from '../../model/snapshot.ts';
+import { keeperOf } from '../../model/volume-snapshots.ts';
 import { isSelected, keyOf, splitOrdinal, type JournalEntry, type Survey } from './survey.ts';
 
 /** Replicas of which nothing exists are listed up to here, whatever `spec.replicas` says. */
@@ -20,6 +21,9 @@ export interface SetObjects {
   entry?: JournalEntry;
   lease?: Lease;
   kept: Volume[];
+  keptSnapshots: VolumeSnapshot[];
+  /** Those that serve a move. */
+  snapshots: VolumeSnapshot[];
   movers: Pod[];
   staging: Claim[];
   cordoned: Node[];
@@ -91,6 +95,8 @@ export function groupBySet(survey: Survey): SetObjects[] {
   const leases = byKey(survey.leases);
   const kept = Map.groupBy(survey.volumes.filter(isKept), ({ metadata }) => metadata.annotations?.[OWNER] ?? '');
   const [movers, staging] = [bySetLabel(survey.pods), bySetLabel(survey.claims)];
+  const keptSnapshots = Map.groupBy(survey.snapshots, (snapshot) => keeperOf(snapshot) ?? '');
+  const snapshots = bySetLabel(survey.snapshots);
   const cordons = byHolder(survey.nodes, (node) => (node.spec?.unschedulable ? cordonHolders(node) : []));
   const guards = byHolder(survey.nodes, (node) => guardOf(node).holders);
   const held = byPrefix(survey.pods.filter(isHeld));
@@ -100,9 +106,18 @@ export function groupBySet(survey: Survey): SetObjects[] {
     ([, { journal }]) => scope.name !== undefined || !journal || journal.operation || journal.parked,
   );
 
-  const keys = [sets, new Map(worthShowing), kept, movers, staging, cordons, guards, held].flatMap((map) => [
-    ...map.keys(),
-  ]);
+  const keys = [
+    sets,
+    new Map(worthShowing),
+    kept,
+    keptSnapshots,
+    snapshots,
+    movers,
+    staging,
+    cordons,
+    guards,
+    held,
+  ].flatMap((map) => [...map.keys()]);
   return [...new Set(keys)].flatMap((key) => {
     const [namespace, name] = key.split('/');
     if (!namespace || !name || namespace !== (scope.namespace ?? namespace) || name !== (scope.name ?? name)) return [];
@@ -118,6 +133,8 @@ export function groupBySet(survey: Survey): SetObjects[] {
       entry,
       lease: entry && leases.get(`${namespace}/${journalName(name)}`),
       kept: kept.get(key) ?? [],
+      keptSnapshots: keptSnapshots.get(key) ?? [],
+      snapshots: snapshots.get(key) ?? [],
       movers: movers.get(key) ?? [],
       staging: staging.get(key) ?? [],
       cordoned: (cordons.get(key) ?? []).map(({ node }) => node),

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { withoutNulls } from '../../model/json.ts';
 import { parseQuantity } from '../../model/quantity.ts';
 
 // The fields that `status` reads, for objects that no API server has validated. All other fields are dropped.
@@ -170,6 +171,7 @@ const SHAPES = {
     involvedObject: z._default(fields({ kind: text, name: word, uid: text }), {}),
     ...z.partial(z.object({ type: text, reason: text, message: text, lastTimestamp: text, eventTime: text })).shape,
   }),
+  VolumeSnapshot: object(fields({}), fields({ readyToUse: flag, restoreSize: quantity })),
   ConfigMap: z.object({ metadata, data: z.optional(labels), binaryData: z.optional(labels) }),
   Lease: object(fields({ holderIdentity: text, leaseDurationSeconds: amount, renewTime: text })),
 } satisfies Record<string, z.ZodMiniType>;
@@ -177,14 +179,6 @@ const SHAPES = {
 export type KnownKind = keyof typeof SHAPES;
 
 export const isKnownKind = (kind: string): kind is KnownKind => Object.hasOwn(SHAPES, kind);
-
-/** Kubernetes reads null as absent, and older versions write `creationTimestamp: null` in every template. */
-function withoutNulls(value: unknown): unknown {
-  if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  const present = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(present.map(([key, field]) => [key, withoutNulls(field)]));
-}
 
 export const parseShape = (kind: KnownKind, value: unknown): z.util.SafeParseResult<unknown> =>
   SHAPES[kind].safeParse(withoutNulls(value), { reportInput: true });

@@ -1,5 +1,12 @@
 import type { Journal } from '../../journal/record.ts';
-import type { ClusterEvent, Lease, NodeSelectorRequirement, Pod, StatefulSet } from '../../model/objects.ts';
+import type {
+  ClusterEvent,
+  Lease,
+  NodeSelectorRequirement,
+  Pod,
+  StatefulSet,
+  VolumeSnapshot,
+} from '../../model/objects.ts';
 import { ordinalAfter } from '../../model/replicas.ts';
 import { matchesRequirements } from '../../model/selectors.ts';
 import type { Topology } from '../../model/snapshot.ts';
@@ -44,6 +51,7 @@ export type SurveyedKind =
   | 'events'
   | 'configmaps'
   | 'leases'
+  | 'volumesnapshots'
   | 'pods/log';
 
 /** All that was read, from a cluster or a file. The report is a pure function of this. */
@@ -56,6 +64,7 @@ export interface Survey extends Topology {
   events: ClusterEvent[];
   journals: JournalEntry[];
   leases: Lease[];
+  snapshots: VolumeSnapshot[];
   /** By `namespace/claim`. */
   usage: Map<string, Usage>;
   /** Nodes whose kubelet gave no figures, and why. */
@@ -82,6 +91,7 @@ export const emptySurvey = (source: Survey['source'], scope: Scope, now: number)
   events: [],
   journals: [],
   leases: [],
+  snapshots: [],
   usage: new Map(),
   usageGaps: new Map(),
   moverLogs: new Map(),

@@ -15,7 +15,8 @@ const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK, O_DIRECT } = fs.constants;
 
 export interface CopierOptions {
   source: string;
-  target: Target;
+  /** Ways to the one new volume. Each file takes the one that has the fewest. */
+  targets: Target[];
   digester: Digester;
   threads?: DigestThreads;
   bytesPerSecond?: number;
@@ -28,10 +29,12 @@ export class Copier {
   readonly tally = { read: 0, written: 0, pausedMs: 0 };
   readonly #options: CopierOptions;
   readonly #buffers: Buffers;
+  readonly #filesOn: Map<Target, number>;
   readonly #began = performance.now();
 
   constructor(options: CopierOptions) {
     this.#options = options;
+    this.#filesOn = new Map(options.targets.map((target) => [target, 0]));
     this.#buffers = new Buffers(options.bytesPerSecond ? 1 : READS_AT_ONCE);
   }
 
@@ -67,7 +70,13 @@ export class Copier {
   }
 
   async #copy(handle: FileHandle, wanted: WantedFile): Promise<boolean> {
-    const { target } = this.#options;
+    const [target] = [...this.#filesOn].reduce((least, each) => (each[1] < least[1] ? each : least));
+    const count = (files: number): unknown => this.#filesOn.set(target, (this.#filesOn.get(target) ?? 0) + files);
+    count(1);
+    return this.#copyTo(target, handle, wanted).finally(() => count(-1));
+  }
+
+  async #copyTo(target: Target, handle: FileHandle, wanted: WantedFile): Promise<boolean> {
     const file = await target.open(wanted);
     if (typeof file !== 'number') return file === 'same';
     const whole = { file, offset: 0, length: wanted.size };
@@ -76,7 +85,9 @@ export class Copier {
       while (next < wanted.size && isWhole) {
         const chunk = partOf(whole, next, CHUNK_BYTES);
         next += CHUNK_BYTES;
-        const isCopied = await this.#buffers.use((buffer) => this.#copyChunk(handle, chunk, buffer, wanted.names[0]));
+        const isCopied = await this.#buffers.use((buffer) =>
+          this.#copyChunk(target, handle, chunk, buffer, wanted.names[0]),
+        );
         if (!isCopied) isWhole = false;
       }
     };
@@ -91,8 +102,14 @@ export class Copier {
   }
 
   /** False if the source has become shorter. */
-  async #copyChunk(handle: FileHandle, chunk: Extent, buffer: Buffer, name = 'the device'): Promise<boolean> {
-    const { target, digester, threads } = this.#options;
+  async #copyChunk(
+    target: Target,
+    handle: FileHandle,
+    chunk: Extent,
+    buffer: Buffer,
+    name = 'the device',
+  ): Promise<boolean> {
+    const { digester, threads } = this.#options;
     const { blockBytes } = digester;
     const [data, present] = await Promise.all([
       readAt(handle, buffer, chunk.offset, chunk.length),

@@ -18,7 +18,7 @@ const SCRATCH = 'blocks';
 const OLDEST_NODE = 22;
 const PROGRESS_MS = 500;
 const WORTH_THREADS_BYTES = 32 * 2 ** 20;
-const { SOURCE = '', TARGET = '', WORK = '', BLOCK_BYTES, LIMIT_KIB, QUICK } = process.env;
+const { SOURCE = '', TARGET = '', WORK = '', BLOCK_BYTES, LIMIT_KIB, LINKS = 1, QUICK } = process.env;
 const [command = '', subject = '', ...link] = process.argv.slice(2);
 
 function fail(error: unknown): never {
@@ -29,8 +29,11 @@ function fail(error: unknown): never {
 }
 
 /** `link` is the command that starts the receiver's helper, if the new volume isn't mounted here. */
-function reachTarget(): { target: Target; end(): void } {
-  const [program, ...args] = link;
+function reachTarget(index: number): { target: Target; end(): void } {
+  // The first waits for what an earlier pass left running, and the others must not wait for the first.
+  const [program, ...args] = link.map((word) =>
+    word.replace('{link}', String(index + 1)).replace('{helper}', index === 0 ? 'helper' : 'another-helper'),
+  );
   if (!program) return { target: new LocalTarget(TARGET, SCRATCH), end: () => undefined };
   const child = spawn(program, args, { stdio: ['pipe', 'pipe', 'inherit'] });
   const broke = (): never => fail(new CopyFailure('transfer', 'The connection to the receiver broke.'));
@@ -40,13 +43,17 @@ function reachTarget(): { target: Target; end(): void } {
 }
 
 async function copy(bytes: number, work: (copier: Copier) => Promise<unknown>): Promise<void> {
-  const { target, end } = reachTarget();
   const blockBytes = Number(BLOCK_BYTES);
-  const key = await target.greet({ version: PROTOCOL_VERSION, blockBytes });
+  const greeting = { version: PROTOCOL_VERSION, blockBytes };
+  const first = reachTarget(0);
+  const key = await first.target.greet(greeting);
   const digester = new Digester(key, blockBytes);
+  const others = Array.from({ length: link.length > 0 ? Number(LINKS) - 1 : 0 }, (_, index) => reachTarget(index + 1));
+  await Promise.all(others.map(({ target }) => target.greet(greeting)));
+  const targets = [first, ...others].map(({ target }) => target);
   const bytesPerSecond = Number(LIMIT_KIB) * 1024 || undefined;
   const threads = bytes > WORTH_THREADS_BYTES && !bytesPerSecond ? new DigestThreads(key, blockBytes) : undefined;
-  const copier = new Copier({ source: SOURCE, target, digester, threads, bytesPerSecond, isQuick: QUICK === 'yes' });
+  const copier = new Copier({ source: SOURCE, targets, digester, threads, bytesPerSecond, isQuick: QUICK === 'yes' });
   const { tally } = copier;
   const began = performance.now();
   // As rsync writes its progress.
@@ -54,7 +61,7 @@ async function copy(bytes: number, work: (copier: Copier) => Promise<unknown>): 
   await work(copier);
   const spentMs = Math.max(1, Math.round(performance.now() - began - tally.pausedMs));
   fs.writeFileSync('tally', `${tally.read} ${tally.written} ${spentMs}\n`);
-  end();
+  for (const { end } of [first, ...others]) end();
   await threads?.close();
 }
 

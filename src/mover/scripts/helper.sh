@@ -6,12 +6,18 @@ has_helper() { [ "${HELPER:-}" = yes ]; }
 # A file of this size or more is the helper's.
 if has_helper; then export LARGE=1048576; else export LARGE=1e30; fi
 
+# Each stream has a helper of its own on the receiver.
+MEMORY_FOR_STREAMS=$((512 * 1048576))
+
 # compare files LIST | device SIZE: what it read and wrote goes in "tally".
 compare() {
   rm -f helper-failure
+  # A whole copy of files takes every stream. A later pass sends too little to make up for starting them.
+  links=1
+  if [ "$1" = files ] && [ ! -e summary ] && [ "${MEMORY_LIMIT:-$MEMORY_FOR_STREAMS}" -ge "$MEMORY_FOR_STREAMS" ]; then links=$STREAMS; fi
   # shellcheck disable=SC2016 # Expanded by the receiver.
-  if remote; then set -- "$@" ssh -F ssh_config -S link.1 receiver 'sh "$SCRIPTS/target.sh" helper serve'; fi
-  if ! LIMIT_KIB=$limit run_helper "$@" </dev/null 2>helper-errors; then
+  if remote; then set -- "$@" ssh -F ssh_config -S 'link.{link}' receiver 'sh "$SCRIPTS/target.sh" {helper} serve'; fi
+  if ! LINKS=$links LIMIT_KIB=$limit run_helper "$@" </dev/null 2>helper-errors; then
     [ -s helper-failure ] || fail transfer "The helper ended. $(tail -n 2 helper-errors)"
     read -r cause message <helper-failure
     fail "$cause" "$message"

@@ -36,7 +36,7 @@ need() {
 }
 
 check_tools() {
-  need awk cat cut date dd df find grep head id mkfifo mv rm sed setsid sha256sum sleep stat sync tail tee tr wc xargs rsync
+  need awk cat chown cut date dd df find grep head id mkfifo mv rm sed setsid sha256sum sleep stat sync tail tee tr wc xargs rsync
   abilities=$(rsync --version)
   for ability in hardlinks ACLs xattrs inplace; do
     case $abilities in

@@ -18,6 +18,9 @@
 . "$SCRIPTS/transfer.sh"
 
 uid=$(id -u)
+# Whom the new volume takes us for.
+writer=${FORCED_OWNER%%:*}
+writer=${writer:-$uid}
 GROUP_IDS=$(id -G)
 export USER_ID="$uid" GROUP_IDS STREAMS FILE_WEIGHT=32768
 
@@ -65,6 +68,10 @@ plan() {
 }
 
 refuse_foreign() {
+  if [ -n "$FORCED_OWNER" ] && [ -z "${OWNERS_MAY_DIFFER:-}" ]; then
+    said=$(program owners before)
+    [ -z "$said" ] || fail owners "$said"
+  fi
   [ "$uid" != 0 ] || return 0
   said=$(sed -n '/^F /{s/^F //p;q;}' planned)
   [ -z "$said" ] || fail unreadable "$said"
@@ -78,7 +85,7 @@ apply_removals() {
 
 # Entries can differ with the same size and mtime, which the first copy passes over.
 copy_again() {
-  if [ "$uid" = 0 ]; then copy_work "$1" --ignore-times --inplace; else copy_work "$1" --ignore-times; fi
+  if [ "$writer" = 0 ]; then copy_work "$1" --ignore-times --inplace; else copy_work "$1" --ignore-times; fi
   check_work
 }
 

@@ -14,7 +14,7 @@ check_room() {
   read -r taken_kib taken_inodes <taken
 
   # Root can use the reserved blocks too, so a volume that is full for the application still fits its own size.
-  if [ "$uid" = 0 ] && [ -z "${SHRINK_TO:-}" ]; then available=$((total - used)); fi
+  if [ "$writer" = 0 ] && [ -z "${SHRINK_TO:-}" ]; then available=$((total - used)); fi
   kib=$((available + taken_kib))
   free_inodes=$((free_inodes + taken_inodes))
   if [ -n "${SHRINK_TO:-}" ]; then
@@ -39,11 +39,11 @@ check_means() {
 # Only root can change a root directory that isn't its own. Then the two must be alike already, and are left alone.
 check_root() {
   export ROOT=copied
-  [ "$uid" != 0 ] || return 0
+  [ "$writer" != 0 ] || return 0
   ours=$(stat -c '%u:%g %a' "$SOURCE")
   theirs=$(on_target root </dev/null) || fail transfer "$(tail -n 2 errors)"
-  if [ "${ours%%:*}" = "$uid" ] && [ "${theirs%%:*}" = "$uid" ]; then return; fi
+  if [ "${theirs%%:*}" = "$writer" ] && { [ "${ours%%:*}" = "$writer" ] || [ -n "$FORCED_OWNER" ]; }; then return; fi
   ROOT=left
-  [ "$ours" = "$theirs" ] || [ -n "${ROOT_MAY_DIFFER:-}" ] ||
+  [ "$ours" = "$theirs" ] || [ -n "${ROOT_MAY_DIFFER:-}${FORCED_OWNER:+${OWNERS_MAY_DIFFER:-}}" ] ||
     fail root "The old volume's root has owner and mode $ours, and the new one's has $theirs."
 }

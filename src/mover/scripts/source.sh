@@ -140,6 +140,8 @@ no_timed_read=$({ read -r -t 0.01 _ <&7 || :; } 2>&1)
 if [ -z "${BLOCK:-}" ] && [ "$(id -u)" != 0 ] && is_ours "$SOURCE/lost+found"; then
   on_target drop-lost-found </dev/null
 fi
+export FORCED_OWNER=''
+[ -n "${BLOCK:-}" ] || FORCED_OWNER=$(on_target owner </dev/null)
 read_signal
 if [ "$order" = final ]; then finish; fi
 doubts=0

@@ -44,6 +44,19 @@ room() {
   df -Pi "$TARGET" | awk 'END { printf "%.0f %.0f\n", $(NF - 4), $(NF - 2) }'
 }
 
+# Prints UID:GID if every file here gets that owner, whichever we give it.
+forced_owner() {
+  trial=$TARGET/.sts-storage-trial
+  (: >>"$trial") 2>/dev/null || return 0
+  wanted=$(id -u)
+  if [ "$wanted" = 0 ]; then
+    # Any other failure is of a user namespace that has no such user.
+    case $(chown 1:1 "$trial" 2>&1) in '' | *'not permitted'*) wanted=1 ;; esac
+  fi
+  [ "$(stat -c %u "$trial")" = "$wanted" ] || stat -c %u:%g "$trial"
+  rm "$trial"
+}
+
 exec 4>&1
 # A failure here is this command's alone, and shows in its status.
 BROKEN=$WORK/broken.$$
@@ -53,12 +66,14 @@ case $command in
   ping) ;;
   list) wait_for_writers && list_tree "$TARGET" ;;
   root) stat -c '%u:%g %a' "$TARGET" ;;
+  owner) forced_owner ;;
   room) room ;;
   remove) cd "$TARGET" && writing remove ;;
   drop-lost-found) is_ours "$TARGET/lost+found" || rmdir "$TARGET/lost+found" 2>/dev/null || : ;;
   rsync) cd "$TARGET" && writing rsync "$@" ;;
   flush) if [ -d "$TARGET" ]; then sync -f "$TARGET"; else sync "$TARGET"; fi ;;
   helper) wait_for_writers && writing run_helper "$@" ;;
+  another-helper) writing run_helper "$@" ;;
   forget) wait_for_writers && rm -rf blocks ;;
   size) size_of "$TARGET" ;;
   digest) digest "$TARGET" "$@" ;;

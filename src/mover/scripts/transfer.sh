@@ -5,6 +5,8 @@
 transfer() {
   batch=$1
   shift
+  if [ -n "$FORCED_OWNER" ]; then set -- "$@" --no-o --no-g; fi
+  if [ "$writer" != "$uid" ]; then set -- --no-super "$@"; fi
   # The runtime sets SELinux labels itself.
   set -- -dlptgoDHAX --numeric-ids --filter='-x system.*' --filter='-x security.selinux' "$@"
   if [ -s "$batch" ]; then

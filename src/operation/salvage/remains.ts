@@ -1,6 +1,6 @@
 import { CLAIMS, DEPLOYMENTS, NODES, PODS, VOLUMES } from '../../cluster/kinds.ts';
 import { readOwner } from '../../inventory/owners.ts';
-import { readSet, unlessForbidden, type Place } from '../../inventory/read.ts';
+import { readSet, readSnapshots, unlessForbidden, type Place } from '../../inventory/read.ts';
 import type { Operation, PinRecord } from '../../journal/record.ts';
 import {
   cordonHolders,
@@ -12,7 +12,7 @@ import {
   SET_LABEL,
   setKey,
 } from '../../model/marks.ts';
-import type { Claim, KubeObject, Pod, StatefulSet, Volume } from '../../model/objects.ts';
+import type { Claim, KubeObject, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
 import { ordinalAfter } from '../../model/replicas.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
@@ -31,6 +31,7 @@ export interface Remains {
   heldClaims: Claim[];
   movers: Pod[];
   staging: Claim[];
+  snapshots: VolumeSnapshot[];
   /** Those that are marked as its own, and not yet kept. */
   volumes: Volume[];
   cordoned: string[];
@@ -55,12 +56,13 @@ async function pauseOf({ cluster }: Place, set: StatefulSet | undefined, holder:
 export async function readRemains(place: Place): Promise<Remains> {
   const { cluster, namespace, name } = place;
   const holder = setKey(namespace, name);
-  const [set, allPods, claims, allVolumes = [], nodes = []] = await Promise.all([
+  const [set, allPods, claims, allVolumes = [], nodes = [], snapshots = []] = await Promise.all([
     readSet(place),
     cluster.list(PODS, { namespace }),
     cluster.list(CLAIMS, { namespace }),
     unlessForbidden(cluster.list(VOLUMES)),
     unlessForbidden(cluster.list(NODES)),
+    readSnapshots(cluster, namespace),
   ]);
   const isOurs = (object: KubeObject): boolean => isTemporary(object) && object.metadata.labels?.[SET_LABEL] === name;
   const pods = allPods.filter(({ metadata }) => ordinalAfter(name, metadata.name) !== undefined);
@@ -77,6 +79,7 @@ export async function readRemains(place: Place): Promise<Remains> {
     heldClaims: claims.filter((claim) => hasHold(claim) && isOwnClaim(claim)),
     movers: allPods.filter(isOurs),
     staging: claims.filter(isOurs),
+    snapshots: snapshots.filter((each) => isOurs(each) && !each.metadata.deletionTimestamp),
     volumes: marked.filter(({ metadata }) => !metadata.labels?.[KEPT_LABEL] && !metadata.deletionTimestamp),
     cordoned: namesOf(nodes.filter((node) => cordonHolders(node).includes(holder))),
     guarded: namesOf(nodes.filter((node) => guardOf(node).holders.includes(holder))),
@@ -88,7 +91,7 @@ export async function readRemains(place: Place): Promise<Remains> {
 /** What `abandon` would do about them, in a sentence each. Empty if there is nothing. */
 export function describeRemains(remains: Remains): string[] {
   const held = [...remains.heldPods, ...remains.heldClaims];
-  const temporary = [...remains.movers, ...remains.staging];
+  const temporary = [...remains.movers, ...remains.staging, ...remains.snapshots];
   const { cordoned, guarded, volumes, pin, paused } = remains;
   return [
     held.length > 0 && `The hold comes off ${listOf(namesOf(held))}.`,

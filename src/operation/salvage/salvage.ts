@@ -21,10 +21,11 @@ import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
 import { revertTemporary } from '../../temporary/list.ts';
 import { ensureNotCoOwned } from '../../temporary/co-owner.ts';
 import { dismiss } from '../../volumes/copy/remove.ts';
-import { spareIfForeign } from '../../volumes/copy/spare.ts';
+import { spareIfForeign } from '../../volumes/staging/spare.ts';
 import { withoutWakeMark } from '../../volumes/expand/wake.ts';
 import { ensureSetAside } from '../../volumes/rebind.ts';
 import { ensureHandedBack, ensureKept, ensureRetained } from '../../volumes/retain.ts';
+import { removeSnapshots } from '../../volumes/snapshot/take.ts';
 import { withoutStamps } from '../../volumes/stamps.ts';
 import { Queue } from '../queue.ts';
 import type { Job, OrderTo } from '../submission.ts';
@@ -61,7 +62,7 @@ export async function salvageJob(session: Session, order: OrderTo<'salvage'>): P
 }
 
 /** Without a journal, nothing shows that a copy is only a copy, so its volume is kept. */
-async function removeTemporaries(run: Run, { movers, staging, ownClaims }: Remains): Promise<void> {
+async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClaims }: Remains): Promise<void> {
   const { cluster, namespace } = run;
   await dismiss(run, movers);
   for (const claim of staging) {
@@ -76,6 +77,7 @@ async function removeTemporaries(run: Run, { movers, staging, ownClaims }: Remai
     await run.until(undefined, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
     await cluster.remove(NETWORK_POLICIES, { namespace, name: policyName({ id, set: run.name }) });
   }
+  await removeSnapshots(run, snapshots);
   const ids = new Set([...movers, ...staging].map(({ metadata }) => metadata.labels?.[OPERATION_LABEL] ?? ''));
   for (const id of ids) {
     for (const { metadata } of ownClaims)

@@ -8,12 +8,14 @@ import { budget } from './budgets.ts';
 import type { Check, Subject } from './check.ts';
 import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } from './claims.ts';
 import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } from './classes.ts';
+import { mountChangesRoot, ownersLost, stagingName } from './drivers.ts';
 import { limitRange, quota } from './limits.ts';
 import { MOVER_CHECKS, moverFindings } from './movers.ts';
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
+import { SNAPSHOT_CHECKS, snapshotFindings } from './snapshots.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
 
 const CHECKS: Check[] = [
@@ -24,6 +26,9 @@ const CHECKS: Check[] = [
   immediateBinding,
   attributesClass,
   copyMayBeNeedless,
+  ownersLost,
+  mountChangesRoot,
+  stagingName,
   claimNotBound,
   claimTerminating,
   claimShared,
@@ -53,6 +58,7 @@ const CHECKS: Check[] = [
 const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'permission', summary: 'A verb that the plan needs is not granted.', override: 'accept' },
   { id: 'admission', summary: 'The API server refused a claim or a mover in a dry run.', override: 'accept' },
+  { id: 'mover-preempts', summary: "A mover's priority would let it push a replica off its node.", override: 'never' },
   { id: 'journal-corrupt', summary: FAILURES['journal-corrupt'], override: 'never' },
   { id: 'journal-newer', summary: FAILURES['journal-newer'], override: 'never' },
   { id: 'journal-image', summary: 'The journal names another mover image than you would use.', override: 'never' },
@@ -66,8 +72,12 @@ const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'command-needed', summary: 'The operation began with `--gate` or `--switchover`.', override: 'accept' },
   { id: 'third-volume', summary: FAILURES['third-volume'], override: 'accept' },
   { id: 'volume-spared', summary: "A staging claim's volume may not be ours, and is left.", override: 'never' },
-  { id: 'last-copy', summary: "`cleanup` leaves a kept volume whose successor isn't in use.", override: 'accept' },
-  { id: 'volume-in-use', summary: '`cleanup` leaves a volume that is in use.', override: 'never' },
+  {
+    id: 'last-copy',
+    summary: "`cleanup` leaves a kept volume or snapshot whose data isn't known to be in use.",
+    override: 'accept',
+  },
+  { id: 'volume-in-use', summary: '`cleanup` leaves a volume or snapshot that is in use.', override: 'never' },
   { id: 'claim-foreign', summary: "`cleanup` leaves a claim that has only a leftover's name.", override: 'never' },
   { id: 'replica-unhealthy', summary: "`cleanup` leaves an unhealthy replica's volumes.", override: 'never' },
   { id: 'volume-not-deletable', summary: "No driver would delete this volume's disk.", override: 'never' },
@@ -82,17 +92,17 @@ export const CHECK_CATALOG: CheckInfo[] = [
   ...CHECKS,
   ...PLACEMENT_CHECKS,
   ...MOVER_CHECKS,
+  ...SNAPSHOT_CHECKS,
   ...OWNER_CHECKS,
   ...UNDO_CHECKS,
   ...ENGINE_CHECKS,
 ];
 
 export function runChecks(subject: Subject): Finding[] {
-  const { snapshot, plan } = subject;
   const findings = CHECKS.flatMap(({ id, judge }) =>
     judge(subject).map(({ severity = 'error', message, fix }) => ({ id, severity, message, fix })),
   );
-  return [...findings, ...moverFindings(snapshot, plan)];
+  return [...findings, ...moverFindings(subject), ...snapshotFindings(subject)];
 }
 
 /** Turns the accepted refusals into warnings, and names the override on those that have one. */

@@ -81,7 +81,7 @@ export const backup: Check = {
   summary: 'A reminder, whenever a volume is replaced.',
   override: 'never',
   judge(subject) {
-    if (claimsWhere(subject, replacesVolume).length === 0) return [];
+    if (claimsWhere(subject, replacesVolume).length === 0 || subject.plan.backups) return [];
     const message = 'Volumes will be replaced. The old ones are kept, but they are no backup.';
     return [{ severity: 'info', message, fix: 'Have a recent backup before you go on.' }];
   },

@@ -1,5 +1,6 @@
 import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
+import { isStaged } from '../plan.ts';
 import type { Check, Subject } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
@@ -16,7 +17,7 @@ export const classMissing: Check = {
   summary: 'A new volume is needed, and there is no class to make it in.',
   override: 'never',
   judge: (subject) =>
-    newVolumesByClass(subject, 'copy', 'rebuild')
+    newVolumesByClass(subject, 'copy', 'snapshot', 'rebuild')
       .filter(([name]) => !named(subject.snapshot.classes, name))
       .map(([name, claims]) => ({
         message: `New volumes for ${listOf(claimNames(claims))} need a class, and ${name ? `${name} no longer exists` : 'these have none'}.`,
@@ -44,7 +45,7 @@ export const copyMayBeNeedless: Check = {
   judge(subject) {
     const { classes, attributesClasses = [] } = subject.snapshot;
     const driver = named(classes, subject.goal.storageClass)?.provisioner;
-    const staysWithDriver = claimsWhere(subject, ({ action }) => action === 'copy').some(
+    const staysWithDriver = claimsWhere(subject, isStaged).some(
       ({ plan: { from, to } }) =>
         from.storageClass !== to.storageClass && named(classes, from.storageClass)?.provisioner === driver,
     );

@@ -1,16 +1,21 @@
 import { formatDuration } from '../../model/duration.ts';
 import type { CheckInfo, Finding } from '../../model/finding.ts';
+import type { LabelSelector } from '../../model/objects.ts';
+import { matchesSelector } from '../../model/selectors.ts';
 import { bytesOf, formatBytes } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { copiesOf, type Copy } from '../../mover/copies.ts';
 import { applicationIdentity, enforcedLevel } from '../../mover/identity.ts';
-import { MOVER_ROLES, temporaryLabels } from '../../mover/names.ts';
-import { isBlock, MESH_LABELS, ROOT_MAY_DIFFER } from '../../mover/pod.ts';
+import { MOVER_ROLES } from '../../mover/names.ts';
+import { isBlock, ROOT_MAY_DIFFER } from '../../mover/pod.ts';
+import { moverLabels } from '../../mover/pod-parts.ts';
+import { COLD_REASONS } from '../cold.ts';
 import { coldCopyTime } from '../copy-time.ts';
 import { betterWays } from '../outage.ts';
-import type { Plan } from '../plan.ts';
+import type { ColdReason, Plan } from '../plan.ts';
+import type { Subject } from './check.ts';
 
 export const MOVER_CHECKS: CheckInfo[] = [
   {
@@ -18,7 +23,7 @@ export const MOVER_CHECKS: CheckInfo[] = [
     summary: "The namespace enforces the restricted level, and the application's user isn't known.",
     override: 'never',
   },
-  { id: 'mover-selected', summary: "A Service's selector would match a mover.", override: 'never' },
+  { id: 'mover-selected', summary: 'A Service, a budget or the StatefulSet would select a mover.', override: 'never' },
   { id: 'block-shrink', summary: 'A block volume would be copied to a smaller one.', override: 'never' },
   { id: 'cold-copy', summary: 'A volume can be copied only while its replica is down.', override: 'accept' },
   { id: 'long-outage', summary: 'A replica may be down for more than a minute.', override: 'accept' },
@@ -42,22 +47,32 @@ function unknownUser(snapshot: Snapshot, plan: Plan, copies: Copy[]): Finding[] 
   ];
 }
 
-function selectingServices({ services }: Snapshot, plan: Plan): Finding[] {
-  const labelSets = MOVER_ROLES.map((role) => ({
-    ...temporaryLabels({ id: '', set: plan.name }, role),
-    ...MESH_LABELS,
-  }));
-  return services
-    .filter(({ metadata, spec }) => {
-      const selector = Object.entries(spec?.selector ?? {});
-      const matches = labelSets.some((labels) => selector.every(([key, value]) => labels[key] === value));
-      return metadata.namespace === plan.namespace && selector.length > 0 && matches;
-    })
-    .map(({ metadata }) => ({
+/** A budget that counted a mover would let one replica too many go. */
+function selectors({ snapshot: { services, budgets, set }, plan, settings }: Subject): Finding[] {
+  const labelSets = [...MOVER_ROLES, 'keeper'].map((role) => moverLabels({ id: '', set: plan.name }, role, settings));
+  const candidates = [
+    ...services.map(({ metadata, spec }) => ({
+      what: `Service ${metadata.name}`,
+      selector: { matchLabels: spec?.selector },
+    })),
+    ...(settings.moverTemplate ? budgets : []).map(({ metadata, spec }) => ({
+      what: `PodDisruptionBudget ${metadata.name}`,
+      selector: spec?.selector ?? {},
+    })),
+    { what: `StatefulSet ${plan.name}`, selector: set.spec.selector },
+  ];
+  const isOnlyNegative = (selector: LabelSelector): boolean => matchesSelector(selector, {});
+  return candidates
+    .filter(
+      ({ selector }) => !isOnlyNegative(selector) && labelSets.some((labels) => matchesSelector(selector, labels)),
+    )
+    .map(({ what }) => ({
       id: 'mover-selected',
       severity: 'error',
-      message: `Service ${metadata.name} would send its traffic to a mover: its selector has only labels that movers carry.`,
-      fix: "Add one of the application's own labels to its selector.",
+      message: `${what} would take a mover for one of its pods: its selector has only labels that movers carry.`,
+      fix: settings.moverTemplate
+        ? 'Take those labels out of the mover template.'
+        : "Add one of the application's own labels to its selector.",
     }));
 }
 
@@ -78,37 +93,35 @@ function blockShrinks(copies: Copy[]): Finding[] {
   ];
 }
 
+const REMEDIES: Partial<Record<ColdReason, string>> = {
+  selinux: ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.',
+  'no-room': ' Or make room, or lower the requests of the movers with --mover-template.',
+};
+
 function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
-  const cold = copies.filter(({ volume, replica }) => !volume.warm && replica.state === 'serving');
-  if (cold.length === 0) return [];
-  const bytes = Math.max(...cold.map(({ claim }) => Number(capacityOf(claim))));
-  const isExclusive = cold.some(({ claim }) => claim.spec.accessModes?.includes('ReadWriteOncePod'));
-  const what = isExclusive
-    ? 'A ReadWriteOncePod volume'
-    : 'The nodes enforce SELinux and the application sets no level. Its volume';
-  const remedy = isExclusive
-    ? ''
-    : ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.';
-  const fit = cold.some(shrinks) ? ' Whether the data fits is known only then.' : '';
-  return [
-    {
+  const all = copies.filter(({ volume, replica }) => !volume.warm && replica.state === 'serving');
+  return [...Map.groupBy(all, ({ volume }) => volume.why ?? 'asked')].map(([why, cold]) => {
+    const bytes = Math.max(...cold.map(({ claim }) => Number(capacityOf(claim))));
+    const fit = cold.some(shrinks) ? ' Whether the data fits is known only then.' : '';
+    return {
       id: 'cold-copy',
       severity: 'warning',
       message:
-        `${what} can't be copied ahead, so the replica is down for its whole copy: ${claimsOf(cold)}. ` +
+        `${claimsOf(cold)} can't be copied ahead, since ${COLD_REASONS[why]}. So the replica is down for its whole copy. ` +
         `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldCopyTime(bytes).high)}.${fit}`,
-      fix: `Run it when one replica can be spared for that long.${remedy} ${betterWays(plan)}`,
-    },
-  ];
+      fix: `Run it when one replica can be spared for that long.${REMEDIES[why] ?? ''} ${betterWays(plan)}`,
+    };
+  });
 }
 
 /** What can be known about a copy before anything is made. */
-export function moverFindings(snapshot: Snapshot, plan: Plan): Finding[] {
+export function moverFindings(subject: Subject): Finding[] {
+  const { snapshot, plan } = subject;
   const copies = copiesOf(snapshot, plan);
   if (copies.length === 0) return [];
   return [
     ...unknownUser(snapshot, plan, copies),
-    ...selectingServices(snapshot, plan),
+    ...selectors(subject),
     ...blockShrinks(copies),
     ...coldCopies(plan, copies),
   ];

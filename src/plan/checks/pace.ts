@@ -1,4 +1,4 @@
-import { volumesOf } from '../plan.ts';
+import { isStaged, volumesOf } from '../plan.ts';
 import type { Check } from './check.ts';
 
 export const nothingToPrepare: Check = {
@@ -6,8 +6,7 @@ export const nothingToPrepare: Check = {
   summary: '`--prepare` was given, and the plan copies nothing.',
   override: 'never',
   judge({ plan, settings }) {
-    const actions = volumesOf(plan).map(({ action }) => action);
-    if (!settings.prepare || actions.includes('copy')) return [];
+    if (!settings.prepare || volumesOf(plan).some(isStaged)) return [];
     const message = 'This plan copies no data, so there is nothing to do ahead of time. It will only be recorded.';
     return [{ severity: 'warning', message, fix: 'resume carries it out.' }];
   },

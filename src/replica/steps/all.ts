@@ -9,6 +9,7 @@ import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
+import { whileUnshared } from './unshared.ts';
 import { letGo, release } from './release.ts';
 import { restore } from './restore.ts';
 import { awaitConfirmed, awaitStart } from './start.ts';
@@ -60,13 +61,20 @@ async function evict(run: Run, { replica, record, pod }: Turn): Promise<void> {
 async function sync(run: Run, turn: Turn): Promise<void> {
   const began = Date.now();
   const foresee = (seconds: number): void => void (turn.syncEndsAt = Date.now() + seconds * 1000);
-  for (const method of methodsOf(turn.replica)) await method.whileStopped?.(run, turn.replica, foresee);
+  await whileUnshared(run, turn.replica, async (alone) => {
+    for (const method of methodsOf(turn.replica)) await method.whileStopped?.(alone, turn.replica, foresee);
+  });
   turn.record.syncSeconds = (Date.now() - began) / 1000;
 }
 
 async function dismiss(run: Run, { replica }: Turn): Promise<void> {
   const jobs = [() => eachMethod(run, replica, 'beforeSwap'), () => ensureOldClaimsHeld(run, replica)];
   await inParallel(jobs, jobs.length, (job) => job());
+}
+
+async function rebind(run: Run, { replica }: Turn): Promise<void> {
+  await ensureOnNewVolumes(run, replica);
+  await eachMethod(run, replica, 'afterSwap');
 }
 
 async function start(run: Run, { replica, record, releasedAt, outage }: Turn): Promise<void> {
@@ -92,7 +100,7 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   sync,
   dismiss,
   condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
-  rebind: (run, { replica }) => ensureOnNewVolumes(run, replica),
+  rebind,
   release,
   'let-go': (run, { replica }) => letGo(run, replica),
   start,

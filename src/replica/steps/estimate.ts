@@ -51,6 +51,8 @@ async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Pro
     const twice = sumOf(once, once);
     if (kept.flat().includes(volume.claim))
       return once.low > 0 && (await mayStray()) ? { low: 0, high: twice.high } : NO_TIME;
+    // Nothing waits for the old disk to detach.
+    if (volume.action === 'snapshot') return once;
     // A cold copy's mover has to wait for its disks too.
     if (volume.action === 'copy' && !volume.warm) return { low: once.low, high: 2 * twice.high };
     // A disk that is wanted again at once, on the same node, may never be detached.

@@ -1,6 +1,7 @@
 import { readPod, readSet, requireSet, unlessForbidden } from '../../inventory/read.ts';
 import { readTopology } from '../../inventory/topology.ts';
 import { recordOf, reroute } from '../../journal/progress.ts';
+import { CORDONED_BY } from '../../model/marks.ts';
 import type { StatefulSet, Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { claimNameOf, replicasOf, templateNamesOf } from '../../model/replicas.ts';
@@ -8,7 +9,8 @@ import { named, type Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { placeReplicas } from '../../plan/placement/place.ts';
 import { nodesToCordon } from '../../plan/placement/steer.ts';
-import { copies, replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
+import { zoneOf } from '../../plan/placement/zones.ts';
+import { isStaged, replacesVolume, snapshots, type ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
 import { mayCordon, type Steering } from '../../temporary/cordon.ts';
 
@@ -94,13 +96,27 @@ export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Stee
   const volumes = nextVolumesOf(run, replica, set, topology, 'new');
   const steer = (nodes = allowedNodes(run, replica) ?? []): ReturnType<typeof nodesToCordon> =>
     nodesToCordon(topology, set, replica.ordinal, nodes, volumes);
-  // Its new disks are attached to the node that they were copied on.
-  let steering = replica.to && copies(replica) ? steer([replica.to.node]) : steer();
-  if (steering.blocked) steering = steer();
+  // Its new disks are made for that node.
+  let steering = replica.to && replica.volumes.some(isStaged) ? steer([replica.to.node]) : steer();
+  if (steering.blocked) {
+    steering = steer();
+    const [node] = steering.open;
+    if (node && replica.to && snapshots(replica) && volumes.length < replica.volumes.length) {
+      reroute(run.operation, replica, { ...replica.to, node, zone: zoneOf(named(topology.nodes, node)) });
+      steering = steer([node]);
+    }
+  }
   if (steering.blocked) {
     await tryReroute(run, replica, set, topology);
     steering = steer();
   }
   if (steering.blocked) throw new Problem('failed', steering.blocked, { id: 'no-room', fix: 'Make room there.' });
+  const [closed] = steering.cordon;
+  if (closed && recordOf(run.operation, replica).phase === 'pending' && !(await mayCordon(run, closed))) {
+    throw new Problem('failed', `The cluster doesn't let us cordon ${closed}, and ${replica.name} could land there.`, {
+      id: 'forbidden',
+      fix: `Allow a cordon with the annotation ${CORDONED_BY}, or cordon ${listOf(steering.cordon)} yourself.`,
+    });
+  }
   return { ...steering, at: performance.now() };
 }

@@ -4,6 +4,7 @@ import { isFenced } from '../../journal/phase.ts';
 import { claimForJournal, recordOf, swapsOf, type Swap } from '../../journal/progress.ts';
 import { successorClaim } from '../../model/claim-manifest.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import { selectedNodeOf } from '../../model/drivers.ts';
 import type { Claim, Pod } from '../../model/objects.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
@@ -138,7 +139,8 @@ export function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void
   return eachSwap(run, replica, async (swap) => {
     const { plan, record } = swap;
     const volume = await METHODS[plan.action].target?.(run, swap);
-    const wanted = successorClaim(record.claim, { ...plan.to, volume, annotations: pruneGuard(record.claim) });
+    const node = volume && selectedNodeOf(await run.cluster.get(VOLUMES, { name: volume }));
+    const wanted = successorClaim(record.claim, { ...plan.to, volume, node, annotations: pruneGuard(record.claim) });
     await ensureBound(run, bindingOf(run, replica, swap, wanted));
   });
 }

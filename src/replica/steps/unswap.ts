@@ -5,7 +5,7 @@ import { successorClaim } from '../../model/claim-manifest.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import { HOLD } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
-import { classOf } from '../../model/replicas.ts';
+import { classOf, SELECTED_NODE } from '../../model/replicas.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { refusalOfClaim } from '../../preflight/readmission.ts';
 import type { Run } from '../../run/run.ts';
@@ -16,7 +16,12 @@ import { bindingOf } from './swap.ts';
 
 function formerClaim({ record: { claim, oldVolume } }: Swap): Claim {
   const attributesClass = claim.spec.volumeAttributesClassName;
-  return successorClaim(claim, { storageClass: classOf(claim), attributesClass, volume: oldVolume });
+  return successorClaim(claim, {
+    storageClass: classOf(claim),
+    attributesClass,
+    volume: oldVolume,
+    node: claim.metadata.annotations?.[SELECTED_NODE],
+  });
 }
 
 /** Why the cluster wouldn't let us make these swaps' old claims again, if it wouldn't. */

@@ -87,7 +87,11 @@ export const temporariesLeft: Rule = (subject) => {
         ({ metadata }) => !metadata.deletionTimestamp && !live.includes(metadata.labels?.[OPERATION_LABEL]),
       ),
     ).map((name) => `${kind}/${name}`);
-  const left = [...strays('pod', subject.movers), ...strays('pvc', subject.staging)];
+  const left = [
+    ...strays('pod', subject.movers),
+    ...strays('pvc', subject.staging),
+    ...strays('volumesnapshot', subject.snapshots),
+  ];
   if (left.length === 0) return [];
   const message = `${listOf(left)} ${verb(left, 'is', 'are')} left from an operation that the journal doesn't have in hand.`;
   // Not `kubectl delete`: a staging claim can be bound to storage that isn't ours.
@@ -138,4 +142,13 @@ export const keptVolumes: Rule = (subject) => {
   const size = toQuantity(kept.reduce((sum, volume) => sum + bytesOf(volume.size), 0n));
   const message = `${count(kept.length, 'old volume')} (${size}) ${verb(kept, 'is', 'are')} kept, so that you can go back.`;
   return [finding('kept-volumes', 'info', message, ...(subject.status.operation ? [] : howToDelete(subject)))];
+};
+
+export const keptSnapshots: Rule = ({ status: { snapshots, operation }, exists, name, plugin }) => {
+  if (snapshots.length === 0) return [];
+  const message = `${count(snapshots.length, 'snapshot')} from before an operation ${verb(snapshots, 'is', 'are')} kept.`;
+  const fix = exists
+    ? ['Once you no longer need them:', plugin('cleanup')]
+    : [`${name} is gone, so they may be the last of its data.`];
+  return [finding('kept-snapshots', 'info', message, ...(operation ? [] : fix))];
 };

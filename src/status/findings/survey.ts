@@ -20,6 +20,7 @@ const LOSSES: Record<SurveyedKind, string> = {
   events: "the cluster's own warnings",
   configmaps: 'unfinished operations',
   leases: 'who is running an operation',
+  volumesnapshots: 'kept snapshots',
   'pods/log': 'the progress of copies',
 };
 

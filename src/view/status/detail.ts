@@ -107,6 +107,20 @@ const keptLines = ({ kept }: SetStatus, { width, detail, focus }: Layout): strin
         detail === 'wide' ? Infinity : width,
       );
 
+const snapshotLines = ({ snapshots }: SetStatus, { width, detail, focus }: Layout): string[] =>
+  snapshots.length === 0 || focus
+    ? []
+    : columns<SetStatus['snapshots'][number]>(
+        [
+          ['KEPT SNAPSHOT', ({ snapshot }) => cell(snapshot)],
+          ['CLAIM', ({ claim }) => cell(claim)],
+          ['SIZE', ({ size, ready }) => (ready ? cell(size) : paint('yellow', 'not ready'))],
+          ['TAKEN', ({ keptAt }) => cell(detail === 'wide' ? keptAt : keptAt?.slice(0, 10))],
+        ],
+        snapshots,
+        detail === 'wide' ? Infinity : width,
+      );
+
 export function detailLines(report: Report, set: SetStatus, layout: Layout): string[] {
   const findings = [...set.findings, ...report.findings];
   return paragraphs(
@@ -114,6 +128,7 @@ export function detailLines(report: Report, set: SetStatus, layout: Layout): str
     replicaLines(set, layout),
     operationLines(set.operation ?? set.parked, layout),
     keptLines(set, layout),
+    snapshotLines(set, layout),
     findings.length === 0 ? [`${paint('green', '✔')} Nothing needs attention.`] : findingLines(findings, layout.width),
   );
 }

@@ -7,11 +7,11 @@ import type { MoverReport } from '../../mover/report.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { TurnVoided } from '../../run/setbacks.ts';
-import { boundVolumeOf, readEnds } from './ends.ts';
+import { boundVolumeOf, readEnds } from '../staging/ends.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
 import { headwayOf, ProgressEvents } from './progress.ts';
 import { readMovers } from './remove.ts';
-import { routeFinder, type Route } from './route.ts';
+import { routeFinder, type Route } from '../staging/route.ts';
 import { MoverSupervisor, type MoverState } from './supervisor.ts';
 
 /** For this long every moment counts. A copy that takes longer isn't worth so many requests. */

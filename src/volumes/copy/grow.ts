@@ -9,7 +9,7 @@ import { bytesOf } from '../../model/quantity.ts';
 import { stagingClaimName } from '../../mover/staging-claim.ts';
 import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
-import { spareIfForeign } from './spare.ts';
+import { spareIfForeign } from '../staging/spare.ts';
 
 const PATIENCE_MS = 60_000;
 

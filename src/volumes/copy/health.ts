@@ -1,13 +1,16 @@
 import { lastWarningOn } from '../../inventory/read.ts';
+import { mountRefusalIn } from '../../model/driver-errors.ts';
 import type { Pod } from '../../model/objects.ts';
 import { isFinished, troubleOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { IMAGE_FIX } from '../../mover/failure.ts';
-import { MOVER_CONTAINER } from '../../mover/names.ts';
+import { MOVER_CONTAINER, NODE_ANNOTATION } from '../../mover/names.ts';
 import { readReport, type MoverReport } from '../../mover/report.ts';
 import type { Run } from '../../run/run.ts';
+import type { Ends } from '../staging/ends.ts';
+import { dismiss } from './remove.ts';
 import type { ReadLog } from './logs.ts';
-import type { Patience } from './patience.ts';
+import type { Patience } from '../staging/patience.ts';
 
 export type Health =
   | { state: 'starting' }
@@ -57,10 +60,47 @@ export async function startingTrouble(run: Run, pod: Pod, patience: Patience): P
     throw new Problem('failed', `The mover ${name} can't be scheduled.`, {
       id: 'mover-unschedulable',
       clusterSaid: unschedulable.message,
-      fix: 'Make room on its node: it needs a pod slot, 50m of CPU, 64Mi of memory and a slot for one more disk.',
+      fix: 'Make room on its node: it needs a pod slot, 50m of CPU, 64Mi of memory and a slot for one more disk. Or lower its requests with --mover-template.',
     });
   }
   if (patience.secondsOf(`starting ${uid}`) < 2) return undefined;
   if (running) return `${name} runs, but its log is empty or out of the API server's reach`;
   return (unschedulable ? undefined : await lastWarningOn(run.cluster, pod)) ?? troubleOf(pod);
+}
+
+/** Admission may change a mover's affinity. On another node, a path could name other files. */
+export async function requireOnItsNode(run: Run, movers: Pod[]): Promise<void> {
+  for (const { metadata, spec } of movers) {
+    const intended = metadata.annotations?.[NODE_ANNOTATION];
+    if (!intended || !spec.nodeName || spec.nodeName === intended || metadata.deletionTimestamp) continue;
+    await dismiss(run, movers);
+    throw new Problem('failed', `The mover ${metadata.name} landed on ${spec.nodeName}, not on ${intended}.`, {
+      id: 'mover-misplaced',
+      fix: 'Exempt pods labelled app.kubernetes.io/managed-by=sts-storage from the policy that changes their affinity.',
+    });
+  }
+}
+
+/** For a refusal in words that we don't know. */
+const LONGEST_REFUSAL_SECONDS = 10;
+
+/** Throws if the driver won't let a source mount the old volume beside its replica. */
+export async function requireSecondMount(
+  run: Run,
+  { swap, volume }: Ends,
+  source: Pod,
+  patience: Patience,
+): Promise<void> {
+  const { uid } = source.metadata;
+  if (patience.secondsOf(`starting ${uid}`) < 1) return;
+  const clusterSaid = await lastWarningOn(run.cluster, source);
+  const refusal = mountRefusalIn(clusterSaid ?? '', swap.oldVolume);
+  if (!refusal || (refusal === 'likely' && patience.secondsOf(`refused ${uid}`) < LONGEST_REFUSAL_SECONDS)) return;
+  // It would get the volume the moment that the replica restarts, and keep it from its own.
+  await dismiss(run, [source]);
+  throw new Problem('failed', `The driver doesn't let a mover mount ${volume.claim} while its replica has it.`, {
+    id: 'second-mount',
+    clusterSaid,
+    fix: 'Add --cold, to copy it while the replica is down.',
+  });
 }

@@ -7,11 +7,11 @@ import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../model
 import { waitFor, type Run } from '../../run/run.ts';
 import { ensureTiedTo } from '../host-path.ts';
 import { servesClaim } from '../retain.ts';
-import { boundVolumeOf, type Ends } from './ends.ts';
+import { boundVolumeOf, type Ends } from '../staging/ends.ts';
 import { dismissMovers, type Movers } from './remove.ts';
-import type { Route } from './route.ts';
-import { discardScratch } from './scratch.ts';
-import { ensureSpared } from './spare.ts';
+import type { Route } from '../staging/route.ts';
+import { discardScratch } from '../staging/scratch.ts';
+import { ensureSpared } from '../staging/spare.ts';
 import { isMadeFor, type MoverState, type MoverSupervisor } from './supervisor.ts';
 
 // Rule 8. The journal names a new volume only once it was found empty, so what is on that volume is a mover's own.

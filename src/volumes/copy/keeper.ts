@@ -7,7 +7,8 @@ import { keeperName, keeperPod } from '../../mover/keeper.ts';
 import { stagingClaimName } from '../../mover/staging-claim.ts';
 import { changesInPlace, type ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
-import { copiedVolumesOf, operationOf } from './lookups.ts';
+import { operationOf } from '../staging/temporaries.ts';
+import { copiedVolumesOf, readTerms } from './lookups.ts';
 import { dismiss } from './remove.ts';
 
 /** A ReadWriteOncePod claim would be refused to the replica's next pod. */
@@ -33,7 +34,8 @@ async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefine
   ];
   const verdicts = await Promise.all(names.map((name) => mayBeKept(run, name)));
   const claims = names.filter((_, index) => verdicts[index]);
-  return claims.length > 0 ? keeperPod(operationOf(run), run.settings, pod, node, claims) : undefined;
+  if (claims.length === 0) return undefined;
+  return keeperPod(operationOf(run), run.settings, { owner: pod, node, claims, terms: await readTerms(run) });
 }
 
 /** Resolves to the claims whose disks it keeps attached. The turn can do without it, so a refusal is only noted. */

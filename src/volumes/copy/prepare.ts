@@ -7,7 +7,7 @@ import { bytesOf } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
 import { longestOf } from '../../model/span.ts';
-import { coldCopyTime, finalPassTime, type Backlog, type CopyTime } from '../../plan/copy-time.ts';
+import { finalPassTime, type Backlog, type CopyTime } from '../../plan/copy-time.ts';
 import { lastingProblem } from '../../mover/failure.ts';
 import { isBlock } from '../../mover/pod.ts';
 import type { MoverReport } from '../../mover/report.ts';
@@ -15,13 +15,15 @@ import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
 import type { Depth } from '../method.ts';
-import { bindsAtOnce, boundVolumeOf, ensureStaging, provisioningTrouble, type Ends } from './ends.ts';
+import { bindsAtOnce, boundVolumeOf, provisioningTrouble, type Ends } from '../staging/ends.ts';
+import { coldTimeOf } from './cold-time.ts';
 import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
 import { copiedVolumesOf } from './lookups.ts';
-import { Patience } from './patience.ts';
+import { Patience } from '../staging/patience.ts';
 import { headwayOf, ProgressEvents } from './progress.ts';
 import { readMovers } from './remove.ts';
-import { ensureReachable, routeFinder, type Route } from './route.ts';
+import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
+import { ensureStaging } from './staging.ts';
 import { MoverSupervisor, type MoverState, type Order } from './supervisor.ts';
 
 /** Checks the new volumes that are bound by now. Resolves to them, by the name of the claim that each is for. */
@@ -56,11 +58,13 @@ const backlogOf = (state: MoverState | undefined): Backlog | undefined =>
   state && 'report' in state ? state.report.backlog : undefined;
 
 /** A replica's volumes are copied side by side, so the slowest counts. */
-function timeOf(run: Run, all: Ends[], states: MoverState[]): CopyTime {
-  const each = all.map(({ claim }, index) => {
-    const backlog = backlogOf(states[index]);
-    return backlog ? finalPassTime(backlog, run.settings.verify) : coldCopyTime(Number(capacityOf(claim)));
-  });
+async function timeOf(run: Run, route: Route, all: Ends[], states: MoverState[]): Promise<CopyTime> {
+  const each = await Promise.all(
+    all.map(async ({ claim }, index) => {
+      const backlog = backlogOf(states[index]);
+      return backlog ? finalPassTime(backlog, run.settings.verify) : coldTimeOf(run, route.pod, claim);
+    }),
+  );
   return { ...longestOf(each), floor: Math.max(...each.map(({ floor }) => floor)) };
 }
 
@@ -126,7 +130,7 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Dept
     if (!waiting && unbound.length === 0 && reports.every(isFarEnough)) {
       events.step('prepared');
       noteMeasures(run, replica, states);
-      return { done: timeOf(run, all, states) };
+      return { done: await timeOf(run, route, all, states) };
     }
     return {
       ...(waiting ?? waitFor('the copy')),

@@ -7,7 +7,8 @@ import { MOVER_ROLES, type MoverRole } from '../../mover/names.ts';
 import { moverName } from '../../mover/pod.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
-import { copiedVolumesOf, operationOf } from './lookups.ts';
+import { operationOf } from '../staging/temporaries.ts';
+import { copiedVolumesOf } from './lookups.ts';
 
 export type Movers = Partial<Record<MoverRole, Pod>>;
 

@@ -10,13 +10,13 @@ import { shrinksTo, type MoverSpec } from '../../mover/pod.ts';
 import type { MoverReport } from '../../mover/report.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Run } from '../../run/run.ts';
-import { boundVolumeOf, provisioningTrouble, type Ends } from './ends.ts';
-import { healthOf, startingTrouble, type Health } from './health.ts';
+import { boundVolumeOf, provisioningTrouble, type Ends } from '../staging/ends.ts';
+import { healthOf, requireOnItsNode, requireSecondMount, startingTrouble, type Health } from './health.ts';
 import { launch, specFor } from './launch.ts';
 import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
-import { Patience } from './patience.ts';
+import { Patience } from '../staging/patience.ts';
 import { dismiss, type Movers } from './remove.ts';
-import { requireNode, type Route } from './route.ts';
+import { requireNode, type Route } from '../staging/route.ts';
 
 const MOST_RESTARTS = 3;
 
@@ -62,13 +62,15 @@ export class MoverSupervisor {
   }
 
   async advance(ends: Ends, route: Route, movers: Movers): Promise<MoverState> {
-    const { moverImage, moverPullSecret, helperImage } = this.#run.settings;
+    const { moverImage, moverPullSecret, helperImage, moverTemplate } = this.#run.settings;
     const setting =
       this.#order.kind === 'inspect'
         ? [this.#order.token, route.target]
         : [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
-    const madeFor = `${claimsDigest(ends)}.${digestOf(setting, moverImage, moverPullSecret)}${helperImage ? digestOf(helperImage) : ''}`;
+    const extras = [helperImage, moverTemplate, !ends.volume.warm];
+    const madeFor = `${claimsDigest(ends)}.${digestOf(setting, moverImage, moverPullSecret)}${extras.some(Boolean) ? digestOf(extras) : ''}`;
     const pods = Object.values(movers);
+    await requireOnItsNode(this.#run, pods);
     const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));
     const usable = fits && this.#canObey(movers.source);
     const isSpared = this.#order.kind === 'catch-up' && this.#order.sparesRunning;
@@ -99,7 +101,10 @@ export class MoverSupervisor {
     }
     if (movers.inspector) return inspector?.state === 'done' ? inspector : this.#waitForStart(ends, movers.inspector);
     if (movers.source) {
-      return source?.state === 'running' ? source : this.#waitForStart(ends, movers.source);
+      if (source?.state === 'running') return source;
+      if (this.#order.kind === 'catch-up' && route.pod)
+        await requireSecondMount(this.#run, ends, movers.source, this.#patience);
+      return this.#waitForStart(ends, movers.source);
     }
     return this.#startNext(ends, route, madeFor, movers, { receiver, probe });
   }

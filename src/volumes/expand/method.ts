@@ -1,5 +1,6 @@
 import type { VolumeMethod } from '../method.ts';
 import { ensureGrownInUse } from './online.ts';
+import { growingOf } from './request.ts';
 import { awaitGrownAtMount, ensureGrownDetached, ensureParkedMoversGone } from './restarting.ts';
 
 export const expand: VolumeMethod = {
@@ -8,5 +9,5 @@ export const expand: VolumeMethod = {
     await ensureParkedMoversGone(run, replica);
     await ensureGrownDetached(run, replica);
   },
-  afterStart: awaitGrownAtMount,
+  afterStart: (run, replica) => awaitGrownAtMount(run, growingOf(replica)),
 };

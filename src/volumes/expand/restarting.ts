@@ -17,7 +17,12 @@ async function awaitDetached(run: Run, { replica, volume: plan }: Growing): Prom
   await run.until(replica.name, async () => (await pendingDetach(run, plan.claim, node)) ?? DONE, { everyMs: 250 });
 }
 
-async function awaitState(run: Run, batch: Growing[], states: Observed['state'][], reason: string): Promise<void> {
+export async function awaitState(
+  run: Run,
+  batch: Growing[],
+  states: Observed['state'][],
+  reason: string,
+): Promise<void> {
   if (batch.length === 0) return;
   const observe = await requestGrowth(run, batch);
   let wake = { at: performance.now(), after: FIRST_WAKE_MS };
@@ -56,6 +61,6 @@ export async function ensureGrownDetached(run: Run, replica: ReplicaPlan): Promi
   await awaitState(run, batch, ['node', 'done'], 'the provider to grow');
 }
 
-/** Once the replica has started again: its filesystems have followed. */
-export const awaitGrownAtMount = (run: Run, replica: ReplicaPlan): Promise<void> =>
-  awaitState(run, growingOf(replica), ['done'], 'the kubelet to grow the filesystem of');
+/** Once their replica has started again: its filesystems have followed. */
+export const awaitGrownAtMount = (run: Run, batch: Growing[]): Promise<void> =>
+  awaitState(run, batch, ['done'], 'the kubelet to grow the filesystem of');

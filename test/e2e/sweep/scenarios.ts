@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import { expect } from 'vitest';
 import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
-import { AGREED, AT_OLD_CLAIM_DELETE, killed, succeeds, templateOf } from '../../support/shorthand.ts';
+import { AGREED, AT_OLD_CLAIM_DELETE, capacities, killed, succeeds, templateOf } from '../../support/shorthand.ts';
+import { snapshotsIn } from '../../support/snapshots.ts';
 import type { World } from '../../support/world.ts';
 import { PROMETHEUS, startOperator } from '../fixtures/owners/operator.ts';
 
@@ -166,6 +167,58 @@ export const SCENARIOS: Record<string, Scenario> = {
       await migration.undone(world);
       expect(await zoneOf(world, 'db-0')).toBe('zone-a');
     },
+  },
+
+  cold: {
+    ...migration,
+    async given(world) {
+      await withPeers(world, 1);
+      return `migrate db --to-class fast --cold ${AGREED}`;
+    },
+  },
+
+  snapshot: {
+    async given(world) {
+      const { a1 } = await world.nodes({ a1: { zone: 'zone-a' }, b1: { zone: 'zone-b' } });
+      await world.statefulSet({ on: [a1] });
+      return `migrate db --to-class fast --to-zone zone-b --strategy snapshot ${AGREED}`;
+    },
+    async done(world) {
+      await migration.done(world);
+      expect(await zoneOf(world, 'db-0')).toBe('zone-b');
+    },
+    undone: migration.undone,
+  },
+
+  'snapshot-larger': {
+    async given(world) {
+      await world.nodes({ a1: { zone: 'zone-a' } });
+      await world.statefulSet({ replicas: 1, class: 'fixed' });
+      return `resize db --size 128Mi --strategy snapshot ${AGREED}`;
+    },
+    done: (world) => expectSize(world, '128Mi'),
+  },
+
+  'snapshot-first': {
+    async given(world) {
+      await world.statefulSet({ replicas: 1 });
+      return `resize db --size 128Mi --claims-only --snapshot-first ${AGREED}`;
+    },
+    async done(world) {
+      expect(await snapshotsIn(world)).toMatchObject([{ status: { readyToUse: true, restoreSize: '64Mi' } }]);
+      expect(await capacities(world)).toEqual(['128Mi']);
+    },
+    undone: growth.undone,
+  },
+
+  'cleanup-snapshots': {
+    isRunAgain: true,
+    async given(world) {
+      await world.statefulSet({ replicas: 1 });
+      await succeeds(world, `resize db --size 128Mi --snapshot-first ${AGREED}`);
+      return 'cleanup db --yes --confirm db';
+    },
+    done: async (world) => expect(await snapshotsIn(world)).toEqual([]),
   },
 
   rebuild: {

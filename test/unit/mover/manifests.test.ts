@@ -2,36 +2,41 @@ import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { ensureTool, execute } from '../../../scripts/sandbox/tools.ts';
 import { moverFindings } from '../../../src/plan/checks/movers.ts';
-import { previewObjects } from '../../../src/mover/preview.ts';
+import { copiesOf } from '../../../src/mover/copies.ts';
+import { applicationIdentity, ROOT } from '../../../src/mover/identity.ts';
+import { moverPod } from '../../../src/mover/pod.ts';
 import { SCRIPT_FILES } from '../../../src/mover/scripts.ts';
 import { stagingClaimName } from '../../../src/mover/staging-claim.ts';
 
 const SCRIPTS = new URL('../../../src/mover/scripts/', import.meta.url).pathname;
 const settings = { moverImage: 'image', moverPullSecret: 'login', accept: [] };
 
-function given({ level = 'baseline', security = {}, to = 'a1', claim = {}, size = '1Gi', warm = true } = {}) {
+function given({ level = 'baseline', security = {}, crosses = false, claim = {}, size = '1Gi', warm = true } = {}) {
   const application = { securityContext: security, containers: [{ name: 'db', volumeMounts: [{ name: 'data' }] }] };
   const snapshot = {
-    set: { spec: { template: { spec: application } } },
+    set: { spec: { selector: {}, template: { spec: application } } },
     namespaces: [{ metadata: { name: 'prod', labels: { 'pod-security.kubernetes.io/enforce': level } } }],
     nodes: [{ metadata: { name: 'a1' }, spec: { taints: [{ key: 'dedicated', effect: 'NoSchedule' }] } }],
     claims: [
       { metadata: { name: 'data-db-0', namespace: 'prod' }, spec: claim, status: { capacity: { storage: '1Gi' } } },
     ],
-    ...{ pods: [], quotas: [], services: [] },
+    ...{ pods: [], services: [] },
   };
   const volume = { action: 'copy', warm, template: 'data', claim: 'data-db-0', from: { size: '1Gi' }, to: { size } };
-  const replica = { name: 'db-0', state: 'serving', from: { node: 'a1' }, to: { node: to }, volumes: [volume] };
+  const replica = { name: 'db-0', state: 'serving', from: { node: 'a1' }, volumes: [volume] };
   const plan = { name: 'db', namespace: 'prod', replicas: [replica] };
-  const objects = previewObjects(snapshot, plan, settings);
-  const [source, receiver] = objects.filter(({ kind }) => kind === 'Pod').map(({ spec }) => spec);
-  return { objects, source, receiver, findings: moverFindings(snapshot, plan).map(({ id }) => id) };
+  const identity = applicationIdentity(application, 'data') ?? ROOT;
+  const operation = { id: 'preview', set: 'db' };
+  const spec = { ...copiesOf(snapshot, plan)[0], operation, settings, identity, terms: { limitRanges: [] } };
+  const [source, receiver] = [{ role: 'source', receiver: crosses && '192.0.2.1' }, { role: 'receiver' }].map(
+    (part) => moverPod(spec, { ...part, node: snapshot.nodes[0] }).spec,
+  );
+  return { source, receiver, findings: moverFindings({ snapshot, plan, settings }).map(({ id }) => id) };
 }
 
 test('a source reads the old volume, has no token, and tolerates its own node', () => {
   const seLinux = { seLinuxOptions: { level: 's0:c1,c2' }, seLinuxChangePolicy: 'Recursive' };
-  const { objects, source } = given({ security: { fsGroup: 5, ...seLinux } });
-  expect(objects.map(({ kind }) => kind)).toEqual(['PersistentVolumeClaim', 'Pod']);
+  const { source } = given({ security: { fsGroup: 5, ...seLinux } });
   expect(source.containers[0].volumeMounts).toContainEqual({ name: 'source', mountPath: '/source', readOnly: true });
   expect(source).toMatchObject({ automountServiceAccountToken: false, imagePullSecrets: [{ name: 'login' }] });
   expect(source.securityContext).toMatchObject({ runAsUser: 0, fsGroupChangePolicy: 'OnRootMismatch', ...seLinux });
@@ -40,7 +45,7 @@ test('a source reads the old volume, has no token, and tolerates its own node', 
 });
 
 test('across nodes each end has one volume and only its own private key', () => {
-  const { source, receiver } = given({ to: 'b1', level: 'restricted', security: { runAsUser: 999, fsGroup: 5 } });
+  const { source, receiver } = given({ crosses: true, level: 'restricted', security: { runAsUser: 999, fsGroup: 5 } });
   const claimsOf = ({ volumes }) => volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
   const keysOf = ({ volumes }) => volumes.flatMap((volume) => volume.secret?.items ?? []).map(({ key }) => key);
   expect([claimsOf(source), keysOf(source)]).toEqual([['data-db-0'], ['client-key', 'host-key.pub']]);

@@ -300,7 +300,7 @@ const SCENARIOS = [
       [0, 1, 2].forEach((n) => addMover(s, n));
     },
     'info operation-prepared',
-    'a restart plus about 9.0s at most',
+    'a restart plus about 7.5s at most',
     'resume db -n prod',
   ],
   [
@@ -411,6 +411,16 @@ const SCENARIOS = [
     'warning missing-kinds',
     'There are no nodes in f.',
     'kubectl get sts,pods,pvc,pv,nodes,sc',
+  ],
+  [
+    'a snapshot is kept',
+    (s) => {
+      const [labels, annotations] = [{ 'sts-storage/kept': 'prod' }, { 'sts-storage/owner': 'prod/db' }];
+      s.snapshots.push({ metadata: { name: 'before', namespace: 'prod', labels, annotations } });
+    },
+    'info kept-snapshots',
+    '1 snapshot from before an operation is kept.',
+    'cleanup db',
   ],
   ['a kubelet is silent', (s) => s.usageGaps.set('a1', 'no answer'), 'info usage-unknown', 'from a1: no answer', /^$/],
 ];

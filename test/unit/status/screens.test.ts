@@ -104,7 +104,7 @@ test('a prepared operation', () => {
 
     migrate  prepared, 0 of 3 replicas done
     REPLICA  STEP                    BEHIND        DOWNTIME
-    db-2     keeping up              40s, 300 MiB  restart + 9.0s
+    db-2     keeping up              40s, 300 MiB  restart + 7.5s
     db-1     copying ██████░░░░ 68%  -             -
     db-0     not kept up             -             -
 
@@ -290,6 +290,7 @@ test('the document has every finding in one list', () => {
             },
           ],
           "severity": "warning",
+          "snapshots": [],
           "templates": [
             {
               "name": "data",

@@ -14,6 +14,7 @@ const GROUPS: Record<KnownKind, string> = {
   CSINode: 'storage.k8s.io',
   Namespace: '',
   Event: '',
+  VolumeSnapshot: 'snapshot.storage.k8s.io',
   ConfigMap: '',
   Lease: 'coordination.k8s.io',
 };

@@ -10,8 +10,13 @@ const CAUSES: Record<string, string> = {
 
 export const fileLabel = (path: string): string => (path === '-' ? 'standard input' : path);
 
+const tooLarge = (path: string): Error => overLimit(fileLabel(path), `is larger than ${LIMITS.bytes / 2 ** 20} MiB`);
+
 /** Stops at the size limit, so that an endless pipe is refused too. */
-export async function readBytes(path: string): Promise<Buffer> {
+export async function readBytes(
+  path: string,
+  limit = { bytes: LIMITS.bytes, refusal: tooLarge(path) },
+): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -19,13 +24,13 @@ export async function readBytes(path: string): Promise<Buffer> {
     for await (const chunk of stream) {
       chunks.push(chunk);
       size += chunk.length;
-      if (size > LIMITS.bytes) break;
+      if (size > limit.bytes) break;
     }
   } catch (error) {
     const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
     throw badFile(`Can't read ${fileLabel(path)}: ${cause}.`);
   }
-  if (size > LIMITS.bytes) throw overLimit(fileLabel(path), `is larger than ${LIMITS.bytes / 2 ** 20} MiB`);
+  if (size > limit.bytes) throw limit.refusal;
   return Buffer.concat(chunks);
 }
 

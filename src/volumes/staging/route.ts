@@ -12,9 +12,8 @@ import { replacementOf } from '../../plan/placement/replacement.ts';
 import { reaches, whereIs } from '../../plan/placement/volumes.ts';
 import { destinationTest } from '../../plan/placement/where.ts';
 import { zoneOf } from '../../plan/placement/zones.ts';
-import type { ReplicaPlan } from '../../plan/plan.ts';
+import { isStaged, type ReplicaPlan } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
-import { copiedVolumesOf } from './lookups.ts';
 
 /** The nodes where a replica's old and new volumes get mounted. */
 export interface Route {
@@ -26,7 +25,7 @@ export interface Route {
 
 /** For a replica that is on no node: a Ready one that reaches its volumes, and best one where it may run. */
 async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined): Promise<string> {
-  const claims = copiedVolumesOf(replica).map(({ claim }) => claim);
+  const claims = replica.volumes.filter(isStaged).map(({ claim }) => claim);
   const [nodes, volumes, set] = await Promise.all([
     run.cluster.list(NODES),
     readVolumesOf(run, claims),
@@ -95,7 +94,7 @@ export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Rou
 
   const { goal, plan } = run.operation;
   const pod = replacementOf(await requireSet(run), replica.ordinal, route.pod, plan.pin);
-  const copied = copiedVolumesOf(replica).map(({ claim }) => claim);
+  const copied = replica.volumes.filter(isStaged).map(({ claim }) => claim);
   const kept = claimNamesOf(pod).filter((claim) => !copied.includes(claim));
   const volumes = [...fresh, ...(await readVolumesOf(run, kept))];
   const board = await wholeBoard(run, volumes);

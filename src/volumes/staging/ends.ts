@@ -1,24 +1,18 @@
 import { CLAIMS, CLASSES } from '../../cluster/kinds.ts';
 import { lastWarningOn, unlessForbidden } from '../../inventory/read.ts';
-import { foundEmptyIn } from '../../journal/progress.ts';
 import type { SwapRecord } from '../../journal/record.ts';
 import { isOnlySlow } from '../../model/driver-errors.ts';
 import { OPERATION_LABEL } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { bytesOf } from '../../model/quantity.ts';
-import { requestOf } from '../../model/replicas.ts';
-import { stagingClaim, stagingClaimName } from '../../mover/staging-claim.ts';
-import type { ReplicaPlan } from '../../plan/plan.ts';
-import { waitFor, type Probe, type Run } from '../../run/run.ts';
-import { createTemporary, operationOf, type CopiedVolume } from './lookups.ts';
+import { stagingClaimName } from '../../mover/staging-claim.ts';
+import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
+import type { Run } from '../../run/run.ts';
 import type { Patience } from './patience.ts';
-import { dismissMovers } from './remove.ts';
-import { spareIfForeign } from './spare.ts';
 
-/** The two ends of one volume's copy. */
-export interface Ends {
-  volume: CopiedVolume;
+/** A claim, and the staging claim whose volume is to take its data. */
+export interface Ends<Plan extends VolumePlan = VolumePlan & { action: 'copy' }> {
+  volume: Plan;
   swap: SwapRecord;
   claim: Claim;
   staging: Claim;
@@ -34,11 +28,11 @@ const changed = (message: string): Problem =>
   });
 
 /** Reads both claims, and makes sure that they are the ones that the operation means. */
-export async function readEnds(
+export async function readEnds<Plan extends VolumePlan>(
   run: Run,
   replica: ReplicaPlan,
-  volume: CopiedVolume,
-): Promise<Omit<Ends, 'staging'> & { staging?: Claim }> {
+  volume: Plan,
+): Promise<Omit<Ends<Plan>, 'staging'> & { staging?: Claim }> {
   const { namespace, operation } = run;
   const [claim, staging] = await Promise.all(
     [volume.claim, stagingClaimName(operation.id, volume.claim)].map((name) =>
@@ -55,23 +49,6 @@ export async function readEnds(
   return { volume, swap, claim, staging };
 }
 
-export async function ensureStaging(run: Run, replica: ReplicaPlan, volume: CopiedVolume): Promise<Probe<Ends>> {
-  const { staging: found, ...old } = await readEnds(run, replica, volume);
-  const staging = found ?? (await createTemporary(run, CLAIMS, stagingClaim(operationOf(run), old.claim, volume.to)));
-  if (!staging) return waitFor(`the new claim for ${volume.claim}`);
-  // A resize while the operation was prepared can leave it too small.
-  const outgrown = requestOf(staging) < bytesOf(volume.to.size);
-  if (!outgrown && !staging.metadata.deletionTimestamp) return { done: { ...old, staging } };
-
-  const { name, namespace, uid, deletionTimestamp } = staging.metadata;
-  const gone = await dismissMovers(run, volume.claim);
-  if (gone && !deletionTimestamp) {
-    await spareIfForeign(run, name, staging.spec.volumeName, foundEmptyIn(old.swap));
-    await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
-  }
-  return waitFor(`the claim ${name} to go, so that it can be made anew`);
-}
-
 /** Whether the volume is made wherever the provisioner likes, with no regard for a pod. */
 export async function bindsAtOnce(run: Run, { spec }: Claim): Promise<boolean> {
   if (!spec.storageClassName) return true;
@@ -80,7 +57,11 @@ export async function bindsAtOnce(run: Run, { spec }: Claim): Promise<boolean> {
 }
 
 /** What the cluster says of a claim that isn't bound yet. Throws once provisioning has kept failing; a slow one has all of `--timeout`. */
-export async function provisioningTrouble(run: Run, ends: Ends, patience: Patience): Promise<string | undefined> {
+export async function provisioningTrouble(
+  run: Run,
+  ends: Ends<VolumePlan>,
+  patience: Patience,
+): Promise<string | undefined> {
   const { uid } = ends.staging.metadata;
   if (patience.secondsOf(`unbound ${uid}`) < 1) return undefined;
   const warning = await lastWarningOn(run.cluster, ends.staging);

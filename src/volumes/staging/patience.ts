@@ -7,8 +7,8 @@ export class Patience {
   readonly #since = new Map<string, number>();
   readonly #seconds: number;
 
-  constructor(run: Run) {
-    this.#seconds = Math.min(MOST_SECONDS, run.settings.timeoutSeconds / 2);
+  constructor(run: Run, mostSeconds = MOST_SECONDS) {
+    this.#seconds = Math.min(mostSeconds, run.settings.timeoutSeconds / 2);
   }
 
   /** How long it is since this was first asked about. */

@@ -1,0 +1,57 @@
+import type { StorageClass, Volume } from './objects.ts';
+
+/** What a CSI driver does differently, by its source or its provider's documents. None of this has been run. */
+interface Quirks {
+  /** Whether one pod at a time can mount a volume of a class with these parameters, even on one node. */
+  mountsOnce?(parameters: Record<string, string>): boolean;
+  /** The mode that each mount gives a volume's root directory. */
+  rootMode?: string;
+  /** The key of the node affinity whose value it expects in a claim's `selected-node`. */
+  nodeKey?: string;
+  /** Whether all files on a volume of a class with these parameters get one owner. */
+  forcesOwner?(parameters: Record<string, string>): boolean;
+  /** A volume made from a snapshot goes on needing that snapshot, and the volume that it was taken of. */
+  restoresAsClone?: true;
+  snapshots?: string;
+}
+
+const unlessShared = ({ shared }: Record<string, string>): boolean => shared !== 'yes';
+
+const QUIRKS = new Map<string, Quirks>([
+  ['local.csi.openebs.io', { mountsOnce: unlessShared }],
+  ['zfs.csi.openebs.io', { mountsOnce: unlessShared, restoresAsClone: true }],
+  ['cstor.csi.openebs.io', { restoresAsClone: true }],
+  ['topolvm.io', { rootMode: '2777', nodeKey: 'topology.topolvm.io/node' }],
+  ['topolvm.cybozu.com', { rootMode: '2777', nodeKey: 'topology.topolvm.cybozu.com/node' }],
+  ['efs.csi.aws.com', { forcesOwner: ({ provisioningMode }) => provisioningMode === 'efs-ap' }],
+  [
+    'ebs.csi.aws.com',
+    {
+      snapshots:
+        'EBS restores into any zone of the region, and loads each block when it is first read, so a replica is slow until all of its disk has been.',
+    },
+  ],
+  [
+    'pd.csi.storage.gke.io',
+    { snapshots: 'Compute Engine restores into any zone, and allows six snapshots of a disk in an hour.' },
+  ],
+  [
+    'disk.csi.azure.com',
+    {
+      snapshots:
+        'Azure allows seven snapshots of a disk in five minutes. One of a Premium SSD v2 or an Ultra Disk is ready only after a background copy.',
+    },
+  ],
+]);
+
+export const quirksOf = (driver: string | undefined): Quirks => QUIRKS.get(driver ?? '') ?? {};
+
+export const mountsOnce = (volume: Volume | undefined, itsClass: StorageClass | undefined): boolean =>
+  quirksOf(volume?.spec.csi?.driver).mountsOnce?.(itsClass?.parameters ?? {}) ?? false;
+
+/** For a driver that finds the claims of a lost node by their `selected-node`. */
+export function selectedNodeOf(volume: Volume | undefined): string | undefined {
+  const { nodeKey } = quirksOf(volume?.spec.csi?.driver);
+  const terms = volume?.spec.nodeAffinity?.required?.nodeSelectorTerms ?? [];
+  return terms.flatMap(({ matchExpressions = [] }) => matchExpressions).find(({ key }) => key === nodeKey)?.values?.[0];
+}
