@@ -1,38 +1,14 @@
-// The built program migrates real PostgreSQL under pgbench, back and forth.
-// STS_BENCH_SCALE (default 280, or 4.1 GiB) is pgbench's scale, and STS_BENCH_RUNS (default 10) counts the estimates.
+// The final pass of a busy PostgreSQL, beside other ways of copying the same files.
 import path from 'node:path';
 import { shellWord } from '../../src/model/command-line.ts';
-import type { Span } from '../../src/model/span.ts';
-import { Postgres } from '../../test/support/postgres/postgres.ts';
-import { openStage } from '../../test/support/stage.ts';
 import type { World } from '../../test/support/world.ts';
 import { execute } from '../sandbox/tools.ts';
 import { cacheCommand, measureBaselines, type Cache } from './baselines.ts';
-import { median, ratio, type Figure } from './figure.ts';
-import { AGREED, inWorld, succeeded } from './in-world.ts';
-
-const SCALE = Number(process.env.STS_BENCH_SCALE ?? 280);
-const RUNS = Number(process.env.STS_BENCH_RUNS ?? 10);
-const TRANSACTIONS_PER_SECOND = 50;
-const CLAIM = 'data-db-0';
-const DEFAULT_IMAGES = { env: { STS_STORAGE_MOVER_IMAGE: '' } };
-
-interface Turn {
-  downtimeSeconds: number;
-  expectedDowntimeSeconds: Span;
-  finalCopySeconds: number;
-  writtenBytes: number;
-}
+import { ratio, type Figure } from './figure.ts';
+import { AGREED, succeeded } from './in-world.ts';
+import { CLAIM, cleanUp, DEFAULT_IMAGES, migrate, withBusyPostgres, type Turn } from './postgres-rig.ts';
 
 const size = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(0)} MiB`;
-
-async function migrate(world: World, flags: string[] = []): Promise<Turn> {
-  const next = (await world.claim(CLAIM)).spec.storageClassName === 'fast' ? 'standard' : 'fast';
-  const command = [...`migrate db --to-class ${next} ${AGREED}`.split(' '), ...flags];
-  return succeeded(await world.run(command, DEFAULT_IMAGES)).json.replicas[0];
-}
-
-const cleanUp = async (world: World): Promise<unknown> => succeeded(await world.run('cleanup db --yes --confirm db'));
 
 /**
  * The gate runs between the last warm pass and the stop. There it saves the copy as it is, and sets the page cache.
@@ -71,62 +47,9 @@ async function compared(world: World, cache: Cache, where: string[] = []): Promi
   ];
 }
 
-async function estimates(world: World): Promise<Figure[]> {
-  const turns: Turn[] = [];
-  while (turns.length < RUNS) {
-    turns.push(await migrate(world));
-    await cleanUp(world);
-  }
-  const misses = turns.filter(
-    ({ downtimeSeconds: actual, expectedDowntimeSeconds: { low, high } }) => actual < low || actual > high,
-  );
-  const each = turns.map(
-    ({ downtimeSeconds, expectedDowntimeSeconds: { low, high } }) =>
-      `${downtimeSeconds.toFixed(1)} in ${low.toFixed(1)}–${high.toFixed(1)}`,
-  );
-  const widths = turns.map(({ expectedDowntimeSeconds: { low, high } }) => Number((high / low).toFixed(2)));
-  return [
-    {
-      measure: `Outages outside their estimate, of ${RUNS}`,
-      value: misses.length,
-      unit: '',
-      target: RUNS / 10,
-      from: each.join('; '),
-    },
-    {
-      measure: "The widest estimate's upper end ÷ its lower",
-      value: Math.max(...widths),
-      unit: '×',
-      target: 3,
-      from: '',
-    },
-    {
-      measure: 'Downtime',
-      value: median(turns.map(({ downtimeSeconds }) => downtimeSeconds)),
-      unit: 's',
-      from: `the median of ${RUNS}`,
-    },
-  ];
-}
-
-async function story(world: World): Promise<Figure[]> {
-  const { a1, a2 } = await world.nodes({ a1: { zone: 'zone-a' }, a2: { zone: 'zone-a' } });
-  const postgres = await Postgres.start(world, { replicas: 1, size: '16Gi', scale: SCALE, writesPerSecond: 5 });
-  await postgres.startPgbench(TRANSACTIONS_PER_SECOND);
-  const elsewhere = (await world.pod('db-0')).spec.nodeName === a1 ? a2 : a1;
-  const figures = [
+export const run = (): Promise<Figure[]> =>
+  withBusyPostgres(async (world, elsewhere) => [
     ...(await compared(world, 'cache')),
     ...(await compared(world, 'disk')),
     ...(await compared(world, 'cache', ['--to-node', elsewhere])),
-    ...(RUNS > 0 ? await estimates(world) : []),
-  ];
-  await postgres.expectRows('db-0', await postgres.stopWriting());
-  await postgres.shutDown();
-  await postgres.expectPagesIntact('db-0');
-  return figures;
-}
-
-export async function run(): Promise<Figure[]> {
-  const { stage, close } = await openStage();
-  return inWorld(stage, story).finally(close);
-}
+  ]);
