@@ -41,13 +41,13 @@ test.for([
 ] as const)('trusting %s and verifying %s, the final pass is about %d to %d s', ([trust, verify, least, most]) => {
   const { backlog, lastPassAt } = readReport(`mover phase=resting ${summary(trust)} caughtUp=yes end`);
   expect(lastPassAt).toBe(1_700_000_000_000);
-  expect(finalPassTime(backlog, verify)).toMatchObject({ low: 0.3 + least / 2, high: 1.5 + 1.5 * most });
+  expect(finalPassTime(backlog, verify)).toMatchObject({ low: 0.3 + least / 2, high: 1.5 + 1.2 * most });
 });
 
 test('a large file that was busy once costs a read of all of it, and the writes to expect', () => {
   const figures = `bytesBusy=${4000 * MIB} largeBusy=${4000 * MIB} writes=${100 * MIB} scanRate=${1000 * MIB} writeRate=${50 * MIB}`;
   const { backlog } = readReport(`mover phase=resting passedAt=1 trust=ctime ${figures} end`);
-  expect(finalPassTime(backlog, 'changed')).toMatchObject({ high: 1.5 + 1.5 * (4 + 2), floor: 1.5 + 1.5 * 4 });
+  expect(finalPassTime(backlog, 'changed')).toMatchObject({ high: 1.5 + 1.2 * (4 + 2), floor: 1.5 + 1.2 * 4 });
 });
 
 test('a failure that a new mover would meet too is a problem, and any other is not', () => {
