@@ -21,6 +21,7 @@ rules:
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'], verbs: [get, create, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }
+  - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotclasses'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: [get, list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['volumeattachments'], verbs: [get] }

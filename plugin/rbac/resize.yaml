@@ -18,6 +18,7 @@ rules:
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }
+  - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotclasses'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: [get, list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['volumeattachments'], verbs: [get] }

@@ -13,6 +13,7 @@ const FOR_CHECKS = [
   grant('', 'persistentvolumes', 'get'),
   grant('', 'resourcequotas', 'list'),
   grant('', 'services', 'list'),
+  grant('snapshot.storage.k8s.io', 'volumesnapshotclasses', 'list'),
   grant('storage.k8s.io', 'storageclasses', 'get list'),
   grant('storage.k8s.io', 'volumeattributesclasses', 'list'),
 ];

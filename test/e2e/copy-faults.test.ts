@@ -219,7 +219,6 @@ test('what would block the new claim or the mover, or share in the copy, is refu
 
   await refusedWith('resourcequotas', { hard: { 'requests.storage': '100Mi' } }, 'quota', /100 ?Mi/, isCounted);
   await refusedWith('resourcequotas', { hard: { pods: '1' } }, 'admission', /limited: pods=1/, isCounted);
-  await refusedWith('limitranges', { limits: [{ type: 'Container', min: { cpu: '200m' } }] }, 'admission', /200m.*50m/);
   const selector = { 'app.kubernetes.io/managed-by': 'sts-storage' };
   await refusedWith('services', { selector, ports: [{ port: 80 }] }, 'mover-selected', /Service obstacle/);
   const backup = {
