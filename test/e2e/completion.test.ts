@@ -21,7 +21,7 @@ test('commands, flags and choices', async ({ world }) => {
   expect(await values('migrate db --to-c')).toEqual(['--to-class']);
   expect(await values('status db --to-c')).toEqual([]);
   expect(await values('migrate db --to-class fast --to-c')).toEqual([]);
-  expect(await values('migrate db --yes --strategy ')).toEqual(['copy', 'rebuild']);
+  expect(await values('migrate db --yes --strategy ')).toEqual(['copy', 'snapshot', 'rebuild']);
   expect(await values('migrate db --strategy=r')).toEqual(['rebuild']);
   expect(await values('migrate db -o j')).toEqual(['json']);
   expect(await tab(world, 'status --kubeconfig ')).toMatchObject({ values: [], directive: ':0' });
