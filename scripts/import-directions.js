@@ -26,7 +26,7 @@ const MAY_IMPORT = {
   replica: [...running, 'preflight', 'temporary', 'volumes'],
   operation: operating,
   fleet: operating,
-  runners: [...operating, 'fleet'],
+  runners: [...operating, 'fleet', 'view'],
   status: reading,
   view: ['model', 'plan', 'inventory', 'status'],
   ui: ['model', 'plan', 'status', 'view'],

@@ -4,8 +4,8 @@ kind: ClusterRole
 metadata:
   name: sts-storage-cleanup
 rules:
-  - { apiGroups: [''], resources: ['configmaps'], verbs: [get, list] }
-  - { apiGroups: [''], resources: ['events'], verbs: [list] }
+  - { apiGroups: [''], resources: ['configmaps'], verbs: [get, list, create, update] }
+  - { apiGroups: [''], resources: ['events'], verbs: [list, create] }
   - { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: [get, list, delete] }
   - { apiGroups: [''], resources: ['persistentvolumes'], verbs: [get, list, patch] }
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list] }

@@ -5,7 +5,7 @@ metadata:
   name: sts-storage-resize
 rules:
   - { apiGroups: [''], resources: ['configmaps'], verbs: [get, list, create, update] }
-  - { apiGroups: [''], resources: ['events'], verbs: [list] }
+  - { apiGroups: [''], resources: ['events'], verbs: [list, create] }
   - { apiGroups: [''], resources: ['limitranges'], verbs: [list] }
   - { apiGroups: [''], resources: ['namespaces'], verbs: [get, list] }
   - { apiGroups: [''], resources: ['nodes'], verbs: [get, list, patch] }

@@ -1,4 +1,4 @@
-# For status. It changes nothing.
+# For status and history. They change nothing.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,3 +1,4 @@
+import { isReady } from '../../src/model/pods.ts';
 import type { Result } from '../../test/support/program.ts';
 import type { Stage } from '../../test/support/stage.ts';
 import { World } from '../../test/support/world.ts';
@@ -12,4 +13,20 @@ export async function inWorld<T>(stage: Stage, story: (world: World) => Promise<
 export function succeeded(result: Result): Result {
   if (result.code !== 0) throw new Error(result.output);
   return result;
+}
+
+/** From a replica's last moment Ready to its first, as the cluster's own watch shows them. */
+export function watchDowntimes(world: World): number[] {
+  const downtimes: number[] = [];
+  const downSince = new Map<string, number>();
+  world.watcher.pods.onChange((pod, before) => {
+    const name = (pod ?? before)?.metadata.name ?? '';
+    if (!/^db-\d+$/.test(name)) return;
+    if (isReady(before) && !isReady(pod)) downSince.set(name, performance.now());
+    const since = downSince.get(name);
+    if (since === undefined || !isReady(pod)) return;
+    downtimes.push((performance.now() - since) / 1000);
+    downSince.delete(name);
+  });
+  return downtimes;
 }

@@ -3,11 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { attachmentsOf, requestsInSequence } from '../../test/support/outage.ts';
 import { openStage } from '../../test/support/stage.ts';
 import type { World } from '../../test/support/world.ts';
-import { isReady } from '../../src/model/pods.ts';
 import { bytesOf } from '../../src/model/quantity.ts';
 import type { SetOptions } from '../../test/support/ledger-app.ts';
 import { median, ratio, secondsOf, type Figure } from './figure.ts';
-import { AGREED, inWorld, succeeded } from './in-world.ts';
+import { AGREED, inWorld, succeeded, watchDowntimes } from './in-world.ts';
 
 interface Way {
   name: string;
@@ -31,22 +30,6 @@ async function resizing(world: World, replicas: number): Promise<{ seconds: numb
     times.push(await secondsOf(async () => succeeded(await world.run(`resize db --size +64Mi ${AGREED}`))));
   }
   return { seconds: median(times), absences };
-}
-
-/** From a replica's last moment Ready to its first, as the cluster's own watch shows them. */
-function watchDowntimes(world: World): number[] {
-  const downtimes: number[] = [];
-  const downSince = new Map<string, number>();
-  world.watcher.pods.onChange((pod, before) => {
-    const name = (pod ?? before)?.metadata.name ?? '';
-    if (!/^db-\d+$/.test(name)) return;
-    if (isReady(before) && !isReady(pod)) downSince.set(name, performance.now());
-    const since = downSince.get(name);
-    if (since === undefined || !isReady(pod)) return;
-    downtimes.push((performance.now() - since) / 1000);
-    downSince.delete(name);
-  });
-  return downtimes;
 }
 
 /** The sandbox's snapshot is a copy, so the volume's file has holes, which makes that nearly instant. */

@@ -1,28 +1,10 @@
-import { readFile } from 'node:fs/promises';
 import path from 'node:path';
 import { build } from 'esbuild';
 import type { Plugin } from 'esbuild';
 import { inkWithoutTopLevelAwait } from './ink-plugin.ts';
-import { PROGRAM_SUFFIX, programText } from './program-text.ts';
+import { rawText } from './program-text.ts';
 
 export const ROOT = path.resolve(import.meta.dirname, '../..');
-
-/** `import script from './copy.sh?raw'`, or from `./main.ts?bundle`, as under vitest. */
-const rawText: Plugin = {
-  name: 'raw-text',
-  setup(bundler) {
-    bundler.onResolve({ filter: /\?(raw|bundle)$/ }, (request) => {
-      const [file = '', form] = request.path.split('?');
-      return { path: path.resolve(request.resolveDir, file), suffix: `?${form}` };
-    });
-    bundler.onLoad({ filter: /[\\/]src[\\/]/ }, async ({ path: file, suffix }) => {
-      if (!suffix) return null;
-      const text = await (suffix === PROGRAM_SUFFIX ? programText(file) : readFile(file, 'utf8'));
-      // A checkout on Windows may have changed the line ends, and the text runs in a Linux pod.
-      return { contents: text.replaceAll('\r\n', '\n'), loader: 'text' };
-    });
-  },
-};
 
 /** `yargs/helpers` also loads all that yargs needs to print help, which is a tenth of the time that `status` takes. */
 const yargsParserAlone: Plugin = {

@@ -1,6 +1,25 @@
-import { build } from 'esbuild';
+import { readFile } from 'node:fs/promises';
+import path from 'node:path';
+import { build, type Plugin } from 'esbuild';
 
 export const PROGRAM_SUFFIX = '?bundle';
+
+/** `import script from './copy.sh?raw'`, or from `./main.ts?bundle`, as under vitest. */
+export const rawText: Plugin = {
+  name: 'raw-text',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\?(raw|bundle)$/ }, (request) => {
+      const [file = '', form] = request.path.split('?');
+      return { path: path.resolve(request.resolveDir, file), suffix: `?${form}` };
+    });
+    bundler.onLoad({ filter: /[\\/]src[\\/]/ }, async ({ path: file, suffix }) => {
+      if (!suffix) return null;
+      const text = await (suffix === PROGRAM_SUFFIX ? programText(file) : readFile(file, 'utf8'));
+      // A checkout on Windows may have changed the line ends, and the text runs in a Linux pod.
+      return { contents: text.replaceAll('\r\n', '\n'), loader: 'text' };
+    });
+  },
+};
 
 /** A program that the plugin sends along to a pod, as one CommonJS file. */
 export async function programText(entry: string): Promise<string> {
@@ -10,6 +29,8 @@ export async function programText(entry: string): Promise<string> {
     platform: 'node',
     target: 'node22',
     minify: true,
+    legalComments: 'none',
+    plugins: [rawText],
     write: false,
   });
   return outputFiles[0]?.text ?? '';

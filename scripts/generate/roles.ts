@@ -1,28 +1,12 @@
-import { PERMISSIONS, type Ability, type PermissionRule } from '../../src/plan/permissions.ts';
+import { EXTRAS, PERMISSIONS, type Ability, type PermissionRule } from '../../src/plan/permissions.ts';
 
 type Grant = Omit<PermissionRule, 'scope'>;
 
 const grant = (group: string, resource: string, verbs: string): Grant => ({ group, resource, verbs: verbs.split(' ') });
 
-/** Without these a command still runs, and checks less beforehand. */
-const FOR_CHECKS = [
-  grant('', 'configmaps', 'list'),
-  grant('', 'limitranges', 'list'),
-  grant('', 'namespaces', 'get list'),
-  grant('', 'nodes', 'get list'),
-  grant('', 'persistentvolumes', 'get'),
-  grant('', 'resourcequotas', 'list'),
-  grant('', 'services', 'list'),
-  grant('snapshot.storage.k8s.io', 'volumesnapshotclasses', 'list'),
-  grant('storage.k8s.io', 'storageclasses', 'get list'),
-  grant('storage.k8s.io', 'volumeattributesclasses', 'list'),
-];
-
-/** To shield nodes from autoscalers, and to start a pod that OrderedReady holds back. */
-const FOR_RESTARTS = [grant('', 'nodes', 'patch'), grant('', 'pods', 'create')];
-
 const needs = (...abilities: Ability[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
-const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...FOR_CHECKS, ...FOR_RESTARTS];
+const BESIDE_RESTARTS = [...EXTRAS.checks, ...EXTRAS.restarts, ...EXTRAS.trail];
+const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...BESIDE_RESTARTS];
 
 const OPERATOR_GROUPS = [
   'monitoring.coreos.com',
@@ -37,7 +21,7 @@ const OPERATOR_GROUPS = [
 
 export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   status: {
-    purpose: 'status. It changes nothing.',
+    purpose: 'status and history. They change nothing.',
     grants: [
       grant('apps', 'statefulsets', 'get list watch'),
       ...['pods', 'persistentvolumeclaims', 'configmaps'].map((resource) => grant('', resource, 'get list watch')),
@@ -58,13 +42,7 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   resize: {
     purpose:
       'resize in place, with restarts if need be. --allow-copy, --allow-shrink and a rebuild need the migrate role.',
-    // A prepared copy's movers must go before their disk can grow detached.
-    grants: [
-      ...needs('operate', 'template', 'restart', 'place'),
-      ...FOR_CHECKS,
-      ...FOR_RESTARTS,
-      grant('', 'pods', 'delete'),
-    ],
+    grants: [...needs('operate', 'template', 'restart', 'place'), ...BESIDE_RESTARTS, ...EXTRAS.growth],
   },
   migrate: {
     purpose: 'migrate, and resize by a copy or a rebuild. It also covers resume and rollback of any operation.',
@@ -72,7 +50,7 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   },
   relocate: {
     purpose: 'relocate and evacuate, with their resume and rollback. --allow-copy needs the migrate role.',
-    grants: [...needs('operate', 'restart', 'place', 'steer', 'pin'), ...FOR_CHECKS, ...FOR_RESTARTS],
+    grants: [...needs('operate', 'restart', 'place', 'steer', 'pin'), ...BESIDE_RESTARTS],
   },
   snapshot: {
     purpose: '--snapshot-first, beside the role of its command, and --strategy snapshot, beside the migrate role.',
@@ -80,7 +58,12 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   },
   cleanup: {
     purpose: 'cleanup. It can have disks and snapshots deleted.',
-    grants: [...needs('cleanup', 'cleanup-snapshots'), grant('', 'configmaps', 'list'), grant('', 'events', 'list')],
+    grants: [...needs('cleanup', 'cleanup-snapshots'), ...EXTRAS.trail, grant('', 'configmaps', 'list')],
+  },
+  detach: {
+    purpose:
+      '--detach, beside the role of its command. It can start a pod as any service account: grant it to administrators only.',
+    grants: needs('detach', 'host-runner', 'make-namespace'),
   },
   owners: {
     purpose: 'Reading what operators and GitOps tools want, --pause-owner and --pause-deployment.',

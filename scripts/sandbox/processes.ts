@@ -18,9 +18,11 @@ const identityOf = (folder: string): string | undefined =>
 
 const processes = (): number[] => fs.readdirSync('/proc').map(Number).filter(Number.isInteger);
 
-/** Those whose root folder is one of this sandbox's containers. */
-export function containerProcesses(dir: string): number[] {
-  const roots = new Set(fs.globSync('pods/*/*/root', { cwd: dir }).map((root) => identityOf(path.join(dir, root))));
+/** Those whose root folder is one of this sandbox's containers, or one of a pod's. */
+export function containerProcesses(dir: string, podUid = '*'): number[] {
+  const roots = new Set(
+    fs.globSync(`pods/${podUid}/*/root`, { cwd: dir }).map((root) => identityOf(path.join(dir, root))),
+  );
   roots.delete(undefined);
   return processes().filter((pid) => roots.has(identityOf(`/proc/${pid}/root`)));
 }

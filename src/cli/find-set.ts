@@ -5,6 +5,7 @@ import { ordinalAfter, templateNamesOf } from '../model/replicas.ts';
 import { namesOf } from '../model/snapshot.ts';
 import { suggest } from '../model/suggest.ts';
 import { listOf } from '../model/wording.ts';
+import type { Report } from '../status/report.ts';
 
 /** A hint is a bonus: what we may not read gives none. */
 const unlessForbidden = <T>(reading: Promise<T[]>): Promise<T[]> =>
@@ -37,4 +38,8 @@ export async function notFound(cluster: Cluster, name: string, fix?: string): Pr
     id: 'not-found',
     fix: fix ?? (await hintFor(cluster, name)),
   });
+}
+
+export async function requireReported(cluster: Cluster, { name, statefulSets }: Report): Promise<void> {
+  if (name !== undefined && statefulSets.length === 0) throw await notFound(cluster, name);
 }

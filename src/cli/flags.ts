@@ -5,13 +5,29 @@ export const FLEET_FLAGS: Flags = {
   'all-namespaces': { alias: 'A', describe: 'Pick StatefulSets in every namespace, in place of NAME' },
 };
 
+export const DOCUMENT_FLAGS: Flags = {
+  output: { alias: 'o', value: 'FORMAT', choices: ['json', 'yaml'], describe: 'Print one document on stdout' },
+};
+
 export const CONSENT_FLAGS: Flags = {
   'dry-run': { describe: 'Run the checks and show the plan; store nothing in the cluster' },
   yes: { alias: 'y', describe: 'Agree to the plan without being asked' },
   confirm: { value: 'NAME', describe: "Stands for typing the StatefulSet's name, where that is asked for" },
   accept: { value: 'CHECK', repeatable: true, describe: 'Override one named check' },
   timeout: { value: 'DURATION', describe: 'Longest wait without progress (default 10m)' },
-  output: { alias: 'o', value: 'FORMAT', choices: ['json', 'yaml'], describe: 'Print one document on stdout' },
+  output: {
+    alias: 'o',
+    value: 'FORMAT',
+    choices: ['json', 'yaml', 'manifests'],
+    describe: 'Print one document on stdout; manifests is for --detach --dry-run',
+  },
+  detach: { describe: 'Hand the run to a Job in the cluster, and return once it has begun' },
+  'runner-image': { value: 'IMAGE', describe: 'With --detach: an image with Node 22 or later' },
+  'runner-namespace': {
+    value: 'NAME',
+    complete: 'namespace',
+    describe: 'With --detach: an existing namespace for the Job (default: a new one, for this run alone)',
+  },
 };
 
 export const REPLICA_FLAGS: Flags = {
@@ -83,6 +99,7 @@ export const PACE_FLAGS: Flags = {
     describe: 'How long a replica must stay Ready (default minReadySeconds, at least 10s; 30s for a rebuild)',
   },
   prepare: { describe: 'Copy ahead and exit with every replica serving; resume cuts over' },
+  'start-at': { value: 'TIME', describe: 'With --detach: only copy ahead until this time, then cut over' },
   deadline: { value: 'TIME', describe: 'Stop no replica after this time: 22:30, an RFC 3339 time, or 30m from now' },
   'max-downtime': {
     value: 'DURATION',

@@ -4,7 +4,7 @@ import { parseSelector } from '../model/selectors.ts';
 import { suggest } from '../model/suggest.ts';
 import { CHECK_CATALOG } from '../plan/checks/all.ts';
 import type { Input } from './command.ts';
-import { invalid, rateIn, secondsIn, timeIn, wholeNumberIn } from './values.ts';
+import { invalid, rateIn, secondsIn, startIn, timeIn, wholeNumberIn } from './values.ts';
 
 const NAME = '[a-z0-9][-a-z0-9.]*';
 
@@ -26,12 +26,13 @@ function orderIn(text: string): number[] {
   return order;
 }
 
-function matching(flag: string, text: string, pattern: string, what: string): string {
+export function matching(flag: string, text: string, pattern: string, what: string): string {
   if (new RegExp(`^${pattern}$`).test(text)) return text;
   throw invalid(flag, text, what, '');
 }
 
-const imageIn = (flag: string, text: string): string => matching(flag, text, '\\w[-\\w./:@]*', "an image's name");
+export const imageIn = (flag: string, text: string): string =>
+  matching(flag, text, '\\w[-\\w./:@]*', "an image's name");
 
 function timeoutIn(text: string): number {
   if (secondsIn('timeout', text) > 0) return secondsIn('timeout', text);
@@ -42,9 +43,9 @@ function timeoutIn(text: string): number {
 export function readSettings(input: Input): Partial<Settings> {
   if (input.has('order') && input.has('leader-selector'))
     throw conflict("--order and --leader-selector can't be combined.");
-  if (input.has('prepare') && (input.has('deadline') || input.has('max-downtime'))) {
+  if (input.has('prepare') && ['start-at', 'deadline', 'max-downtime'].some(input.has)) {
     throw conflict(
-      '--prepare stops no replica, so it takes no --deadline or --max-downtime.',
+      '--prepare stops no replica, so it takes no --start-at, --deadline or --max-downtime.',
       'Give them to resume, at the cutover.',
     );
   }
@@ -52,6 +53,10 @@ export function readSettings(input: Input): Partial<Settings> {
     text === undefined ? undefined : convert(text);
   const isOn = (flag: string): true | undefined => input.has(flag) || undefined;
   const image = input.text('mover-image') ?? (process.env.STS_STORAGE_MOVER_IMAGE || undefined);
+  const startAt = read('start-at', (text) => startIn(text, Date.now()));
+  const deadline = read('deadline', (text) => timeIn('deadline', text, startAt ?? Date.now()));
+  if (startAt !== undefined && deadline !== undefined && deadline <= startAt)
+    throw conflict('--deadline must come after --start-at.');
 
   const settings: Partial<Settings> = {
     allowCopy: isOn('allow-copy'),
@@ -76,7 +81,8 @@ export function readSettings(input: Input): Partial<Settings> {
       matching('pause-deployment', text, `${NAME}/${NAME}`, 'NAMESPACE/NAME'),
     ),
     prepare: isOn('prepare'),
-    deadline: read('deadline', (text) => timeIn('deadline', text, Date.now())),
+    startAt,
+    deadline,
     maxDowntimeSeconds: read('max-downtime', (text) => secondsIn('max-downtime', text)),
     gate: input.text('gate'),
     switchover: input.text('switchover'),

@@ -2,22 +2,25 @@ import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
-import { listOf } from '../model/wording.ts';
 import { submissionOf, type Proposal } from '../operation/submission.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
 import type { Ability } from '../plan/permissions.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { requireRunnableCommands } from '../preflight/user-commands.ts';
 import { proposal, type Session } from '../run/session.ts';
+import { amidMany } from '../runners/failure.ts';
+import type { Blueprint } from '../runners/job/manifests.ts';
 import { runHere } from '../runners/local.ts';
 import { openOutput } from '../ui/open.ts';
 import type { Follower, Format } from '../ui/output.ts';
+import { write } from '../ui/terminal.ts';
 import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { requireConsent } from './consent.ts';
+import { asDetached, longRunFindings, manifestsText, readRunnerWish } from './detach.ts';
 import { readMoverTemplate } from './read-mover-template.ts';
 import { readSettings } from './read-settings.ts';
-import { amidMany, failed, overall } from './result.ts';
+import { failed, overall, repeated } from './result.ts';
 import { trapInterruptions } from './signals.ts';
 import { isFleet, requireTarget } from './targets.ts';
 
@@ -46,14 +49,14 @@ function isAllThatIsLeft(current: SetResult | undefined, { jobs, evacuation }: P
   return isResumable && !evacuation && current === jobs.findLast(({ order }) => order)?.result;
 }
 
-const stillCordoned = ({ evacuation }: Proposal): string | undefined =>
-  evacuation?.nodes.length ? `Still cordoned, on purpose: ${listOf(evacuation.nodes)}.` : undefined;
-
 /** The course of every changing command: plan, show, ask, carry out, sum up. Resolves to the exit code. */
 export async function runCommand(input: Input, proposer: Proposer): Promise<number> {
   const { command } = proposer;
   requireTarget(command, input);
+  const wish = readRunnerWish(input);
   const given = readSettings(input);
+  // Whoever applies the manifests needs the rights, and not who prints them.
+  if (wish?.madeBy === 'reviewer') given.accept?.push('permission');
   const templateFile = input.text('mover-template');
   if (templateFile !== undefined) given.moverTemplate = await readMoverTemplate(templateFile);
   requireRunnableCommands(given);
@@ -73,21 +76,23 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   let follower: Follower | undefined;
   let underWay: Proposal | undefined;
   let current: SetResult | undefined;
+  let explain: ((problem: Problem) => Problem) | undefined;
+  const again = repeated(cluster, command, input);
 
   function fail(error: unknown): number {
-    const again = { address: cluster, command, input };
     const isAmidMany = scope === 'many' && underWay && !isAllThatIsLeft(current, underWay, error);
-    const problem = underWay && isAmidMany ? amidMany(error, again, stillCordoned(underWay)) : error;
+    const problem = underWay && isAmidMany ? amidMany(error, again, underWay.evacuation) : error;
     const ending = failed({ ...result, seconds: (performance.now() - began) / 1000 }, problem);
     if (current?.outcome === 'planned') current.outcome = ending.result.outcome;
     output.finish(ending.result);
     return ending.code;
   }
 
-  const signal = trapInterruptions(() => {
+  const interruption = trapInterruptions(() => {
     const left = new Problem('interrupted', 'Stopped at once by a second Ctrl-C.');
-    process.exit(fail(session.explain?.(left) ?? left));
+    process.exit(fail(explain?.(left) ?? left));
   });
+  const { signal } = interruption;
   signal.addEventListener('abort', () => {
     const { namespace = '', name = '' } = current ?? {};
     follower?.emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
@@ -99,6 +104,8 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     say: (message) => output.say(message),
     emit: (event) => follower?.emit(event),
     ask: (question) => output.confirm(question, signal),
+    interrupt: (reason) => interruption.abort(reason),
+    explainWith: (latest) => void (explain = latest),
   };
 
   function takeUp(set: SetRef): SetResult {
@@ -110,11 +117,28 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     [began, underWay] = [performance.now(), agreed];
     follower = await output.follow(result);
     try {
-      result.findings = (await runHere(session, submissionOf(agreed, given), takeUp)) ?? result.findings;
+      result.findings = (await runHere(session, submissionOf(command, agreed, given), takeUp)) ?? result.findings;
     } finally {
       await follower.stop();
     }
     result.outcome = overall({ ...result, findings: [] }) === 'waiting' ? 'waiting' : 'done';
+  }
+
+  /** Undefined where there is none to make: an evacuation that only cordons is done at once. */
+  async function planRunnerFor(proposed: Proposal): Promise<Blueprint | undefined> {
+    if (!wish) return void result.findings.push(...longRunFindings(result, given));
+    const submission = submissionOf(command, proposed, given);
+    if (submission.orders.length === 0) return undefined;
+    const { planRunner } = await import('../runners/job/plan-runner.ts');
+    const { blueprint, findings } = await planRunner(cluster, submission, result, { ...wish, again });
+    result.findings.push(...findings);
+    result.outcome = overall(result);
+    return blueprint;
+  }
+
+  async function detach(blueprint: Blueprint): Promise<void> {
+    await (await import('../runners/job/launch.ts')).launch(session, blueprint);
+    Object.assign(result, asDetached(result, blueprint.assignment, cluster));
   }
 
   try {
@@ -122,15 +146,19 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     signal.throwIfAborted();
     Object.assign(result, { findings: proposed.findings, sets: proposed.jobs.map((job) => job.result) });
     result.outcome = overall(result) === 'unchanged' && proposed.evacuation?.isDue ? 'planned' : overall(result);
+    const blueprint = result.outcome === 'planned' ? await planRunnerFor(proposed) : undefined;
     if (result.outcome === 'planned') {
       output.plan(result, cluster.connectionFlags);
       if (!input.has('dry-run')) {
         await requireConsent(input, output, proposed.jobs, signal);
-        await submit(proposed);
+        await (blueprint ? detach(blueprint) : submit(proposed));
+      } else if (blueprint && wish?.madeBy === 'reviewer') {
+        const { standaloneManifests } = await import('../runners/job/manifests.ts');
+        write(process.stdout, manifestsText(blueprint.assignment, standaloneManifests(blueprint)));
       }
     } else if (result.outcome === 'unchanged' && !input.has('dry-run')) {
       // An evacuation with nothing to move still has its report.
-      result.findings.push(...((await runHere(session, submissionOf(proposed, given), takeUp)) ?? []));
+      result.findings.push(...((await runHere(session, submissionOf(command, proposed, given), takeUp)) ?? []));
     }
     output.finish({ ...result, seconds: (performance.now() - began) / 1000 });
     return result.outcome === 'refused' ? EXIT.refused : EXIT.done;

@@ -9,12 +9,10 @@ import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
 import { describe } from '../status/describe.ts';
-import type { Report } from '../status/report.ts';
 import { savedManifest } from '../status/saved-manifest.ts';
 import { printReport, type StatusFormat } from '../ui/status/print.ts';
-import type { Watcher } from '../ui/status/watch.ts';
 import type { Input } from './command.ts';
-import { notFound } from './find-set.ts';
+import { requireReported } from './find-set.ts';
 
 function usageFault(input: Input): string | undefined {
   const given = (flag: string): boolean => input.has(flag) || input.text(flag) !== undefined;
@@ -22,6 +20,7 @@ function usageFault(input: Input): string | undefined {
   if (named && given('selector')) return 'Give NAME or -l, not both.';
   if (named && given('all-namespaces')) return 'Give NAME or -A, not both. To name a namespace, use -n.';
   if (given('watch') && given('filename')) return "--watch needs a cluster, so it can't go with -f.";
+  if (given('last-run') && !(named && given('watch'))) return "--last-run needs a StatefulSet's name, and --watch.";
   if (!given('saved-manifest')) return undefined;
   if (given('watch') || input.text('output') === 'wide') return "--saved-manifest can't go with --watch or -o wide.";
   return named ? undefined : "--saved-manifest needs the StatefulSet's name.";
@@ -47,51 +46,16 @@ async function fromFile(input: Input, path: string, scope: Scope, format: Status
   return EXIT.done;
 }
 
-async function mustExist(cluster: Cluster, { name, statefulSets }: Report): Promise<void> {
-  if (name !== undefined && statefulSets.length === 0) throw await notFound(cluster, name);
-}
-
-async function watch(cluster: Cluster, scope: Scope, format: StatusFormat): Promise<number> {
-  const [{ followReports, endingOf }, { openWatcher }] = await Promise.all([
-    import('../status/follow.ts'),
-    import('../ui/status/watch.ts'),
-  ]);
-  const stop = new AbortController();
-  const quit = (): void => {
-    stop.abort();
-    cluster.close();
-  };
-  process.on('SIGINT', quit).on('SIGTERM', quit).on('SIGHUP', quit);
-  process.stdout.on('error', quit);
-  let watcher: Watcher | undefined;
-  let before: Report | undefined;
-  try {
-    for await (const report of followReports(cluster, scope, stop.signal)) {
-      if (!watcher) await mustExist(cluster, report);
-      watcher ??= await openWatcher(report, format);
-      await watcher.show(report);
-      const ending = scope.name === undefined ? undefined : endingOf(before?.statefulSets[0], report.statefulSets[0]);
-      if (ending) return EXIT[ending];
-      before = report;
-    }
-  } catch (error) {
-    if (!stop.signal.aborted) throw error;
-  } finally {
-    await watcher?.close();
-  }
-  return EXIT.interrupted;
-}
-
 async function fromCluster(cluster: Cluster, input: Input, scope: Scope, format: StatusFormat): Promise<number> {
   const { namespace } = cluster;
-  if (input.has('watch')) return watch(cluster, scope, format);
+  if (input.has('watch')) return (await import('./status-watch.ts')).watch(cluster, input, scope, format);
   if (input.has('saved-manifest') && scope.name !== undefined) {
     const configMap = await cluster.get(CONFIGMAPS, { namespace, name: journalName(scope.name) });
     const [entry] = await readJournals(configMap ? [configMap] : []);
     return printManifest(entry, setKey(namespace, scope.name), format);
   }
   const report = describe(await surveyCluster(cluster, scope, usageSource(cluster)));
-  await mustExist(cluster, report);
+  await requireReported(cluster, report);
   await printReport(report, format);
   return EXIT.done;
 }

@@ -79,6 +79,12 @@ export function timeIn(flag: string, text: string, now: number): number {
   throw invalid(flag, text, 'a time', 'Write it like 22:30, 2027-03-02T22:30:00Z, or 30m for that long from now.');
 }
 
+/** A time of day is the next one, unless it came within the last hour. */
+export function startIn(text: string, now: number): number {
+  const isTimeOfDay = /^\d+:\d+$/.test(text);
+  return timeIn('start-at', text, isTimeOfDay ? now + HALF_A_DAY_MS - 3600_000 : now);
+}
+
 export function tolerationIn(text: string): Toleration {
   const pattern = /^([a-zA-Z0-9][-\w./]*)(?:=([-\w.]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?$/;
   const [, key, value, effect] = pattern.exec(text) ?? [];

@@ -20,6 +20,7 @@ const define =
 const namespaced = define('namespace');
 const global = define('cluster');
 const STORAGE = 'storage.k8s.io/v1';
+const RBAC = 'rbac.authorization.k8s.io/v1';
 const SNAPSHOT = 'snapshot.storage.k8s.io/v1';
 
 export const STATEFULSETS = namespaced<objects.StatefulSet>('apps/v1', 'StatefulSet', 'statefulsets');
@@ -40,7 +41,13 @@ export const NETWORK_POLICIES = namespaced<objects.NetworkPolicy>(
   'networkpolicies',
 );
 export const SNAPSHOTS = namespaced<objects.VolumeSnapshot>(SNAPSHOT, 'VolumeSnapshot', 'volumesnapshots');
+export const JOBS = namespaced<objects.BatchJob>('batch/v1', 'Job', 'jobs');
+export const ACCOUNTS = namespaced<objects.KubeObject>('v1', 'ServiceAccount', 'serviceaccounts');
+export const ROLES = namespaced<objects.Role>(RBAC, 'Role', 'roles');
+export const ROLE_BINDINGS = namespaced<objects.RoleBinding>(RBAC, 'RoleBinding', 'rolebindings');
 
+export const CLUSTER_ROLES = global<objects.Role>(RBAC, 'ClusterRole', 'clusterroles');
+export const CLUSTER_BINDINGS = global<objects.RoleBinding>(RBAC, 'ClusterRoleBinding', 'clusterrolebindings');
 export const VOLUMES = global<objects.Volume>('v1', 'PersistentVolume', 'persistentvolumes');
 export const NODES = global<objects.Node>('v1', 'Node', 'nodes');
 export const NAMESPACES = global<objects.Namespace>('v1', 'Namespace', 'namespaces');

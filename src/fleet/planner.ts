@@ -108,7 +108,11 @@ export class FleetPlanner {
     if (!neighbour) return snapshot;
     return {
       ...snapshot,
-      quotas: quotasAfter(neighbour.plan, neighbour.snapshot, this.#settings.prepare ? 'prepared' : 'done'),
+      quotas: quotasAfter(
+        neighbour.plan,
+        neighbour.snapshot,
+        (this.#settings.prepare ?? this.#settings.startAt) ? 'prepared' : 'done',
+      ),
     };
   }
 
@@ -146,7 +150,13 @@ export class FleetPlanner {
       outcome: isEmpty(plan) && aim === undefined && !isInFlux ? 'unchanged' : 'planned',
     });
     if (result.outcome !== 'planned') return { result };
-    const order = { to: 'begin', basis: seen.basis, operation, manifest: withoutStatus(snapshot.set) } as const;
+    const order = {
+      to: 'begin',
+      basis: seen.basis,
+      operationId: operation.id,
+      operation,
+      manifest: withoutStatus(snapshot.set),
+    } as const;
     return { result, destructive: plan.replicas.some(rebuilds), order };
   }
 }

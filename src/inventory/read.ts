@@ -1,7 +1,7 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { CLAIMS, EVENTS, NODES, PODS, SNAPSHOTS, STATEFULSETS, VOLUMES } from '../cluster/kinds.ts';
 import { timeOf } from '../model/expansion.ts';
-import { MANAGED_BY_SELECTOR } from '../model/marks.ts';
+import { FIELD_MANAGER, MANAGED_BY_SELECTOR } from '../model/marks.ts';
 import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { podsOf } from '../model/rollout.ts';
@@ -65,7 +65,8 @@ export async function unlessForbidden<T>(work: Promise<T>): Promise<T | undefine
 export async function lastWarningOn(cluster: Cluster, { metadata }: KubeObject): Promise<string | undefined> {
   const query = { namespace: metadata.namespace, fieldSelector: `involvedObject.uid=${metadata.uid},type=Warning` };
   const events = await unlessForbidden(cluster.list(EVENTS, query));
-  return events?.sort((a, b) => timeOf(b) - timeOf(a))[0]?.message;
+  const foreign = events?.filter(({ source }) => source?.component !== FIELD_MANAGER);
+  return foreign?.sort((a, b) => timeOf(b) - timeOf(a))[0]?.message;
 }
 
 /** Our snapshots in a namespace, or in all. Undefined where we may not read them. */

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
 import os from 'node:os';
-import type { Labels, Lease } from '../model/objects.ts';
+import type { Lease, Metadata } from '../model/objects.ts';
 
 const PROCESS = 'sts-storage/process';
 
@@ -24,12 +24,21 @@ function processTable(): string | undefined {
   }
 }
 
-export function newHolder(): { identity: string; annotations: Labels } {
+export interface Holder {
+  identity: string;
+  /** For its lease. */
+  metadata: Pick<Metadata, 'annotations' | 'ownerReferences'>;
+}
+
+export function newHolder(who = whoAmI()): Holder {
   return {
-    identity: `${whoAmI()} (pid ${process.pid}, run ${randomBytes(3).toString('hex')})`,
-    annotations: { [PROCESS]: `${processTable() ?? 'unknown'}/${process.pid}` },
+    identity: `${who} (pid ${process.pid}, run ${randomBytes(3).toString('hex')})`,
+    metadata: { annotations: { [PROCESS]: `${processTable() ?? 'unknown'}/${process.pid}` } },
   };
 }
+
+export const isHeldAs = (lease: Lease | undefined, who: string): boolean =>
+  lease?.spec.holderIdentity?.startsWith(`${who} (pid `) ?? false;
 
 /** Spares the wait for a lease to run out when its holder ran on this machine and is gone. */
 export function hasDiedHere(lease: Lease): boolean {

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { LEASES } from '../cluster/kinds.ts';
 import { pluginCommand } from '../model/command-line.ts';
+import { STOP } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
-import { hasDiedHere, newHolder } from './holder.ts';
+import { hasDiedHere, type Holder } from './holder.ts';
 import { LEASE_SECONDS, secondsSinceRenewal } from './lease.ts';
 import { journalMetadata } from './names.ts';
 
@@ -32,6 +33,8 @@ export interface Lock {
   readonly tookOver: boolean;
   /** Aborts when the lock is found lost. */
   readonly lost: AbortSignal;
+  /** Aborts when someone has asked its holder to stop. */
+  readonly stopped: AbortSignal;
   /** Throws unless the lock is surely still ours. */
   guard(): Promise<void>;
   /** The same, but asks the cluster however recently it was renewed. */
@@ -40,10 +43,11 @@ export interface Lock {
 }
 
 function heldBy(cluster: Cluster, { namespace, name }: SetRef, lease: Lease): Problem {
-  const watch = pluginCommand({ namespace, connectionFlags: cluster.connectionFlags }, 'status', name, '--watch');
+  const address = { namespace, connectionFlags: cluster.connectionFlags };
+  const [watch, stop] = [pluginCommand(address, 'status', name, '--watch'), pluginCommand(address, 'stop', name)];
   return new Problem('busy', `${lease.spec.holderIdentity} is running an operation on ${namespace}/${name}.`, {
     id: 'locked',
-    fix: `Wait for it to end. To follow it:\n${watch}`,
+    fix: `Wait for it to end. To follow it:\n${watch}\nOr to end it safely:\n${stop}`,
   });
 }
 
@@ -72,9 +76,14 @@ export async function awaitUnlocked(
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
 /** Takes the lock, if it is free or still exactly the `abandoned` lease that `awaitUnlocked` returned. */
-export async function acquireLock(cluster: Cluster, set: SetRef, abandoned: Lease | undefined): Promise<Lock> {
-  const { identity, annotations } = newHolder();
-  const metadata = { ...journalMetadata(set.namespace, set.name), annotations };
+export async function acquireLock(
+  cluster: Cluster,
+  set: SetRef,
+  abandoned: Lease | undefined,
+  holder: Holder,
+): Promise<Lock> {
+  const { identity } = holder;
+  const metadata = { ...journalMetadata(set.namespace, set.name), ...holder.metadata };
   for (;;) {
     const found = await cluster.get(LEASES, metadata);
     const isOurs = found?.spec.holderIdentity === identity;
@@ -108,7 +117,7 @@ function stopwatch(): () => number {
 }
 
 function keepRenewed(cluster: Cluster, set: SetRef, acquired: Lease, sentAt: () => number, tookOver: boolean): Lock {
-  const loss = new AbortController();
+  const [loss, stop] = [new AbortController(), new AbortController()];
   let lease = acquired;
   let sinceRenewal = sentAt;
   let renewing: Promise<void> | undefined;
@@ -128,6 +137,8 @@ function keepRenewed(cluster: Cluster, set: SetRef, acquired: Lease, sentAt: () 
       try {
         lease = await cluster.patch(LEASES, lease.metadata, patch);
         sinceRenewal = began;
+        const asker = lease.metadata.annotations?.[STOP];
+        if (asker !== undefined) stop.abort(new Problem('interrupted', `Stopped by ${asker}.`));
         return;
       } catch (error) {
         if (!isApiError(error, 404, 409)) throw error;
@@ -143,6 +154,7 @@ function keepRenewed(cluster: Cluster, set: SetRef, acquired: Lease, sentAt: () 
   return {
     tookOver,
     lost: loss.signal,
+    stopped: stop.signal,
     verify,
     async guard() {
       loss.signal.throwIfAborted();

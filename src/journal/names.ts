@@ -17,3 +17,10 @@ export const journalMetadata = (namespace: string, set: string): Metadata => ({
   name: journalName(set),
   labels: { ...MANAGED_BY, [SET_LABEL]: set, [ROLE_LABEL]: 'journal' },
 });
+
+/** Of the ConfigMaps beside the journal. No journal's name begins like theirs. */
+export const companionMetadata = (set: { namespace: string; name: string }, role: 'trail' | 'progress'): Metadata => ({
+  namespace: set.namespace,
+  name: `sts-storage.${role}.${set.name}`,
+  labels: { ...MANAGED_BY, [SET_LABEL]: set.name, [ROLE_LABEL]: role },
+});

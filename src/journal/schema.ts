@@ -178,7 +178,8 @@ const operation = object({
   goal: typed<Goal>(
     object({ command, strategy: z.enum(['copy', 'snapshot', 'rebuild']), ordinals: optional(array(ordinal)) }),
   ),
-  settings: typed<Omit<Settings, 'prepare' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover'>>(settings),
+  settings:
+    typed<Omit<Settings, 'prepare' | 'startAt' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover'>>(settings),
   /** Commands are never run from the journal: `resume` must be given these again. */
   needs: array(z.enum(['gate', 'switchover'])),
   plan: typed<Plan>(plan),

@@ -15,7 +15,7 @@ const DEFAULTS: Settings = {
 
 /** Leaves out what a journal must never decide: commands to run, a Deployment to scale, this process's limits. */
 export function journaled(settings: Settings): JournaledSettings {
-  const { prepare, deadline, maxDowntimeSeconds, gate, switchover, pauseDeployment, ...rest } = settings;
+  const { prepare, startAt, deadline, maxDowntimeSeconds, gate, switchover, pauseDeployment, ...rest } = settings;
   return rest;
 }
 

@@ -7,6 +7,7 @@ import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY, SPOILT_PACKED_KEY
 import { bytesIn, packer, type Packed } from './packing.ts';
 import { parseJournal } from './parse.ts';
 import { JOURNAL_VERSION, type Journal } from './record.ts';
+import { sealOn } from './seal.ts';
 
 export const HISTORY_LENGTH = 5;
 /** Every save sends all of it, several times in each outage. Old history goes first. */
@@ -69,10 +70,20 @@ export function asSpoilt({ data, binaryData, ...configMap }: ConfigMap): ConfigM
 }
 
 /** Returns the function that stores `journal` as it is then. Calls queue up, and never overwrite a later epoch. */
-export function journalWriter(cluster: Cluster, { journal, configMap }: StoredJournal): () => Promise<void> {
+export function journalWriter(
+  cluster: Cluster,
+  { journal, configMap }: StoredJournal,
+  sealKey?: string,
+): () => Promise<void> {
   const metadata = journalMetadata(journal.namespace, journal.name);
   const pack = packer();
   let stored = configMap;
+
+  function sealed(next: ConfigMap): ConfigMap {
+    if (!sealKey) return next;
+    const annotations = { ...next.metadata.annotations, ...sealOn(next, sealKey) };
+    return { ...next, metadata: { ...next.metadata, annotations } };
+  }
 
   async function write(): Promise<void> {
     const packed = trimAndPack(journal, pack);
@@ -83,9 +94,8 @@ export function journalWriter(cluster: Cluster, { journal, configMap }: StoredJo
       : packed;
     while (!holds(stored, content)) {
       try {
-        stored = stored
-          ? await cluster.replace(CONFIGMAPS, { metadata: stored.metadata, ...content })
-          : await cluster.create(CONFIGMAPS, { metadata, ...content });
+        const next = sealed({ metadata: stored?.metadata ?? metadata, ...content });
+        stored = await (stored ? cluster.replace(CONFIGMAPS, next) : cluster.create(CONFIGMAPS, next));
       } catch (error) {
         if (!isApiError(error, 409) && !(stored && isApiError(error, 404))) throw error;
         const found = await cluster.get(CONFIGMAPS, metadata);

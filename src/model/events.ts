@@ -44,6 +44,8 @@ export interface Wait {
 }
 
 export type RunEventBody =
+  /** The StatefulSet's lock has been taken, so the work on it begins. */
+  | { type: 'locked' }
   | { type: 'step'; replica: string; step: ReplicaStep; detail?: string }
   | { type: 'placed'; replica: string; node: string; zone?: string }
   | { type: 'progress'; replica: string; progress: CopyProgress }

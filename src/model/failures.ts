@@ -4,7 +4,7 @@ export const FAILURES = {
   'not-found': 'There is no such StatefulSet.',
   'not-confirmed': "The plan wasn't agreed to, or the name wasn't typed.",
   refused: 'A check refused the plan. `findings` says which.',
-  interrupted: 'A signal or a closed pipe stopped the run.',
+  interrupted: 'A signal, a closed pipe or `stop` stopped the run.',
   failed: 'A failure that has no id of its own yet.',
   unexpected: 'A fault in the plugin.',
 
@@ -25,6 +25,11 @@ export const FAILURES = {
   'plan-outdated': 'Someone else worked on the StatefulSet after the plan was made.',
   'journal-corrupt': "The journal can't be read, or names another's objects.",
   'journal-newer': 'A later release wrote the journal.',
+
+  'runner-not-started': "The runner's Job could not be made, or its pod didn't start. Nothing has changed.",
+  'runner-gave-up': 'The runner kept dying, so it brought the replica back and ended.',
+  'runner-gone': 'Nothing has been heard from the runner, and no other has taken its place.',
+  'no-run': 'No detached run is on record for the StatefulSet.',
 
   timeout: 'A wait outlasted `--timeout`.',
   budget: "More than one disruption budget covers a pod, so it can't be evicted.",

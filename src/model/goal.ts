@@ -62,6 +62,7 @@ export interface Settings {
   /** The rest hold for one process, and are never taken from the journal. */
   prepare?: boolean;
   /** Milliseconds since 1970. */
+  startAt?: number;
   deadline?: number;
   maxDowntimeSeconds?: number;
   gate?: string;

@@ -17,6 +17,14 @@ export const SET_LABEL = 'sts-storage/statefulset';
 export const ROLE_LABEL = 'sts-storage/role';
 /** Label on temporary objects: the operation's id. */
 export const OPERATION_LABEL = 'sts-storage/operation';
+/** Label on a runner's objects, and on its progress reports: the run's id. */
+export const RUN_LABEL = 'sts-storage/run';
+/** Annotation on a runner's ClusterRole: a JSON list of its StatefulSets, each `namespace/name`. */
+export const RUN_SETS = 'sts-storage/statefulsets';
+/** Annotation on a journal that a runner wrote last: proof of that, which only the runner can make or check. */
+export const SEAL = 'sts-storage/seal';
+/** Annotation on a lock: who asks its holder to stop. */
+export const STOP = 'sts-storage/stop';
 
 /** Annotation on a volume that we have worked on: `namespace/statefulset`. The journal alone is not trusted. */
 export const OWNER = 'sts-storage/owner';

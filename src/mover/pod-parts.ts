@@ -11,15 +11,19 @@ export const CONFINED = {
   capabilities: { drop: ['ALL'] },
 };
 
-const MESH_LABELS: Labels = {
+export const MESH_LABELS: Labels = {
   'sidecar.istio.io/inject': 'false',
   'istio.io/dataplane-mode': 'none',
   'kuma.io/sidecar-injection': 'disabled',
 };
 
-const MESH_ANNOTATIONS: Labels = {
+export const MESH_ANNOTATIONS: Labels = {
   'linkerd.io/inject': 'disabled',
   'consul.hashicorp.com/connect-inject': 'false',
+};
+
+const MOVER_ANNOTATIONS: Labels = {
+  ...MESH_ANNOTATIONS,
   // For a mesh that injects its proxy all the same.
   'traffic.sidecar.istio.io/excludeInboundPorts': String(SSH_PORT),
   'traffic.sidecar.istio.io/excludeOutboundPorts': String(SSH_PORT),
@@ -45,7 +49,7 @@ export const moverLabels = (operation: OperationRef, role: string, { moverTempla
 
 export const moverAnnotations = ({ moverTemplate }: Settings, node: Node): Labels => ({
   ...moverTemplate?.metadata?.annotations,
-  ...MESH_ANNOTATIONS,
+  ...MOVER_ANNOTATIONS,
   [NODE_ANNOTATION]: node.metadata.name,
 });
 

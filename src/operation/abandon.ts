@@ -57,7 +57,10 @@ export async function closingJob(session: Session, { journal, basis }: Seen, ope
   const result = proposal(journal, {
     findings: [...withOverrides(missing, settings.accept), describe(operation), ...inherited],
   });
-  return { result, order: result.outcome === 'planned' ? { to: 'abandon', basis } : undefined };
+  return {
+    result,
+    order: result.outcome === 'planned' ? { to: 'abandon', basis, operationId: operation.id } : undefined,
+  };
 }
 
 /** `batchJob` is for a StatefulSet that has nothing of its own to give up. */

@@ -37,6 +37,8 @@ async function trySettle(context: RunContext, open: Operation): Promise<void> {
 async function planAgain({ session, locked, settings }: RunContext, shown: Operation): Promise<Operation> {
   const {
     plan: { namespace, name, size },
+    id,
+    startedBy,
     batch,
   } = shown;
   const goal = size === undefined ? shown.goal : { ...shown.goal, size: { to: size } };
@@ -46,7 +48,7 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
   const { findings } = await review(session, { ...planned, snapshot, goal, settings }, locked.journal);
   const refusal = findings.find(({ severity }) => severity === 'error');
   if (refusal) throw failedCheck(refusal, `The resize can't go on. ${refusal.message}`);
-  return { ...newOperation(shown.goal, settings, planned.plan), batch };
+  return { ...newOperation(shown.goal, settings, planned.plan), id, startedBy, batch };
 }
 
 /** Begins an operation. An unfinished one can only be there for an emergency resize, which sets it aside. */

@@ -130,6 +130,13 @@ export function unfinished(session: Session, operation: Operation): Problem {
   return new Problem('busy', message, { id: 'unfinished', fix });
 }
 
+export const progressOf = (operation: Operation): Partial<SetResult> => ({
+  replicas: replicaResults(operation),
+  kept: keptBy(operation),
+  snapshots: operation.backups,
+  absentSeconds: operation.template?.absentSeconds,
+});
+
 /** Does `work`, and puts in the result how far the operation has come, whether or not that fails. */
 export async function reporting(
   { session, result }: RunContext,
@@ -143,14 +150,11 @@ export async function reporting(
     if (operation.template?.stage !== 'done' && operation.pin?.stage !== 'done') result.next = [];
     throw explained(error, session, operation);
   } finally {
-    result.replicas = replicaResults(operation);
-    result.kept = keptBy(operation);
-    result.snapshots = operation.backups;
-    result.absentSeconds = operation.template?.absentSeconds;
+    Object.assign(result, progressOf(operation));
   }
 }
 
-export function adviseCleanup({ session, result }: RunContext): void {
+export function adviseCleanup({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
   const kept = [result.kept.length > 0 && 'old volumes', result.snapshots && 'snapshots']
     .filter(Boolean)
     .join(' and the ');

@@ -107,7 +107,8 @@ export async function resumeJob(
     isTemplateDone: operation.template?.stage === 'done',
     next: access.length === 0 ? await ownersAdvice(session, operation, settings) : [],
   });
-  return { result, order: result.outcome === 'refused' ? undefined : { to: 'resume', basis: seen.basis, batch } };
+  if (result.outcome === 'refused') return { result };
+  return { result, order: { to: 'resume', basis: seen.basis, operationId: operation.id, batch } };
 }
 
 export function resume(session: Session, { basis, batch }: OrderTo<'resume'>, result: SetResult): Promise<void> {

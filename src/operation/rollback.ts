@@ -142,12 +142,13 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
   const isInFlux = open && (isUnsettled(open) || midTurn(open).length > 0);
   const givesUpBatch = target.state === 'failed' && target.batch?.members !== undefined;
+  const preview = newOperation(goal, settings, plan);
   const result = proposal(journal, {
     plan,
     findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'command-needed'),
     next,
     forecast,
-    replicas: replicaResults(newOperation(goal, settings, plan)),
+    replicas: replicaResults(preview),
     outcome: !open && isEmpty(plan) && !givesUpBatch ? 'unchanged' : 'planned',
   });
   if (result.outcome === 'refused' && open) {
@@ -155,7 +156,9 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
     result.next = [{ why: 'To keep what is done, and give up the rest', command }];
   }
   if (result.outcome !== 'planned') return { result };
-  return { result, destructive: wish.discardWrites, order: { to: 'roll-back', basis, goal, plan, manifest } };
+  const { id: operationId, startedBy } = preview;
+  const order = { to: 'roll-back', basis, operationId, startedBy, goal, plan, manifest } as const;
+  return { result, destructive: wish.discardWrites, order };
 }
 
 /** Unwinds the unfinished operation, and plans again for the cluster as that has left it. */
@@ -196,7 +199,8 @@ export function rollBack(session: Session, order: OrderTo<'roll-back'>, result: 
     const { plan, manifest, next } = open
       ? await unwindAndReplan(context, open, target, order.goal)
       : { ...order, next: result.next };
-    const operation = newOperation(order.goal, context.settings, plan);
+    const { operationId: id, startedBy } = order;
+    const operation = { ...newOperation(order.goal, context.settings, plan), id, startedBy };
     if (open) inherit(operation, open, before, manifest);
     // Giving a preparation up leaves the operation before it to be rolled back.
     if (open === target && open.prepares && leavesNoTrace(open)) open.traceless = operation.traceless = true;

@@ -18,6 +18,7 @@ import { prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
 import { ensureTemplate, settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
+import { awaitWindow } from './window.ts';
 
 export interface Ending {
   state: 'done' | 'prepared' | 'waiting';
@@ -99,6 +100,7 @@ export async function execute(run: Run): Promise<Ending> {
     return leavePrepared(run, `No replica is stopped${keepsUp}.`);
   }
 
+  await awaitWindow(run);
   if (plan.template?.when === 'first') await changeTemplate(run);
   do {
     if (pendingIn(operation).some(({ volumes }) => volumes.some(changesInPlace))) await TEMPORARY.pause.apply(run);

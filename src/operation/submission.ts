@@ -8,10 +8,14 @@ import type { Plan } from '../plan/plan.ts';
 import type { Basis } from '../run/under-lock.ts';
 
 /** What is to be done to one StatefulSet. */
-export type Order = { basis: Basis } & (
+export type Order = {
+  basis: Basis;
+  /** The operation that it begins or takes up. */
+  operationId?: string;
+} & (
   | { to: 'begin'; operation: Operation; manifest: StatefulSet }
   | { to: 'resume'; batch?: Batch }
-  | { to: 'roll-back'; goal: Goal; plan: Plan; manifest?: StatefulSet }
+  | { to: 'roll-back'; operationId: string; startedBy: string; goal: Goal; plan: Plan; manifest?: StatefulSet }
   | { to: 'abandon' }
   /** With no operation to go by, the marks in the cluster say what is left. */
   | { to: 'salvage'; isNamespaceGoing: boolean }
@@ -30,6 +34,7 @@ export interface Evacuation {
 
 /** What the user has agreed to, as JSON that any runner can carry out. The first order that fails stops the rest. */
 export interface Submission {
+  command: string;
   given: Partial<Settings>;
   orders: Order[];
   evacuation?: Evacuation;
@@ -52,5 +57,7 @@ export interface Proposal {
   evacuation?: Evacuation;
 }
 
-export const submissionOf = ({ jobs, evacuation }: Proposal, given: Partial<Settings>): Submission =>
-  JSON.parse(JSON.stringify({ given, orders: jobs.flatMap(({ order }) => order ?? []), evacuation })) as Submission;
+export const submissionOf = (command: string, { jobs, evacuation }: Proposal, given: Partial<Settings>): Submission =>
+  JSON.parse(
+    JSON.stringify({ command, given, orders: jobs.flatMap(({ order }) => order ?? []), evacuation }),
+  ) as Submission;

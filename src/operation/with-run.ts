@@ -61,7 +61,7 @@ export async function withRun<T>(
   });
 
   const run = runWith(AbortSignal.any([session.signal, lock.lost]), settings.timeoutSeconds);
-  session.explain = (problem) => explained(problem, session, operation);
+  session.explainWith((problem) => explained(problem, session, operation));
   try {
     void reportServing(run, over.signal);
     await save();

@@ -2,7 +2,7 @@ import type { Finding } from '../model/finding.ts';
 import type { Span } from '../model/span.ts';
 import type { Plan } from './plan.ts';
 
-export type Outcome = 'planned' | 'done' | 'waiting' | 'unchanged' | 'refused' | 'failed' | 'interrupted';
+export type Outcome = 'planned' | 'detached' | 'done' | 'waiting' | 'unchanged' | 'refused' | 'failed' | 'interrupted';
 
 export interface ReplicaResult {
   name: string;
@@ -81,6 +81,8 @@ export interface RunResult {
   /** Findings that belong to no one StatefulSet. */
   findings: Finding[];
   sets: SetResult[];
+  /** The Job that has taken the work over. */
+  runner?: { id: string; namespace: string; job: string };
   failure?: { id: string; message: string; clusterSaid?: string; data?: string; fix?: string };
   seconds: number;
 }

@@ -8,6 +8,8 @@ export interface PermissionRule {
   resource: string;
   verbs: string[];
   scope: 'namespace' | 'cluster';
+  /** Only the objects with these names. */
+  names?: string[];
 }
 
 const rule =
@@ -18,8 +20,9 @@ const rule =
     verbs: verbs.split(' '),
     scope,
   });
-const [here, everywhere] = [rule('namespace'), rule('cluster')];
+export const [here, everywhere] = [rule('namespace'), rule('cluster')];
 const STORAGE = 'storage.k8s.io';
+export const RBAC = 'rbac.authorization.k8s.io';
 
 /** What each part of a plan needs from the API server. The roles in plugin/rbac are made from this. */
 export const PERMISSIONS = {
@@ -70,6 +73,48 @@ export const PERMISSIONS = {
     here('leases', 'get create update patch delete', 'coordination.k8s.io'),
     everywhere('persistentvolumes', 'get list patch'),
   ],
+  stop: [here('leases', 'get patch', 'coordination.k8s.io'), here('configmaps', 'get')],
+  /** In each namespace that a runner works in. */
+  detach: [
+    here('configmaps', 'get list create patch'),
+    here('roles', 'create', RBAC),
+    here('rolebindings', 'create', RBAC),
+  ],
+  /** In the runner's own. */
+  'host-runner': [
+    everywhere('clusterroles', 'get list create delete', RBAC),
+    everywhere('clusterrolebindings', 'create', RBAC),
+    here('roles', 'create', RBAC),
+    here('rolebindings', 'create', RBAC),
+    here('serviceaccounts', 'create'),
+    here('secrets', 'create'),
+    here('configmaps', 'get create patch'),
+    here('jobs', 'create', 'batch'),
+    here('pods', 'get list'),
+    here('leases', 'get create update patch delete', 'coordination.k8s.io'),
+  ],
+  'make-namespace': [everywhere('namespaces', 'create')],
+} satisfies Record<string, PermissionRule[]>;
+
+/** What a command uses where it may, and does without otherwise. */
+export const EXTRAS = {
+  checks: [
+    here('configmaps', 'list'),
+    here('limitranges', 'list'),
+    here('resourcequotas', 'list'),
+    here('services', 'list'),
+    everywhere('namespaces', 'get list'),
+    everywhere('nodes', 'get list'),
+    everywhere('persistentvolumes', 'get'),
+    everywhere('volumesnapshotclasses', 'list', SNAPSHOT_GROUP),
+    everywhere('storageclasses', 'get list', STORAGE),
+    everywhere('volumeattributesclasses', 'list', STORAGE),
+  ],
+  /** To shield nodes from autoscalers, and to start a pod that OrderedReady holds back. */
+  restarts: [everywhere('nodes', 'patch'), here('pods', 'create')],
+  /** A prepared copy's movers must go before their disk can grow detached. */
+  growth: [here('pods', 'delete')],
+  trail: [here('events', 'list create'), here('configmaps', 'get create update')],
 } satisfies Record<string, PermissionRule[]>;
 
 export type Ability = keyof typeof PERMISSIONS;

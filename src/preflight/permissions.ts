@@ -1,7 +1,7 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Finding } from '../model/finding.ts';
-import { PERMISSIONS, type Ability } from '../plan/permissions.ts';
+import { PERMISSIONS, type Ability, type PermissionRule } from '../plan/permissions.ts';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 
@@ -10,6 +10,7 @@ interface Question {
   group: string;
   resource: string;
   namespace?: string;
+  name?: string;
 }
 
 /** A fleet asks the same questions for each of its StatefulSets. */
@@ -32,6 +33,23 @@ function mayWe(cluster: Cluster, question: Question): Promise<boolean> {
   return answer;
 }
 
+const questionsOf = ({ group, resource, verbs, scope, names }: PermissionRule, namespace: string): Question[] =>
+  verbs.map((verb) => ({
+    verb,
+    group,
+    resource,
+    namespace: scope === 'namespace' ? namespace : undefined,
+    name: names?.[0],
+  }));
+
+/** The rules, each with only the verbs that the user has. */
+export function permittedOf(cluster: Cluster, namespace: string, rules: PermissionRule[]): Promise<PermissionRule[]> {
+  return inParallel(rules, REQUESTS_AT_ONCE, async (rule) => {
+    const allowed = await Promise.all(questionsOf(rule, namespace).map((question) => mayWe(cluster, question)));
+    return { ...rule, verbs: rule.verbs.filter((_, index) => allowed[index]) };
+  });
+}
+
 /** One finding that lists every missing verb and resource, or none. */
 export async function permissionFindings(
   cluster: Cluster,
@@ -40,14 +58,7 @@ export async function permissionFindings(
 ): Promise<Finding[]> {
   const questions = abilities
     .flatMap((ability) => PERMISSIONS[ability])
-    .flatMap(({ group, resource, verbs, scope }) =>
-      verbs.map((verb): Question => ({
-        verb,
-        group,
-        resource,
-        namespace: scope === 'namespace' ? namespace : undefined,
-      })),
-    );
+    .flatMap((rule) => questionsOf(rule, namespace));
   const allowed = await inParallel(questions, REQUESTS_AT_ONCE, (question) => mayWe(cluster, question));
   const missing = Map.groupBy(
     questions.filter((_, index) => !allowed[index]),

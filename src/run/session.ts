@@ -17,8 +17,12 @@ export interface Session {
   say(message: string): void;
   emit(event: RunEvent): void;
   ask(question: string): Promise<boolean>;
-  /** Set while an operation runs: adds to a problem where the data is, for an exit that can't wait. */
-  explain?(problem: Problem): Problem;
+  /** Aborts `signal`. */
+  interrupt(reason: Problem): void;
+  /** While an operation runs: how to add to a problem where the data is, for an exit that can't wait. */
+  explainWith(explain: ((problem: Problem) => Problem) | undefined): void;
+  /** In a runner: what it calls itself on a lock, and the key with which it seals a journal. */
+  runner?: { who: string; sealKey: string };
 }
 
 export const addressOf = ({ cluster }: Session, namespace: string): Address => ({

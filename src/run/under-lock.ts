@@ -1,8 +1,10 @@
 import type { Cluster } from '../cluster/cluster.ts';
+import { newHolder } from '../journal/holder.ts';
 import { acquireLock, awaitUnlocked, type Lock, type SetRef } from '../journal/lock.ts';
 import { parseJournal } from '../journal/parse.ts';
 import type { Journal } from '../journal/record.ts';
 import { asSpoilt, emptyJournal, journalWriter, readJournal, readJournalMap } from '../journal/store.ts';
+import { setKey } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import type { Session } from './session.ts';
@@ -37,6 +39,12 @@ export async function readUnlocked(session: Session, { namespace, name }: SetRef
   return { journal, basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion } };
 }
 
+const outdated = ({ namespace, name }: SetRef): Problem =>
+  new Problem('busy', `Someone else has worked on ${namespace}/${name} since this plan was made.`, {
+    id: 'plan-outdated',
+    fix: 'Nothing was changed here. Give the command again, for a fresh plan.',
+  });
+
 export async function underLock(
   session: Session,
   basis: Basis,
@@ -44,20 +52,22 @@ export async function underLock(
 ): Promise<void> {
   const { namespace, name } = basis;
   session.signal.throwIfAborted();
-  const lock = await acquireLock(session.cluster, { namespace, name }, basis.staleLease);
+  const lock = await acquireLock(
+    session.cluster,
+    { namespace, name },
+    basis.staleLease,
+    newHolder(session.runner?.who),
+  );
+  lock.stopped.addEventListener('abort', () => session.interrupt(lock.stopped.reason as Problem));
   try {
     const configMap = await readJournalMap(session.cluster, basis);
-    if (configMap?.metadata.resourceVersion !== basis.journalVersion) {
-      throw new Problem('busy', `Someone else has worked on ${namespace}/${name} since this plan was made.`, {
-        id: 'plan-outdated',
-        fix: 'Nothing was changed here. Give the command again, for a fresh plan.',
-      });
-    }
+    if (configMap?.metadata.resourceVersion !== basis.journalVersion) throw outdated(basis);
     const journal = configMap && !basis.isSpoilt ? parseJournal(configMap) : emptyJournal(basis);
     const stored = { journal, configMap: configMap && basis.isSpoilt ? asSpoilt(configMap) : configMap };
     const cluster = session.cluster.guarded(() => lock.guard());
     journal.epoch += 1;
-    await work({ lock, cluster, journal, save: journalWriter(cluster, stored) });
+    session.emit({ type: 'locked', set: setKey(namespace, name), at: Date.now() });
+    await work({ lock, cluster, journal, save: journalWriter(cluster, stored, session.runner?.sealKey) });
   } finally {
     await lock.release();
   }
@@ -69,6 +79,7 @@ export function withoutLock({ cluster }: Session, set: SetRef): Locked {
   const lock = {
     tookOver: false,
     lost: new AbortController().signal,
+    stopped: new AbortController().signal,
     guard: nothing,
     verify: nothing,
     release: nothing,

@@ -1,34 +1,12 @@
 import { cordonEvacuated, handOverEvacuated } from '../fleet/evacuation.ts';
 import type { SetRef } from '../journal/lock.ts';
 import type { Finding } from '../model/finding.ts';
-import { abandon, giveUpBatch } from '../operation/abandon.ts';
-import { begin } from '../operation/begin.ts';
-import { cleanUp } from '../operation/cleanup.ts';
-import { resume } from '../operation/resume.ts';
-import { rollBack } from '../operation/rollback.ts';
-import { salvage } from '../operation/salvage/salvage.ts';
-import type { Order, Submission } from '../operation/submission.ts';
+import type { Submission } from '../operation/submission.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import type { Session } from '../run/session.ts';
-
-function carryOut(session: Session, order: Order, result: SetResult): Promise<void> {
-  switch (order.to) {
-    case 'begin':
-      return begin(session, order, result);
-    case 'resume':
-      return resume(session, order, result);
-    case 'roll-back':
-      return rollBack(session, order, result);
-    case 'abandon':
-      return abandon(session, order, result);
-    case 'salvage':
-      return salvage(session, order, result);
-    case 'give-up-batch':
-      return giveUpBatch(session, order, result);
-    case 'clean-up':
-      return cleanUp(session, order, result);
-  }
-}
+import { newActor, type Actor } from './actor.ts';
+import { carryOut } from './carry-out.ts';
+import { withTrail } from './trail.ts';
 
 /**
  * Carries a submission out in this process. `takeUp` is told of each StatefulSet as its order begins, and gives the
@@ -36,16 +14,18 @@ function carryOut(session: Session, order: Order, result: SetResult): Promise<vo
  */
 export async function runHere(
   session: Session,
-  { orders, evacuation }: Submission,
+  { command, orders, evacuation }: Submission,
   takeUp: (set: SetRef) => SetResult,
 ): Promise<Finding[] | undefined> {
   if (evacuation?.isDue) await cordonEvacuated(session, evacuation);
   let isWhole = true;
+  let actor: Actor | undefined;
   for (const order of orders) {
     session.signal.throwIfAborted();
     const result = takeUp(order.basis);
-    await carryOut(session, order, result);
-    session.explain = undefined;
+    actor ??= await newActor(session.cluster, command);
+    await withTrail(session, { actor, operationId: order.operationId, result }, (own) => carryOut(own, order, result));
+    session.explainWith(undefined);
     isWhole &&= result.outcome !== 'waiting';
   }
   return evacuation && isWhole ? handOverEvacuated(session, evacuation) : undefined;

@@ -10,12 +10,7 @@ import { printDocument } from './document.ts';
 import { followLive, followPlainly, type Display } from './followers.ts';
 import type { Follower, Format, Output } from './output.ts';
 import { discardTypedAhead, readAnswer } from './prompt.ts';
-import { columnsOf, printLines, showsLive, type Stream } from './terminal.ts';
-
-/** Prose is hard to read in longer lines. */
-const WIDEST_TEXT = 120;
-
-const textWidth = (stream: Stream): number => (stream.isTTY ? Math.min(WIDEST_TEXT, columnsOf(stream) - 1) : Infinity);
+import { printLines, showsLive, textWidth, type Stream } from './terminal.ts';
 
 class TerminalOutput implements Output {
   readonly interactive: boolean;
@@ -73,8 +68,8 @@ class TerminalOutput implements Output {
     else printLines(process.stderr, lines);
   }
 
-  async follow(proposal: RunResult): Promise<Follower> {
-    const board = boardOf(proposal, Date.now());
+  async follow(proposal: RunResult, elsewhere?: { startedAt: number }): Promise<Follower> {
+    const board = { ...boardOf(proposal, elsewhere?.startedAt ?? Date.now()), isElsewhere: elsewhere !== undefined };
     this.#paragraph(this.#stream, []);
     const display = showsLive(this.#stream)
       ? await followLive(this.#stream, board)
@@ -100,7 +95,7 @@ class TerminalOutput implements Output {
     const repeatsFindings = result.outcome === 'refused' && stream !== this.#stream && !this.#stream.isTTY;
     const news = repeatsFindings ? result : withoutFindings(result, this.#shownFindings);
     this.#paragraph(stream, summaryLines(news, textWidth(stream)));
-    if (this.#format !== 'text') {
+    if (this.#format === 'json' || this.#format === 'yaml') {
       const { kind, body } = resultDocument(result);
       printDocument(this.#format, kind, body);
     }

@@ -2,7 +2,8 @@ import type { Address } from '../model/command-line.ts';
 import type { RunEvent } from '../model/events.ts';
 import type { RunResult } from '../plan/outcome.ts';
 
-export type Format = 'text' | 'json' | 'yaml';
+/** With `manifests`, stdout is left to the caller. */
+export type Format = 'text' | 'json' | 'yaml' | 'manifests';
 
 export interface Follower {
   emit(event: RunEvent): void;
@@ -21,7 +22,8 @@ export interface Output {
   askText(prompt: string, signal: AbortSignal): Promise<string>;
   /** A line outside a run, such as a wait for the lock. */
   say(message: string): void;
-  follow(proposal: RunResult): Promise<Follower>;
+  /** `elsewhere` is for a run that another process began then, and that we only watch. */
+  follow(proposal: RunResult, elsewhere?: { startedAt: number }): Promise<Follower>;
   /** Called once, last: the closing summary, the refusal or the failure. It doesn't repeat a plan already shown. */
   finish(result: RunResult): void;
 }

@@ -38,3 +38,9 @@ export function printLines(stream: Stream, lines: string[]): void {
 /** Some CI systems give their jobs a terminal, and keep every frame that is drawn on it. */
 export const showsLive = (stream: Stream): boolean =>
   isTerminal(stream) && ['', '0', 'false'].includes(process.env.CI ?? '');
+
+/** Prose is hard to read in longer lines. */
+const WIDEST_TEXT = 120;
+
+export const textWidth = (stream: Stream): number =>
+  stream.isTTY ? Math.min(WIDEST_TEXT, columnsOf(stream) - 1) : Infinity;

@@ -44,6 +44,8 @@ export interface RunBoard {
   keepsVolumes: boolean;
   startedAt: number;
   interrupting: boolean;
+  /** We only watch it, so no key reaches the run. */
+  isElsewhere?: boolean;
   sets: Record<string, SetState>;
   rows: Row[];
 }
@@ -154,6 +156,7 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
       return onSet({ serving: { ready: event.ready, total: event.total } });
     case 'interrupting':
       return { ...board, interrupting: true };
+    case 'locked':
     case 'note':
     case 'finding':
       return board;

@@ -117,8 +117,8 @@ function footerLine(board: RunBoard, { now, phase }: Moment, width: number): str
   const health = total > 0 ? paint(ready < total ? 'yellow' : 'plain', `${ready} of ${total} serving`) : '';
   const kept = board.keepsVolumes ? paint('dim', 'old volumes are kept') : '';
   const running = board.interrupting
-    ? paint('yellow', 'stopping safely; Ctrl-C again quits at once')
-    : paint('dim', 'Ctrl-C stops safely');
+    ? paint('yellow', `stopping safely${board.isElsewhere ? '' : '; Ctrl-C again quits at once'}`)
+    : paint('dim', board.isElsewhere ? 'Ctrl-C leaves it running' : 'Ctrl-C stops safely');
   const hint = phase === 'running' ? running : '';
   const elapsed = clockText((now - board.startedAt) / 1000);
   const choices = [

@@ -102,6 +102,7 @@ export class RunLog {
         return findingLines([findingOfSet(board, event.set, event.finding)], Infinity);
       case 'interrupting':
         return before.interrupting ? [] : ['interrupted: stopping at the next safe point'];
+      case 'locked':
       case 'wait-over':
         return [];
     }

@@ -128,10 +128,11 @@ function allFindings({ findings, sets, failure, scope }: RunResult): Finding[] {
 }
 
 export function resultDocument(result: RunResult): { kind: string; body: object } {
-  const { command, context, outcome, seconds, failure, sets } = result;
+  const { command, context, outcome, seconds, runner, failure, sets } = result;
   const common = {
     outcome,
     seconds: rounded(seconds),
+    runner: runner && { id: runner.id, namespace: runner.namespace, job: runner.job },
     failure: failure && {
       id: failure.id,
       message: failure.message,

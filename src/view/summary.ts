@@ -16,6 +16,7 @@ import { clean, hang, paragraphs } from './text.ts';
 
 const LOOKS: Record<Outcome, { glyph: string; word: string; tone: Tone }> = {
   planned: { glyph: '•', word: 'Planned', tone: 'cyan' },
+  detached: { glyph: '✔', word: 'Detached', tone: 'green' },
   done: { glyph: '✔', word: 'Done', tone: 'green' },
   waiting: { glyph: '•', word: 'Waiting for you', tone: 'cyan' },
   unchanged: { glyph: '✔', word: 'Nothing to do', tone: 'green' },
@@ -133,11 +134,12 @@ function otherWordFor({ failure, sets, outcome }: RunResult): string | undefined
 }
 
 function headline(result: RunResult, width: number): string[] {
-  const { outcome, command, seconds, failure } = result;
+  const { outcome, command, seconds, runner, failure } = result;
   const { glyph, word, tone } = LOOKS[outcome];
   const subject = `${command} ${subjectOf(result)}`.trim();
   const endings: Partial<Record<Outcome, string>> = {
     done: ` in ${formatDuration(seconds)}`,
+    detached: `. It goes on in the cluster, as the Job ${runner?.namespace}/${runner?.job}.`,
     planned: '. Nothing was changed.',
     refused: hasRun(result) ? '' : '. Nothing was changed.',
   };

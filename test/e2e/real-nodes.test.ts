@@ -1,7 +1,8 @@
 import { describe } from 'vitest';
-import { expect, onSandbox, test, until } from '../support/fixture.ts';
+import { expect, onSandbox, pathOf, test, until } from '../support/fixture.ts';
 import { claimOn } from '../support/hand-made.ts';
 import { bindingsOf, nodesOf, patchNode } from '../support/placement.ts';
+import { detach, ends, expectRunnerGone } from '../support/runner.ts';
 import { AGREED, capacities, classes, ids, podUids, refused, succeeds } from '../support/shorthand.ts';
 
 // What takes real kubelets and filesystems, on the nodes a1, a2 and b1 of another cluster.
@@ -52,6 +53,25 @@ printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 30 "$KUBERNETES_SERVICE_HOST" "$KUBE
     expect(await classes(world)).toEqual(Array(3).fill('fast'));
     await world.expectNoWriteLost();
     await world.expectNothingLeft();
+  });
+
+  test("a detached migration finishes although its runner's pods are deleted mid-turn", async ({ world }) => {
+    await world.statefulSet({ replicas: 2, parallel: true });
+    const runner = await detach(world, `migrate db --to-class fast --runner-image lab.test/node:1 ${AGREED}`);
+    const isDown = (name) => () => world.watcher.pods.get(`${world.namespace}/${name}`)?.metadata.deletionTimestamp;
+    await until('the first turn', isDown('db-1'), 600);
+    const [lease] = await world.api.list(pathOf('leases', runner.namespace));
+    await world.api.delete(pathOf('pods', runner.namespace, lease.spec.holderIdentity.split(' ')[0]), {
+      gracePeriodSeconds: 0,
+    });
+    await until('the second turn', isDown('db-0'), 900);
+    await world.api.delete(pathOf('pods', runner.namespace));
+
+    await ends(world, 0);
+    expect(await classes(world)).toEqual(['fast', 'fast']);
+    await world.expectNoWriteLost();
+    await world.expectNothingLeft();
+    await expectRunnerGone(world, runner);
   });
 
   test('df in the pod shows the new size, after growth in use and while detached', async ({ world }) => {

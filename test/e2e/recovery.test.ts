@@ -203,7 +203,6 @@ describe('an interruption brings the replica back on its old volume, and says ho
   const ways = {
     SIGINT: [AT_EVICTION, (running) => running.signal('SIGINT')],
     SIGTERM: [AT_NEW_CLAIM_CREATE, (running) => running.signal('SIGTERM')],
-    SIGHUP: [atPhase('fencing'), (running) => running.signal('SIGHUP')],
     'a closed pipe': [AT_EVICTION, (running) => running.child.stdout.destroy()],
   };
   for (const [way, [moment, interrupt]] of Object.entries(ways)) {

@@ -120,6 +120,36 @@ describe('in a terminal', () => {
     await world.expectNoWriteLost();
   });
 
+  test('closing the terminal brings the replica back', async ({ world, onTestFinished }) => {
+    const letItStop = await slowToStop(world);
+    const terminal = await shellIn({ world, onTestFinished });
+    await terminal.start(`${MIGRATE} --yes`);
+    await terminal.waitFor(/for the pod to shut down/);
+    await terminal.close();
+    letItStop();
+    const ending = async () => (await world.run('history db -o json')).json.entries[0].failure;
+    expect((await until('the run to end', ending)).id).toBe('interrupted');
+    await world.ready();
+    expect((await world.claim('data-db-0')).spec.storageClassName).toBe('standard');
+  });
+
+  test('a detached run is watched live, and Ctrl-C ends only the watching', async ({ world, onTestFinished }) => {
+    const letItStop = await slowToStop(world);
+    const terminal = await shellIn({ world, onTestFinished });
+    await terminal.start(`${MIGRATE} --detach`);
+    await terminal.waitFor(QUESTION);
+    await terminal.type('y');
+    expect(await terminal.exitCode()).toBe(0);
+    await terminal.start('status db --watch');
+    await terminal.waitFor(/waiting \w+ for the pod to shut down/);
+    await terminal.press('C-c');
+    expect(await terminal.exitCode()).toBe(130);
+    letItStop();
+    await terminal.start('status db --watch');
+    expect(await terminal.exitCode()).toBe(0);
+    expect(await classesOf(world)).toEqual(['fast']);
+  });
+
   test('a second Ctrl-C quits at once, and says how to go on', async ({ world, onTestFinished }) => {
     const letItStop = await slowToStop(world);
     const terminal = await shellIn({ world, onTestFinished });

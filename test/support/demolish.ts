@@ -1,6 +1,7 @@
 import { pathOf, pathTo, tolerate } from '../../scripts/sandbox/api.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import type { KubeObject } from '../../src/model/objects.ts';
+import { runnerRoles } from './leftovers.ts';
 import type { World } from './world.ts';
 
 /** Clears a world away, whatever state a test left it in. The namespace's own removal is not waited for. */
@@ -12,6 +13,8 @@ export async function demolish(world: World): Promise<void> {
     await api.patch(pathTo(resource, object), { metadata: { finalizers } }).catch(tolerate(404, 422));
   };
   await watcher.catchUp();
+  for (const { metadata } of await runnerRoles(world))
+    await api.delete(pathOf('clusterroles', undefined, metadata.name));
   await api.delete(pathOf('namespaces', undefined, namespace));
   await api.delete(pathOf('statefulsets', namespace));
   await api.delete(pathOf('pods', namespace), { gracePeriodSeconds: sandbox ? 0 : 1 });

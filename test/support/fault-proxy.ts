@@ -13,8 +13,12 @@ export interface Request {
   /** With its query. */
   path: string;
   body: string;
-  /** Dry runs and access reviews are reads. A renewal is a write to a Lease that keeps its holder. */
-  type: 'read' | 'watch' | 'write' | 'renewal';
+  /**
+   * Dry runs and access reviews are reads. A renewal is a write to a Lease that keeps its holder. A report is an Event,
+   * a history entry or a runner's progress: they are written beside the work, so they have no place in its order.
+   */
+  type: 'read' | 'watch' | 'write' | 'renewal' | 'report';
+  authorization?: string;
   /** Counts writes, from 1. */
   number?: number;
   /** The API server's answer, if it was asked. */
@@ -59,6 +63,9 @@ function failure(code: number): object {
   return { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message: `injected fault: ${reason}` };
 }
 
+const isReport = (path: string, body: string): boolean =>
+  /\/events\b/.test(path) || (/\/configmaps\b/.test(path) && /"sts-storage\/role":"(trail|progress)"/.test(body));
+
 function matches(match: Match, request: Request): boolean {
   if (typeof match === 'function') return match(request);
   if (request.type !== 'write') return false;
@@ -75,6 +82,8 @@ export class FaultProxy {
   readonly errors: unknown[] = [];
   /** The program that `kill` ends: the latest to be started through this proxy. */
   victim?: Running;
+  /** Changes a request's body, as a mutating webhook would. */
+  mutate?: (request: Request) => string | undefined;
   url = '';
   readonly #upstream: Connection;
   readonly #agent: https.Agent;
@@ -108,9 +117,16 @@ export class FaultProxy {
 
   /** Ends the program with SIGKILL. */
   kill(moment: Moment, match: Match): Fault {
-    return this.#arm('kill', moment, match, 1, async () => {
+    return this.killWith(moment, match, () => {
       this.victim?.signal('SIGKILL');
-      await this.victim?.result;
+      return this.victim?.result;
+    });
+  }
+
+  /** The same for a process that isn't `victim`. */
+  killWith(moment: Moment, match: Match, kill: (request: Request) => unknown, times = 1): Fault {
+    return this.#arm('kill', moment, match, times, async (request) => {
+      await kill(request);
       return 'cut' as const;
     });
   }
@@ -217,6 +233,7 @@ export class FaultProxy {
   #typeOf(method: string, path: string, body: string): Request['type'] {
     if (method === 'GET') return /[?&]watch=(1|true)/.test(path) ? 'watch' : 'read';
     if (/[?&]dryRun=|\/apis\/auth\w+\.k8s\.io\//.test(path) || /"dryRun":\s*\["All"\]/.test(body)) return 'read';
+    if (isReport(path, body)) return 'report';
     if (!/\/leases\b/.test(path)) return 'write';
     const lease = /\/leases\/([^?]+)/.exec(path)?.[1] ?? /"name":"([^"]*)"/.exec(body)?.[1] ?? '';
     const former = this.#holders.get(lease);
@@ -233,6 +250,7 @@ export class FaultProxy {
       path,
       body: bytes.toString(),
       type: this.#typeOf(method, path, bytes.toString()),
+      authorization: incoming.headers.authorization,
     };
     this.requests.push(request);
     if (request.type === 'write') request.number = this.writes.length;
@@ -244,12 +262,14 @@ export class FaultProxy {
     const before = await this.#spring('before', request);
     if (before !== 'pass') return fail(before);
     const { host, 'accept-encoding': encoding, ...headers } = incoming.headers;
+    const sent = Buffer.from(this.mutate?.(request) ?? bytes);
+    if (sent.length > 0) headers['content-length'] = String(sent.length);
     const reply = await new Promise<IncomingMessage>((resolve, reject) => {
       const options = { method, headers, agent: this.#agent };
       https
         .request(this.#upstream.server + path, options, resolve)
         .on('error', reject)
-        .end(bytes);
+        .end(sent);
     });
     request.status = reply.statusCode;
     reply.on('error', () => response.destroy());

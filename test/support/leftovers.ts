@@ -32,6 +32,14 @@ function marksOn(resource: string, { metadata }: KubeObject): string[] {
   ].map((mark) => `${resource}/${name} ${mark}`);
 }
 
+const OF_RUNNERS = 'labelSelector=sts-storage/run';
+
+/** The ClusterRoles of the runners that work in this world. Each owns the rest of its runner. */
+export async function runnerRoles({ api, namespace }: World): Promise<KubeObject[]> {
+  const roles = await api.list(`${pathOf('clusterroles')}?${OF_RUNNERS}`);
+  return roles.filter(({ metadata }) => metadata.annotations?.['sts-storage/statefulsets']?.includes(`"${namespace}/`));
+}
+
 /** What a finished run should have taken away again, in words. */
 export async function leftovers(world: World): Promise<string[]> {
   const { api, namespace } = world;
@@ -55,5 +63,6 @@ export async function leftovers(world: World): Promise<string[]> {
     return [...marksOn('nodes', node), ...cordon, ...guards];
   });
   const onVolumes = world.watcher.ownVolumes().flatMap((volume) => marksOn('persistentvolumes', volume));
-  return [...found.flat(), ...onNodes, ...onVolumes];
+  const runners = [...(await runnerRoles(world)), ...(await api.list(`${pathOf('roles', namespace)}?${OF_RUNNERS}`))];
+  return [...found.flat(), ...onNodes, ...onVolumes, ...runners.map(({ metadata }) => `${metadata.name} has rights`)];
 }

@@ -24,7 +24,7 @@ export function requestsInSequence(log: string): number {
       from: Date.parse(at),
       to: Date.parse(at) + Number(took),
     }))
-    .filter(({ url }) => !/\/leases|watch=|dryRun/.test(url))
+    .filter(({ url }) => !/\/leases|\/events|\.trail\.|watch=|dryRun/.test(url))
     .toSorted((a, b) => a.from - b.from);
   const first = requests.findIndex(({ url }) => url.includes('/eviction'));
   const pod = requests[first]?.url.split('/eviction')[0];

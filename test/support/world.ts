@@ -71,8 +71,8 @@ export class World extends Scenery {
       .token;
   }
 
-  async proxy(): Promise<FaultProxy> {
-    const proxy = await new FaultProxy(this.stage).open();
+  async proxy(proxyTls = this.stage.proxyTls): Promise<FaultProxy> {
+    const proxy = await new FaultProxy({ ...this.stage, proxyTls }).open();
     this.proxies.push(proxy);
     return proxy;
   }

@@ -41,6 +41,10 @@ export const migrate: CommandSpec = {
     ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
     ['migrate db --to-class fast --strategy snapshot', "Let the provider's snapshots move the data"],
     ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
+    [
+      'migrate db --to-class fast --detach --start-at 22:00 --deadline 23:30',
+      'Copy now and cut over tonight, with nobody there',
+    ],
     ['migrate -l tier=db -A --to-attributes-class gp3', "Change many StatefulSets' disks in place"],
   ],
   run: async (input) => (await import('../proposals.ts')).runChange('migrate', input),

@@ -15,6 +15,7 @@ export const status: CommandSpec = {
       describe: 'Read saved `kubectl get` output instead of a cluster; - is standard input',
     },
     watch: { alias: 'w', describe: 'Keep the report up to date; with NAME, until an operation on it ends' },
+    'last-run': { describe: 'With --watch: follow the latest detached run, however long ago it ended' },
     'saved-manifest': { describe: 'Print the StatefulSet as it was before the latest operation' },
     output: {
       alias: 'o',

@@ -140,7 +140,7 @@ export async function salvage(session: Session, order: OrderTo<'salvage'>, resul
     const remains = await readRemains({ ...basis, cluster: locked.cluster });
     const operation = reconstruct(basis, toBringBack(remains, order), settings);
     await withRun({ session, locked, settings, result }, operation, async (run) => {
-      session.explain = undefined;
+      session.explainWith(undefined);
       await setRivalsAside(run, remains);
       await new Queue(run).endOpenTurn('abort');
       await liftMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });

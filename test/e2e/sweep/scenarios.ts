@@ -11,6 +11,8 @@ export interface Scenario {
   given(world: World): Promise<string>;
   /** The same command finishes it, not `resume db`. */
   isRunAgain?: boolean;
+  /** It runs with --detach, and the runner is what is killed. */
+  isDetached?: boolean;
   /** Holds once the command, or what resumed it, has finished. */
   done(world: World): Promise<void>;
   /** Holds after `rollback`. Absent for commands that can't be rolled back. */
@@ -430,3 +432,5 @@ async function expectAttributes(world, wanted) {
   for (const { spec } of await world.claims()) expect(spec.volumeAttributesClassName).toBe(wanted);
   expect((await templateOf(world)).volumeAttributesClassName).toBe(wanted);
 }
+
+for (const name of ['migrate', 'evacuate']) SCENARIOS[`${name}-detached`] = { ...SCENARIOS[name], isDetached: true };

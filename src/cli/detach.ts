@@ -1,0 +1,76 @@
+import { dump } from 'js-yaml';
+import type { Cluster } from '../cluster/cluster.ts';
+import { pluginCommand } from '../model/command-line.ts';
+import { formatDuration } from '../model/duration.ts';
+import type { Finding } from '../model/finding.ts';
+import type { Settings } from '../model/goal.ts';
+import type { RunResult } from '../plan/outcome.ts';
+import { runnerName, type Assignment } from '../runners/job/assignment.ts';
+import type { Manifest } from '../runners/job/manifests.ts';
+import type { RunnerWish } from '../runners/job/plan-runner.ts';
+import { clean } from '../view/text.ts';
+import type { Input } from './command.ts';
+import { conflict, imageIn, matching } from './read-settings.ts';
+
+const LONG_RUN_SECONDS = 30 * 60;
+const LOCAL_COMMANDS = ['gate', 'switchover'];
+
+/** Undefined for a run in this process. */
+export function readRunnerWish(input: Input): Omit<RunnerWish, 'again'> | undefined {
+  const printsManifests = input.text('output') === 'manifests';
+  if (printsManifests && !(input.has('detach') && input.has('dry-run')))
+    throw conflict('-o manifests needs --detach and --dry-run.');
+  if (!input.has('detach')) {
+    const stray = ['runner-image', 'runner-namespace', 'start-at'].find(input.has);
+    if (stray) throw conflict(`--${stray} needs --detach.`);
+    return undefined;
+  }
+  const local = LOCAL_COMMANDS.find(input.has);
+  if (local) {
+    throw conflict(
+      `--${local} runs a command on this machine, so it can't be combined with --detach.`,
+      "Use a profile, whose commands run in the database's own pods: --app NAME or --app-file FILE.",
+    );
+  }
+  const [image, namespace] = [input.text('runner-image'), input.text('runner-namespace')];
+  return {
+    image: image && imageIn('runner-image', image),
+    namespace:
+      namespace && matching('runner-namespace', namespace, '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?', "a namespace's name"),
+    madeBy: printsManifests ? 'reviewer' : 'user',
+  };
+}
+
+export function longRunFindings({ sets }: RunResult, { gate, switchover }: Partial<Settings>): Finding[] {
+  const seconds = sets.reduce((sum, { forecast }) => sum + (forecast?.seconds ?? 0), 0);
+  if (seconds < LONG_RUN_SECONDS || (gate ?? switchover) !== undefined) return [];
+  const message = `This may take ${formatDuration(seconds)}. If this machine drops out during a turn, that replica stays down until someone resumes.`;
+  return [{ id: 'long-run', severity: 'info', message, fix: 'To have the cluster run it, add --detach.' }];
+}
+
+export function manifestsText({ again }: Assignment, manifests: Manifest[]): string {
+  const header = [
+    `# ${clean(again)}`,
+    '# Apply it once, with `kubectl create -f` or `kubectl apply --server-side -f`. At its end it removes itself.',
+  ];
+  const documents = manifests.map(({ object }) => dump(JSON.parse(JSON.stringify(object)), { lineWidth: -1 }));
+  return `${header.join('\n')}\n${documents.join('---\n')}`;
+}
+
+/** The result of a command whose work a runner has taken over. */
+export function asDetached(
+  result: RunResult,
+  { actor, namespace, proposals }: Assignment,
+  { connectionFlags }: Cluster,
+): RunResult {
+  const sets = result.sets.map((set) => {
+    if (!proposals.includes(set)) return set;
+    const address = { namespace: set.namespace, connectionFlags };
+    const next = [
+      { why: 'To follow it', command: pluginCommand(address, 'status', set.name, '--watch') },
+      { why: 'To end it safely', command: pluginCommand(address, 'stop', set.name) },
+    ];
+    return { ...set, outcome: 'detached' as const, next: set === proposals[0] ? next : [] };
+  });
+  return { ...result, outcome: 'detached', sets, runner: { id: actor.id, namespace, job: runnerName(actor.id) } };
+}

@@ -1,0 +1,28 @@
+import { STATEFULSETS } from '../cluster/kinds.ts';
+import { setKey } from '../model/marks.ts';
+import { EXIT } from '../model/problem.ts';
+import { readHistory } from '../status/history.ts';
+import { printDocument } from '../ui/document.ts';
+import { printLines, textWidth } from '../ui/terminal.ts';
+import { historyDocument, historyLines } from '../view/history.ts';
+import type { Input } from './command.ts';
+import { connect } from './connect.ts';
+import { notFound } from './find-set.ts';
+import { requireTarget } from './targets.ts';
+
+export async function runHistory(input: Input): Promise<number> {
+  requireTarget('history', input);
+  const cluster = await connect(input);
+  try {
+    const set = { namespace: cluster.namespace, name: input.name ?? '' };
+    const entries = await readHistory(cluster, set);
+    if (entries.length === 0 && !(await cluster.get(STATEFULSETS, set))) throw await notFound(cluster, set.name);
+    const format = input.text('output') as 'json' | 'yaml' | undefined;
+    if (format)
+      printDocument(format, 'History', { context: cluster.context, ...set, entries: historyDocument(entries) });
+    else printLines(process.stdout, historyLines(setKey(set.namespace, set.name), entries, textWidth(process.stdout)));
+    return EXIT.done;
+  } finally {
+    cluster.close();
+  }
+}

@@ -1,0 +1,84 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Scope } from '../inventory/survey/survey.ts';
+import { EXIT, Problem } from '../model/problem.ts';
+import { currentRun, followRun, lastRun, proposalOf, type Followed } from '../runners/job/follow.ts';
+import { endingOf, followReports } from '../status/follow.ts';
+import type { Report } from '../status/report.ts';
+import { openOutput } from '../ui/open.ts';
+import type { StatusFormat } from '../ui/status/print.ts';
+import { openWatcher, type Watcher } from '../ui/status/watch.ts';
+import type { Input } from './command.ts';
+import { requireReported } from './find-set.ts';
+
+/** Shows reports until `codeAt` gives an exit code. */
+async function watchReports(
+  cluster: Cluster,
+  scope: Scope,
+  { format, signal }: { format: StatusFormat; signal: AbortSignal },
+  codeAt: (before: Report | undefined, report: Report) => Promise<number | undefined>,
+): Promise<number> {
+  let watcher: Watcher | undefined;
+  let before: Report | undefined;
+  try {
+    for await (const report of followReports(cluster, scope, signal)) {
+      if (!watcher) await requireReported(cluster, report);
+      watcher ??= await openWatcher(report, format);
+      await watcher.show(report);
+      const code = scope.name === undefined ? undefined : await codeAt(before, report);
+      if (code !== undefined) return code;
+      before = report;
+    }
+    return EXIT.interrupted;
+  } finally {
+    await watcher?.close();
+  }
+}
+
+/** What the run would have shown on this machine, and its exit code. */
+async function watchRun(cluster: Cluster, run: Followed, signal: AbortSignal): Promise<number> {
+  const output = openOutput('text');
+  const follower = await output.follow(proposalOf(run), run.own);
+  const { result, code } = await followRun(cluster, run, follower.emit, signal).finally(() => follower.stop());
+  output.finish(result);
+  return code;
+}
+
+async function detachedRun(cluster: Cluster, input: Input): Promise<Followed | undefined> {
+  if (input.name === undefined) return undefined;
+  const set = { namespace: cluster.namespace, name: input.name };
+  if (!input.has('last-run')) return currentRun(cluster, set);
+  const run = await lastRun(cluster, set);
+  if (run) return run;
+  throw new Problem('usage', `No detached run is on record for ${set.namespace}/${set.name}.`, { id: 'no-run' });
+}
+
+export async function watch(cluster: Cluster, input: Input, scope: Scope, format: StatusFormat): Promise<number> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  const quit = (): void => {
+    stop.abort();
+    cluster.close();
+  };
+  process.on('SIGINT', quit).on('SIGTERM', quit).on('SIGHUP', quit);
+  process.stdout.on('error', quit);
+  try {
+    let run = await detachedRun(cluster, input);
+    if (run && format === 'normal') return await watchRun(cluster, run, signal);
+    let ended: Promise<{ code: number }> | undefined;
+    let isOver = false;
+    return await watchReports(cluster, scope, { format, signal }, async (before, report) => {
+      const ending = endingOf(before?.statefulSets[0], report.statefulSets[0]);
+      // Between two of a runner's pods the operation looks dead, so the runner's own word counts.
+      if (!run && report.statefulSets[0]?.operation?.holder) run = await detachedRun(cluster, input);
+      if (!run) return ending && EXIT[ending];
+      ended ??= followRun(cluster, run, () => {}, signal);
+      void ended.catch(() => {}).then(() => (isOver = true));
+      return isOver || run.own.ending ? (await ended).code : undefined;
+    });
+  } catch (error) {
+    if (signal.aborted) return EXIT.interrupted;
+    throw error;
+  } finally {
+    stop.abort();
+  }
+}

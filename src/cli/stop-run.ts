@@ -1,0 +1,72 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import type { SetRef } from '../journal/lock.ts';
+import { isUnsettled } from '../journal/progress.ts';
+import { settingsFrom } from '../journal/settings.ts';
+import { readJournal } from '../journal/store.ts';
+import { waysOut, waysOutText } from '../journal/ways-out.ts';
+import { EXIT, Problem } from '../model/problem.ts';
+import { whereaboutsOf } from '../operation/report.ts';
+import type { RunResult, SetResult } from '../plan/outcome.ts';
+import { permissionFindings } from '../preflight/permissions.ts';
+import { proposal } from '../run/session.ts';
+import { newActor, whoIs } from '../runners/actor.ts';
+import { stopRun, type StopOutcome } from '../runners/stop.ts';
+import { openOutput } from '../ui/open.ts';
+import type { Format } from '../ui/output.ts';
+import type { Input } from './command.ts';
+import { connect } from './connect.ts';
+import { readSettings } from './read-settings.ts';
+import { oneTarget, requireTarget } from './targets.ts';
+
+const FOUND: Record<StopOutcome, string> = {
+  idle: 'Nothing is running.',
+  stopped: 'The run has ended.',
+  dead: 'The run had died already.',
+};
+
+/** Throws if a replica may still be down, since then somebody must act. */
+async function afterStop(cluster: Cluster, set: SetRef, found: StopOutcome): Promise<SetResult> {
+  const { operation } = (await readJournal(cluster, set)).journal;
+  const data = operation && whereaboutsOf(operation);
+  const fix = operation ? waysOutText('To go on:', waysOut(cluster, operation)) : '';
+  if (operation && isUnsettled(operation)) {
+    throw new Problem('failed', `${FOUND[found]} Its turn was left unfinished.`, { id: 'replica-held', data, fix });
+  }
+  const message = [FOUND[found], data].filter(Boolean).join(' ');
+  const outcome = found === 'idle' ? 'unchanged' : 'done';
+  return proposal(set, { outcome, findings: [{ id: 'stopped', severity: 'info', message, fix }] });
+}
+
+export async function runStop(input: Input): Promise<number> {
+  requireTarget('stop', input);
+  const { timeoutSeconds } = settingsFrom(readSettings(input));
+  const output = openOutput((input.text('output') ?? 'text') as Format);
+  const cluster = await connect(input);
+  const began = performance.now();
+  try {
+    const ref = await oneTarget(cluster, input.name ?? '');
+    let set = proposal(ref, { findings: await permissionFindings(cluster, ref.namespace, ['stop']) });
+    if (set.outcome !== 'refused') {
+      const who = whoIs(await newActor(cluster, 'stop'));
+      set = await afterStop(
+        cluster,
+        ref,
+        await stopRun(cluster, ref, { who, timeoutSeconds, say: (message) => output.say(message) }),
+      );
+    }
+    const seconds = (performance.now() - began) / 1000;
+    const result: RunResult = {
+      command: 'stop',
+      context: cluster.context,
+      scope: 'one',
+      outcome: set.outcome,
+      findings: [],
+      sets: [set],
+      seconds,
+    };
+    output.finish(result);
+    return set.outcome === 'refused' ? EXIT.refused : EXIT.done;
+  } finally {
+    cluster.close();
+  }
+}

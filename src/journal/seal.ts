@@ -1,0 +1,14 @@
+import { createHmac } from 'node:crypto';
+import { SEAL } from '../model/marks.ts';
+import type { ConfigMap, Labels } from '../model/objects.ts';
+import { JOURNAL_KEY, PACKED_KEY } from './names.ts';
+
+// Anyone in the namespace can edit a journal. A person who resumes sees the plan first, and a runner has this instead.
+
+export function sealOn({ metadata, data, binaryData }: ConfigMap, key: string): Labels {
+  const content = JSON.stringify([metadata.namespace, metadata.name, data?.[JOURNAL_KEY], binaryData?.[PACKED_KEY]]);
+  return { [SEAL]: createHmac('sha256', key).update(content).digest('hex') };
+}
+
+export const isSealed = (configMap: ConfigMap, key: string): boolean =>
+  configMap.metadata.annotations?.[SEAL] === sealOn(configMap, key)[SEAL];

@@ -1,0 +1,78 @@
+import * as z from 'zod/mini';
+import { isApiError, type Cluster } from '../cluster/cluster.ts';
+import { CONFIGMAPS } from '../cluster/kinds.ts';
+import type { ConfigMap } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import type { SetRef } from './lock.ts';
+import { companionMetadata } from './names.ts';
+
+// The commands that have changed a StatefulSet. It is only ever shown: nothing is decided by it.
+
+const TRAIL_KEY = 'trail.json';
+const MOST_ENTRIES = 100;
+const MOST_CHARACTERS = 250_000;
+
+const text = z.optional(z.string());
+
+const entrySchema = z.looseObject({
+  /** Of the command. A runner's replacement goes on in the same entry. */
+  id: z.string(),
+  command: z.string(),
+  change: z.string(),
+  operation: text,
+  /** `user@host`, and the name that the API server knows. */
+  by: z.string(),
+  user: text,
+  /** `namespace/job`. */
+  runner: text,
+  startedAt: z.string(),
+  /** These are missing while it runs, and if it died. */
+  finishedAt: text,
+  outcome: text,
+  failure: z.optional(z.object({ id: z.string(), message: z.string() })),
+  /** Seconds, by pod name. */
+  downtime: z.record(z.string(), z.number()),
+});
+
+export type TrailEntry = z.infer<typeof entrySchema>;
+
+function entriesIn(configMap: ConfigMap | undefined): TrailEntry[] | undefined {
+  try {
+    return z.array(entrySchema).parse(JSON.parse(configMap?.data?.[TRAIL_KEY] ?? '[]'));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function readTrail(cluster: Cluster, set: SetRef): Promise<TrailEntry[]> {
+  const metadata = companionMetadata(set, 'trail');
+  const entries = entriesIn(await cluster.get(CONFIGMAPS, metadata));
+  if (entries) return entries;
+  throw new Problem('failed', `The ConfigMap ${metadata.name} has been edited, and can't be read.`, {
+    id: 'journal-unreadable',
+    fix: 'Mend it, or delete it. No operation depends on it.',
+  });
+}
+
+/** Adds the entry, or completes the one with its id. Resolves to whether it is new. A spoilt trail is left as it is. */
+export async function noteInTrail(cluster: Cluster, set: SetRef, entry: TrailEntry): Promise<boolean> {
+  const metadata = companionMetadata(set, 'trail');
+  for (;;) {
+    const found = await cluster.get(CONFIGMAPS, metadata);
+    const before = entriesIn(found);
+    if (!before) return true;
+    const former = before.find(({ id }) => id === entry.id);
+    const latest = former
+      ? { ...entry, startedAt: former.startedAt, downtime: { ...former.downtime, ...entry.downtime } }
+      : entry;
+    const entries = [...before.filter((each) => each !== former), latest].slice(-MOST_ENTRIES);
+    while (entries.length > 1 && JSON.stringify(entries).length > MOST_CHARACTERS) entries.shift();
+    const next = { metadata: found?.metadata ?? metadata, data: { [TRAIL_KEY]: JSON.stringify(entries) } };
+    try {
+      await (found ? cluster.replace(CONFIGMAPS, next) : cluster.create(CONFIGMAPS, next));
+      return !former;
+    } catch (error) {
+      if (!isApiError(error, 409)) throw error;
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import { abandon, giveUpBatch } from '../operation/abandon.ts';
+import { begin } from '../operation/begin.ts';
+import { cleanUp } from '../operation/cleanup.ts';
+import { resume } from '../operation/resume.ts';
+import { rollBack } from '../operation/rollback.ts';
+import { salvage } from '../operation/salvage/salvage.ts';
+import type { Order } from '../operation/submission.ts';
+import type { SetResult } from '../plan/outcome.ts';
+import type { Session } from '../run/session.ts';
+
+export function carryOut(session: Session, order: Order, result: SetResult): Promise<void> {
+  switch (order.to) {
+    case 'begin':
+      return begin(session, order, result);
+    case 'resume':
+      return resume(session, order, result);
+    case 'roll-back':
+      return rollBack(session, order, result);
+    case 'abandon':
+      return abandon(session, order, result);
+    case 'salvage':
+      return salvage(session, order, result);
+    case 'give-up-batch':
+      return giveUpBatch(session, order, result);
+    case 'clean-up':
+      return cleanUp(session, order, result);
+  }
+}

@@ -1,0 +1,17 @@
+// The runner's command. It runs the code and the orders only if they are the ones that the Job was made with.
+const { readFileSync, writeFileSync } = require('node:fs');
+const { createHash } = require('node:crypto');
+const { gunzipSync } = require('node:zlib');
+
+const files = ['/runner/code.gz', '/runner/orders.gz'].map((file) => readFileSync(file));
+const digests = files.map((bytes) => createHash('sha256').update(bytes).digest('hex'));
+if (digests.join() === process.env.DIGESTS) {
+  const [code, orders] = files.map((bytes) => gunzipSync(bytes).toString());
+  new Function('require', 'module', 'ORDERS', code)(require, {}, orders);
+} else {
+  // It exits 0, since the Job would start a failed pod again.
+  writeFileSync(
+    '/dev/termination-log',
+    "The runner's code or orders are not those that the Job names, so nothing was run.",
+  );
+}

@@ -1,0 +1,107 @@
+import { LEASES } from '../../cluster/kinds.ts';
+import { isHeldAs } from '../../journal/holder.ts';
+import { awaitUnlocked } from '../../journal/lock.ts';
+import { journalMetadata } from '../../journal/names.ts';
+import { parseJournal } from '../../journal/parse.ts';
+import { isUnsettled } from '../../journal/progress.ts';
+import type { Journal, Operation } from '../../journal/record.ts';
+import { isSealed } from '../../journal/seal.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { readJournalMap } from '../../journal/store.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import { Problem } from '../../model/problem.ts';
+import { adviseCleanup, progressOf } from '../../operation/report.ts';
+import type { Order } from '../../operation/submission.ts';
+import { settle } from '../../operation/unwind.ts';
+import { withRun } from '../../operation/with-run.ts';
+import type { SetResult } from '../../plan/outcome.ts';
+import { addressOf, type Session } from '../../run/session.ts';
+import { underLock, type Basis } from '../../run/under-lock.ts';
+import { carryOut } from '../carry-out.ts';
+
+export type RunnerSession = Session & Required<Pick<Session, 'runner'>>;
+
+/** How far an order has come. */
+export interface Standing {
+  basis: Basis;
+  /** Absent until this runner has written it. */
+  journal?: Journal;
+  /** The order's own, open or closed, once this runner has written the journal. */
+  operation?: Operation;
+}
+
+/** Throws unless the journal is as the user saw it, or as this runner left it. */
+export async function standingOf(session: RunnerSession, { basis, operationId }: Order): Promise<Standing> {
+  const { cluster, runner } = session;
+  const { namespace, name } = basis;
+  const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
+  // An earlier pod of this runner can't write any more, now that this one leads.
+  const isKnownDead = isHeldAs(lease, runner.who) || lease?.spec.renewTime === basis.staleLease?.spec.renewTime;
+  const staleLease = isKnownDead ? lease : await awaitUnlocked(cluster, basis, session);
+  const configMap = await readJournalMap(cluster, basis);
+  const journalVersion = configMap?.metadata.resourceVersion;
+  if (journalVersion === basis.journalVersion) return { basis: { ...basis, staleLease } };
+  if (!configMap || !isSealed(configMap, runner.sealKey)) {
+    throw new Problem(
+      'busy',
+      `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner won't act on it.`,
+      {
+        id: 'plan-outdated',
+        fix: `To see how it stands:\n${pluginCommand(addressOf(session, namespace), 'status', name)}`,
+      },
+    );
+  }
+  const journal = parseJournal(configMap);
+  const operation = [journal.operation, ...journal.history].find((each) => each && each.id === operationId);
+  return { basis: { namespace, name, staleLease, journalVersion }, journal, operation };
+}
+
+/** For an operation that was closed just before its pod died. Taking the lock is what clears that pod's lease. */
+function sumUp(session: Session, basis: Basis, operation: Operation, result: SetResult): Promise<void> {
+  return underLock(session, basis, async () => {
+    Object.assign(result, progressOf(operation));
+    if (operation.state === 'failed') {
+      throw new Problem(
+        'failed',
+        'The cluster refused the operation for good, and the runner died before it could say why.',
+        {
+          fix: `To see how it stands:\n${pluginCommand(addressOf(session, basis.namespace), 'status', basis.name)}`,
+        },
+      );
+    }
+    result.outcome = 'done';
+    adviseCleanup({ session, result });
+  });
+}
+
+/** Does what is left of an order. */
+export function goOn(session: Session, order: Order, { basis, operation }: Standing, result: SetResult): Promise<void> {
+  if (operation?.finishedAt) return sumUp(session, basis, operation, result);
+  const hasBegun = operation && (order.to === 'begin' || order.to === 'roll-back');
+  return carryOut(session, hasBegun ? { to: 'resume', basis } : { ...order, basis }, result);
+}
+
+/** The last thing that a failing runner does. Resolves to the unfinished operation, if it is this runner's. */
+export async function bringBack(
+  session: RunnerSession,
+  order: Order,
+  result: SetResult,
+): Promise<Operation | undefined> {
+  const { basis, journal } = await standingOf(session, order);
+  let operation = journal?.operation;
+  if (!basis.staleLease && !(operation && (isUnsettled(operation) || operation.cordons))) return operation;
+  await underLock(session, basis, async (locked) => {
+    operation = journal && locked.journal.operation;
+    if (!operation) return;
+    await withRun(
+      { session, locked, settings: settingsFrom(session.given, operation.settings), result },
+      operation,
+      async (run) => {
+        await settle(run);
+        await run.save();
+      },
+    );
+    Object.assign(result, progressOf(operation));
+  });
+  return operation;
+}

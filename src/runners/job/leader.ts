@@ -1,0 +1,205 @@
+import { asProblem } from '../../cluster/as-problem.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { cordonEvacuated, handOverEvacuated } from '../../fleet/evacuation.ts';
+import type { Lock } from '../../journal/lock.ts';
+import type { RunEvent } from '../../model/events.ts';
+import { setKey } from '../../model/marks.ts';
+import { EXIT, Problem } from '../../model/problem.ts';
+import { explained, progressOf, whereaboutsOf } from '../../operation/report.ts';
+import type { RunResult, SetResult } from '../../plan/outcome.ts';
+import { boardOf } from '../../view/board.ts';
+import { RunLog } from '../../view/log.ts';
+import { amidMany, failureOf } from '../failure.ts';
+import { withTrail } from '../trail.ts';
+import { holderName, stepsOf, type Assignment, type Step } from './assignment.ts';
+import { bringBack, goOn, standingOf, type RunnerSession } from './going-on.ts';
+import type { Ending } from './progress.ts';
+import { Reporter } from './reporter.ts';
+import { changeState, type State } from './state.ts';
+
+/** After so many deaths in a row it only brings the replica back. After a few more it doesn't even try that. */
+const MOST_DEATHS = { goingOn: 5, bringingBack: 8 };
+/** A pod that has lived this long wasn't killed by what it was doing. */
+const PROVEN_MS = 10 * 60_000;
+/** The fault is this pod's, or its way to the API server, so another may get further. */
+const WORTH_ANOTHER_POD = ['unreachable', 'unauthorized', 'credentials'];
+
+export interface Lead {
+  assignment: Assignment;
+  /** Its writes are guarded by `lock`. */
+  cluster: Cluster;
+  lock: Lock;
+  sealKey: string;
+  onEvent(event: RunEvent): void;
+}
+
+const gaveUp = (deaths: number): Problem =>
+  new Problem('failed', `The runner died ${deaths} times without getting further, and has given up.`, {
+    id: 'runner-gave-up',
+    fix: 'Look for what kills it, such as its memory limit, or go on without --detach.',
+  });
+
+/** Carries an assignment out, from wherever an earlier pod left it. */
+class Leader {
+  readonly #lead: Lead;
+  readonly #reporter: Reporter;
+  readonly #steps: Step[];
+  readonly #session: RunnerSession;
+  #state: State;
+
+  constructor(lead: Lead, state: State) {
+    const { assignment, cluster, sealKey } = lead;
+    const { actor, context, scope, proposals, connectionFlags } = assignment;
+    const proposal: RunResult = {
+      command: actor.command,
+      context,
+      scope,
+      outcome: 'planned',
+      findings: [],
+      sets: proposals,
+      seconds: 0,
+    };
+    const log = new RunLog(boardOf(proposal, Date.now()));
+    const interruption = new AbortController();
+    this.#lead = lead;
+    this.#state = state;
+    this.#steps = stepsOf(assignment);
+    this.#reporter = new Reporter(cluster, assignment, state);
+    this.#session = {
+      cluster: { ...cluster, connectionFlags },
+      given: assignment.submission.given,
+      signal: interruption.signal,
+      runner: { who: holderName(actor.id), sealKey },
+      interrupt: (reason) => {
+        const { namespace = '', name = '' } = this.#steps[this.#state.step]?.proposal ?? {};
+        this.#session.emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
+        interruption.abort(reason);
+      },
+      emit: (event) => {
+        for (const line of log.linesFor(event)) console.log(line);
+        this.#reporter.hear(event);
+        lead.onEvent(event);
+        if (event.type === 'step' && event.step === 'done') this.#forgetDeaths();
+      },
+      say: (message) => console.log(message),
+      ask: async () => false,
+      explainWith: () => {},
+    };
+  }
+
+  async run(): Promise<void> {
+    setTimeout(() => this.#forgetDeaths(), PROVEN_MS).unref();
+    const ending = this.#state.ending ?? (await this.#work());
+    await this.#save({ ending });
+    console.log(`The run has ended: ${ending.failure?.message ?? ending.outcome}`);
+    await this.#reporter.end(ending, this.#steps[this.#state.step]?.index);
+  }
+
+  async #save(change: Partial<State>): Promise<void> {
+    this.#state = await changeState(this.#lead.cluster, this.#lead.assignment, () => change);
+  }
+
+  #forgetDeaths(): void {
+    if (this.#state.deaths === 0) return;
+    this.#state.deaths = 0;
+    changeState(this.#lead.cluster, this.#lead.assignment, () => ({ deaths: 0 })).catch(() => {});
+  }
+
+  #requireFinal(error: unknown): void {
+    if (this.#lead.lock.lost.aborted || WORTH_ANOTHER_POD.includes(asProblem(error).details.id ?? '')) throw error;
+  }
+
+  async #work(): Promise<Ending> {
+    const { submission, scope, again } = this.#lead.assignment;
+    const { evacuation } = submission;
+    const times = (): Pick<Ending, 'at' | 'seconds'> => ({
+      at: Date.now(),
+      seconds: (Date.now() - (this.#state.startedAt ?? 0)) / 1000,
+    });
+    try {
+      if (!this.#state.isAnnounced) {
+        await this.#reporter.announce();
+        if (evacuation?.isDue) await cordonEvacuated(this.#session, evacuation);
+        await this.#save({ isAnnounced: true });
+      }
+      for (const step of this.#steps.slice(this.#state.step)) {
+        const { outcome } = await this.#take(step);
+        const isPartial = this.#state.isPartial || (outcome === 'waiting' && !step.isAhead);
+        await this.#save({ step: this.#state.step + 1, deaths: 0, isPartial });
+      }
+      if (evacuation && !this.#state.isPartial) await handOverEvacuated(this.#session, evacuation);
+      return { ...times(), code: EXIT.done, outcome: this.#state.isPartial ? 'waiting' : 'done' };
+    } catch (error) {
+      this.#requireFinal(error);
+      return { ...times(), ...failureOf(scope === 'many' ? amidMany(error, again, evacuation) : error) };
+    }
+  }
+
+  async #take({ order, index, proposal, isAhead }: Step): Promise<SetResult> {
+    const { actor, submission, again } = this.#lead.assignment;
+    const result = structuredClone(proposal);
+    const given = isAhead ? { ...submission.given, prepare: true } : submission.given;
+    this.#reporter.turnTo(index);
+    try {
+      await withTrail(
+        { ...this.#session, given },
+        { actor, operationId: order.operationId, result },
+        async (session) => {
+          const own = { ...this.#session, ...session };
+          try {
+            if (this.#state.deaths >= MOST_DEATHS.goingOn) throw gaveUp(this.#state.deaths);
+            const standing = await standingOf(own, order);
+            this.#reporter.turnTo(index, standing.operation && progressOf(standing.operation));
+            await goOn(own, order, standing, result);
+          } catch (error) {
+            this.#requireFinal(error);
+            throw await this.#afterBringingBack(own, order, result, asProblem(error));
+          }
+        },
+      );
+      if (submission.evacuation && index === submission.orders.length - 1 && result.outcome === 'done')
+        result.next.push({ why: 'To see what else still runs on the nodes', command: again });
+    } catch (error) {
+      this.#requireFinal(error);
+      await this.#reporter.finish({ ...result, outcome: failureOf(error).outcome });
+      throw error;
+    }
+    await this.#reporter.finish(result);
+    return result;
+  }
+
+  /** Nobody will come to resume, so nothing is left down that can be brought up. Resolves to the failure to report. */
+  async #afterBringingBack(
+    session: RunnerSession,
+    order: Step['order'],
+    result: SetResult,
+    problem: Problem,
+  ): Promise<Problem> {
+    const { kind, message, details } = problem;
+    if (kind === 'busy') return problem;
+    try {
+      const isHopeless = this.#state.deaths >= MOST_DEATHS.bringingBack;
+      const operation = isHopeless
+        ? (await standingOf(session, order)).journal?.operation
+        : await bringBack({ ...session, signal: this.#lead.lock.lost }, order, result);
+      if (!operation) return problem;
+      if (!details.isResumable) return explained(problem, session, operation);
+      return details.id === 'replica-held'
+        ? new Problem(kind, message, { ...details, data: whereaboutsOf(operation) })
+        : problem;
+    } catch (error) {
+      this.#requireFinal(error);
+      return problem;
+    }
+  }
+}
+
+/** Resolves once the run has ended, and has said how. Throws if this pod can't go on, and another may. */
+export async function lead(given: Lead): Promise<void> {
+  const state = await changeState(given.cluster, given.assignment, ({ attempts, deaths, startedAt = Date.now() }) => ({
+    attempts: attempts + 1,
+    deaths: deaths + Number(given.lock.tookOver),
+    startedAt,
+  }));
+  if (!state.isWithdrawn) await new Leader(given, state).run();
+}

@@ -1,0 +1,49 @@
+import { isApiError, type Cluster } from '../../cluster/cluster.ts';
+import * as kinds from '../../cluster/kinds.ts';
+import type { Kind } from '../../cluster/kinds.ts';
+import { unlessForbidden } from '../../inventory/read.ts';
+import type { SetRef } from '../../journal/lock.ts';
+import { RUN_LABEL, RUN_SETS, setKey } from '../../model/marks.ts';
+import type { KubeObject, Metadata } from '../../model/objects.ts';
+import { runnerName, type Assignment } from './assignment.ts';
+
+// A runner's ClusterRole owns all its other objects. One request removes it, rights and all, so none can be left half gone.
+
+export const OWNED_KINDS: Kind[] = [
+  kinds.NAMESPACES,
+  kinds.ACCOUNTS,
+  kinds.CLUSTER_BINDINGS,
+  kinds.ROLES,
+  kinds.ROLE_BINDINGS,
+  kinds.CONFIGMAPS,
+  kinds.SECRETS,
+  kinds.JOBS,
+];
+
+export type Ownership = Pick<Metadata, 'ownerReferences'>;
+
+export function ownedBy({ metadata: { name, uid = '' } }: KubeObject): Ownership {
+  const { apiVersion, kind } = kinds.CLUSTER_ROLES;
+  return { ownerReferences: [{ apiVersion, kind, name, uid }] };
+}
+
+export async function adopt(cluster: Cluster, { unowned }: Assignment, metadata: Ownership): Promise<void> {
+  for (const kind of OWNED_KINDS) {
+    for (const ref of unowned.filter((each) => each.kind === kind.kind)) {
+      await cluster.patch(kind, ref, { metadata }).catch((error: unknown) => {
+        if (!isApiError(error, 404)) throw error;
+      });
+    }
+  }
+}
+
+export const removeRunner = (cluster: Cluster, id: string): Promise<void> =>
+  cluster.remove(kinds.CLUSTER_ROLES, { name: runnerName(id) }, { propagation: 'Background' });
+
+/** The ids of the runners that exist for a StatefulSet, if we may know. */
+export async function runnersFor(cluster: Cluster, { namespace, name }: SetRef): Promise<string[]> {
+  const roles = (await unlessForbidden(cluster.list(kinds.CLUSTER_ROLES, { labelSelector: RUN_LABEL }))) ?? [];
+  return roles
+    .filter(({ metadata }) => metadata.annotations?.[RUN_SETS]?.includes(JSON.stringify(setKey(namespace, name))))
+    .flatMap(({ metadata }) => metadata.labels?.[RUN_LABEL] ?? []);
+}

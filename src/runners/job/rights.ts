@@ -1,0 +1,74 @@
+import type { Cluster } from '../../cluster/cluster.ts';
+import { readOwner } from '../../inventory/owners.ts';
+import { readSet } from '../../inventory/read.ts';
+import { companionMetadata } from '../../journal/names.ts';
+import type { Operation } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { readJournal } from '../../journal/store.ts';
+import type { Settings } from '../../model/goal.ts';
+import type { Order } from '../../operation/submission.ts';
+import { groupOf } from '../../plan/owners/detect.ts';
+import { abilitiesFor, EXTRAS, here, PERMISSIONS, type Ability, type PermissionRule } from '../../plan/permissions.ts';
+
+/** Rules, and the namespace that those of them with that scope hold in. */
+export interface Grant {
+  namespace: string;
+  rules: PermissionRule[];
+}
+
+/** Without a journal, any of our marks may have to be lifted. */
+const SALVAGE: Ability[] = ['operate', 'restart', 'swap', 'copy', 'steer', 'pin', 'cleanup-snapshots'];
+
+function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<Settings>): Ability[] {
+  if (order.to === 'salvage') return SALVAGE;
+  if (order.to === 'clean-up') return ['cleanup', 'cleanup-snapshots'];
+  const planned = order.to === 'begin' ? order.operation.plan : order.to === 'roll-back' ? order.plan : undefined;
+  const settings = settingsFrom(given, open?.settings);
+  return ['operate', ...[planned, open?.plan].flatMap((plan) => (plan ? abilitiesFor(plan, settings) : []))];
+}
+
+/** To read, and if asked to pause, this StatefulSet's operator and no other. */
+async function overOperator(
+  cluster: Cluster,
+  { basis }: Order,
+  open: Operation | undefined,
+  given: Partial<Settings>,
+): Promise<Grant[]> {
+  const grants: Grant[] = [];
+  const set = (await readSet({ ...basis, cluster })) ?? open?.template?.manifest;
+  const { kind, ref } = (set && (await readOwner(cluster, set))) ?? {};
+  if (kind && ref) {
+    const pauses = given.pauseOwner ?? open?.paused?.owner ?? open?.settings.pauseOwner;
+    const rule = here(kind.plural, pauses ? 'get patch' : 'get', groupOf(kind.apiVersion));
+    grants.push({ namespace: basis.namespace, rules: [{ ...rule, scope: kind.scope, names: [ref.name] }] });
+  }
+  const [namespace, name] = (given.pauseDeployment ?? open?.paused?.deployment)?.split('/') ?? [];
+  if (namespace && name) {
+    grants.push({
+      namespace,
+      rules: [{ ...here('deployments', 'get patch', 'apps'), names: [name] }, here('pods', 'list')],
+    });
+  }
+  return grants;
+}
+
+/** What carrying out an order uses. */
+export async function grantsFor(cluster: Cluster, order: Order, given: Partial<Settings>): Promise<Grant[]> {
+  const { basis } = order;
+  const journal = basis.isSpoilt ? undefined : (await readJournal(cluster, basis)).journal;
+  const open = journal?.operation;
+  const abilities = abilitiesOf(order, open, given);
+  const rules = [
+    ...abilities.flatMap((ability) => PERMISSIONS[ability]),
+    ...EXTRAS.trail,
+    { ...here('configmaps', 'patch'), names: [companionMetadata(basis, 'progress').name] },
+  ];
+  if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
+  rules.push(...EXTRAS.checks);
+  if (abilities.includes('restart'))
+    rules.push(...PERMISSIONS.place, ...EXTRAS.restarts, ...(open ? EXTRAS.growth : []));
+  // A rollback pauses the operator if the operation that it undoes did.
+  const earlier =
+    open ?? (order.to === 'roll-back' ? journal?.history.find(({ id }) => id === order.plan.undoes?.id) : undefined);
+  return [{ namespace: basis.namespace, rules }, ...(await overOperator(cluster, order, earlier, given))];
+}

@@ -1,0 +1,105 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isApiError, type Cluster } from '../cluster/cluster.ts';
+import { LEASES } from '../cluster/kinds.ts';
+import { hasDiedHere, isHeldAs } from '../journal/holder.ts';
+import { LEASE_SECONDS } from '../journal/lease.ts';
+import type { SetRef } from '../journal/lock.ts';
+import { journalMetadata } from '../journal/names.ts';
+import { formatDuration } from '../model/duration.ts';
+import { STOP } from '../model/marks.ts';
+import type { Lease } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import { holderName } from './job/assignment.ts';
+import { lastRun } from './job/follow.ts';
+import { removeRunner, runnersFor } from './job/ownership.ts';
+import { writeEnding, type Report } from './job/progress.ts';
+import { failureOf } from './failure.ts';
+
+const LOOK_EVERY_MS = 300;
+/** Long enough for the pod that stands by to take over. */
+const RUNNER_SILENCE_SECONDS = 2 * LEASE_SECONDS;
+
+export interface StopRequest {
+  who: string;
+  timeoutSeconds: number;
+  say(message: string): void;
+}
+
+/** `dead`: a process or a runner was to be at work, and gave no sign of life. */
+export type StopOutcome = 'idle' | 'stopped' | 'dead';
+
+async function ask(cluster: Cluster, { metadata }: Lease, who: string): Promise<void> {
+  if (metadata.annotations?.[STOP] !== undefined) return;
+  try {
+    await cluster.patch(LEASES, metadata, { metadata: { uid: metadata.uid, annotations: { [STOP]: who } } });
+  } catch (error) {
+    if (!isApiError(error, 404, 409, 422)) throw error;
+  }
+}
+
+/** The lock to ask through: the StatefulSet's own, or that of the one which its runner is working on. */
+async function leaseToAsk(cluster: Cluster, set: SetRef, reports: Report[]): Promise<Lease | undefined> {
+  const leaseOf = ({ namespace, name }: SetRef): Promise<Lease | undefined> =>
+    cluster.get(LEASES, journalMetadata(namespace, name));
+  const current = reports.find(({ phase }) => phase === 'running');
+  const other = current && (await leaseOf(current.before));
+  return current && isHeldAs(other, holderName(current.id)) ? other : leaseOf(set);
+}
+
+async function clearAway(cluster: Cluster, reports: Report[], runners: string[], who: string): Promise<void> {
+  for (const id of runners) await removeRunner(cluster, id);
+  const problem = new Problem('failed', `The runner gave no sign of life, and was stopped by ${who}.`, {
+    id: 'runner-gone',
+  });
+  const ending = { ...failureOf(problem), seconds: 0, at: Date.now() };
+  for (const { before, id } of reports.filter((report) => runners.includes(report.id) || runners.length === 0)) {
+    await writeEnding(cluster, before, id, ending).catch(() => {});
+  }
+}
+
+/** Asks whoever works on a StatefulSet to stop, as often as another pod takes over, and waits until it has. */
+export async function stopRun(
+  cluster: Cluster,
+  set: SetRef,
+  { who, timeoutSeconds, say }: StopRequest,
+): Promise<StopOutcome> {
+  const began = performance.now();
+  let sign = { text: '', at: began };
+  let asked: string | undefined;
+  for (let isFirst = true; ; isFirst = false) {
+    const run = await lastRun(cluster, set);
+    const reports = run && !run.own.ending ? run.all : [];
+    const runners = await runnersFor(cluster, set);
+    const lease = await leaseToAsk(cluster, set, reports);
+    const isDetached = reports.length + runners.length > 0;
+    if (!lease && !isDetached) return isFirst ? 'idle' : 'stopped';
+    if (lease && !isDetached && hasDiedHere(lease)) return 'dead';
+
+    if (lease) await ask(cluster, lease, who);
+    if (lease && asked === undefined) say(`${(asked = lease.spec.holderIdentity)} has been asked to stop.`);
+    const text = JSON.stringify([lease?.spec.renewTime, reports.map(({ at }) => at)]);
+    if (text !== sign.text) sign = { text, at: performance.now() };
+    if (performance.now() - sign.at > (isDetached ? RUNNER_SILENCE_SECONDS : LEASE_SECONDS) * 1000) {
+      const isOutOfSight = run?.own.scope === 'many' && runners.length === 0 && reports.length > 0 && !lease;
+      if (isOutOfSight) {
+        throw new Problem('refused', 'Its runner may be at work on a StatefulSet that you may not see.', {
+          id: 'permission',
+          fix: 'Ask whoever started it to stop it.',
+        });
+      }
+      await clearAway(cluster, reports, runners, who);
+      return 'dead';
+    }
+    if (performance.now() - began > timeoutSeconds * 1000) {
+      throw new Problem(
+        'failed',
+        `The run has not stopped after ${formatDuration(timeoutSeconds)}. The request stands.`,
+        {
+          id: 'timeout',
+          fix: 'It may still be bringing a replica back. status shows what it waits for.',
+        },
+      );
+    }
+    await sleep(LOOK_EVERY_MS);
+  }
+}
