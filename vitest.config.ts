@@ -12,6 +12,11 @@ const programs: Plugin = {
 
 const TAGS = [
   { name: 'story', description: 'Part of `npm test`' },
+  {
+    name: 'weekly',
+    description: 'Left out unless STS_TEST_TAG names it: its server takes long to fetch and to start',
+    skip: process.env.STS_TEST_TAG !== 'weekly',
+  },
   { name: 'real-nodes', description: 'Part of `npm run lab -- test`' },
 ];
 

@@ -3,7 +3,7 @@ import path from 'node:path';
 const SOURCE = path.resolve(import.meta.dirname, '../src');
 
 const planning = ['model', 'plan/placement', 'plan', 'plan/owners', 'mover'];
-const reading = [...planning, 'cluster', 'journal', 'inventory'];
+const reading = [...planning, 'cluster', 'journal', 'application', 'inventory'];
 const running = [...reading, 'plan/checks', 'run'];
 const operating = [...running, 'preflight', 'temporary', 'volumes', 'replica', 'operation'];
 
@@ -18,6 +18,7 @@ const MAY_IMPORT = {
   'plan/checks': planning,
   cluster: ['model'],
   journal: ['model', 'plan', 'cluster'],
+  application: ['model', 'cluster', 'journal'],
   inventory: reading,
   run: reading,
   preflight: running,

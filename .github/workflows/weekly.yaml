@@ -1,4 +1,4 @@
-name: Sweep, mutants and explorer
+name: Sweep, mutants, explorer and databases
 
 on:
   schedule:
@@ -66,3 +66,14 @@ jobs:
         env:
           STS_EXPLORER_SEED: ${{ github.run_id }}
           STS_EXPLORER_WALKS: 100
+
+  databases:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/runner
+      - run: npm ci
+      - run: npm run test:databases

@@ -60,6 +60,10 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     purpose: 'cleanup. It can have disks and snapshots deleted.',
     grants: [...needs('cleanup', 'cleanup-snapshots'), ...EXTRAS.trail, grant('', 'configmaps', 'list')],
   },
+  exec: {
+    purpose: "--app and --app-file, beside the role of their command. It can run anything in a database's pods.",
+    grants: needs('exec'),
+  },
   detach: {
     purpose:
       '--detach, beside the role of its command. It can start a pod as any service account: grant it to administrators only.',

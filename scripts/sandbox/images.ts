@@ -1,30 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { addProgram, ensureImage } from './image.ts';
+import { RECIPES, WHOLE_MOVER_IMAGE, type Recipe } from './image-recipes.ts';
 import { installFromCondaForge } from './packages/conda-forge.ts';
 import { unpackFromDebian } from './packages/debian.ts';
 import { digest, ensureInstalled, execute } from './tools.ts';
-
-/** What an image adds to the basic one. */
-interface Recipe {
-  /** They go in /usr/local. */
-  condaForge?: string[];
-  /** They go where Debian puts them, without their /etc and /var. */
-  debian?: string[];
-  /** The Node that runs the sandbox. */
-  node?: true;
-  /** By name. Each has a group of the same name and number. */
-  users?: Record<string, number>;
-}
-
-/** Everything that a mover needs, as the project's Containerfile makes it. */
-export const WHOLE_MOVER_IMAGE = 'lab.test/mover:1';
-
-const RECIPES: Record<string, Recipe> = {
-  [WHOLE_MOVER_IMAGE]: { node: true },
-  'lab.test/postgres:1': { condaForge: ['postgresql=18', 'bash'], users: { postgres: 999 } },
-  'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
-};
 
 const BUILDER = fs.readFileSync(import.meta.filename, 'utf8');
 
@@ -38,7 +18,9 @@ export async function pullImage(name: string): Promise<string | undefined> {
   const base = await ensureImage();
   const recipe = RECIPES[name];
   if (!recipe) return base;
-  const identity = digest(path.basename(base) + BUILDER + (recipe.node ? process.version : ''));
+  const identity = digest(
+    path.basename(base) + BUILDER + JSON.stringify(recipe) + (recipe.node ? process.version : ''),
+  );
   return ensureInstalled(`image-${name.split(/[/:]/)[1]}-${identity}`, (root) => buildImage(root, base, recipe));
 }
 

@@ -13,7 +13,7 @@ import type { Input } from './command.ts';
 import { conflict, imageIn, matching } from './read-settings.ts';
 
 const LONG_RUN_SECONDS = 30 * 60;
-const LOCAL_COMMANDS = ['gate', 'switchover'];
+const LOCAL_COMMANDS = ['gate', 'switchover', 'leader-command'];
 
 /** Undefined for a run in this process. */
 export function readRunnerWish(input: Input): Omit<RunnerWish, 'again'> | undefined {
@@ -41,9 +41,12 @@ export function readRunnerWish(input: Input): Omit<RunnerWish, 'again'> | undefi
   };
 }
 
-export function longRunFindings({ sets }: RunResult, { gate, switchover }: Partial<Settings>): Finding[] {
+export function longRunFindings(
+  { sets }: RunResult,
+  { gate, switchover, leaderCommand }: Partial<Settings>,
+): Finding[] {
   const seconds = sets.reduce((sum, { forecast }) => sum + (forecast?.seconds ?? 0), 0);
-  if (seconds < LONG_RUN_SECONDS || (gate ?? switchover) !== undefined) return [];
+  if (seconds < LONG_RUN_SECONDS || (gate ?? switchover ?? leaderCommand) !== undefined) return [];
   const message = `This may take ${formatDuration(seconds)}. If this machine drops out during a turn, that replica stays down until someone resumes.`;
   return [{ id: 'long-run', severity: 'info', message, fix: 'To have the cluster run it, add --detach.' }];
 }

@@ -1,3 +1,4 @@
+import { APP_NAMES, AUTO } from '../model/app-names.ts';
 import type { Flags } from './command.ts';
 
 export const FLEET_FLAGS: Flags = {
@@ -89,9 +90,20 @@ export const ORDER_FLAGS: Flags = {
   order: { value: 'N,N', describe: 'Replica order (default: those already down, then highest first)' },
 };
 
+export const APP_FLAGS: Flags = {
+  app: {
+    value: 'NAME',
+    choices: [...APP_NAMES, AUTO],
+    describe: 'Ask this database for its leader and lag, in its own pods; auto goes by the image',
+  },
+  'app-file': { value: 'FILE', complete: 'file', describe: 'The same, with a profile of your own' },
+};
+
 /** How replicas are stopped and their data copied. */
 export const PACE_FLAGS: Flags = {
+  ...APP_FLAGS,
   'leader-selector': { value: 'SELECTOR', describe: 'The one pod with these labels goes last' },
+  'leader-command': { value: 'COMMAND', describe: "Prints the name of the leader's pod, which goes last" },
   switchover: { value: 'COMMAND', describe: "Run before the leader's turn, to hand its role over" },
   gate: { value: 'COMMAND', describe: 'Run before each stop and after each start, until it exits 0' },
   settle: {

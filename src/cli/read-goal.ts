@@ -66,8 +66,8 @@ function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
       '--snapshot-class needs --strategy snapshot or --snapshot-first.',
     ],
     [
-      input.has('switchover') && !input.has('leader-selector'),
-      '--switchover needs --leader-selector, to know whose turn it is for.',
+      input.has('switchover') && !['leader-selector', 'leader-command', 'app', 'app-file'].some(input.has),
+      '--switchover needs --leader-selector, --leader-command or --app, to know whose turn it is for.',
     ],
   ];
 }

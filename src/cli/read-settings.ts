@@ -86,6 +86,7 @@ export function readSettings(input: Input): Partial<Settings> {
     maxDowntimeSeconds: read('max-downtime', (text) => secondsIn('max-downtime', text)),
     gate: input.text('gate'),
     switchover: input.text('switchover'),
+    leaderCommand: input.text('leader-command'),
   };
   return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
 }

@@ -18,7 +18,8 @@ import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { requireConsent } from './consent.ts';
 import { asDetached, longRunFindings, manifestsText, readRunnerWish } from './detach.ts';
-import { readMoverTemplate } from './read-mover-template.ts';
+import { readApp } from './read-app.ts';
+import { readMoverTemplate } from './read-settings-file.ts';
 import { readSettings } from './read-settings.ts';
 import { failed, overall, repeated } from './result.ts';
 import { trapInterruptions } from './signals.ts';
@@ -54,7 +55,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   const { command } = proposer;
   requireTarget(command, input);
   const wish = readRunnerWish(input);
-  const given = readSettings(input);
+  const given = { ...readSettings(input), ...(await readApp(input)) };
   // Whoever applies the manifests needs the rights, and not who prints them.
   if (wish?.madeBy === 'reviewer') given.accept?.push('permission');
   const templateFile = input.text('mover-template');

@@ -13,13 +13,15 @@ import { savedManifest } from '../status/saved-manifest.ts';
 import { printReport, type StatusFormat } from '../ui/status/print.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
+import { rolesFor } from './status-app.ts';
 
 function usageFault(input: Input): string | undefined {
   const given = (flag: string): boolean => input.has(flag) || input.text(flag) !== undefined;
   const named = input.name !== undefined;
   if (named && given('selector')) return 'Give NAME or -l, not both.';
   if (named && given('all-namespaces')) return 'Give NAME or -A, not both. To name a namespace, use -n.';
-  if (given('watch') && given('filename')) return "--watch needs a cluster, so it can't go with -f.";
+  const live = given('filename') && ['watch', 'app', 'app-file'].find(given);
+  if (live) return `--${live} needs a cluster, so it can't go with -f.`;
   if (given('last-run') && !(named && given('watch'))) return "--last-run needs a StatefulSet's name, and --watch.";
   if (!given('saved-manifest')) return undefined;
   if (given('watch') || input.text('output') === 'wide') return "--saved-manifest can't go with --watch or -o wide.";
@@ -54,7 +56,8 @@ async function fromCluster(cluster: Cluster, input: Input, scope: Scope, format:
     const [entry] = await readJournals(configMap ? [configMap] : []);
     return printManifest(entry, setKey(namespace, scope.name), format);
   }
-  const report = describe(await surveyCluster(cluster, scope, usageSource(cluster)));
+  const withRoles = await rolesFor(cluster, input);
+  const report = await withRoles(describe(await surveyCluster(cluster, scope, usageSource(cluster))));
   await requireReported(cluster, report);
   await printReport(report, format);
   return EXIT.done;

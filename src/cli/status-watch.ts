@@ -9,18 +9,20 @@ import type { StatusFormat } from '../ui/status/print.ts';
 import { openWatcher, type Watcher } from '../ui/status/watch.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
+import { rolesFor, type Completion } from './status-app.ts';
 
 /** Shows reports until `codeAt` gives an exit code. */
 async function watchReports(
   cluster: Cluster,
   scope: Scope,
-  { format, signal }: { format: StatusFormat; signal: AbortSignal },
+  { format, signal, complete }: { format: StatusFormat; signal: AbortSignal; complete: Completion },
   codeAt: (before: Report | undefined, report: Report) => Promise<number | undefined>,
 ): Promise<number> {
   let watcher: Watcher | undefined;
   let before: Report | undefined;
   try {
-    for await (const report of followReports(cluster, scope, signal)) {
+    for await (const plain of followReports(cluster, scope, signal)) {
+      const report = await complete(plain);
       if (!watcher) await requireReported(cluster, report);
       watcher ??= await openWatcher(report, format);
       await watcher.show(report);
@@ -62,11 +64,12 @@ export async function watch(cluster: Cluster, input: Input, scope: Scope, format
   process.on('SIGINT', quit).on('SIGTERM', quit).on('SIGHUP', quit);
   process.stdout.on('error', quit);
   try {
+    const complete = await rolesFor(cluster, input);
     let run = await detachedRun(cluster, input);
     if (run && format === 'normal') return await watchRun(cluster, run, signal);
     let ended: Promise<{ code: number }> | undefined;
     let isOver = false;
-    return await watchReports(cluster, scope, { format, signal }, async (before, report) => {
+    return await watchReports(cluster, scope, { format, signal, complete }, async (before, report) => {
       const ending = endingOf(before?.statefulSets[0], report.statefulSets[0]);
       // Between two of a runner's pods the operation looks dead, so the runner's own word counts.
       if (!run && report.statefulSets[0]?.operation?.holder) run = await detachedRun(cluster, input);

@@ -28,6 +28,18 @@ export interface DeleteOptions extends WriteOptions {
   propagation?: 'Orphan' | 'Background' | 'Foreground';
 }
 
+export interface ExecResult {
+  stdout: string;
+  stderr: string;
+  /** Why it didn't exit 0, in the kubelet's words. */
+  failure?: string;
+}
+
+export interface ExecLimits {
+  seconds: number;
+  signal?: AbortSignal;
+}
+
 export type OnChange<T> = (object?: T, isGone?: boolean) => void;
 
 /** The API server's refusal. A server that can't be reached at all is a `Problem` instead. */
@@ -72,6 +84,8 @@ export interface Cluster {
   /** Calls back on each change from now on, and with nothing after a gap. Reconnects until the signal aborts. */
   watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: OnChange<T>, signal: AbortSignal): void;
   logs(pod: ObjectRef, options?: { container?: string; tailLines?: number }): Promise<string>;
+  /** One try. It counts as a write. A command that outlasts its limits is left running, since nothing can end it. */
+  exec(pod: ObjectRef, container: string, command: string[], limits: ExecLimits): Promise<ExecResult>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */
   request<T>(method: 'GET' | 'POST', path: string, options?: { body?: object; retry?: 'never' }): Promise<T>;
 

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { RequestOptions } from 'node:http';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../model/problem.ts';
@@ -87,6 +88,11 @@ export class ApiSession {
     const isAway = failure.cause === 'unreachable' || failure.cause === 'dropped';
     if (isAway && !limits.signal.aborted) this.lastOutage = performance.now();
     return failure;
+  }
+
+  /** For a WebSocket to the server, as this user. */
+  async upgradeOptions(): Promise<RequestOptions> {
+    return this.transport.optionsFor(await this.credentials.get());
   }
 
   close(): void {

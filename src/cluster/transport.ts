@@ -87,7 +87,11 @@ export class Transport {
     }
   }
 
-  private headersFor(call: Call, { authorization }: Credential, body?: string): http.OutgoingHttpHeaders {
+  async optionsFor(credential: Credential): Promise<http.RequestOptions> {
+    return { agent: await this.agentFor(credential), headers: this.headersFor({}, credential) };
+  }
+
+  private headersFor(call: Partial<Call>, { authorization }: Credential, body?: string): http.OutgoingHttpHeaders {
     const { cluster, user } = this.connection;
     return {
       accept: 'application/json, */*',

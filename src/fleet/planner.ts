@@ -137,13 +137,18 @@ export class FleetPlanner {
     this.#earlier.push({ snapshot, plan });
 
     const operation = { ...newOperation(goal, settings, plan), batch };
-    const { findings, next, forecast } = await review(session, { ...planned, snapshot, goal, settings }, seen.journal);
+    const { findings, next, forecast, roles } = await review(
+      session,
+      { ...planned, snapshot, goal, settings },
+      seen.journal,
+    );
     // A held replica or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
     const isInFlux = open !== undefined && isUnsettled(open);
     const result = proposal(plan, {
       findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'permission'),
       next,
       forecast,
+      roles,
       plan,
       replicas: replicaResults(operation),
       // An earlier aim that has been reached meanwhile is journaled as done, or this command would keep to it for ever.

@@ -1,3 +1,4 @@
+import { surveyApplication } from '../application/survey.ts';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import * as kinds from '../cluster/kinds.ts';
 import type { Kind } from '../cluster/kinds.ts';
@@ -5,6 +6,7 @@ import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import type { AttributesClass, Claim, KubeObject, StatefulSet, Volume } from '../model/objects.ts';
 import { replicasOf } from '../model/replicas.ts';
+import { podsOf } from '../model/rollout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { unlessForbidden } from './read.ts';
 import { slim } from './topology.ts';
@@ -24,6 +26,7 @@ function unlessNotServed(error: unknown): undefined {
 export class Surveyor {
   readonly #cluster: Cluster;
   readonly #goal: Goal;
+  readonly #settings: Settings;
   readonly #isWide: boolean;
   readonly #maySnapshot: boolean;
   readonly #lists = new Map<string, Promise<KubeObject[] | undefined>>();
@@ -32,6 +35,7 @@ export class Surveyor {
   constructor(cluster: Cluster, goal: Goal, settings: Settings) {
     this.#cluster = cluster;
     this.#goal = goal;
+    this.#settings = settings;
     this.#isWide = needsTopology(goal, settings);
     this.#maySnapshot = this.#isWide || settings.snapshotFirst === true;
   }
@@ -102,8 +106,15 @@ export class Surveyor {
       snapshotClasses: this.#maySnapshot ? read(kinds.SNAPSHOT_CLASSES).catch(unlessNotServed) : undefined,
       serverVersion: (this.#version ??= this.#cluster.request('GET', '/version')).then(({ gitVersion }) => gitVersion),
     };
+    const found = await allOf(reads);
+    const own = podsOf(
+      set,
+      found.pods.filter(({ metadata }) => metadata.namespace === namespace),
+    );
+    const inquiry = { cluster: this.#cluster, settings: this.#settings, signal: new AbortController().signal };
     return {
-      ...(await allOf(reads)),
+      ...found,
+      application: await surveyApplication(inquiry, set, own),
       set,
       address: { namespace, connectionFlags: this.#cluster.connectionFlags },
       unreadable,

@@ -65,6 +65,7 @@ const settings = object({
   moverTemplate: optional(moverTemplateSchema),
   snapshotClass: optional(name),
   leaderSelector: optional(string()),
+  app: optional(name),
 });
 
 /** One volume being replaced. */
@@ -179,9 +180,14 @@ const operation = object({
     object({ command, strategy: z.enum(['copy', 'snapshot', 'rebuild']), ordinals: optional(array(ordinal)) }),
   ),
   settings:
-    typed<Omit<Settings, 'prepare' | 'startAt' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover'>>(settings),
+    typed<
+      Omit<
+        Settings,
+        'prepare' | 'startAt' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover' | 'leaderCommand' | 'appFile'
+      >
+    >(settings),
   /** Commands are never run from the journal: `resume` must be given these again. */
-  needs: array(z.enum(['gate', 'switchover'])),
+  needs: array(z.enum(['gate', 'switchover', 'leader-command', 'app-file'])),
   plan: typed<Plan>(plan),
   /** By pod name. */
   replicas: z.record(name, replica),

@@ -15,12 +15,40 @@ const DEFAULTS: Settings = {
 
 /** Leaves out what a journal must never decide: commands to run, a Deployment to scale, this process's limits. */
 export function journaled(settings: Settings): JournaledSettings {
-  const { prepare, startAt, deadline, maxDowntimeSeconds, gate, switchover, pauseDeployment, ...rest } = settings;
+  const {
+    prepare,
+    startAt,
+    deadline,
+    maxDowntimeSeconds,
+    gate,
+    switchover,
+    leaderCommand,
+    appFile,
+    pauseDeployment,
+    ...rest
+  } = settings;
   return rest;
 }
 
-export const commandsIn = (settings: Settings): Operation['needs'] =>
-  (['gate', 'switchover'] as const).filter((flag) => settings[flag] !== undefined);
+type Need = Operation['needs'][number];
+
+/** The flags that have something run, each with its value if it was given. */
+export const commandFlagsOf = ({
+  gate,
+  switchover,
+  leaderCommand,
+  appFile,
+}: Partial<Settings>): Record<Need, string | undefined> => ({
+  gate,
+  switchover,
+  'leader-command': leaderCommand,
+  'app-file': appFile?.path,
+});
+
+export const placeholderOf = (flag: Need): string => (flag === 'app-file' ? 'FILE' : 'COMMAND');
+
+export const commandsIn = (settings: Partial<Settings>): Need[] =>
+  Object.entries(commandFlagsOf(settings)).flatMap(([flag, value]) => (value === undefined ? [] : (flag as Need)));
 
 /** A mover image that is named alone is the only one pulled: the cluster may reach no other. */
 function helperImageOf(given: Partial<Settings>, earlier?: JournaledSettings): string | undefined {
@@ -34,6 +62,9 @@ export function settingsFrom(given: Partial<Settings>, earlier?: JournaledSettin
   return {
     ...DEFAULTS,
     ...(earlier && journaled(earlier)),
+    // A way to find the leader that is given now takes the place of the earlier one.
+    ...((given.app ?? given.appFile ?? given.leaderCommand) !== undefined && { leaderSelector: undefined }),
+    ...(given.appFile && { app: undefined }),
     ...given,
     accept,
     helperImage: helperImageOf(given, earlier),

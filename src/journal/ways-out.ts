@@ -1,6 +1,7 @@
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import type { Settings } from '../model/goal.ts';
 import type { Operation } from './record.ts';
+import { commandFlagsOf, placeholderOf } from './settings.ts';
 
 /** The commands that end an unfinished operation. A rollback can't itself be rolled back. */
 export interface WaysOut {
@@ -11,7 +12,7 @@ export interface WaysOut {
 
 /** What a journal never supplies, as flags. `given` has their text, where this process knows it. */
 export function flagsToRepeat({ needs }: Operation, given: Partial<Settings> = {}): string[] {
-  const commands = needs.flatMap((flag) => [`--${flag}`, given[flag] ?? 'COMMAND']);
+  const commands = needs.flatMap((flag) => [`--${flag}`, commandFlagsOf(given)[flag] ?? placeholderOf(flag)]);
   return given.pauseDeployment ? [...commands, '--pause-deployment', given.pauseDeployment] : commands;
 }
 

@@ -1,4 +1,5 @@
 import type { Finding } from './finding.ts';
+import type { Role } from './members.ts';
 import type { Span } from './span.ts';
 
 export type ReplicaStep =
@@ -13,6 +14,9 @@ export type ReplicaStep =
   | 'modifying'
   | 'gate'
   | 'switchover'
+  | 'flushing'
+  /** The profile waits for every replica to be healthy and level with the leader. */
+  | 'catching-up'
   | 'stopping'
   | 'final-copy'
   | 'final-snapshot'
@@ -48,6 +52,7 @@ export type RunEventBody =
   | { type: 'locked' }
   | { type: 'step'; replica: string; step: ReplicaStep; detail?: string }
   | { type: 'placed'; replica: string; node: string; zone?: string }
+  | { type: 'role'; replica: string; role: Role }
   | { type: 'progress'; replica: string; progress: CopyProgress }
   | { type: 'estimate'; replica: string; downtime: Span }
   /** Sent once a wait has lasted a moment, and when its words change. With no replica, the whole run waits. */

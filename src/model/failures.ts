@@ -33,9 +33,9 @@ export const FAILURES = {
 
   timeout: 'A wait outlasted `--timeout`.',
   budget: "More than one disruption budget covers a pod, so it can't be evicted.",
-  switchover: 'The `--switchover` command failed.',
-  'no-leader': 'After `rollback --discard-writes`, `--leader-selector` does not match exactly one replica.',
-  'command-not-found': "The shell can't find or run the `--gate` or `--switchover` command.",
+  switchover: "The `--switchover` command, or the profile's, failed.",
+  'no-leader': 'After `rollback --discard-writes`, not exactly one replica leads.',
+  'command-not-found': "The shell can't find or run the `--gate`, `--switchover` or `--leader-command` command.",
   'unready-replica': 'A replica is not Ready, so no other is stopped.',
   'rebuild-peers': 'The StatefulSet was scaled below three replicas during a rebuild.',
   unsteady: 'A pod, its peers or the leader kept changing, so it was not stopped.',
@@ -95,7 +95,7 @@ export const FAILURES = {
   'template-deleted': 'Something deleted the new StatefulSet.',
   'pods-vanished': 'Pods went away while the StatefulSet was being replaced.',
 
-  'bad-file': "The file of `status -f` or `--mover-template` can't be used.",
+  'bad-file': "The file of `status -f`, `--mover-template` or `--app-file` can't be used.",
   'file-limit': 'The file is past a limit of `status -f`.',
   'journal-unreadable': "`status --saved-manifest` can't read the journal.",
   'no-saved-manifest': 'No manifest has been saved for the StatefulSet.',

@@ -1,5 +1,6 @@
 import type { MoverTemplate } from './mover-template.ts';
 import type { Toleration } from './objects.ts';
+import type { Profile } from './profile.ts';
 
 export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'rollback';
 
@@ -42,6 +43,8 @@ export interface Settings {
   accept: string[];
   order?: number[];
   leaderSelector?: string;
+  /** A built-in profile's name, or `auto`. */
+  app?: string;
   verify: 'changed' | 'full';
   settleSeconds?: number;
   timeoutSeconds: number;
@@ -67,6 +70,8 @@ export interface Settings {
   maxDowntimeSeconds?: number;
   gate?: string;
   switchover?: string;
+  leaderCommand?: string;
+  appFile?: { path: string; profile: Profile };
 }
 
 export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1';

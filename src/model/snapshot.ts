@@ -1,4 +1,5 @@
 import type { Address } from './command-line.ts';
+import type { Leadership, Member } from './members.ts';
 import type {
   AttributesClass,
   Budget,
@@ -16,6 +17,7 @@ import type {
   StorageClass,
   Volume,
 } from './objects.ts';
+import type { Profile } from './profile.ts';
 
 /** What the scheduler would know. */
 export interface Topology {
@@ -30,12 +32,23 @@ export interface Topology {
   volumes: Volume[];
 }
 
+/** What the database in a StatefulSet says of itself. */
+export interface ApplicationState {
+  /** The one that was asked for, and what the Ready replicas answered it. */
+  profile?: Profile;
+  members: Member[];
+  leadership?: Leadership;
+  /** The built-in profile that knows the image. */
+  recognised?: string;
+}
+
 /** The cluster as it was when a command began, around one StatefulSet. */
 export interface Snapshot extends Topology {
   address: Address;
   /** Such as `v1.34.3`. */
   serverVersion: string;
   set: StatefulSet;
+  application?: ApplicationState;
   /** Absent where the cluster doesn't serve VolumeAttributesClass. */
   attributesClasses?: AttributesClass[];
   /** Absent where it doesn't serve VolumeSnapshotClass, or the goal has no use for them. */

@@ -51,7 +51,11 @@ function describe(operation: Operation): Finding {
 
 export async function closingJob(session: Session, { journal, basis }: Seen, operation: Operation): Promise<Job> {
   const settings = settingsFrom(session.given, operation.settings);
-  const missing = await permissionFindings(session.cluster, basis.namespace, abilitiesFor(operation.plan, settings));
+  const missing = await permissionFindings(
+    session.cluster,
+    basis.namespace,
+    abilitiesFor(operation.plan, { allowRestart: settings.allowRestart }),
+  );
   if (missing.length === 0) await vouchedVolumes({ ...basis, cluster: session.cluster, operation });
   const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
   const result = proposal(journal, {

@@ -6,7 +6,7 @@ import { named } from '../model/snapshot.ts';
 import { hasWork, type ReplicaPlan } from '../plan/plan.ts';
 import { drive, type TurnOutcome } from '../replica/driver.ts';
 import type { Intent } from '../replica/machine.ts';
-import { leadersAmong } from '../replica/steps/leader.ts';
+import { readLeadership } from '../replica/steps/leader.ts';
 import type { Run } from '../run/run.ts';
 
 const MOST_VOIDED = 3;
@@ -67,8 +67,9 @@ export class Queue {
   async #nextInLine(): Promise<ReplicaPlan | undefined> {
     const waiting = awaitingTurn(this.#run.operation);
     if (waiting.length < 2) return waiting[0];
-    const pods = await readPods(this.#run, await requireSet(this.#run));
-    const leaders = leadersAmong(this.#run, pods) ?? [];
+    const set = await requireSet(this.#run);
+    const pods = await readPods(this.#run, set);
+    const leaders = (await readLeadership(this.#run, set, pods, 'lately'))?.names ?? [];
     const down = waiting.find(({ name }) => named(pods, name) && !isReady(named(pods, name)));
     return down ?? waiting.find(({ name }) => !leaders.includes(name)) ?? waiting[0];
   }

@@ -73,7 +73,7 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
   };
 }
 
-interface Undoing extends Pick<SetResult, 'findings' | 'next' | 'forecast'> {
+interface Undoing extends Pick<SetResult, 'findings' | 'next' | 'forecast' | 'roles'> {
   plan: Plan;
   manifest?: StatefulSet;
 }
@@ -98,7 +98,7 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
   // The operator that we paused is still paused, and must not count as running.
   const pauseDeployment = settings.pauseDeployment ?? (journal.operation ?? target).paused?.deployment;
   const draft = { ...planned, snapshot, goal, settings: { ...settings, pauseDeployment } };
-  const { findings, next, forecast } = await review(session, draft, journal);
+  const { findings, next, forecast, roles } = await review(session, draft, journal);
   const { replicas } = planned.plan;
   const inherited = inheritedFindings(session, target, {
     stops: replicas.some(needsTurn),
@@ -109,6 +109,7 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
     findings: [...findings, ...withOverrides(inherited, settings.accept)],
     next,
     forecast,
+    roles,
     manifest: withoutStatus(set),
   };
 }
@@ -136,7 +137,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   if (hasErrors(withOverrides(access, settings.accept))) return { result: proposal(journal, { findings: access }) };
   await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 
-  const { plan, findings, next, forecast, manifest } = await planRollback(session, journal, target, goal);
+  const { plan, findings, next, forecast, roles, manifest } = await planRollback(session, journal, target, goal);
   if (!open && journal.history.at(-1)?.traceless)
     findings.push(...withOverrides([earlierOperation(target, wish)], settings.accept));
   // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
@@ -148,6 +149,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
     findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'command-needed'),
     next,
     forecast,
+    roles,
     replicas: replicaResults(preview),
     outcome: !open && isEmpty(plan) && !givesUpBatch ? 'unchanged' : 'planned',
   });

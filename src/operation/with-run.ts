@@ -3,6 +3,7 @@ import type { RunEventBody } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
 import { setKey } from '../model/marks.ts';
 import type { SetResult } from '../plan/outcome.ts';
+import { reportRoles } from '../run/members.ts';
 import { Mirror } from '../run/mirror.ts';
 import type { Run } from '../run/run.ts';
 import { reportServing } from '../run/serving.ts';
@@ -64,6 +65,7 @@ export async function withRun<T>(
   session.explainWith((problem) => explained(problem, session, operation));
   try {
     void reportServing(run, over.signal);
+    void reportRoles(run, over.signal);
     await save();
     if (lock.tookOver) await stampEpoch(run, journal.epoch);
     return await work(run);

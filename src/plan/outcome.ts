@@ -1,4 +1,5 @@
 import type { Finding } from '../model/finding.ts';
+import type { Role } from '../model/members.ts';
 import type { Span } from '../model/span.ts';
 import type { Plan } from './plan.ts';
 
@@ -56,6 +57,8 @@ export interface SetResult {
   outcome: Outcome;
   plan?: Plan;
   forecast?: Forecast;
+  /** By pod name, as a profile found them when the plan was made. */
+  roles?: Record<string, Role>;
   findings: Finding[];
   replicas: ReplicaResult[];
   kept: KeptVolume[];

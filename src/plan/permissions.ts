@@ -73,6 +73,8 @@ export const PERMISSIONS = {
     here('leases', 'get create update patch delete', 'coordination.k8s.io'),
     everywhere('persistentvolumes', 'get list patch'),
   ],
+  /** A WebSocket is opened with `get`, and from Kubernetes 1.35 takes `create` too. */
+  exec: [here('pods/exec', 'get create')],
   stop: [here('leases', 'get patch', 'coordination.k8s.io'), here('configmaps', 'get')],
   /** In each namespace that a runner works in. */
   detach: [
@@ -119,15 +121,17 @@ export const EXTRAS = {
 
 export type Ability = keyof typeof PERMISSIONS;
 
-export function abilitiesFor(plan: Plan, { allowRestart }: Settings): Ability[] {
+export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial<Settings>): Ability[] {
   const volumes = volumesOf(plan);
   const moves = plan.replicas.some(({ to }) => to);
   // Whether an expansion needs restarts shows only once it has begun.
   const mayRestart = allowRestart && volumes.some(({ action }) => action === 'expand');
+  const restarts = mayRestart || plan.replicas.some(({ restart }) => restart);
   const needed: Partial<Record<Ability, unknown>> = {
     operate: true,
     template: plan.template,
-    restart: mayRestart || plan.replicas.some(({ restart }) => restart),
+    restart: restarts,
+    exec: restarts && (app ?? appFile),
     place: moves,
     steer: moves,
     pin: plan.pin,

@@ -28,7 +28,7 @@ export function planReplicas(
   extras: PlacementExtras = {},
 ): Planned {
   const snapshot = withHostPathsTied(found, settings.accept);
-  const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings);
+  const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings, snapshot.application?.leadership?.names);
   const drafts = replicas.map((replica) => ({
     replica,
     volumes: replica.volumes.filter(isClaimed).map((volume) => ({ volume, plan: planOf(volume, replica) })),

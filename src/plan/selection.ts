@@ -3,7 +3,6 @@ import type { StatefulSet } from '../model/objects.ts';
 import { isReady } from '../model/pods.ts';
 import { Problem } from '../model/problem.ts';
 import { templateNamesOf, type Replica } from '../model/replicas.ts';
-import { matchesRequirements, parseSelector } from '../model/selectors.ts';
 import { named, namesOf, type Snapshot } from '../model/snapshot.ts';
 import { suggest } from '../model/suggest.ts';
 import { listOf } from '../model/wording.ts';
@@ -56,21 +55,14 @@ export function stateOf({ pod }: Replica): ReplicaPlan['state'] {
   return isReady(pod) ? 'serving' : 'down';
 }
 
-export function leadersAmong(replicas: Replica[], leaderSelector: string | undefined): Replica[] {
-  if (leaderSelector === undefined) return [];
-  const requirements = parseSelector(leaderSelector);
-  return replicas.filter(({ pod }) => pod && matchesRequirements(requirements, pod.metadata.labels));
-}
-
 /** Those already down, then the rest from the highest ordinal or as `--order` says, then leftovers, then the leader. */
-export function inTurnOrder(replicas: Replica[], { order = [], leaderSelector }: Settings): Replica[] {
-  const leaders = leadersAmong(replicas, leaderSelector);
+export function inTurnOrder(replicas: Replica[], { order = [] }: Settings, leaders: string[] = []): Replica[] {
   const rank = (replica: Replica): [number, number] => {
     const given = order.indexOf(replica.ordinal);
     // Lowest first, since under OrderedReady a higher ordinal can't come back before it.
     if (!replica.leftover && stateOf(replica) !== 'serving') return [0, replica.ordinal];
+    if (leaders.includes(replica.name)) return [4, 0];
     if (given >= 0) return [1, given];
-    if (leaders.includes(replica)) return [4, 0];
     return [replica.leftover ? 3 : 2, -replica.ordinal];
   };
   return replicas

@@ -1,5 +1,5 @@
 import type { JournaledSettings, Operation } from '../journal/record.ts';
-import { settingsFrom } from '../journal/settings.ts';
+import { commandsIn, placeholderOf, settingsFrom } from '../journal/settings.ts';
 import { shellWord } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
@@ -18,6 +18,7 @@ const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string }
   moverTemplate: (template) => `--mover-template (${JSON.stringify(template)})`,
   order: (ordinals) => `--order ${shellWord(String(ordinals))}`,
   leaderSelector: (selector) => `--leader-selector ${shellWord(selector)}`,
+  app: (name) => `--app ${shellWord(name)}`,
   verify: (extent) => `--verify ${extent}`,
   settleSeconds: (seconds) => `--settle ${seconds}s`,
   timeoutSeconds: (seconds) => `--timeout ${seconds}s`,
@@ -58,12 +59,12 @@ export function inheritedFindings(
   work: { stops: boolean; copies: boolean },
 ): Finding[] {
   const findings = needs
-    .filter((flag) => work.stops && given[flag] === undefined)
+    .filter((flag) => work.stops && !commandsIn(given).includes(flag))
     .map((flag): Finding => ({
       id: 'command-needed',
       severity: 'error',
       message: `The operation began with --${flag}, and commands are never run from the journal.`,
-      fix: `Give --${flag} COMMAND again.`,
+      fix: `Give --${flag} ${placeholderOf(flag)} again.`,
     }));
   const named = IMAGES.filter(
     ([key]) => work.copies && !given[key] && settings[key] && settingsFrom(given, settings)[key] === settings[key],

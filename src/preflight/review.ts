@@ -1,6 +1,7 @@
 import type { Journal } from '../journal/record.ts';
 import { hasErrors } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
+import { rolesIn } from '../model/members.ts';
 import { replicasOf } from '../model/replicas.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { runChecks, withOverrides } from '../plan/checks/all.ts';
@@ -28,7 +29,7 @@ export async function review(
   { cluster }: Session,
   draft: Draft,
   journal: Journal,
-): Promise<Pick<SetResult, 'findings' | 'next' | 'forecast'>> {
+): Promise<Pick<SetResult, 'findings' | 'next' | 'forecast' | 'roles'>> {
   const { snapshot, goal, settings, plan } = draft;
   const replicas = replicasOf(snapshot.set, snapshot);
   const checked = [...draft.findings, ...runChecks({ snapshot, replicas, goal, settings, plan })];
@@ -51,6 +52,7 @@ export async function review(
   return {
     findings: [...known, ...withOverrides([...rehearsed.flat(), ...owners.findings, ...outlook], settings.accept)],
     forecast,
+    roles: snapshot.application && rolesIn(snapshot.application),
     next: owners.next,
   };
 }

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { commandFlagsOf } from '../journal/settings.ts';
 import type { Settings } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 
@@ -17,8 +18,9 @@ function faultIn(command: string): string | undefined {
 
 /** A switchover first runs at the last turn, long after a typing mistake could have been found. Nothing is run here. */
 export function requireRunnableCommands(given: Partial<Settings>): void {
-  for (const flag of process.platform === 'win32' ? [] : (['gate', 'switchover'] as const)) {
-    const fault = given[flag] && faultIn(given[flag]);
+  for (const flag of process.platform === 'win32' ? [] : (['gate', 'switchover', 'leader-command'] as const)) {
+    const command = commandFlagsOf(given)[flag];
+    const fault = command && faultIn(command);
     if (fault) throw new Problem('usage', `--${flag} can't be run: ${fault}.`, { id: 'command-not-found' });
   }
 }

@@ -12,6 +12,7 @@ export type Intent = 'forward' | 'abort' | 'prepare';
 export interface TurnPlan {
   /** `copied` and `kept` volumes have data. A replica starts on an `empty` one only among peers that can refill it. */
   newVolumes: 'none' | 'copied' | 'kept' | 'empty';
+  /** Known once the leader has been asked. */
   hasSwitchover: boolean;
 }
 

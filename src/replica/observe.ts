@@ -2,6 +2,7 @@ import { readClaim, readNode, readPod, readPods, readSet } from '../inventory/re
 import { isFenced, mayBeHeld } from '../journal/phase.ts';
 import { awaitingTurn, swapsOf } from '../journal/progress.ts';
 import type { Wait } from '../model/events.ts';
+import type { Leadership } from '../model/members.ts';
 import type { Claim, Pod, StatefulSet } from '../model/objects.ts';
 import { isNodeReady, isReady } from '../model/pods.ts';
 import { ordinalsOf } from '../model/replicas.ts';
@@ -11,7 +12,7 @@ import { FEWEST_TO_REBUILD } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import { QUIET, type Facts, type Intent } from './machine.ts';
 import { holdOf } from './steps/hold.ts';
-import { leadersAmong } from './steps/leader.ts';
+import { readLeadership } from './steps/leader.ts';
 import { claimSharer, obstacleTo, unreadyPeers } from './steps/peers.ts';
 import { misplacement } from './steps/steering.ts';
 import { refusalOfOldClaims } from './steps/unswap.ts';
@@ -22,7 +23,7 @@ export interface Observation {
   facts: Facts;
   pod?: Pod;
   set?: StatefulSet;
-  leaders?: string[];
+  leadership?: Leadership;
   peers?: Wait;
   /** The peers that a rollout will restart. */
   rolled?: string[];
@@ -81,7 +82,9 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
   const { pods, facts, ...seen } = await observeSet(run, turn);
   const { pod, set } = seen;
   const serves = isReady(pod);
-  const leaders = leadersAmong(run, pods);
+  const leadership = set && serves ? await readLeadership(run, set, pods, 'lately') : undefined;
+  const leaders = leadership?.names;
+  turn.plan.hasSwitchover = leadership?.handsOver ?? false;
   const situation = JSON.stringify([pod?.metadata.uid, serves, leaders]);
   if (situation !== turn.clearedFor) Object.assign(turn, { clearedFor: situation, done: new Set() });
 
@@ -93,7 +96,7 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
   const leader = leaders && leaders.length !== 1 ? 'unclear' : leaders?.[0] === replica.name ? 'this' : 'other';
   return {
     ...seen,
-    leaders,
+    leadership,
     obstacle,
     facts: {
       ...facts,

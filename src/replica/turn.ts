@@ -42,7 +42,7 @@ function newVolumesOf(replica: ReplicaPlan): TurnPlan['newVolumes'] {
 export const newTurn = (run: Run, replica: ReplicaPlan, strayed: ReadonlySet<string>): Turn => ({
   replica,
   record: recordOf(run.operation, replica),
-  plan: { newVolumes: newVolumesOf(replica), hasSwitchover: run.settings.switchover !== undefined },
+  plan: { newVolumes: newVolumesOf(replica), hasSwitchover: false },
   hasStrayed: strayed.has(replica.name),
   inherited: true,
   done: new Set(),

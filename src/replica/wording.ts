@@ -12,7 +12,6 @@ import { Overrun, TurnVoided } from '../run/setbacks.ts';
 import type { Setback, WaitReason } from './machine.ts';
 import type { Observation } from './observe.ts';
 import { holdLost } from './steps/hold.ts';
-import { describeLeaders } from './steps/leader.ts';
 import { misplacement } from './steps/steering.ts';
 import type { Turn } from './turn.ts';
 
@@ -20,11 +19,11 @@ import type { Turn } from './turn.ts';
 
 export function waitOf(
   reason: WaitReason,
-  { pod, leaders = [], peers, rolled = [], obstacle }: Observation,
+  { pod, leadership, peers, rolled = [], obstacle }: Observation,
 ): Probe<never> {
   switch (reason) {
     case 'leader':
-      return waitFor('exactly one leader', describeLeaders(leaders));
+      return waitFor('exactly one leader', leadership?.said);
     case 'rollout':
       return { ...waitFor(`the rollout to reach ${listOf(rolled)}`), progress: rolled.length };
     case 'peers':

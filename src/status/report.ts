@@ -1,6 +1,7 @@
 import type { Usage } from '../inventory/survey/survey.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
+import type { Role } from '../model/members.ts';
 import type { KeptSnapshot, KeptVolume } from '../plan/outcome.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
@@ -30,7 +31,8 @@ export interface VolumeStatus {
 
 export type ReplicaState = 'ready' | 'unready' | 'pending' | 'stopping' | 'held' | 'missing' | 'leftover' | 'unknown';
 
-export interface ReplicaStatus {
+/** It has a role only with `--app`. */
+export interface ReplicaStatus extends Partial<Role> {
   name: string;
   ordinal: number;
   state: ReplicaState;

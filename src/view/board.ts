@@ -1,5 +1,6 @@
 import type { Span } from '../model/span.ts';
 import type { CopyProgress, ReplicaStep, RunEvent, Wait } from '../model/events.ts';
+import type { Role } from '../model/members.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
 import { hasWork, replacesVolume, volumesOf, type ReplicaPlan } from '../plan/plan.ts';
 import { distinct, headlines, keyOf, moves, plansOf, stateOf, subjectOf } from './changes.ts';
@@ -16,6 +17,7 @@ export interface Row {
   zone?: string;
   /** Where it is going, until it is there. */
   destination?: string;
+  role?: Role;
   step: ReplicaStep;
   stepSince: number;
   detail?: string;
@@ -67,6 +69,7 @@ function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<Row> {
   return {
     node: cleaned(place.node),
     zone: cleaned(place.zone),
+    role: set.roles?.[replica.name],
     destination: state !== 'done' && moves(replica) ? cleaned(replica.to?.node) : undefined,
     step: !hasWork(replica) ? 'unchanged' : state === 'pending' ? 'queued' : state,
     downtimeSeconds: result?.downtimeSeconds || undefined,
@@ -137,6 +140,8 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
         zone: cleaned(event.zone),
         destination: event.node === node ? destination : undefined,
       }));
+    case 'role':
+      return onRow(event.replica, () => ({ role: { ...event.role, role: clean(event.role.role) } }));
     case 'progress':
       return onRow(event.replica, () => ({ progress: event.progress }));
     case 'estimate':
@@ -149,7 +154,7 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
     case 'wait-over':
       return onWait(event.replica);
     case 'down':
-      return onRow(event.replica, ({ downSince }) => ({ downSince: downSince ?? event.at }));
+      return onRow(event.replica, ({ downSince }) => ({ downSince: downSince ?? event.at, role: undefined }));
     case 'up':
       return onRow(event.replica, () => ({ downSince: undefined, downtimeSeconds: event.downtimeSeconds }));
     case 'serving':

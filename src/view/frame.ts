@@ -1,5 +1,6 @@
 import { formatDuration } from '../model/duration.ts';
 import type { ReplicaStep } from '../model/events.ts';
+import { lagText } from '../model/members.ts';
 import type { RunBoard, OpenWait, Row } from './board.ts';
 import { paint, type Tone } from './colour.ts';
 import { columnsFor, type Columns } from './frame-columns.ts';
@@ -57,14 +58,18 @@ function nodeCell({ node, destination }: Row, width: number): string {
   return destination && widthOf(move) <= width ? move : fitName(node ?? '-', width);
 }
 
-function placeCells(columns: Columns, name: string, node: string, zone: string): string {
+function placeCells(columns: Columns, name: string, node: string, zone: string, role: string): string {
   const cells: [string, number][] = [
     [name, columns.name],
     [node, columns.node],
     [zone, columns.zone],
+    [role, columns.role],
   ];
   return cells.map(([text, width]) => (width > 0 ? `${pad(fitName(text, width), width)}  ` : '')).join('');
 }
+
+const roleCell = ({ role }: Row): string =>
+  role?.lag?.amount ? `${role.role} +${lagText(role.lag).replace(/ entr.*/, '')}` : (role?.role ?? '-');
 
 function downCell({ downSince, downtimeSeconds }: Row, now: number): string {
   if (downSince !== undefined) return paint('yellow', formatDuration((now - downSince) / 1000));
@@ -85,7 +90,7 @@ function waitLines(indent: string, wait: OpenWait | undefined, now: number, widt
 }
 
 function rowLines(row: Row, columns: Columns, moment: Moment, width: number): string[] {
-  const place = placeCells(columns, row.label, nodeCell(row, columns.node), row.zone ?? '-');
+  const place = placeCells(columns, row.label, nodeCell(row, columns.node), row.zone ?? '-', roleCell(row));
   const start = `  ${glyphOf(row, moment)}  ${place}`;
   const down = downCell(row, moment.now);
   // A replica that hasn't been down lends that column to its progress.
@@ -136,7 +141,7 @@ export function frameLines(board: RunBoard, moment: Moment, size: Size): string[
   const width = Math.min(size.width, WIDEST);
   const columns = columnsFor(board.rows, width);
   const gap = size.height >= 12 ? [''] : [];
-  const headings = `     ${placeCells(columns, 'REPLICA', 'NODE', 'ZONE')}STEP`;
+  const headings = `     ${placeCells(columns, 'REPLICA', 'NODE', 'ZONE', 'ROLE')}STEP`;
   const heading = board.rows.length > 0 ? [...gap, paint('dim', spread(headings, 'DOWN', width))] : [];
   const waits = moment.phase === 'running' ? setWaitLines(board, moment.now, width).slice(0, 4) : [];
   const top = [...gap, titleLine(board, width), ...heading];

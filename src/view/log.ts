@@ -1,5 +1,6 @@
 import { formatSpan } from '../model/span.ts';
 import type { RunEvent } from '../model/events.ts';
+import { roleText } from '../model/members.ts';
 import { advance, rowOf, type RunBoard, type OpenWait, type Row } from './board.ts';
 import { findingLines } from './findings.ts';
 import { findingOfSet, ofSet, outageText } from './milestones.ts';
@@ -82,6 +83,8 @@ export class RunLog {
         return row ? limited(row.step, progressLine(row)) : [];
       case 'placed':
         return was?.node === row?.node ? [] : say(`on node ${event.node}${event.zone ? ` (${event.zone})` : ''}`);
+      case 'role':
+        return was?.role?.role === event.role.role ? [] : say(`is ${roleText(event.role)}`);
       case 'estimate':
         return limited('', `expect ${formatSpan(event.downtime)} of downtime`);
       case 'waiting': {

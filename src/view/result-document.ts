@@ -1,4 +1,5 @@
 import type { Finding } from '../model/finding.ts';
+import type { Role } from '../model/members.ts';
 import type { Span } from '../model/span.ts';
 import type { Forecast, KeptSnapshot, KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
 import type { ReplicaPlan, VolumePlan, VolumeShape } from '../plan/plan.ts';
@@ -51,6 +52,11 @@ const replicaPlan = ({ name, ordinal, state, restart, from, to, volumes }: Repli
   volumes: volumes.map(volumePlan),
 });
 
+const roleFields = ({ role, lag }: Partial<Role> = {}): object => ({
+  role,
+  lag: lag && { amount: lag.amount, unit: lag.unit },
+});
+
 function totals(sets: SetResult[]): object {
   // Of the whole plan, however much of it is done.
   const sum = totalsOf(sets.map((set) => ({ ...set, replicas: [] })));
@@ -65,7 +71,7 @@ function planOf(set: SetResult): object | undefined {
     ...totals([set]),
     forecast: set.forecast && forecast(set.forecast),
     snapshotsFirst: set.plan.backups?.map(({ claim, snapshotClass }) => ({ claim, snapshotClass })),
-    replicas: replicas.map(replicaPlan),
+    replicas: replicas.map((replica) => ({ ...replicaPlan(replica), ...roleFields(set.roles?.[replica.name]) })),
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,
       from: shape(each.from),

@@ -10,6 +10,7 @@ import { fit, widthOf } from './text.ts';
 const WORDS: Partial<Record<ReplicaStep, string>> = {
   gate: 'running the gate',
   switchover: 'handing over',
+  'catching-up': 'checking replication',
   'final-copy': 'final copy',
   snapshotting: 'taking a snapshot',
   'final-snapshot': 'final snapshot',

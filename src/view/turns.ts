@@ -1,3 +1,4 @@
+import { roleText, type Role } from '../model/members.ts';
 import type { ReplicaResult, SetResult } from '../plan/outcome.ts';
 import { hasWork, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
 import { changeText, placeText, remainingOf, stateOf, volumeChanges } from './changes.ts';
@@ -47,7 +48,8 @@ function turnText(replica: ReplicaPlan, progress: ReplicaResult['state'], name: 
   return steps.join(', ') || 'nothing to do';
 }
 
-function whereText({ state, from }: ReplicaPlan): string {
+function whereText({ state, from }: ReplicaPlan, role: Role | undefined): string {
+  if (role) return `${placeText(from)}, ${roleText(role)}`;
   if (state === 'absent') return 'no pod';
   return state === 'down' ? `${placeText(from)}, already down` : placeText(from);
 }
@@ -70,7 +72,7 @@ export function turnLines(set: SetResult, width: number): string[] {
     const text = clean(
       state === 'done' && hasWork(replica)
         ? 'already done'
-        : `${whereText(replica)}: ${turnText(replica, state, name)}`,
+        : `${whereText(replica, set.roles?.[replica.name])}: ${turnText(replica, state, name)}`,
     );
     const lines =
       widthOf(label) > width / 2 ? [label.trimEnd(), ...hang('       ', text, width)] : hang(label, text, width);

@@ -1,8 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
+import { pipeline, type Duplex } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import tls from 'node:tls';
 import type { Connection } from '../../scripts/sandbox/api.ts';
 import { listen } from '../../scripts/sandbox/loopback.ts';
 import type { Running } from './program.ts';
@@ -98,6 +100,7 @@ export class FaultProxy {
     this.#server = https.createServer({ cert: proxyTls.cert, key: proxyTls.key }, (incoming, response) => {
       this.#serve(incoming, response).catch(() => response.destroy());
     });
+    this.#server.on('upgrade', (incoming, socket) => this.#relayUpgrade(incoming, socket));
     this.#server.keepAliveTimeout = 0;
   }
 
@@ -283,6 +286,16 @@ export class FaultProxy {
     return request.type === 'watch' && reply.statusCode === 200
       ? this.#relayWatch(reply, response)
       : reply.pipe(response);
+  }
+
+  /** For exec. No fault fires on it. */
+  #relayUpgrade({ method, url, rawHeaders }: IncomingMessage, socket: Duplex): void {
+    const { server, ca, servername } = this.#upstream;
+    const { hostname, port } = new URL(server);
+    const upstream = tls.connect({ host: hostname, port: Number(port), ca, servername });
+    const headers = rawHeaders.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`)).join('');
+    upstream.write(`${method} ${url} HTTP/1.1\r\n${headers}\r\n`);
+    pipeline(socket, upstream, socket, () => {});
   }
 
   /** Whole events only, so that one of ours can follow any of them. */

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { Api, kubeconfigFor, pathOf, tolerate, type Connection } from '../../scripts/sandbox/api.ts';
-import { WHOLE_MOVER_IMAGE } from '../../scripts/sandbox/images.ts';
+import { WHOLE_MOVER_IMAGE } from '../../scripts/sandbox/image-recipes.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import { demolish } from './demolish.ts';
 import { FaultProxy } from './fault-proxy.ts';

@@ -38,6 +38,7 @@ export const migrate: CommandSpec = {
   },
   examples: [
     ['migrate db --to-class fast', 'Copy every replica to the class fast while it serves, then restart it'],
+    ['migrate db --to-class fast --app etcd', 'The same, with one switchover, and only while the database is healthy'],
     ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
     ['migrate db --to-class fast --strategy snapshot', "Let the provider's snapshots move the data"],
     ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],

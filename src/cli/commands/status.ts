@@ -1,5 +1,5 @@
 import type { CommandSpec } from '../command.ts';
-import { FLEET_FLAGS } from '../flags.ts';
+import { APP_FLAGS, FLEET_FLAGS } from '../flags.ts';
 
 export const status: CommandSpec = {
   name: 'status',
@@ -8,6 +8,7 @@ export const status: CommandSpec = {
   takesName: true,
   flags: {
     ...FLEET_FLAGS,
+    ...APP_FLAGS,
     filename: {
       alias: 'f',
       value: 'FILE',
@@ -26,6 +27,7 @@ export const status: CommandSpec = {
   },
   examples: [
     ['status db', 'Every replica of db, with its node, zone, claim, class and size'],
+    ['status db --app patroni', "The same, with each replica's role and lag"],
     ['status -A', 'A line for each StatefulSet in the cluster, worst first'],
     ['status db --watch', 'Follow an operation that someone else is running'],
     ['status -f dump.yaml', 'The same from a file, with no cluster'],

@@ -3,7 +3,8 @@ import type { CheckInfo, Finding } from '../../model/finding.ts';
 import { OWNER_CHECKS } from '../owners/catalog.ts';
 import { PLACEMENT_CHECKS } from '../placement/place.ts';
 import { UNDO_CHECKS } from '../undo.ts';
-import { foreignPod, leader, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
+import { appAnswer, appHealth, appRebuild, appSuggested, leader } from './application.ts';
+import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
 import { budget } from './budgets.ts';
 import type { Check, Subject } from './check.ts';
 import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } from './claims.ts';
@@ -45,6 +46,10 @@ const CHECKS: Check[] = [
   nodeNotReady,
   foreignPod,
   budget,
+  appAnswer,
+  appHealth,
+  appRebuild,
+  appSuggested,
   leader,
   singleReplica,
   rebuildPeers,
@@ -77,7 +82,11 @@ const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'statefulset-gone', summary: FAILURES['statefulset-gone'], override: 'never' },
   { id: 'already-done', summary: 'The same command did this StatefulSet before it stopped.', override: 'never' },
   { id: 'same-aim', summary: 'A relative resize that failed aims at the same size again.', override: 'never' },
-  { id: 'command-needed', summary: 'The operation began with `--gate` or `--switchover`.', override: 'accept' },
+  {
+    id: 'command-needed',
+    summary: 'The operation began with a command or `--app-file`, which must be given again.',
+    override: 'accept',
+  },
   { id: 'third-volume', summary: FAILURES['third-volume'], override: 'accept' },
   { id: 'volume-spared', summary: "A staging claim's volume may not be ours, and is left.", override: 'never' },
   {

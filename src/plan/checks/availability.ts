@@ -5,7 +5,6 @@ import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { FINISH_PIN } from '../placement/pin.ts';
 import { needsTurn } from '../plan.ts';
-import { leadersAmong } from '../selection.ts';
 import type { Check } from './check.ts';
 import { commandFor, podsToStop } from './subject.ts';
 
@@ -86,24 +85,4 @@ export const foreignPod: Check = {
         message: `Pod ${metadata.name} isn't controlled by this StatefulSet.`,
         fix: 'Remove that pod, so that the StatefulSet can make its own.',
       })),
-};
-
-export const leader: Check = {
-  id: 'leader',
-  summary: '`--leader-selector` must match exactly one pod.',
-  override: 'never',
-  judge(subject) {
-    const { leaderSelector, switchover } = subject.settings;
-    if (leaderSelector === undefined || podsToStop(subject).length === 0) return [];
-    const names = leadersAmong(subject.replicas, leaderSelector).map(({ name }) => name);
-    if (names.length !== 1) {
-      const message = `--leader-selector ${leaderSelector} matches ${names.length === 0 ? 'no replica' : listOf(names)}.`;
-      return [{ message, fix: 'It must match exactly one. Check the labels, and that the application has a leader.' }];
-    }
-    if (switchover !== undefined && subject.snapshot.set.spec.replicas === 1) {
-      return [{ message: `${names[0]} has no other replica to hand over to.`, fix: 'Leave out --switchover.' }];
-    }
-    const how = switchover === undefined ? 'without handing over' : 'once --switchover has moved its role';
-    return [{ severity: 'info', message: `${names[0]} is the leader now. The leader goes last, ${how}.`, fix: '' }];
-  },
 };

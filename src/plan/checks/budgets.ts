@@ -3,7 +3,6 @@ import { isFinished, isReady } from '../../model/pods.ts';
 import { matchesSelector } from '../../model/selectors.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { leadersAmong } from '../selection.ts';
 import type { Check, Subject, Verdict } from './check.ts';
 import { podsToStop } from './subject.ts';
 
@@ -53,9 +52,9 @@ export const budget: Check = {
   summary: 'A disruption budget can never allow an eviction, or two budgets match one pod.',
   override: 'accept',
   judge(subject) {
-    const { leaderSelector, switchover } = subject.settings;
+    const { leadership } = subject.snapshot.application ?? {};
     // A budget that follows the leader's label lets go once the role has moved.
-    const handsOver = switchover === undefined ? [] : leadersAmong(subject.replicas, leaderSelector);
+    const handsOver = subject.replicas.filter(({ name }) => leadership?.handsOver && leadership.names?.includes(name));
     const follower = subject.replicas.find((replica) => replica.pod && !handsOver.includes(replica))?.pod;
     return podsToStop(subject).flatMap((pod) => {
       if (!follower || !handsOver.some((replica) => replica.pod === pod)) return judgePod(pod, subject);

@@ -27,14 +27,15 @@ export const rebuildPeers: Check = {
 
 export const readyMeansSynced: Check = {
   id: 'ready-means-synced',
-  summary: 'A rebuild has no `--gate` to tell when a replica has refilled.',
+  summary: 'A rebuild has no `--gate`, and no profile that can tell when a replica has refilled.',
   override: 'accept',
   judge(subject) {
-    if (!subject.plan.replicas.some(rebuilds) || subject.settings.gate !== undefined) return [];
+    const isGated = subject.settings.gate !== undefined || subject.snapshot.application?.profile?.refills;
+    if (!subject.plan.replicas.some(rebuilds) || isGated) return [];
     return [
       {
         message: 'A replica can be Ready long before it has its data back, and the next one would be emptied too soon.',
-        fix: 'Give --gate COMMAND, which exits 0 only when $STS_POD has caught up.',
+        fix: 'Give --app galera or --app rabbitmq, or a --gate COMMAND that exits 0 only when $STS_POD has caught up.',
       },
     ];
   },

@@ -9,6 +9,7 @@ import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
+import { flush, forget } from './profile.ts';
 import { whileUnshared } from './unshared.ts';
 import { letGo, release } from './release.ts';
 import { restore } from './restore.ts';
@@ -28,6 +29,7 @@ import { awaitGate } from './user-command.ts';
 
 async function prepare(run: Run, turn: Turn): Promise<void> {
   await recordClaims(run, turn.replica);
+  await flush(run, turn.replica);
   turn.outage = await estimateOutage(run, turn.replica, await prepareVolumes(run, turn.replica, 'now'));
 }
 
@@ -78,6 +80,7 @@ async function rebind(run: Run, { replica }: Turn): Promise<void> {
 }
 
 async function start(run: Run, { replica, record, releasedAt, outage }: Turn): Promise<void> {
+  await forget(run, replica);
   await awaitStart(run, replica);
   if (!releasedAt || !record.wasServing || record.stopSeconds === undefined) return;
   record.startSeconds = Math.max(0, (Date.now() - releasedAt) / 1000 - (outage?.attach.low ?? 0));

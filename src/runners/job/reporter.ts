@@ -12,7 +12,7 @@ const SHORTEST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 10_000;
 const MOST_EVENTS = 5000;
 /** Of these, only a replica's latest matters. */
-const SUPERSEDED: RunEvent['type'][] = ['progress', 'serving', 'estimate', 'waiting', 'wait-over'];
+const SUPERSEDED: RunEvent['type'][] = ['progress', 'role', 'serving', 'estimate', 'waiting', 'wait-over'];
 
 const subjectOf = (event: RunEvent): string => `${event.type} ${'replica' in event ? event.replica : ''}`;
 

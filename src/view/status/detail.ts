@@ -1,3 +1,4 @@
+import { lagText } from '../../model/members.ts';
 import { bytesOf, formatBytes } from '../../model/quantity.ts';
 import type { KeptVolume } from '../../plan/outcome.ts';
 import type { ReplicaState, ReplicaStatus, Report, SetStatus, VolumeStatus } from '../../status/report.ts';
@@ -60,6 +61,8 @@ function replicaLines(set: SetStatus, layout: Layout): string[] {
       [
         ['REPLICA', ({ replica }) => cell(replica.name)],
         ['STATE', ({ replica }) => paint(STATE_TONES[replica.state], replica.state)],
+        set.replicas.some(({ role }) => role) && ['ROLE', ({ replica }) => cell(replica.role)],
+        set.replicas.some(({ lag }) => lag) && ['LAG', ({ replica }) => cell(replica.lag && lagText(replica.lag))],
         ['NODE', ({ replica }) => cell(replica.node)],
         ['ZONE', ({ replica }) => cell(replica.zone)],
         storage,

@@ -1,6 +1,6 @@
-import fs from 'node:fs';
 import path from 'node:path';
 import type { Pod, PodSpec, Service, StatefulSet } from '../../../src/model/objects.ts';
+import { scriptCommand } from '../database.ts';
 
 type Container = PodSpec['containers'][number];
 
@@ -34,10 +34,7 @@ const securityContext = {
 export const replicasOf = ({ name, replicas }: PostgresOptions): string[] =>
   Array.from({ length: replicas }, (_, index) => `${name}-${index}`);
 
-function scriptCommand(file: string): string[] {
-  const script = fs.readFileSync(path.join(import.meta.dirname, file), 'utf8');
-  return ['bash', '-c', script.replaceAll('$', () => '$$'), file];
-}
+const script = (name: string): string[] => scriptCommand(path.join(import.meta.dirname, name));
 
 function container(options: PostgresOptions, fields: Partial<Container>): Container {
   const hosts = replicasOf(options).map((pod) => `${pod}.${options.name}`);
@@ -69,7 +66,7 @@ export const service = ({ name }: PostgresOptions): Service => ({
 export function statefulSet(options: PostgresOptions): StatefulSet {
   const { name, replicas, size, settings } = options;
   const server = container(options, {
-    command: scriptCommand('server.sh'),
+    command: script('server.sh'),
     args: Object.entries(settings).flatMap(([setting, value]) => ['-c', `${setting}=${value}`]),
     volumeMounts: [{ name: 'data', mountPath: '/data' }],
     readinessProbe: { exec: { command: ['pg_isready', '--quiet'] }, periodSeconds: 1, timeoutSeconds: 5 },
@@ -103,7 +100,7 @@ export const writer = (options: PostgresOptions): Pod => ({
   spec: {
     restartPolicy: 'Never',
     securityContext,
-    containers: [container(options, { command: scriptCommand('writer.sh') })],
+    containers: [container(options, { command: script('writer.sh') })],
   },
 });
 

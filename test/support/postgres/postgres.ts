@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { pullImage } from '../../../scripts/sandbox/images.ts';
 import { until } from '../../../scripts/sandbox/until.ts';
+import { runIn } from '../database.ts';
 import type { World } from '../world.ts';
 import {
   IMAGE,
@@ -72,10 +73,8 @@ export class Postgres {
     await until('pgbench to commit', async () => (await this.query(`${this.#options.name}-0`, count))[0] === 't');
   }
 
-  async #run(pod: string, command: string[]): Promise<string> {
-    const { code, stdout, output } = await this.#world.exec(['kubectl', 'exec', pod, '--', ...command]);
-    assert.equal(code, 0, `${command.join(' ')} failed in ${pod}:\n${output}`);
-    return stdout;
+  #run(pod: string, command: string[]): Promise<string> {
+    return runIn(this.#world, pod, command);
   }
 
   /** One line for each row. */

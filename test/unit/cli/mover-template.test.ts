@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { readMoverTemplate } from '../../../src/cli/read-mover-template.ts';
+import { readMoverTemplate } from '../../../src/cli/read-settings-file.ts';
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sts-template-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));

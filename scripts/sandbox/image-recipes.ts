@@ -1,0 +1,20 @@
+/** What an image adds to the basic one. */
+export interface Recipe {
+  /** They go in /usr/local. */
+  condaForge?: string[];
+  /** They go where Debian puts them, without their /etc and /var. */
+  debian?: string[];
+  /** The Node that runs the sandbox. */
+  node?: true;
+  /** By name. Each has a group of the same name and number. */
+  users?: Record<string, number>;
+}
+
+/** Everything that a mover needs, as the project's Containerfile makes it. */
+export const WHOLE_MOVER_IMAGE = 'lab.test/mover:1';
+
+export const RECIPES: Record<string, Recipe> = {
+  [WHOLE_MOVER_IMAGE]: { node: true },
+  'lab.test/postgres:1': { condaForge: ['postgresql=18', 'bash'], users: { postgres: 999 } },
+  'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
+};

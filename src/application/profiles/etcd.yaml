@@ -1,0 +1,62 @@
+name: etcd
+images: ['(^|/)etcd(:|@|$)']
+containers: [etcd]
+hasLeader: true
+unit: entries
+
+setup: |
+  PATH=$PATH:/opt/bitnami/etcd/bin
+  # Its own address, by the name that its certificate has.
+  urls=${ETCD_ADVERTISE_CLIENT_URLS:-${ETCDCTL_ENDPOINTS:-http://$STS_POD_IP:2379}}
+  ca=${ETCDCTL_CACERT:-${ETCD_TRUSTED_CA_FILE:-}}
+  cert=${ETCDCTL_CERT:-${ETCD_CERT_FILE:-}} key=${ETCDCTL_KEY:-${ETCD_KEY_FILE:-}}
+  # Flags, since some releases read these variables twice and then fail. None takes a flag beside its variable.
+  unset ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY ETCDCTL_WRITE_OUT ETCDCTL_COMMAND_TIMEOUT
+  export ETCDCTL_API=3
+  case $urls in https:*) ;; *) ca='' cert='' key='' ;; esac
+  [ "${ETCD_AUTO_TLS:-}" != true ] || export ETCDCTL_INSECURE_SKIP_TLS_VERIFY=true
+  etcdctl() {
+    command etcdctl --endpoints "${urls%%,*}" --command-timeout 10s \
+      ${ca:+--cacert "$ca"} ${cert:+--cert "$cert"} ${key:+--key "$key"} "$@"
+  }
+  password=$(secret ETCD_ROOT_PASSWORD)
+  [ -z "$password" ] || [ -n "${ETCDCTL_USER:-}" ] || export ETCDCTL_USER=root ETCDCTL_PASSWORD="$password"
+
+# `endpoint health` is a read through the quorum. A member that is only listed may be down, so all are asked.
+state: |
+  status=$(etcdctl endpoint status --write-out fields) || exit
+  field() { printf '%s\n' "$status" | while read -r name _ value; do [ "$name" != "\"$1\"" ] || echo "$value"; done; }
+  self=$(field MemberID)
+  if [ "$self" = "$(field Leader)" ]; then echo leader=yes; else echo leader=no; fi
+  echo "cluster=$(field ClusterID)"
+  echo "position=$(field RaftAppliedIndex)"
+  id=$(etcdctl endpoint status) id=${id#*, }
+  echo "id=${id%%,*}"
+  if [ "$(field IsLearner)" = true ]; then
+    printf 'role=learner\nhealthy=no\nnote=it has no vote yet\n'
+  elif ! etcdctl endpoint health >/dev/null 2>&1; then
+    printf 'healthy=no\nnote=it has no quorum, or has raised an alarm\n'
+  else
+    echo healthy=yes
+  fi
+  # What is left without it must be a majority of all the members, of which some may be in no pod of ours.
+  all=0 well=0
+  for word in $(etcdctl endpoint health --cluster 2>&1); do
+    case $word in healthy:) well=$((well + 1)) all=$((all + 1)) ;; unhealthy:) all=$((all + 1)) ;; esac
+  done
+  echo "members=$well"
+  if [ "$well" -lt "$all" ] && [ $((2 * (well - 1))) -le "$all" ]; then
+    printf 'stoppable=no\nnote=only %s of %s members are healthy\n' "$well" "$all"
+  fi
+
+switchover: etcdctl move-leader "$STS_CANDIDATE_ID"
+
+# The project's own image. Its line is: address, id, version, sizes, is leader, is learner, term, index, applied, errors.
+withoutShell:
+  state: [etcdctl, endpoint, status, --write-out, simple]
+  read:
+    id: '^[^,]+, ([0-9a-f]+),'
+    leader: ', (true|false), (?:true|false), \d+, \d+, \d+,'
+    position: ', (?:true|false), (?:true|false), \d+, \d+, (\d+),'
+    healthy: ', (?:true|false), false, \d+, \d+, \d+, *(?:,|$)'
+  switchover: [etcdctl, move-leader, $(STS_CANDIDATE_ID)]

@@ -1,0 +1,3 @@
+name: galera
+hasLeader: true
+state: exit 1

@@ -1,0 +1,3 @@
+name: mongodb
+hasLeader: true
+state: exit 1

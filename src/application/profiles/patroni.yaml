@@ -1,0 +1,3 @@
+name: patroni
+hasLeader: true
+state: exit 1

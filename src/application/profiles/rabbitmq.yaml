@@ -1,0 +1,3 @@
+name: rabbitmq
+hasLeader: true
+state: exit 1

@@ -1,0 +1,3 @@
+name: redis
+hasLeader: true
+state: exit 1

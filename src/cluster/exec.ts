@@ -1,0 +1,64 @@
+import type { RequestOptions } from 'node:http';
+import { Writable } from 'node:stream';
+import type { KubeConfig, V1Status } from '@kubernetes/client-node';
+// The package's index would bring in a client for every API.
+import { Exec } from '@kubernetes/client-node/dist/exec.js';
+import { Problem } from '../model/problem.ts';
+import type { ExecLimits, ExecResult } from './cluster.ts';
+import type { ApiSession } from './session.ts';
+
+const KEPT_OUTPUT = 64 * 1024;
+
+interface Target {
+  namespace: string;
+  name: string;
+  container: string;
+  command: string[];
+}
+
+export function execIn(
+  session: ApiSession,
+  options: RequestOptions,
+  target: Target,
+  limits: ExecLimits,
+): Promise<ExecResult> {
+  const { server } = session.connection;
+  const { namespace, name, container, command } = target;
+  const ended = AbortSignal.any([session.closed, ...(limits.signal ? [limits.signal] : [])]);
+  const over = new AbortController();
+  const config = {
+    getCurrentCluster: () => ({ server }),
+    applyToHTTPSOptions: async (own: RequestOptions) => void Object.assign(own, options, { signal: over.signal }),
+  };
+  const output = { stdout: '', stderr: '' };
+  const into = (stream: keyof typeof output): Writable =>
+    new Writable({
+      write(chunk: Buffer, _, done) {
+        output[stream] = (output[stream] + chunk.toString()).slice(-KEPT_OUTPUT);
+        done();
+      },
+    });
+  const finished = session.log.started('GET', `${server}/api/v1/namespaces/${namespace}/pods/${name}/exec`, {});
+
+  const { promise, resolve, reject } = Promise.withResolvers<ExecResult>();
+  const fail = (why: string): void => reject(new Problem('failed', `exec failed: ${why}`, { id: 'api' }));
+  const timer = setTimeout(fail, Math.min(limits.seconds * 1000, 2 ** 31 - 1), `no end within ${limits.seconds}s`);
+  ended.addEventListener('abort', () => reject(ended.reason), { signal: over.signal });
+  if (ended.aborted) reject(ended.reason);
+  const onStatus = ({ status, message = 'it failed' }: V1Status): void =>
+    void setImmediate(() => resolve({ ...output, failure: status === 'Success' ? undefined : message }));
+  new Exec(config as unknown as KubeConfig)
+    .exec(namespace, name, container, command, into('stdout'), into('stderr'), null, false, onStatus)
+    .then(
+      (socket) => {
+        socket.on('close', () => setImmediate(fail, 'the connection was closed'));
+        over.signal.addEventListener('abort', () => socket.terminate());
+      },
+      (error: { message?: string }) => fail(error.message ?? 'no connection'),
+    );
+  return promise.finally(() => {
+    clearTimeout(timer);
+    finished('exec');
+    over.abort();
+  });
+}

@@ -1,0 +1,68 @@
+import * as z from 'zod/mini';
+import type { PodSpec } from './objects.ts';
+
+// How to ask a database about itself. docs/profiles.md describes each field.
+
+export const ANSWER_KEYS = [
+  'role',
+  'leader',
+  'healthy',
+  'position',
+  'target',
+  'members',
+  'cluster',
+  'id',
+  'note',
+  'stoppable',
+  'emptiable',
+  'switchover',
+] as const;
+
+function isPattern(source: string): boolean {
+  try {
+    return Boolean(new RegExp(source));
+  } catch {
+    return false;
+  }
+}
+
+const { strictObject, optional, array, string } = z;
+const script = string().check(z.minLength(1, 'it is empty'));
+const pattern = string().check(z.refine(isPattern, 'it is not a regular expression'));
+const words = array(string()).check(z.minLength(1, 'it is empty'));
+
+export const profileSchema = strictObject({
+  name: string().check(z.regex(/^[a-z][-a-z0-9]{0,30}$/, 'expected a short name in lower case')),
+  images: optional(array(pattern)),
+  containers: optional(array(string())),
+  hasLeader: z.boolean(),
+  refills: optional(z.boolean()),
+  unit: optional(z.enum(['bytes', 'entries', 'seconds'])),
+  setup: optional(script),
+  state: script,
+  switchover: optional(script),
+  flush: optional(script),
+  forget: optional(script),
+  rejoin: optional(script),
+  withoutShell: optional(
+    strictObject({ state: words, read: z.partialRecord(z.enum(ANSWER_KEYS), pattern), switchover: optional(words) }),
+  ),
+});
+
+export type Profile = z.infer<typeof profileSchema>;
+export type Hook = 'state' | 'switchover' | 'flush' | 'forget' | 'rejoin';
+
+type Container = PodSpec['containers'][number];
+
+const knowsImage = ({ images = [] }: Profile, { image = '' }: Container): boolean =>
+  images.some((each) => new RegExp(each).test(image));
+
+export const recognises = (profile: Profile, spec: PodSpec | undefined): boolean =>
+  spec?.containers.some((container) => knowsImage(profile, container)) ?? false;
+
+/** A sidecar often has the database's image, and an image of one's own often keeps the container's name. */
+export function containerFor(profile: Profile, { containers }: PodSpec): string {
+  const score = (each: Container): number =>
+    2 * Number(knowsImage(profile, each)) + Number(profile.containers?.includes(each.name) ?? 0);
+  return containers.toSorted((a, b) => score(b) - score(a))[0]?.name ?? '';
+}

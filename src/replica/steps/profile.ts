@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { runHook } from '../../application/ask.ts';
+import { profileFor } from '../../application/catalog.ts';
+import { CatchingUp } from '../../application/catching-up.ts';
+import { readPods, readSet, requireSet } from '../../inventory/read.ts';
+import { hasMoved } from '../../journal/progress.ts';
+import { objectionOf } from '../../model/members.ts';
+import type { Labels, Pod } from '../../model/objects.ts';
+import { isReady } from '../../model/pods.ts';
+import type { Hook, Profile } from '../../model/profile.ts';
+import { named } from '../../model/snapshot.ts';
+import { rebuilds, type ReplicaPlan } from '../../plan/plan.ts';
+import { lookAtMembers } from '../../run/members.ts';
+import { DONE, waitFor, type Run } from '../../run/run.ts';
+import type { CommandMoment } from './user-command.ts';
+
+// What a turn asks of the database, through its profile.
+
+const PAUSE_MS = 500;
+
+async function profileOf(run: Run): Promise<Profile | undefined> {
+  const { app, appFile } = run.settings;
+  return (app ?? appFile) === undefined
+    ? undefined
+    : profileFor(run.settings, (await readSet(run))?.spec.template.spec);
+}
+
+const readReplicas = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
+
+/** Resolves to why it failed, or undefined. */
+async function perform(
+  run: Run,
+  profile: Profile,
+  hook: Hook,
+  pod: Pod,
+  env: Labels = {},
+): Promise<string | undefined> {
+  const errand = { cluster: run.cluster, profile, signal: run.signal };
+  return (await runHook(errand, pod, hook, { env, seconds: run.settings.timeoutSeconds })).failure;
+}
+
+/** Whatever it writes now, the last warm pass copies. One that fails only makes the outage longer, as the estimate may not show. */
+export async function flush(run: Run, replica: ReplicaPlan): Promise<void> {
+  const profile = await profileOf(run);
+  const pod =
+    profile?.flush === undefined || rebuilds(replica) ? undefined : named(await readReplicas(run), replica.name);
+  if (!profile || !pod || !isReady(pod)) return;
+  run.emit({ type: 'step', replica: replica.name, step: 'flushing' });
+  const failure = await perform(run, profile, 'flush', pod);
+  if (failure !== undefined)
+    run.emit({ type: 'note', message: `${replica.name} could not flush (${failure}), so it may be slow to stop` });
+}
+
+/** Has a peer forget what it knew of a replica that starts empty. Past the commit point only: the old volume could not rejoin. */
+export async function forget(run: Run, replica: ReplicaPlan): Promise<void> {
+  const profile = rebuilds(replica) ? await profileOf(run) : undefined;
+  if (profile?.forget === undefined) return;
+  await run.until(replica.name, async () => {
+    const peer = (await readReplicas(run)).find((pod) => isReady(pod) && pod.metadata.name !== replica.name);
+    const failure = peer
+      ? await perform(run, profile, 'forget', peer, { STS_REBUILT: replica.name })
+      : 'no peer is Ready';
+    if (failure === undefined) return DONE;
+    await sleep(PAUSE_MS);
+    return waitFor('its peers to forget its old data', failure);
+  });
+}
+
+/** Until every Ready replica is healthy and level with the leader, and before a stop, until this one may be stopped. */
+export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: CommandMoment): Promise<void> {
+  const profile = await profileOf(run);
+  if (!profile) return;
+  if (moment !== 'switchover') run.emit({ type: 'step', replica: replica.name, step: 'catching-up' });
+  const catchingUp = new CatchingUp(profile);
+  let mustRejoin = moment === 'after-start' && rebuilds(replica) && profile.rejoin !== undefined;
+
+  const objection = async (): Promise<string | undefined> => {
+    const pods = await readReplicas(run);
+    const pod = named(pods, replica.name);
+    // One that has gone down by itself has a turn of another kind, which the machine will see.
+    if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
+    if (mustRejoin) {
+      const peers = pods.filter((each) => each !== pod && isReady(each)).map(({ metadata }) => metadata.name);
+      const failure = await perform(run, profile, 'rejoin', pod, { STS_PEERS: peers.join(' ') });
+      if (failure !== undefined) return `${replica.name} has not rejoined (${failure})`;
+      mustRejoin = false;
+    }
+    const members = await lookAtMembers(run, profile, pods);
+    const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
+    return (
+      catchingUp.objectionTo(members, performance.now()) ??
+      (own && objectionOf(own, rebuilds(replica) ? 'rebuild' : 'restart'))
+    );
+  };
+
+  await run.until(replica.name, async () => {
+    const said = await objection();
+    if (said === undefined) return DONE;
+    await sleep(PAUSE_MS);
+    return { ...waitFor(`${profile.name} to be healthy and caught up`, said), progress: catchingUp.leastLag };
+  });
+}
+
+/** To the replica that is furthest ahead, of those whose turn is over if there are any. Resolves to why it failed. */
+export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string | undefined> {
+  const [profile, pods] = await Promise.all([profileOf(run), readReplicas(run)]);
+  const pod = named(pods, replica.name);
+  if (!profile || !pod) return 'its pod is gone';
+  const isDone = (name: string): number =>
+    Number(hasMoved(run.operation.replicas[name] ?? { phase: 'done', swaps: {} }));
+  const [candidate] = (await lookAtMembers(run, profile, pods, 'lately'))
+    .filter(({ name, isHealthy }) => isHealthy && name !== replica.name)
+    .sort((a, b) => isDone(b.name) - isDone(a.name) || (b.position ?? 0) - (a.position ?? 0));
+  if (!candidate) return 'no other replica is healthy';
+  return perform(run, profile, 'switchover', pod, {
+    STS_CANDIDATE: candidate.name,
+    STS_CANDIDATE_IP: named(pods, candidate.name)?.status?.podIP ?? '',
+    STS_CANDIDATE_ID: candidate.id ?? '',
+  });
+}

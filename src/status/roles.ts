@@ -1,0 +1,31 @@
+import { surveyApplication, type Inquiry } from '../application/survey.ts';
+import { readPods, readSet } from '../inventory/read.ts';
+import { inParallel } from '../model/concurrency.ts';
+import type { Finding } from '../model/finding.ts';
+import { faultAmong, rolesIn } from '../model/members.ts';
+import type { Report, SetStatus } from './report.ts';
+
+const SETS_AT_ONCE = 4;
+
+async function withRolesOf(inquiry: Inquiry, status: SetStatus): Promise<SetStatus> {
+  const place = { ...status, cluster: inquiry.cluster };
+  const set = await readSet(place);
+  if (!set) return status;
+  const state = await surveyApplication(inquiry, set, await readPods(place, set));
+  const [roles, fault] = [rolesIn(state), faultAmong(state.members)];
+  const findings: Finding[] = fault ? [{ id: 'app-health', severity: 'warning', message: `${fault}.`, fix: '' }] : [];
+  return {
+    ...status,
+    severity: fault && status.severity !== 'error' ? 'warning' : status.severity,
+    replicas: status.replicas.map((replica) => ({ ...replica, ...roles?.[replica.name] })),
+    findings: [...status.findings, ...findings],
+  };
+}
+
+/** For `status --app`. */
+export async function withRoles(inquiry: Inquiry, report: Report): Promise<Report> {
+  return {
+    ...report,
+    statefulSets: await inParallel(report.statefulSets, SETS_AT_ONCE, (set) => withRolesOf(inquiry, set)),
+  };
+}
