@@ -56,8 +56,6 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   requireTarget(command, input);
   const wish = readRunnerWish(input);
   const given = { ...readSettings(input), ...(await readApp(input)) };
-  // Whoever applies the manifests needs the rights, and not who prints them.
-  if (wish?.madeBy === 'reviewer') given.accept?.push('permission');
   const templateFile = input.text('mover-template');
   if (templateFile !== undefined) given.moverTemplate = await readMoverTemplate(templateFile);
   requireRunnableCommands(given);
@@ -102,6 +100,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     cluster,
     given,
     signal,
+    isForReview: wish?.madeBy === 'reviewer',
     say: (message) => output.say(message),
     emit: (event) => follower?.emit(event),
     ask: (question) => output.confirm(question, signal),

@@ -28,6 +28,8 @@ export interface Holder {
   identity: string;
   /** For its lease. */
   metadata: Pick<Metadata, 'annotations' | 'ownerReferences'>;
+  /** How long it goes by a renewal, where a rival may not wait for the lease to run out. */
+  trustMs?: number;
 }
 
 export function newHolder(who = whoAmI()): Holder {

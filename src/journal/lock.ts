@@ -94,7 +94,10 @@ export async function acquireLock(
       const lease = found
         ? await cluster.replace(LEASES, { metadata: { ...found.metadata, ...metadata }, spec })
         : await cluster.create(LEASES, { metadata, spec });
-      return keepRenewed(cluster, set, lease, sentAt, abandoned !== undefined);
+      return {
+        ...keepRenewed(cluster, set, lease, sentAt, holder.trustMs ?? TRUST_MS),
+        tookOver: abandoned !== undefined,
+      };
     } catch (error) {
       if (isApiError(error, 403) && /being terminated/.test(error.message)) throw namespaceGoing(cluster, set);
       if (!isApiError(error, 409)) throw error;
@@ -116,7 +119,13 @@ function stopwatch(): () => number {
   return () => Math.max(Date.now() - wall, performance.now() - steady);
 }
 
-function keepRenewed(cluster: Cluster, set: SetRef, acquired: Lease, sentAt: () => number, tookOver: boolean): Lock {
+function keepRenewed(
+  cluster: Cluster,
+  set: SetRef,
+  acquired: Lease,
+  sentAt: () => number,
+  trustMs: number,
+): Omit<Lock, 'tookOver'> {
   const [loss, stop] = [new AbortController(), new AbortController()];
   let lease = acquired;
   let sinceRenewal = sentAt;
@@ -152,13 +161,12 @@ function keepRenewed(cluster: Cluster, set: SetRef, acquired: Lease, sentAt: () 
   const timer = setInterval(() => void verify().catch(() => {}), RENEW_MS).unref();
 
   return {
-    tookOver,
     lost: loss.signal,
     stopped: stop.signal,
     verify,
     async guard() {
       loss.signal.throwIfAborted();
-      while (sinceRenewal() > TRUST_MS) await verify();
+      while (sinceRenewal() > trustMs) await verify();
     },
     async release() {
       clearInterval(timer);

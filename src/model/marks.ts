@@ -21,6 +21,7 @@ export const OPERATION_LABEL = 'sts-storage/operation';
 export const RUN_LABEL = 'sts-storage/run';
 /** Annotation on a runner's ClusterRole: a JSON list of its StatefulSets, each `namespace/name`. */
 export const RUN_SETS = 'sts-storage/statefulsets';
+export const RUN_NAMESPACE = 'sts-storage/runner-namespace';
 /** Annotation on a journal that a runner wrote last: proof of that, which only the runner can make or check. */
 export const SEAL = 'sts-storage/seal';
 /** Annotation on a lock: who asks its holder to stop. */

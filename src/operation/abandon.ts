@@ -16,7 +16,7 @@ import { withOverrides } from '../plan/checks/all.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
 import { inheritedOverrides } from '../preflight/inherited.ts';
-import { permissionFindings } from '../preflight/permissions.ts';
+import { accessFindings } from '../preflight/permissions.ts';
 import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
 import type { Run } from '../run/run.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
@@ -51,8 +51,8 @@ function describe(operation: Operation): Finding {
 
 export async function closingJob(session: Session, { journal, basis }: Seen, operation: Operation): Promise<Job> {
   const settings = settingsFrom(session.given, operation.settings);
-  const missing = await permissionFindings(
-    session.cluster,
+  const missing = await accessFindings(
+    session,
     basis.namespace,
     abilitiesFor(operation.plan, { allowRestart: settings.allowRestart }),
   );

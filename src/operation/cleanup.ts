@@ -12,7 +12,7 @@ import { count, listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { describeDisposals, planCleanup, type CleanupWish, type Disposal } from '../plan/cleanup.ts';
 import type { SetResult } from '../plan/outcome.ts';
-import { permissionFindings } from '../preflight/permissions.ts';
+import { accessFindings } from '../preflight/permissions.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
 import { readUnlocked, underLock, type Locked } from '../run/under-lock.ts';
 import { updateWith } from '../run/updating.ts';
@@ -58,8 +58,7 @@ export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWis
   const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
   const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
   const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];
-  const access =
-    disposals.length > 0 ? await permissionFindings(cluster, set.namespace, ['cleanup', ...abilities]) : [];
+  const access = disposals.length > 0 ? await accessFindings(session, set.namespace, ['cleanup', ...abilities]) : [];
   if (!holdings.snapshots && tookBackups(seen.journal)) {
     const message = 'You may not list volumesnapshots, so those that --snapshot-first took are left.';
     findings.push({ id: 'permission', severity: 'warning', message, fix: '' });

@@ -15,7 +15,7 @@ import { copies, rebuilds } from '../plan/plan.ts';
 import { forecastFor } from '../preflight/forecast.ts';
 import { inheritedFindings, inheritedOverrides } from '../preflight/inherited.ts';
 import { inspectOwners } from '../preflight/owners.ts';
-import { permissionFindings } from '../preflight/permissions.ts';
+import { accessFindings } from '../preflight/permissions.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
@@ -82,7 +82,7 @@ export async function resumeJob(
   const settings = settingsFrom(session.given, operation.settings);
   if (settings.cold) makeCold(awaitingTurn(operation));
   const [access, gone] = await Promise.all([
-    permissionFindings(session.cluster, namespace, abilitiesFor(operation.plan, settings)),
+    accessFindings(session, namespace, abilitiesFor(operation.plan, settings)),
     goneFindings(session, operation),
   ]);
   if (access.length === 0) await vouchedVolumes({ cluster: session.cluster, namespace, name, operation });

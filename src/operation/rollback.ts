@@ -16,7 +16,7 @@ import { abilitiesFor } from '../plan/permissions.ts';
 import { copies, isEmpty, needsTurn, type Plan, type ReplicaPlan } from '../plan/plan.ts';
 import { planUndo, type Changes } from '../plan/undo.ts';
 import { inheritedFindings } from '../preflight/inherited.ts';
-import { permissionFindings } from '../preflight/permissions.ts';
+import { accessFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
 import { isCommitted } from '../replica/safety.ts';
 import { holdOf } from '../replica/steps/hold.ts';
@@ -133,7 +133,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   }
 
   const [goal, settings] = [rollbackGoal(wish), settingsFor(session, target)];
-  const access = await permissionFindings(session.cluster, namespace, abilitiesFor((open ?? target).plan, settings));
+  const access = await accessFindings(session, namespace, abilitiesFor((open ?? target).plan, settings));
   if (hasErrors(withOverrides(access, settings.accept))) return { result: proposal(journal, { findings: access }) };
   await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 

@@ -2,6 +2,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Finding } from '../model/finding.ts';
 import { PERMISSIONS, type Ability, type PermissionRule } from '../plan/permissions.ts';
+import type { Session } from '../run/session.ts';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 
@@ -76,3 +77,10 @@ export async function permissionFindings(
     },
   ];
 }
+
+/** The same, for whoever is to carry a plan out. */
+export const accessFindings = async (
+  { cluster, isForReview }: Session,
+  namespace: string,
+  abilities: Ability[],
+): Promise<Finding[]> => (isForReview ? [] : permissionFindings(cluster, namespace, abilities));

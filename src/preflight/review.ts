@@ -26,7 +26,7 @@ export interface Draft extends Planned {
 
 /** Every check of a plan, so that all refusals come at once. Stores nothing. */
 export async function review(
-  { cluster }: Session,
+  { cluster, runner, isForReview }: Session,
   draft: Draft,
   journal: Journal,
 ): Promise<Pick<SetResult, 'findings' | 'next' | 'forecast' | 'roles'>> {
@@ -40,17 +40,23 @@ export async function review(
     inspectOwners(cluster, snapshot, plan, settings),
     forecastFor(cluster, plan, settings, snapshot),
   ]);
-  const known = withOverrides([...access, ...checked, ...journalSizeFindings(journal, draft)], settings.accept);
+  const known = withOverrides(
+    [...(isForReview ? [] : access), ...checked, ...journalSizeFindings(journal, draft)],
+    settings.accept,
+  );
   // Dry runs of a plan that is refused already would only say the same in other words.
-  const rehearsed = hasErrors(known)
-    ? []
-    : await Promise.all([
-        dryRunFindings(cluster, snapshot, plan, settings),
-        preflightTemplate(cluster, snapshot, plan),
-        readmissionFindings(cluster, snapshot, plan),
-      ]);
+  const rehearsed =
+    hasErrors(known) || (isForReview && access.length > 0)
+      ? []
+      : await Promise.all([
+          dryRunFindings(cluster, snapshot, plan, settings),
+          preflightTemplate(cluster, snapshot, plan),
+          readmissionFindings(cluster, snapshot, plan),
+        ]);
+  // The user has seen to that, and a runner may not read the GitOps tool's objects.
+  const ofOwners = owners.findings.filter(({ id }) => !runner || id !== 'gitops-unverified');
   return {
-    findings: [...known, ...withOverrides([...rehearsed.flat(), ...owners.findings, ...outlook], settings.accept)],
+    findings: [...known, ...withOverrides([...rehearsed.flat(), ...ofOwners, ...outlook], settings.accept)],
     forecast,
     roles: snapshot.application && rolesIn(snapshot.application),
     next: owners.next,

@@ -23,6 +23,8 @@ export interface Session {
   explainWith(explain: ((problem: Problem) => Problem) | undefined): void;
   /** In a runner: what it calls itself on a lock, and the key with which it seals a journal. */
   runner?: { who: string; sealKey: string };
+  /** Manifests are printed, and whoever applies them needs the rights. */
+  isForReview?: boolean;
 }
 
 export const addressOf = ({ cluster }: Session, namespace: string): Address => ({

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { LEASES } from '../cluster/kinds.ts';
+import { unlessForbidden } from '../inventory/read.ts';
 import { hasDiedHere, isHeldAs } from '../journal/holder.ts';
 import { LEASE_SECONDS } from '../journal/lease.ts';
 import type { SetRef } from '../journal/lock.ts';
@@ -10,12 +11,14 @@ import { STOP } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { holderName } from './job/assignment.ts';
-import { lastRun } from './job/follow.ts';
-import { removeRunner, runnersFor } from './job/ownership.ts';
+import { lastRun, mayWorkUnseen } from './job/follow.ts';
+import { removeRunner, runnersFor, type RunnerRef } from './job/ownership.ts';
 import { writeEnding, type Report } from './job/progress.ts';
 import { failureOf } from './failure.ts';
 
 const LOOK_EVERY_MS = 300;
+/** While we can't look, its silence says nothing. */
+const LONGEST_LOOK_MS = 2000;
 /** Long enough for the pod that stands by to take over. */
 const RUNNER_SILENCE_SECONDS = 2 * LEASE_SECONDS;
 
@@ -46,6 +49,14 @@ async function leaseToAsk(cluster: Cluster, set: SetRef, reports: Report[]): Pro
   return current && isHeldAs(other, holderName(current.id)) ? other : leaseOf(set);
 }
 
+/** The leases by which the runners' pods say that one leads. Undefined if we may not read them. */
+async function leadsOf(cluster: Cluster, runners: RunnerRef[]): Promise<Lease[] | undefined> {
+  const leases = await unlessForbidden(
+    Promise.all(runners.map(({ id, namespace }) => cluster.get(LEASES, journalMetadata(namespace, id)))),
+  );
+  return leases?.filter((lease) => lease !== undefined);
+}
+
 async function clearAway(cluster: Cluster, reports: Report[], runners: string[], who: string): Promise<void> {
   for (const id of runners) await removeRunner(cluster, id);
   const problem = new Problem('failed', `The runner gave no sign of life, and was stopped by ${who}.`, {
@@ -64,7 +75,7 @@ export async function stopRun(
   { who, timeoutSeconds, say }: StopRequest,
 ): Promise<StopOutcome> {
   const began = performance.now();
-  let sign = { text: '', at: began };
+  let sign = { text: '', silentMs: 0, at: began };
   let asked: string | undefined;
   for (let isFirst = true; ; isFirst = false) {
     const run = await lastRun(cluster, set);
@@ -77,17 +88,29 @@ export async function stopRun(
 
     if (lease) await ask(cluster, lease, who);
     if (lease && asked === undefined) say(`${(asked = lease.spec.holderIdentity)} has been asked to stop.`);
-    const text = JSON.stringify([lease?.spec.renewTime, reports.map(({ at }) => at)]);
-    if (text !== sign.text) sign = { text, at: performance.now() };
-    if (performance.now() - sign.at > (isDetached ? RUNNER_SILENCE_SECONDS : LEASE_SECONDS) * 1000) {
-      const isOutOfSight = run?.own.scope === 'many' && runners.length === 0 && reports.length > 0 && !lease;
+    // Reports can be deleted, so the runner itself is asked too.
+    const leads = await leadsOf(cluster, runners);
+    for (const lead of leads ?? []) await unlessForbidden(ask(cluster, lead, who));
+    const text = JSON.stringify([
+      [lease, ...(leads ?? [])].map((each) => each?.spec.renewTime),
+      reports.map(({ at }) => at),
+    ]);
+    const silentMs = text === sign.text ? sign.silentMs + Math.min(performance.now() - sign.at, LONGEST_LOOK_MS) : 0;
+    sign = { text, silentMs, at: performance.now() };
+    if (silentMs > (isDetached ? RUNNER_SILENCE_SECONDS : LEASE_SECONDS) * 1000) {
+      const isOutOfSight = !lease && (runners.length === 0 ? mayWorkUnseen(reports) : !leads);
       if (isOutOfSight) {
         throw new Problem('refused', 'Its runner may be at work on a StatefulSet that you may not see.', {
           id: 'permission',
           fix: 'Ask whoever started it to stop it.',
         });
       }
-      await clearAway(cluster, reports, runners, who);
+      await clearAway(
+        cluster,
+        reports,
+        runners.map(({ id }) => id),
+        who,
+      );
       return 'dead';
     }
     if (performance.now() - began > timeoutSeconds * 1000) {

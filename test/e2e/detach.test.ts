@@ -40,8 +40,18 @@ async function expectAtRest(world, wanted) {
 }
 
 const evictions = (proxy) => proxy.writes.filter(({ path }) => /\/eviction/.test(path));
-const forbidden = (proxy) =>
-  proxy.requests.filter(({ status }) => status === 403).map(({ method, path }) => `${method} ${path}`);
+/** Its rights come a moment after its pods, and go before them. Usage is asked for only in case that it is allowed. */
+function forbidden({ requests }) {
+  const isAt =
+    (pattern) =>
+    ({ method, path, status }) =>
+      status < 300 && pattern.test(`${method} ${path}`);
+  const removal = requests.findIndex(isAt(/^DELETE \S+\/clusterroles\//));
+  return requests
+    .slice(requests.findIndex(isAt(/^PATCH \S+-state\b/)), removal < 0 ? undefined : removal)
+    .filter(({ status, path }) => status === 403 && !/nodes\/[^/]+\/proxy/.test(path))
+    .map(({ method, path }) => `${method} ${path}`);
+}
 
 /** Whether the runner's account may do this. */
 async function may(world, { namespace, job }, verb, resource, where?) {
@@ -100,10 +110,7 @@ describe('--detach', () => {
       const { via, runner } = await runnerProxies(world);
       await detach(world, command, { via });
       await ends(world, 0);
-      expect(
-        forbidden(runner).filter((line) => !/sts-storage-\w{8}|nodes\/[^/]+\/proxy/.test(line)),
-        command,
-      ).toEqual([]);
+      expect(forbidden(runner), command).toEqual([]);
     }
     await finish(`resize db --size 128Mi ${AGREED}`);
     expect(await capacities(world)).toEqual(['128Mi']);
@@ -191,6 +198,9 @@ describe('--detach', () => {
     await until('the runner to report', () => world.api.find(world.path('configmaps', 'sts-storage.progress.db')));
     await ends(world, 0);
     await expectAtRest(world, ['fast']);
+    expect((await world.api.get(world.path('configmaps', 'sts-storage-db'))).data['journal.json']).not.toContain(
+      'permission',
+    );
     await expectRunnerGone(world, job.metadata);
   });
 
@@ -325,6 +335,33 @@ describe('a runner that is lost mid-turn', () => {
     await expectAtRest(world, ['fast']);
   });
 
+  test('killed in a cleanup: the next pod deletes the rest', async ({ world }) => {
+    await world.statefulSet({ replicas: 2, parallel: true });
+    await succeeds(world, MIGRATE);
+    const { via, runner } = await runnerProxies(world);
+    let orders = 0;
+    killRunner(
+      world,
+      runner,
+      'before',
+      ({ body }) => /"persistentVolumeReclaimPolicy":"Delete"/.test(body) && ++orders === 2,
+    );
+    world.watcher.cleanups++;
+    await detach(world, 'cleanup db --yes --confirm db', { via });
+    await ends(world, 0);
+    expect(await world.volumes()).toHaveLength(2);
+  });
+
+  test('refused for a while: it keeps trying to bring the replica back', async ({ world }) => {
+    await world.statefulSet({ replicas: 1 });
+    const { via, runner } = await runnerProxies(world);
+    runner.reject(/^POST \S+\/persistentvolumeclaims\b(?=.*"name":"data-db-0")/, 422, 5);
+    await detach(world, MIGRATE, { via });
+    await ends(world, 1);
+    await world.ready();
+    await world.expectNoWriteLost();
+  });
+
   test('refused for good: it brings the replica back, and tries no more', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
     const { via, runner } = await runnerProxies(world);
@@ -392,6 +429,14 @@ describe('stop', () => {
     expect(await capacities(world)).toEqual(['64Mi', '64Mi']);
   });
 
+  test('reaches a runner that is at another StatefulSet, though its reports have been deleted', async ({ world }) => {
+    for (const name of ['db', 'logs']) await world.statefulSet({ name, replicas: 1, labels: { tier: 'data' } });
+    await detach(world, `resize -l tier=data --size 128Mi --start-at 1h ${AGREED}`);
+    await world.api.delete(world.path('configmaps', 'sts-storage.progress.logs'));
+    expect((await succeeds(world, 'stop logs')).json.findings[0].message).toContain('The run has ended');
+    await ends(world, 130);
+  });
+
   test('removes what a command left when it died before its Job', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
     await killed(world, `${MIGRATE} --detach`, 'before', /^POST \S+\/jobs/);
@@ -439,6 +484,7 @@ describe('a tenant who can edit the namespace', () => {
       ]);
     expect(await rights()).toEqual([true, true, false, false, false]);
     await succeeds(world, 'stop db');
+    await succeeds(world, 'abandon db --yes');
     await world.expectNothingLeft();
     expect(await rights()).not.toContain(true);
   });

@@ -39,11 +39,11 @@ state: |
   else
     echo healthy=yes
   fi
-  # What is left without it must be a majority of all the members, of which some may be in no pod of ours.
+  # What is left without it must be a majority of the voters, of which some may be in no pod of ours. A learner's line ends in true.
   all=0 well=0
-  for word in $(etcdctl endpoint health --cluster 2>&1); do
-    case $word in healthy:) well=$((well + 1)) all=$((all + 1)) ;; unhealthy:) all=$((all + 1)) ;; esac
-  done
+  listed=$(etcdctl member list) || exit
+  for word in $listed; do case $word in started, | unstarted,) all=$((all + 1)) ;; true) all=$((all - 1)) ;; esac; done
+  for word in $(etcdctl endpoint health --cluster 2>&1); do [ "$word" != healthy: ] || well=$((well + 1)); done
   echo "members=$well"
   if [ "$well" -lt "$all" ] && [ $((2 * (well - 1))) -le "$all" ]; then
     printf 'stoppable=no\nnote=only %s of %s members are healthy\n' "$well" "$all"

@@ -14,7 +14,7 @@ import { withOverrides } from '../../plan/checks/all.ts';
 import type { SetResult } from '../../plan/outcome.ts';
 import type { NextStep } from '../../plan/owners/catalog.ts';
 import { REPLACE } from '../../plan/owners/marks.ts';
-import { permissionFindings } from '../../preflight/permissions.ts';
+import { accessFindings } from '../../preflight/permissions.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { proposal, type Session } from '../../run/session.ts';
 import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
@@ -52,10 +52,7 @@ export async function salvageJob(session: Session, order: OrderTo<'salvage'>): P
   );
   const missing = order.isNamespaceGoing
     ? []
-    : await permissionFindings(session.cluster, basis.namespace, [
-        'operate',
-        ...(rebound.length > 0 ? (['swap'] as const) : []),
-      ]);
+    : await accessFindings(session, basis.namespace, ['operate', ...(rebound.length > 0 ? (['swap'] as const) : [])]);
   const notice: Finding = { id: 'abandons', severity: 'info', message: [...rebound, ...sentences].join(' '), fix: '' };
   const result = proposal(basis, { findings: [...withOverrides(missing, session.given.accept ?? []), notice] });
   return { result, order: result.outcome === 'planned' ? order : undefined };

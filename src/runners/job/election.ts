@@ -12,6 +12,7 @@ import type { Ownership } from './ownership.ts';
 const LOOK_EVERY_MS = 500;
 /** Two renewals. A pod that is gone from the API has lost its token, so this only covers its last requests. */
 const GONE_SECONDS = 4;
+const TRUST_MS = 3000;
 
 async function isRunning(cluster: Cluster, namespace: string, name: string): Promise<boolean> {
   const pod = await cluster.get(PODS, { namespace, name });
@@ -25,7 +26,7 @@ export async function awaitLead(
   pod: string,
   metadata: Ownership,
 ): Promise<Lock> {
-  const holder = { identity: `${pod} ${newId()}`, metadata };
+  const holder = { identity: `${pod} ${newId()}`, metadata, trustMs: TRUST_MS };
   let seen = { renewTime: undefined as string | undefined, at: performance.now() };
   for (; ; await sleep(LOOK_EVERY_MS)) {
     const lease = await cluster.get(LEASES, journalMetadata(namespace, actor.id));

@@ -25,6 +25,10 @@ export interface Followed {
   all: Report[];
 }
 
+/** Whether the runner may be at a StatefulSet whose report we can't read. */
+export const mayWorkUnseen = (reports: Report[]): boolean =>
+  reports.some(({ sets }) => sets > reports.length) && reports.every(({ phase }) => phase !== 'running');
+
 /** The latest detached run on a StatefulSet. */
 export async function lastRun(cluster: Cluster, set: SetRef): Promise<Followed | undefined> {
   const own = await unlessForbidden(readReport(cluster, set));
@@ -35,12 +39,11 @@ export async function lastRun(cluster: Cluster, set: SetRef): Promise<Followed |
 export async function currentRun(cluster: Cluster, set: SetRef): Promise<Followed | undefined> {
   const run = await lastRun(cluster, set);
   if (!run) return undefined;
-  const { id, ending, scope } = run.own;
+  const { id, ending } = run.own;
   const lease = await unlessForbidden(cluster.get(LEASES, journalMetadata(set.namespace, set.name)));
   if (holderOf(lease, Date.now())) return isHeldAs(lease, holderName(id)) ? run : undefined;
   if (ending) return Date.now() - ending.at < JUST_ENDED_MS ? run : undefined;
-  const isAtWorkUnseen = scope === 'many' && run.all.every(({ phase }) => phase !== 'running');
-  return isAtWorkUnseen || run.all.some(({ at }) => Date.now() - at < SILENCE_MS.hopeless) ? run : undefined;
+  return mayWorkUnseen(run.all) || run.all.some(({ at }) => Date.now() - at < SILENCE_MS.hopeless) ? run : undefined;
 }
 
 export function proposalOf({ own: { command, context, scope }, all }: Followed): RunResult {
@@ -94,8 +97,7 @@ export async function followRun(
       );
 
     const at = Math.max(...all.map((report) => report.at));
-    const isVisible = own.scope === 'one' || all.some(({ phase }) => phase === 'running');
-    if (at !== heard.at || !isVisible) heard = { at, when: performance.now(), isMissed: false };
+    if (at !== heard.at || mayWorkUnseen(all)) heard = { at, when: performance.now(), isMissed: false };
     const silence = performance.now() - heard.when;
     if (silence > SILENCE_MS.hopeless)
       throw runnerGone(cluster, set, 'Nothing has been heard from the runner for 10 minutes.');

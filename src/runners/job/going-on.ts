@@ -1,4 +1,4 @@
-import { LEASES } from '../../cluster/kinds.ts';
+import { CLAIMS, LEASES, VOLUMES } from '../../cluster/kinds.ts';
 import { isHeldAs } from '../../journal/holder.ts';
 import { awaitUnlocked } from '../../journal/lock.ts';
 import { journalMetadata } from '../../journal/names.ts';
@@ -9,6 +9,8 @@ import { isSealed } from '../../journal/seal.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { readJournalMap } from '../../journal/store.ts';
 import { pluginCommand } from '../../model/command-line.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import { STOP } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
 import { adviseCleanup, progressOf } from '../../operation/report.ts';
 import type { Order } from '../../operation/submission.ts';
@@ -30,6 +32,16 @@ export interface Standing {
   operation?: Operation;
 }
 
+export const tamperedWith = (session: Session, { namespace, name }: Basis): Problem =>
+  new Problem(
+    'busy',
+    `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner won't act on it.`,
+    {
+      id: 'plan-outdated',
+      fix: `To see how it stands:\n${pluginCommand(addressOf(session, namespace), 'status', name)}`,
+    },
+  );
+
 /** Throws unless the journal is as the user saw it, or as this runner left it. */
 export async function standingOf(session: RunnerSession, { basis, operationId }: Order): Promise<Standing> {
   const { cluster, runner } = session;
@@ -41,16 +53,7 @@ export async function standingOf(session: RunnerSession, { basis, operationId }:
   const configMap = await readJournalMap(cluster, basis);
   const journalVersion = configMap?.metadata.resourceVersion;
   if (journalVersion === basis.journalVersion) return { basis: { ...basis, staleLease } };
-  if (!configMap || !isSealed(configMap, runner.sealKey)) {
-    throw new Problem(
-      'busy',
-      `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner won't act on it.`,
-      {
-        id: 'plan-outdated',
-        fix: `To see how it stands:\n${pluginCommand(addressOf(session, namespace), 'status', name)}`,
-      },
-    );
-  }
+  if (!configMap || !isSealed(configMap, runner.sealKey)) throw tamperedWith(session, basis);
   const journal = parseJournal(configMap);
   const operation = [journal.operation, ...journal.history].find((each) => each && each.id === operationId);
   return { basis: { namespace, name, staleLease, journalVersion }, journal, operation };
@@ -72,6 +75,24 @@ function sumUp(session: Session, basis: Basis, operation: Operation, result: Set
     result.outcome = 'done';
     adviseCleanup({ session, result });
   });
+}
+
+/** A request to stop that an earlier pod didn't live to carry out. */
+export function requireNotStopped({ runner }: RunnerSession, { basis: { staleLease } }: Standing): void {
+  const asker = isHeldAs(staleLease, runner.who) ? staleLease?.metadata.annotations?.[STOP] : undefined;
+  if (asker !== undefined) throw new Problem('interrupted', `Stopped by ${asker}.`);
+}
+
+/** A cleanup has no journal to say what an earlier pod has deleted. */
+export async function withoutDeleted({ cluster }: Session, order: Order): Promise<Order> {
+  if (order.to !== 'clean-up') return order;
+  const left = await inParallel(order.disposals, REQUESTS_AT_ONCE, async ({ volume, claim, snapshot }) =>
+    Boolean(
+      snapshot ??
+      (volume ? await cluster.get(VOLUMES, volume.metadata) : claim && (await cluster.get(CLAIMS, claim.metadata))),
+    ),
+  );
+  return { ...order, disposals: order.disposals.filter((_, index) => left[index]) };
 }
 
 /** Does what is left of an order. */

@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { asProblem } from '../../cluster/as-problem.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { cordonEvacuated, handOverEvacuated } from '../../fleet/evacuation.ts';
 import type { Lock } from '../../journal/lock.ts';
+import type { Operation } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
 import type { RunEvent } from '../../model/events.ts';
 import { setKey } from '../../model/marks.ts';
 import { EXIT, Problem } from '../../model/problem.ts';
@@ -12,7 +15,15 @@ import { RunLog } from '../../view/log.ts';
 import { amidMany, failureOf } from '../failure.ts';
 import { withTrail } from '../trail.ts';
 import { holderName, stepsOf, type Assignment, type Step } from './assignment.ts';
-import { bringBack, goOn, standingOf, type RunnerSession } from './going-on.ts';
+import {
+  bringBack,
+  goOn,
+  requireNotStopped,
+  standingOf,
+  tamperedWith,
+  withoutDeleted,
+  type RunnerSession,
+} from './going-on.ts';
 import type { Ending } from './progress.ts';
 import { Reporter } from './reporter.ts';
 import { changeState, type State } from './state.ts';
@@ -21,6 +32,7 @@ import { changeState, type State } from './state.ts';
 const MOST_DEATHS = { goingOn: 5, bringingBack: 8 };
 /** A pod that has lived this long wasn't killed by what it was doing. */
 const PROVEN_MS = 10 * 60_000;
+const LONGEST_RETRY_MS = 15_000;
 /** The fault is this pod's, or its way to the API server, so another may get further. */
 const WORTH_ANOTHER_POD = ['unreachable', 'unauthorized', 'credentials'];
 
@@ -80,11 +92,15 @@ class Leader {
         this.#reporter.hear(event);
         lead.onEvent(event);
         if (event.type === 'step' && event.step === 'done') this.#forgetDeaths();
+        if (event.type === 'down') this.#noteJournal();
       },
       say: (message) => console.log(message),
       ask: async () => false,
       explainWith: () => {},
     };
+    const { stopped } = lead.lock;
+    stopped.addEventListener('abort', () => this.#session.interrupt(stopped.reason as Problem));
+    if (stopped.aborted) interruption.abort(stopped.reason);
   }
 
   async run(): Promise<void> {
@@ -100,9 +116,19 @@ class Leader {
   }
 
   #forgetDeaths(): void {
-    if (this.#state.deaths === 0) return;
-    this.#state.deaths = 0;
-    changeState(this.#lead.cluster, this.#lead.assignment, () => ({ deaths: 0 })).catch(() => {});
+    if (this.#state.deaths > 0) this.#saveBeside({ deaths: 0 });
+  }
+
+  /** So that a later pod can tell a journal that was deleted from one that was never written. */
+  #noteJournal(): void {
+    const { step, journaled } = this.#state;
+    if (journaled !== step && this.#steps[step]?.order.to === 'begin') this.#saveBeside({ journaled: step });
+  }
+
+  /** The work doesn't wait for it, and does without it. */
+  #saveBeside(change: Partial<State>): void {
+    Object.assign(this.#state, change);
+    changeState(this.#lead.cluster, this.#lead.assignment, () => change).catch(() => {});
   }
 
   #requireFinal(error: unknown): void {
@@ -150,7 +176,9 @@ class Leader {
             if (this.#state.deaths >= MOST_DEATHS.goingOn) throw gaveUp(this.#state.deaths);
             const standing = await standingOf(own, order);
             this.#reporter.turnTo(index, standing.operation && progressOf(standing.operation));
-            await goOn(own, order, standing, result);
+            if (this.#state.journaled === this.#state.step && !standing.journal) throw tamperedWith(own, order.basis);
+            requireNotStopped(own, standing);
+            await goOn(own, this.#state.attempts > 1 ? await withoutDeleted(own, order) : order, standing, result);
           } catch (error) {
             this.#requireFinal(error);
             throw await this.#afterBringingBack(own, order, result, asProblem(error));
@@ -168,6 +196,24 @@ class Leader {
     return result;
   }
 
+  /** What made the run fail, such as a webhook that is down, may pass. */
+  async #keepBringingBack(
+    session: RunnerSession,
+    order: Step['order'],
+    result: SetResult,
+  ): Promise<Operation | undefined> {
+    const end = performance.now() + settingsFrom(session.given).timeoutSeconds * 1000;
+    for (let pause = 1000; ; pause = Math.min(2 * pause, LONGEST_RETRY_MS)) {
+      try {
+        return await bringBack(session, order, result);
+      } catch (error) {
+        this.#requireFinal(error);
+        if (asProblem(error).kind === 'busy' || performance.now() + pause > end) throw error;
+        await sleep(pause);
+      }
+    }
+  }
+
   /** Nobody will come to resume, so nothing is left down that can be brought up. Resolves to the failure to report. */
   async #afterBringingBack(
     session: RunnerSession,
@@ -181,7 +227,7 @@ class Leader {
       const isHopeless = this.#state.deaths >= MOST_DEATHS.bringingBack;
       const operation = isHopeless
         ? (await standingOf(session, order)).journal?.operation
-        : await bringBack({ ...session, signal: this.#lead.lock.lost }, order, result);
+        : await this.#keepBringingBack({ ...session, signal: this.#lead.lock.lost }, order, result);
       if (!operation) return problem;
       if (!details.isResumable) return explained(problem, session, operation);
       return details.id === 'replica-held'

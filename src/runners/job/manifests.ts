@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import * as kinds from '../../cluster/kinds.ts';
 import type { Kind } from '../../cluster/kinds.ts';
-import { MANAGED_BY, RUN_LABEL, RUN_SETS, setKey } from '../../model/marks.ts';
+import { MANAGED_BY, RUN_LABEL, RUN_NAMESPACE, RUN_SETS, setKey } from '../../model/marks.ts';
 import type { KubeObject, Labels, Role } from '../../model/objects.ts';
 import { everywhere, here, RBAC, type PermissionRule } from '../../plan/permissions.ts';
 import { runnerName, setsOf, stateName, type Assignment } from './assignment.ts';
@@ -88,7 +88,7 @@ export function manifestsOf({ assignment, grants, makesNamespace, ...options }: 
   const digests = files.map((bytes) => createHash('sha256').update(bytes).digest('hex'));
   const restricted = { ...labels, 'pod-security.kubernetes.io/enforce': 'restricted' };
   return [
-    make(kinds.CLUSTER_ROLES, { annotations: { [RUN_SETS]: sets } }, rulesIn(all, 'cluster')),
+    make(kinds.CLUSTER_ROLES, { annotations: { [RUN_SETS]: sets, [RUN_NAMESPACE]: home } }, rulesIn(all, 'cluster')),
     ...(makesNamespace ? [make(kinds.NAMESPACES, { name: home, labels: restricted })] : []),
     make(kinds.ACCOUNTS, { namespace: home }),
     make(kinds.CLUSTER_BINDINGS, {}, binding(kinds.CLUSTER_ROLES)),

@@ -3,7 +3,7 @@ import * as kinds from '../../cluster/kinds.ts';
 import type { Kind } from '../../cluster/kinds.ts';
 import { unlessForbidden } from '../../inventory/read.ts';
 import type { SetRef } from '../../journal/lock.ts';
-import { RUN_LABEL, RUN_SETS, setKey } from '../../model/marks.ts';
+import { RUN_LABEL, RUN_NAMESPACE, RUN_SETS, setKey } from '../../model/marks.ts';
 import type { KubeObject, Metadata } from '../../model/objects.ts';
 import { runnerName, type Assignment } from './assignment.ts';
 
@@ -40,10 +40,18 @@ export async function adopt(cluster: Cluster, { unowned }: Assignment, metadata:
 export const removeRunner = (cluster: Cluster, id: string): Promise<void> =>
   cluster.remove(kinds.CLUSTER_ROLES, { name: runnerName(id) }, { propagation: 'Background' });
 
-/** The ids of the runners that exist for a StatefulSet, if we may know. */
-export async function runnersFor(cluster: Cluster, { namespace, name }: SetRef): Promise<string[]> {
+export interface RunnerRef {
+  id: string;
+  namespace: string;
+}
+
+/** The runners that exist for a StatefulSet, if we may know. */
+export async function runnersFor(cluster: Cluster, { namespace, name }: SetRef): Promise<RunnerRef[]> {
   const roles = (await unlessForbidden(cluster.list(kinds.CLUSTER_ROLES, { labelSelector: RUN_LABEL }))) ?? [];
   return roles
     .filter(({ metadata }) => metadata.annotations?.[RUN_SETS]?.includes(JSON.stringify(setKey(namespace, name))))
-    .flatMap(({ metadata }) => metadata.labels?.[RUN_LABEL] ?? []);
+    .map(({ metadata: { labels, annotations } }) => ({
+      id: labels?.[RUN_LABEL] ?? '',
+      namespace: annotations?.[RUN_NAMESPACE] ?? '',
+    }));
 }

@@ -24,6 +24,8 @@ export interface Progress extends Pick<RunResult, 'command' | 'context' | 'scope
   at: number;
   /** Its place among the run's StatefulSets. */
   index: number;
+  /** How many of those there are. */
+  sets: number;
   phase: 'queued' | 'running' | 'over';
   /** Counts the pods that have led. Each numbers its events from 1, and `before` is what it found. */
   attempt: number;

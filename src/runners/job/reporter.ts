@@ -39,6 +39,7 @@ export class Reporter {
       context,
       scope,
       startedAt,
+      sets: proposals.length,
       attempt: attempts,
     } as const;
     this.#cluster = cluster;

@@ -6,9 +6,18 @@ import type { Operation } from '../../journal/record.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { readJournal } from '../../journal/store.ts';
 import type { Settings } from '../../model/goal.ts';
+import { readRemains } from '../../operation/salvage/remains.ts';
 import type { Order } from '../../operation/submission.ts';
 import { groupOf } from '../../plan/owners/detect.ts';
-import { abilitiesFor, EXTRAS, here, PERMISSIONS, type Ability, type PermissionRule } from '../../plan/permissions.ts';
+import {
+  abilitiesFor,
+  everywhere,
+  EXTRAS,
+  here,
+  PERMISSIONS,
+  type Ability,
+  type PermissionRule,
+} from '../../plan/permissions.ts';
 
 /** Rules, and the namespace that those of them with that scope hold in. */
 export interface Grant {
@@ -30,24 +39,40 @@ function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<S
 /** To read, and if asked to pause, this StatefulSet's operator and no other. */
 async function overOperator(
   cluster: Cluster,
-  { basis }: Order,
+  { basis, to }: Order,
   open: Operation | undefined,
   given: Partial<Settings>,
 ): Promise<Grant[]> {
   const grants: Grant[] = [];
   const set = (await readSet({ ...basis, cluster })) ?? open?.template?.manifest;
   const { kind, ref } = (set && (await readOwner(cluster, set))) ?? {};
+  const paused = to === 'salvage' ? (await readRemains({ ...basis, cluster })).paused : open?.paused;
   if (kind && ref) {
-    const pauses = given.pauseOwner ?? open?.paused?.owner ?? open?.settings.pauseOwner;
-    const rule = here(kind.plural, pauses ? 'get patch' : 'get', groupOf(kind.apiVersion));
-    grants.push({ namespace: basis.namespace, rules: [{ ...rule, scope: kind.scope, names: [ref.name] }] });
+    const pauses = given.pauseOwner ?? paused?.owner ?? open?.settings.pauseOwner;
+    const group = groupOf(kind.apiVersion);
+    const rules = [
+      here(kind.plural, pauses ? 'get patch' : 'get', group),
+      here(`${kind.plural}/finalizers`, 'update', group),
+    ];
+    grants.push({
+      namespace: basis.namespace,
+      rules: rules.map((rule) => ({ ...rule, scope: kind.scope, names: [ref.name] })),
+    });
   }
-  const [namespace, name] = (given.pauseDeployment ?? open?.paused?.deployment)?.split('/') ?? [];
+  // Where admission guards owner references, changing a claim's takes `delete`.
+  if (ref ?? Object.values(set?.spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete')) {
+    grants.push({
+      namespace: basis.namespace,
+      rules: [here('persistentvolumeclaims', 'delete'), here('pods/finalizers', 'update')],
+    });
+  }
+  const [namespace, name] = (given.pauseDeployment ?? paused?.deployment)?.split('/') ?? [];
   if (namespace && name) {
     grants.push({
       namespace,
       rules: [{ ...here('deployments', 'get patch', 'apps'), names: [name] }, here('pods', 'list')],
     });
+    if (to === 'salvage') grants.push({ namespace, rules: [everywhere('deployments', 'list', 'apps')] });
   }
   return grants;
 }
@@ -64,7 +89,8 @@ export async function grantsFor(cluster: Cluster, order: Order, given: Partial<S
     { ...here('configmaps', 'patch'), names: [companionMetadata(basis, 'progress').name] },
   ];
   if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
-  rules.push(...EXTRAS.checks);
+  // To make a pod or a claim that the StatefulSet owns, where admission guards that.
+  rules.push(...EXTRAS.checks, { ...here('statefulsets/finalizers', 'update', 'apps'), names: [basis.name] });
   if (abilities.includes('restart'))
     rules.push(...PERMISSIONS.place, ...EXTRAS.restarts, ...(open ? EXTRAS.growth : []));
   // A rollback pauses the operator if the operation that it undoes did.

@@ -19,6 +19,8 @@ export interface State {
   isAnnounced?: boolean;
   /** A StatefulSet has been left prepared or waiting. */
   isPartial?: boolean;
+  /** The step whose operation is known to have a journal. */
+  journaled?: number;
   ending?: Ending;
   /** The user gave up waiting for the runner before it had begun. */
   isWithdrawn?: boolean;
