@@ -36,7 +36,7 @@ async function byCommand(
   return { names, said: `--leader-command names ${names.length > 0 ? listOf(names) : 'no replica'}` };
 }
 
-function bySelector(selector: string, pods: Pod[]): Omit<Leadership, 'handsOver'> {
+export function bySelector(selector: string, pods: Pod[]): Omit<Leadership, 'handsOver'> {
   const requirements = parseSelector(selector);
   const names = namesOf(pods.filter(({ metadata }) => matchesRequirements(requirements, metadata.labels)));
   return { names, said: `--leader-selector ${selector} matches ${names.length > 0 ? listOf(names) : 'no replica'}` };

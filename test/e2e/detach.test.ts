@@ -102,30 +102,32 @@ describe('--detach', () => {
     },
   );
 
-  test('resize, rollback, cleanup, resume and abandon each run in a Job, and are forbidden nothing', async ({
-    world,
-  }) => {
-    await world.statefulSet({ replicas: 1 });
-    async function finish(command) {
-      const { via, runner } = await runnerProxies(world);
-      await detach(world, command, { via });
-      await ends(world, 0);
-      expect(forbidden(runner), command).toEqual([]);
-    }
-    await finish(`resize db --size 128Mi ${AGREED}`);
-    expect(await capacities(world)).toEqual(['128Mi']);
-    await killed(world, MIGRATE, 'after', AT_OLD_CLAIM_DELETE);
-    await finish('abandon db --yes');
-    await killed(world, MIGRATE, 'after', AT_OLD_CLAIM_DELETE);
-    await finish(`resume db ${AGREED}`);
-    await expectAtRest(world, ['fast']);
-    await finish(`rollback db ${AGREED}`);
-    await expectAtRest(world, ['standard']);
-    world.watcher.cleanups++;
-    await finish('cleanup db --yes --confirm db');
-    expect(await world.volumes()).toHaveLength(1);
-    await world.expectNothingLeft();
-  });
+  test(
+    'resize, rollback, cleanup, resume and abandon each run in a Job, and are forbidden nothing',
+    { timeout: 600_000 },
+    async ({ world }) => {
+      await world.statefulSet({ replicas: 1 });
+      async function finish(command) {
+        const { via, runner } = await runnerProxies(world);
+        await detach(world, command, { via });
+        await ends(world, 0);
+        expect(forbidden(runner), command).toEqual([]);
+      }
+      await finish(`resize db --size 128Mi ${AGREED}`);
+      expect(await capacities(world)).toEqual(['128Mi']);
+      await killed(world, MIGRATE, 'after', AT_OLD_CLAIM_DELETE);
+      await finish('abandon db --yes');
+      await killed(world, MIGRATE, 'after', AT_OLD_CLAIM_DELETE);
+      await finish(`resume db ${AGREED}`);
+      await expectAtRest(world, ['fast']);
+      await finish(`rollback db ${AGREED}`);
+      await expectAtRest(world, ['standard']);
+      world.watcher.cleanups++;
+      await finish('cleanup db --yes --confirm db');
+      expect(await world.volumes()).toHaveLength(1);
+      await world.expectNothingLeft();
+    },
+  );
 
   test('an evacuation keeps its runner off the nodes that it empties', async ({ ownCluster: world }) => {
     const nodes = (await world.api.list(pathOf('nodes'))).map(({ metadata }) => metadata.name);

@@ -6,7 +6,7 @@ for ((key = 0; ; key++)); do
   [ ! -e /tmp/stop ] || exit 0
   if etcdctl --endpoints "${members[turn % ${#members[@]}]}" --dial-timeout 200ms --command-timeout 200ms put "w/$key" x &>/dev/null; then
     echo "ack w/$key $EPOCHREALTIME"
-    sleep 0.05
+    sleep "${PAUSE:-0.3}"
   else
     turn=$((turn + 1))
   fi

@@ -7,7 +7,7 @@ import { readGoal } from '../../../src/cli/read-goal.ts';
 import { readSettings } from '../../../src/cli/read-settings.ts';
 import { amidMany } from '../../../src/cli/result.ts';
 import { requireTarget } from '../../../src/cli/targets.ts';
-import { sizeIn, timeIn, tolerationIn } from '../../../src/cli/values.ts';
+import { sizeIn, startIn, timeIn, tolerationIn } from '../../../src/cli/values.ts';
 import { settingsFrom } from '../../../src/journal/settings.ts';
 import { shellWord } from '../../../src/model/command-line.ts';
 import { formatDuration, parseDuration } from '../../../src/model/duration.ts';
@@ -88,6 +88,14 @@ test('a deadline that has just passed is not taken for tomorrow', () => {
   expect(timeIn('deadline', '00:15', at(2, 23, 45))).toBe(at(3, 0, 15));
   expect(timeIn('deadline', '30m', at(2, 22, 0))).toBe(at(2, 22, 30));
   expect(complaintOf(() => timeIn('deadline', '2027-02-30T10:00:00Z', 0))).toContain('not a time');
+});
+
+test('a time of day to start at is the next one, unless it came within the hour', () => {
+  const at = (day, hour, minute) => new Date(2027, 2, day, hour, minute).getTime();
+  expect(startIn('22:00', at(2, 9, 0))).toBe(at(2, 22, 0));
+  expect(startIn('22:00', at(2, 22, 30))).toBe(at(2, 22, 0));
+  expect(startIn('02:00', at(2, 9, 0))).toBe(at(3, 2, 0));
+  expect(startIn('2h', at(2, 9, 0))).toBe(at(2, 11, 0));
 });
 
 test('tolerations', () => {

@@ -1,3 +1,4 @@
+import { bySelector } from '../../../src/application/survey.ts';
 import { runChecks, withOverrides } from '../../../src/plan/checks/all.ts';
 import { settingsFrom } from '../../../src/journal/settings.ts';
 import { replicasOf } from '../../../src/model/replicas.ts';
@@ -42,6 +43,8 @@ export function healthy(sizes = ['10Gi', '10Gi', '10Gi']) {
 export function judge(snapshot, wish, given = {}) {
   const goal = { command: wish.storageClass ? 'migrate' : 'resize', strategy: 'copy', ...wish };
   const settings = settingsFrom(given);
+  if (given.leaderSelector)
+    snapshot.application = { members: [], leadership: bySelector(given.leaderSelector, snapshot.pods) };
   const { plan, findings } = planFor(snapshot, goal, settings);
   const all = withOverrides(
     [...findings, ...runChecks({ snapshot, replicas: replicasOf(snapshot.set, snapshot), goal, settings, plan })],
