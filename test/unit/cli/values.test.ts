@@ -5,7 +5,7 @@ import { helpFor } from '../../../src/cli/help.ts';
 import { parse } from '../../../src/cli/parse.ts';
 import { readGoal } from '../../../src/cli/read-goal.ts';
 import { readSettings } from '../../../src/cli/read-settings.ts';
-import { amidMany } from '../../../src/cli/result.ts';
+import { repeated } from '../../../src/cli/result.ts';
 import { requireTarget } from '../../../src/cli/targets.ts';
 import { sizeIn, startIn, timeIn, tolerationIn } from '../../../src/cli/values.ts';
 import { settingsFrom } from '../../../src/journal/settings.ts';
@@ -146,8 +146,7 @@ describe('the command line', () => {
   test('a fleet command is printed to paste, with no consent and no credential', () => {
     const { input } = parse(wordsOf(`resize -A -l 'tier in (a,b)' --size +1Gi --gate=-x --token secret -y -ojson`));
     const address = { namespace: 'prod', connectionFlags: ['--context', 'eu'] };
-    const { fix } = amidMany(new Error('gone'), { address, command: 'resize', input }).details;
-    const again = parse(wordsOf(fix.split('\n').at(-1)).slice(2)).input;
+    const again = parse(wordsOf(repeated(address, 'resize', input)).slice(2)).input;
     expect(['selector', 'size', 'gate', 'context'].map(again.text)).toEqual(['tier in (a,b)', '+1Gi', '-x', 'eu']);
     expect(['all-namespaces', 'token', 'yes', 'output'].map(again.has)).toEqual([true, false, false, false]);
   });
@@ -174,7 +173,7 @@ describe('the command line', () => {
     ['resize db --size 1Gi --force', '--accept'],
     ['resize db --size 1Gi --to-zone a', 'belongs to migrate, relocate, evacuate'],
     ['resize db --size 1Gi --dry-run=server', 'takes no value'],
-    ['resize db --size 1Gi -o xml', 'json, yaml'],
+    ['resize db --size 1Gi -o xml', 'json, manifests, yaml'],
     ['resize db -A --size 1Gi', 'not both'],
     ['resize db --size 1Gi --accept shrink', "can't be overridden"],
     ['resize db --size 1Gi --accept qouta', 'quota'],
