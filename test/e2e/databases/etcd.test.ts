@@ -28,7 +28,7 @@ describe('real servers', { concurrent: false, timeout: 600_000 }, () => {
   });
 
   test('etcd: in a Job, across a fleet, and from an image with no shell', async ({ world }) => {
-    const etcd = await Etcd.start(world, { env: { PATH: '/usr/local/bin' } });
+    const etcd = await Etcd.start(world, { image: 'bare' });
     await world.statefulSet({ name: 'logs', replicas: 1, labels: { tier: 'data' } });
     const before = await etcd.leadership();
     await detach(world, `migrate -l tier=data --to-class fast --app auto ${AGREED}`);

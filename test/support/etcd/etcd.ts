@@ -1,5 +1,4 @@
 import path from 'node:path';
-import type { Labels } from '../../../src/model/objects.ts';
 import { Client, envOf, expectWritesOn, runIn, scriptCommand, startServers } from '../database.ts';
 import type { World } from '../world.ts';
 
@@ -7,6 +6,13 @@ const IMAGE = 'lab.test/etcd:1';
 const ETCDCTL = '/usr/local/bin/etcdctl';
 /** Pods of the sandbox share the machine's ports, where etcd's own may be taken. */
 const [CLIENT_PORT, PEER_PORT] = [12_379, 12_380];
+
+/** In a real pod, etcdctl's default address is the pod's own member. Pods of the sandbox share one loopback. */
+const LOCAL_ETCDCTL = `#!/bin/sh
+own=$ETCDCTL_ENDPOINTS
+unset ETCDCTL_ENDPOINTS
+exec ${ETCDCTL} --endpoints "$own" "$@"
+`;
 
 /** Three members of real etcd, set up through its variables as charts do it, under a client that never stops writing. */
 export class Etcd {
@@ -22,7 +28,10 @@ export class Etcd {
     this.client = client;
   }
 
-  static async start(world: World, { name = 'db', env = {} }: { name?: string; env?: Labels } = {}): Promise<Etcd> {
+  static async start(
+    world: World,
+    { name = 'db', image = 'with-shell' }: { name?: string; image?: 'with-shell' | 'bare' } = {},
+  ): Promise<Etcd> {
     const replicas = [0, 1, 2].map((ordinal) => `${name}-${ordinal}`);
     const url = (pod: string, port: number): string => `http://${pod}.${name}:${port}`;
     const server = {
@@ -42,11 +51,14 @@ export class Etcd {
         ETCDCTL_ENDPOINTS: url('$(POD_NAME)', CLIENT_PORT),
         // A busy machine must not look like a lost leader.
         ETCD_ELECTION_TIMEOUT: '5000',
-        ...env,
+        ...(image === 'bare' && { PATH: '/bare' }),
       }),
+      volumeMounts: [{ name: 'bare', mountPath: '/bare' }],
       readinessProbe: { exec: { command: [ETCDCTL, 'endpoint', 'health'] }, periodSeconds: 2, timeoutSeconds: 5 },
     };
-    await startServers(world, { name, containers: [server], labels: { tier: 'data' } });
+    await world.api.create(world.path('configmaps'), { metadata: { name }, data: { etcdctl: LOCAL_ETCDCTL } });
+    const pod = { volumes: [{ name: 'bare', configMap: { name, defaultMode: 0o755 } }] };
+    await startServers(world, { name, containers: [server], pod, labels: { tier: 'data' } });
     const writer = {
       name: 'writer',
       image: IMAGE,
