@@ -17,4 +17,5 @@ export const RECIPES: Record<string, Recipe> = {
   [WHOLE_MOVER_IMAGE]: { node: true },
   'lab.test/postgres:1': { condaForge: ['postgresql=18', 'bash'], users: { postgres: 999 } },
   'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
+  'lab.test/patroni:1': { debian: ['patroni', 'python3-etcd', 'postgresql', 'bash'], users: { postgres: 999 } },
 };

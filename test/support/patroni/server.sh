@@ -1,0 +1,35 @@
+#!/bin/bash
+# As Patroni's own example for Kubernetes does it: a file that is written at each start, and variables for the rest.
+set -eu
+programs=(/usr/lib/postgresql/*/bin)
+
+cat >/tmp/patroni.yml <<YAML
+bootstrap:
+  dcs:
+    # A busy machine must not look like a lost leader.
+    ttl: 90
+    retry_timeout: 30
+    loop_wait: $LOOP_WAIT
+    synchronous_mode: $SYNCHRONOUS_MODE
+    postgresql:
+      use_pg_rewind: true
+      parameters: { log_checkpoints: on, shared_buffers: 16MB, unix_socket_directories: /tmp }
+      pg_hba: [local all all trust, host all all all scram-sha-256, host replication standby all scram-sha-256]
+  initdb: [data-checksums, no-locale, no-sync]
+restapi:
+  listen: $POD_IP:8008
+  connect_address: $POD_IP:8008
+  authentication: { username: patroni, password: $PASSWORD }
+postgresql:
+  bin_dir: ${programs[0]}
+  listen: $POD_IP:5432
+  connect_address: $POD_IP:5432
+  basebackup: { checkpoint: fast }
+  authentication:
+    superuser: { username: postgres, password: $PASSWORD }
+    replication: { username: standby, password: $PASSWORD }
+YAML
+
+# The kubelet opens it to the fsGroup at every start.
+[ ! -d "$PATRONI_POSTGRESQL_DATA_DIR" ] || chmod 700 "$PATRONI_POSTGRESQL_DATA_DIR"
+exec patroni /tmp/patroni.yml
