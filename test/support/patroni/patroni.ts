@@ -107,9 +107,9 @@ export class Patroni {
     return until('both replicas to stream', async () => {
       for (const leader of REPLICAS) {
         const { role = '', timeline = NaN, replication = [] } = await this.#statusOf(leader);
-        const followers = replication.flatMap((each) => (each.state === 'streaming' ? each.application_name : []));
+        const followers = REPLICAS.filter((pod) => replication.some((each) => each.application_name === pod && each.state === 'streaming'));
         if (['master', 'primary'].includes(role) && followers.length === 2)
-          return { leader, term: timeline, followers: followers.sort() };
+          return { leader, term: timeline, followers };
       }
       return undefined;
     });
