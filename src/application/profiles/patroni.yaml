@@ -12,7 +12,7 @@ setup: |
   python=$(command -v patroni) && read -r python <"$python"
   case $python in '#!'*python*) python=${python#??} ;; *) python=python3 ;; esac
   patroni() { $python -c '
-  import contextlib, glob, json, os, sys, time
+  import contextlib, glob, json, os, re, sys, time
   from patroni.config import Config
   from patroni.request import PatroniRequest
 
@@ -20,15 +20,18 @@ setup: |
       with open(file, errors="replace") as stream:
           return stream.read()
 
-  def config_file():
+  def config_of_server():
       for process in glob.glob("/proc/[0-9]*"):
           with contextlib.suppress(OSError):
-              words = read(process + "/cmdline").split("\0")[:-1]
-              if any(os.path.basename(word) in ("patroni", "patroni.py") for word in words[-2:-1]):
-                  return os.path.join(process, "cwd", words[-1])
+              command = re.fullmatch(r"[^ ]*python[^ ]* (?:-\w+ )*(?:[^ ]*/)?patroni(?:\.py)? (.*?) ?", read(process + "/cmdline").replace("\0", " "))
+              if command:
+                  # An entrypoint may have set some. Only the user of the server can read them.
+                  with contextlib.suppress(OSError):
+                      os.environ.update(re.findall(r"(?<![^\0])(PATRONI_\w+)=([^\0]*)", read(process + "/environ")))
+                  return command[1] and os.path.join(process, "cwd", command[1])
       return os.environ.get("PATRONICTL_CONFIG_FILE")
 
-  config = Config(config_file(), validator=None)
+  config = Config(config_of_server(), validator=None)
   name, api = config.get("name"), config.get("restapi") or {}
   address = api.get("connect_address") or api.get("listen")
   if not (name and address):

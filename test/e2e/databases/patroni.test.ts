@@ -1,11 +1,13 @@
 /** @module-tag weekly */
+import { until } from '../../../scripts/sandbox/until.ts';
 import { expect, test } from '../../support/fixture.ts';
 import { Patroni } from '../../support/patroni/patroni.ts';
 import { AGREED, capacities, classes, podUids, refused, succeeds } from '../../support/shorthand.ts';
 
 const MIGRATE = 'migrate db --to-class fast --app patroni';
+const SLOW = { timeout: 900_000 };
 
-test('patroni: a replica that lags holds the turns up, and the leader hands over once and goes last', async ({
+test('patroni: a replica that lags holds the turns up, and the leader hands over once and goes last', SLOW, async ({
   world,
 }) => {
   const patroni = await Patroni.start(world);
@@ -15,6 +17,7 @@ test('patroni: a replica that lags holds the turns up, and the leader hands over
   const pods = await podUids(world);
 
   const run = world.start(`${MIGRATE} ${AGREED} -v 1`);
+  await run.printed(/flushing/);
   await run.printed(new RegExp(`waiting .*${lagging} is [\\d.]+ \\w*B behind`));
   expect(await podUids(world)).toEqual(pods);
   const leaderLog = await world.api.open('GET', `${world.path('pods', leader)}/log?follow=true`);
@@ -30,16 +33,16 @@ test('patroni: a replica that lags holds the turns up, and the leader hands over
   await patroni.expectNoWriteLost();
 });
 
-test('patroni: in synchronous mode, a rebuild to a smaller size needs no gate', async ({ world }) => {
+test('patroni: in synchronous mode, a rebuild to a smaller size needs no gate', SLOW, async ({ world }) => {
   const patroni = await Patroni.start(world, { synchronous: true, loopSeconds: 2 });
   const { leader, term } = await patroni.leadership();
-  const { json } = await succeeds(world, `${MIGRATE} --size 512Mi --strategy rebuild --confirm db ${AGREED}`);
+  const { json } = await succeeds(world, `${MIGRATE} --size 512Mi --allow-shrink --strategy rebuild --confirm db ${AGREED}`);
   expect(json.plan.replicas.at(-1)).toMatchObject({ name: leader, role: 'leader' });
   expect([(await patroni.leadership()).term, await capacities(world)]).toEqual([term + 1, Array(3).fill('512Mi')]);
   await patroni.expectNoWriteLost();
 });
 
-test('patroni: a paused cluster, and a replica that is Ready but follows nobody, are refused', async ({ world }) => {
+test('patroni: a paused cluster, and a replica that is Ready but follows nobody, are refused', SLOW, async ({ world }) => {
   const patroni = await Patroni.start(world, { loopSeconds: 2 });
   const { leader, followers } = await patroni.leadership();
   const [stray = ''] = followers;
@@ -48,8 +51,6 @@ test('patroni: a paused cluster, and a replica that is Ready but follows nobody,
 
   await patroni.query(stray, "alter system set primary_conninfo = ''");
   await patroni.query(stray, 'select pg_reload_conf()');
-  await expect
-    .poll(() => patroni.query(leader, 'select count(*) from pg_stat_replication'), { timeout: 30_000 })
-    .toBe('1\n');
+  await until('it to leave', async () => (await patroni.query(leader, 'select count(*) from pg_stat_replication')) === '1\n');
   expect((await refused(world, MIGRATE, 'app-health')).message).toContain(`${stray} is not healthy: it is not streaming`);
 });

@@ -1,5 +1,5 @@
 #!/bin/bash
-# As Patroni's own example for Kubernetes does it: a file that is written at each start, and variables for the rest.
+# As Patroni's images do it: a file that is written at each start, and variables, of which exec sees only some.
 set -eu
 programs=(/usr/lib/postgresql/*/bin)
 
@@ -15,10 +15,8 @@ bootstrap:
       use_pg_rewind: true
       parameters: { log_checkpoints: on, shared_buffers: 16MB, unix_socket_directories: /tmp }
       pg_hba: [local all all trust, host all all all scram-sha-256, host replication standby all scram-sha-256]
-  initdb: [data-checksums, no-locale, no-sync]
+  initdb: [data-checksums, no-locale, no-sync, wal-segsize: '1']
 restapi:
-  listen: $POD_IP:8008
-  connect_address: $POD_IP:8008
   authentication: { username: patroni, password: $PASSWORD }
 postgresql:
   bin_dir: ${programs[0]}
@@ -32,4 +30,5 @@ YAML
 
 # The kubelet opens it to the fsGroup at every start.
 [ ! -d "$PATRONI_POSTGRESQL_DATA_DIR" ] || chmod 700 "$PATRONI_POSTGRESQL_DATA_DIR"
+export PATRONI_RESTAPI_LISTEN=$POD_IP:8008 PATRONI_RESTAPI_CONNECT_ADDRESS=$POD_IP:8008
 exec patroni /tmp/patroni.yml
