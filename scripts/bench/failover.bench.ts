@@ -91,8 +91,17 @@ async function measure(world: World, subject: Subject): Promise<Figure[]> {
   const [ours, changes] = [migrations.map(({ gap }) => gap), migrations.map((each) => each.changes)];
   const gap = ratio(`${title}: the longest gap in a migration ÷ in a switchover`, median(ours), median(byHand), 1.2);
   return [
-    { ...gap, from: `${gap.from}, medians of ${ours.length} (${rangeOf(ours)}) and ${byHand.length} (${rangeOf(byHand)})` },
-    { measure: `${title}: changes of leader in a migration`, value: Math.max(...changes), unit: '', target: 1, from: `${changes.join(', ')}; each replica has all ${writes} acknowledged writes` },
+    {
+      ...gap,
+      from: `${gap.from}, medians of ${ours.length} (${rangeOf(ours)}) and ${byHand.length} (${rangeOf(byHand)})`,
+    },
+    {
+      measure: `${title}: changes of leader in a migration`,
+      value: Math.max(...changes),
+      unit: '',
+      target: 1,
+      from: `${changes.join(', ')}; each replica has all ${writes} acknowledged writes`,
+    },
   ];
 }
 
@@ -100,7 +109,8 @@ export async function run(): Promise<Figure[]> {
   const { stage, close } = await openStage();
   try {
     const figures: Figure[] = [];
-    for (const subject of SUBJECTS) figures.push(...(await inWorld(stage, (world) => measure(world, subject))));
+    for (const subject of SUBJECTS.filter(({ app }) => app === (process.env.STS_BENCH_APP ?? app)))
+      figures.push(...(await inWorld(stage, (world) => measure(world, subject))));
     return figures;
   } finally {
     await close();

@@ -7,50 +7,67 @@ import { AGREED, capacities, classes, podUids, refused, succeeds } from '../../s
 const MIGRATE = 'migrate db --to-class fast --app patroni';
 const SLOW = { timeout: 900_000 };
 
-test('patroni: a replica that lags holds the turns up, and the leader hands over once and goes last', SLOW, async ({
-  world,
-}) => {
-  const patroni = await Patroni.start(world);
-  const { leader, term, followers } = await patroni.leadership();
-  const [lagging = ''] = followers;
-  await patroni.query(lagging, 'select pg_wal_replay_pause()');
-  const pods = await podUids(world);
+test(
+  'patroni: a replica that lags holds the turns up, and the leader hands over once and goes last',
+  SLOW,
+  async ({ world }) => {
+    const patroni = await Patroni.start(world);
+    const { leader, term, followers } = await patroni.leadership();
+    const [lagging = ''] = followers;
+    await patroni.query(lagging, 'select pg_wal_replay_pause()');
+    const pods = await podUids(world);
 
-  const run = world.start(`${MIGRATE} ${AGREED} -v 1`);
-  await run.printed(/flushing/);
-  await run.printed(new RegExp(`waiting .*${lagging} is [\\d.]+ \\w*B behind`));
-  expect(await podUids(world)).toEqual(pods);
-  const leaderLog = await world.api.open('GET', `${world.path('pods', leader)}/log?follow=true`);
-  await patroni.query(lagging, 'select pg_wal_replay_resume()');
-  const { code, output } = await run.result;
-  expect([code, await classes(world)], output).toEqual([0, ['fast', 'fast', 'fast']]);
-  expect(output).toMatch(new RegExp(`(: back in[^]*){2}${leader}: handing over[^]*${leader}: down`));
-  expect(output).not.toContain('could not flush');
-  expect((await leaderLog.toArray()).join('')).toMatch(/checkpoint starting: \w+ force wait[^]*received switchover/);
-  expect((await patroni.leadership()).term).toBe(term + 1);
-  const records = await Promise.all(['events', 'configmaps'].map((kind) => world.api.list(world.path(kind))));
-  expect(output + JSON.stringify(records)).not.toContain(patroni.password);
-  await patroni.expectNoWriteLost();
-});
+    const run = world.start(`${MIGRATE} ${AGREED} -v 1`);
+    await run.printed(/flushing/);
+    await run.printed(new RegExp(`waiting .*${lagging} is [\\d.]+ \\w*B behind`));
+    expect(await podUids(world)).toEqual(pods);
+    const leaderLog = await world.api.open('GET', `${world.path('pods', leader)}/log?follow=true`);
+    await patroni.query(lagging, 'select pg_wal_replay_resume()');
+    const { code, output } = await run.result;
+    expect([code, await classes(world)], output).toEqual([0, ['fast', 'fast', 'fast']]);
+    expect(output).toMatch(new RegExp(`(: back in[^]*){2}${leader}: handing over[^]*${leader}: down`));
+    expect(output).not.toContain('could not flush');
+    expect((await leaderLog.toArray()).join('')).toMatch(/checkpoint starting: \w+ force wait[^]*received switchover/);
+    expect((await patroni.leadership()).term).toBe(term + 1);
+    const records = await Promise.all(['events', 'configmaps'].map((kind) => world.api.list(world.path(kind))));
+    expect(output + JSON.stringify(records)).not.toContain(patroni.password);
+    await patroni.expectNoWriteLost();
+  },
+);
 
 test('patroni: in synchronous mode, a rebuild to a smaller size needs no gate', SLOW, async ({ world }) => {
   const patroni = await Patroni.start(world, { synchronous: true, loopSeconds: 2 });
   const { leader, term } = await patroni.leadership();
-  const { json } = await succeeds(world, `${MIGRATE} --size 512Mi --allow-shrink --strategy rebuild --confirm db ${AGREED}`);
+  const { json } = await succeeds(
+    world,
+    `${MIGRATE} --size 512Mi --allow-shrink --strategy rebuild --confirm db ${AGREED}`,
+  );
   expect(json.plan.replicas.at(-1)).toMatchObject({ name: leader, role: 'leader' });
   expect([(await patroni.leadership()).term, await capacities(world)]).toEqual([term + 1, Array(3).fill('512Mi')]);
   await patroni.expectNoWriteLost();
 });
 
-test('patroni: a paused cluster, and a replica that is Ready but follows nobody, are refused', SLOW, async ({ world }) => {
-  const patroni = await Patroni.start(world, { loopSeconds: 2 });
-  const { leader, followers } = await patroni.leadership();
-  const [stray = ''] = followers;
-  await patroni.patronictl(leader, 'pause', '--wait');
-  expect((await refused(world, MIGRATE, 'app-health')).message).toContain('Patroni is paused');
+test(
+  'patroni: a paused cluster, and a replica that is Ready but follows nobody, are refused',
+  SLOW,
+  async ({ world }) => {
+    const patroni = await Patroni.start(world, { loopSeconds: 2 });
+    const { leader, followers } = await patroni.leadership();
+    const [stray = ''] = followers;
+    await patroni.patronictl(leader, 'pause', '--wait');
+    expect((await refused(world, MIGRATE, 'app-health')).message).toContain('Patroni is paused');
 
-  await patroni.query(stray, "alter system set primary_conninfo = ''");
-  await patroni.query(stray, 'select pg_reload_conf()');
-  await until('it to leave', async () => (await patroni.query(leader, 'select count(*) from pg_stat_replication')) === '1\n');
-  expect((await refused(world, MIGRATE, 'app-health')).message).toContain(`${stray} is not healthy: it is not streaming`);
-});
+    await patroni.query(leader, 'alter role standby nologin');
+    await patroni.query(
+      leader,
+      `select pg_terminate_backend(pid) from pg_stat_replication where application_name = '${stray}'`,
+    );
+    await until(
+      'it to leave',
+      async () => (await patroni.query(leader, 'select count(*) from pg_stat_replication')) === '1\n',
+    );
+    expect((await refused(world, MIGRATE, 'app-health')).message).toContain(
+      `${stray} is not healthy: it is not streaming`,
+    );
+  },
+);

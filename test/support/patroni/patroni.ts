@@ -80,7 +80,10 @@ export class Patroni {
       name: 'writer',
       image: IMAGE,
       command: ['python3', '-c', fs.readFileSync(path.join(import.meta.dirname, 'writer.py'), 'utf8')],
-      env: [...envOf({ PGHOST: REPLICAS.map((pod) => `${pod}.db`).join(), PGUSER: 'postgres' }), passwordAs('PGPASSWORD')],
+      env: [
+        ...envOf({ PGHOST: REPLICAS.map((pod) => `${pod}.db`).join(), PGUSER: 'postgres' }),
+        passwordAs('PGPASSWORD'),
+      ],
     };
     const patroni = new Patroni(world, password, await Client.start(world, writer));
     await patroni.leadership();
@@ -107,7 +110,9 @@ export class Patroni {
     return until('both replicas to stream', async () => {
       for (const leader of REPLICAS) {
         const { role = '', timeline = NaN, replication = [] } = await this.#statusOf(leader);
-        const followers = REPLICAS.filter((pod) => replication.some((each) => each.application_name === pod && each.state === 'streaming'));
+        const followers = REPLICAS.filter((pod) =>
+          replication.some((each) => each.application_name === pod && each.state === 'streaming'),
+        );
         if (['master', 'primary'].includes(role) && followers.length === 2)
           return { leader, term: timeline, followers };
       }
