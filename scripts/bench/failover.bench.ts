@@ -1,6 +1,6 @@
 // The longest gap in a client's writes through a migration with --app, beside that of a switchover by hand.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { longestGap, type Client } from '../../test/support/database.ts';
+import { longestGap, runIn, type Client } from '../../test/support/database.ts';
 import { Etcd } from '../../test/support/etcd/etcd.ts';
 import { Patroni } from '../../test/support/patroni/patroni.ts';
 import { openStage } from '../../test/support/stage.ts';
@@ -52,7 +52,9 @@ const SUBJECTS: Subject[] = [
       const database = await Etcd.start(world);
       const switchOver = async (): Promise<unknown> => {
         const { leader, followerId } = await database.leadership();
-        return database.etcdctl(leader, 'move-leader', followerId);
+        // etcdctl 3.4 reads this variable twice for a move, and then fails.
+        const move = 'own=$ETCDCTL_ENDPOINTS; unset ETCDCTL_ENDPOINTS; etcdctl --endpoints "$own" move-leader "$0"';
+        return runIn(world, leader, ['sh', '-c', move, followerId]);
       };
       return { database, switchOver };
     },
