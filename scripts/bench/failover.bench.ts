@@ -49,7 +49,7 @@ const SUBJECTS: Subject[] = [
     title: 'etcd',
     app: 'etcd',
     async start(world) {
-      const database = await Etcd.start(world);
+      const database = await Etcd.start(world, { pauseSeconds: 0.05 });
       const switchOver = async (): Promise<unknown> => {
         const { leader, followerId } = await database.leadership();
         // etcdctl 3.4 reads this variable twice for a move, and then fails.

@@ -14,6 +14,8 @@ const FRESH_MS = 1000;
 const REPORT_EVERY_MS = 15_000;
 
 const latest = new WeakMap<Run['operation'], { of: string; at: number; members: Member[] }>();
+/** When a turn's last look ended, or Infinity during one. A heavy client on a small pod must not run twice at once. */
+const lookEnds = new WeakMap<Run['operation'], number>();
 
 async function askAndShow({ cluster, signal, emit }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {
   const members = await askMembers({ cluster, profile, signal }, pods);
@@ -32,7 +34,8 @@ export async function lookAtMembers(
   const of = ready.map(({ metadata }) => metadata.uid).join();
   const known = latest.get(run.operation);
   if (age === 'lately' && known?.of === of && performance.now() - known.at < FRESH_MS) return known.members;
-  const members = await askAndShow(run, profile, ready);
+  lookEnds.set(run.operation, Infinity);
+  const members = await askAndShow(run, profile, ready).finally(() => lookEnds.set(run.operation, performance.now()));
   latest.set(run.operation, { of, at: performance.now(), members });
   return members;
 }
@@ -41,7 +44,8 @@ export async function lookAtMembers(
 export async function reportRoles(run: Run, over: AbortSignal): Promise<void> {
   if ((run.settings.app ?? run.settings.appFile) === undefined) return;
   const look = async (): Promise<void> => {
-    const set = isUnsettled(run.operation) ? undefined : await readSet(run);
+    const isFresh = performance.now() - (lookEnds.get(run.operation) ?? 0) < REPORT_EVERY_MS;
+    const set = isFresh || isUnsettled(run.operation) ? undefined : await readSet(run);
     const profile = set && profileFor(run.settings, set.spec.template.spec);
     if (set && profile) await askAndShow(run.stoppedBy(over), profile, (await readPods(run, set)).filter(isReady));
   };

@@ -1,6 +1,6 @@
 import { describe } from 'vitest';
 import { Etcd } from '../../support/etcd/etcd.ts';
-import { expect, test } from '../../support/fixture.ts';
+import { expect, test, until } from '../../support/fixture.ts';
 import { detach, ends } from '../../support/runner.ts';
 import { AGREED, classes, ids, refused, succeeds } from '../../support/shorthand.ts';
 
@@ -42,7 +42,7 @@ describe('real servers', { concurrent: false, timeout: 600_000 }, () => {
     // A fourth member that never starts: every pod is Ready, and the majority needs all three.
     await etcd.client.writing();
     const add = () => etcd.etcdctl('db-0', 'member', 'add', 'absent', '--peer-urls=http://127.0.0.1:1');
-    await expect.poll(() => add().then(() => true, String), { timeout: 30_000, interval: 1000 }).toBe(true);
+    await until('etcd to take a member', () => add().catch(() => false));
     expect((await refused(world, 'migrate db --to-class fast --app etcd', 'app-health')).message).toContain('3 of 4');
   });
 });

@@ -14,6 +14,13 @@ unset ETCDCTL_ENDPOINTS
 exec ${ETCDCTL} --endpoints "$own" "$@"
 `;
 
+interface Options {
+  name?: string;
+  image?: 'with-shell' | 'bare';
+  /** Between two writes, each of which starts an etcdctl. */
+  pauseSeconds?: number;
+}
+
 /** Three members of real etcd, set up through its variables as charts do it, under a client that never stops writing. */
 export class Etcd {
   readonly replicas: string[];
@@ -30,7 +37,7 @@ export class Etcd {
 
   static async start(
     world: World,
-    { name = 'db', image = 'with-shell' }: { name?: string; image?: 'with-shell' | 'bare' } = {},
+    { name = 'db', image = 'with-shell', pauseSeconds = 0.3 }: Options = {},
   ): Promise<Etcd> {
     const replicas = [0, 1, 2].map((ordinal) => `${name}-${ordinal}`);
     const url = (pod: string, port: number): string => `http://${pod}.${name}:${port}`;
@@ -63,7 +70,7 @@ export class Etcd {
       name: 'writer',
       image: IMAGE,
       command: scriptCommand(path.join(import.meta.dirname, 'writer.sh')),
-      env: envOf({ MEMBERS: replicas.map((pod) => url(pod, CLIENT_PORT)).join() }),
+      env: envOf({ MEMBERS: replicas.map((pod) => url(pod, CLIENT_PORT)).join(), PAUSE: String(pauseSeconds) }),
     };
     return new Etcd(world, name, replicas, await Client.start(world, writer, `${name}-writer`));
   }

@@ -1,13 +1,9 @@
 #!/bin/bash
-# Puts keys until /tmp/stop exists. A member that doesn't answer soon is given up for the next.
-IFS=, read -ra members <<<"$MEMBERS"
-turn=0
+# Puts keys until /tmp/stop exists. It knows every member, as etcd's clients do, and tries again if one doesn't answer soon.
 for ((key = 0; ; key++)); do
   [ ! -e /tmp/stop ] || exit 0
-  if etcdctl --endpoints "${members[turn % ${#members[@]}]}" --dial-timeout 200ms --command-timeout 200ms put "w/$key" x &>/dev/null; then
+  if etcdctl --endpoints "$MEMBERS" --dial-timeout 200ms --command-timeout 200ms put "w/$key" x &>/dev/null; then
     echo "ack w/$key $EPOCHREALTIME"
-    sleep "${PAUSE:-0.3}"
-  else
-    turn=$((turn + 1))
+    sleep "$PAUSE"
   fi
 done
