@@ -4,6 +4,8 @@ export interface Recipe {
   condaForge?: string[];
   /** They go where Debian puts them, without their /etc and /var. */
   debian?: string[];
+  /** They go in /usr/local, without their install scripts, and need `node`. */
+  npm?: string[];
   /** The Node that runs the sandbox. */
   node?: true;
   /** By name. Each has a group of the same name and number. */
@@ -17,4 +19,8 @@ export const RECIPES: Record<string, Recipe> = {
   [WHOLE_MOVER_IMAGE]: { node: true },
   'lab.test/postgres:1': { condaForge: ['postgresql=18', 'bash'], users: { postgres: 999 } },
   'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
+  'lab.test/valkey:1': { condaForge: ['valkey-server=9', 'bash'] },
+  'lab.test/redis:1': { condaForge: ['redis-server=8', 'bash'] },
+  'lab.test/mongodb:1': { condaForge: ['mongodb=8.0', 'bash'], node: true, npm: ['mongosh@2.12.0'] },
+  'lab.test/old-mongodb:1': { condaForge: ['mongodb=5.0', 'bash'] },
 };

@@ -24,15 +24,18 @@ export async function pullImage(name: string): Promise<string | undefined> {
   return ensureInstalled(`image-${name.split(/[/:]/)[1]}-${identity}`, (root) => buildImage(root, base, recipe));
 }
 
-async function buildImage(root: string, base: string, { condaForge, debian, node, users = {} }: Recipe): Promise<void> {
+async function buildImage(root: string, base: string, recipe: Recipe): Promise<void> {
+  const { condaForge, debian, npm, node, users = {} } = recipe;
   fs.mkdirSync(path.join(root, 'etc'), { recursive: true });
   await execute('cp', ['-a', path.join(base, 'bin'), path.join(base, 'usr'), root]);
-  if (node) await addProgram(root, '/usr/local/bin/node', { file: process.execPath });
   if (debian) await addDebianPackages(root, debian);
   if (condaForge) {
     await addCLibrary(root);
     await installFromCondaForge(condaForge, path.join(root, 'usr/local'), '/usr/local');
   }
+  // After micromamba, which refuses a /usr/local that exists.
+  if (node) await addProgram(root, '/usr/local/bin/node', { file: process.execPath });
+  if (npm) await execute('npm', ['install', '--global', '--ignore-scripts', '--prefix', `${root}/usr/local`, ...npm]);
   if (fs.existsSync(path.join(root, 'usr/local/bin/bash'))) {
     fs.rmSync(path.join(root, 'bin/bash'), { force: true });
     fs.symlinkSync('../usr/local/bin/bash', path.join(root, 'bin/bash'));

@@ -53,6 +53,8 @@ export function buildJail(input: JailInput): Jail {
     ...['--unshare-pid', '--unshare-uts', '--unshare-ipc', '--as-pid-1', '--die-with-parent', '--new-session'],
     ...['--hostname', hostname, '--bind', root, '/', '--proc', '/proc', '--dev', '/dev'],
     ...['--perms', '1777', '--tmpfs', '/dev/shm'],
+    // MongoDB's allocator won't start without it.
+    ...['--ro-bind-try', '/sys/devices/system/cpu', '/sys/devices/system/cpu'],
     ...['bin', 'usr'].flatMap((folder) => ['--ro-bind', path.join(image, folder), `/${folder}`]),
     ...['--bind', terminationLog, spec.terminationMessagePath ?? '/dev/termination-log'],
     ...mountArgs(input),
