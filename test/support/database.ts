@@ -80,8 +80,13 @@ export class Client {
     this.name = name;
   }
 
-  static async start(world: World, container: Container, name = 'db-writer'): Promise<Client> {
-    const spec = { restartPolicy: 'Never', terminationGracePeriodSeconds: 0, containers: [container] };
+  static async start(
+    world: World,
+    container: Container,
+    name = 'db-writer',
+    pod: Partial<PodSpec> = {},
+  ): Promise<Client> {
+    const spec = { restartPolicy: 'Never', terminationGracePeriodSeconds: 0, containers: [container], ...pod };
     await world.api.create(world.path('pods'), { metadata: { name }, spec });
     await until('the writer to start', async () => (await world.pod(name)).status?.phase === 'Running');
     const client = new Client(world, name);
