@@ -1,3 +1,78 @@
+# One MongoDB replica set, or a server on its own.
 name: mongodb
+images: ['(^|/)(mongo|mongodb|mongodb-(community|enterprise)-server|percona-server-mongodb)(:|@|$)']
+containers: [mongod, mongodb, mongo]
 hasLeader: true
-state: exit 1
+refills: true
+unit: seconds
+
+setup: |
+  PATH=$PATH:/opt/bitnami/mongodb/bin
+  program=$(command -v mongosh || command -v mongo || echo mongosh)
+  STS_SOURCE=admin STS_USER=$(secret MONGO_INITDB_ROOT_USERNAME MONGODB_INITDB_ROOT_USERNAME MONGODB_ROOT_USER)
+  STS_PASSWORD=$(secret MONGO_INITDB_ROOT_PASSWORD MONGODB_INITDB_ROOT_PASSWORD MONGODB_ROOT_PASSWORD)
+  # Operators give the container no user's password, only the key that members show each other.
+  for file in /var/lib/mongodb-mms-automation/authentication/keyfile /etc/mongodb-secrets/mongodb-key; do
+    [ -n "$STS_PASSWORD" ] || [ ! -r "$file" ] || STS_SOURCE=local STS_USER=__system STS_PASSWORD=$(tr -d ' \t\r\n' <"$file")
+  done
+  export STS_SOURCE STS_USER="${STS_USER:-root}" STS_PASSWORD
+  # A Service named mongodb sets MONGODB_PORT to tcp://...
+  port=${MONGODB_PORT_NUMBER:-${MONGODB_PORT:-}} flags=${MONGODB_CLIENT_EXTRA_FLAGS:-}
+  case $port in '' | *[!0-9]*) port=27017 ;; esac
+  # It is asked at its own address, which no certificate has.
+  case $flags in *AllowInvalidHostnames*) ;; *--tls*) flags="$flags --tlsAllowInvalidHostnames" ;; esac
+  # evaluate SECONDS SCRIPT: an exec that is given up on runs on, and such shells would pile up beside the server.
+  # The old shell throws less than mongosh, and its last line is not the error.
+  evaluate() {
+    timeout -s KILL "$1" "$program" --quiet --norc --host "$STS_POD_IP" --port "$port" $flags --eval "
+      function variable(name) { return typeof process === 'object' ? process.env[name] : _getEnv(name); }
+      function run(command) { var reply = db.adminCommand(command); if (!reply.ok) throw Error(reply.errmsg); return reply; }
+      function say(key, value) { print(key + '=' + value); }
+      try {
+        var hello = run({ isMaster: 1 });
+        if (variable('STS_PASSWORD') && !hello.arbiterOnly &&
+          !db.getSiblingDB(variable('STS_SOURCE')).auth(variable('STS_USER'), variable('STS_PASSWORD')))
+          throw Error('Authentication failed.');
+        $2
+      } catch (error) { print(error.message); quit(1); }
+      quit(0);"
+  }
+
+state: |
+  evaluate 30 '
+    if (hello.msg === "isdbgrid") throw Error("it is a router, with no data of its own");
+    say("leader", hello.ismaster === true);
+    if (!hello.setName && hello.isreplicaset) {
+      say("healthy", false); say("note", "it is in no replica set yet");
+    } else if (!hello.setName) {
+      say("role", "standalone"); say("healthy", true); say("switchover", false);
+    } else if (hello.arbiterOnly) {
+      say("role", "arbiter"); say("healthy", Boolean(hello.primary));
+    } else {
+      var members = run({ replSetGetStatus: 1 }).members, config = run({ replSetGetConfig: 1 }).config;
+      var self = members.find((each) => each.self), primary = members.find((each) => each.state === 1);
+      var well = members.filter((each) => [1, 2, 7].includes(each.state)).map((each) => each._id);
+      var serves = hello.ismaster === true || hello.secondary === true;
+      say("role", self.stateStr === "STARTUP2" ? "syncing" : self.stateStr.toLowerCase());
+      say("healthy", serves && Boolean(primary));
+      say("cluster", String(config.settings.replicaSetId).match(/[0-9a-f]{24}/)[0]);
+      say("members", well.length);
+      say("position", Math.floor(self.optimeDate / 1000));
+      if (primary) say("target", Math.floor(primary.optimeDate / 1000));
+      say("switchover", config.members.some((each) => each._id !== self._id && each.priority > 0));
+      // What is left without it must be a majority of all the voters, of which some may be in no pod of ours.
+      var voters = config.members.filter((each) => each.votes > 0).map((each) => each._id);
+      var voting = voters.filter((id) => well.includes(id));
+      if (voting.length < voters.length && 2 * voting.filter((id) => id !== self._id).length <= voters.length) {
+        say("stoppable", false); say("note", "only " + voting.length + " of " + voters.length + " voters are healthy");
+      }
+      if (!serves) say("note", "its state is " + self.stateStr);
+      else if (!primary) say("note", "it sees no primary");
+    }'
+
+# The server holds writes until a majority has them all, and then calls the election. It fails if they don't catch up.
+switchover: |
+  evaluate 120 'if (hello.ismaster) run({ replSetStepDown: 120, secondaryCatchUpPeriodSecs: 10 });'
+
+flush: |
+  evaluate 300 'if (!hello.arbiterOnly) run({ fsync: 1 });'
