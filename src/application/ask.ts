@@ -8,7 +8,8 @@ import type { Labels, Pod } from '../model/objects.ts';
 import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/profile.ts';
 import frame from './frame.sh?raw';
 
-const STATE_SECONDS = 30;
+/** RabbitMQ's client takes a second of CPU to start, in a pod that may have a small share, and each queue is asked. */
+const STATE_SECONDS = 60;
 const ASKED_AT_ONCE = 8;
 const LONGEST_LINE = 300;
 
