@@ -23,6 +23,7 @@ const VALUES: { [Name in Exclude<keyof Facts, 'done'>]: Facts[Name][] } = {
   onOldVolumes: ['all', 'some', 'none'],
   oldClaimsAdmitted: EITHER,
   escaped: EITHER,
+  forgotten: EITHER,
   placement: ['right', 'wrong', 'wrong-again'],
 };
 

@@ -90,6 +90,8 @@ const replica = object({
   holdId: optional(name),
   /** A pod may have started on the new volumes before we released it. There is no way back then. */
   escaped: flag,
+  /** Its peers may have been told to forget it. They would not take its old volumes back. */
+  forgotten: flag,
   /** It was Ready when its turn came. One that was not may be mended whatever its peers do. */
   wasServing: flag,
   /** It is on its new volumes, but landed on the wrong node. Its next turn only moves it. */

@@ -38,6 +38,7 @@ export const FAILURES = {
   'command-not-found': "The shell can't find or run the `--gate`, `--switchover` or `--leader-command` command.",
   'unready-replica': 'A replica is not Ready, so no other is stopped.',
   'rebuild-peers': 'The StatefulSet was scaled below three replicas during a rebuild.',
+  'not-refillable': 'A stopped replica turned out to have data that its peers lack, so it was not emptied.',
   unsteady: 'A pod, its peers or the leader kept changing, so it was not stopped.',
   'turn-voided': "Something kept interrupting a replica's turn before its commit point.",
   'replica-held': "After a failure, a replica couldn't be brought back. It is still down.",

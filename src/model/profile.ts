@@ -42,6 +42,7 @@ export const profileSchema = strictObject({
   state: script,
   switchover: optional(script),
   flush: optional(script),
+  vouch: optional(script),
   forget: optional(script),
   rejoin: optional(script),
   withoutShell: optional(
@@ -50,7 +51,7 @@ export const profileSchema = strictObject({
 });
 
 export type Profile = z.infer<typeof profileSchema>;
-export type Hook = 'state' | 'switchover' | 'flush' | 'forget' | 'rejoin';
+export type Hook = 'state' | 'switchover' | 'flush' | 'vouch' | 'forget' | 'rejoin';
 
 type Container = PodSpec['containers'][number];
 

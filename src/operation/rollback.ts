@@ -53,7 +53,9 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
   const committed = target.plan.replicas.filter((replica: ReplicaPlan) => {
     const record = recordOf(target, replica);
     const hold = holdOf(record, named(pods, replica.name), snapshot.set);
-    return hasMoved(record) || isCommitted(record.phase, { hold, escaped: record.escaped ?? false });
+    return (
+      hasMoved(record) || record.forgotten || isCommitted(record.phase, { hold, escaped: record.escaped ?? false })
+    );
   });
   const oldVolumes = committed
     .flatMap((replica) => swapsOf(target, replica))
@@ -69,6 +71,7 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
     committed: committed.map(({ name }) => name),
     oldVolumes: new Map(oldVolumes),
     frozenAt: new Map(committed.map((replica) => [replica.name, recordOf(target, replica).frozenAt])),
+    forgotten: committed.filter((replica) => recordOf(target, replica).forgotten).map(({ name }) => name),
     placement: target.pin?.placement,
   };
 }
@@ -122,6 +125,9 @@ const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: Rol
   fix: '',
 });
 
+/** Mending a replica that is in its turn changes nothing about these. */
+const LASTING_REFUSALS = ['command-needed', 'old-volume-forgotten'];
+
 export async function rollbackJob(session: Session, { journal, basis }: Seen, wish: RollbackWish): Promise<Job> {
   const { operation: open, namespace, name } = journal;
   const target = rollbackTargetOf(journal);
@@ -146,7 +152,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   const preview = newOperation(goal, settings, plan);
   const result = proposal(journal, {
     plan,
-    findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'command-needed'),
+    findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || LASTING_REFUSALS.includes(id)),
     next,
     forecast,
     roles,

@@ -1,6 +1,7 @@
 import { readPod } from '../inventory/read.ts';
 import { hasMoved, midTurn, recordOf } from '../journal/progress.ts';
 import { isReady } from '../model/pods.ts';
+import { rejoinOrWarn } from '../replica/steps/membership.ts';
 import { noteBackUp } from '../replica/steps/start.ts';
 import type { Run } from '../run/run.ts';
 import { eachMethod } from '../volumes/methods.ts';
@@ -23,6 +24,7 @@ export async function settle(run: Run): Promise<void> {
 /** Brings an unfinished operation to rest, with its copies and its marks on nodes gone. What it committed stays. */
 export async function unwind(run: Run): Promise<void> {
   await settle(run);
+  for (const replica of midTurn(run.operation)) await rejoinOrWarn(run, replica);
   for (const replica of run.operation.plan.replicas) {
     if (!hasMoved(recordOf(run.operation, replica))) await eachMethod(run, replica, 'discard');
   }

@@ -23,6 +23,8 @@ export interface Changes {
   oldVolumes: Map<string, string>;
   /** When each of them left those volumes, where the journal says. */
   frozenAt?: Map<string, number | undefined>;
+  /** Those whose peers were told to forget them. */
+  forgotten?: string[];
   /** The pod template's placement before a pin that is still in force. */
   placement?: PodPlacement;
 }
@@ -30,6 +32,11 @@ export interface Changes {
 export const UNDO_CHECKS = [
   { id: 'cannot-undo', summary: 'Part of the operation, such as an expansion, stays as it is.', override: 'never' },
   { id: 'old-volume-gone', summary: '`--discard-writes` needs the kept volume, and it is gone.', override: 'never' },
+  {
+    id: 'old-volume-forgotten',
+    summary: '`--discard-writes` would start a rebuilt replica on data that its peers have forgotten.',
+    override: 'never',
+  },
   { id: 'writes-discarded', summary: 'Replicas return to their data as it was.', override: 'never' },
   { id: 'moments-differ', summary: '`--discard-writes` takes each replica back to another moment.', override: 'never' },
   {
@@ -121,7 +128,7 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
     },
     findings: [
       ...planned.findings,
-      ...findingsFor({ missing, ahead, grown, modified }),
+      ...findingsFor({ missing, forgotten: (goal.discardWrites && changes.forgotten) || [], ahead, grown, modified }),
       ...revertFindings(replicas, rebound, changes.frozenAt),
     ],
   };
@@ -158,12 +165,18 @@ function undoTemplate(
   return claims.length > 0 ? { when: 'last', claims } : undefined;
 }
 
-function findingsFor(claims: Record<'missing' | 'ahead' | 'grown' | 'modified', string[]>): Finding[] {
+function findingsFor(claims: Record<'missing' | 'forgotten' | 'ahead' | 'grown' | 'modified', string[]>): Finding[] {
   const findings: Record<keyof typeof claims, Finding> = {
     missing: {
       id: 'old-volume-gone',
       severity: 'error',
       message: `These old volumes are gone, in use, or not marked as this StatefulSet's: ${listOf(claims.missing)}.`,
+      fix: 'Leave out --discard-writes, to copy the present data back instead.',
+    },
+    forgotten: {
+      id: 'old-volume-forgotten',
+      severity: 'error',
+      message: `The database has forgotten the old data of ${listOf(claims.forgotten)}, and would not take it back.`,
       fix: 'Leave out --discard-writes, to copy the present data back instead.',
     },
     ahead: {

@@ -70,6 +70,8 @@ export interface Facts {
   oldClaimsAdmitted: boolean;
   /** A pod may have started on the new volumes. */
   escaped: boolean;
+  /** Its peers may have forgotten it, and would turn its old volumes away. */
+  forgotten: boolean;
   placement: 'right' | 'wrong' | 'wrong-again';
 }
 
@@ -93,6 +95,7 @@ export const QUIET: Facts = {
   onOldVolumes: 'none',
   oldClaimsAdmitted: true,
   escaped: false,
+  forgotten: false,
   placement: 'right',
 };
 

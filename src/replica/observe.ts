@@ -157,5 +157,5 @@ export async function observe(run: Run, turn: Turn, intent: Intent): Promise<Obs
   const seen = await observePhase(run, turn, intent);
   const { record, done, inherited } = turn;
   const known = { done, inherited, serves: record.wasServing ?? false, escaped: record.escaped ?? false };
-  return { ...seen, facts: { ...QUIET, ...known, ...seen.facts } };
+  return { ...seen, facts: { ...QUIET, ...known, forgotten: record.forgotten ?? false, ...seen.facts } };
 }

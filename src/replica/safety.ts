@@ -20,6 +20,6 @@ export const mayRelease = (facts: Facts, plan: TurnPlan): boolean =>
 export const isCommitted = (phase: Phase, facts: Pick<Facts, 'hold' | 'escaped'>): boolean =>
   isReleased(phase) || facts.escaped || (isFenced(phase) && !isHoldIntact(facts));
 
-/** Rule 6, and the cluster must take the old claims back. */
+/** Rule 6. Also, the cluster must take the old claims back, and the replica's peers their data. */
 export const mayGoBack = (phase: Phase, facts: Facts): boolean =>
-  !isCommitted(phase, facts) && !facts.shared && facts.oldClaimsAdmitted;
+  !isCommitted(phase, facts) && !facts.shared && facts.oldClaimsAdmitted && !facts.forgotten;

@@ -112,7 +112,7 @@ export function problemOf(setback: Setback, run: Run, turn: Turn, seen: Observat
       return failure(`${name} can't return to its old volume, and lacks the peers to start empty.`, {
         id: 'replica-held',
         clusterSaid: seen.refusal,
-        fix: `Have ${FEWEST_TO_REBUILD} or more replicas, with all the others Ready. Or allow claims of its old class again, and stop any other pod that mounts them.`,
+        fix: `Have ${FEWEST_TO_REBUILD} or more replicas, with all the others Ready.${seen.facts.forgotten ? '' : ' Or allow claims of its old class again, and stop any other pod that mounts them.'}`,
       });
     case 'landed-elsewhere':
       return new TurnVoided(`${misplacement(run, replica)} It is moved once more.`);

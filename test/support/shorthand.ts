@@ -71,6 +71,16 @@ export const atPhase = (phase: string) => new RegExp(`^PUT \\S+/configmaps/.*\\\
 export const AT_EVICTION = /^POST \S+\/eviction/;
 export const AT_OLD_CLAIM_DELETE = /^DELETE \S+\/persistentvolumeclaims\/data-db-\d+[? ]/;
 export const AT_NEW_CLAIM_CREATE = /^POST \S+\/persistentvolumeclaims\b.*"name":"data-db-\d+"/;
+export const AT_FORGETTING = /^PUT \S+\/configmaps\/.*\\"forgotten\\":true/;
+
+/** Matches the write that lets a replica start, once it has been forgotten. */
+export function atReleaseOfForgotten(): Match {
+  let isForgotten = false;
+  return ({ type, method, path, body }) => {
+    isForgotten ||= AT_FORGETTING.test(`${method} ${path} ${body}`);
+    return isForgotten && type === 'write' && /\/pods\/db-\d+(\?|$)/.test(path);
+  };
+}
 
 /** Runs a command that the program printed, as a user would paste it. */
 export async function paste(world, text) {

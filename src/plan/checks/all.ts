@@ -3,7 +3,7 @@ import type { CheckInfo, Finding } from '../../model/finding.ts';
 import { OWNER_CHECKS } from '../owners/catalog.ts';
 import { PLACEMENT_CHECKS } from '../placement/place.ts';
 import { UNDO_CHECKS } from '../undo.ts';
-import { appAnswer, appHealth, appRebuild, appSuggested, leader } from './application.ts';
+import { appAnswer, appForgets, appHealth, appRebuild, appSuggested, leader } from './application.ts';
 import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
 import { budget } from './budgets.ts';
 import type { Check, Subject } from './check.ts';
@@ -49,6 +49,7 @@ const CHECKS: Check[] = [
   appAnswer,
   appHealth,
   appRebuild,
+  appForgets,
   appSuggested,
   leader,
   singleReplica,

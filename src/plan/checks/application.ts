@@ -65,6 +65,18 @@ export const appRebuild: Check = {
   },
 };
 
+export const appForgets: Check = {
+  id: 'app-forgets',
+  summary: 'A rebuild has the database forget each replica, so that no rollback can return to the old volumes.',
+  override: 'never',
+  judge(subject) {
+    if (stateIn(subject).profile?.forget === undefined || !subject.plan.replicas.some(rebuilds)) return [];
+    const message =
+      "Its peers forget each replica's old data. A rollback copies the present data back, and can't --discard-writes.";
+    return [{ severity: 'warning', message, fix: '' }];
+  },
+};
+
 export const appSuggested: Check = {
   id: 'app-suggested',
   summary: 'A built-in profile knows the image, or `--app auto` found none that does.',

@@ -9,7 +9,8 @@ import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
-import { flush, forget } from './profile.ts';
+import { forget, rejoin, vouch } from './membership.ts';
+import { flush } from './profile.ts';
 import { whileUnshared } from './unshared.ts';
 import { letGo, release } from './release.ts';
 import { restore } from './restore.ts';
@@ -61,6 +62,7 @@ async function evict(run: Run, { replica, record, pod }: Turn): Promise<void> {
 }
 
 async function sync(run: Run, turn: Turn): Promise<void> {
+  await vouch(run, turn.replica);
   const began = Date.now();
   const foresee = (seconds: number): void => void (turn.syncEndsAt = Date.now() + seconds * 1000);
   await whileUnshared(run, turn.replica, async (alone) => {
@@ -80,7 +82,7 @@ async function rebind(run: Run, { replica }: Turn): Promise<void> {
 }
 
 async function start(run: Run, { replica, record, releasedAt, outage }: Turn): Promise<void> {
-  await forget(run, replica);
+  await rejoin(run, replica);
   await awaitStart(run, replica);
   if (!releasedAt || !record.wasServing || record.stopSeconds === undefined) return;
   record.startSeconds = Math.max(0, (Date.now() - releasedAt) / 1000 - (outage?.attach.low ?? 0));
@@ -104,8 +106,8 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   dismiss,
   condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
   rebind,
-  release,
-  'let-go': (run, { replica }) => letGo(run, replica),
+  release: (run, turn) => forget(run, turn.replica).then(() => release(run, turn)),
+  'let-go': (run, { replica }) => forget(run, replica).then(() => letGo(run, replica)),
   start,
   confirm,
   withdraw: (run, { replica }) => withdraw(run, replica),

@@ -16,19 +16,19 @@ import type { CommandMoment } from './user-command.ts';
 
 // What a turn asks of the database, through its profile.
 
-const PAUSE_MS = 500;
+export const PAUSE_MS = 500;
 
-async function profileOf(run: Run): Promise<Profile | undefined> {
+export async function profileOf(run: Run): Promise<Profile | undefined> {
   const { app, appFile } = run.settings;
   return (app ?? appFile) === undefined
     ? undefined
     : profileFor(run.settings, (await readSet(run))?.spec.template.spec);
 }
 
-const readReplicas = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
+export const readReplicas = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
 
 /** Resolves to why it failed, or undefined. */
-async function perform(
+export async function perform(
   run: Run,
   profile: Profile,
   hook: Hook,
@@ -51,40 +51,18 @@ export async function flush(run: Run, replica: ReplicaPlan): Promise<void> {
     run.emit({ type: 'note', message: `${replica.name} could not flush (${failure}), so it may be slow to stop` });
 }
 
-/** Has a peer forget what it knew of a replica that starts empty. Past the commit point only: the old volume could not rejoin. */
-export async function forget(run: Run, replica: ReplicaPlan): Promise<void> {
-  const profile = rebuilds(replica) ? await profileOf(run) : undefined;
-  if (profile?.forget === undefined) return;
-  await run.until(replica.name, async () => {
-    const peer = (await readReplicas(run)).find((pod) => isReady(pod) && pod.metadata.name !== replica.name);
-    const failure = peer
-      ? await perform(run, profile, 'forget', peer, { STS_REBUILT: replica.name })
-      : 'no peer is Ready';
-    if (failure === undefined) return DONE;
-    await sleep(PAUSE_MS);
-    return waitFor('its peers to forget its old data', failure);
-  });
-}
-
 /** Until every Ready replica is healthy and level with the leader, and before a stop, until this one may be stopped. */
 export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: CommandMoment): Promise<void> {
   const profile = await profileOf(run);
   if (!profile) return;
   if (moment !== 'switchover') run.emit({ type: 'step', replica: replica.name, step: 'catching-up' });
   const catchingUp = new CatchingUp(profile);
-  let mustRejoin = moment === 'after-start' && rebuilds(replica) && profile.rejoin !== undefined;
 
   const objection = async (): Promise<string | undefined> => {
     const pods = await readReplicas(run);
     const pod = named(pods, replica.name);
     // One that has gone down by itself has a turn of another kind, which the machine will see.
     if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
-    if (mustRejoin) {
-      const peers = pods.filter((each) => each !== pod && isReady(each)).map(({ metadata }) => metadata.name);
-      const failure = await perform(run, profile, 'rejoin', pod, { STS_PEERS: peers.join(' ') });
-      if (failure !== undefined) return `${replica.name} has not rejoined (${failure})`;
-      mustRejoin = false;
-    }
     const members = await lookAtMembers(run, profile, pods);
     const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
     return (

@@ -45,7 +45,7 @@ async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): 
 }
 
 /** Waits until the replica's next pod passes `probe`. Undefined if the StatefulSet no longer wants one. */
-function awaitNextPod(
+export function awaitNextPod(
   run: Run,
   replica: ReplicaPlan,
   probe: (pod: Pod) => Promise<Probe<Pod>>,

@@ -1,6 +1,6 @@
 import { VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, readVolumesOf } from '../../inventory/read.ts';
-import { swapsOf } from '../../journal/progress.ts';
+import { recordOf, swapsOf } from '../../journal/progress.ts';
 import { Problem } from '../../model/problem.ts';
 import { describeOverlap } from '../../model/storage.ts';
 import type { VolumeMethod } from '../method.ts';
@@ -14,9 +14,10 @@ export const rebuild: VolumeMethod = {
     const [own, all] = await Promise.all([readVolumesOf(run, claims), run.cluster.list(VOLUMES)]);
     const overlap = own.map((volume) => describeOverlap(volume, all)).find(Boolean);
     if (!overlap) return;
+    const undo = recordOf(run.operation, replica).forgotten ? 'Roll back' : 'Roll back with --discard-writes';
     throw new Problem('failed', `${replica.name} has started on storage that isn't its own: ${overlap}.`, {
       id: 'volume-overlap',
-      fix: 'Roll back with --discard-writes, and choose a class that gives each claim storage of its own.',
+      fix: `${undo}, and choose a class that gives each claim storage of its own.`,
     });
   },
 

@@ -20,8 +20,8 @@ function saved(name, contents) {
 test.each(APP_NAMES)('%s would pass as a file of its own, and its scripts are plain sh', async (name) => {
   const profile = await readProfile(`src/application/profiles/${name}.yaml`);
   expect(builtInProfiles()).toContainEqual({ ...profile, name });
-  const { setup, state, switchover, flush, forget, rejoin } = profile;
-  for (const input of [setup, state, switchover, flush, forget, rejoin])
+  const { setup, state, switchover, flush, vouch, forget, rejoin } = profile;
+  for (const input of [setup, state, switchover, flush, vouch, forget, rejoin])
     execFileSync('sh', ['-n'], { input: input ?? '' });
 });
 

@@ -101,6 +101,7 @@ describe('in no situation', () => {
       (row) => takes('withdraw')(row),
       (row) => holdMayBeBroken(row) || mayBe(row, 'escaped', true) || mayBe(row, 'shared', true),
     ],
+    ['does a replica go back that its peers have forgotten', takes('withdraw'), (row) => mayBe(row, 'forgotten', true)],
     [
       'are new volumes withdrawn with no old claim to be had',
       takes('withdraw'),
