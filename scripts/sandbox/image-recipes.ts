@@ -24,4 +24,9 @@ export const RECIPES: Record<string, Recipe> = {
   'lab.test/redis:1': { condaForge: ['redis-server=8', 'bash'] },
   'lab.test/mongodb:1': { condaForge: ['mongodb=8.0', 'bash'], node: true, npm: ['mongosh@2.12.0'] },
   'lab.test/old-mongodb:1': { condaForge: ['mongodb=5.0', 'bash'] },
+  'lab.test/mariadb-galera:1': {
+    debian: ['mariadb-server', 'mariadb-backup', 'galera-4', 'bash', 'coreutils', 'findutils', 'grep', 'sed'],
+    users: { mysql: 999 },
+  },
+  'lab.test/rabbitmq:1': { condaForge: ['rabbitmq-server=4.2', 'pika', 'bash'], users: { rabbitmq: 999 } },
 };
