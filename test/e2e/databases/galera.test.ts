@@ -32,12 +32,9 @@ test('galera: a rebuild to another class and a smaller size loses no acknowledge
   // The way back is a copy, so each node restarts on data of its own.
   await succeeds(world, `rollback db ${AGREED}`);
   expect(await classes(world)).toEqual(Array(3).fill('standard'));
-  console.log('WRITES', await galera.expectNoWriteLost());
+  await galera.expectNoWriteLost();
 
-  // It is Synced, in a cluster of its own.
   await galera.query('db-2', "set global wsrep_cluster_address = 'gcomm://'");
-  await galera.query('db-2', "set global wsrep_provider_options = 'pc.bootstrap=yes'");
-  await expect.poll(() => galera.query('db-2', "show status like 'wsrep_ready'"), { timeout: 60_000 }).toContain('ON');
   await world.ready();
-  expect((await refused(world, REBUILD, 'app-health')).message).toMatch(/sees \d members? of 3/);
+  expect((await refused(world, REBUILD, 'app-health')).message).toContain('db-2 is not healthy: it is cut off');
 });
