@@ -141,7 +141,10 @@ rejoin: |
           ok = rabbit_maintenance:suspend_all_client_listeners(),
           {ok, _} = rabbit_maintenance:close_all_client_connections(),
           timer:sleep(1000),
-          RequireNoData()
+          RequireNoData(),
+          % Joining leaves these behind, and they would pass for members of the queues and the coordinator of its peers.
+          [{ok, _} = rabbit_amqqueue:delete(Q, false, false, <<"sts-storage">>) || Q <- Lasting(), Replicated(Q)],
+          [ok = ra:force_delete_server(coordination, {rabbit_stream_coordinator, node()}) || is_pid(whereis(rabbit_stream_coordinator))]
         catch Class:Cause -> rabbit_maintenance:resume_all_client_listeners(), erlang:raise(Class, Cause, [])
         end,
         try ok = rabbit:stop(), ok = rabbit_db_cluster:join(hd(Others), disc) after rabbit:start() end
