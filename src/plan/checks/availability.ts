@@ -2,7 +2,6 @@ import { hasUnfinishedPin } from '../../model/marks.ts';
 import { isNodeReady, isReady, troubleOf } from '../../model/pods.ts';
 import { rolloutOf } from '../../model/rollout.ts';
 import { named } from '../../model/snapshot.ts';
-import { listOf } from '../../model/wording.ts';
 import { FINISH_PIN } from '../placement/pin.ts';
 import { needsTurn } from '../plan.ts';
 import type { Check } from './check.ts';

@@ -95,9 +95,6 @@ test(
 
     await succeeds(world, 'abandon db --yes');
     await world.ready();
-    // abandon doesn't wait for the stream coordinator to take the node in.
-    const readStream = () => rabbit.read('db-0', 'events').then(() => true, String);
-    await expect.poll(readStream, { timeout: 120_000, interval: 2000 }).toBe(true);
     await rabbit.expectNoWriteLost();
   },
 );

@@ -84,6 +84,8 @@ export class RabbitMq {
   /** Stops the client. Resolves to how many writes each queue has. */
   async expectNoWriteLost(): Promise<number> {
     const writes = await this.client.stop();
+    // A node serves a stream only once the coordinator has taken it in, which abandon doesn't wait for.
+    await until('db-0 to serve the stream', () => this.read('db-0', 'events').catch(() => false));
     const queues = JSON.parse(await this.ctl('db-0', 'list_queues', 'name', 'members', '--formatter', 'json'));
     for (const queue of ['orders', 'events'])
       assert.equal(queues.find(({ name }) => name === queue).members.length, 3, JSON.stringify(queues));
