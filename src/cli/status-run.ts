@@ -2,7 +2,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { CONFIGMAPS } from '../cluster/kinds.ts';
 import { surveyCluster } from '../inventory/survey/from-cluster.ts';
 import { readJournals } from '../inventory/survey/gather/operations.ts';
-import { usageSource } from '../inventory/survey/gather/usage.ts';
+import { usageSource, type UsageLimits } from '../inventory/survey/gather/usage.ts';
 import type { JournalEntry, Scope } from '../inventory/survey/survey.ts';
 import { journalName } from '../journal/names.ts';
 import { setKey } from '../model/marks.ts';
@@ -14,18 +14,25 @@ import { printReport, type StatusFormat } from '../ui/status/print.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
 import { rolesFor } from './status-app.ts';
+import { secondsIn } from './values.ts';
 
 function usageFault(input: Input): string | undefined {
   const given = (flag: string): boolean => input.has(flag) || input.text(flag) !== undefined;
   const named = input.name !== undefined;
   if (named && given('selector')) return 'Give NAME or -l, not both.';
   if (named && given('all-namespaces')) return 'Give NAME or -A, not both. To name a namespace, use -n.';
-  const live = given('filename') && ['watch', 'app', 'app-file'].find(given);
+  const live = given('filename') && ['watch', 'app', 'app-file', 'usage-timeout'].find(given);
   if (live) return `--${live} needs a cluster, so it can't go with -f.`;
+  if (given('usage-timeout') && given('watch')) return "--usage-timeout can't go with --watch.";
   if (given('last-run') && !(named && given('watch'))) return "--last-run needs a StatefulSet's name, and --watch.";
   if (!given('saved-manifest')) return undefined;
   if (given('watch') || input.text('output') === 'wide') return "--saved-manifest can't go with --watch or -o wide.";
   return named ? undefined : "--saved-manifest needs the StatefulSet's name.";
+}
+
+function usageLimitsIn(input: Input): UsageLimits | undefined {
+  const timeout = input.text('usage-timeout');
+  return timeout === undefined ? undefined : { seconds: secondsIn('usage-timeout', timeout), nodes: Infinity };
 }
 
 async function printManifest(entry: JournalEntry | undefined, key: string, format: StatusFormat): Promise<number> {
@@ -57,7 +64,8 @@ async function fromCluster(cluster: Cluster, input: Input, scope: Scope, format:
     return printManifest(entry, setKey(namespace, scope.name), format);
   }
   const withRoles = await rolesFor(cluster, input);
-  const report = await withRoles(describe(await surveyCluster(cluster, scope, usageSource(cluster))));
+  const usageOf = usageSource(cluster, usageLimitsIn(input));
+  const report = await withRoles(describe(await surveyCluster(cluster, scope, usageOf)));
   await requireReported(cluster, report);
   await printReport(report, format);
   return EXIT.done;

@@ -12,6 +12,7 @@ const SUMMARIES = {
   'modification-stuck':
     'A change of attributes class is pending, infeasible or failing, or goes on although withdrawn.',
   'disk-nearly-full': 'A filesystem has used 85% of its space or inodes. From 95% it is an error.',
+  'disk-mostly-empty': 'No replica uses more than a quarter of a volume. Gives a size, and the saving.',
   'stacked-on-node': 'Replicas share a node.',
   'stacked-in-zone': 'A zone has at least two replicas more than another that could take them.',
   'leftover-claims': 'Claims remain from replicas that were scaled away.',

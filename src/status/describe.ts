@@ -32,12 +32,13 @@ import {
   lastCopies,
   temporariesLeft,
 } from './findings/remains.ts';
-import { nearlyFull } from './findings/space.ts';
+import { mostlyEmpty, nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
 import { lookupOf, type Lookup } from './lookup.ts';
 import { operationsOf } from './operation.ts';
 import type { ReplicaState, Report, SetStatus, VolumeStatus } from './report.ts';
+import { sizingOf, sizingTotals } from './sizing.ts';
 
 /** Causes before their effects: the first finding of the worst severity stands for a StatefulSet in a list. */
 const RULES: Rule[] = [
@@ -65,6 +66,7 @@ const RULES: Rule[] = [
   keptSnapshots,
   nothingPersistent,
   leftoverClaims,
+  mostlyEmpty,
 ];
 
 const SEVERITIES: (Severity | undefined)[] = ['error', 'warning', 'info', undefined];
@@ -146,7 +148,7 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
     kubectl: (...words) => kubectlCommand(address, ...words),
   };
   const findings = RULES.flatMap((rule) => rule(subject)).sort(bySeverity);
-  return { ...status, severity: findings[0]?.severity, findings };
+  return { ...status, severity: findings[0]?.severity, sizing: sizingOf(subject), findings };
 }
 
 const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
@@ -167,6 +169,7 @@ export function describe(survey: Survey): Report {
     name,
     selector: selector && formatSelector(selector),
     statefulSets,
+    sizing: sizingTotals(statefulSets),
     findings: surveyFindings(survey, statefulSets),
   };
 }

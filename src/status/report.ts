@@ -81,6 +81,19 @@ export interface OperationStatus {
   replicas: TurnStatus[];
 }
 
+/** A better size for one template's volumes, by the kubelets' figures. */
+export interface Sizing {
+  template: string;
+  need: 'grow' | 'shrink';
+  /** Of the fullest volume's space or inodes. */
+  percent: number;
+  size: string;
+  suggested: string;
+  /** Over all replicas. Below zero for a saving. */
+  changeBytes: number;
+  command: string;
+}
+
 export interface SetStatus {
   namespace: string;
   name: string;
@@ -99,6 +112,7 @@ export interface SetStatus {
   /** An unfinished operation, set aside while `operation` runs. */
   parked?: OperationStatus;
   lastOperation?: { id: string; command: Command; state: string; finishedAt?: string };
+  sizing?: Sizing[];
   findings: Finding[];
 }
 
@@ -114,6 +128,8 @@ export interface Report {
   selector?: string;
   /** Worst first. */
   statefulSets: SetStatus[];
+  /** What following every `Sizing` would come to. */
+  sizing?: { addBytes: number; saveBytes: number };
   /** Those that belong to no one StatefulSet. */
   findings: Finding[];
 }

@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe } from 'vitest';
 import { expect, onSandbox, pathOf, test, until } from '../support/fixture.ts';
 import { claimOn } from '../support/hand-made.ts';
+import { realSummaryOf, withSummaries } from '../support/kubelet-summaries.ts';
 import { bindingsOf, nodesOf, patchNode } from '../support/placement.ts';
 import { detach, ends, expectRunnerGone } from '../support/runner.ts';
-import { AGREED, capacities, classes, ids, podUids, refused, succeeds } from '../support/shorthand.ts';
+import { AGREED, capacities, classes, ids, paste, podUids, refused, succeeds } from '../support/shorthand.ts';
 
 // What takes real kubelets and filesystems, on the nodes a1, a2 and b1 of another cluster.
 
@@ -86,6 +88,37 @@ printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 30 "$KUBERNETES_SERVICE_HOST" "$KUBE
     expect(await podUids(world)).toEqual([uid]);
     await succeeds(world, `resize db --volume cold --size 256Mi --allow-restart ${AGREED}`);
     await until('df to show /cold', async () => (await df('/cold')) > 200);
+    await world.expectNoWriteLost();
+  });
+
+  test("a kubelet's own figures name a full disk and an empty one, and the commands resize them", async ({ world }) => {
+    const { a1 } = await world.nodes();
+    // Fills /full to 90%, as df counts it.
+    const onStart = `[ -e /full/filler ] || dd if=/dev/zero of=/full/filler bs=64k \\
+count=$(df -Pk /full | awk 'END { printf "%d", (($3 + $4) * 0.9 - $3) / 64 }'); sync`;
+    await world.statefulSet({ on: [a1], onStart, volumes: { full: {}, empty: { size: '2Gi' } } });
+    const via = await withSummaries(world, (node) => realSummaryOf(world, node));
+    const status = async () => (await succeeds(world, 'status --usage-timeout 2m', { via })).json;
+
+    // A kubelet measures about once a minute.
+    const measured = async () => {
+      await sleep(10_000);
+      const json = await status();
+      return json.statefulSets[0].sizing?.length === 2 && json;
+    };
+    const report = await until('both disks to be measured', measured, 600);
+    const [{ sizing, replicas }] = report.statefulSets;
+    expect(sizing).toMatchObject([
+      { template: 'full', need: 'grow', suggested: '96Mi' },
+      { template: 'empty', need: 'shrink', suggested: '1Gi' },
+    ]);
+    expect(report.sizing).toEqual({ addBytes: 32 * 2 ** 20, saveBytes: 2 ** 30 });
+    const df = await world.exec('kubectl exec db-0 -- df -P /full');
+    const percent = Number(/(\d+)% +\/full/.exec(df.stdout)?.[1]);
+    expect(Math.abs(replicas[0].volumes[0].usage.percent - percent), df.output).toBeLessThanOrEqual(5);
+
+    for (const { command } of sizing) await paste(world, `${command} ${AGREED}`);
+    expect((await capacities(world)).sort()).toEqual(['1Gi', '96Mi']);
     await world.expectNoWriteLost();
   });
 

@@ -1,7 +1,4 @@
-import { once } from 'node:events';
-import https from 'node:https';
 import { load } from 'js-yaml';
-import { listen } from '../../scripts/sandbox/loopback.ts';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
 
 const ids = ({ json }) => json.findings.map(({ id }) => id).filter((id) => id !== 'usage-unknown');
@@ -193,25 +190,4 @@ test('Ctrl-C ends a watch, and a silent kubelet only costs its figures', async (
   await watching.printed(/db db-0: leftover/);
   watching.signal('SIGINT');
   expect((await watching.result).code).toBe(130);
-});
-
-// An API server refuses to proxy to a kubelet on loopback, so a relay answers that one path.
-test("a kubelet's summary becomes a bar and a finding", async ({ world }) => {
-  world.needsSandbox();
-  await world.statefulSet({ replicas: 1 });
-  const { admin, proxyTls } = world.stage;
-  const pvcRef = { namespace: world.namespace, name: 'data-db-0' };
-  const volume = [{ pvcRef, capacityBytes: 64e6, usedBytes: 62e6, availableBytes: 2e6 }];
-  const relay = https.createServer(proxyTls, async ({ url, headers: { authorization } }, response) => {
-    if (url.endsWith('/proxy/stats/summary')) return void response.end(JSON.stringify({ pods: [{ volume }] }));
-    const [reply] = await once(https.get(admin.server + url, { ca: admin.ca, headers: { authorization } }), 'response');
-    reply.pipe(response.writeHead(reply.statusCode));
-  });
-  try {
-    const { stdout } = await world.run('status db', { via: { url: `https://127.0.0.1:${await listen(relay)}` } });
-    expect(stdout).toMatch(/^db-0 .* 64Mi +█{9}░ +97%$/m);
-    expect(stdout).toMatch(/error: data-db-0 is 97% full.*\n.*\n +kubectl sts-storage resize db --size 96Mi/);
-  } finally {
-    relay.close().closeAllConnections();
-  }
 });

@@ -18,6 +18,10 @@ export const status: CommandSpec = {
     watch: { alias: 'w', describe: 'Keep the report up to date; with NAME, until an operation on it ends' },
     'last-run': { describe: 'With --watch: follow the latest detached run, however long ago it ended' },
     'saved-manifest': { describe: 'Print the StatefulSet as it was before the latest operation' },
+    'usage-timeout': {
+      value: 'DURATION',
+      describe: 'Ask every kubelet for disk usage, and wait this long. Default: at most 100 of them, for 2s',
+    },
     output: {
       alias: 'o',
       value: 'FORMAT',
@@ -29,6 +33,7 @@ export const status: CommandSpec = {
     ['status db', 'Every replica of db, with its node, zone, claim, class and size'],
     ['status db --app patroni', "The same, with each replica's role and lag"],
     ['status -A', 'A line for each StatefulSet in the cluster, worst first'],
+    ['status -A --usage-timeout 1m', 'The disks of a large fleet that are nearly full or mostly empty'],
     ['status db --watch', 'Follow an operation that someone else is running'],
     ['status -f dump.yaml', 'The same from a file, with no cluster'],
   ],

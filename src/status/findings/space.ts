@@ -1,49 +1,48 @@
-import { keyOf, type Usage } from '../../inventory/survey/survey.ts';
-import { formatBytes, toQuantity } from '../../model/quantity.ts';
-import { capacityOf, classOf, requestOf } from '../../model/replicas.ts';
+import { formatBytes } from '../../model/quantity.ts';
 import { finding } from '../catalog.ts';
-import { claimsOf, current, firstFew, lines, volumeFlag, type Rule } from './case.ts';
+import { canExpand, disksOf, FULL, fullness, growthOf, NEARLY_FULL, shrinkageOf, type Disk } from '../sizing.ts';
+import { firstFew, lines, type Rule } from './case.ts';
 
-export const NEARLY_FULL = 85;
-export const FULL = 95;
-
-const fullness = ({ percent, inodesPercent = 0 }: Usage): number => Math.max(percent, inodesPercent);
-
-const describe = (claim: string, { percent, inodesPercent = 0, usedBytes, capacityBytes }: Usage): string =>
-  inodesPercent > percent
-    ? `${claim} has used ${inodesPercent}% of its inodes.`
-    : `${claim} is ${percent}% full: ${formatBytes(usedBytes)} of ${formatBytes(capacityBytes)}.`;
-
-/** Half as much again, in a round unit. */
-function roomier(bytes: bigint): string {
-  const unit = bytes >= 2n ** 30n ? 2n ** 30n : 2n ** 20n;
-  return toQuantity((((bytes * 3n) / 2n + unit - 1n) / unit) * unit);
+function describe({ claim, usage: { percent, inodesPercent = 0, usedBytes, capacityBytes } }: Disk): string {
+  const { name } = claim.metadata;
+  return inodesPercent > percent
+    ? `${name} has used ${inodesPercent}% of its inodes.`
+    : `${name} is ${percent}% full: ${formatBytes(usedBytes)} of ${formatBytes(capacityBytes)}.`;
 }
 
 export const nearlyFull: Rule = (subject) =>
-  [...Map.groupBy(claimsOf(current(subject)), ({ template }) => template)].flatMap(([template, volumes]) => {
-    const full = volumes
-      .flatMap(({ claim }) => {
-        const usage = subject.survey.usage.get(keyOf(claim));
-        return usage && fullness(usage) >= NEARLY_FULL ? { claim, usage } : [];
-      })
-      .sort((a, b) => fullness(b.usage) - fullness(a.usage));
+  disksOf(subject).flatMap((disks) => {
+    const full = disks.measured.filter(({ usage }) => fullness(usage) >= NEARLY_FULL);
     const [worst] = full;
     if (!worst) return [];
     const severity = fullness(worst.usage) >= FULL ? 'error' : 'warning';
-    const message = lines(...firstFew(full.map(({ claim, usage }) => describe(claim.metadata.name, usage))));
-    if (worst.usage.capacityBytes > 2 * Number(capacityOf(worst.claim))) {
+    const message = lines(...firstFew(full.map(describe)));
+    const growth = growthOf(subject, disks);
+    if (!growth) {
       const fix =
         "The filesystem is far larger than the claim, so it is shared. Free space on it: a resize won't help.";
       return finding('disk-nearly-full', severity, message, fix);
     }
-    const size = roomier(volumes.map(({ claim }) => requestOf(claim)).reduce((a, b) => (a > b ? a : b)));
-    const resize = ['--size', size, ...volumeFlag(subject, template)];
-    const expands =
-      subject.survey.unread.has('storageclasses') ||
-      subject.lookup.classes.get(classOf(worst.claim) ?? '')?.allowVolumeExpansion;
-    const fix = expands
-      ? ['Grow the volumes:', subject.plugin('resize', ...resize)]
-      : ["Its class can't expand, so copy to larger volumes:", subject.plugin('resize', ...resize, '--allow-copy')];
-    return finding('disk-nearly-full', severity, message, ...fix);
+    const how = canExpand(subject, worst.claim)
+      ? 'Grow the volumes:'
+      : "Its class can't expand, so copy to larger volumes:";
+    return finding('disk-nearly-full', severity, message, how, growth.command);
+  });
+
+export const mostlyEmpty: Rule = (subject) =>
+  disksOf(subject).flatMap((disks) => {
+    const [fullest] = disks.measured;
+    const shrinkage = shrinkageOf(subject, disks);
+    if (!fullest || !shrinkage) return [];
+    const { template, suggested, changeBytes, command } = shrinkage;
+    return finding(
+      'disk-mostly-empty',
+      'info',
+      lines(
+        `The volumes of ${template} are mostly empty. At ${suggested} each, you would save ${formatBytes(-changeBytes)}.`,
+        `The fullest: ${describe(fullest)}`,
+      ),
+      "If the data won't double soon, copy it to smaller volumes, which restarts each replica:",
+      command,
+    );
   });

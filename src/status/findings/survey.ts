@@ -1,3 +1,4 @@
+import { NO_PERMISSION, UNREACHABLE } from '../../inventory/survey/gather/usage.ts';
 import type { SurveyedKind, Survey } from '../../inventory/survey/survey.ts';
 import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
@@ -43,9 +44,12 @@ function unread({ source, unread: kinds }: Survey): Finding[] {
 }
 
 const usageUnknown = ({ usageGaps }: Survey): Finding[] =>
-  [...Map.groupBy(usageGaps, ([, why]) => why)].map(([why, gaps]) =>
-    finding('usage-unknown', 'info', `No disk usage from ${listOf(gaps.map(([node]) => node))}: ${why}.`),
-  );
+  [...Map.groupBy(usageGaps, ([, why]) => why)].map(([why, gaps]) => {
+    const message = `No disk usage from ${listOf(gaps.map(([node]) => node))}: ${why}.`;
+    const isHopeless = why === NO_PERMISSION || why === UNREACHABLE;
+    const fix = isHopeless ? [] : ['To ask every kubelet and wait longer, give --usage-timeout, such as 1m.'];
+    return finding('usage-unknown', 'info', message, ...fix);
+  });
 
 /** The cordon of `evacuate` belongs to no StatefulSet, so only a view of them all can call it left behind. */
 function evacuationCordons(survey: Survey, sets: SetStatus[]): Finding[] {

@@ -1,6 +1,6 @@
 import type { Severity } from '../../model/finding.ts';
-import { FULL, NEARLY_FULL } from '../../status/findings/space.ts';
 import type { Report } from '../../status/report.ts';
+import { FULL, NEARLY_FULL } from '../../status/sizing.ts';
 import { bar } from '../bar.ts';
 import { paint, type Tone } from '../colour.ts';
 import { table } from '../table.ts';

@@ -6,6 +6,7 @@ import { paint } from '../colour.ts';
 import { commandLine, findingLines } from '../findings.ts';
 import { clean, wrap, paragraphs } from '../text.ts';
 import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
+import { sizingLines } from './sizing.ts';
 
 const MOST_IN_FULL = 5;
 
@@ -60,7 +61,10 @@ function summary(report: Report): string {
 
 /** The findings of the worst few StatefulSets, or with `wide` of all. */
 function findingBlocks({ statefulSets, file, connectionFlags }: Report, { width, detail }: Layout): string[][] {
-  const troubled = statefulSets.filter(({ severity }) => severity);
+  const troubled = statefulSets
+    // These have a table of their own.
+    .map((set) => ({ ...set, findings: set.findings.filter(({ id }) => id !== 'disk-mostly-empty') }))
+    .filter(({ findings }) => findings.length > 0);
   const rest = detail === 'wide' ? [] : troubled.splice(MOST_IN_FULL);
   const blocks = troubled.map(({ namespace, name, findings }) => [
     paint('bold', clean(`${namespace}/${name}`)),
@@ -101,6 +105,7 @@ export function overviewLines(report: Report, layout: Layout): string[] {
   return paragraphs(
     sets.length === 0 ? [] : rows,
     ...findingBlocks(report, layout),
+    sizingLines(report, layout),
     wrap(summary(report), width).concat(findingLines(report.findings, width)),
   );
 }

@@ -28,7 +28,7 @@ const withoutFixes = <Holder extends Pick<Report, 'findings'>>(holder: Holder): 
 
 /** A frame for `--watch` that fits the terminal. It has no commands: one that was cut could lose its `--context`. */
 export function frameLines(full: Report, layout: Layout, height: number, footer: string): string[] {
-  const report = { ...withoutFixes(full), statefulSets: full.statefulSets.map(withoutFixes) };
+  const report = { ...withoutFixes(full), sizing: undefined, statefulSets: full.statefulSets.map(withoutFixes) };
   const room = Math.max(1, height - 1);
   const whole = statusLines(report, layout);
   const focus = focusOf(report, Math.max(1, Math.floor((room - 10) / 2)));

@@ -210,6 +210,13 @@ const SCENARIOS = [
     "a resize won't help",
   ],
   [
+    'every disk is mostly empty',
+    (s) => [20, 5, 11].forEach((percent, n) => s.usage.set(`prod/data-db-${n}`, usage(percent))),
+    'info disk-mostly-empty',
+    'At 4Gi each, you would save 18.0 GiB.\nThe fullest: data-db-0 is 20% full',
+    'resize db --size 4Gi --allow-shrink -n prod',
+  ],
+  [
     'two replicas share a node',
     (s) => (s.pods[1].spec.nodeName = 'a1'),
     'warning stacked-on-node',
@@ -422,7 +429,13 @@ const SCENARIOS = [
     '1 snapshot from before an operation is kept.',
     'cleanup db',
   ],
-  ['a kubelet is silent', (s) => s.usageGaps.set('a1', 'no answer'), 'info usage-unknown', 'from a1: no answer', /^$/],
+  [
+    'a kubelet is silent',
+    (s) => s.usageGaps.set('a1', 'no answer'),
+    'info usage-unknown',
+    'from a1: no answer',
+    '--usage-timeout',
+  ],
 ];
 
 test.each(SCENARIOS)('%s', (_, happen, expected, message, fix) => {

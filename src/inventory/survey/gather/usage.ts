@@ -4,10 +4,18 @@ import type { Pod } from '../../../model/objects.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import type { Survey, Usage } from '../survey.ts';
 
-/** For all kubelets together. The figures are a bonus, and a lost node must not hold the report up. */
-const PATIENCE_MS = 2000;
-/** A summary is costly for a kubelet, so a large fleet is not asked. */
-const MOST_NODES = 100;
+export interface UsageLimits {
+  /** For all kubelets together. */
+  seconds: number;
+  nodes: number;
+}
+
+/** Unless the user asks for them, the figures are a bonus: a lost node or a large fleet must not hold the report up. */
+const QUICK: UsageLimits = { seconds: 2, nodes: 100 };
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const NO_PERMISSION = 'no permission to get nodes/proxy';
+export const UNREACHABLE = 'the API server could not reach the kubelet';
 
 interface VolumeFigures {
   pvcRef?: { name: string; namespace: string };
@@ -36,17 +44,17 @@ export function usageIn(summary: Summary): [claim: string, usage: Usage][] {
     });
 }
 
-export async function readUsage(cluster: Cluster, pods: Pod[]): Promise<Pick<Survey, 'usage' | 'usageGaps'>> {
+export async function readUsage(cluster: Cluster, pods: Pod[], limits = QUICK): ReturnType<UsageSource> {
   const nodes = [...new Set(pods.flatMap((pod) => (claimNamesOf(pod).length > 0 && pod.spec.nodeName) || []))].sort();
   const usage = new Map<string, Usage>();
   const gaps = new Map(
     nodes.map((node, index) => [
       node,
-      index < MOST_NODES ? `no answer within ${PATIENCE_MS / 1000}s` : `only ${MOST_NODES} nodes are asked at a time`,
+      index < limits.nodes ? `no answer within ${limits.seconds}s` : `only ${limits.nodes} nodes are asked at a time`,
     ]),
   );
   let over = false;
-  const asking = inParallel(nodes.slice(0, MOST_NODES), REQUESTS_AT_ONCE, async (node) => {
+  const asking = inParallel(nodes.slice(0, limits.nodes), REQUESTS_AT_ONCE, async (node) => {
     if (over) return;
     try {
       const path = `/api/v1/nodes/${encodeURIComponent(node)}/proxy/stats/summary`;
@@ -54,27 +62,28 @@ export async function readUsage(cluster: Cluster, pods: Pod[]): Promise<Pick<Sur
       for (const [claim, figures] of usageIn(summary)) usage.set(claim, figures);
       gaps.delete(node);
     } catch (error) {
-      gaps.set(node, 'the API server could not reach the kubelet');
+      gaps.set(node, UNREACHABLE);
       if (!isApiError(error, 403)) return;
       over = true;
-      for (const each of gaps.keys()) gaps.set(each, 'no permission to get nodes/proxy');
+      for (const each of gaps.keys()) gaps.set(each, NO_PERMISSION);
     }
   });
   let timer: NodeJS.Timeout | undefined;
-  await Promise.race([asking, new Promise((resolve) => (timer = setTimeout(resolve, PATIENCE_MS)))]);
+  const patience = Math.min(limits.seconds * 1000, LONGEST_TIMER_MS);
+  await Promise.race([asking, new Promise((resolve) => (timer = setTimeout(resolve, patience)))]);
   clearTimeout(timer);
   over = true;
   // Copies, since a late answer may still arrive.
   return { usage: new Map(usage), usageGaps: new Map(gaps) };
 }
 
-export type UsageSource = (pods: Pod[]) => ReturnType<typeof readUsage>;
+export type UsageSource = (pods: Pod[]) => Promise<Pick<Survey, 'usage' | 'usageGaps'>>;
 
 /** Asks at most once a minute, which is how often a kubelet measures. */
-export function usageSource(cluster: Cluster): UsageSource {
+export function usageSource(cluster: Cluster, limits = QUICK): UsageSource {
   let last: { at: number; figures: ReturnType<UsageSource> } | undefined;
   return (pods) => {
-    if (!last || Date.now() - last.at > 60_000) last = { at: Date.now(), figures: readUsage(cluster, pods) };
+    if (!last || Date.now() - last.at > 60_000) last = { at: Date.now(), figures: readUsage(cluster, pods, limits) };
     return last.figures;
   };
 }

@@ -1,0 +1,113 @@
+import { keyOf, type Usage } from '../inventory/survey/survey.ts';
+import type { Claim } from '../model/objects.ts';
+import { toQuantity } from '../model/quantity.ts';
+import { capacityOf, classOf, requestOf } from '../model/replicas.ts';
+import { claimsOf, current, volumeFlag, type Case } from './findings/case.ts';
+import type { Report, SetStatus, Sizing } from './report.ts';
+
+export const NEARLY_FULL = 85;
+export const FULL = 95;
+const MOSTLY_EMPTY = 25;
+/** How full the fullest disk is after a shrink. */
+const AFTER_SHRINK = 50n;
+
+const [MIB, GIB] = [2n ** 20n, 2n ** 30n];
+
+export interface Disk {
+  claim: Claim;
+  usage: Usage;
+}
+
+/** One claim template's volumes. */
+export interface Disks {
+  template: string;
+  claims: Claim[];
+  /** Those that a kubelet has measured, the fullest first. */
+  measured: Disk[];
+  isEachMountedOnce: boolean;
+}
+
+export const fullness = ({ percent, inodesPercent = 0 }: Usage): number => Math.max(percent, inodesPercent);
+
+/** As with a directory on a node's disk or on an NFS server. The figures are then not the claim's. */
+export const sharesFilesystem = ({ claim, usage }: Disk): boolean =>
+  usage.capacityBytes > 2 * Number(capacityOf(claim));
+
+export const disksOf = (subject: Case): Disks[] =>
+  [...Map.groupBy(claimsOf(current(subject)), ({ template }) => template)].map(([template, volumes]) => {
+    const claims = [...new Set(volumes.map(({ claim }) => claim))];
+    const measured = claims
+      .flatMap((claim) => {
+        const usage = subject.survey.usage.get(keyOf(claim));
+        return usage ? { claim, usage } : [];
+      })
+      .sort((a, b) => fullness(b.usage) - fullness(a.usage));
+    return { template, claims, measured, isEachMountedOnce: claims.length === volumes.length };
+  });
+
+const largest = (sizes: bigint[]): bigint => sizes.reduce((a, b) => (a > b ? a : b));
+const roundUp = (bytes: bigint, unit: bigint): bigint => ((bytes + unit - 1n) / unit) * unit;
+
+function sizing(subject: Case, disks: Disks, need: Sizing['need'], bytes: bigint, ...flags: string[]): Sizing {
+  const { template, claims, measured } = disks;
+  const suggested = toQuantity(bytes);
+  return {
+    template,
+    need,
+    percent: Math.max(...measured.map(({ usage }) => fullness(usage))),
+    size: toQuantity(largest(claims.map(requestOf))),
+    suggested,
+    changeBytes: Number(claims.reduce((sum, claim) => sum + bytes - requestOf(claim), 0n)),
+    command: subject.plugin('resize', '--size', suggested, ...volumeFlag(subject, template), ...flags),
+  };
+}
+
+export const canExpand = ({ survey, lookup }: Case, claim: Claim): boolean =>
+  survey.unread.has('storageclasses') || lookup.classes.get(classOf(claim) ?? '')?.allowVolumeExpansion === true;
+
+/** Half as much again, in a round unit. */
+export function growthOf(subject: Case, disks: Disks): Sizing | undefined {
+  const [fullest] = disks.measured;
+  if (!fullest || fullness(fullest.usage) < NEARLY_FULL || sharesFilesystem(fullest)) return undefined;
+  const size = largest(disks.claims.map(requestOf));
+  const flags = canExpand(subject, fullest.claim) ? [] : ['--allow-copy'];
+  return sizing(subject, disks, 'grow', roundUp((size * 3n) / 2n, size >= GIB ? GIB : MIB), ...flags);
+}
+
+/** Whether a smaller claim would get a smaller disk. */
+function followsItsClaim({ survey, lookup }: Case, { claim, usage }: Disk): boolean {
+  const className = classOf(claim);
+  const provisioner = lookup.classes.get(className ?? '')?.provisioner;
+  const isProvisioned = survey.unread.has('storageclasses')
+    ? Boolean(className)
+    : provisioner !== undefined && provisioner !== 'kubernetes.io/no-provisioner';
+  // A disk well above its claim is of the provider's least size, or a share of a larger one.
+  const most = requestOf(claim) + GIB;
+  const isAsAsked = capacityOf(claim) >= requestOf(claim) && capacityOf(claim) < most && usage.capacityBytes < most;
+  return isProvisioned && isAsAsked;
+}
+
+/** In whole GiB, as providers sell them. One disk that wasn't measured might be the full one, so all must be. */
+export function shrinkageOf(subject: Case, disks: Disks): Sizing | undefined {
+  const { measured, isEachMountedOnce } = disks;
+  const { status } = subject;
+  if (!status.exists || status.operation || status.parked || !isEachMountedOnce) return undefined;
+  const isSpare = (disk: Disk): boolean => fullness(disk.usage) <= MOSTLY_EMPTY && followsItsClaim(subject, disk);
+  if (measured.length < status.desired || !measured.every(isSpare)) return undefined;
+  const needs = measured.map(({ claim, usage }) => (capacityOf(claim) * BigInt(fullness(usage))) / AFTER_SHRINK);
+  const bytes = roundUp(largest([GIB, ...needs]), GIB);
+  if (measured.some(({ claim }) => requestOf(claim) < bytes + GIB)) return undefined;
+  return sizing(subject, disks, 'shrink', bytes, '--allow-shrink');
+}
+
+export function sizingOf(subject: Case): Sizing[] | undefined {
+  const found = disksOf(subject).flatMap((disks) => growthOf(subject, disks) ?? shrinkageOf(subject, disks) ?? []);
+  return found.length > 0 ? found : undefined;
+}
+
+export function sizingTotals(sets: SetStatus[]): Report['sizing'] {
+  const all = sets.flatMap((set) => set.sizing ?? []);
+  const total = (wanted: Sizing['need']): number =>
+    all.reduce((sum, { need, changeBytes }) => sum + (need === wanted ? Math.abs(changeBytes) : 0), 0);
+  return all.length > 0 ? { addBytes: total('grow'), saveBytes: total('shrink') } : undefined;
+}
