@@ -1,10 +1,10 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { NAMESPACES, STATEFULSETS } from '../cluster/kinds.ts';
+import { KRUISE_STATEFULSETS, NAMESPACES, STATEFULSETS } from '../cluster/kinds.ts';
 import { Problem } from '../model/problem.ts';
 import { ordinalAfter, templateNamesOf } from '../model/replicas.ts';
 import { namesOf } from '../model/snapshot.ts';
 import { suggest } from '../model/suggest.ts';
-import { listOf } from '../model/wording.ts';
+import { KRUISE_UNSUPPORTED, listOf } from '../model/wording.ts';
 import type { Report } from '../status/report.ts';
 
 /** A hint is a bonus: what we may not read gives none. */
@@ -34,6 +34,13 @@ async function hintFor(cluster: Cluster, name: string): Promise<string> {
 }
 
 export async function notFound(cluster: Cluster, name: string, fix?: string): Promise<Problem> {
+  const query = { namespace: cluster.namespace, fieldSelector: `metadata.name=${name}` };
+  if ((await unlessForbidden(cluster.list(KRUISE_STATEFULSETS, query))).length > 0) {
+    return new Problem('usage', `${name} in namespace ${cluster.namespace} is ${KRUISE_UNSUPPORTED}.`, {
+      id: 'not-found',
+      fix: "Only Kubernetes' own (apps/v1) is. To have OpenKruise grow the claims, see its volumeClaimUpdateStrategy.",
+    });
+  }
   return new Problem('usage', `There is no StatefulSet ${name} in namespace ${cluster.namespace}.`, {
     id: 'not-found',
     fix: fix ?? (await hintFor(cluster, name)),

@@ -12,7 +12,7 @@ const MOST_BYTES = 32 * 1024;
 async function readSettingsFile<T>(path: string, schema: z.ZodMiniType<T>, noun: string, fix: string): Promise<T> {
   const file = fileLabel(path);
   const tooLarge = badFile(`${file} is larger than ${MOST_BYTES / 1024} KiB, which is the limit.`, fix);
-  const text = decode(await readBytes(path, { bytes: MOST_BYTES, refusal: tooLarge }), file);
+  const text = decode(await readBytes(path, { bytes: MOST_BYTES, refusal: tooLarge }));
   const [document, ...others] = parseDocuments(text, file).filter(({ value }) => value !== null && value !== undefined);
   if (!document || others.length > 0) throw badFile(`${file} must hold one document.`, fix);
   const { data, error } = schema.safeParse(withoutNulls(document.value));

@@ -21,6 +21,8 @@ function usageFault(input: Input): string | undefined {
   const named = input.name !== undefined;
   if (named && given('selector')) return 'Give NAME or -l, not both.';
   if (named && given('all-namespaces')) return 'Give NAME or -A, not both. To name a namespace, use -n.';
+  if (given('filename') && /\.(ya?ml|json)$/.test(input.name ?? ''))
+    return `Give each file its own -f: -f ${input.name}.`;
   const live = given('filename') && ['watch', 'app', 'app-file', 'usage-timeout'].find(given);
   if (live) return `--${live} needs a cluster, so it can't go with -f.`;
   if (given('usage-timeout') && given('watch')) return "--usage-timeout can't go with --watch.";
@@ -43,9 +45,9 @@ async function printManifest(entry: JournalEntry | undefined, key: string, forma
   return EXIT.done;
 }
 
-async function fromFile(input: Input, path: string, scope: Scope, format: StatusFormat): Promise<number> {
-  const { surveyPath } = await import('../inventory/survey/from-file.ts');
-  const survey = await surveyPath(path, scope);
+async function fromFile(input: Input, paths: string[], scope: Scope, format: StatusFormat): Promise<number> {
+  const { surveyPaths } = await import('../inventory/survey/from-file.ts');
+  const survey = await surveyPaths(paths, scope);
   if (input.has('saved-manifest')) {
     const { namespace = '', name = '' } = survey.scope;
     const entry = survey.journals.find((each) => each.namespace === namespace && each.name === name);
@@ -75,14 +77,14 @@ export async function runStatus(input: Input): Promise<number> {
   const fault = usageFault(input);
   if (fault) throw new Problem('usage', fault);
   const format = (input.text('output') ?? 'normal') as StatusFormat;
-  const [path, labels] = [input.text('filename'), input.text('selector')];
+  const [paths, labels] = [input.texts('filename'), input.text('selector')];
   const selector = labels === undefined ? undefined : parseSelector(labels);
   const scopeIn = (namespace: string | undefined): Scope => ({
     namespace: input.has('all-namespaces') ? undefined : namespace,
     name: input.name,
     selector,
   });
-  if (path !== undefined) return fromFile(input, path, scopeIn(input.text('namespace')), format);
+  if (paths.length > 0) return fromFile(input, paths, scopeIn(input.text('namespace')), format);
 
   const { connect } = await import('./connect.ts');
   const cluster = await connect(input);

@@ -24,6 +24,7 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 const SNAPSHOT = 'snapshot.storage.k8s.io/v1';
 
 export const STATEFULSETS = namespaced<objects.StatefulSet>('apps/v1', 'StatefulSet', 'statefulsets');
+export const KRUISE_STATEFULSETS = namespaced('apps.kruise.io/v1beta1', 'StatefulSet', 'statefulsets');
 export const DEPLOYMENTS = namespaced<objects.Deployment>('apps/v1', 'Deployment', 'deployments');
 export const PODS = namespaced<objects.Pod>('v1', 'Pod', 'pods');
 export const CLAIMS = namespaced<objects.Claim>('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');

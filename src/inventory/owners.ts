@@ -1,7 +1,5 @@
-import { gunzipSync } from 'node:zlib';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { SECRETS, type Kind } from '../cluster/kinds.ts';
-import { isRecord, valueAt } from '../model/json.ts';
+import type { Kind } from '../cluster/kinds.ts';
 import type { CustomObject, KubeObject } from '../model/objects.ts';
 import {
   FLUX_GROUPS,
@@ -10,7 +8,6 @@ import {
   sourcesOf,
   type ArgoSource,
   type FluxSource,
-  type HelmSource,
 } from '../plan/owners/detect.ts';
 import { applicationOf } from '../plan/owners/gitops.ts';
 import type { Deployer } from '../plan/owners/judge-source.ts';
@@ -86,33 +83,11 @@ async function readFlux(cluster: Cluster, source: FluxSource): Promise<Deployer>
   return syncer ? { source, syncer } : { source, unreadable: `the ${source.kind} is not in this cluster` };
 }
 
-function overlay(base: unknown, over: unknown): unknown {
-  if (!isRecord(base) || !isRecord(over) || Array.isArray(over)) return over ?? base;
-  const keys = Object.keys({ ...base, ...over });
-  return Object.fromEntries(keys.map((key) => [key, overlay(base[key], over[key])]));
-}
-
-const MAX_RELEASE_BYTES = 64 * 1024 * 1024;
-
-/** The values serve only to name the key to change, so a release that we can't read is no fault. */
-async function readHelm(cluster: Cluster, source: HelmSource): Promise<Deployer> {
-  try {
-    const labelSelector = `owner=helm,status=deployed,name=${source.name}`;
-    const [secret] = await cluster.list(SECRETS, { namespace: source.namespace, labelSelector });
-    const packed = Buffer.from(Buffer.from(secret?.data?.release ?? '', 'base64').toString(), 'base64');
-    const release: unknown = JSON.parse(gunzipSync(packed, { maxOutputLength: MAX_RELEASE_BYTES }).toString());
-    return { source, values: overlay(valueAt(release, ['chart', 'values']), valueAt(release, ['config'])) };
-  } catch {
-    return { source };
-  }
-}
-
 /** The outermost tool that deploys the object. */
 export async function readDeployer(cluster: Cluster, object: KubeObject): Promise<Deployer | undefined> {
   const sources = sourcesOf(object);
   for (const source of sources) {
-    if (source.tool === 'kubectl') return { source };
-    if (source.tool === 'helm') return readHelm(cluster, source);
+    if (source.tool === 'kubectl' || source.tool === 'helm') return { source };
     try {
       const deployer = await (source.tool === 'argo' ? readArgo(cluster, source, object) : readFlux(cluster, source));
       if (deployer) return deployer;

@@ -6,3 +6,5 @@ export function listOf(names: string[]): string {
 }
 
 export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+
+export const KRUISE_UNSUPPORTED = "OpenKruise's StatefulSet (apps.kruise.io), which isn't supported";

@@ -1,4 +1,5 @@
 import type { Cluster } from '../cluster/cluster.ts';
+import { readRelease } from '../inventory/helm.ts';
 import { readDeployer, readOwner, refusalOf, type ReadOwner } from '../inventory/owners.ts';
 import { readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
 import type { Finding } from '../model/finding.ts';
@@ -6,11 +7,12 @@ import type { Settings } from '../model/goal.ts';
 import { setKey } from '../model/marks.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { notice, refusal, warning } from '../plan/owners/catalog.ts';
-import { describeSource } from '../plan/owners/detect.ts';
+import { describeSource, helmSourceOf } from '../plan/owners/detect.ts';
 import { stopHealingCommand, syncModeOf } from '../plan/owners/gitops.ts';
-import { editsSet, type Intent, type Judgement } from '../plan/owners/intent.ts';
+import { editsSet, NOTHING, type Intent, type Judgement } from '../plan/owners/intent.ts';
 import { judgeOperator, type Pause } from '../plan/owners/judge-operator.ts';
 import { judgeSource } from '../plan/owners/judge-source.ts';
+import { describeWriter, judgeWriter, operatorWriterOf } from '../plan/owners/judge-writer.ts';
 import { isPausedByUs, pausePatch } from '../plan/owners/pause-mark.ts';
 import { describeOwner, isPausedBySwitch } from '../plan/owners/resource.ts';
 import { replacesVolume, volumesOf, type Plan } from '../plan/plan.ts';
@@ -46,18 +48,21 @@ async function tryPause(cluster: Cluster, { address, set }: Intent, target: Paus
   };
 }
 
+const NAME_THE_DEPLOYMENT =
+  "In place of --pause-owner, name the operator's Deployment with --pause-deployment NAMESPACE/NAME.";
+
 async function requestSwitch(cluster: Cluster, intent: Intent, owner: ReadOwner | undefined): Promise<PauseRequest> {
   if (!owner) {
+    const writer = operatorWriterOf(intent.set);
+    if (writer)
+      return cannotPause(`${describeWriter(intent, writer)}. We can't find its pause switch.`, NAME_THE_DEPLOYMENT);
     const message = `No operator owns ${intent.set.metadata.name}, so --pause-owner has nothing to pause.`;
     return { findings: [notice('owner-pause', message, '')] };
   }
   const target = switchOf(owner);
   if (target) return tryPause(cluster, intent, target);
   const why = owner.operator ? `it can't be read (${owner.unreadable})` : "we don't know its pause switch";
-  return cannotPause(
-    `${describeOwner(owner)} can't be paused: ${why}.`,
-    "In place of --pause-owner, name the operator's Deployment with --pause-deployment NAMESPACE/NAME.",
-  );
+  return cannotPause(`${describeOwner(owner)} can't be paused: ${why}.`, NAME_THE_DEPLOYMENT);
 }
 
 async function requestScale(cluster: Cluster, intent: Intent, key: string): Promise<PauseRequest> {
@@ -75,11 +80,24 @@ async function requestScale(cluster: Cluster, intent: Intent, key: string): Prom
   }
 }
 
-function pauseOf(requests: PauseRequest[], owner: ReadOwner): Pause {
+function pauseOf(requests: PauseRequest[], owner?: ReadOwner): Pause {
   const willPause = ({ target }: PauseRequest): boolean =>
     !target || !target.pauseSwitch.isOn(target.object) || isPausedByUs(target.object);
   if (requests.some(willPause)) return 'ours';
-  return requests.length > 0 || isPausedBySwitch(owner) ? 'theirs' : 'none';
+  return requests.length > 0 || (owner && isPausedBySwitch(owner)) ? 'theirs' : 'none';
+}
+
+async function inspectUnowned(cluster: Cluster, intent: Intent, requests: PauseRequest[]): Promise<Judgement> {
+  // Operators copy their resource's labels, so beside one the marks of Helm or Argo CD say nothing.
+  const writer = operatorWriterOf(intent.set);
+  if (writer) return judgeWriter(intent, writer, pauseOf(requests));
+  if (!editsSet(intent)) return NOTHING;
+  const helm = helmSourceOf(intent.set);
+  const [deployer, release] = await Promise.all([
+    readDeployer(cluster, intent.set),
+    helm && readRelease(cluster, helm),
+  ]);
+  return judgeSource(intent, deployer && { ...deployer, release: release === 'forbidden' ? undefined : release });
 }
 
 /** What the StatefulSet's operator, Helm release or GitOps tool means for a plan. Changes nothing. */
@@ -106,6 +124,6 @@ export async function inspectOwners(
 
   const { findings, next } = owner
     ? judgeOperator(intent, owner, pauseOf(requests, owner))
-    : judgeSource(intent, editsSet(intent) ? await readDeployer(cluster, set) : undefined);
+    : await inspectUnowned(cluster, intent, requests);
   return { findings: [...requests.flatMap((request) => request.findings), ...findings], next };
 }

@@ -7,6 +7,8 @@ const SUMMARIES = {
   'claim-unbound': 'A claim is missing, has no volume, or has lost it.',
   'claim-terminating': 'A claim has been deleted, and goes when its pod stops.',
   'claim-differs': "A claim's size, class or attributes class is not the template's.",
+  'release-outdated': 'The Helm release has another size or class than the claim template, so an upgrade can fail.',
+  'release-unknown': 'The claim template was changed, and you may not read the Helm release to compare it.',
   'expansion-running': 'A volume is growing.',
   'expansion-stuck': 'A volume has less than its claim asks for, and is not growing.',
   'modification-stuck':
@@ -35,6 +37,7 @@ const SUMMARIES = {
   'temporary-left': 'Mover pods, staging claims or snapshots belong to no operation.',
   'not-readable': 'You may not read some kinds, so the report is partial.',
   'missing-kinds': 'The file lacks some kinds, so the report is partial.',
+  'files-skipped': 'Some files in the directory are not Kubernetes objects, or have a fault.',
   'usage-unknown': 'A kubelet gave no disk usage.',
 };
 

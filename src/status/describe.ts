@@ -23,6 +23,7 @@ import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
+import { releaseOutdated } from './findings/release.ts';
 import {
   cordonsLeft,
   guardsAndPinsLeft,
@@ -58,6 +59,7 @@ const RULES: Rule[] = [
   guardsAndPinsLeft,
   temporariesLeft,
   claimsDiffer,
+  releaseOutdated,
   stackedOnNode,
   stackedInZone,
   deletionsPending,

@@ -119,6 +119,8 @@ export interface SetStatus {
 export interface Report {
   context?: string;
   file?: string;
+  /** With more than one `-f`. */
+  files?: string[];
   /** For the commands that the report suggests. */
   connectionFlags: string[];
   /** Absent for every namespace. */

@@ -95,3 +95,14 @@ test("Flux: the plan warns that it would lift an operator's pause, until it is s
 
   expect(await warning()).toBeUndefined();
 });
+
+test('Flux: a StatefulSet that it creates only if it is missing is not refused', async ({ world }) => {
+  await createResource(world, KUSTOMIZATION, 'apps', { spec: {} });
+  const labels = { ...fluxLabels(world, KUSTOMIZATION), 'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent' };
+  await world.statefulSet({ replicas: 1, labels });
+
+  const { json } = expectOutcome(await world.run(RESIZE), 'done');
+
+  expect(json.findings).toContainEqual(expect.objectContaining({ id: 'gitops-sync', severity: 'warning' }));
+  expect(sizeOf(await world.set())).toBe('128Mi');
+});

@@ -1,6 +1,7 @@
 import { expect, test, until } from '../support/fixture.ts';
 import { paste } from '../support/shorthand.ts';
-import { PROMETHEUS, startOperator, UNKNOWN, YAOOK } from './fixtures/owners/operator.ts';
+import { ECK, PROMETHEUS, startOperator, UNKNOWN, UNREFERENCED, YAOOK } from './fixtures/owners/operator.ts';
+import { createResource } from './fixtures/owners/resources.ts';
 import {
   expectFailure,
   expectOutcome,
@@ -193,4 +194,49 @@ test('a rollback of a run that waits unpauses the operator', async ({ world }) =
   expect(operator.acts).toEqual(['created']);
   expect((await world.set()).spec.volumeClaimTemplates[0].spec.storageClassName).toBe('standard');
   await world.expectNoWriteLost();
+});
+
+test('ECK is paused by its old switch and its new one, and both are taken off', async ({ world }) => {
+  await using operator = await startOperator(world, ECK);
+  const pods = await world.pods();
+
+  const result = expectOutcome(await world.run(PAUSED_RESIZE), 'waiting');
+  expect((await world.api.get(operator.path)).metadata.annotations).toMatchObject({
+    'eck.k8s.elastic.co/managed': 'false',
+    'eck.k8s.elastic.co/pause-orchestration': 'true',
+  });
+  await paste(world, commandOf(result, /kubectl patch/));
+
+  await expectPeace(world, operator, pods);
+});
+
+test('an operator that sets no owner reference is found by its field manager', async ({ world }) => {
+  await using operator = await startOperator(world, UNREFERENCED, { deployed: true });
+  const pods = await world.pods();
+
+  const { message, fix } = await expectRefusal(world, RESIZE, 'owner-updated');
+  expect(`${message} ${fix}`).toMatch(/"database-operator" made it.*--pause-deployment/);
+  await expectRefusal(world, PAUSED_RESIZE, 'owner-pause');
+  const pausing = `${RESIZE} --pause-deployment ${world.namespace}/operator`;
+  const result = expectOutcome(await world.run(pausing, { as: 'admin' }), 'waiting');
+  await operator.resize('128Mi');
+  await paste(world, commandOf(result, /--accept owner-updated/));
+
+  await expectPeace(world, operator, pods);
+  // The new StatefulSet has the old one's managers, so the next change finds the operator too.
+  await expectRefusal(world, RESIZE.replace('128Mi', '256Mi'), 'owner-updated');
+});
+
+test("OpenKruise's StatefulSet is named as unsupported", async ({ world }) => {
+  const kruise = { apiVersion: 'apps.kruise.io/v1beta1', kind: 'StatefulSet', plural: 'statefulsets' };
+  await createResource(world, kruise, 'db', { spec: { replicas: 1 } });
+
+  for (const command of ['resize db --size 1Gi --dry-run', 'status db', 'history db']) {
+    const { code, stderr } = await world.run(command);
+    expect([code, stderr.replace(/\s+/g, ' ')]).toEqual([
+      2,
+      expect.stringMatching(/db in .* is OpenKruise's .* isn't supported/),
+    ]);
+  }
+  expect((await world.run('status other')).stderr).toMatch('There is no StatefulSet other');
 });

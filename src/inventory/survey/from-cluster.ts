@@ -9,6 +9,7 @@ import { gatherMany } from './gather/many.ts';
 import { gatherOne } from './gather/one.ts';
 import { readMoverLogs } from './gather/operations.ts';
 import { merged, readerFor, type Reader } from './gather/reader.ts';
+import { readReleases } from './gather/releases.ts';
 import type { UsageSource } from './gather/usage.ts';
 import { groupBySet, type SetObjects } from './grouping.ts';
 import { emptySurvey, isUnscheduled, type Scope, type Survey } from './survey.ts';
@@ -48,7 +49,11 @@ async function gather(cluster: Cluster, scope: Scope, usageOf: UsageSource): Pro
   if (!snapshots && survey.journals.some(({ journal }) => tookBackups(journal)))
     survey.unread.set('volumesnapshots', 'forbidden');
   const groups = groupBySet(survey);
-  await Promise.all([readCauses(read, survey, groups), readMoverLogs(cluster, survey, groups)]);
+  await Promise.all([
+    readCauses(read, survey, groups),
+    readMoverLogs(cluster, survey, groups),
+    readReleases(cluster, survey, groups),
+  ]);
   return survey;
 }
 

@@ -3,20 +3,29 @@ import type { ConfigMap, KubeObject, StatefulSet } from '../../model/objects.ts'
 import { Problem } from '../../model/problem.ts';
 import { templatesOf } from '../../model/replicas.ts';
 import { suggest } from '../../model/suggest.ts';
-import { listOf } from '../../model/wording.ts';
-import { parseDocuments } from './file/documents.ts';
+import { KRUISE_UNSUPPORTED, listOf } from '../../model/wording.ts';
+import { contentsOf } from './file/contents.ts';
+import { readInputs, type InputFile } from './file/inputs.ts';
 import { badFile, DUMP_COMMAND, LIMITS, overLimit } from './file/limits.ts';
-import { objectsIn } from './file/objects.ts';
-import { decode, fileLabel, readBytes } from './file/text.ts';
+import { fileLabel } from './file/text.ts';
 import { groupBySet } from './grouping.ts';
 import { journalEntry } from './journals.ts';
 import type { KnownKind } from './shapes.ts';
-import { emptySurvey, keyOf, splitOrdinal, type Scope, type SurveyedKind, type Survey } from './survey.ts';
+import {
+  emptySurvey,
+  keyOf,
+  splitOrdinal,
+  type FileSource,
+  type Scope,
+  type SurveyedKind,
+  type Survey,
+} from './survey.ts';
 
 const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, templatesOf(set).length);
 
-export function surveyFile(bytes: Buffer, file: string, scope: Scope, now: number): Survey {
-  const objects = objectsIn(parseDocuments(decode(bytes, file), file), file);
+export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scope, now: number): Survey {
+  const { file } = source;
+  const { objects, unsupported, skipped, mistaken } = contentsOf(inputs);
   // Manifests often leave the namespace to the command line.
   for (const { metadata } of objects) metadata.namespace ??= scope.namespace ?? 'default';
   const byKind = Map.groupBy(objects, ({ kind }) => kind);
@@ -25,7 +34,8 @@ export function surveyFile(bytes: Buffer, file: string, scope: Scope, now: numbe
     [...new Map(byKind.get(kind)?.map((object) => [keyOf(object), object as KubeObject])).values()] as T[];
 
   const survey: Survey = {
-    ...emptySurvey({ file }, scope, now),
+    ...emptySurvey(source, scope, now),
+    skippedFiles: skipped.map(({ message }) => message),
     sets: all('StatefulSet'),
     pods: all('Pod'),
     claims: all('PersistentVolumeClaim'),
@@ -41,7 +51,14 @@ export function surveyFile(bytes: Buffer, file: string, scope: Scope, now: numbe
       .filter(({ metadata }) => metadata.labels?.[ROLE_LABEL] === 'journal')
       .map(journalEntry),
   };
+  const isAskedFor = (name: string): boolean => name === (scope.name ?? name);
+  const other = unsupported.find(isAskedFor);
+  if (other !== undefined && !survey.sets.some(({ metadata }) => isAskedFor(metadata.name))) {
+    throw new Problem('usage', `${other} in ${file} is ${KRUISE_UNSUPPORTED}.`, { id: 'not-found' });
+  }
   if (survey.sets.length === 0 && survey.journals.length === 0) {
+    const cause = mistaken ?? skipped[0];
+    if (cause) throw cause;
     const holds = byKind.size === 0 ? '' : `, only ${[...byKind.keys()].join(', ')}`;
     throw badFile(`There is no StatefulSet in ${file}${holds}.`, `Save the objects again:\n${DUMP_COMMAND}`);
   }
@@ -79,5 +96,9 @@ function resolved(survey: Survey, file: string): Scope {
   throw new Problem('usage', `There is no StatefulSet ${name} in ${file}.`, { id: 'not-found', fix });
 }
 
-export const surveyPath = async (path: string, scope: Scope): Promise<Survey> =>
-  surveyFile(await readBytes(path), fileLabel(path), scope, Date.now());
+export async function surveyPaths(paths: string[], scope: Scope): Promise<Survey> {
+  const distinct = [...new Set(paths)];
+  const file = distinct.map(fileLabel).join(', ');
+  const source = distinct.length > 1 ? { file, files: distinct } : { file };
+  return surveyFiles(await readInputs(distinct), source, scope, Date.now());
+}

@@ -10,6 +10,7 @@ import type {
 import { ordinalAfter } from '../../model/replicas.ts';
 import { matchesRequirements } from '../../model/selectors.ts';
 import type { Topology } from '../../model/snapshot.ts';
+import type { Release } from '../../plan/owners/helm/release.ts';
 
 /** Which StatefulSets to report on. With no namespace, all of them. */
 export interface Scope {
@@ -54,9 +55,15 @@ export type SurveyedKind =
   | 'volumesnapshots'
   | 'pods/log';
 
+/** `file` is for people. With more than one `-f`, `files` has each as it was given. */
+export interface FileSource {
+  file: string;
+  files?: string[];
+}
+
 /** All that was read, from a cluster or a file. The report is a pure function of this. */
 export interface Survey extends Topology {
-  source: { context: string } | { file: string };
+  source: { context: string } | FileSource;
   connectionFlags: string[];
   scope: Scope;
   now: number;
@@ -71,6 +78,10 @@ export interface Survey extends Topology {
   usageGaps: Map<string, string>;
   /** The end of each source mover's log, by `namespace/pod`. */
   moverLogs: Map<string, string>;
+  /** Why some files of a directory were passed over, a sentence for each. */
+  skippedFiles: string[];
+  /** Helm's, by `namespace/statefulset`. */
+  releases: Map<string, Release | 'forbidden'>;
   /** What couldn't be read, and why. Nothing may be concluded from its absence. */
   unread: Map<SurveyedKind, string>;
 }
@@ -95,6 +106,8 @@ export const emptySurvey = (source: Survey['source'], scope: Scope, now: number)
   usage: new Map(),
   usageGaps: new Map(),
   moverLogs: new Map(),
+  skippedFiles: [],
+  releases: new Map(),
   unread: new Map(),
 });
 

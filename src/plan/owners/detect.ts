@@ -74,6 +74,9 @@ export function sourcesOf(object: KubeObject): Source[] {
   return [fluxOf(object), argoOf(object), helmOf(object), kubectl].filter((source) => source !== undefined);
 }
 
+export const helmSourceOf = (object: KubeObject): HelmSource | undefined =>
+  sourcesOf(object).find((source) => source.tool === 'helm');
+
 export function describeSource(source: Source): string {
   switch (source.tool) {
     case 'argo':

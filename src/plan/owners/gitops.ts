@@ -5,8 +5,8 @@ import { FLUX_GROUPS, type ArgoSource } from './detect.ts';
 import type { Edit } from './compare.ts';
 import { patchCommand } from './resource.ts';
 
-/** When a GitOps tool applies its repository to an object: on any drift, on a new commit, or only when told to. */
-export type SyncMode = 'self-heal' | 'on-commit' | 'manual';
+/** When a GitOps tool applies its repository to an object: on any drift, on a new commit, if it is gone, or when told to. */
+export type SyncMode = 'self-heal' | 'on-commit' | 'if-missing' | 'manual';
 
 const SELF_HEAL = ['spec', 'syncPolicy', 'automated', 'selfHeal'];
 const SUSPEND = ['spec', 'suspend'];
@@ -24,8 +24,11 @@ export function syncModeOf(syncer: CustomObject, object: KubeObject): SyncMode {
   if (valueAt(syncer, SUSPEND) === true) return 'manual';
   const marks = { ...object.metadata.labels, ...object.metadata.annotations };
   if (syncer.kind === 'Kustomization') {
-    const ignored = marks[`${FLUX_GROUPS.Kustomization}/ssa`]?.toLowerCase() === 'ignore';
-    return ignored || marks[`${FLUX_GROUPS.Kustomization}/reconcile`] === 'disabled' ? 'manual' : 'self-heal';
+    const [ssa, reconcile] = ['ssa', 'reconcile'].map((key) =>
+      marks[`${FLUX_GROUPS.Kustomization}/${key}`]?.toLowerCase(),
+    );
+    if (ssa === 'ignore' || reconcile === 'disabled') return 'manual';
+    return ssa === 'ifnotpresent' ? 'if-missing' : 'self-heal';
   }
   const corrects = valueAt(syncer, ['spec', 'driftDetection', 'mode']) === 'enabled';
   return corrects && marks[`${FLUX_GROUPS.HelmRelease}/driftDetection`] !== 'disabled' ? 'self-heal' : 'on-commit';

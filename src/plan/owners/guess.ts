@@ -2,7 +2,7 @@ import { formatPath, leavesOf, type FieldPath } from '../../model/json.ts';
 import { changedFields, isSame, type ClaimChange, type Field } from './change.ts';
 import type { Edit } from './compare.ts';
 
-const KEYS: Record<Field, RegExp> = {
+export const KEYS: Record<Field, RegExp> = {
   size: /(size|storage|capacity)$/i,
   storageClass: /storage_?class(_?name)?$|(storage|persistence)\.class$/i,
   attributesClass: /attributes_?class(_?name)?$/i,
@@ -14,7 +14,7 @@ function holds(field: Field, value: unknown, old: string | undefined): boolean {
 }
 
 /**
- * The places in Helm values, or in an unknown operator's resource, that look as if they held the old values.
+ * The places in an unknown operator's resource that look as if they held the old values.
  * Only ever a hint for the user, and given only when each field has exactly one such place.
  */
 export function guessEdits(document: unknown, changes: ClaimChange[], root: FieldPath = []): Edit[] {

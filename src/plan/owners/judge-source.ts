@@ -1,11 +1,11 @@
-import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
-import { formatPath } from '../../model/json.ts';
 import type { CustomObject } from '../../model/objects.ts';
 import { notice, refusal, warning, type NextStep } from './catalog.ts';
+import { withChanges } from './change.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
-import { guessEdits } from './guess.ts';
+import { valuesAdvice, type ValuesAdvice } from './helm/advice.ts';
+import { changesTowards, renderedAs, type Release } from './helm/release.ts';
 import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
 
 /** What deploys an object, with what we could read of it. */
@@ -15,8 +15,8 @@ export interface Deployer {
   syncer?: CustomObject;
   /** Why `syncer` is missing. */
   unreadable?: string;
-  /** A Helm release's values, over its chart's. */
-  values?: unknown;
+  /** Helm's record, whether Flux or a user ran it. */
+  release?: Release;
 }
 
 function judgeSync(intent: Intent, { source, syncer, unreadable }: Deployer): Finding[] {
@@ -52,26 +52,47 @@ function judgeSync(intent: Intent, { source, syncer, unreadable }: Deployer): Fi
           'Merge nothing until this run ends.',
         ),
       ];
+    case 'if-missing':
+      if (intent.changes.length === 0) return [];
+      return [
+        warning(
+          'gitops-sync',
+          `${who} leaves ${name} alone while it exists, but would create the old one in the moment that it is replaced.`,
+          `If that happens, resume tries again. To rule it out, pause it for the run${there}:\n${stopHealingCommand(intent.address, syncer)}`,
+        ),
+      ];
     case 'manual':
       return [];
   }
 }
 
-function nextStep(intent: Intent, { source, values }: Deployer): NextStep {
-  const wanted = describeIntent(intent);
+/** Nothing, if the release has what the StatefulSet is to have: as after a rollback, or when it was changed first. */
+function releaseAdvice(intent: Intent, release: Release | undefined): (ValuesAdvice & { wanted: string }) | undefined {
+  const rendered = release && renderedAs(release, intent.set);
+  if (!rendered) return { wanted: describeIntent(intent), keys: [] };
+  const changes = changesTowards(rendered, withChanges(intent.set, intent.changes));
+  if (!editsSet({ ...intent, changes })) return undefined;
+  const { keys, upgrade } = valuesAdvice(intent.address, release, rendered, changes);
+  // The command would lack the pin.
+  return { wanted: describeIntent({ ...intent, changes }), keys, upgrade: intent.pin ? undefined : upgrade };
+}
+
+function nextStep(intent: Intent, { source, release }: Deployer): NextStep | undefined {
   const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the pin and restart the pods';
   const who = describeSource(source);
   if (source.tool === 'kubectl') {
+    const wanted = describeIntent(intent);
     return { why: `Put ${wanted} in the StatefulSet's manifest. Until then, kubectl apply ${otherwise}.` };
   }
+  const advice = releaseAdvice(intent, release);
   if (source.tool !== 'helm') {
-    return { why: `Once this run has ended, commit ${wanted} to the source of ${who}. Only then let it sync again.` };
+    const commit = `Once this run has ended, commit ${describeIntent(intent)} to the source of ${who}.`;
+    return { why: [commit, ...(advice?.keys ?? []), 'Only then let it sync again.'].join(' ') };
   }
-  const flags = guessEdits(values, intent.changes).map(
-    ({ path, value }) => `--set ${shellWord(`${formatPath(path)}=${value ?? 'null'}`)}`,
-  );
-  const hint = flags.length > 0 ? ` (by the look of them, ${flags.join(' ')})` : '';
-  return { why: `Put ${wanted} in the values of ${who}${hint}. Until then, helm upgrade ${otherwise}.` };
+  if (!advice) return undefined;
+  const { wanted, keys, upgrade } = advice;
+  const sentences = [`Put ${wanted} in the values of ${who}.`, ...keys, `Until then, helm upgrade ${otherwise}.`];
+  return { why: [...sentences, ...(upgrade ? [upgrade.why] : [])].join(' '), command: upgrade?.command };
 }
 
 /** For a StatefulSet that no operator owns. */
@@ -79,9 +100,11 @@ export function judgeSource(intent: Intent, deployer: Deployer | undefined): Jud
   if (!deployer || !editsSet(intent)) return NOTHING;
   const { source } = deployer;
   const next = nextStep(intent, deployer);
+  if (!next) return NOTHING;
+  const fix = next.command ? `Once this run has ended: ${next.why}\n${next.command}` : next.why;
   const findings =
     source.tool === 'argo' || source.tool === 'flux'
       ? judgeSync(intent, deployer)
-      : [notice('source-outdated', `${intent.set.metadata.name} is deployed by ${describeSource(source)}.`, next.why)];
+      : [notice('source-outdated', `${intent.set.metadata.name} is deployed by ${describeSource(source)}.`, fix)];
   return { findings, next: [next] };
 }

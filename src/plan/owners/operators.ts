@@ -11,6 +11,8 @@ export interface PauseSwitch {
   value: string | true;
   /** Set where the key pauses by being there, whatever it holds. */
   anyValue?: true;
+  /** The switch that takes its place in later versions. We can't tell which version runs, so we set both. */
+  successor?: { path: FieldPath; value: string };
 }
 
 export interface Operator {
@@ -43,6 +45,23 @@ function claimInList(resource: CustomObject, path: FieldPath, template: string):
 
 const ifOnlyTemplate = (set: StatefulSet, paths: StoragePaths): StoragePaths | undefined =>
   templatesOf(set).length === 1 ? paths : undefined;
+
+/** For each kind, the places of its StatefulSets in the spec, by the component that is in their names. */
+const VICTORIA_COMPONENTS = new Map<string, Record<string, string>>([
+  ['VMCluster', { vmstorage: 'vmstorage', vmselect: 'vmselect' }],
+  ['VLCluster', { vlstorage: 'vlstorage' }],
+  ['VTCluster', { vtstorage: 'storage' }],
+]);
+const VICTORIA_SINGLES = ['VMAlertmanager', 'VMAgent', 'VLAgent', 'VMAnomaly'];
+
+function victoriaPart({ kind = '', metadata, spec }: CustomObject, set: StatefulSet): FieldPath | undefined {
+  if (VICTORIA_SINGLES.includes(kind)) return ['spec'];
+  const nameOf = (component: string): string =>
+    spec?.useLegacyNaming ? `${metadata.name}-${component}` : `${component}-${metadata.name}`;
+  const components = Object.entries(VICTORIA_COMPONENTS.get(kind) ?? {});
+  const [, key] = components.find(([component]) => nameOf(component) === set.metadata.name) ?? [];
+  return key ? ['spec', key] : undefined;
+}
 
 export const OPERATORS: Operator[] = [
   {
@@ -80,7 +99,11 @@ export const OPERATORS: Operator[] = [
   {
     name: 'ECK',
     group: /^(elasticsearch|logstash)\.k8s\.elastic\.co$/,
-    pause: { path: ['metadata', 'annotations', 'eck.k8s.elastic.co/managed'], value: 'false' },
+    pause: {
+      path: ['metadata', 'annotations', 'eck.k8s.elastic.co/managed'],
+      value: 'false',
+      successor: { path: ['metadata', 'annotations', 'eck.k8s.elastic.co/pause-orchestration'], value: 'true' },
+    },
     onDifference: 'waits',
     growsClaims: true,
     forbids: ['class'],
@@ -98,15 +121,14 @@ export const OPERATORS: Operator[] = [
     pause: { path: ['spec', 'paused'], value: true },
     onDifference: 'recreates',
     growsClaims: true,
-    locate({ kind }, set) {
-      const [component = ''] = set.metadata.name.split('-');
-      const places: Record<string, FieldPath> = {
-        VMCluster: [component, 'storage'],
-        VMAlertmanager: ['storage'],
-        VMAgent: ['statefulStorage'],
-      };
-      const place = places[kind ?? ''];
-      return place && ifOnlyTemplate(set, claimAt('spec', ...place, 'volumeClaimTemplate'));
+    locate(resource, set, template) {
+      const part = victoriaPart(resource, set);
+      const storage = resource.kind === 'VMAgent' ? 'statefulStorage' : 'storage';
+      return (
+        part &&
+        (claimInList(resource, [...part, 'claimTemplates'], template) ??
+          claimAt(...part, storage, 'volumeClaimTemplate'))
+      );
     },
   },
   {
@@ -127,7 +149,8 @@ export const OPERATORS: Operator[] = [
 export const operatorFor = (group: string, kind: string): Operator | undefined =>
   OPERATORS.find((operator) => operator.group.test(group) && (operator.kinds?.includes(kind) ?? true));
 
-export function isSwitchedOff(resource: CustomObject, { path, value, anyValue }: PauseSwitch): boolean {
+export function isSwitchedOff(resource: CustomObject, { path, value, anyValue, successor }: PauseSwitch): boolean {
+  if (successor && isSwitchedOff(resource, successor)) return true;
   const found = valueAt(resource, path);
   return anyValue ? found !== undefined : found === value;
 }

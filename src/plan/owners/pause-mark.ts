@@ -6,6 +6,8 @@ import { PAUSED } from './marks.ts';
 export interface PauseSwitch {
   path: FieldPath;
   value: string | number | boolean;
+  /** A second field, for later versions of the operator. */
+  successor?: { path: FieldPath; value: string };
   isOn(object: KubeObject): boolean;
 }
 
@@ -18,9 +20,13 @@ export const SCALE_TO_ZERO: PauseSwitch = {
 const MARK_PATH = ['metadata', 'annotations', PAUSED];
 
 /** Several StatefulSets can hold one operator: `by` lists them. `was` is what to put back, or null for nothing. */
-function markOf(object: KubeObject): { by: unknown[]; was: unknown } {
+function markOf(object: KubeObject): { by: unknown[]; was: unknown; successorWas?: unknown } {
   const mark = parseJson(object.metadata.annotations?.[PAUSED]);
-  return { by: listAt(mark, ['by']), was: valueAt(mark, ['was']) ?? null };
+  return {
+    by: listAt(mark, ['by']),
+    was: valueAt(mark, ['was']) ?? null,
+    successorWas: valueAt(mark, ['successorWas']),
+  };
 }
 
 export const isPausedByUs = (object: KubeObject): boolean => markOf(object).by.length > 0;
@@ -28,22 +34,32 @@ export const isPausedFor = (object: KubeObject, holder: string): boolean => mark
 
 /** Pauses and marks in one write. Nothing, if the user had paused it or we already have. */
 export function pausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
-  const { by, was } = markOf(object);
+  const { by, ...saved } = markOf(object);
+  const { path, value, successor } = pauseSwitch;
   const isOn = pauseSwitch.isOn(object);
   if (isOn && (by.length === 0 || by.includes(holder))) return undefined;
-  const mark = { by: [...new Set([...by, holder])], was: isOn ? was : (valueAt(object, pauseSwitch.path) ?? null) };
+  const found = {
+    was: valueAt(object, path) ?? null,
+    successorWas: successor && (valueAt(object, successor.path) ?? null),
+  };
+  const mark = { by: [...new Set([...by, holder])], ...(isOn ? saved : found) };
   return mergePatchOf([
     { path: MARK_PATH, value: JSON.stringify(mark) },
-    { path: pauseSwitch.path, value: pauseSwitch.value },
+    { path, value },
+    ...(successor && mark.successorWas !== undefined ? [successor] : []),
   ]);
 }
 
 /** The last holder puts back what was there, unless someone has already unpaused it. */
 export function unpausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
-  const { by, was } = markOf(object);
+  const { by, was, successorWas } = markOf(object);
   if (!by.includes(holder)) return undefined;
   const others = by.filter((each) => each !== holder);
-  if (others.length > 0) return mergePatchOf([{ path: MARK_PATH, value: JSON.stringify({ by: others, was }) }]);
-  const restore = pauseSwitch.isOn(object) ? [{ path: pauseSwitch.path, value: was }] : [];
+  if (others.length > 0)
+    return mergePatchOf([{ path: MARK_PATH, value: JSON.stringify({ by: others, was, successorWas }) }]);
+  const { path, successor } = pauseSwitch;
+  // An earlier release's mark says nothing of the successor, which is then not ours.
+  const second = successor && successorWas !== undefined ? [{ path: successor.path, value: successorWas }] : [];
+  const restore = pauseSwitch.isOn(object) ? [{ path, value: was }, ...second] : [];
   return mergePatchOf([{ path: MARK_PATH, value: null }, ...restore]);
 }

@@ -16,12 +16,13 @@ export const controllerOf = ({ metadata }: Pod): NonNullable<Metadata['ownerRefe
 export const fullNameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
 
 export function fateOf(pod: Pod): Fate {
-  const kind = controllerOf(pod)?.kind;
+  const { kind, apiVersion } = controllerOf(pod) ?? {};
   const isMirror = pod.metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
   if (isFinished(pod) || pod.metadata.deletionTimestamp || isTemporary(pod) || isMirror || kind === 'DaemonSet')
     return 'ignored';
   if (!kind) return 'lost';
-  return kind === 'StatefulSet' ? 'replica' : 'replaced';
+  // OpenKruise has a kind of the same name.
+  return kind === 'StatefulSet' && !apiVersion?.includes('.') ? 'replica' : 'replaced';
 }
 
 function describeVolume({ metadata, spec }: Volume, mounted: Set<string>): string {

@@ -3,10 +3,10 @@ import type { SurveyedKind, Survey } from '../../inventory/survey/survey.ts';
 import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import { cordonHolders, EVACUATE_HOLDER } from '../../model/marks.ts';
-import { listOf } from '../../model/wording.ts';
+import { count, listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import type { SetStatus } from '../report.ts';
-import { lines } from './case.ts';
+import { firstFew, lines } from './case.ts';
 import { uncordon } from './remains.ts';
 
 /** What the report lacks without each kind. */
@@ -43,6 +43,15 @@ function unread({ source, unread: kinds }: Survey): Finding[] {
   return [finding('not-readable', 'warning', message, 'For the whole picture, ask for get and list on them.')];
 }
 
+function filesSkipped({ skippedFiles }: Survey): Finding[] {
+  if (skippedFiles.length === 0) return [];
+  const message = lines(
+    `Passed over ${count(skippedFiles.length, 'file')}, so the report may be partial.`,
+    ...firstFew(skippedFiles),
+  );
+  return [finding('files-skipped', 'warning', message)];
+}
+
 const usageUnknown = ({ usageGaps }: Survey): Finding[] =>
   [...Map.groupBy(usageGaps, ([, why]) => why)].map(([why, gaps]) => {
     const message = `No disk usage from ${listOf(gaps.map(([node]) => node))}: ${why}.`;
@@ -73,6 +82,7 @@ function evacuationCordons(survey: Survey, sets: SetStatus[]): Finding[] {
 }
 
 export const surveyFindings = (survey: Survey, sets: SetStatus[]): Finding[] => [
+  ...filesSkipped(survey),
   ...unread(survey),
   ...evacuationCordons(survey, sets),
   ...usageUnknown(survey),

@@ -60,7 +60,7 @@ function summary(report: Report): string {
 }
 
 /** The findings of the worst few StatefulSets, or with `wide` of all. */
-function findingBlocks({ statefulSets, file, connectionFlags }: Report, { width, detail }: Layout): string[][] {
+function findingBlocks({ statefulSets, file, files, connectionFlags }: Report, { width, detail }: Layout): string[][] {
   const troubled = statefulSets
     // These have a table of their own.
     .map((set) => ({ ...set, findings: set.findings.filter(({ id }) => id !== 'disk-mostly-empty') }))
@@ -72,7 +72,8 @@ function findingBlocks({ statefulSets, file, connectionFlags }: Report, { width,
   ]);
   const [next] = rest;
   if (!next) return blocks;
-  const source = file === undefined ? [] : ['-f', file === 'standard input' ? '-' : file];
+  const paths = files ?? (file === undefined ? [] : [file === 'standard input' ? '-' : file]);
+  const source = paths.flatMap((path) => ['-f', path]);
   const command = pluginCommand({ namespace: next.namespace, connectionFlags }, 'status', next.name, ...source);
   const more = `For the findings of ${count(rest.length, 'more StatefulSet')}, add -o wide, or ask for one:`;
   return [...blocks, [...wrap(more, width), commandLine('  ', command)]];

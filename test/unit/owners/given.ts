@@ -53,3 +53,19 @@ export const intentOf = (more = {}) => ({
 export const PIN = { requirements: [{ key: 'pool', operator: 'In', values: ['new'] }], tolerations: [] };
 
 export const verdicts = ({ findings }) => findings.map(({ id, severity }) => `${severity} ${id}`);
+
+/** The release `shop` of the chart `store`. `sets` has the options of `setWith` for each name, and the `file`. */
+export const releaseOf = (values, sets, more = {}) => ({
+  name: 'shop',
+  namespace: 'prod',
+  chart: { name: 'store', version: '1.2.3' },
+  values,
+  userValues: {},
+  files: new Map(),
+  subcharts: [],
+  statefulSets: Object.entries(sets).map(([name, { file = 'templates/statefulset.yaml', ...options }]) => ({
+    set: setWith({ name, ...options }),
+    file,
+  })),
+  ...more,
+});

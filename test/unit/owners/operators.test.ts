@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { switchOf } from '../../../src/inventory/pausable.ts';
 import { withChanges } from '../../../src/plan/owners/change.ts';
 import { judgeOperator } from '../../../src/plan/owners/judge-operator.ts';
+import { operatorWriterOf } from '../../../src/plan/owners/judge-writer.ts';
 import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/plan/owners/pause-mark.ts';
 import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/plan/owners/resource.ts';
 import { reasonToStayPaused } from '../../../src/plan/owners/unpause.ts';
@@ -25,7 +27,7 @@ const elastic = (metadata?) => {
   const nodeSets = ['hot', 'warm'].map((name) => ({ name, volumeClaimTemplates: claims('data') }));
   return ownerOf('elasticsearch.k8s.elastic.co/v1', 'Elasticsearch', { nodeSets }, metadata);
 };
-const victoria = (spec) => ownerOf('operator.victoriametrics.com/v1beta1', 'VMCluster', spec);
+const victoria = (spec, kind = 'VMCluster') => ownerOf('operator.victoriametrics.com/v1beta1', kind, spec);
 const maria = (spec) => ownerOf('k8s.mariadb.com/v1alpha1', 'MariaDB', spec);
 const REQUEST = 'spec.resources.requests.storage';
 
@@ -41,6 +43,26 @@ test.each([
   ],
   [elastic(), 'main-es-warm', 'data', `spec.nodeSets[1].volumeClaimTemplates[0].${REQUEST}`],
   [victoria({}), 'vmstorage-main', 'vmstorage-db', `spec.vmstorage.storage.volumeClaimTemplate.${REQUEST}`],
+  [
+    victoria({ useLegacyNaming: true }),
+    'main-vmselect',
+    'cache',
+    `spec.vmselect.storage.volumeClaimTemplate.${REQUEST}`,
+  ],
+  [victoria({}, 'VLCluster'), 'vlstorage-main', 'db', `spec.vlstorage.storage.volumeClaimTemplate.${REQUEST}`],
+  [
+    victoria({ useLegacyNaming: true }, 'VTCluster'),
+    'main-vtstorage',
+    'db',
+    `spec.storage.storage.volumeClaimTemplate.${REQUEST}`,
+  ],
+  [victoria({}, 'VMAgent'), 'vmagent-main', 'queue', `spec.statefulStorage.volumeClaimTemplate.${REQUEST}`],
+  [
+    victoria({ claimTemplates: claims('extra') }, 'VLAgent'),
+    'vlagent-main',
+    'extra',
+    `spec.claimTemplates[0].${REQUEST}`,
+  ],
   [maria({}), 'main', 'storage', 'spec.storage.size'],
 ])('finds where the resource states the size %#', (owner, name, template, path) => {
   const { edits } = stanceOf(owner, setWith({ name, template, size: '2Gi' }), changeTo({ size: '2Gi' }, template));
@@ -93,6 +115,8 @@ test.each([
   [rabbit({}, { labels: { 'rabbitmq.com/pauseReconciliation': 'true' } }), true],
   [rabbit({}, { labels: { 'rabbitmq.com/pauseReconciliation': 'false' } }), false],
   [elastic({ annotations: { 'eck.k8s.elastic.co/managed': 'false' } }), true],
+  [elastic({ annotations: { 'eck.k8s.elastic.co/pause-orchestration': 'true' } }), true],
+  [elastic({ annotations: { 'eck.k8s.elastic.co/pause-orchestration': 'false' } }), false],
   [victoria({ paused: true }), true],
   [maria({ suspend: true }), true],
   [ownerOf('example.test/v1', 'Prometheus', { paused: true }), false],
@@ -179,10 +203,34 @@ describe('the pause mark', () => {
     expect(unpausePatch(deployment(0), SCALE_TO_ZERO, 'a')).toBeUndefined();
   });
 
+  test("that an earlier release left on ECK's resource lifts only the switch that it set", () => {
+    const [mark, managed] = ['sts-storage/paused', 'eck.k8s.elastic.co/managed'];
+    const annotations = { [mark]: '{"by":["a"],"was":null}', [managed]: 'false' };
+    const { object, pauseSwitch } = switchOf({ ...elastic({ annotations }), kind: {} });
+    expect(unpausePatch(object, pauseSwitch, 'a').metadata.annotations).toEqual({ [mark]: null, [managed]: null });
+  });
+
   test('is undone by its last holder only, and never over a later edit', () => {
     const release = (replicas, by) => unpausePatch(deployment(replicas, { by, was: 2 }), SCALE_TO_ZERO, 'a');
     expect(release(0, ['a', 'b'])).toEqual({ metadata: deployment(0, { by: ['b'], was: 2 }).metadata });
     expect(release(0, ['a'])).toEqual(deployment(2, null));
     expect(release(5, ['a'])).toEqual({ metadata: deployment(5, null).metadata });
   });
+});
+
+const TEMPLATES = { 'f:spec': { 'f:volumeClaimTemplates': {} } };
+
+test.each([
+  ...['postgres-operator', 'manager', 'redis-controller', 'kopf'].map((name) => [name, TEMPLATES, true]),
+  ...[
+    'helm',
+    'kubectl-client-side-apply',
+    'argocd-controller',
+    'helm-controller',
+    'kustomize-controller',
+    'Terraform',
+  ].map((name) => [name, TEMPLATES, false]),
+  ['scaling-operator', { 'f:spec': { 'f:replicas': {} } }, false],
+])('the field manager %s of %j is taken for an operator: %s', (manager, fieldsV1, expected) => {
+  expect(operatorWriterOf(setWith({ managedFields: [{ manager, fieldsV1 }] })) === manager).toBe(expected);
 });

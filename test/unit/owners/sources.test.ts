@@ -57,6 +57,8 @@ test.each([
   [syncer('Kustomization', {}), {}, 'self-heal'],
   [syncer('Kustomization', { suspend: true }), {}, 'manual'],
   [syncer('Kustomization', {}), { 'kustomize.toolkit.fluxcd.io/reconcile': 'disabled' }, 'manual'],
+  [syncer('Kustomization', {}), { 'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent' }, 'if-missing'],
+  [syncer('Kustomization', {}), { 'kustomize.toolkit.fluxcd.io/ssa': 'Merge' }, 'self-heal'],
   [syncer('HelmRelease', {}), {}, 'on-commit'],
   [syncer('HelmRelease', DRIFT), {}, 'self-heal'],
   [syncer('HelmRelease', DRIFT), { 'helm.toolkit.fluxcd.io/driftDetection': 'disabled' }, 'on-commit'],

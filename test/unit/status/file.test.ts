@@ -4,8 +4,8 @@ import { dump } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { Problem } from '../../../src/model/problem.ts';
 import { describe } from '../../../src/status/describe.ts';
-import { readBytes } from '../../../src/inventory/survey/file/text.ts';
-import { surveyFile } from '../../../src/inventory/survey/from-file.ts';
+import { readInputs } from '../../../src/inventory/survey/file/inputs.ts';
+import { surveyFiles } from '../../../src/inventory/survey/from-file.ts';
 import { savedManifest } from '../../../src/status/saved-manifest.ts';
 import { statusLines } from '../../../src/view/status/screen.ts';
 import { addSet, healthy, journalMap, keptVolume, migration, NOW, unschedule } from './objects.ts';
@@ -14,7 +14,9 @@ const objectsOf = ({ sets, pods, claims, volumes, nodes, classes }) =>
   [sets, pods, claims, volumes, nodes, classes].flat();
 const list = (items) => ({ apiVersion: 'v1', items, kind: 'List' });
 const json = (value) => `${JSON.stringify(value, null, 4)}\n`;
-const read = (content, scope = { name: 'db' }) => describe(surveyFile(Buffer.from(content), 'dump', scope, NOW));
+const survey = (content, scope) =>
+  surveyFiles([{ label: 'dump', bytes: Buffer.from(content), origin: 'named' }], { file: 'dump' }, scope, NOW);
+const read = (content, scope = { name: 'db' }) => describe(survey(content, scope));
 
 const cluster = healthy();
 unschedule(cluster.pods[1]);
@@ -46,7 +48,8 @@ test.each([
   ['a BOM', `\uFEFF${json(list(objects))}`],
   ['two files with a BOM each', halves.map((half) => `\uFEFF${dump(half)}`).join('')],
   ['UTF-16 from PowerShell', utf16(`\uFEFF${yaml}`)],
-  ['UTF-16 with no BOM', utf16(yaml)],
+  ['minified JSON, many times over', JSON.stringify(Array(500).fill(list(objects)))],
+  ['a command in a comment', `# $ kubectl get sts -o yaml\n${yaml}`],
   ['big-endian UTF-16', utf16(`\uFEFF${yaml}`).swap16()],
   ['no-break spaces from a web page', yaml.replaceAll(' ', '\u00A0')],
   ['a Markdown fence', `\`\`\`yaml\n${yaml}\`\`\`\n`],
@@ -79,15 +82,33 @@ test.each([
     'line 11: spec.volumeClaimTemplates[0].spec.resources.requests.storage of this StatefulSet is wrong: expected a quantity',
   ],
   ['no name', 'kind: Pod\nmetadata: {}\n', 'line 2: metadata.name of this Pod is missing.'],
-  ["kubectl's table", 'NAME  READY\ndb    3/3\n', 'line 1: this is not a Kubernetes object'],
+  ["kubectl's table", 'NAME  READY\ndb    3/3\n', "dump is kubectl's table"],
+  ['a document with no kind', 'replicas: 3\n', 'line 1: this is not a Kubernetes object'],
+  ["kubectl's error", 'error: the server doesn\'t have a resource type "sts"\n', "dump has kubectl's error"],
+  ...['$', 'me@box:~/ops$', '[root@box ~]#', 'PS C:\\ops>', 'box ~ %', '❯'].map((prompt) => [
+    `the prompt ${prompt}`,
+    `\n${prompt} kubectl get sts,pvc -o yaml\n${yaml}`,
+    'dump has a shell prompt and its command (line 2).',
+  ]),
+  [
+    "OpenKruise's kind",
+    SET.replace('apps/v1', 'apps.kruise.io/v1beta1'),
+    "db in dump is OpenKruise's StatefulSet (apps.kruise.io), which isn't supported.",
+  ],
   ['nothing', '\n', 'There is no StatefulSet in dump.'],
   ['no StatefulSet', dump(list(cluster.pods)), 'There is no StatefulSet in dump, only Pod.'],
-  ['gzip', gzipSync(yaml), 'dump is compressed.'],
-  ['deep JSON', '['.repeat(1e6), 'nested more than 100 levels'],
-  ['deep YAML', `a: ${'['.repeat(1e5)}`, 'nested more than 100 levels'],
+  ['gzip', gzipSync(yaml), 'dump is not text.'],
+  ['UTF-16 with no byte order mark', utf16(yaml), 'dump is not text.'],
+  ['deep JSON', '['.repeat(1e4), 'nested more than 100 levels'],
+  ['deep YAML', `a: ${'['.repeat(1e4)}`, 'nested more than 100 levels'],
   ['an alias of itself', 'a: &a [*a]', 'nested more than 100 levels'],
   ['a billion laughs', `a0: &a0 [x]\n${laughs}`, 'aliases that stand for more than 100,000 values'],
-  ['too many entries', `[${'0,'.repeat(5e6)}0]`, 'more than 5,000,000 keys and list items'],
+  ['too many entries', `[${'1000000,'.repeat(5e6)}0]`, 'more than 5,000,000 keys and list items'],
+  ...['{},', '{}', '{}\n', '- {}\n', '---\n', '...\n'].map((each) => [
+    `7 MB of ${JSON.stringify(each)}`,
+    each.repeat(7e6 / each.length),
+    'too many keys and list items for its size',
+  ]),
   ['too many replicas', `${SET}  replicas: 2000000000\n`, 'more than 200,000 replica volumes'],
 ])('%s is refused', (_, content, message) => {
   expect(() => read(content)).toThrow(
@@ -98,9 +119,8 @@ test.each([
 test.each([
   ['/dev/zero', 'is larger than 64 MiB'],
   ['/no/such/file', 'there is no such file'],
-  ['/', 'it is a directory'],
 ])('reading %s is refused', async (path, message) => {
-  await expect(readBytes(path)).rejects.toThrow(message);
+  await expect(readInputs([path])).rejects.toThrow(message);
 });
 
 test('missing kinds are named, and nothing is concluded from their absence', () => {
@@ -125,7 +145,7 @@ test('a name is looked for in every namespace, and never guessed', () => {
 test("the saved manifest keeps fields that we don't know, and loses the server's", () => {
   const [{ metadata, spec }] = cluster.sets;
   const saved = { metadata: { ...metadata, uid: 'u', resourceVersion: '7' }, spec: { ...spec, novel: 1 }, status: {} };
-  const { journals } = surveyFile(Buffer.from(json(journalMap({ savedManifest: saved }))), 'dump', {}, NOW);
+  const { journals } = survey(json(journalMap({ savedManifest: saved })), {});
   expect(savedManifest(journals[0], 'prod/db')).toEqual({ ...cluster.sets[0], spec: saved.spec });
 });
 

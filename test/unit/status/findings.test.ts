@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { STATUS_FINDINGS } from '../../../src/status/catalog.ts';
 import { describe } from '../../../src/status/describe.ts';
+import { releaseOf } from '../owners/given.ts';
 import * as given from './objects.ts';
 
 const { addJournal, addLease, addMover, addSet, ago, findingsOf, healthy, migration, unschedule, usage } = given;
@@ -428,6 +429,31 @@ const SCENARIOS = [
     'info kept-snapshots',
     '1 snapshot from before an operation is kept.',
     'cleanup db',
+  ],
+  [
+    'a file in the directory was passed over',
+    (s) => s.skippedFiles.push('values.yaml, line 1: it has no kind.'),
+    'warning files-skipped',
+    'Passed over 1 file, so the report may be partial.\nvalues.yaml',
+    /^$/,
+  ],
+  [
+    'the Helm release has the old size',
+    (s) => s.releases.set('prod/db', releaseOf({ persistence: { size: '8Gi' } }, { db: { size: '8Gi' } })),
+    'warning release-outdated',
+    'Helm release shop still has size 8Gi for "data"',
+    '\nhelm upgrade shop REPO/store --version 1.2.3 --reuse-values --set persistence.size=10Gi -n prod',
+  ],
+  [
+    "we changed the template, and may not read Helm's release",
+    (s) => {
+      addJournal(s, {});
+      s.journals[0].journal.history.push({ ...migration('done'), template: { stage: 'done' } });
+      s.releases.set('prod/db', 'forbidden');
+    },
+    'info release-unknown',
+    "can't tell whether its Helm release has that change",
+    'list on Secrets',
   ],
   [
     'a kubelet is silent',

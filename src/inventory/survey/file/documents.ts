@@ -1,6 +1,6 @@
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import { messageOf } from '../../../model/problem.ts';
-import { badFile, LIMITS, overLimit } from './limits.ts';
+import { badFile, LIMITS, overLimit, SAVE_AGAIN } from './limits.ts';
 import { lineOfPath, type Path } from './lines.ts';
 
 export interface FileDocument {
@@ -68,11 +68,15 @@ function parsePart(source: string): unknown[] {
   });
 }
 
-function countEntries(text: string): number {
-  const entry = /[,[{]|[-:?]\s/g;
+/** Before any parsing, whose memory goes by the number of entries and not by their size. */
+function requireFewEntries(text: string, file: string): void {
+  const most = Math.min(LIMITS.entries, LIMITS.entriesOfAnySize + text.length / LIMITS.charactersPerEntry);
+  const entry = /[,[{]|[-:?]\s|^\.\.\./gm;
   let entries = 0;
-  while (entries <= LIMITS.entries && entry.test(text)) entries++;
-  return entries;
+  while (entries <= most && entry.test(text)) entries++;
+  if (entries <= most) return;
+  if (most === LIMITS.entries) throw overLimit(file, `has more than ${most.toLocaleString('en')} keys and list items`);
+  throw badFile(`${file} has too many keys and list items for its size to be Kubernetes objects.`, SAVE_AGAIN);
 }
 
 /** Writes aliases out, within a budget. */
@@ -94,9 +98,7 @@ function expander(file: string): (value: unknown) => unknown {
 }
 
 export function parseDocuments(text: string, file: string): FileDocument[] {
-  if (countEntries(text) > LIMITS.entries) {
-    throw overLimit(file, `has more than ${LIMITS.entries.toLocaleString('en')} keys and list items`);
-  }
+  requireFewEntries(text, file);
   const expand = expander(file);
   return (jsonParts(text, file) ?? yamlParts(text)).flatMap(({ start, end }) => {
     const source = text.slice(start, end);
@@ -105,6 +107,9 @@ export function parseDocuments(text: string, file: string): FileDocument[] {
     try {
       values = parsePart(source);
     } catch (error) {
+      if (text.includes('\0')) {
+        throw badFile(`${file} is not text.`, 'If it is compressed, unpack it. Otherwise save it as UTF-8.');
+      }
       if (!(error instanceof YAMLException)) throw badFile(`${file} is not YAML or JSON: ${messageOf(error)}.`);
       if (error.reason.includes('maxDepth')) throw tooDeep(file);
       const lastLine = source.trimEnd().split('\n').length;

@@ -1,10 +1,16 @@
 import { Problem } from '../../../model/problem.ts';
 
 export const LIMITS = {
+  /** Of all files together. */
   bytes: 64 * 1024 * 1024,
   depth: 100,
   /** Keys and list items. A parser needs about a hundred bytes for each, however short it is. */
   entries: 5_000_000,
+  /** Beyond `entriesOfAnySize`, each needs this much of the file. kubectl's have several times as much. */
+  charactersPerEntry: 7,
+  entriesOfAnySize: 50_000,
+  /** Names to look at in the directories. */
+  directoryEntries: 20_000,
   /** What aliases may add to a file once they are written out. */
   aliasedValues: 100_000,
   /** Replicas times claim templates, over all StatefulSets. */
@@ -12,6 +18,7 @@ export const LIMITS = {
 };
 
 export const DUMP_COMMAND = 'kubectl get sts,pods,pvc,pv,nodes,sc -o yaml';
+export const SAVE_AGAIN = `Save the objects as YAML or JSON:\n${DUMP_COMMAND}`;
 
 export const badFile = (message: string, fix?: string): Problem =>
   new Problem('usage', message, { id: 'bad-file', fix });

@@ -1,7 +1,8 @@
+import { valueAt } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/objects.ts';
 import { isKnownKind, parseShape, type KnownKind } from '../shapes.ts';
 import type { FileDocument } from './documents.ts';
-import { badFile, DUMP_COMMAND } from './limits.ts';
+import { badFile, SAVE_AGAIN } from './limits.ts';
 import type { Path } from './lines.ts';
 
 const GROUPS: Record<KnownKind, string> = {
@@ -29,9 +30,15 @@ const pathText = (path: Path): string =>
 const isInGroup = (kind: KnownKind, apiVersion: unknown): boolean =>
   typeof apiVersion !== 'string' || apiVersion.split('/').slice(0, -1).join('/') === GROUPS[kind];
 
+export interface Contents {
+  objects: (KubeObject & { kind: KnownKind })[];
+  /** The names of OpenKruise's StatefulSets. */
+  unsupported: string[];
+}
+
 /** The objects that `status` reads, checked, from lists at any depth. Other kinds are passed over. */
-export function objectsIn(documents: FileDocument[], file: string): (KubeObject & { kind: KnownKind })[] {
-  const objects: (KubeObject & { kind: KnownKind })[] = [];
+export function objectsIn(documents: FileDocument[], file: string): Contents {
+  const { objects, unsupported }: Contents = { objects: [], unsupported: [] };
 
   function visit(document: FileDocument, value: unknown, path: Path, listedKind?: string): void {
     if (value === null || value === undefined) return;
@@ -44,10 +51,7 @@ export function objectsIn(documents: FileDocument[], file: string): (KubeObject 
     if (!isRecord(value) || typeof kind !== 'string' || kind === '') {
       // kubectl prints `kind` after `items`.
       const cause = isRecord(value) && 'items' in value ? 'this list has no kind, so the file may be cut short' : '';
-      throw badFile(
-        `${at()}: ${cause || 'this is not a Kubernetes object, as it has no kind'}.`,
-        `Save the objects as YAML or JSON:\n${DUMP_COMMAND}`,
-      );
+      throw badFile(`${at()}: ${cause || 'this is not a Kubernetes object, as it has no kind'}.`, SAVE_AGAIN);
     }
     if (kind.endsWith('List')) {
       visit(document, value.items, [...path, 'items'], kind.slice(0, -'List'.length));
@@ -60,9 +64,12 @@ export function objectsIn(documents: FileDocument[], file: string): (KubeObject 
         throw badFile(`${at(...issue.path)}: ${pathText(issue.path)} of this ${kind} ${fault}.`);
       }
       objects.push({ ...(data as KubeObject), kind });
+    } else if (kind === 'StatefulSet' && String(value.apiVersion).startsWith('apps.kruise.io/')) {
+      const name = valueAt(value, ['metadata', 'name']);
+      if (typeof name === 'string') unsupported.push(name);
     }
   }
 
   for (const document of documents) visit(document, document.value, []);
-  return objects;
+  return { objects, unsupported };
 }

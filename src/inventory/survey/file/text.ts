@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { messageOf } from '../../../model/problem.ts';
-import { badFile, LIMITS, overLimit } from './limits.ts';
+import { badFile } from './limits.ts';
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
@@ -10,13 +11,13 @@ const CAUSES: Record<string, string> = {
 
 export const fileLabel = (path: string): string => (path === '-' ? 'standard input' : path);
 
-const tooLarge = (path: string): Error => overLimit(fileLabel(path), `is larger than ${LIMITS.bytes / 2 ** 20} MiB`);
+export function unreadable(path: string, error: unknown): Error {
+  const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
+  return badFile(`Can't read ${fileLabel(path)}: ${cause}.`);
+}
 
 /** Stops at the size limit, so that an endless pipe is refused too. */
-export async function readBytes(
-  path: string,
-  limit = { bytes: LIMITS.bytes, refusal: tooLarge(path) },
-): Promise<Buffer> {
+export async function readBytes(path: string, limit: { bytes: number; refusal: Error }): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -27,29 +28,17 @@ export async function readBytes(
       if (size > limit.bytes) break;
     }
   } catch (error) {
-    const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
-    throw badFile(`Can't read ${fileLabel(path)}: ${cause}.`);
+    throw unreadable(path, error);
   }
   if (size > limit.bytes) throw limit.refusal;
   return Buffer.concat(chunks);
 }
 
-function characters(bytes: Buffer, file: string): string {
-  const start = bytes.subarray(0, 4).toString('hex');
-  if (/^(1f8b|504b0304)/.test(start)) throw badFile(`${file} is compressed.`, 'Unpack it first.');
-  if (/^(fffe0000|0000|..000000)/.test(start)) throw badFile(`${file} is not UTF-8 or UTF-16 text.`);
-  const pairs = bytes.subarray(0, bytes.length - (bytes.length % 2));
-  // Without a byte order mark, the zero half of the first character gives UTF-16 away.
-  if (/^(fffe|..00)/.test(start)) return pairs.toString('utf16le');
-  if (/^(feff|00)/.test(start)) return Buffer.from(pairs).swap16().toString('utf16le');
-  // Names and sizes are ASCII, so a legacy code page can only spoil a letter in some message.
-  return bytes.toString('utf8');
-}
-
 /** The text with Unix line ends, and without what editors and bug trackers add. Line numbers are kept. */
-export function decode(bytes: Buffer, file: string): string {
+export function decode(bytes: Buffer): string {
+  // UTF-8, unless a byte order mark says otherwise. Names and sizes are ASCII, so a legacy code page spoils neither.
   return (
-    characters(bytes, file)
+    legacyHookDecode(bytes)
       .replace(/\r\r\n|\r\n?/g, '\n')
       .replaceAll('\u00A0', ' ')
       .replace(/^\uFEFF+|^```\w* *$/gm, '')

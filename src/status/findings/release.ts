@@ -1,0 +1,36 @@
+import { hadTemplateChanged } from '../../inventory/survey/gather/releases.ts';
+import { setKey } from '../../model/marks.ts';
+import { describeChanges, reversed } from '../../plan/owners/change.ts';
+import { describeSource, sourcesOf } from '../../plan/owners/detect.ts';
+import { valuesAdvice } from '../../plan/owners/helm/advice.ts';
+import { changesTowards, renderedAs } from '../../plan/owners/helm/release.ts';
+import { finding } from '../catalog.ts';
+import { lines, type Rule } from './case.ts';
+
+export const releaseOutdated: Rule = (subject) => {
+  const { namespace, name, set, survey } = subject;
+  const release = survey.releases.get(setKey(namespace, name));
+  if (!release || !set) return [];
+  if (release === 'forbidden') {
+    const message = "Its claim template was changed, and we can't tell whether its Helm release has that change.";
+    const fix = "That takes list on Secrets in the release's namespace.";
+    return hadTemplateChanged(subject) ? [finding('release-unknown', 'info', message, fix)] : [];
+  }
+  const rendered = renderedAs(release, set);
+  const changes = rendered ? changesTowards(rendered, set) : [];
+  if (!rendered || changes.length === 0) return [];
+
+  const old = describeChanges(reversed(changes));
+  const message = lines(`Helm release ${release.name} still has ${old}, so its next upgrade can fail.`);
+  const { keys, upgrade } = valuesAdvice(
+    { namespace, connectionFlags: survey.connectionFlags },
+    release,
+    rendered,
+    changes,
+  );
+  // Flux would undo an upgrade made by hand.
+  const flux = sourcesOf(set).find(({ tool }) => tool === 'flux');
+  const put = `Put ${describeChanges(changes)} in ${flux ? `the values of ${describeSource(flux)}` : 'its values'}.`;
+  const fix = upgrade && !flux ? [[put, ...keys, upgrade.why].join(' '), upgrade.command] : [[put, ...keys].join(' ')];
+  return [finding('release-outdated', 'warning', message, ...fix)];
+};
