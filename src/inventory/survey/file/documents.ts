@@ -117,7 +117,8 @@ export function parseDocuments(text: string, file: string): FileDocument[] {
       throw badFile(`${file}, line ${line}: ${error.reason}.`, 'Mend that line, or save the file again.');
     }
     return values.map((value, index) => ({
-      value: expand(value),
+      // Only an alias needs the copy.
+      value: source.includes('*') ? expand(value) : value,
       lineOf: (path: Path) => linesBefore() + lineOfPath(source, index, path),
     }));
   });
