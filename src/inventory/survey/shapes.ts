@@ -21,7 +21,10 @@ const resources = fields({ requests: quantities, limits: quantities });
 
 const metadata = z.object({
   name: word.check(z.refine((name) => name.length > 0 && name.length <= 253, 'expected 1 to 253 characters')),
-  namespace: z.optional(word),
+  // A mistyped one would part a StatefulSet from its pods, unnoticed.
+  namespace: z.optional(
+    word.check(z.refine((name) => /^[-a-z0-9]*$/.test(name), 'expected lower-case letters, digits and dashes')),
+  ),
   uid: z.optional(text),
   labels: z.optional(labels),
   annotations: z.optional(labels),

@@ -81,6 +81,7 @@ test.each([
     `${SET}  volumeClaimTemplates:\n  - metadata: {name: data}\n    spec:\n      resources:\n        requests:\n          storage: 10GB\n`,
     'line 11: spec.volumeClaimTemplates[0].spec.resources.requests.storage of this StatefulSet is wrong: expected a quantity',
   ],
+  ['a mistyped namespace', 'kind: Pod\nmetadata: {name: a, namespace: Prod}\n', 'line 2: metadata.namespace of'],
   ['no name', 'kind: Pod\nmetadata: {}\n', 'line 2: metadata.name of this Pod is missing.'],
   ["kubectl's table", 'NAME  READY\ndb    3/3\n', "dump is kubectl's table"],
   ['a document with no kind', 'replicas: 3\n', 'line 1: this is not a Kubernetes object'],
