@@ -153,6 +153,12 @@ test('every namespace, worst first', () => {
       → Once you are sure of the new ones:
         kubectl sts-storage cleanup db -n prod
 
+    Disks to resize
+    NAMESPACE  NAME  VOLUME  FULLEST  SIZE  CHOOSE  IN ALL
+    prod       db    data    88%      10Gi  15Gi    +15.0GiB
+    Growing the nearly full ones adds 15.0 GiB.
+      kubectl sts-storage resize db --size 15Gi -n prod
+
     3 StatefulSets, 1 with errors, 1 with warnings  context: eu-1
     "
   `);
@@ -243,7 +249,7 @@ test('the document has every finding in one list', () => {
           "statefulSet": "db",
         },
         {
-          "fix": "",
+          "fix": "To ask every kubelet and wait longer, give --usage-timeout, such as 1m.",
           "id": "usage-unknown",
           "message": "No disk usage from b1: no answer.",
           "severity": "info",
@@ -251,6 +257,10 @@ test('the document has every finding in one list', () => {
       ],
       "name": "db",
       "namespace": "prod",
+      "sizing": {
+        "addBytes": 5368709120,
+        "saveBytes": 0,
+      },
       "statefulSets": [
         {
           "desired": 1,
@@ -290,6 +300,17 @@ test('the document has every finding in one list', () => {
             },
           ],
           "severity": "warning",
+          "sizing": [
+            {
+              "changeBytes": 5368709120,
+              "command": "kubectl sts-storage resize db --size 15Gi -n prod",
+              "need": "grow",
+              "percent": 90,
+              "size": "10Gi",
+              "suggested": "15Gi",
+              "template": "data",
+            },
+          ],
           "snapshots": [],
           "templates": [
             {
