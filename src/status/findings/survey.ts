@@ -1,11 +1,12 @@
+import { NO_PERMISSION, UNREACHABLE } from '../../inventory/survey/gather/usage.ts';
 import type { SurveyedKind, Survey } from '../../inventory/survey/survey.ts';
 import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import { cordonHolders, EVACUATE_HOLDER } from '../../model/marks.ts';
-import { listOf } from '../../model/wording.ts';
+import { count, listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import type { SetStatus } from '../report.ts';
-import { lines } from './case.ts';
+import { firstFew, lines } from './case.ts';
 import { uncordon } from './remains.ts';
 
 /** What the report lacks without each kind. */
@@ -42,10 +43,22 @@ function unread({ source, unread: kinds }: Survey): Finding[] {
   return [finding('not-readable', 'warning', message, 'For the whole picture, ask for get and list on them.')];
 }
 
-const usageUnknown = ({ usageGaps }: Survey): Finding[] =>
-  [...Map.groupBy(usageGaps, ([, why]) => why)].map(([why, gaps]) =>
-    finding('usage-unknown', 'info', `No disk usage from ${listOf(gaps.map(([node]) => node))}: ${why}.`),
+function filesSkipped({ skippedFiles }: Survey): Finding[] {
+  if (skippedFiles.length === 0) return [];
+  const message = lines(
+    `Passed over ${count(skippedFiles.length, 'file')}, so the report may be partial.`,
+    ...firstFew(skippedFiles),
   );
+  return [finding('files-skipped', 'warning', message)];
+}
+
+const usageUnknown = ({ usageGaps }: Survey): Finding[] =>
+  [...Map.groupBy(usageGaps, ([, why]) => why)].map(([why, gaps]) => {
+    const message = `No disk usage from ${listOf(gaps.map(([node]) => node))}: ${why}.`;
+    const isHopeless = why === NO_PERMISSION || why === UNREACHABLE;
+    const fix = isHopeless ? [] : ['To ask every kubelet and wait longer, give --usage-timeout, such as 1m.'];
+    return finding('usage-unknown', 'info', message, ...fix);
+  });
 
 /** The cordon of `evacuate` belongs to no StatefulSet, so only a view of them all can call it left behind. */
 function evacuationCordons(survey: Survey, sets: SetStatus[]): Finding[] {
@@ -69,6 +82,7 @@ function evacuationCordons(survey: Survey, sets: SetStatus[]): Finding[] {
 }
 
 export const surveyFindings = (survey: Survey, sets: SetStatus[]): Finding[] => [
+  ...filesSkipped(survey),
   ...unread(survey),
   ...evacuationCordons(survey, sets),
   ...usageUnknown(survey),

@@ -6,6 +6,7 @@ import { paint } from '../colour.ts';
 import { commandLine, findingLines } from '../findings.ts';
 import { clean, wrap, paragraphs } from '../text.ts';
 import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
+import { sizingLines } from './sizing.ts';
 
 const MOST_IN_FULL = 5;
 
@@ -59,8 +60,11 @@ function summary(report: Report): string {
 }
 
 /** The findings of the worst few StatefulSets, or with `wide` of all. */
-function findingBlocks({ statefulSets, file, connectionFlags }: Report, { width, detail }: Layout): string[][] {
-  const troubled = statefulSets.filter(({ severity }) => severity);
+function findingBlocks({ statefulSets, file, files, connectionFlags }: Report, { width, detail }: Layout): string[][] {
+  const troubled = statefulSets
+    // These have a table of their own.
+    .map((set) => ({ ...set, findings: set.findings.filter(({ id }) => id !== 'disk-mostly-empty') }))
+    .filter(({ findings }) => findings.length > 0);
   const rest = detail === 'wide' ? [] : troubled.splice(MOST_IN_FULL);
   const blocks = troubled.map(({ namespace, name, findings }) => [
     paint('bold', clean(`${namespace}/${name}`)),
@@ -68,7 +72,8 @@ function findingBlocks({ statefulSets, file, connectionFlags }: Report, { width,
   ]);
   const [next] = rest;
   if (!next) return blocks;
-  const source = file === undefined ? [] : ['-f', file === 'standard input' ? '-' : file];
+  const paths = files ?? (file === undefined ? [] : [file === 'standard input' ? '-' : file]);
+  const source = paths.flatMap((path) => ['-f', path]);
   const command = pluginCommand({ namespace: next.namespace, connectionFlags }, 'status', next.name, ...source);
   const more = `For the findings of ${count(rest.length, 'more StatefulSet')}, add -o wide, or ask for one:`;
   return [...blocks, [...wrap(more, width), commandLine('  ', command)]];
@@ -101,6 +106,7 @@ export function overviewLines(report: Report, layout: Layout): string[] {
   return paragraphs(
     sets.length === 0 ? [] : rows,
     ...findingBlocks(report, layout),
+    sizingLines(report, layout),
     wrap(summary(report), width).concat(findingLines(report.findings, width)),
   );
 }
