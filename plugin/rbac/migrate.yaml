@@ -17,7 +17,9 @@ rules:
   - { apiGroups: [''], resources: ['resourcequotas'], verbs: [list] }
   - { apiGroups: [''], resources: ['secrets'], verbs: [create, delete] }
   - { apiGroups: [''], resources: ['services'], verbs: [list] }
+  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [list] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: ['batch'], resources: ['cronjobs'], verbs: [list] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'], verbs: [get, create, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }

@@ -3,6 +3,7 @@ import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATE
 import { loadKubeconfig } from '../cluster/kubeconfig.ts';
 import { openCluster } from '../cluster/open.ts';
 import type { KubeObject } from '../model/objects.ts';
+import { volumeNamesOf } from '../model/replicas.ts';
 import { zoneOf } from '../plan/placement/zones.ts';
 import type { CommandSpec, Flag, Flags, Input } from './command.ts';
 import { connectionOptions } from './connect.ts';
@@ -131,7 +132,7 @@ async function liveNames(what: LiveNames, cluster: Cluster, setName: string | un
     case 'volume':
       return (await cluster.list(STATEFULSETS, { namespace }))
         .filter(({ metadata }) => !setName || metadata.name === setName)
-        .flatMap(({ spec }) => spec.volumeClaimTemplates ?? [])
-        .map(({ metadata }) => [metadata?.name ?? '']);
+        .flatMap(volumeNamesOf)
+        .map((volume) => [volume]);
   }
 }

@@ -1,7 +1,7 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { NAMESPACES, STATEFULSETS } from '../cluster/kinds.ts';
 import { Problem } from '../model/problem.ts';
-import { ordinalAfter, templateNamesOf } from '../model/replicas.ts';
+import { namedClaimsOf, ordinalAfter, templateNamesOf } from '../model/replicas.ts';
 import { namesOf } from '../model/snapshot.ts';
 import { suggest } from '../model/suggest.ts';
 import { listOf } from '../model/wording.ts';
@@ -17,7 +17,8 @@ async function hintFor(cluster: Cluster, name: string): Promise<string> {
   for (const set of sets) {
     const owner = set.metadata.name;
     if (ordinalAfter(owner, name) !== undefined) return `That is a pod's name. Did you mean ${owner}?`;
-    if (templateNamesOf(set).some((template) => ordinalAfter(`${template}-${owner}`, name) !== undefined)) {
+    const isNamed = namedClaimsOf(set).some(({ claimName }) => claimName === name);
+    if (isNamed || templateNamesOf(set).some((template) => ordinalAfter(`${template}-${owner}`, name) !== undefined)) {
       return `That is a claim's name. Did you mean ${owner}?`;
     }
   }

@@ -40,7 +40,7 @@ export const VOLUME_FLAGS: Flags = {
     value: 'NAME',
     repeatable: true,
     complete: 'volume',
-    describe: 'Which claim template; needed when there are several',
+    describe: "Which claim template, or the pod's volume for a claim mounted by name; needed when there are several",
   },
   'allow-shrink': { describe: 'Let a volume get smaller, by a copy or a rebuild' },
   strategy: {

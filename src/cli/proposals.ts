@@ -6,7 +6,7 @@ import { readJournalMap } from '../journal/store.ts';
 import { inParallel } from '../model/concurrency.ts';
 import type { Command } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
-import { templateNamesOf } from '../model/replicas.ts';
+import { volumeNamesOf } from '../model/replicas.ts';
 import { abandonJob } from '../operation/abandon.ts';
 import { cleanupJob } from '../operation/cleanup.ts';
 import { resumeJob } from '../operation/resume.ts';
@@ -46,11 +46,11 @@ export function runChange(command: Command, input: Input): Promise<number> {
       names.length > 0 && (goal.volumes ?? []).every((name) => names.includes(name));
     const picked = inFleetOrder(
       open,
-      sets.filter((set) => hasVolumes(templateNamesOf(set))),
+      sets.filter((set) => hasVolumes(volumeNamesOf(set))),
     );
     if (picked.length > 0) return picked;
     throw conflict(
-      `None of these StatefulSets has a claim template${goal.volumes ? ` called ${goal.volumes.join(' and ')}` : ''}.`,
+      `None of these StatefulSets has a claim template or a volume with a claim${goal.volumes ? ` called ${goal.volumes.join(' and ')}` : ''}.`,
     );
   };
   return runCommand(input, {

@@ -29,12 +29,21 @@ const WHERE = '--to-node, --to-node-selector, --to-zone, --from-node, --from-nod
 
 /** Each is what makes a goal senseless, what to say, and what to do. */
 function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
-  const { command, size, where, pin, storageClass, attributesClass, strategy } = goal;
+  const { command, size, where, pin, storageClass, attributesClass, accessMode, strategy } = goal;
   const moves = command === 'relocate' || command === 'evacuate';
   const inPlace = attributesClass !== undefined && storageClass === undefined;
   return [
     [command === 'resize' && !size, 'resize needs --size.', 'Give one such as 20Gi, +10Gi or +20%.'],
-    [command === 'migrate' && !storageClass && !attributesClass, 'migrate needs --to-class or --to-attributes-class.'],
+    [
+      command === 'migrate' && !storageClass && !attributesClass && !accessMode,
+      'migrate needs --to-class or --to-attributes-class.',
+      'To change only the access mode, give --access-mode.',
+    ],
+    [
+      accessMode && attributesClass,
+      "--access-mode needs new volumes, so it can't be combined with --to-attributes-class.",
+      'Run one, then the other.',
+    ],
     [
       storageClass && attributesClass,
       "--to-class and --to-attributes-class can't be combined.",
@@ -81,6 +90,7 @@ export function readGoal(command: Command, input: Input): Goal {
     size: size === undefined ? undefined : sizeIn(size),
     storageClass: input.text('to-class'),
     attributesClass: input.text('to-attributes-class'),
+    accessMode: input.text('access-mode'),
     // With no destination, it finishes a pin that only some pods have taken.
     where: whereIn(input) ?? (command === 'relocate' && input.has('pin') ? {} : undefined),
     pin: input.has('pin') ? { tolerations: input.texts('tolerate').toSorted().map(tolerationIn) } : undefined,

@@ -42,6 +42,7 @@ export const NETWORK_POLICIES = namespaced<objects.NetworkPolicy>(
 );
 export const SNAPSHOTS = namespaced<objects.VolumeSnapshot>(SNAPSHOT, 'VolumeSnapshot', 'volumesnapshots');
 export const JOBS = namespaced<objects.BatchJob>('batch/v1', 'Job', 'jobs');
+export const CRON_JOBS = namespaced<objects.CronJob>('batch/v1', 'CronJob', 'cronjobs');
 export const ACCOUNTS = namespaced<objects.KubeObject>('v1', 'ServiceAccount', 'serviceaccounts');
 export const ROLES = namespaced<objects.Role>(RBAC, 'Role', 'roles');
 export const ROLE_BINDINGS = namespaced<objects.RoleBinding>(RBAC, 'RoleBinding', 'rolebindings');

@@ -5,15 +5,16 @@ import type { Kind } from '../cluster/kinds.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import type { AttributesClass, Claim, KubeObject, StatefulSet, Volume } from '../model/objects.ts';
-import { replicasOf } from '../model/replicas.ts';
+import { namedClaimsOf, replicasOf } from '../model/replicas.ts';
 import { podsOf } from '../model/rollout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { unlessForbidden } from './read.ts';
 import { slim } from './topology.ts';
+import { readWorkloads } from './workloads.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
 export function needsTopology(goal: Goal, settings: Settings): boolean {
-  const mayReplace = settings.allowCopy || settings.allowShrink || goal.strategy !== 'copy';
+  const mayReplace = settings.allowCopy || settings.allowShrink || goal.strategy !== 'copy' || !!goal.accessMode;
   return mayReplace || goal.where !== undefined || goal.storageClass !== undefined || goal.command === 'rollback';
 }
 
@@ -98,6 +99,7 @@ export class Surveyor {
       quotas: read(kinds.QUOTAS, namespace),
       limitRanges: read(kinds.LIMIT_RANGES, namespace),
       services: this.#isWide ? read(kinds.SERVICES, namespace) : [],
+      workloads: this.#isWide && namedClaimsOf(set).length > 0 ? readWorkloads(read, set) : undefined,
       claimEvents: size && read(kinds.EVENTS, namespace, 'involvedObject.kind=PersistentVolumeClaim'),
       attributesClasses:
         (attributesClass ?? storageClass) !== undefined || command === 'rollback'

@@ -69,7 +69,9 @@ function strangersIn({ plan, replicas, template }: Operation, { namespace, name 
     const record = replicas[replica.name];
     if (!record || replica.name !== podNameOf(name, replica.ordinal)) strangers.push(replica.name);
     for (const { claim, template } of replica.volumes) {
-      if (claim !== claimNameOf(template, name, replica.ordinal)) strangers.push(claim);
+      // Only the cluster can vouch for a claim that is mounted by name: see volumes/named-claims.ts.
+      const isNamed = plan.namedClaims?.includes(claim);
+      if (!isNamed && claim !== claimNameOf(template, name, replica.ordinal)) strangers.push(claim);
     }
     for (const [claim, swap] of Object.entries(record?.swaps ?? {})) {
       if (!replica.volumes.some((volume) => volume.claim === claim)) strangers.push(claim);

@@ -18,7 +18,12 @@ const ordinal = z.int().check(z.nonnegative());
 const flag = optional(boolean());
 const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
-const shape = object({ size: quantity, storageClass: optional(string()), attributesClass: optional(string()) });
+const shape = object({
+  size: quantity,
+  storageClass: optional(string()),
+  attributesClass: optional(string()),
+  accessMode: optional(string()),
+});
 
 const volumePlan = object({
   action: z.enum(['keep', 'expand', 'modify', 'copy', 'snapshot', 'rebuild', 'revert']),
@@ -46,6 +51,7 @@ const plan = object({
       volumes: array(volumePlan),
     }),
   ),
+  namedClaims: optional(array(name)),
   template: optional(
     object({ when: z.enum(['first', 'last']), claims: array(object({ template: name, from: shape, to: shape })) }),
   ),

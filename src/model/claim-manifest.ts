@@ -13,6 +13,7 @@ export interface ClaimWish {
   size?: string;
   storageClass?: string;
   attributesClass?: string;
+  accessMode?: string;
   /** Absent for a claim that is to get an empty volume. */
   volume?: string;
   /** For `selected-node`. */
@@ -42,6 +43,7 @@ export function successorClaim({ metadata, spec }: Claim, wish: ClaimWish): Clai
     },
     spec: {
       ...kept,
+      accessModes: wish.accessMode?.split(',') ?? spec.accessModes,
       // Left out, it would be given the default class.
       storageClassName: wish.storageClass ?? '',
       volumeAttributesClassName: wish.attributesClass,

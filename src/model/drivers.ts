@@ -12,6 +12,8 @@ interface Quirks {
   forcesOwner?(parameters: Record<string, string>): boolean;
   /** A volume made from a snapshot goes on needing that snapshot, and the volume that it was taken of. */
   restoresAsClone?: true;
+  /** It refuses ReadWriteMany, unless for a raw block device. */
+  filesystemOnOneNode?: true;
   snapshots?: string;
 }
 
@@ -27,17 +29,22 @@ const QUIRKS = new Map<string, Quirks>([
   [
     'ebs.csi.aws.com',
     {
+      filesystemOnOneNode: true,
       snapshots:
         'EBS restores into any zone of the region, and loads each block when it is first read, so a replica is slow until all of its disk has been.',
     },
   ],
   [
     'pd.csi.storage.gke.io',
-    { snapshots: 'Compute Engine restores into any zone, and allows six snapshots of a disk in an hour.' },
+    {
+      filesystemOnOneNode: true,
+      snapshots: 'Compute Engine restores into any zone, and allows six snapshots of a disk in an hour.',
+    },
   ],
   [
     'disk.csi.azure.com',
     {
+      filesystemOnOneNode: true,
       snapshots:
         'Azure allows seven snapshots of a disk in five minutes. One of a Premium SSD v2 or an Ultra Disk is ready only after a background copy.',
     },

@@ -48,6 +48,7 @@ export const FAILURES = {
   'claim-changed': 'Someone deleted or rebound a claim or volume that the run works on.',
   'third-volume': 'A replica was restarted by hand, mid-swap, on an unknown volume.',
 
+  'shared-in-use': "A claim that several pods share can't grow while any of them runs.",
   'needs-restart': 'The volumes grow only with a restart, and `--allow-restart` was not given.',
   'no-resizer': 'Nothing acts on the request to grow a claim.',
   'expansion-rejected': 'The provider refused the new size.',

@@ -20,12 +20,13 @@ export interface Where {
 /** What the user wants of a StatefulSet. It is journaled: the same goal, given again, resumes. */
 export interface Goal {
   command: Command;
-  /** Claim templates; absent means the only one. */
+  /** Claim templates, or the pod's volumes for claims that it mounts by name. Absent means the only one. */
   volumes?: string[];
   ordinals?: number[];
   size?: SizeGoal;
   storageClass?: string;
   attributesClass?: string;
+  accessMode?: string;
   where?: Where;
   pin?: { tolerations: Toleration[] };
   strategy: 'copy' | 'snapshot' | 'rebuild';
@@ -73,6 +74,9 @@ export interface Settings {
   leaderCommand?: string;
   appFile?: { path: string; profile: Profile };
 }
+
+/** Those that a volume can be written in, as its copy must be. */
+export const WRITABLE_MODES = ['ReadWriteOnce', 'ReadWriteOncePod', 'ReadWriteMany'];
 
 export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1';
 export const DEFAULT_HELPER_IMAGE = 'docker.io/library/node:24.18.1-alpine';

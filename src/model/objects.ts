@@ -43,6 +43,7 @@ export type Service = Named<k8s.V1Service>;
 export type Lease = WithSpec<k8s.V1Lease>;
 export type Deployment = WithSpec<k8s.V1Deployment>;
 export type BatchJob = WithSpec<k8s.V1Job>;
+export type CronJob = WithSpec<k8s.V1CronJob>;
 export type Role = Named<k8s.V1Role>;
 export type RoleBinding = Named<k8s.V1RoleBinding>;
 export type NetworkPolicy = KubeObject & { spec: Record<string, unknown> };

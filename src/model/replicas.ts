@@ -1,13 +1,22 @@
+import { isTemporary } from './marks.ts';
 import type { Claim, ClaimTemplate, Pod, StatefulSet, Volume } from './objects.ts';
+import { claimNamesOf } from './pods.ts';
 import { bytesOf } from './quantity.ts';
-import { named, type Topology } from './snapshot.ts';
+import { named, namesOf, type Topology } from './snapshot.ts';
 
 export interface ReplicaVolume {
+  /** The pod's volume, which is named after its claim template if it has one. */
   template: string;
   claimName: string;
   claim?: Claim;
   volume?: Volume;
+  /** Only for a claim that is mounted by name: the replicas that have it, and any other pods that mount it. */
+  mountedBy?: string[];
 }
+
+export type NamedClaim = Pick<ReplicaVolume, 'template' | 'claimName'>;
+
+export const isShared = ({ mountedBy = [] }: ReplicaVolume): boolean => mountedBy.length > 1;
 
 export interface Replica {
   ordinal: number;
@@ -37,6 +46,32 @@ export function ordinalAfter(prefix: string, name: string): number | undefined {
   return /^(0|[1-9]\d{0,8})$/.test(rest) ? Number(rest) : undefined;
 }
 
+/** The claims that the pod template mounts by name, each once. One that a claim template makes isn't among them. */
+export function namedClaimsOf(set: StatefulSet): NamedClaim[] {
+  const templates = templateNamesOf(set);
+  const isFromTemplate = (claimName: string): boolean =>
+    templates.some((template) => ordinalAfter(`${template}-${set.metadata.name}`, claimName) !== undefined);
+  const mounts = (set.spec.template.spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim: source }) =>
+    // The controller puts a claim template in the place of a volume with the same name.
+    source && !templates.includes(name) && !isFromTemplate(source.claimName)
+      ? [{ template: name, claimName: source.claimName }]
+      : [],
+  );
+  return [...Map.groupBy(mounts, ({ claimName }) => claimName).values()].flatMap((same) => same.slice(0, 1));
+}
+
+/** What `--volume` can name. */
+export const volumeNamesOf = (set: StatefulSet): string[] => [
+  ...templateNamesOf(set),
+  ...namedClaimsOf(set).map(({ template }) => template),
+];
+
+/** Every replica has the named claims. At a scale of zero, they are left with the first that would come back. */
+export function ordinalsWithNamedClaims(set: StatefulSet, wanted: number[]): number[] {
+  if (namedClaimsOf(set).length === 0) return [];
+  return wanted.length > 0 ? wanted : [set.spec.ordinals?.start ?? 0];
+}
+
 /** Every replica, leftovers too, by ordinal. Claims are found by exact name, never by label or prefix. */
 export function replicasOf(set: StatefulSet, objects: Pick<Topology, 'pods' | 'claims' | 'volumes'>): Replica[] {
   const { name, namespace } = set.metadata;
@@ -47,18 +82,27 @@ export function replicasOf(set: StatefulSet, objects: Pick<Topology, 'pods' | 'c
   const claimed = claims.flatMap(({ metadata }) =>
     templates.flatMap((template) => ordinalAfter(`${template}-${name}`, metadata.name) ?? []),
   );
-  return [...new Set([...wanted, ...claimed])]
+  const withClaim = <T extends NamedClaim>(volume: T): T & ReplicaVolume => {
+    const claim = named(claims, volume.claimName);
+    return { ...volume, claim, volume: claim && named(objects.volumes, claim.spec.volumeName) };
+  };
+  const mounting = new Set(ordinalsWithNamedClaims(set, [...wanted]));
+  const byName = namedClaimsOf(set).map((volume) => {
+    const users = pods.filter((pod) => !isTemporary(pod) && claimNamesOf(pod).includes(volume.claimName));
+    const mountedBy = new Set([...[...mounting].map((ordinal) => podNameOf(name, ordinal)), ...namesOf(users)]);
+    return withClaim({ ...volume, mountedBy: [...mountedBy] });
+  });
+  return [...new Set([...wanted, ...mounting, ...claimed])]
     .sort((a, b) => a - b)
     .map((ordinal) => ({
       ordinal,
       name: podNameOf(name, ordinal),
       leftover: !wanted.has(ordinal),
       pod: named(pods, podNameOf(name, ordinal)),
-      volumes: templates.map((template) => {
-        const claimName = claimNameOf(template, name, ordinal);
-        const claim = named(claims, claimName);
-        return { template, claimName, claim, volume: claim && named(objects.volumes, claim.spec.volumeName) };
-      }),
+      volumes: [
+        ...templates.map((template) => withClaim({ template, claimName: claimNameOf(template, name, ordinal) })),
+        ...(mounting.has(ordinal) ? byName : []),
+      ],
     }));
 }
 
@@ -70,6 +114,9 @@ export const CLASS_ANNOTATION = 'volume.beta.kubernetes.io/storage-class';
 /** The beta annotation wins over the field, as it does in Kubernetes. */
 export const classOf = (claim: ClaimTemplate): string | undefined =>
   claim.metadata?.annotations?.[CLASS_ANNOTATION] ?? claim.spec?.storageClassName;
+
+/** Several are joined by commas, in one order. */
+export const accessModeOf = (claim: ClaimTemplate): string | undefined => claim.spec?.accessModes?.toSorted().join();
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 export const PVC_PROTECTION = 'kubernetes.io/pvc-protection';

@@ -42,6 +42,15 @@ export interface ApplicationState {
   recognised?: string;
 }
 
+/** Something else in the namespace that makes pods. */
+export interface Workload {
+  /** Such as `CronJob backup`. */
+  label: string;
+  claims: string[];
+  /** It is scaled to zero, or suspended. */
+  isIdle: boolean;
+}
+
 /** The cluster as it was when a command began, around one StatefulSet. */
 export interface Snapshot extends Topology {
   address: Address;
@@ -59,6 +68,8 @@ export interface Snapshot extends Topology {
   services: Service[];
   /** Read only when a size is asked for: older clusters tell of an expansion in events alone. */
   claimEvents?: ClusterEvent[];
+  /** Read only when a claim that is mounted by name may be replaced. */
+  workloads?: Workload[];
   /** Kinds, by their plural, that we were not allowed to read; their lists are empty. */
   unreadable: string[];
 }

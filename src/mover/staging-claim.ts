@@ -35,7 +35,7 @@ export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeSh
       annotations: { ...Object.fromEntries(Object.entries(annotations).filter(isUsers)), [CLAIM_ANNOTATION]: name },
     },
     spec: {
-      accessModes: claim.spec.accessModes,
+      accessModes: to.accessMode?.split(',') ?? claim.spec.accessModes,
       volumeMode: claim.spec.volumeMode,
       storageClassName: to.storageClass,
       volumeAttributesClassName: to.attributesClass,

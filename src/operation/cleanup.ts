@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asProblem } from '../cluster/as-problem.ts';
+import { splitOrdinal } from '../inventory/survey/survey.ts';
 import { successionsIn } from '../journal/history.ts';
 import { tookBackups } from '../journal/progress.ts';
 import type { SetRef } from '../journal/lock.ts';
@@ -36,7 +37,10 @@ async function disposeAll(
   const chore: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
 
   const gone: Disposal[] = [];
-  for (const [replica, own] of Map.groupBy(disposals, ({ claimName }) => `${name}-${claimName.split('-').at(-1)}`)) {
+  // A claim that is mounted by name has no ordinal, and stands for itself.
+  const rowOf = ({ claimName }: Disposal): string =>
+    splitOrdinal(claimName)?.prefix.endsWith(`-${name}`) ? `${name}-${claimName.split('-').at(-1)}` : claimName;
+  for (const [replica, own] of Map.groupBy(disposals, rowOf)) {
     emit({ type: 'step', replica, step: 'deleting' });
     for (const disposal of own) {
       signal.throwIfAborted();

@@ -43,6 +43,7 @@ export async function adoptNewcomers(run: Run): Promise<boolean> {
 
   const added = more.replicas.filter(({ ordinal }) => present.includes(ordinal));
   plan.replicas = [...plan.replicas.filter(({ ordinal }) => !present.includes(ordinal)), ...added];
+  if (more.namedClaims) plan.namedClaims = [...new Set([...(plan.namedClaims ?? []), ...more.namedClaims])];
   for (const { name } of added) operation.replicas[name] = { phase: 'pending', swaps: {} };
   await run.save();
   if (added.some(hasWork))

@@ -14,6 +14,7 @@ import { abilitiesFor } from '../plan/permissions.ts';
 import { copies, rebuilds } from '../plan/plan.ts';
 import { forecastFor } from '../preflight/forecast.ts';
 import { inheritedFindings, inheritedOverrides } from '../preflight/inherited.ts';
+import { inspectNamedClaims } from '../preflight/named-claims.ts';
 import { inspectOwners } from '../preflight/owners.ts';
 import { accessFindings } from '../preflight/permissions.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
@@ -55,14 +56,16 @@ async function ownersAdvice(
   { plan, goal }: Operation,
   settings: Settings,
 ): Promise<Job['result']['next']> {
-  const set = (plan.template ?? plan.pin) ? await readSet({ ...plan, cluster: session.cluster }) : undefined;
+  const set =
+    (plan.template ?? plan.pin ?? plan.namedClaims) ? await readSet({ ...plan, cluster: session.cluster }) : undefined;
   if (!set) return [];
   const snapshot = await new Surveyor(
     session.cluster,
     { command: 'resize', strategy: 'copy', claimsOnly: goal.claimsOnly },
     settingsFrom({}),
   ).snapshotOf(set);
-  return (await inspectOwners(session.cluster, snapshot, plan, settings)).next;
+  const byName = await inspectNamedClaims(session.cluster, snapshot, plan);
+  return [...(await inspectOwners(session.cluster, snapshot, plan, settings)).next, ...byName.next];
 }
 
 /** Goes on with the unfinished operation. `as-journaled` also goes on with a `rollback` or `abandon` of it. */

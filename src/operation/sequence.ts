@@ -1,4 +1,4 @@
-import { hasMoved, pendingIn, recordOf } from '../journal/progress.ts';
+import { hasMoved, isUnsettled, pendingIn, recordOf } from '../journal/progress.ts';
 import { standingChanges } from '../journal/standing.ts';
 import { waysOut } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
@@ -12,6 +12,7 @@ import { DeadEnd } from '../run/setbacks.ts';
 import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
 import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
+import { requireStillNamed } from '../volumes/named-claims.ts';
 import { ensureBackups } from '../volumes/snapshot/backups.ts';
 import { adoptNewcomers } from './newcomers.ts';
 import { prepareAll } from './prepare.ts';
@@ -89,10 +90,13 @@ export async function execute(run: Run): Promise<Ending> {
   // An operator that a dead process unpaused is judged first: it may have deleted the StatefulSet.
   if (operation.paused?.watched && operation.paused.waitingIn === operation.id) return conclude(run);
   if (operation.paused?.watched) await revertTemporary(run, ['pause']);
+  // A turn that is under way is ended first, whatever has become of the rest.
+  if (!isUnsettled(operation)) await requireStillNamed(run);
   await ensureBackups(run);
   await settleTemplate(run);
   await queue.endOpenTurn(settings.prepare ? 'prepare' : 'forward');
   await queue.skipUnwanted();
+  await requireStillNamed(run);
   if (settings.prepare) {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'now');

@@ -2,7 +2,7 @@ import type { Finding } from '../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { claimNamesOf, isReady } from '../model/pods.ts';
-import { ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
+import { namedClaimsOf, ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../model/selectors.ts';
 import { named } from '../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../model/storage.ts';
@@ -69,6 +69,10 @@ function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
     .find((ordinal) => ordinal !== undefined);
 }
 
+/** Such a claim belongs to no ordinal, so it is never a leftover. */
+const isNamedIn = (set: StatefulSet, name: string): boolean =>
+  namedClaimsOf(set).some(({ claimName }) => claimName === name);
+
 const keptAtOf = ({ volume, snapshot }: Disposal): string =>
   (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
 
@@ -95,10 +99,10 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   }
   const claimed = replicasOf(set, holdings)
     .filter(({ leftover }) => leftover)
-    .flatMap(({ volumes }) => volumes.filter(({ claim }) => claim));
+    .flatMap(({ volumes }) => volumes.filter(({ claim, mountedBy }) => claim && !mountedBy));
   // What those replicas had before goes with them; so does a volume whose claim an interrupted cleanup has deleted.
   const isLeftover = ({ claimName }: Disposal): boolean =>
-    !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
+    !isNamedIn(set, claimName) && !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
   return [
     ...kept.filter((each) => isLeftover(each) && !claimed.some(({ volume }) => volume && volume === each.volume)),
     ...claimed,
@@ -166,7 +170,7 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
     .filter((pod) => !isReady(named(pods, pod)));
   if (unready.length > 0)
     return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Mend that first.');
-  if (isWanted && named(claims, claimName)?.status?.phase !== 'Bound')
+  if ((isWanted || isNamedIn(set, claimName)) && named(claims, claimName)?.status?.phase !== 'Bound')
     return stays('replica-unhealthy', "its replica's claim isn't bound", 'Mend that first.');
   const livesOn = snapshot
     ? !!snapshot.metadata.deletionTimestamp || hasLivingSource(snapshot, holdings)

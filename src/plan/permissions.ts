@@ -105,6 +105,8 @@ export const EXTRAS = {
     here('limitranges', 'list'),
     here('resourcequotas', 'list'),
     here('services', 'list'),
+    here('deployments', 'list', 'apps'),
+    here('cronjobs', 'list', 'batch'),
     everywhere('namespaces', 'get list'),
     everywhere('nodes', 'get list'),
     everywhere('persistentvolumes', 'get'),
@@ -142,11 +144,13 @@ export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial
 }
 
 /** For when too little can be read to make a plan. */
-export function likelyAbilities({ command, where, storageClass, size, claimsOnly, strategy }: Goal): Ability[] {
+export function likelyAbilities(goal: Goal): Ability[] {
+  const { command, where, size, claimsOnly, strategy } = goal;
+  const replaces = (goal.storageClass ?? goal.accessMode) !== undefined;
   const abilities: Ability[] = ['operate'];
-  if ((size ?? storageClass) !== undefined && !claimsOnly) abilities.push('template');
+  if ((size !== undefined || replaces) && !claimsOnly) abilities.push('template');
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');
-  if (storageClass !== undefined) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
+  if (replaces) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
   return abilities;
 }

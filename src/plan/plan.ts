@@ -8,6 +8,8 @@ export interface VolumeShape {
   size: string;
   storageClass?: string;
   attributesClass?: string;
+  /** Only where it changes. Several are joined by commas. */
+  accessMode?: string;
 }
 
 /** Why no mover may read a volume while its replica runs. */
@@ -77,6 +79,8 @@ export interface Plan {
   size?: string;
   /** Every replica, in the order of their turns. Those with nothing to do are here too. */
   replicas: ReplicaPlan[];
+  /** Those of its claims that the pod template mounts by name. Each is in the plan of one replica. */
+  namedClaims?: string[];
   template?: TemplatePlan;
   pin?: PinPlan;
   backups?: BackupPlan[];

@@ -1,6 +1,6 @@
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
-import { replicasOf, templatesOf, type Replica } from '../model/replicas.ts';
+import { isShared, namedClaimsOf, replicasOf, templatesOf, type Replica } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { backupsOf, maySnapshot, snapshotOf } from './by-snapshot.ts';
 import { coldTest } from './cold.ts';
@@ -21,6 +21,25 @@ export interface Planned {
 
 type PlacementExtras = Pick<Parameters<typeof placeReplicas>[0], 'destinations' | 'rebound'>;
 
+/** A claim that replicas share is changed once, under the first of them that serves. Left as it is, it is no part of the plan. */
+function volumeDrafts(
+  replicas: Replica[],
+  planOf: (volume: ClaimedVolume, replica: Replica) => VolumePlan,
+): Map<Replica, { plan: VolumePlan }[]> {
+  const taken = new Set<string>();
+  const rank = (replica: Replica): number => Number(stateOf(replica) !== 'serving');
+  const draftsOf = (replica: Replica): { plan: VolumePlan }[] =>
+    replica.volumes.filter(isClaimed).flatMap((volume) => {
+      const plan = planOf(volume, replica);
+      if (isShared(volume) && (taken.has(plan.claim) || (plan.action === 'keep' && !plan.reason))) return [];
+      taken.add(plan.claim);
+      return [{ plan }];
+    });
+  return new Map(
+    replicas.toSorted((a, b) => rank(a) - rank(b) || a.ordinal - b.ordinal).map((each) => [each, draftsOf(each)]),
+  );
+}
+
 /** Decides where each replica runs, given what happens to its volumes, and puts the replicas in order. */
 export function planReplicas(
   { snapshot: found, goal, settings }: { snapshot: Snapshot; goal: Goal; settings: Settings },
@@ -29,10 +48,8 @@ export function planReplicas(
 ): Planned {
   const snapshot = withHostPathsTied(found, settings.accept);
   const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings, snapshot.application?.leadership?.names);
-  const drafts = replicas.map((replica) => ({
-    replica,
-    volumes: replica.volumes.filter(isClaimed).map((volume) => ({ volume, plan: planOf(volume, replica) })),
-  }));
+  const drafted = volumeDrafts(replicas, planOf);
+  const drafts = replicas.map((replica) => ({ replica, volumes: drafted.get(replica) ?? [] }));
   const fresh = new Map(
     drafts
       .flatMap(({ volumes }) => volumes)
@@ -77,12 +94,16 @@ export function planReplicas(
     };
   });
   const { namespace = '', name } = snapshot.set.metadata;
+  const namedClaims = namedClaimsOf(snapshot.set)
+    .map(({ claimName }) => claimName)
+    .filter((claimName) => plans.some(({ volumes }) => volumes.some(({ claim }) => claim === claimName)));
   return {
     plan: {
       command: goal.command,
       namespace,
       name,
       replicas: plans,
+      namedClaims: namedClaims.length > 0 ? namedClaims : undefined,
       pin: placement?.pin,
       backups: backupsOf(snapshot, plans, settings),
       maySnapshot: maySnapshot(snapshot, plans, settings.snapshotClass) || undefined,

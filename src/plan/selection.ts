@@ -2,7 +2,7 @@ import type { Goal, Settings } from '../model/goal.ts';
 import type { StatefulSet } from '../model/objects.ts';
 import { isReady } from '../model/pods.ts';
 import { Problem } from '../model/problem.ts';
-import { templateNamesOf, type Replica } from '../model/replicas.ts';
+import { namedClaimsOf, templateNamesOf, volumeNamesOf, type Replica } from '../model/replicas.ts';
 import { named, namesOf, type Snapshot } from '../model/snapshot.ts';
 import { suggest } from '../model/suggest.ts';
 import { listOf } from '../model/wording.ts';
@@ -11,24 +11,34 @@ import type { ReplicaPlan } from './plan.ts';
 const usage = (message: string, fix: string): Problem => new Problem('usage', message, { fix });
 
 export const changesVolumes = (goal: Goal): boolean =>
-  (goal.size ?? goal.storageClass ?? goal.attributesClass) !== undefined;
+  (goal.size ?? goal.storageClass ?? goal.attributesClass ?? goal.accessMode) !== undefined;
 
-/** The claim templates that the goal is about. */
+/** The volumes that the goal is about. Beside claim templates, a claim that is mounted by name has to be asked for. */
 export function selectTemplates(set: StatefulSet, goal: Goal): string[] {
   if (!changesVolumes(goal)) return [];
-  const known = templateNamesOf(set);
+  const [templates, known] = [templateNamesOf(set), volumeNamesOf(set)];
   const { namespace, name } = set.metadata;
   if (known.length === 0) {
-    throw usage(`${namespace}/${name} has no claim templates.`, 'Only volumes made from volumeClaimTemplates change.');
+    throw usage(
+      `${namespace}/${name} has no claim templates, and mounts no claim by name.`,
+      'Only the volumes of PersistentVolumeClaims change.',
+    );
   }
   const unknown = goal.volumes?.find((volume) => !known.includes(volume));
   if (unknown !== undefined) {
-    throw usage(`${namespace}/${name} has no claim template ${unknown}.`, suggest(unknown, known, 'claim templates'));
+    const noun = known.length === templates.length ? 'claim template' : 'persistent volume';
+    const meant = namedClaimsOf(set).find(({ claimName }) => claimName === unknown);
+    const fix = meant
+      ? `That is the claim's name. --volume takes the name of the pod's volume, which is ${meant.template}.`
+      : suggest(unknown, known, `${noun}s`);
+    throw usage(`${namespace}/${name} has no ${noun} ${unknown}.`, fix);
   }
-  if (!goal.volumes && known.length > 1) {
-    throw usage(`${namespace}/${name} has several claim templates: ${listOf(known)}.`, 'Say which with --volume NAME.');
+  const usual = templates.length > 0 ? templates : known;
+  if (!goal.volumes && usual.length > 1) {
+    const several = templates.length > 0 ? 'claim templates' : 'volumes with a claim';
+    throw usage(`${namespace}/${name} has several ${several}: ${listOf(usual)}.`, 'Say which with --volume NAME.');
   }
-  return goal.volumes ?? known;
+  return goal.volumes ?? usual;
 }
 
 export function requireKnownNames(snapshot: Snapshot, replicas: Replica[], goal: Goal, settings: Settings): void {

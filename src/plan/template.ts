@@ -1,9 +1,10 @@
 import type { Goal } from '../model/goal.ts';
+import type { Claim } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
-import { templatesOf, type Replica } from '../model/replicas.ts';
+import { accessModeOf, templatesOf, type Replica } from '../model/replicas.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { TemplatePlan, VolumeShape } from './plan.ts';
-import { actualShapeOf, sameShape, shapeOf, withClass } from './volumes.ts';
+import { actualShapeOf, sameShape, shapeOf, withAccessMode, withClass } from './volumes.ts';
 
 interface Wish {
   snapshot: Snapshot;
@@ -18,12 +19,14 @@ interface Wish {
 export function planTemplate({ snapshot, goal, templates, size, others }: Wish): TemplatePlan | undefined {
   if (goal.claimsOnly) return undefined;
 
-  const meetsGoal = (shape: VolumeShape, template: VolumeShape): boolean => {
+  const meetsGoal = (claim: Claim, template: VolumeShape): boolean => {
+    const shape = actualShapeOf(claim);
     const growing = bytesOf(size) >= bytesOf(template.size);
     const sized =
       size === undefined || (growing ? bytesOf(shape.size) >= bytesOf(size) : bytesOf(shape.size) <= bytesOf(size));
     return (
       sized &&
+      (goal.accessMode === undefined || goal.accessMode === accessModeOf(claim)) &&
       (goal.storageClass ?? shape.storageClass) === shape.storageClass &&
       (goal.attributesClass ?? shape.attributesClass) === shape.attributesClass
     );
@@ -41,8 +44,9 @@ export function planTemplate({ snapshot, goal, templates, size, others }: Wish):
     const othersMatch = others
       .filter(({ leftover }) => !leftover)
       .flatMap(({ volumes }) => volumes)
-      .every((each) => each.template !== template || !each.claim || meetsGoal(actualShapeOf(each.claim), from));
-    return othersMatch && !sameShape(from, to) ? [{ template, from, to }] : [];
+      .every((each) => each.template !== template || !each.claim || meetsGoal(each.claim, from));
+    const change = withAccessMode({ template, from, to }, claimTemplate, goal.accessMode);
+    return othersMatch && !sameShape(change.from, change.to) ? [change] : [];
   });
   return claims.length > 0 ? { when: goal.strategy === 'rebuild' ? 'first' : 'last', claims } : undefined;
 }

@@ -4,14 +4,14 @@ import { isMarkedFor, KEPT_CLAIM } from '../model/marks.ts';
 import { appliedClassOf, eventualClassOf } from '../model/modification.ts';
 import type { Volume } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
-import { requestOf, templatesOf } from '../model/replicas.ts';
+import { accessModeOf, requestOf, templatesOf } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { hindranceToMoving, snapshotOf } from './by-snapshot.ts';
 import { volumesOf, type Plan, type PodPlacement, type TemplatePlan, type VolumePlan } from './plan.ts';
 import { planReplicas, type Planned } from './planner.ts';
 import { revertFindings } from './revert-moments.ts';
-import { COPY, keep, sameShape, shapeOf, type ClaimedVolume } from './volumes.ts';
+import { COPY, keep, sameShape, shapeOf, withAccessMode, type ClaimedVolume } from './volumes.ts';
 
 /** What an operation has really changed so far. */
 export interface Changes {
@@ -62,8 +62,9 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
   }
 
   function undoVolume(volume: ClaimedVolume): VolumePlan {
-    const { template, claim, from } = keep(volume);
+    const { template, claim, from: present } = keep(volume);
     const did = done.get(claim);
+    const from = did?.to.accessMode ? { ...present, accessMode: accessModeOf(volume.claim) } : present;
     if (!did || did.action === 'keep') return keep(volume);
     if (changes.oldVolumes.has(claim)) {
       const old = rebound.get(claim)?.metadata.name;
@@ -153,7 +154,9 @@ function undoTemplate(
     if (!stays.attributesClass && from.attributesClass === after.attributesClass) {
       to.attributesClass = before.attributesClass;
     }
-    return sameShape(from, to) ? [] : [{ template, from, to }];
+    const accessMode = accessModeOf(current) === after.accessMode ? before.accessMode : undefined;
+    const change = withAccessMode({ template, from, to }, current, accessMode);
+    return sameShape(change.from, change.to) ? [] : [change];
   });
   return claims.length > 0 ? { when: 'last', claims } : undefined;
 }

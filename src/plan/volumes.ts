@@ -1,7 +1,7 @@
 import type { Goal, Settings } from '../model/goal.ts';
 import type { Claim, ClaimTemplate, StorageClass } from '../model/objects.ts';
 import { bytesOf, toQuantity } from '../model/quantity.ts';
-import { classOf, requestOf, type ReplicaVolume } from '../model/replicas.ts';
+import { accessModeOf, classOf, requestOf, type ReplicaVolume } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import type { VolumeAction, VolumePlan, VolumeShape } from './plan.ts';
 import { diskSizeOf } from './sizes.ts';
@@ -28,7 +28,19 @@ export function actualShapeOf(claim: Claim): VolumeShape {
 }
 
 export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
-  bytesOf(a.size) === bytesOf(b.size) && a.storageClass === b.storageClass && a.attributesClass === b.attributesClass;
+  bytesOf(a.size) === bytesOf(b.size) &&
+  a.storageClass === b.storageClass &&
+  a.attributesClass === b.attributesClass &&
+  a.accessMode === b.accessMode;
+
+type Shapes = Pick<VolumePlan, 'from' | 'to'>;
+
+/** Adds the change of a claim's or a template's access mode, if this is one. */
+export function withAccessMode<T extends Shapes>(change: T, claim: ClaimTemplate, accessMode: string | undefined): T {
+  const present = accessModeOf(claim);
+  if (accessMode === undefined || accessMode === present) return change;
+  return { ...change, from: { ...change.from, accessMode: present }, to: { ...change.to, accessMode } };
+}
 
 /** The planner decides last whether it can be warm, or is made by a snapshot. */
 export const COPY: VolumeAction = { action: 'copy', warm: true };
@@ -87,9 +99,12 @@ export function planVolume(volume: ClaimedVolume, { snapshot, goal, settings, si
 
   const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
   const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
-  if (to.storageClass !== from.storageClass || shrinks || mustReplace) {
-    return by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY);
-  }
+  const replaced = withAccessMode(
+    by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY),
+    claim,
+    goal.accessMode,
+  );
+  if (to.storageClass !== from.storageClass || shrinks || mustReplace || replaced.to.accessMode) return replaced;
   if (change === 'grow') return by({ action: 'expand' });
   if (size !== undefined && change === 'none' && canExpand(claim, snapshot)) {
     // The disk is big enough, but the claim still asks for less, or the filesystem has yet to follow.

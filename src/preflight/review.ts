@@ -13,6 +13,7 @@ import type { Session } from '../run/session.ts';
 import { dryRunFindings } from './dry-runs.ts';
 import { forecastFor } from './forecast.ts';
 import { journalSizeFindings } from './journal-size.ts';
+import { inspectNamedClaims } from './named-claims.ts';
 import { inspectOwners } from './owners.ts';
 import { permissionFindings } from './permissions.ts';
 import { readmissionFindings } from './readmission.ts';
@@ -35,9 +36,10 @@ export async function review(
   const checked = [...draft.findings, ...runChecks({ snapshot, replicas, goal, settings, plan })];
   if (isEmpty(plan)) return { findings: withOverrides(checked, settings.accept), next: [] };
 
-  const [access, owners, { forecast, findings: outlook }] = await Promise.all([
+  const [access, owners, byName, { forecast, findings: outlook }] = await Promise.all([
     permissionFindings(cluster, plan.namespace, abilitiesFor(plan, settings)),
     inspectOwners(cluster, snapshot, plan, settings),
+    inspectNamedClaims(cluster, snapshot, plan),
     forecastFor(cluster, plan, settings, snapshot),
   ]);
   const known = withOverrides(
@@ -54,11 +56,11 @@ export async function review(
           readmissionFindings(cluster, snapshot, plan),
         ]);
   // The user has seen to that, and a runner may not read the GitOps tool's objects.
-  const ofOwners = owners.findings.filter(({ id }) => !runner || id !== 'gitops-unverified');
+  const ofOwners = [...owners.findings, ...byName.findings].filter(({ id }) => !runner || id !== 'gitops-unverified');
   return {
     findings: [...known, ...withOverrides([...rehearsed.flat(), ...ofOwners, ...outlook], settings.accept)],
     forecast,
     roles: snapshot.application && rolesIn(snapshot.application),
-    next: owners.next,
+    next: [...owners.next, ...byName.next],
   };
 }

@@ -5,7 +5,7 @@ import type { Severity } from '../model/finding.ts';
 import { KEPT_AT, KEPT_CLAIM } from '../model/marks.ts';
 import type { Volume } from '../model/objects.ts';
 import { isHeld, isReady } from '../model/pods.ts';
-import { classOf, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
+import { classOf, namedClaimsOf, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { isUsable } from '../model/volume-snapshots.ts';
 import { describeSnapshot } from '../plan/cleanup.ts';
@@ -108,6 +108,7 @@ const keptVolume = ({ metadata, spec }: Volume): KeptVolume => ({
 
 function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetStatus {
   const { namespace, name, exists, set, replicas } = objects;
+  const namedClaims = (set ? namedClaimsOf(set) : []).map((each) => ({ name: each.template, claim: each.claimName }));
   const status: Case['status'] = {
     namespace,
     name,
@@ -122,6 +123,7 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
       storageClass: classOf(template),
       attributesClass: template.spec?.volumeAttributesClassName,
     })),
+    namedClaims: namedClaims.length > 0 ? namedClaims : undefined,
     replicas: replicas.map((replica) => ({
       name: replica.name,
       ordinal: replica.ordinal,

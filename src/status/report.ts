@@ -91,6 +91,8 @@ export interface SetStatus {
   /** Absent when pods couldn't be read. */
   ready?: number;
   templates: TemplateStatus[];
+  /** The claims that its pod template mounts by name, if any. `name` is the pod's volume. */
+  namedClaims?: { name: string; claim: string }[];
   replicas: ReplicaStatus[];
   kept: KeptVolume[];
   /** From `--snapshot-first`. */

@@ -41,6 +41,7 @@ export function changeText({ template, from, to, action }: Change): string {
   const parts = [
     ...arrow('', from.storageClass ?? 'default class', to.storageClass ?? 'default class'),
     ...arrow('attributes ', from.attributesClass, to.attributesClass),
+    ...arrow('', from.accessMode, to.accessMode),
     bytesOf(from.size) === bytesOf(to.size) ? to.size : `${from.size} → ${to.size}`,
   ];
   const change = parts.join(', ');

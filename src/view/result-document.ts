@@ -23,10 +23,11 @@ const forecast = ({ data, seconds, downtime, unknown, worstCaseSeconds }: Foreca
 
 const finding = ({ id, severity, message, fix }: Finding): Finding => ({ id, severity, message, fix });
 
-const shape = ({ size, storageClass, attributesClass }: VolumeShape): object => ({
+const shape = ({ size, storageClass, attributesClass, accessMode }: VolumeShape): object => ({
   size,
   storageClass,
   attributesClass,
+  accessModes: accessMode?.split(','),
 });
 
 const volumePlan = (volume: VolumePlan): object => ({
@@ -72,6 +73,7 @@ function planOf(set: SetResult): object | undefined {
     forecast: set.forecast && forecast(set.forecast),
     snapshotsFirst: set.plan.backups?.map(({ claim, snapshotClass }) => ({ claim, snapshotClass })),
     replicas: replicas.map((replica) => ({ ...replicaPlan(replica), ...roleFields(set.roles?.[replica.name]) })),
+    namedClaims: set.plan.namedClaims,
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,
       from: shape(each.from),

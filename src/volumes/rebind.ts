@@ -6,7 +6,7 @@ import { withHold, withoutFinalizers } from '../model/finalizers.ts';
 import { HOLD, isTemporary, NUDGE } from '../model/marks.ts';
 import type { Claim } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
-import { classOf, PVC_PROTECTION, requestOf } from '../model/replicas.ts';
+import { accessModeOf, classOf, PVC_PROTECTION, requestOf } from '../model/replicas.ts';
 import { DONE, waitFor, type Probe, type Run } from '../run/run.ts';
 import { ensureKept, ensureRetained, foreignVolume, isBoundTo, servesClaim } from './retain.ts';
 
@@ -78,7 +78,7 @@ function isRight(claim: Claim, { wanted, original }: Binding): boolean {
   const isOriginal = claim.metadata.uid === original.metadata.uid;
   if (!wanted.spec.volumeName) {
     const isEmpty = !isOriginal && claim.spec.volumeName !== original.spec.volumeName;
-    return isEmpty && classOf(claim) === classOf(wanted) && requestOf(claim) === requestOf(wanted);
+    return isEmpty && [classOf, requestOf, accessModeOf].every((aspectOf) => aspectOf(claim) === aspectOf(wanted));
   }
   const isOurMaking = isOriginal || isTemporary(claim) || !claim.metadata.annotations?.[BOUND_BY_CONTROLLER];
   return claim.spec.volumeName === wanted.spec.volumeName && isOurMaking;

@@ -8,12 +8,14 @@ import { hasWork } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import { growingOf } from './expand/request.ts';
 import { withoutWakeMark } from './expand/wake.ts';
+import { requireVouchedClaims } from './named-claims.ts';
 import { foreignVolume, servesClaim } from './retain.ts';
 
 type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'operation'>;
 
 /** The volumes that the journal names. Throws if one of them doesn't itself show that it belongs to its replica. */
 export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
+  await requireVouchedClaims(run);
   const named = run.operation.plan.replicas
     .flatMap((replica) => swapsOf(run.operation, replica))
     .flatMap(({ plan, record }) =>

@@ -9,6 +9,8 @@ export interface VolumeOptions {
   /** Default `64Mi`. */
   size?: string;
   subPath?: string;
+  /** The pod mounts a claim of this name, in place of a claim template. For one replica only. */
+  claimName?: string;
   /** Merged into the claim template's spec: `volumeMode: 'Block'`, `accessModes`, ... */
   claim?: ClaimTemplate['spec'];
 }
@@ -83,12 +85,24 @@ function script(volumes: [string, VolumeOptions][], { onStart = '', onStop = '' 
   ].join('\n');
 }
 
+const volumesIn = (options: SetOptions): [string, VolumeOptions][] =>
+  Object.entries(options.volumes ?? { data: {} }).map(([volume, own]) => [volume, { ...options, ...own }]);
+
+export const claimFor = (
+  name: string,
+  { class: storageClassName = 'standard', size = '64Mi', claim }: VolumeOptions = {},
+): ClaimTemplate => ({
+  metadata: { name },
+  spec: { accessModes: ['ReadWriteOnce'], storageClassName, resources: { requests: { storage: size } }, ...claim },
+});
+
+/** The claims that have to be made beside the StatefulSet. */
+export const namedClaimsFor = (options: SetOptions): ClaimTemplate[] =>
+  volumesIn(options).flatMap(([, volume]) => (volume.claimName ? claimFor(volume.claimName, volume) : []));
+
 export function ledgerStatefulSet(options: SetOptions = {}): StatefulSet {
   const { name = 'db', replicas = 3, user, probe } = options;
-  const volumes = Object.entries(options.volumes ?? { data: {} }).map(([volume, own]): [string, VolumeOptions] => [
-    volume,
-    { ...options, ...own },
-  ]);
+  const volumes = volumesIn(options);
   const devices = volumes.filter(([, { claim }]) => claim?.volumeMode === 'Block');
   const filesystems = volumes.filter((volume) => !devices.includes(volume));
   const container: Container = {
@@ -129,19 +143,14 @@ export function ledgerStatefulSet(options: SetOptions = {}): StatefulSet {
           volumes: [
             { name: 'scratch', emptyDir: {} },
             ...(probe ? [{ name: 'health', downwardAPI: health }] : []),
+            ...volumes.flatMap(([volume, { claimName }]) =>
+              claimName ? { name: volume, persistentVolumeClaim: { claimName } } : [],
+            ),
             ...(options.pod?.volumes ?? []),
           ],
         },
       },
-      volumeClaimTemplates: volumes.map(([volume, { class: storageClassName = 'standard', size = '64Mi', claim }]) => ({
-        metadata: { name: volume },
-        spec: {
-          accessModes: ['ReadWriteOnce'],
-          storageClassName,
-          resources: { requests: { storage: size } },
-          ...claim,
-        },
-      })),
+      volumeClaimTemplates: volumes.flatMap(([volume, own]) => (own.claimName ? [] : claimFor(volume, own))),
       ...options.spec,
     },
   };

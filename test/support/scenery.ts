@@ -6,7 +6,7 @@ import { isOnNode, locationOf, type Backing } from '../../scripts/sandbox/storag
 import { PARAMETERS, type Parameters } from '../../scripts/sandbox/storage/parameters.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import type { Claim, KubeObject, Node, Pod, PodSpec, StatefulSet, Volume } from '../../src/model/objects.ts';
-import { LEDGER_CONTAINER, ledgerStatefulSet, UNREADY, type SetOptions } from './ledger-app.ts';
+import { LEDGER_CONTAINER, ledgerStatefulSet, namedClaimsFor, UNREADY, type SetOptions } from './ledger-app.ts';
 import { isServing, replicaNames } from './rules.ts';
 import type { Stage } from './stage.ts';
 import { Watcher } from './watcher.ts';
@@ -173,6 +173,7 @@ export class Scenery {
     if (on.some((node) => !this.ownNodes.includes(node))) throw new Error('`on` takes nodes from world.nodes().');
     const closed = on.length > 0 ? this.ownNodes.filter((node) => !this.cordoned.has(node)) : [];
     await Promise.all(closed.map((node) => this.cordon(node)));
+    for (const claim of namedClaimsFor(options)) await this.api.create(this.path('persistentvolumeclaims'), claim);
     const set = await this.api.create<StatefulSet>(this.path('statefulsets'), manifest);
     await Promise.all(on.map((node, index) => this.#place(set, replicaNames(set)[index] ?? '', node)));
     await Promise.all(closed.map((node) => this.uncordon(node)));
@@ -183,8 +184,11 @@ export class Scenery {
   /** Does the scheduler's job, while the cordons keep it from doing so. */
   async #place(set: StatefulSet, pod: string, node: string): Promise<void> {
     await until(`${pod} to be created`, () => this.watcher.pods.get(`${this.namespace}/${pod}`));
-    for (const template of set.spec.volumeClaimTemplates ?? []) {
-      const claim = `${template.metadata?.name}-${pod}`;
+    const byName = (set.spec.template.spec?.volumes ?? []).flatMap(
+      (each) => each.persistentVolumeClaim?.claimName ?? [],
+    );
+    const fromTemplates = (set.spec.volumeClaimTemplates ?? []).map(({ metadata }) => `${metadata?.name}-${pod}`);
+    for (const claim of [...fromTemplates, ...byName]) {
       const annotations = { 'volume.kubernetes.io/selected-node': node };
       await this.api.patch(this.path('persistentvolumeclaims', claim), { metadata: { annotations } });
       await until(

@@ -128,15 +128,19 @@ export class World extends Scenery {
       'no write was ever acknowledged',
     );
     for (const { pod, volume, entries } of this.sandbox ? ledgers : []) {
-      const claim = this.watcher.claims.get(`${this.namespace}/${volume}-${pod}`);
+      const claimName = this.#claimOf(pod, volume);
+      const claim = this.watcher.claims.get(`${this.namespace}/${claimName}`);
       // A replica that was scaled away may have had its claim removed.
       if (!claim && !this.replicas().includes(pod)) continue;
-      const stored = await this.#readLedger(`${volume}-${pod}`, entries.length);
-      assert.ok(
-        stored === entries.join(''),
-        `${volume}-${pod} lacks some of its ${entries.length} acknowledged writes`,
-      );
+      const stored = await this.#readLedger(claimName, entries.length);
+      assert.ok(stored === entries.join(''), `${claimName} lacks some of its ${entries.length} acknowledged writes`);
     }
+  }
+
+  #claimOf(pod: string, volume: string): string {
+    const set = this.watcher.sets.get(`${this.namespace}/${pod.replace(/-\d+$/, '')}`);
+    const byName = set?.spec.template.spec?.volumes?.find(({ name }) => name === volume)?.persistentVolumeClaim;
+    return byName?.claimName ?? `${volume}-${pod}`;
   }
 
   async #readLedger(claim: string, entries: number): Promise<string> {

@@ -1,3 +1,4 @@
+import { WRITABLE_MODES } from '../../model/goal.ts';
 import type { CommandSpec } from '../command.ts';
 import {
   ALLOW_COPY_FLAGS,
@@ -14,7 +15,7 @@ import {
 
 export const migrate: CommandSpec = {
   name: 'migrate',
-  usage: 'NAME (--to-class CLASS | --to-attributes-class CLASS) [--size SIZE] [WHERE]',
+  usage: 'NAME (--to-class CLASS | --to-attributes-class CLASS) [--access-mode MODE] [--size SIZE] [WHERE]',
   summary: 'Move the data to another storage class, one replica at a time',
   takesName: true,
   flags: {
@@ -23,6 +24,11 @@ export const migrate: CommandSpec = {
       value: 'CLASS',
       complete: 'attributes-class',
       describe: 'Change the disks in place through this VolumeAttributesClass: no copy, no restart',
+    },
+    'access-mode': {
+      value: 'MODE',
+      choices: WRITABLE_MODES,
+      describe: 'Give the new volumes and the template this access mode; alone, it copies within the class',
     },
     size: { value: 'SIZE', describe: 'Also change the size, as resize does' },
     ...VOLUME_FLAGS,
@@ -40,6 +46,7 @@ export const migrate: CommandSpec = {
     ['migrate db --to-class fast', 'Copy every replica to the class fast while it serves, then restart it'],
     ['migrate db --to-class fast --app etcd', 'The same, with one switchover, and only while the database is healthy'],
     ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
+    ['migrate db --to-class fast --access-mode ReadWriteOnce', 'From a file share to disks'],
     ['migrate db --to-class fast --strategy snapshot', "Let the provider's snapshots move the data"],
     ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
     [

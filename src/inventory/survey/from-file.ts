@@ -1,7 +1,7 @@
 import { ROLE_LABEL } from '../../model/marks.ts';
 import type { ConfigMap, KubeObject, StatefulSet } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { templatesOf } from '../../model/replicas.ts';
+import { volumeNamesOf } from '../../model/replicas.ts';
 import { suggest } from '../../model/suggest.ts';
 import { listOf } from '../../model/wording.ts';
 import { parseDocuments } from './file/documents.ts';
@@ -13,7 +13,7 @@ import { journalEntry } from './journals.ts';
 import type { KnownKind } from './shapes.ts';
 import { emptySurvey, keyOf, splitOrdinal, type Scope, type SurveyedKind, type Survey } from './survey.ts';
 
-const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, templatesOf(set).length);
+const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, volumeNamesOf(set).length);
 
 export function surveyFile(bytes: Buffer, file: string, scope: Scope, now: number): Survey {
   const objects = objectsIn(parseDocuments(decode(bytes, file), file), file);

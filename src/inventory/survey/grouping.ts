@@ -2,7 +2,16 @@ import { journalName } from '../../journal/names.ts';
 import { cordonHolders, guardOf, isTemporary, KEPT_LABEL, OWNER, SET_LABEL, setKey } from '../../model/marks.ts';
 import type { Claim, KubeObject, Lease, Node, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
-import { claimNameOf, podNameOf, templateNamesOf, type Replica } from '../../model/replicas.ts';
+import {
+  claimNameOf,
+  namedClaimsOf,
+  ordinalsWithNamedClaims,
+  podNameOf,
+  templateNamesOf,
+  type NamedClaim,
+  type Replica,
+  type ReplicaVolume,
+} from '../../model/replicas.ts';
 import { byName } from '../../model/snapshot.ts';
 import { keeperOf } from '../../model/volume-snapshots.ts';
 import { isSelected, keyOf, splitOrdinal, type JournalEntry, type Survey } from './survey.ts';
@@ -63,18 +72,25 @@ function replicaFinder(survey: Survey): (namespace: string, name: string, set?: 
       ...Array.from({ length: Math.min(wanted, MOST_ABSENT) }, (_, index) => start + index),
       ...present.flatMap(({ metadata }) => splitOrdinal(metadata.name)?.ordinal ?? []),
     ]);
-    return [...ordinals]
+    const withClaim = (volume: NamedClaim): ReplicaVolume => {
+      const claim = claims.get(`${namespace}/${volume.claimName}`);
+      return { ...volume, claim, volume: volumes.get(claim?.spec.volumeName ?? '') };
+    };
+    const inScale = [...ordinals].filter((ordinal) => ordinal >= start && ordinal < start + wanted);
+    const mounting = new Set(set && ordinalsWithNamedClaims(set, inScale));
+    const mountedBy = [...mounting].map((ordinal) => podNameOf(name, ordinal));
+    const mountedByName = (set ? namedClaimsOf(set) : []).map((volume) => ({ ...withClaim(volume), mountedBy }));
+    return [...new Set([...ordinals, ...mounting])]
       .sort((a, b) => a - b)
       .map((ordinal) => ({
         ordinal,
         name: podNameOf(name, ordinal),
         leftover: ordinal < start || ordinal >= start + wanted,
         pod: pods.get(`${namespace}/${podNameOf(name, ordinal)}`),
-        volumes: templates.map((template) => {
-          const claimName = claimNameOf(template, name, ordinal);
-          const claim = claims.get(`${namespace}/${claimName}`);
-          return { template, claimName, claim, volume: volumes.get(claim?.spec.volumeName ?? '') };
-        }),
+        volumes: [
+          ...templates.map((template) => withClaim({ template, claimName: claimNameOf(template, name, ordinal) })),
+          ...(mounting.has(ordinal) ? mountedByName : []),
+        ],
       }));
   };
 }

@@ -56,6 +56,9 @@ const containers = z.array(
     ports: z.array(fields({ containerPort: amount, hostPort: amount, hostIP: text, protocol: text })),
   }),
 );
+const podVolumes = z.array(
+  fields({ name: text, persistentVolumeClaim: z.object({ claimName: text }), ephemeral: fields({}) }),
+);
 const podSpec = z.object({
   containers: z._default(containers, []),
   ...z.partial(
@@ -86,9 +89,7 @@ const podSpec = z.object({
           nodeTaintsPolicy: text,
         }),
       ),
-      volumes: z.array(
-        fields({ name: text, persistentVolumeClaim: z.object({ claimName: text }), ephemeral: fields({}) }),
-      ),
+      volumes: podVolumes,
     }),
   ).shape,
 });
@@ -114,10 +115,11 @@ const claimSpec = fields({
 
 const SHAPES = {
   StatefulSet: object(
-    fields({
-      replicas: amount,
-      ordinals: fields({ start: amount }),
-      volumeClaimTemplates: z.array(object(claimSpec)),
+    z.object({
+      replicas: z.optional(amount),
+      ordinals: z.optional(fields({ start: amount })),
+      template: z._default(fields({ spec: fields({ volumes: podVolumes }) }), {}),
+      volumeClaimTemplates: z.optional(z.array(object(claimSpec))),
     }),
   ),
   Pod: object(

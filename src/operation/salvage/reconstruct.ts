@@ -6,7 +6,7 @@ import type { Settings } from '../../model/goal.ts';
 import { KEPT_CLAIM } from '../../model/marks.ts';
 import type { Claim, ClaimTemplate, Pod, Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { replicasOf, templatesOf, type ReplicaVolume } from '../../model/replicas.ts';
+import { isShared, replicasOf, templatesOf, type ReplicaVolume } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
 import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
 import { shapeOf } from '../../plan/volumes.ts';
@@ -58,7 +58,7 @@ function claimOn({ metadata, spec }: Volume, name: string, namespace: string, li
 function swapFor(
   remains: Remains,
   namespace: string,
-  { template, claimName, claim }: ReplicaVolume,
+  { template, claimName, claim, mountedBy }: ReplicaVolume,
   held?: Pod,
 ): SwapRecord | undefined {
   const name = volumeWithData(claimName, claim, held, remains.volumes);
@@ -67,7 +67,7 @@ function swapFor(
   if (claim && name && name === claim.spec.volumeName) return { claim: claimForJournal(claim), oldVolume: name };
   if (volume && remains.set) {
     const model = templatesOf(remains.set).find(({ metadata }) => metadata?.name === template);
-    const labels = { ...model?.metadata?.labels, ...remains.set.spec.selector.matchLabels };
+    const labels = mountedBy ? undefined : { ...model?.metadata?.labels, ...remains.set.spec.selector.matchLabels };
     return {
       claim: claimOn(volume, claimName, namespace, claim ?? { metadata: { ...model?.metadata, labels } }),
       oldVolume: volume.metadata.name,
@@ -92,11 +92,19 @@ export function reconstruct({ namespace, name }: SetRef, remains: Remains, setti
       ? remains.heldClaims.includes(claim)
       : remains.volumes.some(({ metadata }) => metadata.annotations?.[KEPT_CLAIM] === claimName);
 
-  for (const { ordinal, name: podName, pod, volumes } of remains.set ? replicasOf(remains.set, remains) : []) {
+  const replicas = remains.set ? replicasOf(remains.set, remains) : [];
+  const mounting = replicas.filter(({ volumes }) => volumes.some(({ mountedBy }) => mountedBy));
+  // Named claims are put in order once: a second replica might pick another volume for them.
+  const withNamed = mounting.find(({ pod }) => pod && remains.heldPods.includes(pod)) ?? mounting[0];
+
+  for (const { ordinal, name: podName, pod, volumes: all } of replicas) {
+    const volumes = all.filter(({ mountedBy }) => !mountedBy || ordinal === withNamed?.ordinal);
     const held = pod && remains.heldPods.includes(pod) ? pod : undefined;
     if (!held && !volumes.some(isMidSwap)) continue;
     const swaps = volumes.flatMap((each) => {
-      const swap = swapFor(remains, namespace, each, held?.metadata.deletionTimestamp ? held : undefined);
+      // The hold shows that this replica hasn't used a newer claim, and says nothing of other pods.
+      const stopped = held?.metadata.deletionTimestamp && !isShared(each) ? held : undefined;
+      const swap = swapFor(remains, namespace, each, stopped);
       return swap ? [{ ...each, swap }] : [];
     });
     const plans = swaps.map(({ template, claimName: claim, swap }): VolumePlan => {

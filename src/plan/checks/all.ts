@@ -3,6 +3,7 @@ import type { CheckInfo, Finding } from '../../model/finding.ts';
 import { OWNER_CHECKS } from '../owners/catalog.ts';
 import { PLACEMENT_CHECKS } from '../placement/place.ts';
 import { UNDO_CHECKS } from '../undo.ts';
+import { accessMode } from './access-modes.ts';
 import { appAnswer, appHealth, appRebuild, appSuggested, leader } from './application.ts';
 import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
 import { budget } from './budgets.ts';
@@ -12,6 +13,7 @@ import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } fr
 import { mountChangesRoot, ownersLost, stagingName } from './drivers.ts';
 import { limitRange, quota } from './limits.ts';
 import { MOVER_CHECKS, moverFindings } from './movers.ts';
+import { namedClaimLeft } from './named-claims.ts';
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
@@ -26,6 +28,7 @@ const CHECKS: Check[] = [
   classMissing,
   immediateBinding,
   attributesClass,
+  accessMode,
   copyMayBeNeedless,
   ownersLost,
   mountChangesRoot,
@@ -33,6 +36,7 @@ const CHECKS: Check[] = [
   claimNotBound,
   claimTerminating,
   claimShared,
+  namedClaimLeft,
   claimFinalizer,
   volumeOverlap,
   storageShared,

@@ -5,6 +5,7 @@ import { listOf } from '../../model/wording.ts';
 import { replacesVolume } from '../plan.ts';
 import { NOT_BOUND } from '../volumes.ts';
 import type { Check } from './check.ts';
+import { sharingOf } from './named-claims.ts';
 import { claimNames, claimsWhere } from './subject.ts';
 
 export const claimNotBound: Check = {
@@ -44,18 +45,21 @@ export const claimTerminating: Check = {
 
 export const claimShared: Check = {
   id: 'claim-shared',
-  summary: 'Another pod, running or finished, also mounts a claim that would be replaced.',
+  summary: 'A claim that would be replaced is also mounted by another replica, pod or workload.',
   override: 'never',
-  judge({ plan, snapshot }) {
+  judge(subject) {
+    const { plan, snapshot } = subject;
     const pods = snapshot.pods.filter((pod) => pod.metadata.namespace === plan.namespace && !isTemporary(pod));
     return plan.replicas.flatMap((replica) =>
       replica.volumes.filter(replacesVolume).flatMap(({ claim }) =>
-        pods
-          .filter((pod) => pod.metadata.name !== replica.name && claimNamesOf(pod).includes(claim))
-          .map(({ metadata, status }) => ({
-            message: `Pod ${metadata.name} (${status?.phase}) also mounts ${claim}.`,
-            fix: 'Let it finish and delete it; suspend the CronJob that makes it, if there is one.',
-          })),
+        plan.namedClaims?.includes(claim)
+          ? sharingOf(subject, claim)
+          : pods
+              .filter((pod) => pod.metadata.name !== replica.name && claimNamesOf(pod).includes(claim))
+              .map(({ metadata, status }) => ({
+                message: `Pod ${metadata.name} (${status?.phase}) also mounts ${claim}.`,
+                fix: 'Let it finish and delete it; suspend the CronJob that makes it, if there is one.',
+              })),
       ),
     );
   },

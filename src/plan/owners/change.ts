@@ -1,11 +1,12 @@
 import type { ClaimTemplate, StatefulSet } from '../../model/objects.ts';
 import { bytesOf, parseQuantity } from '../../model/quantity.ts';
-import { CLASS_ANNOTATION, classOf, templatesOf } from '../../model/replicas.ts';
+import { accessModeOf, CLASS_ANNOTATION, classOf, templatesOf } from '../../model/replicas.ts';
 
 export interface Shape {
   size?: string;
   storageClass?: string;
   attributesClass?: string;
+  accessMode?: string;
 }
 
 export type Field = keyof Shape;
@@ -17,12 +18,13 @@ export interface ClaimChange {
   to: Shape;
 }
 
-export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass'];
+export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass', 'accessMode'];
 
 export const shapeOf = (template: ClaimTemplate): Shape => ({
   size: template.spec?.resources?.requests?.storage,
   storageClass: classOf(template),
   attributesClass: template.spec?.volumeAttributesClassName,
+  accessMode: accessModeOf(template),
 });
 
 export function isSame(field: Field, one: string | undefined, other: string | undefined): boolean {
@@ -53,6 +55,8 @@ function setField(template: ClaimTemplate, field: Field, value: string | undefin
     if (limits?.storage && bytesOf(limits.storage) < bytesOf(value)) limits.storage = value;
   } else if (field === 'attributesClass') {
     spec.volumeAttributesClassName = value;
+  } else if (field === 'accessMode') {
+    spec.accessModes = value?.split(',');
   } else if (CLASS_ANNOTATION in annotations) {
     if (value === undefined) delete annotations[CLASS_ANNOTATION];
     else annotations[CLASS_ANNOTATION] = value;
@@ -78,7 +82,12 @@ export const hasChanges = (set: StatefulSet, changes: ClaimChange[]): boolean =>
     return template && changedFields(change).every((key) => isSame(key, shapeOf(template)[key], change.to[key]));
   });
 
-const WORDS: Record<Field, string> = { size: 'size', storageClass: 'class', attributesClass: 'attributes class' };
+const WORDS: Record<Field, string> = {
+  size: 'size',
+  storageClass: 'class',
+  attributesClass: 'attributes class',
+  accessMode: 'access mode',
+};
 
 /** Such as `size 20Gi and class fast for "data"`. */
 export const describeChanges = (changes: ClaimChange[]): string =>

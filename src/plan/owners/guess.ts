@@ -5,6 +5,7 @@ import type { Edit } from './compare.ts';
 const KEYS: Record<Field, RegExp> = {
   size: /(size|storage|capacity)$/i,
   storageClass: /storage_?class(_?name)?$|(storage|persistence)\.class$/i,
+  accessMode: /access_?mode(s\[0\])?$/i,
   attributesClass: /attributes_?class(_?name)?$/i,
 };
 

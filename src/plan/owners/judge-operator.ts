@@ -38,7 +38,7 @@ function judgeImmutable({ changes }: Intent, owner: Owner): Finding | undefined 
   const { name, forbids = [] } = owner.operator ?? {};
   const changesClass = changes.flatMap(changedFields).some((field) => field !== 'size');
   const what =
-    (forbids.includes('class') && changesClass && 'another class') ||
+    (forbids.includes('class') && changesClass && 'another class or access mode') ||
     (forbids.includes('shrink') && changes.some(shrinks) && 'a smaller size');
   if (!what) return undefined;
   return refusal(

@@ -1,6 +1,6 @@
 import type { Goal, Settings } from '../../model/goal.ts';
 import type { Volume } from '../../model/objects.ts';
-import { classOf, type Replica, requestOf, templatesOf } from '../../model/replicas.ts';
+import { classOf, isShared, type Replica, type ReplicaVolume, requestOf, templatesOf } from '../../model/replicas.ts';
 import type { Snapshot, Topology } from '../../model/snapshot.ts';
 import { allOf, type Board, type Disk, type Filter, type Occupant, type Site } from './board.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
@@ -43,12 +43,17 @@ export interface Candidate {
   /** What holds wherever the other replicas go, luggage aside. */
   admits: Filter;
   luggage: Luggage[];
+  /** The claims that it mounts by name and shares, each with the nodes where it can be had. */
+  shared: { claim: string; mountedBy: string[]; reach: Filter }[];
   /** Whether any of its volumes will be made where it goes. */
   provisions: boolean;
 }
 
+/** Nobody makes a named claim that is missing, and one that is shared is never copied. */
+const isOwn = (volume: ReplicaVolume): boolean => !volume.mountedBy || (!!volume.claim && !isShared(volume));
+
 function ownDisksOf(board: Board, { snapshot, fresh, rebound }: PlacementRequest, replica: Replica): Disk[] {
-  return replica.volumes.flatMap(({ template, claimName, claim }): Disk[] => {
+  return replica.volumes.filter(isOwn).flatMap(({ template, claimName, claim }): Disk[] => {
     const declared = templatesOf(snapshot.set).find(({ metadata }) => metadata?.name === template) ?? {};
     const present: Disk = claim
       ? board.diskOf(claim)
@@ -89,7 +94,7 @@ export function candidateOf(
   const own = ownDisksOf(board, request, replica);
   const shared = board
     .disksOf({ pod })
-    .filter(({ claim }) => !replica.volumes.some(({ claimName }) => claimName === claim));
+    .filter(({ claim }) => !replica.volumes.some((volume) => volume.claimName === claim && isOwn(volume)));
   const after = { pod, disks: [...own, ...shared] };
   const luggage = own.flatMap((disk) =>
     disk.kind === 'bound' && !rebound?.has(disk.claim)
@@ -119,7 +124,13 @@ export function candidateOf(
   };
   const before = board.occupantOf(replica.pod);
   const provisions = own.some(({ kind }) => kind === 'new');
-  return { replica, origin, before, after, destination, role: roleOf(), admits, luggage, provisions };
+  const sharing = shared.flatMap((disk) => {
+    const { mountedBy } = replica.volumes.find(({ claimName }) => claimName === disk.claim) ?? {};
+    if (!mountedBy || disk.kind !== 'bound') return [];
+    const reach = allOf([diskFilter(board, disk), ...sharedClaimFilters(board, after, disk)]);
+    return [{ claim: disk.claim, mountedBy, reach }];
+  });
+  return { replica, origin, before, after, destination, role: roleOf(), admits, luggage, shared: sharing, provisions };
 }
 
 export const leftBehind = ({ luggage }: Candidate, site: Site): Luggage[] => luggage.filter(({ reach }) => reach(site));

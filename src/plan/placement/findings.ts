@@ -9,6 +9,7 @@ export const {
   'no-destination': ['never', 'No node matches the destination flags.'],
   'volume-zone': ['never', "The destination has no node in a volume's zone, and `--allow-copy` is not given."],
   'local-volume': ['never', 'A replica would leave a local volume behind, and `--allow-copy` is not given.'],
+  'shared-volume': ['never', 'A claim that a replica shares with other pods keeps it from the destination.'],
   'no-node': ['never', 'The scheduler would put a replica on no node of the destination.'],
   'no-room': ['never', "The replicas don't fit in the destination together, in the order of their turns."],
   'fixed-node': ['never', 'The pod template sets `nodeName`, which nothing can steer.'],

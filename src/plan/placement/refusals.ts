@@ -56,7 +56,7 @@ function describe(destination: Site[]): string {
 }
 
 interface Obstacle {
-  id: 'volume-zone' | 'local-volume' | 'no-node';
+  id: 'volume-zone' | 'local-volume' | 'shared-volume' | 'no-node';
   /** What follows the replicas' names. */
   text: string;
   fix: string;
@@ -67,6 +67,15 @@ function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle 
   const { destination, luggage } = candidate;
   const fits = turnFilter(board, candidate, rules);
   if (destination.some((site) => !fits(site))) return undefined;
+  const anchor = candidate.shared.find(({ reach }) => destination.every(reach));
+  if (anchor) {
+    const reasons = reasonsOf(destination, anchor.reach).replaceAll('; ', '\n');
+    return {
+      id: 'shared-volume',
+      text: `: ${anchor.claim} can't follow, and is never copied while ${listOf(anchor.mountedBy)} share it.\n${reasons}`,
+      fix: 'Choose nodes that reach it. Or leave one replica as its only user for the run, and add --allow-copy.',
+    };
+  }
   const withCopy = turnFilter(board, candidate, { ...rules, copying: 'allowed' });
   const copyHelps = destination.some((site) => !withCopy(site));
   const stranded = luggage.find(({ reach }) => destination.every(reach));

@@ -15,13 +15,14 @@ export interface CordonChoice {
   blocked?: string;
 }
 
-/** The fewest nodes to cordon so that a replica's next pod, on these volumes, lands on an allowed node. */
+/** The fewest nodes to cordon so that a replica's next pod, on these volumes, lands on an allowed node. They stand for the claims `covered` too, if it mounts those by name. */
 export function nodesToCordon(
   topology: Topology,
   set: StatefulSet,
   ordinal: number,
   allowed: string[],
   volumes: Volume[],
+  covered: string[] = [],
 ): CordonChoice {
   const { name: setName, namespace } = set.metadata;
   const name = podNameOf(setName, ordinal);
@@ -39,7 +40,7 @@ export function nodesToCordon(
     pod,
     disks: [
       ...volumes.map((volume): Disk => ({ kind: 'bound', claim: volume.spec.claimRef?.name ?? '', bytes: 0n, volume })),
-      ...board.disksOf({ pod }).filter(({ claim }) => shared.includes(claim)),
+      ...board.disksOf({ pod }).filter(({ claim }) => shared.includes(claim) && !covered.includes(claim)),
     ],
   };
   const takes = schedulerFilter(board, occupant);

@@ -4,6 +4,7 @@ import { awaitOpening } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
+import { requireStillNamed } from '../../volumes/named-claims.ts';
 import type { Step } from '../machine.ts';
 import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
@@ -41,6 +42,7 @@ async function switchover(run: Run, { replica }: Turn): Promise<void> {
 
 /** Everything that a stop needs in place, as late as it can be. */
 async function arm(run: Run, turn: Turn): Promise<void> {
+  await requireStillNamed(run, [turn.replica]);
   await ensureTiedToPod(run, turn.replica);
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);

@@ -36,11 +36,13 @@ export function misplacement(run: Run, replica: ReplicaPlan): string | undefined
 
 type Side = 'old' | 'new';
 
+const plannedClaimsOf = ({ volumes }: ReplicaPlan): string[] => volumes.map(({ claim }) => claim);
+
 function nextVolumesOf(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology, side: Side): Volume[] {
   const claims = topology.claims.filter(({ metadata }) => metadata.namespace === run.namespace);
   const { swaps } = recordOf(run.operation, replica);
-  return templateNamesOf(set).flatMap((template) => {
-    const claim = claimNameOf(template, run.name, replica.ordinal);
+  const fromTemplates = templateNamesOf(set).map((template) => claimNameOf(template, run.name, replica.ordinal));
+  return [...new Set([...fromTemplates, ...plannedClaimsOf(replica)])].flatMap((claim) => {
     const swap = side === 'new' ? swaps[claim] : undefined;
     return named(topology.volumes, swap ? swap.newVolume : named(claims, claim)?.spec.volumeName) ?? [];
   });
@@ -84,7 +86,7 @@ export async function planStaying(run: Run, replica: ReplicaPlan, side: Side): P
   const [topology, set] = await Promise.all([unlessForbidden(readTopology(run.cluster)), readSet(run)]);
   if (!topology || !set) return UNSTEERED;
   const volumes = nextVolumesOf(run, replica, set, topology, side);
-  const { cordon, open } = nodesToCordon(topology, set, replica.ordinal, [node], volumes);
+  const { cordon, open } = nodesToCordon(topology, set, replica.ordinal, [node], volumes, plannedClaimsOf(replica));
   if (open.length === 0 || cordon.length > MOST_OPTIONAL_CORDONS) return UNSTEERED;
   return { cordon, open, isOptional: true, at: performance.now() };
 }
@@ -95,7 +97,7 @@ export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Stee
   const [topology, set] = await Promise.all([readTopology(run.cluster), requireSet(run)]);
   const volumes = nextVolumesOf(run, replica, set, topology, 'new');
   const steer = (nodes = allowedNodes(run, replica) ?? []): ReturnType<typeof nodesToCordon> =>
-    nodesToCordon(topology, set, replica.ordinal, nodes, volumes);
+    nodesToCordon(topology, set, replica.ordinal, nodes, volumes, plannedClaimsOf(replica));
   // Its new disks are made for that node.
   let steering = replica.to && replica.volumes.some(isStaged) ? steer([replica.to.node]) : steer();
   if (steering.blocked) {

@@ -20,11 +20,16 @@ export type Rule = (subject: Case) => Finding[];
 
 export const current = ({ replicas }: Case): Replica[] => replicas.filter(({ leftover }) => !leftover);
 
+/** One that replicas share counts once. */
 export const claimsOf = (replicas: Replica[]): (ReplicaVolume & { claim: Claim })[] =>
-  replicas.flatMap(({ volumes }) => volumes.flatMap(({ claim, ...rest }) => (claim ? { ...rest, claim } : [])));
+  [...new Set(replicas.flatMap(({ volumes }) => volumes))].flatMap(({ claim, ...rest }) =>
+    claim ? { ...rest, claim } : [],
+  );
 
-export const volumeFlag = ({ status }: Case, template: string): string[] =>
-  status.templates.length > 1 ? ['--volume', template] : [];
+export function volumeFlag({ status: { templates, namedClaims = [] } }: Case, template: string): string[] {
+  const usual = templates.length > 0 ? templates : namedClaims;
+  return usual.length === 1 && usual[0]?.name === template ? [] : ['--volume', template];
+}
 
 /** Whether a running operation has this replica down, so that what is odd about it is no news. */
 export const isInTurn = ({ status }: Case, replica: string): boolean =>

@@ -1,8 +1,9 @@
 import type { Finding } from '../../model/finding.ts';
+import { WRITABLE_MODES } from '../../model/goal.ts';
 import type { ClaimTemplate } from '../../model/objects.ts';
 import { outlivesPod, staysBehind } from '../../model/pods.ts';
 import { toQuantity } from '../../model/quantity.ts';
-import { classOf, requestOf, templatesOf } from '../../model/replicas.ts';
+import { accessModeOf, classOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import { claimsOf, current, firstFew, isInTurn, lastWarning, lines, verb, volumeFlag } from './case.ts';
@@ -69,6 +70,13 @@ function classDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempl
   ];
 }
 
+function accessModeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
+  // No flag gives a claim any other mode, or several.
+  const canBeMended = [template, ...claims].every((each) => WRITABLE_MODES.includes(accessModeOf(each) ?? ''));
+  const aspect = { what: 'access mode', flag: '--access-mode', valueOf: accessModeOf };
+  return canBeMended ? classDiffers(subject, template, claims, aspect) : [];
+}
+
 export const claimsDiffer: Rule = (subject) => {
   if (!subject.set || !subject.exists || subject.status.operation) return [];
   const byTemplate = Map.groupBy(claimsOf(current(subject)), ({ template }) => template);
@@ -77,6 +85,7 @@ export const claimsDiffer: Rule = (subject) => {
     return [
       ...sizeDiffers(subject, template, claims),
       ...ASPECTS.flatMap((aspect) => classDiffers(subject, template, claims, aspect)),
+      ...accessModeDiffers(subject, template, claims),
     ];
   });
 };
@@ -103,7 +112,9 @@ export const claimsUnbound: Rule = (subject) => {
     );
   const [first] = troubled;
   if (!first) return [];
-  const [headline, ...rest] = firstFew(troubled.map(({ claimName, why }) => `Claim ${claimName} ${why}.`));
+  const [headline, ...rest] = firstFew([
+    ...new Set(troubled.map(({ claimName, why }) => `Claim ${claimName} ${why}.`)),
+  ]);
   return [
     finding(
       'claim-unbound',
@@ -118,8 +129,11 @@ export const claimsUnbound: Rule = (subject) => {
 export const claimsTerminating: Rule = (subject) =>
   claimsOf(current(subject).filter(({ name }) => !isInTurn(subject, name)))
     .filter(({ claim }) => claim.metadata.deletionTimestamp && claim.spec.volumeName)
-    .map(({ claimName, claim, volume }) => {
-      const message = `Claim ${claimName} has been deleted. When its pod stops, the replica gets an empty volume.`;
+    .map(({ claimName, claim, volume, mountedBy }) => {
+      const fate = mountedBy
+        ? "nothing makes it again, and the replica can't start"
+        : 'the replica gets an empty volume';
+      const message = `Claim ${claimName} has been deleted. When its pod stops, ${fate}.`;
       const volumeName = claim.spec.volumeName ?? '';
       if (volume?.spec.persistentVolumeReclaimPolicy === 'Retain') {
         return finding('claim-terminating', 'error', lines(message, `Its data will stay on volume ${volumeName}.`));

@@ -2,14 +2,14 @@ import { isUnscheduled } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Pod } from '../../model/objects.ts';
 import { claimNamesOf, isReady, troubleOf } from '../../model/pods.ts';
-import type { Replica } from '../../model/replicas.ts';
+import { isShared, type Replica } from '../../model/replicas.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { allOf, Board } from '../../plan/placement/board.ts';
 import { explainPending, type Explanation } from '../../plan/placement/explain.ts';
 import { healthFilter, nodeFilter } from '../../plan/placement/filters/node.ts';
 import { companyFilter } from '../../plan/placement/fit.ts';
-import { isLocal } from '../../plan/placement/volumes.ts';
+import { isLocal, reaches } from '../../plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import { current, firstFew, isInTurn, lastWarning, lines, verb, type Case, type Rule } from './case.ts';
 
@@ -49,7 +49,9 @@ function refuge(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): s
   const board = new Board(topology);
   const refuses = allOf([healthFilter(board), nodeFilter(board, pod.spec), companyFilter(board, { pod })]);
   const site = board.sites.find((each) => !refuses(each));
-  if (!site) return undefined;
+  // A claim that replicas share is never copied.
+  if (!site || volumes.some((each) => isShared(each) && each.volume && !reaches(site.node, each.volume)))
+    return undefined;
   const local = volumes.some(({ volume }) => volume && isLocal(volume));
   return site.zone && !local ? ['--to-zone', site.zone] : ['--to-node', site.name];
 }

@@ -81,7 +81,7 @@ function replicaLines(set: SetStatus, layout: Layout): string[] {
     const lines = draw(claim, barWidth, Infinity);
     if (detail === 'wide' || fits(lines, width)) return lines;
   }
-  return draw(set.templates.length > 1 && template, 5, width);
+  return draw(set.templates.length + (set.namedClaims?.length ?? 0) > 1 && template, 5, width);
 }
 
 function heading(report: Report, set: SetStatus, width: number): string[] {
@@ -91,8 +91,11 @@ function heading(report: Report, set: SetStatus, width: number): string[] {
   const templates = set.templates.map(({ name, size, storageClass, attributesClass }) =>
     clean(`template ${name}: ${[size, storageClass ?? 'default class', attributesClass].filter(Boolean).join(', ')}`),
   );
-  const none = set.exists && templates.length === 0 ? ['It has no claim templates.'] : [];
-  return [title, ...templates, ...none].flatMap((line) => wrap(line, width));
+  const byName = (set.namedClaims ?? []).map(({ name, claim }) =>
+    clean(`volume ${name}: claim ${claim}, mounted by name`),
+  );
+  const none = set.exists && templates.length + byName.length === 0 ? ['It has no claim templates.'] : [];
+  return [title, ...templates, ...byName, ...none].flatMap((line) => wrap(line, width));
 }
 
 const keptLines = ({ kept }: SetStatus, { width, detail, focus }: Layout): string[] =>

@@ -17,12 +17,16 @@ const distinct = (values: (string | undefined)[]): string => cell([...new Set(va
 /** Of one replica: for each template, its size, or the range where replicas differ. */
 function sizesOf(set: SetStatus): string {
   const byTemplate = Map.groupBy(volumesOf(set), ({ template }) => template);
+  const byName = (set.namedClaims ?? []).flatMap(({ name }) => {
+    const size = set.replicas.flatMap(({ volumes }) => volumes).find(({ template }) => template === name)?.size;
+    return size ? toQuantity(bytesOf(size)) : [];
+  });
   const ranges = set.templates.map((template) => {
     const sizes = (byTemplate.get(template.name) ?? []).flatMap(({ size }) => (size ? bytesOf(size) : []));
     const [least = bytesOf(template.size), ...rest] = sizes.sort((a, b) => Number(a - b));
     return [...new Set([least, rest.at(-1) ?? least])].map(toQuantity).join('-');
   });
-  return cell(ranges.join('+'));
+  return cell([...ranges, ...byName].join('+'));
 }
 
 function classesOf(set: SetStatus): string {

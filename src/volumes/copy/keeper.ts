@@ -28,9 +28,12 @@ async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefine
   if (!pod || !node) return undefined;
   // A disk may have to be detached to grow.
   const growing = replica.volumes.filter(changesInPlace).map(({ claim }) => claim);
+  // The keeper would name the claim that takes the old one's place, and so keep the replica from it.
+  const exclusive = replica.volumes.filter(({ to }) => to.accessMode === 'ReadWriteOncePod').map(({ claim }) => claim);
+  const letGo = [...growing, ...exclusive];
   const names = [
     ...copiedVolumesOf(replica).map(({ claim }) => stagingClaimName(run.operation.id, claim)),
-    ...(node.metadata.name === pod.spec.nodeName ? claimNamesOf(pod).filter((name) => !growing.includes(name)) : []),
+    ...(node.metadata.name === pod.spec.nodeName ? claimNamesOf(pod).filter((name) => !letGo.includes(name)) : []),
   ];
   const verdicts = await Promise.all(names.map((name) => mayBeKept(run, name)));
   const claims = names.filter((_, index) => verdicts[index]);

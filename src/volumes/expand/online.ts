@@ -7,10 +7,11 @@ import { Problem } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
 import { named, namesOf } from '../../model/snapshot.ts';
-import { count } from '../../model/wording.ts';
+import { count, listOf } from '../../model/wording.ts';
 import { needsTurn } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { DeadEnd } from '../../run/setbacks.ts';
+import { otherUsersOf } from '../named-claims.ts';
 import { growingOf, growthOf, patienceOf, requestGrowth, type Growing, type Observed } from './request.ts';
 
 const NUDGE_MS = 5000;
@@ -27,7 +28,20 @@ async function mountedPods(run: Run): Promise<string[]> {
   return namesOf((await readPods(run, await requireSet(run))).filter(({ spec }) => spec.nodeName));
 }
 
-async function agreeToRestarts(run: Run, { volume, message }: Observed, growth: 'restart' | 'detached'): Promise<void> {
+/** A restart of one replica would neither unmount nor detach a claim that others have too. */
+async function requireSoleUser(run: Run, { replica, volume, message }: Growing & { message?: string }): Promise<void> {
+  const others = await otherUsersOf(run, replica, volume.claim);
+  if (others.length === 0) return;
+  throw new DeadEnd(`${volume.claim} can't grow in use, and ${replica.name} shares it with ${listOf(others)}.`, {
+    id: 'shared-in-use',
+    clusterSaid: message,
+    fix: 'Stop every pod that mounts it, or all but one replica, and run the same command again.',
+  });
+}
+
+async function agreeToRestarts(run: Run, stuck: Observed, growth: 'restart' | 'detached'): Promise<void> {
+  await requireSoleUser(run, stuck);
+  const { volume, message } = stuck;
   const storageClass = volume.from.storageClass ?? '';
   const when =
     growth === 'restart' ? 'its filesystem grows only when the pod restarts' : 'it grows only while detached';
@@ -124,7 +138,9 @@ export async function ensureGrownInUse(run: Run): Promise<void> {
     const claim = named(claims, volume.claim);
     return claim && capacityOf(claim) < bytesOf(volume.to.size);
   });
-  for (const each of lagging) if (isMounted(each) && growthOf(run, each.volume)) each.replica.restart = true;
+  const restarting = lagging.filter((each) => isMounted(each) && growthOf(run, each.volume));
+  for (const each of restarting) await requireSoleUser(run, each);
+  for (const { replica } of restarting) replica.restart = true;
   await run.save();
   for (const replica of new Set(all.map((each) => each.replica))) {
     const unmounted = lagging.some((each) => each.replica === replica)

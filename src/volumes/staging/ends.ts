@@ -69,7 +69,7 @@ export async function provisioningTrouble(
     throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be provisioned.`, {
       id: 'provisioning-failed',
       clusterSaid: warning,
-      fix: 'Mend what the provisioner names, or roll back and choose another class or size.',
+      fix: 'Mend what the provisioner names, or roll back and choose another class, size or --access-mode.',
     });
   }
   return warning;

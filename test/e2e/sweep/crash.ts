@@ -55,7 +55,7 @@ async function expectAtRest(world, scenario: Scenario, oldFiles) {
 async function crash(world, scenario: Scenario, { write, moment, then }: CrashPoint) {
   if (scenario.dropsWrites) world.watcher.waive('writes-kept');
   const command = await scenario.given(world);
-  const oldFiles = await world.files('data-db-0');
+  const oldFiles = scenario.dropsWrites && (await world.files('data-db-0'));
   const proxy = await world.proxy();
   const fault = proxy.kill(moment, atWrite(proxy, write));
   const killed = await world.run(command, { via: proxy });

@@ -40,6 +40,12 @@ async function expectSize(world, wanted, name = 'db') {
 const zoneOf = async (world, pod) =>
   (await world.node((await world.pod(pod)).spec.nodeName)).metadata.labels['topology.kubernetes.io/zone'];
 
+async function expectNamedClaim(world, wanted) {
+  const [{ spec }, volume] = [await world.claim('pgdata'), await world.volume('pgdata')];
+  expect([spec.storageClassName, ...spec.accessModes, await zoneOf(world, 'db-0')]).toEqual(wanted);
+  expect(volume.spec.persistentVolumeReclaimPolicy).toBe('Delete');
+}
+
 /** Replicas from 1 up start on the class `fast` already. They are peers for the watcher, and cost no turn. */
 async function withPeers(world, replicas) {
   await world.nodes({ a1: { zone: 'zone-a' } });
@@ -169,6 +175,16 @@ export const SCENARIOS: Record<string, Scenario> = {
       await migration.undone(world);
       expect(await zoneOf(world, 'db-0')).toBe('zone-a');
     },
+  },
+
+  'migrate-named-claim': {
+    async given(world) {
+      const { a1 } = await world.nodes({ a1: { zone: 'zone-a' }, b1: { zone: 'zone-b' } });
+      await world.statefulSet({ on: [a1], claimName: 'pgdata' });
+      return `migrate db --to-class fast --access-mode ReadWriteOncePod --to-zone zone-b ${AGREED}`;
+    },
+    done: (world) => expectNamedClaim(world, ['fast', 'ReadWriteOncePod', 'zone-b']),
+    undone: (world) => expectNamedClaim(world, ['standard', 'ReadWriteOnce', 'zone-a']),
   },
 
   cold: {

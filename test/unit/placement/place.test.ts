@@ -320,7 +320,7 @@ describe('refusals', () => {
       metadata: { name: 'shared', namespace: 'prod' },
       spec: { volumeName: 'pv-shared', accessModes: ['ReadWriteOnce'] },
     });
-    expect(place(snapshot, toNew).said('no-node')).toContain('db-0 keeps the ReadWriteOnce claim shared on a1');
+    expect(place(snapshot, toNew).said('shared-volume')).toContain('db-0 keeps the ReadWriteOnce claim shared on a1');
   });
 
   test.each([

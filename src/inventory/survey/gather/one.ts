@@ -5,6 +5,7 @@ import { journalName } from '../../../journal/names.ts';
 import { KEPT_LABEL, MANAGED_BY_SELECTOR } from '../../../model/marks.ts';
 import type { Volume } from '../../../model/objects.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
+import { namedClaimsOf } from '../../../model/replicas.ts';
 import { formatSelector, requirementsOf } from '../../../model/selectors.ts';
 import { sharesAZone } from '../../../plan/placement/zones.ts';
 import { isUnscheduled, POD_NAME_LABEL, splitOrdinal, type JournalEntry, type Survey } from '../survey.ts';
@@ -44,7 +45,8 @@ export async function gatherOne(
 
   async function boundVolumes(): Promise<Volume[]> {
     const [pods, claims] = await Promise.all([replicas, read.list(CLAIMS, { namespace })]);
-    const mounted = new Set(pods.flatMap(claimNamesOf));
+    const byName = survey.sets.flatMap(namedClaimsOf).map(({ claimName }) => claimName);
+    const mounted = new Set([...pods.flatMap(claimNamesOf), ...byName]);
     const ours = claims.filter(
       ({ metadata }) => mounted.has(metadata.name) || splitOrdinal(metadata.name)?.prefix.endsWith(`-${name}`),
     );

@@ -15,7 +15,9 @@ export function slim<T extends KubeObject>(object: T): T {
   metadata.managedFields = undefined;
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
   if (kind === 'StatefulSet') {
-    (object as KubeObject as StatefulSet).spec.template = {};
+    const { spec } = object as KubeObject as StatefulSet;
+    const volumes = spec.template.spec?.volumes?.filter((volume) => volume.persistentVolumeClaim);
+    spec.template = { spec: { containers: [], volumes } };
   } else if (kind === 'Pod') {
     const { spec } = object as KubeObject as Pod;
     spec.containers = spec.containers.map(slimContainer);
