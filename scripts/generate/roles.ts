@@ -6,7 +6,7 @@ const grant = (group: string, resource: string, verbs: string): Grant => ({ grou
 
 const needs = (...abilities: Ability[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
 const BESIDE_RESTARTS = [...EXTRAS.checks, ...EXTRAS.restarts, ...EXTRAS.trail];
-const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...BESIDE_RESTARTS];
+const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...BESIDE_RESTARTS, ...EXTRAS.workloads];
 
 const OPERATOR_GROUPS = [
   'monitoring.coreos.com',

@@ -24,6 +24,8 @@ export interface CleanupWish {
 /** A namespace's pods and claims, and the whole cluster's volumes. */
 export interface Holdings extends Lineage {
   set: StatefulSet;
+  /** All of the namespace's. */
+  sets?: StatefulSet[];
   pods: Pod[];
   snapshots?: VolumeSnapshot[];
 }
@@ -127,6 +129,8 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
   const user = claim && pods.find((pod) => claimNamesOf(pod).includes(claimName));
   if (claim && (user || isWanted))
     return stays('volume-in-use', user ? `pod ${user.metadata.name} mounts it` : 'its replica is wanted again', '');
+  const heir = claim && holdings.sets?.find((each) => isNamedIn(each, claimName));
+  if (heir) return stays('volume-in-use', `StatefulSet ${heir.metadata.name} mounts it by name`, '');
   if (snapshot && isBeingRestored(snapshot, claims)) return stays('volume-in-use', 'a claim is being made from it', '');
   const ownLabels = { matchLabels: set.spec.selector.matchLabels };
   if (claim && !matchesSelector(ownLabels, claim.metadata.labels)) {

@@ -105,8 +105,6 @@ export const EXTRAS = {
     here('limitranges', 'list'),
     here('resourcequotas', 'list'),
     here('services', 'list'),
-    here('deployments', 'list', 'apps'),
-    here('cronjobs', 'list', 'batch'),
     everywhere('namespaces', 'get list'),
     everywhere('nodes', 'get list'),
     everywhere('persistentvolumes', 'get'),
@@ -114,6 +112,8 @@ export const EXTRAS = {
     everywhere('storageclasses', 'get list', STORAGE),
     everywhere('volumeattributesclasses', 'list', STORAGE),
   ],
+  /** To see what else names a claim that is mounted by name, before that is replaced. */
+  workloads: [here('deployments', 'list', 'apps'), here('cronjobs', 'list', 'batch')],
   /** To shield nodes from autoscalers, and to start a pod that OrderedReady holds back. */
   restarts: [everywhere('nodes', 'patch'), here('pods', 'create')],
   /** A prepared copy's movers must go before their disk can grow detached. */

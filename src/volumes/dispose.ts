@@ -1,5 +1,5 @@
 import { isApiError } from '../cluster/cluster.ts';
-import { CLAIMS, PODS, SNAPSHOTS, VOLUMES } from '../cluster/kinds.ts';
+import { CLAIMS, PODS, SNAPSHOTS, STATEFULSETS, VOLUMES } from '../cluster/kinds.ts';
 import { lastWarningOn, readClaim, readSnapshots, requireSet } from '../inventory/read.ts';
 import { LEFTOVER, NUDGE } from '../model/marks.ts';
 import type { Volume, VolumeSnapshot } from '../model/objects.ts';
@@ -15,14 +15,15 @@ export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'unt
 
 export async function readHoldings(chore: Omit<Chore, 'update' | 'until'>): Promise<Holdings> {
   const { cluster, namespace, successions } = chore;
-  const [set, pods, claims, volumes, snapshots] = await Promise.all([
+  const [set, sets, pods, claims, volumes, snapshots] = await Promise.all([
     requireSet(chore),
+    cluster.list(STATEFULSETS, { namespace }),
     cluster.list(PODS, { namespace }),
     cluster.list(CLAIMS, { namespace }),
     cluster.list(VOLUMES),
     readSnapshots(cluster, namespace),
   ]);
-  return { set, pods, claims, volumes, snapshots, successions };
+  return { set, sets, pods, claims, volumes, snapshots, successions };
 }
 
 /** The plan may be minutes old by now. Resolves to the volume's version that passed. */

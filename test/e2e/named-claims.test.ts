@@ -77,7 +77,7 @@ describe('a claim that one replica mounts by name', () => {
     expect(json.plan).toMatchObject({ namedClaims: ['pgdata'], templates: [] });
     expect(json.next[0].why).toMatch(/put class fast .* a forced apply would delete the claim/);
     await expectAtRest(world, ['fast']);
-    expect(ids((await succeeds(world, 'status db')).json)).toEqual(['kept-volumes']);
+    expect(ids((await succeeds(world, 'status db')).json.statefulSets[0])).toEqual(['kept-volumes']);
 
     await succeeds(world, `rollback db ${AGREED}`);
     await expectAtRest(world, ['standard']);
@@ -90,9 +90,9 @@ describe('a claim that one replica mounts by name', () => {
   test('is read from a saved file', async ({ world }) => {
     await world.statefulSet(EXISTING_CLAIM);
     const { stdout: input } = await world.exec('kubectl get statefulsets,pods,pvc -o yaml');
-    const { json } = await succeeds(world, 'status db -f -', { input });
-    expect(json.namedClaims).toEqual([{ name: 'data', claim: 'pgdata' }]);
-    expect(json.replicas[0].volumes).toMatchObject([{ template: 'data', claim: 'pgdata', size: '64Mi' }]);
+    const [set] = (await succeeds(world, 'status db -f -', { input })).json.statefulSets;
+    expect(set.namedClaims).toEqual([{ name: 'data', claim: 'pgdata' }]);
+    expect(set.replicas[0].volumes).toMatchObject([{ template: 'data', claim: 'pgdata', size: '64Mi' }]);
   });
 
   test('follows a relocation by a copy, and an evacuation by a snapshot', async ({ world }) => {
@@ -104,6 +104,7 @@ describe('a claim that one replica mounts by name', () => {
     expect(await nodeOf(world)).toBe(b1);
     await succeeds(world, `evacuate --from-node ${b1} --strategy snapshot ${AGREED}`);
     expect(await nodeOf(world)).toBe(a1);
+    world.cordoned.add(b1);
     await expectAtRest(world, ['standard']);
   });
 
@@ -305,6 +306,14 @@ describe('a named claim that is shared', () => {
     const { message } = await refused(world, 'migrate db --to-class fast', 'claim-shared');
     expect(message).toContain('StatefulSet reader, pod reader-0');
     await refused(world, 'relocate db --to-zone zone-b --allow-copy', 'shared-volume');
+  });
+
+  test("with the StatefulSet whose leftover it is outlasts that one's cleanup", async ({ world }) => {
+    await world.statefulSet({ replicas: 2, parallel: true });
+    await world.scale(1);
+    await world.statefulSet({ name: 'heir', replicas: 0, pod: { volumes: [mountOf('data-db-1')] } });
+    const { message } = await refused(world, 'cleanup db --leftovers --confirm db', 'volume-in-use');
+    expect(message).toContain('StatefulSet heir mounts it by name');
   });
 
   test('by a replica that appears during the turn voids the copy', async ({ world }) => {

@@ -31,6 +31,13 @@ test.each([
     { command: 'migrate', attributesClass: 'gold' },
     (all) => (all.attributesClasses = [{ metadata: { name: 'gold' }, driverName: 'other' }]),
   ],
+  ['access-mode', MIGRATE, ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany'])],
+  [undefined, { ...MIGRATE, accessMode: 'ReadWriteOnce' }, ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany'])],
+  [
+    'named-claim',
+    { ...GROW, volumes: ['files'] },
+    ({ set }) => (set.spec.template.spec.volumes = [{ name: 'files', persistentVolumeClaim: { claimName: 'lost' } }]),
+  ],
   ['claim-terminating', MIGRATE, ({ claims }) => (claims[0].metadata.deletionTimestamp = 'now')],
   [
     'claim-shared',
