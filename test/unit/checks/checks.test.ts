@@ -32,7 +32,11 @@ test.each([
     (all) => (all.attributesClasses = [{ metadata: { name: 'gold' }, driverName: 'other' }]),
   ],
   ['access-mode', MIGRATE, ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany'])],
-  [undefined, { ...MIGRATE, accessMode: 'ReadWriteOnce' }, ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany'])],
+  [
+    undefined,
+    { ...MIGRATE, accessMode: 'ReadWriteOnce' },
+    ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany']),
+  ],
   [
     'named-claim',
     { ...GROW, volumes: ['files'] },

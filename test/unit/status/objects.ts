@@ -65,7 +65,11 @@ export function addSet(survey, name, nodes, namespace = 'prod') {
     apiVersion: 'apps/v1',
     kind: 'StatefulSet',
     metadata: { name, namespace, labels: { app: name } },
-    spec: { replicas: nodes.length, template: {}, volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claimSpec() }] },
+    spec: {
+      replicas: nodes.length,
+      template: {},
+      volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claimSpec() }],
+    },
   });
   nodes.forEach((nodeName, ordinal) => {
     const pod = `${name}-${ordinal}`;
