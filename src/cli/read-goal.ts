@@ -32,9 +32,13 @@ function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
   const { command, size, where, pin, storageClass, attributesClass, strategy } = goal;
   const moves = command === 'relocate' || command === 'evacuate';
   const inPlace = attributesClass !== undefined && storageClass === undefined;
+  const rebuildsLost = strategy === 'rebuild' && goal.ordinals && !size && !goal.volumes;
   return [
     [command === 'resize' && !size, 'resize needs --size.', 'Give one such as 20Gi, +10Gi or +20%.'],
-    [command === 'migrate' && !storageClass && !attributesClass, 'migrate needs --to-class or --to-attributes-class.'],
+    [
+      command === 'migrate' && !storageClass && !attributesClass && !rebuildsLost,
+      'migrate needs --to-class or --to-attributes-class.',
+    ],
     [
       storageClass && attributesClass,
       "--to-class and --to-attributes-class can't be combined.",

@@ -1,4 +1,5 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
+import { unlessForbidden } from '../inventory/read.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
@@ -18,6 +19,7 @@ import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { requireConsent } from './consent.ts';
 import { asDetached, longRunFindings, manifestsText, readRunnerWish } from './detach.ts';
+import { noteOtherRuns } from './preview.ts';
 import { readApp } from './read-app.ts';
 import { readMoverTemplate } from './read-settings-file.ts';
 import { readSettings } from './read-settings.ts';
@@ -99,6 +101,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   const session: Session = {
     cluster,
     given,
+    isPreview: input.has('dry-run') && wish?.madeBy !== 'reviewer',
     signal,
     isForReview: wish?.madeBy === 'reviewer',
     say: (message) => output.say(message),
@@ -145,6 +148,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     const proposed = await proposeOrRefuse(session, proposer);
     signal.throwIfAborted();
     Object.assign(result, { findings: proposed.findings, sets: proposed.jobs.map((job) => job.result) });
+    if (session.isPreview) await unlessForbidden(noteOtherRuns(cluster, result.sets));
     result.outcome = overall(result) === 'unchanged' && proposed.evacuation?.isDue ? 'planned' : overall(result);
     const blueprint = result.outcome === 'planned' ? await planRunnerFor(proposed) : undefined;
     if (result.outcome === 'planned') {

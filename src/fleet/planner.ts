@@ -13,6 +13,7 @@ import { replicaResults, unfinished } from '../operation/report.ts';
 import { resumeJob } from '../operation/resume.ts';
 import type { Job } from '../operation/submission.ts';
 import { quotasAfter } from '../plan/demand.ts';
+import { withoutTaken } from '../plan/free-volumes.ts';
 import { likelyAbilities } from '../plan/permissions.ts';
 import { topologyAfter } from '../plan/placement/evacuation.ts';
 import { reserveRoom } from '../plan/placement/reserve.ts';
@@ -71,7 +72,8 @@ export class FleetPlanner {
         const copies = volumes.filter(isStaged).map(({ claim }) => claim);
         return to ? [[ordinal, { node: to.node, copies }] as const] : [];
       });
-      return moves.length > 0 ? topologyAfter(current, snapshot.set, new Map(moves)) : current;
+      const rest = withoutTaken(current, plan);
+      return moves.length > 0 ? topologyAfter(rest, snapshot.set, new Map(moves)) : rest;
     }, topology);
   }
 
@@ -118,7 +120,8 @@ export class FleetPlanner {
 
   async #newJob(seen: Seen, batch: Batch | undefined): Promise<Job> {
     const [session, goal, settings] = [this.#session, this.#goal, this.#settings];
-    const { operation: open, namespace } = seen.journal;
+    const { namespace } = seen.journal;
+    const open = seen.isBusy ? undefined : seen.journal.operation;
     if (open && !mayInterrupt(seen.journal, goal, settings)) throw unfinished(session, open);
 
     const snapshot = await this.#snapshotOf(seen.journal);

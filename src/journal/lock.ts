@@ -6,7 +6,7 @@ import { STOP } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { hasDiedHere, type Holder } from './holder.ts';
-import { LEASE_SECONDS, secondsSinceRenewal } from './lease.ts';
+import { holderOf, LEASE_SECONDS, secondsSinceRenewal } from './lease.ts';
 import { journalMetadata } from './names.ts';
 
 const RENEW_MS = 2000;
@@ -51,14 +51,14 @@ function heldBy(cluster: Cluster, { namespace, name }: SetRef, lease: Lease): Pr
   });
 }
 
-/** Throws if the lock has a living holder. Otherwise returns the dead holder's lease, if there is one. */
+/** Throws if the lock has a living holder. Otherwise returns the dead holder's lease, if there is one. A preview takes no lock, and waits for none. */
 export async function awaitUnlocked(
   cluster: Cluster,
   set: SetRef,
-  { signal, say }: { signal: AbortSignal; say(message: string): void },
+  { signal, say, isPreview }: { signal: AbortSignal; say(message: string): void; isPreview?: boolean },
 ): Promise<Lease | undefined> {
   const ref = journalMetadata(set.namespace, set.name);
-  const first = await cluster.get(LEASES, ref);
+  const first = isPreview ? undefined : await cluster.get(LEASES, ref);
   if (!first?.spec.holderIdentity || hasDiedHere(first)) return first;
   if (secondsSinceRenewal(first, Date.now()) > LONG_DEAD_SECONDS) return first;
 
@@ -71,6 +71,12 @@ export async function awaitUnlocked(
     if (lease.spec.renewTime !== first.spec.renewTime) throw heldBy(cluster, set, lease);
   }
   return first;
+}
+
+/** Who seems to be at work on the StatefulSet, from one look. */
+export async function readHolder(cluster: Cluster, { namespace, name }: SetRef): Promise<string | undefined> {
+  const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
+  return lease && !hasDiedHere(lease) ? holderOf(lease, Date.now()) : undefined;
 }
 
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');

@@ -18,7 +18,13 @@ const ordinal = z.int().check(z.nonnegative());
 const flag = optional(boolean());
 const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
-const shape = object({ size: quantity, storageClass: optional(string()), attributesClass: optional(string()) });
+const binding = object({ selector: optional(object({})), volumeName: optional(string()) });
+const shape = object({
+  size: quantity,
+  storageClass: optional(string()),
+  attributesClass: optional(string()),
+  binding: optional(binding),
+});
 
 const volumePlan = object({
   action: z.enum(['keep', 'expand', 'modify', 'copy', 'snapshot', 'rebuild', 'revert']),

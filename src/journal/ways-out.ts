@@ -1,9 +1,10 @@
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import type { Settings } from '../model/goal.ts';
+import { hasMoved } from './progress.ts';
 import type { Operation } from './record.ts';
 import { commandFlagsOf, placeholderOf } from './settings.ts';
 
-/** The commands that end an unfinished operation. A rollback can't itself be rolled back. */
+/** The commands that end an unfinished operation. A rollback can't itself be rolled back, nor can a replica with no volume to be copied back to. */
 export interface WaysOut {
   resume: string;
   rollback?: string;
@@ -20,9 +21,10 @@ export function waysOut(address: Address, operation: Operation, given?: Partial<
   const { plan, goal, undoing } = operation;
   const flags = operation.abandoning ? [] : flagsToRepeat(operation, given);
   const isRollback = goal.command === 'rollback' || undoing !== undefined;
+  const isOneWay = plan.undo !== undefined && Object.values(operation.replicas).some(hasMoved);
   return {
     resume: pluginCommand(address, 'resume', plan.name, ...flags),
-    rollback: isRollback ? undefined : pluginCommand(address, 'rollback', plan.name, ...flags),
+    rollback: isRollback || isOneWay ? undefined : pluginCommand(address, 'rollback', plan.name, ...flags),
     abandon: pluginCommand(address, 'abandon', plan.name),
   };
 }

@@ -1,3 +1,4 @@
+import type { Binding } from './binding.ts';
 import { EPOCH, JOURNAL_PREFIX, NUDGE } from './marks.ts';
 import type { Claim, Labels } from './objects.ts';
 import { CLASS_ANNOTATION, SELECTED_NODE } from './replicas.ts';
@@ -13,6 +14,7 @@ export interface ClaimWish {
   size?: string;
   storageClass?: string;
   attributesClass?: string;
+  binding?: Binding;
   /** Absent for a claim that is to get an empty volume. */
   volume?: string;
   /** For `selected-node`. */
@@ -46,6 +48,7 @@ export function successorClaim({ metadata, spec }: Claim, wish: ClaimWish): Clai
       storageClassName: wish.storageClass ?? '',
       volumeAttributesClassName: wish.attributesClass,
       volumeName: wish.volume,
+      selector: wish.binding?.selector,
       resources: { requests: { storage: wish.size ?? spec.resources?.requests?.storage ?? '' } },
     },
   };

@@ -40,6 +40,8 @@ export const SUCCESSOR = 'sts-storage/successor';
 export const LEFTOVER = 'leftover';
 /** Annotation on a volume that a staging claim got, and that may hold someone else's data: when we left it alone. */
 export const SPARED = 'sts-storage/spared';
+/** Label on a hand-made volume that has none of our bytes, and is to be offered again: its reclaim policy before `Retain`. */
+export const RETURNING = 'sts-storage/returning';
 /** Annotation on a kept snapshot: `NAME/UID` of the volume that it was taken of. It has `KEPT_LABEL` and `KEPT_CLAIM` too. */
 export const TAKEN_OF = 'sts-storage/taken-of';
 /** Annotation on a volume that we set to Retain: its policy before that. */

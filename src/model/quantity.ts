@@ -22,7 +22,17 @@ export const parseQuantity = (quantity: string): bigint | undefined => scaled(qu
 export const bytesOf = (quantity: string | number | undefined): bigint => scaled(quantity ?? 0, 0) ?? 0n;
 export const millisOf = (quantity: string | number | undefined): bigint => scaled(quantity ?? 0, 3) ?? 0n;
 
-/** The shortest exact quantity. */
+const isLong = (quantity: string): boolean => quantity.replace(/\D/g, '').length > 5;
+
+/** Such as `0.2Gi`, which is 214748365 bytes once it is rounded up. */
+function withFraction(bytes: bigint): string | undefined {
+  return [...BINARY.slice(1), ...DECIMAL.slice(1)]
+    .map((suffix) => `${Number((Number(bytes) / Number(bytesOf(`1${suffix}`))).toFixed(3))}${suffix}`)
+    .filter((quantity) => !isLong(quantity) && parseQuantity(quantity) === bytes)
+    .sort((a, b) => a.length - b.length)[0];
+}
+
+/** The shortest exact quantity: a whole number of some unit, unless only a fraction is short. */
 export function toQuantity(bytes: bigint): string {
   if (bytes === 0n) return '0';
   const spell = (base: bigint, suffixes: string[]): string => {
@@ -30,7 +40,18 @@ export function toQuantity(bytes: bigint): string {
     return `${bytes / base ** BigInt(power)}${suffixes[power]}`;
   };
   const [binary, decimal] = [spell(1024n, BINARY), spell(1000n, DECIMAL)];
-  return decimal.length < binary.length - 1 ? decimal : binary;
+  const whole = decimal.length < binary.length - 1 ? decimal : binary;
+  return isLong(whole) ? (withFraction(bytes) ?? whole) : whole;
+}
+
+/** A size as a person would write it, such as `0.2Gi`; or `~1.18Gi` where no exact spelling is short. Not for commands. */
+export function formatSize(size: string | bigint): string {
+  if (typeof size === 'string' && !isLong(size) && /[A-Zk]/.test(size)) return size;
+  const bytes = typeof size === 'string' ? bytesOf(size) : size;
+  const exact = toQuantity(bytes);
+  if (!isLong(exact)) return exact;
+  const power = Math.min(BINARY.length - 1, Math.floor(Math.log2(Number(bytes)) / 10));
+  return `~${Number((Number(bytes) / 1024 ** power).toFixed(2))}${BINARY[power]}`;
 }
 
 /** A measured amount, rounded for people: `41.2 GiB`. */

@@ -71,5 +71,8 @@ export const CLASS_ANNOTATION = 'volume.beta.kubernetes.io/storage-class';
 export const classOf = (claim: ClaimTemplate): string | undefined =>
   claim.metadata?.annotations?.[CLASS_ANNOTATION] ?? claim.spec?.storageClassName;
 
+export const classOfVolume = ({ metadata, spec }: Volume): string | undefined =>
+  metadata.annotations?.[CLASS_ANNOTATION] ?? spec.storageClassName;
+
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 export const PVC_PROTECTION = 'kubernetes.io/pvc-protection';

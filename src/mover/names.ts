@@ -13,8 +13,9 @@ export interface OperationRef {
  * - `source` mounts the old volume, drives the copy and reports.
  * - `receiver` mounts the new volume on another node.
  * - `probe` runs once, ahead of a source, without the old volume.
+ * - `wiper` takes our copy off a hand-made volume that no replica ran on.
  */
-export const MOVER_ROLES = ['inspector', 'source', 'receiver', 'probe'] as const;
+export const MOVER_ROLES = ['inspector', 'source', 'receiver', 'probe', 'wiper'] as const;
 export type MoverRole = (typeof MOVER_ROLES)[number];
 
 export const MOVER_CONTAINER = 'mover';

@@ -42,7 +42,7 @@ export interface MoverSpec {
 
 /** `receiver` is the address of the pod that has the new volume. Without it, this pod mounts that volume itself. */
 export type MoverPart = { node: Node } & (
-  | { role: 'inspector' | 'receiver' }
+  | { role: 'inspector' | 'receiver' | 'wiper' }
   | { role: 'probe'; receiver?: string }
   | { role: 'source'; receiver?: string; signal: string; owner?: Pod }
 );
@@ -162,7 +162,7 @@ function storageOf(
 
 /** It mounts no claim. If it fails, the copy goes file by file. A probe has it so that the image is pulled in good time. */
 function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Container): Container[] | undefined {
-  if (!helperImage || part.role === 'inspector') return undefined;
+  if (!helperImage || part.role === 'inspector' || part.role === 'wiper') return undefined;
   return [
     {
       name: 'helper',
@@ -180,7 +180,7 @@ function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Conta
 
 /** It runs beside a replica that leaves no room for a copy. */
 const isSqueezedIn = ({ volume }: MoverSpec, { role }: MoverPart): boolean =>
-  volume.action === 'copy' && volume.why === 'no-room' && (role === 'inspector' || role === 'probe');
+  volume.action === 'copy' && volume.why === 'no-room' && ['inspector', 'probe', 'wiper'].includes(role);
 
 export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
   const { operation, claim, settings, identity } = spec;

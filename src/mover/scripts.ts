@@ -31,6 +31,7 @@ import targetScript from './scripts/target.sh?raw';
 import transferScript from './scripts/transfer.sh?raw';
 import unverifiedProgram from './scripts/unverified.awk?raw';
 import usageProgram from './scripts/usage.awk?raw';
+import wiperScript from './scripts/wiper.sh?raw';
 
 const TEXTS: Record<string, string> = {
   'base.sh': baseScript,
@@ -64,6 +65,7 @@ const TEXTS: Record<string, string> = {
   'transfer.sh': transferScript,
   'unverified.awk': unverifiedProgram,
   'usage.awk': usageProgram,
+  'wiper.sh': wiperScript,
 };
 
 const withoutComments = (text: string): string => text.replace(/^ *(#.*)?\n/gm, '');

@@ -20,7 +20,7 @@ function isUsers([key]: [string, string]): boolean {
 
 /**
  * The claim that provisions the new volume. It has the user's annotations, from which a provisioner may take a path, a
- * key or a type. It has none of the old claim's labels, which would let a GitOps tool prune it, and no data source or
+ * key or a type. It has none of the old claim's labels, which would let a GitOps tool prune it, nor its data source or
  * selector, which belong to the old volume.
  */
 export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeShape): Claim {
@@ -39,6 +39,7 @@ export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeSh
       volumeMode: claim.spec.volumeMode,
       storageClassName: to.storageClass,
       volumeAttributesClassName: to.attributesClass,
+      selector: to.binding?.selector,
       resources: { requests: { storage: to.size } },
     },
   };

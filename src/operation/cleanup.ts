@@ -54,7 +54,7 @@ async function disposeAll(
 export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWish): Promise<Job> {
   const { cluster, given } = session;
   const seen = await readUnlocked(session, set);
-  if (seen.journal.operation) throw unfinished(session, seen.journal.operation);
+  if (seen.journal.operation && !seen.isBusy) throw unfinished(session, seen.journal.operation);
   const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
   const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
   const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];

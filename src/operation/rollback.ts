@@ -68,6 +68,11 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
     plan: target.plan,
     committed: committed.map(({ name }) => name),
     oldVolumes: new Map(oldVolumes),
+    oldRequests: new Map(
+      committed
+        .flatMap((replica) => swapsOf(target, replica))
+        .map(({ plan, record }) => [plan.claim, record.claim.spec.resources?.requests?.storage]),
+    ),
     frozenAt: new Map(committed.map((replica) => [replica.name, recordOf(target, replica).frozenAt])),
     placement: target.pin?.placement,
   };

@@ -2,7 +2,7 @@ import type { Finding } from '../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { claimNamesOf, isReady } from '../model/pods.ts';
-import { ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
+import { classOfVolume, ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../model/selectors.ts';
 import { named } from '../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../model/storage.ts';
@@ -58,7 +58,7 @@ function describeVolume({ claimName, claim, volume }: Disposal): KeptVolume {
     volume: volume?.metadata.name ?? '',
     claim: claimName,
     size: volume?.spec.capacity?.storage ?? claim?.spec.resources?.requests?.storage ?? '0',
-    storageClass: volume?.spec.storageClassName,
+    storageClass: volume && classOfVolume(volume),
     keptAt: volume?.metadata.annotations?.[KEPT_AT],
   };
 }

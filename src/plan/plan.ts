@@ -1,3 +1,4 @@
+import type { Binding } from '../model/binding.ts';
 import type { Command } from '../model/goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from '../model/objects.ts';
 import { TRAITS } from './methods.ts';
@@ -8,6 +9,8 @@ export interface VolumeShape {
   size: string;
   storageClass?: string;
   attributesClass?: string;
+  /** Of a template. A claim that is to take a hand-made volume has its template's selector on both sides. */
+  binding?: Binding;
 }
 
 /** Why no mover may read a volume while its replica runs. */
@@ -82,6 +85,8 @@ export interface Plan {
   backups?: BackupPlan[];
   /** `--strategy snapshot` could take the place of its copies. */
   maySnapshot?: boolean;
+  /** Set where a plain `rollback` can't undo it: only `--discard-writes` can, or nothing. */
+  undo?: 'discard-writes' | 'none';
   /** For `rollback`: the operation that it undoes. */
   undoes?: { id: string; command: Command; startedAt: string };
 }

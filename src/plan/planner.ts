@@ -4,14 +4,15 @@ import { replicasOf, templatesOf, type Replica } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { backupsOf, maySnapshot, snapshotOf } from './by-snapshot.ts';
 import { coldTest } from './cold.ts';
+import { needOf, undoOf, withSelector } from './free-volumes.ts';
 import { withHostPathsTied } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
-import { getsFreshVolume, replacesVolume, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
+import { getsFreshVolume, replacesVolume, volumesOf, type Plan, type ReplicaPlan, type VolumePlan } from './plan.ts';
 import { inTurnOrder, requireKnownNames, selectTemplates, stateOf } from './selection.ts';
 import { resolveSize } from './sizes.ts';
 import { planTemplate } from './template.ts';
-import { COPY, isClaimed, keep, planVolume, type ClaimedVolume } from './volumes.ts';
+import { COPY, isClaimed, keep, planVolume, replacesLost, type ClaimedVolume } from './volumes.ts';
 
 export interface Planned {
   plan: Plan;
@@ -41,11 +42,16 @@ export function planReplicas(
       .filter(({ plan }) => named(snapshot.classes, plan.to.storageClass))
       .map(({ plan }) => [plan.claim, plan.to.storageClass]),
   );
+  const needs = new Map(
+    drafts
+      .flatMap(({ volumes }) => volumes)
+      .map(({ volume, plan }) => [plan.claim, needOf(volume.claim, withSelector(plan, snapshot).to)]),
+  );
   const mayMove = goal.where !== undefined || fresh.size > 0 || extras.destinations?.size || extras.rebound?.size;
   const bySnapshot = goal.strategy === 'snapshot';
   const leave = { ...settings, allowCopy: settings.allowCopy || bySnapshot };
   const placement = mayMove
-    ? placeReplicas({ snapshot, goal, settings: leave, replicas, fresh, ...extras })
+    ? placeReplicas({ snapshot, goal, settings: leave, replicas, fresh, needs, ...extras })
     : undefined;
 
   const whyCold = coldTest(snapshot, settings);
@@ -73,7 +79,9 @@ export function planReplicas(
       from: { node, zone: zoneOf(named(snapshot.nodes, node)) },
       to: move && { node: move.node, zone: move.zone, allowed: move.allowed },
       restart: changes && replica.pod !== undefined,
-      volumes: planned.map((plan) => withMethod(plan, replica, planned)),
+      volumes: planned.map((plan) =>
+        withMethod(getsFreshVolume(plan) ? withSelector(plan, snapshot) : plan, replica, planned),
+      ),
     };
   });
   const { namespace = '', name } = snapshot.set.metadata;
@@ -106,11 +114,18 @@ export function planFor(snapshot: Snapshot, goal: Goal, settings: Settings): Pla
   const chosenTemplates = templatesOf(snapshot.set).filter(({ metadata }) => templates.includes(metadata?.name ?? ''));
   const size = goal.size && resolveSize(goal.size, chosenClaims, chosenTemplates);
 
-  const { plan, findings } = planReplicas({ snapshot, goal, settings }, (volume, replica) =>
-    isChosen(replica) && templates.includes(volume.template)
-      ? planVolume(volume, { snapshot, goal, settings, size })
-      : keep(volume),
-  );
+  const wish = { snapshot, goal, settings, size };
+  const { plan, findings } = planReplicas(wish, (volume, replica): VolumePlan => {
+    if (isChosen(replica) && templates.includes(volume.template)) return planVolume(volume, wish);
+    return isChosen(replica) && replacesLost(volume, wish) ? { ...keep(volume), action: 'rebuild' } : keep(volume);
+  });
   const others = replicas.filter((replica) => !isChosen(replica));
-  return { plan: { ...plan, size, template: planTemplate({ snapshot, goal, templates, size, others }) }, findings };
+  const replaced = volumesOf(plan).filter(replacesVolume);
+  const left = replicas
+    .flatMap(({ volumes }) => volumes)
+    .flatMap(
+      ({ claimName, claim }) => (replaced.some((each) => each.claim === claimName) && claim?.spec.volumeName) || [],
+    );
+  const template = planTemplate({ snapshot, goal, templates, size, others, left });
+  return { plan: { ...plan, size, template, undo: undoOf(plan, snapshot) }, findings };
 }

@@ -1,7 +1,11 @@
+import { bindingOf, toBinding, type Binding } from '../model/binding.ts';
 import type { Goal } from '../model/goal.ts';
+import { hasProvisioner } from '../model/hand-made.ts';
+import type { ClaimTemplate } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
-import { templatesOf, type Replica } from '../model/replicas.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { classOf, classOfVolume, templatesOf, type Replica } from '../model/replicas.ts';
+import { matchesSelector } from '../model/selectors.ts';
+import { named, type Snapshot } from '../model/snapshot.ts';
 import type { TemplatePlan, VolumeShape } from './plan.ts';
 import { actualShapeOf, sameShape, shapeOf, withClass } from './volumes.ts';
 
@@ -12,10 +16,36 @@ interface Wish {
   size?: string;
   /** The replicas that this run leaves out. */
   others: Replica[];
+  /** The volumes that it takes replicas off. */
+  left: string[];
+}
+
+export const templateShapeOf = (template: ClaimTemplate): VolumeShape => ({
+  ...shapeOf(template),
+  binding: bindingOf(template),
+});
+
+/** No provisioner takes a claim with a selector, and a claim that names a kept volume would never bind. */
+function bindingAfter(
+  template: ClaimTemplate,
+  { snapshot, left }: Wish,
+  toClass: string | undefined,
+): Binding | undefined {
+  const { selector, volumeName } = template.spec ?? {};
+  if (toClass !== undefined && toClass !== classOf(template)) return undefined;
+  const isProvisioning = toClass !== undefined && hasProvisioner(named(snapshot.classes, toClass));
+  const isStillOfUse = snapshot.volumes.some(
+    (volume) => classOfVolume(volume) === toClass && matchesSelector(selector, volume.metadata.labels),
+  );
+  return toBinding({
+    selector: isProvisioning && !isStillOfUse ? undefined : selector,
+    volumeName: left.includes(volumeName ?? '') ? undefined : volumeName,
+  });
 }
 
 /** A template changes in the run that makes all replicas match it. */
-export function planTemplate({ snapshot, goal, templates, size, others }: Wish): TemplatePlan | undefined {
+export function planTemplate(wish: Wish): TemplatePlan | undefined {
+  const { snapshot, goal, templates, size, others } = wish;
   if (goal.claimsOnly) return undefined;
 
   const meetsGoal = (shape: VolumeShape, template: VolumeShape): boolean => {
@@ -31,18 +61,21 @@ export function planTemplate({ snapshot, goal, templates, size, others }: Wish):
 
   const claims = templatesOf(snapshot.set).flatMap((claimTemplate) => {
     const template = claimTemplate.metadata?.name ?? '';
-    if (!templates.includes(template)) return [];
-    const from = shapeOf(claimTemplate);
+    const from = templateShapeOf(claimTemplate);
+    const unchanged = { ...from, binding: bindingAfter(claimTemplate, wish, undefined) };
+    const onlyUnbound = sameShape(from, unchanged) ? [] : [{ template, from, to: unchanged }];
+    if (!templates.includes(template)) return onlyUnbound;
     const to = {
       ...withClass(from, goal.storageClass, snapshot.classes),
       ...(size !== undefined && bytesOf(size) !== bytesOf(from.size) && { size }),
       ...(goal.attributesClass !== undefined && { attributesClass: goal.attributesClass }),
+      binding: bindingAfter(claimTemplate, wish, goal.storageClass),
     };
     const othersMatch = others
       .filter(({ leftover }) => !leftover)
       .flatMap(({ volumes }) => volumes)
       .every((each) => each.template !== template || !each.claim || meetsGoal(actualShapeOf(each.claim), from));
-    return othersMatch && !sameShape(from, to) ? [{ template, from, to }] : [];
+    return othersMatch && !sameShape(from, to) ? [{ template, from, to }] : onlyUnbound;
   });
   return claims.length > 0 ? { when: goal.strategy === 'rebuild' ? 'first' : 'last', claims } : undefined;
 }

@@ -1,17 +1,21 @@
+import { bindingDifferences, toBinding } from '../model/binding.ts';
+import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
 import { isMarkedFor, KEPT_CLAIM } from '../model/marks.ts';
 import { appliedClassOf, eventualClassOf } from '../model/modification.ts';
 import type { Volume } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
-import { requestOf, templatesOf } from '../model/replicas.ts';
+import { CLASS_ANNOTATION, replicasOf, requestOf, templatesOf } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { hindranceToMoving, snapshotOf } from './by-snapshot.ts';
+import { unserved, wantedBy } from './free-volumes.ts';
 import { volumesOf, type Plan, type PodPlacement, type TemplatePlan, type VolumePlan } from './plan.ts';
 import { planReplicas, type Planned } from './planner.ts';
 import { revertFindings } from './revert-moments.ts';
-import { COPY, keep, sameShape, shapeOf, type ClaimedVolume } from './volumes.ts';
+import { templateShapeOf } from './template.ts';
+import { COPY, keep, sameShape, type ClaimedVolume } from './volumes.ts';
 
 /** What an operation has really changed so far. */
 export interface Changes {
@@ -21,6 +25,8 @@ export interface Changes {
   committed: string[];
   /** For each of their replaced claims, the volume that it had before. */
   oldVolumes: Map<string, string>;
+  /** What those claims asked for then, which may be far less than their volumes have. */
+  oldRequests?: Map<string, string | undefined>;
   /** When each of them left those volumes, where the journal says. */
   frozenAt?: Map<string, number | undefined>;
   /** The pod template's placement before a pin that is still in force. */
@@ -67,10 +73,24 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
     if (!did || did.action === 'keep') return keep(volume);
     if (changes.oldVolumes.has(claim)) {
       const old = rebound.get(claim)?.metadata.name;
-      if (old) return { action: 'revert', volume: old, template, claim, from, to: did.from };
+      const request = changes.oldRequests?.get(claim);
+      const former = request && bytesOf(request) < bytesOf(did.from.size) ? request : did.from.size;
+      if (old)
+        return {
+          action: 'revert',
+          volume: old,
+          template,
+          claim,
+          from,
+          to: { ...did.from, size: former, binding: undefined },
+        };
       // It has been grown since, so the old size may no longer hold its data.
       const size = requestOf(volume.claim) > bytesOf(did.to.size) ? from.size : did.from.size;
-      const to = { ...did.from, size: asked ?? (bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size) };
+      const to = {
+        ...did.from,
+        binding: undefined,
+        size: asked ?? (bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size),
+      };
       const back = { ...COPY, template, claim, from, to };
       if (did.action !== 'snapshot') return back;
       // A smaller size, or a snapshot class that is gone, leaves only a copy.
@@ -99,10 +119,14 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
   const destinations = new Map(
     committed.flatMap(({ ordinal, from, to }) => (to && from.node ? [[ordinal, from.node] as const] : [])),
   );
-  const planned = planReplicas({ snapshot: withPlacement(snapshot, changes.placement), goal, settings }, undoVolume, {
-    destinations,
-    rebound,
-  });
+  const planned = planReplicas(
+    { snapshot: withSelectors(withPlacement(snapshot, changes.placement), changes.plan.template), goal, settings },
+    undoVolume,
+    {
+      destinations,
+      rebound,
+    },
+  );
   const replicas = planned.plan.replicas.map((replica) => {
     const carriesPin = changes.placement && changes.committed.includes(replica.name) && replica.state !== 'absent';
     return carriesPin ? { ...replica, restart: true } : replica;
@@ -110,21 +134,56 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
   const ahead = replicas
     .filter(({ volumes }) => volumes.some(({ claim }) => rebound.has(claim)))
     .flatMap(({ volumes }) => volumes.map(({ claim }) => claim).filter((claim) => !changes.oldVolumes.has(claim)));
+  const inService = replicasOf(snapshot.set, snapshot)
+    .flatMap(({ volumes }) => volumes)
+    .flatMap(
+      ({ claimName, claim }) =>
+        (changes.oldVolumes.has(claimName) ? rebound.get(claimName)?.metadata.name : claim?.spec.volumeName) ?? [],
+    );
   const stays = { size: grown.length > 0, attributesClass: modified.length > 0 };
   return {
     plan: {
       ...planned.plan,
       replicas,
       undoes: changes.undoes,
-      template: undoTemplate(snapshot, changes.plan.template, stays, asked),
+      template: undoTemplate(snapshot, changes.plan.template, stays, asked, inService),
       pin: changes.placement && { requirements: [], tolerations: [], restore: changes.placement },
     },
     findings: [
+      ...noCopyBack(snapshot, planned.plan),
       ...planned.findings,
       ...findingsFor({ missing, ahead, grown, modified }),
       ...revertFindings(replicas, rebound, changes.frozenAt),
     ],
   };
+}
+
+/** The copies back are to take the hand-made volumes that the former templates selected. */
+function withSelectors(snapshot: Snapshot, did: TemplatePlan | undefined): Snapshot {
+  const set = structuredClone(snapshot.set);
+  for (const template of templatesOf(set)) {
+    const from = did?.claims.find((each) => each.template === template.metadata?.name)?.from;
+    if (!from?.binding?.selector) continue;
+    delete template.metadata?.annotations?.[CLASS_ANNOTATION];
+    template.spec = { ...template.spec, storageClassName: from.storageClass, selector: from.binding.selector };
+  }
+  return { ...snapshot, set };
+}
+
+/** No mover writes to a volume that a replica has run on (rule 1), so a copy back needs another. */
+function noCopyBack(snapshot: Snapshot, plan: Plan): Finding[] {
+  const wanted = wantedBy(plan, snapshot, ({ from, to }) => (to ?? from).node);
+  const lacking = unserved(wanted);
+  const claims = wanted.filter((each) => lacking.includes(each) || !named(snapshot.classes, each.need.className));
+  if (claims.length === 0) return [];
+  return [
+    {
+      id: 'no-copy-back',
+      severity: 'error',
+      message: `There is no volume to copy ${listOf(claims.map(({ claim }) => claim).sort())} back to: nothing provisions one like the old, and a kept volume is never written to.`,
+      fix: `To keep every write, make free volumes in a class that exists, and migrate to it. To return to the old volumes as they were:\n${pluginCommand(snapshot.address, 'rollback', plan.name, '--discard-writes')}`,
+    },
+  ];
 }
 
 function withPlacement(snapshot: Snapshot, placement: PodPlacement | undefined): Snapshot {
@@ -142,14 +201,21 @@ function undoTemplate(
   did: TemplatePlan | undefined,
   stays: { size: boolean; attributesClass: boolean },
   size: string | undefined,
+  restored: string[],
 ): TemplatePlan | undefined {
   const claims = (did?.claims ?? []).flatMap(({ template, from: before, to: after }) => {
     const current = templatesOf(set).find(({ metadata }) => metadata?.name === template);
     if (!current) return [];
-    const from = shapeOf(current);
+    const from = templateShapeOf(current);
     const to = { ...from };
     if (!stays.size && bytesOf(from.size) === bytesOf(after.size)) to.size = size ?? before.size;
     if (from.storageClass === after.storageClass) to.storageClass = before.storageClass;
+    // A copy goes back to another volume than the one that the template named.
+    const volumeName = restored.includes(before.binding?.volumeName ?? '')
+      ? before.binding?.volumeName
+      : from.binding?.volumeName;
+    if (bindingDifferences(from.binding, after.binding).length === 0)
+      to.binding = toBinding({ ...before.binding, volumeName });
     if (!stays.attributesClass && from.attributesClass === after.attributesClass) {
       to.attributesClass = before.attributesClass;
     }

@@ -1,8 +1,12 @@
+import { bindingDifferences } from '../model/binding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
+import { isFarLargerThanAsked } from '../model/hand-made.ts';
 import type { Claim, ClaimTemplate, StorageClass } from '../model/objects.ts';
 import { bytesOf, toQuantity } from '../model/quantity.ts';
 import { classOf, requestOf, type ReplicaVolume } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
+import { isProvisioned } from '../model/storage.ts';
+import { isLost } from './placement/volumes.ts';
 import type { VolumeAction, VolumePlan, VolumeShape } from './plan.ts';
 import { diskSizeOf } from './sizes.ts';
 
@@ -28,7 +32,10 @@ export function actualShapeOf(claim: Claim): VolumeShape {
 }
 
 export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
-  bytesOf(a.size) === bytesOf(b.size) && a.storageClass === b.storageClass && a.attributesClass === b.attributesClass;
+  bytesOf(a.size) === bytesOf(b.size) &&
+  a.storageClass === b.storageClass &&
+  a.attributesClass === b.attributesClass &&
+  bindingDifferences(a.binding, b.binding).length === 0;
 
 /** The planner decides last whether it can be warm, or is made by a snapshot. */
 export const COPY: VolumeAction = { action: 'copy', warm: true };
@@ -56,6 +63,10 @@ interface Wish {
   size?: string;
 }
 
+/** A rebuild replaces a disk that has gone with its node, whatever else it is asked to change. */
+export const replacesLost = ({ volume }: ClaimedVolume, { snapshot, goal }: Wish): boolean =>
+  goal.strategy === 'rebuild' && isLost(volume, snapshot.nodes);
+
 function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | 'shrink' {
   if (size === undefined) return 'none';
   if (bytesOf(size) > diskSizeOf(claim)) return 'grow';
@@ -63,15 +74,26 @@ function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | '
   return bytesOf(size) < diskSizeOf(claim) && bytesOf(size) < requestOf(claim) ? 'shrink' : 'none';
 }
 
+/** Whether a size between the claim's request and its volume's capacity is to be the size of a new volume. */
+function overridesCapacity({ claim, volume }: ClaimedVolume, { goal, settings, size }: Wish): boolean {
+  if (size === undefined || bytesOf(size) >= diskSizeOf(claim) || bytesOf(size) < requestOf(claim)) return false;
+  // Nothing checks the capacity that a hand-made volume states, so going below it needs no leave.
+  const isOverstated = volume !== undefined && !isProvisioned(volume) && isFarLargerThanAsked(claim);
+  if ((goal.storageClass ?? classOf(claim)) !== classOf(claim)) return isOverstated || settings.allowShrink;
+  // Its next volume may be as large again, so a claim that asks for this size is done.
+  return isOverstated && settings.allowShrink && bytesOf(size) !== requestOf(claim);
+}
+
 /** The cheapest way to bring one volume to the goal. Whether it is allowed is for the checks to say. */
-export function planVolume(volume: ClaimedVolume, { snapshot, goal, settings, size }: Wish): VolumePlan {
+export function planVolume(volume: ClaimedVolume, wish: Wish): VolumePlan {
+  const { snapshot, goal, settings, size } = wish;
   const { claim } = volume;
   if (claim.status?.phase !== 'Bound') return keep(volume, NOT_BOUND);
 
   const kept = keep(volume);
   const { from } = kept;
   const change = sizeChange(claim, size);
-  const shrinks = change === 'shrink' && settings.allowShrink;
+  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, wish);
   const to = {
     ...withClass(from, goal.storageClass, snapshot.classes),
     ...(size !== undefined && (change === 'grow' || shrinks) && { size }),
@@ -87,7 +109,7 @@ export function planVolume(volume: ClaimedVolume, { snapshot, goal, settings, si
 
   const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
   const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
-  if (to.storageClass !== from.storageClass || shrinks || mustReplace) {
+  if (replacesLost(volume, wish) || to.storageClass !== from.storageClass || shrinks || mustReplace) {
     return by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY);
   }
   if (change === 'grow') return by({ action: 'expand' });

@@ -12,6 +12,8 @@ export interface Session {
   cluster: Cluster;
   /** The settings that were given on this command line. */
   given: Partial<Settings>;
+  /** Its plan will only be shown, so another's lock is not in its way. */
+  isPreview?: boolean;
   /** Aborts on Ctrl-C, with a `Problem` as its reason. */
   signal: AbortSignal;
   say(message: string): void;

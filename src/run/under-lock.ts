@@ -1,6 +1,6 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { newHolder } from '../journal/holder.ts';
-import { acquireLock, awaitUnlocked, type Lock, type SetRef } from '../journal/lock.ts';
+import { acquireLock, awaitUnlocked, readHolder, type Lock, type SetRef } from '../journal/lock.ts';
 import { parseJournal } from '../journal/parse.ts';
 import type { Journal } from '../journal/record.ts';
 import { asSpoilt, emptyJournal, journalWriter, readJournal, readJournalMap } from '../journal/store.ts';
@@ -21,6 +21,8 @@ export interface Basis extends SetRef {
 export interface Seen {
   journal: Journal;
   basis: Basis;
+  /** For a preview: another process is at work on it. */
+  isBusy?: boolean;
 }
 
 /** The time for which we hold a StatefulSet's lock. */
@@ -36,7 +38,12 @@ export interface Locked {
 export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<Seen> {
   const staleLease = await awaitUnlocked(session.cluster, { namespace, name }, session);
   const { journal, configMap } = await readJournal(session.cluster, { namespace, name });
-  return { journal, basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion } };
+  const isBusy = session.isPreview && (await readHolder(session.cluster, { namespace, name })) !== undefined;
+  return {
+    journal,
+    basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion },
+    isBusy,
+  };
 }
 
 const outdated = ({ namespace, name }: SetRef): Problem =>

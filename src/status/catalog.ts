@@ -2,6 +2,7 @@ import type { Finding, Severity } from '../model/finding.ts';
 
 const SUMMARIES = {
   'pod-pending': 'No node takes a pod. Says why, node by node.',
+  'disk-lost': "A replica's local volume is on a node that is gone. Says how to rebuild it.",
   'pod-unready': 'A pod has a node but is not Ready.',
   'pod-missing': 'A replica has no pod.',
   'claim-unbound': 'A claim is missing, has no volume, or has lost it.',

@@ -5,7 +5,7 @@ import type { Severity } from '../model/finding.ts';
 import { KEPT_AT, KEPT_CLAIM } from '../model/marks.ts';
 import type { Volume } from '../model/objects.ts';
 import { isHeld, isReady } from '../model/pods.ts';
-import { classOf, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
+import { classOf, classOfVolume, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { isUsable } from '../model/volume-snapshots.ts';
 import { describeSnapshot } from '../plan/cleanup.ts';
@@ -21,6 +21,7 @@ import {
 } from './findings/claims.ts';
 import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
+import { disksLost } from './findings/lost-disks.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
 import {
@@ -48,6 +49,7 @@ const RULES: Rule[] = [
   claimsTerminating,
   nearlyFull,
   claimsUnbound,
+  disksLost,
   podsPending,
   expansions,
   modifications,
@@ -98,12 +100,12 @@ function volumeStatus({ template, claimName, claim, volume }: ReplicaVolume, sur
   };
 }
 
-const keptVolume = ({ metadata, spec }: Volume): KeptVolume => ({
-  volume: metadata.name,
-  claim: metadata.annotations?.[KEPT_CLAIM] ?? '',
-  size: spec.capacity?.storage ?? '0',
-  storageClass: spec.storageClassName,
-  keptAt: metadata.annotations?.[KEPT_AT],
+const keptVolume = (volume: Volume): KeptVolume => ({
+  volume: volume.metadata.name,
+  claim: volume.metadata.annotations?.[KEPT_CLAIM] ?? '',
+  size: volume.spec.capacity?.storage ?? '0',
+  storageClass: classOfVolume(volume),
+  keptAt: volume.metadata.annotations?.[KEPT_AT],
 });
 
 function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetStatus {

@@ -1,4 +1,5 @@
-import { bytesOf, formatBytes, toQuantity } from '../model/quantity.ts';
+import { describeRebinding } from '../model/binding.ts';
+import { bytesOf, formatBytes, formatSize, toQuantity } from '../model/quantity.ts';
 import { count } from '../model/wording.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
 import {
@@ -27,6 +28,9 @@ export function sizeText(bytes: bigint): string {
   return exact.length <= 6 ? exact : formatBytes(bytes);
 }
 
+export const classText = (name: string | undefined): string =>
+  name === undefined ? 'default class' : name || 'no class';
+
 interface Change {
   template: string;
   from: VolumeShape;
@@ -38,13 +42,15 @@ interface Change {
 export function changeText({ template, from, to, action }: Change): string {
   const arrow = (label: string, before = 'none', after = 'none'): string[] =>
     before === after ? [] : [`${label}${before} → ${after}`];
+  const size = formatSize(to.size);
   const parts = [
-    ...arrow('', from.storageClass ?? 'default class', to.storageClass ?? 'default class'),
+    ...arrow('', classText(from.storageClass), classText(to.storageClass)),
     ...arrow('attributes ', from.attributesClass, to.attributesClass),
-    bytesOf(from.size) === bytesOf(to.size) ? to.size : `${from.size} → ${to.size}`,
+    ...describeRebinding(from.binding, to.binding),
+    bytesOf(from.size) === bytesOf(to.size) ? size : `${formatSize(from.size)} → ${size}`,
   ];
   const change = parts.join(', ');
-  if (change !== to.size) return `${template}: ${change}`;
+  if (change !== size) return `${template}: ${change}`;
   return `${template}: ${action === 'expand' ? `finish growing to ${change}` : `another ${change} volume`}`;
 }
 

@@ -1,5 +1,5 @@
 import { formatDuration } from '../model/duration.ts';
-import { bytesOf } from '../model/quantity.ts';
+import { bytesOf, formatSize } from '../model/quantity.ts';
 import { count } from '../model/wording.ts';
 import type { KeptSnapshot, KeptVolume, SetResult } from '../plan/outcome.ts';
 import { sizeText } from './changes.ts';
@@ -17,7 +17,7 @@ function keptTable(volumes: KeptVolume[], kind: string, now: number): string[] {
   if (volumes.length === 0) return [];
   const rows = volumes.map(({ volume, claim, size, keptAt }) => {
     const age = (now - Date.parse(keptAt ?? '')) / 1000;
-    return [claim, volume || '-', size, Number.isNaN(age) ? '-' : formatDuration(age)].map(clean);
+    return [claim, volume || '-', formatSize(size), Number.isNaN(age) ? '-' : formatDuration(age)].map(clean);
   });
   const [heading = '', ...lines] = table([['CLAIM', kind, 'SIZE', 'AGE'], ...rows], Infinity);
   return [paint('dim', heading), ...lines].map((line) => `  ${line}`);

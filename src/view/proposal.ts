@@ -51,10 +51,16 @@ const canRollBack = (plan: Plan): boolean =>
     plan.replicas.some(moves) ||
     volumesOf(plan).some((volume) => replacesVolume(volume) || volume.action === 'modify'));
 
-function undoCommands({ plan, namespace, name }: SetResult, { connectionFlags }: PlanSetting): Entry[] {
-  return plan && canRollBack(plan)
-    ? [{ command: pluginCommand({ namespace, connectionFlags }, 'rollback', name) }]
-    : [];
+function undoCommands({ plan, namespace, name, findings }: SetResult, { connectionFlags }: PlanSetting): Entry[] {
+  if (!plan || !canRollBack(plan)) return [];
+  if (plan.undo === 'none') return ['None: the old disk is on a node that is gone.'];
+  const command = (...flags: string[]): Entry => ({
+    command: pluginCommand({ namespace, connectionFlags }, 'rollback', name, ...flags),
+  });
+  if (plan.undo === 'discard-writes')
+    return ['Only to the old volumes as they were, without the writes since:', command('--discard-writes')];
+  const isBarred = findings.some(({ id }) => id === 'no-way-back');
+  return [...(isBarred ? ['Only once claims of the old class are allowed again:'] : []), command()];
 }
 
 function costFields(sets: SetResult[], width: number): string[] {

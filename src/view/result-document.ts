@@ -23,10 +23,12 @@ const forecast = ({ data, seconds, downtime, unknown, worstCaseSeconds }: Foreca
 
 const finding = ({ id, severity, message, fix }: Finding): Finding => ({ id, severity, message, fix });
 
-const shape = ({ size, storageClass, attributesClass }: VolumeShape): object => ({
+const shape = ({ size, storageClass, attributesClass, binding }: VolumeShape): object => ({
   size,
   storageClass,
   attributesClass,
+  selector: binding?.selector,
+  volumeName: binding?.volumeName,
 });
 
 const volumePlan = (volume: VolumePlan): object => ({
@@ -82,6 +84,7 @@ function planOf(set: SetResult): object | undefined {
       requirements: pin.requirements.map(({ key, operator, values }) => ({ key, operator, values })),
       tolerations: pin.tolerations.map(({ key, operator, value, effect }) => ({ key, operator, value, effect })),
     },
+    undo: set.plan.undo,
     undoes: undoes && { id: undoes.id, command: undoes.command, startedAt: undoes.startedAt },
   };
 }

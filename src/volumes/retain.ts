@@ -11,6 +11,7 @@ import {
 } from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
+import { classOfVolume } from '../model/replicas.ts';
 import { successorMark } from '../plan/succession.ts';
 import type { Run } from '../run/run.ts';
 
@@ -82,7 +83,7 @@ export const withoutOwnerMarks = {
 export async function wasRetainedByHand(run: Scope, name: string): Promise<boolean> {
   const volume = await run.cluster.get(VOLUMES, { name });
   if (volume?.metadata.annotations?.[FORMER_POLICY] !== 'Retain') return false;
-  const className = volume.spec.storageClassName;
+  const className = classOfVolume(volume);
   return !className || (await run.cluster.get(CLASSES, { name: className }))?.reclaimPolicy !== 'Retain';
 }
 

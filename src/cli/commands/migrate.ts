@@ -41,6 +41,7 @@ export const migrate: CommandSpec = {
     ['migrate db --to-class fast --app etcd', 'The same, with one switchover, and only while the database is healthy'],
     ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
     ['migrate db --to-class fast --strategy snapshot', "Let the provider's snapshots move the data"],
+    ['migrate db --replica 1 --strategy rebuild', 'Start a replica empty, once its local disk has gone with its node'],
     ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
     [
       'migrate db --to-class fast --detach --start-at 22:00 --deadline 23:30',

@@ -6,7 +6,7 @@ import type { Settings } from '../../model/goal.ts';
 import { KEPT_CLAIM } from '../../model/marks.ts';
 import type { Claim, ClaimTemplate, Pod, Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { replicasOf, templatesOf, type ReplicaVolume } from '../../model/replicas.ts';
+import { classOfVolume, replicasOf, templatesOf, type ReplicaVolume } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
 import type { ReplicaPlan, VolumePlan } from '../../plan/plan.ts';
 import { shapeOf } from '../../plan/volumes.ts';
@@ -37,8 +37,9 @@ export function volumeWithData(
 }
 
 /** A claim for a volume, like the one that stands or else like the template. */
-function claimOn({ metadata, spec }: Volume, name: string, namespace: string, like: ClaimTemplate): Claim {
-  const { accessModes, volumeMode, storageClassName, volumeAttributesClassName, capacity } = spec;
+function claimOn(volume: Volume, name: string, namespace: string, like: ClaimTemplate): Claim {
+  const { metadata, spec } = volume;
+  const { accessModes, volumeMode, volumeAttributesClassName, capacity } = spec;
   const { labels, annotations } = like.metadata ?? {};
   const resources = { requests: { storage: capacity?.storage ?? '' } };
   return {
@@ -46,7 +47,7 @@ function claimOn({ metadata, spec }: Volume, name: string, namespace: string, li
     spec: {
       accessModes,
       volumeMode,
-      storageClassName,
+      storageClassName: classOfVolume(volume),
       volumeAttributesClassName,
       resources,
       volumeName: metadata.name,

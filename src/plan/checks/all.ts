@@ -10,20 +10,27 @@ import type { Check, Subject } from './check.ts';
 import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } from './claims.ts';
 import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } from './classes.ts';
 import { mountChangesRoot, ownersLost, stagingName } from './drivers.ts';
+import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './hand-made.ts';
 import { limitRange, quota } from './limits.ts';
 import { MOVER_CHECKS, moverFindings } from './movers.ts';
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
-import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
+import { nothingLost, readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
 import { SNAPSHOT_CHECKS, snapshotFindings } from './snapshots.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
+import { diskLost, sourceUnreachable } from './unreadable.ts';
 
 const CHECKS: Check[] = [
   shrink,
   classCannotExpand,
   resizeInProgress,
   classMissing,
+  freeVolumes,
+  onlyDiscardUndoes,
+  volumeOversized,
+  diskLost,
+  sourceUnreachable,
   immediateBinding,
   attributesClass,
   copyMayBeNeedless,
@@ -54,6 +61,7 @@ const CHECKS: Check[] = [
   singleReplica,
   rebuildPeers,
   readyMeansSynced,
+  nothingLost,
   rebuildUninspected,
   nothingToPrepare,
   backup,
@@ -76,6 +84,7 @@ const ENGINE_CHECKS: CheckInfo[] = [
     summary: "The API server refused the runner's rights in a dry run, or its orders are too large.",
     override: 'never',
   },
+  { id: 'run-under-way', summary: 'A dry run was made while another run holds the lock.', override: 'never' },
   { id: 'long-run', summary: 'The run will take long enough for `--detach`.', override: 'never' },
   { id: 'stopped', summary: 'What `stop` found, and where the data is.', override: 'never' },
   { id: 'abandons', summary: 'What `abandon` will do.', override: 'never' },
@@ -89,6 +98,11 @@ const ENGINE_CHECKS: CheckInfo[] = [
   },
   { id: 'third-volume', summary: FAILURES['third-volume'], override: 'accept' },
   { id: 'volume-spared', summary: "A staging claim's volume may not be ours, and is left.", override: 'never' },
+  {
+    id: 'volume-not-returned',
+    summary: "A hand-made volume that a copy took couldn't be wiped, and is left.",
+    override: 'never',
+  },
   {
     id: 'last-copy',
     summary: "`cleanup` leaves a kept volume or snapshot whose data isn't known to be in use.",

@@ -33,7 +33,9 @@ export const nodeNotReady: Check = {
       .filter(({ spec }) => spec.nodeName && !isNodeReady(named(subject.snapshot.nodes, spec.nodeName)))
       .map(({ metadata, spec }) => ({
         message: `${metadata.name} is on ${spec.nodeName}, which isn't Ready, and may still be writing.`,
-        fix: 'Bring the node back. If it is gone for good, delete its Node object, and then run this again.',
+        fix: named(subject.snapshot.nodes, spec.nodeName)
+          ? 'Bring the node back. If it is gone for good, delete its Node object, and then run this again.'
+          : 'That node has been deleted, so Kubernetes removes the pod in a minute or so. Then run this again.',
       })),
 };
 

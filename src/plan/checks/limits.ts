@@ -1,4 +1,4 @@
-import { bytesOf, toQuantity } from '../../model/quantity.ts';
+import { bytesOf, formatSize, toQuantity } from '../../model/quantity.ts';
 import { demandOf } from '../demand.ts';
 import { volumesOf } from '../plan.ts';
 import type { Check, Verdict } from './check.ts';
@@ -15,10 +15,11 @@ export const quota: Check = {
         Object.entries(spec?.hard ?? {}).flatMap(([resource, hard]): Verdict[] => {
           const [more, used] = [demand.get(resource) ?? 0n, bytesOf(status?.used?.[resource])];
           if (more <= 0n) return [];
-          const show = resource.endsWith('requests.storage') ? toQuantity : String;
-          const message = `Quota ${metadata.name} allows ${hard} of ${resource}; ${show(used)} is spoken for, and this needs ${show(more)} more.`;
+          const show = resource.endsWith('requests.storage') ? formatSize : String;
+          const enough = (show === String ? String : toQuantity)(used + more);
+          const message = `Quota ${metadata.name} allows ${show === String ? hard : formatSize(hard)} of ${resource}; ${show(used)} is spoken for, and this needs ${show(more)} more.`;
           if (used + more <= bytesOf(hard)) return show === String ? [] : [{ severity: 'info', message, fix: '' }];
-          return [{ message, fix: `Raise it to ${show(used + more)}, or take fewer replicas at once with --replica.` }];
+          return [{ message, fix: `Raise it to ${enough}, or take fewer replicas at once with --replica.` }];
         }),
       );
   },
@@ -38,9 +39,11 @@ export const limitRange: Check = {
           [...sizes].flatMap((size) => {
             const tooLarge = max?.storage !== undefined && bytesOf(size) > bytesOf(max.storage);
             if (!tooLarge && bytesOf(size) >= bytesOf(min?.storage)) return [];
-            const bound = tooLarge ? `at most ${max.storage}` : `at least ${min?.storage}`;
+            const bound = tooLarge
+              ? `at most ${formatSize(max.storage ?? '0')}`
+              : `at least ${formatSize(min?.storage ?? '0')}`;
             return {
-              message: `LimitRange ${metadata.name} wants claims of ${bound}, and these would ask for ${size}.`,
+              message: `LimitRange ${metadata.name} wants claims of ${bound}, and these would ask for ${formatSize(size)}.`,
               fix: 'Choose a size within it, or change the LimitRange.',
             };
           }),

@@ -2,7 +2,7 @@ import { formatDuration } from '../../model/duration.ts';
 import type { CheckInfo, Finding } from '../../model/finding.ts';
 import type { LabelSelector } from '../../model/objects.ts';
 import { matchesSelector } from '../../model/selectors.ts';
-import { bytesOf, formatBytes } from '../../model/quantity.ts';
+import { bytesOf, formatBytes, toQuantity } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
@@ -88,7 +88,7 @@ function blockShrinks(copies: Copy[]): Finding[] {
       id: 'block-shrink',
       severity: 'error',
       message: `A block volume can't be copied to a smaller one, since only its application knows which bytes matter: ${claimsOf(smaller)}.`,
-      fix: `Give a --size of at least ${largest.status?.capacity?.storage}, or use --strategy rebuild.`,
+      fix: `Give a --size of at least ${toQuantity(capacityOf(largest))}, or use --strategy rebuild.`,
     },
   ];
 }

@@ -1,5 +1,5 @@
 import { expansionOf, SMALLER_IS_NO_HELP } from '../../model/expansion.ts';
-import { bytesOf } from '../../model/quantity.ts';
+import { bytesOf, formatSize, toQuantity } from '../../model/quantity.ts';
 import { requestOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
@@ -28,7 +28,7 @@ export const shrink: Check = {
     const claims = chosenClaims(subject);
     const larger = claims.filter(({ claim }) => size < diskSizeOf(claim) && size < requestOf(claim));
     if (larger.length === 0) return [];
-    const sizes = listOf(larger.map(({ plan }) => `${plan.claim} (${plan.from.size})`).sort());
+    const sizes = listOf(larger.map(({ plan }) => `${plan.claim} (${formatSize(plan.from.size)})`).sort());
     const fix = 'To shrink by copying the data to smaller volumes, add --allow-shrink.';
     if (larger.length === claims.length) return [{ message: `${plan.size} is smaller than ${sizes}.`, fix }];
     return [{ severity: 'info', message: `Already larger than ${plan.size}, and left at that size: ${sizes}.`, fix }];
@@ -75,7 +75,7 @@ export const resizeInProgress: Check = {
         const { state, message } = expansionOf(claim, snapshot.claimEvents);
         const waitsForMount = state === 'node' && !mounted.some((volume) => volume.claim === claim);
         if (state === 'done' || state === 'rejected' || waitsForMount) return [];
-        const wanted = claim.spec.resources?.requests?.storage;
+        const wanted = toQuantity(requestOf(claim));
         return {
           message: `${claim.metadata.name} is still growing to ${wanted}${message ? `: ${message}` : '.'}`,
           fix:

@@ -1,7 +1,10 @@
+import { isFree } from '../../model/hand-made.ts';
 import type { Volume } from '../../model/objects.ts';
+import { classOfVolume } from '../../model/replicas.ts';
 import { named, namesOf } from '../../model/snapshot.ts';
 import { describeOverlap } from '../../model/storage.ts';
 import { listOf } from '../../model/wording.ts';
+import { lostVolumesOf } from '../lost-disks.ts';
 import { withHostPathsTied } from '../placement/host-paths.ts';
 import { getsFreshVolume, replacesVolume, volumesOf, type VolumePlan } from '../plan.ts';
 import type { Check, Subject } from './check.ts';
@@ -12,10 +15,7 @@ const everyVolume = ({ snapshot, settings }: Subject): Volume[] => withHostPaths
 /** The volumes that exist already, and that a new claim may be given. */
 function spareVolumes({ plan, snapshot }: Subject, matches: (volume: VolumePlan) => boolean): Volume[] {
   const classes = volumesOf(plan).flatMap((volume) => (matches(volume) ? (volume.to.storageClass ?? []) : []));
-  return snapshot.volumes.filter(
-    ({ spec, status }) =>
-      status?.phase === 'Available' && !spec.claimRef && classes.includes(spec.storageClassName ?? ''),
-  );
+  return snapshot.volumes.filter((volume) => isFree(volume) && classes.includes(classOfVolume(volume) ?? ''));
 }
 
 const overlaps = (volumes: Volume[], among: Volume[]): string[] =>
@@ -57,10 +57,13 @@ export const rebuildUninspected: Check = {
   judge(subject) {
     const spare = namesOf(spareVolumes(subject, ({ action }) => action === 'rebuild'));
     if (spare.length === 0) return [];
+    const hasLost = subject.replicas.some((replica) => lostVolumesOf(replica, subject.snapshot.nodes).length > 0);
     return [
       {
         message: `A rebuilt replica may start on ${listOf(spare)}, and wipe or adopt any files that are there.`,
-        fix: 'See that they are empty, or use the default --strategy copy, which looks first.',
+        fix: hasLost
+          ? 'See that they are empty.'
+          : 'See that they are empty, or use the default --strategy copy, which looks first.',
       },
     ];
   },

@@ -1,3 +1,4 @@
+import { bindingDifferences, bindingOf, describeRebinding, type Binding } from '../../model/binding.ts';
 import type { ClaimTemplate, StatefulSet } from '../../model/objects.ts';
 import { bytesOf, parseQuantity } from '../../model/quantity.ts';
 import { CLASS_ANNOTATION, classOf, templatesOf } from '../../model/replicas.ts';
@@ -13,8 +14,8 @@ export type Field = keyof Shape;
 /** What a plan changes in one claim template. */
 export interface ClaimChange {
   template: string;
-  from: Shape;
-  to: Shape;
+  from: Shape & { binding?: Binding };
+  to: Shape & { binding?: Binding };
 }
 
 export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass'];
@@ -32,6 +33,9 @@ export function isSame(field: Field, one: string | undefined, other: string | un
 
 export const changedFields = ({ from, to }: ClaimChange): Field[] =>
   FIELDS.filter((field) => !isSame(field, from[field], to[field]));
+
+export const changedBinding = ({ from, to }: ClaimChange): (keyof Binding)[] =>
+  bindingDifferences(from.binding, to.binding);
 
 export const grows = ({ from, to }: ClaimChange): boolean => bytesOf(to.size) > bytesOf(from.size);
 export const shrinks = ({ from, to }: ClaimChange): boolean => bytesOf(to.size) < bytesOf(from.size);
@@ -67,7 +71,10 @@ export function withChanges(set: StatefulSet, changes: ClaimChange[]): StatefulS
   const copy = structuredClone(set);
   for (const template of templatesOf(copy)) {
     const change = changeOf(template, changes);
-    if (change) for (const field of changedFields(change)) setField(template, field, change.to[field]);
+    if (!change) continue;
+    for (const field of changedFields(change)) setField(template, field, change.to[field]);
+    for (const part of changedBinding(change))
+      Object.assign((template.spec ??= {}), { [part]: change.to.binding?.[part] });
   }
   return copy;
 }
@@ -75,6 +82,8 @@ export function withChanges(set: StatefulSet, changes: ClaimChange[]): StatefulS
 export const hasChanges = (set: StatefulSet, changes: ClaimChange[]): boolean =>
   changes.every((change) => {
     const template = templatesOf(set).find((each) => changeOf(each, [change]));
+    const differing = template ? bindingDifferences(bindingOf(template), change.to.binding) : [];
+    if (changedBinding(change).some((part) => differing.includes(part))) return false;
     return template && changedFields(change).every((key) => isSame(key, shapeOf(template)[key], change.to[key]));
   });
 
@@ -87,6 +96,6 @@ export const describeChanges = (changes: ClaimChange[]): string =>
       const values = changedFields(change).map((field) =>
         change.to[field] ? `${WORDS[field]} ${change.to[field]}` : `no ${WORDS[field]}`,
       );
-      return `${values.join(' and ')} for "${change.template}"`;
+      return `${[...values, ...describeRebinding(change.from.binding, change.to.binding)].join(' and ')} for "${change.template}"`;
     })
     .join(', ');

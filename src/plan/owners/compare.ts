@@ -24,6 +24,8 @@ function differences(path: FieldPath, stated: unknown, wanted: unknown): Edit[] 
   if (isNothing(stated) && isNothing(wanted)) return [];
   // A JSON patch, which a place in a list needs, makes no missing parents.
   const mayDescend = isMap(stated) || !path.some((key) => typeof key === 'number');
+  // What is left of a selector without its labels still keeps a provisioner from making the volume.
+  if (path.at(-1) === 'selector' && wanted === undefined) return [{ path }];
   if (mayDescend && [stated, wanted].every((value) => isMap(value) || isNothing(value))) {
     const keys = Object.keys({ ...(wanted as object), ...(stated as object) });
     return keys.flatMap((key) => differences([...path, key], valueAt(stated, [key]), valueAt(wanted, [key])));

@@ -2,7 +2,7 @@ import { kubectlCommand, type Address } from '../../model/command-line.ts';
 import { formatPath, mergePatchOf } from '../../model/json.ts';
 import type { CustomObject, StatefulSet } from '../../model/objects.ts';
 import { templatesOf } from '../../model/replicas.ts';
-import { changedFields, type ClaimChange } from './change.ts';
+import { changedBinding, changedFields, type ClaimChange } from './change.ts';
 import { claimEdits, fieldEdits, type Edit } from './compare.ts';
 import { groupOf, resourceRefOf, type ResourceRef } from './detect.ts';
 import { isSwitchedOff, type Operator } from './operators.ts';
@@ -32,14 +32,15 @@ export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[])
   for (const template of templatesOf(set)) {
     const name = template.metadata?.name ?? '';
     const changed = changes.filter((change) => change.template === name).flatMap(changedFields);
+    const rebinds = changes.some((change) => change.template === name && changedBinding(change).length > 0);
     const paths = resource && operator?.locate(resource, set, name);
     if (!resource || !operator || !paths) {
-      blind ||= changed.length > 0;
+      blind ||= changed.length > 0 || rebinds;
     } else if ('claim' in paths) {
       edits.push(...claimEdits(resource, paths.claim, template, operator));
     } else {
       edits.push(...fieldEdits(resource, paths, template));
-      blind ||= changed.some((field) => !paths[field]);
+      blind ||= rebinds || changed.some((field) => !paths[field]);
     }
   }
   if (edits.length > 0) return { is: 'different', edits };

@@ -4,7 +4,8 @@ import { allOf, type Board, type Site } from './board.ts';
 import { type Candidate, type Copying, leftBehind, luggageFilter } from './candidates.ts';
 import { refusal, warning } from './findings.ts';
 import { reasonsOf } from './fit.ts';
-import { reaches, whereIs } from './volumes.ts';
+import { stockFilter, takeStock } from './stock.ts';
+import { isLost, reaches, whereIs } from './volumes.ts';
 
 /**
  * Replicas that have claims and no pod need a node only when a volume is to be made for them.
@@ -19,12 +20,13 @@ export function placeAbsent(
   const sites = new Map<Candidate, Site>();
   const findings: Finding[] = [];
   const stranded: string[] = [];
+  let hasLost = false;
   const crowded = new Set(taken);
   for (const candidate of candidates.filter(({ role }) => role !== 'stays')) {
     const { replica, destination, luggage, provisions } = candidate;
     if (!provisions && (luggage.length === 0 || destination.some((site) => leftBehind(candidate, site).length === 0)))
       continue;
-    const fits = allOf([candidate.admits, luggageFilter(candidate, copying)]);
+    const fits = allOf([candidate.admits, luggageFilter(candidate, copying), stockFilter(board, candidate)]);
     const distanceOf = (site: Site): number =>
       4 * leftBehind(candidate, site).length +
       2 * Number(replica.volumes.some(({ volume }) => volume && !reaches(site.node, volume))) +
@@ -35,6 +37,7 @@ export function placeAbsent(
     if (nearest) {
       sites.set(candidate, nearest.site);
       crowded.add(nearest.site);
+      takeStock(board, candidate, nearest.site);
     } else if (provisions) {
       const reasons = reasonsOf(destination, fits).replaceAll('; ', '\n');
       findings.push(
@@ -45,12 +48,15 @@ export function placeAbsent(
         ),
       );
     } else {
+      hasLost ||= luggage.some(({ volume }) => isLost(volume, board.topology.nodes));
       stranded.push(...luggage.map(({ claim, volume }) => `${claim} (${whereIs(volume, board.topology.nodes)})`));
     }
   }
   if (stranded.length > 0) {
     const copy =
-      copying === 'forbidden' ? 'Add --allow-copy to take them along, or remove' : 'No copy can be made there. Remove';
+      copying === 'forbidden' && !hasLost
+        ? 'Add --allow-copy to take them along, or remove'
+        : 'No copy can be made there. Remove';
     findings.push(
       warning(
         'stranded-claims',

@@ -1,3 +1,4 @@
+import type { Demands } from '../../model/hand-made.ts';
 import { isTemporary } from '../../model/marks.ts';
 import type { Claim, Labels, Node, Pod, StorageClass, Volume } from '../../model/objects.ts';
 import { isFinished } from '../../model/pods.ts';
@@ -9,7 +10,7 @@ import { driverOf } from './volumes.ts';
 import { zoneOf } from './zones.ts';
 
 /** One of a pod's claims: on a volume that exists, or on one that will be made where the pod goes. */
-export type Disk = { claim: string; className?: string; bytes: bigint } & (
+export type Disk = { claim: string; className?: string; bytes: bigint; demands?: Demands } & (
   { kind: 'bound'; volume: Volume } | { kind: 'new' }
 );
 

@@ -1,4 +1,5 @@
 import type { Goal, Settings } from '../../model/goal.ts';
+import type { Need } from '../../model/hand-made.ts';
 import type { Volume } from '../../model/objects.ts';
 import { classOf, type Replica, requestOf, templatesOf } from '../../model/replicas.ts';
 import type { Snapshot, Topology } from '../../model/snapshot.ts';
@@ -7,6 +8,7 @@ import { healthFilter, nodeFilter } from './filters/node.ts';
 import { diskFilter, driverFilter, provisionFilter, reachFilter, rivalsOf } from './filters/storage.ts';
 import type { Pin } from './pin.ts';
 import { replacementOf } from './replacement.ts';
+import { isLost } from './volumes.ts';
 import { evacuatedNodes } from './where.ts';
 
 export interface PlacementRequest {
@@ -17,6 +19,8 @@ export interface PlacementRequest {
   replicas: Replica[];
   /** Claims that get a new volume anyway, with its class. */
   fresh: Map<string, string | undefined>;
+  /** What each claim would ask of a new volume. */
+  needs?: Map<string, Need>;
   /** For rollback: the node that each ordinal goes back to. */
   destinations?: Map<number, string>;
   /** Claims that will be on another volume that exists. */
@@ -27,6 +31,8 @@ export interface PlacementRequest {
 export interface Luggage {
   claim: string;
   volume: Volume;
+  /** The disk that a copy would need. */
+  copy: Disk;
   reach: Filter;
   provision: Filter;
 }
@@ -47,7 +53,21 @@ export interface Candidate {
   provisions: boolean;
 }
 
-function ownDisksOf(board: Board, { snapshot, fresh, rebound }: PlacementRequest, replica: Replica): Disk[] {
+function newDisk({ claim, className, bytes }: Omit<Disk, 'kind'>, needs: PlacementRequest['needs']): Disk {
+  const { className: wanted, bytes: size = bytes, ...demands } = needs?.get(claim) ?? {};
+  return { kind: 'new', claim, className, bytes: size, demands };
+}
+
+function luggageOf(board: Board, disk: Disk & { kind: 'bound' }, needs: PlacementRequest['needs']): Luggage {
+  const { claim, volume } = disk;
+  const copy = newDisk(disk, needs);
+  const provision = isLost(volume, board.topology.nodes)
+    ? () => 'its data is on a node that is gone'
+    : provisionFilter(board, copy);
+  return { claim, volume, copy, reach: reachFilter(board, volume), provision };
+}
+
+function ownDisksOf(board: Board, { snapshot, fresh, needs, rebound }: PlacementRequest, replica: Replica): Disk[] {
   return replica.volumes.flatMap(({ template, claimName, claim }): Disk[] => {
     const declared = templatesOf(snapshot.set).find(({ metadata }) => metadata?.name === template) ?? {};
     const present: Disk = claim
@@ -55,8 +75,7 @@ function ownDisksOf(board: Board, { snapshot, fresh, rebound }: PlacementRequest
       : { kind: 'new', claim: claimName, className: classOf(declared), bytes: requestOf(declared) };
     const volume = rebound?.get(claimName);
     if (volume) return [{ ...present, kind: 'bound', volume }];
-    // The new size isn't known here. It only matters for volumes made by hand, and the binder checks those.
-    if (fresh.has(claimName)) return [{ kind: 'new', claim: claimName, className: fresh.get(claimName), bytes: 0n }];
+    if (fresh.has(claimName)) return [newDisk({ claim: claimName, className: fresh.get(claimName), bytes: 0n }, needs)];
     return claim || replica.pod ? [present] : [];
   });
 }
@@ -92,9 +111,7 @@ export function candidateOf(
     .filter(({ claim }) => !replica.volumes.some(({ claimName }) => claimName === claim));
   const after = { pod, disks: [...own, ...shared] };
   const luggage = own.flatMap((disk) =>
-    disk.kind === 'bound' && !rebound?.has(disk.claim)
-      ? [{ ...disk, reach: reachFilter(board, disk.volume), provision: provisionFilter(board, disk) }]
-      : [],
+    disk.kind === 'bound' && !rebound?.has(disk.claim) ? [luggageOf(board, disk, request.needs)] : [],
   );
   const admits = allOf([
     healthFilter(board),

@@ -4,15 +4,16 @@ import type { Pod, StatefulSet, Volume } from '../../model/objects.ts';
 import { replicasOf, type ReplicaVolume } from '../../model/replicas.ts';
 import { named, type Topology } from '../../model/snapshot.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { allOf, Board, type Disk, type Occupant } from './board.ts';
+import { allOf, Board, type Filter, type Occupant } from './board.ts';
 import type { Copying } from './candidates.ts';
 import { controllerOf, fateOf, fullNameOf } from './drain.ts';
-import { healthFilter } from './filters/node.ts';
+import { healthFilter, nodeFilter } from './filters/node.ts';
+import { diskFilter, provisionFilter } from './filters/storage.ts';
 import { refusal } from './findings.ts';
-import { reasonsOf, schedulerFilter } from './fit.ts';
+import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
 import { type Homeless, nodesNeeded } from './shortfall.ts';
 import { reaches } from './volumes.ts';
-import { destinationTest, evacuatedNodes, withEvacuated } from './where.ts';
+import { destinationTest, evacuatedNodes, withEvacuated, zonesNamedBy } from './where.ts';
 
 export { drainReport } from './drain.ts';
 export { evacuatedNodes };
@@ -60,6 +61,17 @@ export function concernTest(topology: Topology, where: Where): (set: StatefulSet
     );
 }
 
+/** The scheduler's verdict, were each volume that can't follow to be copied. */
+const copyingFilter = (board: Board, occupant: Occupant): Filter =>
+  allOf([
+    nodeFilter(board, occupant.pod.spec),
+    ...board.disksOf(occupant).map((disk): Filter => {
+      const [follows, provision] = [diskFilter(board, disk), provisionFilter(board, disk)];
+      return (site) => follows(site) && provision(site);
+    }),
+    companyFilter(board, occupant),
+  ]);
+
 /**
  * Whether the pods that are still on the evacuated nodes, and that a drain would send elsewhere, fit there.
  * Replicas among them are left for another `evacuate` like this one, so they must fit in its destination.
@@ -83,12 +95,8 @@ export function displacedFindings(topology: Topology, where: Where, copying: Cop
   for (const each of displaced) {
     const { occupant } = each;
     const isReplica = fateOf(occupant.pod) === 'replica';
-    const disks = board.disksOf(occupant);
-    const asMoved =
-      isReplica && copying === 'allowed'
-        ? { pod: occupant.pod, disks: disks.map((disk): Disk => ({ ...disk, kind: 'new' })) }
-        : occupant;
-    const fits = allOf([healthFilter(board), schedulerFilter(board, asMoved)]);
+    const takes = isReplica && copying === 'allowed' ? copyingFilter : schedulerFilter;
+    const fits = allOf([healthFilter(board), takes(board, occupant)]);
     const sites = isReplica ? destination : remaining;
     const site = sites.find((candidate) => !fits(candidate));
     if (site) {
@@ -96,7 +104,11 @@ export function displacedFindings(topology: Topology, where: Where, copying: Cop
       continue;
     }
     const keepsApart = isReplica || occupant.pod.spec.affinity?.podAntiAffinity;
-    homeless.push(keepsApart ? each : { ...each, family: undefined });
+    homeless.push({
+      ...each,
+      family: keepsApart ? each.family : undefined,
+      zones: isReplica ? zonesNamedBy(where) : undefined,
+    });
     if (details.length < MOST_EXPLAINED) details.push(`${fullNameOf(occupant.pod)}: ${reasonsOf(sites, fits)}`);
   }
   if (homeless.length === 0) return [];

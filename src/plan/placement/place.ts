@@ -11,7 +11,8 @@ import { isPinned, type Pin } from './pin.ts';
 import { noDestination, refusalsOf, shortfallOf } from './refusals.ts';
 import { type Assignment, assign, type Rules } from './search.ts';
 import { skewOf } from './skew.ts';
-import { checkWhere, destinationTest, requirementsFor, sourceTest, withEvacuated } from './where.ts';
+import { takeStock } from './stock.ts';
+import { checkWhere, destinationTest, requirementsFor, sourceTest, withEvacuated, zonesNamedBy } from './where.ts';
 
 export type { PlacementRequest };
 export { PLACEMENT_CHECKS } from './findings.ts';
@@ -50,7 +51,12 @@ function attemptsOf(
   allowed: Site[],
 ): [Rules, ...Rules[]] {
   const spread = goal.where?.spread;
-  const loose: Rules = { copying: settings.allowCopy ? 'allowed' : 'forbidden', stacking: 'allowed', spread };
+  const loose: Rules = {
+    copying: settings.allowCopy ? 'allowed' : 'forbidden',
+    stacking: 'allowed',
+    spread,
+    zones: zonesNamedBy(goal.where ?? {}),
+  };
   const mayStack = settings.accept.includes('stacking') || spread === 'node' || goal.command === 'rollback';
   const apart: Rules[] = mayStack ? [] : [{ ...loose, stacking: 'forbidden' }];
   const suits = board.fixed('skew', ({ node }) => skewOf(node, snapshot.serverVersion));
@@ -107,12 +113,14 @@ export function placeReplicas(request: PlacementRequest): Placement {
     candidates.flatMap((candidate) => (candidate.origin ? [[candidate, candidate.origin] as const] : [])),
   );
   for (const { candidate, site } of moved) homes.set(candidate, site);
+  const stock = choices.filter(({ stops }) => stops).map(({ candidate, site }) => takeStock(board, candidate, site));
   const absent = placeAbsent(
     board,
     all.filter(({ replica }) => !replica.pod),
     rules.copying,
     [...homes.values()],
   );
+  for (const giveBack of stock) giveBack();
   const steered = [...allowedSites(board, candidates, choices, rules)].filter(
     ([choice]) => goal.where || moved.includes(choice),
   );

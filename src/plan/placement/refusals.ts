@@ -5,11 +5,15 @@ import { nearMatches } from '../../model/suggest.ts';
 import { listOf } from '../../model/wording.ts';
 import type { Board, Site } from './board.ts';
 import { type Candidate, leftBehind } from './candidates.ts';
+import { NO_FREE_VOLUME } from './filters/storage.ts';
 import { refusal } from './findings.ts';
 import { reasonsOf } from './fit.ts';
 import { type Assignment, assign, play, type Rules, turnFilter, whileDown } from './search.ts';
 import { type Homeless, nodesNeeded } from './shortfall.ts';
-import { isLocal, whereIs, zonesOfVolume } from './volumes.ts';
+import { isLocal, isLost, whereIs, zonesOfVolume } from './volumes.ts';
+
+const MAKE_VOLUMES =
+  'Make more PersistentVolumes of that class where the replicas can run, or take fewer with --replica.';
 
 export const replicaNames = (candidates: Candidate[]): string =>
   listOf(candidates.toSorted((a, b) => a.replica.ordinal - b.replica.ordinal).map(({ replica }) => replica.name));
@@ -22,11 +26,11 @@ export function shortfallOf(board: Board, candidates: Candidate[], rules: Rules)
     if (candidate.role !== 'leaves') return [];
     const { origin, after: occupant, destination } = candidate;
     const site = whileDown(board, candidate, () => {
-      const fits = turnFilter(board, candidate, { ...rules, copying: 'forbidden' });
+      const fits = turnFilter(board, candidate, rules.zones ? rules : { ...rules, copying: 'forbidden' });
       return destination.find((each) => (!taken.has(each) || (origin && taken.get(each) === origin)) && !fits(each));
     });
     if (site) taken.set(site, origin);
-    else homeless.push({ occupant, origin, family: 'replicas' });
+    else homeless.push({ occupant, origin, family: 'replicas', zones: rules.zones });
     return site ? [play(board, { candidate, site, stops: true })] : [];
   });
   for (const takeBack of takeBacks.reverse()) takeBack();
@@ -67,13 +71,17 @@ function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle 
   const { destination, luggage } = candidate;
   const fits = turnFilter(board, candidate, rules);
   if (destination.some((site) => !fits(site))) return undefined;
+  if (luggage.some(({ volume }) => isLost(volume, board.topology.nodes))) {
+    const text = ': a volume local to a node that is gone can neither follow its pod nor be copied.';
+    return { id: 'local-volume', text, fix: 'Rebuild that replica first, or leave it out with --replica.' };
+  }
   const withCopy = turnFilter(board, candidate, { ...rules, copying: 'allowed' });
   const copyHelps = destination.some((site) => !withCopy(site));
   const stranded = luggage.find(({ reach }) => destination.every(reach));
   if (!stranded || rules.copying === 'allowed') {
     const reasons = reasonsOf(destination, fits).replaceAll('; ', '\n');
     const hints = [
-      'Make room, or choose other nodes.',
+      reasons.includes(NO_FREE_VOLUME) ? MAKE_VOLUMES : 'Make room, or choose other nodes.',
       copyHelps &&
         destination.some((site) => leftBehind(candidate, site).length > 0) &&
         '--allow-copy would open the nodes that its volumes are out of reach of.',
@@ -99,10 +107,12 @@ function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle 
       fix: 'Add --allow-copy to take the data along.',
     };
   }
+  const possible = zones.filter((zone) => rules.zones?.includes(zone) ?? true);
+  const otherwise = possible.length > 0 ? `, or give the destination a node in ${possible.join(' or ')}` : '';
   return {
     id: 'volume-zone',
     text: `: a volume ${place} can't follow its pod, since ${describe(destination)}.${besides}`,
-    fix: `Add --allow-copy to take the data along, or give the destination a node in ${zones.join(' or ')}.`,
+    fix: `Add --allow-copy to take the data along${otherwise}.`,
   };
 }
 
@@ -136,7 +146,9 @@ export function refusalsOf(
     refusal(
       'no-room',
       `Each of ${replicaNames(moving)} fits alone, but no way was found to place them all together.${detail}`,
-      `Add ${shortfallOf(board, candidates, rules)} to the destination, or move fewer with --replica.${copyHelps ? ' With --allow-copy they all fit.' : ''}`,
+      stuck?.reasons.includes(NO_FREE_VOLUME)
+        ? MAKE_VOLUMES
+        : `Add ${shortfallOf(board, candidates, rules)} to the destination, or move fewer with --replica.${copyHelps ? ' With --allow-copy they all fit.' : ''}`,
     ),
   ];
 }

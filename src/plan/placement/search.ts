@@ -2,6 +2,7 @@ import { allOf, type Board, type Filter, type Site } from './board.ts';
 import { type Candidate, type Copying, leftBehind, luggageFilter } from './candidates.ts';
 import { Distribution, type Spread } from './distribution.ts';
 import { companyFilter, reasonsOf } from './fit.ts';
+import { stockFilter, takeStock } from './stock.ts';
 
 export interface Rules {
   copying: Copying;
@@ -9,6 +10,8 @@ export interface Rules {
   stacking: 'allowed' | 'forbidden';
   spread?: Spread;
   suits?: Filter;
+  /** The zones that the goal names for its destination. */
+  zones?: string[];
 }
 
 export interface Choice {
@@ -46,15 +49,19 @@ export const turnFilter = (board: Board, candidate: Candidate, rules: Rules): Fi
     candidate.admits,
     luggageFilter(candidate, rules.copying),
     rules.suits,
+    stockFilter(board, candidate),
     companyFilter(board, candidate.after),
   ]);
 
 /** Carries out a choice on the board, and returns how to take it back. */
-export function play(board: Board, { candidate: { before, after, origin }, site, stops }: Choice): () => void {
+export function play(board: Board, { candidate, site, stops }: Choice): () => void {
   if (!stops) return () => undefined;
+  const { before, after, origin } = candidate;
+  const giveBack = takeStock(board, candidate, site);
   if (before) board.put(before, undefined);
   board.put(after, site);
   return () => {
+    giveBack();
     board.put(after, undefined);
     if (before) board.put(before, origin);
   };

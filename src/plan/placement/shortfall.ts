@@ -10,6 +10,8 @@ export interface Homeless {
   origin?: Site;
   /** Pods of one family that are on different nodes now are kept so. */
   family?: string;
+  /** The zones that it has been told to go to. */
+  zones?: string[];
 }
 
 interface NewNode {
@@ -19,9 +21,12 @@ interface NewNode {
   pods: Homeless[];
 }
 
-function zoneFor(board: Board, { occupant, origin }: Homeless): string | undefined {
-  const zones = board.disksOf(occupant).flatMap((disk) => (disk.kind === 'bound' ? zonesOfVolume(disk.volume) : []));
-  return origin?.zone && zones.includes(origin.zone) ? origin.zone : zones[0];
+function zoneFor(board: Board, { occupant, origin, zones: asked }: Homeless): string | undefined {
+  const zones = board
+    .disksOf(occupant)
+    .flatMap((disk) => (disk.kind === 'bound' ? zonesOfVolume(disk.volume) : []))
+    .filter((zone) => asked?.includes(zone) ?? true);
+  return origin?.zone && zones.includes(origin.zone) ? origin.zone : (zones[0] ?? asked?.join(' or '));
 }
 
 function takes({ like, used, pods }: NewNode, requests: Amounts, { family, origin, occupant }: Homeless): boolean {

@@ -1,4 +1,5 @@
 import type { Labels, Node, NodeSelectorTerm, StorageClass, Volume } from '../../model/objects.ts';
+import { isNodeReady } from '../../model/pods.ts';
 import { matchesTerms } from '../../model/selectors.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
@@ -68,6 +69,14 @@ export function isLocal(volume: Volume): boolean {
     ),
   );
 }
+
+/** Its data was on a node that the cluster no longer has. With no nodes to go by, nothing counts as lost. */
+export const isLost = (volume: Volume | undefined, nodes: Node[]): boolean =>
+  volume !== undefined && nodes.length > 0 && isLocal(volume) && !nodes.some((node) => reaches(node, volume));
+
+/** Whether a mover could mount it anywhere. */
+export const isMountable = (volume: Volume, nodes: Node[]): boolean =>
+  nodes.some((node) => isNodeReady(node) && reaches(node, volume));
 
 export function allowsTopology({ allowedTopologies = [] }: StorageClass, node: Node): boolean {
   const terms = allowedTopologies.map(({ matchLabelExpressions = [] }) => ({

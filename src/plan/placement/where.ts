@@ -4,7 +4,7 @@ import { Problem } from '../../model/problem.ts';
 import { matchesRequirements, parseSelector } from '../../model/selectors.ts';
 import { named, namesOf, type Topology } from '../../model/snapshot.ts';
 import { suggest } from '../../model/suggest.ts';
-import { HOSTNAME, ZONE, zoneKeyOf, zoneOf } from './zones.ts';
+import { HOSTNAME, isZoneKey, ZONE, zoneKeyOf, zoneOf } from './zones.ts';
 
 const OPPOSITES: Record<string, string> = { In: 'NotIn', NotIn: 'In', Exists: 'DoesNotExist', DoesNotExist: 'Exists' };
 
@@ -19,6 +19,13 @@ export function checkWhere({ toNodes = [], fromNodes = [], toZone }: Where, node
   if (toZone !== undefined && !zones.includes(toZone)) {
     throw new Problem('usage', `No node is in zone "${toZone}". ${suggest(toZone, zones, 'zones')}`);
   }
+}
+
+/** The zones to which the flags confine the destination, if they name any. */
+export function zonesNamedBy({ toZone, toSelector }: Where): string[] | undefined {
+  if (toZone !== undefined) return [toZone];
+  const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
+  return requirements.find(({ key, operator }) => isZoneKey(key) && operator === 'In')?.values;
 }
 
 export const namesSource = ({ fromNodes, fromSelector }: Where): boolean =>

@@ -1,7 +1,7 @@
 import type { Finding } from '../../model/finding.ts';
 import type { ClaimTemplate } from '../../model/objects.ts';
 import { outlivesPod, staysBehind } from '../../model/pods.ts';
-import { toQuantity } from '../../model/quantity.ts';
+import { formatSize, toQuantity } from '../../model/quantity.ts';
 import { classOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
@@ -26,7 +26,7 @@ function sizeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempla
     finding(
       'claim-differs',
       'warning',
-      difference('size', template, odd, (claim) => toQuantity(requestOf(claim))),
+      difference('size', template, odd, (claim) => formatSize(requestOf(claim))),
       'Bring the template and every claim to the largest size:',
       subject.plugin('resize', '--size', toQuantity(largest), ...volumeFlag(subject, nameOf(template))),
     ),
@@ -137,7 +137,7 @@ export const claimsTerminating: Rule = (subject) =>
 export const leftoverClaims: Rule = (subject) => {
   const claims = claimsOf(subject.replicas.filter(({ leftover, pod }) => leftover && !pod)).map(({ claim }) => claim);
   if (claims.length === 0 || !subject.exists) return [];
-  const size = toQuantity(claims.reduce((sum, claim) => sum + requestOf(claim), 0n));
+  const size = formatSize(claims.reduce((sum, claim) => sum + requestOf(claim), 0n));
   const left = `${listOf(claims.map(nameOf))} (${size}) ${verb(claims, 'has', 'have')} no replica.`;
   if (subject.status.desired === 0) {
     return [finding('leftover-claims', 'info', `It is scaled to zero, so ${left} Scaling up brings the data back.`)];

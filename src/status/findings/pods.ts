@@ -9,9 +9,10 @@ import { allOf, Board } from '../../plan/placement/board.ts';
 import { explainPending, type Explanation } from '../../plan/placement/explain.ts';
 import { healthFilter, nodeFilter } from '../../plan/placement/filters/node.ts';
 import { companyFilter } from '../../plan/placement/fit.ts';
-import { isLocal } from '../../plan/placement/volumes.ts';
+import { isLocal, isMountable } from '../../plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import { current, firstFew, isInTurn, lastWarning, lines, verb, type Case, type Rule } from './case.ts';
+import { hasLostDisk } from './lost-disks.ts';
 
 const MOST_EXPLAINED = 5;
 
@@ -61,6 +62,23 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
   const said = troubleOf(pod)?.replace(/,? ?(no new claims to deallocate|preemption:).*$/s, '');
   const message = lines(explanation?.message ?? `${name} is Pending.`, said && `The scheduler says: ${said}`);
   const where = explanation?.volumeBound && refuge(topology, replica);
+  const beyondReach = replica.volumes.flatMap(({ volume }) =>
+    volume && !isMountable(volume, topology.nodes) ? volume : [],
+  );
+  if (where && beyondReach.some(isLocal)) {
+    const fix = 'Bring its node back. If that is gone for good, delete its Node object, and ask for the status again.';
+    return finding('pod-pending', 'error', message, fix);
+  }
+  if (where && beyondReach.length > 0) {
+    const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--strategy', 'snapshot');
+    return finding(
+      'pod-pending',
+      'error',
+      message,
+      'Give it a node near its data, or if the driver takes snapshots, move it by one:',
+      rescue,
+    );
+  }
   if (where) {
     const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--allow-copy');
     return finding('pod-pending', 'error', message, 'Give it a node near its data, or copy the data to one:', rescue);
@@ -76,7 +94,7 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
 }
 
 export const podsPending: Rule = (subject) => {
-  const replicas = troubled(subject, isUnscheduled);
+  const replicas = troubled(subject, isUnscheduled).filter((replica) => !hasLostDisk(subject, replica));
   const rest = replicas.splice(MOST_EXPLAINED).map(({ name }) => name);
   const more = rest.length === 0 ? [] : [`${listOf(rest)} ${verb(rest, 'is', 'are')} Pending too.`];
   return [

@@ -3,7 +3,7 @@ import { waysOut } from '../../journal/ways-out.ts';
 import { CORDONED_BY, cordonHolders, hasUnfinishedPin, HOLD, OPERATION_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
-import { bytesOf, toQuantity } from '../../model/quantity.ts';
+import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { rolloutOf } from '../../model/rollout.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { isProvisioned, mayHoldOthers } from '../../model/storage.ts';
@@ -139,7 +139,7 @@ export const keptVolumes: Rule = (subject) => {
   const others = namesOf([...subject.kept.filter(awaitsDeletion), ...lastCopiesOf(subject)]);
   const kept = subject.status.kept.filter(({ volume }) => !others.includes(volume));
   if (kept.length === 0) return [];
-  const size = toQuantity(kept.reduce((sum, volume) => sum + bytesOf(volume.size), 0n));
+  const size = formatSize(kept.reduce((sum, volume) => sum + bytesOf(volume.size), 0n));
   const message = `${count(kept.length, 'old volume')} (${size}) ${verb(kept, 'is', 'are')} kept, so that you can go back.`;
   return [finding('kept-volumes', 'info', message, ...(subject.status.operation ? [] : howToDelete(subject)))];
 };

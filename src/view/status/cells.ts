@@ -1,4 +1,5 @@
 import type { Severity } from '../../model/finding.ts';
+import { formatSize } from '../../model/quantity.ts';
 import { FULL, NEARLY_FULL } from '../../status/findings/space.ts';
 import type { Report } from '../../status/report.ts';
 import { bar } from '../bar.ts';
@@ -17,6 +18,8 @@ export const SEVERITY_TONES: Record<Severity, Tone> = { error: 'red', warning: '
 
 /** Text from the cluster, or a dash, so that `awk` finds every column. */
 export const cell = (text: string | undefined): string => clean(text ?? '') || '-';
+
+export const sizeCell = (size: string | undefined): string => cell(size && formatSize(size));
 
 export function usageCell(percent: number | undefined, barWidth: number): string {
   if (percent === undefined) return '-';

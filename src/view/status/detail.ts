@@ -1,11 +1,12 @@
 import { lagText } from '../../model/members.ts';
-import { bytesOf, formatBytes } from '../../model/quantity.ts';
+import { bytesOf, formatBytes, formatSize } from '../../model/quantity.ts';
 import type { KeptVolume } from '../../plan/outcome.ts';
 import type { ReplicaState, ReplicaStatus, Report, SetStatus, VolumeStatus } from '../../status/report.ts';
+import { classText } from '../changes.ts';
 import { paint, type Tone } from '../colour.ts';
 import { findingLines } from '../findings.ts';
 import { clean, wrap, paragraphs } from '../text.ts';
-import { cell, columns, fits, inFocus, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
+import { cell, columns, fits, inFocus, sizeCell, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
 import { operationLines } from './operation.ts';
 
 const STATE_TONES: Record<ReplicaState, Tone> = {
@@ -32,10 +33,12 @@ interface Row {
 }
 
 export function sizeOf(volume: VolumeStatus | undefined): string {
-  if (!volume || volume.phase === 'Unknown') return cell(volume?.requested);
+  if (!volume || volume.phase === 'Unknown') return sizeCell(volume?.requested);
   const { phase, size, requested } = volume;
   if (phase !== 'Bound') return paint('yellow', cell(phase.toLowerCase()));
-  return bytesOf(size) < bytesOf(requested) ? paint('yellow', `${cell(size)}→${cell(requested)}`) : cell(size);
+  return bytesOf(size) < bytesOf(requested)
+    ? paint('yellow', `${sizeCell(size)}→${sizeCell(requested)}`)
+    : sizeCell(size);
 }
 
 const WIDE_COLUMNS: Column<Row>[] = [
@@ -89,7 +92,9 @@ function heading(report: Report, set: SetStatus, width: number): string[] {
   const state = set.exists ? ready : paint('red', 'StatefulSet gone');
   const title = [paint('bold', clean(`${set.namespace}/${set.name}`)), state, sourceOf(report)].join('  ');
   const templates = set.templates.map(({ name, size, storageClass, attributesClass }) =>
-    clean(`template ${name}: ${[size, storageClass ?? 'default class', attributesClass].filter(Boolean).join(', ')}`),
+    clean(
+      `template ${name}: ${[size && formatSize(size), classText(storageClass), attributesClass].filter(Boolean).join(', ')}`,
+    ),
   );
   const none = set.exists && templates.length === 0 ? ['It has no claim templates.'] : [];
   return [title, ...templates, ...none].flatMap((line) => wrap(line, width));
@@ -103,7 +108,7 @@ const keptLines = ({ kept }: SetStatus, { width, detail, focus }: Layout): strin
           ['KEPT VOLUME', ({ volume }) => cell(volume)],
           ['CLAIM', ({ claim }) => cell(claim)],
           ['CLASS', ({ storageClass }) => cell(storageClass)],
-          ['SIZE', ({ size }) => cell(size)],
+          ['SIZE', ({ size }) => sizeCell(size)],
           ['SINCE', ({ keptAt }) => cell(detail === 'wide' ? keptAt : keptAt?.slice(0, 10))],
         ],
         kept,
@@ -117,7 +122,7 @@ const snapshotLines = ({ snapshots }: SetStatus, { width, detail, focus }: Layou
         [
           ['KEPT SNAPSHOT', ({ snapshot }) => cell(snapshot)],
           ['CLAIM', ({ claim }) => cell(claim)],
-          ['SIZE', ({ size, ready }) => (ready ? cell(size) : paint('yellow', 'not ready'))],
+          ['SIZE', ({ size, ready }) => (ready ? sizeCell(size) : paint('yellow', 'not ready'))],
           ['TAKEN', ({ keptAt }) => cell(detail === 'wide' ? keptAt : keptAt?.slice(0, 10))],
         ],
         snapshots,

@@ -1,5 +1,5 @@
 import { pluginCommand } from '../../model/command-line.ts';
-import { bytesOf, toQuantity } from '../../model/quantity.ts';
+import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { count } from '../../model/wording.ts';
 import type { Report, SetStatus, VolumeStatus } from '../../status/report.ts';
 import { paint } from '../colour.ts';
@@ -20,7 +20,7 @@ function sizesOf(set: SetStatus): string {
   const ranges = set.templates.map((template) => {
     const sizes = (byTemplate.get(template.name) ?? []).flatMap(({ size }) => (size ? bytesOf(size) : []));
     const [least = bytesOf(template.size), ...rest] = sizes.sort((a, b) => Number(a - b));
-    return [...new Set([least, rest.at(-1) ?? least])].map(toQuantity).join('-');
+    return [...new Set([least, rest.at(-1) ?? least])].map(formatSize).join('-');
   });
   return cell(ranges.join('+'));
 }

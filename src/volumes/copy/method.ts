@@ -6,6 +6,7 @@ import type { VolumeMethod } from '../method.ts';
 import { discardStaged } from '../staging/discard.ts';
 import { FROM_STAGING } from '../staging/hand-over.ts';
 import { ensureFinalCopy } from './final.ts';
+import { finishGivingBack, giveBack } from './give-back.ts';
 import { ensureKeeper, removeKeeper } from './keeper.ts';
 import { ensurePrepared } from './prepare.ts';
 import { removeCopyAccess, removeMovers } from './remove.ts';
@@ -17,7 +18,10 @@ const MOVER_EXIT_SECONDS = 30;
 /** Movers copy the data to a new volume, ahead of time, and what has changed once the replica has stopped. */
 export const copy: VolumeMethod = {
   ...FROM_STAGING,
-  prepare: ensurePrepared,
+  async prepare(run, replica, depth) {
+    await finishGivingBack(run, replica);
+    return ensurePrepared(run, replica, depth);
+  },
   async staysAttached(run, replica) {
     const kept = await ensureKeeper(run, replica, { dryRun: true });
     const isKept = ({ action, claim }: VolumePlan): boolean =>
@@ -34,7 +38,9 @@ export const copy: VolumeMethod = {
   },
   async discard(run, replica) {
     const copies = swapsOf(run.operation, replica).filter(({ plan }) => plan.action === 'copy');
-    if (copies.length > 0) await removeMovers(run, replica);
+    if (copies.length === 0) return;
+    await removeMovers(run, replica);
+    await giveBack(run, replica, copies);
     for (const swap of copies) await discardStaged(run, replica.name, swap);
   },
   cleanUp: removeCopyAccess,

@@ -20,9 +20,9 @@ import { requireNode, type Route } from '../staging/route.ts';
 
 const MOST_RESTARTS = 3;
 
-/** A source's token or hold comes back in its report. An inspector answers only the order that it was made for. */
+/** A source's token or hold comes back in its report. An inspector or a wiper answers only the order that it was made for. */
 export type Order =
-  | { kind: 'inspect'; token: string }
+  | { kind: 'inspect' | 'wipe'; token: string }
   /** With `sparesRunning`, a source that runs already is asked for nothing. */
   | { kind: 'catch-up'; token: string; sparesRunning: boolean }
   | { kind: 'final'; hold: string };
@@ -64,7 +64,7 @@ export class MoverSupervisor {
   async advance(ends: Ends, route: Route, movers: Movers): Promise<MoverState> {
     const { moverImage, moverPullSecret, helperImage, moverTemplate } = this.#run.settings;
     const setting =
-      this.#order.kind === 'inspect'
+      this.#order.kind === 'inspect' || this.#order.kind === 'wipe'
         ? [this.#order.token, route.target]
         : [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
     const extras = [helperImage, moverTemplate, !ends.volume.warm];
@@ -78,8 +78,8 @@ export class MoverSupervisor {
 
     // The end of a final pass shows in the pod's status, and no request for a log may hold that up.
     const readLog = this.#order.kind === 'final' && movers.source ? this.#glimpse : logReader(this.#run);
-    const [source, receiver, probe, inspector] = await Promise.all(
-      [movers.source, movers.receiver, movers.probe, movers.inspector].map(
+    const [source, receiver, probe, inspector, wiper] = await Promise.all(
+      [movers.source, movers.receiver, movers.probe, movers.inspector, movers.wiper].map(
         async (pod) => pod && healthOf(pod, readLog),
       ),
     );
@@ -93,12 +93,14 @@ export class MoverSupervisor {
       (this.#isDead(ends, movers.receiver, receiver) ||
         this.#isDead(ends, movers.source, source) ||
         this.#isDead(ends, movers.probe, probe) ||
-        this.#isDead(ends, movers.inspector, inspector));
+        this.#isDead(ends, movers.inspector, inspector) ||
+        this.#isDead(ends, movers.wiper, wiper));
     if (!usable || dead || (movers.source && route.source !== route.target && !movers.receiver)) {
       for (const pod of pods) this.#spent.add(pod.metadata.uid);
       await dismiss(this.#run, pods);
       return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastDeath);
     }
+    if (movers.wiper) return wiper && 'report' in wiper ? wiper : this.#waitForStart(ends, movers.wiper);
     if (movers.inspector) return inspector?.state === 'done' ? inspector : this.#waitForStart(ends, movers.inspector);
     if (movers.source) {
       if (source?.state === 'running') return source;
@@ -184,7 +186,7 @@ export class MoverSupervisor {
     const needsFsGroup = spec.identity.kind === 'application' && spec.identity.fsGroup !== undefined && !crosses;
     const needsProbe = warming && !movers.probe && (needsFsGroup || !ends.volume.warm);
     const copier = crosses && !movers.receiver ? 'receiver' : needsProbe ? 'probe' : 'source';
-    const role = this.#order.kind === 'inspect' ? 'inspector' : copier;
+    const role = this.#order.kind === 'inspect' ? 'inspector' : this.#order.kind === 'wipe' ? 'wiper' : copier;
     const node = await requireNode(run, role === 'receiver' || role === 'inspector' ? route.target : route.source);
     const pod = await launch(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
     this.#seenAlive.add(pod?.metadata.uid);

@@ -1,21 +1,24 @@
-import { CLAIMS, VOLUMES } from '../../cluster/kinds.ts';
-import { readClaim } from '../../inventory/read.ts';
+import { CLAIMS, NODES, VOLUMES } from '../../cluster/kinds.ts';
+import { readClaim, unlessForbidden } from '../../inventory/read.ts';
 import { foundEmptyIn, type Swap } from '../../journal/progress.ts';
 import type { Claim } from '../../model/objects.ts';
 import { stagingClaimName } from '../../mover/staging-claim.ts';
+import { isLocal, isMountable } from '../../plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { ensureKept, ensureRetained, isBoundTo, servesClaim } from '../retain.ts';
 import { withoutStamps } from '../stamps.ts';
 import { discardScratch } from './scratch.ts';
 import { spareIfForeign } from './spare.ts';
 
-async function isOriginalInService(run: Run, { plan, record }: Swap): Promise<boolean> {
+/** A local disk on a node that isn't Ready may never be read again. */
+export async function isOriginalInService(run: Run, { plan, record }: Swap): Promise<boolean> {
   const [claim, volume] = await Promise.all([
     readClaim(run, plan.claim),
     run.cluster.get(VOLUMES, { name: record.oldVolume }),
   ]);
   if (!claim || !volume || claim.metadata.deletionTimestamp || volume.metadata.deletionTimestamp) return false;
-  return isBoundTo(volume, claim);
+  const nodes = isLocal(volume) ? await unlessForbidden(run.cluster.list(NODES)) : undefined;
+  return isBoundTo(volume, claim) && (!nodes || isMountable(volume, nodes));
 }
 
 /** It may be all that is left of the data. */
@@ -27,9 +30,15 @@ async function keepCopy(run: Run, name: string, claimName: string, staging: Clai
   await ensureKept(run, name, claimName);
   // The journal is about to forget it, so nothing would tidy it later.
   await run.update(VOLUMES, { name }, withoutStamps);
-  const message = `Someone has deleted or replaced ${claimName} or its volume, so its copy ${name} is kept. It may lack the latest writes.`;
+  const message = `Someone has deleted or replaced ${claimName} or its volume, or its node is down, so its copy ${name} is kept. It may lack the latest writes.`;
   const fix = 'If you need its data, bind a claim to it before you run cleanup.';
   run.emit({ type: 'finding', finding: { id: 'copy-kept', severity: 'warning', message, fix } });
+}
+
+export async function removeStagingClaim(run: Run, replica: string, { metadata }: Claim): Promise<void> {
+  const { name, uid } = metadata;
+  await run.cluster.remove(CLAIMS, metadata, { uid });
+  await run.until(replica, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
 }
 
 /** Removes the staging claim of a volume that no replica ran on, and its disk unless that may be needed. */
@@ -43,9 +52,6 @@ export async function discardStaged(run: Run, replica: string, swap: Swap): Prom
   } else if (volumeName && !(await spareIfForeign(run, name, volumeName, foundEmptyIn(record)))) {
     await keepCopy(run, volumeName, plan.claim, staging);
   }
-  if (staging) {
-    await run.cluster.remove(CLAIMS, staging.metadata, { uid: staging.metadata.uid });
-    await run.until(replica, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
-  }
+  if (staging) await removeStagingClaim(run, replica, staging);
   record.newVolume = undefined;
 }

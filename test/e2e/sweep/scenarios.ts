@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { expect } from 'vitest';
 import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
+import { expectGivenBack, freeVolume, handMadeClass, loseNode, share } from '../../support/hand-made.ts';
 import { AGREED, AT_OLD_CLAIM_DELETE, capacities, killed, succeeds, templateOf } from '../../support/shorthand.ts';
 import { snapshotsIn } from '../../support/snapshots.ts';
 import type { World } from '../../support/world.ts';
@@ -96,6 +97,9 @@ function leadership(world) {
 
 /** Commands are never taken from the journal, so what follows the crash needs these again. */
 export const flagsAgain = new WeakMap<World, string>();
+
+/** The volume that a scenario is about. */
+const watchedVolumes = new WeakMap<World, string>();
 
 const operators = new WeakMap<World, Awaited<ReturnType<typeof startOperator>>>();
 const PAUSED_RESIZE = `resize db --size 128Mi --pause-owner ${AGREED}`;
@@ -301,6 +305,29 @@ export const SCENARIOS: Record<string, Scenario> = {
       const policies = (await world.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
       const files = fs.readdirSync(await world.files(neighboursFolder(world)));
       expect([policies.sort(), files]).toEqual([['Delete', 'Retain'], ['photos']]);
+    },
+  },
+
+  'give-back': {
+    async given(world) {
+      await withPeers(world, 1);
+      watchedVolumes.set(world, await freeVolume(world, share(world, 'spare')));
+      await succeeds(world, `migrate db --to-class ${await handMadeClass(world)} --prepare ${AGREED}`);
+      return `rollback db ${AGREED}`;
+    },
+    isRunAgain: true,
+    done: (world) => expectGivenBack(world, watchedVolumes.get(world)),
+  },
+
+  'rebuild-lost': {
+    dropsWrites: true,
+    async given(world) {
+      watchedVolumes.set(world, (await loseNode(world)).lost);
+      return `migrate db --replica 1 --strategy rebuild --confirm db ${AGREED}`;
+    },
+    async done(world) {
+      const lost = (await world.volumes()).find(({ metadata }) => metadata.name === watchedVolumes.get(world));
+      expect([lost.spec.persistentVolumeReclaimPolicy, lost.status.phase]).toEqual(['Retain', 'Released']);
     },
   },
 

@@ -24,7 +24,6 @@ test.each([
   ['class-cannot-expand', GROW, ({ classes }) => (classes[0].allowVolumeExpansion = false)],
   ['class-cannot-expand', GROW, ({ claims }) => delete claims[0].spec.storageClassName],
   ['class-missing', GROW, ({ classes }) => classes.shift(), { allowCopy: true }],
-  ['no-node', MIGRATE, ({ classes }) => (classes[1].provisioner = 'kubernetes.io/no-provisioner')],
   ['immediate-binding', REBUILD, ({ classes }) => (classes[1].volumeBindingMode = 'Immediate'), { gate: 'true' }],
   [
     'attributes-class',

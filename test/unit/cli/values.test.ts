@@ -37,7 +37,7 @@ describe('sizes', () => {
     ['1.5Ti', { to: '1536Gi' }],
     ['500G', { to: '500G' }],
     ['1e9', { to: '1G' }],
-    ['0.1Gi', { to: '107374183' }],
+    ['0.1Gi', { to: '0.1Gi' }],
     ['+10Gi', { by: '10Gi' }],
     ['+12.5%', { byPercent: 12.5 }],
   ])('%s is read', (text, size) => expect(sizeIn(text)).toEqual(size));

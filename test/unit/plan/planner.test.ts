@@ -18,10 +18,9 @@ test.each([
 );
 
 test('a copy is as large as the disk that it replaces, whatever the claim asked for', () => {
-  expect(judge(healthy(['1Gi/100Gi', '10Gi']), { storageClass: 'fast', size: { to: '20Gi' } }).actions).toEqual([
-    'copy 100Gi',
-    'copy 20Gi',
-  ]);
+  const snapshot = healthy(['1Gi/100Gi', '10Gi']);
+  snapshot.volumes[0].metadata.annotations = { 'pv.kubernetes.io/provisioned-by': 'disk.test' };
+  expect(judge(snapshot, { storageClass: 'fast', size: { to: '20Gi' } }).actions).toEqual(['copy 100Gi', 'copy 20Gi']);
 });
 
 test('the template changes in the run that makes all replicas match', () => {

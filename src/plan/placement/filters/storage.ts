@@ -1,10 +1,9 @@
+import { freeVolumesFor, hasProvisioner } from '../../../model/hand-made.ts';
 import type { StorageClass, Volume } from '../../../model/objects.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
-import { bytesOf } from '../../../model/quantity.ts';
-import { allOf, type Board, type Disk, type Filter, type Occupant } from '../board.ts';
+import { formatSize } from '../../../model/quantity.ts';
+import { allOf, type Board, type Disk, type Filter, type Occupant, type Site } from '../board.ts';
 import { allowsTopology, reaches, reachKeyOf, whereIs } from '../volumes.ts';
-
-const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
 
 export function reachFilter(board: Board, volume: Volume): Filter {
   let reason: string | undefined;
@@ -22,26 +21,42 @@ const defaultClassOf = (board: Board): StorageClass | undefined =>
     .sort((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
     .at(-1);
 
+const storageClassOf = (board: Board, { className }: Disk): StorageClass | undefined =>
+  className === undefined ? defaultClassOf(board) : board.classes.get(className);
+
+const classNameOf = (board: Board, disk: Disk): string =>
+  storageClassOf(board, disk)?.metadata.name ?? disk.className ?? '';
+
+const needKeyOf = ({ className, bytes, demands }: Disk): string => JSON.stringify([className, String(bytes), demands]);
+
+export const needsHandMade = (board: Board, disk: Disk): boolean => !hasProvisioner(storageClassOf(board, disk));
+
+/** The hand-made volumes that a new claim like this one could take on a node. */
+export function freeVolumesAt(board: Board, disk: Disk, { name, node }: Site): Volume[] {
+  const key = needKeyOf(disk);
+  const everywhere = board.memo(`free ${key}`, () =>
+    freeVolumesFor({ ...disk.demands, className: classNameOf(board, disk), bytes: disk.bytes }, board.topology.volumes),
+  );
+  return everywhere.length === 0
+    ? everywhere
+    : board.memo(`free ${key} ${name}`, () => everywhere.filter((volume) => reaches(node, volume)));
+}
+
+export const NO_FREE_VOLUME = 'no free volume';
+
+export const noFreeVolume = (board: Board, disk: Disk): string =>
+  `${NO_FREE_VOLUME} of class ${classNameOf(board, disk)}${disk.bytes > 0n ? ` for a claim of ${formatSize(disk.bytes)}` : ''}`;
+
 /** Where a new volume for this claim can be had: from its class, or from volumes that were made by hand. */
-export function provisionFilter(board: Board, { className, bytes }: Disk): Filter {
-  return board.memo(`provision ${className} ${bytes}`, () => {
-    const storageClass = className === undefined ? defaultClassOf(board) : board.classes.get(className);
-    const name = storageClass?.metadata.name ?? className ?? '';
-    const spare = board.topology.volumes.filter(
-      ({ spec, status }) =>
-        status?.phase === 'Available' &&
-        !spec.claimRef &&
-        (spec.storageClassName ?? '') === name &&
-        bytesOf(spec.capacity?.storage) >= bytes,
-    );
-    return board.fixed(`provision sites ${className} ${bytes}`, ({ node }) => {
-      const provisions = storageClass && storageClass.provisioner !== NO_PROVISIONER;
-      if ((provisions && allowsTopology(storageClass, node)) || spare.some((volume) => reaches(node, volume)))
-        return undefined;
-      if (provisions) return `outside the allowedTopologies of class ${name}`;
-      if (storageClass) return `no free volume of class ${name}`;
-      return name ? `class ${name} doesn't exist` : 'no class to make a volume from';
-    });
+export function provisionFilter(board: Board, disk: Disk): Filter {
+  const [storageClass, name] = [storageClassOf(board, disk), classNameOf(board, disk)];
+  return board.fixed(`provision ${needKeyOf(disk)}`, (site) => {
+    const provisions = storageClass && hasProvisioner(storageClass);
+    if ((provisions && allowsTopology(storageClass, site.node)) || freeVolumesAt(board, disk, site).length > 0)
+      return undefined;
+    if (provisions) return `outside the allowedTopologies of class ${name}`;
+    if (storageClass) return noFreeVolume(board, disk);
+    return name ? `class ${name} doesn't exist` : 'no class to make a volume from';
   });
 }
 

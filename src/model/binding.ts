@@ -1,0 +1,27 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ClaimTemplate, LabelSelector } from './objects.ts';
+import { formatSelector, requirementsOf } from './selectors.ts';
+
+/** What ties a claim, or a claim template, to volumes that were made by hand. */
+export interface Binding {
+  selector?: LabelSelector;
+  volumeName?: string;
+}
+
+const PARTS = ['selector', 'volumeName'] as const;
+
+export const toBinding = ({ selector, volumeName }: Binding): Binding | undefined =>
+  selector || volumeName ? { ...(selector && { selector }), ...(volumeName && { volumeName }) } : undefined;
+
+export const bindingOf = ({ spec = {} }: ClaimTemplate): Binding | undefined => toBinding(spec);
+
+export const bindingDifferences = (one: Binding = {}, other: Binding = {}): (keyof Binding)[] =>
+  PARTS.filter((part) => !isDeepStrictEqual(one[part], other[part]));
+
+/** Such as `no selector`, or `volumeName pv-1`. */
+export const describeRebinding = (from: Binding | undefined, to: Binding = {}): string[] =>
+  bindingDifferences(from, to).map((part) => {
+    const value = to[part];
+    if (!value) return `no ${part}`;
+    return `${part} ${typeof value === 'string' ? value : formatSelector(requirementsOf(value))}`;
+  });

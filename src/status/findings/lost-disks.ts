@@ -1,0 +1,22 @@
+import { isUnscheduled } from '../../inventory/survey/survey.ts';
+import type { Replica } from '../../model/replicas.ts';
+import { adviceOnLoss, describeLoss, lostVolumesOf } from '../../plan/lost-disks.ts';
+import { finding } from '../catalog.ts';
+import { current, isInTurn, lines, type Case, type Rule } from './case.ts';
+
+/** Every node has been read only if a pod is unscheduled. */
+export const hasLostDisk = ({ survey }: Case, replica: Replica): boolean =>
+  replica.pod !== undefined && isUnscheduled(replica.pod) && lostVolumesOf(replica, survey.nodes).length > 0;
+
+export const disksLost: Rule = (subject) => {
+  const { namespace, name: set, replicas } = subject;
+  const { nodes, connectionFlags } = subject.survey;
+  return current(subject)
+    .filter((replica) => hasLostDisk(subject, replica) && !isInTurn(subject, replica.name))
+    .map((replica) => {
+      const address = { namespace, connectionFlags };
+      // An open operation has ways out of its own, and its claims are not to be touched by hand.
+      const advice = subject.status.operation ? [] : adviceOnLoss({ address, set, replica, replicas, nodes });
+      return finding('disk-lost', 'error', lines(describeLoss(replica, nodes)), ...advice);
+    });
+};
