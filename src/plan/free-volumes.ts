@@ -1,8 +1,9 @@
 import { allot, freeVolumesFor, hasProvisioner, type Need, type Taker } from '../model/hand-made.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { bytesOf } from '../model/quantity.ts';
-import { classOf, templatesOf } from '../model/replicas.ts';
+import { classOf, replicasOf, templatesOf } from '../model/replicas.ts';
 import { named, type Snapshot, type Topology } from '../model/snapshot.ts';
+import { lostVolumesOf } from './lost-disks.ts';
 import { isLost, reaches } from './placement/volumes.ts';
 import {
   getsFreshVolume,
@@ -99,9 +100,8 @@ export function withNoWayBack(plan: Plan, snapshot: Snapshot): Wanted[] {
 
 export function undoOf(plan: Plan, snapshot: Snapshot): Plan['undo'] {
   const replaced = plan.replicas.flatMap(({ volumes }) => volumes.filter(replacesVolume));
-  const lost = replaced.filter(({ claim }) =>
-    isLost(named(snapshot.volumes, claimIn(snapshot, plan, claim)?.spec.volumeName), snapshot.nodes),
-  );
+  const gone = replicasOf(snapshot.set, snapshot).flatMap((replica) => lostVolumesOf(replica, snapshot.nodes));
+  const lost = replaced.filter(({ claim }) => gone.some(({ claimName }) => claimName === claim));
   const changesNothingElse = lost.length === replaced.length && lost.every(({ from, to }) => sameShape(from, to));
   const canCopyBack = withNoWayBack(plan, snapshot).length === 0;
   if (lost.length > 0) return canCopyBack && !changesNothingElse ? undefined : 'none';

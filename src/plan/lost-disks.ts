@@ -2,6 +2,7 @@ import { clusterCommand, kubectlCommand, pluginCommand, type Address } from '../
 import type { Node } from '../model/objects.ts';
 import { isReady } from '../model/pods.ts';
 import type { Replica, ReplicaVolume } from '../model/replicas.ts';
+import { named } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { isLost } from './placement/volumes.ts';
 import { FEWEST_TO_REBUILD } from './plan.ts';
@@ -10,8 +11,9 @@ import { FEWEST_TO_REBUILD } from './plan.ts';
 
 const RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}';
 
-export const lostVolumesOf = ({ volumes }: Replica, nodes: Node[]): ReplicaVolume[] =>
-  volumes.filter(({ volume }) => isLost(volume, nodes));
+/** A pod that is on a node has its volumes, whatever has become of that node's labels. */
+export const lostVolumesOf = ({ pod, volumes }: Replica, nodes: Node[]): ReplicaVolume[] =>
+  named(nodes, pod?.spec.nodeName) ? [] : volumes.filter(({ volume }) => isLost(volume, nodes));
 
 export const describeLoss = (replica: Replica, nodes: Node[]): string =>
   `The data of ${replica.name} (${listOf(lostVolumesOf(replica, nodes).map(({ claimName }) => claimName))}) is on the disk of a node that is gone, so nothing can copy it.`;
@@ -27,7 +29,7 @@ interface Loss {
 /** A sentence, and then commands, a line each. */
 export function adviceOnLoss({ address, set, replica, replicas, nodes }: Loss): string[] {
   if (replica.leftover) {
-    return [`It has been scaled away. Leave it out with --replica, or delete its claims.`];
+    return ['It has been scaled away. Leave it out with --replica, or delete its claims.'];
   }
   const peers = replicas.filter(({ name, leftover }) => !leftover && name !== replica.name);
   const unready = peers.filter(({ pod }) => !isReady(pod)).map(({ name }) => name);

@@ -5,6 +5,7 @@ import { named, type Snapshot } from '../model/snapshot.ts';
 import { backupsOf, maySnapshot, snapshotOf } from './by-snapshot.ts';
 import { coldTest } from './cold.ts';
 import { needOf, undoOf, withSelector } from './free-volumes.ts';
+import { lostVolumesOf } from './lost-disks.ts';
 import { withHostPathsTied } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
@@ -12,7 +13,7 @@ import { getsFreshVolume, replacesVolume, volumesOf, type Plan, type ReplicaPlan
 import { inTurnOrder, requireKnownNames, selectTemplates, stateOf } from './selection.ts';
 import { resolveSize } from './sizes.ts';
 import { planTemplate } from './template.ts';
-import { COPY, isClaimed, keep, planVolume, replacesLost, type ClaimedVolume } from './volumes.ts';
+import { COPY, isClaimed, keep, planVolume, type ClaimedVolume } from './volumes.ts';
 
 export interface Planned {
   plan: Plan;
@@ -116,8 +117,12 @@ export function planFor(snapshot: Snapshot, goal: Goal, settings: Settings): Pla
 
   const wish = { snapshot, goal, settings, size };
   const { plan, findings } = planReplicas(wish, (volume, replica): VolumePlan => {
-    if (isChosen(replica) && templates.includes(volume.template)) return planVolume(volume, wish);
-    return isChosen(replica) && replacesLost(volume, wish) ? { ...keep(volume), action: 'rebuild' } : keep(volume);
+    if (!isChosen(replica)) return keep(volume);
+    const planned = templates.includes(volume.template) ? planVolume(volume, wish) : keep(volume);
+    // A rebuild replaces a disk that has gone with its node, whatever else it is asked to change.
+    if (goal.strategy !== 'rebuild' || !lostVolumesOf(replica, snapshot.nodes).includes(volume)) return planned;
+    const { template, claim, from, to } = planned;
+    return { action: 'rebuild', template, claim, from, to };
   });
   const others = replicas.filter((replica) => !isChosen(replica));
   const replaced = volumesOf(plan).filter(replacesVolume);

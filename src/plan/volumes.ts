@@ -6,7 +6,6 @@ import { bytesOf, toQuantity } from '../model/quantity.ts';
 import { classOf, requestOf, type ReplicaVolume } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
 import { isProvisioned } from '../model/storage.ts';
-import { isLost } from './placement/volumes.ts';
 import type { VolumeAction, VolumePlan, VolumeShape } from './plan.ts';
 import { diskSizeOf } from './sizes.ts';
 
@@ -63,10 +62,6 @@ interface Wish {
   size?: string;
 }
 
-/** A rebuild replaces a disk that has gone with its node, whatever else it is asked to change. */
-export const replacesLost = ({ volume }: ClaimedVolume, { snapshot, goal }: Wish): boolean =>
-  goal.strategy === 'rebuild' && isLost(volume, snapshot.nodes);
-
 function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | 'shrink' {
   if (size === undefined) return 'none';
   if (bytesOf(size) > diskSizeOf(claim)) return 'grow';
@@ -109,7 +104,7 @@ export function planVolume(volume: ClaimedVolume, wish: Wish): VolumePlan {
 
   const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
   const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
-  if (replacesLost(volume, wish) || to.storageClass !== from.storageClass || shrinks || mustReplace) {
+  if (to.storageClass !== from.storageClass || shrinks || mustReplace) {
     return by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY);
   }
   if (change === 'grow') return by({ action: 'expand' });

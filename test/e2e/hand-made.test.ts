@@ -247,7 +247,7 @@ test('the plan offers only an undo that will work', async ({ world }) => {
   await freeVolume(world, localDisk(world, a1, 'first'));
   await world.statefulSet({ replicas: 1, class: world.namespace });
   const undoLines = async () =>
-    /^Undo[^]*?rollback db.*/m.exec((await world.run('migrate db --to-class fast --dry-run')).output)[0];
+    /^ *Undo [^]*?rollback db.*/m.exec((await world.run('migrate db --to-class fast --dry-run')).output)[0];
 
   expect(await undoLines()).toMatch(/Only to the old volumes[^]*rollback db --discard-writes/);
   const { json } = await succeeds(world, 'migrate db --to-class fast --dry-run');

@@ -38,17 +38,15 @@ test('a dry run works while another run holds the lock, and writes nothing', asy
   const commands = ['resize db --size 128Mi', 'migrate db --to-class fast', 'migrate db --to-class fixed --replica 0'];
   const previews = [];
   via.pause('after', atPhase('syncing'), async () => {
-    // Its renewals stand still too, so these have as long as a lease lasts.
     const all = [...commands, 'rollback db', 'resume db', 'abandon db', 'cleanup db'];
     previews.push(...(await Promise.all(all.map((each) => world.run(`${each} --dry-run -o json`, { via: onlooker })))));
+    expect((await world.run('resize db --size 128Mi --yes')).code).toBe(4);
   });
 
-  const migration = world.run(`migrate db --to-class fast ${AGREED}`, { via });
-  await expect.poll(() => previews.length, { timeout: 120_000 }).toBeGreaterThan(0);
-  const real = await world.run('resize db --size 128Mi --yes');
+  await succeeds(world, `migrate db --to-class fast ${AGREED}`, { via });
 
   for (const { code, json, output } of previews)
     expect([code, ids(json)], output).toEqual([0, expect.arrayContaining(['run-under-way'])]);
   expect(previews[0].json.plan.replicas[0].volumes[0].to.size).toBe('128Mi');
-  expect([onlooker.writes, real.code, (await migration).code]).toEqual([[], 4, 0]);
+  expect(onlooker.writes).toEqual([]);
 });

@@ -93,3 +93,10 @@ test.each([
 ])('%s is shown as %s', (size, shown) => expect(formatSize(size)).toBe(shown));
 
 test('a size with no short spelling is written in full', () => expect(toQuantity(1266679809n)).toBe('1266679809'));
+
+test("a serving replica is not emptied because its node's labels have changed", () => {
+  const snapshot = healthy();
+  snapshot.volumes[1].spec.nodeAffinity = onNode('former-name');
+  const { actions } = judge(snapshot, { command: 'migrate', strategy: 'rebuild', ordinals: [1] });
+  expect(actions).toEqual(['keep', 'keep', 'keep']);
+});
