@@ -4,7 +4,7 @@ import path from 'node:path';
 import { describe } from 'vitest';
 import { expectDone, expectFinding, expectMigrated, GO, moversSeen, remember } from '../support/copying.ts';
 import { expect, test, until } from '../support/fixture.ts';
-import { expectGivenBack, freeVolume, handMadeClass, share, volumeCalled } from '../support/hand-made.ts';
+import { claimOn, expectGivenBack, freeVolume, handMadeClass, share, volumeCalled } from '../support/hand-made.ts';
 import {
   capacities,
   ids,
@@ -62,6 +62,7 @@ describe('the free volumes', () => {
 describe('a run that is undone', () => {
   const WIPER_CREATED = /^POST \S+\/pods\b.*-wiper"/;
   const LABELLED = /^PATCH \S+\/persistentvolumes\/.*"sts-storage\/returning":"/;
+  const OFFERED = /^PATCH \S+\/persistentvolumes\/.*"sts-storage\/returning":null/;
   const STAGING_DELETED = /^DELETE \S+\/persistentvolumeclaims\/\S+-new/;
 
   async function prepared(world, spec = share(world, 'spare'), set = {}) {
@@ -138,6 +139,30 @@ describe('a run that is undone', () => {
     await expectMigrated(world, world.namespace);
     expect((await world.volume('data-db-0')).metadata).toMatchObject({ name: volume });
     expect((await volumeCalled(world, volume)).metadata.labels ?? {}).toEqual({});
+  });
+
+  test("and killed at each of its writes still gives the volume back, and leaves its next user's files", async ({ world }) => {
+    const { volume } = await prepared(world);
+    const deaths = [
+      ['before', WIPER_CREATED],
+      ['after', WIPER_CREATED],
+      ['before', LABELLED],
+      ['after', LABELLED],
+      ['before', STAGING_DELETED],
+      ['after', STAGING_DELETED],
+      ['before', OFFERED],
+      ['after', OFFERED],
+    ];
+    for (const [moment, write] of deaths) await killed(world, 'rollback db --yes', moment, write);
+    await expectGivenBack(world, volume);
+    await claimOn(world, 'next', volume);
+    await world.shell('echo only-copy >/next/photo', { claims: ['next'] });
+
+    await succeeds(world, 'rollback db --yes');
+
+    expect(await world.shell('cat /next/photo', { claims: ['next'] })).toBe('only-copy\n');
+    await world.expectNoWriteLost();
+    await world.expectNothingLeft();
   });
 
   test('ends even if no wiper can run, and offers no volume with a copy on it', async ({ world }) => {

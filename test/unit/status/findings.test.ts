@@ -41,6 +41,27 @@ const SCENARIOS = [
     '\nkubectl sts-storage relocate db --replica 1 --to-zone zone-a --allow-copy -n prod',
   ],
   [
+    "a local volume's node is gone",
+    (s) => {
+      unschedule(s.pods[1]);
+      s.volumes[1].spec.local = { path: '/mnt/disk' };
+      s.nodes.splice(2, 1);
+    },
+    'error disk-lost',
+    'The data of db-1 (data-db-1) is on the disk of a node that is gone',
+    '\nkubectl sts-storage migrate db --replica 1 --strategy rebuild -n prod',
+  ],
+  [
+    "a volume's zone has no node at all to copy from",
+    (s) => {
+      unschedule(s.pods[1]);
+      s.nodes.splice(2, 1);
+    },
+    'error pod-pending',
+    'out of reach of a volume in zone-b',
+    '--replica 1 --to-zone zone-a --strategy snapshot',
+  ],
+  [
     'a pod is too large for any node',
     (s) => {
       unschedule(s.pods[0]);
