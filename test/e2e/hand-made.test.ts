@@ -141,7 +141,9 @@ describe('a run that is undone', () => {
     expect((await volumeCalled(world, volume)).metadata.labels ?? {}).toEqual({});
   });
 
-  test("and killed at each of its writes still gives the volume back, and leaves its next user's files", async ({ world }) => {
+  test("and killed at each of its writes still gives the volume back, and leaves its next user's files", async ({
+    world,
+  }) => {
     const { volume } = await prepared(world);
     const deaths = [
       ['before', WIPER_CREATED],
