@@ -32,10 +32,11 @@ function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
   const { command, size, where, pin, storageClass, attributesClass, accessMode, strategy } = goal;
   const moves = command === 'relocate' || command === 'evacuate';
   const inPlace = attributesClass !== undefined && storageClass === undefined;
+  const rebuildsLost = strategy === 'rebuild' && goal.ordinals && !size && !goal.volumes;
   return [
     [command === 'resize' && !size, 'resize needs --size.', 'Give one such as 20Gi, +10Gi or +20%.'],
     [
-      command === 'migrate' && !storageClass && !attributesClass && !accessMode,
+      command === 'migrate' && !storageClass && !attributesClass && !accessMode && !rebuildsLost,
       'migrate needs --to-class or --to-attributes-class.',
       'To change only the access mode, give --access-mode.',
     ],

@@ -18,11 +18,13 @@ const ordinal = z.int().check(z.nonnegative());
 const flag = optional(boolean());
 const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
+const binding = object({ selector: optional(object({})), volumeName: optional(string()) });
 const shape = object({
   size: quantity,
   storageClass: optional(string()),
   attributesClass: optional(string()),
   accessMode: optional(string()),
+  binding: optional(binding),
 });
 
 const volumePlan = object({

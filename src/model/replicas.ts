@@ -118,5 +118,8 @@ export const classOf = (claim: ClaimTemplate): string | undefined =>
 /** Several are joined by commas, in one order. */
 export const accessModeOf = (claim: ClaimTemplate): string | undefined => claim.spec?.accessModes?.toSorted().join();
 
+export const classOfVolume = ({ metadata, spec }: Volume): string | undefined =>
+  metadata.annotations?.[CLASS_ANNOTATION] ?? spec.storageClassName;
+
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 export const PVC_PROTECTION = 'kubernetes.io/pvc-protection';

@@ -2,7 +2,15 @@ import type { Finding } from '../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { claimNamesOf, isReady } from '../model/pods.ts';
-import { namedClaimsOf, ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
+import {
+  classOfVolume,
+  namedClaimsOf,
+  ordinalAfter,
+  ordinalsOf,
+  podNameOf,
+  replicasOf,
+  templateNamesOf,
+} from '../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../model/selectors.ts';
 import { named } from '../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../model/storage.ts';
@@ -60,7 +68,7 @@ function describeVolume({ claimName, claim, volume }: Disposal): KeptVolume {
     volume: volume?.metadata.name ?? '',
     claim: claimName,
     size: volume?.spec.capacity?.storage ?? claim?.spec.resources?.requests?.storage ?? '0',
-    storageClass: volume?.spec.storageClassName,
+    storageClass: volume && classOfVolume(volume),
     keptAt: volume?.metadata.annotations?.[KEPT_AT],
   };
 }

@@ -1,3 +1,4 @@
+import type { Binding } from '../model/binding.ts';
 import type { Command } from '../model/goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from '../model/objects.ts';
 import { TRAITS } from './methods.ts';
@@ -10,6 +11,8 @@ export interface VolumeShape {
   attributesClass?: string;
   /** Only where it changes. Several are joined by commas. */
   accessMode?: string;
+  /** Of a template. A claim that is to take a hand-made volume has its template's selector on both sides. */
+  binding?: Binding;
 }
 
 /** Why no mover may read a volume while its replica runs. */
@@ -86,6 +89,8 @@ export interface Plan {
   backups?: BackupPlan[];
   /** `--strategy snapshot` could take the place of its copies. */
   maySnapshot?: boolean;
+  /** Set where a plain `rollback` can't undo it: only `--discard-writes` can, or nothing. */
+  undo?: 'discard-writes' | 'none';
   /** For `rollback`: the operation that it undoes. */
   undoes?: { id: string; command: Command; startedAt: string };
 }

@@ -23,11 +23,13 @@ const forecast = ({ data, seconds, downtime, unknown, worstCaseSeconds }: Foreca
 
 const finding = ({ id, severity, message, fix }: Finding): Finding => ({ id, severity, message, fix });
 
-const shape = ({ size, storageClass, attributesClass, accessMode }: VolumeShape): object => ({
+const shape = ({ size, storageClass, attributesClass, accessMode, binding }: VolumeShape): object => ({
   size,
   storageClass,
   attributesClass,
   accessModes: accessMode?.split(','),
+  selector: binding?.selector,
+  volumeName: binding?.volumeName,
 });
 
 const volumePlan = (volume: VolumePlan): object => ({
@@ -84,6 +86,7 @@ function planOf(set: SetResult): object | undefined {
       requirements: pin.requirements.map(({ key, operator, values }) => ({ key, operator, values })),
       tolerations: pin.tolerations.map(({ key, operator, value, effect }) => ({ key, operator, value, effect })),
     },
+    undo: set.plan.undo,
     undoes: undoes && { id: undoes.id, command: undoes.command, startedAt: undoes.startedAt },
   };
 }
