@@ -2,7 +2,15 @@ import type { Finding } from '../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
 import { claimNamesOf, isReady } from '../model/pods.ts';
-import { ordinalAfter, ordinalsOf, podNameOf, replicasOf, templateNamesOf } from '../model/replicas.ts';
+import {
+  classOfVolume,
+  namedClaimsOf,
+  ordinalAfter,
+  ordinalsOf,
+  podNameOf,
+  replicasOf,
+  templateNamesOf,
+} from '../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../model/selectors.ts';
 import { named } from '../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../model/storage.ts';
@@ -24,6 +32,8 @@ export interface CleanupWish {
 /** A namespace's pods and claims, and the whole cluster's volumes. */
 export interface Holdings extends Lineage {
   set: StatefulSet;
+  /** All of the namespace's. */
+  sets?: StatefulSet[];
   pods: Pod[];
   snapshots?: VolumeSnapshot[];
 }
@@ -58,7 +68,7 @@ function describeVolume({ claimName, claim, volume }: Disposal): KeptVolume {
     volume: volume?.metadata.name ?? '',
     claim: claimName,
     size: volume?.spec.capacity?.storage ?? claim?.spec.resources?.requests?.storage ?? '0',
-    storageClass: volume?.spec.storageClassName,
+    storageClass: volume && classOfVolume(volume),
     keptAt: volume?.metadata.annotations?.[KEPT_AT],
   };
 }
@@ -68,6 +78,10 @@ function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
     .map((template) => ordinalAfter(`${template}-${set.metadata.name}`, claimName))
     .find((ordinal) => ordinal !== undefined);
 }
+
+/** Such a claim belongs to no ordinal, so it is never a leftover. */
+const isNamedIn = (set: StatefulSet, name: string): boolean =>
+  namedClaimsOf(set).some(({ claimName }) => claimName === name);
 
 const keptAtOf = ({ volume, snapshot }: Disposal): string =>
   (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
@@ -95,10 +109,10 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   }
   const claimed = replicasOf(set, holdings)
     .filter(({ leftover }) => leftover)
-    .flatMap(({ volumes }) => volumes.filter(({ claim }) => claim));
+    .flatMap(({ volumes }) => volumes.filter(({ claim, mountedBy }) => claim && !mountedBy));
   // What those replicas had before goes with them; so does a volume whose claim an interrupted cleanup has deleted.
   const isLeftover = ({ claimName }: Disposal): boolean =>
-    !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
+    !isNamedIn(set, claimName) && !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
   return [
     ...kept.filter((each) => isLeftover(each) && !claimed.some(({ volume }) => volume && volume === each.volume)),
     ...claimed,
@@ -123,6 +137,8 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
   const user = claim && pods.find((pod) => claimNamesOf(pod).includes(claimName));
   if (claim && (user || isWanted))
     return stays('volume-in-use', user ? `pod ${user.metadata.name} mounts it` : 'its replica is wanted again', '');
+  const heir = claim && holdings.sets?.find((each) => isNamedIn(each, claimName));
+  if (heir) return stays('volume-in-use', `StatefulSet ${heir.metadata.name} mounts it by name`, '');
   if (snapshot && isBeingRestored(snapshot, claims)) return stays('volume-in-use', 'a claim is being made from it', '');
   const ownLabels = { matchLabels: set.spec.selector.matchLabels };
   if (claim && !matchesSelector(ownLabels, claim.metadata.labels)) {
@@ -166,7 +182,7 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
     .filter((pod) => !isReady(named(pods, pod)));
   if (unready.length > 0)
     return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Mend that first.');
-  if (isWanted && named(claims, claimName)?.status?.phase !== 'Bound')
+  if ((isWanted || isNamedIn(set, claimName)) && named(claims, claimName)?.status?.phase !== 'Bound')
     return stays('replica-unhealthy', "its replica's claim isn't bound", 'Mend that first.');
   const livesOn = snapshot
     ? !!snapshot.metadata.deletionTimestamp || hasLivingSource(snapshot, holdings)

@@ -112,6 +112,8 @@ export const EXTRAS = {
     everywhere('storageclasses', 'get list', STORAGE),
     everywhere('volumeattributesclasses', 'list', STORAGE),
   ],
+  /** To see what else names a claim that is mounted by name, before that is replaced. */
+  workloads: [here('deployments', 'list', 'apps'), here('cronjobs', 'list', 'batch')],
   /** To shield nodes from autoscalers, and to start a pod that OrderedReady holds back. */
   restarts: [everywhere('nodes', 'patch'), here('pods', 'create')],
   /** A prepared copy's movers must go before their disk can grow detached. */
@@ -142,11 +144,13 @@ export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial
 }
 
 /** For when too little can be read to make a plan. */
-export function likelyAbilities({ command, where, storageClass, size, claimsOnly, strategy }: Goal): Ability[] {
+export function likelyAbilities(goal: Goal): Ability[] {
+  const { command, where, size, claimsOnly, strategy } = goal;
+  const replaces = (goal.storageClass ?? goal.accessMode) !== undefined;
   const abilities: Ability[] = ['operate'];
-  if ((size ?? storageClass) !== undefined && !claimsOnly) abilities.push('template');
+  if ((size !== undefined || replaces) && !claimsOnly) abilities.push('template');
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');
-  if (storageClass !== undefined) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
+  if (replaces) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
   return abilities;
 }

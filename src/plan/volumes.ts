@@ -1,8 +1,11 @@
+import { bindingDifferences } from '../model/binding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
+import { isFarLargerThanAsked } from '../model/hand-made.ts';
 import type { Claim, ClaimTemplate, StorageClass } from '../model/objects.ts';
 import { bytesOf, toQuantity } from '../model/quantity.ts';
-import { classOf, requestOf, type ReplicaVolume } from '../model/replicas.ts';
+import { accessModeOf, classOf, requestOf, type ReplicaVolume } from '../model/replicas.ts';
 import { named, type Snapshot } from '../model/snapshot.ts';
+import { isProvisioned } from '../model/storage.ts';
 import type { VolumeAction, VolumePlan, VolumeShape } from './plan.ts';
 import { diskSizeOf } from './sizes.ts';
 
@@ -28,7 +31,20 @@ export function actualShapeOf(claim: Claim): VolumeShape {
 }
 
 export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
-  bytesOf(a.size) === bytesOf(b.size) && a.storageClass === b.storageClass && a.attributesClass === b.attributesClass;
+  bytesOf(a.size) === bytesOf(b.size) &&
+  a.storageClass === b.storageClass &&
+  a.attributesClass === b.attributesClass &&
+  a.accessMode === b.accessMode &&
+  bindingDifferences(a.binding, b.binding).length === 0;
+
+type Shapes = Pick<VolumePlan, 'from' | 'to'>;
+
+/** Adds the change of a claim's or a template's access mode, if this is one. */
+export function withAccessMode<T extends Shapes>(change: T, claim: ClaimTemplate, accessMode: string | undefined): T {
+  const present = accessModeOf(claim);
+  if (accessMode === undefined || accessMode === present) return change;
+  return { ...change, from: { ...change.from, accessMode: present }, to: { ...change.to, accessMode } };
+}
 
 /** The planner decides last whether it can be warm, or is made by a snapshot. */
 export const COPY: VolumeAction = { action: 'copy', warm: true };
@@ -63,15 +79,26 @@ function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | '
   return bytesOf(size) < diskSizeOf(claim) && bytesOf(size) < requestOf(claim) ? 'shrink' : 'none';
 }
 
+/** Whether a size between the claim's request and its volume's capacity is to be the size of a new volume. */
+function overridesCapacity({ claim, volume }: ClaimedVolume, { goal, settings, size }: Wish): boolean {
+  if (size === undefined || bytesOf(size) >= diskSizeOf(claim) || bytesOf(size) < requestOf(claim)) return false;
+  // Nothing checks the capacity that a hand-made volume states, so going below it needs no leave.
+  const isOverstated = volume !== undefined && !isProvisioned(volume) && isFarLargerThanAsked(claim);
+  if ((goal.storageClass ?? classOf(claim)) !== classOf(claim)) return isOverstated || settings.allowShrink;
+  // Its next volume may be as large again, so a claim that asks for this size is done.
+  return isOverstated && settings.allowShrink && bytesOf(size) !== requestOf(claim);
+}
+
 /** The cheapest way to bring one volume to the goal. Whether it is allowed is for the checks to say. */
-export function planVolume(volume: ClaimedVolume, { snapshot, goal, settings, size }: Wish): VolumePlan {
+export function planVolume(volume: ClaimedVolume, wish: Wish): VolumePlan {
+  const { snapshot, goal, settings, size } = wish;
   const { claim } = volume;
   if (claim.status?.phase !== 'Bound') return keep(volume, NOT_BOUND);
 
   const kept = keep(volume);
   const { from } = kept;
   const change = sizeChange(claim, size);
-  const shrinks = change === 'shrink' && settings.allowShrink;
+  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, wish);
   const to = {
     ...withClass(from, goal.storageClass, snapshot.classes),
     ...(size !== undefined && (change === 'grow' || shrinks) && { size }),
@@ -87,9 +114,12 @@ export function planVolume(volume: ClaimedVolume, { snapshot, goal, settings, si
 
   const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
   const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
-  if (to.storageClass !== from.storageClass || shrinks || mustReplace) {
-    return by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY);
-  }
+  const replaced = withAccessMode(
+    by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY),
+    claim,
+    goal.accessMode,
+  );
+  if (to.storageClass !== from.storageClass || shrinks || mustReplace || replaced.to.accessMode) return replaced;
   if (change === 'grow') return by({ action: 'expand' });
   if (size !== undefined && change === 'none' && canExpand(claim, snapshot)) {
     // The disk is big enough, but the claim still asks for less, or the filesystem has yet to follow.

@@ -5,7 +5,14 @@ import type { Severity } from '../model/finding.ts';
 import { KEPT_AT, KEPT_CLAIM } from '../model/marks.ts';
 import type { Volume } from '../model/objects.ts';
 import { isHeld, isReady } from '../model/pods.ts';
-import { classOf, templatesOf, type Replica, type ReplicaVolume } from '../model/replicas.ts';
+import {
+  classOf,
+  classOfVolume,
+  namedClaimsOf,
+  templatesOf,
+  type Replica,
+  type ReplicaVolume,
+} from '../model/replicas.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { isUsable } from '../model/volume-snapshots.ts';
 import { describeSnapshot } from '../plan/cleanup.ts';
@@ -21,6 +28,7 @@ import {
 } from './findings/claims.ts';
 import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
+import { disksLost } from './findings/lost-disks.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
 import { releaseOutdated } from './findings/release.ts';
@@ -50,6 +58,7 @@ const RULES: Rule[] = [
   claimsTerminating,
   nearlyFull,
   claimsUnbound,
+  disksLost,
   podsPending,
   expansions,
   modifications,
@@ -102,16 +111,17 @@ function volumeStatus({ template, claimName, claim, volume }: ReplicaVolume, sur
   };
 }
 
-const keptVolume = ({ metadata, spec }: Volume): KeptVolume => ({
-  volume: metadata.name,
-  claim: metadata.annotations?.[KEPT_CLAIM] ?? '',
-  size: spec.capacity?.storage ?? '0',
-  storageClass: spec.storageClassName,
-  keptAt: metadata.annotations?.[KEPT_AT],
+const keptVolume = (volume: Volume): KeptVolume => ({
+  volume: volume.metadata.name,
+  claim: volume.metadata.annotations?.[KEPT_CLAIM] ?? '',
+  size: volume.spec.capacity?.storage ?? '0',
+  storageClass: classOfVolume(volume),
+  keptAt: volume.metadata.annotations?.[KEPT_AT],
 });
 
 function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetStatus {
   const { namespace, name, exists, set, replicas } = objects;
+  const namedClaims = (set ? namedClaimsOf(set) : []).map((each) => ({ name: each.template, claim: each.claimName }));
   const status: Case['status'] = {
     namespace,
     name,
@@ -126,6 +136,7 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
       storageClass: classOf(template),
       attributesClass: template.spec?.volumeAttributesClassName,
     })),
+    namedClaims: namedClaims.length > 0 ? namedClaims : undefined,
     replicas: replicas.map((replica) => ({
       name: replica.name,
       ordinal: replica.ordinal,

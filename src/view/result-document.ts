@@ -23,10 +23,13 @@ const forecast = ({ data, seconds, downtime, unknown, worstCaseSeconds }: Foreca
 
 const finding = ({ id, severity, message, fix }: Finding): Finding => ({ id, severity, message, fix });
 
-const shape = ({ size, storageClass, attributesClass }: VolumeShape): object => ({
+const shape = ({ size, storageClass, attributesClass, accessMode, binding }: VolumeShape): object => ({
   size,
   storageClass,
   attributesClass,
+  accessModes: accessMode?.split(','),
+  selector: binding?.selector,
+  volumeName: binding?.volumeName,
 });
 
 const volumePlan = (volume: VolumePlan): object => ({
@@ -72,6 +75,7 @@ function planOf(set: SetResult): object | undefined {
     forecast: set.forecast && forecast(set.forecast),
     snapshotsFirst: set.plan.backups?.map(({ claim, snapshotClass }) => ({ claim, snapshotClass })),
     replicas: replicas.map((replica) => ({ ...replicaPlan(replica), ...roleFields(set.roles?.[replica.name]) })),
+    namedClaims: set.plan.namedClaims,
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,
       from: shape(each.from),
@@ -82,6 +86,7 @@ function planOf(set: SetResult): object | undefined {
       requirements: pin.requirements.map(({ key, operator, values }) => ({ key, operator, values })),
       tolerations: pin.tolerations.map(({ key, operator, value, effect }) => ({ key, operator, value, effect })),
     },
+    undo: set.plan.undo,
     undoes: undoes && { id: undoes.id, command: undoes.command, startedAt: undoes.startedAt },
   };
 }

@@ -1,7 +1,7 @@
 import { ROLE_LABEL } from '../../model/marks.ts';
 import type { ConfigMap, KubeObject, StatefulSet } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { templatesOf } from '../../model/replicas.ts';
+import { volumeNamesOf } from '../../model/replicas.ts';
 import { suggest } from '../../model/suggest.ts';
 import { KRUISE_UNSUPPORTED, listOf } from '../../model/wording.ts';
 import { contentsOf } from './file/contents.ts';
@@ -21,7 +21,7 @@ import {
   type Survey,
 } from './survey.ts';
 
-const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, templatesOf(set).length);
+const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, volumeNamesOf(set).length);
 
 export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scope, now: number): Survey {
   const { file } = source;

@@ -1,11 +1,13 @@
+import { bindingDifferences, bindingOf, describeRebinding, type Binding } from '../../model/binding.ts';
 import type { ClaimTemplate, StatefulSet } from '../../model/objects.ts';
 import { bytesOf, parseQuantity } from '../../model/quantity.ts';
-import { CLASS_ANNOTATION, classOf, templatesOf } from '../../model/replicas.ts';
+import { accessModeOf, CLASS_ANNOTATION, classOf, templatesOf } from '../../model/replicas.ts';
 
 export interface Shape {
   size?: string;
   storageClass?: string;
   attributesClass?: string;
+  accessMode?: string;
 }
 
 export type Field = keyof Shape;
@@ -13,16 +15,17 @@ export type Field = keyof Shape;
 /** What a plan changes in one claim template. */
 export interface ClaimChange {
   template: string;
-  from: Shape;
-  to: Shape;
+  from: Shape & { binding?: Binding };
+  to: Shape & { binding?: Binding };
 }
 
-export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass'];
+export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass', 'accessMode'];
 
 export const shapeOf = (template: ClaimTemplate): Shape => ({
   size: template.spec?.resources?.requests?.storage,
   storageClass: classOf(template),
   attributesClass: template.spec?.volumeAttributesClassName,
+  accessMode: accessModeOf(template),
 });
 
 export function isSame(field: Field, one: string | undefined, other: string | undefined): boolean {
@@ -32,6 +35,9 @@ export function isSame(field: Field, one: string | undefined, other: string | un
 
 export const changedFields = ({ from, to }: ClaimChange): Field[] =>
   FIELDS.filter((field) => !isSame(field, from[field], to[field]));
+
+export const changedBinding = ({ from, to }: ClaimChange): (keyof Binding)[] =>
+  bindingDifferences(from.binding, to.binding);
 
 export const grows = ({ from, to }: ClaimChange): boolean => bytesOf(to.size) > bytesOf(from.size);
 export const shrinks = ({ from, to }: ClaimChange): boolean => bytesOf(to.size) < bytesOf(from.size);
@@ -53,6 +59,8 @@ function setField(template: ClaimTemplate, field: Field, value: string | undefin
     if (limits?.storage && bytesOf(limits.storage) < bytesOf(value)) limits.storage = value;
   } else if (field === 'attributesClass') {
     spec.volumeAttributesClassName = value;
+  } else if (field === 'accessMode') {
+    spec.accessModes = value?.split(',');
   } else if (CLASS_ANNOTATION in annotations) {
     if (value === undefined) delete annotations[CLASS_ANNOTATION];
     else annotations[CLASS_ANNOTATION] = value;
@@ -67,7 +75,10 @@ export function withChanges(set: StatefulSet, changes: ClaimChange[]): StatefulS
   const copy = structuredClone(set);
   for (const template of templatesOf(copy)) {
     const change = changeOf(template, changes);
-    if (change) for (const field of changedFields(change)) setField(template, field, change.to[field]);
+    if (!change) continue;
+    for (const field of changedFields(change)) setField(template, field, change.to[field]);
+    for (const part of changedBinding(change))
+      Object.assign((template.spec ??= {}), { [part]: change.to.binding?.[part] });
   }
   return copy;
 }
@@ -75,10 +86,17 @@ export function withChanges(set: StatefulSet, changes: ClaimChange[]): StatefulS
 export const hasChanges = (set: StatefulSet, changes: ClaimChange[]): boolean =>
   changes.every((change) => {
     const template = templatesOf(set).find((each) => changeOf(each, [change]));
+    const differing = template ? bindingDifferences(bindingOf(template), change.to.binding) : [];
+    if (changedBinding(change).some((part) => differing.includes(part))) return false;
     return template && changedFields(change).every((key) => isSame(key, shapeOf(template)[key], change.to[key]));
   });
 
-const WORDS: Record<Field, string> = { size: 'size', storageClass: 'class', attributesClass: 'attributes class' };
+const WORDS: Record<Field, string> = {
+  size: 'size',
+  storageClass: 'class',
+  attributesClass: 'attributes class',
+  accessMode: 'access mode',
+};
 
 /** Such as `size 20Gi and class fast for "data"`. */
 export const describeChanges = (changes: ClaimChange[]): string =>
@@ -87,6 +105,6 @@ export const describeChanges = (changes: ClaimChange[]): string =>
       const values = changedFields(change).map((field) =>
         change.to[field] ? `${WORDS[field]} ${change.to[field]}` : `no ${WORDS[field]}`,
       );
-      return `${values.join(' and ')} for "${change.template}"`;
+      return `${[...values, ...describeRebinding(change.from.binding, change.to.binding)].join(' and ')} for "${change.template}"`;
     })
     .join(', ');

@@ -1,12 +1,14 @@
 import type { Goal, Settings } from '../../model/goal.ts';
+import type { Need } from '../../model/hand-made.ts';
 import type { Volume } from '../../model/objects.ts';
-import { classOf, type Replica, requestOf, templatesOf } from '../../model/replicas.ts';
+import { classOf, isShared, type Replica, type ReplicaVolume, requestOf, templatesOf } from '../../model/replicas.ts';
 import type { Snapshot, Topology } from '../../model/snapshot.ts';
 import { allOf, type Board, type Disk, type Filter, type Occupant, type Site } from './board.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import { diskFilter, driverFilter, provisionFilter, reachFilter, rivalsOf } from './filters/storage.ts';
 import type { Pin } from './pin.ts';
 import { replacementOf } from './replacement.ts';
+import { isLost } from './volumes.ts';
 import { evacuatedNodes } from './where.ts';
 
 export interface PlacementRequest {
@@ -17,6 +19,8 @@ export interface PlacementRequest {
   replicas: Replica[];
   /** Claims that get a new volume anyway, with its class. */
   fresh: Map<string, string | undefined>;
+  /** What each claim would ask of a new volume. */
+  needs?: Map<string, Need>;
   /** For rollback: the node that each ordinal goes back to. */
   destinations?: Map<number, string>;
   /** Claims that will be on another volume that exists. */
@@ -27,6 +31,8 @@ export interface PlacementRequest {
 export interface Luggage {
   claim: string;
   volume: Volume;
+  /** The disk that a copy would need. */
+  copy: Disk;
   reach: Filter;
   provision: Filter;
 }
@@ -43,20 +49,38 @@ export interface Candidate {
   /** What holds wherever the other replicas go, luggage aside. */
   admits: Filter;
   luggage: Luggage[];
+  /** The claims that it mounts by name and shares, each with the nodes where it can be had. */
+  shared: { claim: string; mountedBy: string[]; reach: Filter }[];
   /** Whether any of its volumes will be made where it goes. */
   provisions: boolean;
 }
 
-function ownDisksOf(board: Board, { snapshot, fresh, rebound }: PlacementRequest, replica: Replica): Disk[] {
-  return replica.volumes.flatMap(({ template, claimName, claim }): Disk[] => {
+/** Nobody makes a named claim that is missing, and one that is shared is never copied. */
+const isOwn = (volume: ReplicaVolume): boolean => !volume.mountedBy || (!!volume.claim && !isShared(volume));
+
+function newDisk({ claim, className, bytes }: Omit<Disk, 'kind'>, needs: PlacementRequest['needs']): Disk {
+  const { className: wanted, bytes: size = bytes, ...demands } = needs?.get(claim) ?? {};
+  return { kind: 'new', claim, className, bytes: size, demands };
+}
+
+function luggageOf(board: Board, disk: Disk & { kind: 'bound' }, needs: PlacementRequest['needs']): Luggage {
+  const { claim, volume } = disk;
+  const copy = newDisk(disk, needs);
+  const provision = isLost(volume, board.topology.nodes)
+    ? () => 'its data is on a node that is gone'
+    : provisionFilter(board, copy);
+  return { claim, volume, copy, reach: reachFilter(board, volume), provision };
+}
+
+function ownDisksOf(board: Board, { snapshot, fresh, needs, rebound }: PlacementRequest, replica: Replica): Disk[] {
+  return replica.volumes.filter(isOwn).flatMap(({ template, claimName, claim }): Disk[] => {
     const declared = templatesOf(snapshot.set).find(({ metadata }) => metadata?.name === template) ?? {};
     const present: Disk = claim
       ? board.diskOf(claim)
       : { kind: 'new', claim: claimName, className: classOf(declared), bytes: requestOf(declared) };
     const volume = rebound?.get(claimName);
     if (volume) return [{ ...present, kind: 'bound', volume }];
-    // The new size isn't known here. It only matters for volumes made by hand, and the binder checks those.
-    if (fresh.has(claimName)) return [{ kind: 'new', claim: claimName, className: fresh.get(claimName), bytes: 0n }];
+    if (fresh.has(claimName)) return [newDisk({ claim: claimName, className: fresh.get(claimName), bytes: 0n }, needs)];
     return claim || replica.pod ? [present] : [];
   });
 }
@@ -89,12 +113,10 @@ export function candidateOf(
   const own = ownDisksOf(board, request, replica);
   const shared = board
     .disksOf({ pod })
-    .filter(({ claim }) => !replica.volumes.some(({ claimName }) => claimName === claim));
+    .filter(({ claim }) => !replica.volumes.some((volume) => volume.claimName === claim && isOwn(volume)));
   const after = { pod, disks: [...own, ...shared] };
   const luggage = own.flatMap((disk) =>
-    disk.kind === 'bound' && !rebound?.has(disk.claim)
-      ? [{ ...disk, reach: reachFilter(board, disk.volume), provision: provisionFilter(board, disk) }]
-      : [],
+    disk.kind === 'bound' && !rebound?.has(disk.claim) ? [luggageOf(board, disk, request.needs)] : [],
   );
   const admits = allOf([
     healthFilter(board),
@@ -119,7 +141,13 @@ export function candidateOf(
   };
   const before = board.occupantOf(replica.pod);
   const provisions = own.some(({ kind }) => kind === 'new');
-  return { replica, origin, before, after, destination, role: roleOf(), admits, luggage, provisions };
+  const sharing = shared.flatMap((disk) => {
+    const { mountedBy } = replica.volumes.find(({ claimName }) => claimName === disk.claim) ?? {};
+    if (!mountedBy || disk.kind !== 'bound') return [];
+    const reach = allOf([diskFilter(board, disk), ...sharedClaimFilters(board, after, disk)]);
+    return [{ claim: disk.claim, mountedBy, reach }];
+  });
+  return { replica, origin, before, after, destination, role: roleOf(), admits, luggage, shared: sharing, provisions };
 }
 
 export const leftBehind = ({ luggage }: Candidate, site: Site): Luggage[] => luggage.filter(({ reach }) => reach(site));

@@ -2,16 +2,17 @@ import { isUnscheduled } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Pod } from '../../model/objects.ts';
 import { claimNamesOf, isReady, troubleOf } from '../../model/pods.ts';
-import type { Replica } from '../../model/replicas.ts';
+import { isShared, type Replica } from '../../model/replicas.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { allOf, Board } from '../../plan/placement/board.ts';
 import { explainPending, type Explanation } from '../../plan/placement/explain.ts';
 import { healthFilter, nodeFilter } from '../../plan/placement/filters/node.ts';
 import { companyFilter } from '../../plan/placement/fit.ts';
-import { isLocal } from '../../plan/placement/volumes.ts';
+import { isLocal, isMountable, reaches } from '../../plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import { current, firstFew, isInTurn, lastWarning, lines, verb, type Case, type Rule } from './case.ts';
+import { hasLostDisk } from './lost-disks.ts';
 
 const MOST_EXPLAINED = 5;
 
@@ -49,7 +50,9 @@ function refuge(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): s
   const board = new Board(topology);
   const refuses = allOf([healthFilter(board), nodeFilter(board, pod.spec), companyFilter(board, { pod })]);
   const site = board.sites.find((each) => !refuses(each));
-  if (!site) return undefined;
+  // A claim that replicas share is never copied.
+  if (!site || volumes.some((each) => isShared(each) && each.volume && !reaches(site.node, each.volume)))
+    return undefined;
   const local = volumes.some(({ volume }) => volume && isLocal(volume));
   return site.zone && !local ? ['--to-zone', site.zone] : ['--to-node', site.name];
 }
@@ -61,6 +64,23 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
   const said = troubleOf(pod)?.replace(/,? ?(no new claims to deallocate|preemption:).*$/s, '');
   const message = lines(explanation?.message ?? `${name} is Pending.`, said && `The scheduler says: ${said}`);
   const where = explanation?.volumeBound && refuge(topology, replica);
+  const beyondReach = replica.volumes.flatMap(({ volume }) =>
+    volume && !isMountable(volume, topology.nodes) ? volume : [],
+  );
+  if (where && beyondReach.some(isLocal)) {
+    const fix = 'Bring its node back. If that is gone for good, delete its Node object, and ask for the status again.';
+    return finding('pod-pending', 'error', message, fix);
+  }
+  if (where && beyondReach.length > 0) {
+    const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--strategy', 'snapshot');
+    return finding(
+      'pod-pending',
+      'error',
+      message,
+      'Give it a node near its data, or if the driver takes snapshots, move it by one:',
+      rescue,
+    );
+  }
   if (where) {
     const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--allow-copy');
     return finding('pod-pending', 'error', message, 'Give it a node near its data, or copy the data to one:', rescue);
@@ -76,7 +96,7 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
 }
 
 export const podsPending: Rule = (subject) => {
-  const replicas = troubled(subject, isUnscheduled);
+  const replicas = troubled(subject, isUnscheduled).filter((replica) => !hasLostDisk(subject, replica));
   const rest = replicas.splice(MOST_EXPLAINED).map(({ name }) => name);
   const more = rest.length === 0 ? [] : [`${listOf(rest)} ${verb(rest, 'is', 'are')} Pending too.`];
   return [

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { expect } from 'vitest';
 import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
+import { expectGivenBack, freeVolume, handMadeClass, loseNode, share } from '../../support/hand-made.ts';
 import { AGREED, AT_OLD_CLAIM_DELETE, capacities, killed, succeeds, templateOf } from '../../support/shorthand.ts';
 import { snapshotsIn } from '../../support/snapshots.ts';
 import type { World } from '../../support/world.ts';
@@ -39,6 +40,12 @@ async function expectSize(world, wanted, name = 'db') {
 
 const zoneOf = async (world, pod) =>
   (await world.node((await world.pod(pod)).spec.nodeName)).metadata.labels['topology.kubernetes.io/zone'];
+
+async function expectNamedClaim(world, wanted) {
+  const [{ spec }, volume] = [await world.claim('pgdata'), await world.volume('pgdata')];
+  expect([spec.storageClassName, ...spec.accessModes, await zoneOf(world, 'db-0')]).toEqual(wanted);
+  expect(volume.spec.persistentVolumeReclaimPolicy).toBe('Delete');
+}
 
 /** Replicas from 1 up start on the class `fast` already. They are peers for the watcher, and cost no turn. */
 async function withPeers(world, replicas) {
@@ -96,6 +103,9 @@ function leadership(world) {
 
 /** Commands are never taken from the journal, so what follows the crash needs these again. */
 export const flagsAgain = new WeakMap<World, string>();
+
+/** The volume that a scenario is about. */
+const watchedVolumes = new WeakMap<World, string>();
 
 const operators = new WeakMap<World, Awaited<ReturnType<typeof startOperator>>>();
 const PAUSED_RESIZE = `resize db --size 128Mi --pause-owner ${AGREED}`;
@@ -169,6 +179,16 @@ export const SCENARIOS: Record<string, Scenario> = {
       await migration.undone(world);
       expect(await zoneOf(world, 'db-0')).toBe('zone-a');
     },
+  },
+
+  'migrate-named-claim': {
+    async given(world) {
+      const { a1 } = await world.nodes({ a1: { zone: 'zone-a' }, b1: { zone: 'zone-b' } });
+      await world.statefulSet({ on: [a1], claimName: 'pgdata' });
+      return `migrate db --to-class fast --access-mode ReadWriteOncePod --to-zone zone-b ${AGREED}`;
+    },
+    done: (world) => expectNamedClaim(world, ['fast', 'ReadWriteOncePod', 'zone-b']),
+    undone: (world) => expectNamedClaim(world, ['standard', 'ReadWriteOnce', 'zone-a']),
   },
 
   cold: {
@@ -301,6 +321,29 @@ export const SCENARIOS: Record<string, Scenario> = {
       const policies = (await world.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
       const files = fs.readdirSync(await world.files(neighboursFolder(world)));
       expect([policies.sort(), files]).toEqual([['Delete', 'Retain'], ['photos']]);
+    },
+  },
+
+  'give-back': {
+    async given(world) {
+      await withPeers(world, 1);
+      watchedVolumes.set(world, await freeVolume(world, share(world, 'spare')));
+      await succeeds(world, `migrate db --to-class ${await handMadeClass(world)} --prepare ${AGREED}`);
+      return `rollback db ${AGREED}`;
+    },
+    isRunAgain: true,
+    done: (world) => expectGivenBack(world, watchedVolumes.get(world)),
+  },
+
+  'rebuild-lost': {
+    dropsWrites: true,
+    async given(world) {
+      watchedVolumes.set(world, (await loseNode(world)).lost);
+      return `migrate db --replica 1 --strategy rebuild --confirm db ${AGREED}`;
+    },
+    async done(world) {
+      const lost = (await world.volumes()).find(({ metadata }) => metadata.name === watchedVolumes.get(world));
+      expect([lost.spec.persistentVolumeReclaimPolicy, lost.status.phase]).toEqual(['Retain', 'Released']);
     },
   },
 

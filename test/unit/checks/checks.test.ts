@@ -24,12 +24,22 @@ test.each([
   ['class-cannot-expand', GROW, ({ classes }) => (classes[0].allowVolumeExpansion = false)],
   ['class-cannot-expand', GROW, ({ claims }) => delete claims[0].spec.storageClassName],
   ['class-missing', GROW, ({ classes }) => classes.shift(), { allowCopy: true }],
-  ['no-node', MIGRATE, ({ classes }) => (classes[1].provisioner = 'kubernetes.io/no-provisioner')],
   ['immediate-binding', REBUILD, ({ classes }) => (classes[1].volumeBindingMode = 'Immediate'), { gate: 'true' }],
   [
     'attributes-class',
     { command: 'migrate', attributesClass: 'gold' },
     (all) => (all.attributesClasses = [{ metadata: { name: 'gold' }, driverName: 'other' }]),
+  ],
+  ['access-mode', MIGRATE, ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany'])],
+  [
+    undefined,
+    { ...MIGRATE, accessMode: 'ReadWriteOnce' },
+    ({ claims }) => (claims[0].spec.accessModes = ['ReadOnlyMany']),
+  ],
+  [
+    'named-claim',
+    { ...GROW, volumes: ['files'] },
+    ({ set }) => (set.spec.template.spec.volumes = [{ name: 'files', persistentVolumeClaim: { claimName: 'lost' } }]),
   ],
   ['claim-terminating', MIGRATE, ({ claims }) => (claims[0].metadata.deletionTimestamp = 'now')],
   [
