@@ -8,6 +8,7 @@ import type { Input } from './command.ts';
 export function connectionOptions(input: Input): ConnectionOptions {
   return {
     kubeconfig: input.text('kubeconfig'),
+    kuberc: input.text('kuberc'),
     context: input.text('context'),
     cluster: input.text('cluster'),
     user: input.text('user'),

@@ -5,6 +5,7 @@ export const CONNECTION_FLAGS: Flags = {
   namespace: { alias: 'n', value: 'NAMESPACE', describe: "Namespace (default: the context's)", complete: 'namespace' },
   context: { value: 'NAME', describe: 'Context of the kubeconfig to use', complete: 'context' },
   kubeconfig: { value: 'FILE', describe: 'Kubeconfig to read, in place of $KUBECONFIG', complete: 'file' },
+  kuberc: { value: 'FILE', describe: 'Preferences that say which credential plugins may run', complete: 'file' },
   cluster: { value: 'NAME', describe: 'Cluster of the kubeconfig to use' },
   user: { value: 'NAME', describe: 'User of the kubeconfig to use' },
   server: { alias: 's', value: 'URL', describe: 'Address of the API server' },

@@ -8,6 +8,7 @@ import type { ClusterEntry, Kubeconfig, UserEntry } from './kubeconfig.ts';
 /** kubectl's connection flags. An empty one counts as absent. */
 export interface ConnectionOptions {
   kubeconfig?: string;
+  kuberc?: string;
   context?: string;
   cluster?: string;
   user?: string;
@@ -36,6 +37,7 @@ export interface Connection {
   namespace: string;
   cluster: ClusterEntry;
   user: UserEntry;
+  kuberc?: string;
   flags: string[];
   env: NodeJS.ProcessEnv;
 }
@@ -66,6 +68,7 @@ export function resolveConnection(options: ConnectionOptions): Connection {
     namespace: String(options.namespace || context.namespace || pod?.namespace || 'default'),
     cluster,
     user,
+    kuberc: options.kuberc,
     flags: repeatableFlags({ ...options, context: contextName, server: options.server && server }, config, env),
     env,
   };
@@ -158,6 +161,7 @@ function repeatableFlags(options: ConnectionOptions, { files }: Kubeconfig, env:
   const values: [flag: string, value: string | undefined][] = [
     ['--context', options.context],
     ['--kubeconfig', namesOneFile || options.kubeconfig ? files[0] : undefined],
+    ['--kuberc', absolute(options.kuberc)],
     ['--cluster', options.cluster],
     ['--user', options.user],
     ['--server', options.server],

@@ -6,6 +6,7 @@ import { messageOf, Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
 import { authorityOf } from './kubeconfig.ts';
 import type { ClusterEntry, ExecEntry } from './kubeconfig.ts';
+import { allowedPlugin } from './kuberc.ts';
 
 export interface ExecStatus {
   token?: string;
@@ -25,7 +26,7 @@ const VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.
 /** Runs a credential plugin as kubectl does. Its output is never quoted: it holds the credential. */
 export async function runExecPlugin(
   { apiVersion = '', command, ...exec }: ExecEntry,
-  { cluster, env }: Connection,
+  connection: Connection,
   { prompts, signal }: LoginOptions,
 ): Promise<ExecStatus> {
   const failure = (why: string, fix?: string): Problem =>
@@ -35,6 +36,8 @@ export async function runExecPlugin(
     });
   if (!command) throw failure('has no command');
   if (!VERSIONS.includes(apiVersion)) throw failure(`has the apiVersion "${apiVersion}"`, `Use ${VERSIONS[0]}.`);
+  const { cluster, env } = connection;
+  const program = allowedPlugin(command, connection);
   const interactive = prompts !== 'never' && exec.interactiveMode !== 'Never' && isatty(0);
   if (exec.interactiveMode === 'Always' && !interactive) throw failure('needs a terminal, and there is none');
 
@@ -42,7 +45,7 @@ export async function runExecPlugin(
   let output: string;
   let exit: unknown[];
   try {
-    const child = spawn(command, (exec.args ?? []).map(String), {
+    const child = spawn(program, (exec.args ?? []).map(String), {
       env: {
         ...env,
         ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),

@@ -143,3 +143,50 @@ test('with no configuration at all, it says so', ONE_AT_A_TIME, async () => {
   expect(output).toMatch(/No cluster is configured/);
   expect(output).not.toMatch(/GET|localhost/);
 });
+
+// The sandbox's kubectl is older than this policy, so these follow kubectl's source.
+const preference = (credentialPluginPolicy, ...names) => ({
+  apiVersion: 'kubectl.config.k8s.io/v1beta1',
+  kind: 'Preference',
+  credentialPluginPolicy,
+  credentialPluginAllowlist: names.length > 0 ? names.map((name) => ({ name })) : undefined,
+});
+const DENY = preference('DenyAll');
+const ALPHA = { apiVersion: 'kubectl.config.k8s.io/v1alpha1', kind: 'Preference' };
+const usual = (kuberc, more = {}) => ({ files: { '.kube/kuberc': kuberc }, ...more });
+const RUNS = undefined;
+
+test.each([
+  ['DenyAll', usual(DENY), /plugin sh is not allowed by \S+kuberc: policy set to 'DenyAll'/],
+  ['an allowlist without it', usual(preference('Allowlist', 'aws')), /not allowed by.*allowlist/],
+  ['an allowlist with it', usual(preference('Allowlist', 'aws', 'sh')), RUNS],
+  ['an allowlist with its namesake', usual(preference('Allowlist', '/elsewhere/sh')), /not allowed by/],
+  ['an empty allowlist', usual(preference('Allowlist')), /was not run.*allowlist is unspecified/],
+  ['a misspelt policy', usual(preference('denyall')), /was not run.*unknown plugin policy/],
+  ['a policy with no apiVersion', usual({ credentialPluginPolicy: 'DenyAll' }), /was not run.*v1beta1/],
+  ['broken YAML', usual('a: ['), /was not run.*not valid YAML/],
+  ['v1alpha1', usual(ALPHA), RUNS],
+  ['a second document', usual(`apiVersion: kubectl.config.k8s.io/v9\n---\n${JSON.stringify(DENY)}`), /not allowed by/],
+  ['KUBERC', { files: { 'cwd/rc': DENY }, env: { KUBERC: 'rc' } }, /not allowed by rc/],
+  ['KUBERC that is missing', { env: { KUBERC: 'gone' } }, /was not run.*ENOENT/],
+  ['--kuberc', { files: { 'cwd/rc': DENY }, env: { KUBERC: 'gone' }, flags: ['--kuberc=rc'] }, /not allowed by rc/],
+  ['KUBERC=off', usual(DENY, { env: { KUBERC: 'off' } }), RUNS],
+  ['KUBECTL_KUBERC=false', usual(DENY, { env: { KUBECTL_KUBERC: 'false' } }), RUNS],
+])('a credential plugin under a kuberc: %s', ONE_AT_A_TIME, async (_name, setup: Setup, refusal) => {
+  const apiVersion = 'client.authentication.k8s.io/v1';
+  const answer = JSON.stringify({ apiVersion, kind: 'ExecCredential', status: { token: token('bob') } });
+  const exec = { apiVersion, command: 'sh', args: ['-c', 'echo plugin-ran >&2; printf %s "$0"', answer] };
+  const config = {
+    'current-context': 'x',
+    clusters: [{ name: 'c', cluster: { server, 'certificate-authority-data': btoa(ca) } }],
+    users: [{ name: 'u', user: { exec } }],
+    contexts: [{ name: 'x', context: { cluster: 'c', user: 'u' } }],
+  };
+  const { output, reached } = await observe([...program, 'status', 'db'], {
+    ...setup,
+    files: { config, ...setup.files },
+  });
+
+  expect([output.includes('plugin-ran'), reached?.user], output).toEqual(refusal ? [false, undefined] : [true, 'bob']);
+  if (refusal) expect(output.replace(/\s+/g, ' ')).toMatch(refusal);
+});
