@@ -1,31 +1,27 @@
 import path from 'node:path';
 import { build } from 'esbuild';
 import type { Plugin } from 'esbuild';
+import { clientNodeWithoutClients } from './client-node-plugin.ts';
 import { inkWithoutTopLevelAwait } from './ink-plugin.ts';
 import { rawText } from './program-text.ts';
 
 export const ROOT = path.resolve(import.meta.dirname, '../..');
 
-/** `yargs/helpers` also loads all that yargs needs to print help, which is a tenth of the time that `status` takes. */
-const yargsParserAlone: Plugin = {
-  name: 'yargs-parser-alone',
-  setup(bundler) {
-    bundler.onLoad({ filter: /[\\/]yargs[\\/]helpers[\\/]helpers\.mjs$/ }, () => ({
-      contents: "export { default as Parser } from 'yargs-parser';",
-    }));
-  },
-};
+const MEASURES_TEXT = /[\\/](src[\\/]view[\\/]text\.ts|node_modules[\\/](yargs|cliui)[\\/].*\.mjs)$/;
 
 /** These compile Unicode's emoji patterns as they load, for a fifth of the time that `status` takes. Most runs never call them. */
 const textToolsOnFirstCall: Plugin = {
   name: 'text-tools-on-first-call',
   setup(bundler) {
-    bundler.onResolve({ filter: /^(string-width|cli-truncate|wrap-ansi)$/ }, ({ path: name, importer }) =>
-      importer === path.join(ROOT, 'src/view/text.ts') ? { path: name, namespace: 'deferred' } : null,
+    bundler.onResolve({ filter: /^(string-width|cli-truncate|wrap-ansi)$/ }, ({ path: name, importer, resolveDir }) =>
+      // Each importer keeps its own version.
+      MEASURES_TEXT.test(importer)
+        ? { path: path.relative(ROOT, path.join(resolveDir, name)), namespace: 'deferred' }
+        : null,
     );
-    bundler.onLoad({ filter: /./, namespace: 'deferred' }, ({ path: name }) => ({
-      contents: `export default (...args) => require('${name}').default(...args);`,
-      resolveDir: ROOT,
+    bundler.onLoad({ filter: /./, namespace: 'deferred' }, ({ path: wanted }) => ({
+      contents: `export default (...args) => require('${path.basename(wanted)}').default(...args);`,
+      resolveDir: path.resolve(ROOT, path.dirname(wanted)),
     }));
   },
 };
@@ -49,12 +45,12 @@ export async function bundle(outFile: string, entry = 'src/main.ts'): Promise<st
     supported: { 'dynamic-import': false },
     define: { 'process.env.NODE_ENV': '"production"', 'import.meta.url': 'importMetaUrl' },
     banner: { js: '"use strict";const importMetaUrl=require("node:url").pathToFileURL(__filename).href;' },
-    plugins: [rawText, yargsParserAlone, textToolsOnFirstCall, inkWithoutTopLevelAwait],
+    plugins: [rawText, clientNodeWithoutClients, textToolsOnFirstCall, inkWithoutTopLevelAwait],
     metafile: true,
     logLevel: 'warning',
   });
   const inputs = Object.values(metafile.outputs).flatMap((output) => Object.entries(output.inputs));
   return inputs
-    .filter(([file, { bytesInOutput }]) => bytesInOutput > 0 && !file.startsWith('deferred:'))
+    .filter(([file, { bytesInOutput }]) => bytesInOutput > 0 && !/^(deferred|client-node):/.test(file))
     .map(([file]) => path.join(ROOT, file));
 }

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import path from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { clientNodeWithoutClients } from './client-node-plugin.ts';
 
 export const PROGRAM_SUFFIX = '?bundle';
 
@@ -30,7 +31,7 @@ export async function programText(entry: string): Promise<string> {
     target: 'node22',
     minify: true,
     legalComments: 'none',
-    plugins: [rawText],
+    plugins: [rawText, clientNodeWithoutClients],
     write: false,
   });
   return outputFiles[0]?.text ?? '';

@@ -7,7 +7,17 @@ export interface Flag {
   choices?: string[];
   /** Live names for tab completion. */
   complete?:
-    'class' | 'attributes-class' | 'snapshot-class' | 'node' | 'zone' | 'namespace' | 'context' | 'volume' | 'file';
+    | 'class'
+    | 'attributes-class'
+    | 'snapshot-class'
+    | 'node'
+    | 'zone'
+    | 'namespace'
+    | 'context'
+    | 'volume'
+    | 'replica'
+    | 'check'
+    | 'file';
 }
 
 export type Flags = Record<string, Flag>;

@@ -1,8 +1,9 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../cluster/kinds.ts';
-import { loadKubeconfig } from '../cluster/kubeconfig.ts';
+import { kubeconfigFiles, loadKubeconfig } from '../cluster/kubeconfig.ts';
 import { openCluster } from '../cluster/open.ts';
 import type { KubeObject } from '../model/objects.ts';
+import { ordinalsOf } from '../model/replicas.ts';
 import { zoneOf } from '../plan/placement/zones.ts';
 import type { CommandSpec, Flag, Flags, Input } from './command.ts';
 import { connectionOptions } from './connect.ts';
@@ -10,7 +11,7 @@ import { CONNECTION_FLAGS } from './connection-flags.ts';
 import { KIND_PREFIX } from './parse.ts';
 
 type Candidate = [value: string, description?: string];
-type LiveNames = Exclude<Flag['complete'], 'file' | 'context' | undefined> | 'statefulset';
+type LiveNames = Exclude<Flag['complete'], 'file' | 'context' | 'check' | undefined> | 'statefulset';
 
 /** The last line tells the shell what to do when nothing matches. */
 const OFFER_FILES = ':0\n';
@@ -70,8 +71,11 @@ function readLine(words: string[], commands: CommandSpec[]): Line {
 async function candidatesFor(line: Line, typed: string, commands: CommandSpec[]): Promise<Candidate[]> {
   const { command, flags, positionals, given, awaiting } = line;
   if (awaiting) {
+    // A repeatable flag takes a list with commas too.
+    const listed = flags[awaiting]?.repeatable ? typed.slice(0, typed.lastIndexOf(',') + 1) : '';
+    const taken = [listed, ...(given.get(awaiting) ?? [])].flatMap((text) => text.split(','));
     const values = await valuesOf(flags[awaiting], inputOf(line));
-    return values.filter(([value]) => !given.get(awaiting)?.includes(value));
+    return values.flatMap(([value, description]) => (taken.includes(value) ? [] : [[listed + value, description]]));
   }
   if (!typed.startsWith('-') && positionals.length === 0) return commands.map(({ name, summary }) => [name, summary]);
   if (!typed.startsWith('-') && command?.takesName && positionals.length === 1) {
@@ -94,15 +98,21 @@ const inputOf = ({ positionals, given }: Line): Input => ({
 async function valuesOf(flag: Flag | undefined, input: Input): Promise<Candidate[]> {
   if (flag?.choices) return flag.choices.map((choice) => [choice]);
   if (!flag?.complete || flag.complete === 'file') return [];
+  if (flag.complete === 'check') {
+    const { CHECK_CATALOG } = await import('../plan/checks/all.ts');
+    return CHECK_CATALOG.filter(({ override }) => override === 'accept').map(({ id, summary }) => [id, summary]);
+  }
   if (flag.complete !== 'context') return lookUp(flag.complete, input);
-  return [...loadKubeconfig(input.text('kubeconfig'), process.env).contexts.keys()].map((name) => [name]);
+  return loadKubeconfig(kubeconfigFiles(input.text('kubeconfig'), process.env)).contexts.map(({ name }) => [name]);
 }
 
 async function lookUp(what: LiveNames, input: Input): Promise<Candidate[]> {
   const cluster = openCluster({ ...connectionOptions(input), prompts: 'never' });
   const deadline = setTimeout(() => cluster.close(), PATIENCE_MS);
   try {
-    return (await liveNames(what, cluster, input.name)).toSorted(([a], [b]) => a.localeCompare(b));
+    return (await liveNames(what, cluster, input.name)).toSorted(([a], [b]) =>
+      a.localeCompare(b, 'en', { numeric: true }),
+    );
   } finally {
     clearTimeout(deadline);
     cluster.close();
@@ -128,6 +138,10 @@ async function liveNames(what: LiveNames, cluster: Cluster, setName: string | un
       return named(await cluster.list(NODES), zoneOf);
     case 'zone':
       return (await cluster.list(NODES)).flatMap((node) => zoneOf(node) ?? []).map((zone) => [zone]);
+    case 'replica': {
+      const set = setName ? await cluster.get(STATEFULSETS, { name: setName }) : undefined;
+      return (set ? ordinalsOf(set) : []).map((ordinal) => [String(ordinal), `${setName}-${ordinal}`]);
+    }
     case 'volume':
       return (await cluster.list(STATEFULSETS, { namespace }))
         .filter(({ metadata }) => !setName || metadata.name === setName)

@@ -14,7 +14,7 @@ export const CONSENT_FLAGS: Flags = {
   'dry-run': { describe: 'Run the checks and show the plan; store nothing in the cluster' },
   yes: { alias: 'y', describe: 'Agree to the plan without being asked' },
   confirm: { value: 'NAME', describe: "Stands for typing the StatefulSet's name, where that is asked for" },
-  accept: { value: 'CHECK', repeatable: true, describe: 'Override one named check' },
+  accept: { value: 'CHECK', repeatable: true, complete: 'check', describe: 'Override one named check' },
   timeout: { value: 'DURATION', describe: 'Longest wait without progress (default 10m)' },
   output: {
     alias: 'o',
@@ -32,7 +32,7 @@ export const CONSENT_FLAGS: Flags = {
 };
 
 export const REPLICA_FLAGS: Flags = {
-  replica: { value: 'N', repeatable: true, describe: 'Only this ordinal' },
+  replica: { value: 'N', repeatable: true, complete: 'replica', describe: 'Only this ordinal' },
 };
 
 export const VOLUME_FLAGS: Flags = {

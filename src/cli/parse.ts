@@ -1,9 +1,9 @@
-import { Parser } from 'yargs/helpers';
-import { Problem } from '../model/problem.ts';
-import { nearMatches, suggest } from '../model/suggest.ts';
+import yargs, { type Arguments, type Argv } from 'yargs';
+import { suggest } from '../model/suggest.ts';
 import type { CommandSpec, Flags, Input } from './command.ts';
 import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
+import { needsValue, reworded, spelt, usage } from './usage-errors.ts';
 
 export type Request = { wants: 'help'; command?: CommandSpec } | { wants: 'run'; command: CommandSpec; input: Input };
 
@@ -11,67 +11,48 @@ const HELP: Flags = { help: { alias: 'h', describe: 'Show this help' } };
 export const KIND_PREFIX = /^(sts|statefulsets?)(\.v1)?(\.apps)?\//i;
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 
-const usage = (message: string, fix?: string): Problem => new Problem('usage', message, { fix });
-const spelt = (flag: string): string => (flag.length === 1 ? `-${flag}` : `--${flag}`);
+/** Every value stays the text that was typed, under the flag's one name. */
+const AS_TYPED = {
+  'boolean-negation': false,
+  'camel-case-expansion': false,
+  'dot-notation': false,
+  'parse-numbers': false,
+  'parse-positional-numbers': false,
+  'strip-aliased': true,
+};
 
-function read(args: string[], flags: Flags): { words: string[]; values: Map<string, unknown[]>; error?: string } {
-  const entries = Object.entries(flags);
-  const valued = entries.filter(([, { value }]) => value !== undefined);
-  const letters = valued.map(([name, { alias }]) => alias ?? name).filter((name) => name.length === 1);
-  // As in kubectl, -nprod is -n prod.
-  const split = args.flatMap((arg) =>
-    /^-[a-zA-Z][^=]/.test(arg) && letters.includes(arg.charAt(1)) ? [arg.slice(0, 2), arg.slice(2)] : [arg],
-  );
-  const { argv, error } = Parser.detailed(split, {
-    string: valued.map(([name]) => name),
-    narg: Object.fromEntries(valued.map(([name]) => [name, 1])),
-    boolean: entries.filter(([, { value }]) => value === undefined).map(([name]) => name),
-    alias: Object.fromEntries(entries.flatMap(([name, { alias }]) => (alias ? [[name, alias]] : []))),
-    configuration: {
-      'boolean-negation': false,
-      'camel-case-expansion': false,
-      'dot-notation': false,
-      'parse-numbers': false,
-      'parse-positional-numbers': false,
-      'strip-aliased': true,
-    },
-  });
-  const { _: words, ...given } = argv;
-  const values = new Map(Object.entries(given).map(([name, value]) => [name, [value].flat()]));
-  return { words: words.map(String), values, error: error?.message };
-}
+const flagsOf = (command: CommandSpec): Flags => ({ ...command.flags, ...CONNECTION_FLAGS });
 
-function unknownFlag(flag: string, command: CommandSpec, flags: Flags): Problem {
-  const takers = COMMANDS.filter(
-    (other) => flag in other.flags || Object.values(other.flags).some(({ alias }) => alias === flag),
-  );
-  const near = nearMatches(flag, Object.keys(flags)).filter((name) => name.length > 1);
-  const hints = [
-    flag === 'force' && 'Override one check at a time, with --accept CHECK.',
-    takers.length > 0 && `It belongs to ${takers.map(({ name }) => name).join(', ')}.`,
-    near.length > 0 && `Did you mean ${near.map(spelt).join(' or ')}?`,
-  ];
-  const fix = hints.filter(Boolean).join(' ') || `Its flags are listed by:\nkubectl sts-storage ${command.name} --help`;
-  return usage(`${command.name} has no flag ${spelt(flag)}.`, fix);
-}
-
-function requireValid(
-  flag: string,
-  given: unknown[],
-  { value, repeatable, choices }: Flags[string],
-  args: string[],
-): void {
-  if (value === undefined) {
-    const assigned = args.find((arg) => arg.startsWith(`--${flag}=`) && !/=(true|false)$/.test(arg));
-    if (assigned) throw usage(`${spelt(flag)} takes no value.`, `Write ${spelt(flag)} alone.`);
-    return;
+/** Hidden and with no usage line, or yargs would lay its own help out after every parse. */
+function declare(parser: Argv, flags: Flags): Argv {
+  for (const [name, { value, alias }] of Object.entries(flags)) {
+    const takes = value === undefined ? { boolean: true } : { string: true, nargs: 1 };
+    parser.option(name, { ...takes, ...(alias && { alias }), global: false, hidden: true });
   }
-  if (given.some((each) => typeof each !== 'string' || each.trim() === ''))
-    throw usage(`${spelt(flag)} needs a value: ${value}.`);
-  if (!repeatable && new Set(given).size > 1) throw usage(`${spelt(flag)} is given more than once.`);
-  const wrong = choices && given.map(String).find((each) => !choices.includes(each));
-  if (choices && wrong !== undefined)
-    throw usage(`${spelt(flag)} can't be ${wrong}.`, suggest(wrong, choices, 'choices'));
+  return parser.usage(null as never);
+}
+
+function validating(parser: Argv, command: CommandSpec, args: string[]): Argv {
+  const flags = flagsOf(command);
+  for (const [name, { choices }] of Object.entries(flags)) if (choices) parser.choices(name, choices);
+  return declare(parser, { ...flags, ...HELP })
+    .strictOptions()
+    .check((argv) => {
+      for (const [name, flag] of Object.entries(flags)) requireOneValue(name, textsOf(argv, name), flag, args);
+      return true;
+    });
+}
+
+const textsOf = (argv: Arguments, flag: string): string[] => [argv[flag] ?? []].flat().map(String);
+
+/** yargs would take an empty value, both of two values, and `--dry-run=server` for false. */
+function requireOneValue(name: string, given: string[], { value, repeatable }: Flags[string], args: string[]): void {
+  if (given.length === 0) return;
+  if (value === undefined) {
+    const assigned = args.find((arg) => arg.startsWith(`--${name}=`) && !/=(true|false)$/.test(arg));
+    if (assigned) throw usage(`${spelt(name)} takes no value.`, `Write ${spelt(name)} alone.`);
+  } else if (given.some((each) => each.trim() === '')) throw needsValue(name, value);
+  else if (!repeatable && new Set(given).size > 1) throw usage(`${spelt(name)} is given more than once.`);
 }
 
 function nameIn(words: string[], command: CommandSpec): string | undefined {
@@ -94,45 +75,11 @@ function nameIn(words: string[], command: CommandSpec): string | undefined {
   );
 }
 
-/** Flags may come before the command's name, as with kubectl. */
-export function parse(args: string[]): Request {
-  const everyFlag = Object.assign({}, ...COMMANDS.map(({ flags }) => flags), CONNECTION_FLAGS, HELP) as Flags;
-  const overview = read(args, everyFlag);
-  const asksForHelp = overview.words[0] === 'help';
-  const word = overview.words[asksForHelp ? 1 : 0];
-  const command = COMMANDS.find(({ name }) => name === word);
-  if (word !== undefined && !command) {
-    throw usage(
-      `There is no command ${word}.`,
-      suggest(
-        word,
-        COMMANDS.map(({ name }) => name),
-        'commands',
-      ),
-    );
-  }
-  if (asksForHelp || overview.values.has('help') || args.length === 0) return { wants: 'help', command };
-  if (!command) throw usage('No command was given.', 'They are listed by:\nkubectl sts-storage --help');
-
-  const flags = { ...command.flags, ...CONNECTION_FLAGS };
-  const { words, values, error } = read(args, flags);
-  for (const [flag, given] of values) {
-    const known = Object.hasOwn(flags, flag) ? flags[flag] : undefined;
-    if (!known) throw unknownFlag(flag, command, flags);
-    requireValid(flag, given, known, args);
-  }
-  if (error)
-    throw usage(
-      `${error}.`.replace(
-        /Not enough arguments following: (.*)\./,
-        (_, flag: string) => `${spelt(flag)} needs a value.`,
-      ),
-    );
-
-  const texts = (flag: string): string[] => (values.get(flag) ?? []).map(String);
-  const has = (flag: string): boolean => values.has(flag) && values.get(flag)?.at(-1) !== false;
-  const input: Input = {
-    name: nameIn(words.slice(1), command),
+function inputOf(argv: Arguments, command: CommandSpec): Input {
+  const texts = (flag: string): string[] => textsOf(argv, flag);
+  const has = (flag: string): boolean => ([argv[flag]].flat().at(-1) ?? false) !== false;
+  return {
+    name: nameIn(argv._.slice(1).map(String), command),
     has,
     text: (flag) => texts(flag).at(-1),
     texts,
@@ -140,5 +87,65 @@ export function parse(args: string[]): Request {
       .filter(([flag]) => has(flag))
       .flatMap(([flag, spec]) => (spec.value ? texts(flag).map((value) => ({ flag, value })) : [{ flag }])),
   };
-  return { wants: 'run', command, input };
+}
+
+/** As in kubectl, -nprod is -n prod. */
+function withLettersApart(args: string[], flags: Flags): string[] {
+  const letters = Object.entries(flags).flatMap(([name, { value, alias }]) => (value ? (alias ?? name) : []));
+  return args.flatMap((arg) =>
+    /^-[a-zA-Z][^=]/.test(arg) && letters.includes(arg.charAt(1)) ? [arg.slice(0, 2), arg.slice(2)] : [arg],
+  );
+}
+
+/** yargs would act on these, or trip over them. */
+const isReserved = (flag: string): boolean => flag in {} || ['$0', '_', 'get-yargs-completions'].includes(flag);
+
+export function parse(args: string[]): Request {
+  const reserved = args.flatMap((arg) => /^--([^=]+)/.exec(arg)?.[1] ?? []).find(isReserved);
+  if (reserved) throw usage(`There is no flag --${reserved}.`);
+  // Flags may come before the command's name, as with kubectl, so it takes them all to find that name.
+  const everyFlag = Object.assign({}, ...COMMANDS.map(flagsOf), HELP) as Flags;
+  const parser = declare(yargs(withLettersApart(args, everyFlag)).help(false).version(false), everyFlag);
+  let chosen: CommandSpec | undefined;
+  let request: Request | undefined;
+  for (const command of COMMANDS) {
+    parser.command(
+      command.name,
+      false,
+      (own) => {
+        chosen = command;
+        const noteHelp = (argv: Arguments): void => {
+          if ('help' in argv) request = { wants: 'help', command };
+        };
+        return validating(own, command, args).middleware(noteHelp, true);
+      },
+      (argv) => void (request ??= { wants: 'run', command, input: inputOf(argv, command) }),
+    );
+  }
+  const argv = parser
+    .parserConfiguration(AS_TYPED)
+    .locale('en')
+    .exitProcess(false)
+    .fail((message, error) => {
+      // Someone who asks for help may well have the rest wrong.
+      if (!request) throw reworded(message, error, chosen, chosen ? flagsOf(chosen) : everyFlag);
+    })
+    .parseSync();
+  return request ?? withoutCommand(argv, args);
+}
+
+function withoutCommand(argv: Arguments, args: string[]): Request {
+  const words = argv._.map(String);
+  const asksForHelp = words[0] === 'help';
+  const word = words[asksForHelp ? 1 : 0];
+  const command = COMMANDS.find(({ name }) => name === word);
+  if (word !== undefined && !command) {
+    const names = COMMANDS.map(({ name }) => name);
+    throw usage(`There is no command ${word}.`, suggest(word, names, 'commands'));
+  }
+  if (asksForHelp || 'help' in argv || args.length === 0) return { wants: 'help', command };
+  // yargs looks for no command after `--`.
+  const dashes = args.indexOf('--');
+  if (command && dashes >= 0) return parse(args.toSpliced(dashes, 2, command.name, '--'));
+  throw usage('No command was given.', 'They are listed by:\nkubectl sts-storage --help');
 }

@@ -1,52 +1,67 @@
-import http from 'node:http';
-import https from 'node:https';
+import type https from 'node:https';
 import { isIP } from 'node:net';
 import tls from 'node:tls';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import type { User } from '@kubernetes/client-node/dist/config_types.js';
 import { messageOf, Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
-import type { Credential } from './credentials.ts';
-import { authorityOf } from './kubeconfig.ts';
-import type { ClusterEntry } from './kubeconfig.ts';
 import { hostOf, proxyFor } from './proxy.ts';
+
+export type AgentOptions = Omit<https.RequestOptions, 'headers'> & {
+  agent: https.Agent;
+  headers: { Authorization?: string };
+};
 
 /** kubectl trusts the operating system's authorities, which Node leaves out unless asked. */
 const systemAuthorities = (): string[] => [...tls.getCACertificates('default'), ...tls.getCACertificates('system')];
 
-/** A pool of kept-alive connections that present this credential's certificate. */
-export async function createAgent(
-  connection: Connection,
-  credential: Credential,
-  closed: AbortSignal,
-): Promise<http.Agent> {
-  const secure = connection.url.protocol === 'https:';
-  const options = { keepAlive: true, keepAliveMsecs: 15_000, ...(secure && tlsOptions(connection, credential)) };
+/** client-node reads the user's token and certificates, and makes an agent that is direct or goes through the proxy. */
+export async function agentOptions(connection: Connection, user: User, closed: AbortSignal): Promise<AgentOptions> {
+  const { cluster, server, url } = connection;
+  const secure = url.protocol === 'https:';
   const proxy = proxyFor(connection);
-  if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options);
+  // With "h" the proxy looks the name up, as it does for kubectl.
+  const proxyUrl = proxy?.href.replace(/^socks5:/, 'socks5h:');
+  const config = new KubeConfig();
+  // client-node allows plain HTTP only with skipTLSVerify.
+  config.loadFromClusterAndUser(
+    secure ? { ...cluster, server, proxyUrl } : { name: '', server, proxyUrl, skipTLSVerify: true },
+    user,
+  );
+  const options = {} as AgentOptions;
+  await config.applyToHTTPSOptions(options).catch((error: NodeJS.ErrnoException) => {
+    const files = [
+      ['certificate authority', cluster.caFile],
+      ['client certificate', user.certFile],
+      ['client key', user.keyFile],
+      ['token file', user.authProvider?.config.tokenFile],
+    ];
+    const what = files.find(([, file]) => file && file === error.path)?.[0] ?? 'certificate, key or token';
+    throw new Problem('failed', `The ${what} can't be read: ${messageOf(error)}.`, { id: 'kubeconfig' });
+  });
 
-  if (proxy.protocol.startsWith('socks5')) {
-    const { SocksProxyAgent } = await import('socks-proxy-agent');
-    // With "h" the proxy looks the name up, as it does for kubectl.
-    return new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), options);
-  }
-  const { HttpProxyAgent, HttpsProxyAgent } = await import('hpagent');
-  const proxyRequestOptions = { signal: closed, ...(proxy.protocol === 'https:' && proxyTrust(connection.cluster)) };
-  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...options, proxy, proxyRequestOptions });
+  // kubectl checks a proxy's certificate as it does the server's.
+  const proxyTrust = proxy?.protocol === 'https:' && {
+    ca: [options.ca ?? [], systemAuthorities()].flat(),
+    rejectUnauthorized: !cluster.skipTLSVerify,
+  };
+  const proxyRequestOptions = { signal: closed, ...proxyTrust };
+  Object.assign(options.agent, { keepAlive: true, keepAliveMsecs: 15_000, proxyRequestOptions });
+  if (secure) Object.assign(options.agent.options, serverCheck(connection, options));
+  return options;
 }
 
-/** kubectl checks a proxy's certificate as it does the server's. */
-function proxyTrust(cluster: ClusterEntry): { ca: string[]; rejectUnauthorized: boolean } {
-  const ca = [authorityOf(cluster)?.toString() ?? [], systemAuthorities()].flat();
-  return { ca, rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true };
-}
-
-function tlsOptions({ cluster, url }: Connection, { cert, key }: Credential): https.AgentOptions {
-  const name = cluster['tls-server-name'] || hostOf(url);
-  const insecure = cluster['insecure-skip-tls-verify'] === true;
-  const ca = authorityOf(cluster) ?? (insecure ? [] : systemAuthorities());
+function serverCheck({ cluster, url }: Connection, { ca, cert, key }: AgentOptions): https.AgentOptions {
+  if (ca && !ca.toString().includes('-----BEGIN CERTIFICATE-----'))
+    throw new Problem('failed', 'The certificate authority is not a PEM certificate.', { id: 'kubeconfig' });
+  if (cert && !key) throw new Problem('failed', 'The client certificate has no key.', { id: 'credentials' });
+  const name = cluster.tlsServerName || hostOf(url);
+  const trusted = ca ?? (cluster.skipTLSVerify ? [] : systemAuthorities());
   try {
     return {
-      secureContext: tls.createSecureContext({ ca, cert, key, allowPartialTrustChain: true }),
-      rejectUnauthorized: !insecure,
+      secureContext: tls.createSecureContext({ ca: trusted, cert, key, allowPartialTrustChain: true }),
+      // Left out, it would be for NODE_TLS_REJECT_UNAUTHORIZED to say.
+      rejectUnauthorized: !cluster.skipTLSVerify,
       servername: isIP(name) ? '' : name,
       checkServerIdentity: (_host, certificate) => tls.checkServerIdentity(name, certificate),
     };

@@ -1,9 +1,10 @@
 import path from 'node:path';
+import type { KubeConfig } from '@kubernetes/client-node';
 import { Problem } from '../model/problem.ts';
 import { suggest } from '../model/suggest.ts';
 import { inCluster } from './in-cluster.ts';
-import { defaultKubeconfigPath, loadKubeconfig } from './kubeconfig.ts';
-import type { ClusterEntry, Kubeconfig, UserEntry } from './kubeconfig.ts';
+import { defaultKubeconfigPath, kubeconfigFiles, loadKubeconfig } from './kubeconfig.ts';
+import type { ClusterEntry, UserEntry } from './kubeconfig.ts';
 
 /** kubectl's connection flags. An empty one counts as absent. */
 export interface ConnectionOptions {
@@ -44,55 +45,58 @@ export interface Connection {
 
 export function resolveConnection(options: ConnectionOptions): Connection {
   const env = options.env ?? process.env;
-  const config = loadKubeconfig(options.kubeconfig, env);
+  const files = kubeconfigFiles(options.kubeconfig, env);
+  const config = loadKubeconfig(files);
   const contextName = options.context || config.currentContext || undefined;
-  const context = contextName ? entryCalled(contextName, config.contexts, 'context') : {};
+  const context = contextName ? entryCalled(contextName, config.contexts, 'context') : undefined;
   const named = {
     cluster: options.cluster
       ? entryCalled(options.cluster, config.clusters, 'cluster')
-      : config.clusters.get(String(context.cluster)),
-    user: options.user ? entryCalled(options.user, config.users, 'user') : config.users.get(String(context.user)),
+      : context && config.getCluster(context.cluster),
+    user: options.user ? entryCalled(options.user, config.users, 'user') : context && config.getUser(context.user),
   };
   const pod = inCluster(env);
   const chosen = named.cluster?.server || options.server ? named : pod;
-  if (!chosen) throw noCluster(config, contextName);
+  if (!chosen) throw noCluster(config, files, contextName);
 
-  const cluster = overrideCluster(chosen.cluster ?? {}, options);
-  const user = overrideUser(chosen.user ?? {}, options);
+  const cluster = overrideCluster(chosen.cluster ?? { name: '', server: '', skipTLSVerify: false }, options);
+  const user = overrideUser(chosen.user ?? { name: '' }, options);
   const url = serverUrl(cluster);
   const server = url.origin + url.pathname.replace(/\/+$/, '');
   return {
     context: contextName,
     url,
     server,
-    namespace: String(options.namespace || context.namespace || pod?.namespace || 'default'),
+    namespace: options.namespace || context?.namespace || pod?.namespace || 'default',
     cluster,
     user,
     kuberc: options.kuberc,
-    flags: repeatableFlags({ ...options, context: contextName, server: options.server && server }, config, env),
+    flags: repeatableFlags({ ...options, context: contextName, server: options.server && server }, files, env),
     env,
   };
 }
 
-function entryCalled<Entry>(name: string, entries: Map<string, Entry>, noun: string): Entry {
-  const entry = entries.get(name);
+const namesOf = (entries: { name: string }[]): string[] => [...new Set(entries.map(({ name }) => name))];
+
+function entryCalled<Entry extends { name: string }>(name: string, entries: Entry[], noun: string): Entry {
+  const entry = entries.find((each) => each.name === name);
   if (entry) return entry;
   throw new Problem('usage', `The kubeconfig has no ${noun} called ${JSON.stringify(name)}.`, {
     id: 'kubeconfig',
-    fix: suggest(name, [...entries.keys()], `${noun}s`),
+    fix: suggest(name, namesOf(entries), `${noun}s`),
   });
 }
 
-function noCluster({ files, contexts }: Kubeconfig, context: string | undefined): Problem {
+function noCluster({ contexts }: KubeConfig, files: string[], context: string | undefined): Problem {
   const problem = (why: string, fix: string): Problem =>
     new Problem('failed', `No cluster is configured: ${why}.`, { id: 'no-cluster', fix });
   if (context) {
     return problem(`the context ${JSON.stringify(context)} names no server`, 'Look at it with: kubectl config view');
   }
-  if (contexts.size > 0) {
+  if (contexts.length > 0) {
     return problem(
       'the kubeconfig has no current context',
-      `Give --context. ${suggest('', [...contexts.keys()], 'contexts')}`,
+      `Give --context. ${suggest('', namesOf(contexts), 'contexts')}`,
     );
   }
   return problem(
@@ -105,16 +109,13 @@ function overrideCluster(entry: ClusterEntry, options: ConnectionOptions): Clust
   const cluster = { ...entry };
   if (options.server) cluster.server = options.server;
   // The kubeconfig's name belongs to the kubeconfig's server.
-  if (options.server || options.tlsServerName) cluster['tls-server-name'] = options.tlsServerName;
+  if (options.server || options.tlsServerName) cluster.tlsServerName = options.tlsServerName;
   if (options.insecureSkipTlsVerify || options.certificateAuthority) {
-    cluster['insecure-skip-tls-verify'] = options.insecureSkipTlsVerify;
-    cluster['certificate-authority'] = options.certificateAuthority;
-    cluster['certificate-authority-data'] = undefined;
+    cluster.skipTLSVerify = options.insecureSkipTlsVerify === true;
+    cluster.caFile = options.certificateAuthority;
+    cluster.caData = undefined;
   }
-  if (
-    cluster['insecure-skip-tls-verify'] &&
-    (cluster['certificate-authority'] || cluster['certificate-authority-data'])
-  ) {
+  if (cluster.skipTLSVerify && (cluster.caFile || cluster.caData)) {
     throw new Problem('usage', 'A certificate authority and insecure-skip-tls-verify are both set.', {
       id: 'kubeconfig',
       fix: 'Keep one of them.',
@@ -127,16 +128,13 @@ function overrideUser(entry: UserEntry, options: ConnectionOptions): UserEntry {
   const user: UserEntry = {
     ...entry,
     ...(options.token && { token: options.token, tokenFile: undefined }),
-    ...(options.clientCertificate && {
-      'client-certificate': options.clientCertificate,
-      'client-certificate-data': undefined,
-    }),
-    ...(options.clientKey && { 'client-key': options.clientKey, 'client-key-data': undefined }),
-    ...(options.as && { as: options.as }),
-    ...(options.asUid && { 'as-uid': options.asUid }),
-    ...(options.asGroups?.length && { 'as-groups': options.asGroups }),
+    ...(options.clientCertificate && { certFile: options.clientCertificate, certData: undefined }),
+    ...(options.clientKey && { keyFile: options.clientKey, keyData: undefined }),
+    ...(options.as && { impersonateUser: options.as }),
+    ...(options.asUid && { impersonateUid: options.asUid }),
+    ...(options.asGroups?.length && { impersonateGroups: options.asGroups }),
   };
-  if (!user.as && (user['as-uid'] || user['as-groups']?.length)) {
+  if (!user.impersonateUser && (user.impersonateUid || user.impersonateGroups?.length)) {
     throw new Problem('usage', 'A group or a UID can only be impersonated together with a user.', {
       fix: 'Add --as USER.',
     });
@@ -144,8 +142,7 @@ function overrideUser(entry: UserEntry, options: ConnectionOptions): UserEntry {
   return user;
 }
 
-function serverUrl(cluster: ClusterEntry): URL {
-  const address = String(cluster.server);
+function serverUrl({ server: address }: ClusterEntry): URL {
   const url = URL.parse(address.includes('://') ? address : `http://${address}`);
   if (url && /^https?:$/.test(url.protocol)) return url;
   throw new Problem('usage', `The server ${JSON.stringify(address.replace(/[^/]*@/, ''))} is not a URL.`, {
@@ -155,7 +152,7 @@ function serverUrl(cluster: ClusterEntry): URL {
 }
 
 /** Everything but the token and the namespace. Another shell may have another KUBECONFIG and another folder. */
-function repeatableFlags(options: ConnectionOptions, { files }: Kubeconfig, env: NodeJS.ProcessEnv): string[] {
+function repeatableFlags(options: ConnectionOptions, files: string[], env: NodeJS.ProcessEnv): string[] {
   const absolute = (file?: string): string | undefined => file && path.resolve(file);
   const namesOneFile = files.length === 1 && files[0] !== defaultKubeconfigPath(env);
   const values: [flag: string, value: string | undefined][] = [

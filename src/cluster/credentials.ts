@@ -1,15 +1,22 @@
+import { statSync } from 'node:fs';
+import type { Agent } from 'node:http';
+import type { User } from '@kubernetes/client-node';
 import { Problem } from '../model/problem.ts';
+import { agentOptions } from './agent.ts';
 import type { Connection } from './connection.ts';
 import type { LoginOptions } from './exec-plugin.ts';
-import { pemOf, readNamedFile } from './kubeconfig.ts';
 import type { UserEntry } from './kubeconfig.ts';
 
 export interface Credential {
   authorization?: string;
   cert?: string;
-  key?: string;
+  /** Its connections present `cert`. */
+  agent: Agent;
   expiresAt: number;
 }
+
+/** A user with no plugin left to run and no token to renew, which is what client-node can be left with. */
+type Login = Omit<User, 'name' | 'exec'> & { expiresAt: number };
 
 /** Token and certificate files are rotated in place. */
 const REREAD_FILES_MS = 60_000;
@@ -43,66 +50,69 @@ export class Credentials {
 
 async function obtain(current: () => Connection, options: LoginOptions): Promise<Credential> {
   const connection = current();
+  const { expiresAt, ...user } = await logIn(connection, current, options);
+  const { headers, auth, cert, agent } = await agentOptions(connection, { name: '', ...user }, options.signal);
+  const basic = auth ? `Basic ${Buffer.from(auth).toString('base64')}` : undefined;
+  return { authorization: bearer(headers.Authorization) ?? basic, cert: cert?.toString(), agent, expiresAt };
+}
+
+async function logIn(connection: Connection, current: () => Connection, options: LoginOptions): Promise<Login> {
   const { user, url } = connection;
   // Like kubectl, send no credential in the clear.
   if (url.protocol !== 'https:') return { expiresAt: Infinity };
 
-  const stored = storedCredential(user);
-  const provider = user['auth-provider']?.name;
-  if (provider && !stored.authorization) {
+  const stored = storedLogin(user);
+  if (user.token || user.tokenFile || user.username) return stored;
+  const provider = user.authProvider?.name;
+  if (provider) {
     if (provider !== 'oidc') {
       throw new Problem('failed', `The kubeconfig uses the auth provider "${provider}", which kubectl has removed.`, {
         id: 'credentials',
         fix: "Get a new kubeconfig, with your provider's credential plugin.",
       });
     }
-    const { token, expiresAt } = await (await import('./oidc.ts')).oidcToken(current, options.signal);
-    return { ...stored, authorization: bearer(token), expiresAt };
+    return { ...stored, ...(await (await import('./oidc.ts')).oidcToken(current, options.signal)) };
   }
-  if (!user.exec || stored.authorization || stored.cert) return stored;
+  if (!user.exec || user.certFile || user.certData) return stored;
 
   const status = await (await import('./exec-plugin.ts')).runExecPlugin(user.exec, connection, options);
+  const encoded = (pem?: string): string | undefined => pem && Buffer.from(pem).toString('base64');
   return {
-    authorization: bearer(status.token),
-    cert: status.clientCertificateData,
-    key: status.clientKeyData,
+    token: status.token,
+    certData: encoded(status.clientCertificateData),
+    keyData: encoded(status.clientKeyData),
     expiresAt: Date.parse(status.expirationTimestamp ?? '') || Infinity,
   };
 }
 
-function storedCredential(user: UserEntry): Credential {
-  const cert = pemOf(user['client-certificate-data'], user['client-certificate'], 'client certificate');
-  const key = cert && pemOf(user['client-key-data'], user['client-key'], 'client key');
-  if (cert && !key) throw new Problem('failed', 'The client certificate has no key.', { id: 'credentials' });
-  const basic = user.username && `Basic ${Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64')}`;
-  return { authorization: bearer(storedToken(user)) ?? basic, cert, key, expiresAt: Date.now() + REREAD_FILES_MS };
+function storedLogin({ token, tokenFile, username, password, certFile, certData, keyFile, keyData }: UserEntry): Login {
+  // For kubectl the file comes first, and the token stands in for one that is missing.
+  const readsFile = tokenFile && (!token || statSync(tokenFile, { throwIfNoEntry: false })?.size);
+  return {
+    ...(readsFile ? { authProvider: { name: 'tokenFile', config: { tokenFile } } } : { token }),
+    ...(username && { username, password: password ?? '' }),
+    ...((certFile || certData) && { certFile, certData, keyFile, keyData }),
+    expiresAt: Date.now() + REREAD_FILES_MS,
+  };
 }
 
-function storedToken({ token, tokenFile }: UserEntry): string | undefined {
-  try {
-    return (tokenFile && readNamedFile(tokenFile, 'token file').toString().trim()) || token;
-  } catch (error) {
-    if (token) return token;
-    throw error;
-  }
-}
-
-function bearer(token: string | undefined): string | undefined {
+/** client-node leaves a file's last line break on its token. */
+function bearer(header = ''): string | undefined {
+  const token = header.replace(/^Bearer /, '').trim();
   if (!token) return undefined;
-  const trimmed = String(token).trim();
-  if (/^[\x20-\x7e]+$/.test(trimmed)) return `Bearer ${trimmed}`;
+  if (/^[\x20-\x7e]+$/.test(token)) return `Bearer ${token}`;
   throw new Problem('failed', 'The token holds a line break or another character that no token has.', {
     id: 'credentials',
   });
 }
 
 export function impersonationHeaders(user: UserEntry): Record<string, string[]> {
-  if (!user.as) return {};
-  const extra = Object.entries(user['as-user-extra'] ?? {});
+  if (!user.impersonateUser) return {};
+  const extra = Object.entries(user.impersonateExtra ?? {});
   const headers: [string, string[]][] = [
-    ['impersonate-user', [user.as]],
-    ['impersonate-uid', user['as-uid'] ? [user['as-uid']] : []],
-    ['impersonate-group', user['as-groups'] ?? []],
+    ['impersonate-user', [user.impersonateUser]],
+    ['impersonate-uid', user.impersonateUid ? [user.impersonateUid] : []],
+    ['impersonate-group', user.impersonateGroups ?? []],
     ...extra.map(([key, values]): [string, string[]] => [`impersonate-extra-${encodeURIComponent(key)}`, values]),
   ];
   // Node writes headers as Latin-1, and the server reads UTF-8.

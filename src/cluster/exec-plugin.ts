@@ -2,11 +2,22 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
+import { bufferFromFileOrString } from '@kubernetes/client-node/dist/config.js';
+import { exportCluster } from '@kubernetes/client-node/dist/config_types.js';
 import { messageOf, Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
-import { authorityOf } from './kubeconfig.ts';
-import type { ClusterEntry, ExecEntry } from './kubeconfig.ts';
+import type { ClusterEntry } from './kubeconfig.ts';
 import { allowedPlugin } from './kuberc.ts';
+
+interface ExecEntry {
+  apiVersion?: string;
+  command?: string;
+  args?: string[];
+  env?: { name: string; value: string }[];
+  installHint?: string;
+  provideClusterInfo?: boolean;
+  interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
+}
 
 export interface ExecStatus {
   token?: string;
@@ -41,10 +52,10 @@ export async function runExecPlugin(
   const interactive = prompts !== 'never' && exec.interactiveMode !== 'Never' && isatty(0);
   if (exec.interactiveMode === 'Always' && !interactive) throw failure('needs a terminal, and there is none');
 
-  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(cluster) : undefined };
   let output: string;
   let exit: unknown[];
   try {
+    const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(cluster) : undefined };
     const child = spawn(program, (exec.args ?? []).map(String), {
       env: {
         ...env,
@@ -56,7 +67,8 @@ export async function runExecPlugin(
     });
     [output, exit] = await Promise.all([text(child.stdout), once(child, 'exit')]);
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw failure(`could not be run: ${messageOf(error)}`);
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    if (code !== 'ENOENT' || !syscall?.startsWith('spawn')) throw failure(`could not be run: ${messageOf(error)}`);
     throw failure('was not found', exec.installHint?.trim() || 'Install it, or correct the kubeconfig.');
   }
   const [code, killedBy] = exit;
@@ -78,11 +90,11 @@ function parseAnswer(output: string): { apiVersion?: string; status?: ExecStatus
 }
 
 function clusterInfo(cluster: ClusterEntry): object {
-  const { extensions, 'certificate-authority': _file, ...rest } = cluster;
-  const authority = authorityOf(cluster);
+  const { caFile, caData, disableCompression, extensions } = cluster;
   return {
-    ...rest,
-    'certificate-authority-data': authority && Buffer.from(authority).toString('base64'),
+    ...exportCluster({ ...cluster, caFile: undefined }).cluster,
+    'certificate-authority-data': bufferFromFileOrString(caFile, caData)?.toString('base64'),
+    'disable-compression': disableCompression,
     config: extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension ?? null,
   };
 }

@@ -1,153 +1,122 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import path from 'node:path';
+// The package's index would bring in a client for every API.
+import { findHomeDir, KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { newClusters, newUsers, type Cluster, type User } from '@kubernetes/client-node/dist/config_types.js';
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import { messageOf, Problem } from '../model/problem.ts';
 
-export interface ClusterEntry {
-  server?: string;
-  'certificate-authority'?: string;
-  'certificate-authority-data'?: string;
-  'insecure-skip-tls-verify'?: boolean;
-  'tls-server-name'?: string;
-  'proxy-url'?: string;
-  'disable-compression'?: boolean;
+/** client-node's entries, with the fields that it drops. */
+export interface ClusterEntry extends Cluster {
+  disableCompression?: boolean;
   extensions?: { name: string; extension: unknown }[];
 }
 
-export interface ExecEntry {
-  apiVersion?: string;
-  command?: string;
-  args?: string[];
-  env?: { name: string; value: string }[];
-  installHint?: string;
-  provideClusterInfo?: boolean;
-  interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
-}
-
-export interface UserEntry {
-  token?: string;
+export interface UserEntry extends User {
   tokenFile?: string;
-  username?: string;
-  password?: string;
-  'client-certificate'?: string;
-  'client-certificate-data'?: string;
-  'client-key'?: string;
-  'client-key-data'?: string;
-  as?: string;
-  'as-uid'?: string;
-  'as-groups'?: string[];
-  'as-user-extra'?: Record<string, string[]>;
-  exec?: ExecEntry;
-  'auth-provider'?: { name?: string; config?: Record<string, string> };
-}
-
-export interface ContextEntry {
-  cluster?: string;
-  user?: string;
-  namespace?: string;
-}
-
-/** Several files as one. Every path in it is absolute. */
-export interface Kubeconfig {
-  /** The files that were looked for, whether or not they exist. */
-  files: string[];
-  currentContext?: string;
-  clusters: Map<string, ClusterEntry>;
-  users: Map<string, UserEntry>;
-  contexts: Map<string, ContextEntry>;
+  impersonateUid?: string;
+  impersonateGroups?: string[];
+  impersonateExtra?: Record<string, string[]>;
 }
 
 type Fields = Record<string, unknown>;
-
-const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
+type Named = [name: string, fields: Fields];
 
 export const defaultKubeconfigPath = (env: NodeJS.ProcessEnv): string =>
-  path.join(env.HOME || homedir(), '.kube', 'config');
+  path.join(env.HOME || findHomeDir() || homedir(), '.kube', 'config');
 
-/** Merges as kubectl does: a file that isn't there is skipped, and the first to define a name wins. */
-export function loadKubeconfig(explicitFile: string | undefined, env: NodeJS.ProcessEnv): Kubeconfig {
-  const listed = env.KUBECONFIG ? env.KUBECONFIG.split(path.delimiter).filter(Boolean) : [defaultKubeconfigPath(env)];
-  const files = [...new Set((explicitFile ? [explicitFile] : listed).map((file) => path.resolve(file)))];
+/** The files to look for, whether or not they exist. */
+export function kubeconfigFiles(explicitFile: string | undefined, env: NodeJS.ProcessEnv): string[] {
   if (explicitFile && !existsSync(explicitFile)) {
     throw new Problem('usage', `The kubeconfig ${explicitFile} does not exist.`, { id: 'kubeconfig' });
   }
-  const merged: Kubeconfig = { files, clusters: new Map(), users: new Map(), contexts: new Map() };
-  for (const file of files.filter((each) => existsSync(each))) {
-    const document = readDocument(file);
-    merged.currentContext ||= String(document['current-context'] ?? '');
-    addEntries(merged.clusters, document, 'cluster', file);
-    addEntries(merged.users, document, 'user', file);
-    addEntries(merged.contexts, document, 'context', file);
-  }
+  const listed = env.KUBECONFIG ? env.KUBECONFIG.split(path.delimiter).filter(Boolean) : [defaultKubeconfigPath(env)];
+  return [...new Set((explicitFile ? [explicitFile] : listed).map((file) => path.resolve(file)))];
+}
+
+/** Merges as kubectl does: a file that isn't there is skipped, and a look-up finds the first entry of a name. */
+export function loadKubeconfig(files: string[]): KubeConfig {
+  const configs = files.filter((file) => existsSync(file)).map(loadFile);
+  const merged = new KubeConfig();
+  merged.loadFromOptions({
+    clusters: configs.flatMap(({ clusters }) => clusters),
+    users: configs.flatMap(({ users }) => users),
+    contexts: configs.flatMap(({ contexts }) => contexts),
+    currentContext: configs.map(({ currentContext }) => currentContext).find(Boolean) ?? '',
+  });
   return merged;
 }
 
 const isFields = (value: unknown): value is Fields =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+const textOf = (value: unknown): string => String(value ?? '');
 
-const unreadable = (file: string, why: string): Problem =>
-  new Problem('failed', `The kubeconfig ${file} can't be read: ${why}.`, { id: 'kubeconfig' });
-
-function readDocument(file: string): Fields {
-  let document: unknown;
+function loadFile(file: string): KubeConfig {
   try {
     const bytes = readFileSync(file);
     // PowerShell's `>` writes UTF-16. With `json`, a repeated key is no error, as for kubectl.
     const text = bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
-    document = loadAll(text, { json: true, schema: CORE_SCHEMA.withTags(mergeTag) })[0] ?? {};
+    const document = loadAll(text, { json: true, schema: CORE_SCHEMA.withTags(mergeTag) })[0] ?? {};
+    if (!isFields(document) || (document.kind ?? 'Config') !== 'Config') throw new Error('it is not a kubeconfig');
+
+    const config = new KubeConfig();
+    config.loadFromOptions({
+      clusters: entriesOf(document, 'cluster').flatMap(clusterOf),
+      users: entriesOf(document, 'user').flatMap((entry) => userOf(entry, path.dirname(file))),
+      contexts: entriesOf(document, 'context').map(([name, { cluster, user, namespace }]) => {
+        return { name, cluster: textOf(cluster), user: textOf(user), namespace: textOf(namespace) };
+      }),
+      currentContext: textOf(document['current-context']),
+    });
+    config.makePathsAbsolute(path.dirname(file));
+    return config;
   } catch (error) {
     // The parser's own message quotes the lines nearby, which may hold a credential.
     const line = error instanceof YAMLException ? (error.mark?.line ?? 0) + 1 : undefined;
-    throw unreadable(file, line === undefined ? messageOf(error) : `it is not valid YAML at line ${line}`);
+    const why = line === undefined ? messageOf(error) : `it is not valid YAML at line ${line}`;
+    throw new Problem('failed', `The kubeconfig ${file} can't be read: ${why}.`, { id: 'kubeconfig' });
   }
-  if (!isFields(document) || (document.kind ?? 'Config') !== 'Config') throw unreadable(file, 'it is not a kubeconfig');
-  return document;
 }
 
-function addEntries(into: Map<string, object>, document: Fields, noun: string, file: string): void {
+function entriesOf(document: Fields, noun: string): Named[] {
   const items = document[`${noun}s`] ?? [];
-  if (!Array.isArray(items) || !items.every(isFields)) throw unreadable(file, `"${noun}s" is not a list of entries`);
-  const seen = new Set<string>();
+  if (!Array.isArray(items) || !items.every(isFields)) throw new Error(`"${noun}s" is not a list of entries`);
+  const entries = new Map<string, Fields>();
   for (const item of items) {
-    const name = String(item.name ?? '');
-    const entry = item[noun] ?? {};
-    if (!isFields(entry)) throw unreadable(file, `the ${noun} "${name}" has no fields`);
-    if (seen.has(name)) throw unreadable(file, `it has two ${noun}s called "${name}"`);
-    seen.add(name);
-    if (!into.has(name)) into.set(name, withAbsolutePaths(entry, path.dirname(file)));
+    const [name, fields] = [textOf(item.name), item[noun] ?? {}];
+    if (!isFields(fields)) throw new Error(`the ${noun} "${name}" has no fields`);
+    if (entries.has(name)) throw new Error(`it has two ${noun}s called "${name}"`);
+    entries.set(name, fields);
   }
+  return [...entries];
 }
 
-function withAbsolutePaths(entry: Fields, folder: string): Fields {
-  const result = { ...entry };
-  for (const field of PATH_FIELDS) {
-    if (entry[field]) result[field] = path.resolve(folder, String(entry[field]));
-  }
-  // A bare command is looked up on PATH.
-  const { exec } = entry;
-  if (isFields(exec) && typeof exec.command === 'string' && path.basename(exec.command) !== exec.command) {
-    result.exec = { ...exec, command: path.resolve(folder, exec.command) };
-  }
-  return result;
+/** client-node refuses an entry that lacks a name or a server, which kubectl minds only if it has to use it. */
+const STAND_IN = 'stand-in';
+
+function clusterOf([name, fields]: Named): ClusterEntry[] {
+  return newClusters([{ name: STAND_IN, cluster: { ...fields, server: STAND_IN } }]).map((cluster) => ({
+    ...cluster,
+    name,
+    server: textOf(fields.server),
+    disableCompression: fields['disable-compression'] === true,
+    extensions: fields.extensions as ClusterEntry['extensions'],
+  }));
 }
 
-export function readNamedFile(file: string, what: string): Buffer {
-  try {
-    return readFileSync(file);
-  } catch (error) {
-    throw new Problem('failed', `The ${what} can't be read: ${messageOf(error)}.`, { id: 'kubeconfig' });
-  }
-}
-
-/** A kubeconfig gives a certificate or a key either in place or as a file. */
-export function pemOf(data: string | undefined, file: string | undefined, what: string): string | undefined {
-  if (data) return Buffer.from(String(data), 'base64').toString();
-  return file ? readNamedFile(file, what).toString() : undefined;
-}
-
-export function authorityOf(cluster: ClusterEntry): string | undefined {
-  const pem = pemOf(cluster['certificate-authority-data'], cluster['certificate-authority'], 'certificate authority');
-  if (pem === undefined || pem.includes('-----BEGIN CERTIFICATE-----')) return pem;
-  throw new Problem('failed', 'The certificate authority is not a PEM certificate.', { id: 'kubeconfig' });
+function userOf([name, fields]: Named, folder: string): UserEntry[] {
+  const { exec, tokenFile } = fields;
+  const command = isFields(exec) ? textOf(exec.command) : '';
+  // `token-file` is client-node's own spelling, which kubectl ignores.
+  return newUsers([{ name: STAND_IN, user: { ...fields, 'token-file': undefined } }]).map((user) => ({
+    ...user,
+    name,
+    // A bare command is looked up on PATH.
+    exec: path.basename(command) === command ? exec : { ...user.exec, command: path.resolve(folder, command) },
+    tokenFile: tokenFile ? path.resolve(folder, textOf(tokenFile)) : undefined,
+    impersonateUid: fields['as-uid'] as UserEntry['impersonateUid'],
+    impersonateGroups: fields['as-groups'] as UserEntry['impersonateGroups'],
+    impersonateExtra: fields['as-user-extra'] as UserEntry['impersonateExtra'],
+  }));
 }

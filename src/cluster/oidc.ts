@@ -1,14 +1,14 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
 import { Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
 
-const idTokenOf = ({ user }: Connection): string => user['auth-provider']?.config?.['id-token'] ?? '';
+const idTokenOf = ({ user }: Connection): string => user.authProvider?.config?.['id-token'] ?? '';
 
 function expiryOf(token: string): number {
   try {
-    const claims = JSON.parse(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()) as { exp?: number };
-    return (claims.exp ?? 0) * 1000;
+    return OpenIDConnectAuth.expirationFromToken(token) * 1000 || 0;
   } catch {
     return 0;
   }

@@ -32,7 +32,8 @@ export function openCluster(options: ClusterOptions = {}): Cluster {
 function withLatestUser(connection: Connection, options: ConnectionOptions): Connection {
   try {
     const latest = resolveConnection({ ...options, context: connection.context });
-    return latest.server === connection.server && latest.context === connection.context ? latest : connection;
+    const isSame = latest.server === connection.server && latest.context === connection.context;
+    return isSame ? { ...connection, user: latest.user } : connection;
   } catch {
     return connection;
   }

@@ -7,7 +7,7 @@ export const portOf = (url: URL): string => url.port || (url.protocol === 'https
 
 /** The proxy that kubectl would use: the kubeconfig's, or else the environment's, which never covers loopback. */
 export function proxyFor({ url, cluster, env }: Pick<Connection, 'url' | 'cluster' | 'env'>): URL | undefined {
-  if (cluster['proxy-url']) return parseProxy(String(cluster['proxy-url']), "The kubeconfig's proxy-url");
+  if (cluster.proxyUrl) return parseProxy(String(cluster.proxyUrl), "The kubeconfig's proxy-url");
   const variable = url.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   const address = env[variable] || env[variable.toLowerCase()];
   if (!address || hostOf(url) === 'localhost') return undefined;

@@ -4,7 +4,6 @@ import { pipeline } from 'node:stream';
 import type { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import manifest from '../../package.json' with { type: 'json' };
-import { createAgent } from './agent.ts';
 import type { Connection } from './connection.ts';
 import { impersonationHeaders } from './credentials.ts';
 import type { Credential } from './credentials.ts';
@@ -39,28 +38,19 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export class Transport {
   private readonly connection: Connection;
   private readonly log: RequestLog;
-  private readonly closed: AbortSignal;
-  private pool?: { cert?: string; agent: Promise<http.Agent> };
+  private pool?: Pick<Credential, 'cert' | 'agent'>;
 
   constructor(connection: Connection, log: RequestLog, closed: AbortSignal) {
     this.connection = connection;
     this.log = log;
-    this.closed = closed;
-    closed.addEventListener(
-      'abort',
-      () =>
-        void this.pool?.agent.then(
-          (agent) => agent.destroy(),
-          () => {},
-        ),
-    );
+    closed.addEventListener('abort', () => this.pool?.agent.destroy());
   }
 
   async send(call: Call, credential: Credential, limits: Limits): Promise<Answer> {
     const { url, server } = this.connection;
     const body = call.body && JSON.stringify(call.body);
     const headers = this.headersFor(call, credential, body);
-    const agent = await this.agentFor(credential);
+    const agent = this.agentFor(credential);
     limits.signal.throwIfAborted();
     const finished = this.log.started(call.method, server + call.path, headers);
     try {
@@ -87,8 +77,8 @@ export class Transport {
     }
   }
 
-  async optionsFor(credential: Credential): Promise<http.RequestOptions> {
-    return { agent: await this.agentFor(credential), headers: this.headersFor({}, credential) };
+  optionsFor(credential: Credential): http.RequestOptions {
+    return { agent: this.agentFor(credential), headers: this.headersFor({}, credential) };
   }
 
   private headersFor(call: Partial<Call>, { authorization }: Credential, body?: string): http.OutgoingHttpHeaders {
@@ -96,7 +86,7 @@ export class Transport {
     return {
       accept: 'application/json, */*',
       'user-agent': `kubectl-sts-storage/${manifest.version} (${process.platform}/${process.arch})`,
-      ...(!cluster['disable-compression'] && { 'accept-encoding': 'gzip' }),
+      ...(!cluster.disableCompression && { 'accept-encoding': 'gzip' }),
       ...(body && {
         'content-type': call.contentType ?? 'application/json',
         'content-length': Buffer.byteLength(body),
@@ -107,13 +97,10 @@ export class Transport {
   }
 
   /** A connection keeps the certificate that it was opened with, so a new certificate needs a new pool. */
-  private agentFor(credential: Credential): Promise<http.Agent> {
-    if (this.pool && this.pool.cert === credential.cert) return this.pool.agent;
-    void this.pool?.agent.then(closeIdle, () => {});
-    const agent = createAgent(this.connection, credential, this.closed);
-    this.pool = { cert: credential.cert, agent };
-    // A certificate and its key are not rotated in one instant: the next attempt may find a pair.
-    agent.catch(() => (this.pool = undefined));
+  private agentFor({ cert, agent }: Credential): http.Agent {
+    if (this.pool && this.pool.cert === cert) return this.pool.agent;
+    if (this.pool) closeIdle(this.pool.agent);
+    this.pool = { cert, agent };
     return agent;
   }
 }

@@ -1,6 +1,8 @@
 // The API client against a control plane of its own, because it restarts the API server.
 import { readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { PassThrough } from 'node:stream';
+import { CoreV1Api, KubeConfig, Log } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, onTestFinished, test as anyTest } from 'vitest';
 import { kubeconfigFor, pathOf } from '../../scripts/sandbox/api.ts';
 import { startSandbox } from '../../scripts/sandbox/start.ts';
@@ -38,7 +40,11 @@ async function connected({ user = { token: sandbox.admin.token }, ...options }: 
     relay.stop();
   });
   const add = (name) => sandbox.api.create(pathOf('configmaps', namespace), { metadata: { name } });
-  return { cluster, namespace, relay, lines, add, logIn };
+  const clientNode = new KubeConfig();
+  clientNode.loadFromFile(kubeconfig);
+  const kubectl = (...args) =>
+    execute(path.join(sandbox.bin, 'kubectl'), args, { env: { KUBECONFIG: kubeconfig, HOME: sandbox.dir } });
+  return { cluster, namespace, relay, lines, add, logIn, clientNode, kubectl };
 }
 
 function watched(cluster) {
@@ -170,6 +176,33 @@ test('a connection that goes silent is given up for a new one', async () => {
   relay.freezeAll();
   expect(await cluster.get(CONFIGMAPS, { name: 'a' })).toEqual(object);
   expect(relay.seen.length).toBeGreaterThan(1);
+});
+
+test('requests share a connection', async () => {
+  const { cluster, namespace, relay, add, clientNode, kubectl } = await connected();
+  const names = ['a', 'b', 'c'];
+  await Promise.all(names.map(add));
+  const connectionsSince = () => relay.seen.splice(0).length;
+
+  // The first time, it also discovers the API.
+  await kubectl('get', 'configmaps', ...names);
+  connectionsSince();
+  await kubectl('get', 'configmaps', ...names);
+  expect(connectionsSince()).toBe(1);
+  for (const name of names) await cluster.get(CONFIGMAPS, { name });
+  expect(connectionsSince()).toBe(1);
+  const typed = clientNode.makeApiClient(CoreV1Api);
+  for (const name of names) await typed.readNamespacedConfigMap({ namespace, name });
+  expect(connectionsSince()).toBe(names.length);
+});
+
+test("a log that can't be had comes with the server's reason", async () => {
+  const { cluster, namespace, clientNode, kubectl } = await connected();
+  const reason = 'pods "gone" not found';
+  await expect(kubectl('logs', 'gone')).rejects.toThrow(reason);
+  await expect(cluster.logs({ name: 'gone' })).rejects.toThrow(reason);
+  const refusal = await new Log(clientNode).log(namespace, 'gone', 'db', new PassThrough()).catch((error) => error);
+  expect([refusal.code, refusal.message.includes('not found')]).toEqual([404, false]);
 });
 
 test('a warning is shown once, and the log holds no credential', async () => {

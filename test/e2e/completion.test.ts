@@ -27,6 +27,20 @@ test('commands, flags and choices', async ({ world }) => {
   expect(await tab(world, 'status --kubeconfig ')).toMatchObject({ values: [], directive: ':0' });
 });
 
+test('--accept, --app and --replica', async ({ world }) => {
+  await world.statefulSet({ replicas: 2, wait: false });
+  const values = async (line) => (await tab(world, line)).values;
+
+  expect((await tab(world, 'resize db --accept quo')).rows).toEqual([expect.stringMatching(/^quota\t\w/)]);
+  expect(await values('resize db --accept shrink')).toEqual([]);
+  expect(await values('resize db --accept=quota,adm')).toEqual(['quota,admission']);
+  expect(await values('status db --app p')).toEqual(['postgres', 'patroni']);
+  expect((await tab(world, 'relocate sts/db --replica ')).rows).toEqual(['0\tdb-0', '1\tdb-1']);
+  expect(await values('relocate db --replica 0 --replica ')).toEqual(['1']);
+  expect(await values('relocate db --replica 1,')).toEqual(['1,0']);
+  expect(await values('relocate gone --replica ')).toEqual([]);
+});
+
 test('names from the cluster and the kubeconfig', { tags: 'story' }, async ({ world }) => {
   const { a1, b1 } = await world.nodes();
   await world.statefulSet({ replicas: 0, wait: false });

@@ -1,11 +1,14 @@
 // Runs real kubectl and the program with the same configuration, and compares what the API server's audit log saw.
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import https from 'node:https';
 import os from 'node:os';
 import path from 'node:path';
+import tls from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import { afterAll, expect, inject, test } from 'vitest';
-import { listen } from '../../scripts/sandbox/loopback.ts';
+import { freePort, listen } from '../../scripts/sandbox/loopback.ts';
 import { startSandbox } from '../../scripts/sandbox/start.ts';
 import { ensureTool } from '../../scripts/sandbox/tools.ts';
 import { until } from '../../scripts/sandbox/until.ts';
@@ -50,11 +53,22 @@ const provider = https.createServer({ cert, key }, (_request, response) => {
   response.setHeader('content-type', 'application/json').end(JSON.stringify(document));
 });
 const issuer = `https://127.0.0.1:${await listen(provider)}`;
+const plainPort = await freePort();
+const kubectlProxy = spawn(path.join(sandbox.bin, 'kubectl'), ['proxy', `--port=${plainPort}`], {
+  env: { KUBECONFIG: sandbox.kubeconfig, HOME: folder },
+});
+await once(kubectlProxy.stdout, 'data');
+const plain = `http://127.0.0.1:${plainPort}`;
+const socket = tls.connect({ host: '127.0.0.1', port: Number(port), ca });
+await once(socket, 'secureConnect');
+const served = socket.getPeerX509Certificate().toString();
+socket.destroy();
 const bwrap = await ensureTool('bwrap');
 
 afterAll(async () => {
   relays.forEach(({ stop }) => stop());
   provider.close();
+  kubectlProxy.kill();
   await sandbox.stop();
   fs.rmSync(folder, { recursive: true });
 });
@@ -64,9 +78,8 @@ function layOut({ files = {} }: Setup) {
   fs.mkdirSync(path.join(home, 'cwd'));
   for (const [name, content] of Object.entries(files)) {
     fs.mkdirSync(path.dirname(path.join(home, name)), { recursive: true });
-    fs.writeFileSync(path.join(home, name), typeof content === 'string' ? content : JSON.stringify(content), {
-      mode: 0o700,
-    });
+    const bytes = typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content);
+    fs.writeFileSync(path.join(home, name), bytes, { mode: 0o700 });
   }
   return home;
 }
@@ -123,20 +136,37 @@ async function observe(words: string[], setup: Setup) {
 
 // The audit log and the relays don't say which test a request came from.
 const ONE_AT_A_TIME = { concurrent: false };
-const cases = kubeconfigCases({ server, port, ca, token, cert, key, relay, proxy, socks, tlsProxy, issuer });
+const routes = { relay, proxy, socks, tlsProxy, plain };
+const cases = kubeconfigCases({ server, port, ca, served, token, cert, key, issuer, ...routes });
+const inFull = (expected) =>
+  expected instanceof RegExp
+    ? undefined
+    : { user: 'ann', namespace: 'default', as: undefined, via: undefined, ...expected };
 
 test.each(cases)('%s', ONE_AT_A_TIME, async (_name, setup, expected) => {
   const theirs = await observe([path.join(sandbox.bin, 'kubectl'), 'get', 'statefulsets.apps', 'db'], setup);
   const ours = await observe([...program, 'status', 'db', '-v', '9'], setup);
 
-  const reached = expected instanceof RegExp ? undefined : { user: 'ann', namespace: 'default', ...expected };
-  expect(theirs.reached, theirs.output).toEqual(reached);
+  expect(theirs.reached, theirs.output).toEqual(inFull(expected));
   expect(ours.reached, ours.output).toEqual(theirs.reached);
   if (expected instanceof RegExp) expect(ours.output).toMatch(expected);
   if (setup.typed) expect(ours.output).toContain('Password: ');
   // A terminal echoes what is typed.
   else expect(ours.output).not.toMatch(/secret-of-|PRIVATE KEY|p(%40|@)ss|\n\s+at /);
 });
+
+// When a release of client-node closes a gap, this fails, and our code for that gap can go. It has no flags.
+const alone = [process.execPath, path.join(import.meta.dirname, '../support/client-node-alone.ts')];
+const gaps = fs.readFileSync(path.join(import.meta.dirname, '../../docs/connecting.md'), 'utf8');
+test.each(cases.filter(([, { flags }]) => !flags))(
+  'client-node alone differs from kubectl only if the manual lists it: %s',
+  ONE_AT_A_TIME,
+  async (name, setup, expected) => {
+    const { reached, output } = await observe(alone, setup);
+    const differs = !isDeepStrictEqual(reached, inFull(expected));
+    expect(differs, `${JSON.stringify(reached)} ${/^\w*Error.*/m.exec(output)}`).toBe(gaps.includes(`"${name}"`));
+  },
+);
 
 test('with no configuration at all, it says so', ONE_AT_A_TIME, async () => {
   const { output } = await observe([...program, 'status', 'db', '-v', '9'], { list: [] });

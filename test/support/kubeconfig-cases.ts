@@ -5,6 +5,8 @@ export interface World {
   server: string;
   port: string;
   ca: string;
+  /** The certificate that the server presents. */
+  served: string;
   /** The token of a user called ann, bob or root. Only root may impersonate. */
   token(user: string): string;
   /** Of a user called carol. */
@@ -15,6 +17,8 @@ export interface World {
   proxy: string;
   socks: string;
   tlsProxy: string;
+  /** The URL of a `kubectl proxy`, which is admin for whoever brings no credential. */
+  plain: string;
   /** The URL of an OIDC provider that renews any token to olga's. */
   issuer: string;
 }
@@ -38,7 +42,7 @@ export type Expected = { user?: string; namespace?: string; via?: string; as?: o
 const V1 = 'client.authentication.k8s.io/v1';
 
 export function kubeconfigCases(world: World): [string, Setup, Expected][] {
-  const { server, port, ca, token, cert, key, relay, proxy, socks, tlsProxy, issuer } = world;
+  const { server, port, ca, served, token, cert, key, relay, proxy, socks, tlsProxy, plain, issuer } = world;
   const trusted = { server, 'certificate-authority-data': btoa(ca) };
   const [ann, bob, root] = ['ann', 'bob', 'root'].map((user) => ({ token: token(user) }));
   const entries = (noun, byName) => Object.entries(byName).map(([name, entry]) => ({ name, [noun]: entry }));
@@ -111,6 +115,20 @@ export function kubeconfigCases(world: World): [string, Setup, Expected][] {
       { files: { config: { ...two, users: [...two.users, two.users[0]] } } },
       /two users called "ann"/,
     ],
+    ['UTF-16', { files: { config: Buffer.from(`\ufeff${JSON.stringify(two)}`, 'utf16le') } }, {}],
+    [
+      'half-made entries that are not used',
+      {
+        files: {
+          config: {
+            ...two,
+            clusters: [...two.clusters, { name: 'new', cluster: { server: '' } }],
+            contexts: [...two.contexts, { name: 'new', context: { cluster: '', user: '' } }],
+          },
+        },
+      },
+      {},
+    ],
     [
       'YAML with anchors and a repeated key',
       {
@@ -174,6 +192,8 @@ export function kubeconfigCases(world: World): [string, Setup, Expected][] {
       { user: 'bob' },
     ],
     ['a token file that is missing', only({ tokenFile: 'token' }), /token file can't be read/],
+    ['a token stands in for a missing file', only({ ...bob, tokenFile: 'token' }), { user: 'bob' }],
+    ['no credential goes over plain HTTP', only(bob, { server: plain }), { user: 'admin' }],
     ['a wrong token', only({ token: 'wrong' }), /did not accept your credentials/],
     ['an OIDC token that is still valid', only(oidc(token('olga'))), { user: 'olga' }],
 
@@ -188,6 +208,23 @@ export function kubeconfigCases(world: World): [string, Setup, Expected][] {
       "the system's authorities",
       { files: { config: simple(ann, { server }), 'cwd/roots': ca }, env: { SSL_CERT_FILE: 'roots' } },
       {},
+    ],
+    [
+      'NODE_TLS_REJECT_UNAUTHORIZED is not for us',
+      { ...only(ann, { server }), env: { NODE_TLS_REJECT_UNAUTHORIZED: '0' } },
+      /failed the TLS check/,
+    ],
+    ['an authority that is not a root', only(ann, { server, 'certificate-authority-data': btoa(served) }), {}],
+    [
+      'an authority that is no certificate',
+      only(ann, { server, 'certificate-authority-data': btoa('x') }),
+      /not a PEM/,
+    ],
+    ['a server name that is an address', only(ann, { ...trusted, 'tls-server-name': '10.96.0.1' }), {}],
+    [
+      'a server name that is a wrong address',
+      only(ann, { ...trusted, 'tls-server-name': '10.96.0.2' }),
+      /failed the TLS check/,
     ],
     ['a wrong server name', only(ann, { ...trusted, 'tls-server-name': 'other' }), /failed the TLS check.*other/],
     [
@@ -248,6 +285,7 @@ export function kubeconfigCases(world: World): [string, Setup, Expected][] {
       only(plugin(`printf %s '${credential(bob, `${V1}beta1`)}'`)),
       /did not print an ExecCredential/,
     ],
+    ['a token beats a plugin', only({ ...bob, ...plugin('exit 1') }), { user: 'bob' }],
     ['--token beats a plugin', { ...only(plugin('exit 1')), flags: ['--token', bob.token] }, { user: 'bob' }],
 
     [
@@ -298,7 +336,7 @@ export function kubeconfigCases(world: World): [string, Setup, Expected][] {
       { user: 'root', as: { username: 'dan', groups: ['a', 'b', 'system:authenticated'] } },
     ],
 
-    ['in a pod', { ...pod, files: account }, { user: 'bob', namespace: 'pods-own' }],
+    ['in a pod', { ...pod, files: account, list: [] }, { user: 'bob', namespace: 'pods-own' }],
     ['in a pod, with -n', { ...pod, files: account, flags: ['-n', 'prod'] }, { user: 'bob', namespace: 'prod' }],
     [
       'in a pod, with a kubeconfig that has no namespace',

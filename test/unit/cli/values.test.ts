@@ -125,6 +125,33 @@ describe('the command line', () => {
     expect(['all-namespaces', 'yes', 'dry-run'].map(input.has)).toEqual([true, true, false]);
   });
 
+  test('a flag may come before the command, and `help` may be a name', () => {
+    const { command, input } = parse(wordsOf('-y --size 1Gi -n status resize help'));
+    expect([command.name, input.name, input.text('namespace'), input.has('yes')]).toEqual([
+      'resize',
+      'help',
+      'status',
+      true,
+    ]);
+  });
+
+  test.each([
+    'help resize',
+    'resize -h',
+    '-h resize',
+    '--help resize',
+    'resize a b --colour -o xml --help',
+    'resize --help --size',
+  ])('%s asks for help', (line) =>
+    expect(parse(wordsOf(line))).toMatchObject({ wants: 'help', command: { name: 'resize' } }),
+  );
+
+  test.each(['-h', '--help', 'help'])('%s alone asks for the list of commands', (word) =>
+    expect(parse([word])).toEqual({ wants: 'help' }),
+  );
+
+  test('the command may come after --', () => expect(parse(wordsOf('-n prod -- status db')).input.name).toBe('db'));
+
   test('a command is passed on as it was typed', () => {
     const gate = `'a' "$STS_POD" --flag=1 'b'`;
     for (const words of [['--gate', gate], [`--gate=${gate}`]])
@@ -173,6 +200,17 @@ describe('the command line', () => {
     ['resize db --size 1Gi --force', '--accept'],
     ['resize db --size 1Gi --to-zone a', 'belongs to migrate, relocate, evacuate'],
     ['resize db --size 1Gi --dry-run=server', 'takes no value'],
+    ['resize db --size 1Gi -n', '-n needs a value: NAMESPACE'],
+    ['resize db --size=', '--size needs a value: SIZE'],
+    ['resize db --size 1Gi --strategy=', '--strategy needs a value: HOW'],
+    ['resize db --size 1Gi --strategy copi', "--strategy can't be copi. Did you mean copy?"],
+    ['resize db --siez 1Gi --colour red', 'no flag --siez. Did you mean --size?'],
+    ['resize db --size 1Gi -f x', 'no flag -f. It belongs to status'],
+    ['resize db --size 1Gi --name db', 'no flag --name'],
+    ['status -o manifests', 'json, wide'],
+    ['--toString resize', 'no flag --toString'],
+    ['-n prod', 'No command was given'],
+    ['help resiez', 'Did you mean resize?'],
     ['resize db --size 1Gi -o xml', 'json, manifests, yaml'],
     ['resize db -A --size 1Gi', 'not both'],
     ['resize db --size 1Gi --accept shrink', "can't be overridden"],

@@ -39,7 +39,7 @@ test("the server's scheme picks the variable, in either case", () => {
 });
 
 test("the kubeconfig's proxy is not subject to NO_PROXY", () => {
-  expect(proxyHost('https://localhost', { NO_PROXY: '*' }, { 'proxy-url': 'socks5://jump.test' })).toBe('jump.test');
+  expect(proxyHost('https://localhost', { NO_PROXY: '*' }, { proxyUrl: 'socks5://jump.test' })).toBe('jump.test');
 });
 
 test('a proxy of an unknown kind is refused without showing its password', () => {
