@@ -1,33 +1,40 @@
-// Makes docs/live-view.svg: a real migrate, midway and at its end, on the sandbox's simulated nodes.
+// Makes docs/live-view.svg: the demo's PostgreSQL is migrated under writes, on the sandbox's simulated nodes.
 import { cp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openStage } from '../test/support/stage.ts';
 import { World } from '../test/support/world.ts';
+import { startDatabase } from './demo/tour.ts';
 import { svgOf } from './picture/svg.ts';
 import { openTerminal, type Terminal } from './picture/terminal.ts';
 
-const COLUMNS = 100;
-const COMMAND = 'kubectl sts-storage migrate db --to-class fast --parallel 1 --bwlimit 24Mi --settle 2s';
+const COLUMNS = 110;
+const COMMAND = 'kubectl sts-storage migrate db --to-class fast --app postgres --max-downtime 1m --settle 2s';
 const PICTURE = join(import.meta.dirname, '../docs/live-view.svg');
 
-/** One replica is prepared, and another is far enough into its copy to show a rate and the time left. */
-const isTelling = (capture: string): boolean => /db-2 copied/.test(capture) && / [3-8]\d%.* left/.test(capture);
+/** One standby has had its turn, the other is down for its own, and the primary waits. */
+const isTelling = (capture: string): boolean =>
+  /db-\d done/.test(capture) && /final copy|swapping|starting/.test(capture) && /2 of 3 serving/.test(capture);
+
+/** The command, and all that came after the question. */
+function withoutPlan(capture: string): string {
+  const lines = capture.split('\n');
+  return [`$ ${COMMAND}`, ...lines.slice(lines.findIndex((line) => line.includes('[y/N]')) + 1)].join('\n');
+}
 
 async function tellingCapture(terminal: Terminal): Promise<string> {
   for (;;) {
     const capture = await terminal.painted();
-    if (isTelling(capture)) return capture;
+    if (isTelling(capture)) return withoutPlan(capture);
     if (/(Done|Failed|Refused):/.test(capture)) throw new Error(`The run ended with no picture:\n${capture}`);
-    await sleep(250);
+    await sleep(100);
   }
 }
 
 const { stage, close } = await openStage();
 try {
   const world = await World.open(stage, undefined, 'prod');
-  const onStart = '[ -e /data/table ] || dd if=/dev/urandom of=/data/table bs=1M count=200 2>/dev/null';
-  await world.statefulSet({ size: '1Gi', onStart });
+  const postgres = await startDatabase(world, 10);
   // In its usual place, the kubeconfig stays out of the commands that the plan suggests.
   const env = world.env();
   await cp(env.KUBECONFIG ?? '', join(world.dir, '.kube/config'));
@@ -45,6 +52,8 @@ try {
         -1,
       )
       .join('\n');
+    const acknowledged = await postgres.stopWriting();
+    for (const replica of postgres.replicas) await postgres.expectRows(replica, acknowledged);
     await writeFile(PICTURE, svgOf([midway, summary], COLUMNS, COMMAND));
   } finally {
     await terminal.close();

@@ -6,6 +6,13 @@ import type { Presenter } from './presenter.ts';
 
 const SAME_ZONE: Record<string, string> = { a1: 'a2', a2: 'a1', b1: 'b2', b2: 'b1' };
 
+/** One replica to a node. Each step of `scale` adds about 15 MiB of tables. */
+export function startDatabase(world: World, scale: number): Promise<Postgres> {
+  const apart = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'db' } } };
+  const pod = { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } } };
+  return Postgres.start(world, { scale, pod });
+}
+
 export async function tour(world: World, presenter: Presenter): Promise<void> {
   // In its usual place, the kubeconfig stays out of the commands that the plugin suggests.
   const { KUBECONFIG = '', ...env } = world.env();
@@ -13,11 +20,7 @@ export async function tour(world: World, presenter: Presenter): Promise<void> {
   const plugin = (command: string): Promise<void> => presenter.run(`kubectl sts-storage ${command}`, env);
 
   presenter.say('Starting PostgreSQL: a primary, two standbys, and a client that keeps writing');
-  const apart = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'db' } } };
-  const postgres = await Postgres.start(world, {
-    scale: 3,
-    pod: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } } },
-  });
+  const postgres = await startDatabase(world, 3);
   await plugin('status db');
 
   presenter.say('1 of 3: grow every volume, with no restart');

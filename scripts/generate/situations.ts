@@ -14,6 +14,7 @@ const VALUES: { [Name in Exclude<keyof Facts, 'done'>]: Facts[Name][] } = {
   unwanted: EITHER,
   leader: ['this', 'other', 'unclear'],
   othersWait: EITHER,
+  paused: EITHER,
   failedOver: EITHER,
   limit: ['none', 'deadline', 'downtime'],
   obstacle: ['none', 'budget', 'other'],

@@ -104,6 +104,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     say: (message) => output.say(message),
     emit: (event) => follower?.emit(event),
     ask: (question) => output.confirm(question, signal),
+    isPaused: () => follower?.isPaused() ?? false,
     interrupt: (reason) => interruption.abort(reason),
     explainWith: (latest) => void (explain = latest),
   };
@@ -145,6 +146,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     const proposed = await proposeOrRefuse(session, proposer);
     signal.throwIfAborted();
     Object.assign(result, { findings: proposed.findings, sets: proposed.jobs.map((job) => job.result) });
+    for (const set of result.sets) set.terms = { onlyPrepares: given.prepare, capSeconds: given.maxDowntimeSeconds };
     result.outcome = overall(result) === 'unchanged' && proposed.evacuation?.isDue ? 'planned' : overall(result);
     const blueprint = result.outcome === 'planned' ? await planRunnerFor(proposed) : undefined;
     if (result.outcome === 'planned') {

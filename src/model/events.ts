@@ -45,6 +45,8 @@ export interface Wait {
   /** Completes "waiting for ...". */
   reason: string;
   clusterSaid?: string;
+  /** Who said that, if not the cluster: `gate`, or a database. */
+  saidBy?: string;
 }
 
 export type RunEventBody =
@@ -54,6 +56,8 @@ export type RunEventBody =
   | { type: 'placed'; replica: string; node: string; zone?: string }
   | { type: 'role'; replica: string; role: Role }
   | { type: 'progress'; replica: string; progress: CopyProgress }
+  /** What the mover of a claim last said of itself. */
+  | { type: 'mover'; replica: string; claim: string; words: string }
   | { type: 'estimate'; replica: string; downtime: Span }
   /** Sent once a wait has lasted a moment, and when its words change. With no replica, the whole run waits. */
   | { type: 'waiting'; replica?: string; wait: Wait; since: number }

@@ -9,6 +9,8 @@ export interface ProblemDetails {
   /** Stable, for scripts. Defaults to the kind. */
   id?: FailureId;
   clusterSaid?: string;
+  /** Who said that, if not the cluster. */
+  saidBy?: string;
   /** Where the data is now. */
   data?: string;
   /** What to do next; a command is ready to paste. */

@@ -55,6 +55,7 @@ export async function withRun<T>(
     save,
     emit,
     ask: (question) => session.ask(question),
+    isPaused: () => session.isPaused?.() ?? false,
     until: untilWith({ changes: changes.all, signal, timeoutSeconds, emit }),
     update: updateWith(cluster, { lock, epoch: journal.epoch }),
     uninterruptible: (limit = settings.timeoutSeconds) => runWith(lock.lost, limit),

@@ -57,6 +57,8 @@ export interface SetResult {
   outcome: Outcome;
   plan?: Plan;
   forecast?: Forecast;
+  /** What this command was given: `--prepare` and `--max-downtime`. */
+  terms?: { onlyPrepares?: boolean; capSeconds?: number };
   /** By pod name, as a profile found them when the plan was made. */
   roles?: Record<string, Role>;
   findings: Finding[];
@@ -86,6 +88,6 @@ export interface RunResult {
   sets: SetResult[];
   /** The Job that has taken the work over. */
   runner?: { id: string; namespace: string; job: string };
-  failure?: { id: string; message: string; clusterSaid?: string; data?: string; fix?: string };
+  failure?: { id: string; message: string; clusterSaid?: string; saidBy?: string; data?: string; fix?: string };
   seconds: number;
 }

@@ -22,6 +22,8 @@ const pending: Rule = (facts, intent, plan) => {
   const leads = facts.serves && facts.leader === 'this';
   if (leads && facts.othersWait) return { leave: 'later' };
   if (facts.limit !== 'none' && !facts.failedOver) return { leave: 'deferred' };
+  // One that is down gets its turn, which may be what brings it back.
+  if (facts.paused && facts.serves && !facts.failedOver) return { wait: 'pause' };
   if (!facts.done.has('prepare')) return { do: 'prepare' };
   if (!mayStop(facts, plan)) return { wait: 'peers' };
   if (facts.serves && facts.rolling) return { wait: 'rollout' };

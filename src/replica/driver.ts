@@ -27,6 +27,8 @@ const MIRRORED: Phase[] = ['syncing', 'fencing', 'rebinding', 'releasing'];
 /** They begin with an act that can't be taken back lightly. `condemn` has just seen to that for `rebinding`. */
 const FRESH_ON_ENTRY: Phase[] = ['fencing', 'releasing'];
 const SUPERVISE_EVERY_MS = { capped: 100, uncapped: 5000 };
+/** A pause may last hours, and each look asks every replica for its role. */
+const LOOK_WHILE_PAUSED_MS = 5000;
 
 /** Takes one replica through its turn. It is the only writer of the phase. */
 class Driver {
@@ -103,11 +105,19 @@ class Driver {
   }
 
   #awaitMove(run: Run): Promise<{ move: Exclude<Move, { wait: WaitReason }>; seen: Observation }> {
+    let pausedAt = -Infinity;
     return run.until(this.#turn.replica.name, async () => {
+      if (this.#seen && run.isPaused() && performance.now() - pausedAt < LOOK_WHILE_PAUSED_MS)
+        return waitOf('pause', this.#seen);
       const { move, seen } = await this.#look(run);
       if (!('wait' in move)) return { done: { move, seen } };
       // What they vouched for may not outlast the wait.
       for (const step of ['gate', 'arm'] as const) this.#turn.done.delete(step);
+      if (move.wait === 'pause') {
+        pausedAt = performance.now();
+        this.#turn.done.clear();
+        this.#turn.tries.clear();
+      }
       return waitOf(move.wait, seen);
     });
   }

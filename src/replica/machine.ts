@@ -52,6 +52,8 @@ export interface Facts {
   unwanted: boolean;
   leader: 'this' | 'other' | 'unclear';
   othersWait: boolean;
+  /** The user wants no further replica stopped for now. */
+  paused: boolean;
   /** This process has run the switchover. */
   failedOver: boolean;
   /** While it is down, `downtime` means that it must go back now to stay within the cap. */
@@ -84,6 +86,7 @@ export const QUIET: Facts = {
   unwanted: false,
   leader: 'other',
   othersWait: false,
+  paused: false,
   failedOver: false,
   limit: 'none',
   obstacle: 'none',
@@ -96,7 +99,7 @@ export const QUIET: Facts = {
   placement: 'right',
 };
 
-export type WaitReason = 'leader' | 'peers' | 'rollout' | 'obstacle' | 'shutdown';
+export type WaitReason = 'leader' | 'peers' | 'rollout' | 'obstacle' | 'pause' | 'shutdown';
 
 export type Setback =
   | 'set-gone'

@@ -104,6 +104,7 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
       unwanted,
       leader,
       othersWait: awaitingTurn(run.operation).length > 1,
+      paused: run.isPaused(),
       failedOver: turn.tries.has('switchover'),
       limit: limitOf(run, serves ? turn.record.expected?.[isPrepared ? 'high' : 'floor'] : undefined),
       obstacle: obstacle ? (obstacle.isBudget ? 'budget' : 'other') : 'none',

@@ -26,6 +26,8 @@ export function waitOf(
       return waitFor('exactly one leader', leadership?.said);
     case 'rollout':
       return { ...waitFor(`the rollout to reach ${listOf(rolled)}`), progress: rolled.length };
+    case 'pause':
+      return { ...waitFor('the pause to end'), progress: Date.now() };
     case 'peers':
     case 'obstacle':
       return { wait: (reason === 'peers' ? peers : obstacle) ?? { reason: 'the other replicas' } };

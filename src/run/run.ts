@@ -13,7 +13,9 @@ export type Probe<T> = { done: T } | { wait: Wait; progress?: string | number };
 
 export const DONE: Probe<undefined> = { done: undefined };
 
-export const waitFor = (reason: string, clusterSaid?: string): { wait: Wait } => ({ wait: { reason, clusterSaid } });
+export const waitFor = (reason: string, clusterSaid?: string, saidBy?: string): { wait: Wait } => ({
+  wait: { reason, clusterSaid, saidBy },
+});
 
 /** What a step works with. A step looks at the cluster and does what is missing, so running it twice is harmless. */
 export interface Run {
@@ -43,6 +45,7 @@ export interface Run {
   emit(event: RunEventBody): void;
   /** False where nobody can be asked. */
   ask(question: string): Promise<boolean>;
+  isPaused(): boolean;
 
   /**
    * Probes again whenever one of our pods or claims changes, and at growing intervals from 50 ms up to

@@ -17,6 +17,8 @@ export interface Session {
   say(message: string): void;
   emit(event: RunEvent): void;
   ask(question: string): Promise<boolean>;
+  /** Whether the user wants no further replica stopped for now. */
+  isPaused?(): boolean;
   /** Aborts `signal`. */
   interrupt(reason: Problem): void;
   /** While an operation runs: how to add to a problem where the data is, for an exit that can't wait. */

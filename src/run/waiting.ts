@@ -46,6 +46,7 @@ export function untilWith({ changes, signal, timeoutSeconds, emit }: Waiter): Ru
           throw new Problem('failed', replica ? `${replica}: ${message}` : message, {
             id: 'timeout',
             clusterSaid: wait.clusterSaid,
+            saidBy: wait.saidBy,
           });
         }
         if (Date.now() - since > MENTION_AFTER_MS && JSON.stringify(wait) !== said) {

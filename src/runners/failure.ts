@@ -25,10 +25,10 @@ export function problemOf(error: unknown): Problem {
 
 export function failureOf(error: unknown): Pick<RunResult, 'outcome' | 'failure'> & { code: number } {
   const { kind, message, details } = problemOf(error);
-  const { id = kind, clusterSaid, data, fix } = details;
+  const { id = kind, clusterSaid, saidBy, data, fix } = details;
   return {
     outcome: OUTCOMES[kind],
-    failure: { id, message, clusterSaid, data, fix: fix || undefined },
+    failure: { id, message, clusterSaid, saidBy, data, fix: fix || undefined },
     code: EXIT[kind],
   };
 }

@@ -12,6 +12,7 @@ import { CLAIM_ANNOTATION } from '../mover/names.ts';
 import { readReport, type MoverReport } from '../mover/report.ts';
 import { coldCopyTime, finalPassTime } from '../plan/copy-time.ts';
 import { hasWork, needsTurn, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
+import { phasesOf } from '../plan/work-phases.ts';
 import type { CopyStatus, OperationStatus, SetStatus, TurnStatus } from './report.ts';
 
 interface Scene {
@@ -103,10 +104,16 @@ function turnOf(scene: Scene, replica: ReplicaPlan): TurnStatus {
   const copies = isAhead ? replica.volumes.flatMap((volume) => copiesOf(scene, volume)) : [];
   // A replica's volumes are copied side by side.
   const added = Math.max(...copies.map(({ addedDowntimeSeconds }) => addedDowntimeSeconds ?? NaN));
+  const { downtimeSeconds, stoppedAt, expected } = scene.operation.replicas[replica.name] ?? {};
+  const { from, to } = replica;
   return {
     name: replica.name,
     stage,
-    downtimeSeconds: scene.operation.replicas[replica.name]?.downtimeSeconds,
+    phases: phasesOf(replica),
+    downtimeSeconds,
+    downSince: stoppedAt === undefined ? undefined : new Date(stoppedAt).toJSON(),
+    expectedDowntime: expected && { low: expected.low, high: expected.high },
+    move: to && to.node !== from.node ? { from, to: { node: to.node, zone: to.zone } } : undefined,
     addedDowntimeSeconds: Number.isFinite(added) ? added : undefined,
     copies,
   };

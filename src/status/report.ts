@@ -2,7 +2,10 @@ import type { Usage } from '../inventory/survey/survey.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
 import type { Role } from '../model/members.ts';
+import type { Span } from '../model/span.ts';
 import type { KeptSnapshot, KeptVolume } from '../plan/outcome.ts';
+import type { Location } from '../plan/plan.ts';
+import type { WorkPhase } from '../plan/work-phases.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
 
@@ -59,7 +62,15 @@ export interface TurnStatus {
   name: string;
   /** `in-place`: its volumes grow or change with no restart. */
   stage: 'pending' | 'stopping' | 'swapping' | 'releasing' | 'restoring' | 'done' | 'in-place';
+  /** What its work consists of. */
+  phases: WorkPhase[];
   downtimeSeconds?: number;
+  /** While it is down for its turn. */
+  downSince?: string;
+  /** The latest estimate of its whole downtime, in seconds. */
+  expectedDowntime?: Span;
+  /** Set when it moves. */
+  move?: { from: Location; to: Location };
   /** What the final copy is expected to add to a plain restart. */
   addedDowntimeSeconds?: number;
   copies: CopyStatus[];

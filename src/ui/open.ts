@@ -2,15 +2,16 @@ import type { Address } from '../model/command-line.ts';
 import type { RunResult } from '../plan/outcome.ts';
 import { boardOf } from '../view/board.ts';
 import { proposalLines } from '../view/proposal.ts';
+import { recapOf } from '../view/recap.ts';
 import { resultDocument } from '../view/result-document.ts';
 import { identityOf, withoutFindings } from '../view/run-findings.ts';
 import { summaryLines } from '../view/summary.ts';
-import { clean } from '../view/text.ts';
+import { clean, widthOf } from '../view/text.ts';
 import { printDocument } from './document.ts';
-import { followLive, followPlainly, type Display } from './followers.ts';
-import type { Follower, Format, Output } from './output.ts';
+import type { Display, Follower, Format, Output } from './output.ts';
+import { followPlainly } from './plain-run.ts';
 import { discardTypedAhead, readAnswer } from './prompt.ts';
-import { printLines, showsLive, textWidth, type Stream } from './terminal.ts';
+import { columnsOf, printLines, showsLive, textWidth, type Stream } from './terminal.ts';
 
 class TerminalOutput implements Output {
   readonly interactive: boolean;
@@ -22,6 +23,8 @@ class TerminalOutput implements Output {
   #hasShownPlan = false;
   /** A plan that went to a file or a pipe. Nobody is asked to agree to a plan that they haven't seen. */
   #unseenPlan: string[] = [];
+  /** The plan that the next question is about, with the rows that it takes on the screen. */
+  #unasked?: { proposal: RunResult; rows: number };
   #hasPrinted = false;
   #display?: Display;
   #lastQuestion: Promise<unknown> = Promise.resolve();
@@ -36,9 +39,13 @@ class TerminalOutput implements Output {
   plan(proposal: RunResult, connectionFlags: Address['connectionFlags']): void {
     const linesOn = (stream: Stream): string[] =>
       proposalLines(proposal, { connectionFlags, width: textWidth(stream), now: Date.now() });
-    this.#paragraph(this.#stream, linesOn(this.#stream));
+    const lines = linesOn(this.#stream);
+    this.#paragraph(this.#stream, lines);
     this.#hasShownPlan = true;
     if (this.interactive && this.#questions !== this.#stream) this.#unseenPlan = linesOn(this.#questions);
+    const rowsOf = (line: string): number => Math.ceil(widthOf(line) / columnsOf(this.#questions)) || 1;
+    const seen = this.#unseenPlan.length > 0 ? this.#unseenPlan : lines;
+    this.#unasked = { proposal, rows: seen.reduce((sum, line) => sum + rowsOf(line), 0) };
     for (const { findings } of [proposal, ...proposal.sets]) {
       for (const finding of findings) this.#shownFindings.add(identityOf(finding));
     }
@@ -50,16 +57,23 @@ class TerminalOutput implements Output {
 
   /** Questions take turns, since replicas that work side by side may each have one. */
   askText(prompt: string, signal: AbortSignal): Promise<string> {
-    const read = (): Promise<string> => {
-      printLines(this.#questions, [...this.#unseenPlan.splice(0), '']);
-      return readAnswer(this.#questions, prompt, signal);
-    };
+    const read = (): Promise<string> => this.#read(prompt, signal);
     const answer = this.#lastQuestion.then(async () => {
       if (!this.interactive || signal.aborted) return '';
       return this.#display ? this.#display.aside(() => discardTypedAhead().then(read)) : read();
     });
     this.#lastQuestion = answer;
     return answer;
+  }
+
+  async #read(prompt: string, signal: AbortSignal): Promise<string> {
+    const [stream, plan] = [this.#questions, this.#unasked];
+    this.#unasked = undefined;
+    printLines(stream, this.#unseenPlan.splice(0));
+    const live = showsLive(stream) ? await import('./live/ask.tsx') : undefined;
+    if (live && plan && !live.sharesWindow(stream, plan.rows)) live.printRecap(stream, recapOf(plan.proposal));
+    printLines(stream, ['']);
+    return (live?.askLive ?? readAnswer)(stream, prompt, signal);
   }
 
   say(message: string): void {
@@ -69,14 +83,16 @@ class TerminalOutput implements Output {
   }
 
   async follow(proposal: RunResult, elsewhere?: { startedAt: number }): Promise<Follower> {
-    const board = { ...boardOf(proposal, elsewhere?.startedAt ?? Date.now()), isElsewhere: elsewhere !== undefined };
+    const board = boardOf(proposal, elsewhere?.startedAt ?? Date.now());
+    this.#unasked = undefined;
     this.#paragraph(this.#stream, []);
     const display = showsLive(this.#stream)
-      ? await followLive(this.#stream, board)
+      ? new (await import('./live/run.tsx')).LiveRun(this.#stream, board, elsewhere ? 'elsewhere' : 'here')
       : followPlainly(this.#stream, board);
     this.#display = display;
     return {
       emit: display.emit,
+      isPaused: display.isPaused,
       stop: () => {
         this.#display = undefined;
         return display.stop();

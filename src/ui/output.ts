@@ -7,8 +7,17 @@ export type Format = 'text' | 'json' | 'yaml' | 'manifests';
 
 export interface Follower {
   emit(event: RunEvent): void;
+  /** Whether the user wants no further replica stopped for now. */
+  isPaused(): boolean;
   /** Leaves the last frame in the scrollback, and the terminal as it was. */
   stop(): Promise<void>;
+}
+
+/** A follower that can share the terminal. */
+export interface Display extends Follower {
+  print(lines: string[]): void;
+  /** Keeps off the terminal while a question is asked. */
+  aside<T>(ask: () => Promise<T>): Promise<T>;
 }
 
 /** All that a changing command shows. With `json` or `yaml`, stdout gets one document and the rest goes to stderr. */

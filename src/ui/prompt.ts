@@ -13,7 +13,7 @@ export async function discardTypedAhead(): Promise<void> {
   process.stdin.pause();
 }
 
-/** The terminal stays in its line mode, so Ctrl-C is a real SIGINT. An abort or the end of input answers ''. */
+/** For a terminal that gets no live view. It stays in its line mode, so Ctrl-C is a real SIGINT. An abort or the end of input answers ''. */
 export async function readAnswer(stream: Stream, prompt: string, signal: AbortSignal): Promise<string> {
   if (signal.aborted || process.stdin.readableEnded) return '';
   const lines = prompt.split('\n').map((line) => dress(stream, paint('bold', clean(line).trimEnd())));

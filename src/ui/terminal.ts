@@ -1,5 +1,6 @@
 import { unpaint } from '../view/colour.ts';
 import { cleanPainted } from '../view/text.ts';
+import { isInForeground } from './foreground.ts';
 
 /** The part of stdout or stderr that we use. */
 export type Stream = Pick<NodeJS.WriteStream, 'write' | 'on' | 'off' | 'destroyed'> &
@@ -37,7 +38,7 @@ export function printLines(stream: Stream, lines: string[]): void {
 
 /** Some CI systems give their jobs a terminal, and keep every frame that is drawn on it. */
 export const showsLive = (stream: Stream): boolean =>
-  isTerminal(stream) && ['', '0', 'false'].includes(process.env.CI ?? '');
+  isTerminal(stream) && ['', '0', 'false'].includes(process.env.CI ?? '') && isInForeground();
 
 /** Prose is hard to read in longer lines. */
 const WIDEST_TEXT = 120;

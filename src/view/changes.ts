@@ -35,7 +35,15 @@ interface Change {
 }
 
 /** `data: standard → fast, 100Gi`: what differs comes first, and the size is always there. */
-export function changeText({ template, from, to, action }: Change): string {
+export const changeText = (change: Change): string => `${change.template}: ${shapeChange(change)}`;
+
+/** What becomes of one claim. */
+export const volumeText = (volume: VolumePlan): string =>
+  volume.action === 'keep'
+    ? `${volume.from.storageClass ?? 'default class'}, ${volume.from.size}, left as it is`
+    : `${shapeChange(volume)} (${volume.action})`;
+
+export function shapeChange({ from, to, action }: Change): string {
   const arrow = (label: string, before = 'none', after = 'none'): string[] =>
     before === after ? [] : [`${label}${before} → ${after}`];
   const parts = [
@@ -44,8 +52,8 @@ export function changeText({ template, from, to, action }: Change): string {
     bytesOf(from.size) === bytesOf(to.size) ? to.size : `${from.size} → ${to.size}`,
   ];
   const change = parts.join(', ');
-  if (change !== to.size) return `${template}: ${change}`;
-  return `${template}: ${action === 'expand' ? `finish growing to ${change}` : `another ${change} volume`}`;
+  if (change !== to.size) return change;
+  return action === 'expand' ? `finish growing to ${change}` : `another ${change} volume`;
 }
 
 export const volumeChanges = (replicas: ReplicaPlan[]): string[] =>
@@ -68,6 +76,8 @@ export function headlines(plans: Plan[]): string[] {
     ...(moving > 0 ? [`move ${count(moving, 'replica')}`] : []),
   ];
 }
+
+export const onlyPrepares = (sets: SetResult[]): boolean => sets.some(({ terms }) => terms?.onlyPrepares);
 
 export const plansOf = (sets: SetResult[]): Plan[] => sets.flatMap(({ plan }) => plan ?? []);
 

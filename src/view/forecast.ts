@@ -2,6 +2,7 @@ import { formatDuration } from '../model/duration.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { formatSpan, longestOf } from '../model/span.ts';
 import type { Forecast, SetResult } from '../plan/outcome.ts';
+import { onlyPrepares } from './changes.ts';
 import { field } from './fields.ts';
 
 function dataText(forecasts: Forecast[]): string[] {
@@ -20,7 +21,8 @@ function durationText(forecasts: Forecast[]): string {
   return `about ${formatDuration(seconds)}${rate ? `, if a disk is copied at ${formatBytes(rate)}/s` : ''}`;
 }
 
-function downtimeTexts(forecasts: Forecast[]): string[] {
+export function downtimeTexts(sets: SetResult[]): string[] {
+  const forecasts = sets.flatMap(({ forecast }) => forecast ?? []);
   const spans = forecasts.flatMap(({ downtime }) => downtime ?? []);
   if (spans.length === 0) return [];
   const worstCase = Math.max(...forecasts.map(({ worstCaseSeconds = 0 }) => worstCaseSeconds));
@@ -31,8 +33,12 @@ function downtimeTexts(forecasts: Forecast[]): string[] {
     refill: 'its refill',
   };
   const unknown = [...new Set(forecasts.flatMap((forecast) => forecast.unknown))].map((part) => parts[part]);
-  const each = `${formatSpan(longestOf(spans))} a replica`;
-  return unknown.length === 0 ? [each] : [`${each}, plus what isn't known yet: ${unknown.join(', and ')}`];
+  const each = `${onlyPrepares(sets) ? 'none in this run; at the cutover, ' : ''}${formatSpan(longestOf(spans))} a replica`;
+  const [cap] = sets.flatMap(({ terms }) => terms?.capSeconds ?? []);
+  return [
+    unknown.length === 0 ? each : `${each}, plus what isn't known yet: ${unknown.join(', and ')}`,
+    ...(cap === undefined ? [] : [`--max-downtime is ${formatDuration(cap)}`]),
+  ];
 }
 
 export function forecastFields(sets: SetResult[], width: number): string[] {
@@ -41,6 +47,6 @@ export function forecastFields(sets: SetResult[], width: number): string[] {
   return [
     ...field('Data', dataText(forecasts), width),
     ...field('Duration', [durationText(forecasts)], width),
-    ...field('Downtime', downtimeTexts(forecasts), width),
+    ...field('Downtime', downtimeTexts(sets), width),
   ];
 }

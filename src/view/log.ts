@@ -4,7 +4,7 @@ import { roleText } from '../model/members.ts';
 import { advance, rowOf, type RunBoard, type OpenWait, type Row } from './board.ts';
 import { findingLines } from './findings.ts';
 import { findingOfSet, ofSet, outageText } from './milestones.ts';
-import { clockText, isActive, progressWords, stepText, waitText } from './steps.ts';
+import { clockText, isActive, progressWords, saidText, stepText, waitText } from './steps.ts';
 import { clean } from './text.ts';
 
 /** A line that differs from the last of its kind only in its figures comes at most this often. */
@@ -13,7 +13,7 @@ const REPEAT_MS = 10_000;
 const SILENCE_MS = 30_000;
 
 const waitLine = (wait: OpenWait, now: number): string =>
-  waitText(wait, now) + (wait.clusterSaid ? `; cluster: ${wait.clusterSaid}` : '');
+  waitText(wait, now) + (wait.clusterSaid ? `; ${saidText(wait)}` : '');
 
 function progressLine(row: Row): string {
   if (!row.progress) return stepText(row);
@@ -106,6 +106,7 @@ export class RunLog {
       case 'interrupting':
         return before.interrupting ? [] : ['interrupted: stopping at the next safe point'];
       case 'locked':
+      case 'mover':
       case 'wait-over':
         return [];
     }

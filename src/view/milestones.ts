@@ -4,7 +4,7 @@ import type { Finding } from '../model/finding.ts';
 import { rowOf, type RunBoard, type Row } from './board.ts';
 import { paint } from './colour.ts';
 import { findingLines } from './findings.ts';
-import { stepText } from './steps.ts';
+import { stepText, timeOfDay } from './steps.ts';
 import { clean, hang } from './text.ts';
 
 const OUTAGE: [ReplicaStep, string][] = [
@@ -51,7 +51,7 @@ function finishedText(before: Row | undefined, after: Row): string | undefined {
 
 /** What an event leaves in the scrollback, above the live view. */
 export function milestoneLines(before: RunBoard, after: RunBoard, event: RunEvent, width: number): string[] {
-  const time = paint('dim', new Date(event.at).toTimeString().slice(0, 8));
+  const time = paint('dim', timeOfDay(event.at));
   const line = (glyph: string, text: string): string[] => hang(`${time} ${glyph} `, text, width);
   const tick = paint('green', '✔');
   const row = 'replica' in event ? rowOf(after, event.set, event.replica) : undefined;

@@ -2,13 +2,16 @@ import { pluginCommand, type Address } from '../model/command-line.ts';
 import { count } from '../model/wording.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
 import { isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../plan/plan.ts';
-import { changeText, distinct, headlines, keyOf, moves, plansOf, sizeText, subjectOf } from './changes.ts';
+import { boardOf } from './board.ts';
+import { changeText, distinct, headlines, keyOf, moves, onlyPrepares, plansOf, sizeText, subjectOf } from './changes.ts';
 import { paint } from './colour.ts';
 import { field, type Entry } from './fields.ts';
 import { deletionTables, deletionTotals } from './kept-volumes.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
+import { placesTable } from './places.ts';
 import { findingsOf } from './run-findings.ts';
+import { table } from './table.ts';
 import { clean, paragraphs } from './text.ts';
 import { totalsOf } from './totals.ts';
 import { turnLines } from './turns.ts';
@@ -18,6 +21,9 @@ export interface PlanSetting {
   width: number;
   now: number;
 }
+
+export const PREPARES_ONLY = 'stops nothing: it only prepares. The cutover is a later resume.';
+const MOST_PLACES = 30;
 
 export function pinTexts({ requirements, tolerations, restore }: PinPlan): string[] {
   if (restore) return ['gets its earlier affinity, node selector and tolerations back'];
@@ -34,8 +40,9 @@ export function pinTexts({ requirements, tolerations, restore }: PinPlan): strin
   ];
 }
 
-function templateTexts({ plan, isTemplateDone }: SetResult): string[] {
-  const when = isTemplateDone ? 'already changed' : `changed ${plan?.template?.when}`;
+function templateTexts({ plan, isTemplateDone, terms }: SetResult): string[] {
+  const moment = terms?.onlyPrepares ? 'at the cutover' : plan?.template?.when;
+  const when = isTemplateDone ? 'already changed' : `changed ${moment}`;
   return plan?.template?.claims.map((claim) => `${changeText(claim)} (${when})`) ?? [];
 }
 
@@ -64,6 +71,7 @@ function costFields(sets: SetResult[], width: number): string[] {
   const extra = [...extraBytes].map(([name, bytes]) => `${sizeText(bytes)} more of class ${name}`);
   const keeps = plans.flatMap(volumesOf).some(replacesVolume) ? ['Old volumes are kept until you run cleanup.'] : [];
   const pace = restarts > 1 ? ', one replica at a time' : '';
+  const restartsText = onlyPrepares(sets) ? `none in this run; ${restarts} at the cutover` : restarts;
   const backups = sets.flatMap(({ plan, snapshots }) => (snapshots ? [] : (plan?.backups ?? [])));
   return [
     ...field(
@@ -71,7 +79,7 @@ function costFields(sets: SetResult[], width: number): string[] {
       backups.length > 0 ? [`${count(backups.length, 'snapshot')}, kept until you run cleanup`] : [],
       width,
     ),
-    ...field('Restarts', [restarts > 0 ? `${restarts}${pace}` : 'none'], width),
+    ...field('Restarts', [restarts > 0 ? `${restartsText}${pace}` : 'none'], width),
     ...forecastFields(sets, width),
     ...field('Storage', [extra.join(', ') || 'no extra', ...keeps], width),
   ];
@@ -92,9 +100,14 @@ const recreation = (sets: SetResult[]): string[] =>
     ? ['The StatefulSet object is recreated; its pods keep running.']
     : [];
 
-function oneSet(set: SetResult, setting: PlanSetting): string[] {
+function placesLines(proposal: RunResult, { now, width }: PlanSetting): string[] {
+  const places = placesTable(boardOf(proposal, now).rows, ['BEFORE', 'AFTER'], MOST_PLACES);
+  return table(places, width - 2).map((line) => `  ${line}`);
+}
+
+function oneSet(set: SetResult, places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
-  return paragraphs(turnLines(set, width), deletionTables(set, now), [
+  return paragraphs(turnLines(set, width), places, deletionTables(set, now), [
     ...field('Deletes', deletionTotals([set]), width),
     ...costFields([set], width),
     ...field('Template', [...templateTexts(set), ...recreation([set])], width),
@@ -105,7 +118,7 @@ function oneSet(set: SetResult, setting: PlanSetting): string[] {
 
 const changes = (set: SetResult): boolean => deletionTotals([set]).length > 0 || (!!set.plan && !isEmpty(set.plan));
 
-function fleet(sets: SetResult[], setting: PlanSetting): string[] {
+function fleet(sets: SetResult[], places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
   const changing = sets.filter(changes);
   const idle = sets.filter((set) => !changes(set) && set.outcome !== 'refused').map(keyOf);
@@ -117,7 +130,7 @@ function fleet(sets: SetResult[], setting: PlanSetting): string[] {
     ...pinField(set.plan, width),
     ...field('Undo', undoCommands(set, setting), width),
   ]);
-  return paragraphs(...sections, [
+  return paragraphs(...sections, places, [
     paint('bold', `In all: ${count(changing.length, 'StatefulSet')}, one at a time, in this order`),
     ...field('Deletes', deletionTotals(changing), width),
     ...costFields(changing, width),
@@ -142,10 +155,12 @@ export function proposalLines(proposal: RunResult, setting: PlanSetting): string
     ...field('Resumes', resumed.length > 0 ? [`an unfinished ${resumed.join(', ')}`] : [], width),
     ...(single?.plan ? undoesField(single.plan, width) : []),
     ...field('Change', single ? headlines(plans) : [], width),
+    ...field('This run', onlyPrepares(sets) ? [PREPARES_ONLY] : [], width),
   ];
+  const places = placesLines(proposal, setting);
   return paragraphs(
     heading,
-    single ? oneSet(single, setting) : fleet(sets, setting),
+    single ? oneSet(single, places, setting) : fleet(sets, places, setting),
     findingLines(findingsOf(proposal), width),
   );
 }

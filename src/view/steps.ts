@@ -5,7 +5,7 @@ import { formatBytes } from '../model/quantity.ts';
 import { bar } from './bar.ts';
 import type { OpenWait, Row } from './board.ts';
 import { paint } from './colour.ts';
-import { fit, widthOf } from './text.ts';
+import { clamp, fit, widthOf } from './text.ts';
 
 const WORDS: Partial<Record<ReplicaStep, string>> = {
   gate: 'running the gate',
@@ -30,6 +30,24 @@ export const clockText = (seconds: number): string =>
 
 export const waitText = ({ reason, since }: OpenWait, now: number): string =>
   `waiting ${clockText((now - since) / 1000)} for ${reason}`;
+
+export const saidText = ({ clusterSaid, saidBy = 'cluster' }: OpenWait): string =>
+  clusterSaid ? `${saidBy}: ${clusterSaid}` : '';
+
+/** What for, and the last words on it, in at most two lines each. */
+export function waitLines(wait: OpenWait | undefined, now: number, width: number): string[] {
+  if (!wait) return [];
+  return [
+    ...clamp(waitText(wait, now), width, 2).map((line) => paint('yellow', line)),
+    ...(wait.clusterSaid ? clamp(saidText(wait), width, 2).map((line) => paint('dim', line)) : []),
+  ];
+}
+
+export const timeOfDay = (at: number): string => new Date(at).toTimeString().slice(0, 8);
+
+/** From its eviction until it serves again. */
+export const isInOutage = ({ step, downSince }: Row): boolean =>
+  downSince !== undefined || ['stopping', 'swapping', 'restoring'].includes(step) || /^(final|from)-/.test(step);
 
 export function stepText({ step, detail, expectedDowntime }: Row): string {
   const expected =
@@ -59,7 +77,8 @@ export function progressWords({ bytesDone, bytesTotal, bytesPerSecond, secondsLe
 
 /** The step, with as much of its progress as fits. The layout depends on the width alone, so the bar holds still. */
 export function stepCell(row: Row, width: number): string {
-  if (!row.progress || !isActive(row)) return fit(stepText(row), width);
+  // The promise has a column of its own.
+  if (!row.progress || !isActive(row)) return fit(stepText({ ...row, expectedDowntime: undefined }), width);
   const { fraction, percent, amount, rate, left } = progressWords(row.progress);
   const word = wordFor(row.step);
   const join = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(' ');
@@ -72,6 +91,8 @@ export function stepCell(row: Row, width: number): string {
     extras(rate, left),
     join(start, rate, left),
     join(start, left),
+    ...(left ? [join(word, percent, left)] : []),
+    start,
   ];
-  return choices.find((choice) => widthOf(choice) <= width) ?? fit(join(word, percent, left), width);
+  return choices.find((choice) => widthOf(choice) <= width) ?? fit(join(word, percent), width);
 }

@@ -172,8 +172,9 @@ export function summaryLines(result: RunResult, width: number): string[] {
       : field('Next', next, width);
     return paragraphs(findings, [...headline(result, width), ...run, ...advice]);
   }
+  const speaker = clean(failure.saidBy ?? 'cluster');
   const parts = [
-    ...field('Cluster', failure.clusterSaid ? [failure.clusterSaid] : [], width),
+    ...field(speaker.charAt(0).toUpperCase() + speaker.slice(1), failure.clusterSaid ? [failure.clusterSaid] : [], width),
     ...field('Data', failure.data ? [failure.data] : [], width),
   ];
   const isBrief = parts.length === 0 && sets.every(({ next }) => next.length === 0);

@@ -19,7 +19,7 @@ export const cleanPainted = (line: string): string =>
     .join('');
 
 /** ASCII and our own symbols. Measuring anything else first loads Unicode's tables, which takes long. */
-const ONE_CELL_EACH = /^[ -~·•→█░▲●◐◑◒◓✔✖…]*$/;
+const ONE_CELL_EACH = /^[ -~·•→↑↓›≤█░▲●○◐◑◒◓✔✖…]*$/;
 
 /** In terminal cells. */
 export function widthOf(text: string): number {
@@ -42,6 +42,12 @@ export const padLeft = (text: string, width: number): string => ' '.repeat(Math.
 /** Breaks between words. A word wider than the line is broken too. */
 export const wrap = (text: string, width: number): string[] =>
   widthOf(text) <= width ? [text] : wrapAnsi(text, Math.max(1, width), { hard: true }).split('\n');
+
+/** Wraps into at most so many lines, and cuts the last. */
+export function clamp(text: string, width: number, most: number): string[] {
+  const lines = wrap(text, width);
+  return lines.length <= most ? lines : [...lines.slice(0, most - 1), fit(lines.slice(most - 1).join(' '), width)];
+}
 
 /** Wraps a text after a label, with the later lines indented to match. */
 export function hang(label: string, text: string, width: number): string[] {

@@ -1,17 +1,20 @@
 import { roleText, type Role } from '../model/members.ts';
-import type { ReplicaResult, SetResult } from '../plan/outcome.ts';
-import { hasWork, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
-import { changeText, placeText, remainingOf, stateOf, volumeChanges } from './changes.ts';
+import type { SetResult } from '../plan/outcome.ts';
+import { hasWork, isStaged, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
+import { placeText, remainingOf, shapeChange, stateOf, volumeChanges } from './changes.ts';
 import { paint } from './colour.ts';
 import { clean, hang, pad, padLeft, widthOf } from './text.ts';
 
 type Naming = (volume: VolumePlan) => string;
 
+/** In quotes, since a template is often called something like `data`. */
+const quoted: Naming = ({ template }) => `volume "${template}"`;
+
 /** What happens to the volume before the pod stops, and what while it is down. */
 function actsOn(volume: VolumePlan, replica: ReplicaPlan, name: Naming): { before?: string; during?: string } {
   switch (volume.action) {
     case 'keep':
-      return volume.reason ? { before: `leave ${volume.template} alone (${volume.reason})` } : {};
+      return volume.reason ? { before: `leave ${quoted(volume)} alone (${volume.reason})` } : {};
     case 'expand':
       return { before: `grow ${name(volume)} in place` };
     case 'modify':
@@ -33,7 +36,8 @@ function actsOn(volume: VolumePlan, replica: ReplicaPlan, name: Naming): { befor
   }
 }
 
-function turnText(replica: ReplicaPlan, progress: ReplicaResult['state'], name: Naming): string {
+function turnText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
+  const progress = stateOf(set, replica);
   const { to, restart, state, volumes } = replica;
   const acts = volumes.map((volume) =>
     progress === 'prepared' && volume.action === 'copy' && volume.warm
@@ -45,7 +49,10 @@ function turnText(replica: ReplicaPlan, progress: ReplicaResult['state'], name: 
   const where = to ? ` on ${placeText(to)}${others}` : '';
   const stop = during.length > 0 ? ['stop', ...during, `start${where}`] : [`restart${where}`];
   const steps = [...acts.flatMap((act) => act.before ?? []), ...(restart && state !== 'absent' ? stop : during)];
-  return steps.join(', ') || 'nothing to do';
+  if (!set.terms?.onlyPrepares || !hasWork(replica)) return steps.join(', ') || 'nothing to do';
+  const ahead = volumes.flatMap((volume, index) => (isStaged(volume) ? (acts[index]?.before ?? []) : []));
+  const later = steps.filter((step) => !ahead.includes(step));
+  return [ahead.join(', '), `at the cutover, ${later.join(', ')}`].filter(Boolean).join('; ');
 }
 
 function whereText({ state, from }: ReplicaPlan, role: Role | undefined): string {
@@ -61,7 +68,7 @@ export function turnLines(set: SetResult, width: number): string[] {
   // The plan's heading has the change already, unless it differs between the replicas.
   const byTemplate = Map.groupBy(volumeChanges(replicas), (change) => change.split(':')[0]);
   const name: Naming = (volume) =>
-    byTemplate.get(volume.template)?.length === 1 ? volume.template : `${changeText(volume).replace(': ', ' (')})`;
+    byTemplate.get(volume.template)?.length === 1 ? quoted(volume) : `${quoted(volume)} (${shapeChange(volume)})`;
   const nameWidth = Math.max(...replicas.map((replica) => widthOf(clean(replica.name))));
   const numberWidth = `${remaining.length}.`.length;
 
@@ -72,7 +79,7 @@ export function turnLines(set: SetResult, width: number): string[] {
     const text = clean(
       state === 'done' && hasWork(replica)
         ? 'already done'
-        : `${whereText(replica, set.roles?.[replica.name])}: ${turnText(replica, state, name)}`,
+        : `${whereText(replica, set.roles?.[replica.name])}: ${turnText(set, replica, name)}`,
     );
     const lines =
       widthOf(label) > width / 2 ? [label.trimEnd(), ...hang('       ', text, width)] : hang(label, text, width);

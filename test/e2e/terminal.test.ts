@@ -42,7 +42,8 @@ describe('in a terminal', () => {
       [['C-c'], 130],
     ]) {
       await terminal.start(MIGRATE);
-      await terminal.waitFor(QUESTION);
+      const window = (await terminal.waitFor(QUESTION)).split('\n').slice(-23).join('\n');
+      expect(window).toMatch(/Context [^]*Namespace [^]*Change +data: standard → fast[^]*Downtime /);
       await terminal.press(...keys);
       expect(await terminal.exitCode(), keys.join()).toBe(code);
     }
@@ -66,7 +67,7 @@ describe('in a terminal', () => {
       expect(await terminal.exitCode()).toBe(0);
       const text = await terminal.text();
       expect(text).toMatch(/^\d\d:\d\d:\d\d ✔ db-1 back in [^]*^\d\d:\d\d:\d\d ✔ db-0 back in /m);
-      expect(text.match(/^ {2}✔ {2}db-\d .* done, .* verified +[\d.ms]+$/gm)).toHaveLength(2);
+      expect(text.match(/^ {2}✔ db-\d .* ●{6} +done, .* verified +!?[\d.ms]+ +≤[\d.ms]+$/gm)).toHaveLength(2);
       expect(text).toMatch(/✔ Done: migrate [^]*Kept +2 old volumes[^]*kubectl sts-storage cleanup db/);
       expect(await terminal.painted()).toContain('\x1b[32m✔');
       expect(await terminal.variable('cursor_flag')).toBe('1');
@@ -85,6 +86,40 @@ describe('in a terminal', () => {
       await world.expectNoWriteLost();
     },
   );
+
+  test('a pause lets the stopped replica come back, and stops no other', async ({ world, onTestFinished }) => {
+    const onStop = 'until [ -e /data/go ] || [ $HOSTNAME = db-0 ]; do sleep 0.5; done';
+    await world.statefulSet({ replicas: 2, parallel: true, onStop, pod: { terminationGracePeriodSeconds: 300 } });
+    const [files, { metadata }] = [await world.files('data-db-1'), await world.pod('db-0')];
+    const terminal = await shellIn({ world, onTestFinished });
+    await terminal.start(`${MIGRATE} --yes`);
+    await terminal.waitFor(/for the pod to shut down/);
+    await terminal.press('p');
+    await terminal.waitFor(/pausing once db-1 is back/);
+    writeFileSync(join(files, 'go'), '');
+    await terminal.waitFor(/✔ db-1 .* done[^]*for the pause to end[^]*2 of 2 serving · paused/);
+    const { uid, deletionTimestamp, finalizers } = (await world.pod('db-0')).metadata;
+    expect([uid, deletionTimestamp, finalizers]).toEqual([metadata.uid, undefined, undefined]);
+
+    await terminal.press('Up', 'Enter');
+    await terminal.waitFor(/Volumes +data-db-1 +standard → fast[^]*Mover +data-db-1 +done[^]*back in/);
+    const watcher = await shellIn({ world, onTestFinished });
+    await watcher.start('status db --watch');
+    await watcher.waitFor(/✔ db-1 .* ●{6} +done[^]*db-0 .* ●○{5} +prepared[^]*leaves it running/);
+
+    await terminal.press('p');
+    expect([await terminal.exitCode(), await watcher.exitCode()]).toEqual([0, 0]);
+    await world.expectNoWriteLost();
+  });
+
+  test("a gate's words are shown as the gate's", async ({ world, onTestFinished }) => {
+    await world.statefulSet({ replicas: 1 });
+    const terminal = await shellIn({ world, onTestFinished });
+    await terminal.start(`${MIGRATE} --yes --gate 'echo behind; false'`);
+    await terminal.waitFor(/^ +gate: exit 1: behind$/m);
+    await terminal.press('C-c');
+    expect(await terminal.exitCode()).toBe(130);
+  });
 
   test('a resize that turns out to need restarts asks for them', async ({ world, onTestFinished }) => {
     await world.statefulSet({ replicas: 1, class: 'offline' });

@@ -62,7 +62,7 @@ export async function forget(run: Run, replica: ReplicaPlan): Promise<void> {
       : 'no peer is Ready';
     if (failure === undefined) return DONE;
     await sleep(PAUSE_MS);
-    return waitFor('its peers to forget its old data', failure);
+    return waitFor('its peers to forget its old data', failure, 'database');
   });
 }
 
@@ -97,7 +97,7 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
     const said = await objection();
     if (said === undefined) return DONE;
     await sleep(PAUSE_MS);
-    return { ...waitFor(`${profile.name} to be healthy and caught up`, said), progress: catchingUp.leastLag };
+    return { ...waitFor(`${profile.name} to be healthy and caught up`, said, 'database'), progress: catchingUp.leastLag };
   });
 }
 

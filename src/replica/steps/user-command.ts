@@ -37,6 +37,6 @@ export async function awaitGate(run: Run, replica: ReplicaPlan, moment: CommandM
         fix: 'Mend the command.',
       });
     }
-    return failure === undefined ? DONE : waitFor(`--gate to pass (${moment})`, failure);
+    return failure === undefined ? DONE : waitFor(`--gate to pass (${moment})`, failure, 'gate');
   });
 }

@@ -12,9 +12,10 @@ const SHORTEST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 10_000;
 const MOST_EVENTS = 5000;
 /** Of these, only a replica's latest matters. */
-const SUPERSEDED: RunEvent['type'][] = ['progress', 'role', 'serving', 'estimate', 'waiting', 'wait-over'];
+const SUPERSEDED: RunEvent['type'][] = ['progress', 'mover', 'role', 'serving', 'estimate', 'waiting', 'wait-over'];
 
-const subjectOf = (event: RunEvent): string => `${event.type} ${'replica' in event ? event.replica : ''}`;
+const subjectOf = (event: RunEvent): string =>
+  `${event.type} ${'claim' in event ? event.claim : 'replica' in event ? event.replica : ''}`;
 
 /** A report that can't be written doesn't stop the run. */
 const complain = (error: unknown): void => console.error(`A progress report was not written: ${messageOf(error)}`);

@@ -17,7 +17,7 @@ const STAGES: Record<TurnStatus['stage'], string> = {
 };
 
 /** Least advanced first: that one speaks for a replica with several volumes. */
-const COPY_STATES: Record<CopyStatus['state'], string> = {
+export const COPY_STATES: Record<CopyStatus['state'], string> = {
   lost: 'not kept up',
   unknown: 'copy not visible',
   starting: 'mover starting',

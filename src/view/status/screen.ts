@@ -1,6 +1,6 @@
 import { isMidTurn, type Report } from '../../status/report.ts';
-import { paint, unpaint } from '../colour.ts';
-import { clean, fit } from '../text.ts';
+import { unpaint } from '../colour.ts';
+import { clean } from '../text.ts';
 import { cell, type Layout } from './cells.ts';
 import { detailLines, sizeOf } from './detail.ts';
 import { downtimeOf, stepWord } from './operation.ts';
@@ -26,15 +26,13 @@ const withoutFixes = <Holder extends Pick<Report, 'findings'>>(holder: Holder): 
   findings: holder.findings.map((finding) => ({ ...finding, fix: '' })),
 });
 
-/** A frame for `--watch` that fits the terminal. It has no commands: one that was cut could lose its `--context`. */
-export function frameLines(full: Report, layout: Layout, height: number, footer: string): string[] {
+/** For `--watch`. It has no commands: one that was cut could lose its `--context`. */
+export function linesThatFit(full: Report, layout: Layout, room: number): { lines: string[]; isWhole: boolean } {
   const report = { ...withoutFixes(full), statefulSets: full.statefulSets.map(withoutFixes) };
-  const room = Math.max(1, height - 1);
   const whole = statusLines(report, layout);
-  const focus = focusOf(report, Math.max(1, Math.floor((room - 10) / 2)));
+  const focus = focusOf(report, Math.max(1, Math.floor((room - 10) / (full.statefulSets[0]?.operation ? 2 : 1))));
   const lines = whole.length <= room ? whole : statusLines(report, { ...layout, focus });
-  const cut = lines !== whole ? ' · some rows hidden' : '';
-  return [...lines.slice(0, room), paint('dim', clean(footer + cut))].map((line) => fit(line, layout.width));
+  return { lines: lines.slice(0, room), isWhole: lines === whole };
 }
 
 /** One line for each thing that can change, by a key that stays. A log prints those that differ. */

@@ -6,6 +6,8 @@ import type { Run } from '../../run/run.ts';
 const SLOWEST_RATE = 10 * 2 ** 20;
 /** Likewise a listing, whose length nobody knows beforehand. */
 const LONGEST_LISTING_SECONDS = 3600;
+const SAMPLE_SECONDS = { least: 5, enough: 60 };
+const MOST_EXTRAPOLATION = 20;
 
 const sum = (amounts: number[]): number => amounts.reduce((total, amount) => total + amount, 0);
 
@@ -19,18 +21,23 @@ export const headwayOf = (reports: MoverReport[], limit = Infinity): string =>
     })
     .join();
 
-function progressOf(reports: MoverReport[]): CopyProgress | undefined {
+/** A copy's first seconds go to listing and connecting, so their rate says little of the hours to come. */
+function secondsLeftOf({ bytesDone, bytesTotal = 0, bytesPerSecond, phaseSeconds }: MoverReport): number {
+  if (bytesDone >= bytesTotal) return 0;
+  const seconds = bytesPerSecond ? (bytesTotal - bytesDone) / bytesPerSecond : NaN;
+  const isFounded = phaseSeconds >= SAMPLE_SECONDS.enough || seconds <= MOST_EXTRAPOLATION * phaseSeconds;
+  return phaseSeconds >= SAMPLE_SECONDS.least && isFounded ? seconds : NaN;
+}
+
+export function progressOf(reports: MoverReport[]): CopyProgress | undefined {
   const measured = reports.filter(({ bytesTotal }) => bytesTotal);
   if (measured.length === 0) return undefined;
   const bytesTotal = sum(measured.map((report) => report.bytesTotal ?? 0));
   const bytesDone = Math.min(bytesTotal, sum(measured.map((report) => report.bytesDone)));
   const bytesPerSecond = sum(measured.map((report) => report.bytesPerSecond ?? 0)) || undefined;
-  return {
-    bytesDone,
-    bytesTotal,
-    bytesPerSecond,
-    secondsLeft: bytesPerSecond && (bytesTotal - bytesDone) / bytesPerSecond,
-  };
+  // Volumes are copied side by side.
+  const secondsLeft = Math.max(...measured.map(secondsLeftOf)) || undefined;
+  return { bytesDone, bytesTotal, bytesPerSecond, secondsLeft };
 }
 
 /** Turns the reports of a replica's movers into events, each sent only when it says something new. */

@@ -17,6 +17,7 @@ import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
 import { Patience } from '../staging/patience.ts';
 import { dismiss, type Movers } from './remove.ts';
 import { requireNode, type Route } from '../staging/route.ts';
+import { wordsOf } from './words.ts';
 
 const MOST_RESTARTS = 3;
 
@@ -50,6 +51,7 @@ export class MoverSupervisor {
   readonly #spent = new Set<string | undefined>();
   #launches = 0;
   #lastDeath?: string;
+  #lastWords?: string;
   #spec?: MoverSpec;
 
   constructor(run: Run, replica: ReplicaPlan, order: Order) {
@@ -83,6 +85,7 @@ export class MoverSupervisor {
         async (pod) => pod && healthOf(pod, readLog),
       ),
     );
+    this.#passOnWords(ends, [receiver, probe, inspector, source]);
     // A result stands whatever has become of the movers since.
     if (source?.state === 'done' && this.#order.kind === 'final' && source.report.holdId === this.#order.hold) {
       if (isMadeFor(movers.source, ends)) return source;
@@ -107,6 +110,13 @@ export class MoverSupervisor {
       return this.#waitForStart(ends, movers.source);
     }
     return this.#startNext(ends, route, madeFor, movers, { receiver, probe });
+  }
+
+  #passOnWords({ volume: { claim } }: Ends, healths: (Health | undefined)[]): void {
+    const words = wordsOf(healths);
+    if (words === undefined || words === this.#lastWords) return;
+    this.#lastWords = words;
+    this.#run.emit({ type: 'mover', replica: this.#replica.name, claim, words });
   }
 
   /** A source makes one final pass, and none after it. */

@@ -125,6 +125,16 @@ describe('in no situation', () => {
         (mayBe(row, 'peersReady', false) || mayBe(row, 'scale', 'few', 'gone')),
     ],
     ['is a held replica left so', (row) => 'leave' in row.move, ({ phase }) => HELD.includes(phase)],
+    [
+      'is a serving replica stopped or failed over during a pause',
+      (row) => enters('pending', 'stopping')(row) || takes('switchover')(row),
+      (row) => mayBe(row, 'paused', true) && mayBe(row, 'serves', true) && mayBe(row, 'failedOver', false),
+    ],
+    [
+      'does a pause keep a replica down',
+      (row) => row.move.wait === 'pause',
+      (row) => row.phase !== 'pending' || mayBe(row, 'serves', false),
+    ],
     ['does an abort wait', (row) => 'wait' in row.move, ({ intent }) => intent !== 'forward'],
     [
       'is a turn done without its confirmation',

@@ -1,9 +1,13 @@
 import { expect, test } from 'vitest';
 import { describe } from '../../../src/status/describe.ts';
 import { documentOf } from '../../../src/status/report.ts';
+import { RunView } from '../../../src/ui/components/run-view.tsx';
+import { StatusView } from '../../../src/ui/components/status-view.tsx';
 import { unpaint } from '../../../src/view/colour.ts';
-import { factsOf, frameLines, statusLines } from '../../../src/view/status/screen.ts';
+import { boardOfReport } from '../../../src/view/status/board.ts';
+import { factsOf, statusLines } from '../../../src/view/status/screen.ts';
 import { widthOf } from '../../../src/view/text.ts';
+import { draw } from '../ui/draw.ts';
 import * as given from './objects.ts';
 
 const { addJournal, addLease, addMover, addSet, healthy, migration, usage } = given;
@@ -175,36 +179,20 @@ test('a watched operation on 100 replicas fits 80×24, and shows the replica who
   const stages = Array.from({ length: 100 }, (_, n) => (n > 57 ? 'done' : n === 57 ? 'rebinding' : 'pending'));
   addJournal(survey, { operation: migration('running', stages) });
   addLease(survey, 1);
-  const frame = frameLines(describe(survey), NORMAL, 23, 'watching');
+  const report = describe(survey);
+  const [set] = report.statefulSets;
+  const board = boardOfReport(report, set, set.operation, undefined, survey.now);
+  const frame = draw(RunView, { board, moment: { now: survey.now, phase: 'running' } });
   expect(frame.length).toBeLessThanOrEqual(23);
   expect(Math.max(...frame.map(widthOf))).toBeLessThanOrEqual(80);
-  expect(shown(frame)).toMatchInlineSnapshot(`
-    "
-    prod/db  100 of 100 ready  context: eu-1
-    template data: 10Gi, standard
+  expect(shown(frame)).toMatchInlineSnapshot();
+});
 
-    REPLICA  STATE  NODE  ZONE  CLAIM       CLASS     SIZE
-    db-52    ready  a52   -     data-db-52  standard  10Gi
-    db-53    ready  a53   -     data-db-53  standard  10Gi
-    db-54    ready  a54   -     data-db-54  standard  10Gi
-    db-55    ready  a55   -     data-db-55  standard  10Gi
-    db-56    ready  a56   -     data-db-56  standard  10Gi
-    db-57    ready  a57   -     data-db-57  standard  10Gi
-
-    migrate  running, 42 of 100 replicas done
-    REPLICA  STEP              DOWNTIME
-    db-57    swapping volumes  -
-    db-56    queued            -
-    db-55    queued            -
-    db-54    queued            -
-    db-53    queued            -
-    db-52    queued            -
-
-    ▲ warning: db-1, db-2 share zone zone-a. [stacked-in-zone]
-    • info: The migrate that ops@laptop began 2h00m ago is running.
-    watching · some rows hidden
-    "
-  `);
+test('100 replicas at rest are watched at 80×24 with their findings in sight', () => {
+  const report = describe(healthy(Array.from({ length: 100 }, (_, n) => `a${n}`)));
+  const frame = draw(StatusView, { report, detail: 'normal' });
+  expect(frame.length).toBeLessThanOrEqual(23);
+  expect(shown(frame)).toMatch(/100 of 100 ready[^]*db-0 [^]*stacked-in-zone[^]*some rows hidden\n$/);
 });
 
 test("text from a file can't bring escapes or lines of its own", () => {

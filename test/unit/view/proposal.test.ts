@@ -147,7 +147,12 @@ test('a rollback says which operation it undoes', () => {
 });
 
 test('a rebuild does not hide that the volume starts empty', () => {
-  expect(text(runOf([planned({ action: { action: 'rebuild' } })]))).toContain('replace data with an EMPTY volume');
+  expect(text(runOf([planned({ action: { action: 'rebuild' } })]))).toContain('replace volume "data" with an EMPTY volume');
+});
+
+test('with --prepare, it says that this run stops nothing', () => {
+  const forecast = { seconds: 600, downtime: { low: 2, high: 9 }, unknown: [] };
+  expect(text(runOf([planned({ replicas: 2 }, { forecast, terms: { onlyPrepares: true } })]))).toMatchInlineSnapshot();
 });
 
 test('a cleanup lists each volume in full', () => {

@@ -1,17 +1,20 @@
 import * as fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
+import { RecapView } from '../../../src/ui/components/recap-view.tsx';
+import { RunView } from '../../../src/ui/components/run-view.tsx';
 import { bar } from '../../../src/view/bar.ts';
 import { boardOf } from '../../../src/view/board.ts';
 import { paint, unpaint } from '../../../src/view/colour.ts';
 import { findingLines } from '../../../src/view/findings.ts';
-import { frameLines } from '../../../src/view/frame.ts';
 import { RunLog } from '../../../src/view/log.ts';
 import { milestoneLines } from '../../../src/view/milestones.ts';
 import { proposalLines } from '../../../src/view/proposal.ts';
+import { recapOf } from '../../../src/view/recap.ts';
 import { summaryLines } from '../../../src/view/summary.ts';
 import { table } from '../../../src/view/table.ts';
 import { clean, cleanPainted, fit, fitName, widthOf, wrap } from '../../../src/view/text.ts';
+import { draw } from '../ui/draw.ts';
 import { boardAfter, eventsOf, HOSTILE, planned, runOf, screen, START } from './runs.ts';
 
 const UNSAFE = /[\p{Control}\p{Bidi_Control}]/u;
@@ -81,7 +84,8 @@ test('no view passes on an escape, wherever it came in', () => {
   const script = [
     { type: 'step', step: 'done', detail: x },
     { type: 'placed', node: `${x}2`, zone: x },
-    { type: 'waiting', wait: { reason: x, clusterSaid: x }, since: START },
+    { type: 'waiting', wait: { reason: x, clusterSaid: x, saidBy: x }, since: START },
+    { type: 'mover', claim: x, words: x },
     { type: 'note', message: x },
     { type: 'finding', finding },
   ].map((body) => [1, { set: `${x}/${x}`, replica: `${x}-0`, ...body }]);
@@ -89,7 +93,10 @@ test('no view passes on an escape, wherever it came in', () => {
   const lines = [
     ...proposalLines(run, { connectionFlags: [x], width: 200, now: START }),
     ...summaryLines(run, 200),
-    ...frameLines(after, { now: START, phase: 'running' }, { width: 200, height: 50 }),
+    ...['open', 'closed'].flatMap((detail) =>
+      draw(RunView, { board: after, moment: { now: START, phase: 'running' }, selection: { detail } }, { width: 200, height: 50 }),
+    ),
+    ...draw(RecapView, { recap: recapOf(run) }),
     ...eventsOf(script).flatMap((event) => [
       ...new RunLog(before).linesFor(event),
       ...milestoneLines(before, after, event, 200),

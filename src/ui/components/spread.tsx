@@ -1,0 +1,14 @@
+import { Box, Text } from 'ink';
+import type { ReactElement } from 'react';
+
+/** Both ends of a line. The left gives way. */
+export function Spread({ left, right }: { left: string; right: string }): ReactElement {
+  return (
+    <Box justifyContent="space-between" columnGap={2} flexShrink={0} height={1}>
+      <Text wrap="truncate">{left}</Text>
+      <Box flexShrink={0}>
+        <Text>{right}</Text>
+      </Box>
+    </Box>
+  );
+}

@@ -1,0 +1,158 @@
+import { setFlagsFromString } from 'node:v8';
+import { render, type Instance, type Key } from 'ink';
+import { createRef, type ReactElement, type ReactNode } from 'react';
+import { Frame, type FrameHandle, type Size } from '../components/frame.tsx';
+import { isInForeground } from '../foreground.ts';
+import { dress, printLines, type Stream } from '../terminal.ts';
+import { rowsOf, surfaceOf } from './surface.ts';
+
+const REDRAW_MS = 250;
+const LOOK_FOR_FOREGROUND_MS = 1000;
+/** While keys are read, the terminal no longer turns these into signals. */
+const SIGNALS: Record<string, NodeJS.Signals> = { c: 'SIGINT', '\x1c': 'SIGQUIT' };
+
+/**
+ * `inline` is below the scrollback. `window` is the terminal's other screen, for a frame so tall that narrowing the
+ * window would push its top into the scrollback, where nothing can erase it.
+ */
+export type Placement = 'inline' | 'window';
+
+export interface Scene {
+  /** `held` are the lines that wait for the scrollback while the frame has the whole window. */
+  draw(size: Size, held: string[]): ReactNode;
+  placement(rows: number): Placement;
+  onKey?(input: string, key: Key): void;
+  cursor?: 'own';
+  /** Ctrl-Z takes effect once this is true. */
+  maySuspend?(): boolean;
+}
+
+export const readsKeys = (): boolean => process.stdin.isTTY === true;
+
+/** To the whole job, as the terminal would. Windows has no such thing. */
+function raise(signal: NodeJS.Signals): void {
+  if (process.platform === 'win32') process.emit(signal, signal);
+  else process.kill(0, signal);
+}
+
+/** Keeps a scene on the terminal, except while the job is suspended or in the background. */
+export class Screen {
+  readonly #stream: Stream;
+  readonly #scene: Scene;
+  readonly #frame = createRef<FrameHandle>();
+  #mounted?: { ink: Instance; placement: Placement; scrollback: string[] };
+  #held: string[] = [];
+  #timer?: NodeJS.Timeout;
+  #isOpen = true;
+  #wantsToSuspend = false;
+
+  constructor(stream: Stream, scene: Scene) {
+    this.#stream = stream;
+    this.#scene = scene;
+    // Each frame is short-lived garbage, for which V8 would grow its young generation by some 40 MB.
+    setFlagsFromString('--semi-space-growth-factor=1');
+    if (readsKeys() && process.stdin.listenerCount('error') === 0) process.stdin.on('error', () => {});
+    process.on('SIGTSTP', this.#askToSuspend);
+    this.#redraw();
+  }
+
+  get wantsToSuspend(): boolean {
+    return this.#wantsToSuspend;
+  }
+
+  /** Into the scrollback. */
+  print(lines: string[]): void {
+    if (this.#mounted) this.#held.push(...lines.map((line) => dress(this.#stream, line)));
+    else printLines(this.#stream, lines);
+  }
+
+  /** To be called at once whenever `maySuspend` may have changed. */
+  suspendIfAsked(): void {
+    if (!this.#isOpen || !this.#wantsToSuspend || this.#scene.maySuspend?.() === false) return;
+    this.#wantsToSuspend = false;
+    this.#unmount();
+    process.off('SIGTSTP', this.#askToSuspend);
+    // It returns after `fg` or `bg`.
+    if (isInForeground()) raise('SIGTSTP');
+    else process.kill(process.pid, 'SIGTSTP');
+    process.on('SIGTSTP', this.#askToSuspend);
+    this.#redrawIn(0);
+  }
+
+  /** Leaves the scrollback, and nothing of the frame. */
+  close(): void {
+    this.#isOpen = false;
+    clearTimeout(this.#timer);
+    process.off('SIGTSTP', this.#askToSuspend);
+    this.#unmount();
+  }
+
+  readonly #askToSuspend = (): void => {
+    this.#wantsToSuspend = process.platform !== 'win32';
+    this.suspendIfAsked();
+  };
+
+  readonly #onKey = (input: string, key: Key): void => {
+    const signal = key.ctrl || input === '\x1c' ? SIGNALS[input] : undefined;
+    if (signal) raise(signal);
+    // Not from within React, which can't unmount there.
+    else if (key.ctrl && input === 'z') setImmediate(this.#askToSuspend);
+    else this.#scene.onKey?.(input, key);
+    this.#redrawIn(0);
+  };
+
+  #redrawIn(ms: number): void {
+    clearTimeout(this.#timer);
+    if (this.#isOpen) this.#timer = setTimeout(() => this.#redraw(), ms).unref();
+  }
+
+  #redraw(): void {
+    const placement = this.#scene.placement(rowsOf(this.#stream));
+    if (this.#mounted?.placement !== placement) this.#unmount();
+    if (!this.#mounted && !isInForeground()) return this.#redrawIn(LOOK_FOR_FOREGROUND_MS);
+    const mounted = this.#mounted;
+    if (mounted?.placement === 'inline' && this.#held.length > 0)
+      mounted.scrollback = [...mounted.scrollback, ...this.#held.splice(0)];
+    if (mounted) mounted.ink.rerender(this.#element(mounted.scrollback));
+    else this.#mounted = { ink: this.#mount(placement), placement, scrollback: [] };
+    this.#redrawIn(REDRAW_MS);
+  }
+
+  #element(scrollback: string[]): ReactElement {
+    const { cursor = 'hidden' } = this.#scene;
+    return (
+      <Frame ref={this.#frame} {...{ scrollback, cursor }} onKey={readsKeys() ? this.#onKey : undefined}>
+        {(size) => this.#scene.draw(size, this.#held)}
+      </Frame>
+    );
+  }
+
+  #mount(placement: Placement): Instance {
+    // What the rest of the program logs joins the scrollback.
+    const log = { write: (text: string) => this.print(text.trimEnd().split('\n')) } as unknown as NodeJS.WriteStream;
+    return render(this.#element([]), {
+      stdout: surfaceOf(this.#stream, this.#scene.cursor ?? 'hidden'),
+      stderr: process.stderr.isTTY ? log : process.stderr,
+      alternateScreen: placement === 'window',
+      interactive: true,
+      incrementalRendering: true,
+      isScreenReaderEnabled: false,
+      exitOnCtrlC: false,
+    });
+  }
+
+  #unmount(): void {
+    if (!this.#mounted) return;
+    // It erases the frame and gives the terminal back, so that unmounting draws nothing.
+    void this.#frame.current?.suspendTerminal();
+    this.#mounted.ink.unmount();
+    this.#mounted = undefined;
+    printLines(this.#stream, this.#held.splice(0));
+    // Node would go on reading, and take what is typed for the shell.
+    if (readsKeys()) process.nextTick(() => this.#stopReading());
+  }
+
+  #stopReading(): void {
+    if (process.stdin.listenerCount('readable') === 0) process.stdin.pause();
+  }
+}

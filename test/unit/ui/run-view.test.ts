@@ -1,0 +1,193 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { RunView } from '../../../src/ui/components/run-view.tsx';
+import { FOLLOWING, select } from '../../../src/view/selection.ts';
+import { widthOf } from '../../../src/view/text.ts';
+import { boardAfter, GIB, MIDWAY, planned, runOf, screen, START, type Script } from '../view/runs.ts';
+import { draw } from './draw.ts';
+
+const KEYS = [
+  ['Enter', 'detail'],
+  ['Ctrl-C', 'stops safely'],
+];
+
+function frame(run, script: Script, { width = 79, height = 23, phase = 'running', gestures = [], ...more } = {}) {
+  const board = boardAfter(run, script);
+  const selection = gestures.reduce((sofar, gesture) => select(board.rows, sofar, gesture), FOLLOWING);
+  const moment = { now: START + 252_000, phase };
+  return screen(draw(RunView, { board, moment, selection, keys: KEYS, ...more }, { width, height }));
+}
+
+const postgres = runOf([planned()]);
+
+test('a migration midway, at 80 columns', () => {
+  expect(frame(postgres, MIDWAY)).toMatchInlineSnapshot();
+});
+
+test('a wider window shows more of the progress', () => {
+  expect(frame(postgres, MIDWAY, { width: 119 })).toMatchInlineSnapshot();
+});
+
+test('a narrow window keeps the replica, the step and the downtime', () => {
+  expect(frame(postgres, MIDWAY, { width: 49, height: 9 })).toMatchInlineSnapshot();
+});
+
+test('a wait says what for, how long, and what the cluster last said', () => {
+  const clusterSaid = "Cannot evict pod as it would violate the pod's disruption budget. ".repeat(4);
+  const waits: Script = [
+    [200, { type: 'step', replica: 'postgres-2', step: 'stopping' }],
+    [
+      211,
+      { type: 'waiting', replica: 'postgres-2', wait: { reason: 'its eviction', clusterSaid }, since: START + 210_000 },
+    ],
+    [211, { type: 'step', replica: 'postgres-1', step: 'prepared' }],
+    [211, { type: 'estimate', replica: 'postgres-1', downtime: { low: 2, high: 4.2 } }],
+    [250, { type: 'waiting', wait: { reason: 'the API server' }, since: START + 249_000 }],
+  ];
+  expect(frame(postgres, waits)).toMatchInlineSnapshot();
+  const over: Script = [
+    [251, { type: 'wait-over', replica: 'postgres-2' }],
+    [251, { type: 'wait-over' }],
+  ];
+  expect(frame(postgres, [...waits, ...over])).not.toContain('waiting');
+});
+
+test('with no total there is no percentage, and 100% means all', () => {
+  const copying = (progress) =>
+    frame(postgres, [
+      [0, { type: 'step', replica: 'postgres-2', step: 'copying' }],
+      [1, { type: 'progress', replica: 'postgres-2', progress }],
+    ]);
+  expect(copying({ bytesDone: GIB })).toContain('copying, 1.0 GiB\n');
+  expect(copying({ bytesDone: GIB - 1, bytesTotal: GIB })).toContain('░ 99%');
+});
+
+test('the footer has the notice, and nothing spins in the last frame', () => {
+  expect(frame(postgres, MIDWAY, { notice: 'stopping safely' })).toContain('2 of 3 serving · stopping safely');
+  expect(frame(postgres, MIDWAY, { phase: 'ended' })).toMatch(/▲ postgres-1 .*\n +▲ postgres-0/);
+});
+
+const standby = (amount: number) => ({ role: 'standby', lag: { amount, unit: 'bytes' } });
+const roles = { 'postgres-0': { role: 'primary' }, 'postgres-1': standby(0), 'postgres-2': standby(12_288) };
+const database = runOf([planned({}, { roles, terms: { capSeconds: 30 } })]);
+const promised = (ordinal: number, high: number): Script[number] => [
+  251,
+  { type: 'estimate', replica: `postgres-${ordinal}`, downtime: { low: 1, high } },
+];
+const PROMISED: Script = [
+  ...MIDWAY,
+  promised(2, 2.5),
+  promised(1, 4.2),
+  [251, { type: 'role', replica: 'postgres-2', role: standby(12_288) }],
+];
+
+test('a database shows roles and lags, and each downtime against its promise and the cap', () => {
+  expect(frame(database, PROMISED)).toMatchInlineSnapshot();
+  expect(frame(database, PROMISED, { width: 139 })).toMatchInlineSnapshot();
+});
+
+test("the detail has a replica's volumes, its mover's last words and its last events", () => {
+  const words: Script[number] = [251, { type: 'mover', replica: 'postgres-2', claim: 'data-postgres-2', words: 'done' }];
+  expect(frame(database, [...PROMISED, words], { gestures: ['up', 'toggle'] })).toMatchInlineSnapshot();
+});
+
+test('the selection follows the work until a key moves it, and stays in sight', () => {
+  const pointed = (run, gestures) => /› . (\S+)/.exec(frame(run, MIDWAY, { gestures }))?.[1];
+  expect(pointed(postgres, [])).toBe('postgres-1');
+  expect(pointed(postgres, ['down', 'down'])).toBe('postgres-0');
+  expect(pointed(postgres, ['down', 'reset'])).toBe('postgres-1');
+  expect(pointed(runOf([planned({ replicas: 100 })]), Array(60).fill('up'))).toBe('postgres-61');
+});
+
+test("a gate's words are the gate's", () => {
+  const wait = { reason: '--gate to pass', clusterSaid: 'exit 1: lag is 9s', saidBy: 'gate' };
+  expect(frame(postgres, [[9, { type: 'waiting', replica: 'postgres-2', wait, since: START }]])).toMatch(
+    /^ +gate: exit 1: lag is 9s$/m,
+  );
+});
+
+test('of 100 replicas it shows those at work and their neighbours, and counts the rest', () => {
+  const done: Script = [...Array(40).keys()].map((n) => [
+    n,
+    { type: 'step', replica: `postgres-${99 - n}`, step: 'done' },
+  ]);
+  expect(
+    frame(runOf([planned({ replicas: 100 })]), [
+      ...done,
+      [250, { type: 'step', replica: 'postgres-59', step: 'starting' }],
+      [250, { type: 'down', replica: 'postgres-59' }],
+      [250, { type: 'step', replica: 'postgres-0', step: 'copying' }],
+    ]),
+  ).toMatchInlineSnapshot();
+});
+
+test('40 StatefulSets share one view', () => {
+  const sets = [...Array(40).keys()].map((n) => planned({ namespace: `team-${n}`, name: 'db' }));
+  const done: Script = [2, 1, 0].map((n) => [1, { type: 'step', set: 'team-0/db', replica: `db-${n}`, step: 'done' }]);
+  expect(
+    frame(runOf(sets), [...done, [2, { type: 'step', set: 'team-1/db', replica: 'db-2', step: 'copying' }]], {
+      height: 14,
+    }),
+  ).toMatchInlineSnapshot();
+});
+
+const longNames = (replicas: number) =>
+  runOf(
+    [
+      planned({
+        name: 'prometheus-kube-prometheus-stack-prometheus',
+        replicas,
+        each: (n) => ({ from: { node: `gke-production-highmem-pool-7c9e4d21-x${n}kq`, zone: 'europe-west4-a' } }),
+      }),
+    ],
+    { context: 'gke_analytics-production_europe-west4_production' },
+  );
+
+test('long names lose their middle, since they differ at the end', () => {
+  expect(frame(longNames(2), [])).toMatchInlineSnapshot();
+});
+
+test('a move shows where the replicas were, are and will be', () => {
+  const to = { node: 'c1', zone: 'zone-c', allowed: ['c1', 'c2'] };
+  const run = runOf(
+    [
+      planned({
+        action: { action: 'keep' },
+        each: (n) => (n > 0 ? { to, restart: true } : {}),
+        plan: { template: undefined },
+      }),
+    ],
+    {
+      command: 'relocate',
+    },
+  );
+  expect(frame(run, [[9, { type: 'placed', replica: 'postgres-2', node: 'c2', zone: 'zone-c' }]]))
+    .toMatchInlineSnapshot();
+});
+
+test('with no plan, as in cleanup, the rows come from the events', () => {
+  const run = runOf([planned({}, { plan: undefined, replicas: [] })], { command: 'cleanup' });
+  expect(frame(run, [[1, { type: 'step', replica: 'postgres-3', step: 'deleting' }]])).toMatchInlineSnapshot();
+});
+
+test('it fits any window, and never hides the replica that is down', () => {
+  const sizes = fc.record({ width: fc.integer({ min: 1, max: 200 }), height: fc.integer({ min: 1, max: 60 }) });
+  const words = fc.string({ unit: fc.constantFrom('a', ' ', '漢', '👩‍🔧', '\n'), maxLength: 200, size: 'max' });
+  fc.assert(
+    fc.property(sizes, fc.integer({ min: 1, max: 100 }), words, fc.constantFrom('open', 'closed'), (size, replicas, text, detail) => {
+      const run = longNames(replicas);
+      const set = `prod/${run.sets[0].name}`;
+      const script: Script = run.sets[0].replicas.flatMap(({ name: replica }) => [
+        [1, { type: 'step', set, replica, step: 'copying', detail: text }],
+        [1, { type: 'waiting', set, replica, wait: { reason: text, clusterSaid: text }, since: START }],
+      ]);
+      script.push([2, { type: 'down', set, replica: run.sets[0].replicas.at(-1).name }]);
+      const moment = { now: START + 9700, phase: 'running' };
+      const lines = draw(RunView, { board: boardAfter(run, script), moment, selection: { detail }, keys: KEYS }, size);
+      expect(lines.length).toBeLessThanOrEqual(size.height);
+      expect(Math.max(...lines.map(widthOf))).toBeLessThanOrEqual(size.width);
+      if (size.width >= 40 && size.height >= 6) expect(screen(lines)).toMatch(/-0 .* 7\.7s\n[^]*stops safely/);
+    }),
+    { seed: 7, numRuns: 60 },
+  );
+}, 60_000);
