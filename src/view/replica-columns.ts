@@ -20,10 +20,13 @@ const NARROWEST_NODE = 12;
 const DURATION_WIDTH = '1m04s'.length;
 const LAG_WIDTH = '1023 KiB'.length;
 
-export const phaseMark = (row: Row, index: number): string => {
-  if (index < row.track.passed) return paint('green', '●');
-  return index === row.track.passed && isActive(row) ? paint('cyan', '◐') : paint('dim', '○');
-};
+export function phaseMark(row: Row, index: number): string {
+  const { phases, passed } = row.track;
+  if (index < passed) return paint('green', '●');
+  // At the gate it still serves.
+  const hasBegun = index === passed && (phases[index] === 'stop' ? row.step === 'stopping' : isActive(row));
+  return hasBegun ? paint('cyan', '◐') : paint('dim', '○');
+}
 
 export const downSeconds = ({ downSince, downtimeSeconds }: Row, now: number): number | undefined =>
   downSince === undefined ? downtimeSeconds || undefined : Math.max(0, now - downSince) / 1000;

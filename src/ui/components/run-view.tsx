@@ -16,9 +16,10 @@ import { ReplicaTable, type Moment } from './replica-table.tsx';
 import { Title } from './title.tsx';
 
 /** Wider than this, the eye loses the row between a name and its downtime. */
-const WIDEST = 140;
+export const WIDEST = 140;
 const FEWEST_ROWS = 5;
 const MOST_REMARKS = 4;
+const TALLEST_DETAIL = 20;
 
 export interface RunViewProps {
   board: RunBoard;
@@ -53,7 +54,7 @@ export function RunView({ board, moment, size, selection, keys = [], notice, rem
   const rowsBesidePanel = Math.min(room, rows.length + 2, FEWEST_ROWS);
   const panelRoom = room - rowsBesidePanel - gap;
   const places = opened ? [] : table(placesTable(rows, ['BEFORE', 'NOW', 'AFTER'], panelRoom), width - 4);
-  const tableRoom = opened ? Math.max(rowsBesidePanel, room - gap - 20) : room - (places.length && places.length + gap);
+  const tableRoom = opened ? Math.max(rowsBesidePanel, room - gap - TALLEST_DETAIL) : room - (places.length && places.length + gap);
 
   return (
     <Box flexDirection="column" rowGap={gap} width={width} maxHeight={size.height} overflow="hidden">

@@ -36,6 +36,7 @@ export async function askLive(stream: Stream, question: string, signal: AbortSig
   const screen = new Screen(stream, {
     draw: () => <Question prompt={prompt} onAnswer={resolve} />,
     placement: () => 'inline',
+    subject: () => promise,
     cursor: 'own',
   });
   const answer = await promise;

@@ -8,15 +8,17 @@ import { FOLLOWING, type Selection } from '../../view/selection.ts';
 import { isInOutage } from '../../view/steps.ts';
 import type { Size } from '../components/frame.tsx';
 import type { KeyHint } from '../components/key-line.tsx';
-import { RunView } from '../components/run-view.tsx';
+import { RunView, WIDEST } from '../components/run-view.tsx';
 import type { Display } from '../output.ts';
 import { columnsOf, printLines, type Stream } from '../terminal.ts';
 import { afterKey, browsingKeys } from './browsing.ts';
 import { readsKeys, Screen, type Placement, type Scene } from './screen.tsx';
 import { rowsOf } from './surface.ts';
 
-/** The lines of the view that aren't replicas, with room for a wait. */
-const LINES_AROUND_ROWS = 10;
+/** Beside the replicas' rows, with room for a wait: those that reach the right edge, and the rest. */
+const OTHER_LINES = { wide: 3, short: 7 };
+/** An inline frame must still fit the window once it has been wrapped to this. */
+const NARROWEST = 40;
 
 const awaitsStop = ({ track: { phases, passed } }: Row): boolean => phases.indexOf('stop') >= passed;
 
@@ -75,7 +77,7 @@ export class LiveRun implements Display, Scene {
   }
 
   draw({ width, height }: Size, held: string[]): ReactElement {
-    const margin = Number(this.placement(height + 1) === 'inline');
+    const margin = Number(this.placement() === 'inline');
     return (
       <Box marginTop={margin}>
         <RunView
@@ -91,12 +93,12 @@ export class LiveRun implements Display, Scene {
     );
   }
 
-  placement(windowRows: number): Placement {
+  placement(): Placement {
     const { rows } = this.#board;
     if (this.#where === 'elsewhere' || this.#selection?.detail === 'open') return 'window';
-    // In a window of half the width, each row takes two lines.
-    const lines = LINES_AROUND_ROWS + 2 * rows.length;
-    const fits = lines <= windowRows && lines + placesTable(rows, ['BEFORE', 'AFTER'], Infinity).length <= windowRows;
+    const wraps = Math.ceil(Math.min(WIDEST, columnsOf(this.#stream)) / NARROWEST);
+    const room = rowsOf(this.#stream) - OTHER_LINES.short - wraps * (OTHER_LINES.wide + rows.length);
+    const fits = room >= 0 && placesTable(rows, ['BEFORE', 'AFTER'], Infinity).length <= room;
     return fits ? 'inline' : 'window';
   }
 

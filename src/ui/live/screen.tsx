@@ -4,9 +4,11 @@ import { createRef, type ReactElement, type ReactNode } from 'react';
 import { Frame, type FrameHandle, type Size } from '../components/frame.tsx';
 import { isInForeground } from '../foreground.ts';
 import { dress, printLines, type Stream } from '../terminal.ts';
-import { rowsOf, surfaceOf } from './surface.ts';
+import { surfaceOf } from './surface.ts';
 
-const REDRAW_MS = 250;
+const REDRAW_MS = { least: 250, most: 1000 };
+/** Drawing holds up the run's own requests, so it gets about this share of the time. */
+const DRAWING_SHARE = 0.05;
 const LOOK_FOR_FOREGROUND_MS = 1000;
 /** While keys are read, the terminal no longer turns these into signals. */
 const SIGNALS: Record<string, NodeJS.Signals> = { c: 'SIGINT', '\x1c': 'SIGQUIT' };
@@ -20,11 +22,20 @@ export type Placement = 'inline' | 'window';
 export interface Scene {
   /** `held` are the lines that wait for the scrollback while the frame has the whole window. */
   draw(size: Size, held: string[]): ReactNode;
-  placement(rows: number): Placement;
+  placement(): Placement;
   onKey?(input: string, key: Key): void;
   cursor?: 'own';
+  /** For a scene with no clock in it: it is drawn again only when this changes. */
+  subject?(): object | undefined;
   /** Ctrl-Z takes effect once this is true. */
   maySuspend?(): boolean;
+}
+
+interface Mounted {
+  ink: Instance;
+  placement: Placement;
+  scrollback: string[];
+  subject?: object;
 }
 
 export const readsKeys = (): boolean => process.stdin.isTTY === true;
@@ -40,7 +51,7 @@ export class Screen {
   readonly #stream: Stream;
   readonly #scene: Scene;
   readonly #frame = createRef<FrameHandle>();
-  #mounted?: { ink: Instance; placement: Placement; scrollback: string[] };
+  #mounted?: Mounted;
   #held: string[] = [];
   #timer?: NodeJS.Timeout;
   #isOpen = true;
@@ -107,15 +118,22 @@ export class Screen {
   }
 
   #redraw(): void {
-    const placement = this.#scene.placement(rowsOf(this.#stream));
+    const placement = this.#scene.placement();
     if (this.#mounted?.placement !== placement) this.#unmount();
     if (!this.#mounted && !isInForeground()) return this.#redrawIn(LOOK_FOR_FOREGROUND_MS);
-    const mounted = this.#mounted;
-    if (mounted?.placement === 'inline' && this.#held.length > 0)
-      mounted.scrollback = [...mounted.scrollback, ...this.#held.splice(0)];
-    if (mounted) mounted.ink.rerender(this.#element(mounted.scrollback));
+    const began = performance.now();
+    if (this.#mounted) this.#update(this.#mounted);
     else this.#mounted = { ink: this.#mount(placement), placement, scrollback: [] };
-    this.#redrawIn(REDRAW_MS);
+    const rest = (performance.now() - began) / DRAWING_SHARE;
+    this.#redrawIn(Math.min(REDRAW_MS.most, Math.max(REDRAW_MS.least, rest)));
+  }
+
+  #update(mounted: Mounted): void {
+    const subject = this.#scene.subject?.();
+    const news = mounted.placement === 'inline' ? this.#held.splice(0) : [];
+    if (subject && subject === mounted.subject && news.length === 0) return;
+    Object.assign(mounted, { subject, scrollback: [...mounted.scrollback, ...news] });
+    mounted.ink.rerender(this.#element(mounted.scrollback));
   }
 
   #element(scrollback: string[]): ReactElement {

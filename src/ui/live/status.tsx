@@ -58,6 +58,10 @@ export class LiveStatus implements Watcher, Scene {
     );
   }
 
+  subject(): Report | undefined {
+    return this.#board ? undefined : this.#report;
+  }
+
   placement(): Placement {
     return 'window';
   }

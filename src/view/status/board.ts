@@ -1,5 +1,5 @@
 import type { ReplicaStep } from '../../model/events.ts';
-import { formatBytes } from '../../model/quantity.ts';
+import { bytesOf, formatBytes } from '../../model/quantity.ts';
 import type { CopyStatus, OperationStatus, ReplicaStatus, Report, SetStatus, TurnStatus } from '../../status/report.ts';
 import { cleanPlace, newRow, type Row, type RunBoard } from '../board.ts';
 import { withNews } from '../row-events.ts';
@@ -39,6 +39,7 @@ const moverText = ({ state, behindBytes }: CopyStatus): string =>
 function rowOf(set: string, replica: ReplicaStatus, turn: TurnStatus | undefined, before: Row | undefined, now: number): Row {
   const { name, role, lag } = replica;
   const step = turn ? stepOf(turn) : 'unchanged';
+  const isGrowing = replica.volumes.some(({ size, requested }) => bytesOf(size) < bytesOf(requested));
   const volumes = replica.volumes.map(({ claim, storageClass = 'default class', size = 'no size' }) => {
     const copy = turn?.copies.find((each) => each.claim === claim);
     return [clean(claim), { change: clean(`now ${storageClass}, ${size}`), moverSaid: copy && moverText(copy) }] as const;
@@ -49,7 +50,7 @@ function rowOf(set: string, replica: ReplicaStatus, turn: TurnStatus | undefined
     role: role === undefined ? undefined : { role: clean(role), lag },
     move: turn?.move && { from: cleanPlace(turn.move.from), to: cleanPlace(turn.move.to) },
     track: trackAt({ phases: turn?.phases ?? [], passed: 0 }, step),
-    step,
+    step: step === 'modifying' && isGrowing ? 'expanding' : step,
     progress: turn && progressOf(turn),
     expectedDowntime: turn?.expectedDowntime,
     downSince: turn?.downSince ? Date.parse(turn.downSince) : undefined,

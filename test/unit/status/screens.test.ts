@@ -185,7 +185,33 @@ test('a watched operation on 100 replicas fits 80×24, and shows the replica who
   const frame = draw(RunView, { board, moment: { now: survey.now, phase: 'running' } });
   expect(frame.length).toBeLessThanOrEqual(23);
   expect(Math.max(...frame.map(widthOf))).toBeLessThanOrEqual(80);
-  expect(shown(frame)).toMatchInlineSnapshot();
+  expect(shown(frame)).toMatchInlineSnapshot(`
+    "
+    migrate  prod/db  run by ops@laptop                               context: eu-1
+
+        REPLICA  NODE  PHASES  STEP                                   DOWN  PROMISE
+      ✔ db-65    a65   ●●●●●●  done
+      ✔ db-64    a64   ●●●●●●  done
+      ✔ db-63    a63   ●●●●●●  done
+      ✔ db-62    a62   ●●●●●●  done
+      ✔ db-61    a61   ●●●●●●  done
+      ✔ db-60    a60   ●●●●●●  done
+      ✔ db-59    a59   ●●●●●●  done
+      ✔ db-58    a58   ●●●●●●  done
+      ◐ db-57    a57   ●●●◐○○  swapping volumes
+      · db-56    a56   ○○○○○○  queued
+      · db-55    a55   ○○○○○○  queued
+      · db-54    a54   ○○○○○○  queued
+      · db-53    a53   ○○○○○○  queued
+      · db-52    a52   ○○○○○○  queued
+      · db-51    a51   ○○○○○○  queued
+      · db-50    a50   ○○○○○○  queued
+      · db-49    a49   ○○○○○○  queued
+        not shown: 34 done, 49 queued
+
+      100 of 100 serving                                                      2h00m
+    "
+  `);
 });
 
 test('100 replicas at rest are watched at 80×24 with their findings in sight', () => {

@@ -11,7 +11,21 @@ const recap = (changes) =>
 
 test('it has the context, the namespace, the change, the downtime and the warnings, and no notices', () => {
   const findings = [finding('info', 'kept'), finding('warning', 'no-budget'), finding('warning', 'helm')];
-  expect(screen(recap({ findings, terms: { capSeconds: 30 } }))).toMatchInlineSnapshot();
+  expect(screen(recap({ findings, terms: { capSeconds: 30 } }))).toMatchInlineSnapshot(`
+    "
+    In short: migrate prod/postgres
+      Context    eu-1
+      Namespace  prod
+      Change     data: standard → fast, 100Gi
+      Restarts   3, one replica at a time
+      Downtime   2.0s to 9.0s a replica, plus what isn't known yet: a read of the
+                 files that change (10m00s if all do); --max-downtime is 30s
+    ▲ [no-budget] It is worth a thought. It is worth a thought. It is worth a
+      thought. It is worth a thought. It is worth a thought.
+    ▲ [helm] It is worth a thought. It is worth a thought. It is worth a thought.
+      It is worth a thought. It is worth a thought.
+    "
+  `);
 });
 
 test('with --prepare it says that this run stops nothing', () => {

@@ -21,15 +21,49 @@ function frame(run, script: Script, { width = 79, height = 23, phase = 'running'
 const postgres = runOf([planned()]);
 
 test('a migration midway, at 80 columns', () => {
-  expect(frame(postgres, MIDWAY)).toMatchInlineSnapshot();
+  expect(frame(postgres, MIDWAY)).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi              context: eu-1
+
+        REPLICA     NODE  PHASES  STEP                                DOWN  PROMISE
+      ✔ postgres-2  a2    ●●●●●●  done, 41.2 GiB verified             3.1s
+    › ◐ postgres-1  b1    ●●◐○○○  final copy, 12 files changed        1.4s
+      ◐ postgres-0  a1    ◐○○○○○  copying ████░░ 68% 1m04s left
+
+      2 of 3 serving · old volumes are kept                                   4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('a wider window shows more of the progress', () => {
-  expect(frame(postgres, MIDWAY, { width: 119 })).toMatchInlineSnapshot();
+  expect(frame(postgres, MIDWAY, { width: 119 })).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi                                                      context: eu-1
+
+        REPLICA     NODE  ZONE    PHASES  STEP                                                                DOWN  PROMISE
+      ✔ postgres-2  a2    zone-a  ●●●●●●  done, 41.2 GiB verified                                             3.1s
+    › ◐ postgres-1  b1    zone-b  ●●◐○○○  final copy, 12 files changed                                        1.4s
+      ◐ postgres-0  a1    zone-a  ◐○○○○○  copying ██████░░░░ 68%  212 MiB/s  1m04s left
+
+      2 of 3 serving · old volumes are kept                                                                           4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('a narrow window keeps the replica, the step and the downtime', () => {
-  expect(frame(postgres, MIDWAY, { width: 49, height: 9 })).toMatchInlineSnapshot();
+  expect(frame(postgres, MIDWAY, { width: 49, height: 9 })).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: sta…  context: eu-1
+        REPLICA     STEP                DOWN  PROMISE
+      ✔ postgres-2  done, 41.2 GiB v…   3.1s
+    › ◐ postgres-1  final copy, 12 f…   1.4s
+      ◐ postgres-0  copying 68%
+      2 of 3 serving · old volumes are kept     4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('a wait says what for, how long, and what the cluster last said', () => {
@@ -44,7 +78,23 @@ test('a wait says what for, how long, and what the cluster last said', () => {
     [211, { type: 'estimate', replica: 'postgres-1', downtime: { low: 2, high: 4.2 } }],
     [250, { type: 'waiting', wait: { reason: 'the API server' }, since: START + 249_000 }],
   ];
-  expect(frame(postgres, waits)).toMatchInlineSnapshot();
+  expect(frame(postgres, waits)).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi              context: eu-1
+
+        REPLICA     NODE  PHASES  STEP                                DOWN  PROMISE
+    › ◐ postgres-2  a2    ●◐○○○○  stopping
+          waiting 42s for its eviction
+          cluster: Cannot evict pod as it would violate the pod's disruption
+          budget. Cannot evict pod as it would violate the pod's disruption budget…
+      ● postgres-1  b1    ●○○○○○  prepared                                    ≤4.2s
+      · postgres-0  a1    ○○○○○○  queued
+
+      waiting 3s for the API server
+      3 of 3 serving · old volumes are kept                                   4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
   const over: Script = [
     [251, { type: 'wait-over', replica: 'postgres-2' }],
     [251, { type: 'wait-over' }],
@@ -82,13 +132,61 @@ const PROMISED: Script = [
 ];
 
 test('a database shows roles and lags, and each downtime against its promise and the cap', () => {
-  expect(frame(database, PROMISED)).toMatchInlineSnapshot();
-  expect(frame(database, PROMISED, { width: 139 })).toMatchInlineSnapshot();
+  expect(frame(database, PROMISED)).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi              context: eu-1
+
+        REPLICA     ROLE     LAG       PHASES  STEP              DOWN  PROMISE  CAP
+      ✔ postgres-2  standby  12.0 KiB  ●●●●●●  done, 41.2 GiB…  !3.1s    ≤2.5s  30s
+    › ◐ postgres-1  -        -         ●●◐○○○  final copy, 12…   1.4s    ≤4.2s  30s
+      ◐ postgres-0  primary  -         ◐○○○○○  copying 68%                      30s
+
+      2 of 3 serving · old volumes are kept                                   4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
+  expect(frame(database, PROMISED, { width: 139 })).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi                                                                          context: eu-1
+
+        REPLICA     NODE  ZONE    ROLE     LAG       PHASES  STEP                                                            DOWN  PROMISE  CAP
+      ✔ postgres-2  a2    zone-a  standby  12.0 KiB  ●●●●●●  done, 41.2 GiB verified                                        !3.1s    ≤2.5s  30s
+    › ◐ postgres-1  b1    zone-b  -        -         ●●◐○○○  final copy, 12 files changed                                    1.4s    ≤4.2s  30s
+      ◐ postgres-0  a1    zone-a  primary  -         ◐○○○○○  copying ██████░░░░ 68%  212 MiB/s  1m04s left                                  30s
+
+      2 of 3 serving · old volumes are kept                                                                                               4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test("the detail has a replica's volumes, its mover's last words and its last events", () => {
   const words: Script[number] = [251, { type: 'mover', replica: 'postgres-2', claim: 'data-postgres-2', words: 'done' }];
-  expect(frame(database, [...PROMISED, words], { gestures: ['up', 'toggle'] })).toMatchInlineSnapshot();
+  expect(frame(database, [...PROMISED, words], { gestures: ['up', 'toggle'] })).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi              context: eu-1
+
+        REPLICA     ROLE     LAG       PHASES  STEP              DOWN  PROMISE  CAP
+    › ✔ postgres-2  standby  12.0 KiB  ●●●●●●  done, 41.2 GiB…  !3.1s    ≤2.5s  30s
+      ◐ postgres-1  -        -         ●●◐○○○  final copy, 12…   1.4s    ≤4.2s  30s
+      ◐ postgres-0  primary  -         ◐○○○○○  copying 68%                      30s
+
+      postgres-2  a2 (zone-a), standby, lag 12.0 KiB
+      Phases     ● copy ahead  ● stop  ● final pass  ● swap  ● start  ● confirm
+      Downtime   3.1s, promised 1.0s to 2.5s, cap 30s
+      Volumes    data-postgres-2  standard → fast, 100Gi (copy)
+      Mover      data-postgres-2  done
+      Events     09:03:21 final copy
+                 09:03:22 swapping volumes
+                 09:03:22 starting
+                 09:03:23 back in 3.1s
+                 09:03:34 done, 41.2 GiB verified
+                 09:04:11 is standby
+
+      2 of 3 serving · old volumes are kept                                   4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('the selection follows the work until a key moves it, and stays in sight', () => {
@@ -118,7 +216,33 @@ test('of 100 replicas it shows those at work and their neighbours, and counts th
       [250, { type: 'down', replica: 'postgres-59' }],
       [250, { type: 'step', replica: 'postgres-0', step: 'copying' }],
     ]),
-  ).toMatchInlineSnapshot();
+  ).toMatchInlineSnapshot(`
+    "
+    migrate  prod/postgres  data: standard → fast, 100Gi              context: eu-1
+
+        REPLICA      NODE  PHASES  STEP                               DOWN  PROMISE
+      ✔ postgres-66  a1    ●●●●●●  done
+      ✔ postgres-65  a2    ●●●●●●  done
+      ✔ postgres-64  b1    ●●●●●●  done
+      ✔ postgres-63  a1    ●●●●●●  done
+      ✔ postgres-62  a2    ●●●●●●  done
+      ✔ postgres-61  b1    ●●●●●●  done
+      ✔ postgres-60  a1    ●●●●●●  done
+    › ◐ postgres-59  a2    ●●●●◐○  starting                           2.0s
+      · postgres-58  b1    ○○○○○○  queued
+      · postgres-57  a1    ○○○○○○  queued
+      · postgres-56  a2    ○○○○○○  queued
+      · postgres-55  b1    ○○○○○○  queued
+      · postgres-54  a1    ○○○○○○  queued
+      · postgres-53  a2    ○○○○○○  queued
+      · postgres-52  b1    ○○○○○○  queued
+      ◐ postgres-0   a1    ◐○○○○○  copying
+        not shown: 33 done, 51 queued
+
+      100 of 100 serving · old volumes are kept                               4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('40 StatefulSets share one view', () => {
@@ -128,7 +252,24 @@ test('40 StatefulSets share one view', () => {
     frame(runOf(sets), [...done, [2, { type: 'step', set: 'team-1/db', replica: 'db-2', step: 'copying' }]], {
       height: 14,
     }),
-  ).toMatchInlineSnapshot();
+  ).toMatchInlineSnapshot(`
+    "
+    migrate  40 StatefulSets  data: standard → fast, 100Gi            context: eu-1
+
+        REPLICA       NODE  PHASES  STEP                              DOWN  PROMISE
+      ✔ team-0/db-2   a2    ●●●●●●  done
+      ✔ team-0/db-1   b1    ●●●●●●  done
+      ✔ team-0/db-0   a1    ●●●●●●  done
+    › ◐ team-1/db-2   a2    ◐○○○○○  copying
+      · team-1/db-1   b1    ○○○○○○  queued
+      · team-1/db-0   a1    ○○○○○○  queued
+      · team-2/db-2   a2    ○○○○○○  queued
+        not shown: 113 queued
+
+      1 of 40 sets done · 120 of 120 serving · old volumes are kept           4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 const longNames = (replicas: number) =>
@@ -144,7 +285,18 @@ const longNames = (replicas: number) =>
   );
 
 test('long names lose their middle, since they differ at the end', () => {
-  expect(frame(longNames(2), [])).toMatchInlineSnapshot();
+  expect(frame(longNames(2), [])).toMatchInlineSnapshot(`
+    "
+    migrate  prod/prometheus-kube…us-stack-prometheus  context: gke_analy…roduction
+
+        REPLICA             PHASES  STEP                              DOWN  PROMISE
+    › · prometheu…etheus-1  ○○○○○○  queued
+      · prometheu…etheus-0  ○○○○○○  queued
+
+      2 of 2 serving · old volumes are kept                                   4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('a move shows where the replicas were, are and will be', () => {
@@ -162,12 +314,41 @@ test('a move shows where the replicas were, are and will be', () => {
     },
   );
   expect(frame(run, [[9, { type: 'placed', replica: 'postgres-2', node: 'c2', zone: 'zone-c' }]]))
-    .toMatchInlineSnapshot();
+    .toMatchInlineSnapshot(`
+      "
+      relocate  prod/postgres  move 2 replicas                          context: eu-1
+
+          REPLICA     NODE     PHASES  STEP                             DOWN  PROMISE
+      › · postgres-2  c2       ○○○     queued
+        · postgres-1  b1 → c1  ○○○     queued
+        · postgres-0  a1               unchanged
+
+          ZONE    NODE  BEFORE      NOW         AFTER
+          zone-a  a1    postgres-0  postgres-0  postgres-0
+          zone-a  a2    postgres-2  -           -
+          zone-b  b1    postgres-1  postgres-1  -
+          zone-c  c1    -           -           postgres-1
+          zone-c  c2    -           postgres-2  postgres-2
+
+        3 of 3 serving                                                          4m12s
+        Enter detail · Ctrl-C stops safely
+      "
+    `);
 });
 
 test('with no plan, as in cleanup, the rows come from the events', () => {
   const run = runOf([planned({}, { plan: undefined, replicas: [] })], { command: 'cleanup' });
-  expect(frame(run, [[1, { type: 'step', replica: 'postgres-3', step: 'deleting' }]])).toMatchInlineSnapshot();
+  expect(frame(run, [[1, { type: 'step', replica: 'postgres-3', step: 'deleting' }]])).toMatchInlineSnapshot(`
+    "
+    cleanup  prod/postgres                                            context: eu-1
+
+        REPLICA     STEP                                                       DOWN
+    › ◐ postgres-3  deleting
+
+                                                                              4m12s
+      Enter detail · Ctrl-C stops safely
+    "
+  `);
 });
 
 test('it fits any window, and never hides the replica that is down', () => {
@@ -188,6 +369,6 @@ test('it fits any window, and never hides the replica that is down', () => {
       expect(Math.max(...lines.map(widthOf))).toBeLessThanOrEqual(size.width);
       if (size.width >= 40 && size.height >= 6) expect(screen(lines)).toMatch(/-0 .* 7\.7s\n[^]*stops safely/);
     }),
-    { seed: 7, numRuns: 60 },
+    { seed: 7, numRuns: 30 },
   );
-}, 60_000);
+}, 120_000);

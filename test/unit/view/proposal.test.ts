@@ -14,9 +14,9 @@ test('a migration', () => {
       Namespace  prod
       Change     data: standard → fast, 100Gi
 
-      1. postgres-2  a2 (zone-a): copy data while it serves, restart
-      2. postgres-1  b1 (zone-b): copy data while it serves, restart
-      3. postgres-0  a1 (zone-a): copy data while it serves, restart
+      1. postgres-2  a2 (zone-a): copy volume "data" while it serves, restart
+      2. postgres-1  b1 (zone-b): copy volume "data" while it serves, restart
+      3. postgres-0  a1 (zone-a): copy volume "data" while it serves, restart
 
       Restarts   3, one replica at a time
       Storage    300Gi more of class fast
@@ -44,9 +44,9 @@ test('an expansion has no restart and no undo, and says where replicas differ', 
       Change     data: 120Gi → 150Gi
                  data: 100Gi → 150Gi
 
-      1. postgres-2  a2 (zone-a): grow data (120Gi → 150Gi) in place
-      2. postgres-1  b1 (zone-b): grow data (100Gi → 150Gi) in place
-       - postgres-0  a1 (zone-a): leave data alone (it is 200Gi already)
+      1. postgres-2  a2 (zone-a): grow volume "data" (120Gi → 150Gi) in place
+      2. postgres-1  b1 (zone-b): grow volume "data" (100Gi → 150Gi) in place
+       - postgres-0  a1 (zone-a): leave volume "data" alone (it is 200Gi already)
 
       Restarts   none
       Storage    80Gi more of class standard
@@ -79,9 +79,14 @@ test('a pinned move, with one replica down already and one cold copy', () => {
 
       1. postgres-2  no node, already down: restart on c1 (zone-c) or another
                      allowed node
-      2. postgres-1  b1 (zone-b): stop, copy all of data while it is down, start on
-                     c1 (zone-c) or another allowed node
+      2. postgres-1  b1 (zone-b): stop, copy all of volume "data" while it is down,
+                     start on c1 (zone-c) or another allowed node
        - postgres-0  a1 (zone-a): nothing to do
+
+      ZONE    NODE  BEFORE      AFTER
+      zone-a  a1    postgres-0  postgres-0
+      zone-b  b1    postgres-1  -
+      zone-c  c1    -           postgres-1, postgres-2
 
       Restarts   2, one replica at a time
       Storage    100Gi more of class standard
@@ -106,8 +111,8 @@ test('a resume counts only what is left', () => {
       Change     data: standard → fast, 100Gi
 
        - postgres-2  already done
-      1. postgres-1  b1 (zone-b): data is copied ahead; catch up, restart
-      2. postgres-0  a1 (zone-a): copy data while it serves, restart
+      1. postgres-1  b1 (zone-b): volume "data" is copied ahead; catch up, restart
+      2. postgres-0  a1 (zone-a): copy volume "data" while it serves, restart
 
       Restarts   2, one replica at a time
       Storage    100Gi more of class fast
@@ -134,8 +139,8 @@ test('a rollback says which operation it undoes', () => {
       Undoes     the migrate begun 2026-02-24T07:00:00Z (k3x9p2)
       Change     data: standard → fast, 100Gi
 
-      1. postgres-0  a1 (zone-a): stop, put data back on pvc-old, as it was then,
-                     start
+      1. postgres-0  a1 (zone-a): stop, put volume "data" back on pvc-old, as it
+                     was then, start
 
       Restarts   1
       Storage    no extra
@@ -152,7 +157,29 @@ test('a rebuild does not hide that the volume starts empty', () => {
 
 test('with --prepare, it says that this run stops nothing', () => {
   const forecast = { seconds: 600, downtime: { low: 2, high: 9 }, unknown: [] };
-  expect(text(runOf([planned({ replicas: 2 }, { forecast, terms: { onlyPrepares: true } })]))).toMatchInlineSnapshot();
+  expect(text(runOf([planned({ replicas: 2 }, { forecast, terms: { onlyPrepares: true } })]))).toMatchInlineSnapshot(`
+    "
+    Plan: migrate prod/postgres
+      Context    eu-1
+      Namespace  prod
+      Change     data: standard → fast, 100Gi
+      This run   stops nothing: it only prepares. The cutover is a later resume.
+
+      1. postgres-1  b1 (zone-b): copy volume "data" while it serves; at the
+                     cutover, restart
+      2. postgres-0  a1 (zone-a): copy volume "data" while it serves; at the
+                     cutover, restart
+
+      Restarts   none in this run; 2 at the cutover, one replica at a time
+      Duration   about 10m00s
+      Downtime   none in this run; at the cutover, 2.0s to 9.0s a replica
+      Storage    200Gi more of class fast
+                 Old volumes are kept until you run cleanup.
+      Template   data: standard → fast, 100Gi (changed at the cutover)
+                 The StatefulSet object is recreated; its pods keep running.
+      Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
+    "
+  `);
 });
 
 test('a cleanup lists each volume in full', () => {
@@ -183,14 +210,14 @@ test('a fleet has totals, and a shared warning once', () => {
       Namespaces prod, test
 
     prod/db  data: standard → fast, 100Gi
-      1. db-1  b1 (zone-b): copy data while it serves, restart
-      2. db-0  a1 (zone-a): copy data while it serves, restart
+      1. db-1  b1 (zone-b): copy volume "data" while it serves, restart
+      2. db-0  a1 (zone-a): copy volume "data" while it serves, restart
       Template   data: standard → fast, 100Gi (changed last)
       Undo       kubectl sts-storage rollback db -n prod --context eu-1
 
     prod/queue  data: standard → fast, 100Gi
-      1. queue-1  b1 (zone-b): copy data while it serves, restart
-      2. queue-0  a1 (zone-a): copy data while it serves, restart
+      1. queue-1  b1 (zone-b): copy volume "data" while it serves, restart
+      2. queue-0  a1 (zone-a): copy volume "data" while it serves, restart
       Template   data: standard → fast, 100Gi (changed last)
       Undo       kubectl sts-storage rollback queue -n prod --context eu-1
 

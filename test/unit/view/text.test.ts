@@ -80,7 +80,7 @@ test('no view passes on an escape, wherever it came in', () => {
     { namespace: x, name: x, to: { size: '1Gi', storageClass: x }, each: () => ({ from: { node: x, zone: x } }) },
     { outcome: 'failed', findings: [finding], kept, deleted: kept, next: [{ why: x, command: x }] },
   );
-  const run = runOf([set, set], { context: x, failure: { id: x, message: x, clusterSaid: x, data: x, fix: x } });
+  const run = runOf([set, { ...set, name: `${x}2` }], { context: x, failure: { id: x, message: x, clusterSaid: x, data: x, fix: x } });
   const script = [
     { type: 'step', step: 'done', detail: x },
     { type: 'placed', node: `${x}2`, zone: x },
