@@ -148,7 +148,7 @@ export class Screen {
   #mount(placement: Placement): Instance {
     // What the rest of the program logs joins the scrollback.
     const log = { write: (text: string) => this.print(text.trimEnd().split('\n')) } as unknown as NodeJS.WriteStream;
-    return render(this.#element([]), {
+    const ink = render(this.#element([]), {
       stdout: surfaceOf(this.#stream, this.#scene.cursor ?? 'hidden'),
       stderr: process.stderr.isTTY ? log : process.stderr,
       alternateScreen: placement === 'window',
@@ -157,6 +157,9 @@ export class Screen {
       isScreenReaderEnabled: false,
       exitOnCtrlC: false,
     });
+    // Ink has shown the error. A fault in a component must not end a run, which goes on with its lines alone.
+    ink.waitUntilExit().catch(() => this.close());
+    return ink;
   }
 
   #unmount(): void {
