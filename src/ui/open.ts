@@ -8,6 +8,7 @@ import { identityOf, withoutFindings } from '../view/run-findings.ts';
 import { summaryLines } from '../view/summary.ts';
 import { clean, widthOf } from '../view/text.ts';
 import { printDocument } from './document.ts';
+import { keepHeapSmall } from './memory.ts';
 import type { Display, Follower, Format, Output } from './output.ts';
 import { followPlainly } from './plain-run.ts';
 import { discardTypedAhead, readAnswer } from './prompt.ts';
@@ -34,6 +35,7 @@ class TerminalOutput implements Output {
     this.#stream = format === 'text' ? process.stdout : process.stderr;
     this.#questions = this.#stream.isTTY ? this.#stream : process.stderr;
     this.interactive = process.stdin.isTTY === true && this.#questions.isTTY === true;
+    if (showsLive(this.#questions)) keepHeapSmall();
   }
 
   plan(proposal: RunResult, connectionFlags: Address['connectionFlags']): void {

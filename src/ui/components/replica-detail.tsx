@@ -13,6 +13,8 @@ import { PHASE_WORDS } from '../../view/track.ts';
 import { Field, FIELD_INDENT } from './field.tsx';
 import { Lines } from './lines.tsx';
 
+const NO_BREAK = '\u00a0';
+
 function downtimeText(row: Row, now: number): string {
   const seconds = downSeconds(row, now);
   const parts = [
@@ -35,9 +37,11 @@ export function ReplicaDetail({ row, now, width, height }: Props): ReactElement 
   const room = width - FIELD_INDENT;
   const volumes = Object.entries(row.volumes);
   const place = row.move ? `${placeText(row.move.from)} → ${placeText(row.move.to)}` : placeText(row);
-  const phases = row.track.phases.map((phase, index) => `${phaseMark(row, index)} ${PHASE_WORDS[phase] ?? phase}`);
+  const phases = row.track.phases.map((phase, index) =>
+    `${phaseMark(row, index)} ${PHASE_WORDS[phase] ?? phase}`.replaceAll(' ', NO_BREAK),
+  );
   const fields = {
-    Phases: phases.length > 0 ? wrap(phases.join('  '), room) : [],
+    Phases: phases.length > 0 ? wrap(phases.join('  '), room).map((line) => line.replaceAll(NO_BREAK, ' ')) : [],
     Downtime: [downtimeText(row, now)].filter(Boolean),
     Volumes: volumes.map(([claim, { change = '' }]) => `${claim}  ${change}`),
     Mover: volumes.flatMap(([claim, { moverSaid }]) => (moverSaid ? clamp(`${claim}  ${moverSaid}`, room, 3) : [])),

@@ -53,7 +53,9 @@ export function RunView({ board, moment, size, selection, keys = [], notice, rem
   const room = Math.max(1, size.height - around);
   const rowsBesidePanel = Math.min(room, rows.length + 2, FEWEST_ROWS);
   const panelRoom = room - rowsBesidePanel - gap;
-  const places = opened ? [] : table(placesTable(rows, ['BEFORE', 'NOW', 'AFTER'], panelRoom), width - 4);
+  const isOnItsWay = rows.some(({ move, node }) => move && move.to.node !== node);
+  const moments = placesTable(rows, isOnItsWay ? ['BEFORE', 'NOW', 'AFTER'] : ['BEFORE', 'AFTER'], panelRoom);
+  const places = opened ? [] : table(moments, width - 4);
   const tableRoom = opened ? Math.max(rowsBesidePanel, room - gap - TALLEST_DETAIL) : room - (places.length && places.length + gap);
 
   return (

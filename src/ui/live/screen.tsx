@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { render, type Instance, type Key } from 'ink';
 import { createRef, type ReactElement, type ReactNode } from 'react';
 import { Frame, type FrameHandle, type Size } from '../components/frame.tsx';
@@ -60,8 +59,6 @@ export class Screen {
   constructor(stream: Stream, scene: Scene) {
     this.#stream = stream;
     this.#scene = scene;
-    // Each frame is short-lived garbage, for which V8 would grow its young generation by some 40 MB.
-    setFlagsFromString('--semi-space-growth-factor=1');
     if (readsKeys() && process.stdin.listenerCount('error') === 0) process.stdin.on('error', () => {});
     process.on('SIGTSTP', this.#askToSuspend);
     this.#redraw();

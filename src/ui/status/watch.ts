@@ -1,5 +1,6 @@
 import type { Report } from '../../status/report.ts';
 import { factsOf } from '../../view/status/screen.ts';
+import { keepHeapSmall } from '../memory.ts';
 import { printLines, showsLive, write } from '../terminal.ts';
 import { printReport, type StatusFormat } from './print.ts';
 
@@ -35,5 +36,6 @@ async function loggingWatcher(first: Report, format: StatusFormat): Promise<Watc
 
 export async function openWatcher(first: Report, format: StatusFormat): Promise<Watcher> {
   if (format === 'json' || format === 'yaml' || !showsLive(process.stdout)) return loggingWatcher(first, format);
+  keepHeapSmall();
   return new (await import('../live/status.tsx')).LiveStatus(first, format);
 }

@@ -18,7 +18,8 @@ function reportText({ phase, bytesDone, bytesTotal, filesTotal, backlog, verifie
 export function wordsOf(healths: (Health | undefined)[]): string | undefined {
   const dead = healths.find((health) => health?.state === 'dead');
   if (dead) return `failed: ${dead.failure.message}`;
-  const reports = healths.flatMap((health) => (health && 'report' in health ? [health] : []));
-  const latest = reports.findLast(({ state }) => state === 'running') ?? reports.at(-1);
-  return latest && reportText(latest.report);
+  const reports = healths.flatMap((health) => (health && 'report' in health ? health.report : []));
+  // That is all that a receiver ever says.
+  const latest = reports.findLast(({ phase }) => phase !== 'listening');
+  return latest && reportText(latest);
 }
