@@ -17,4 +17,3 @@ export function phasesOf(replica: ReplicaPlan): WorkPhase[] {
   };
   return (Object.keys(has) as WorkPhase[]).filter((phase) => has[phase]);
 }
-

@@ -4,7 +4,9 @@ import { readFileSync } from 'node:fs';
 /** Our process group, and the one that has the terminal. */
 function processGroups(): string[] {
   if (process.platform === 'linux') {
-    const [, , own = '', , , terminal = ''] = readFileSync('/proc/self/stat', 'utf8').replace(/^.*\) /s, '').split(' ');
+    const [, , own = '', , , terminal = ''] = readFileSync('/proc/self/stat', 'utf8')
+      .replace(/^.*\) /s, '')
+      .split(' ');
     return [own, terminal];
   }
   const { stdout } = spawnSync('ps', ['-o', 'pgid=', '-o', 'tpgid=', '-p', String(process.pid)], { timeout: 2000 });

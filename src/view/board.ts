@@ -69,7 +69,17 @@ export const cleanPlace = ({ node, zone }: Location): Location => ({ node: clean
 
 export function newRow(board: Pick<RunBoard, 'spansNamespaces'>, set: string, name: string, at: number): Row {
   const label = clean(board.spansNamespaces ? `${set.split('/')[0]}/${name}` : name);
-  return { set, name, label, track: { phases: [], passed: 0 }, step: 'queued', stepSince: at, spent: {}, volumes: {}, events: [] };
+  return {
+    set,
+    name,
+    label,
+    track: { phases: [], passed: 0 },
+    step: 'queued',
+    stepSince: at,
+    spent: {},
+    volumes: {},
+    events: [],
+  };
 }
 
 function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<Row> {
@@ -180,7 +190,11 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
     case 'down':
       return onRow(event.replica, ({ downSince }) => ({ downSince: downSince ?? event.at, role: undefined }));
     case 'up':
-      return onRow(event.replica, ({ track }) => ({ downSince: undefined, downtimeSeconds: event.downtimeSeconds, track: trackOnceUp(track) }));
+      return onRow(event.replica, ({ track }) => ({
+        downSince: undefined,
+        downtimeSeconds: event.downtimeSeconds,
+        track: trackOnceUp(track),
+      }));
     case 'serving':
       return onSet({ serving: { ready: event.ready, total: event.total } });
     case 'interrupting':

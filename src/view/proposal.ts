@@ -3,7 +3,17 @@ import { count } from '../model/wording.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
 import { isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../plan/plan.ts';
 import { boardOf } from './board.ts';
-import { changeText, distinct, headlines, keyOf, moves, onlyPrepares, plansOf, sizeText, subjectOf } from './changes.ts';
+import {
+  changeText,
+  distinct,
+  headlines,
+  keyOf,
+  moves,
+  onlyPrepares,
+  plansOf,
+  sizeText,
+  subjectOf,
+} from './changes.ts';
 import { paint } from './colour.ts';
 import { field, type Entry } from './fields.ts';
 import { deletionTables, deletionTotals } from './kept-volumes.ts';

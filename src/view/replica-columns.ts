@@ -74,7 +74,9 @@ export function replicaColumns(rows: Row[], now: number, width: number): Column[
   const lag = column('LAG', (row) => (row.role?.lag ? lagText(row.role.lag).replace(/ entr.*/, '') : '-'), LAG_WIDTH);
   const phases = column('PHASES', (row) => row.track.phases.map((_, index) => phaseMark(row, index)).join(''));
   const down = figure('DOWN', (row) => downText(row, now), DURATION_WIDTH);
-  const promise = figure('PROMISE', (row) => row.expectedDowntime ? `≤${formatDuration(row.expectedDowntime.high)}` : '');
+  const promise = figure('PROMISE', (row) =>
+    row.expectedDowntime ? `≤${formatDuration(row.expectedDowntime.high)}` : '',
+  );
   const cap = figure('CAP', (row) => (row.capSeconds === undefined ? '' : formatDuration(row.capSeconds)));
 
   name.width = Math.min(name.width, Math.max(NARROWEST_NODE, Math.floor(width / (width < 100 ? 4 : 3))));

@@ -174,7 +174,11 @@ export function summaryLines(result: RunResult, width: number): string[] {
   }
   const speaker = clean(failure.saidBy ?? 'cluster');
   const parts = [
-    ...field(speaker.charAt(0).toUpperCase() + speaker.slice(1), failure.clusterSaid ? [failure.clusterSaid] : [], width),
+    ...field(
+      speaker.charAt(0).toUpperCase() + speaker.slice(1),
+      failure.clusterSaid ? [failure.clusterSaid] : [],
+      width,
+    ),
     ...field('Data', failure.data ? [failure.data] : [], width),
   ];
   const isBrief = parts.length === 0 && sets.every(({ next }) => next.length === 0);

@@ -8,7 +8,11 @@ export interface Track {
   passed: number;
 }
 
-export const PHASE_WORDS: Partial<Record<WorkPhase, string>> = { ahead: 'copy ahead', 'in-place': 'in place', sync: 'final pass' };
+export const PHASE_WORDS: Partial<Record<WorkPhase, string>> = {
+  ahead: 'copy ahead',
+  'in-place': 'in place',
+  sync: 'final pass',
+};
 
 const PHASE_OF: Partial<Record<ReplicaStep, WorkPhase>> = {
   provisioning: 'ahead',

@@ -97,7 +97,10 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
     const said = await objection();
     if (said === undefined) return DONE;
     await sleep(PAUSE_MS);
-    return { ...waitFor(`${profile.name} to be healthy and caught up`, said, 'database'), progress: catchingUp.leastLag };
+    return {
+      ...waitFor(`${profile.name} to be healthy and caught up`, said, 'database'),
+      progress: catchingUp.leastLag,
+    };
   });
 }
 

@@ -39,7 +39,15 @@ const setWaits = (board: RunBoard, now: number, width: number): string[] =>
   );
 
 /** The live view of a run, ours or another's. It is never wider or higher than `size`. */
-export function RunView({ board, moment, size, selection, keys = [], notice, remarks = [] }: RunViewProps): ReactElement {
+export function RunView({
+  board,
+  moment,
+  size,
+  selection,
+  keys = [],
+  notice,
+  remarks = [],
+}: RunViewProps): ReactElement {
   const { rows } = board;
   const width = Math.min(size.width, WIDEST);
   const gap = Number(size.height >= 12);
@@ -56,7 +64,9 @@ export function RunView({ board, moment, size, selection, keys = [], notice, rem
   const isOnItsWay = rows.some(({ move, node }) => move && move.to.node !== node);
   const moments = placesTable(rows, isOnItsWay ? ['BEFORE', 'NOW', 'AFTER'] : ['BEFORE', 'AFTER'], panelRoom);
   const places = opened ? [] : table(moments, width - 4);
-  const tableRoom = opened ? Math.max(rowsBesidePanel, room - gap - TALLEST_DETAIL) : room - (places.length && places.length + gap);
+  const tableRoom = opened
+    ? Math.max(rowsBesidePanel, room - gap - TALLEST_DETAIL)
+    : room - (places.length && places.length + gap);
 
   return (
     <Box flexDirection="column" rowGap={gap} width={width} maxHeight={size.height} overflow="hidden">

@@ -29,20 +29,30 @@ function stepOf({ stage, copies, downSince, downtimeSeconds }: TurnStatus): Repl
 }
 
 function progressOf({ copies }: TurnStatus): Row['progress'] {
-  const total = (field: 'bytesDone' | 'bytesTotal'): number => copies.reduce((sum, copy) => sum + (copy[field] ?? 0), 0);
+  const total = (field: 'bytesDone' | 'bytesTotal'): number =>
+    copies.reduce((sum, copy) => sum + (copy[field] ?? 0), 0);
   return total('bytesTotal') > 0 ? { bytesDone: total('bytesDone'), bytesTotal: total('bytesTotal') } : undefined;
 }
 
 const moverText = ({ state, behindBytes }: CopyStatus): string =>
   COPY_STATES[state] + (behindBytes === undefined ? '' : `, behind by ${formatBytes(behindBytes)}`);
 
-function rowOf(set: string, replica: ReplicaStatus, turn: TurnStatus | undefined, before: Row | undefined, now: number): Row {
+function rowOf(
+  set: string,
+  replica: ReplicaStatus,
+  turn: TurnStatus | undefined,
+  before: Row | undefined,
+  now: number,
+): Row {
   const { name, role, lag } = replica;
   const step = turn ? stepOf(turn) : 'unchanged';
   const isGrowing = replica.volumes.some(({ size, requested }) => bytesOf(size) < bytesOf(requested));
   const volumes = replica.volumes.map(({ claim, storageClass = 'default class', size = 'no size' }) => {
     const copy = turn?.copies.find((each) => each.claim === claim);
-    return [clean(claim), { change: clean(`now ${storageClass}, ${size}`), moverSaid: copy && moverText(copy) }] as const;
+    return [
+      clean(claim),
+      { change: clean(`now ${storageClass}, ${size}`), moverSaid: copy && moverText(copy) },
+    ] as const;
   });
   const row: Row = {
     ...(before ?? newRow({ spansNamespaces: false }, set, name, now)),

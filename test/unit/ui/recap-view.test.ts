@@ -5,7 +5,12 @@ import { planned, runOf, screen } from '../view/runs.ts';
 import { draw } from './draw.ts';
 
 const forecast = { downtime: { low: 2, high: 9 }, unknown: ['changes'], worstCaseSeconds: 600 };
-const finding = (severity: string, id: string, message = 'It is worth a thought. '.repeat(5).trim()) => ({ id, severity, message, fix: 'Think.' });
+const finding = (severity: string, id: string, message = 'It is worth a thought. '.repeat(5).trim()) => ({
+  id,
+  severity,
+  message,
+  fix: 'Think.',
+});
 const recap = (changes) =>
   draw(RecapView, { recap: recapOf(runOf([planned({}, { forecast, ...changes })])) }, { width: 79, height: 21 });
 
@@ -29,13 +34,17 @@ test('it has the context, the namespace, the change, the downtime and the warnin
 });
 
 test('with --prepare it says that this run stops nothing', () => {
-  expect(screen(recap({ terms: { onlyPrepares: true } }))).toMatch(/This run +stops nothing[^]*Downtime +none in this run/);
+  expect(screen(recap({ terms: { onlyPrepares: true } }))).toMatch(
+    /This run +stops nothing[^]*Downtime +none in this run/,
+  );
 });
 
 test('however many warnings there are, it fits, and names each check or counts it', () => {
   const many = (checks: number, each: number) =>
     recap({
-      findings: Array.from({ length: checks * each }, (_, n) => finding('warning', `check-${n % checks}`, `Replica ${n}.`)),
+      findings: Array.from({ length: checks * each }, (_, n) =>
+        finding('warning', `check-${n % checks}`, `Replica ${n}.`),
+      ),
     });
   for (const lines of [many(13, 1), many(5, 20), many(40, 1)]) expect(lines.length).toBeLessThanOrEqual(21);
   expect(screen(many(13, 1)).match(/\[check-\d+\]/g)).toHaveLength(13);

@@ -161,7 +161,10 @@ test('a database shows roles and lags, and each downtime against its promise and
 });
 
 test("the detail has a replica's volumes, its mover's last words and its last events", () => {
-  const words: Script[number] = [251, { type: 'mover', replica: 'postgres-2', claim: 'data-postgres-2', words: 'done' }];
+  const words: Script[number] = [
+    251,
+    { type: 'mover', replica: 'postgres-2', claim: 'data-postgres-2', words: 'done' },
+  ];
   expect(frame(database, [...PROMISED, words], { gestures: ['up', 'toggle'] })).toMatchInlineSnapshot(`
     "
     migrate  prod/postgres  data: standard → fast, 100Gi              context: eu-1
@@ -355,20 +358,30 @@ test('it fits any window, and never hides the replica that is down', () => {
   const sizes = fc.record({ width: fc.integer({ min: 1, max: 200 }), height: fc.integer({ min: 1, max: 60 }) });
   const words = fc.string({ unit: fc.constantFrom('a', ' ', '漢', '👩‍🔧', '\n'), maxLength: 200, size: 'max' });
   fc.assert(
-    fc.property(sizes, fc.integer({ min: 1, max: 100 }), words, fc.constantFrom('open', 'closed'), (size, replicas, text, detail) => {
-      const run = longNames(replicas);
-      const set = `prod/${run.sets[0].name}`;
-      const script: Script = run.sets[0].replicas.flatMap(({ name: replica }) => [
-        [1, { type: 'step', set, replica, step: 'copying', detail: text }],
-        [1, { type: 'waiting', set, replica, wait: { reason: text, clusterSaid: text }, since: START }],
-      ]);
-      script.push([2, { type: 'down', set, replica: run.sets[0].replicas.at(-1).name }]);
-      const moment = { now: START + 9700, phase: 'running' };
-      const lines = draw(RunView, { board: boardAfter(run, script), moment, selection: { detail }, keys: KEYS }, size);
-      expect(lines.length).toBeLessThanOrEqual(size.height);
-      expect(Math.max(...lines.map(widthOf))).toBeLessThanOrEqual(size.width);
-      if (size.width >= 40 && size.height >= 6) expect(screen(lines)).toMatch(/-0 .* 7\.7s\n[^]*stops safely/);
-    }),
+    fc.property(
+      sizes,
+      fc.integer({ min: 1, max: 100 }),
+      words,
+      fc.constantFrom('open', 'closed'),
+      (size, replicas, text, detail) => {
+        const run = longNames(replicas);
+        const set = `prod/${run.sets[0].name}`;
+        const script: Script = run.sets[0].replicas.flatMap(({ name: replica }) => [
+          [1, { type: 'step', set, replica, step: 'copying', detail: text }],
+          [1, { type: 'waiting', set, replica, wait: { reason: text, clusterSaid: text }, since: START }],
+        ]);
+        script.push([2, { type: 'down', set, replica: run.sets[0].replicas.at(-1).name }]);
+        const moment = { now: START + 9700, phase: 'running' };
+        const lines = draw(
+          RunView,
+          { board: boardAfter(run, script), moment, selection: { detail }, keys: KEYS },
+          size,
+        );
+        expect(lines.length).toBeLessThanOrEqual(size.height);
+        expect(Math.max(...lines.map(widthOf))).toBeLessThanOrEqual(size.width);
+        if (size.width >= 40 && size.height >= 6) expect(screen(lines)).toMatch(/-0 .* 7\.7s\n[^]*stops safely/);
+      },
+    ),
     { seed: 7, numRuns: 30 },
   );
 }, 120_000);

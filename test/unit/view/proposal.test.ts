@@ -152,7 +152,9 @@ test('a rollback says which operation it undoes', () => {
 });
 
 test('a rebuild does not hide that the volume starts empty', () => {
-  expect(text(runOf([planned({ action: { action: 'rebuild' } })]))).toContain('replace volume "data" with an EMPTY volume');
+  expect(text(runOf([planned({ action: { action: 'rebuild' } })]))).toContain(
+    'replace volume "data" with an EMPTY volume',
+  );
 });
 
 test('with --prepare, it says that this run stops nothing', () => {

@@ -80,7 +80,10 @@ test('no view passes on an escape, wherever it came in', () => {
     { namespace: x, name: x, to: { size: '1Gi', storageClass: x }, each: () => ({ from: { node: x, zone: x } }) },
     { outcome: 'failed', findings: [finding], kept, deleted: kept, next: [{ why: x, command: x }] },
   );
-  const run = runOf([set, { ...set, name: `${x}2` }], { context: x, failure: { id: x, message: x, clusterSaid: x, data: x, fix: x } });
+  const run = runOf([set, { ...set, name: `${x}2` }], {
+    context: x,
+    failure: { id: x, message: x, clusterSaid: x, data: x, fix: x },
+  });
   const script = [
     { type: 'step', step: 'done', detail: x },
     { type: 'placed', node: `${x}2`, zone: x },
@@ -94,7 +97,11 @@ test('no view passes on an escape, wherever it came in', () => {
     ...proposalLines(run, { connectionFlags: [x], width: 200, now: START }),
     ...summaryLines(run, 200),
     ...['open', 'closed'].flatMap((detail) =>
-      draw(RunView, { board: after, moment: { now: START, phase: 'running' }, selection: { detail } }, { width: 200, height: 50 }),
+      draw(
+        RunView,
+        { board: after, moment: { now: START, phase: 'running' }, selection: { detail } },
+        { width: 200, height: 50 },
+      ),
     ),
     ...draw(RecapView, { recap: recapOf(run) }),
     ...eventsOf(script).flatMap((event) => [
