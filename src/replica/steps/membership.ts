@@ -69,7 +69,7 @@ export async function forget(run: Run, replica: ReplicaPlan): Promise<void> {
     const failure = await onPeer(run, profile, 'forget', replica);
     if (failure === undefined) return DONE;
     await sleep(PAUSE_MS);
-    return waitFor('its peers to forget its old data', failure);
+    return waitFor('its peers to forget its old data', failure, 'database');
   });
 }
 
@@ -83,7 +83,7 @@ export async function rejoin(run: Run, replica: ReplicaPlan): Promise<void> {
     const failure = await perform(run, profile, 'rejoin', pod, { STS_PEERS: peers.join(' ') });
     if (failure === undefined) return { done: pod };
     await sleep(PAUSE_MS);
-    return waitFor('it to rejoin its peers', failure);
+    return waitFor('it to rejoin its peers', failure, 'database');
   });
 }
 

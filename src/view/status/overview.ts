@@ -20,7 +20,7 @@ function sizesOf(set: SetStatus): string {
   const byTemplate = Map.groupBy(volumesOf(set), ({ template }) => template);
   const byName = (set.namedClaims ?? []).flatMap(({ name }) => {
     const size = set.replicas.flatMap(({ volumes }) => volumes).find(({ template }) => template === name)?.size;
-    return size ? toQuantity(bytesOf(size)) : [];
+    return size ? formatSize(size) : [];
   });
   const ranges = set.templates.map((template) => {
     const sizes = (byTemplate.get(template.name) ?? []).flatMap(({ size }) => (size ? bytesOf(size) : []));
