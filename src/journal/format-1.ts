@@ -28,6 +28,7 @@ function migrateOperation(operation: Fields): void {
   }
   if (operation.marksNodes) Object.assign(operation, { guards: true, cordons: true });
   delete operation.marksNodes;
+  operation.fromFormat1 = true;
 }
 
 /** Turns a journal of format 1, not yet checked, into format 2. */

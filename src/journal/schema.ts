@@ -85,6 +85,8 @@ const swap = object({
   newVolume: optional(name),
   /** Format 1 named a new volume as soon as it was bound. */
   uninspected: flag,
+  /** The node on which an inspector found nothing at all on `newVolume`. No other volume may be wiped. */
+  emptyOn: optional(name),
   verifiedBytes: optional(number()),
   writtenBytes: optional(number()),
   /** How long an incremental snapshot, and a restore, took while the replica served. */
@@ -186,6 +188,8 @@ const operation = object({
   undoing: optional(object({ discardWrites: boolean(), size: optional(quantity) })),
   /** The same for `abandon`. */
   abandoning: flag,
+  /** It was begun in format 1, whose movers could write to a volume before the journal named it. */
+  fromFormat1: flag,
   goal: typed<Goal>(
     object({ command, strategy: z.enum(['copy', 'snapshot', 'rebuild']), ordinals: optional(array(ordinal)) }),
   ),

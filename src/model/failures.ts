@@ -43,6 +43,7 @@ export const FAILURES = {
   'turn-voided': "Something kept interrupting a replica's turn before its commit point.",
   'replica-held': "After a failure, a replica couldn't be brought back. It is still down.",
   'node-lost': "A replica's node was lost while it was stopping.",
+  'disk-found': 'A node that was taken for gone is back with its disk, so its replica was not emptied.',
   'no-room': 'The destination no longer has room for a replica.',
   'landed-elsewhere': 'The scheduler put a replica outside the destination.',
   rollout: 'The update strategy stays `OnDelete`, since some pods differ from the pinned template.',

@@ -28,8 +28,8 @@ export type VolumeAction =
   | { action: 'copy'; warm: boolean; why?: ColdReason }
   /** Replaced by a volume made from its snapshot. With `grows`, Kubernetes is made to grow its filesystem. */
   | { action: 'snapshot'; snapshotClass?: string; grows?: boolean }
-  /** Replaced by an empty volume. */
-  | { action: 'rebuild' }
+  /** Replaced by an empty volume. With `lost`, only for as long as its disk's node is gone. */
+  | { action: 'rebuild'; lost?: boolean }
   /** Replaced by a volume that we kept earlier, as it was then. */
   | { action: 'revert'; volume: string };
 

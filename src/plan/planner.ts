@@ -148,7 +148,7 @@ export function planFor(snapshot: Snapshot, goal: Goal, settings: Settings): Pla
     // A rebuild replaces a disk that has gone with its node, whatever else it is asked to change.
     if (goal.strategy !== 'rebuild' || !lostVolumesOf(replica, snapshot.nodes).includes(volume)) return planned;
     const { template, claim, from, to } = planned;
-    return { action: 'rebuild', template, claim, from, to };
+    return { action: 'rebuild', lost: true, template, claim, from, to };
   });
   const others = replicas.filter((replica) => !isChosen(replica));
   const replaced = volumesOf(plan).filter(replacesVolume);

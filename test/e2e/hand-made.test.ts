@@ -167,6 +167,32 @@ describe('a run that is undone', () => {
     await world.expectNothingLeft();
   });
 
+  test('leaves no label that would offer the volume with the next copy on it', async ({ world }) => {
+    const { volume, command } = await prepared(world);
+    await succeeds(world, 'rollback db --yes');
+    await expectGivenBack(world, volume);
+    const labels = { 'sts-storage/returning': 'Retain' };
+    await world.api.patch(`/api/v1/persistentvolumes/${volume}`, { metadata: { labels } });
+
+    await succeeds(world, `${command} --prepare --yes`);
+
+    expect((await volumeCalled(world, volume)).metadata.labels?.['sts-storage/returning']).toBeUndefined();
+  });
+
+  test('wipes a path only on the node where it was inspected', async ({ world }) => {
+    const { a1, a2 } = await world.nodes();
+    const local = { path: `/mnt/${world.namespace}` };
+    fs.mkdirSync(await world.files({ local }, a1), { recursive: true });
+    const { volume } = await prepared(world, { node: a1, local }, { on: [a1] });
+    const [{ key, values }] = (await volumeCalled(world, volume)).spec.nodeAffinity.required.nodeSelectorTerms[0]
+      .matchExpressions;
+    await world.api.patch(`/api/v1/nodes/${a2}`, { metadata: { labels: { [key]: values[0] } } });
+
+    expectFinding(await world.run(`rollback db ${GO}`), 0, 'volume-not-returned');
+
+    expect(moversSeen(world, 'wiper')).toEqual([]);
+  });
+
   test('ends even if no wiper can run, and offers no volume with a copy on it', async ({ world }) => {
     const { volume, files } = await prepared(world);
 

@@ -16,7 +16,7 @@ import {
 async function lossIn(world) {
   const { json } = await world.run('status db -o json');
   expect(JSON.stringify(json)).not.toContain('--allow-copy');
-  return json.statefulSets[0].findings.find(({ id }) => id === 'disk-lost');
+  return json.findings.find(({ id }) => id === 'disk-lost');
 }
 
 async function expectRebuilt(world, lost, [first, , third]) {
@@ -67,6 +67,20 @@ test('it can be rebuilt in another class, after a rebuild that was killed and gi
 
   await expectRebuilt(world, lost, before);
   expect(await classes(world)).toEqual(['local', 'standard', 'local']);
+});
+
+test('a node that comes back before the turn keeps its replica from being emptied', async ({ world }) => {
+  const { lost, node } = await loseNode(world);
+  const rebuild = `migrate db --replica 1 --strategy rebuild --confirm db ${AGREED}`;
+  await killed(world, rebuild, 'after', /^(POST|PUT) \S+\/configmaps/);
+  await world.api.create('/api/v1/nodes', node);
+  world.ownNodes.push(node.metadata.name);
+
+  const { code, json } = await world.run('resume db --yes -o json');
+
+  expect([code, json.failure?.id]).toEqual([1, 'disk-found']);
+  await succeeds(world, 'abandon db --yes');
+  expect(await volumeNameOf(world, 'data-db-1')).toBe(lost);
 });
 
 test('with a single peer no rebuild is made, and the kubectl steps that are given work', async ({ world }) => {

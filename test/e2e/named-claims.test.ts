@@ -77,7 +77,7 @@ describe('a claim that one replica mounts by name', () => {
     expect(json.plan).toMatchObject({ namedClaims: ['pgdata'], templates: [] });
     expect(json.next[0].why).toMatch(/put class fast .* a forced apply would delete the claim/);
     await expectAtRest(world, ['fast']);
-    expect(ids((await succeeds(world, 'status db')).json.statefulSets[0])).toEqual(['kept-volumes']);
+    expect(ids((await succeeds(world, 'status db')).json)).toEqual(['kept-volumes']);
 
     await succeeds(world, `rollback db ${AGREED}`);
     await expectAtRest(world, ['standard']);

@@ -7,7 +7,9 @@ test('sizes are written as a person would write them', async ({ world }) => {
   const said = async (command) => {
     const { code, output } = await world.run(command);
     expect(code, output).toBe(0);
-    expect(output.replaceAll(world.dir, '').replaceAll(world.namespace, '')).not.toMatch(/\b\d{9,}m?\b/);
+    // The API server's own warnings are passed on as they are.
+    const ours = output.replace(/^Warning: spec\..*$/gm, '');
+    expect(ours.replaceAll(world.dir, '').replaceAll(world.namespace, '')).not.toMatch(/\b\d{9,}m?\b/);
     return output;
   };
 
@@ -37,7 +39,7 @@ test('a dry run works while another run holds the lock, and writes nothing', asy
   const [via, onlooker] = [await world.proxy(), await world.proxy()];
   const commands = ['resize db --size 128Mi', 'migrate db --to-class fast', 'migrate db --to-class fixed --replica 0'];
   const previews = [];
-  via.pause('after', atPhase('syncing'), async () => {
+  via.pause('after', atPhase('stopping'), async () => {
     const all = [...commands, 'rollback db', 'resume db', 'abandon db', 'cleanup db'];
     previews.push(...(await Promise.all(all.map((each) => world.run(`${each} --dry-run -o json`, { via: onlooker })))));
     expect((await world.run('resize db --size 128Mi --yes')).code).toBe(4);

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { expect } from 'vitest';
 import { pathOf } from '../../scripts/sandbox/api.ts';
 import { until } from '../../scripts/sandbox/until.ts';
-import type { Volume } from '../../src/model/objects.ts';
+import type { Node, Volume } from '../../src/model/objects.ts';
 import type { World } from './world.ts';
 
 export const volumeCalled = (world: World, name: string): Promise<Volume> =>
@@ -58,6 +58,7 @@ export async function loseNode(world: World, replicas = 3) {
   const { metadata } = await world.volume('data-db-1');
   const { uid } = (await world.pod('db-1')).metadata;
   world.watcher.excused.add(uid ?? '');
+  const { labels } = (await world.api.get<Node>(pathOf('nodes', undefined, nodes.a1))).metadata;
   await world.api.delete(pathOf('nodes', undefined, nodes.a1));
   world.ownNodes.splice(world.ownNodes.indexOf(nodes.a1), 1);
   await world.api.delete(world.path('pods', 'db-1'), { gracePeriodSeconds: 0 });
@@ -67,8 +68,11 @@ export async function loseNode(world: World, replicas = 3) {
       ?.status?.conditions?.some(({ reason }) => reason === 'Unschedulable'),
   );
   world.watcher.waive('writes-kept');
-  return { spare: nodes.spare, lost: metadata.name };
+  return { spare: nodes.spare, lost: metadata.name, node: { metadata: { name: nodes.a1, labels } } };
 }
+
+const filesIn = (folder: string): string[] =>
+  fs.existsSync(folder) ? fs.readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
 
 /** It is free, empty, and as its administrator made it. */
 export async function expectGivenBack(world: World, name: string, policy = 'Retain'): Promise<void> {
@@ -79,5 +83,5 @@ export async function expectGivenBack(world: World, name: string, policy = 'Reta
   expect(marks.filter((key) => key.startsWith('sts-storage/'))).toEqual([]);
   const place = await world.files(volume);
   if (volume.spec.volumeMode === 'Block') expect(fs.readFileSync(place).some(Boolean)).toBe(false);
-  else expect(fs.existsSync(place) ? fs.readdirSync(place) : []).toEqual([]);
+  else expect(filesIn(place).filter((name) => name !== 'lost+found')).toEqual([]);
 }

@@ -8,18 +8,19 @@ import { Sandbox } from '../../scripts/sandbox/sandbox.ts';
 import { sandboxDir } from '../../scripts/sandbox/start.ts';
 import type { World } from './world.ts';
 
-/** A `via` for `status`, which answers for the kubelets and passes every other read on. */
+/** A `via` which answers for the kubelets and passes every other request on. */
 export async function withSummaries(world: World, summaryOf: (node: string) => string | Promise<string>) {
   const { admin, proxyTls } = world.stage;
-  const relay = https.createServer(proxyTls, async ({ url = '', headers: { authorization } }, response) => {
+  const relay = https.createServer(proxyTls, async (request, response) => {
+    const { url = '', method, headers } = request;
     const [, node] = /^\/api\/v1\/nodes\/([^/]+)\/proxy\/stats\/summary/.exec(url) ?? [];
     try {
       if (node) return void response.end(await summaryOf(node));
-      const options = { ca: admin.ca, servername: admin.servername, headers: { authorization } };
-      const [reply] = await once(https.get(admin.server + url, options), 'response');
-      reply.pipe(response.writeHead(reply.statusCode));
+      const options = { ca: admin.ca, servername: admin.servername, method, headers };
+      const [reply] = await once(request.pipe(https.request(admin.server + url, options)), 'response');
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers));
     } catch (error) {
-      console.error(`GET ${url}: ${error}`);
+      console.error(`${method} ${url}: ${error}`);
       response.writeHead(502).end();
     }
   });

@@ -3,6 +3,7 @@ import type { Run } from '../../run/run.ts';
 import { awaitOpening } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
+import { requireStillLost } from '../../volumes/lost.ts';
 import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
 import { requireStillNamed } from '../../volumes/named-claims.ts';
 import type { Step } from '../machine.ts';
@@ -44,6 +45,7 @@ async function switchover(run: Run, { replica }: Turn): Promise<void> {
 /** Everything that a stop needs in place, as late as it can be. */
 async function arm(run: Run, turn: Turn): Promise<void> {
   await requireStillNamed(run, [turn.replica]);
+  await requireStillLost(run, turn.replica);
   await ensureTiedToPod(run, turn.replica);
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);

@@ -1,6 +1,6 @@
 import { VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim } from '../../inventory/read.ts';
-import { foundEmptyIn, swapsOf, type Swap } from '../../journal/progress.ts';
+import { swapsOf, type Swap } from '../../journal/progress.ts';
 import { EPOCH, FORMER_POLICY, KEPT_LABEL, NUDGE, OWNER, RETURNING, SPARED } from '../../model/marks.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
@@ -58,8 +58,8 @@ async function ensureClean(
 ): Promise<boolean> {
   const { name, annotations = {} } = volume.metadata;
   // No mover writes to a volume before the journal names it (rule 8).
-  if (name !== swap.record.newVolume) return annotations[OWNER] === undefined;
-  if (name !== foundEmptyIn(swap.record) || staging.spec.volumeName !== name) return false;
+  if (name !== swap.record.newVolume) return annotations[OWNER] === undefined && !run.operation.fromFormat1;
+  if (!swap.record.emptyOn || staging.spec.volumeName !== name) return false;
   if (staging.metadata.deletionTimestamp || !(await isOriginalInService(run, swap))) return false;
   if (overlapping(volume, await run.cluster.list(VOLUMES)).length > 0) return false;
   return tryWipe(run, replica, swap, staging, volume);

@@ -1,6 +1,6 @@
 import { VOLUMES } from '../../cluster/kinds.ts';
 import { foundEmptyIn } from '../../journal/progress.ts';
-import { SPARED } from '../../model/marks.ts';
+import { RETURNING, SPARED } from '../../model/marks.ts';
 import type { Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../model/storage.ts';
@@ -26,7 +26,7 @@ async function giveUpVolume(run: Run, { swap, volume: plan }: Ends, volume: Volu
   await ensureSpared(run, volume);
   await dismissMovers(run, plan.claim);
   if (swap.newVolume !== volume.metadata.name) return;
-  Object.assign(swap, { newVolume: undefined, uninspected: undefined });
+  Object.assign(swap, { newVolume: undefined, uninspected: undefined, emptyOn: undefined });
   await run.save();
 }
 
@@ -45,14 +45,22 @@ export async function requireOwnStorage(run: Run, ends: Ends, volume: Volume, al
   });
 }
 
-async function adopt(run: Run, { swap, volume: plan }: Ends, volume: Volume, node: string | undefined): Promise<void> {
-  const { name, annotations } = volume.metadata;
+async function adopt(
+  run: Run,
+  { swap, volume: plan }: Ends,
+  volume: Volume,
+  { node, emptyOn }: { node?: string; emptyOn?: string },
+): Promise<void> {
+  const { name, labels, annotations } = volume.metadata;
   if (swap.newVolume && swap.newVolume !== name)
     await discardScratch(run, swap.newVolume, plan.claim, foundEmptyIn(swap));
-  if (annotations?.[SPARED])
-    await run.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [SPARED]: null } } }));
+  // Someone may have freed it by hand while an earlier run was giving it back.
+  if (annotations?.[SPARED] ?? labels?.[RETURNING]) {
+    const metadata = { labels: { [RETURNING]: null }, annotations: { [SPARED]: null } };
+    await run.update(VOLUMES, { name }, () => ({ metadata }));
+  }
   await ensureTiedTo(run, volume, node);
-  Object.assign(swap, { newVolume: name, uninspected: undefined });
+  Object.assign(swap, { newVolume: name, uninspected: undefined, emptyOn });
   await run.save();
 }
 
@@ -74,7 +82,7 @@ export async function inspect(
   const { claim } = ends.volume;
   const waiting = waitFor(`the new volume for ${claim} to be inspected`);
   if (volume && isEarlierCopy(run, ends, movers, volume)) {
-    await adopt(run, ends, volume, (movers.receiver ?? movers.source)?.spec.nodeName ?? route.target);
+    await adopt(run, ends, volume, { node: (movers.receiver ?? movers.source)?.spec.nodeName ?? route.target });
     return waiting;
   }
 
@@ -84,7 +92,8 @@ export async function inspect(
   if (!volume || !found) return waiting;
   // A pool hands out blocks that still have old bytes, and wipes only their signatures.
   if (found.kind === 'nothing' || (found.kind === 'data' && isMadeForItsClaim(volume))) {
-    await adopt(run, ends, volume, movers.inspector?.spec.nodeName);
+    const node = movers.inspector?.spec.nodeName;
+    await adopt(run, ends, volume, { node, emptyOn: found.kind === 'nothing' ? node : undefined });
     return waiting;
   }
   await giveUpVolume(run, ends, volume);

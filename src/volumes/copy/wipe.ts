@@ -17,8 +17,9 @@ import { MoverSupervisor } from './supervisor.ts';
 export async function wipe(run: Run, replica: ReplicaPlan, ends: Ends, volume: Volume): Promise<void> {
   const [nodes, found] = await Promise.all([run.cluster.list(NODES), readPod(run, replica.name)]);
   const reaching = nodes.filter((node) => reaches(node, volume));
-  if ((volume.spec.local ?? volume.spec.hostPath) && reaching.length > 1) {
-    throw new Problem('failed', 'Its path is on several nodes, and on another it may name other files.');
+  const isPath = (volume.spec.local ?? volume.spec.hostPath) !== undefined;
+  if (isPath && reaching.some(({ metadata }) => metadata.name !== ends.swap.emptyOn)) {
+    throw new Problem('failed', 'Its path is on a node where it was not inspected, and may name other files there.');
   }
   const near = reaching.filter(isNodeReady);
   const node = (named(near, replica.to?.node) ?? named(near, found?.spec.nodeName) ?? near[0])?.metadata.name;

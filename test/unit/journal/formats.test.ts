@@ -46,6 +46,7 @@ test.each([
     marksNodes: undefined,
     guards: true,
     cordons: true,
+    fromFormat1: true,
     replicas: { 'db-0': { ...rest, phase } },
   });
 });

@@ -4,6 +4,7 @@ import { operatorFor } from '../../../src/plan/owners/operators.ts';
 export const address = { namespace: 'prod', connectionFlags: ['--context', 'eu-1'] };
 
 export const claimSpec = (size, storageClassName?) => ({
+  accessModes: ['ReadWriteOnce'],
   storageClassName,
   resources: { requests: { storage: size } },
 });
