@@ -30,6 +30,7 @@ export class LiveRun implements Display, Scene {
   #selection: Selection | undefined = readsKeys() ? FOLLOWING : undefined;
   #isPaused = false;
   #hasEnded = false;
+  #mostColumns = 0;
   #screen?: Screen;
   /** What comes while a question is asked. */
   readonly #later: string[] = [];
@@ -96,6 +97,9 @@ export class LiveRun implements Display, Scene {
   placement(): Placement {
     const { rows } = this.#board;
     if (this.#where === 'elsewhere' || this.#selection?.detail === 'open') return 'window';
+    // Narrowing moves the frame up the window, so that narrowing again would push its top into the scrollback.
+    this.#mostColumns = Math.max(this.#mostColumns, columnsOf(this.#stream));
+    if (columnsOf(this.#stream) < this.#mostColumns) return 'window';
     const wraps = Math.ceil(Math.min(WIDEST, columnsOf(this.#stream)) / NARROWEST);
     const room = rowsOf(this.#stream) - OTHER_LINES.short - wraps * (OTHER_LINES.wide + rows.length);
     const fits = room >= 0 && placesTable(rows, ['BEFORE', 'AFTER'], Infinity).length <= room;
