@@ -22,6 +22,15 @@ function kubectlWith(world, pluginFolder, ...programs) {
   return (line, env = {}) => world.exec(`kubectl ${line}`, { env: { PATH, ...env } });
 }
 
+async function expectToMigrate(world, kubectl) {
+  await world.statefulSet({ replicas: 1, class: 'standard' });
+  const migration = await kubectl('sts-storage migrate db --to-class fast --yes --settle 0s');
+  expect(migration.code, migration.output).toBe(0);
+  expect((await world.claims()).map(({ spec }) => spec.storageClassName)).toEqual(['fast']);
+  await world.expectNoWriteLost();
+  await world.expectNothingLeft();
+}
+
 test.skipIf(process.env.STS_TEST_BUILD === 'bundle')(
   'installed with krew, it migrates',
   { tags: 'story' },
@@ -44,12 +53,7 @@ test.skipIf(process.env.STS_TEST_BUILD === 'bundle')(
     const started = await kubectl('sts-storage --version', { NODE_OPTIONS: '--require=/not/ours.js' });
     expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining(version), stderr: '' });
 
-    await world.statefulSet({ replicas: 1, class: 'standard' });
-    const migration = await kubectl('sts-storage migrate db --to-class fast --yes --settle 0s');
-    expect(migration.code, migration.output).toBe(0);
-    expect((await world.claims()).map(({ spec }) => spec.storageClassName)).toEqual(['fast']);
-    await world.expectNoWriteLost();
-    await world.expectNothingLeft();
+    await expectToMigrate(world, kubectl);
   },
 );
 
@@ -89,9 +93,7 @@ async function expectGlobalInstallToWork(world, source) {
   expect(fs.realpathSync(path.join(bin, 'kubectl-sts_storage'))).toContain(fs.realpathSync(prefix));
   const kubectl = kubectlWith(world, bin, 'readlink', 'dirname');
 
-  await world.statefulSet({ replicas: 1 });
-  const status = await kubectl('sts-storage status db');
-  expect(status).toMatchObject({ code: 0, stdout: expect.stringContaining('db-0') });
+  await expectToMigrate(world, kubectl);
   expect((await kubectl('__complete sts-storage status d')).stdout).toBe('db\n:4\n');
 }
 
