@@ -61,6 +61,7 @@ export class Screen {
     this.#scene = scene;
     if (readsKeys() && process.stdin.listenerCount('error') === 0) process.stdin.on('error', () => {});
     process.on('SIGTSTP', this.#askToSuspend);
+    stream.on('resize', this.#place);
     this.#redraw();
   }
 
@@ -91,9 +92,15 @@ export class Screen {
   close(): void {
     this.#isOpen = false;
     clearTimeout(this.#timer);
+    this.#stream.off('resize', this.#place);
     process.off('SIGTSTP', this.#askToSuspend);
     this.#unmount();
   }
+
+  /** At once, since the window may be about to narrow further. */
+  readonly #place = (): void => {
+    if (this.#mounted && this.#mounted.placement !== this.#scene.placement()) this.#redraw();
+  };
 
   readonly #askToSuspend = (): void => {
     this.#wantsToSuspend = process.platform !== 'win32';
