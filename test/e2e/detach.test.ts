@@ -40,8 +40,11 @@ async function expectAtRest(world, wanted) {
 }
 
 const evictions = (proxy) => proxy.writes.filter(({ path }) => /\/eviction/.test(path));
-/** Its rights come a moment after its pods, and go before them. Usage is asked for only in case that it is allowed. */
-function forbidden({ requests }) {
+/** Its rights come a moment after its pods, and go before them. */
+function forbidden(world, { requests }) {
+  // These are asked for only in case that it is allowed: usage, and the journal behind another run's mark on a node.
+  const isOptional = (path) =>
+    /nodes\/[^/]+\/proxy/.test(path) || (/configmaps\/sts-storage-db/.test(path) && !path.includes(world.namespace));
   const isAt =
     (pattern) =>
     ({ method, path, status }) =>
@@ -49,7 +52,7 @@ function forbidden({ requests }) {
   const removal = requests.findIndex(isAt(/^DELETE \S+\/clusterroles\//));
   return requests
     .slice(requests.findIndex(isAt(/^PATCH \S+-state\b/)), removal < 0 ? undefined : removal)
-    .filter(({ status, path }) => status === 403 && !/nodes\/[^/]+\/proxy/.test(path))
+    .filter(({ status, path }) => status === 403 && !isOptional(path))
     .map(({ method, path }) => `${method} ${path}`);
 }
 
@@ -111,7 +114,7 @@ describe('--detach', () => {
         const { via, runner } = await runnerProxies(world);
         await detach(world, command, { via });
         await ends(world, 0);
-        expect(forbidden(runner), command).toEqual([]);
+        expect(forbidden(world, runner), command).toEqual([]);
       }
       await finish(`resize db --size 128Mi ${AGREED}`);
       expect(await capacities(world)).toEqual(['128Mi']);

@@ -81,7 +81,7 @@ test("--discard-writes shows each replica's moment, and fails if no leader is le
   );
   expect([began < first, first < second, ids(json).includes('moments-differ')]).toEqual([true, true, true]);
 
-  expectFinding(await world.run(`${rollback} --timeout 30s ${GO}`), 1, 'no-leader', /matches no pod/);
+  expectFinding(await world.run(`${rollback} --timeout 30s ${GO}`), 1, 'no-leader', /matches no replica/);
   expect(ids((await succeeds(world, 'status db')).json)).not.toContain('operation-unfinished');
   await world.expectNothingLeft();
 });

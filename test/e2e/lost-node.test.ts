@@ -1,5 +1,5 @@
 // A node that is gone for good, with a replica's local disk.
-import { expect, test } from '../support/fixture.ts';
+import { expect, test, until } from '../support/fixture.ts';
 import { loseNode, volumeCalled } from '../support/hand-made.ts';
 import {
   AGREED,
@@ -105,9 +105,10 @@ test('a node that is only NotReady is neither copied from nor given up', async (
   world.watcher.excused.add((await world.pod('db-1')).metadata.uid);
   await world.setNodeState(a2, 'not-ready');
   await world.deletePod('db-1', { gracePeriodSeconds: 0 });
-  await expect
-    .poll(() => world.watcher.pods.get(`${world.namespace}/db-1`)?.status?.phase, { timeout: 30_000 })
-    .toBe('Pending');
+  await until(
+    'db-1 to be Pending',
+    () => world.watcher.pods.get(`${world.namespace}/db-1`)?.status?.phase === 'Pending',
+  );
 
   expect(await lossIn(world)).toBeUndefined();
   const { fix } = await refused(world, `relocate db --replica 1 --to-node ${b2} --allow-copy`, 'source-unreachable');
