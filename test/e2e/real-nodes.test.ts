@@ -106,7 +106,7 @@ count=$(df -Pk /full | awk 'END { printf "%d", (($3 + $4) * 0.9 - $3) / 64 }'); 
       const json = await status();
       return json.statefulSets[0].sizing?.length === 2 && json;
     };
-    const report = await until('both disks to be measured', measured, 600);
+    const report = await until('both disks to be measured', measured, 300);
     const [{ sizing, replicas }] = report.statefulSets;
     expect(sizing).toMatchObject([
       { template: 'full', need: 'grow', suggested: '96Mi' },

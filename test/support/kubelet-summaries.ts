@@ -28,13 +28,16 @@ export async function withSummaries(world: World, summaryOf: (node: string) => s
   return { url: `https://127.0.0.1:${await listen(relay)}` };
 }
 
+/** Made once: a guest's clock is a little behind, so a new certificate isn't valid there yet. */
+let identity: ReturnType<Sandbox['clientCertificate']> | undefined;
+
 /** A real kubelet's summary, unchanged. One in the lab is asked as its API server asks for logs. */
 export async function realSummaryOf(world: World, node: string): Promise<string> {
   const { addresses, daemonEndpoints } = (await world.node(node)).status;
   if (!addresses.some(({ address }) => address === '127.0.0.1')) {
     return world.api.text(`/api/v1/nodes/${node}/proxy/stats/summary`);
   }
-  const { cert, key } = await new Sandbox(sandboxDir(CONTROL_PLANE)).clientCertificate('/CN=test');
+  const { cert, key } = await (identity ??= new Sandbox(sandboxDir(CONTROL_PLANE)).clientCertificate('/CN=test'));
   const url = `https://127.0.0.1:${daemonEndpoints.kubeletEndpoint.Port}/stats/summary`;
   // A kubelet signs its own certificate.
   const [reply] = await once(https.get(url, { cert, key, rejectUnauthorized: false }), 'response');

@@ -60,7 +60,6 @@ port: $port
 authentication: {anonymous: {enabled: false}, webhook: {enabled: false}, x509: {clientCAFile: /share/ca.crt}}
 authorization: {mode: AlwaysAllow}
 makeIPTablesUtilChains: false
-localStorageCapacityIsolation: false
 imageGCHighThresholdPercent: 100
 YAML
 
