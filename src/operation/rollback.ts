@@ -20,6 +20,7 @@ import { accessFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
 import { isCommitted } from '../replica/safety.ts';
 import { holdOf } from '../replica/steps/hold.ts';
+import { allowRecovery } from '../replica/steps/profile.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
 import { placementOf } from '../temporary/pin.ts';
@@ -180,8 +181,14 @@ async function unwindAndReplan(context: RunContext, open: Operation, target: Ope
   const size = goal.size && 'to' in goal.size ? goal.size.to : undefined;
   Object.assign(open, { undoing: { discardWrites: goal.discardWrites ?? false, size }, abandoning: undefined });
   try {
+    const [restarted] = midTurn(open);
+    const replan = (): Promise<Undoing> => planRollback(session, locked.journal, target, goal);
     await withRun(context, open, unwind);
-    const undoing = await planRollback(session, locked.journal, target, goal);
+    let undoing = await replan();
+    if (restarted && undoing.findings.some(({ id, severity }) => severity === 'error' && id.startsWith('app-'))) {
+      await withRun(context, open, (run) => allowRecovery(run, restarted));
+      undoing = await replan();
+    }
     const refusal = undoing.findings.find(({ severity }) => severity === 'error');
     if (refusal) throw failedCheck(refusal, `The rollback can't go on. ${refusal.message}`);
     return undoing;

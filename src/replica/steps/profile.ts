@@ -12,11 +12,13 @@ import { named } from '../../model/snapshot.ts';
 import { rebuilds, type ReplicaPlan } from '../../plan/plan.ts';
 import { lookAtMembers } from '../../run/members.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
+import { unlessItTimesOut } from '../../run/waiting.ts';
 import type { CommandMoment } from './user-command.ts';
 
 // What a turn asks of the database, through its profile.
 
 export const PAUSE_MS = 500;
+const RECOVERY_SECONDS = 60;
 
 export async function profileOf(run: Run): Promise<Profile | undefined> {
   const { app, appFile } = run.settings;
@@ -80,6 +82,12 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
       progress: catchingUp.leastLag,
     };
   });
+}
+
+/** For a replica that has only just come back, so that a check doesn't take its recovery for a fault. */
+export async function allowRecovery(run: Run, replica: ReplicaPlan): Promise<void> {
+  const brief = run.uninterruptible(Math.min(RECOVERY_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
+  await unlessItTimesOut(awaitCaughtUp(brief, replica, 'after-start'));
 }
 
 /** To the replica that is furthest ahead, of those whose turn is over if there are any. Resolves to why it failed. */

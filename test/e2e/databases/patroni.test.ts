@@ -1,5 +1,6 @@
 /** @module-tag weekly */
 import { until } from '../../../scripts/sandbox/until.ts';
+import { runIn } from '../../support/database.ts';
 import { expect, test } from '../../support/fixture.ts';
 import { Patroni } from '../../support/patroni/patroni.ts';
 import { AGREED, capacities, classes, podUids, refused, succeeds } from '../../support/shorthand.ts';
@@ -14,7 +15,10 @@ test(
     const patroni = await Patroni.start(world);
     const { leader, term, followers } = await patroni.leadership();
     const [lagging = ''] = followers;
-    await patroni.query(lagging, 'select pg_wal_replay_pause()');
+    // Patroni would resume a replay that was only paused.
+    const replayer = await patroni.query(lagging, "select pid from pg_stat_activity where backend_type = 'startup'");
+    const signal = (name) => runIn(world, lagging, ['sh', '-c', `kill -${name} ${replayer}`]);
+    await signal('STOP');
     const pods = await podUids(world);
 
     const run = world.start(`${MIGRATE} ${AGREED} -v 1`);
@@ -22,7 +26,7 @@ test(
     await run.printed(new RegExp(`waiting .*${lagging} is [\\d.]+ \\w*B behind`));
     expect(await podUids(world)).toEqual(pods);
     const leaderLog = await world.api.open('GET', `${world.path('pods', leader)}/log?follow=true`);
-    await patroni.query(lagging, 'select pg_wal_replay_resume()');
+    await signal('CONT');
     const { code, output } = await run.result;
     expect([code, await classes(world)], output).toEqual([0, ['fast', 'fast', 'fast']]);
     expect(output).toMatch(new RegExp(`(: back in[^]*){2}${leader}: handing over[^]*${leader}: down`));
