@@ -186,11 +186,25 @@ describe('a run that is undone', () => {
     const { volume } = await prepared(world, { node: a1, local }, { on: [a1] });
     const [{ key, values }] = (await volumeCalled(world, volume)).spec.nodeAffinity.required.nodeSelectorTerms[0]
       .matchExpressions;
-    await world.api.patch(`/api/v1/nodes/${a2}`, { metadata: { labels: { [key]: values[0] } } });
+    const relabel = (node, value) =>
+      world.api.patch(`/api/v1/nodes/${node}`, { metadata: { labels: { [key]: value } } });
+    await Promise.all([relabel(a1, 'renamed'), relabel(a2, values[0])]);
 
     expectFinding(await world.run(`rollback db ${GO}`), 0, 'volume-not-returned');
 
     expect(moversSeen(world, 'wiper')).toEqual([]);
+  });
+
+  test('wipes no volume of which the journal does not say that it was seen empty', async ({ world }) => {
+    const { files } = await prepared(world);
+    const journal = world.path('configmaps', 'sts-storage-db');
+    const text = (await world.api.get(journal)).data['journal.json'];
+    const unseen = JSON.stringify(JSON.parse(text, (key, value) => (key === 'emptyOn' ? undefined : value)));
+    await world.api.patch(journal, { data: { 'journal.json': unseen } });
+
+    await succeeds(world, 'rollback db --yes');
+
+    expect([fs.readdirSync(files), moversSeen(world, 'wiper')]).toEqual([expect.arrayContaining(['ledger']), []]);
   });
 
   test('ends even if no wiper can run, and offers no volume with a copy on it', async ({ world }) => {
