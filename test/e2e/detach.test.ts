@@ -42,9 +42,10 @@ async function expectAtRest(world, wanted) {
 const evictions = (proxy) => proxy.writes.filter(({ path }) => /\/eviction/.test(path));
 /** Its rights come a moment after its pods, and go before them. */
 function forbidden(world, { requests }) {
-  // These are asked for only in case that it is allowed: usage, and the journal behind another run's mark on a node.
+  // Asked for only in case that it is allowed: usage, a volume's events, and the journal behind another run's mark on a node.
   const isOptional = (path) =>
-    /nodes\/[^/]+\/proxy/.test(path) || (/configmaps\/sts-storage-db/.test(path) && !path.includes(world.namespace));
+    /nodes\/[^/]+\/proxy|namespaces\/default\/events/.test(path) ||
+    (/configmaps\/sts-storage-db/.test(path) && !path.includes(world.namespace));
   const isAt =
     (pattern) =>
     ({ method, path, status }) =>
