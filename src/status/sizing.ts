@@ -1,4 +1,5 @@
 import { keyOf, type Usage } from '../inventory/survey/survey.ts';
+import { hasProvisioner } from '../model/hand-made.ts';
 import type { Claim } from '../model/objects.ts';
 import { toQuantity } from '../model/quantity.ts';
 import { capacityOf, classOf, requestOf } from '../model/replicas.ts';
@@ -77,10 +78,9 @@ export function growthOf(subject: Case, disks: Disks): Sizing | undefined {
 /** Whether a smaller claim would get a smaller disk. */
 function followsItsClaim({ survey, lookup }: Case, { claim, usage }: Disk): boolean {
   const className = classOf(claim);
-  const provisioner = lookup.classes.get(className ?? '')?.provisioner;
   const isProvisioned = survey.unread.has('storageclasses')
     ? Boolean(className)
-    : provisioner !== undefined && provisioner !== 'kubernetes.io/no-provisioner';
+    : hasProvisioner(lookup.classes.get(className ?? ''));
   // A disk well above its claim is of the provider's least size, or a share of a larger one.
   const most = requestOf(claim) + GIB;
   const isAsAsked = capacityOf(claim) >= requestOf(claim) && capacityOf(claim) < most && usage.capacityBytes < most;

@@ -1,5 +1,6 @@
 import { quirksOf } from '../../model/drivers.ts';
 import { WRITABLE_MODES } from '../../model/goal.ts';
+import { hasProvisioner } from '../../model/hand-made.ts';
 import { accessModeOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
@@ -7,7 +8,6 @@ import { getsFreshVolume } from '../plan.ts';
 import type { Check, Subject, Verdict } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
-const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
 const MANY = 'ReadWriteMany';
 
 const modesOf = ({ plan, claim }: PlannedClaim): string[] =>
@@ -24,7 +24,7 @@ function doubtAbout({ snapshot }: Subject, { plan, claim }: PlannedClaim, modes:
   const offering = volumes.filter(({ spec }) => modes.every((mode) => spec.accessModes?.includes(mode)));
   const isOffered = offering.some(({ spec }) => spec.storageClassName === storageClass);
   if (isOffered || !driver) return undefined;
-  if (driver === NO_PROVISIONER) {
+  if (!hasProvisioner(named(classes, storageClass))) {
     const others = volumes.filter(({ spec }) => spec.storageClassName === storageClass);
     const offered = [...new Set(others.flatMap(({ spec }) => spec.accessModes ?? []))];
     const message = `the volumes of class ${storageClass} offer only ${listOf(offered)}`;

@@ -15,10 +15,11 @@ export const quota: Check = {
         Object.entries(spec?.hard ?? {}).flatMap(([resource, hard]): Verdict[] => {
           const [more, used] = [demand.get(resource) ?? 0n, bytesOf(status?.used?.[resource])];
           if (more <= 0n) return [];
-          const show = resource.endsWith('requests.storage') ? formatSize : String;
-          const enough = (show === String ? String : toQuantity)(used + more);
-          const message = `Quota ${metadata.name} allows ${show === String ? hard : formatSize(hard)} of ${resource}; ${show(used)} is spoken for, and this needs ${show(more)} more.`;
-          if (used + more <= bytesOf(hard)) return show === String ? [] : [{ severity: 'info', message, fix: '' }];
+          const isSize = resource.endsWith('requests.storage');
+          const show = isSize ? formatSize : String;
+          const enough = (isSize ? toQuantity : String)(used + more);
+          const message = `Quota ${metadata.name} allows ${isSize ? formatSize(hard) : hard} of ${resource}; ${show(used)} is spoken for, and this needs ${show(more)} more.`;
+          if (used + more <= bytesOf(hard)) return isSize ? [{ severity: 'info', message, fix: '' }] : [];
           return [{ message, fix: `Raise it to ${enough}, or take fewer replicas at once with --replica.` }];
         }),
       );
