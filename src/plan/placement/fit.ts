@@ -1,6 +1,6 @@
 import { listOf } from '../../model/wording.ts';
 import { allOf, type Board, type Filter, type Occupant, type Site } from './board.ts';
-import { nodeFilter } from './filters/node.ts';
+import { isOtherPoolReason, nodeFilter } from './filters/node.ts';
 import { podAffinityFilter } from './filters/pod-affinity.ts';
 import { roomFilter } from './filters/room.ts';
 import { spreadFilter } from './filters/spread.ts';
@@ -25,11 +25,14 @@ export const schedulerFilter = (board: Board, occupant: Occupant): Filter =>
     companyFilter(board, occupant),
   ]);
 
-/** `a1, a2: cordoned; b1: no pod slot free`, commonest first. */
+/** `a1, a2: cordoned; b1: no pod slot free`, commonest first, and other pools last so that they are what is cut. */
 export function reasonsOf(sites: Site[], filter: Filter): string {
   const groups = [...Map.groupBy(sites, filter)]
     .flatMap(([reason, group]) => (reason ? [{ reason, names: group.map(({ name }) => name) }] : []))
-    .sort((a, b) => b.names.length - a.names.length);
+    .sort(
+      (a, b) =>
+        Number(isOtherPoolReason(a.reason)) - Number(isOtherPoolReason(b.reason)) || b.names.length - a.names.length,
+    );
   const rest = groups.splice(MOST_REASONS).flatMap(({ names }) => names);
   if (rest.length > 0) groups.push({ reason: 'other reasons', names: rest });
   return groups.map(({ reason, names }) => `${listOf(names)}: ${reason}`).join('; ') || 'there are no nodes';

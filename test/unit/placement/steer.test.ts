@@ -74,6 +74,26 @@ describe('explainPending', () => {
     });
   });
 
+  describe('beside many pools that are set aside for other pods', () => {
+    const labels = { pool: 'db' };
+    const own = [node('a1', { labels, spec: { unschedulable: true } }), node('b1', { labels })];
+    const others = [...'cdefghijkl'].flatMap((value) =>
+      [1, 2].map((n) => node(value + n, { spec: { taints: [{ key: 'pool', value, effect: 'NoSchedule' }] } })),
+    );
+    const OWN_REASONS = 'No node can take db-0. a1: cordoned; b1: out of reach of a volume in zone-a; ';
+
+    test("gives the reasons of the pod's own nodes first, and cuts those of the pools", () => {
+      const { message } = explain([...others, ...own]);
+      expect(message).toContain(`${OWN_REASONS}c1, c2: tainted pool=c:NoSchedule; `);
+      expect(message).toMatch(/; i1, i2, [^;]*: other reasons\.$/);
+    });
+
+    test("gives one reason for all the nodes that the pod doesn't select", () => {
+      const { message } = explain([...others, ...own], { nodeSelector: labels });
+      expect(message.replace(OWN_REASONS, '')).toMatch(/^c1, [^;]* more: outside the pod's nodeSelector pool=db\.$/);
+    });
+  });
+
   test("doesn't promise that a copy helps a pod that fits nowhere", () => {
     expect(explain([cordoned, node('b1')], asking({ cpu: '9' })).volumeBound).toBe(false);
   });

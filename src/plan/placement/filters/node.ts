@@ -29,8 +29,12 @@ export function taintReason(spec: PodSpec, site: Site): string | undefined {
     : `tainted ${formatTaint(taint)}`;
 }
 
+/** Affinity is asked first: lifting a taint from a node that the pod doesn't select would be no help. */
 export const nodeFilter = (board: Board, spec: PodSpec): Filter =>
-  board.fixed(`node ${nodeKeyOf(spec)}`, (site) => taintReason(spec, site) ?? affinityReason(spec, site));
+  board.fixed(`node ${nodeKeyOf(spec)}`, (site) => affinityReason(spec, site) ?? taintReason(spec, site));
+
+/** Such reasons are how pools are set aside for other pods, so they seldom say what went wrong. */
+export const isOtherPoolReason = (reason: string): boolean => /^(outside the pod's|tainted) /.test(reason);
 
 /** The scheduler would use such a node for a pod that tolerates it. We never choose one. */
 export const healthFilter = (board: Board): Filter =>
