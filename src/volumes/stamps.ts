@@ -1,5 +1,5 @@
 import { CLAIMS, PODS, VOLUMES, type Kind } from '../cluster/kinds.ts';
-import { swapsOf } from '../journal/progress.ts';
+import { swapsOf, type Swap } from '../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import { EPOCH, NUDGE } from '../model/marks.ts';
 import type { KubeObject, ObjectRef, Volume } from '../model/objects.ts';
@@ -73,6 +73,12 @@ export const withoutStamps = ({ metadata: { annotations = {} } }: KubeObject): o
   EPOCH in annotations || NUDGE in annotations
     ? { metadata: { annotations: { [EPOCH]: null, [NUDGE]: null } } }
     : undefined;
+
+/** Takes its stamps off first: only volumes that the journal names are tidied at the end. The caller saves. */
+export async function forgetNewVolume(run: Run, record: Swap['record']): Promise<void> {
+  if (record.newVolume) await run.update(VOLUMES, { name: record.newVolume }, withoutStamps);
+  record.newVolume = undefined;
+}
 
 export async function removeStamps(run: Run): Promise<void> {
   await patchAll(run, withoutStamps);

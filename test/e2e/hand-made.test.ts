@@ -63,6 +63,7 @@ describe('a run that is undone', () => {
   const WIPER_CREATED = /^POST \S+\/pods\b.*-wiper"/;
   const LABELLED = /^PATCH \S+\/persistentvolumes\/.*"sts-storage\/returning":"/;
   const OFFERED = /^PATCH \S+\/persistentvolumes\/.*"sts-storage\/returning":null/;
+  const SPARED = /^PATCH \S+\/persistentvolumes\/.*"sts-storage\/spared":"/;
   const STAGING_DELETED = /^DELETE \S+\/persistentvolumeclaims\/\S+-new/;
 
   async function prepared(world, spec = share(world, 'spare'), set = {}) {
@@ -173,10 +174,13 @@ describe('a run that is undone', () => {
     await expectGivenBack(world, volume);
     const labels = { 'sts-storage/returning': 'Retain' };
     await world.api.patch(`/api/v1/persistentvolumes/${volume}`, { metadata: { labels } });
+    for (const moment of ['before', 'after']) await killed(world, `${command} --prepare --yes`, moment, OFFERED);
 
     await succeeds(world, `${command} --prepare --yes`);
 
     expect((await volumeCalled(world, volume)).metadata.labels?.['sts-storage/returning']).toBeUndefined();
+    expectDone(await world.run(`${command} ${GO}`));
+    await expectMigrated(world, world.namespace);
   });
 
   test('wipes a path only on the node where it was inspected', async ({ world }) => {
@@ -201,10 +205,12 @@ describe('a run that is undone', () => {
     const text = (await world.api.get(journal)).data['journal.json'];
     const unseen = JSON.stringify(JSON.parse(text, (key, value) => (key === 'emptyOn' ? undefined : value)));
     await world.api.patch(journal, { data: { 'journal.json': unseen } });
+    await killed(world, 'rollback db --yes', 'before', STAGING_DELETED);
 
     await succeeds(world, 'rollback db --yes');
 
     expect([fs.readdirSync(files), moversSeen(world, 'wiper')]).toEqual([expect.arrayContaining(['ledger']), []]);
+    await world.expectNothingLeft();
   });
 
   test('ends even if no wiper can run, and offers no volume with a copy on it', async ({ world }) => {
@@ -215,6 +221,21 @@ describe('a run that is undone', () => {
     expectFinding(result, 0, 'volume-not-returned');
     await until('it to be released', async () => (await volumeCalled(world, volume)).status.phase === 'Released');
     expect(fs.readdirSync(files)).toContain('ledger');
+    await world.expectNothingLeft();
+  });
+
+  test('and killed as it spares a volume that no wiper could empty still does not offer it', async ({ world }) => {
+    const spec = { ...share(world, 'spare'), persistentVolumeReclaimPolicy: 'Delete' };
+    const { volume, files } = await prepared(world, spec);
+    const rollback = 'rollback db --mover-image missing.test/image:1 --yes';
+    for (const moment of ['before', 'after']) await killed(world, rollback, moment, SPARED);
+
+    await succeeds(world, rollback);
+
+    await until('it to be released', async () => (await volumeCalled(world, volume)).status.phase === 'Released');
+    expect((await volumeCalled(world, volume)).spec.persistentVolumeReclaimPolicy).toBe('Retain');
+    expect(fs.readdirSync(files)).toContain('ledger');
+    await world.expectNoWriteLost();
     await world.expectNothingLeft();
   });
 

@@ -11,7 +11,7 @@ import { refusalOfClaim } from '../../preflight/readmission.ts';
 import type { Run } from '../../run/run.ts';
 import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureCondemned, ensureReserved, ensureSetAside } from '../../volumes/rebind.ts';
-import { withoutStamps } from '../../volumes/stamps.ts';
+import { forgetNewVolume } from '../../volumes/stamps.ts';
 import { bindingOf } from './swap.ts';
 
 function formerClaim({ record: { claim, oldVolume } }: Swap): Claim {
@@ -40,10 +40,7 @@ async function takeAway(run: Run, { plan, record }: Swap, state: 'untouched' | '
     await ensureReserved(run, name, plan.claim, { name: standIn });
   } else {
     await ensureSetAside(run, name, plan.claim);
-    if (!standIn) return;
-    // The journal is about to forget it, so nothing would tidy it later.
-    await run.update(VOLUMES, { name }, withoutStamps);
-    record.newVolume = undefined;
+    if (standIn) await forgetNewVolume(run, record);
   }
 }
 

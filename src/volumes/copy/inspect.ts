@@ -12,6 +12,7 @@ import { dismissMovers, type Movers } from './remove.ts';
 import type { Route } from '../staging/route.ts';
 import { discardScratch } from '../staging/scratch.ts';
 import { ensureSpared } from '../staging/spare.ts';
+import { forgetNewVolume } from '../stamps.ts';
 import { isMadeFor, type MoverState, type MoverSupervisor } from './supervisor.ts';
 
 // Rule 8. The journal names a new volume only once it was found empty, so what is on that volume is a mover's own.
@@ -26,7 +27,8 @@ async function giveUpVolume(run: Run, { swap, volume: plan }: Ends, volume: Volu
   await ensureSpared(run, volume);
   await dismissMovers(run, plan.claim);
   if (swap.newVolume !== volume.metadata.name) return;
-  Object.assign(swap, { newVolume: undefined, uninspected: undefined, emptyOn: undefined });
+  await forgetNewVolume(run, swap);
+  Object.assign(swap, { uninspected: undefined, emptyOn: undefined });
   await run.save();
 }
 
@@ -52,8 +54,10 @@ async function adopt(
   { node, emptyOn }: { node?: string; emptyOn?: string },
 ): Promise<void> {
   const { name, labels, annotations } = volume.metadata;
-  if (swap.newVolume && swap.newVolume !== name)
+  if (swap.newVolume && swap.newVolume !== name) {
     await discardScratch(run, swap.newVolume, plan.claim, foundEmptyIn(swap));
+    await forgetNewVolume(run, swap);
+  }
   // Someone may have freed it by hand while an earlier run was giving it back.
   if (annotations?.[SPARED] ?? labels?.[RETURNING]) {
     const metadata = { labels: { [RETURNING]: null }, annotations: { [SPARED]: null } };

@@ -6,7 +6,7 @@ import { stagingClaimName } from '../../mover/staging-claim.ts';
 import { isLocal, isMountable } from '../../plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { ensureKept, ensureRetained, isBoundTo, servesClaim } from '../retain.ts';
-import { withoutStamps } from '../stamps.ts';
+import { forgetNewVolume } from '../stamps.ts';
 import { discardScratch } from './scratch.ts';
 import { spareIfForeign } from './spare.ts';
 
@@ -28,8 +28,6 @@ async function keepCopy(run: Run, name: string, claimName: string, staging: Clai
   if (!isBoundTo(volume, staging) && !servesClaim(run, volume, claimName)) return;
   await ensureRetained(run, name, claimName, staging);
   await ensureKept(run, name, claimName);
-  // The journal is about to forget it, so nothing would tidy it later.
-  await run.update(VOLUMES, { name }, withoutStamps);
   const message = `Someone has deleted or replaced ${claimName} or its volume, or its node is down, so its copy ${name} is kept. It may lack the latest writes.`;
   const fix = 'If you need its data, bind a claim to it before you run cleanup.';
   run.emit({ type: 'finding', finding: { id: 'copy-kept', severity: 'warning', message, fix } });
@@ -53,5 +51,5 @@ export async function discardStaged(run: Run, replica: string, swap: Swap): Prom
     await keepCopy(run, volumeName, plan.claim, staging);
   }
   if (staging) await removeStagingClaim(run, replica, staging);
-  record.newVolume = undefined;
+  await forgetNewVolume(run, record);
 }
