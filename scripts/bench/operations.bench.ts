@@ -46,7 +46,8 @@ async function downtime(world: World, { name, set, flags }: Way): Promise<Figure
     await world.deletePod(pod);
     await world.ready();
   }
-  const plain = median(downtimes.splice(0));
+  // Some restarts take a second longer, which would flatter ours.
+  const plain = Math.min(...downtimes.splice(0));
   succeeded(await world.run(`migrate db --to-class fast ${flags} ${AGREED}`));
   const ours = median(downtimes);
   const from = `${ours.toFixed(2)} s − ${plain.toFixed(2)} s`;
