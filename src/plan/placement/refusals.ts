@@ -7,6 +7,7 @@ import type { Board, Site } from './board.ts';
 import { type Candidate, leftBehind } from './candidates.ts';
 import { NO_FREE_VOLUME } from './filters/storage.ts';
 import { refusal } from './findings.ts';
+import { isOtherPoolReason } from './filters/node.ts';
 import { reasonsOf } from './fit.ts';
 import { type Assignment, assign, play, type Rules, turnFilter, whileDown } from './search.ts';
 import { type Homeless, nodesNeeded } from './shortfall.ts';
@@ -94,7 +95,7 @@ function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle 
       copyHelps &&
         destination.some((site) => leftBehind(candidate, site).length > 0) &&
         '--allow-copy would open the nodes that its volumes are out of reach of.',
-      /tainted|outside the pod's/.test(reasons) &&
+      destination.some((site) => isOtherPoolReason(fits(site) ?? '')) &&
         '--pin rewrites the node selection, and with --tolerate adds a toleration.',
     ];
     return {
