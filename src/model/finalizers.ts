@@ -1,14 +1,31 @@
-import { HOLD } from './marks.ts';
+import { pluginCommand } from './command-line.ts';
+import { HOLD, HOLD_NOTE } from './marks.ts';
 import type { KubeObject } from './objects.ts';
 
-export function withHold({ metadata }: KubeObject): object | undefined {
+/** For `kubectl describe pod`, which cuts long lines. The commands name no context, since the reader's may differ. */
+export function holdNote({ namespace, name }: { namespace: string; name: string }): string {
+  const command = (verb: string): string => pluginCommand({ namespace, connectionFlags: [] }, verb, name);
+  return [
+    'kubectl sts-storage keeps this pod from being replaced while it works on this replica.',
+    "Don't remove the finalizer. To see whether a run is still going on:",
+    command('status'),
+    'If none is, this brings the replica back:',
+    command('resume'),
+  ].join('\n');
+}
+
+/** `note` goes into an annotation, in the same write. */
+export function withHold({ metadata }: KubeObject, note?: string): object | undefined {
   const finalizers = metadata.finalizers ?? [];
   return finalizers.includes(HOLD) || metadata.deletionTimestamp
     ? undefined
-    : { metadata: { finalizers: [...finalizers, HOLD] } };
+    : { metadata: { finalizers: [...finalizers, HOLD], ...(note && { annotations: { [HOLD_NOTE]: note } }) } };
 }
 
+/** The hold's note comes off with the hold, also when someone else has removed the finalizer. */
 export function withoutFinalizers({ metadata }: KubeObject, ...unwanted: string[]): object | undefined {
   const finalizers = metadata.finalizers?.filter((finalizer) => !unwanted.includes(finalizer));
+  if (unwanted.includes(HOLD) && metadata.annotations?.[HOLD_NOTE] !== undefined)
+    return { metadata: { finalizers, annotations: { [HOLD_NOTE]: null } } };
   return finalizers?.length === metadata.finalizers?.length ? undefined : { metadata: { finalizers } };
 }

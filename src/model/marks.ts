@@ -10,6 +10,8 @@ export const JOURNAL_PREFIX = 'sts-storage-';
 
 /** Finalizer that keeps a stopped pod's object, so that the controller can't replace it yet. */
 export const HOLD = 'sts-storage/hold';
+/** Annotation on a held pod, for people: what holds it, and what to run. */
+export const HOLD_NOTE = 'sts-storage/held';
 
 /** Label on temporary objects and the journal: the StatefulSet's name. */
 export const SET_LABEL = 'sts-storage/statefulset';

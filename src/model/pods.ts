@@ -45,5 +45,21 @@ export function troubleOf(pod: Pod): string | undefined {
     if (waiting?.reason) return [`${name}: ${waiting.reason}`, waiting.message].filter(Boolean).join(': ');
     if (terminated?.exitCode) return `${name} exited with ${terminated.exitCode}`;
   }
+  const isTrue = (wanted: string): boolean =>
+    conditions.some(({ type, status }) => type === wanted && status === 'True');
+  const closed = (pod.spec.readinessGates ?? [])
+    .map(({ conditionType }) => conditionType)
+    .filter((gate) => !isTrue(gate));
+  const areContainersReady = containerStatuses.length > 0 && containerStatuses.every(({ ready }) => ready);
+  if (areContainersReady && closed.length > 0) return `its readiness gate ${closed.join(', ')} is not True`;
   return message ?? conditions.find(({ type, status }) => type === 'Ready' && status !== 'True')?.message;
+}
+
+/** For a sentence: there is always a reason, even where the cluster gives none. */
+export function whyNotReady(pod: Pod | undefined): string {
+  if (!pod) return 'it has no pod';
+  if (pod.metadata.deletionTimestamp) return 'it is terminating';
+  const unready = (pod.status?.containerStatuses ?? []).filter(({ ready }) => !ready).map(({ name }) => name);
+  const fallback = unready.length > 0 ? `container ${unready.join(', ')} is not ready` : 'Kubernetes gives no reason';
+  return troubleOf(pod) ?? fallback;
 }

@@ -10,7 +10,7 @@ import { settingsFrom } from '../journal/settings.ts';
 import { readJournalMap } from '../journal/store.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
-import { isReady, troubleOf } from '../model/pods.ts';
+import { isReady, whyNotReady } from '../model/pods.ts';
 import { listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import type { SetResult } from '../plan/outcome.ts';
@@ -104,7 +104,7 @@ async function seeStarted(run: Run): Promise<void> {
     const pod = await readPod(run, replica.name);
     if (isReady(pod)) noteBackUp(run, replica, pod);
     if (!pod || isReady(pod)) continue;
-    const message = `${replica.name} is no longer held, but isn't Ready: ${troubleOf(pod)}`;
+    const message = `${replica.name} is no longer held, but isn't Ready: ${whyNotReady(pod)}`;
     run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
   }
 }

@@ -14,6 +14,7 @@ const NAMESPACED = [
 ];
 const PASSING_MARKS = [
   'volume.alpha.kubernetes.io/pre-resize-capacity',
+  'sts-storage/held',
   'sts-storage/nudge',
   'sts-storage/epoch',
   'sts-storage/cordoned-by',

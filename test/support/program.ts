@@ -68,3 +68,7 @@ export class Running {
     if (!pattern.test(this.output)) throw new Error(`The program ended without printing ${pattern}:\n${this.output}`);
   }
 }
+
+/** Lines in which the program printed JavaScript's word for a value that it didn't have. */
+export const linesWithMissingValues = ({ output }: Pick<Running, 'output'>): string[] =>
+  output.split('\n').filter((line) => /\bundefined\b|\[object Object\]|(?<!\S)NaN/.test(line));

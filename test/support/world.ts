@@ -9,7 +9,7 @@ import { demolish } from './demolish.ts';
 import { FaultProxy } from './fault-proxy.ts';
 import { auditLedgers } from './ledger-audit.ts';
 import { leftovers } from './leftovers.ts';
-import { Running, wordsOf, type Result } from './program.ts';
+import { linesWithMissingValues, Running, wordsOf, type Result } from './program.ts';
 import { Scenery } from './scenery.ts';
 import type { Stage } from './stage.ts';
 
@@ -30,6 +30,8 @@ export class World extends Scenery {
   /** Ended before the world is, for a story that can't say `await using`. */
   readonly companions = new AsyncDisposableStack();
   readonly #pending: Promise<unknown>[] = [];
+  /** Runs of the program through kubectl, a shell or the like. */
+  readonly #wrapped: Running[] = [];
   #token = '';
 
   /** `skip` is called when the test asks for something that only the sandbox has. */
@@ -113,6 +115,7 @@ export class World extends Scenery {
   /** Runs any other program, such as kubectl or helm, as the administrator. */
   exec(command: string | string[], options: RunOptions = {}): Promise<Result> {
     const running = new Running(wordsOf(command), [], this.env({ as: 'admin', ...options }), options.input);
+    if (/kubectl[ -]sts[-_]storage/.test(wordsOf(command).join(' '))) this.#wrapped.push(running);
     if (options.via) options.via.victim = running;
     return running.result;
   }
@@ -168,10 +171,11 @@ export class World extends Scenery {
     });
   }
 
-  /** The rules held throughout, and every fault fired. The fixture calls this after each test. */
+  /** The rules held throughout, every fault fired, and no message lacks a value. The fixture calls this after each test. */
   async verify(): Promise<void> {
     const [error] = this.proxies.flatMap(({ errors }) => errors);
     if (error) throw error;
+    assert.deepEqual([...this.runs, ...this.#wrapped].flatMap(linesWithMissingValues), []);
     const violations = await this.watcher.violations();
     assert.deepEqual(
       violations.map(({ rule, message }) => `${rule}: ${message}`),

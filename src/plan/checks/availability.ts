@@ -1,5 +1,5 @@
 import { hasUnfinishedPin } from '../../model/marks.ts';
-import { isNodeReady, isReady, troubleOf } from '../../model/pods.ts';
+import { isNodeReady, isReady, whyNotReady } from '../../model/pods.ts';
 import { rolloutOf } from '../../model/rollout.ts';
 import { named } from '../../model/snapshot.ts';
 import { FINISH_PIN } from '../placement/pin.ts';
@@ -17,7 +17,7 @@ export const unreadyReplica: Check = {
     return subject.replicas
       .filter(({ name, leftover, pod }) => !leftover && !isReady(pod) && !mended.includes(name))
       .map(({ name, pod }) => ({
-        message: `${name} isn't Ready (${pod ? (troubleOf(pod) ?? 'terminating') : 'it has no pod'}), so no other replica may stop.`,
+        message: `${name} isn't Ready (${whyNotReady(pod)}), so no other replica may stop.`,
         fix: `Mend it first. To see what is wrong:\n${commandFor(subject, 'status')}`,
       }));
   },

@@ -3,7 +3,7 @@ import { PODS } from '../../cluster/kinds.ts';
 import { refOf } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
 import type { ReplicaRecord } from '../../journal/record.ts';
-import { withHold, withoutFinalizers } from '../../model/finalizers.ts';
+import { holdNote, withHold, withoutFinalizers } from '../../model/finalizers.ts';
 import { HOLD } from '../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { isFinished, isHeld } from '../../model/pods.ts';
@@ -51,7 +51,7 @@ export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<voi
   const { holdId } = recordOf(run.operation, replica);
   await run.until(replica.name, async () => {
     const pod = await run.update(PODS, refOf(run, replica.name), (found) =>
-      found.metadata.uid === holdId ? withHold(found) : undefined,
+      found.metadata.uid === holdId ? withHold(found, holdNote(run)) : undefined,
     );
     if (!pod || pod.metadata.uid !== holdId || !isHeld(pod)) throw holdLost(replica);
     if (pod.metadata.deletionTimestamp) return DONE;

@@ -4,7 +4,7 @@ import { lastWarningOn, readNode, readPod, readPods, readSet } from '../../inven
 import { recordOf } from '../../journal/progress.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
-import { isReady, troubleOf } from '../../model/pods.ts';
+import { isReady, troubleOf, whyNotReady } from '../../model/pods.ts';
 import { replicaPod } from '../../model/replica-pod.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
@@ -149,7 +149,7 @@ export async function awaitConfirmed(run: Run, replica: ReplicaPlan): Promise<vo
     await awaitSettled(run, replica);
     await awaitGate(run, replica, 'after-start');
   } else if (pod) {
-    const message = `${replica.name} wasn't Ready before, and still isn't: ${troubleOf(pod)}`;
+    const message = `${replica.name} wasn't Ready before, and still isn't: ${whyNotReady(pod)}`;
     run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
   }
 }
