@@ -1,3 +1,4 @@
+import { deployersOf } from '../model/field-managers.ts';
 import type { Claim, KubeObject } from '../model/objects.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
 import { isAtRest, isReleased, mayBeHeld } from './phase.ts';
@@ -54,8 +55,8 @@ export function withoutStatus<T extends KubeObject & { status?: unknown }>({ sta
 }
 
 export function claimForJournal(claim: Claim): Claim {
-  const { managedFields, resourceVersion, ...metadata } = claim.metadata;
-  return { ...withoutStatus(claim), metadata };
+  const { resourceVersion, ...metadata } = claim.metadata;
+  return { ...withoutStatus(claim), metadata: { ...metadata, managedFields: deployersOf(claim) } };
 }
 
 export const tookBackups = (journal: Journal | undefined): boolean =>

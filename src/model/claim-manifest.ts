@@ -1,4 +1,5 @@
 import type { Binding } from './binding.ts';
+import { savingManagers } from './field-managers.ts';
 import { EPOCH, JOURNAL_PREFIX, NUDGE } from './marks.ts';
 import type { Claim, Labels } from './objects.ts';
 import { CLASS_ANNOTATION, SELECTED_NODE } from './replicas.ts';
@@ -24,7 +25,8 @@ export interface ClaimWish {
 }
 
 /** A claim to stand in for `old` under the same name: the user's labels and annotations, and no data source. */
-export function successorClaim({ metadata, spec }: Claim, wish: ClaimWish): Claim {
+export function successorClaim(old: Claim, wish: ClaimWish): Claim {
+  const { metadata, spec } = old;
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([key]) => !BINDING_STATE.test(key) && ![CLASS_ANNOTATION, EPOCH, NUDGE].includes(key),
   );
@@ -38,6 +40,8 @@ export function successorClaim({ metadata, spec }: Claim, wish: ClaimWish): Clai
       labels: metadata.labels,
       annotations: {
         ...Object.fromEntries(annotations),
+        // A manager that had the old PV's name would try to remove the new one's, which is immutable.
+        ...savingManagers(old, wish.volume === spec.volumeName ? [] : ['volumeName', 'selector']),
         ...wish.annotations,
         ...(wish.node && { [SELECTED_NODE]: wish.node }),
       },

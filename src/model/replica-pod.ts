@@ -1,8 +1,18 @@
-import type { Pod, StatefulSet } from './objects.ts';
+import type { Labels, Pod, StatefulSet } from './objects.ts';
 import { claimNameOf, podNameOf, templateNamesOf } from './replicas.ts';
 
-/** A replica's pod as the StatefulSet controller would make it. The controller adopts it. */
-export function replicaPod(set: StatefulSet, ordinal: number): Pod {
+/**
+ * OpenShift admits a pod under the best SecurityContextConstraints of whoever creates it. For an administrator that is
+ * `anyuid`, and the replica would start as another user than its files have. So the pod asks for the one that it had.
+ */
+function requiredScc(name: string, pods: Pod[]): Labels | undefined {
+  const ownFirst = pods.toSorted((a, b) => Number(b.metadata.name === name) - Number(a.metadata.name === name));
+  const scc = ownFirst.map(({ metadata }) => metadata.annotations?.['openshift.io/scc']).find(Boolean);
+  return scc ? { 'openshift.io/required-scc': scc } : undefined;
+}
+
+/** A replica's pod as the StatefulSet controller would make it, which adopts it. `pods` are the StatefulSet's. */
+export function replicaPod(set: StatefulSet, ordinal: number, pods: Pod[] = []): Pod {
   const { name: setName, namespace } = set.metadata;
   const name = podNameOf(setName, ordinal);
   const { metadata, spec = { containers: [] } } = set.spec.template;
@@ -13,6 +23,8 @@ export function replicaPod(set: StatefulSet, ordinal: number): Pod {
     'apps.kubernetes.io/pod-index': String(ordinal),
     'controller-revision-hash': set.status?.updateRevision ?? '',
   };
+  const scc = requiredScc(name, pods);
+  const annotations = scc ? { ...scc, ...metadata?.annotations } : metadata?.annotations;
   const volumes = [
     ...templates.map((template) => ({
       name: template,
@@ -23,7 +35,7 @@ export function replicaPod(set: StatefulSet, ordinal: number): Pod {
   return {
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: { name, namespace, labels, annotations: metadata?.annotations, finalizers: metadata?.finalizers },
+    metadata: { name, namespace, labels, annotations, finalizers: metadata?.finalizers },
     spec: { ...spec, hostname: name, subdomain: set.spec.serviceName, volumes },
   };
 }

@@ -3,6 +3,7 @@ import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Run } from '../run/run.ts';
 import { revertTemporary } from '../temporary/list.ts';
+import { restoreAllManagers } from '../volumes/field-managers.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { ensureHandedBack, ensureRetained, wasRetainedByHand } from '../volumes/retain.ts';
 import { discardUnreadyBackups } from '../volumes/snapshot/backups.ts';
@@ -30,5 +31,6 @@ export async function tidy(run: Run): Promise<void> {
   await everyMethod(run, 'cleanUp');
   await discardUnreadyBackups(run);
   await removeStamps(run);
+  await restoreAllManagers(run);
   await handVolumesBack(run);
 }

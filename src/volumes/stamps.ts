@@ -6,6 +6,7 @@ import type { KubeObject, ObjectRef, Volume } from '../model/objects.ts';
 import { stagingClaimName } from '../mover/staging-claim.ts';
 import { hasWork } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
+import { updateReplicaPod } from '../run/update-pod.ts';
 import { growingOf } from './expand/request.ts';
 import { withoutWakeMark } from './expand/wake.ts';
 import { requireVouchedClaims } from './named-claims.ts';
@@ -55,7 +56,9 @@ async function patchAll(run: Run, change: (object: KubeObject) => object | undef
     ),
     ...due(VOLUMES, volumes),
   ];
-  await inParallel(targets, REQUESTS_AT_ONCE, ([kind, ref]) => run.update(kind, ref, change));
+  await inParallel(targets, REQUESTS_AT_ONCE, ([kind, ref]) =>
+    kind === PODS ? updateReplicaPod(run, ref.name, change) : run.update(kind, ref, change),
+  );
 }
 
 /**

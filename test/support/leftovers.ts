@@ -17,6 +17,7 @@ const PASSING_MARKS = [
   'sts-storage/held',
   'sts-storage/nudge',
   'sts-storage/epoch',
+  'sts-storage/field-managers',
   'sts-storage/cordoned-by',
   'sts-storage/guarded-by',
 ];

@@ -4,6 +4,7 @@ import { journalName } from '../../journal/names.ts';
 import { swapsOf } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
+import { withManagersRestored } from '../../model/field-managers.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import type { Finding } from '../../model/finding.ts';
 import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
@@ -18,6 +19,7 @@ import { accessFindings } from '../../preflight/permissions.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { proposal, type Session } from '../../run/session.ts';
 import { underLock, withoutLock, type Locked } from '../../run/under-lock.ts';
+import { updateReplicaPod } from '../../run/update-pod.ts';
 import { revertTemporary } from '../../temporary/list.ts';
 import { ensureNotCoOwned } from '../../temporary/co-owner.ts';
 import { dismiss } from '../../volumes/copy/remove.ts';
@@ -113,7 +115,8 @@ async function revertWhatCanBe(run: Run, { set }: Remains, { basis }: OrderTo<'s
 async function liftMarks(run: Run, remains: Remains): Promise<void> {
   for (const { metadata } of remains.heldClaims)
     await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
-  for (const { metadata } of remains.heldPods) await run.update(PODS, metadata, (pod) => withoutFinalizers(pod, HOLD));
+  for (const { metadata } of remains.heldPods)
+    await updateReplicaPod(run, metadata.name, (pod) => withoutFinalizers(pod, HOLD));
   await removeTemporaries(run, remains);
   await ensureNotCoOwned(run);
   for (const { metadata } of remains.volumes) {
@@ -124,8 +127,8 @@ async function liftMarks(run: Run, remains: Remains): Promise<void> {
   for (const { metadata } of (await unlessForbidden(readVolumesOf(run, namesOf(remains.ownClaims)))) ?? []) {
     await run.update(VOLUMES, metadata, withoutStamps);
   }
-  for (const { metadata } of remains.pods) await run.update(PODS, metadata, withoutStamps);
-  for (const unmark of [withoutStamps, withoutWakeMark]) {
+  for (const { metadata } of remains.pods) await updateReplicaPod(run, metadata.name, withoutStamps);
+  for (const unmark of [withoutStamps, withoutWakeMark, withManagersRestored]) {
     for (const { metadata } of remains.ownClaims.filter(unmark)) await run.update(CLAIMS, metadata, unmark);
   }
 }

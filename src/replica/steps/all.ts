@@ -2,6 +2,7 @@ import { inParallel } from '../../model/concurrency.ts';
 import type { Run } from '../../run/run.ts';
 import { awaitOpening } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
+import { restoreManagersOf } from '../../volumes/field-managers.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { requireStillLost } from '../../volumes/lost.ts';
 import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
@@ -87,6 +88,7 @@ async function rebind(run: Run, { replica }: Turn): Promise<void> {
 
 async function start(run: Run, { replica, record, releasedAt, outage }: Turn): Promise<void> {
   await rejoin(run, replica);
+  await restoreManagersOf(run, replica);
   await awaitStart(run, replica);
   if (!releasedAt || !record.wasServing || record.stopSeconds === undefined) return;
   record.startSeconds = Math.max(0, (Date.now() - releasedAt) / 1000 - (outage?.attach.low ?? 0));
@@ -116,5 +118,5 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   confirm,
   withdraw: (run, { replica }) => withdraw(run, replica),
   'set-aside': (run, { replica }) => setAside(run, replica),
-  restore,
+  restore: (run, turn) => restore(run, turn).then(() => restoreManagersOf(run, turn.replica)),
 };

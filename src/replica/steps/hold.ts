@@ -1,6 +1,4 @@
 import { isApiError } from '../../cluster/cluster.ts';
-import { PODS } from '../../cluster/kinds.ts';
-import { refOf } from '../../inventory/read.ts';
 import { recordOf } from '../../journal/progress.ts';
 import type { ReplicaRecord } from '../../journal/record.ts';
 import { holdNote, withHold, withoutFinalizers } from '../../model/finalizers.ts';
@@ -10,6 +8,7 @@ import { isFinished, isHeld } from '../../model/pods.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { TurnVoided } from '../../run/setbacks.ts';
+import { updateReplicaPod } from '../../run/update-pod.ts';
 import type { Facts } from '../machine.ts';
 
 const ABSENT = 'absent-';
@@ -50,7 +49,7 @@ export const holdLost = ({ name }: ReplicaPlan): TurnVoided =>
 export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<void> {
   const { holdId } = recordOf(run.operation, replica);
   await run.until(replica.name, async () => {
-    const pod = await run.update(PODS, refOf(run, replica.name), (found) =>
+    const pod = await updateReplicaPod(run, replica.name, (found) =>
       found.metadata.uid === holdId ? withHold(found, holdNote(run)) : undefined,
     );
     if (!pod || pod.metadata.uid !== holdId || !isHeld(pod)) throw holdLost(replica);
@@ -67,5 +66,5 @@ export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<voi
 }
 
 export async function ensureReleased(run: Run, replica: ReplicaPlan): Promise<void> {
-  await run.update(PODS, refOf(run, replica.name), (pod) => withoutFinalizers(pod, HOLD));
+  await updateReplicaPod(run, replica.name, (pod) => withoutFinalizers(pod, HOLD));
 }

@@ -31,7 +31,7 @@ async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): 
     .find((name) => !isReady(named(pods, name)));
   if (!blocker) return undefined;
   try {
-    await run.cluster.create(PODS, replicaPod(set, replica.ordinal));
+    await run.cluster.create(PODS, replicaPod(set, replica.ordinal, pods));
     run.emit({ type: 'note', message: `${replica.name} started by us: OrderedReady was waiting for ${blocker}` });
     return undefined;
   } catch (error) {

@@ -1,5 +1,5 @@
-import { CLAIMS, PODS } from '../../cluster/kinds.ts';
-import { readPods, refOf, requireSet } from '../../inventory/read.ts';
+import { CLAIMS } from '../../cluster/kinds.ts';
+import { readPods, requireSet } from '../../inventory/read.ts';
 import { pendingIn } from '../../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { NUDGE } from '../../model/marks.ts';
@@ -11,6 +11,8 @@ import { count, listOf } from '../../model/wording.ts';
 import { needsTurn } from '../../plan/plan.ts';
 import { DONE, waitFor, type Run } from '../../run/run.ts';
 import { DeadEnd } from '../../run/setbacks.ts';
+import { updateReplicaPod } from '../../run/update-pod.ts';
+import { restoreAllManagers } from '../field-managers.ts';
 import { otherUsersOf } from '../named-claims.ts';
 import { growingOf, growthOf, patienceOf, requestGrowth, type Growing, type Observed } from './request.ts';
 
@@ -64,6 +66,7 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
   if (batch.length === 0) return;
   for (const { replica } of batch) run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
   const [observe, mounted] = await Promise.all([requestGrowth(run, batch), mountedPods(run)]);
+  await restoreAllManagers(run);
   const began = performance.now();
   const nudges = new Map<string, { first: number; last: number }>();
 
@@ -85,7 +88,7 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
     const { first = now, last = -Infinity } = nudges.get(volume.claim) ?? {};
     if (state !== 'node' || now - last < NUDGE_MS) return;
     nudges.set(volume.claim, { first, last: now });
-    await run.update(PODS, refOf(run, replica.name), () => ({
+    await updateReplicaPod(run, replica.name, () => ({
       metadata: { annotations: { [NUDGE]: String(Date.now()) } },
     }));
   }

@@ -3,6 +3,7 @@ import { refOf } from '../../inventory/read.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { expansionOf, SMALLER_IS_NO_HELP, type Expansion } from '../../model/expansion.ts';
+import { savingManagers } from '../../model/field-managers.ts';
 import type { Claim, ClusterEvent } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
@@ -64,7 +65,8 @@ export async function requestGrowth(run: Run, batch: Growing[]): Promise<() => P
       for (const { involvedObject, metadata } of earlier) {
         if (involvedObject.uid === claim.metadata.uid) outdated.add(metadata.resourceVersion);
       }
-      return { ...withoutWakeMark(claim), spec: { resources: { requests: { storage: volume.to.size } } } };
+      const annotations = { ...withoutWakeMark(claim)?.metadata.annotations, ...savingManagers(claim) };
+      return { metadata: { annotations }, spec: { resources: { requests: { storage: volume.to.size } } } };
     });
     if (mayBackOff) await wakeResizer(run, volume.claim);
   });

@@ -8,10 +8,12 @@ import type { Run } from '../../run/run.ts';
 const RESIZER = 'volume.kubernetes.io/storage-resizer';
 const SUFFIX = `+${NUDGE}`;
 
-const withResizer = (value: string | null): object => ({ metadata: { annotations: { [RESIZER]: value } } });
+type AnnotationPatch = { metadata: { annotations: Record<string, string | null> } };
+
+const withResizer = (value: string | null): AnnotationPatch => ({ metadata: { annotations: { [RESIZER]: value } } });
 
 /** The patch that puts the annotation back as it was, if it still has our suffix. */
-export function withoutWakeMark({ metadata }: KubeObject): object | undefined {
+export function withoutWakeMark({ metadata }: KubeObject): AnnotationPatch | undefined {
   const value = metadata.annotations?.[RESIZER];
   return value?.endsWith(SUFFIX) ? withResizer(value.slice(0, -SUFFIX.length) || null) : undefined;
 }

@@ -2,6 +2,7 @@ import { CLAIMS } from '../../cluster/kinds.ts';
 import { lastWarningOn, refOf } from '../../inventory/read.ts';
 import { pendingIn } from '../../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import { savingManagers } from '../../model/field-managers.ts';
 import { appliedClassOf, modificationOf, type Modification } from '../../model/modification.ts';
 import type { Claim } from '../../model/objects.ts';
 import { isTimeout, Problem } from '../../model/problem.ts';
@@ -10,6 +11,7 @@ import { count, listOf } from '../../model/wording.ts';
 import { needsTurn, type ReplicaPlan, type VolumePlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
 import { DeadEnd } from '../../run/setbacks.ts';
+import { restoreAllManagers } from '../field-managers.ts';
 
 interface Changing {
   replica: ReplicaPlan;
@@ -93,9 +95,10 @@ async function modifyTogether(run: Run, batch: Changing[]): Promise<void> {
     await run.update(CLAIMS, refOf(run, volume.claim), (claim) =>
       claim.spec.volumeAttributesClassName === wanted || isTooLate(claim, volume)
         ? undefined
-        : { spec: { volumeAttributesClassName: wanted ?? null } },
+        : { metadata: { annotations: savingManagers(claim) }, spec: { volumeAttributesClassName: wanted ?? null } },
     );
   });
+  await restoreAllManagers(run);
   try {
     await run.until(batch.length === 1 ? batch[0]?.replica.name : undefined, () => look(run, batch));
   } catch (error) {
