@@ -1,4 +1,4 @@
-import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, STATEFULSETS, VOLUMES } from '../../cluster/kinds.ts';
+import { CLAIMS, NETWORK_POLICIES, SECRETS, STATEFULSETS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, readVolumesOf, unlessForbidden } from '../../inventory/read.ts';
 import { journalName } from '../../journal/names.ts';
 import { swapsOf } from '../../journal/progress.ts';
