@@ -8,11 +8,13 @@ import type { RunResult } from '../plan/outcome.ts';
 import { runnerName, type Assignment } from '../runners/job/assignment.ts';
 import type { Manifest } from '../runners/job/manifests.ts';
 import type { RunnerWish } from '../runners/job/plan-runner.ts';
+import { proposalLines } from '../view/proposal.ts';
 import { clean } from '../view/text.ts';
 import type { Input } from './command.ts';
 import { conflict, imageIn, matching } from './read-settings.ts';
 
 const LONG_RUN_SECONDS = 30 * 60;
+const PLAN_WIDTH = 100;
 const LOCAL_COMMANDS = ['gate', 'switchover', 'leader-command'];
 
 /** Undefined for a run in this process. */
@@ -51,8 +53,17 @@ export function longRunFindings(
   return [{ id: 'long-run', severity: 'info', message, fix: 'To have the cluster run it, add --detach.' }];
 }
 
-export function manifestsText({ again }: Assignment, manifests: Manifest[]): string {
+/** It begins with the plan, as comments, since the orders themselves are compressed. */
+export function manifestsText(
+  proposal: RunResult,
+  { again, connectionFlags }: Assignment,
+  manifests: Manifest[],
+): string {
+  const plan = proposalLines(proposal, { connectionFlags, width: PLAN_WIDTH, now: Date.now() });
   const header = [
+    ...plan.map((line) => `# ${clean(line)}`.trimEnd()),
+    '#',
+    '# The runner changes no replica that this plan leaves out. It was made by:',
     `# ${clean(again)}`,
     '# Apply it once, with `kubectl create -f` or `kubectl apply --server-side -f`. At its end it removes itself.',
   ];

@@ -1,6 +1,7 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { unlessForbidden } from '../inventory/read.ts';
 import type { SetRef } from '../journal/lock.ts';
+import { windowOf } from '../model/change-window.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { submissionOf, type Proposal } from '../operation/submission.ts';
@@ -150,7 +151,8 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     signal.throwIfAborted();
     Object.assign(result, { findings: proposed.findings, sets: proposed.jobs.map((job) => job.result) });
     if (session.isPreview) await unlessForbidden(noteOtherRuns(cluster, result.sets));
-    for (const set of result.sets) set.terms = { onlyPrepares: given.prepare, capSeconds: given.maxDowntimeSeconds };
+    for (const set of result.sets)
+      set.terms = { onlyPrepares: given.prepare, capSeconds: given.maxDowntimeSeconds, window: windowOf(given) };
     result.outcome = overall(result) === 'unchanged' && proposed.evacuation?.isDue ? 'planned' : overall(result);
     const blueprint = result.outcome === 'planned' ? await planRunnerFor(proposed) : undefined;
     if (result.outcome === 'planned') {
@@ -160,7 +162,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
         await (blueprint ? detach(blueprint) : submit(proposed));
       } else if (blueprint && wish?.madeBy === 'reviewer') {
         const { standaloneManifests } = await import('../runners/job/manifests.ts');
-        write(process.stdout, manifestsText(blueprint.assignment, standaloneManifests(blueprint)));
+        write(process.stdout, manifestsText(result, blueprint.assignment, standaloneManifests(blueprint)));
       }
     } else if (result.outcome === 'unchanged' && !input.has('dry-run')) {
       // An evacuation with nothing to move still has its report.

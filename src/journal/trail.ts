@@ -5,6 +5,7 @@ import type { ConfigMap } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import type { SetRef } from './lock.ts';
 import { companionMetadata } from './names.ts';
+import { windowSchema } from './window-schema.ts';
 
 // The commands that have changed a StatefulSet. It is only ever shown: nothing is decided by it.
 
@@ -20,6 +21,7 @@ const entrySchema = z.looseObject({
   command: z.string(),
   change: z.string(),
   operation: text,
+  window: z.optional(windowSchema),
   /** `user@host`, and the name that the API server knows. */
   by: z.string(),
   user: text,

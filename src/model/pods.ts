@@ -63,3 +63,11 @@ export function whyNotReady(pod: Pod | undefined): string {
   const fallback = unready.length > 0 ? `container ${unready.join(', ')} is not ready` : 'Kubernetes gives no reason';
   return troubleOf(pod) ?? fallback;
 }
+
+/** It isn't Ready, and one of its containers last exited with an error. */
+export const isCrashing = (pod: Pod | undefined): boolean =>
+  !isReady(pod) &&
+  !pod?.metadata.deletionTimestamp &&
+  [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])].some(
+    ({ ready, state, lastState }) => !ready && Boolean((state?.terminated ?? lastState?.terminated)?.exitCode),
+  );

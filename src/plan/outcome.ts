@@ -1,3 +1,4 @@
+import type { ChangeWindow } from '../model/change-window.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Role } from '../model/members.ts';
 import type { Span } from '../model/span.ts';
@@ -50,6 +51,46 @@ export interface KeptSnapshot {
   keptAt?: string;
 }
 
+export interface ObservedClaim {
+  name: string;
+  /** Kubernetes' own, or `Terminating` or `Missing`. */
+  phase: string;
+  /** What its volume has, which may be more or less than it asks for. */
+  size?: string;
+  requested?: string;
+  storageClass?: string;
+  attributesClass?: string;
+  volume?: string;
+}
+
+export interface DownReplica {
+  name: string;
+  why: string;
+  /** Before the operation, or before the one that it undoes. */
+  wasReady: boolean;
+  /** Its containers keep exiting, so the kubelet waits longer and longer between starts. */
+  isCrashing: boolean;
+}
+
+/** What was read from the cluster when the command ended. */
+export interface Observed {
+  desired: number;
+  down: DownReplica[];
+  /** Those of the plan. */
+  claims: ObservedClaim[];
+  templates: { name: string; size: string; storageClass?: string }[];
+  leaders?: string[];
+}
+
+/** What a command that takes an unfinished operation over does first to the replica that is in its turn. */
+export interface OpenTurn {
+  replica: string;
+  state: 'ready' | 'held' | 'down';
+  downSince?: string;
+  /** `start-old`, `start-new`: it gets to run on the PVs that it had before, or on the new ones. */
+  action: 'finish' | 'repeat' | 'start-old' | 'start-new' | 'undo';
+}
+
 /** How a command ended for one StatefulSet. */
 export interface SetResult {
   namespace: string;
@@ -57,8 +98,13 @@ export interface SetResult {
   outcome: Outcome;
   plan?: Plan;
   forecast?: Forecast;
-  /** What this command was given: `--prepare` and `--max-downtime`. */
-  terms?: { onlyPrepares?: boolean; capSeconds?: number };
+  /** What this command was given: `--prepare`, `--max-downtime`, `--start-at` and `--deadline`. */
+  terms?: { onlyPrepares?: boolean; capSeconds?: number; window?: ChangeWindow };
+  openTurn?: OpenTurn;
+  /** For `rollback`: the PVCs that have a copy which no replica has run on. */
+  unusedCopies?: string[];
+  /** `unreadable`: the cluster didn't answer at the end. */
+  observed?: Observed | 'unreadable';
   /** By pod name, as a profile found them when the plan was made. */
   roles?: Record<string, Role>;
   findings: Finding[];
@@ -91,3 +137,8 @@ export interface RunResult {
   failure?: { id: string; message: string; clusterSaid?: string; saidBy?: string; data?: string; fix?: string };
   seconds: number;
 }
+
+export const observedIn = ({ observed }: SetResult): Observed | undefined =>
+  observed === 'unreadable' ? undefined : observed;
+
+export const downIn = (result: SetResult): DownReplica[] => observedIn(result)?.down ?? [];

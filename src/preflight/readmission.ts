@@ -50,7 +50,7 @@ export async function readmissionFindings(cluster: Cluster, snapshot: Snapshot, 
     findings.push({
       id: 'no-way-back',
       severity: 'warning',
-      message: `Claims of class ${storageClass} can't be made any more: ${refusal}. A replica whose swap fails would stay down until that is lifted.`,
+      message: `${storageClass ? `Claims of class ${storageClass}` : 'PVCs with no StorageClass'} can't be made any more: ${refusal}. A replica whose swap fails would stay down until that is lifted.`,
       fix: 'To keep the way back open, lift it for the run.',
     });
   }

@@ -37,7 +37,14 @@ class Trail {
     this.#result = result;
     this.#before = new Map(result.replicas.map(({ name, downtimeSeconds }) => [name, downtimeSeconds]));
     const change = historyText(result);
-    this.#entry = { ...actor, operation, change, startedAt: new Date().toISOString(), downtime: {} };
+    this.#entry = {
+      ...actor,
+      operation,
+      change,
+      window: result.terms?.window,
+      startedAt: new Date().toISOString(),
+      downtime: {},
+    };
   }
 
   hear(event: RunEvent): void {

@@ -139,7 +139,7 @@ export async function awaitStart(run: Run, replica: ReplicaPlan): Promise<void> 
   if (hadNoPod(run, replica)) return;
   await notePlacement(run, replica, await awaitScheduled(run, replica));
   const pod = await awaitStarted(run, replica);
-  noteBackUp(run, replica, pod);
+  if (!pod || isReady(pod)) noteBackUp(run, replica, pod);
   if (pod) await eachMethod(run, replica, 'afterStart');
 }
 

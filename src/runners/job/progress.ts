@@ -1,78 +1,23 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
-import * as z from 'zod/mini';
+import { gzipSync } from 'node:zlib';
 import { isApiError, type Cluster } from '../../cluster/cluster.ts';
 import { CONFIGMAPS } from '../../cluster/kinds.ts';
 import { unlessForbidden } from '../../inventory/read.ts';
 import type { SetRef } from '../../journal/lock.ts';
 import { companionMetadata } from '../../journal/names.ts';
-import type { RunEvent } from '../../model/events.ts';
+import {
+  ENDING_KEY,
+  PROGRESS_KEY,
+  reportIn,
+  type Ending,
+  type Progress,
+  type Report,
+} from '../../journal/run-report.ts';
 import { ROLE_LABEL, RUN_LABEL } from '../../model/marks.ts';
 import type { ConfigMap } from '../../model/objects.ts';
-import type { RunResult, SetResult } from '../../plan/outcome.ts';
 
 // A runner reports on each StatefulSet in that one's namespace, and never reads a report back.
 
-const PROGRESS_KEY = 'progress.json.gz';
-const ENDING_KEY = 'ending.json';
-const LARGEST_UNPACKED = 32 * 1024 * 1024;
-
-export interface Progress extends Pick<RunResult, 'command' | 'context' | 'scope'> {
-  version: 1;
-  id: string;
-  startedAt: number;
-  /** When it was written. */
-  at: number;
-  /** Its place among the run's StatefulSets. */
-  index: number;
-  /** How many of those there are. */
-  sets: number;
-  phase: 'queued' | 'running' | 'over';
-  /** Counts the pods that have led. Each numbers its events from 1, and `before` is what it found. */
-  attempt: number;
-  before: SetResult;
-  events: (RunEvent & { number: number })[];
-  after?: SetResult;
-}
-
-/** How the whole run ended. */
-export interface Ending extends Pick<RunResult, 'outcome' | 'seconds' | 'failure'> {
-  code: number;
-  at: number;
-  /** The failure is another StatefulSet's, and is told in full only there. */
-  isElsewhere?: boolean;
-}
-
-export type Report = Progress & { ending?: Ending };
-
-const { array, number, object, optional, string } = z;
-const setResult = object({
-  namespace: string(),
-  name: string(),
-  findings: array(object({})),
-  replicas: array(object({})),
-});
-const reportSchema = object({
-  version: z.literal(1),
-  id: string().check(z.regex(/^[a-z0-9]{1,16}$/)),
-  at: number(),
-  before: setResult,
-  after: optional(setResult),
-  events: array(object({ type: string(), number: number() })),
-  ending: optional(object({ code: z.int().check(z.gte(0), z.lte(255)), at: number() })),
-});
-
-/** Undefined for one that has been spoilt, or that a later release wrote. */
-function reportIn({ data, binaryData }: ConfigMap): Report | undefined {
-  try {
-    const packed = Buffer.from(binaryData?.[PROGRESS_KEY] ?? '', 'base64');
-    const progress = JSON.parse(gunzipSync(packed, { maxOutputLength: LARGEST_UNPACKED }).toString()) as Progress;
-    const report = { ...progress, ending: JSON.parse(data?.[ENDING_KEY] ?? 'null') ?? undefined };
-    reportSchema.parse(report);
-    return report;
-  } catch {
-    return undefined;
-  }
-}
+export type { Ending, Progress, Report };
 
 export async function readReport(cluster: Cluster, set: SetRef): Promise<Report | undefined> {
   const configMap = await cluster.get(CONFIGMAPS, companionMetadata(set, 'progress'));
