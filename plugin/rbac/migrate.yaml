@@ -24,6 +24,7 @@ rules:
   - { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'], verbs: [get, create, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }
   - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotclasses'], verbs: [list] }
+  - { apiGroups: ['storage.k8s.io'], resources: ['csidrivers'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: [get, list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['volumeattachments'], verbs: [get] }

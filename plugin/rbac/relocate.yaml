@@ -19,6 +19,7 @@ rules:
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }
   - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotclasses'], verbs: [list] }
+  - { apiGroups: ['storage.k8s.io'], resources: ['csidrivers'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: [get, list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['volumeattachments'], verbs: [get] }

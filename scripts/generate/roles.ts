@@ -61,6 +61,11 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     purpose: 'cleanup. It can have disks and snapshots deleted.',
     grants: [...needs('cleanup', 'cleanup-snapshots'), ...EXTRAS.trail, grant('', 'configmaps', 'list')],
   },
+  secrets: {
+    purpose:
+      "Checking that a pod's Secrets have the keys that it needs. It can read every Secret: grant it to administrators only.",
+    grants: [grant('', 'secrets', 'get')],
+  },
   exec: {
     purpose: "--app and --app-file, beside the role of their command. It can run anything in a database's pods.",
     grants: needs('exec'),

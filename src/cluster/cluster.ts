@@ -78,7 +78,7 @@ export interface Cluster {
   patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, patch: object, options?: PatchOptions): Promise<T>;
   /** An object that is already gone is no error. */
   remove(kind: Kind, ref: ObjectRef, options?: DeleteOptions): Promise<void>;
-  /** A budget's refusal (429, or 500 for two budgets) is thrown at once, not retried. */
+  /** A refusal by a PodDisruptionBudget or a webhook is thrown at once, also with the code 429 or 500. */
   evict(pod: ObjectRef, options?: DeleteOptions): Promise<void>;
 
   /** Calls back on each change from now on, and with nothing after a gap. Reconnects until the signal aborts. */
@@ -87,7 +87,11 @@ export interface Cluster {
   /** One try. It counts as a write. A command that outlasts its limits is left running, since nothing can end it. */
   exec(pod: ObjectRef, container: string, command: string[], limits: ExecLimits): Promise<ExecResult>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */
-  request<T>(method: 'GET' | 'POST', path: string, options?: { body?: object; retry?: 'never' }): Promise<T>;
+  request<T>(
+    method: 'GET' | 'POST',
+    path: string,
+    options?: { body?: object; accept?: string; retry?: 'never' },
+  ): Promise<T>;
 
   /** The same cluster, but `guard` is awaited before each attempt at a write, and stops it by throwing. */
   guarded(guard: () => Promise<void>): Cluster;

@@ -69,7 +69,9 @@ export function statusFailure(code: number, body: string, path: string, connecti
   if (code < 400 || (code === 404 && !status && isAlwaysServed)) return strangerFailure(code, connection);
 
   const error = new ApiError(code, status?.reason ?? STATUS_CODES[code]?.replaceAll(' ', '') ?? 'Unknown', message);
-  if (path.includes('/eviction') && /disruption ?budget/i.test(message)) return { cause: 'refused', error };
+  // A webhook chooses its own status code. Its 429 for an eviction is an answer, and no sign of overload.
+  const isAnswer = /\/eviction\b|[?&]dryRun=/.test(path) && /disruption ?budget|denied the request/i.test(message);
+  if (isAnswer) return { cause: 'refused', error };
   return { cause: CAUSES[code] ?? (code >= 500 ? 'internal' : 'refused'), error };
 }
 

@@ -55,6 +55,7 @@ export const NODES = global<objects.Node>('v1', 'Node', 'nodes');
 export const NAMESPACES = global<objects.Namespace>('v1', 'Namespace', 'namespaces');
 export const CLASSES = global<objects.StorageClass>(STORAGE, 'StorageClass', 'storageclasses');
 export const CSI_NODES = global<objects.CsiNode>(STORAGE, 'CSINode', 'csinodes');
+export const CSI_DRIVERS = global<objects.CsiDriver>(STORAGE, 'CSIDriver', 'csidrivers');
 export const ATTACHMENTS = global<objects.Attachment>(STORAGE, 'VolumeAttachment', 'volumeattachments');
 export const ATTRIBUTES_CLASSES = global<objects.AttributesClass>(
   STORAGE,

@@ -5,8 +5,7 @@ import type { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Connection } from './connection.ts';
-import { impersonationHeaders } from './credentials.ts';
-import type { Credential } from './credentials.ts';
+import { impersonationHeaders, type Credential } from './credentials.ts';
 import { hostOf, portOf } from './proxy.ts';
 import type { RequestLog } from './request-log.ts';
 
@@ -16,6 +15,7 @@ export interface Call {
   path: string;
   body?: object;
   contentType?: string;
+  accept?: string;
 }
 
 export interface Answer {
@@ -84,7 +84,7 @@ export class Transport {
   private headersFor(call: Partial<Call>, { authorization }: Credential, body?: string): http.OutgoingHttpHeaders {
     const { cluster, user } = this.connection;
     return {
-      accept: 'application/json, */*',
+      accept: call.accept ?? 'application/json, */*',
       'user-agent': `kubectl-sts-storage/${manifest.version} (${process.platform}/${process.arch})`,
       ...(!cluster.disableCompression && { 'accept-encoding': 'gzip' }),
       ...(body && {

@@ -1,6 +1,6 @@
+import * as kinds from '../cluster/kinds.ts';
 import { surveyApplication } from '../application/survey.ts';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import * as kinds from '../cluster/kinds.ts';
 import type { Kind } from '../cluster/kinds.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Goal, Settings } from '../model/goal.ts';
@@ -37,8 +37,9 @@ export class Surveyor {
     this.#cluster = cluster;
     this.#goal = goal;
     this.#settings = settings;
-    this.#isWide = needsTopology(goal, settings);
-    this.#maySnapshot = this.#isWide || settings.snapshotFirst === true;
+    // A pod that restarts must find a node again.
+    this.#isWide = needsTopology(goal, settings) || settings.allowRestart;
+    this.#maySnapshot = needsTopology(goal, settings) || settings.snapshotFirst === true;
   }
 
   /** Undefined where we may not read. */
@@ -94,6 +95,7 @@ export class Surveyor {
       nodes: read(kinds.NODES),
       classes: read(kinds.CLASSES),
       csiNodes: widely(kinds.CSI_NODES),
+      csiDrivers: widely(kinds.CSI_DRIVERS),
       namespaces: widely(kinds.NAMESPACES),
       budgets: read(kinds.BUDGETS, namespace),
       quotas: read(kinds.QUOTAS, namespace),

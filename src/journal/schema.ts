@@ -114,6 +114,8 @@ const replica = object({
   expected: optional(object({ low: number(), high: number(), floor: number() })),
   /** What its movers have found on its volumes. */
   dataBytes: optional(number()),
+  /** The same, in files of any kind but directories. */
+  dataFiles: optional(number()),
   /** The parts of its outage. The next replicas' estimates go by them. */
   stopSeconds: optional(number()),
   syncSeconds: optional(number()),

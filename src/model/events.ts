@@ -47,6 +47,8 @@ export interface Wait {
   clusterSaid?: string;
   /** Who said that, if not the cluster: `gate`, or a database. */
   saidBy?: string;
+  /** What to do if the wait times out. */
+  fix?: string;
 }
 
 export type RunEventBody =

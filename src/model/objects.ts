@@ -35,6 +35,7 @@ export type LimitRange = KubeObject & {
 };
 export type Namespace = Named<k8s.V1Namespace>;
 export type CsiNode = WithSpec<k8s.V1CSINode>;
+export type CsiDriver = WithSpec<k8s.V1CSIDriver>;
 export type Attachment = WithSpec<k8s.V1VolumeAttachment>;
 export type ClusterEvent = Named<k8s.CoreV1Event>;
 export type ConfigMap = Named<k8s.V1ConfigMap>;

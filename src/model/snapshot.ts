@@ -5,6 +5,7 @@ import type {
   Budget,
   Claim,
   ClusterEvent,
+  CsiDriver,
   CsiNode,
   LimitRange,
   Namespace,
@@ -62,6 +63,8 @@ export interface Snapshot extends Topology {
   attributesClasses?: AttributesClass[];
   /** Absent where it doesn't serve VolumeSnapshotClass, or the goal has no use for them. */
   snapshotClasses?: SnapshotClass[];
+  /** Read only when a volume may be replaced. */
+  csiDrivers?: CsiDriver[];
   budgets: Budget[];
   quotas: Quota[];
   limitRanges: LimitRange[];

@@ -6,6 +6,8 @@ export interface OperationRef {
   id: string;
   /** The StatefulSet's name. */
   set: string;
+  /** Those of `--mover-template`, for every object that the operation creates. */
+  labels?: Labels;
 }
 
 /**
@@ -46,6 +48,7 @@ export const operationLabels = ({ id, set }: OperationRef): Labels => ({
 });
 
 export const temporaryLabels = (operation: OperationRef, role: string): Labels => ({
+  ...operation.labels,
   ...operationLabels(operation),
   [ROLE_LABEL]: role,
 });

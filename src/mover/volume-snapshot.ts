@@ -37,7 +37,7 @@ export const keptSnapshot = (
   metadata: {
     name: keptSnapshotName(operation.id, plan.claim),
     namespace,
-    labels: { ...MANAGED_BY, [SET_LABEL]: operation.set, [KEPT_LABEL]: namespace },
+    labels: { ...operation.labels, ...MANAGED_BY, [SET_LABEL]: operation.set, [KEPT_LABEL]: namespace },
     annotations: {
       [OWNER]: setKey(namespace, operation.set),
       [CLAIM_ANNOTATION]: plan.claim,

@@ -102,6 +102,7 @@ export const PERMISSIONS = {
 export const EXTRAS = {
   checks: [
     here('configmaps', 'list'),
+    everywhere('csidrivers', 'list', STORAGE),
     here('limitranges', 'list'),
     here('resourcequotas', 'list'),
     here('services', 'list'),

@@ -6,8 +6,8 @@ import type { Settings } from '../model/goal.ts';
 import type { KubeObject, Pod } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { copiesOf, preemptionFindings } from '../mover/copies.ts';
-import { volumeSnapshot } from '../mover/volume-snapshot.ts';
 import { stagingClaim } from '../mover/staging-claim.ts';
+import { volumeSnapshot } from '../mover/volume-snapshot.ts';
 import { claimIn } from '../plan/by-snapshot.ts';
 import { isStaged, replacesVolume, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
 import { previewMovers, previewOperation } from './mover-preview.ts';
@@ -48,8 +48,8 @@ function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): 
   ];
 }
 
-function previewStorage(snapshot: Snapshot, plan: Plan, volumes: VolumePlan[]): KubeObject[] {
-  const operation = previewOperation(plan);
+function previewStorage(snapshot: Snapshot, plan: Plan, settings: Settings, volumes: VolumePlan[]): KubeObject[] {
+  const operation = previewOperation(plan, settings);
   const staging = volumes.filter(isStaged).flatMap(({ claim: name, to }) => {
     const claim = claimIn(snapshot, name);
     return claim ? [stagingClaim(operation, claim, to)] : [];
@@ -71,7 +71,7 @@ export async function dryRunFindings(
   const trials: Trial[] = [
     ...[...unlike.values()].flatMap((volume) => claimTrials(cluster, snapshot, volume)),
     ...[
-      ...previewStorage(snapshot, plan, [...unlike.values()]),
+      ...previewStorage(snapshot, plan, settings, [...unlike.values()]),
       ...(await previewMovers(cluster, snapshot, plan, settings)),
     ].map((object) => {
       const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, "a new volume's claim"];

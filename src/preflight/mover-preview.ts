@@ -9,7 +9,11 @@ import { moverPod, type MoverPart } from '../mover/pod.ts';
 import type { Plan } from '../plan/plan.ts';
 import { admittedSpec } from '../run/admission.ts';
 
-export const previewOperation = (plan: Plan): OperationRef => ({ id: 'preview', set: plan.name });
+export const previewOperation = (plan: Plan, { moverTemplate }: Settings): OperationRef => ({
+  id: 'preview',
+  set: plan.name,
+  labels: moverTemplate?.metadata?.labels,
+});
 
 const crossesNodes = ({ replica }: Copy): boolean => !!replica.to && replica.to.node !== replica.from.node;
 
@@ -24,7 +28,7 @@ export async function previewMovers(
   const copy = copies.find(crossesNodes) ?? copies[0];
   if (!copy) return [];
   const { replica, claim } = copy;
-  const operation = previewOperation(plan);
+  const operation = previewOperation(plan, settings);
   const nodeCalled = (name = 'unknown'): Node => named(snapshot.nodes, name) ?? { metadata: { name } };
   const node = nodeCalled(replica.from.node);
   const receiver = crossesNodes(copy) ? '192.0.2.1' : undefined;

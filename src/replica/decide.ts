@@ -12,7 +12,7 @@ function through({ done }: Facts, steps: Step[], next: Phase): Move {
   return step ? { do: step } : { enter: next };
 }
 
-/** The order is limits, gate, switchover, gate, stop. Nothing defers a turn once the leader has failed over. */
+/** The order is limits, waits, catch-up, gate, switchover, gate, stop. Nothing defers a turn once the leader has failed over. */
 const pending: Rule = (facts, intent, plan) => {
   if (intent !== 'abort' && facts.unwanted) return through(facts, ['discard'], 'skipped');
   if (intent !== 'forward') return RESTS;
@@ -24,12 +24,12 @@ const pending: Rule = (facts, intent, plan) => {
   if (facts.limit !== 'none' && !facts.failedOver) return { leave: 'deferred' };
   // One that is down gets its turn, which may be what brings it back.
   if (facts.paused && facts.serves && !facts.failedOver) return { wait: 'pause' };
-  if (!facts.done.has('prepare')) return { do: 'prepare' };
   if (!mayStop(facts, plan)) return { wait: 'peers' };
   if (facts.serves && facts.rolling) return { wait: 'rollout' };
   const handsOver = leads && plan.hasSwitchover;
   // Some budgets never let a leader go, and are satisfied by the switchover itself.
   if (facts.obstacle === 'other' || (facts.obstacle === 'budget' && !handsOver)) return { wait: 'obstacle' };
+  if (!facts.done.has('prepare')) return { do: 'prepare' };
   if (facts.serves && !facts.done.has('gate')) return { do: 'gate' };
   if (handsOver) return { do: 'switchover' };
   return through(facts, ['arm'], 'stopping');

@@ -111,8 +111,8 @@ class Driver {
         return waitOf('pause', this.#seen);
       const { move, seen } = await this.#look(run);
       if (!('wait' in move)) return { done: { move, seen } };
-      // What they vouched for may not outlast the wait.
-      for (const step of ['gate', 'arm'] as const) this.#turn.done.delete(step);
+      // After any wait, the copy has fallen behind and the gate's result may be stale.
+      for (const step of ['prepare', 'gate', 'arm'] as const) this.#turn.done.delete(step);
       if (move.wait === 'pause') {
         pausedAt = performance.now();
         this.#turn.done.clear();

@@ -91,7 +91,7 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
   const isPrepared = turn.done.has('prepare');
   const [unwanted, obstacle] = await Promise.all([
     isUnwanted(run, turn, set),
-    isPrepared && set ? obstacleTo(run, replica, pod, set) : undefined,
+    set && obstacleTo(run, replica, pod, set),
   ]);
   const leader = leaders && leaders.length !== 1 ? 'unclear' : leaders?.[0] === replica.name ? 'this' : 'other';
   return {

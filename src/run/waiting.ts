@@ -47,6 +47,7 @@ export function untilWith({ changes, signal, timeoutSeconds, emit }: Waiter): Ru
             id: 'timeout',
             clusterSaid: wait.clusterSaid,
             saidBy: wait.saidBy,
+            fix: wait.fix,
           });
         }
         if (Date.now() - since > MENTION_AFTER_MS && JSON.stringify(wait) !== said) {

@@ -5,7 +5,11 @@ import { Problem } from '../../model/problem.ts';
 import type { OperationRef } from '../../mover/names.ts';
 import type { Run } from '../../run/run.ts';
 
-export const operationOf = (run: Run): OperationRef => ({ id: run.operation.id, set: run.name });
+export const operationOf = ({ operation, name, settings }: Run): OperationRef => ({
+  id: operation.id,
+  set: name,
+  labels: settings.moverTemplate?.metadata?.labels,
+});
 
 /** Undefined after a conflict, which the caller's next look at the cluster sorts out. */
 export async function createTemporary<T extends KubeObject>(
