@@ -1,11 +1,12 @@
 import { gunzipSync } from 'node:zlib';
 import { CORE_SCHEMA, load, mergeTag } from 'js-yaml';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { SECRETS } from '../cluster/kinds.ts';
+import { SECRETS, STATEFULSETS } from '../cluster/kinds.ts';
 import { isRecord, listAt, valueAt } from '../model/json.ts';
 import type { StatefulSet } from '../model/objects.ts';
 import type { HelmSource } from '../plan/owners/detect.ts';
-import type { Release, Rendered } from '../plan/owners/helm/release.ts';
+import { renderedAs, type Release, type Rendered } from '../plan/owners/helm/release.ts';
+import { unlessForbidden } from './read.ts';
 import { parseShape } from './survey/shapes.ts';
 
 const MAX_RELEASE_BYTES = 64 * 1024 * 1024;
@@ -58,6 +59,15 @@ function unpack({ name, namespace }: HelmSource, packed: string | undefined): Re
   };
 }
 
+async function withLiveSets(cluster: Cluster, release: Release): Promise<Release> {
+  if (release.statefulSets.length < 2) return release;
+  for (const live of (await unlessForbidden(cluster.list(STATEFULSETS, { namespace: release.namespace }))) ?? []) {
+    const rendered = renderedAs(release, live);
+    if (rendered) rendered.live = live;
+  }
+  return release;
+}
+
 /** The release serves only for advice, so one that is stored elsewhere, or that we can't make out, is no fault. */
 export async function readRelease(cluster: Cluster, source: HelmSource): Promise<Release | 'forbidden' | undefined> {
   // The name is from an annotation, and goes into a selector.
@@ -66,7 +76,7 @@ export async function readRelease(cluster: Cluster, source: HelmSource): Promise
     const labelSelector = `owner=helm,status=deployed,name=${source.name}`;
     const secrets = await cluster.list(SECRETS, { namespace: source.namespace, labelSelector });
     const [latest] = secrets.sort((a, b) => Number(b.metadata.labels?.version) - Number(a.metadata.labels?.version));
-    return latest && unpack(source, latest.data?.release);
+    return latest && (await withLiveSets(cluster, unpack(source, latest.data?.release)));
   } catch (error) {
     return isApiError(error, 403) ? 'forbidden' : undefined;
   }

@@ -1,5 +1,6 @@
 import type { Address } from '../model/command-line.ts';
 import type { RunResult } from '../plan/outcome.ts';
+import { withOneUpgradePerRelease } from '../plan/owners/helm/next-step.ts';
 import { boardOf } from '../view/board.ts';
 import { proposalLines } from '../view/proposal.ts';
 import { recapOf } from '../view/recap.ts';
@@ -102,7 +103,8 @@ class TerminalOutput implements Output {
     };
   }
 
-  finish(result: RunResult): void {
+  finish(ending: RunResult): void {
+    const result = withOneUpgradePerRelease(ending);
     void this.#display?.stop();
     if (result.outcome === 'planned' && !this.#hasShownPlan) {
       this.plan(result, result.context ? ['--context', result.context] : []);

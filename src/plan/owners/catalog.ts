@@ -1,11 +1,13 @@
 import { catalogOf } from '../../model/finding.ts';
+import type { Upgrade } from './helm/advice.ts';
 
 const CHECKS = {
   'owner-active': ['accept', 'An operator would undo the change, and is not paused.'],
   'owner-updated': ['accept', "We can't tell whether the operator's resource has the change. Accepting says it has."],
   'owner-immutable': ['accept', "The operator's resource can't take the change."],
+  'owner-needed': ['accept', "The pods need their operator to start or fail over. Accepting says that they don't."],
   'owner-pause': ['never', "The operator can't be paused as asked."],
-  'owner-paused': ['accept', 'The operator is paused for the run, and until its resource has the change.'],
+  'owner-paused': ['accept', 'How long the operator stays paused, and what that costs.'],
   'owner-pause-undone': ['accept', 'Argo CD or Flux may undo the pause.'],
   'owner-unconfirmed': ['never', 'An operator was unpaused, and not seen to look at its resource.'],
   'owner-watching': ['accept', 'An operator runs while volumes are replaced under it.'],
@@ -29,4 +31,6 @@ export const accepts = (settings: { accept: string[] }, id: OwnerCheckId): boole
 export interface NextStep {
   why: string;
   command?: string;
+  /** For a Helm release: what the step was made from, so that those of one release can be joined. */
+  upgrade?: Upgrade;
 }

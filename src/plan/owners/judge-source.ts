@@ -4,7 +4,8 @@ import { notice, refusal, warning, type NextStep } from './catalog.ts';
 import { withChanges } from './change.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
-import { valuesAdvice, type ValuesAdvice } from './helm/advice.ts';
+import { upgradeFor, valuesAdvice, type Upgrade } from './helm/advice.ts';
+import { upgradeStep } from './helm/next-step.ts';
 import { changesTowards, renderedAs, type Release } from './helm/release.ts';
 import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
 
@@ -66,33 +67,31 @@ function judgeSync(intent: Intent, { source, syncer, unreadable }: Deployer): Fi
   }
 }
 
-/** Nothing, if the release has what the StatefulSet is to have: as after a rollback, or when it was changed first. */
-function releaseAdvice(intent: Intent, release: Release | undefined): (ValuesAdvice & { wanted: string }) | undefined {
+/** `none` if the release has what the StatefulSet is to have: as after a rollback, or when it was changed first. */
+function upgradeOf(intent: Intent, release: Release | undefined): Upgrade | 'none' | 'unknown' {
   const rendered = release && renderedAs(release, intent.set);
-  if (!rendered) return { wanted: describeIntent(intent), keys: [] };
+  if (!rendered) return 'unknown';
   const changes = changesTowards(rendered, withChanges(intent.set, intent.changes));
-  if (!editsSet({ ...intent, changes })) return undefined;
-  const { keys, upgrade } = valuesAdvice(intent.address, release, rendered, changes);
-  // The command would lack the pin.
-  return { wanted: describeIntent({ ...intent, changes }), keys, upgrade: intent.pin ? undefined : upgrade };
+  if (!editsSet({ ...intent, changes })) return 'none';
+  const own = { wanted: describeIntent({ ...intent, changes }), isPinned: intent.pin !== undefined };
+  return upgradeFor(intent.address, release, rendered, changes, own);
 }
 
 function nextStep(intent: Intent, { source, release }: Deployer): NextStep | undefined {
   const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the pin and restart the pods';
-  const who = describeSource(source);
+  const [who, wanted] = [describeSource(source), describeIntent(intent)];
   if (source.tool === 'kubectl') {
-    const wanted = describeIntent(intent);
     return { why: `Put ${wanted} in the StatefulSet's manifest. Until then, kubectl apply ${otherwise}.` };
   }
-  const advice = releaseAdvice(intent, release);
+  const upgrade = upgradeOf(intent, release);
   if (source.tool !== 'helm') {
-    const commit = `Once this run has ended, commit ${describeIntent(intent)} to the source of ${who}.`;
-    return { why: [commit, ...(advice?.keys ?? []), 'Only then let it sync again.'].join(' ') };
+    const keys = typeof upgrade === 'object' ? valuesAdvice(upgrade).keys : [];
+    const commit = `Once this run has ended, commit ${wanted} to the source of ${who}.`;
+    return { why: [commit, ...keys, 'Only then let it sync again.'].join(' ') };
   }
-  if (!advice) return undefined;
-  const { wanted, keys, upgrade } = advice;
-  const sentences = [`Put ${wanted} in the values of ${who}.`, ...keys, `Until then, helm upgrade ${otherwise}.`];
-  return { why: [...sentences, ...(upgrade ? [upgrade.why] : [])].join(' '), command: upgrade?.command };
+  if (upgrade === 'unknown')
+    return { why: `Put ${wanted} in the values of ${who}. Until then, helm upgrade ${otherwise}.` };
+  return upgrade === 'none' ? undefined : upgradeStep(upgrade);
 }
 
 /** For a StatefulSet that no operator owns. */
@@ -101,7 +100,9 @@ export function judgeSource(intent: Intent, deployer: Deployer | undefined): Jud
   const { source } = deployer;
   const next = nextStep(intent, deployer);
   if (!next) return NOTHING;
-  const fix = next.command ? `Once this run has ended: ${next.why}\n${next.command}` : next.why;
+  const fix = next.upgrade
+    ? `Afterwards its values need ${describeIntent(intent)}. The summary and status then say how.`
+    : next.why;
   const findings =
     source.tool === 'argo' || source.tool === 'flux'
       ? judgeSync(intent, deployer)

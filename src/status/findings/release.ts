@@ -1,11 +1,21 @@
 import { hadTemplateChanged } from '../../inventory/survey/gather/releases.ts';
+import type { Survey } from '../../inventory/survey/survey.ts';
 import { setKey } from '../../model/marks.ts';
 import { describeChanges, reversed } from '../../plan/owners/change.ts';
 import { describeSource, sourcesOf } from '../../plan/owners/detect.ts';
-import { valuesAdvice } from '../../plan/owners/helm/advice.ts';
-import { changesTowards, renderedAs } from '../../plan/owners/helm/release.ts';
+import { upgradeFor, valuesAdvice } from '../../plan/owners/helm/advice.ts';
+import { changesTowards, renderedAs, type Release } from '../../plan/owners/helm/release.ts';
 import { finding } from '../catalog.ts';
 import { lines, type Rule } from './case.ts';
+
+/** Of the release's StatefulSets in this report, the one that gives the advice for all. */
+const firstOutdated = ({ releases }: Survey, { namespace, statefulSets }: Release): string | undefined =>
+  statefulSets.find(
+    (each) =>
+      each.live &&
+      releases.has(setKey(namespace, each.live.metadata.name)) &&
+      changesTowards(each, each.live).length > 0,
+  )?.set.metadata.name;
 
 export const releaseOutdated: Rule = (subject) => {
   const { namespace, name, set, survey } = subject;
@@ -22,15 +32,14 @@ export const releaseOutdated: Rule = (subject) => {
 
   const old = describeChanges(reversed(changes));
   const message = lines(`Helm release ${release.name} still has ${old}, so its next upgrade can fail.`);
-  const { keys, upgrade } = valuesAdvice(
-    { namespace, connectionFlags: survey.connectionFlags },
-    release,
-    rendered,
-    changes,
-  );
+  const advised = firstOutdated(survey, release) ?? name;
+  if (advised !== name)
+    return [finding('release-outdated', 'warning', message, `The advice for ${advised} covers this too.`)];
+  const address = { namespace, connectionFlags: survey.connectionFlags };
+  const { wanted, keys, upgrade } = valuesAdvice(upgradeFor(address, release, rendered, changes));
   // Flux would undo an upgrade made by hand.
   const flux = sourcesOf(set).find(({ tool }) => tool === 'flux');
-  const put = `Put ${describeChanges(changes)} in ${flux ? `the values of ${describeSource(flux)}` : 'its values'}.`;
+  const put = `Put ${wanted} in ${flux ? `the values of ${describeSource(flux)}` : 'its values'}.`;
   const fix = upgrade && !flux ? [[put, ...keys, upgrade.why].join(' '), upgrade.command] : [[put, ...keys].join(' ')];
   return [finding('release-outdated', 'warning', message, ...fix)];
 };

@@ -18,8 +18,10 @@ export interface Setting {
   value: string | undefined;
 }
 
+export type ReleaseName = Pick<Release, 'name' | 'namespace' | 'chart'>;
+
 /** A release doesn't record where its chart came from. */
-export const chartPlaceholder = ({ chart }: Release): string => `REPO/${chart.name}`;
+export const chartPlaceholder = ({ chart }: ReleaseName): string => `REPO/${chart.name}`;
 
 const escaped = (text: string, special: RegExp): string => text.replace(special, '\\$&');
 
@@ -36,7 +38,7 @@ function setFlag({ path, value = '' }: Setting): string[] {
  */
 export function upgradeCommand(
   { connectionFlags }: Address,
-  release: Release,
+  release: ReleaseName,
   settings: Setting[],
 ): string | undefined {
   if (settings.some(({ path }) => path.some((key) => typeof key === 'number'))) return undefined;

@@ -7,6 +7,8 @@ export interface Rendered {
   set: StatefulSet;
   /** Its file, within the chart: `templates/primary.yaml`, or `charts/redis/templates/master.yaml`. */
   file: string;
+  /** As it is in the cluster. It is read only where the release has several. */
+  live?: StatefulSet;
 }
 
 /** What Helm stored of the revision that is deployed. It holds passwords, so only keys may be shown. */
