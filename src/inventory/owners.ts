@@ -4,6 +4,7 @@ import type { CustomObject, KubeObject } from '../model/objects.ts';
 import {
   FLUX_GROUPS,
   groupOf,
+  labelledRefOf,
   resourceRefOf,
   sourcesOf,
   type ArgoSource,
@@ -51,7 +52,7 @@ async function kindIn(cluster: Cluster, group: string, kind: string): Promise<Ki
 
 /** Undefined if no operator owns the object. */
 export async function readOwner(cluster: Cluster, object: KubeObject): Promise<ReadOwner | undefined> {
-  const ref = resourceRefOf(object);
+  const ref = resourceRefOf(object) ?? labelledRefOf(object);
   if (!ref) return undefined;
   const group = groupOf(ref.apiVersion);
   const owner = { ref, operator: operatorFor(group, ref.kind) };
@@ -59,9 +60,11 @@ export async function readOwner(cluster: Cluster, object: KubeObject): Promise<R
     // An owner reference can name a version that is no longer served.
     const kind =
       (await kindAt(cluster, ref.apiVersion, ref.kind)) ?? (group && (await kindIn(cluster, group, ref.kind)));
-    if (!kind) return { ...owner, unreadable: `the cluster doesn't serve ${ref.kind}` };
+    // Labels count only if their resource exists.
+    if (!kind) return ref.uid ? { ...owner, unreadable: `the cluster doesn't serve ${ref.kind}` } : undefined;
     const namespace = kind.scope === 'namespace' ? object.metadata.namespace : undefined;
     const resource = await cluster.get(kind, { name: ref.name, namespace });
+    if (!ref.uid) return resource && { ...owner, kind, resource };
     return resource?.metadata.uid === ref.uid ? { ...owner, kind, resource } : { ...owner, unreadable: 'it is gone' };
   } catch (error) {
     return { ...owner, unreadable: refusalOf(error) };

@@ -4,7 +4,7 @@ import type { Deployment, KubeObject, Pod } from '../model/objects.ts';
 import { isFinished } from '../model/pods.ts';
 import { matchesSelector } from '../model/selectors.ts';
 import { isSwitchedOff } from '../plan/owners/operators.ts';
-import { SCALE_TO_ZERO, type PauseSwitch } from '../plan/owners/pause-mark.ts';
+import { isStoppedByOthers, SCALE_TO_ZERO, type PauseSwitch } from '../plan/owners/pause-mark.ts';
 import { describeOwner } from '../plan/owners/resource.ts';
 import type { ReadOwner } from './owners.ts';
 
@@ -17,7 +17,7 @@ export interface Pausable<T extends KubeObject = KubeObject> {
 }
 
 export function switchOf(owner: ReadOwner | undefined): Pausable | undefined {
-  if (!owner?.operator || !owner.kind || !owner.resource) return undefined;
+  if (!owner?.operator?.pause || !owner.kind || !owner.resource) return undefined;
   const { pause } = owner.operator;
   const pauseSwitch: PauseSwitch = { ...pause, isOn: (resource) => isSwitchedOff(resource, pause) };
   return { label: describeOwner(owner), kind: owner.kind, object: owner.resource, pauseSwitch };
@@ -29,6 +29,10 @@ export async function readDeployment(cluster: Cluster, key?: string): Promise<Pa
   const object = namespace && name ? await cluster.get(DEPLOYMENTS, { namespace, name }) : undefined;
   return object && { label: `Deployment ${key}`, kind: DEPLOYMENTS, object, pauseSwitch: SCALE_TO_ZERO };
 }
+
+/** Names the first of these through which someone else has paused the operator. */
+export const pausedByOthersAmong = (targets: (Pausable | undefined)[], holder: string): string | undefined =>
+  targets.find((target) => target && isStoppedByOthers(target.object, target.pauseSwitch, holder))?.label;
 
 /** A Deployment's status leaves out terminating pods, in which an operator still runs. */
 export async function runningPodsOf(cluster: Cluster, { metadata, spec }: Deployment): Promise<Pod[]> {

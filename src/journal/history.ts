@@ -18,6 +18,7 @@ export function newOperation(goal: Goal, settings: Settings, plan: Plan): Operat
     goal,
     settings: journaled(settings),
     needs: commandsIn(settings),
+    toPause: settings.pauseDeployment,
     plan,
     replicas: Object.fromEntries(plan.replicas.map(({ name }) => [name, { phase: 'pending', swaps: {} }])),
   };

@@ -154,6 +154,8 @@ export const pinSchema = object({
 const pause = object({
   owner: flag,
   deployment: optional(string()),
+  /** What its pods need it for, if anything. It is only shown. */
+  neededFor: optional(z.enum(['start', 'failover'])),
   /** The operation that has only to unpause it. */
   waitingIn: optional(string()),
   /** Set before it is unpaused: the UIDs, by name, of the StatefulSets that must be seen to survive that. */
@@ -210,6 +212,8 @@ const operation = object({
   template: optional(template),
   pin: optional(pinSchema),
   paused: optional(pause),
+  /** The `--pause-deployment` that it began with. It is never acted on: `resume` must be given it again. */
+  toPause: optional(string()),
   /** Set once all that `--snapshot-first` asked for are ready. */
   backups: optional(array(object({ snapshot: name, claim: name, size: string(), keptAt: optional(string()) }))),
   /** Each is set before the first node is marked. The nodes themselves say which they are. */

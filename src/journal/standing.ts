@@ -1,3 +1,4 @@
+import { pauseCost } from '../model/pause-cost.ts';
 import type { Operation } from './record.ts';
 
 /** A sentence for each kind of temporary change, if the journal says that it may still stand. */
@@ -7,10 +8,20 @@ const DESCRIPTIONS = {
   pin: ({ pin }: Operation) => pin && pin.stage !== 'done' && 'The update strategy stays OnDelete.',
   pause: ({ paused }: Operation) =>
     paused &&
-    (paused.watched ? 'The operator may be running again, and has yet to be watched.' : 'The operator stays paused.'),
+    (paused.watched
+      ? 'The operator may be running again, and has yet to be watched.'
+      : `The operator stays paused. ${pauseCost(paused)}`),
 };
 
 export type TemporaryKind = keyof typeof DESCRIPTIONS;
 
 export const standingChanges = (operation: Operation): string[] =>
   Object.values(DESCRIPTIONS).flatMap((describe) => describe(operation) || []);
+
+/** `text` with the standing changes. A paused operator comes first, since the application may suffer from it right now. */
+export function withStandingChanges(operation: Operation, text: string): string {
+  const { pause, ...others } = DESCRIPTIONS;
+  return [pause(operation), text, ...Object.values(others).map((describe) => describe(operation))]
+    .filter(Boolean)
+    .join(' ');
+}

@@ -19,6 +19,12 @@ interface Quirks {
 
 const unlessShared = ({ shared }: Record<string, string>): boolean => shared !== 'yes';
 
+const EBS: Quirks = {
+  filesystemOnOneNode: true,
+  snapshots:
+    'EBS restores into any zone of the region, and loads each block when it is first read, so a replica is slow until all of its disk has been.',
+};
+
 const QUIRKS = new Map<string, Quirks>([
   ['local.csi.openebs.io', { mountsOnce: unlessShared }],
   ['zfs.csi.openebs.io', { mountsOnce: unlessShared, restoresAsClone: true }],
@@ -26,14 +32,9 @@ const QUIRKS = new Map<string, Quirks>([
   ['topolvm.io', { rootMode: '2777', nodeKey: 'topology.topolvm.io/node' }],
   ['topolvm.cybozu.com', { rootMode: '2777', nodeKey: 'topology.topolvm.cybozu.com/node' }],
   ['efs.csi.aws.com', { forcesOwner: ({ provisioningMode }) => provisioningMode === 'efs-ap' }],
-  [
-    'ebs.csi.aws.com',
-    {
-      filesystemOnOneNode: true,
-      snapshots:
-        'EBS restores into any zone of the region, and loads each block when it is first read, so a replica is slow until all of its disk has been.',
-    },
-  ],
+  ['ebs.csi.aws.com', EBS],
+  // EKS Auto Mode.
+  ['ebs.csi.eks.amazonaws.com', EBS],
   [
     'pd.csi.storage.gke.io',
     {

@@ -95,6 +95,7 @@ export const FAILURES = {
   'restore-unusable': "The volume that was asked for from a snapshot isn't one, or has another filesystem.",
 
   'owner-active': 'An operator is running, and would undo the new template.',
+  'owner-needed': "A replica's pod needs its operator, and someone else has paused that.",
   'owner-pause': "The operator can't be paused as asked.",
   'owner-undid': 'Once it was unpaused, the operator deleted the StatefulSet with its pods, or undid the change.',
   'statefulset-gone': 'Someone else has deleted the StatefulSet.',

@@ -2,7 +2,7 @@ import { asProblem } from '../cluster/as-problem.ts';
 import { mayBeHeld } from '../journal/phase.ts';
 import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import type { Operation, ReplicaRecord } from '../journal/record.ts';
-import { standingChanges } from '../journal/standing.ts';
+import { withStandingChanges } from '../journal/standing.ts';
 import { flagsToRepeat, waysOut, waysOutText } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { Problem } from '../model/problem.ts';
@@ -80,9 +80,8 @@ export function whereaboutsOf(operation: Operation): string {
     (moved || held) && unmoved && `Still on the old volumes: ${unmoved}.`,
     held && `${held} may still be held down; no volume of it has been deleted.`,
     operation.template?.stage === 'replacing' && 'The StatefulSet may be missing; the journal has its manifest.',
-    ...standingChanges(operation),
   ];
-  return sentences.filter(Boolean).join(' ');
+  return withStandingChanges(operation, sentences.filter(Boolean).join(' '));
 }
 
 /** Data that has outgrown the size which a rollback returns to surely fits in the size that it has now. */
@@ -116,7 +115,7 @@ export function explained(error: unknown, session: Session, operation: Operation
       : waysOutText(details.fix ? `${details.fix} Then go on with:` : 'To go on:', ways);
   return new Problem(kind === 'interrupted' ? kind : 'failed', message, {
     ...details,
-    data: details.data ? [details.data, ...standingChanges(operation)].join(' ') : whereaboutsOf(operation),
+    data: details.data ? withStandingChanges(operation, details.data) : whereaboutsOf(operation),
     fix: isResumable ? onward : details.fix,
     isResumable,
   });

@@ -1,21 +1,28 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { readRelease } from '../inventory/helm.ts';
 import { readDeployer, readOwner, refusalOf, type ReadOwner } from '../inventory/owners.ts';
-import { readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
+import { pausedByOthersAmong, readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
 import { setKey } from '../model/marks.ts';
+import type { StatefulSet } from '../model/objects.ts';
+import { bytesOf } from '../model/quantity.ts';
+import { templatesOf } from '../model/replicas.ts';
+import { podsOf } from '../model/rollout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { notice, refusal, warning } from '../plan/owners/catalog.ts';
-import { describeSource, helmSourceOf } from '../plan/owners/detect.ts';
+import { accepts, notice, refusal, warning } from '../plan/owners/catalog.ts';
+import { shapeOf } from '../plan/owners/change.ts';
+import { describeSource, helmSourceOf, resourceRefOf } from '../plan/owners/detect.ts';
 import { stopHealingCommand, syncModeOf } from '../plan/owners/gitops.ts';
 import { editsSet, NOTHING, type Intent, type Judgement } from '../plan/owners/intent.ts';
 import { judgeOperator, type Pause } from '../plan/owners/judge-operator.ts';
+import { judgePause } from '../plan/owners/judge-pause.ts';
 import { judgeSource } from '../plan/owners/judge-source.ts';
 import { describeWriter, judgeWriter, operatorWriterOf } from '../plan/owners/judge-writer.ts';
+import { needOf } from '../plan/owners/need.ts';
 import { isPausedByUs, pausePatch } from '../plan/owners/pause-mark.ts';
 import { describeOwner, isPausedBySwitch } from '../plan/owners/resource.ts';
-import { replacesVolume, volumesOf, type Plan } from '../plan/plan.ts';
+import { needsTurn, replacesVolume, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
 
 interface PauseRequest {
   target?: Pausable;
@@ -60,8 +67,16 @@ async function requestSwitch(cluster: Cluster, intent: Intent, owner: ReadOwner 
     return { findings: [notice('owner-pause', message, '')] };
   }
   const target = switchOf(owner);
+  const parent = target && owner.operator?.parentPause && resourceRefOf(target.object);
+  if (parent && !isPausedBySwitch(owner)) {
+    return cannotPause(
+      `${parent.kind} ${parent.name} makes ${describeOwner(owner)}, and would unpause it.`,
+      `Set ${owner.operator?.parentPause} to true in ${parent.kind} ${parent.name} for the run.`,
+    );
+  }
   if (target) return tryPause(cluster, intent, target);
-  const why = owner.operator ? `it can't be read (${owner.unreadable})` : "we don't know its pause switch";
+  const noSwitch = owner.operator ? `${owner.operator.name} has no pause switch` : "we don't know its pause switch";
+  const why = owner.operator?.pause ? `it can't be read (${owner.unreadable})` : noSwitch;
   return cannotPause(`${describeOwner(owner)} can't be paused: ${why}.`, NAME_THE_DEPLOYMENT);
 }
 
@@ -100,10 +115,17 @@ async function inspectUnowned(cluster: Cluster, intent: Intent, requests: PauseR
   return judgeSource(intent, deployer && { ...deployer, release: release === 'forbidden' ? undefined : release });
 }
 
+function shrinksBelowSource(set: StatefulSet, volume: VolumePlan): boolean {
+  const template = templatesOf(set).find(({ metadata }) => metadata?.name === volume.template);
+  return (
+    replacesVolume(volume) && bytesOf(volume.to.size) < bytesOf(template ? shapeOf(template).size : volume.from.size)
+  );
+}
+
 /** What the StatefulSet's operator, Helm release or GitOps tool means for a plan. Changes nothing. */
 export async function inspectOwners(
   cluster: Cluster,
-  { address, set }: Snapshot,
+  { address, set, pods }: Snapshot,
   plan: Plan,
   settings: Settings,
 ): Promise<Judgement> {
@@ -113,10 +135,14 @@ export async function inspectOwners(
     changes: plan.template?.claims ?? [],
     pin: plan.pin,
     replacesVolumes: volumesOf(plan).some(replacesVolume),
+    restarts: plan.replicas.some(needsTurn),
+    shrinksClaims: volumesOf(plan).some((volume) => shrinksBelowSource(set, volume)),
   };
   const { pauseOwner, pauseDeployment } = settings;
-  const matters = editsSet(intent) || intent.replacesVolumes || pauseOwner;
+  const matters = editsSet(intent) || intent.restarts || pauseOwner || pauseDeployment;
   const owner = matters ? await readOwner(cluster, set) : undefined;
+  const hasOperator = owner ?? operatorWriterOf(set) ?? pauseDeployment;
+  if (hasOperator && !accepts(settings, 'owner-needed')) intent.need = needOf(owner?.operator, set, podsOf(set, pods));
 
   const requests: PauseRequest[] = [];
   if (pauseOwner) requests.push(await requestSwitch(cluster, intent, owner));
@@ -125,5 +151,11 @@ export async function inspectOwners(
   const { findings, next } = owner
     ? judgeOperator(intent, owner, pauseOf(requests, owner))
     : await inspectUnowned(cluster, intent, requests);
-  return { findings: [...requests.flatMap((request) => request.findings), ...findings], next };
+  const targets = requests.map(({ target }) => target);
+  const ofPause = judgePause(intent, {
+    pause: targets.some(Boolean) ? pauseOf(requests, owner) : 'none',
+    deployment: pauseDeployment,
+    pausedByOthers: pausedByOthersAmong([switchOf(owner), ...targets], setKey(address.namespace, set.metadata.name)),
+  });
+  return { findings: [...requests.flatMap((request) => request.findings), ...ofPause, ...findings], next };
 }

@@ -1,15 +1,19 @@
 import { DEPLOYMENTS, STATEFULSETS } from '../cluster/kinds.ts';
 import { readOwner, type ReadOwner } from '../inventory/owners.ts';
-import { readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
-import { readSet } from '../inventory/read.ts';
+import { pausedByOthersAmong, readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
+import { readPods, readSet } from '../inventory/read.ts';
+import { listAt, mergePatchOf, valueAt } from '../model/json.ts';
 import { setKey } from '../model/marks.ts';
-import type { StatefulSet } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
+import type { KubeObject, StatefulSet } from '../model/objects.ts';
+import { pauseCost } from '../model/pause-cost.ts';
+import { failedCheck, Problem } from '../model/problem.ts';
 import { named, namesOf } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { accepts, warning, type NextStep } from '../plan/owners/catalog.ts';
 import { hasChanges, reversed } from '../plan/owners/change.ts';
 import { resourceRefOf } from '../plan/owners/detect.ts';
+import { pausedByOthers } from '../plan/owners/judge-pause.ts';
+import { needOf, type Need } from '../plan/owners/need.ts';
 import { isPausedFor, pausePatch, unpausePatch } from '../plan/owners/pause-mark.ts';
 import { describeOwner } from '../plan/owners/resource.ts';
 import { reasonToStayPaused } from '../plan/owners/unpause.ts';
@@ -18,6 +22,8 @@ import { DeadEnd } from '../run/setbacks.ts';
 import { ensureCoOwned, ensureNotCoOwned } from './co-owner.ts';
 import { awaitSurvival } from './survival.ts';
 
+const CONFIRM_MS = 10_000;
+
 const holderOf = (run: Run): string => setKey(run.namespace, run.name);
 
 async function ownerOf(run: Run): Promise<ReadOwner | undefined> {
@@ -25,8 +31,34 @@ async function ownerOf(run: Run): Promise<ReadOwner | undefined> {
   return set && readOwner(run.cluster, set);
 }
 
-async function pause(run: Run, { kind, object, pauseSwitch, label }: Pausable): Promise<void> {
+/** An operator that doesn't confirm the newer switch may be too old to know it, so it gets the older one too. */
+async function ensureHeeded(
+  run: Run,
+  { kind, object, pauseSwitch: { path, value, successor } }: Pausable,
+): Promise<void> {
+  if (!successor) return;
+  const isUnconfirmed = (found: KubeObject): boolean =>
+    isPausedFor(found, holderOf(run)) &&
+    valueAt(found, path) !== value &&
+    !listAt(found, ['status', 'conditions']).some(
+      (each) => valueAt(each, ['type']) === successor.condition && valueAt(each, ['status']) === 'True',
+    );
+  const giveUpAt = performance.now() + Math.min(CONFIRM_MS, run.settings.timeoutSeconds * 500);
+  await run.until(undefined, async () => {
+    const found = await run.cluster.get(kind, object.metadata);
+    return found && isUnconfirmed(found) && performance.now() < giveUpAt
+      ? waitFor('the operator to confirm the pause')
+      : DONE;
+  });
+  await run.update(kind, object.metadata, (found) =>
+    isUnconfirmed(found) ? mergePatchOf([{ path, value }]) : undefined,
+  );
+}
+
+async function pause(run: Run, target: Pausable): Promise<void> {
+  const { kind, object, pauseSwitch, label } = target;
   await run.update(kind, object.metadata, (current) => pausePatch(current, pauseSwitch, holderOf(run)));
+  await ensureHeeded(run, target);
   if (!pauseSwitch.isOn(object)) run.emit({ type: 'note', message: `${label} paused` });
 }
 
@@ -43,23 +75,22 @@ function unreadable(owner: ReadOwner): Problem {
   });
 }
 
-async function ensureSwitchedOff(run: Run): Promise<void> {
-  const owner = await ownerOf(run);
+async function ensureSwitchedOff(run: Run, { owner, need }: Operated): Promise<void> {
   if (!owner) return;
   const target = switchOf(owner);
   if (!target) throw unreadable(owner);
-  if (!run.operation.paused?.owner) await record(run, { owner: true });
+  if (!run.operation.paused?.owner) await record(run, { owner: true, neededFor: need?.neededFor });
   await pause(run, target);
 }
 
-async function ensureScaledDown(run: Run, key: string): Promise<void> {
+async function ensureScaledDown(run: Run, key: string, need: Need | undefined): Promise<void> {
   const recorded = run.operation.paused?.deployment;
   if (recorded && recorded !== key) {
     throw new Problem('usage', `This operation has paused Deployment ${recorded}, and can't pause ${key} as well.`);
   }
   const target = await readDeployment(run.cluster, key);
   if (!target) throw new Problem('failed', `There is no Deployment ${key} to pause.`, { id: 'owner-pause' });
-  if (!recorded) await record(run, { deployment: key });
+  if (!recorded) await record(run, { deployment: key, neededFor: need?.neededFor });
   await pause(run, target);
   await run.until(undefined, async () => {
     const pods = namesOf(await runningPodsOf(run.cluster, target.object));
@@ -73,15 +104,66 @@ async function markedDeployment(run: Run): Promise<Pausable | undefined> {
   return target && isPausedFor(target.object, holderOf(run)) ? target : undefined;
 }
 
+interface Operated {
+  set?: StatefulSet;
+  owner?: ReadOwner;
+  /** The Deployment to scale to zero. */
+  deployment?: string;
+  /** Set if the operator must run while pods restart. */
+  need?: Need;
+}
+
+async function readOperated(run: Run): Promise<Operated> {
+  const { settings, operation } = run;
+  const set = await readSet(run);
+  const owner = set && (await readOwner(run.cluster, set));
+  const deployment = settings.pauseDeployment ?? ((await markedDeployment(run)) && operation.paused?.deployment);
+  if (!set || !(owner ?? deployment) || accepts(settings, 'owner-needed')) return { set, owner, deployment };
+  return { set, owner, deployment, need: needOf(owner?.operator, set, await readPods(run, set)) };
+}
+
 /** Pauses the operator as the settings ask. What the user had paused is left alone. */
-export async function ensurePaused(run: Run): Promise<void> {
+async function pauseAsAsked(run: Run, operated: Operated): Promise<void> {
   const { operation, settings } = run;
   // With the work done, a user who has unpaused by hand has the last word.
   if (operation.paused?.waitingIn === operation.id) return;
-  if (settings.pauseOwner) await ensureSwitchedOff(run);
-  const key = settings.pauseDeployment ?? ((await markedDeployment(run)) && operation.paused?.deployment);
-  if (key) await ensureScaledDown(run, key);
+  if (settings.pauseOwner) await ensureSwitchedOff(run, operated);
+  if (operated.deployment) await ensureScaledDown(run, operated.deployment, operated.need);
 }
+
+/** Before PVCs are changed in place. An operator that its pods need is left running. */
+export async function ensurePausedUnlessNeeded(run: Run): Promise<void> {
+  const operated = await readOperated(run);
+  if (!operated.need) await pauseAsAsked(run, operated);
+}
+
+/** Before the StatefulSet is replaced, for which every operator is paused. */
+export async function ensurePausedForTemplate(run: Run): Promise<void> {
+  const operated = await readOperated(run);
+  const isReplaced = operated.set && hasChanges(operated.set, run.operation.plan.template?.claims ?? []);
+  const { toPause } = run.operation;
+  if (toPause && !operated.deployment && !isReplaced && !accepts(run.settings, 'owner-updated')) {
+    throw new Problem('failed', `The operator must be paused before ${run.name} is replaced.`, {
+      id: 'owner-active',
+      fix: `This operation began with --pause-deployment ${toPause}. Add that to the command below.`,
+    });
+  }
+  if (!operated.need || !isReplaced) await pauseAsAsked(run, operated);
+}
+
+/** Before an eviction: the operator is paused as asked, unless the pod needs it. Then it must not be paused at all. */
+export async function ensurePaused(run: Run): Promise<void> {
+  const operated = await readOperated(run);
+  const { set, owner, need, deployment } = operated;
+  if (!set || !need) return pauseAsAsked(run, operated);
+  const label = pausedByOthersAmong([switchOf(owner), await readDeployment(run.cluster, deployment)], holderOf(run));
+  const refusal = label && pausedByOthers({ set, need }, label);
+  if (refusal) throw failedCheck(refusal, refusal.message);
+}
+
+/** Whether we have paused an operator without which no pod may restart. */
+export const isPausedButNeeded = async (run: Run): Promise<boolean> =>
+  run.operation.paused !== undefined && (await readOperated(run)).need !== undefined;
 
 /** The StatefulSet, and then the others that its operator makes from the same resource. */
 async function familyOf(run: Run, owner: ReadOwner | undefined): Promise<StatefulSet[]> {
@@ -147,7 +229,7 @@ export async function ensureUnpaused(run: Run): Promise<{ waiting?: NextStep }> 
   if (targets.some(({ object, pauseSwitch }) => pauseSwitch.isOn(object))) {
     const family = await familyOf(run, owner);
     const waiting = objection(run, owner, family);
-    if (waiting) return { waiting };
+    if (waiting) return { waiting: { ...waiting, why: `${pauseCost(paused)} ${waiting.why}` } };
     paused.watched = Object.fromEntries(family.map(({ metadata }) => [metadata.name, metadata.uid ?? '']));
     await run.save();
     await ensureCoOwned(run, Object.values(paused.watched));

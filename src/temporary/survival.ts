@@ -28,7 +28,7 @@ function signOf(owner: Owner | undefined): Sign {
     .map((status) => valueAt(status, ['observedGeneration']))
     .filter((each) => typeof each === 'number');
   // Only a switch in the spec gives the resource a new generation.
-  if (seen.length === 0 || operator?.pause.path[0] !== 'spec') return 'silent';
+  if (seen.length === 0 || operator?.pause?.path[0] !== 'spec') return 'silent';
   return Math.max(...seen) >= (resource?.metadata.generation ?? 0) ? 'has-looked' : 'awaited';
 }
 

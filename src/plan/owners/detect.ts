@@ -34,6 +34,12 @@ export function resourceRefOf({ metadata }: KubeObject): ResourceRef | undefined
   );
 }
 
+/** Zalando's operator sets no owner reference by default. These are its default labels. */
+export const labelledRefOf = ({ kind, metadata: { labels = {} } }: KubeObject): ResourceRef | undefined =>
+  kind === 'StatefulSet' && labels.application === 'spilo' && labels['cluster-name']
+    ? { apiVersion: 'acid.zalan.do/v1', kind: 'postgresql', name: labels['cluster-name'], uid: '' }
+    : undefined;
+
 function argoOf({ kind, metadata }: KubeObject): ArgoSource | undefined {
   const { annotations = {}, labels = {} } = metadata;
   // A tracking id that names another object was copied from it, and Argo CD ignores it.

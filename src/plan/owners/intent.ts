@@ -3,6 +3,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { NodeSelectorRequirement, StatefulSet, Toleration } from '../../model/objects.ts';
 import type { NextStep } from './catalog.ts';
 import { describeChanges, type ClaimChange } from './change.ts';
+import type { Need } from './need.ts';
 
 /** What a run does that matters to a StatefulSet's owner. */
 export interface Intent {
@@ -11,6 +12,11 @@ export interface Intent {
   changes: ClaimChange[];
   pin?: { requirements: NodeSelectorRequirement[]; tolerations: Toleration[]; restore?: object };
   replacesVolumes: boolean;
+  restarts?: boolean;
+  /** Some PVC becomes smaller than its owner asked for when it made the present StatefulSet. */
+  shrinksClaims?: boolean;
+  /** Set if the operator must run while pods restart. */
+  need?: Need;
 }
 
 export interface Judgement {

@@ -4,10 +4,11 @@ import type { Claim } from '../../model/objects.ts';
 import { replacesVolume, type VolumePlan } from '../plan.ts';
 import { notice, refusal, warning } from './catalog.ts';
 import { changedFields, describeChanges } from './change.ts';
-import { describeSource, resourceRefOf } from './detect.ts';
+import { describeSource, groupOf, resourceRefOf } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
 import type { Judgement } from './intent.ts';
 import type { Deployer } from './judge-source.ts';
+import { operatorFor } from './operators.ts';
 
 const FORCED = 'a forced apply would delete the claim, and its data with it';
 
@@ -50,6 +51,13 @@ export function judgeNamedClaim(address: Address, volume: VolumePlan, claim: Cla
     changedFields(change).length > 0 && `put ${describeChanges([change])}`,
     isReplaced && choosesItsVolume(claim) && 'leave out any volumeName, selector or dataSource',
   ].filter(Boolean);
+  const owner = resourceRefOf(claim);
+  const field = owner && operatorFor(groupOf(owner.apiVersion), owner.kind)?.makesClaimsFrom;
+  // Such an operator owns the StatefulSet too, and is judged with that.
+  if (field) {
+    const why = `In ${owner.kind} ${owner.name}, or the resource that it is made from, put ${describeChanges([change])} in ${field}. Until then the operator can't update that PVC.`;
+    return { findings: [], next: changedFields(change).length > 0 ? [{ why }] : [] };
+  }
   const findings = isReplaced ? rivalsFor(address, claim, deployer) : [];
   if (edits.length === 0) return { findings, next: [] };
 

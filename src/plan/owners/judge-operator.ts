@@ -2,7 +2,7 @@ import type { Finding } from '../../model/finding.ts';
 import { notice, refusal, warning, type NextStep } from './catalog.ts';
 import { changedFields, grows, shrinks, withChanges } from './change.ts';
 import { guessEdits } from './guess.ts';
-import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
+import { claimsOnlyNote, describeIntent, editsSet, type Intent, type Judgement } from './intent.ts';
 import {
   describeEdits,
   describeOwner,
@@ -34,24 +34,56 @@ export function editStep(intent: Omit<Intent, 'replacesVolumes'>, owner: Owner, 
   return { why: `put ${describeIntent(intent)} in ${describeOwner(owner)}${hint}.${note}` };
 }
 
-function judgeImmutable({ changes }: Intent, owner: Owner): Finding | undefined {
-  const { name, forbids = [] } = owner.operator ?? {};
+function judgeImmutable(intent: Intent, owner: Owner): Finding | undefined {
+  const { changes } = intent;
+  const { name, forbids = [], ownWay } = owner.operator ?? {};
   const changesClass = changes.flatMap(changedFields).some((field) => field !== 'size');
   const what =
     (forbids.includes('class') && changesClass && 'another class or access mode') ||
-    (forbids.includes('shrink') && changes.some(shrinks) && 'a smaller size');
+    (forbids.includes('shrink') && changes.some(shrinks) && 'a smaller size') ||
+    (forbids.includes('grow') && changes.some(grows) && 'a larger size');
   if (!what) return undefined;
   return refusal(
     'owner-immutable',
     `The webhook of ${name} won't let ${describeOwner(owner)} take ${what}, so it would never match the new template.`,
-    "Move the data by the operator's own means, or change the resource first if you can get past the webhook.",
+    claimsOnlyNote(intent) +
+      (ownWay ??
+        "Move the data by the operator's own means, or change the resource first if you can get past the webhook."),
   );
+}
+
+/** For an operator that will see the smaller PVCs before its resource has the change. */
+function judgeShrink({ shrinksClaims }: Intent, owner: Owner): Finding[] {
+  if (!shrinksClaims || !owner.operator?.growsClaims) return [];
+  const message = `${owner.operator.name} would grow the smaller PVCs again, to the size in ${describeOwner(owner)}.`;
+  const fix =
+    owner.operator.need === 'none'
+      ? 'Pause the operator yourself, lower the size in the resource, and run this again.'
+      : 'Keep the present size.';
+  return [refusal('owner-active', `This would be undone: ${message}`, fix)];
+}
+
+const flagFor = ({ operator, resource }: Owner): string =>
+  operator?.pause && resource ? '--pause-owner' : '--pause-deployment NAMESPACE/NAME';
+
+/** For a run that leaves the StatefulSet as it is. */
+function judgeBystander(intent: Intent, owner: Owner, pause: Pause): Finding[] {
+  if (pause === 'theirs') return [];
+  const shrink = judgeShrink(intent, owner);
+  if (!intent.replacesVolumes || pause === 'ours' || intent.need || shrink.length > 0) return shrink;
+  const who = describeOwner(owner);
+  if (owner.operator?.makesClaimsFrom) {
+    const message = `The operator of ${who} creates the PVCs itself, and would put an empty one in the place of the new one.`;
+    return [refusal('owner-active', message, `Add ${flagFor(owner)}.`)];
+  }
+  const message = `The operator of ${who} keeps running, and may act on a stopped pod or a replaced claim.`;
+  return [warning('owner-watching', message, `To keep it out of the way, add ${flagFor(owner)}.`)];
 }
 
 function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
   const { operator } = owner;
   const owns = `${describeOwner(owner)} owns ${intent.set.metadata.name}`;
-  const flag = operator && owner.resource ? '--pause-owner' : '--pause-deployment NAMESPACE/NAME';
+  const flag = flagFor(owner);
   const aside = claimsOnlyNote(intent);
   const selfGrows = operator?.growsClaims && intent.changes.some(grows);
 
@@ -59,7 +91,7 @@ function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
     return refusal('owner-active', `${owns}, and its operator would undo the pin.`, `Add ${flag}, or leave out --pin.`);
   }
   if (operator && (operator.onDifference !== 'waits' || (selfGrows && intent.replacesVolumes))) {
-    const act = operator.onDifference === 'deletes-pods' ? 'deletes it, pods and all,' : 'replaces it by itself';
+    const act = operator.onDifference === 'deletes-pods' ? 'can delete it, pods and all,' : 'replaces it by itself';
     return refusal(
       'owner-active',
       `${owns}, and ${operator.name} ${act} when their storage differs.`,
@@ -86,7 +118,7 @@ function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
       return refusal(
         'owner-updated',
         `${owns}, and we can't tell whether it has the change: ${stance.why}.`,
-        `${aside}Add ${flag}; that is the safe way. Or, if the operator leaves pods alone when its storage is edited, ` +
+        `${aside}Add ${flag}. Or, if the operator leaves pods alone when its storage is edited, ` +
           `add --accept owner-updated after you ${why}`,
       );
   }
@@ -95,17 +127,13 @@ function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
 /** For a StatefulSet that an operator owns. */
 export function judgeOperator(intent: Intent, owner: Owner, pause: Pause): Judgement {
   const who = describeOwner(owner);
-  if (!editsSet(intent)) {
-    if (!intent.replacesVolumes || pause !== 'none') return NOTHING;
-    const message = `The operator of ${who} keeps running, and may act on a stopped pod or a replaced claim.`;
-    const flag = owner.operator ? '--pause-owner' : '--pause-deployment NAMESPACE/NAME';
-    return { findings: [warning('owner-watching', message, `To keep it out of the way, add ${flag}.`)], next: [] };
-  }
+  if (!editsSet(intent)) return { findings: judgeBystander(intent, owner, pause), next: [] };
 
   const stance = stanceTowards({ ...intent, set: withChanges(intent.set, intent.changes) }, owner);
   const immutable = stance.is === 'agreed' ? undefined : judgeImmutable(intent, owner);
   const findings = immutable ? [immutable] : [];
   if (pause === 'none') return { findings: [...findings, judgeRunning(intent, owner, stance)], next: [] };
+  if (pause === 'ours' && intent.need && stance.is !== 'agreed') findings.push(...judgeShrink(intent, owner));
 
   const { why, command } = editStep(intent, owner, stance);
   if (pause === 'theirs') {

@@ -26,7 +26,7 @@ export function judgeWriter(intent: Intent, writer: string, pause: Pause): Judge
   const made = describeWriter(intent, writer);
   const flag = '--pause-deployment NAMESPACE/NAME';
   if (!editsSet(intent)) {
-    if (!intent.replacesVolumes || pause !== 'none') return NOTHING;
+    if (!intent.replacesVolumes || pause !== 'none' || intent.need) return NOTHING;
     const message = `${made}. It may act on a stopped pod or a replaced claim.`;
     return { findings: [warning('owner-watching', message, `To keep it out of the way, add ${flag}.`)], next: [] };
   }
@@ -43,7 +43,7 @@ export function judgeWriter(intent: Intent, writer: string, pause: Pause): Judge
     }
     case 'none': {
       const fix =
-        `${claimsOnlyNote(intent)}Add ${flag}; that is the safe way. ` +
+        `${claimsOnlyNote(intent)}Add ${flag}. ` +
         `Or, if it no longer manages ${intent.set.metadata.name} or already has the change, add --accept owner-updated.`;
       return { findings: [refusal('owner-updated', `${made}. It may undo the change.`, fix)], next: [] };
     }

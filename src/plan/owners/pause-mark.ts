@@ -6,8 +6,8 @@ import { PAUSED } from './marks.ts';
 export interface PauseSwitch {
   path: FieldPath;
   value: string | number | boolean;
-  /** A second field, for later versions of the operator. */
-  successor?: { path: FieldPath; value: string };
+  /** The field of later versions of the operator, which is set first. */
+  successor?: { path: FieldPath; value: string; condition: string };
   isOn(object: KubeObject): boolean;
 }
 
@@ -32,6 +32,14 @@ function markOf(object: KubeObject): { by: unknown[]; was: unknown; successorWas
 export const isPausedByUs = (object: KubeObject): boolean => markOf(object).by.length > 0;
 export const isPausedFor = (object: KubeObject, holder: string): boolean => markOf(object).by.includes(holder);
 
+/** Whether the user, or we for another StatefulSet, have stopped the operator. Under a successor switch it still starts pods. */
+export function isStoppedByOthers(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): boolean {
+  const { path, value, successor } = pauseSwitch;
+  const { by } = markOf(object);
+  const isStopped = successor ? valueAt(object, path) === value : pauseSwitch.isOn(object);
+  return isStopped && (by.length === 0 || by.some((each) => each !== holder));
+}
+
 /** Pauses and marks in one write. Nothing, if the user had paused it or we already have. */
 export function pausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
   const { by, ...saved } = markOf(object);
@@ -45,8 +53,7 @@ export function pausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder:
   const mark = { by: [...new Set([...by, holder])], ...(isOn ? saved : found) };
   return mergePatchOf([
     { path: MARK_PATH, value: JSON.stringify(mark) },
-    { path, value },
-    ...(successor && mark.successorWas !== undefined ? [successor] : []),
+    successor && mark.successorWas !== undefined ? successor : { path, value },
   ]);
 }
 

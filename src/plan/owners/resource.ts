@@ -22,7 +22,7 @@ export type Stance = { is: 'agreed' } | { is: 'different'; edits: Edit[] } | { i
 export const describeOwner = ({ ref }: Owner): string => `${ref.kind} ${ref.name}`;
 
 export const isPausedBySwitch = ({ operator, resource }: Owner): boolean =>
-  operator !== undefined && resource !== undefined && isSwitchedOff(resource, operator.pause);
+  operator?.pause !== undefined && resource !== undefined && isSwitchedOff(resource, operator.pause);
 
 /** Compares the resource with the StatefulSet's claim templates, both ways. `changes` are what it must be able to state. */
 export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): Stance {
