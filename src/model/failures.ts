@@ -22,7 +22,7 @@ export const FAILURES = {
   'lock-lost': 'Another process has taken the operation over.',
   unfinished: 'Another operation must be resumed, rolled back or abandoned first.',
   'namespace-terminating': 'The namespace is being deleted.',
-  'plan-outdated': 'Someone else worked on the StatefulSet after the plan was made.',
+  'plan-outdated': 'Someone else worked on the StatefulSet after the plan was made, or scaled it up after a review.',
   'journal-corrupt': "The journal can't be read, or names another's objects.",
   'journal-newer': 'A later release wrote the journal.',
 
@@ -50,6 +50,7 @@ export const FAILURES = {
   'fs-group': '`fsGroup` would start to change the files on the new volume. The replica was not stopped.',
   'fs-type': 'The new volume has another filesystem. The replica was not stopped.',
   'lost-found': 'The new volume would have a `lost+found` directory. The replica was not stopped.',
+  'replica-down': 'The work is finished, but a replica that was Ready before it is not Ready now.',
   'node-lost': "A replica's node was lost while it was stopping.",
   'disk-found': 'A node that was taken for gone is back with its disk, so its replica was not emptied.',
   'no-room': 'The destination no longer has room for a replica.',
