@@ -12,6 +12,7 @@ rules:
   - { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: [''], resources: ['persistentvolumes'], verbs: [get, list, patch] }
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: [''], resources: ['pods/binding'], verbs: [create] }
   - { apiGroups: [''], resources: ['pods/eviction'], verbs: [create] }
   - { apiGroups: [''], resources: ['pods/log'], verbs: [get] }
   - { apiGroups: [''], resources: ['resourcequotas'], verbs: [list] }

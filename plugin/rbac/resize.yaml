@@ -12,6 +12,7 @@ rules:
   - { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: [get, list, watch, patch] }
   - { apiGroups: [''], resources: ['persistentvolumes'], verbs: [get, list] }
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: [''], resources: ['pods/binding'], verbs: [create] }
   - { apiGroups: [''], resources: ['pods/eviction'], verbs: [create] }
   - { apiGroups: [''], resources: ['resourcequotas'], verbs: [list] }
   - { apiGroups: [''], resources: ['services'], verbs: [list] }

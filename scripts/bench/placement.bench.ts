@@ -10,6 +10,7 @@ import { HOSTNAME, ZONE } from '../../src/plan/placement/zones.ts';
 import { readTopology } from '../../src/inventory/topology.ts';
 import { buildBinary } from '../build/binary.ts';
 import { type Api, pathOf } from '../sandbox/api.ts';
+import { WHOLE_MOVER_IMAGE } from '../sandbox/image-recipes.ts';
 import { Informer } from '../sandbox/informer.ts';
 import { DRIVER, TOOLS_IMAGE, ZONE_KEY } from '../sandbox/layout.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
@@ -22,7 +23,7 @@ import { type Figure, median, ratio, secondsOf } from './figure.ts';
 const NODES = Number(process.env.STS_BENCH_NODES ?? 1000);
 const REPLICAS = Math.floor(NODES / 10);
 const FEW_NODES = 20;
-const SHUTDOWN_SECONDS = 3;
+const ROUNDS = 3;
 
 const range = (from: number, to: number): number[] => Array.from({ length: to - from }, (_, index) => from + index);
 const zoneAt = (index: number): string => `zone-${'abc'[index % 3]}`;
@@ -125,64 +126,98 @@ async function planning(sandbox: Sandbox): Promise<Figure[]> {
   return [ratio(`Planning ÷ fetching, ${NODES} nodes and ${REPLICAS} replicas`, seconds, median(fetches), 1)];
 }
 
-/** Moves the one replica to the other of a1 and a2, and returns the time from the first cordon to the last uncordon. */
-async function cordonSpan(sandbox: Sandbox, plugin: string, expected: number): Promise<number> {
+interface Steered {
+  /** From the first steering pod's creation to the last one's deletion. */
+  seconds: number;
+  pods: number;
+  /** The nodes that were edited or got a pod of ours, other than the replica's own. */
+  bystanders: number;
+}
+
+/** Runs a command after which db-0 must be on `target`, having been scheduled once. */
+async function steered(sandbox: Sandbox, plugin: string, command: string[], target: string): Promise<Steered> {
   const { api } = sandbox;
   const nodes = new Informer<Node>(api, pathOf('nodes'));
-  const changes: number[] = [];
+  const pods = new Informer<Pod>(api, pathOf('pods', 'default'));
+  const isSteering = (pod: Pod | undefined): boolean => pod?.metadata.labels?.['sts-storage/role'] === 'steering';
+  const moments: number[] = [];
+  const touched = new Set<string | undefined>();
+  const homes = new Map<string | undefined, string>();
   nodes.onChange((node, before) => {
-    if (before && node?.spec?.unschedulable !== before.spec?.unschedulable) changes.push(performance.now());
+    if (before && node?.metadata.managedFields?.some(({ manager }) => manager === 'sts-storage'))
+      touched.add(node.metadata.name);
   });
-  await nodes.start();
+  pods.onChange((pod, before) => {
+    if (isSteering(pod) !== isSteering(before)) moments.push(performance.now());
+    if (!pod?.spec.nodeName) return;
+    if (pod.metadata.name === 'db-0') homes.set(pod.metadata.uid, pod.spec.nodeName);
+    else touched.add(pod.spec.nodeName);
+  });
+  await Promise.all([nodes.start(), pods.start()]);
   try {
     await until('the nodes to be schedulable', () => nodes.all().every(({ spec }) => !spec?.taints?.length));
-    const { spec } = await api.get<Pod>(pathOf('pods', 'default', 'db-0'));
-    const target = spec.nodeName === 'a1' ? 'a2' : 'a1';
-    await execute(plugin, [
-      'relocate',
-      'db',
-      '--to-node',
-      target,
-      '--settle',
-      '0s',
-      '--yes',
-      '--kubeconfig',
-      sandbox.kubeconfig,
-    ]);
-    await until(`${expected} cordons to come and go`, () => changes.length === 2 * expected);
-    return ((changes.at(-1) ?? NaN) - (changes[0] ?? NaN)) / 1000;
+    await execute(plugin, [...command, '--settle', '0s', '--yes', '--kubeconfig', sandbox.kubeconfig]);
+    await until('the steering pods to come and go', () => moments.length > 0 && !pods.all().some(isSteering));
+    const [, ...landings] = homes.values();
+    if (landings.join() !== target) throw new Error(`db-0 landed on ${landings.join(', ')}, not once on ${target}.`);
+    return {
+      seconds: ((moments.at(-1) ?? NaN) - (moments[0] ?? NaN)) / 1000,
+      pods: moments.length / 2,
+      bystanders: touched.difference(new Set(homes.values())).size,
+    };
   } finally {
     nodes.stop();
+    pods.stop();
   }
 }
 
-/** The worst case: every node is in the volume's zone, so all but the target must be cordoned. */
-async function cordoning(sandbox: Sandbox): Promise<Figure[]> {
+/** The worst case: every node is in the volume's zone and in a pool of its own, so no label rules out two of them. */
+async function steering(sandbox: Sandbox): Promise<Figure[]> {
   const { api } = sandbox;
   const plugin = path.join(sandbox.bin, 'kubectl-sts_storage');
   await buildBinary(plugin);
   for (const name of ['b1', 'b2']) await api.delete(pathOf('nodes', undefined, name));
-  const command = ['sh', '-c', `trap 'sleep ${SHUTDOWN_SECONDS}; exit 0' TERM; sleep 86400 & wait`];
+  const command = ['sh', '-c', "trap 'exit 0' TERM; sleep 86400 & wait"];
   const container = { name: 'main', image: TOOLS_IMAGE, command, volumeMounts: [{ name: 'data', mountPath: '/data' }] };
   await api.create(pathOf('statefulsets', 'default'), setOf(1, { containers: [container] }));
   await until('db-0 to be Ready', async () => isReady(await api.find<Pod>(pathOf('pods', 'default', 'db-0'))));
 
+  const nodeOfReplica = async (): Promise<string> =>
+    (await api.get<Pod>(pathOf('pods', 'default', 'db-0'))).spec.nodeName ?? '';
+  const mover = ['--mover-image', WHOLE_MOVER_IMAGE];
+
   const figures: Figure[] = [];
-  for (const [from, size, rounds] of [
-    [2, FEW_NODES, 5],
-    [FEW_NODES, NODES, 1],
+  for (const [from, size] of [
+    [2, FEW_NODES],
+    [FEW_NODES, NODES],
   ] as const) {
-    await inParallel(range(from, size), 16, (index) => addNode(api, `node-${index}`, 'zone-a', 'old'));
-    const spans: number[] = [];
-    while (spans.length < rounds) spans.push(await cordonSpan(sandbox, plugin, size - 1));
+    await inParallel(range(from, size), 16, (index) => addNode(api, `node-${index}`, 'zone-a', `pool-${index}`));
+    const moves: Steered[] = [];
+    while (moves.length < ROUNDS) {
+      const target = (await nodeOfReplica()) === 'a1' ? 'a2' : 'a1';
+      moves.push(await steered(sandbox, plugin, ['relocate', 'db', '--to-node', target, ...mover], target));
+    }
     figures.push({
-      measure: `First cordon to last uncordon, ${size} nodes`,
-      value: median(spans),
+      measure: `Steering a replica to one of ${size} nodes`,
+      value: median(moves.map(({ seconds }) => seconds)),
       unit: 's',
-      target: size === FEW_NODES ? 1 : undefined,
-      from: `${size - 1} cordons; the pod takes ${SHUTDOWN_SECONDS} s to stop`,
+      target: 1,
+      from: `${moves[0]?.pods} steering pod, from its creation to its deletion`,
     });
   }
+  const migration = await steered(
+    sandbox,
+    plugin,
+    ['migrate', 'db', '--to-class', 'fast', ...mover],
+    await nodeOfReplica(),
+  );
+  figures.push({
+    measure: `Other nodes that a plain migrate edits or puts a pod on, of ${NODES}`,
+    value: migration.bystanders,
+    unit: '',
+    target: 0,
+    from: 'the replica stays on its node',
+  });
   return figures;
 }
 
@@ -196,5 +231,5 @@ async function measure(nodes: 'none' | 'simulated', work: (sandbox: Sandbox) => 
 
 export const run = async (): Promise<Figure[]> => [
   ...(await measure('none', planning)),
-  ...(await measure('simulated', cordoning)),
+  ...(await measure('simulated', steering)),
 ];

@@ -81,6 +81,8 @@ export interface Cluster {
   /** A refusal by a PodDisruptionBudget or a webhook is thrown at once, also with the code 429 or 500. */
   evict(pod: ObjectRef, options?: DeleteOptions): Promise<void>;
 
+  /** Assigns a node to a pod that has none, as the scheduler does. */
+  bind(pod: ObjectRef & { uid?: string }, node: string, options?: WriteOptions): Promise<void>;
   /** Calls back on each change from now on, and with nothing after a gap. Reconnects until the signal aborts. */
   watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: OnChange<T>, signal: AbortSignal): void;
   logs(pod: ObjectRef, options?: { container?: string; tailLines?: number }): Promise<string>;

@@ -84,6 +84,11 @@ function clusterOver(session: ApiSession, guard?: () => Promise<void>): Cluster 
       const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata, deleteOptions: deleteOptions(options) };
       await write({ method: 'POST', path: pathOf(PODS, pod, 'eviction'), body }, options);
     },
+    async bind(pod, node, options = {}) {
+      const metadata = { name: pod.name, uid: pod.uid };
+      const body = { apiVersion: 'v1', kind: 'Binding', metadata, target: { kind: 'Node', name: node } };
+      await write({ method: 'POST', path: pathOf(PODS, pod, 'binding'), body }, options);
+    },
 
     watch(kind, query, onChange, signal) {
       // A bad namespace is thrown here, where the caller can catch it.

@@ -11,9 +11,11 @@ import { namesOf } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import type { Evacuation, Proposal } from '../operation/submission.ts';
 import { withOverrides } from '../plan/checks/all.ts';
+import { primariesOn } from '../plan/placement/cordons.ts';
 import { concernTest, displacedFindings, drainReport, evacuatedNodes } from '../plan/placement/evacuation.ts';
 import { withHostPathsTied } from '../plan/placement/host-paths.ts';
 import { checkWhere } from '../plan/placement/where.ts';
+import { cordonRefusals } from '../preflight/steering.ts';
 import { addressOf, type Session } from '../run/session.ts';
 import { updateWith } from '../run/updating.ts';
 import { cordonPatch } from '../temporary/cordon.ts';
@@ -77,11 +79,16 @@ export async function evacuation(
   const displaced = refusals.every(({ id }) => WANT_OF_ROOM.includes(id))
     ? displacedFindings(planner.project(topology), goal.where, session.given.allowCopy ? 'allowed' : 'forbidden')
     : [];
-  const findings = withOverrides(displaced, session.given.accept ?? []);
+  const uncordoned = namesOf(emptied.filter((node) => !node.spec?.unschedulable));
+  const refused = session.isForReview ? [] : await cordonRefusals(cluster, uncordoned, EVACUATE_HOLDER);
+  const findings = withOverrides(
+    [...displaced, ...refused, ...primariesOn(uncordoned, topology.pods)],
+    session.given.accept ?? [],
+  );
   const isDue = emptied.some((node) => !node.spec?.unschedulable || handOverPatch(node));
   const message =
     nodes.length > 0
-      ? `${listOf(nodes)} will be cordoned, and stay so.`
+      ? `${nodes.join(', ')} will be cordoned, and stay so.`
       : 'No node matches, so there is nothing to empty.';
   if (isDue || nodes.length === 0) findings.push({ id: 'evacuated-nodes', severity: 'info', message, fix: '' });
 

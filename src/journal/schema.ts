@@ -54,6 +54,7 @@ const plan = object({
     }),
   ),
   namedClaims: optional(array(name)),
+  cordons: optional(array(name)),
   template: optional(
     object({ when: z.enum(['first', 'last']), claims: array(object({ template: name, from: shape, to: shape })) }),
   ),

@@ -1,5 +1,5 @@
 import type { Settings } from '../model/goal.ts';
-import type { Node, Pod } from '../model/objects.ts';
+import type { Node, Pod, PodSpec } from '../model/objects.ts';
 import { moverResources, type Terms } from '../plan/mover-resources.ts';
 import { applicationIdentity } from './identity.ts';
 import { MOVER_CONTAINER, temporaryName, type OperationRef } from './names.ts';
@@ -11,6 +11,34 @@ const NOBODY = 65_534;
 
 export const keeperName = (operationId: string, replica: string): string =>
   temporaryName(operationId, replica, 'keeper');
+
+/** A pod that only has to exist on a node. It requests nothing, and passes the restricted Pod Security level. */
+export function idleSpec(
+  settings: Settings,
+  { application, node, terms }: { application: PodSpec; node: Node; terms: Terms },
+  command: string[],
+): PodSpec {
+  const identity = applicationIdentity(application, '');
+  return {
+    nodeName: node.metadata.name,
+    ...commonSpec(settings, node),
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: identity?.kind === 'application' ? identity.uid : NOBODY,
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    containers: [
+      {
+        name: MOVER_CONTAINER,
+        image: settings.moverImage,
+        imagePullPolicy: 'IfNotPresent',
+        command,
+        resources: moverResources({ ...terms, needsLimits: true }, 'glancing'),
+        securityContext: CONFINED,
+      },
+    ],
+  };
+}
 
 interface Keeping {
   owner: Pod;
@@ -25,7 +53,6 @@ interface Keeping {
  */
 export function keeperPod(operation: OperationRef, settings: Settings, { owner, node, claims, terms }: Keeping): Pod {
   const { name, namespace, uid = '' } = owner.metadata;
-  const identity = applicationIdentity(owner.spec, '');
   return {
     apiVersion: 'v1',
     kind: 'Pod',
@@ -37,28 +64,16 @@ export function keeperPod(operation: OperationRef, settings: Settings, { owner, 
       ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name, uid }],
     },
     spec: {
-      nodeName: node.metadata.name,
-      ...commonSpec(settings, node),
+      ...idleSpec(settings, { application: owner.spec, node, terms }, [
+        'sh',
+        '-c',
+        "trap '' TERM; exec sleep 2147483647",
+      ]),
       terminationGracePeriodSeconds: GRACE_SECONDS,
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: identity?.kind === 'application' ? identity.uid : NOBODY,
-        seccompProfile: { type: 'RuntimeDefault' },
-      },
       volumes: claims.map((claimName, index) => ({
         name: `disk-${index}`,
         persistentVolumeClaim: { claimName },
       })),
-      containers: [
-        {
-          name: MOVER_CONTAINER,
-          image: settings.moverImage,
-          imagePullPolicy: 'IfNotPresent',
-          command: ['sh', '-c', "trap '' TERM; exec sleep 2147483647"],
-          resources: moverResources({ ...terms, needsLimits: true }, 'glancing'),
-          securityContext: CONFINED,
-        },
-      ],
     },
   };
 }

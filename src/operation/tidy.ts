@@ -3,6 +3,7 @@ import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Run } from '../run/run.ts';
 import { revertTemporary } from '../temporary/list.ts';
+import { removeSteeringPods } from '../temporary/steering-pods.ts';
 import { restoreAllManagers } from '../volumes/field-managers.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { ensureHandedBack, ensureRetained, wasRetainedByHand } from '../volumes/retain.ts';
@@ -27,6 +28,7 @@ async function handVolumesBack(run: Run): Promise<void> {
 
 /** Puts back what was changed on nodes and volumes for the run. A pin or a pause may have to outlast this. */
 export async function tidy(run: Run): Promise<void> {
+  await removeSteeringPods(run);
   await revertTemporary(run, ['cordon', 'guard']);
   await everyMethod(run, 'cleanUp');
   await discardUnreadyBackups(run);

@@ -1,6 +1,7 @@
 import type { Goal, Settings } from '../model/goal.ts';
 import { SNAPSHOT_GROUP } from '../model/volume-snapshots.ts';
 import { TRAITS } from './methods.ts';
+import { namesSource } from './placement/where.ts';
 import { volumesOf, type Plan } from './plan.ts';
 
 export interface PermissionRule {
@@ -50,7 +51,8 @@ export const PERMISSIONS = {
     everywhere('storageclasses', 'get list', STORAGE),
     everywhere('csinodes', 'list', STORAGE),
   ],
-  steer: [everywhere('nodes', 'patch')],
+  steer: [here('pods', 'create delete')],
+  cordon: [everywhere('nodes', 'patch')],
   pin: [here('statefulsets', 'patch', 'apps')],
   swap: [here('persistentvolumeclaims', 'create delete'), everywhere('persistentvolumes', 'get list patch')],
   copy: [
@@ -115,8 +117,8 @@ export const EXTRAS = {
   ],
   /** To see what else names a claim that is mounted by name, before that is replaced. */
   workloads: [here('deployments', 'list', 'apps'), here('cronjobs', 'list', 'batch')],
-  /** To shield nodes from autoscalers, and to start a pod that OrderedReady holds back. */
-  restarts: [everywhere('nodes', 'patch'), here('pods', 'create')],
+  /** To shield nodes from autoscalers, to keep a replica on its node, and to start a pod that OrderedReady holds back. */
+  restarts: [everywhere('nodes', 'patch'), here('pods', 'create delete'), here('pods/binding', 'create')],
   /** A prepared copy's movers must go before their disk can grow detached. */
   growth: [here('pods', 'delete')],
   trail: [here('events', 'list create'), here('configmaps', 'get create update')],
@@ -137,6 +139,7 @@ export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial
     exec: restarts && (app ?? appFile),
     place: moves,
     steer: moves,
+    cordon: plan.cordons ?? (moves && plan.command === 'evacuate'),
     pin: plan.pin,
     snapshot: plan.backups,
   };
@@ -152,6 +155,7 @@ export function likelyAbilities(goal: Goal): Ability[] {
   if ((size !== undefined || replaces) && !claimsOnly) abilities.push('template');
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');
+  if (command === 'evacuate' || (where && namesSource(where))) abilities.push('cordon');
   if (replaces) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
   return abilities;
 }

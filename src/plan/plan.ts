@@ -86,6 +86,8 @@ export interface Plan {
   namedClaims?: string[];
   template?: TemplatePlan;
   pin?: PinPlan;
+  /** The nodes that are cordoned while a replica is being scheduled. No other ever is, except by `evacuate`. */
+  cordons?: string[];
   backups?: BackupPlan[];
   /** `--strategy snapshot` could take the place of its copies. */
   maySnapshot?: boolean;
@@ -110,6 +112,10 @@ export const copies = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ act
 export const snapshots = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'snapshot');
 
 export const needsTurn = (replica: ReplicaPlan): boolean => replica.restart || replica.volumes.some(replacesVolume);
+
+/** The nodes that replicas leave or go to, which autoscalers are asked not to remove during the run. */
+export const guardedNodesOf = ({ replicas }: Plan): string[] =>
+  [...new Set(replicas.filter(needsTurn).flatMap(({ from, to }) => [from.node ?? [], to?.node ?? []].flat()))].sort();
 
 export const hasWork = (replica: ReplicaPlan): boolean =>
   replica.restart || replica.volumes.some(({ action }) => action !== 'keep');

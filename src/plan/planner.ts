@@ -119,6 +119,7 @@ export function planReplicas(
       replicas: plans,
       namedClaims: namedClaims.length > 0 ? namedClaims : undefined,
       pin: placement?.pin,
+      cordons: placement?.cordons,
       backups: backupsOf(snapshot, plans, settings),
       maySnapshot: maySnapshot(snapshot, plans, settings.snapshotClass) || undefined,
     },

@@ -17,6 +17,7 @@ import { inspectNamedClaims } from './named-claims.ts';
 import { inspectOwners } from './owners.ts';
 import { permissionFindings } from './permissions.ts';
 import { readmissionFindings } from './readmission.ts';
+import { steeringFindings } from './steering.ts';
 import { preflightTemplate } from './template.ts';
 
 export interface Draft extends Planned {
@@ -53,6 +54,7 @@ export async function review(
       : await Promise.all([
           dryRunFindings(cluster, snapshot, plan, settings),
           preflightTemplate(cluster, snapshot, plan),
+          steeringFindings(cluster, snapshot, plan, settings),
           readmissionFindings(cluster, snapshot, plan),
         ]);
   // The user has seen to that, and a runner may not read the GitOps tool's objects.

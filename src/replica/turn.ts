@@ -4,8 +4,8 @@ import type { Pod, StatefulSet } from '../model/objects.ts';
 import type { OutageParts } from '../plan/outage.ts';
 import { isStaged, rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
-import type { Steering } from '../temporary/cordon.ts';
 import type { Step, TurnPlan } from './machine.ts';
+import type { Steering } from './steps/steering.ts';
 
 /** What this process knows of a turn, beyond the journal. It is lost when the process dies. */
 export interface Turn {
@@ -28,6 +28,8 @@ export interface Turn {
   steering?: Steering;
   /** Back to its node, on its old volumes, in case it has to give up for `--max-downtime`. */
   steeringBack?: Steering;
+  /** The nodes that this process cordoned for a release that then failed. */
+  freshCordons?: string[];
   /** Milliseconds since 1970: the earliest that the final pass can end, and when the hold came off. */
   syncEndsAt?: number;
   releasedAt?: number;

@@ -32,6 +32,7 @@ const SUMMARIES = {
   'statefulset-gone': 'The StatefulSet no longer exists, but its journal or volumes do.',
   'journal-unreadable': 'The journal is corrupt, or from a newer release.',
   'cordon-left': 'A node that the plugin cordoned is still cordoned.',
+  'drain-blocked': 'A mover pod runs on a cordoned node, so `kubectl drain` refuses that node.',
   'guard-left': 'Nodes are still guarded from autoscalers for an operation that is no longer on record.',
   'pin-left': 'The update strategy is still OnDelete, from a `--pin` that is no longer on record.',
   'hold-left': "A pod still has the plugin's finalizer, so it can't be replaced.",

@@ -26,6 +26,7 @@ import {
   leftoverClaims,
   nothingPersistent,
 } from './findings/claims.ts';
+import { drainsBlocked } from './findings/drain.ts';
 import { deletionsPending } from './findings/deletion.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { disksLost } from './findings/lost-disks.ts';
@@ -65,6 +66,7 @@ const RULES: Rule[] = [
   podsUnready,
   podsMissing,
   cordonsLeft,
+  drainsBlocked,
   guardsAndPinsLeft,
   temporariesLeft,
   claimsDiffer,

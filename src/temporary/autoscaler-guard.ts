@@ -1,9 +1,12 @@
 import { isApiError } from '../cluster/cluster.ts';
 import { NODES } from '../cluster/kinds.ts';
+import { pluginCommand } from '../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import { GUARD_KEYS, GUARDED_BY, guardOf, setKey, type Guard } from '../model/marks.ts';
 import type { Node } from '../model/objects.ts';
-import { needsTurn } from '../plan/plan.ts';
+import { namesOf } from '../model/snapshot.ts';
+import { listOf } from '../model/wording.ts';
+import { guardedNodesOf } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import { deadAmong } from './holders.ts';
 
@@ -27,8 +30,7 @@ function unguardPatch(node: Node, leaving: string[]): object | undefined {
 
 /** Keeps autoscalers from removing the nodes that replicas leave or go to while they look empty. */
 export async function ensureGuarded(run: Run): Promise<void> {
-  const inPlay = run.operation.plan.replicas.filter(needsTurn).flatMap(({ from, to }) => [from.node, to?.node]);
-  const nodes = [...new Set(inPlay)].filter((node) => node !== undefined);
+  const nodes = guardedNodesOf(run.operation.plan);
   if (nodes.length === 0) return;
   run.operation.guards = true;
   await run.save();
@@ -53,8 +55,15 @@ export async function ensureUnguarded(run: Run): Promise<void> {
     run,
     marked.flatMap((node) => guardOf(node).holders),
   );
-  await inParallel(marked, REQUESTS_AT_ONCE, ({ metadata: { name } }) =>
-    run.update(NODES, { name }, (node) => unguardPatch(node, [holder, ...dead])),
-  );
+  try {
+    await inParallel(marked, REQUESTS_AT_ONCE, ({ metadata: { name } }) =>
+      run.update(NODES, { name }, (node) => unguardPatch(node, [holder, ...dead])),
+    );
+  } catch (error) {
+    if (!isApiError(error, 400, 403, 422)) throw error;
+    const message = `Autoscalers still can't remove ${listOf(namesOf(marked))}, since our annotations could not be removed: ${error.message}`;
+    const fix = `Once this run has ended, have someone who may patch nodes run:\n${pluginCommand(run.address, 'abandon', run.name)}`;
+    run.emit({ type: 'finding', finding: { id: 'guard-left', severity: 'warning', message, fix } });
+  }
   run.operation.guards = undefined;
 }

@@ -1,23 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isApiError } from '../cluster/cluster.ts';
-import { NODES } from '../cluster/kinds.ts';
+import { NODES, PODS } from '../cluster/kinds.ts';
+import { unlessForbidden } from '../inventory/read.ts';
+import { clusterCommand } from '../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import { CORDONED_BY, cordonHolders, setKey } from '../model/marks.ts';
 import type { Node } from '../model/objects.ts';
 import { namesOf } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
+import { fateOf } from '../plan/placement/drain.ts';
+import type { SteeringMethod } from '../plan/placement/steering-method.ts';
 import { DONE, waitFor, type Probe, type Run } from '../run/run.ts';
 import { deadAmong } from './holders.ts';
-
-/** How a replica's next pod is kept to its nodes. */
-export interface Steering {
-  cordon: string[];
-  open: string[];
-  /** The pod may land elsewhere, at the cost of some time. */
-  isOptional?: boolean;
-  /** When it was worked out, by `performance.now()`. */
-  at: number;
-}
 
 /** The scheduler hears of nodes and of pods through separate watches. */
 const SCHEDULER_LAG_MS = 100;
@@ -39,42 +33,91 @@ export function cordonPatch(node: Node, holder: string): object | undefined {
     : { metadata: holdersPatch([...holders, holder]) };
 }
 
-function uncordonPatch(node: Node, holder: string): object | undefined {
-  if (!cordonHolders(node).includes(holder)) return undefined;
-  const others = cordonHolders(node).filter((each) => each !== holder);
-  return { metadata: holdersPatch(others), ...(others.length === 0 && { spec: { unschedulable: null } }) };
+/** Takes holders off a node. Once none is left the node is uncordoned, or with `keep`, its cordon is the user's. */
+function leavingPatch(node: Node, leaving: string[], keep = false): object | undefined {
+  const holders = cordonHolders(node);
+  const others = holders.filter((each) => !leaving.includes(each));
+  if (others.length === holders.length) return undefined;
+  return { metadata: holdersPatch(others), ...(others.length === 0 && !keep && { spec: { unschedulable: null } }) };
+}
+
+/** `kubectl drain` leaves no trace on a node that is already cordoned, except that its pods are gone. */
+async function looksDrained({ cluster }: Run, name: string): Promise<boolean> {
+  const pods = await unlessForbidden(cluster.list(PODS, { fieldSelector: `spec.nodeName=${name}` }));
+  return pods?.every((pod) => fateOf(pod) === 'ignored') ?? true;
+}
+
+/**
+ * For cordons that no process has watched since they were set. Someone may have drained such a node, and now relies on
+ * its cordon. So it stays cordoned if it looks drained, unless it is `needed`. Either way the user is told.
+ */
+async function settleUnwatched(run: Run, nodes: Node[], leaving: string[], needed?: string): Promise<void> {
+  const [lifted, kept]: [string[], string[]] = [[], []];
+  try {
+    await inParallel(namesOf(nodes), REQUESTS_AT_ONCE, async (name) => {
+      const keep = name !== needed && (await looksDrained(run, name));
+      let wasCordoned = false;
+      const node = await run.update(NODES, { name }, (found) => {
+        const patch = leavingPatch(found, leaving, keep);
+        wasCordoned ||= !!patch && !!found.spec?.unschedulable;
+        return patch;
+      });
+      if (wasCordoned && node && cordonHolders(node).length === 0) (keep ? kept : lifted).push(name);
+    });
+  } finally {
+    const warn = (id: string, message: string, fix: string): void =>
+      run.emit({ type: 'finding', finding: { id, severity: 'warning', message, fix } });
+    if (lifted.length > 0) {
+      warn(
+        'cordon-lifted',
+        `Uncordoned ${listOf(lifted.sort())}, which an interrupted run had left cordoned.`,
+        `If someone has started a drain there since, cordon again:\n${clusterCommand(run.address, 'cordon', ...lifted)}`,
+      );
+    }
+    if (kept.length > 0) {
+      warn(
+        'cordon-left',
+        `Still cordoned: ${listOf(kept.sort())}. An interrupted run set that cordon, and someone may have run kubectl drain since: no pod that a drain evicts is left there.`,
+        `If nobody has:\n${clusterCommand(run.address, 'uncordon', ...kept)}`,
+      );
+    }
+  }
 }
 
 /** Done unless other runs have cordoned every node that is left for our pod. */
-async function probeOpening(run: Run, { open }: Steering): Promise<Probe<undefined>> {
-  const holders = new Set<string>();
+async function probeOpening(run: Run, { open }: SteeringMethod): Promise<Probe<undefined>> {
+  const closed: Node[] = [];
   for (const name of open) {
     const node = await run.cluster.get(NODES, { name });
     const others = node?.spec?.unschedulable ? cordonHolders(node) : [];
-    if (others.every((holder) => holder === setKey(run.namespace, run.name))) return DONE;
-    for (const holder of others) holders.add(holder);
+    if (!node || others.every((holder) => holder === setKey(run.namespace, run.name))) return DONE;
+    closed.push(node);
   }
-  if (holders.size === 0) return DONE;
-  for (const dead of await deadAmong(run, [...holders])) {
-    await inParallel(open, REQUESTS_AT_ONCE, (name) =>
-      run.update(NODES, { name }, (node) => uncordonPatch(node, dead)),
-    );
-  }
+  if (closed.length === 0) return DONE;
+  const holders = [...new Set(closed.flatMap(cordonHolders))];
+  const dead = await deadAmong(run, holders);
+  if (dead.length > 0) await unlessForbidden(settleUnwatched(run, closed, dead));
   const hint = 'If that run has died, resume or abandon it.';
-  return waitFor(`the run on ${listOf([...holders])} to uncordon ${listOf(open)}`, hint);
+  return waitFor(`the run on ${listOf(holders)} to uncordon ${listOf(open)}`, hint);
 }
 
-export const awaitOpening = (run: Run, replica: string, steering: Steering): Promise<void> =>
-  run.until(replica, () => probeOpening(run, steering));
+/** Resolves to whether it had to wait. */
+export async function awaitOpening(run: Run, replica: string, steering: SteeringMethod): Promise<boolean> {
+  let probes = 0;
+  await run.until(replica, () => {
+    probes += 1;
+    return probeOpening(run, steering);
+  });
+  return probes > 1;
+}
 
-/** Whether roles and admission policies let us cordon a node. */
-export async function mayCordon(run: Run, name: string): Promise<boolean> {
-  const patch = { metadata: holdersPatch([setKey(run.namespace, run.name)]), spec: { unschedulable: true } };
+/** False if the node isn't as the patch expects. A refusal matters only if it turns out to need the change. */
+async function tryPatch(run: Run, name: string, patch: object[]): Promise<boolean> {
   try {
-    await run.cluster.patch(NODES, { name }, patch, { dryRun: true });
+    await run.cluster.patch(NODES, { name }, patch, { type: 'json' });
     return true;
   } catch (error) {
-    if (isApiError(error)) return false;
+    if (isApiError(error, 403, 404, 409, 422)) return false;
     throw error;
   }
 }
@@ -89,61 +132,53 @@ async function cordonOne(run: Run, name: string, holder: string): Promise<void> 
   if (!(await tryPatch(run, name, patch))) await run.update(NODES, { name }, (node) => cordonPatch(node, holder));
 }
 
-/** False if the node isn't as the patch expects. A refusal matters only if it turns out to need the change. */
-async function tryPatch(run: Run, name: string, patch: object[]): Promise<boolean> {
-  try {
-    await run.cluster.patch(NODES, { name }, patch, { type: 'json' });
-    return true;
-  } catch (error) {
-    if (isApiError(error, 403, 404, 409, 422)) return false;
-    throw error;
-  }
-}
-
-/**
- * Two runs can each cordon the other's destination, and would then wait for their pods for ever.
- * Each looks after it has cordoned, so at least one of them sees that, and gives way.
- */
-export async function ensureCordoned(run: Run, replica: string, steering: Steering): Promise<void> {
-  const { cordon } = steering;
-  if (cordon.length === 0) return;
-  run.operation.cordons = true;
-  await run.save();
-  const holder = setKey(run.namespace, run.name);
-  for (;;) {
-    await inParallel(cordon, REQUESTS_AT_ONCE, (name) =>
-      cordonOne(run, name, holder).catch((error: unknown) => {
-        if (!steering.isOptional || !isApiError(error)) throw error;
-      }),
-    );
-    const [opening] = await Promise.all([probeOpening(run, steering), sleep(SCHEDULER_LAG_MS)]);
-    if ('done' in opening) return;
-    run.mirror.close();
-    await inParallel(cordon, REQUESTS_AT_ONCE, (name) => uncordon(run, name, holder));
-    await sleep(Math.random() * LONGEST_GIVING_WAY_MS);
-    await awaitOpening(run, replica, steering);
-  }
-}
-
 /** One request where we are the only holder. A resourceVersion would conflict with the taint that follows a cordon. */
-async function uncordon(run: Run, name: string, holder: string): Promise<void> {
+async function uncordonOne(run: Run, name: string, holder: string): Promise<void> {
   const patch = [
     { op: 'test', path: HOLDERS_PATH, value: JSON.stringify([holder]) },
     { op: 'remove', path: HOLDERS_PATH },
     { op: 'add', path: '/spec/unschedulable', value: false },
   ];
   if (await tryPatch(run, name, patch)) return;
-  const node = await run.update(NODES, { name }, (found) => uncordonPatch(found, holder));
-  for (const dead of await deadAmong(run, node ? cordonHolders(node) : [])) {
-    await run.update(NODES, { name }, (found) => uncordonPatch(found, dead));
+  const node = await run.update(NODES, { name }, (found) => leavingPatch(found, [holder]));
+  const dead = await deadAmong(run, node ? cordonHolders(node) : []);
+  if (node && dead.length > 0) await settleUnwatched(run, [node], dead);
+}
+
+/**
+ * Cordons the nodes that the user asked the replica to leave. Two runs can each cordon the other's destination, and
+ * would then wait for their pods for ever. Each looks after it has cordoned, so at least one sees that, and gives way.
+ */
+export async function ensureCordoned(run: Run, replica: string, steering: SteeringMethod): Promise<void> {
+  const { cordon } = steering;
+  if (cordon.length === 0) return;
+  run.operation.cordons = true;
+  await run.save();
+  const holder = setKey(run.namespace, run.name);
+  for (;;) {
+    await inParallel(cordon, REQUESTS_AT_ONCE, (name) => cordonOne(run, name, holder));
+    const [opening] = await Promise.all([probeOpening(run, steering), sleep(SCHEDULER_LAG_MS)]);
+    if ('done' in opening) return;
+    run.mirror.close();
+    await inParallel(cordon, REQUESTS_AT_ONCE, (name) => uncordonOne(run, name, holder));
+    await sleep(Math.random() * LONGEST_GIVING_WAY_MS);
+    await awaitOpening(run, replica, steering);
   }
 }
 
-/** Lifts this StatefulSet's cordons from the given nodes, or from all that carry its mark. */
-export async function ensureUncordoned(run: Run, nodes?: string[]): Promise<void> {
+/** Lifts the cordons that this process has just set. */
+export async function liftFreshCordons(run: Run, nodes: string[]): Promise<void> {
+  if (nodes.length === 0) return;
+  await inParallel(nodes, REQUESTS_AT_ONCE, (name) => uncordonOne(run, name, setKey(run.namespace, run.name)));
+  run.operation.cordons = undefined;
+}
+
+/** Finds by their marks the cordons that an earlier process left. The replica may be unable to start without `needed`. */
+export async function ensureUncordoned(run: Run, needed?: string): Promise<void> {
   if (!run.operation.cordons) return;
   const holder = setKey(run.namespace, run.name);
-  const marked = nodes ?? namesOf((await run.cluster.list(NODES)).filter((node) => uncordonPatch(node, holder)));
-  await inParallel(marked, REQUESTS_AT_ONCE, (name) => uncordon(run, name, holder));
+  const marked = (await run.cluster.list(NODES)).filter((node) => cordonHolders(node).includes(holder));
+  const dead = await deadAmong(run, marked.flatMap(cordonHolders));
+  await settleUnwatched(run, marked, [holder, ...dead], needed);
   run.operation.cordons = undefined;
 }

@@ -19,6 +19,7 @@ import { field, type Entry } from './fields.ts';
 import { deletionTables, deletionTotals } from './kept-volumes.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
+import { nodesField } from './node-changes.ts';
 import { placesTable } from './places.ts';
 import { findingsOf } from './run-findings.ts';
 import { table } from './table.ts';
@@ -98,6 +99,7 @@ function costFields(sets: SetResult[], width: number): string[] {
     ...field('Restarts', [restarts > 0 ? `${restartsText}${pace}` : 'none'], width),
     ...forecastFields(sets, width),
     ...field('Storage', [extra.join(', ') || 'no extra', ...keeps], width),
+    ...nodesField(plans, width),
   ];
 }
 

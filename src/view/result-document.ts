@@ -2,7 +2,7 @@ import type { Finding } from '../model/finding.ts';
 import type { Role } from '../model/members.ts';
 import type { Span } from '../model/span.ts';
 import type { Forecast, KeptSnapshot, KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
-import type { ReplicaPlan, VolumePlan, VolumeShape } from '../plan/plan.ts';
+import { guardedNodesOf, type ReplicaPlan, type VolumePlan, type VolumeShape } from '../plan/plan.ts';
 import { identityOf } from './run-findings.ts';
 import { allExtraBytes, totalsOf } from './totals.ts';
 
@@ -86,6 +86,7 @@ function planOf(set: SetResult): object | undefined {
       requirements: pin.requirements.map(({ key, operator, values }) => ({ key, operator, values })),
       tolerations: pin.tolerations.map(({ key, operator, value, effect }) => ({ key, operator, value, effect })),
     },
+    nodes: { cordoned: set.plan.cordons ?? [], annotated: guardedNodesOf(set.plan) },
     undo: set.plan.undo,
     undoes: undoes && { id: undoes.id, command: undoes.command, startedAt: undoes.startedAt },
   };

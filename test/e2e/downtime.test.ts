@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { expectMigrated, FINAL_SIGNAL, moversSeen, remember } from '../support/copying.ts';
 import { expect, test } from '../support/fixture.ts';
 import { attachmentsOf } from '../support/outage.ts';
-import { nodesOf } from '../support/placement.ts';
+import { nodesOf, STEERING_POD } from '../support/placement.ts';
 import {
   AGREED,
   AT_EVICTION,
@@ -116,7 +116,7 @@ test('a replica that we may not steer lands elsewhere, and its new disk is let g
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1], pod: preferring(a2) });
   const via = await world.proxy();
-  via.reject(({ method, path }) => method === 'PATCH' && path.includes('/nodes/'), 403, Infinity);
+  via.reject(STEERING_POD, 403, Infinity);
   // The controller's own sweep comes once a minute.
   await succeeds(world, 'migrate db --to-class fast --yes --settle 0s --timeout 20s', { via });
   expect(await nodesOf(world)).toEqual([a2]);

@@ -230,11 +230,11 @@ describe('an interruption brings the replica back on its old volume, and says ho
   }
 
   test('cordons are lifted', { tags: 'story' }, async ({ world }) => {
-    const { a1, a2 } = await world.nodes();
+    const { a1 } = await world.nodes();
     await world.statefulSet({ on: [a1] });
     const proxy = await world.proxy();
     proxy.pause('after', CORDON, () => running.signal('SIGINT'));
-    const running = world.start(`relocate db --to-node ${a2} ${AGREED}`, { via: proxy });
+    const running = world.start(`relocate db --from-node ${a1} ${AGREED}`, { via: proxy });
     expect((await running.result).code).toBe(130);
     expect((await world.node(a1)).spec.unschedulable).toBeUndefined();
     await world.ready();

@@ -8,7 +8,6 @@ import {
   isRefused,
   nodesOf,
   NOW,
-  patchNode,
   said,
   succeeds,
 } from '../support/placement.ts';
@@ -21,7 +20,7 @@ const asking = (requests) => ({ resources: { requests } });
 const ours = { matchLabels: { app: 'db' } };
 
 test(
-  'moves one replica with its claim, cordons only what it must, and only once the pod has stopped',
+  'moves one replica with its claim, cordons only the node that it was asked to leave, and only once it has stopped',
   { tags: 'story' },
   async ({ world }) => {
     const { a1, a2, b1 } = await world.nodes();
@@ -30,7 +29,8 @@ test(
     const via = await world.proxy();
     via.pause('before', CORDON, async () => expect((await world.pod('db-0')).status.phase).toMatch(/Succeeded|Failed/));
 
-    const moved = await succeeds(world, `relocate db --replica 0 --to-node ${a2}`, { via });
+    const moved = await succeeds(world, `relocate db --replica 0 --from-node ${a1} --to-node ${a2}`, { via });
+    expect(moved.json.plan.nodes).toEqual({ cordoned: [a1], annotated: [a1, a2] });
 
     expect([await nodesOf(world), await bindingsOf(world), cordonsThrough(via)]).toEqual([[a2, b1], bindings, [a1]]);
     expect((await world.pod('db-1')).metadata.uid).toBe(other.metadata.uid);
@@ -312,11 +312,11 @@ test('waits, and says so, while the old node is slow to let go of the disk', asy
   expect(via.writes.filter((write) => write.path.includes('volumeattachments'))).toEqual([]);
 });
 
-/** The next time that the program steers a pod to `to`, it lands on `from`. */
-function misdirect(world, via, { from, to }, then = () => {}) {
-  via.pause('after', CORDON, async () => {
+/** The next time that the program steers a pod to `to`, that node is closed and the steering pods are gone. */
+function misdirect(world, via, to, then = () => {}) {
+  via.pause('after', atPhase('releasing'), async () => {
     await world.cordon(to);
-    await patchNode(world, from, { spec: { unschedulable: null } });
+    await world.api.delete(`${world.path('pods')}?labelSelector=sts-storage/role=steering`, { gracePeriodSeconds: 0 });
     via.pause('before', atPhase('starting'), () => world.uncordon(to).then(then));
   });
 }
@@ -328,7 +328,7 @@ test.for([
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
   const via = await world.proxy();
-  misdirect(world, via, { from: a1, to: a2 });
+  misdirect(world, via, a2);
 
   const { code, json, output } = await world.run(`${command} --to-node ${a2} ${NOW}`, { via });
 
@@ -342,7 +342,7 @@ test('never claims success when the pod lands elsewhere twice', async ({ world }
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
   const via = await world.proxy();
-  misdirect(world, via, { from: a1, to: a2 }, () => misdirect(world, via, { from: a1, to: a2 }));
+  misdirect(world, via, a2, () => misdirect(world, via, a2));
 
   const { code, json, output } = await world.run(`relocate db --to-node ${a2} ${NOW}`, { via });
 
@@ -378,10 +378,10 @@ test('resume lifts exactly the cordons of a run that was killed', async ({ world
   await world.cordon(a3);
   const via = await world.proxy();
   via.kill('after', CORDON);
-  await world.run(`relocate db --to-node ${a2} ${NOW}`, { via });
+  await world.run(`relocate db --from-node ${a1} ${NOW}`, { via });
   expect(await isCordoned(world, a1)).toBe(true);
 
-  await succeeds(world, 'resume db');
+  expect(said(await succeeds(world, 'resume db'), 'cordon-lifted')).toContain(`kubectl cordon ${a1}`);
 
   expect([await nodesOf(world), await isCordoned(world, a3)]).toEqual([[a2], true]);
   await world.expectNothingLeft();
@@ -393,11 +393,11 @@ test("two runs never lift each other's cordons", async ({ world }) => {
   await world.statefulSet({ name: 'queue', on: [a1] });
   const via = await world.proxy();
   via.pause('after', CORDON, async () => {
-    await succeeds(world, `relocate queue --to-node ${a2}`);
+    await succeeds(world, `relocate queue --from-node ${a1}`);
     expect(await isCordoned(world, a1)).toBe(true);
   });
 
-  await succeeds(world, `relocate db --to-node ${a2}`, { via });
+  await succeeds(world, `relocate db --from-node ${a1}`, { via });
 
   expect([await nodesOf(world), await nodesOf(world, 'queue')]).toEqual([[a2], [a2]]);
   await world.expectNothingLeft();
@@ -411,10 +411,10 @@ test("two runs that each cordon the other's destination both finish", async ({ w
   const move = async (name, node) => {
     const via = await world.proxy();
     via.pause('before', CORDON, () => ++arrived && until('both runs to be about to cordon', () => arrived === 2));
-    await succeeds(world, `relocate ${name} --to-node ${node} --timeout 60s`, { via });
+    await succeeds(world, `relocate ${name} --from-node ${node} --timeout 60s`, { via });
   };
 
-  await Promise.all([move('db', a2), move('queue', a1)]);
+  await Promise.all([move('db', a1), move('queue', a2)]);
 
   expect([await nodesOf(world), await nodesOf(world, 'queue')]).toEqual([[a2], [a1]]);
   await world.expectNothingLeft();

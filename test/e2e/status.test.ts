@@ -126,6 +126,9 @@ test('what was changed by hand or left behind is found, and the commands shown m
     spec: { unschedulable: true },
   });
 
+  // It may stay cordoned if it is empty, as a drained node is.
+  world.cordoned.add(a2);
+
   const before = await world.run('status db -o json');
   for (const id of ['hold-left', 'cordon-left', 'claim-differs']) {
     const mend = await world.exec(`${commandIn(findingIn(before, id))} --yes`);

@@ -165,7 +165,7 @@ describe('a strict cluster', () => {
   });
 
   test.skipIf(process.env.STS_SANDBOX_KUBERNETES?.startsWith('1.29'))(
-    'that lets nobody annotate a node gets a warning, and refuses a move before any stop',
+    'that lets nobody annotate a node gets a warning, and refuses only a move that would cordon',
     async ({ world }) => {
       const { a1, a2 } = await world.nodes({ a1: { zone: 'zone-a' }, a2: { zone: 'zone-a' } });
       await world.statefulSet({ on: [a1] });
@@ -182,9 +182,10 @@ describe('a strict cluster', () => {
       await expectMigrated(world, 'fast');
 
       const { expectNeverStopped } = await remember(world);
-      const elsewhere = (await world.pod('db-0')).spec.nodeName === a1 ? a2 : a1;
-      expectFinding(await world.run(`relocate db --to-node ${elsewhere} ${AGREED} -o json`), 1, 'forbidden', /cordon/);
+      expectFinding(await world.run(`relocate db --from-node ${a1} ${AGREED} -o json`), 3, 'admission', /cordon/);
       await expectNeverStopped();
+      await succeeds(world, `relocate db --to-node ${a2} ${AGREED}`);
+      expect((await world.pod('db-0')).spec.nodeName).toBe(a2);
     },
   );
 

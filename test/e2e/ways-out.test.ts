@@ -158,6 +158,8 @@ describe('abandon', () => {
     const mark = (node, annotations, spec) =>
       world.api.patch(pathOf('nodes', undefined, node), { metadata: { annotations }, spec });
     await mark(a1, guard);
+    // An empty node may have been drained since, so it stays cordoned.
+    world.cordoned.add(b1);
     await mark(b1, { ...guard, 'sts-storage/cordoned-by': `["${gone}/db"]` }, { unschedulable: true });
 
     await succeeds(world, `relocate db --to-node ${a2} ${AGREED}`);

@@ -21,12 +21,12 @@ export function expectFinding(result: Result, code: number, id: string, text?: R
   if (text) expect(JSON.stringify(result.json)).toMatch(text);
 }
 
-/** Every mover that there has been, as it last was. A keeper counts only if it is asked for. */
+/** Every mover that there has been, as it last was. A keeper or a steering pod counts only if it is asked for. */
 export function moversSeen(world: World, role?: string) {
   const pods = world.watcher.changes.flatMap((change) => (change.resource === 'pods' && change.object) || []);
   const movers = pods.filter(({ metadata: { namespace, labels } }) => {
     const own = labels?.['sts-storage/role'];
-    return namespace === world.namespace && own && (role ? own === role : own !== 'keeper');
+    return namespace === world.namespace && own && (role ? own === role : own !== 'keeper' && own !== 'steering');
   });
   return [...new Map(movers.map((pod) => [pod.metadata.uid, pod])).values()];
 }

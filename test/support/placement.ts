@@ -17,6 +17,8 @@ export const said = ({ json }, id) =>
 
 export const CORDON = /^PATCH \S*\/nodes\/.*unschedulable"(,"value")?:true/;
 
+export const STEERING_POD = /^POST \S*\/pods\?.*"sts-storage\/role":"steering"/;
+
 /** The nodes that the program cordoned, in order. */
 export const cordonsThrough = (proxy) =>
   proxy.writes

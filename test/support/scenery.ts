@@ -119,6 +119,7 @@ export class Scenery {
       if (this.sandbox) await this.api.create(pathOf('nodes'), simulatedNode({ ...options, name, labels, taints }));
       else if (!(await this.api.find(pathOf('nodes', undefined, name)))) return;
       this.ownNodes.push(name);
+      this.watcher.nodes.ownNodes.push(name);
       await until(`${name} to be ready`, async () => {
         const { spec, status } = await this.node(name);
         const isReady = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');

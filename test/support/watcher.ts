@@ -7,6 +7,7 @@ import { until } from '../../scripts/sandbox/until.ts';
 import type { Claim, KubeObject, Pod, StatefulSet, Volume } from '../../src/model/objects.ts';
 import { LEDGER_CONTAINER } from './ledger-app.ts';
 import { auditLedgers, type LedgerRun } from './ledger-audit.ts';
+import { NodeWatcher } from './node-watcher.ts';
 import {
   isMover,
   moversWriting,
@@ -30,6 +31,7 @@ export class Watcher {
   readonly sets: Informer<StatefulSet>;
   /** The whole cluster's. */
   readonly volumes: Informer<Volume>;
+  readonly nodes: NodeWatcher;
   readonly changes: Change[] = [];
   /** The UIDs of pods that the test took down itself. */
   readonly excused = new Set<string>();
@@ -52,15 +54,18 @@ export class Watcher {
     this.claims = this.#watch('persistentvolumeclaims', namespace);
     this.sets = this.#watch('statefulsets', namespace);
     this.volumes = this.#watch('persistentvolumes');
+    this.nodes = new NodeWatcher(api, namespace);
     if (!sandbox) this.pods.onChange((pod) => pod && this.#followLog(pod));
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.pods, this.claims, this.sets, this.volumes].map((informer) => informer.start()));
+    await Promise.all(
+      [this.pods, this.claims, this.sets, this.volumes, this.nodes].map((informer) => informer.start()),
+    );
   }
 
   stop(): void {
-    for (const informer of [this.pods, this.claims, this.sets, this.volumes]) informer.stop();
+    for (const informer of [this.pods, this.claims, this.sets, this.volumes, this.nodes]) informer.stop();
   }
 
   /** For a test that breaks a rule itself, or asks the program to: `rebuild` and `--discard-writes` drop writes. */
@@ -126,6 +131,7 @@ export class Watcher {
       ...targetsInUse(recorded),
       ...successesUndone(this.changes),
       ...losses,
+      ...(await this.nodes.violations()),
     ];
     return all.filter(({ rule }) => !this.#waived.has(rule));
   }

@@ -99,6 +99,7 @@ export class World extends Scenery {
     const latest = (this.watcher.command = { line: running.args.join(' ') });
     this.#pending.push(running.result.then(({ code }) => Object.assign(latest, { code })));
     if (options.via) options.via.victim = running;
+    this.#noteEvacuation(command, running);
     if (running.args[0] === 'cleanup') {
       this.watcher.cleanups++;
       this.#pending.push(running.result.then(() => this.watcher.catchUp()).finally(() => this.watcher.cleanups--));
@@ -117,7 +118,12 @@ export class World extends Scenery {
     const running = new Running(wordsOf(command), [], this.env({ as: 'admin', ...options }), options.input);
     if (/kubectl[ -]sts[-_]storage/.test(wordsOf(command).join(' '))) this.#wrapped.push(running);
     if (options.via) options.via.victim = running;
+    this.#noteEvacuation(command, running);
     return running.result;
+  }
+
+  #noteEvacuation(command: string | string[], running: Running): void {
+    if (/\bevacuate\b/.test(String(command))) this.watcher.nodes.evacuations.push(() => running.output);
   }
 
   /** Each replica's present volumes hold every write that it ever acknowledged, and each start found them there. */

@@ -95,7 +95,8 @@ export function describeRemains(remains: Remains): string[] {
   const { cordoned, guarded, volumes, pin, paused } = remains;
   return [
     held.length > 0 && `The hold comes off ${listOf(namesOf(held))}.`,
-    cordoned.length > 0 && `The cordon comes off ${listOf(cordoned)}.`,
+    cordoned.length > 0 &&
+      `${listOf(cordoned)} will be uncordoned, except where someone may have drained the node since.`,
     guarded.length > 0 && `The guard from autoscalers comes off ${listOf(guarded)}.`,
     temporary.length > 0 && `${listOf(namesOf(temporary))} will be deleted.`,
     volumes.length + remains.staging.length > 0 && 'No volume is deleted. Those that are out of use are kept.',

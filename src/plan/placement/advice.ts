@@ -146,17 +146,12 @@ function drift({ board, moved, request: { snapshot, goal } }: Arrangement): Find
   const nodes = [...tempting].map(({ name }) => name);
   const [first] = moved;
   if (!first) return [];
-  const ignoresCordons = tolerates(first.candidate.after.pod.spec, CORDON);
-  if (ignoresCordons && goal.where?.spread) {
-    const message = "The pods tolerate cordons, so they can't be steered apart.";
-    return [refusal('cordon-ignored', message, 'Give them anti-affinity, and the rollout will part them.')];
-  }
   if (nodes.length === 0) return [];
-  if (ignoresCordons) {
-    const message = `The pods tolerate cordons, so nothing keeps them off ${listOf(nodes)} when they restart.`;
-    return [refusal('cordon-ignored', message, 'Add --pin, which steers them by node affinity.')];
+  if (goal.command === 'evacuate') {
+    if (!tolerates(first.candidate.after.pod.spec, CORDON)) return [];
+    const message = `The pods tolerate cordons, so nothing keeps them off ${listOf(nodes)} at a later restart.`;
+    return [warning('cordon-ignored', message, 'Add --pin, which keeps them off by node affinity.')];
   }
-  if (goal.command === 'evacuate') return [];
   const { fromSelector, toSelector, toNodes, toZone, fromNodes } = goal.where ?? {};
   const isBySelector = fromSelector !== undefined && !(toSelector ?? toNodes ?? toZone ?? fromNodes);
   const which = isBySelector ? ['-l', fromSelector] : nodes.length <= MOST_NAMED ? nodes : ['-l', 'THEIR-LABEL'];

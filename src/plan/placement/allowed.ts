@@ -16,7 +16,7 @@ function bindingKeysOf({ after: { pod } }: Candidate): string[] {
 
 /**
  * For each replica that stops, the nodes that are as good as our pick: those that no replica is on or is meant for,
- * and the picks of replicas that could trade places with it. `nodesToCordon` keeps two from taking the same one.
+ * and the picks of replicas that could trade places with it. `nextNodesOf` keeps two from taking the same one.
  */
 export function allowedSites(
   board: Board,

@@ -16,7 +16,15 @@ export const {
   'version-skew': ['accept', "The destination's kubelets are outside Kubernetes' version skew policy."],
   stacking: ['accept', 'Replicas that are on different nodes would end up on the same one.'],
   'partial-spread': ['accept', "`--spread` can't make the replicas as even as the nodes or zones allow."],
-  'cordon-ignored': ['accept', 'The pods tolerate the cordons that would steer them.'],
+  'cordon-ignored': [
+    'accept',
+    'The pods tolerate cordons, so they may return to the evacuated nodes at a later restart.',
+  ],
+  'cordon-failover': ['accept', 'A node that will be cordoned runs a primary whose operator reacts to cordons.'],
+  'weak-steering': [
+    'accept',
+    'The scheduler can only be asked to prefer the destination, so a pod may land elsewhere.',
+  ],
   'displaced-pods': ['accept', "The other pods that a drain would displace don't fit on the nodes that remain."],
   'no-source': ['accept', '`--from-node-selector` matches no node.'],
   'one-zone': ['accept', 'Replicas that span several zones would end up in one.'],

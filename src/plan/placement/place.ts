@@ -6,6 +6,7 @@ import { adviceOn } from './advice.ts';
 import { allowedSites } from './allowed.ts';
 import { Board, type Site } from './board.ts';
 import { type Candidate, candidateOf, leftBehind, type PlacementRequest } from './candidates.ts';
+import { nodesToCordon, primariesOn } from './cordons.ts';
 import { warning } from './findings.ts';
 import { isPinned, type Pin } from './pin.ts';
 import { noDestination, refusalsOf, shortfallOf } from './refusals.ts';
@@ -30,6 +31,8 @@ export interface Placement {
   moves: Map<number, Move>;
   /** Absent when the template already says it. */
   pin?: Pin;
+  /** The nodes to cordon while a replica is being scheduled. */
+  cordons?: string[];
   findings: Finding[];
 }
 
@@ -139,5 +142,7 @@ export function placeReplicas(request: PlacementRequest): Placement {
     ...steered.map(([{ candidate, site }, sites]) => moveOf(candidate, site, sites)),
     ...[...absent.sites].map(([candidate, site]) => moveOf(candidate, site, [site])),
   ]);
-  return { moves, pin, findings };
+  const cordons = nodesToCordon(board, goal, choices);
+  findings.push(...primariesOn(cordons, snapshot.pods));
+  return { moves, pin, cordons: cordons.length > 0 ? cordons : undefined, findings };
 }

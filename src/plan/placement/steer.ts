@@ -1,29 +1,38 @@
-import type { StatefulSet, Volume } from '../../model/objects.ts';
+import type { Pod, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
 import { ordinalAfter, podNameOf } from '../../model/replicas.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import { allOf, Board, type Disk, type Occupant, type Site } from './board.ts';
 import { healthFilter } from './filters/node.ts';
 import { reasonsOf, schedulerFilter } from './fit.ts';
 import { replacementOf } from './replacement.ts';
-import { CORDON, tolerates } from './taints.ts';
 
-export interface CordonChoice {
-  cordon: string[];
-  /** The nodes that are left for the pod. */
-  open: string[];
+export interface NextNodes {
+  pod: Pod;
+  /** The nodes that should take the pod. */
+  open: Site[];
+  /** The other nodes that the scheduler could give it. */
+  rivals: Site[];
+  /** The scheduler has more to do for the pod than pick a node, so we can't bind it ourselves. */
+  needsScheduler?: boolean;
   /** Why no allowed node can take the pod any more. */
   blocked?: string;
 }
 
-/** The fewest nodes to cordon so that a replica's next pod, on these volumes, lands on an allowed node. They stand for the claims `covered` too, if it mounts those by name. */
-export function nodesToCordon(
+const needsScheduler = (spec: PodSpec): boolean =>
+  (spec.schedulerName ?? 'default-scheduler') !== 'default-scheduler' ||
+  !!spec.resourceClaims?.length ||
+  !!spec.schedulingGates?.length ||
+  !!spec.volumes?.some(({ ephemeral }) => ephemeral);
+
+/** Where a replica's next pod could land, on these PVs. They stand for the PVCs `covered` too, if it mounts those by name. */
+export function nextNodesOf(
   topology: Topology,
   set: StatefulSet,
   ordinal: number,
   allowed: string[],
   volumes: Volume[],
   covered: string[] = [],
-): CordonChoice {
+): NextNodes {
   const { name: setName, namespace } = set.metadata;
   const name = podNameOf(setName, ordinal);
   const old = topology.pods.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
@@ -49,7 +58,7 @@ export function nodesToCordon(
   const fitting = wanted.filter((site) => !suits(site));
   if (fitting.length === 0) {
     const reasons = wanted.length > 0 ? reasonsOf(wanted, suits) : `${allowed.join(', ')}: gone`;
-    return { cordon: [], open: [], blocked: `No planned node can take ${name} any more. ${reasons}.` };
+    return { pod, open: [], rivals: [], blocked: `No planned node can take ${name} any more. ${reasons}.` };
   }
 
   // Replicas may share their allowed nodes, so each is kept off those that another has taken meanwhile.
@@ -59,6 +68,10 @@ export function nodesToCordon(
     ).length;
   const fewest = Math.min(...fitting.map(siblingsOn));
   const open = new Set(fitting.filter((site) => siblingsOn(site) === fewest));
-  const rivals = tolerates(pod.spec, CORDON) ? [] : board.sites.filter((site) => !open.has(site) && !takes(site));
-  return { cordon: rivals.map((site) => site.name), open: [...open].map((site) => site.name) };
+  return {
+    pod,
+    open: [...open],
+    rivals: board.sites.filter((site) => !open.has(site) && !takes(site)),
+    needsScheduler: needsScheduler({ ...pod.spec, volumes: set.spec.template.spec?.volumes }),
+  };
 }

@@ -1,6 +1,5 @@
 import { inParallel } from '../../model/concurrency.ts';
 import type { Run } from '../../run/run.ts';
-import { awaitOpening } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
 import { restoreManagersOf } from '../../volumes/field-managers.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
@@ -18,7 +17,7 @@ import { whileUnshared } from './unshared.ts';
 import { letGo, release } from './release.ts';
 import { restore } from './restore.ts';
 import { awaitConfirmed, awaitStart } from './start.ts';
-import { planStaying, planSteering, UNSTEERED } from './steering.ts';
+import { armSteering, planSteering, steerBeforeStop } from './steering.ts';
 import {
   ensureBothRetained,
   ensureOldClaimsCondemned,
@@ -50,14 +49,12 @@ async function arm(run: Run, turn: Turn): Promise<void> {
   await ensureTiedToPod(run, turn.replica);
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);
-  turn.steering = turn.pod ? await planSteering(run, turn.replica) : UNSTEERED;
-  const mayGiveUp = run.settings.maxDowntimeSeconds !== undefined && turn.plan.newVolumes !== 'none';
-  turn.steeringBack = mayGiveUp ? await planStaying(run, turn.replica, 'old') : undefined;
-  await awaitOpening(run, turn.replica.name, turn.steering);
+  await armSteering(run, turn);
   await ensureBothRetained(run, turn.replica);
 }
 
-async function evict(run: Run, { replica, record, pod }: Turn): Promise<void> {
+async function evict(run: Run, { replica, record, pod, steering }: Turn): Promise<void> {
+  await steerBeforeStop(run, replica, steering);
   await eachMethod(run, replica, 'beforeStop');
   await openMirror(run, replica, pod?.spec.nodeName);
   run.emit({ type: 'step', replica: replica.name, step: 'stopping' });
@@ -113,7 +110,7 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
   rebind,
   release: (run, turn) => forget(run, turn.replica).then(() => release(run, turn)),
-  'let-go': (run, { replica }) => forget(run, replica).then(() => letGo(run, replica)),
+  'let-go': (run, turn) => forget(run, turn.replica).then(() => letGo(run, turn)),
   start,
   confirm,
   withdraw: (run, { replica }) => withdraw(run, replica),

@@ -1,23 +1,44 @@
-import { readPod, readSet, requireSet, unlessForbidden } from '../../inventory/read.ts';
+import { isApiError } from '../../cluster/cluster.ts';
+import { readPod, readSet, refOf, requireSet, unlessForbidden } from '../../inventory/read.ts';
 import { readTopology } from '../../inventory/topology.ts';
 import { recordOf, reroute } from '../../journal/progress.ts';
-import { CORDONED_BY } from '../../model/marks.ts';
-import type { StatefulSet, Volume } from '../../model/objects.ts';
+import { setKey } from '../../model/marks.ts';
+import type { Pod, StatefulSet, Volume } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { claimNameOf, replicasOf, templateNamesOf } from '../../model/replicas.ts';
 import { named, type Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
+import { steeringPod } from '../../mover/steering-pod.ts';
 import { placeReplicas } from '../../plan/placement/place.ts';
-import { nodesToCordon } from '../../plan/placement/steer.ts';
-import { zoneOf } from '../../plan/placement/zones.ts';
-import { isStaged, replacesVolume, snapshots, type ReplicaPlan } from '../../plan/plan.ts';
+import { nextNodesOf, type NextNodes } from '../../plan/placement/steer.ts';
+import { chooseSteering, type SteeringMethod, type SteeringOptions } from '../../plan/placement/steering-method.ts';
+import { isStaged, rebuilds, replacesVolume, snapshots, type ReplicaPlan } from '../../plan/plan.ts';
+import { cordonRefusals, mayBind, refusalOfPods, STEERING_POD_FIX } from '../../preflight/steering.ts';
 import type { Run } from '../../run/run.ts';
-import { mayCordon, type Steering } from '../../temporary/cordon.ts';
+import { awaitOpening, ensureUncordoned } from '../../temporary/cordon.ts';
+import { createSteeringPods, removeSteeringPods } from '../../temporary/steering-pods.ts';
+import { readTerms } from '../../volumes/copy/lookups.ts';
+import { operationOf } from '../../volumes/staging/temporaries.ts';
+import type { Turn } from '../turn.ts';
 
-export const UNSTEERED: Steering = { cordon: [], open: [], at: Infinity };
+/** How a replica's next pod is kept to its nodes. */
+export interface Steering extends SteeringMethod {
+  /** Those of `pods`, by when they are created. */
+  manifests: Record<'beforeStop' | 'atRelease', Pod[]>;
+  /** The pod may land elsewhere, at the cost of some time. */
+  isOptional?: boolean;
+  /** When it was worked out, by `performance.now()`. */
+  at: number;
+}
 
-/** More would hold up the cluster, and the replica too, for longer than staying is worth. */
-const MOST_OPTIONAL_CORDONS = 100;
+export const UNSTEERED: Steering = {
+  open: [],
+  cordon: [],
+  pods: [],
+  manifests: { beforeStop: [], atRelease: [] },
+  isOptional: true,
+  at: Infinity,
+};
 
 /** Where a replica's next pod may land. One that restarts only for a pin stays where it is. */
 export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
@@ -79,16 +100,66 @@ async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topo
   await run.save();
 }
 
+async function steeringFor(
+  run: Run,
+  replica: ReplicaPlan,
+  next: NextNodes,
+  options: SteeringOptions,
+): Promise<Steering> {
+  let method = chooseSteering(next, options);
+  const [node] = method.open;
+  // Only the scheduler can have an empty PV provisioned.
+  const wouldBind = node && method.isUncertain && options.mayBind !== false && !rebuilds(replica);
+  if (wouldBind && (await mayBind(run.cluster, refOf(run, replica.name), node)))
+    method = chooseSteering(next, { ...options, mayBind: true });
+
+  const manifests: Steering['manifests'] = { beforeStop: [], atRelease: [] };
+  if (method.pods.length > 0) {
+    const terms = await readTerms(run);
+    const steered = { name: replica.name, namespace: run.namespace, spec: next.pod.spec };
+    for (const steering of method.pods) {
+      const pod = steeringPod(operationOf(run), run.settings, { replica: steered, steering, terms });
+      manifests[steering.atRelease ? 'atRelease' : 'beforeStop'].push(pod);
+    }
+  }
+  return { ...method, manifests, isOptional: options.isOptional, at: performance.now() };
+}
+
+export const podsOf = ({ manifests }: Steering): Pod[] => [...manifests.beforeStop, ...manifests.atRelease];
+
 /** Keeps a replica that may run anywhere on its node, where its disks are attached, if we may and it still fits there. */
 export async function planStaying(run: Run, replica: ReplicaPlan, side: Side): Promise<Steering> {
   const node = (await readPod(run, replica.name))?.spec.nodeName;
-  if (!node || !(await mayCordon(run, node))) return UNSTEERED;
+  if (!node) return UNSTEERED;
   const [topology, set] = await Promise.all([unlessForbidden(readTopology(run.cluster)), readSet(run)]);
   if (!topology || !set) return UNSTEERED;
   const volumes = nextVolumesOf(run, replica, set, topology, side);
-  const { cordon, open } = nodesToCordon(topology, set, replica.ordinal, [node], volumes, plannedClaimsOf(replica));
-  if (open.length === 0 || cordon.length > MOST_OPTIONAL_CORDONS) return UNSTEERED;
-  return { cordon, open, isOptional: true, at: performance.now() };
+  const next = nextNodesOf(topology, set, replica.ordinal, [node], volumes, plannedClaimsOf(replica));
+  if (next.blocked) return UNSTEERED;
+  // On the way back, nothing may make the pod wait for us.
+  const steering = await steeringFor(run, replica, next, {
+    isOptional: true,
+    ...(side === 'old' && { mayBind: false }),
+  });
+  return (await refusalOfPods(run.cluster, podsOf(steering))) ? UNSTEERED : steering;
+}
+
+const podRefused = ({ name }: ReplicaPlan, clusterSaid: string): Problem =>
+  new Problem('failed', `The cluster refuses a pod that steers ${name} to its next node.`, {
+    id: 'forbidden',
+    clusterSaid,
+    fix: STEERING_POD_FIX,
+  });
+
+async function requireAdmitted(run: Run, replica: ReplicaPlan, steering: Steering): Promise<void> {
+  const [ofPods, [ofCordon]] = await Promise.all([
+    refusalOfPods(run.cluster, podsOf(steering)),
+    cordonRefusals(run.cluster, steering.cordon, setKey(run.namespace, run.name)),
+  ]);
+  if (ofPods) throw podRefused(replica, ofPods);
+  if (!ofCordon) return;
+  const fix = `Allow that, or cordon ${listOf(steering.cordon)} yourself.`;
+  throw new Problem('failed', ofCordon.message, { id: 'forbidden', fix });
 }
 
 /** Looks at the cluster as it is now. Throws if no node that should take the replica can. */
@@ -96,29 +167,62 @@ export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Stee
   if (!allowedNodes(run, replica)) return planStaying(run, replica, 'new');
   const [topology, set] = await Promise.all([readTopology(run.cluster), requireSet(run)]);
   const volumes = nextVolumesOf(run, replica, set, topology, 'new');
-  const steer = (nodes = allowedNodes(run, replica) ?? []): ReturnType<typeof nodesToCordon> =>
-    nodesToCordon(topology, set, replica.ordinal, nodes, volumes, plannedClaimsOf(replica));
+  const among = (nodes = allowedNodes(run, replica) ?? []): NextNodes =>
+    nextNodesOf(topology, set, replica.ordinal, nodes, volumes, plannedClaimsOf(replica));
   // Its new disks are made for that node.
-  let steering = replica.to && replica.volumes.some(isStaged) ? steer([replica.to.node]) : steer();
-  if (steering.blocked) {
-    steering = steer();
-    const [node] = steering.open;
-    if (node && replica.to && snapshots(replica) && volumes.length < replica.volumes.length) {
-      reroute(run.operation, replica, { ...replica.to, node, zone: zoneOf(named(topology.nodes, node)) });
-      steering = steer([node]);
+  let next = replica.to && replica.volumes.some(isStaged) ? among([replica.to.node]) : among();
+  if (next.blocked) {
+    next = among();
+    const [site] = next.open;
+    if (site && replica.to && snapshots(replica) && volumes.length < replica.volumes.length) {
+      reroute(run.operation, replica, { ...replica.to, node: site.name, zone: site.zone });
+      next = among([site.name]);
     }
   }
-  if (steering.blocked) {
+  if (next.blocked) {
     await tryReroute(run, replica, set, topology);
-    steering = steer();
+    next = among();
   }
-  if (steering.blocked) throw new Problem('failed', steering.blocked, { id: 'no-room', fix: 'Make room there.' });
-  const [closed] = steering.cordon;
-  if (closed && recordOf(run.operation, replica).phase === 'pending' && !(await mayCordon(run, closed))) {
-    throw new Problem('failed', `The cluster doesn't let us cordon ${closed}, and ${replica.name} could land there.`, {
-      id: 'forbidden',
-      fix: `Allow a cordon with the annotation ${CORDONED_BY}, or cordon ${listOf(steering.cordon)} yourself.`,
-    });
+  if (next.blocked) throw new Problem('failed', next.blocked, { id: 'no-room', fix: 'Make room there.' });
+
+  const steering = await steeringFor(run, replica, next, {
+    to: replica.to?.node,
+    oldNode: replica.volumes.some(replacesVolume) ? named(topology.nodes, replica.from.node) : undefined,
+    mayCordon: run.operation.plan.cordons,
+  });
+  if (recordOf(run.operation, replica).phase === 'pending') await requireAdmitted(run, replica, steering);
+  return steering;
+}
+
+/** Works out the turn's steering while the replica still runs, and waits for other runs' cordons to go. */
+export async function armSteering(run: Run, turn: Turn): Promise<void> {
+  const { replica } = turn;
+  await Promise.all([removeSteeringPods(run), unlessForbidden(ensureUncordoned(run, turn.pod?.spec.nodeName))]);
+  do turn.steering = turn.pod ? await planSteering(run, replica) : UNSTEERED;
+  while (await awaitOpening(run, replica.name, turn.steering));
+  const mayGiveUp = run.settings.maxDowntimeSeconds !== undefined && turn.plan.newVolumes !== 'none';
+  turn.steeringBack = mayGiveUp ? await planStaying(run, replica, 'old') : undefined;
+}
+
+/** Resolves to false if the cluster refuses pods that the replica can do without. */
+export async function tryCreate(
+  run: Run,
+  replica: ReplicaPlan,
+  { isOptional }: Steering,
+  pods: Pod[],
+): Promise<boolean> {
+  try {
+    await createSteeringPods(run, pods);
+    return true;
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    if (!isOptional) throw podRefused(replica, error.message);
+    run.emit({ type: 'note', message: `${replica.name} may restart on another node: ${error.message}` });
+    return false;
   }
-  return { ...steering, at: performance.now() };
+}
+
+/** Before the eviction, so that it adds no request to the outage. */
+export async function steerBeforeStop(run: Run, replica: ReplicaPlan, steering = UNSTEERED): Promise<void> {
+  await tryCreate(run, replica, steering, steering.manifests.beforeStop);
 }

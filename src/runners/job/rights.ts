@@ -26,7 +26,7 @@ export interface Grant {
 }
 
 /** Without a journal, any of our marks may have to be lifted. */
-const SALVAGE: Ability[] = ['operate', 'restart', 'swap', 'copy', 'steer', 'pin', 'cleanup-snapshots'];
+const SALVAGE: Ability[] = ['operate', 'restart', 'swap', 'copy', 'cordon', 'pin', 'cleanup-snapshots'];
 
 function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<Settings>): Ability[] {
   if (order.to === 'salvage') return SALVAGE;

@@ -259,7 +259,9 @@ export const SCENARIOS: Record<string, Scenario> = {
         Object.fromEntries(Object.entries(nodes).map(([name, pool]) => [name, { zone: 'zone-a', pool }])),
       );
       await world.statefulSet({ on: [a1, a2], parallel: true });
-      return `relocate db --replica 0 --to-node ${a3} ${AGREED}`;
+      // a1 is cordoned and a2 gets a steering pod. A cordon that a kill leaves on an empty node is kept.
+      world.cordoned.add(a1);
+      return `relocate db --replica 0 --from-node ${a1} --to-node ${a3} ${AGREED}`;
     },
     done: async (world) => expect((await world.pod('db-0')).spec.nodeName).toMatch(/a3$/),
     // A pod that was evicted and then put back has the scheduler's choice of nodes.

@@ -200,13 +200,13 @@ describe('--spread', () => {
     expect(place(snapshot, { spread: 'node' }, { allowCopy: true }).to).toEqual(['-', 'b1+copy', 'a2']);
   });
 
-  test("refuses pods that cordons can't steer", () => {
+  test('spreads pods that tolerate cordons', () => {
     const snapshot = clusterOf({
       nodes: three,
       replicas: ['a1', 'a1'],
       spec: { tolerations: [{ operator: 'Exists' }] },
     });
-    expect(place(snapshot, { spread: 'node' }).errors).toEqual(['cordon-ignored']);
+    expect(place(snapshot, { spread: 'node' }).errors).toEqual([]);
   });
 
   test('moves the fewest of 100 replicas', () => {
@@ -331,7 +331,6 @@ describe('refusals', () => {
       { nodes: [node('a1'), node('a2', { kubelet: 'v1.30.9-eks-1' })] },
       /more than 3 minor versions behind/,
     ],
-    ['cordon-ignored', { spec: { tolerations: [{ operator: 'Exists' }] } }, /tolerate cordons.*a1.*\n.*--pin/],
   ])('%s comes with the moves, since it can be accepted', (id, more, text) => {
     const placed = place(clusterOf({ nodes: lab, replicas: ['a1'], ...more }), { toNodes: ['a2'] });
     expect([placed.errors, placed.to[0]]).toEqual([[id], 'a2']);

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { replicasOf } from '../../../src/model/replicas.ts';
 import { topologyAfter } from '../../../src/plan/placement/evacuation.ts';
-import { nodesToCordon } from '../../../src/plan/placement/steer.ts';
+import { nextNodesOf } from '../../../src/plan/placement/steer.ts';
 import { asking, clusterOf, node, place, volume } from './cluster.ts';
 
 const NODES = ['a1', 'a2', 'a3', 'b1', 'b2', 'c1'];
@@ -85,9 +85,9 @@ test('wherever the scheduler puts a steered pod, the rest of the plan holds and 
     for (const [ordinal, { node: pick, allowed, copies }] of moves) {
       const own = replicasOf(snapshot.set, snapshot)[ordinal].volumes[0].volume;
       const disk = copies.length > 0 ? volume('copy', diskOf(pick, situation.replicas[ordinal][1])) : own;
-      const { open, blocked } = nodesToCordon(snapshot, snapshot.set, ordinal, allowed, [disk]);
+      const { open, blocked } = nextNodesOf(snapshot, snapshot.set, ordinal, allowed, [disk]);
       expect(blocked).toBeUndefined();
-      ends[ordinal] = open[situation.luck % open.length];
+      ends[ordinal] = open[situation.luck % open.length].name;
       snapshot = topologyAfter(snapshot, snapshot.set, new Map([[ordinal, { node: ends[ordinal], copies }]]));
     }
     expect(costOf(situation, ends)).toBe(costOf(situation, picks));

@@ -2,12 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { CORDONED_BY, MANAGED_BY, OPERATION_LABEL } from '../../../src/model/marks.ts';
 import { explainPending } from '../../../src/plan/placement/explain.ts';
 import { applyPin } from '../../../src/plan/placement/pin.ts';
-import { nodesToCordon } from '../../../src/plan/placement/steer.ts';
+import { nextNodesOf } from '../../../src/plan/placement/steer.ts';
 import { isLocal, reaches } from '../../../src/plan/placement/volumes.ts';
 import { BETA_ZONE, ZONE, zoneOf } from '../../../src/plan/placement/zones.ts';
 import { affinityTo, asking, clusterOf, node, pod, volume, within } from './cluster.ts';
 
-describe('nodesToCordon', () => {
+describe('nextNodesOf', () => {
   const steer = (more, allowed = ['a2'], disk = 'zone-a') => {
     const snapshot = clusterOf({
       replicas: ['a1'],
@@ -15,7 +15,8 @@ describe('nodesToCordon', () => {
       ...more,
       nodes: [node('a1'), node('a2'), node('b1'), ...(more.nodes ?? [])],
     });
-    return nodesToCordon(snapshot, snapshot.set, 0, allowed, [volume('data-db-0', disk)]);
+    const { rivals, open, blocked } = nextNodesOf(snapshot, snapshot.set, 0, allowed, [volume('data-db-0', disk)]);
+    return { rivals: rivals.map(({ name }) => name), open: open.map(({ name }) => name), blocked };
   };
   const cordoned = (holders) => ({
     spec: { unschedulable: true },
@@ -39,17 +40,17 @@ describe('nodesToCordon', () => {
       { spec: { nodeSelector: { 'kubernetes.io/hostname': 'a2' } } },
       [],
     ],
-  ])('cordons %s', (_, more, cordon) => {
-    expect(steer(more)).toEqual({ cordon, open: ['a2'] });
+  ])('steers away from %s', (_, more, rivals) => {
+    expect(steer(more)).toEqual({ rivals, open: ['a2'] });
   });
 
-  test("cordons nothing where the volume's affinity does the steering", () => {
-    expect(steer({}, ['b1'], 'zone-b').cordon).toEqual([]);
+  test("finds no rival where the volume's affinity does the steering", () => {
+    expect(steer({}, ['b1'], 'zone-b').rivals).toEqual([]);
   });
 
   test('closes an allowed node that another replica has taken meanwhile', () => {
     expect(steer({ spec: {}, nodes: [node('a3')], replicas: ['a1', 'a2'] }, ['a2', 'a3'])).toEqual({
-      cordon: ['a1', 'a2'],
+      rivals: ['a1', 'a2'],
       open: ['a3'],
     });
   });
