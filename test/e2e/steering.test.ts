@@ -158,6 +158,7 @@ test('status explains a drain that a mover refuses, and its next step lets the d
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
   await succeeds(world, 'migrate db --to-class fast --prepare');
+  world.cordoned.add(a1);
   const drain = `kubectl drain ${a1} --ignore-daemonsets --delete-emptydir-data`;
   expect((await world.exec(drain)).stderr).toContain('no controller');
 

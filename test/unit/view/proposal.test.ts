@@ -21,6 +21,8 @@ test('a migration', () => {
       Restarts   3, one replica at a time
       Storage    300Gi more of class fast
                  Old volumes are kept until you run cleanup.
+      Nodes      a1, a2, b1: annotated against autoscaler scale-down during the
+                 run, if permitted
       Template   data: standard → fast, 100Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -91,6 +93,8 @@ test('a pinned move, with one replica down already and one cold copy', () => {
       Restarts   2, one replica at a time
       Storage    100Gi more of class standard
                  Old volumes are kept until you run cleanup.
+      Nodes      b1, c1: annotated against autoscaler scale-down during the run, if
+                 permitted
       Pin        the pod template requires pool In (new), and tolerates
                  dedicated=db:NoSchedule
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -117,6 +121,8 @@ test('a resume counts only what is left', () => {
       Restarts   2, one replica at a time
       Storage    100Gi more of class fast
                  Old volumes are kept until you run cleanup.
+      Nodes      a1, a2, b1: annotated against autoscaler scale-down during the
+                 run, if permitted
       Template   data: standard → fast, 100Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -145,6 +151,8 @@ test('a rollback says which operation it undoes', () => {
       Restarts   1
       Storage    no extra
                  Old volumes are kept until you run cleanup.
+      Nodes      a1: annotated against autoscaler scale-down during the run, if
+                 permitted
       Template   data: standard → fast, 100Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
     "
@@ -177,6 +185,8 @@ test('with --prepare, it says that this run stops nothing', () => {
       Downtime   none in this run; at the cutover, 2.0s to 9.0s a replica
       Storage    200Gi more of class fast
                  Old volumes are kept until you run cleanup.
+      Nodes      a1, b1: annotated against autoscaler scale-down during the run, if
+                 permitted
       Template   data: standard → fast, 100Gi (changed at the cutover)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -227,6 +237,8 @@ test('a fleet has totals, and a shared warning once', () => {
       Restarts   4, one replica at a time
       Storage    400Gi more of class fast
                  Old volumes are kept until you run cleanup.
+      Nodes      a1, b1: annotated against autoscaler scale-down during the run, if
+                 permitted
       Templates  The StatefulSet object is recreated; its pods keep running.
       Unchanged  test/postgres
 

@@ -71,6 +71,10 @@ test('the format that scripts rely on', () => {
           to:
             size: 100Gi
             storageClass: fast
+      nodes:
+        cordoned: []
+        annotated:
+          - a1
     kept:
       - volume: pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a40
         claim: data-postgres-0
