@@ -5,6 +5,7 @@ import type { Claim, StatefulSet } from '../model/objects.ts';
 import { parseQuantity } from '../model/quantity.ts';
 import type { Plan, PodPlacement } from '../plan/plan.ts';
 import { PHASES, type Phase } from './phase.ts';
+import { windowSchema } from './window-schema.ts';
 
 // The schema only checks. What was stored is used as it is, so a field that a later release adds survives us.
 const { object, optional, array, string, number, boolean } = z;
@@ -37,7 +38,7 @@ const volumePlan = object({
   snapshotClass: optional(name),
 });
 
-const plan = object({
+export const planSchema = object({
   command,
   namespace: name,
   name,
@@ -188,7 +189,11 @@ const operation = object({
   prepares: flag,
   /** It was closed with nothing changed, so `rollback` looks past it. */
   traceless: flag,
+  /** It had failed, or was unfinished, when it was rolled back. The next `rollback` looks past it. */
+  hadFailed: flag,
   batch: optional(batch),
+  /** The change window of the latest command. It is shown, and an early `resume` asks; no run waits by it. */
+  window: optional(windowSchema),
   /** `rollback` has begun to unwind it. From then on `resume` goes on with the rollback. */
   undoing: optional(object({ discardWrites: boolean(), size: optional(quantity) })),
   /** The same for `abandon`. */
@@ -202,12 +207,20 @@ const operation = object({
     typed<
       Omit<
         Settings,
-        'prepare' | 'startAt' | 'deadline' | 'maxDowntimeSeconds' | 'gate' | 'switchover' | 'leaderCommand' | 'appFile'
+        | 'prepare'
+        | 'startAt'
+        | 'deadline'
+        | 'maxDowntimeSeconds'
+        | 'isReviewed'
+        | 'gate'
+        | 'switchover'
+        | 'leaderCommand'
+        | 'appFile'
       >
     >(settings),
   /** Commands are never run from the journal: `resume` must be given these again. */
   needs: array(z.enum(['gate', 'switchover', 'leader-command', 'app-file'])),
-  plan: typed<Plan>(plan),
+  plan: typed<Plan>(planSchema),
   /** By pod name. */
   replicas: z.record(name, replica),
   template: optional(template),

@@ -20,6 +20,7 @@ export function journaled(settings: Settings): JournaledSettings {
     startAt,
     deadline,
     maxDowntimeSeconds,
+    isReviewed,
     gate,
     switchover,
     leaderCommand,

@@ -69,6 +69,8 @@ export interface Settings {
   startAt?: number;
   deadline?: number;
   maxDowntimeSeconds?: number;
+  /** The plan was printed for review, so the run may not go beyond it. */
+  isReviewed?: boolean;
   gate?: string;
   switchover?: string;
   leaderCommand?: string;

@@ -9,6 +9,7 @@ import { runChecks, withOverrides } from '../plan/checks/all.ts';
 import { hasWork } from '../plan/plan.ts';
 import { planFor } from '../plan/planner.ts';
 import { DONE, waitFor, type Run } from '../run/run.ts';
+import { beyondReview } from './reviewed.ts';
 
 /** Adds to the plan the replicas that a scale-up has made during the run. True if they bring more work. */
 export async function adoptNewcomers(run: Run): Promise<boolean> {
@@ -42,6 +43,7 @@ export async function adoptNewcomers(run: Run): Promise<boolean> {
   if (refusal) throw failedCheck(refusal, `${listOf(names)} appeared during the run. ${refusal.message}`);
 
   const added = more.replicas.filter(({ ordinal }) => present.includes(ordinal));
+  if (settings.isReviewed && added.some(hasWork)) throw beyondReview(plan, names);
   plan.replicas = [...plan.replicas.filter(({ ordinal }) => !present.includes(ordinal)), ...added];
   if (more.namedClaims) plan.namedClaims = [...new Set([...(plan.namedClaims ?? []), ...more.namedClaims])];
   for (const { name } of added) operation.replicas[name] = { phase: 'pending', swaps: {} };

@@ -2,15 +2,17 @@ import { abandon, giveUpBatch } from '../operation/abandon.ts';
 import { begin } from '../operation/begin.ts';
 import { cleanUp } from '../operation/cleanup.ts';
 import { resume } from '../operation/resume.ts';
+import { requireAsReviewed } from '../operation/reviewed.ts';
 import { rollBack } from '../operation/rollback.ts';
 import { salvage } from '../operation/salvage/salvage.ts';
 import type { Order } from '../operation/submission.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import type { Session } from '../run/session.ts';
 
-export function carryOut(session: Session, order: Order, result: SetResult): Promise<void> {
+export async function carryOut(session: Session, order: Order, result: SetResult): Promise<void> {
   switch (order.to) {
     case 'begin':
+      await requireAsReviewed(session, order.operation.plan, order.operation.goal);
       return begin(session, order, result);
     case 'resume':
       return resume(session, order, result);

@@ -116,5 +116,7 @@ export function standaloneManifests(blueprint: Blueprint): Manifest[] {
   const unowned = manifestsOf(blueprint)
     .slice(1)
     .map(({ kind: { kind }, object: { metadata } }) => ({ kind, namespace: metadata.namespace, name: metadata.name }));
-  return manifestsOf({ ...blueprint, assignment: { ...blueprint.assignment, unowned } });
+  const { assignment } = blueprint;
+  const submission = { ...assignment.submission, given: { ...assignment.submission.given, isReviewed: true } };
+  return manifestsOf({ ...blueprint, assignment: { ...assignment, submission, unowned } });
 }
