@@ -94,7 +94,17 @@ export interface Plan {
   /** Set where a plain `rollback` can't undo it: only `--discard-writes` can, or nothing. */
   undo?: 'discard-writes' | 'none';
   /** For `rollback`: the operation that it undoes. */
-  undoes?: { id: string; command: Command; startedAt: string };
+  undoes?: {
+    id: string;
+    command: Command;
+    startedAt: string;
+    /** The replicas that were Ready before it. */
+    wereReady?: string[];
+    /** By PVC: the PV from before it, where that is still kept. */
+    originals?: Record<string, string>;
+  };
+  /** Who led when this was planned, if the user named a way to find that out. */
+  leaders?: string[];
 }
 
 export const replacesVolume = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'replaced';

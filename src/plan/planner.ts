@@ -118,6 +118,7 @@ export function planReplicas(
       name,
       replicas: plans,
       namedClaims: namedClaims.length > 0 ? namedClaims : undefined,
+      leaders: snapshot.application?.leadership?.names,
       pin: placement?.pin,
       cordons: placement?.cordons,
       backups: backupsOf(snapshot, plans, settings),
