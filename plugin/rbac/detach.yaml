@@ -1,4 +1,4 @@
-# For --detach, beside the role of its command. It can start a pod as any service account: grant it to administrators only.
+# For --detach and the watchdog, beside the role of the command. It can start a pod as any service account: grant it to administrators only.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -12,6 +12,6 @@ rules:
   - { apiGroups: ['batch'], resources: ['jobs'], verbs: [create] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['rbac.authorization.k8s.io'], resources: ['clusterrolebindings'], verbs: [create] }
-  - { apiGroups: ['rbac.authorization.k8s.io'], resources: ['clusterroles'], verbs: [get, list, create, delete] }
+  - { apiGroups: ['rbac.authorization.k8s.io'], resources: ['clusterroles'], verbs: [get, list, create, patch, delete] }
   - { apiGroups: ['rbac.authorization.k8s.io'], resources: ['rolebindings'], verbs: [create] }
   - { apiGroups: ['rbac.authorization.k8s.io'], resources: ['roles'], verbs: [create] }

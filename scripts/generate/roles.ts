@@ -72,8 +72,11 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   },
   detach: {
     purpose:
-      '--detach, beside the role of its command. It can start a pod as any service account: grant it to administrators only.',
-    grants: needs('detach', 'host-runner', 'make-namespace'),
+      '--detach and the watchdog, beside the role of the command. It can start a pod as any service account: grant it to administrators only.',
+    grants: [
+      ...needs('detach', 'host-runner', 'make-namespace'),
+      grant('rbac.authorization.k8s.io', 'clusterroles', 'patch'),
+    ],
   },
   owners: {
     purpose: 'Reading what operators and GitOps tools want, --pause-owner and --pause-deployment.',

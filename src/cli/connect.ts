@@ -44,6 +44,7 @@ export async function connect(input: Input): Promise<Cluster> {
   return openCluster({
     ...connectionOptions(input),
     requestTimeoutSeconds: requestTimeout(input.text('request-timeout')),
+    patienceSeconds: parseDuration(input.text('timeout') ?? ''),
     verbosity: verbosity(input.text('v')),
     // Through the console, since the live view prints what it gets there above its frame.
     report: (line) => console.error('%s', line),

@@ -7,8 +7,8 @@ import type { Settings } from '../model/goal.ts';
 import type { RunResult } from '../plan/outcome.ts';
 import { runnerName, type Assignment } from '../runners/job/assignment.ts';
 import type { Manifest } from '../runners/job/manifests.ts';
-import type { RunnerWish } from '../runners/job/plan-runner.ts';
 import { proposalLines } from '../view/proposal.ts';
+import type { RunnerHome, RunnerWish } from '../runners/job/plan-runner.ts';
 import { clean } from '../view/text.ts';
 import type { Input } from './command.ts';
 import { conflict, imageIn, matching } from './read-settings.ts';
@@ -23,8 +23,7 @@ export function readRunnerWish(input: Input): Omit<RunnerWish, 'again'> | undefi
   if (printsManifests && !(input.has('detach') && input.has('dry-run')))
     throw conflict('-o manifests needs --detach and --dry-run.');
   if (!input.has('detach')) {
-    const stray = ['runner-image', 'runner-namespace', 'start-at'].find(input.has);
-    if (stray) throw conflict(`--${stray} needs --detach.`);
+    if (input.has('start-at')) throw conflict('--start-at needs --detach.');
     return undefined;
   }
   const local = LOCAL_COMMANDS.find(input.has);
@@ -34,12 +33,16 @@ export function readRunnerWish(input: Input): Omit<RunnerWish, 'again'> | undefi
       "Use a profile, whose commands run in the database's own pods: --app NAME or --app-file FILE.",
     );
   }
+  return { ...readRunnerHome(input), madeBy: printsManifests ? 'reviewer' : 'user' };
+}
+
+/** For the Job of --detach, or else for the watchdog. */
+export function readRunnerHome(input: Input): RunnerHome {
   const [image, namespace] = [input.text('runner-image'), input.text('runner-namespace')];
   return {
     image: image && imageIn('runner-image', image),
     namespace:
       namespace && matching('runner-namespace', namespace, '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?', "a namespace's name"),
-    madeBy: printsManifests ? 'reviewer' : 'user',
   };
 }
 
@@ -49,7 +52,7 @@ export function longRunFindings(
 ): Finding[] {
   const seconds = sets.reduce((sum, { forecast }) => sum + (forecast?.seconds ?? 0), 0);
   if (seconds < LONG_RUN_SECONDS || (gate ?? switchover ?? leaderCommand) !== undefined) return [];
-  const message = `This may take ${formatDuration(seconds)}. If this machine drops out during a turn, that replica stays down until someone resumes.`;
+  const message = `This may take ${formatDuration(seconds)}. If this machine drops out, the run stops until someone resumes it.`;
   return [{ id: 'long-run', severity: 'info', message, fix: 'To have the cluster run it, add --detach.' }];
 }
 

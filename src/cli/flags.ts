@@ -23,11 +23,11 @@ export const CONSENT_FLAGS: Flags = {
     describe: 'Print one document on stdout; manifests is for --detach --dry-run',
   },
   detach: { describe: 'Hand the run to a Job in the cluster, and return once it has begun' },
-  'runner-image': { value: 'IMAGE', describe: 'With --detach: an image with Node 22 or later' },
+  'runner-image': { value: 'IMAGE', describe: 'For the watchdog or --detach: an image with Node 22 or later' },
   'runner-namespace': {
     value: 'NAME',
     complete: 'namespace',
-    describe: 'With --detach: an existing namespace for the Job (default: a new one, for this run alone)',
+    describe: 'For the watchdog or --detach: an existing namespace (default: a new one, for this run alone)',
   },
 };
 

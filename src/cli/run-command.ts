@@ -1,7 +1,10 @@
+import { asProblem } from '../cluster/as-problem.ts';
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { unlessForbidden } from '../inventory/read.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { windowOf } from '../model/change-window.ts';
+import type { RunEvent } from '../model/events.ts';
+import type { Finding } from '../model/finding.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { submissionOf, type Proposal } from '../operation/submission.ts';
@@ -10,16 +13,17 @@ import type { Ability } from '../plan/permissions.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { requireRunnableCommands } from '../preflight/user-commands.ts';
 import { proposal, type Session } from '../run/session.ts';
-import { amidMany } from '../runners/failure.ts';
+import { amidMany, problemOf } from '../runners/failure.ts';
 import type { Blueprint } from '../runners/job/manifests.ts';
 import { runHere } from '../runners/local.ts';
+import { watchdogFindings } from '../runners/watchdog/plan.ts';
 import { openOutput } from '../ui/open.ts';
 import type { Follower, Format } from '../ui/output.ts';
-import { write } from '../ui/terminal.ts';
+import { printLines, write } from '../ui/terminal.ts';
 import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { requireConsent } from './consent.ts';
-import { asDetached, longRunFindings, manifestsText, readRunnerWish } from './detach.ts';
+import { asDetached, longRunFindings, manifestsText, readRunnerHome, readRunnerWish } from './detach.ts';
 import { noteOtherRuns } from './preview.ts';
 import { readApp } from './read-app.ts';
 import { readMoverTemplate } from './read-settings-file.ts';
@@ -57,7 +61,7 @@ function isAllThatIsLeft(current: SetResult | undefined, { jobs, evacuation }: P
 export async function runCommand(input: Input, proposer: Proposer): Promise<number> {
   const { command } = proposer;
   requireTarget(command, input);
-  const wish = readRunnerWish(input);
+  const [wish, home] = [readRunnerWish(input), readRunnerHome(input)];
   const given = { ...readSettings(input), ...(await readApp(input)) };
   const templateFile = input.text('mover-template');
   if (templateFile !== undefined) given.moverTemplate = await readMoverTemplate(templateFile);
@@ -87,6 +91,8 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     const ending = failed({ ...result, seconds: (performance.now() - began) / 1000 }, problem);
     if (current?.outcome === 'planned') current.outcome = ending.result.outcome;
     output.finish(ending.result);
+    const { stack } = problemOf(problem).details;
+    if (stack && Number(input.text('v')) > 0) printLines(process.stderr, stack.split('\n'));
     return ending.code;
   }
 
@@ -97,8 +103,17 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   const { signal } = interruption;
   signal.addEventListener('abort', () => {
     const { namespace = '', name = '' } = current ?? {};
-    follower?.emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
+    emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
   });
+
+  /** A fault in the view ends the run, but must not get in the way of bringing a replica back. */
+  function emit(event: RunEvent): void {
+    try {
+      follower?.emit(event);
+    } catch (error) {
+      interruption.abort(asProblem(error));
+    }
+  }
   const session: Session = {
     cluster,
     given,
@@ -106,7 +121,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     signal,
     isForReview: wish?.madeBy === 'reviewer',
     say: (message) => output.say(message),
-    emit: (event) => follower?.emit(event),
+    emit,
     ask: (question) => output.confirm(question, signal),
     isPaused: () => follower?.isPaused() ?? false,
     interrupt: (reason) => interruption.abort(reason),
@@ -118,11 +133,16 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     return current ?? proposal(set);
   }
 
+  function carryOutHere(agreed: Proposal): Promise<Finding[] | undefined> {
+    const hasWarned = result.findings.some(({ id }) => id === 'no-watchdog');
+    return runHere(session, submissionOf(command, agreed, given), takeUp, { home, hasWarned });
+  }
+
   async function submit(agreed: Proposal): Promise<void> {
     [began, underWay] = [performance.now(), agreed];
     follower = await output.follow(result);
     try {
-      result.findings = (await runHere(session, submissionOf(command, agreed, given), takeUp)) ?? result.findings;
+      result.findings = (await carryOutHere(agreed)) ?? result.findings;
     } finally {
       await follower.stop();
     }
@@ -131,7 +151,10 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
 
   /** Undefined where there is none to make: an evacuation that only cordons is done at once. */
   async function planRunnerFor(proposed: Proposal): Promise<Blueprint | undefined> {
-    if (!wish) return void result.findings.push(...longRunFindings(result, given));
+    if (!wish) {
+      result.findings.push(...(await watchdogFindings(session, home, result.sets)), ...longRunFindings(result, given));
+      return undefined;
+    }
     const submission = submissionOf(command, proposed, given);
     if (submission.orders.length === 0) return undefined;
     const { planRunner } = await import('../runners/job/plan-runner.ts');
@@ -166,7 +189,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
       }
     } else if (result.outcome === 'unchanged' && !input.has('dry-run')) {
       // An evacuation with nothing to move still has its report.
-      result.findings.push(...((await runHere(session, submissionOf(command, proposed, given), takeUp)) ?? []));
+      result.findings.push(...((await carryOutHere(proposed)) ?? []));
     }
     output.finish({ ...result, seconds: (performance.now() - began) / 1000 });
     return result.outcome === 'refused' ? EXIT.refused : EXIT.done;
@@ -174,5 +197,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     return fail(error);
   } finally {
     cluster.close();
+    // With no run to end, an exception ends the process again.
+    process.removeAllListeners('uncaughtException');
   }
 }

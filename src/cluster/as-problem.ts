@@ -10,5 +10,6 @@ export function asProblem(error: unknown): Problem {
   if (isApiError(error)) {
     return new Problem('failed', 'The API server refused a request.', { id: 'api', clusterSaid: error.message });
   }
-  return new Problem('failed', `Unexpected error: ${messageOf(error)}`, { id: 'unexpected' });
+  const stack = error instanceof Error ? error.stack : undefined;
+  return new Problem('failed', `Unexpected error: ${messageOf(error)}`, { id: 'unexpected', stack });
 }

@@ -13,6 +13,8 @@ import { Transport, type Call, type Limits } from './transport.ts';
 export interface SessionOptions {
   /** How long the server may stay silent on one attempt. Default 30. */
   requestTimeoutSeconds?: number;
+  /** From --timeout: no request is tried again for longer. */
+  patienceSeconds?: number;
   /** 1 or more logs each request; 7 or more, its headers. */
   verbosity?: number;
   /** Gets the request log, the server's warnings and word of an outage. Default: nobody does. */
@@ -30,6 +32,8 @@ export interface Exchange extends Call {
 export type Attempt<T> = { value: T } | Failure;
 
 const SPEAK_UP_AFTER_SECONDS = 5;
+/** However short --timeout is, a request outlasts a restart of the API server. */
+const LEAST_PATIENCE_SECONDS = 30;
 const secondsSince = (moment: number): number => (performance.now() - moment) / 1000;
 
 /** The conversation with one API server: credentials, connections, and how long to keep trying. */
@@ -41,6 +45,7 @@ export class ApiSession {
   readonly closed = this.closing.signal;
   private readonly credentials: Credentials;
   private readonly transport: Transport;
+  private readonly patienceSeconds: number;
   private hasAnswered = false;
   private hasSpokenUp = false;
   private lastOutage = -Infinity;
@@ -49,6 +54,7 @@ export class ApiSession {
     setMaxListeners(0, this.closed);
     this.connection = connection;
     this.timeoutSeconds = options.requestTimeoutSeconds ?? 30;
+    this.patienceSeconds = Math.max(options.patienceSeconds ?? Infinity, LEAST_PATIENCE_SECONDS);
     this.log = new RequestLog(options.verbosity ?? 0, options.report ?? (() => {}));
     this.credentials = new Credentials(latest, { prompts: options.prompts, signal: this.closed });
     this.transport = new Transport(connection, this.log, this.closed);
@@ -110,6 +116,7 @@ export class ApiSession {
       const secondsTrying = secondsSince((firstFailure ??= performance.now()));
       const { hasAnswered } = this;
       const history = { hasAnswered, attempts, secondsTrying, secondsSinceOutage: secondsSince(this.lastOutage) };
+      if (secondsTrying > this.patienceSeconds) throw outcome.error;
       if (exchange.retry === 'never' || !shouldRetry(outcome.cause, history)) throw outcome.error;
       if (secondsTrying > SPEAK_UP_AFTER_SECONDS && !this.hasSpokenUp) {
         this.hasSpokenUp = true;

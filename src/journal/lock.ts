@@ -5,11 +5,16 @@ import { pluginCommand } from '../model/command-line.ts';
 import { STOP } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
-import { hasDiedHere, type Holder } from './holder.ts';
-import { holderOf, LEASE_SECONDS, secondsSinceRenewal } from './lease.ts';
+import { hasDiedHere, isHeldAs, type Holder } from './holder.ts';
+import { holderOf, LEASE_SECONDS, microTime, secondsSinceRenewal } from './lease.ts';
 import { journalMetadata } from './names.ts';
+import { WATCHDOG_HOLDER } from './watchdog.ts';
 
 const RENEW_MS = 2000;
+/** Between two renewals, however slow they are. Otherwise the write of `stop` would conflict with one every time. */
+const SHORTEST_GAP_MS = 1000;
+/** Longer than a watchdog keeps the lock, if nothing refuses its requests. */
+const WATCHDOG_PATIENCE_SECONDS = 90;
 /** Well short of the lease, so that a write that passes the guard arrives before anyone can take over. */
 const TRUST_MS = 7000;
 /** So long ago that no difference between two clocks explains it. */
@@ -29,6 +34,7 @@ export class LockLost extends Problem {
 }
 
 export interface Lock {
+  readonly identity: string;
   /** Whether it was taken from a holder that may only be asleep. */
   readonly tookOver: boolean;
   /** Aborts when the lock is found lost. */
@@ -63,14 +69,21 @@ export async function awaitUnlocked(
   if (secondsSinceRenewal(first, Date.now()) > LONG_DEAD_SECONDS) return first;
 
   say(`${first.spec.holderIdentity} holds the lock; watching for up to ${LEASE_SECONDS}s to see whether it is alive.`);
-  for (const began = performance.now(); performance.now() - began < LEASE_SECONDS * 1000;) {
+  const began = performance.now();
+  let [latest, renewedAt] = [first, began];
+  while (performance.now() - renewedAt < LEASE_SECONDS * 1000) {
     await sleep(400);
     signal.throwIfAborted();
     const lease = await cluster.get(LEASES, ref);
     if (!lease) return undefined;
-    if (lease.spec.renewTime !== first.spec.renewTime) throw heldBy(cluster, set, lease);
+    if (lease.spec.renewTime === latest.spec.renewTime) continue;
+    // A watchdog only brings a replica back, and then gives the lock up.
+    const isBrief = isHeldAs(lease, WATCHDOG_HOLDER) && performance.now() - began < WATCHDOG_PATIENCE_SECONDS * 1000;
+    if (!isBrief) throw heldBy(cluster, set, lease);
+    if (latest === first) say('The watchdog is bringing a replica back; waiting for it to finish.');
+    [latest, renewedAt] = [lease, performance.now()];
   }
-  return first;
+  return latest;
 }
 
 /** Who seems to be at work on the StatefulSet, from one look. */
@@ -78,8 +91,6 @@ export async function readHolder(cluster: Cluster, { namespace, name }: SetRef):
   const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
   return lease && !hasDiedHere(lease) ? holderOf(lease, Date.now()) : undefined;
 }
-
-const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
 /** Takes the lock, if it is free or still exactly the `abandoned` lease that `awaitUnlocked` returned. */
 export async function acquireLock(
@@ -102,6 +113,7 @@ export async function acquireLock(
         : await cluster.create(LEASES, { metadata, spec });
       return {
         ...keepRenewed(cluster, set, lease, sentAt, holder.trustMs ?? TRUST_MS),
+        identity,
         tookOver: abandoned !== undefined,
       };
     } catch (error) {
@@ -131,11 +143,17 @@ function keepRenewed(
   acquired: Lease,
   sentAt: () => number,
   trustMs: number,
-): Omit<Lock, 'tookOver'> {
+): Omit<Lock, 'identity' | 'tookOver'> {
   const [loss, stop] = [new AbortController(), new AbortController()];
   let lease = acquired;
   let sinceRenewal = sentAt;
+  let lastTook = 0;
   let renewing: Promise<void> | undefined;
+
+  function noticeStop(): void {
+    const asker = lease.metadata.annotations?.[STOP];
+    if (asker !== undefined) stop.abort(new Problem('interrupted', `Stopped by ${asker}.`));
+  }
 
   /** After a conflict: the lease is either still ours, as when a reply was lost, or lost for good. */
   async function reread(): Promise<void> {
@@ -151,20 +169,31 @@ function keepRenewed(
       const patch = { metadata: { resourceVersion: lease.metadata.resourceVersion }, spec: { renewTime: microTime() } };
       try {
         lease = await cluster.patch(LEASES, lease.metadata, patch);
-        sinceRenewal = began;
-        const asker = lease.metadata.annotations?.[STOP];
-        if (asker !== undefined) stop.abort(new Problem('interrupted', `Stopped by ${asker}.`));
-        return;
+        // A renewal counts from when it was sent, since we may have slept before we saw the reply. But one that is as
+        // slow as the last shows a slow API server, and would be too old on arrival, so that no write could be sent.
+        const took = began();
+        sinceRenewal = took > trustMs / 2 && took < 2 * lastTook ? stopwatch() : began;
+        lastTook = took;
+        return noticeStop();
       } catch (error) {
         if (!isApiError(error, 404, 409)) throw error;
         await reread();
+        noticeStop();
       }
     }
   }
 
   const verify = (): Promise<void> => (renewing ??= renew().finally(() => (renewing = undefined)));
-  // A failure here shows at the next guard, which has a caller to tell.
-  const timer = setInterval(() => void verify().catch(() => {}), RENEW_MS).unref();
+  let isReleased = false;
+  async function renewUntilReleased(): Promise<void> {
+    for (let pause = RENEW_MS; ; pause = Math.max(SHORTEST_GAP_MS, RENEW_MS - lastTook)) {
+      await sleep(pause, undefined, { ref: false });
+      if (isReleased || loss.signal.aborted) return;
+      // A failure here shows at the next guard, which has a caller to tell.
+      await verify().catch(() => {});
+    }
+  }
+  void renewUntilReleased();
 
   return {
     lost: loss.signal,
@@ -175,7 +204,7 @@ function keepRenewed(
       while (sinceRenewal() > trustMs) await verify();
     },
     async release() {
-      clearInterval(timer);
+      isReleased = true;
       await renewing?.catch(() => {});
       while (!loss.signal.aborted) {
         try {

@@ -16,11 +16,13 @@ export interface ProblemDetails {
   /** What to do next; a command is ready to paste. */
   fix?: string;
   findings?: Finding[];
+  /** Of the exception behind it, if that was unexpected. `-v` prints it. */
+  stack?: string;
   /** It has left an operation unfinished, and `fix` has the ways out of that. */
   isResumable?: boolean;
 }
 
-/** An error meant for the user. It is printed in its parts, never with a stack trace. */
+/** An error meant for the user. It is printed in its parts, with no stack trace. */
 export class Problem extends Error {
   readonly kind: ProblemKind;
   readonly details: ProblemDetails;

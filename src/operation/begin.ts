@@ -20,7 +20,7 @@ import { withRun, type RunContext } from './with-run.ts';
 /** Growing a full disk is never blocked (rule 10), not even by a replica that can't be brought back. */
 async function trySettle(context: RunContext, open: Operation): Promise<void> {
   const settings = { ...settingsFrom({}, open.settings), timeoutSeconds: context.settings.timeoutSeconds };
-  await withRun({ ...context, settings }, open, async (run) => {
+  await withRun({ ...context, settings, triesOnce: true }, open, async (run) => {
     try {
       await settle(run);
     } catch (error) {

@@ -1,4 +1,4 @@
-import { hasMoved, isUnsettled, pendingIn, recordOf } from '../journal/progress.ts';
+import { awaitingTurn, hasMoved, isUnsettled, pendingIn, recordOf } from '../journal/progress.ts';
 import { standingChanges } from '../journal/standing.ts';
 import { waysOut } from '../journal/ways-out.ts';
 import { pluginCommand } from '../model/command-line.ts';
@@ -92,6 +92,8 @@ export async function execute(run: Run): Promise<Ending> {
   if (operation.paused?.watched) await revertTemporary(run, ['pause']);
   // A turn that is under way is ended first, whatever has become of the rest.
   if (!isUnsettled(operation)) await requireStillNamed(run);
+  // Its pod starts while the volumes are copied.
+  if (!settings.prepare && awaitingTurn(operation).length > 0) void run.watchdog?.start();
   await ensureBackups(run);
   await settleTemplate(run);
   await queue.endOpenTurn(settings.prepare ? 'prepare' : 'forward');

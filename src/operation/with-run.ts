@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isUnsettled } from '../journal/progress.ts';
 import type { Operation } from '../journal/record.ts';
 import type { RunEventBody } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
@@ -21,11 +23,16 @@ export interface RunContext {
   settings: Settings;
   /** Findings raised during the run are added to it. */
   result: SetResult;
+  /** It doesn't keep trying to bring a replica back: the caller does, or has something more urgent to do. */
+  triesOnce?: boolean;
 }
+
+/** A replica that is already held waits no longer than this for the objects of its watchdog. */
+const WATCHDOG_PATIENCE_MS = 3000;
 
 /** Stores the operation under this process's epoch, fences out a former holder, and lends `work` a run. */
 export async function withRun<T>(
-  { session, locked, settings, result }: RunContext,
+  { session, locked, settings, result, triesOnce }: RunContext,
   operation: Operation,
   work: (run: Run) => Promise<T>,
 ): Promise<T> {
@@ -52,6 +59,8 @@ export async function withRun<T>(
     signal,
     servingChanges: changes.serving,
     podListeners: changes.podListeners,
+    watchdog: session.watchdog,
+    retrySeconds: triesOnce ? 0 : settings.timeoutSeconds,
     save,
     emit,
     ask: (question) => session.ask(question),
@@ -67,6 +76,10 @@ export async function withRun<T>(
   try {
     void reportServing(run, over.signal);
     void reportRoles(run, over.signal);
+    // Before the save, whose seal sends the dead run's watchdog away.
+    if (session.watchdog && isUnsettled(operation)) {
+      await Promise.race([session.watchdog.start(), sleep(WATCHDOG_PATIENCE_MS, undefined, { ref: false })]);
+    }
     await save();
     if (lock.tookOver) await stampEpoch(run, journal.epoch);
     return await work(run);

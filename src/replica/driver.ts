@@ -1,5 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { asProblem } from '../cluster/as-problem.ts';
+import { readPod } from '../inventory/read.ts';
 import { LockLost } from '../journal/lock.ts';
 import { isAtRest, mayBeHeld, type Phase } from '../journal/phase.ts';
+import type { FailureId } from '../model/failures.ts';
 import { Problem } from '../model/problem.ts';
 import type { ReplicaPlan } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
@@ -30,6 +34,20 @@ const SUPERVISE_EVERY_MS = { capped: 100, uncapped: 5000 };
 /** A pause may last hours, and each look asks every replica for its role. */
 const LOOK_WHILE_PAUSED_MS = 5000;
 
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 5000;
+/** Any other failure on the way back has used up --timeout already, or needs a person to decide. */
+const MAY_PASS: (FailureId | undefined)[] = [
+  'api',
+  'forbidden',
+  'unreachable',
+  'tls',
+  'unauthorized',
+  'credentials',
+  'unexpected',
+  'replica-held',
+];
+
 /** Takes one replica through its turn. It is the only writer of the phase. */
 class Driver {
   readonly #run: Run;
@@ -40,6 +58,9 @@ class Driver {
   #setback?: unknown;
   #seen?: Observation;
   #hasWarned = false;
+  #retry?: { since: number; pause: number };
+  /** What failed may have been the save of the phase, which must come before its acts (rule 4). */
+  #isUnsaved = false;
 
   constructor(run: Run, replica: ReplicaPlan, intent: Intent, strayed: Set<string>) {
     this.#run = run;
@@ -57,9 +78,10 @@ class Driver {
       } catch (error) {
         this.#run.mirror.close();
         if (error instanceof LockLost) throw error;
-        const isHeld = mayBeHeld(this.#turn.record.phase);
         if (this.#intent === 'forward') [this.#setback, this.#intent] = [error, 'abort'];
-        else throw isHeld ? stillHeld(this.#turn, this.#setback, error, this.#seen?.refusal) : (this.#setback ?? error);
+        else if (!mayBeHeld(this.#turn.record.phase)) throw this.#setback ?? error;
+        else if (!(await this.#awaitRetry(error)))
+          throw stillHeld(this.#turn, this.#setback, error, this.#seen?.refusal);
       }
     }
     if (!(this.#setback instanceof TurnVoided)) throw this.#setback;
@@ -72,14 +94,40 @@ class Driver {
     return { is: 'voided', setback: this.#setback };
   }
 
+  /** After the way back has failed: what refused it, such as a webhook or a quota, may pass. False if we give up. */
+  async #awaitRetry(error: unknown): Promise<boolean> {
+    const run = this.#run.uninterruptible();
+    const { name } = this.#turn.replica;
+    const { message, details } = asProblem(error);
+    const retry = (this.#retry ??= { since: Date.now(), pause: FIRST_RETRY_MS });
+    const left = retry.since + run.retrySeconds * 1000 - Date.now();
+    if (left <= 0 || !MAY_PASS.includes(details.id)) return false;
+    const pod = await readPod(run, name).catch(() => undefined);
+    if (pod?.spec.nodeName && !pod.metadata.deletionTimestamp) return false;
+
+    const wait = { reason: 'another try at bringing it back', clusterSaid: details.clusterSaid ?? message };
+    run.emit({ type: 'waiting', replica: name, wait, since: retry.since });
+    await sleep(Math.min(retry.pause, left));
+    run.emit({ type: 'wait-over', replica: name });
+    retry.pause = Math.min(2 * retry.pause, LONGEST_RETRY_MS);
+    this.#turn.tries.clear();
+    this.#isUnsaved = true;
+    return true;
+  }
+
   /** Makes one move. Resolves to the outcome if it was the last. */
   async #advance(): Promise<TurnOutcome | undefined> {
     const { phase } = this.#turn.record;
     const isOnItsWayBack =
       mayBeHeld(phase) && (this.#intent !== 'forward' || ['withdrawing', 'restoring'].includes(phase));
     const run = isOnItsWayBack || this.#intent === 'abort' ? this.#run.uninterruptible() : this.#run;
+    if (this.#isUnsaved) await run.save();
+    this.#isUnsaved = false;
     const { move, seen } = await this.#awaitMove(run);
     run.signal.throwIfAborted();
+    // Rule 13. It is asked early, so that a wait doesn't outdate the last warm pass, and again just before the stop.
+    const needsWatchdog = ('do' in move && move.do === 'prepare') || ('enter' in move && move.enter === 'stopping');
+    if (needsWatchdog && (await run.watchdog?.awaitWatching(run))) return void this.#turn.done.clear();
     if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
     if ('leave' in move)
       return move.leave === 'deferred' ? { is: 'deferred', why: deferralOf(this.#turn, seen) } : { is: 'over' };

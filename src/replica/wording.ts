@@ -1,3 +1,4 @@
+import { asProblem } from '../cluster/as-problem.ts';
 import { setGone } from '../inventory/read.ts';
 import { formatDuration } from '../model/duration.ts';
 import type { Finding } from '../model/finding.ts';
@@ -133,6 +134,7 @@ export function stillHeld({ replica }: Turn, cause: unknown, error: unknown, ref
   const why = cause && messageOf(cause) === messageOf(error) ? '.' : `: ${messageOf(error)}`;
   return new Problem('failed', `${lead} could not be brought back${why}`, {
     ...details,
+    stack: [cause, error].map((each) => each !== undefined && asProblem(each).details.stack).find(Boolean) || undefined,
     id: (!cause && details.id) || 'replica-held',
     clusterSaid: refusal ?? details.clusterSaid,
     fix:

@@ -6,6 +6,7 @@ import type { RunEventBody, Wait } from '../model/events.ts';
 import type { Settings } from '../model/goal.ts';
 import type { KubeObject, ObjectRef, Pod } from '../model/objects.ts';
 import type { Mirror } from './mirror.ts';
+import type { Watchdog } from './watchdog.ts';
 import type { ChangeCount } from './watches.ts';
 
 /** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
@@ -36,6 +37,10 @@ export interface Run {
   readonly servingChanges: ChangeCount;
   /** Each hears of every change to a pod of the namespace. */
   readonly podListeners: Set<(pod: Pod) => void>;
+
+  readonly watchdog?: Watchdog;
+  /** For how long it tries again to bring a replica back, after that has failed. */
+  readonly retrySeconds: number;
 
   /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
   uninterruptible(timeoutSeconds?: number): Run;

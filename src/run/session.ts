@@ -6,6 +6,7 @@ import { hasErrors } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
 import type { Problem } from '../model/problem.ts';
 import type { SetResult } from '../plan/outcome.ts';
+import type { Watchdog } from './watchdog.ts';
 
 /** One invocation of a command. */
 export interface Session {
@@ -27,6 +28,8 @@ export interface Session {
   explainWith(explain: ((problem: Problem) => Problem) | undefined): void;
   /** In a runner: what it calls itself on a lock, and the key with which it seals a journal. */
   runner?: { who: string; sealKey: string };
+  /** In a run on the user's machine. */
+  watchdog?: Watchdog;
   /** Manifests are printed, and whoever applies them needs the rights. */
   isForReview?: boolean;
 }

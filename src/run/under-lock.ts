@@ -74,7 +74,9 @@ export async function underLock(
     const cluster = session.cluster.guarded(() => lock.guard());
     journal.epoch += 1;
     session.emit({ type: 'locked', set: setKey(namespace, name), at: Date.now() });
-    await work({ lock, cluster, journal, save: journalWriter(cluster, stored, session.runner?.sealKey) });
+    const { runner, watchdog } = session;
+    const locked = { lock, cluster, journal, save: journalWriter(cluster, stored, (runner ?? watchdog)?.sealKey) };
+    await work(watchdog?.attach(locked) ?? locked);
   } finally {
     await lock.release();
   }
@@ -84,6 +86,7 @@ export async function underLock(
 export function withoutLock({ cluster }: Session, set: SetRef): Locked {
   const nothing = async (): Promise<void> => {};
   const lock = {
+    identity: '',
     tookOver: false,
     lost: new AbortController().signal,
     stopped: new AbortController().signal,

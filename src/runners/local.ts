@@ -1,12 +1,14 @@
 import { cordonEvacuated, handOverEvacuated } from '../fleet/evacuation.ts';
 import type { SetRef } from '../journal/lock.ts';
 import type { Finding } from '../model/finding.ts';
+import { Problem } from '../model/problem.ts';
 import type { Submission } from '../operation/submission.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import type { Session } from '../run/session.ts';
 import { newActor, type Actor } from './actor.ts';
 import { carryOut } from './carry-out.ts';
 import { withTrail } from './trail.ts';
+import { WatchdogLauncher, type WatchdogOptions } from './watchdog/launch.ts';
 
 /**
  * Carries a submission out in this process. `takeUp` is told of each StatefulSet as its order begins, and gives the
@@ -16,6 +18,7 @@ export async function runHere(
   session: Session,
   { command, orders, evacuation }: Submission,
   takeUp: (set: SetRef) => SetResult,
+  options: Omit<WatchdogOptions, 'avoid'>,
 ): Promise<Finding[] | undefined> {
   if (evacuation?.isDue) await cordonEvacuated(session, evacuation);
   let isWhole = true;
@@ -24,7 +27,18 @@ export async function runHere(
     session.signal.throwIfAborted();
     const result = takeUp(order.basis);
     actor ??= await newActor(session.cluster, command);
-    await withTrail(session, { actor, operationId: order.operationId, result }, (own) => carryOut(own, order, result));
+    const watchdog = new WatchdogLauncher(session, order, { ...options, avoid: evacuation?.nodes ?? [] });
+    const explainWith: Session['explainWith'] = (explain) =>
+      session.explainWith(explain && ((problem) => watchdog.explain(explain(problem))));
+    try {
+      await withTrail({ ...session, watchdog, explainWith }, { actor, operationId: order.operationId, result }, (own) =>
+        carryOut(own, order, result),
+      );
+    } catch (error) {
+      throw error instanceof Problem ? watchdog.explain(error) : error;
+    } finally {
+      await watchdog.close();
+    }
     session.explainWith(undefined);
     isWhole &&= result.outcome !== 'waiting';
   }

@@ -31,13 +31,22 @@ export interface StopRequest {
 /** `dead`: a process or a runner was to be at work, and gave no sign of life. */
 export type StopOutcome = 'idle' | 'stopped' | 'dead';
 
-async function ask(cluster: Cluster, { metadata }: Lease, who: string): Promise<void> {
-  if (metadata.annotations?.[STOP] !== undefined) return;
-  try {
-    await cluster.patch(LEASES, metadata, { metadata: { uid: metadata.uid, annotations: { [STOP]: who } } });
-  } catch (error) {
-    if (!isApiError(error, 404, 409, 422)) throw error;
-  }
+/**
+ * Returns the function that asks a lock's holder to stop. A slow write gets through only if it is sent just after a
+ * renewal, so one is sent for each version of the Lease, and none is waited for. A failure is thrown by the next call.
+ */
+function asker(cluster: Cluster, who: string): (lease: Lease, needs: 'permission' | 'nothing') => void {
+  const asked = new Set<string>();
+  const failures: unknown[] = [];
+  return ({ metadata }, needs) => {
+    const { uid, resourceVersion } = metadata;
+    if (failures.length > 0) throw failures[0];
+    if (metadata.annotations?.[STOP] !== undefined || asked.has(`${uid} ${resourceVersion}`)) return;
+    asked.add(`${uid} ${resourceVersion}`);
+    cluster.patch(LEASES, metadata, { metadata: { uid, annotations: { [STOP]: who } } }).catch((error: unknown) => {
+      if (!isApiError(error, 404, 409, 422, ...(needs === 'nothing' ? [403] : []))) failures.push(error);
+    });
+  };
 }
 
 /** The lock to ask through: the StatefulSet's own, or that of the one which its runner is working on. */
@@ -77,6 +86,7 @@ export async function stopRun(
   const began = performance.now();
   let sign = { text: '', silentMs: 0, at: began };
   let asked: string | undefined;
+  const ask = asker(cluster, who);
   for (let isFirst = true; ; isFirst = false) {
     const run = await lastRun(cluster, set);
     const reports = run && !run.own.ending ? run.all : [];
@@ -86,13 +96,13 @@ export async function stopRun(
     if (!lease && !isDetached) return isFirst ? 'idle' : 'stopped';
     if (lease && !isDetached && hasDiedHere(lease)) return 'dead';
 
-    if (lease) await ask(cluster, lease, who);
+    if (lease) ask(lease, 'permission');
     if (lease && asked === undefined) say(`${(asked = lease.spec.holderIdentity)} has been asked to stop.`);
     // Reports can be deleted, so the runner itself is asked too.
     const leads = await leadsOf(cluster, runners);
-    for (const lead of leads ?? []) await unlessForbidden(ask(cluster, lead, who));
+    for (const lead of leads ?? []) ask(lead, 'nothing');
     const text = JSON.stringify([
-      [lease, ...(leads ?? [])].map((each) => each?.spec.renewTime),
+      [lease, ...(leads ?? [])].map((each) => each?.metadata.resourceVersion),
       reports.map(({ at }) => at),
     ]);
     const silentMs = text === sign.text ? sign.silentMs + Math.min(performance.now() - sign.at, LONGEST_LOOK_MS) : 0;

@@ -89,9 +89,10 @@ class TerminalOutput implements Output {
     const board = boardOf(proposal, elsewhere?.startedAt ?? Date.now());
     this.#unasked = undefined;
     this.#paragraph(this.#stream, []);
+    const where = elsewhere ? 'elsewhere' : 'here';
     const display = showsLive(this.#stream)
-      ? new (await import('./live/run.tsx')).LiveRun(this.#stream, board, elsewhere ? 'elsewhere' : 'here')
-      : followPlainly(this.#stream, board);
+      ? new (await import('./live/run.tsx')).LiveRun(this.#stream, board, where)
+      : followPlainly(this.#stream, board, where);
     this.#display = display;
     return {
       emit: display.emit,

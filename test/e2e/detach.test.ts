@@ -231,7 +231,6 @@ describe('--detach', () => {
     expect([gate.code, gate.stderr]).toEqual([2, expect.stringContaining('--app')]);
     for (const flags of [
       '--start-at 1h',
-      '--runner-image node',
       '--dry-run -o manifests',
       '--detach --start-at 2027-01-02T00:00Z --deadline 2027-01-01T00:00Z',
     ])

@@ -148,7 +148,7 @@ describe('a rebuild that was interrupted', () => {
     const allow = await retire(world, 'standard');
     await world.api.patch(world.path('statefulsets', 'db'), { spec: { replicas: 2 } });
 
-    const { code, json } = await world.run(`resume db --gate true ${AGREED} -o json`);
+    const { code, json } = await world.run('resume db --gate true --yes --timeout 10s -o json', { watchdog: false });
     expect([code, json.failure.id, (await podUids(world))[0]]).toEqual([1, 'replica-held', held]);
 
     await allow();

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe } from 'vitest';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
 import { CORDON } from '../support/placement.ts';
@@ -244,7 +245,12 @@ describe('an interruption brings the replica back on its old volume, and says ho
     await world.statefulSet({ replicas: 1 });
     const proxy = await world.proxy();
     proxy.pause('after', AT_EVICTION, () => running.signal('SIGINT'));
-    proxy.pause('before', atPhase('restoring'), () => (running.signal('SIGINT'), running.result));
+    proxy.pause('before', atPhase('restoring'), async () => {
+      // Sooner, it would count as the same one.
+      await sleep(1000);
+      running.signal('SIGINT');
+      await running.result;
+    });
     const running = world.start(MIGRATE, { via: proxy });
     const { code, stderr } = await running.result;
     expect(code).toBe(130);
@@ -283,7 +289,7 @@ describe('the lock', () => {
       sleeper.signal('SIGCONT');
     });
     const before = await podUids(world);
-    const sleeper = world.start(`${MIGRATE} --request-timeout 5m`, { via: proxy });
+    const sleeper = world.start(`${MIGRATE} --request-timeout 5m`, { via: proxy, watchdog: false });
 
     const { code, stderr } = await sleeper.result;
     expect([code, stderr]).toEqual([4, expect.stringContaining('taken over')]);

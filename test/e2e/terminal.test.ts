@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe } from 'vitest';
 import { openTerminal } from '../../scripts/picture/terminal.ts';
 import { expect, test, until } from '../support/fixture.ts';
@@ -192,6 +193,7 @@ describe('in a terminal', () => {
     await terminal.waitFor(/for the pod to shut down/);
     await terminal.press('C-c');
     await terminal.waitFor(/Ctrl-C again/);
+    await sleep(1000);
     await terminal.press('C-c');
     expect(await terminal.exitCode()).toBe(130);
     letItStop();

@@ -232,7 +232,7 @@ test('a quota that has retired the old class is named before any stop, and when 
   const copy = (await world.volumes()).find(({ metadata }) => metadata.name !== old);
   await world.api.delete(pathOf('persistentvolumes', undefined, copy.metadata.name));
   for (const command of ['resume', 'rollback']) {
-    const { json } = await world.run(`${command} db ${AGREED} -o json`);
+    const { json } = await world.run(`${command} db --yes --timeout 15s -o json`, { watchdog: false });
     expect([json.failure.id, json.failure.clusterSaid]).toEqual([
       'replica-held',
       expect.stringContaining('quota retired'),

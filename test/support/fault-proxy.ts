@@ -18,8 +18,9 @@ export interface Request {
   /**
    * Dry runs and access reviews are reads. A renewal is a write to a Lease that keeps its holder. A report is an Event,
    * a history entry or a runner's progress: they are written beside the work, so they have no place in its order.
+   * The same goes for the writes that create and remove a watchdog.
    */
-  type: 'read' | 'watch' | 'write' | 'renewal' | 'report';
+  type: 'read' | 'watch' | 'write' | 'renewal' | 'report' | 'watchdog';
   authorization?: string;
   /** Counts writes, from 1. */
   number?: number;
@@ -84,6 +85,8 @@ export class FaultProxy {
   readonly errors: unknown[] = [];
   /** The program that `kill` ends: the latest to be started through this proxy. */
   victim?: Running;
+  /** Whether `kill` has been called. */
+  kills = false;
   /** Changes a request's body, as a mutating webhook would. */
   mutate?: (request: Request) => string | undefined;
   url = '';
@@ -120,6 +123,7 @@ export class FaultProxy {
 
   /** Ends the program with SIGKILL. */
   kill(moment: Moment, match: Match): Fault {
+    this.kills = true;
     return this.killWith(moment, match, () => {
       this.victim?.signal('SIGKILL');
       return this.victim?.result;
@@ -146,15 +150,9 @@ export class FaultProxy {
     });
   }
 
-  /** Makes every request take this much longer, as a distant cluster does. */
-  delay(milliseconds: number): Fault {
-    return this.#arm(
-      'delay',
-      'before',
-      () => true,
-      Infinity,
-      () => sleep(milliseconds, 'pass' as const),
-    );
+  /** Makes every request take this much longer, as a distant cluster does; or only those that match. */
+  delay(milliseconds: number, match: Match = () => true): Fault {
+    return this.#arm('delay', 'before', match, Infinity, () => sleep(milliseconds, 'pass' as const));
   }
 
   /** The API server acts, and the connection breaks before its answer. */
@@ -237,6 +235,7 @@ export class FaultProxy {
     if (method === 'GET') return /[?&]watch=(1|true)/.test(path) ? 'watch' : 'read';
     if (/[?&]dryRun=|\/apis\/auth\w+\.k8s\.io\//.test(path) || /"dryRun":\s*\["All"\]/.test(body)) return 'read';
     if (isReport(path, body)) return 'report';
+    if (/sts-storage[-.]watchdog-/.test(method === 'POST' ? body : path)) return 'watchdog';
     if (!/\/leases\b/.test(path)) return 'write';
     const lease = /\/leases\/([^?]+)/.exec(path)?.[1] ?? /"name":"([^"]*)"/.exec(body)?.[1] ?? '';
     const former = this.#holders.get(lease);

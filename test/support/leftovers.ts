@@ -36,10 +36,14 @@ function marksOn(resource: string, { metadata }: KubeObject): string[] {
 
 const OF_RUNNERS = 'labelSelector=sts-storage/run';
 
-/** The ClusterRoles of the runners that work in this world. Each owns the rest of its runner. */
+/** The ClusterRoles of the runners and watchdogs that work in this world. Each owns the rest of its objects. */
 export async function runnerRoles({ api, namespace }: World): Promise<KubeObject[]> {
   const roles = await api.list(`${pathOf('clusterroles')}?${OF_RUNNERS}`);
-  return roles.filter(({ metadata }) => metadata.annotations?.['sts-storage/statefulsets']?.includes(`"${namespace}/`));
+  return roles.filter(
+    ({ metadata: { annotations = {} } }) =>
+      annotations['sts-storage/statefulsets']?.includes(`"${namespace}/`) ||
+      annotations['sts-storage/owner']?.startsWith(`${namespace}/`),
+  );
 }
 
 /** What a finished run should have taken away again, in words. */

@@ -17,6 +17,11 @@ export interface RunOptions {
   /** `admin`, or a token from `world.user`. Default: a user with only the roles in plugin/rbac. */
   as?: string;
   via?: FaultProxy;
+  /**
+   * False runs it as a user who lacks the detach role, and so may not create a watchdog. That is the default if `via`
+   * is set to kill the program, so that the test finds the cluster as the program left it.
+   */
+  watchdog?: boolean;
   env?: NodeJS.ProcessEnv;
   input?: string;
 }
@@ -33,6 +38,7 @@ export class World extends Scenery {
   /** Runs of the program through kubectl, a shell or the like. */
   readonly #wrapped: Running[] = [];
   #token = '';
+  #tokenWithoutDetach = '';
 
   /** `skip` is called when the test asks for something that only the sandbox has. */
   static async open(
@@ -46,7 +52,11 @@ export class World extends Scenery {
     await api.create(pathOf('namespaces'), { metadata: { name: namespace } });
     await api.create(pathOf('serviceaccounts', namespace), { metadata: { name: 'default' } }).catch(tolerate(409));
     await world.watcher.start();
-    world.#token = await world.#account(stage.roles.length > 0 ? stage.roles : ['cluster-admin']);
+    const roles = stage.roles.length > 0 ? stage.roles : ['cluster-admin'];
+    [world.#token = '', world.#tokenWithoutDetach = ''] = await world.#accounts(
+      roles,
+      roles.filter((role) => !role.endsWith('-detach')),
+    );
     return world;
   }
 
@@ -54,23 +64,30 @@ export class World extends Scenery {
   async user(rules: object[]): Promise<string> {
     const name = `${this.namespace}-${randomBytes(2).toString('hex')}`;
     await this.createGlobal('clusterroles', { metadata: { name }, rules });
-    return this.#account([name]);
+    return (await this.#accounts([name]))[0] ?? '';
   }
 
-  async #account(roles: string[]): Promise<string> {
+  /** The tokens of new users, one for each list of roles. */
+  async #accounts(...rolesOfEach: string[][]): Promise<string[]> {
     const { api, namespace } = this;
-    const name = `user-${randomBytes(2).toString('hex')}`;
-    await api.create(pathOf('serviceaccounts', namespace), { metadata: { name } });
-    for (const role of roles) {
+    const users = rolesOfEach.map((roles) => ({ roles, name: `user-${randomBytes(3).toString('hex')}` }));
+    for (const { name } of users) await api.create(pathOf('serviceaccounts', namespace), { metadata: { name } });
+    for (const role of new Set(rolesOfEach.flat())) {
       await this.createGlobal('clusterrolebindings', {
-        metadata: { name: `${namespace}-${name}-${role}` },
-        subjects: [{ kind: 'ServiceAccount', namespace, name }],
+        metadata: { name: `${namespace}-${users[0]?.name}-${role}` },
+        subjects: users
+          .filter(({ roles }) => roles.includes(role))
+          .map(({ name }) => ({ kind: 'ServiceAccount', namespace, name })),
         roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: role },
       });
     }
-    const request = `${pathOf('serviceaccounts', namespace, name)}/token`;
-    return (await api.create<{ status: { token: string } }>(request, { spec: { expirationSeconds: 86_400 } })).status
-      .token;
+    return Promise.all(
+      users.map(async ({ name }) => {
+        const request = `${pathOf('serviceaccounts', namespace, name)}/token`;
+        const spec = { expirationSeconds: 86_400 };
+        return (await api.create<{ status: { token: string } }>(request, { spec })).status.token;
+      }),
+    );
   }
 
   async proxy(proxyTls = this.stage.proxyTls): Promise<FaultProxy> {
@@ -80,7 +97,8 @@ export class World extends Scenery {
   }
 
   /** The environment that the program gets. Its kubeconfig has this world's namespace. */
-  env({ as = this.#token, via, env }: RunOptions = {}): NodeJS.ProcessEnv {
+  env({ via, env, watchdog = !via?.kills, ...options }: RunOptions = {}): NodeJS.ProcessEnv {
+    const { as = watchdog ? this.#token : this.#tokenWithoutDetach } = options;
     const { admin, proxyTls, bin } = this.stage;
     const user: Connection = as === 'admin' ? admin : { ...admin, token: as, cert: undefined, key: undefined };
     const connection = via ? { server: via.url, ca: proxyTls.ca, token: user.token } : user;
@@ -94,7 +112,9 @@ export class World extends Scenery {
   start(command: string | string[], options: RunOptions = {}): Running {
     const { program, buildError } = this.stage;
     if (buildError) throw new Error(`The program did not build: ${buildError}`);
-    const running = new Running(program, wordsOf(command), this.env(options), options.input);
+    const args = wordsOf(command);
+    const env = this.env(args.includes('--detach') ? { watchdog: true, ...options } : options);
+    const running = new Running(program, args, env, options.input);
     this.runs.push(running);
     const latest = (this.watcher.command = { line: running.args.join(' ') });
     this.#pending.push(running.result.then(({ code }) => Object.assign(latest, { code })));

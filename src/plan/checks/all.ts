@@ -90,6 +90,7 @@ const ENGINE_CHECKS: CheckInfo[] = [
     override: 'never',
   },
   { id: 'run-under-way', summary: 'A dry run was made while another run holds the lock.', override: 'never' },
+  { id: 'no-watchdog', summary: 'Nothing will bring a replica back if this machine drops out.', override: 'never' },
   { id: 'long-run', summary: 'The run will take long enough for `--detach`.', override: 'never' },
   { id: 'stopped', summary: 'What `stop` found, and where the data is.', override: 'never' },
   { id: 'abandons', summary: 'What `abandon` will do.', override: 'never' },

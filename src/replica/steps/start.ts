@@ -1,7 +1,7 @@
 import { isApiError } from '../../cluster/cluster.ts';
 import { PODS } from '../../cluster/kinds.ts';
 import { lastWarningOn, readNode, readPod, readPods, readSet } from '../../inventory/read.ts';
-import { recordOf } from '../../journal/progress.ts';
+import { awaitingTurn, recordOf } from '../../journal/progress.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { isReady, troubleOf, whyNotReady } from '../../model/pods.ts';
@@ -68,8 +68,20 @@ export function awaitNextPod(
 export const awaitScheduled = (run: Run, replica: ReplicaPlan): Promise<Pod | undefined> =>
   awaitNextPod(run, replica, async (pod) => (pod.spec.nodeName ? { done: pod } : waitFor('a node', troubleOf(pod))));
 
+/** Whether another replica is down and waits for its turn. This one may need it for a quorum, and so for being Ready. */
+async function isAnotherDown(run: Run, replica: ReplicaPlan): Promise<boolean> {
+  const others = awaitingTurn(run.operation).filter(({ name }) => name !== replica.name);
+  const set = others.length > 0 ? await readSet(run) : undefined;
+  const pods = set ? await readPods(run, set) : [];
+  return others.some(({ name }) => named(pods, name) && !isReady(named(pods, name)));
+}
+
 /** A replica that was already down may stay so: it is only waited for until it has had its chance. */
-export function awaitStarted(run: Run, replica: ReplicaPlan): Promise<Pod | undefined> {
+export function awaitStarted(
+  run: Run,
+  replica: ReplicaPlan,
+  patienceMs = MENDING_PATIENCE_MS,
+): Promise<Pod | undefined> {
   const { wasServing } = recordOf(run.operation, replica);
   let startedAt: number | undefined;
   return awaitNextPod(run, replica, async (pod) => {
@@ -78,8 +90,10 @@ export function awaitStarted(run: Run, replica: ReplicaPlan): Promise<Pod | unde
     if (statuses.some(({ state }) => state?.running ?? state?.terminated)) startedAt ??= performance.now();
     const hadItsChance =
       statuses.some(({ restartCount }) => restartCount > 0) ||
-      performance.now() - (startedAt ?? Infinity) > Math.min(MENDING_PATIENCE_MS, run.settings.timeoutSeconds * 500);
-    if (!wasServing && !rebuilds(replica) && hadItsChance) return { done: pod };
+      performance.now() - (startedAt ?? Infinity) >= Math.min(patienceMs, run.settings.timeoutSeconds * 500);
+    const mayStayDown = !wasServing && !rebuilds(replica);
+    if (mayStayDown && (hadItsChance || (startedAt !== undefined && (await isAnotherDown(run, replica)))))
+      return { done: pod };
     const { node: former } = replica.from;
     for (const { claim } of startedAt === undefined && former !== pod.spec.nodeName ? replica.volumes : []) {
       const detach = await pendingDetach(run, claim, former);
@@ -144,11 +158,12 @@ export async function awaitStart(run: Run, replica: ReplicaPlan): Promise<void> 
 }
 
 export async function awaitConfirmed(run: Run, replica: ReplicaPlan): Promise<void> {
-  const pod = await awaitStarted(run, replica);
+  // One that was down has had its chance in the step before.
+  const pod = await awaitStarted(run, replica, 0);
   if (isReady(pod)) {
     await awaitSettled(run, replica);
     await awaitGate(run, replica, 'after-start');
-  } else if (pod) {
+  } else if (pod && !(await isAnotherDown(run, replica))) {
     const message = `${replica.name} wasn't Ready before, and still isn't: ${whyNotReady(pod)}`;
     run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
   }

@@ -19,7 +19,11 @@ export interface Assignment extends Pick<RunResult, 'context' | 'scope'> {
   secret: string;
   /** Objects that were applied from manifests, and so have no owner yet. */
   unowned: { kind: string; namespace?: string; name: string }[];
+  /** Makes it a watchdog, which has no orders: the StatefulSet, and who holds its lock. */
+  watches?: SetRef & { holder: string };
 }
+
+export type WatchdogAssignment = Assignment & Required<Pick<Assignment, 'watches'>>;
 
 /** Of the Job, its account, its roles and, by default, its namespace. */
 export const runnerName = (id: string): string => `sts-storage-${id}`;

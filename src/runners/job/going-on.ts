@@ -115,7 +115,7 @@ export async function bringBack(
     operation = journal && locked.journal.operation;
     if (!operation) return;
     await withRun(
-      { session, locked, settings: settingsFrom(session.given, operation.settings), result },
+      { session, locked, settings: settingsFrom(session.given, operation.settings), result, triesOnce: true },
       operation,
       async (run) => {
         await settle(run);

@@ -47,7 +47,7 @@ function placementOf({ submission: { evacuation, given } }: Assignment, labels: 
 
 /**
  * Two pods, of which one stands by. The Job controller waits 10 s and more before it replaces a pod, and Kubernetes
- * takes a minute to give up on a node. A replica may be down meanwhile.
+ * takes a minute to give up on a node. A replica may be down meanwhile. A watchdog is a standby itself, and has one.
  */
 export function jobSpec(
   assignment: Assignment,
@@ -76,7 +76,7 @@ export function jobSpec(
   };
   const sources = [{ configMap: { name: `${name}-code` } }, { secret: { name: `${name}-orders` } }];
   return {
-    parallelism: 2,
+    parallelism: assignment.watches ? 1 : 2,
     backoffLimit: MOST_FAILURES,
     template: {
       metadata: {

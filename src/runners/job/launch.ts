@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asProblem } from '../../cluster/as-problem.ts';
 import { isApiError, type Cluster } from '../../cluster/cluster.ts';
-import { CLUSTER_ROLES, JOBS, PODS } from '../../cluster/kinds.ts';
+import { JOBS, PODS } from '../../cluster/kinds.ts';
 import { lastWarningOn } from '../../inventory/read.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { formatDuration } from '../../model/duration.ts';
@@ -13,7 +13,7 @@ import { EXIT, Problem, type ProblemKind } from '../../model/problem.ts';
 import type { Session } from '../../run/session.ts';
 import { stepsOf, type Assignment } from './assignment.ts';
 import { manifestsOf, type Blueprint, type Manifest } from './manifests.ts';
-import { ownedBy, removeRunner } from './ownership.ts';
+import { createOnce, ownedBy, removeRunner } from './ownership.ts';
 import { readReport, type Ending } from './progress.ts';
 import { changeState } from './state.ts';
 
@@ -24,13 +24,13 @@ const IMAGE_FIX = 'Name an image with Node 22 or later that the nodes can pull, 
 const notStarted = (message: string, clusterSaid?: string, fix?: string): Problem =>
   new Problem('failed', `${message} Nothing was changed.`, { id: 'runner-not-started', clusterSaid, fix });
 
-/** A request that is sent twice finds what it made the first time. The names are random. */
-async function create(cluster: Cluster, { kind, object }: Manifest): Promise<KubeObject> {
+async function create(cluster: Cluster, manifest: Manifest): Promise<KubeObject> {
   try {
-    return await cluster.create(kind, object);
+    return await createOnce(cluster, manifest);
   } catch (error) {
-    if (isApiError(error, 409)) return (kind === CLUSTER_ROLES && (await cluster.get(kind, object.metadata))) || object;
-    throw isApiError(error) ? notStarted(`The runner's ${kind.kind} could not be made.`, error.message) : error;
+    throw isApiError(error)
+      ? notStarted(`The runner's ${manifest.kind.kind} could not be made.`, error.message)
+      : error;
   }
 }
 

@@ -27,6 +27,19 @@ export function ownedBy({ metadata: { name, uid = '' } }: KubeObject): Ownership
   return { ownerReferences: [{ apiVersion, kind, name, uid }] };
 }
 
+/** A request that is sent twice finds what it made the first time. The names are random. */
+export async function createOnce(
+  cluster: Cluster,
+  { kind, object }: { kind: Kind; object: KubeObject },
+): Promise<KubeObject> {
+  try {
+    return await cluster.create(kind, object);
+  } catch (error) {
+    if (!isApiError(error, 409)) throw error;
+    return (kind === kinds.CLUSTER_ROLES && (await cluster.get(kind, object.metadata))) || object;
+  }
+}
+
 export async function adopt(cluster: Cluster, { unowned }: Assignment, metadata: Ownership): Promise<void> {
   for (const kind of OWNED_KINDS) {
     for (const ref of unowned.filter((each) => each.kind === kind.kind)) {

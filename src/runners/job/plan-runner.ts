@@ -4,7 +4,7 @@ import { CLUSTER_ROLES, NAMESPACES, ROLES } from '../../cluster/kinds.ts';
 import { unlessForbidden } from '../../inventory/read.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Finding } from '../../model/finding.ts';
-import { DEFAULT_HELPER_IMAGE } from '../../model/goal.ts';
+import { DEFAULT_HELPER_IMAGE, type Settings } from '../../model/goal.ts';
 import type { Submission } from '../../operation/submission.ts';
 import type { RunResult } from '../../plan/outcome.ts';
 import { permissionFindings, permittedOf } from '../../preflight/permissions.ts';
@@ -13,9 +13,13 @@ import { runnerName, type Assignment } from './assignment.ts';
 import { manifestsOf, type Blueprint } from './manifests.ts';
 import { grantsFor } from './rights.ts';
 
-export interface RunnerWish {
+/** From --runner-image and --runner-namespace. */
+export interface RunnerHome {
   image?: string;
   namespace?: string;
+}
+
+export interface RunnerWish extends RunnerHome {
   /** Who makes the objects: this user now, or whoever applies the printed manifests. */
   madeBy: 'user' | 'reviewer';
   again: string;
@@ -79,6 +83,23 @@ function sizeFindings(blueprint: Blueprint): Finding[] {
   ];
 }
 
+/** `sample` is a namespace that shows whether the cluster assigns user ids. */
+export async function podOptionsFor(
+  cluster: Cluster,
+  home: RunnerHome,
+  given: Partial<Settings>,
+  sample: string,
+): Promise<Omit<Blueprint, 'assignment' | 'grants'>> {
+  const found = await unlessForbidden(cluster.get(NAMESPACES, { name: sample }));
+  return {
+    makesNamespace: home.namespace === undefined,
+    // Whoever names an image may be in a cluster that reaches no other.
+    image: home.image ?? given.helperImage ?? given.moverImage ?? DEFAULT_HELPER_IMAGE,
+    pullSecret: home.namespace && given.moverPullSecret,
+    uid: found?.metadata.annotations?.['openshift.io/sa.scc.uid-range'] ? undefined : NOBODY,
+  };
+}
+
 /** Works out the runner for a submission, and checks that it can be made. Stores nothing. */
 export async function planRunner(
   cluster: Cluster,
@@ -111,16 +132,9 @@ export async function planRunner(
           ...grant,
           rules: await permittedOf(cluster, grant.namespace, grant.rules),
         }));
-  const sample = await unlessForbidden(cluster.get(NAMESPACES, { name: orders[0]?.basis.namespace ?? namespace }));
-  const blueprint: Blueprint = {
-    assignment,
-    grants,
-    makesNamespace: wish.namespace === undefined,
-    // Whoever names an image may be in a cluster that reaches no other.
-    image: wish.image ?? given.helperImage ?? given.moverImage ?? DEFAULT_HELPER_IMAGE,
-    pullSecret: wish.namespace && given.moverPullSecret,
-    uid: sample?.metadata.annotations?.['openshift.io/sa.scc.uid-range'] ? undefined : NOBODY,
-  };
+  const options = await podOptionsFor(cluster, wish, given, orders[0]?.basis.namespace ?? namespace);
+  const blueprint: Blueprint = { assignment, grants, ...options };
+
   const findings = [...(await namespaceFindings(cluster, blueprint)), ...sizeFindings(blueprint)];
   if (findings.length > 0 || wish.madeBy === 'reviewer') return { blueprint, findings };
   return { blueprint, findings: await grantFindings(cluster, blueprint) };

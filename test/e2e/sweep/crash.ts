@@ -1,10 +1,13 @@
-// Kills the program at one of its writes, then resumes or rolls back, with the watcher looking on.
+// Kills the program at one of its writes, then resumes, rolls back or leaves it to the watchdog, with the watcher looking on.
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { until } from '../../../scripts/sandbox/until.ts';
 import { describeWorld } from '../../support/autopsy.ts';
+import { runnerRoles } from '../../support/leftovers.ts';
 import { detach, ends, killRunner, runnerProxies } from '../../support/runner.ts';
-import { AGREED, succeeds } from '../../support/shorthand.ts';
+import { AGREED, evictedThrough, succeeds } from '../../support/shorthand.ts';
 import type { Stage } from '../../support/stage.ts';
 import { World } from '../../support/world.ts';
 import { flagsAgain, type Scenario } from './scenarios.ts';
@@ -30,6 +33,9 @@ const atWrite = (proxy, write) => (request) =>
   request.type === 'write' &&
   !isNudge(request) &&
   steadyWrites(proxy.writes.filter((each) => each !== request)).length >= write - 1;
+
+/** The Lease's 15 seconds, and plenty for a machine that makes many runs at once. */
+const LONGEST_COMEBACK_MS = 120_000;
 
 async function inWorld(stage: Stage, story) {
   const world = await World.open(stage);
@@ -76,6 +82,52 @@ async function crash(world, scenario: Scenario, { write, moment, then }: CrashPo
   return fault.request;
 }
 
+/** What the kill came to, where nobody ran anything after it. */
+export interface Comeback {
+  /** A replica was held or down, or the StatefulSet missing. */
+  wasDown: boolean;
+  /** From the kill until all were Ready again. */
+  seconds: number;
+}
+
+async function isServing(world) {
+  const set = await world.api.find(world.path('statefulsets', 'db'));
+  const pods = (await world.api.list(world.path('pods'))).filter(({ metadata }) => /^db-\d+$/.test(metadata.name));
+  const serves = ({ metadata, status }) =>
+    !metadata.deletionTimestamp &&
+    !metadata.finalizers?.includes('sts-storage/hold') &&
+    status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  return set && !set.metadata.deletionTimestamp && pods.length === set.spec.replicas && pods.every(serves);
+}
+
+/** Nothing is run until every replica serves. If one was down, `resume` then has to finish the operation. */
+async function crashUnattended(world, scenario: Scenario, { write, moment }: CrashPoint) {
+  if (scenario.dropsWrites) world.watcher.waive('writes-kept');
+  const command = await scenario.given(world);
+  const oldFiles = scenario.dropsWrites && (await world.files('data-db-0'));
+  const proxy = await world.proxy();
+  const fault = proxy.kill(moment, atWrite(proxy, write));
+  const killed = await world.run(command, { via: proxy, watchdog: true });
+  expect(killed.signal, `the fault never fired:\n${killed.output}`).toBe('SIGKILL');
+
+  const killedAt = performance.now();
+  const wasDown = !(await isServing(world));
+  while (!(await isServing(world))) {
+    if (performance.now() - killedAt > LONGEST_COMEBACK_MS) throw new Error('The replica did not come back by itself.');
+    await sleep(1000);
+  }
+  const comeback = { wasDown, seconds: Math.round((performance.now() - killedAt) / 1000) };
+  if (!scenario.dropsWrites) await world.expectNoWriteLost();
+  if (wasDown) {
+    await until('the watchdog to remove itself', async () => (await runnerRoles(world)).length === 0, 120);
+    const again = scenario.isRunAgain ? command : `resume db ${flagsAgain.get(world) ?? ''} ${AGREED}`;
+    await succeeds(world, again, { watchdog: false });
+    await scenario.done(world);
+    await expectAtRest(world, scenario, oldFiles);
+  }
+  return { request: fault.request, comeback };
+}
+
 /** Nobody does anything after the command. Resolves to the runner's proxy. */
 async function runDetached(world, scenario: Scenario, point?: CrashPoint) {
   const command = await scenario.given(world);
@@ -91,28 +143,39 @@ async function runDetached(world, scenario: Scenario, point?: CrashPoint) {
   return runner;
 }
 
-/** Runs the scenario undisturbed, to count its writes. */
-export async function crashPointsOf(stage: Stage, scenario: Scenario): Promise<CrashPoint[]> {
+/** Runs the scenario undisturbed, to count its writes. Unattended, only one that stops a serving replica has points. */
+export async function crashPointsOf(stage: Stage, scenario: Scenario, isUnattended = false): Promise<CrashPoint[]> {
+  let stopsReplica = true;
   const writes = await inWorld(stage, async (world) => {
     if (scenario.isDetached) return steadyWrites((await runDetached(world, scenario)).writes).length;
     if (scenario.dropsWrites) world.watcher.waive('writes-kept');
     const command = await scenario.given(world);
     const proxy = await world.proxy();
-    const { code, output } = await world.run(command, { via: proxy });
+    const served = await isServing(world);
+    const { code, output } = await world.run(command, { via: proxy, watchdog: isUnattended });
     expect(code, output).toBe(0);
+    stopsReplica = served && evictedThrough(proxy).length > 0;
     return steadyWrites(proxy.writes).length;
   });
   expect(writes).toBeGreaterThan(0);
-  const endings = scenario.isDetached ? ['nothing'] : scenario.undone ? ['resume', 'rollback'] : ['resume'];
+  if (isUnattended && !stopsReplica) return [];
+  const endings =
+    scenario.isDetached || isUnattended ? ['nothing'] : scenario.undone ? ['resume', 'rollback'] : ['resume'];
   return Array.from({ length: writes }, (_, earlier) => earlier + 1).flatMap((write) =>
     ['before', 'after'].flatMap((moment) => endings.map((then) => ({ write, writes, moment, then }))),
   );
 }
 
 /** Rejects if anything was lost or left. Resolves to the request at which the program was killed. */
-export async function surviveCrash(stage: Stage, scenario: Scenario, point: CrashPoint): Promise<string> {
-  const { method, path: url } = await inWorld(stage, async (world) =>
-    scenario.isDetached ? (await runDetached(world, scenario, point)).faults[0].request : crash(world, scenario, point),
-  );
-  return `${method} ${url.split('?')[0].split('/').slice(-2).join('/')}`;
+export async function surviveCrash(
+  stage: Stage,
+  scenario: Scenario,
+  point: CrashPoint,
+): Promise<{ request: string; comeback?: Comeback }> {
+  const { request, comeback } = await inWorld(stage, async (world) => {
+    if (scenario.isDetached) return (await runDetached(world, scenario, point)).faults[0];
+    if (point.then === 'nothing') return crashUnattended(world, scenario, point);
+    return { request: await crash(world, scenario, point) };
+  });
+  return { request: `${request.method} ${request.path.split('?')[0].split('/').slice(-2).join('/')}`, comeback };
 }

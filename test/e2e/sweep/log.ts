@@ -1,12 +1,13 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { describePoint, type CrashPoint } from './crash.ts';
+import { describePoint, type Comeback, type CrashPoint } from './crash.ts';
 
 export interface Run extends CrashPoint {
   scenario: string;
   /** The commit, and the version of Kubernetes. */
   on: string;
   failure?: string;
+  comeback?: Comeback;
 }
 
 const keyOf = (scenario: string, point: CrashPoint) => `${scenario}: ${describePoint(point)}`;

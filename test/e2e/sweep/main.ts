@@ -27,15 +27,15 @@ const on = `${commit}, Kubernetes ${kubernetesVersion()}`;
 const log = new SweepLog(options.log);
 
 async function sweep(stage: Stage, name: string): Promise<Run[]> {
-  const points = options.choose(await crashPointsOf(stage, SCENARIOS[name]));
+  const points = options.choose(await crashPointsOf(stage, SCENARIOS[name], options.unattended));
   const due = points.filter((point) => !(options.resume && log.hasPassed(name, point)));
   await inParallel(due, options.atOnce, async (point) => {
-    const { request, failure } = await surviveCrash(stage, SCENARIOS[name], point).then(
-      (request) => ({ request }),
-      (error) => ({ failure: error.stack ?? String(error) }),
-    );
-    log.add({ scenario: name, ...point, on, failure });
-    console.log(`${name}: ${describePoint(point)}: ${failure ? `FAILED: ${failure}` : `ok (${request})`}`);
+    const { request, comeback, failure } = await surviveCrash(stage, SCENARIOS[name], point).catch((error) => ({
+      failure: error.stack ?? String(error),
+    }));
+    log.add({ scenario: name, ...point, on, failure, comeback });
+    const back = comeback?.wasDown ? `, back by itself after ${comeback.seconds}s` : '';
+    console.log(`${name}: ${describePoint(point)}: ${failure ? `FAILED: ${failure}` : `ok (${request})${back}`}`);
   });
   return points.map((point) => log.latest(name, point));
 }
@@ -64,6 +64,14 @@ for (const [name, own] of Map.groupBy(runs, (run) => run.scenario)) {
   failures.push(...failed.map((run) => `${name}: ${describePoint(run)}`));
 }
 for (const [version, own] of Map.groupBy(runs, (run) => run.on)) console.log(`${own.length} runs on ${version}`);
+if (options.unattended) {
+  const passed = runs.filter(({ failure }) => !failure);
+  const seconds = passed.filter(({ comeback }) => comeback?.wasDown).map(({ comeback }) => comeback.seconds);
+  console.log(
+    `With nobody resuming, every replica served and no write was lost at ${passed.length} of ${runs.length} points.`,
+  );
+  console.log(`At ${seconds.length} of them the kill left something down, for at most ${Math.max(0, ...seconds)}s.`);
+}
 if (runs.length === 0) failures.push('no run was made');
 for (const failure of failures) console.log(`FAILED ${failure}`);
 process.exit(failures.length > 0 ? 1 : 0);

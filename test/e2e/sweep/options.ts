@@ -6,21 +6,23 @@ import { SCENARIOS } from './scenarios.ts';
 
 export const USAGE = `Usage: npm run test:sweep -- [SCENARIO...] [OPTIONS]
   --list           Print the scenarios' names
+  --unattended     Run nothing after the kill, and count the replicas that come back
   --writes 7,8     Kill only at these writes
   --shard 2/4      Kill only at the second of every four writes
   --moment WHEN    Kill only before, or only after, each write
   --resume         Skip the runs that the log has as passed
   --log FILE       Default: .sandbox/sweep.jsonl
-  --at-once N      Default: 6`;
+  --at-once N      Default: 6, or 16 with --unattended`;
 
 const OPTIONS = {
   list: { type: 'boolean' },
+  unattended: { type: 'boolean' },
   writes: { type: 'string' },
   shard: { type: 'string', default: '1/1' },
   moment: { type: 'string' },
   resume: { type: 'boolean' },
   log: { type: 'string', default: path.join(SANDBOX_HOME, 'sweep.jsonl') },
-  'at-once': { type: 'string', default: '6' },
+  'at-once': { type: 'string' },
 } as const;
 
 function count(flag: string, text = ''): number {
@@ -42,7 +44,7 @@ export function sweepOptions(args: string[]) {
   return {
     ...values,
     scenarios: positionals.length > 0 ? [...new Set(positionals)] : supported,
-    atOnce: count('--at-once', values['at-once']),
+    atOnce: count('--at-once', values['at-once'] ?? (values.unattended ? '16' : '6')),
     choose: (points: CrashPoint[]) =>
       points
         .filter(({ write }) => writes?.includes(write) ?? true)
