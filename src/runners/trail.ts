@@ -16,6 +16,8 @@ import { whoIs, type Actor } from './actor.ts';
 const LONGEST_FLUSH_MS = 3000;
 const LONGEST_MESSAGE = 1000;
 
+const WATCHDOG_WARNING = 'WatchdogWarning';
+
 const END_REASONS: Record<string, string> = {
   done: 'OperationDone',
   waiting: 'OperationWaiting',
@@ -57,6 +59,9 @@ class Trail {
         await this.#announce(isNew ? 'OperationStarted' : 'OperationResumed', message);
       });
     }
+    // A watchdog has no screen, and its log goes with it.
+    if (event.type === 'finding' && entry.command === 'watchdog')
+      this.#later(() => this.#announce(WATCHDOG_WARNING, event.finding.message));
     if (event.type === 'down')
       this.#later(() => this.#announce('ReplicaStopped', `${event.replica} is down for its turn`));
     if (event.type === 'up') {
@@ -107,7 +112,7 @@ class Trail {
       // Times are whole seconds, so within one the name keeps the order.
       metadata: { namespace, name: `${name}.${Date.now().toString(16)}${newId()}` },
       involvedObject: { apiVersion, kind, namespace, name, uid },
-      type: reason === END_REASONS.failed ? 'Warning' : 'Normal',
+      type: [END_REASONS.failed, WATCHDOG_WARNING].includes(reason) ? 'Warning' : 'Normal',
       reason,
       message: message.slice(0, LONGEST_MESSAGE),
       source: { component: FIELD_MANAGER },

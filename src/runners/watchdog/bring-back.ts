@@ -17,7 +17,6 @@ import type { Run } from '../../run/run.ts';
 import { proposal, type Session } from '../../run/session.ts';
 import { underLock } from '../../run/under-lock.ts';
 import { unlessItTimesOut } from '../../run/waiting.ts';
-import { revertTemporary } from '../../temporary/list.ts';
 import type { WatchdogAssignment } from '../job/assignment.ts';
 import { withTrail } from '../trail.ts';
 
@@ -31,14 +30,13 @@ export async function needsHelp(cluster: Cluster, configMap: ConfigMap, hasTried
   if (operation.template?.stage === 'replacing') return true;
   const open = midTurn(operation);
   // A rebuilt replica can be Ready before it has rejoined its peers.
-  if (!hasTried && (isUnsettled(operation) || operation.cordons || open.some(rebuilds))) return true;
+  if (!hasTried && (isUnsettled(operation) || open.some(rebuilds))) return true;
   const pods = await Promise.all(open.map((replica) => readPod({ cluster, namespace, name }, replica.name)));
   return !pods.every(isReady);
 }
 
 async function endOutage(run: Run): Promise<void> {
   await settle(run);
-  await revertTemporary(run, ['cordon']);
   // Under OrderedReady, a replica that was released may need us to create its pod.
   const brief = run.uninterruptible(LONGEST_START_SECONDS).stoppedBy(run.signal);
   for (const replica of midTurn(run.operation)) {

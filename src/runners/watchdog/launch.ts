@@ -17,7 +17,6 @@ import type { KubeObject, Pod, Role } from '../../model/objects.ts';
 import { troubleOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import type { Order } from '../../operation/submission.ts';
-import { rebuilds } from '../../plan/plan.ts';
 import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
 import { addressOf, type Session } from '../../run/session.ts';
 import type { Locked } from '../../run/under-lock.ts';
@@ -183,7 +182,7 @@ export class WatchdogLauncher implements Watchdog {
       holder: locked.lock.identity,
       sealKey: this.sealKey,
       avoid: [...avoid, ...(operation?.goal.where?.fromNodes ?? [])],
-      needsExec: operation?.plan.replicas.some(rebuilds) ?? false,
+      plan: operation?.plan,
     });
     if (this.#isOver) return;
     const role = (this.#role = await createOnce(locked.cluster, root));

@@ -12,6 +12,7 @@ import { MANAGED_BY, OWNER, ROLE_LABEL, setKey } from '../../model/marks.ts';
 import type { Order } from '../../operation/submission.ts';
 import type { SetResult } from '../../plan/outcome.ts';
 import { abilitiesFor, everywhere, here, RBAC, type Ability, type PermissionRule } from '../../plan/permissions.ts';
+import { rebuilds, type Plan } from '../../plan/plan.ts';
 import { permissionFindings, permittedOf } from '../../preflight/permissions.ts';
 import type { Session } from '../../run/session.ts';
 import { runnerName, stateName, type Assignment } from '../job/assignment.ts';
@@ -100,15 +101,16 @@ export interface WatchdogRequest {
   sealKey: string;
   /** The nodes that are being emptied. */
   avoid: string[];
-  /** A rebuilt replica's peers must be told about it. */
-  needsExec: boolean;
+  plan?: Plan;
 }
 
-async function rulesFor(cluster: Cluster, { id, order, given, needsExec }: WatchdogRequest): Promise<PermissionRule[]> {
+async function rulesFor(cluster: Cluster, { id, order, given, plan }: WatchdogRequest): Promise<PermissionRule[]> {
   const set = order.basis;
   const ofRunner = (await grantsFor(cluster, order, { ...given, allowRestart: true }))
     .filter(({ namespace }) => namespace === set.namespace)
     .flatMap(({ rules }) => rules);
+  // A rebuilt replica's peers must be told about it.
+  const needsExec = plan?.replicas.some(rebuilds);
   const narrowed = ofRunner.flatMap((rule) => {
     if (rule.scope === 'namespace' || rule.names) {
       return KEPT.test(rule.resource) || (needsExec && rule.resource === 'pods/exec') ? rule : [];
@@ -116,6 +118,8 @@ async function rulesFor(cluster: Cluster, { id, order, given, needsExec }: Watch
     return READ.test(rule.resource) ? { ...rule, verbs: rule.verbs.filter((verb) => /^(get|list)$/.test(verb)) } : [];
   });
   const own = [
+    // To see whether someone has drained a node, before the run's cordon is lifted.
+    ...(plan && abilitiesFor(plan, {}).includes('cordon') ? [everywhere('pods', 'list')] : []),
     { ...here('configmaps', 'get update'), names: [journalName(set.name), companionMetadata(set, 'trail').name] },
     here('leases', 'create', COORDINATION),
     {
