@@ -85,7 +85,7 @@ export interface Cluster {
   bind(pod: ObjectRef & { uid?: string }, node: string, options?: WriteOptions): Promise<void>;
   /** Calls back on each change from now on, and with nothing after a gap. Reconnects until the signal aborts. */
   watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: OnChange<T>, signal: AbortSignal): void;
-  logs(pod: ObjectRef, options?: { container?: string; tailLines?: number }): Promise<string>;
+  logs(pod: ObjectRef, options?: { container?: string; tailLines?: number; previous?: 'true' }): Promise<string>;
   /** One try. It counts as a write. A command that outlasts its limits is left running, since nothing can end it. */
   exec(pod: ObjectRef, container: string, command: string[], limits: ExecLimits): Promise<ExecResult>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */

@@ -42,14 +42,6 @@ export function closeOperation(journal: Journal, state: 'done' | 'failed' | 'und
 export const leavesNoTrace = ({ plan, replicas, template }: Operation): boolean =>
   !template && !volumesOf(plan).some(changesInPlace) && !Object.values(replicas).some(hasMoved);
 
-/** The operation that `rollback` undoes: the latest that changed anything, unless that has been undone already. */
-export function rollbackTargetOf({ operation, history }: Journal): Operation | undefined {
-  const latest = operation ?? history.findLast(({ traceless }) => !traceless);
-  if (!latest?.plan.undoes) return latest?.state === 'undone' ? undefined : latest;
-  const isUnfinished = latest === operation || latest.state === 'abandoned';
-  return isUnfinished ? history.find(({ id }) => id === latest.plan.undoes?.id) : undefined;
-}
-
 export function successionsIn(journal: Journal | undefined): Successions {
   const operations = [...(journal?.history ?? []), journal?.parked, journal?.operation];
   const swaps = operations

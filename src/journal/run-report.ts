@@ -5,6 +5,8 @@ import * as z from 'zod/mini';
 import type { RunEvent } from '../model/events.ts';
 import type { ConfigMap } from '../model/objects.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
+import { planSchema } from './schema.ts';
+import { windowSchema } from './window-schema.ts';
 
 export const PROGRESS_KEY = 'progress.json.gz';
 export const ENDING_KEY = 'ending.json';
@@ -44,10 +46,13 @@ const setResult = object({
   name: string(),
   findings: array(object({})),
   replicas: array(object({})),
+  plan: optional(planSchema),
+  terms: optional(object({ window: optional(windowSchema) })),
 });
 const reportSchema = object({
   version: z.literal(1),
   id: string().check(z.regex(/^[a-z0-9]{1,16}$/)),
+  command: string(),
   at: number(),
   before: setResult,
   after: optional(setResult),

@@ -1,12 +1,12 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { CONFIGMAPS } from '../cluster/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
-import { rollbackTargetOf } from './history.ts';
 import { LockLost, type SetRef } from './lock.ts';
 import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY, SPOILT_PACKED_KEY } from './names.ts';
 import { bytesIn, packer, type Packed } from './packing.ts';
 import { parseJournal } from './parse.ts';
 import { JOURNAL_VERSION, type Journal } from './record.ts';
+import { neededForRollback } from './rollback-target.ts';
 import { sealOn } from './seal.ts';
 
 export const HISTORY_LENGTH = 5;
@@ -38,7 +38,7 @@ export async function readJournal(cluster: Cluster, set: SetRef): Promise<Stored
 /** Drops from the history what isn't needed, for as long as it is too long or too large. */
 export function trimAndPack(journal: Journal, pack = packer()): Packed {
   const { history, operation, parked } = journal;
-  const needed = [rollbackTargetOf(journal)?.id, parked?.plan.undoes?.id, operation ? undefined : history.at(-1)?.id];
+  const needed = [...neededForRollback(journal), parked?.plan.undoes?.id, operation ? undefined : history.at(-1)?.id];
   for (;;) {
     const packed = pack(journal);
     const oldest = history.findIndex(({ id }) => !needed.includes(id));

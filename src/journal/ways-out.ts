@@ -1,3 +1,4 @@
+import { opensLater } from '../model/change-window.ts';
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import type { Settings } from '../model/goal.ts';
 import { hasMoved } from './progress.ts';
@@ -17,13 +18,19 @@ export function flagsToRepeat({ needs }: Operation, given: Partial<Settings> = {
   return given.pauseDeployment ? [...commands, '--pause-deployment', given.pauseDeployment] : commands;
 }
 
+/** Before a change window, the way to go on is to schedule it again. */
+function windowFlags({ window }: Operation): string[] {
+  if (!window?.startAt || !opensLater(window, Date.now())) return [];
+  return ['--detach', '--start-at', window.startAt, ...(window.deadline ? ['--deadline', window.deadline] : [])];
+}
+
 export function waysOut(address: Address, operation: Operation, given?: Partial<Settings>): WaysOut {
   const { plan, goal, undoing } = operation;
   const flags = operation.abandoning ? [] : flagsToRepeat(operation, given);
   const isRollback = goal.command === 'rollback' || undoing !== undefined;
   const isOneWay = plan.undo !== undefined && Object.values(operation.replicas).some(hasMoved);
   return {
-    resume: pluginCommand(address, 'resume', plan.name, ...flags),
+    resume: pluginCommand(address, 'resume', plan.name, ...flags, ...windowFlags(operation)),
     rollback: isRollback || isOneWay ? undefined : pluginCommand(address, 'rollback', plan.name, ...flags),
     abandon: pluginCommand(address, 'abandon', plan.name),
   };

@@ -64,10 +64,13 @@ export function whyNotReady(pod: Pod | undefined): string {
   return troubleOf(pod) ?? fallback;
 }
 
-/** It isn't Ready, and one of its containers last exited with an error. */
-export const isCrashing = (pod: Pod | undefined): boolean =>
-  !isReady(pod) &&
-  !pod?.metadata.deletionTimestamp &&
-  [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])].some(
-    ({ ready, state, lastState }) => !ready && Boolean((state?.terminated ?? lastState?.terminated)?.exitCode),
+type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];
+
+/** Those that aren't ready, and last exited with an error. */
+export const crashedContainers = ({ status }: Pod): ContainerStatus[] =>
+  [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(
+    ({ ready, state, lastState }) => !ready && (state?.terminated ?? lastState?.terminated)?.exitCode,
   );
+
+export const isCrashing = (pod: Pod | undefined): boolean =>
+  pod !== undefined && !isReady(pod) && !pod.metadata.deletionTimestamp && crashedContainers(pod).length > 0;

@@ -1,5 +1,5 @@
 import { NAMESPACES } from '../cluster/kinds.ts';
-import { readPod, unlessForbidden } from '../inventory/read.ts';
+import { unlessForbidden } from '../inventory/read.ts';
 import { closeOperation, leavesNoTrace } from '../journal/history.ts';
 import { awaitUnlocked, type SetRef } from '../journal/lock.ts';
 import { isCorruption } from '../journal/parse.ts';
@@ -10,10 +10,11 @@ import { settingsFrom } from '../journal/settings.ts';
 import { readJournalMap } from '../journal/store.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
-import { isReady, whyNotReady } from '../model/pods.ts';
+import { isReady } from '../model/pods.ts';
+import { named } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
-import type { SetResult } from '../plan/outcome.ts';
+import type { DownReplica, SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
 import { inheritedOverrides } from '../preflight/inherited.ts';
 import { accessFindings } from '../preflight/permissions.ts';
@@ -24,6 +25,8 @@ import { readUnlocked, underLock, type Seen } from '../run/under-lock.ts';
 import { unlessItTimesOut } from '../run/waiting.ts';
 import { revertTemporary } from '../temporary/list.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
+import { downReplicas, leftDown, readReplicas } from './left-down.ts';
+import { openTurnOf } from './open-turn.ts';
 import { adviseCleanup, reporting } from './report.ts';
 import { salvageJob } from './salvage/salvage.ts';
 import type { Job, OrderTo } from './submission.ts';
@@ -40,11 +43,11 @@ function describe(operation: Operation): Finding {
   const [moved, held] = [namesWhere(hasMoved), namesWhere(({ phase }) => mayBeHeld(phase))];
   const waiting = listOf(awaitingTurn(operation).map(({ name }) => name));
   const sentences = [
-    `The ${goal.command} that ${startedBy} began at ${startedAt} is closed.`,
-    moved && `Done, and kept so: ${moved}.`,
-    held && `Brought back up: ${held}.`,
-    waiting && `Left as before, with any copy deleted: ${waiting}.`,
-    'Every volume that a replica ran on is kept.',
+    `This closes the ${goal.command} that ${startedBy} began at ${startedAt}.`,
+    held && `First it makes sure that ${held} runs again.`,
+    moved && `Already changed, and left that way: ${moved}.`,
+    waiting && `Not changed, and any unused copy is deleted: ${waiting}.`,
+    'Every PV that a replica has run on is kept.',
   ];
   return { id: 'abandons', severity: 'info', message: sentences.filter(Boolean).join(' '), fix: '' };
 }
@@ -60,6 +63,7 @@ export async function closingJob(session: Session, { journal, basis }: Seen, ope
   const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
   const result = proposal(journal, {
     findings: [...withOverrides(missing, settings.accept), describe(operation), ...inherited],
+    openTurn: await openTurnOf(session, operation, 'abandon'),
   });
   return {
     result,
@@ -95,18 +99,17 @@ export async function abandonJob(
   }
 }
 
-/** Rule 9: a replica that was let go is seen to start, or else that is said. */
-async function seeStarted(run: Run): Promise<void> {
+/** Rule 9: a replica that was let go is seen to start. Resolves to those that the operation stopped and that stay down. */
+async function seeStarted(run: Run): Promise<DownReplica[]> {
+  const { operation } = run;
   const brief = run.uninterruptible(Math.min(LONGEST_START_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
-  for (const replica of midTurn(run.operation)) await unlessItTimesOut(awaitStarted(brief, replica));
-  for (const replica of run.operation.plan.replicas) {
-    if (recordOf(run.operation, replica).stoppedAt === undefined) continue;
-    const pod = await readPod(run, replica.name);
-    if (isReady(pod)) noteBackUp(run, replica, pod);
-    if (!pod || isReady(pod)) continue;
-    const message = `${replica.name} is no longer held, but isn't Ready: ${whyNotReady(pod)}`;
-    run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
+  for (const replica of midTurn(operation)) await unlessItTimesOut(awaitStarted(brief, replica));
+  const { set, pods } = await readReplicas(run);
+  for (const replica of operation.plan.replicas) {
+    if (isReady(named(pods, replica.name))) noteBackUp(run, replica, named(pods, replica.name));
   }
+  const down = set ? downReplicas(operation, set, pods) : [];
+  return down.filter(({ name }) => operation.replicas[name]?.stoppedAt !== undefined);
 }
 
 export function abandon(session: Session, { basis }: OrderTo<'abandon'>, result: SetResult): Promise<void> {
@@ -119,7 +122,7 @@ export function abandon(session: Session, { basis }: OrderTo<'abandon'>, result:
     await reporting(context, operation, () =>
       withRun(context, operation, async (run) => {
         await unwind(run);
-        await seeStarted(run);
+        const down = await seeStarted(run);
         result.next = await revertTemporary(run);
         // Only the journal knows what the operator's resource must have before it may run again.
         result.outcome = operation.paused ? 'waiting' : 'done';
@@ -128,6 +131,9 @@ export function abandon(session: Session, { basis }: OrderTo<'abandon'>, result:
         if (operation.paused) operation.state = 'waiting';
         else closeOperation(journal, 'abandoned');
         await run.save();
+        if (down.length === 0) return;
+        result.outcome = 'failed';
+        throw leftDown(run.address, operation, down);
       }),
     );
     if (journal.operation && journal.operation !== operation) {

@@ -1,16 +1,18 @@
 import { asProblem } from '../cluster/as-problem.ts';
+import { originalsAdvice } from '../journal/original-volumes.ts';
 import { mayBeHeld } from '../journal/phase.ts';
 import { hasMoved, recordOf, swapsOf } from '../journal/progress.ts';
 import type { Operation, ReplicaRecord } from '../journal/record.ts';
 import { withStandingChanges } from '../journal/standing.ts';
 import { flagsToRepeat, waysOut, waysOutText } from '../journal/ways-out.ts';
-import { pluginCommand } from '../model/command-line.ts';
-import { Problem } from '../model/problem.ts';
+import { kubectlCommand, pluginCommand } from '../model/command-line.ts';
+import { isTimeout, Problem } from '../model/problem.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { listOf } from '../model/wording.ts';
-import type { ReplicaResult, SetResult } from '../plan/outcome.ts';
+import { downIn, type ReplicaResult, type SetResult } from '../plan/outcome.ts';
 import { hasWork, needsTurn, replacesVolume, volumesOf, type ReplicaPlan } from '../plan/plan.ts';
 import { addressOf, type Session } from '../run/session.ts';
+import { observeOutcome } from './observe-outcome.ts';
 import type { RunContext } from './with-run.ts';
 
 function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['state'] {
@@ -103,8 +105,8 @@ function roomierRollback(session: Session, operation: Operation): string {
   return waysOutText('To go back to larger volumes:', { ...waysOut(address, operation), resume });
 }
 
-/** Completes a failure of a begun operation: where the data is, and the ways out. */
-export function explained(error: unknown, session: Session, operation: Operation): Problem {
+/** Completes a failure of a begun operation: where the data is, and the ways out. `down` didn't start in time. */
+export function explained(error: unknown, session: Session, operation: Operation, down: string[] = []): Problem {
   const { kind, message, details } = asProblem(error);
   if (kind === 'busy') return new Problem(kind, message, details);
   const isResumable = operation.finishedAt === undefined;
@@ -116,7 +118,9 @@ export function explained(error: unknown, session: Session, operation: Operation
   return new Problem(kind === 'interrupted' ? kind : 'failed', message, {
     ...details,
     data: details.data ? withStandingChanges(operation, details.data) : whereaboutsOf(operation),
-    fix: isResumable ? onward : details.fix,
+    fix: isResumable
+      ? [...originalsAdvice(addressOf(session, operation.plan.namespace), operation, down), onward].join('\n')
+      : details.fix,
     isResumable,
   });
 }
@@ -136,28 +140,49 @@ export const progressOf = (operation: Operation): Partial<SetResult> => ({
   absentSeconds: operation.template?.absentSeconds,
 });
 
-/** Does `work`, and puts in the result how far the operation has come, whether or not that fails. */
-export async function reporting(
-  { session, result }: RunContext,
-  operation: Operation,
-  work: () => Promise<void>,
-): Promise<void> {
+/** A replica that was down before the run is not its failure, but the user must hear how to get it up. */
+function adviseOnDown({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
+  const address = addressOf(session, result.namespace);
+  const down = downIn(result);
+  const crashing = down.filter(({ isCrashing }) => isCrashing).map(({ name }) => name);
+  const others = down.filter(({ isCrashing }) => !isCrashing).map(({ name }) => name);
+  if (crashing.length > 0) {
+    result.next.push({
+      why: `Kubernetes waits up to 5 minutes between restarts of ${listOf(crashing)}. If the cause is fixed, to start it now`,
+      command: kubectlCommand(address, 'delete', 'pod', ...crashing),
+    });
+  }
+  if (others.length > 0)
+    result.next.push({
+      why: `To see why ${listOf(others)} is down`,
+      command: pluginCommand(address, 'status', result.name),
+    });
+}
+
+/** Does `work`, and puts in the result how far the operation has come and what the cluster has, even if that fails. */
+export async function reporting(context: RunContext, operation: Operation, work: () => Promise<void>): Promise<void> {
+  const { session, result } = context;
+  const sumUp = (ending: 'succeeded' | 'failed'): Promise<void> => {
+    Object.assign(result, progressOf(operation));
+    return observeOutcome(context, operation, ending);
+  };
   try {
     await work();
   } catch (error) {
     // What the owner must change follows from a template that has changed.
     if (operation.template?.stage !== 'done' && operation.pin?.stage !== 'done') result.next = [];
-    throw explained(error, session, operation);
-  } finally {
-    Object.assign(result, progressOf(operation));
+    await sumUp('failed');
+    throw explained(error, session, operation, isTimeout(error) ? downIn(result).map(({ name }) => name) : []);
   }
+  await sumUp('succeeded');
+  adviseOnDown(context);
 }
 
 export function adviseCleanup({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
   const kept = [result.kept.length > 0 && 'old volumes', result.snapshots && 'snapshots']
     .filter(Boolean)
     .join(' and the ');
-  if (result.outcome !== 'done' || !kept) return;
+  if (result.outcome !== 'done' || !kept || downIn(result).length > 0) return;
   const command = pluginCommand(addressOf(session, result.namespace), 'cleanup', result.name);
   result.next.push({
     why: `The ${kept} are kept, and still cost money. Once you trust the ${result.kept.length > 0 ? 'new ones' : 'result'}`,

@@ -1,8 +1,10 @@
 import { readSet } from '../inventory/read.ts';
 import { Surveyor } from '../inventory/snapshots.ts';
-import { beginOperation, closeOperation, leavesNoTrace, newOperation, rollbackTargetOf } from '../journal/history.ts';
+import { beginOperation, closeOperation, leavesNoTrace, newOperation } from '../journal/history.ts';
+import { awaitsFirstReady, readyBefore } from '../journal/original-volumes.ts';
 import { hasMoved, isUnsettled, midTurn, recordOf, swapsOf, withoutStatus } from '../journal/progress.ts';
 import type { Journal, Operation } from '../journal/record.ts';
+import { operationsAfter, rollbackTargetOf } from '../journal/rollback-target.ts';
 import { settingsFrom } from '../journal/settings.ts';
 import { waysOut } from '../journal/ways-out.ts';
 import { hasErrors, type Finding } from '../model/finding.ts';
@@ -25,7 +27,9 @@ import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
 import { placementOf } from '../temporary/pin.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
+import { openTurnOf, unusedCopiesOf } from './open-turn.ts';
 import { explained, replicaResults } from './report.ts';
+import { requireAsReviewed, requireNoMoreTurns } from './reviewed.ts';
 import { operate } from './run.ts';
 import type { Job, OrderTo } from './submission.ts';
 import { unwind } from './unwind.ts';
@@ -47,7 +51,13 @@ function settingsFor({ given }: Session, target: Operation): Settings {
 
 const undoingOf = ({ id, goal, startedAt }: Operation): Changes['undoes'] => ({ id, command: goal.command, startedAt });
 
-function changesOf(target: Operation, snapshot: Snapshot): Changes {
+function changesOf(journal: Journal, target: Operation, snapshot: Snapshot, { discardWrites }: Goal): Changes {
+  const later = operationsAfter(journal, target);
+  const rollbacks = later.filter(({ plan }) => plan.undoes?.id === target.id);
+  // What a plain rollback has copied back is where it should be, unless the original PV is asked for.
+  const successors = [target, ...later.filter((each) => discardWrites || !rollbacks.includes(each))]
+    .flatMap(({ replicas }) => Object.values(replicas))
+    .flatMap(({ swaps }) => Object.entries(swaps));
   const here = <T extends { metadata: { namespace?: string } }>(objects: T[]): T[] =>
     objects.filter(({ metadata }) => metadata.namespace === target.plan.namespace);
   const [pods, claims] = [here(snapshot.pods), here(snapshot.claims)];
@@ -62,12 +72,14 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
     .flatMap((replica) => swapsOf(target, replica))
     .filter(({ plan, record }) => {
       const volumeName = named(claims, plan.claim)?.spec.volumeName;
-      // An earlier rollback may have brought it back already.
-      return record.newVolume === undefined ? volumeName !== record.oldVolume : volumeName === record.newVolume;
+      if (volumeName === record.oldVolume) return false;
+      const isSuccessor = successors.some(([claim, swap]) => claim === plan.claim && swap.newVolume === volumeName);
+      return record.newVolume === undefined || (volumeName !== undefined && isSuccessor);
     })
     .map(({ plan, record }) => [plan.claim, record.oldVolume] as const);
   return {
-    undoes: undoingOf(target),
+    undoes: { ...undoingOf(target), wereReady: readyBefore(target) },
+    neverReady: target.plan.replicas.filter((replica) => awaitsFirstReady(target, replica)).map(({ name }) => name),
     plan: target.plan,
     committed: committed.map(({ name }) => name),
     oldVolumes: new Map(oldVolumes),
@@ -78,7 +90,7 @@ function changesOf(target: Operation, snapshot: Snapshot): Changes {
     ),
     frozenAt: new Map(committed.map((replica) => [replica.name, recordOf(target, replica).frozenAt])),
     forgotten: committed.filter((replica) => recordOf(target, replica).forgotten).map(({ name }) => name),
-    placement: target.pin?.placement,
+    placement: rollbacks.some(({ pin }) => pin?.stage === 'done') ? undefined : target.pin?.placement,
   };
 }
 
@@ -103,7 +115,7 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
     };
   }
   const snapshot = await new Surveyor(session.cluster, goal, settings).snapshotOf(set);
-  const planned = planUndo(snapshot, changesOf(target, snapshot), goal, settings);
+  const planned = planUndo(snapshot, changesOf(journal, target, snapshot, goal), goal, settings);
   // The operator that we paused is still paused, and must not count as running.
   const pauseDeployment = settings.pauseDeployment ?? (journal.operation ?? target).paused?.deployment;
   const draft = { ...planned, snapshot, goal, settings: { ...settings, pauseDeployment } };
@@ -123,11 +135,11 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
   };
 }
 
-/** A script that gives a preparation up, and is run again, must not discard writes by that. */
+/** A script that means to undo the latest operation must not discard writes by reaching an earlier one. */
 const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: RollbackWish): Finding => ({
   id: 'earlier-operation',
   severity: discardWrites ? 'error' : 'warning',
-  message: `The latest operation has been given up already. This undoes the ${goal.command} before it, begun at ${startedAt}.`,
+  message: `This undoes an earlier ${goal.command}, begun at ${startedAt}. What came after it has been given up, or only grew volumes, which can't be undone.`,
   fix: '',
 });
 
@@ -136,7 +148,7 @@ const LASTING_REFUSALS = ['command-needed', 'old-volume-forgotten'];
 
 export async function rollbackJob(session: Session, { journal, basis }: Seen, wish: RollbackWish): Promise<Job> {
   const { operation: open, namespace, name } = journal;
-  const target = rollbackTargetOf(journal);
+  const target = rollbackTargetOf(journal, wish.discardWrites);
   if (!target) {
     const message =
       journal.history.length > 0 ? 'The latest operation has been rolled back already.' : 'No operation is on record.';
@@ -150,7 +162,8 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 
   const { plan, findings, next, forecast, roles, manifest } = await planRollback(session, journal, target, goal);
-  if (!open && journal.history.at(-1)?.traceless)
+  const latest = journal.history.at(-1);
+  if (!open && latest !== target && latest?.plan.undoes?.id !== target.id)
     findings.push(...withOverrides([earlierOperation(target, wish)], settings.accept));
   // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
   const isInFlux = open && (isUnsettled(open) || midTurn(open).length > 0);
@@ -163,6 +176,8 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
     forecast,
     roles,
     replicas: replicaResults(preview),
+    openTurn: open && (await openTurnOf(session, open, 'rollback')),
+    unusedCopies: open && unusedCopiesOf(open),
     outcome: !open && isEmpty(plan) && !givesUpBatch ? 'unchanged' : 'planned',
   });
   if (result.outcome === 'refused' && open) {
@@ -211,20 +226,23 @@ function inherit(operation: Operation, open: Operation, before: Operation['repli
 
 export function rollBack(session: Session, order: OrderTo<'roll-back'>, result: SetResult): Promise<void> {
   return underLock(session, order.basis, async (locked) => {
+    if (!locked.journal.operation) await requireAsReviewed(session, order.plan, order.goal);
     const { journal } = locked;
-    const [open, target] = [journal.operation, rollbackTargetOf(journal)];
+    const [open, target] = [journal.operation, rollbackTargetOf(journal, order.goal.discardWrites)];
     if (!target) return;
     const context = { session, locked, settings: settingsFor(session, target), result };
     const before = structuredClone(open?.replicas ?? {});
     const { plan, manifest, next } = open
       ? await unwindAndReplan(context, open, target, order.goal)
       : { ...order, next: result.next };
+    if (session.given.isReviewed && open) requireNoMoreTurns(order.plan, plan);
     const { operationId: id, startedBy } = order;
     const operation = { ...newOperation(order.goal, context.settings, plan), id, startedBy };
     if (open) inherit(operation, open, before, manifest);
     // Giving a preparation up leaves the operation before it to be rolled back.
     if (open === target && open.prepares && leavesNoTrace(open)) open.traceless = operation.traceless = true;
     if (target.batch) target.batch.givenUp = true;
+    if (target.state !== 'done' && target.state !== 'undone') target.hadFailed = true;
     journal.savedManifest = manifest ?? journal.savedManifest;
     closeOperation(journal, 'undone');
     target.state = 'undone';

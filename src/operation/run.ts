@@ -3,9 +3,11 @@ import { LockLost } from '../journal/lock.ts';
 import { hasMoved, isUnsettled, midTurn } from '../journal/progress.ts';
 import type { Operation } from '../journal/record.ts';
 import { journaled } from '../journal/settings.ts';
+import { windowOf } from '../model/change-window.ts';
 import type { Run } from '../run/run.ts';
 import { DeadEnd } from '../run/setbacks.ts';
 import { revertTemporary } from '../temporary/list.ts';
+import { requireReplicasUp } from './left-down.ts';
 import { adviseCleanup, reporting } from './report.ts';
 import { execute } from './sequence.ts';
 import { tidy } from './tidy.ts';
@@ -30,11 +32,13 @@ export async function operate(context: RunContext, operation: Operation): Promis
   const { locked, settings, result } = context;
   Object.assign(operation, { state: 'running', settings: journaled(settings) });
   if (settings.prepare) operation.prepares = true;
+  operation.window = windowOf(settings) ?? (settings.prepare ? operation.window : undefined);
   result.plan = operation.plan;
   await reporting(context, operation, () =>
     withRun(context, operation, async (run) => {
       try {
         const { state, next } = await execute(run);
+        if (state === 'done') await requireReplicasUp(run);
         if (state === 'done') closeOperation(locked.journal, state);
         else operation.state = state;
         if (state === 'prepared') operation.prepares = true;

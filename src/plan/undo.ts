@@ -11,7 +11,14 @@ import { named, type Snapshot } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { hindranceToMoving, snapshotOf } from './by-snapshot.ts';
 import { unserved, wantedBy } from './free-volumes.ts';
-import { volumesOf, type Plan, type PodPlacement, type TemplatePlan, type VolumePlan } from './plan.ts';
+import {
+  volumesOf,
+  type Plan,
+  type PodPlacement,
+  type ReplicaPlan,
+  type TemplatePlan,
+  type VolumePlan,
+} from './plan.ts';
 import { planReplicas, type Planned } from './planner.ts';
 import { revertFindings } from './revert-moments.ts';
 import { templateShapeOf } from './template.ts';
@@ -29,6 +36,8 @@ export interface Changes {
   oldRequests?: Map<string, string | undefined>;
   /** When each of them left those volumes, where the journal says. */
   frozenAt?: Map<string, number | undefined>;
+  /** Those that were Ready before, and were never seen Ready on their new volumes. */
+  neverReady?: string[];
   /** Those whose peers were told to forget them. */
   forgotten?: string[];
   /** The pod template's placement before a pin that is still in force. */
@@ -52,8 +61,14 @@ export const UNDO_CHECKS = [
   },
   {
     id: 'earlier-operation',
-    summary: 'The latest operation was given up, so the one before it is undone. It refuses only `--discard-writes`.',
+    summary:
+      'The latest operation was given up or only grew volumes, so an earlier one is undone. It refuses only `--discard-writes`.',
     override: 'accept',
+  },
+  {
+    id: 'never-ready',
+    summary: 'A rollback would copy back data on which a replica never started.',
+    override: 'never',
   },
   { id: 'copy-kept', summary: 'A rollback keeps a copy whose original is gone.', override: 'never' },
 ] as const;
@@ -66,11 +81,15 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
   const rebound = new Map<string, Volume>();
   const [missing, grown, modified]: [string[], string[], string[]] = [[], [], []];
 
-  for (const [claim, oldName] of goal.discardWrites ? changes.oldVolumes : []) {
+  const originals: Record<string, string> = {};
+  for (const [claim, oldName] of changes.oldVolumes) {
     const old = named(snapshot.volumes, oldName);
     const isOurs = old && isMarkedFor(old, namespace, name) && old.metadata.annotations?.[KEPT_CLAIM] === claim;
     const isIntact = old?.spec.persistentVolumeReclaimPolicy === 'Retain' && !old.metadata.deletionTimestamp;
-    if (isOurs && isIntact && old.spec.claimRef?.name === claim) rebound.set(claim, old);
+    const isUsable = isOurs && isIntact && old.spec.claimRef?.name === claim;
+    if (isUsable && !changes.forgotten?.length) originals[claim] = oldName;
+    if (!goal.discardWrites) continue;
+    if (isUsable) rebound.set(claim, old);
     else missing.push(`${oldName} (${claim})`);
   }
 
@@ -153,17 +172,42 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
     plan: {
       ...planned.plan,
       replicas,
-      undoes: changes.undoes,
+      undoes: { ...changes.undoes, originals: goal.discardWrites ? undefined : originals },
       template: undoTemplate(snapshot, changes.plan.template, stays, asked, inService),
       pin: changes.placement && { requirements: [], tolerations: [], restore: changes.placement },
     },
     findings: [
       ...noCopyBack(snapshot, planned.plan),
+      ...(goal.discardWrites ? [] : neverReady(snapshot, replicas, changes.neverReady ?? [], originals)),
       ...planned.findings,
       ...findingsFor({ missing, forgotten: (goal.discardWrites && changes.forgotten) || [], ahead, grown, modified }),
       ...revertFindings(replicas, rebound, changes.frozenAt),
     ],
   };
+}
+
+/** Whatever keeps a replica from starting on its new volume may be in the files, and so in a copy of them. */
+function neverReady(
+  { address, set }: Snapshot,
+  replicas: ReplicaPlan[],
+  names: string[],
+  originals: Record<string, string>,
+): Finding[] {
+  const down = replicas
+    .filter(
+      ({ name, state, volumes }) =>
+        names.includes(name) && state === 'down' && volumes.some(({ claim }) => originals[claim]),
+    )
+    .map(({ name }) => name);
+  if (down.length === 0) return [];
+  return [
+    {
+      id: 'never-ready',
+      severity: 'warning',
+      message: `${listOf(down)} has not been seen Ready on its new PV. This rollback copies that PV as it is now, so it may not start on the copy either.`,
+      fix: `Its original PV is unchanged. To return to that, now or after this rollback:\n${pluginCommand(address, 'rollback', set.metadata.name, '--discard-writes')}`,
+    },
+  ];
 }
 
 /** The copies back are to take the hand-made volumes that the former templates selected. */

@@ -14,7 +14,8 @@ const SUMMARIES = {
   'expansion-stuck': 'A volume has less than its claim asks for, and is not growing.',
   'modification-stuck':
     'A change of attributes class is pending, infeasible or failing, or goes on although withdrawn.',
-  'disk-nearly-full': 'A filesystem has used 85% of its space or inodes. From 95% it is an error.',
+  'disk-nearly-full':
+    'A filesystem has used 85% of its space or inodes. From 95% it is an error, as when a crashing container says that it is full.',
   'disk-mostly-empty': 'No replica uses more than a quarter of a volume. Gives a size, and the saving.',
   'stacked-on-node': 'Replicas share a node.',
   'stacked-in-zone': 'A zone has at least two replicas more than another that could take them.',
@@ -25,6 +26,7 @@ const SUMMARIES = {
   'no-persistent-volume': 'The pods have no claim, so what they write is lost when they move.',
   'deletion-pending': 'A kept volume is to be deleted, and its driver has not finished that.',
   'operation-running': 'Someone is running an operation now.',
+  'operation-scheduled': 'A detached run will get to this StatefulSet, in its change window or after others.',
   'operation-prepared': 'Copies are made and wait for the cutover.',
   'operation-waiting': 'An operation stopped on purpose, to go on later.',
   'operation-unfinished': 'An operation failed or was cut off.',

@@ -18,6 +18,7 @@ import { isUsable } from '../model/volume-snapshots.ts';
 import { describeSnapshot } from '../plan/cleanup.ts';
 import type { KeptVolume } from '../plan/outcome.ts';
 import { zoneOf } from '../plan/placement/zones.ts';
+import { downStatusOf } from './down.ts';
 import type { Case, Rule } from './findings/case.ts';
 import {
   claimsDiffer,
@@ -42,11 +43,11 @@ import {
   lastCopies,
   temporariesLeft,
 } from './findings/remains.ts';
-import { mostlyEmpty, nearlyFull } from './findings/space.ts';
+import { fullByLastWords, mostlyEmpty, nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
 import { lookupOf, type Lookup } from './lookup.ts';
-import { operationsOf } from './operation.ts';
+import { detachedRunOf, operationsOf } from './operation.ts';
 import type { ReplicaState, Report, SetStatus, VolumeStatus } from './report.ts';
 import { sizingOf, sizingTotals } from './sizing.ts';
 
@@ -58,6 +59,7 @@ const RULES: Rule[] = [
   holdsLeft,
   claimsTerminating,
   nearlyFull,
+  fullByLastWords,
   claimsUnbound,
   disksLost,
   podsPending,
@@ -124,6 +126,7 @@ const keptVolume = (volume: Volume): KeptVolume => ({
 function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetStatus {
   const { namespace, name, exists, set, replicas } = objects;
   const namedClaims = (set ? namedClaimsOf(set) : []).map((each) => ({ name: each.template, claim: each.claimName }));
+  const detachedRun = detachedRunOf(objects, survey);
   const status: Case['status'] = {
     namespace,
     name,
@@ -151,6 +154,8 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
     snapshots: objects.keptSnapshots
       .map((snapshot) => ({ ...describeSnapshot(snapshot), ready: isUsable(snapshot) }))
       .sort(byClaimAndAge),
+    down: downStatusOf(objects, survey, detachedRun),
+    detachedRun,
     ...operationsOf(objects, survey),
   };
   const address = { namespace, connectionFlags: survey.connectionFlags };
@@ -179,6 +184,7 @@ export function describe(survey: Survey): Report {
   const { namespace, name, selector } = survey.scope;
   return {
     ...survey.source,
+    now: 'file' in survey.source ? undefined : survey.now,
     connectionFlags: survey.connectionFlags,
     namespace,
     name,

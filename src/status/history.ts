@@ -1,13 +1,15 @@
 import type { Cluster } from '../cluster/cluster.ts';
-import { LEASES } from '../cluster/kinds.ts';
+import { CONFIGMAPS, LEASES } from '../cluster/kinds.ts';
 import { unlessForbidden } from '../inventory/read.ts';
 import { holderOf } from '../journal/lease.ts';
 import type { SetRef } from '../journal/lock.ts';
-import { journalMetadata } from '../journal/names.ts';
+import { companionMetadata, journalMetadata } from '../journal/names.ts';
 import type { Operation } from '../journal/record.ts';
+import { reportIn, type Report } from '../journal/run-report.ts';
 import { readJournal } from '../journal/store.ts';
 import { readTrail, type TrailEntry } from '../journal/trail.ts';
 import type { Plan } from '../plan/plan.ts';
+import { isPending } from './detached-run.ts';
 
 /** `plan` stands for `change` in an entry that only the journal has. */
 export type HistoryEntry = TrailEntry & { outcome: string; plan?: Plan };
@@ -21,6 +23,7 @@ function entryOf({
   finishedAt,
   startedBy,
   replicas,
+  window,
 }: Operation): TrailEntry & { plan: Plan } {
   const downtime = Object.entries(replicas).flatMap(([name, { downtimeSeconds }]) =>
     downtimeSeconds ? [[name, downtimeSeconds] as const] : [],
@@ -33,6 +36,7 @@ function entryOf({
     command: goal.command,
     change: '',
     plan,
+    window,
     by: startedBy,
     ...times,
     outcome,
@@ -40,17 +44,40 @@ function entryOf({
   };
 }
 
+/** For a StatefulSet that a detached run has yet to begin on, and so to write the trail of. */
+const entryOfRun = ({ id, command, at, before }: Report): TrailEntry & { plan?: Plan } => ({
+  id,
+  command,
+  change: '',
+  plan: before.plan,
+  window: before.terms?.window,
+  by: `the detached run ${id}`,
+  startedAt: (new Date(at).toJSON() as string | null) ?? '',
+  downtime: {},
+});
+
 /** The trail, oldest first, with the journal's operations that it lacks, as those of a user who may not write it. */
 export async function readHistory(cluster: Cluster, set: SetRef): Promise<HistoryEntry[]> {
-  const [trail, { journal }, lease] = await Promise.all([
+  const [trail, { journal }, lease, progress] = await Promise.all([
     readTrail(cluster, set),
     readJournal(cluster, set),
     unlessForbidden(cluster.get(LEASES, journalMetadata(set.namespace, set.name))),
+    cluster.get(CONFIGMAPS, companionMetadata(set, 'progress')),
   ]);
   const untold = [...journal.history, journal.parked ?? [], journal.operation ?? []]
     .flat()
     .filter(({ id }) => !trail.some(({ operation }) => operation === id));
   const entries = [...untold.map(entryOf), ...trail].sort((a, b) => a.startedAt.localeCompare(b.startedAt));
   const running = holderOf(lease, Date.now()) && entries.at(-1);
-  return entries.map((entry) => ({ ...entry, outcome: entry.outcome ?? (entry === running ? 'running' : 'died') }));
+  const told = entries.map((entry) => ({
+    ...entry,
+    outcome: entry.outcome ?? (entry === running ? 'running' : 'died'),
+  }));
+  const report = progress && reportIn(progress);
+  if (!report || report.phase === 'running' || !isPending(report, journal, Date.now())) return told;
+  const own = told.find(({ id }) => id === report.id);
+  return [
+    ...told.filter((entry) => entry !== own),
+    { ...(own ?? entryOfRun(report)), outcome: 'queued', finishedAt: undefined },
+  ];
 }

@@ -3,7 +3,8 @@ import { keyOf, type Survey } from '../inventory/survey/survey.ts';
 import { holderOf } from '../journal/lease.ts';
 import type { Phase } from '../journal/phase.ts';
 import type { Operation } from '../journal/record.ts';
-import { OPERATION_LABEL, ROLE_LABEL } from '../model/marks.ts';
+import { hasClosed } from '../model/change-window.ts';
+import { OPERATION_LABEL, ROLE_LABEL, setKey } from '../model/marks.ts';
 import type { Pod } from '../model/objects.ts';
 import { isFinished } from '../model/pods.ts';
 import { bytesOf } from '../model/quantity.ts';
@@ -11,9 +12,10 @@ import { capacityOf } from '../model/replicas.ts';
 import { CLAIM_ANNOTATION } from '../mover/names.ts';
 import { readReport, type MoverReport } from '../mover/report.ts';
 import { coldCopyTime, finalPassTime } from '../plan/copy-time.ts';
-import { hasWork, needsTurn, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
+import { hasWork, needsTurn, volumesOf, type Plan, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
 import { phasesOf } from '../plan/work-phases.ts';
-import type { CopyStatus, OperationStatus, SetStatus, TurnStatus } from './report.ts';
+import { isPending } from './detached-run.ts';
+import type { CopyStatus, DetachedRun, OperationStatus, SetStatus, TurnStatus, VolumeChange } from './report.ts';
 
 interface Scene {
   objects: SetObjects;
@@ -119,6 +121,22 @@ function turnOf(scene: Scene, replica: ReplicaPlan): TurnStatus {
   };
 }
 
+function changesIn(plan: Plan): VolumeChange[] {
+  const volumes = volumesOf(plan).filter(({ action }) => action !== 'keep');
+  const changes: VolumeChange[] =
+    volumes.length > 0
+      ? volumes.map(({ template, action, from, to }) => ({ template, action, from, to }))
+      : (plan.template?.claims ?? []);
+  return [...new Map(changes.map((change) => [JSON.stringify(change), change])).values()];
+}
+
+export function detachedRunOf({ namespace, name, entry }: SetObjects, survey: Survey): DetachedRun | undefined {
+  const report = survey.runs.get(setKey(namespace, name));
+  if (!report || !isPending(report, entry?.journal, survey.now)) return undefined;
+  const { id, command, before } = report;
+  return { id, command, window: before.terms?.window, changes: before.plan ? changesIn(before.plan) : [] };
+}
+
 export function operationsOf(
   objects: SetObjects,
   survey: Survey,
@@ -138,6 +156,8 @@ export function operationsOf(
       startedAt,
       startedBy,
       holder,
+      changes: changesIn(plan),
+      window: hasClosed(record.window, survey.now) ? undefined : record.window,
       replicas,
     };
   };

@@ -1,10 +1,11 @@
 import type { Usage } from '../inventory/survey/survey.ts';
+import type { ChangeWindow } from '../model/change-window.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
 import type { Role } from '../model/members.ts';
 import type { Span } from '../model/span.ts';
 import type { KeptSnapshot, KeptVolume } from '../plan/outcome.ts';
-import type { Location } from '../plan/plan.ts';
+import type { Location, VolumePlan, VolumeShape } from '../plan/plan.ts';
 import type { WorkPhase } from '../plan/work-phases.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
@@ -78,6 +79,35 @@ export interface TurnStatus {
 
 export const isMidTurn = ({ stage }: TurnStatus): boolean => !['pending', 'in-place', 'done'].includes(stage);
 
+/** What becomes of one claim template's volumes. */
+export interface VolumeChange {
+  template: string;
+  /** Absent where only the template changes. */
+  action?: VolumePlan['action'];
+  from: VolumeShape;
+  to: VolumeShape;
+}
+
+export interface DownStatus {
+  name: string;
+  since?: string;
+  /**
+   * What will start it again. `run` is a process on someone's machine, and `runner` a detached one. `kubernetes`:
+   * nothing of ours keeps it down. `unknown`: we hold it, and the Leases couldn't be read.
+   */
+  broughtBackBy: 'run' | 'runner' | 'watchdog' | 'kubernetes' | 'nobody' | 'unknown';
+  /** With `run`: whether a watchdog takes over if that process dies. */
+  hasWatchdog?: boolean;
+}
+
+/** A detached run that has yet to finish with this StatefulSet. */
+export interface DetachedRun {
+  id: string;
+  command: string;
+  window?: ChangeWindow;
+  changes: VolumeChange[];
+}
+
 export interface OperationStatus {
   id: string;
   command: Command;
@@ -89,6 +119,9 @@ export interface OperationStatus {
   startedBy: string;
   /** Who is running it now. */
   holder?: string;
+  changes: VolumeChange[];
+  /** Until it has closed. */
+  window?: ChangeWindow;
   replicas: TurnStatus[];
 }
 
@@ -121,6 +154,9 @@ export interface SetStatus {
   kept: KeptVolume[];
   /** From `--snapshot-first`. */
   snapshots: (KeptSnapshot & { ready: boolean })[];
+  /** Its replicas that aren't Ready, those that we hold first. */
+  down?: DownStatus[];
+  detachedRun?: DetachedRun;
   operation?: OperationStatus;
   /** An unfinished operation, set aside while `operation` runs. */
   parked?: OperationStatus;
@@ -134,6 +170,8 @@ export interface Report {
   file?: string;
   /** With more than one `-f`. */
   files?: string[];
+  /** When the cluster was read. Absent for a file. */
+  now?: number;
   /** For the commands that the report suggests. */
   connectionFlags: string[];
   /** Absent for every namespace. */
@@ -150,7 +188,7 @@ export interface Report {
 }
 
 /** For `-o json` and `-o yaml`, where all findings are in one list. */
-export function documentOf({ statefulSets, findings, connectionFlags, ...rest }: Report): object {
+export function documentOf({ statefulSets, findings, connectionFlags, now, ...rest }: Report): object {
   const ofSets = statefulSets.flatMap(({ namespace, name, findings: own }) =>
     own.map((finding) => ({ ...finding, namespace, statefulSet: name })),
   );

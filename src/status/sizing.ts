@@ -66,13 +66,16 @@ function sizing(subject: Case, disks: Disks, need: Sizing['need'], bytes: bigint
 export const canExpand = ({ survey, lookup }: Case, claim: Claim): boolean =>
   survey.unread.has('storageclasses') || lookup.classes.get(classOf(claim) ?? '')?.allowVolumeExpansion === true;
 
-/** Half as much again, in a round unit. */
+/** Half as much again, in a round unit, with the flags that a resize of `claim` needs. */
+export function largerSize(subject: Case, disks: Disks, claim: Claim): [bytes: bigint, ...flags: string[]] {
+  const size = largest(disks.claims.map(requestOf));
+  return [roundUp((size * 3n) / 2n, size >= GIB ? GIB : MIB), ...(canExpand(subject, claim) ? [] : ['--allow-copy'])];
+}
+
 export function growthOf(subject: Case, disks: Disks): Sizing | undefined {
   const [fullest] = disks.measured;
   if (!fullest || fullness(fullest.usage) < NEARLY_FULL || sharesFilesystem(fullest)) return undefined;
-  const size = largest(disks.claims.map(requestOf));
-  const flags = canExpand(subject, fullest.claim) ? [] : ['--allow-copy'];
-  return sizing(subject, disks, 'grow', roundUp((size * 3n) / 2n, size >= GIB ? GIB : MIB), ...flags);
+  return sizing(subject, disks, 'grow', ...largerSize(subject, disks, fullest.claim));
 }
 
 /** Whether a smaller claim would get a smaller disk. */

@@ -1,3 +1,4 @@
+import { windowText } from '../model/change-window.ts';
 import { formatDuration } from '../model/duration.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import type { HistoryEntry } from '../status/history.ts';
@@ -7,7 +8,7 @@ import { field } from './fields.ts';
 import { deletionTotals } from './kept-volumes.ts';
 import { clean, hang, paragraphs } from './text.ts';
 
-const TONES: Record<string, Tone> = { done: 'green', failed: 'red', running: 'cyan', waiting: 'cyan' };
+const TONES: Record<string, Tone> = { done: 'green', failed: 'red', running: 'cyan', waiting: 'cyan', queued: 'cyan' };
 
 /** What a command sets out to do to one StatefulSet. */
 export const historyText = (set: SetResult): string =>
@@ -32,6 +33,7 @@ function entryLines(entry: HistoryEntry, width: number): string[] {
     ...optional('By', user ? `${user} (${by})` : by),
     ...optional('Job', runner),
     ...optional('Change', changeOf(entry)),
+    ...optional('Window', entry.window && windowText(entry.window)),
     ...optional('Downtime', downtimeText(entry.downtime)),
     ...optional('Why', failure?.message),
   ];
@@ -54,6 +56,7 @@ export const historyDocument = (entries: HistoryEntry[]): object[] =>
     user,
     runner,
     change: changeOf(entry),
+    window: entry.window,
     failure,
     replicas: Object.entries(entry.downtime).map(([name, downtimeSeconds]) => ({ name, downtimeSeconds })),
   }));

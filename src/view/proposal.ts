@@ -1,3 +1,4 @@
+import { windowText } from '../model/change-window.ts';
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import { count } from '../model/wording.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
@@ -20,6 +21,7 @@ import { deletionTables, deletionTotals } from './kept-volumes.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
 import { nodesField } from './node-changes.ts';
+import { openTurnFields } from './open-turn.ts';
 import { placesTable } from './places.ts';
 import { findingsOf } from './run-findings.ts';
 import { table } from './table.ts';
@@ -34,6 +36,16 @@ export interface PlanSetting {
 }
 
 export const PREPARES_ONLY = 'stops nothing: it only prepares. The cutover is a later resume.';
+export function windowTexts(sets: SetResult[]): string[] {
+  const [window] = sets.flatMap(({ terms }) => terms?.window ?? []);
+  if (!window) return [];
+  const rules = [
+    window.startAt && 'before it, data is only copied ahead',
+    window.deadline && 'after it, no replica is stopped',
+  ];
+  return [[windowText(window), ...rules].filter(Boolean).join('; ')];
+}
+
 const MOST_PLACES = 30;
 
 export function pinTexts({ requirements, tolerations, restore }: PinPlan): string[] {
@@ -174,6 +186,8 @@ export function proposalLines(proposal: RunResult, setting: PlanSetting): string
     ...(single?.plan ? undoesField(single.plan, width) : []),
     ...field('Change', single ? headlines(plans) : [], width),
     ...field('This run', onlyPrepares(sets) ? [PREPARES_ONLY] : [], width),
+    ...field('Window', windowTexts(sets), width),
+    ...sets.flatMap((set) => openTurnFields(set, setting.now, width)),
   ];
   const places = placesLines(proposal, setting);
   return paragraphs(

@@ -3,7 +3,8 @@ import type { RunResult } from '../plan/outcome.ts';
 import { distinct, headlines, onlyPrepares, plansOf, subjectOf } from './changes.ts';
 import { downtimeTexts } from './forecast.ts';
 import { deletionTotals } from './kept-volumes.ts';
-import { PREPARES_ONLY } from './proposal.ts';
+import { openTurnText } from './open-turn.ts';
+import { PREPARES_ONLY, windowTexts } from './proposal.ts';
 import { findingsOf } from './run-findings.ts';
 import { clean } from './text.ts';
 import { totalsOf } from './totals.ts';
@@ -26,6 +27,10 @@ export function recapOf(proposal: RunResult): Recap {
     [namespaces.length > 1 ? 'Namespaces' : 'Namespace']: namespaces.join(', '),
     Change: headlines(plans).join('; '),
     'This run': onlyPrepares(sets) ? PREPARES_ONLY : '',
+    Window: windowTexts(sets).join(),
+    First: sets
+      .flatMap(({ openTurn }) => (openTurn ? `${openTurn.replica}: ${openTurnText(openTurn)}` : []))
+      .join('; '),
     Deletes: deletionTotals(sets).join(', '),
     Restarts: restarts > 1 && !onlyPrepares(sets) ? `${restarts}, one replica at a time` : '',
     Downtime: downtimeTexts(sets).join('; ') || (plans.length > 0 ? unforeseen : ''),

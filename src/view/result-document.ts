@@ -1,7 +1,14 @@
 import type { Finding } from '../model/finding.ts';
 import type { Role } from '../model/members.ts';
 import type { Span } from '../model/span.ts';
-import type { Forecast, KeptSnapshot, KeptVolume, RunResult, SetResult } from '../plan/outcome.ts';
+import {
+  observedIn,
+  type Forecast,
+  type KeptSnapshot,
+  type KeptVolume,
+  type RunResult,
+  type SetResult,
+} from '../plan/outcome.ts';
 import { guardedNodesOf, type ReplicaPlan, type VolumePlan, type VolumeShape } from '../plan/plan.ts';
 import { identityOf } from './run-findings.ts';
 import { allExtraBytes, totalsOf } from './totals.ts';
@@ -117,8 +124,37 @@ const replicasOf = (set: SetResult): object[] =>
     finalCopySeconds: times.finalCopySeconds && rounded(times.finalCopySeconds),
   }));
 
+function observedOf(set: SetResult): object | undefined {
+  const observed = observedIn(set);
+  if (!observed) return undefined;
+  const { desired, down, claims, leaders } = observed;
+  return {
+    desired,
+    ready: desired - down.length,
+    down: down.map(({ name, why, wasReady }) => ({ name, reason: why, wasReady })),
+    claims: claims.map(({ name, phase, size, requested, storageClass, attributesClass, volume }) => ({
+      name,
+      phase,
+      size,
+      requested,
+      storageClass,
+      attributesClass,
+      volume,
+    })),
+    leaders: leaders && { before: set.plan?.leaders, after: leaders },
+  };
+}
+
 const detailsOf = (set?: SetResult): object => ({
   plan: set && planOf(set),
+  window: set?.terms?.window && { startAt: set.terms.window.startAt, deadline: set.terms.window.deadline },
+  openTurn: set?.openTurn && {
+    replica: set.openTurn.replica,
+    state: set.openTurn.state,
+    downSince: set.openTurn.downSince,
+    action: set.openTurn.action,
+  },
+  observed: set && observedOf(set),
   kept: (set?.kept ?? []).map(volumeOf),
   deleted: (set?.deleted ?? []).map(volumeOf),
   snapshots: set?.snapshots?.map(snapshotOf),

@@ -1,14 +1,14 @@
 import { formatSpan, type Span } from '../model/span.ts';
 import { formatDuration } from '../model/duration.ts';
 import { formatBytes } from '../model/quantity.ts';
-import { count } from '../model/wording.ts';
-import { TRAITS } from '../plan/methods.ts';
-import type { Outcome, ReplicaResult, RunResult, SetResult } from '../plan/outcome.ts';
-import { changeText, distinct, finishedOf, keyOf, placeText, subjectOf } from './changes.ts';
+import { count, listOf } from '../model/wording.ts';
+import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResult } from '../plan/outcome.ts';
+import { distinct, finishedOf, keyOf, placeText, subjectOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
 import { deletionTotals, volumesTotal } from './kept-volumes.ts';
+import { downNames, downTexts, leaderTexts, stateTexts, templateOutcome, volumeOutcome } from './observed.ts';
 import { pinTexts } from './proposal.ts';
 import { findingsOf } from './run-findings.ts';
 import { table } from './table.ts';
@@ -31,9 +31,8 @@ const MOST_KEPT_NAMES = 10;
 const hasBegun = ({ outcome }: SetResult): boolean => ['done', 'waiting', 'failed', 'interrupted'].includes(outcome);
 
 function changedTexts(sets: SetResult[]): string[] {
-  const volumes = sets.flatMap(finishedOf).flatMap((replica) => replica.volumes);
-  const acts = volumes.flatMap((each) =>
-    each.action === 'keep' ? [] : `${TRAITS[each.action].done} (${changeText(each)})`,
+  const acts = sets.flatMap((set) =>
+    finishedOf(set).flatMap(({ volumes }) => volumes.flatMap((volume) => volumeOutcome(set, volume))),
   );
   const moves = sets.flatMap((set) =>
     finishedOf(set).flatMap(({ name, from, to }) => {
@@ -42,8 +41,10 @@ function changedTexts(sets: SetResult[]): string[] {
       return place && place.node !== from.node ? `${name} moved from ${placeText(from)} to ${placeText(place)}` : [];
     }),
   );
-  const templates = sets.flatMap(({ plan, outcome, absentSeconds }) =>
-    outcome === 'done' || absentSeconds !== undefined ? (plan?.template?.claims.map(changeText) ?? []) : [],
+  const templates = sets.flatMap((set) =>
+    set.outcome === 'done' || set.absentSeconds !== undefined
+      ? (set.plan?.template?.claims.map((change) => templateOutcome(set, change)) ?? [])
+      : [],
   );
   const pins = sets.flatMap(({ plan, outcome }) => (outcome === 'done' && plan?.pin ? pinTexts(plan.pin) : []));
   const tally = (texts: string[], noun: string): string[] =>
@@ -76,7 +77,8 @@ function downtimeEntries({ scope, sets }: RunResult): Entry[] {
   if (rows.length > 0) return table(rows, Infinity).map((line) => ({ line }));
   // After a failure a replica may be down still, with no downtime measured yet.
   const ended = sets.every(({ outcome }) => ['done', 'waiting', 'unchanged'].includes(outcome));
-  return ended && sets.some(({ plan, outcome }) => plan && outcome !== 'unchanged') ? ['none'] : [];
+  const none = sets.flatMap(downIn).length > 0 ? 'none caused by this run' : 'none';
+  return ended && sets.some(({ plan, outcome }) => plan && outcome !== 'unchanged') ? [none] : [];
 }
 
 function keptEntries(sets: SetResult[]): Entry[] {
@@ -109,6 +111,9 @@ function runFields(result: RunResult, width: number): string[] {
   return [
     ...field('Sets', fleetTexts(result), width),
     ...field('Changed', changedTexts(sets), width),
+    ...field('Now', stateTexts(result), width),
+    ...field('Still down', downTexts(result), width),
+    ...field('Leader', leaderTexts(result), width),
     ...field('Downtime', downtimeEntries(result), width),
     ...field('Prepared', namesIn(sets, 'prepared'), width),
     ...field('Not done', namesIn(begun, 'pending'), width),
@@ -135,10 +140,11 @@ function otherWordFor({ failure, sets, outcome }: RunResult): string | undefined
 
 function headline(result: RunResult, width: number): string[] {
   const { outcome, command, seconds, runner, failure } = result;
-  const { glyph, word, tone } = LOOKS[outcome];
+  const down = outcome === 'done' ? downNames(result) : [];
+  const { glyph, word, tone } = down.length > 0 ? { ...LOOKS.interrupted, word: LOOKS.done.word } : LOOKS[outcome];
   const subject = `${command} ${subjectOf(result)}`.trim();
   const endings: Partial<Record<Outcome, string>> = {
-    done: ` in ${formatDuration(seconds)}`,
+    done: ` in ${formatDuration(seconds)}${down.length > 0 ? `, but ${listOf(down)} ${down.length > 1 ? 'are' : 'is'} still down` : ''}`,
     detached: `. It goes on in the cluster, as the Job ${runner?.namespace}/${runner?.job}.`,
     planned: '. Nothing was changed.',
     refused: hasRun(result) ? '' : '. Nothing was changed.',
@@ -162,7 +168,9 @@ export function summaryLines(result: RunResult, width: number): string[] {
   const findings = findingLines(findingsOf(result), width);
   // A list of every replica as not done would add nothing.
   const hasNews =
-    !failure || sets.some(({ replicas, kept }) => replicas.length === 0 || kept.length > 0 || replicas.some(isTouched));
+    !failure ||
+    downNames(result).length > 0 ||
+    sets.some(({ replicas, kept }) => replicas.length === 0 || kept.length > 0 || replicas.some(isTouched));
   const run = hasRun(result) && (hasNews || result.scope === 'many') ? runFields(result, width) : [];
   if (!failure) {
     const next = nextEntries(result);

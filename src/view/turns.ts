@@ -3,6 +3,7 @@ import type { SetResult } from '../plan/outcome.ts';
 import { hasWork, isStaged, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
 import { placeText, remainingOf, shapeChange, stateOf, volumeChanges } from './changes.ts';
 import { paint } from './colour.ts';
+import { openTurnText } from './open-turn.ts';
 import { clean, hang, pad, padLeft, widthOf } from './text.ts';
 
 type Naming = (volume: VolumePlan) => string;
@@ -55,6 +56,16 @@ function turnText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
   return [ahead.join(', '), `at the cutover, ${later.join(', ')}`].filter(Boolean).join('; ');
 }
 
+/** The plan's own steps for a replica that is in its turn are partly done, or are yet to follow. */
+function stepsText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
+  const open = set.openTurn?.replica === replica.name ? set.openTurn : undefined;
+  const where = whereText(open ? { ...replica, state: 'serving' } : replica, set.roles?.[replica.name]);
+  if (!open || open.action === 'undo') return `${where}: ${turnText(set, replica, name)}`;
+  const first = `${where}: ${openTurnText(open)}`;
+  if (open.action === 'finish' || !hasWork(replica)) return first;
+  return `${first}${open.action === 'repeat' ? ':' : '; then'} ${turnText(set, replica, name)}`;
+}
+
 function whereText({ state, from }: ReplicaPlan, role: Role | undefined): string {
   if (role) return `${placeText(from)}, ${roleText(role)}`;
   if (state === 'absent') return 'no pod';
@@ -63,8 +74,10 @@ function whereText({ state, from }: ReplicaPlan, role: Role | undefined): string
 
 /** One entry for each replica, numbered in the order of their turns. Nothing is cut: it wraps. */
 export function turnLines(set: SetResult, width: number): string[] {
-  const replicas = set.plan?.replicas ?? [];
-  const remaining = remainingOf(set);
+  const isOpen = ({ name }: ReplicaPlan): boolean => name === set.openTurn?.replica;
+  const replicas = (set.plan?.replicas ?? []).toSorted((a, b) => Number(isOpen(b)) - Number(isOpen(a)));
+  const left = remainingOf(set);
+  const remaining = replicas.filter((replica) => isOpen(replica) || left.includes(replica));
   // The plan's heading has the change already, unless it differs between the replicas.
   const byTemplate = Map.groupBy(volumeChanges(replicas), (change) => change.split(':')[0]);
   const name: Naming = (volume) =>
@@ -76,11 +89,7 @@ export function turnLines(set: SetResult, width: number): string[] {
     const turn = remaining.indexOf(replica) + 1;
     const state = stateOf(set, replica);
     const label = `  ${padLeft(turn > 0 ? `${turn}.` : '-', numberWidth)} ${pad(clean(replica.name), nameWidth)}  `;
-    const text = clean(
-      state === 'done' && hasWork(replica)
-        ? 'already done'
-        : `${whereText(replica, set.roles?.[replica.name])}: ${turnText(set, replica, name)}`,
-    );
+    const text = clean(state === 'done' && hasWork(replica) ? 'already done' : stepsText(set, replica, name));
     const lines =
       widthOf(label) > width / 2 ? [label.trimEnd(), ...hang('       ', text, width)] : hang(label, text, width);
     return turn > 0 ? lines : lines.map((line) => paint('dim', line));

@@ -5,9 +5,10 @@ import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
 import { readSnapshots } from '../read.ts';
+import { readCrashLogs } from './gather/crash-logs.ts';
 import { gatherMany } from './gather/many.ts';
 import { gatherOne } from './gather/one.ts';
-import { readMoverLogs } from './gather/operations.ts';
+import { readMoverLogs, readRuns, readWatchdogs } from './gather/operations.ts';
 import { merged, readerFor, type Reader } from './gather/reader.ts';
 import { readReleases } from './gather/releases.ts';
 import type { UsageSource } from './gather/usage.ts';
@@ -38,20 +39,23 @@ async function gather(cluster: Cluster, scope: Scope, usageOf: UsageSource): Pro
   const survey = emptySurvey({ context: cluster.context }, scope, Date.now());
   survey.connectionFlags = cluster.connectionFlags;
   const read = readerFor(cluster, survey.unread);
-  const [classes, snapshots] = await Promise.all([
+  const [classes, snapshots, runs] = await Promise.all([
     read.list(CLASSES),
     readSnapshots(cluster, scope.namespace),
+    readRuns(read, scope),
     scope.name === undefined
       ? gatherMany(cluster, read, survey, usageOf)
       : gatherOne(cluster, read, survey, scope.name, usageOf),
   ]);
-  Object.assign(survey, { classes, snapshots: snapshots ?? [] });
+  Object.assign(survey, { classes, runs, snapshots: snapshots ?? [] });
   if (!snapshots && survey.journals.some(({ journal }) => tookBackups(journal)))
     survey.unread.set('volumesnapshots', 'forbidden');
   const groups = groupBySet(survey);
   await Promise.all([
     readCauses(read, survey, groups),
     readMoverLogs(cluster, survey, groups),
+    readCrashLogs(cluster, survey, groups),
+    readWatchdogs(cluster, survey),
     readReleases(cluster, survey, groups),
   ]);
   return survey;

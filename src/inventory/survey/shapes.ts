@@ -71,6 +71,7 @@ const podSpec = z.object({
       nodeSelector: labels,
       hostNetwork: flag,
       schedulerName: text,
+      readinessGates: z.array(z.object({ conditionType: text })),
       schedulingGates: z.array(z.object({ name: text })),
       overhead: quantities,
       resources,
@@ -101,7 +102,12 @@ const conditions = z.array(
 );
 const containerState = fields({ reason: text, message: text, exitCode: z.int() });
 const containerStatuses = z.array(
-  fields({ name: text, state: fields({ waiting: containerState, terminated: containerState }) }),
+  fields({
+    name: text,
+    ready: flag,
+    state: fields({ waiting: containerState, terminated: containerState }),
+    lastState: fields({ terminated: containerState }),
+  }),
 );
 
 const object = (spec: z.ZodMiniType, status: z.ZodMiniType = fields({})): z.ZodMiniType =>

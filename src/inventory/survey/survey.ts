@@ -1,4 +1,5 @@
 import type { Journal } from '../../journal/record.ts';
+import type { Report } from '../../journal/run-report.ts';
 import type {
   ClusterEvent,
   Lease,
@@ -70,7 +71,14 @@ export interface Survey extends Topology {
   sets: StatefulSet[];
   events: ClusterEvent[];
   journals: JournalEntry[];
+  /** The locks, and those of watchdogs. */
   leases: Lease[];
+  /** Whether the Leases of watchdogs were listed. A file never has them. */
+  areWatchdogsKnown?: boolean;
+  /** The latest report of a detached runner, by `namespace/statefulset`. */
+  runs: Map<string, Report>;
+  /** The end of the log of each crashing pod whose disks no kubelet has measured, by `namespace/pod`. */
+  crashLogs: Map<string, string>;
   snapshots: VolumeSnapshot[];
   /** By `namespace/claim`. */
   usage: Map<string, Usage>;
@@ -102,6 +110,8 @@ export const emptySurvey = (source: Survey['source'], scope: Scope, now: number)
   events: [],
   journals: [],
   leases: [],
+  runs: new Map(),
+  crashLogs: new Map(),
   snapshots: [],
   usage: new Map(),
   usageGaps: new Map(),

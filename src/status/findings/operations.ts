@@ -1,5 +1,7 @@
+import { originalsAdvice } from '../../journal/original-volumes.ts';
 import { standingChanges } from '../../journal/standing.ts';
 import { waysOut, waysOutText } from '../../journal/ways-out.ts';
+import { opensLater, windowText } from '../../model/change-window.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
 import { listOf } from '../../model/wording.ts';
@@ -23,6 +25,27 @@ function waysOutOf(subject: Case, sentence: string): string[] {
 const standing = ({ entry }: Case): string[] =>
   entry?.journal?.operation ? standingChanges(entry.journal.operation) : [];
 
+function scheduled({ status: { detachedRun, operation }, plugin }: Case): Finding[] {
+  if (!detachedRun) return [];
+  const { command, id, window } = detachedRun;
+  const when = window ? `for the change window ${windowText(window)}` : 'behind other StatefulSets';
+  return [
+    finding(
+      'operation-scheduled',
+      'info',
+      lines(
+        `A detached ${command} (run ${id}) has this StatefulSet queued, ${when}.`,
+        operation && 'Its data is copied ahead.',
+        'It goes on by itself.',
+      ),
+      'To follow it:',
+      plugin('status', '--watch'),
+      'To cancel it, for all of its StatefulSets:',
+      plugin('stop'),
+    ),
+  ];
+}
+
 function prepared(subject: Case, operation: OperationStatus): Finding[] {
   const waiting = operation.replicas.filter(({ stage }) => stage === 'pending');
   const lost = waiting.filter(({ copies }) => copies.some(({ state }) => state === 'lost')).map(({ name }) => name);
@@ -31,11 +54,16 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
     expected.length > 0 && expected.length === waiting.length
       ? ` Expect each replica to be down for a restart plus about ${formatDuration(Math.max(...expected))} at most.`
       : '';
+  const isEarly = opensLater(operation.window, subject.survey.now);
   const ready = finding(
     'operation-prepared',
-    'info',
-    lines(`${origin(subject, operation)} is prepared.${downtime}`, ...standing(subject)),
-    ...waysOutOf(subject, 'To cut over:'),
+    isEarly ? 'warning' : 'info',
+    lines(
+      `${origin(subject, operation)} is prepared.${downtime}`,
+      isEarly && 'Its change window has not opened, and no runner is waiting for it.',
+      ...standing(subject),
+    ),
+    ...waysOutOf(subject, isEarly ? 'To schedule it again:' : 'To cut over:'),
   );
   if (lost.length === 0) return [ready];
   const stale = `The ${verb(lost, 'copy', 'copies')} of ${listOf(lost)} ${verb(lost, 'is', 'are')} no longer kept up.`;
@@ -44,6 +72,9 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
 }
 
 function unfinished(subject: Case, operation: OperationStatus): Finding {
+  const { namespace, survey, entry, status } = subject;
+  const record = entry?.journal?.operation;
+  const unready = status.replicas.filter(({ state }) => state === 'unready').map(({ name }) => name);
   const down = operation.replicas.filter(isMidTurn);
   const done = operation.replicas.filter(({ stage }) => stage === 'done');
   return finding(
@@ -54,6 +85,7 @@ function unfinished(subject: Case, operation: OperationStatus): Finding {
       ...down.map(({ name, stage }) => `${name} was left at the step "${stage}".`),
       ...standing(subject),
     ),
+    ...(record ? originalsAdvice({ namespace, connectionFlags: survey.connectionFlags }, record, unready) : []),
     ...waysOutOf(subject, 'To finish it:'),
   );
 }
@@ -64,17 +96,18 @@ export const operations: Rule = (subject) => {
   const also = parked ? [finding('operation-prepared', 'info', lines(setAside))] : [];
   switch (operation?.state) {
     case undefined:
-      return also;
+      return [...scheduled(subject), ...also];
     case 'running': {
       const holder = operation.holder ? `${operation.holder} holds its lock.` : undefined;
-      const message = lines(`${origin(subject, operation)} is running.`, holder);
+      const waits = opensLater(operation.window, subject.survey.now) && 'It stops no replica before its change window.';
+      const message = lines(`${origin(subject, operation)} is running.`, waits, holder);
       return [
         finding('operation-running', 'info', message, 'Follow it:', subject.plugin('status', '--watch')),
         ...also,
       ];
     }
     case 'prepared':
-      return [...prepared(subject, operation), ...also];
+      return [...(subject.status.detachedRun ? scheduled(subject) : prepared(subject, operation)), ...also];
     case 'waiting': {
       const message = lines(
         `${origin(subject, operation)} stopped part of the way, with every replica left serving.`,

@@ -1,7 +1,7 @@
 import { isUnscheduled } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Pod } from '../../model/objects.ts';
-import { claimNamesOf, isReady, troubleOf } from '../../model/pods.ts';
+import { claimNamesOf, isHeld, isReady, troubleOf } from '../../model/pods.ts';
 import { isShared, type Replica } from '../../model/replicas.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
@@ -106,7 +106,11 @@ export const podsPending: Rule = (subject) => {
 };
 
 export const podsUnready: Rule = (subject) => {
-  const replicas = troubled(subject, (pod) => !!pod.spec.nodeName && !!pod.status?.phase && !isReady(pod));
+  const replicas = troubled(
+    subject,
+    (pod) =>
+      !!pod.spec.nodeName && !!pod.status?.phase && !isReady(pod) && !(isHeld(pod) && pod.metadata.deletionTimestamp),
+  );
   const [first] = replicas;
   if (!first) return [];
   const reasons = replicas.map(({ name, pod }) => {

@@ -30,7 +30,8 @@ export const holdsLeft: Rule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
   return subject.replicas.flatMap(({ name, pod }) => {
     if (!pod || !isHeld(pod)) return [];
-    const message = `${name} has the finalizer ${HOLD}, so it can't be replaced once it stops.`;
+    const effect = pod.metadata.deletionTimestamp ? 'which keeps it down' : "so it can't be replaced once it stops";
+    const message = `${name} has the finalizer ${HOLD}, ${effect}.`;
     return finding('hold-left', pod.metadata.deletionTimestamp ? 'error' : 'warning', message, ...remedy(subject));
   });
 };

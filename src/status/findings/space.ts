@@ -1,7 +1,20 @@
-import { formatBytes } from '../../model/quantity.ts';
+import { keyOf } from '../../inventory/survey/survey.ts';
+import type { Pod } from '../../model/objects.ts';
+import { crashedContainers, isCrashing } from '../../model/pods.ts';
+import { formatBytes, toQuantity } from '../../model/quantity.ts';
 import { finding } from '../catalog.ts';
-import { canExpand, disksOf, FULL, fullness, growthOf, NEARLY_FULL, shrinkageOf, type Disk } from '../sizing.ts';
-import { firstFew, lines, type Rule } from './case.ts';
+import {
+  canExpand,
+  disksOf,
+  FULL,
+  fullness,
+  growthOf,
+  largerSize,
+  NEARLY_FULL,
+  shrinkageOf,
+  type Disk,
+} from '../sizing.ts';
+import { current, firstFew, lines, volumeFlag, type Case, type Rule } from './case.ts';
 
 function describe({ claim, usage: { percent, inodesPercent = 0, usedBytes, capacityBytes } }: Disk): string {
   const { name } = claim.metadata;
@@ -27,6 +40,51 @@ export const nearlyFull: Rule = (subject) =>
       ? 'Grow the volumes:'
       : "Its class can't expand, so copy to larger volumes:";
     return finding('disk-nearly-full', severity, message, how, growth.command);
+  });
+
+/** The C library's words for ENOSPC and EDQUOT, and the names that runtimes and databases print in their place. */
+const OUT_OF_SPACE =
+  /no space left on device|dis[ck] quota exceeded|\bENOSPC\b|disk (?:is )?full|not enough (?:disk )?space/i;
+
+/** Only the matching words are repeated, since the rest of a log may be confidential. */
+function complaintOf({ survey }: Case, pod: Pod | undefined): string | undefined {
+  if (!pod || !isCrashing(pod)) return undefined;
+  const messages = crashedContainers(pod).map(
+    ({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.message,
+  );
+  return OUT_OF_SPACE.exec([...messages, survey.crashLogs.get(keyOf(pod))].join('\n'))?.[0];
+}
+
+/** For disks that no kubelet has measured. */
+export const fullByLastWords: Rule = (subject) =>
+  disksOf(subject).flatMap((disks) => {
+    const suspects = current(subject).flatMap(({ name, pod, volumes }) => {
+      const unmeasured = volumes.flatMap(({ claim }) =>
+        claim && !subject.survey.usage.has(keyOf(claim)) ? claim : [],
+      );
+      const claim = unmeasured.find((each) => disks.claims.includes(each));
+      const said = claim && complaintOf(subject, pod);
+      if (!claim || !said) return [];
+      const which = unmeasured.length > 1 ? `${claim.metadata.name}, or another of its volumes,` : claim.metadata.name;
+      return { claim, text: `${which} is probably full: ${name} exited with "${said}".` };
+    });
+    const [first] = suspects;
+    if (!first) return [];
+    const [bytes, ...flags] = largerSize(subject, disks, first.claim);
+    const command = subject.plugin(
+      'resize',
+      '--size',
+      toQuantity(bytes),
+      ...volumeFlag(subject, disks.template),
+      ...flags,
+    );
+    return finding(
+      'disk-nearly-full',
+      'error',
+      lines(...firstFew(suspects.map(({ text }) => text))),
+      'Grow the volumes:',
+      command,
+    );
   });
 
 export const mostlyEmpty: Rule = (subject) =>

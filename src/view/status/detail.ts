@@ -7,7 +7,8 @@ import { paint, type Tone } from '../colour.ts';
 import { findingLines } from '../findings.ts';
 import { clean, wrap, paragraphs } from '../text.ts';
 import { cell, columns, fits, inFocus, sizeCell, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
-import { operationLines } from './operation.ts';
+import { downLines } from './down.ts';
+import { operationLines, queuedLines } from './operation.ts';
 
 const STATE_TONES: Record<ReplicaState, Tone> = {
   ready: 'green',
@@ -135,9 +136,11 @@ const snapshotLines = ({ snapshots }: SetStatus, { width, detail, focus }: Layou
 export function detailLines(report: Report, set: SetStatus, layout: Layout): string[] {
   const findings = [...set.findings, ...report.findings];
   return paragraphs(
+    downLines(report, set.down ?? [], layout.width),
     heading(report, set, layout.width),
     replicaLines(set, layout),
     operationLines(set.operation ?? set.parked, layout),
+    queuedLines(set, layout),
     keptLines(set, layout),
     snapshotLines(set, layout),
     findings.length === 0 ? [`${paint('green', '✔')} Nothing needs attention.`] : findingLines(findings, layout.width),

@@ -1,8 +1,18 @@
+import { windowText } from '../../model/change-window.ts';
 import { formatDuration } from '../../model/duration.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import type { CopyStatus, OperationStatus, TurnStatus } from '../../status/report.ts';
+import { listOf } from '../../model/wording.ts';
+import {
+  isMidTurn,
+  type CopyStatus,
+  type OperationStatus,
+  type SetStatus,
+  type TurnStatus,
+} from '../../status/report.ts';
 import { bar } from '../bar.ts';
+import { changeText, distinct, placeText } from '../changes.ts';
 import { paint } from '../colour.ts';
+import { field } from '../fields.ts';
 import { clean, wrap } from '../text.ts';
 import { cell, columns, inFocus, type Layout } from './cells.ts';
 
@@ -56,17 +66,39 @@ export function downtimeOf({ downtimeSeconds, addedDowntimeSeconds }: TurnStatus
   return addedDowntimeSeconds === undefined ? '-' : `restart + ${formatDuration(addedDowntimeSeconds)}`;
 }
 
+function aimLines(
+  { changes, window }: Pick<OperationStatus, 'changes' | 'window'>,
+  moves: string[],
+  width: number,
+): string[] {
+  return [
+    ...field('Change', [...distinct(changes.map(changeText)), ...moves], width),
+    ...field('Window', window ? [windowText(window)] : [], width),
+  ];
+}
+
+/** For a StatefulSet that a detached run has yet to begin on. */
+export const queuedLines = ({ detachedRun: run, operation }: SetStatus, { width }: Layout): string[] =>
+  run && !operation ? [`${paint('bold', clean(run.command))}  queued`, ...aimLines(run, [], width)] : [];
+
 export function operationLines(operation: OperationStatus | undefined, layout: Layout): string[] {
   if (!operation) return [];
   const { width } = layout;
   const { command, state, replicas } = operation;
   const done = replicas.filter(({ stage }) => stage === 'done').length;
-  const title = wrap(`${paint('bold', clean(command))}  ${state}, ${done} of ${replicas.length} replicas done`, width);
+  const moves = replicas.flatMap(({ name, move }) => (move ? `${name} to ${placeText(move.to)}` : []));
+  const title = [
+    ...wrap(`${paint('bold', clean(command))}  ${state}, ${done} of ${replicas.length} replicas done`, width),
+    ...aimLines(operation, moves.length > 0 ? [`move ${listOf(moves)}`] : [], width),
+  ];
   if (replicas.length === 0) return title;
   const rows = columns<TurnStatus>(
     [
       ['REPLICA', ({ name }) => cell(name)],
-      ['STEP', stepOf],
+      [
+        'STEP',
+        (turn) => (state === 'unfinished' && isMidTurn(turn) ? `interrupted at: ${stepWord(turn)}` : stepOf(turn)),
+      ],
       replicas.some((turn) => behindOf(turn) !== '-') && ['BEHIND', behindOf],
       ['DOWNTIME', downtimeOf],
     ],

@@ -6,6 +6,7 @@ import { paint } from '../colour.ts';
 import { commandLine, findingLines } from '../findings.ts';
 import { clean, wrap, paragraphs } from '../text.ts';
 import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
+import { downLines } from './down.ts';
 import { sizingLines } from './sizing.ts';
 
 const MOST_IN_FULL = 5;
@@ -107,7 +108,13 @@ export function overviewLines(report: Report, layout: Layout): string[] {
     sets,
     detail === 'wide' ? Infinity : width,
   );
+  const held = sets.flatMap(({ namespace, down = [] }) =>
+    down
+      .filter(({ broughtBackBy }) => broughtBackBy !== 'kubernetes')
+      .map((each) => ({ ...each, name: `${namespace}/${each.name}` })),
+  );
   return paragraphs(
+    downLines(report, held, width),
     sets.length === 0 ? [] : rows,
     ...findingBlocks(report, layout),
     sizingLines(report, layout),

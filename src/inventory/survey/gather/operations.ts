@@ -1,12 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isApiError, type Cluster } from '../../../cluster/cluster.ts';
+import { CONFIGMAPS, LEASES } from '../../../cluster/kinds.ts';
+import { companionMetadata } from '../../../journal/names.ts';
+import { WATCHDOG_SELECTOR } from '../../../journal/watchdog.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
-import { ROLE_LABEL } from '../../../model/marks.ts';
+import { MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL, setKey } from '../../../model/marks.ts';
 import type { ConfigMap } from '../../../model/objects.ts';
 import { MOVER_CONTAINER } from '../../../mover/names.ts';
 import { REPORT_TAIL_LINES } from '../../../mover/report.ts';
+import { unlessForbidden } from '../../read.ts';
 import type { SetObjects } from '../grouping.ts';
-import { keyOf, type JournalEntry, type Survey } from '../survey.ts';
+import { keyOf, type JournalEntry, type Scope, type Survey } from '../survey.ts';
+import type { Reader } from './reader.ts';
 
 const PATIENCE_MS = 5000;
 
@@ -15,6 +20,30 @@ export async function readJournals(configMaps: ConfigMap[]): Promise<JournalEntr
   if (configMaps.length === 0) return [];
   const { journalEntry } = await import('../journals.ts');
   return configMaps.map(journalEntry);
+}
+
+export async function readRuns(read: Reader, { namespace, name }: Scope): Promise<Survey['runs']> {
+  const configMaps = await (namespace !== undefined && name !== undefined
+    ? read.getEach(CONFIGMAPS, [companionMetadata({ namespace, name }, 'progress').name], namespace)
+    : read.list(CONFIGMAPS, { namespace, labelSelector: `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=progress` }));
+  if (configMaps.length === 0) return new Map();
+  const { reportIn } = await import('../../../journal/run-report.ts');
+  return new Map(
+    configMaps.flatMap((configMap) => {
+      const { namespace: home = '', labels } = configMap.metadata;
+      const report = reportIn(configMap);
+      return report ? [[setKey(home, labels?.[SET_LABEL] ?? ''), { ...report, events: [] }] as const] : [];
+    }),
+  );
+}
+
+/** Only a StatefulSet with an unfinished operation can have a watchdog. */
+export async function readWatchdogs(cluster: Cluster, survey: Survey): Promise<void> {
+  if (!survey.journals.some(({ journal }) => journal?.operation)) return;
+  const query = { namespace: survey.scope.namespace, labelSelector: WATCHDOG_SELECTOR };
+  const leases = await unlessForbidden(cluster.list(LEASES, query));
+  survey.leases.push(...(leases ?? []));
+  survey.areWatchdogsKnown = leases !== undefined;
 }
 
 export async function readMoverLogs(cluster: Cluster, survey: Survey, wanted: SetObjects[]): Promise<void> {

@@ -1,0 +1,57 @@
+// The way back for a replica that doesn't start on its new PV.
+
+import { pluginCommand, type Address } from '../model/command-line.ts';
+import { listOf } from '../model/wording.ts';
+import type { ReplicaPlan } from '../plan/plan.ts';
+import { hasMoved, recordOf, swapsOf } from './progress.ts';
+import type { Operation } from './record.ts';
+import { flagsToRepeat } from './ways-out.ts';
+
+/** The replicas that were Ready when their turn came, or else when the plan was made, or before what it undoes. */
+export const readyBefore = ({ plan, replicas }: Operation): string[] =>
+  plan.replicas
+    .filter(
+      ({ name, state }) =>
+        plan.undoes?.wereReady?.includes(name) || (replicas[name]?.wasServing ?? state === 'serving'),
+    )
+    .map(({ name }) => name);
+
+/** It was stopped while Ready, was released on new PVs, and has not been seen Ready since. */
+export function awaitsFirstReady(operation: Operation, replica: ReplicaPlan): boolean {
+  const record = recordOf(operation, replica);
+  return hasMoved(record) && record.stoppedAt !== undefined && swapsOf(operation, replica).length > 0;
+}
+
+/** The PVs, kept unchanged, that `rollback --discard-writes` would start this replica on. */
+function originalsOf(operation: Operation, replica: ReplicaPlan): string[] {
+  const { undoes, undo } = operation.plan;
+  if (undoes) return replica.volumes.flatMap(({ claim }) => undoes.originals?.[claim] ?? []);
+  const isReachable = undo !== 'none' && !recordOf(operation, replica).forgotten;
+  return isReachable && awaitsFirstReady(operation, replica)
+    ? swapsOf(operation, replica).map(({ record }) => record.oldVolume)
+    : [];
+}
+
+/** Lines of a fix, if one of the replicas that are `down` has its original PVs to return to. */
+export function originalsAdvice(address: Address, operation: Operation, down: string[]): string[] {
+  const { plan } = operation;
+  const stuck = plan.replicas.filter(
+    (replica) =>
+      down.includes(replica.name) &&
+      hasMoved(recordOf(operation, replica)) &&
+      originalsOf(operation, replica).length > 0,
+  );
+  if (stuck.length === 0) return [];
+  const others = plan.replicas
+    .filter((replica) => !stuck.includes(replica))
+    .filter((replica) =>
+      plan.undoes ? originalsOf(operation, replica).length > 0 : hasMoved(recordOf(operation, replica)),
+    )
+    .map(({ name }) => name);
+  const volumes = listOf(stuck.flatMap((replica) => originalsOf(operation, replica)));
+  const also = others.length > 0 ? ` It takes ${listOf(others)} back too.` : '';
+  return [
+    `The original PV of ${listOf(stuck.map(({ name }) => name))} is unchanged (${volumes}). If the application can't start on the copy, this returns to the original, without the writes made since.${also}`,
+    pluginCommand(address, 'rollback', plan.name, '--discard-writes', ...flagsToRepeat(operation)),
+  ];
+}

@@ -1,0 +1,68 @@
+import { volumesOf } from '../plan/plan.ts';
+import { hasMoved } from './progress.ts';
+import type { Journal, Operation } from './record.ts';
+
+const replacedVolumes = ({ replicas }: Operation): boolean =>
+  Object.values(replicas).some((record) => hasMoved(record) && Object.keys(record.swaps).length > 0);
+
+/** It only grew volumes in place, which can't be undone. */
+function isOnlyGrowth({ plan, goal, state, template, batch }: Operation): boolean {
+  const actions = new Set(volumesOf(plan).map(({ action }) => action));
+  const grows = actions.has('expand') && actions.isSubsetOf(new Set(['expand', 'keep']));
+  if (!grows || plan.pin || plan.replicas.some(({ to }) => to) || goal.attributesClass !== undefined) return false;
+  // A rollback of a failed one still gives its batch up, and takes back a template whose PVCs didn't grow.
+  return state === 'done' || state === 'undone' || (!template && !(state === 'failed' && batch?.members));
+}
+
+function changedNothing(operation: Operation): boolean {
+  const { state, plan, replicas, template } = operation;
+  const onlyTakesTurns = volumesOf(plan).every(({ action }) => action !== 'modify' && action !== 'expand');
+  return state === 'failed' && onlyTakesTurns && !template && !plan.pin && !Object.values(replicas).some(hasMoved);
+}
+
+/**
+ * The operation that `rollback` undoes: the unfinished one, or else the latest that left something to undo. It looks
+ * past a growth and past a failure that was rolled back. It stops at a finished operation that was rolled back, so
+ * that a repeated `rollback` changes nothing. `discardWrites` still reaches the original PVs after a plain rollback.
+ */
+export function rollbackTargetOf({ operation, history }: Journal, discardWrites = false): Operation | undefined {
+  const undoneBy = ({ plan }: Operation): Operation | undefined => history.find(({ id }) => id === plan.undoes?.id);
+  if (operation) return operation.plan.undoes ? undoneBy(operation) : operation;
+
+  let growth: Operation | undefined;
+  const reverted = new Set<Operation>();
+  for (const each of history.toReversed().filter(({ traceless }) => !traceless)) {
+    if (each.plan.undoes) {
+      const undone = undoneBy(each);
+      if (!undone) continue;
+      if (!reverted.has(undone)) {
+        const hasOriginals = discardWrites && !each.goal.discardWrites && replacedVolumes(undone);
+        if (each.state === 'abandoned' || hasOriginals) return undone;
+      }
+      reverted.add(undone);
+    } else if (isOnlyGrowth(each)) {
+      if (each.state !== 'undone') growth ??= each;
+    } else if (each.state !== 'undone') {
+      if (!changedNothing(each) || each.batch?.members) return each;
+    } else if (!each.hadFailed) break;
+  }
+  // Its rollback says that a growth can't be undone.
+  return growth;
+}
+
+/** The operations that began after `target`, the unfinished one included. */
+export function operationsAfter({ operation, history }: Journal, target: Operation): Operation[] {
+  const all = [...history, ...(operation ? [operation] : [])];
+  return all.slice(all.indexOf(target) + 1);
+}
+
+/** The ids of the closed operations that a rollback may need, so that the history keeps them. */
+export function neededForRollback(journal: Journal): (string | undefined)[] {
+  // An unfinished operation may turn out to be one that a rollback looks past.
+  const closed = { ...journal, operation: undefined };
+  const targets = [journal, closed].flatMap((each) => [rollbackTargetOf(each), rollbackTargetOf(each, true)]);
+  const rollbacks = targets.map(
+    (target) => target && journal.history.findLast(({ plan }) => plan.undoes?.id === target.id),
+  );
+  return [...targets, ...rollbacks, journal.history.findLast(replacedVolumes)].map((each) => each?.id);
+}
