@@ -10,14 +10,16 @@ import { misplacement } from '../replica/steps/steering.ts';
 import type { Run } from '../run/run.ts';
 import { DeadEnd } from '../run/setbacks.ts';
 import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
+import { ensurePausedUnlessNeeded } from '../temporary/pause.ts';
 import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { requireStillNamed } from '../volumes/named-claims.ts';
 import { ensureBackups } from '../volumes/snapshot/backups.ts';
 import { adoptNewcomers } from './newcomers.ts';
+import { changeTemplate, unpauseForRestarts } from './operator.ts';
 import { prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
-import { ensureTemplate, settleTemplate } from './template/replace.ts';
+import { settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 import { awaitWindow } from './window.ts';
 
@@ -61,11 +63,6 @@ async function finishPin(run: Run): Promise<void> {
   run.emit({ type: 'note', message: 'pod template updated' });
 }
 
-async function changeTemplate(run: Run): Promise<void> {
-  await TEMPORARY.pause.apply(run);
-  await ensureTemplate(run);
-}
-
 async function conclude(run: Run): Promise<Ending> {
   const { operation } = run;
   await tidy(run);
@@ -96,6 +93,8 @@ export async function execute(run: Run): Promise<Ending> {
   if (!settings.prepare && awaitingTurn(operation).length > 0) void run.watchdog?.start();
   await ensureBackups(run);
   await settleTemplate(run);
+  let next = await unpauseForRestarts(run);
+  if (next.length > 0) return { state: 'waiting', next };
   await queue.endOpenTurn(settings.prepare ? 'prepare' : 'forward');
   await queue.skipUnwanted();
   await requireStillNamed(run);
@@ -108,8 +107,10 @@ export async function execute(run: Run): Promise<Ending> {
 
   await awaitWindow(run);
   if (plan.template?.when === 'first') await changeTemplate(run);
+  next = await unpauseForRestarts(run);
+  if (next.length > 0) return { state: 'waiting', next };
   do {
-    if (pendingIn(operation).some(({ volumes }) => volumes.some(changesInPlace))) await TEMPORARY.pause.apply(run);
+    if (pendingIn(operation).some(({ volumes }) => volumes.some(changesInPlace))) await ensurePausedUnlessNeeded(run);
     await everyMethod(run, 'inUse');
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'once');
