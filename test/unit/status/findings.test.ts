@@ -375,6 +375,18 @@ const SCENARIOS = [
     'sts-storage abandon db -n prod',
   ],
   [
+    'a mover runs on a node that someone tried to drain',
+    (s) => {
+      addJournal(s, { operation: migration('prepared') });
+      [0, 1, 2].forEach((n) => addMover(s, n));
+      s.pods.at(-1).spec.nodeName = 'a2';
+      s.nodes[1].spec.unschedulable = true;
+    },
+    'warning drain-blocked',
+    'kubectl drain refuses a2',
+    'kubectl delete pod mover-2-source',
+  ],
+  [
     'a guard is left',
     (s) => (s.nodes[1].metadata.annotations = { 'sts-storage/guarded-by': '{"holders":["prod/db"],"keys":[]}' }),
     'warning guard-left',
