@@ -41,7 +41,7 @@ export function rollbackTargetOf({ operation, history }: Journal, discardWrites 
       }
       reverted.add(undone);
     } else if (isOnlyGrowth(each)) {
-      if (each.state !== 'undone') growth ??= each;
+      if (reverted.size === 0 && each.state !== 'undone') growth ??= each;
     } else if (each.state !== 'undone') {
       if (!changedNothing(each) || each.batch?.members) return each;
     } else if (!each.hadFailed) break;

@@ -151,7 +151,9 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   const target = rollbackTargetOf(journal, wish.discardWrites);
   if (!target) {
     const message =
-      journal.history.length > 0 ? 'The latest operation has been rolled back already.' : 'No operation is on record.';
+      journal.history.length > 0
+        ? 'The latest operation has been rolled back already, or changed nothing.'
+        : 'No operation is on record.';
     const findings: Finding[] = [{ id: 'cannot-undo', severity: 'info', message, fix: '' }];
     return { result: proposal(journal, { outcome: 'unchanged', findings }) };
   }

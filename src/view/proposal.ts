@@ -40,8 +40,8 @@ export function windowTexts(sets: SetResult[]): string[] {
   const [window] = sets.flatMap(({ terms }) => terms?.window ?? []);
   if (!window) return [];
   const rules = [
-    window.startAt && 'before it, data is only copied ahead',
-    window.deadline && 'after it, no replica is stopped',
+    window.startAt && 'until it opens, data is only copied ahead',
+    window.deadline && 'once it closes, no further replica is stopped',
   ];
   return [[windowText(window), ...rules].filter(Boolean).join('; ')];
 }

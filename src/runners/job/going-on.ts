@@ -12,6 +12,7 @@ import { pluginCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { STOP } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
+import { observeOutcome } from '../../operation/observe-outcome.ts';
 import { adviseCleanup, progressOf } from '../../operation/report.ts';
 import type { Order } from '../../operation/submission.ts';
 import { settle } from '../../operation/unwind.ts';
@@ -63,14 +64,15 @@ export async function standingOf(session: RunnerSession, { basis, operationId }:
 function sumUp(session: Session, basis: Basis, operation: Operation, result: SetResult): Promise<void> {
   return underLock(session, basis, async () => {
     Object.assign(result, progressOf(operation));
+    await observeOutcome(
+      { session, settings: settingsFrom(session.given, operation.settings), result },
+      operation,
+      'succeeded',
+    );
     if (operation.state === 'failed') {
-      throw new Problem(
-        'failed',
-        'The cluster refused the operation for good, and the runner died before it could say why.',
-        {
-          fix: `To see how it stands:\n${pluginCommand(addressOf(session, basis.namespace), 'status', basis.name)}`,
-        },
-      );
+      throw new Problem('failed', 'The operation has failed for good, and the runner died before it could say why.', {
+        fix: `To see how it stands:\n${pluginCommand(addressOf(session, basis.namespace), 'status', basis.name)}`,
+      });
     }
     result.outcome = 'done';
     adviseCleanup({ session, result });

@@ -54,7 +54,7 @@ test.each([
   ['no-break spaces from a web page', yaml.replaceAll(' ', '\u00A0')],
   ['a Markdown fence', `\`\`\`yaml\n${yaml}\`\`\`\n`],
 ])('%s gives the same report as the cluster', (_, content) => {
-  expect(read(content)).toEqual({ ...describe(cluster), context: undefined, file: 'dump' });
+  expect(read(content)).toEqual({ ...describe(cluster), now: undefined, context: undefined, file: 'dump' });
 });
 
 const SET = 'apiVersion: apps/v1\nkind: StatefulSet\nmetadata:\n  name: db\nspec:\n';

@@ -107,6 +107,7 @@ test('a prepared operation', () => {
     db-2     ready  c1    zone-c  data-db-2  standard  10Gi
 
     migrate  prepared, 0 of 3 replicas done
+      Change     data: standard → fast, 10Gi
     REPLICA  STEP                    BEHIND        DOWNTIME
     db-2     keeping up              40s, 300 MiB  restart + 7.5s
     db-1     copying ██████░░░░ 68%  -             -
