@@ -1,3 +1,4 @@
+import { bytesOf } from '../model/quantity.ts';
 import { volumesOf } from '../plan/plan.ts';
 import { hasMoved } from './progress.ts';
 import type { Journal, Operation } from './record.ts';
@@ -8,7 +9,10 @@ const replacedVolumes = ({ replicas }: Operation): boolean =>
 /** It only grew volumes in place, which can't be undone. */
 function isOnlyGrowth({ plan, goal, state, template, batch }: Operation): boolean {
   const actions = new Set(volumesOf(plan).map(({ action }) => action));
-  const grows = actions.has('expand') && actions.isSubsetOf(new Set(['expand', 'keep']));
+  // After --claims-only, a second resize brings the template up to the size of the PVCs.
+  const growsTemplate =
+    goal.command === 'resize' && plan.template?.claims.every(({ from, to }) => bytesOf(to.size) > bytesOf(from.size));
+  const grows = (actions.has('expand') || growsTemplate) && actions.isSubsetOf(new Set(['expand', 'keep']));
   if (!grows || plan.pin || plan.replicas.some(({ to }) => to) || goal.attributesClass !== undefined) return false;
   // A rollback of a failed one still gives its batch up, and takes back a template whose PVCs didn't grow.
   return state === 'done' || state === 'undone' || (!template && !(state === 'failed' && batch?.members));

@@ -15,6 +15,13 @@ function grow(id, fields = {}) {
   return operation;
 }
 
+function growTemplate(id) {
+  const operation = grow(id);
+  operation.plan.replicas[0].volumes[0].action = 'keep';
+  operation.plan.template = { claims: [{ from: { size: '1Gi' }, to: { size: '2Gi' } }] };
+  return operation;
+}
+
 function undo(id, { discardWrites, state = 'done' } = {}) {
   const operation = { ...migration(state, ['done']), id: `undo-${id}`, goal: { command: 'rollback', discardWrites } };
   operation.plan.undoes = { id };
@@ -27,6 +34,7 @@ const [UNDONE, FAILED] = [{ state: 'undone' }, { state: 'undone', hadFailed: tru
 test.each([
   ['a growth alone', [grow('g')], 'g', 'g'],
   ['a migration, then a growth', [migrate('a'), grow('g')], 'a', 'a'],
+  ['a migration, then the PVCs and the template grown apart', [migrate('a'), grow('g'), growTemplate('t')], 'a', 'a'],
   ['a migration, then a failed growth', [migrate('a'), grow('g', { state: 'failed' })], 'a', 'a'],
   ['a failed growth of a batch', [migrate('a'), grow('g', { state: 'failed', batch: { members: [] } })], 'g', 'g'],
   ['a finished migration that was copied back', [migrate('a'), migrate('b', UNDONE), undo('b')], undefined, 'b'],

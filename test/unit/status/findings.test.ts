@@ -316,6 +316,16 @@ const SCENARIOS = [
     /resume db --gate COMMAND -n prod\n[^]*rollback db --gate COMMAND -n prod\n[^]*abandon db -n prod$/,
   ],
   [
+    'a detached run has it queued',
+    (s) => {
+      const before = { terms: { window: { startAt: '2026-03-10T22:00:00Z' } } };
+      s.runs.set('prod/db', { id: 'ab12', command: 'resize', phase: 'queued', at: given.NOW, before });
+    },
+    'info operation-scheduled',
+    'for the change window from 2026-03-10T22:00:00Z',
+    'stop db',
+  ],
+  [
     'an operation waits',
     (s) => addJournal(s, { operation: migration('waiting') }),
     'warning operation-waiting',
