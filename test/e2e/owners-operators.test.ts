@@ -1,6 +1,6 @@
 import { expect, test, until } from '../support/fixture.ts';
-import { paste } from '../support/shorthand.ts';
-import { ECK, PROMETHEUS, startOperator, UNKNOWN, UNREFERENCED, YAOOK } from './fixtures/owners/operator.ts';
+import { AT_EVICTION, paste } from '../support/shorthand.ts';
+import { ECK, PROMETHEUS, startOperator, UNKNOWN, UNREFERENCED, YAOOK, ZALANDO } from './fixtures/owners/operator.ts';
 import { createResource } from './fixtures/owners/resources.ts';
 import {
   expectFailure,
@@ -196,7 +196,7 @@ test('a rollback of a run that waits unpauses the operator', async ({ world }) =
   await world.expectNoWriteLost();
 });
 
-test('ECK is paused by its old switch and its new one, and both are taken off', async ({ world }) => {
+test("an ECK that doesn't confirm its new switch gets the old one too, and both are taken off", async ({ world }) => {
   await using operator = await startOperator(world, ECK);
   const pods = await world.pods();
 
@@ -208,6 +208,46 @@ test('ECK is paused by its old switch and its new one, and both are taken off', 
   await paste(world, commandOf(result, /kubectl patch/));
 
   await expectPeace(world, operator, pods);
+});
+
+test("Zalando's resource is found by the StatefulSet's labels, and paused by its controller annotation", async ({
+  world,
+}) => {
+  await using operator = await startOperator(world, ZALANDO);
+  const [pods, admin] = [await world.pods(), { as: 'admin' }];
+  expect((await expectRefusal(world, RESIZE, 'owner-active')).message).toContain('postgresql main owns db');
+
+  const result = expectOutcome(await world.run(PAUSED_RESIZE, admin), 'waiting');
+  expect(result.json.next[0].why).toContain('set spec.volume.size to 128Mi');
+  await paste(world, commandOf(result, /kubectl patch/));
+
+  await expectPeace(world, operator, pods);
+});
+
+test("Crunchy's PVCs are replaced only while it is paused, and never by ones that it would grow", async ({ world }) => {
+  const crunchy = { apiVersion: 'postgres-operator.crunchydata.com/v1beta1', kind: 'PostgresCluster' };
+  const { resource, path } = await createResource(world, { ...crunchy, plural: 'postgresclusters' }, 'main', {
+    spec: {},
+  });
+  const metadata = { ownerReferences: [{ ...crunchy, name: 'main', uid: resource.metadata.uid, controller: true }] };
+  await world.statefulSet({
+    replicas: 1,
+    claimName: 'pgdata',
+    edit: (set) => void Object.assign(set.metadata, metadata),
+  });
+  await world.api.patch(world.path('persistentvolumeclaims', 'pgdata'), { metadata });
+  const migrate = 'migrate db --to-class fast --yes --settle 0s -o json';
+
+  expect((await expectRefusal(world, migrate, 'owner-active')).fix).toContain('--pause-owner');
+  const shrink = await expectRefusal(world, `${migrate} --size 48Mi --allow-shrink --pause-owner`, 'owner-active');
+  expect(shrink.message).toContain('would grow the smaller PVCs again');
+
+  const via = await world.proxy();
+  via.pause('before', AT_EVICTION, async () => expect((await world.api.get(path)).spec).toEqual({ paused: true }));
+  const { json } = expectOutcome(await world.run(`${migrate} --pause-owner`, { via }), 'done');
+  expect(json.next[0].why).toMatch(/In PostgresCluster main.*class fast.*dataVolumeClaimSpec/);
+  expect((await world.api.get(path)).spec).toEqual({});
+  await world.expectNoWriteLost();
 });
 
 test('an operator that sets no owner reference is found by its field manager', async ({ world }) => {

@@ -2,7 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { switchOf } from '../../../src/inventory/pausable.ts';
 import { withChanges } from '../../../src/plan/owners/change.ts';
 import { judgeOperator } from '../../../src/plan/owners/judge-operator.ts';
+import { judgePause } from '../../../src/plan/owners/judge-pause.ts';
 import { operatorWriterOf } from '../../../src/plan/owners/judge-writer.ts';
+import { needOf } from '../../../src/plan/owners/need.ts';
 import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/plan/owners/pause-mark.ts';
 import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/plan/owners/resource.ts';
 import { reasonToStayPaused } from '../../../src/plan/owners/unpause.ts';
@@ -29,6 +31,13 @@ const elastic = (metadata?) => {
 };
 const victoria = (spec, kind = 'VMCluster') => ownerOf('operator.victoriametrics.com/v1beta1', kind, spec);
 const maria = (spec) => ownerOf('k8s.mariadb.com/v1alpha1', 'MariaDB', spec);
+const mongo = ownerOf('psmdb.percona.com/v1', 'PerconaServerMongoDB', { replsets: [{ name: 'rs0' }, { name: 'rs1' }] });
+const pxc = ownerOf('pxc.percona.com/v1', 'PerconaXtraDBCluster', {});
+const redis = (kind, metadata?) => ownerOf('redis.redis.opstreelabs.in/v1beta2', kind, {}, metadata);
+const clickHouse = (spec) => ownerOf('clickhouse.altinity.com/v1', 'ClickHouseInstallation', spec);
+const cassandra = ownerOf('cassandra.datastax.com/v1beta1', 'CassandraDatacenter', {});
+const scylla = ownerOf('scylla.scylladb.com/v1alpha1', 'ScyllaDBDatacenter', {});
+const PERCONA = 'volumeSpec.persistentVolumeClaim.resources.requests.storage';
 const REQUEST = 'spec.resources.requests.storage';
 
 test.each([
@@ -64,6 +73,20 @@ test.each([
     `spec.claimTemplates[0].${REQUEST}`,
   ],
   [maria({}), 'main', 'storage', 'spec.storage.size'],
+  [mongo, 'main-rs1', 'mongod-data', `spec.replsets[1].${PERCONA}`],
+  [mongo, 'main-rs0-nv', 'mongod-data', `spec.replsets[0].nonvoting.${PERCONA}`],
+  [mongo, 'main-cfg', 'mongod-data', `spec.sharding.configsvrReplSet.${PERCONA}`],
+  [pxc, 'main-proxysql', 'proxydata', `spec.proxysql.${PERCONA}`],
+  [redis('RedisCluster'), 'main-leader', 'node-conf', `spec.storage.nodeConfVolumeClaimTemplate.${REQUEST}`],
+  [
+    clickHouse({
+      templates: { volumeClaimTemplates: ['log', 'data'].map((name) => ({ name, spec: claimSpec('1Gi') })) },
+    }),
+    'chi-main-0-0',
+    'data',
+    `spec.templates.volumeClaimTemplates[1].${REQUEST}`,
+  ],
+  [cassandra, 'main-sts', 'server-data', 'spec.storageConfig.cassandraDataVolumeClaimSpec.resources.requests.storage'],
 ])('finds where the resource states the size %#', (owner, name, template, path) => {
   const { edits } = stanceOf(owner, setWith({ name, template, size: '2Gi' }), changeTo({ size: '2Gi' }, template));
   expect(describeEdits(edits).split(' and ')).toContain(`set ${path} to 2Gi`);
@@ -119,6 +142,10 @@ test.each([
   [elastic({ annotations: { 'eck.k8s.elastic.co/pause-orchestration': 'false' } }), false],
   [victoria({ paused: true }), true],
   [maria({ suspend: true }), true],
+  [clickHouse({ suspend: 'true' }), true],
+  [redis('RedisCluster', { annotations: { 'rediscluster.opstreelabs.in/skip-reconcile': 'true' } }), true],
+  [redis('RedisCluster', { annotations: { 'redis.opstreelabs.in/skip-reconcile': 'true' } }), false],
+  [ownerOf('pxc.percona.com/v1', 'PerconaXtraDBCluster', { pause: true }), false],
   [ownerOf('example.test/v1', 'Prometheus', { paused: true }), false],
 ])('reads the pause switch %#', (owner, expected) => {
   expect(isPausedBySwitch(owner)).toBe(expected);
@@ -150,11 +177,56 @@ test.each([
   ['will be paused, and agrees', yaook('2Gi'), {}, 'ours', []],
   ['was paused by the user', prometheus('1Gi'), {}, 'theirs', []],
   ["can't take another class", elastic(), toFast, 'ours', ['error owner-immutable', 'warning owner-paused']],
+  ["can't take another size", scylla, {}, 'ours', ['error owner-immutable', 'warning owner-paused']],
+  [
+    'runs through the restarts, and would grow smaller PVCs',
+    redis('RedisReplication'),
+    { changes: changeTo({ size: '1Mi' }), shrinksClaims: true, need: {} },
+    'ours',
+    ['error owner-active', 'warning owner-paused'],
+  ],
   ['would undo a pin', yaook('1Gi'), { changes: [], pin: PIN }, 'none', ['error owner-active']],
   ['sees only claims grow or pods move', prometheus('1Gi'), { changes: [] }, 'none', []],
   ['sees volumes replaced', yaook('1Gi'), { changes: [], replacesVolumes: true }, 'none', ['warning owner-watching']],
 ])('an operator that %s', (_, owner, intent, pause, expected) => {
   expect(verdicts(judgeOperator(intentOf(intent), owner, pause))).toEqual(expected);
+});
+
+const gated = { spec: { readinessGates: [{ conditionType: 'gate' }] } };
+
+test.each([
+  ['is unknown, with a gate in the template', unknown(), gated, [], 'start'],
+  ['is unknown, with a finalizer on a pod', unknown(), {}, [{ metadata: { finalizers: ['db.test/member'] } }], 'start'],
+  [
+    'is unknown, with only our own finalizer',
+    unknown(),
+    {},
+    [{ metadata: { finalizers: ['sts-storage/hold'] } }],
+    undefined,
+  ],
+  ["is known, whoever's gate its pods have", prometheus('1Gi'), gated, [], undefined],
+  ['is ECK', elastic(), {}, [], 'start'],
+  ["is MariaDB's", maria({}), {}, [], 'failover'],
+])('what pods need from an operator that %s', (_, { operator }, template, pods, expected) => {
+  expect(needOf(operator, { spec: { template } }, pods)?.neededFor).toBe(expected);
+});
+
+const need = { neededFor: 'start', why: 'so' };
+
+test.each([
+  ['is not needed', {}, { pause: 'ours' }, ['info owner-paused']],
+  ['is needed', { need, restarts: true }, { pause: 'ours' }, ['warning owner-needed']],
+  ['is needed, and left running', { need, restarts: true }, { pause: 'none' }, []],
+  ['is needed, with a pin', { need, restarts: true, pin: PIN }, { pause: 'ours' }, ['error owner-needed']],
+  [
+    'is needed, and paused by the user',
+    { need, restarts: true },
+    { pause: 'none', pausedByOthers: 'it' },
+    ['error owner-needed'],
+  ],
+  ['is paused by the user, with no restart', { need }, { pause: 'none', pausedByOthers: 'it' }, []],
+])('the pause of an operator that %s', (_, intent, facts, expected) => {
+  expect(verdicts({ findings: judgePause(intentOf(intent), facts) })).toEqual(expected);
 });
 
 test('a resource that is made from another is to be changed there', () => {
