@@ -62,6 +62,8 @@ export const tolerate =
 export class Api {
   readonly connection: Connection;
   readonly agent: https.Agent;
+  /** When it last sent anything but a GET, in milliseconds since 1970. */
+  wroteAt = 0;
 
   constructor(connection: Connection) {
     const { ca, cert, key, servername } = connection;
@@ -72,6 +74,7 @@ export class Api {
   /** The reply as a stream, once it is known to be a success. */
   async open(method: string, path: string, body?: unknown, type = 'application/json'): Promise<IncomingMessage> {
     const { server, token } = this.connection;
+    if (method !== 'GET') this.wroteAt = Date.now();
     const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
       'content-type': type,

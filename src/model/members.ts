@@ -22,6 +22,8 @@ export interface Member {
   cluster?: string;
   id?: string;
   note?: string;
+  /** In its container, with symbolic links resolved. */
+  dataDirectory?: string;
   isStoppable: boolean;
   isEmptiable: boolean;
   canHandOver: boolean;
@@ -80,6 +82,7 @@ export function memberOf(name: string, profile: Profile, answer: Answer): Member
     cluster: answer.cluster,
     id: answer.id,
     note: answer.note,
+    dataDirectory: answer.data,
     isStoppable: holds(answer.stoppable, true),
     isEmptiable: holds(answer.emptiable, true),
     canHandOver: profile.switchover !== undefined && holds(answer.switchover, true),

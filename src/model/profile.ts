@@ -16,6 +16,7 @@ export const ANSWER_KEYS = [
   'stoppable',
   'emptiable',
   'switchover',
+  'data',
 ] as const;
 
 function isPattern(source: string): boolean {

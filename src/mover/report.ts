@@ -53,6 +53,7 @@ function backlogIn(fields: Map<string | undefined, string | undefined>, figure: 
     behind: { bytes: figure('bytesBehind'), files: figure('filesBehind'), large: figure('largeBehind') },
     busy: { bytes: figure('bytesBusy'), files: figure('filesBusy'), large: figure('largeBusy') },
     whole: { bytes: figure('bytes'), files: figure('files'), large: figure('largeBytes') },
+    dataFiles: fields.has('dataFiles') ? figure('dataFiles') : undefined,
     writes: figure('writes'),
     trustsCtime: fields.get('trust') === 'ctime',
     copiesBlocks: fields.get('blocks') === 'yes',

@@ -1,6 +1,6 @@
 import { readSet } from '../inventory/read.ts';
 import { Surveyor } from '../inventory/snapshots.ts';
-import { awaitingTurn, midTurn } from '../journal/progress.ts';
+import { awaitingTurn, isUnsettled, midTurn } from '../journal/progress.ts';
 import type { Batch, Operation } from '../journal/record.ts';
 import { commandsIn, settingsFrom } from '../journal/settings.ts';
 import { pluginCommand } from '../model/command-line.ts';
@@ -17,6 +17,7 @@ import { inheritedFindings, inheritedOverrides } from '../preflight/inherited.ts
 import { inspectNamedClaims } from '../preflight/named-claims.ts';
 import { inspectOwners } from '../preflight/owners.ts';
 import { accessFindings } from '../preflight/permissions.ts';
+import { recheckPlan } from '../preflight/rehearsal/turn.ts';
 import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
@@ -41,6 +42,24 @@ async function goneFindings(session: Session, operation: Operation): Promise<Fin
   return [
     { id: 'statefulset-gone', severity: 'error', message: `Someone else has deleted ${namespace}/${name}.`, fix },
   ];
+}
+
+/** An open turn or a missing StatefulSet is finished first, whatever the checks say. A runner's turns wait instead. */
+async function refusalsOfRemainingTurns(
+  { cluster, runner }: Session,
+  operation: Operation,
+  settings: Settings,
+): Promise<Finding[]> {
+  const isAtRest = midTurn(operation).length === 0 && !isUnsettled(operation);
+  const set =
+    isAtRest && !runner && awaitingTurn(operation).length > 0 && (await readSet({ ...operation.plan, cluster }));
+  if (!set) return [];
+  return (await recheckPlan(cluster, operation, settings, set)).map((finding) =>
+    // A backup's snapshot ends by itself.
+    finding.id === 'claim-finalizer'
+      ? { ...finding, severity: 'warning', fix: 'Its turn waits for that, with the replica running.' }
+      : finding,
+  );
 }
 
 /** The name was typed when the operation began, but the journal may have been edited since. */
@@ -97,6 +116,7 @@ export async function resumeJob(
     ...outlook.findings,
     ...access,
     ...gone,
+    ...(stops && access.length === 0 ? await refusalsOfRemainingTurns(session, operation, settings) : []),
     ...inheritedFindings(session, operation, work),
     ...inheritedOverrides(session, operation.settings),
     ...emptyingFindings(operation),

@@ -6,7 +6,7 @@ import { revertTemporary } from '../temporary/list.ts';
 import { removeSteeringPods } from '../temporary/steering-pods.ts';
 import { restoreAllManagers } from '../volumes/field-managers.ts';
 import { everyMethod } from '../volumes/methods.ts';
-import { ensureHandedBack, ensureRetained, wasRetainedByHand } from '../volumes/retain.ts';
+import { ensureHandedBack, ensureRetained, wasRetained } from '../volumes/retain.ts';
 import { discardUnreadyBackups } from '../volumes/snapshot/backups.ts';
 import { removeStamps } from '../volumes/stamps.ts';
 
@@ -17,10 +17,10 @@ async function handVolumesBack(run: Run): Promise<void> {
       if (!hasMoved(recordOf(run.operation, replica))) {
         await ensureHandedBack(run, record.oldVolume, plan.claim);
       } else if (record.newVolume) {
-        const byHand = await wasRetainedByHand(run, record.oldVolume);
-        const claim = byHand ? await readClaim(run, plan.claim) : undefined;
+        const keepsRetain = await wasRetained(run, record.oldVolume);
+        const claim = keepsRetain ? await readClaim(run, plan.claim) : undefined;
         if (claim?.spec.volumeName === record.newVolume) await ensureRetained(run, record.newVolume, plan.claim, claim);
-        await ensureHandedBack(run, record.newVolume, plan.claim, byHand ? 'Retain' : undefined);
+        await ensureHandedBack(run, record.newVolume, plan.claim, keepsRetain ? 'Retain' : undefined);
       }
     }
   });

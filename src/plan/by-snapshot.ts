@@ -58,7 +58,7 @@ export function hindranceToTaking(cluster: Snapshot, { claim, snapshotClass }: B
   return { id: 'snapshot-class', text: `${driver} ${text}` };
 }
 
-const filesystemOf = ({ parameters = {} }: StorageClass): string | undefined =>
+export const filesystemOf = ({ parameters = {} }: StorageClass): string | undefined =>
   Object.entries(parameters).find(([key]) => /(^|\/)fstype$/i.test(key))?.[1];
 
 /** A snapshot has the filesystem as it is. */

@@ -14,6 +14,8 @@ export interface Backlog {
   /** That, and every file that has changed in any pass. */
   busy: Amount;
   whole: Amount;
+  /** The entries of the whole that aren't directories. */
+  dataFiles?: number;
   /** The bytes that the final pass can expect to write to large files. */
   writes: number;
   /** Otherwise the final pass reads everything. */

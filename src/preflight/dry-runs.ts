@@ -1,22 +1,22 @@
 import { isApiError, type Cluster } from '../cluster/cluster.ts';
 import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, SNAPSHOTS, type Kind } from '../cluster/kinds.ts';
-import { successorClaim } from '../model/claim-manifest.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
-import type { KubeObject, Pod } from '../model/objects.ts';
+import type { Claim, KubeObject, Pod } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { copiesOf, preemptionFindings } from '../mover/copies.ts';
 import { stagingClaim } from '../mover/staging-claim.ts';
 import { volumeSnapshot } from '../mover/volume-snapshot.ts';
 import { claimIn } from '../plan/by-snapshot.ts';
-import { isStaged, replacesVolume, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
+import { changesInPlace, isStaged, volumesOf, type Plan, type VolumePlan } from '../plan/plan.ts';
 import { previewMovers, previewOperation } from './mover-preview.ts';
+import { alterationFindings } from './rehearsal/swap.ts';
 
 interface Trial {
   what: string;
   send(): Promise<unknown>;
-  /** A refusal that only the dry run meets. */
-  expected?: RegExp;
+  /** A PVC that must come out of admission as it went in. */
+  claim?: Claim;
 }
 
 const PREVIEWED: Record<string, [Kind, string]> = {
@@ -28,13 +28,7 @@ const PREVIEWED: Record<string, [Kind, string]> = {
 
 function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): Trial[] {
   const claim = claimIn(snapshot, volume.claim);
-  if (!claim || volume.action === 'keep') return [];
-  if (replacesVolume(volume)) {
-    // The old claim is gone by the time this one is made, so a refusal then would keep the replica down.
-    const successor = successorClaim(claim, volume.to);
-    const send = (): Promise<unknown> => cluster.create(CLAIMS, successor, { dryRun: true });
-    return [{ what: `the new ${volume.claim}`, send, expected: /already exists|exceeded quota/ }];
-  }
+  if (!claim || !changesInPlace(volume)) return [];
   const { size, attributesClass = null } = volume.to;
   const spec = {
     ...(volume.action === 'expand' && { resources: { requests: { storage: size } } }),
@@ -58,7 +52,7 @@ function previewStorage(snapshot: Snapshot, plan: Plan, settings: Settings, volu
   return [...staging, ...(taken ? [volumeSnapshot(operation, plan.namespace, taken, 'preview')] : [])];
 }
 
-/** Asks the API server, by dry runs, whether admission would let the plan's claims and movers in. */
+/** Asks the API server, by dry runs, whether admission would allow what a plan creates and changes outside its turns. */
 export async function dryRunFindings(
   cluster: Cluster,
   snapshot: Snapshot,
@@ -75,13 +69,15 @@ export async function dryRunFindings(
       ...(await previewMovers(cluster, snapshot, plan, settings)),
     ].map((object) => {
       const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, "a new volume's claim"];
-      return { what, send: () => cluster.create(kind, object, { dryRun: true }) };
+      const claim = kind === CLAIMS ? (object as Claim) : undefined;
+      return { what, claim, send: () => cluster.create(kind, object, { dryRun: true }) };
     }),
   ];
   const findings = await Promise.all(
-    trials.map(async ({ what, send, expected }): Promise<Finding[]> => {
+    trials.map(async ({ what, send, claim }): Promise<Finding[]> => {
       try {
         const admitted = (await send()) as KubeObject;
+        if (claim) return alterationFindings(claim, admitted as Claim, what);
         return admitted.kind === 'Pod'
           ? preemptionFindings(
               admitted as Pod,
@@ -90,10 +86,14 @@ export async function dryRunFindings(
           : [];
       } catch (error) {
         if (!isApiError(error)) throw error;
-        if (expected?.test(error.message)) return [];
         const message = `The API server would refuse ${what}: ${error.message}`;
         return [
-          { id: 'admission', severity: 'error', message, fix: 'Change the quota, limit or policy that it names.' },
+          {
+            id: 'admission',
+            severity: 'error',
+            message,
+            fix: 'Change the quota, limit or policy that it names. If it only wants labels, give them with --mover-template.',
+          },
         ];
       }
     }),

@@ -7,6 +7,7 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { runChecks, withOverrides } from '../plan/checks/all.ts';
 import type { SetResult } from '../plan/outcome.ts';
 import { abilitiesFor } from '../plan/permissions.ts';
+import { withHostPathsTied } from '../plan/placement/host-paths.ts';
 import { isEmpty } from '../plan/plan.ts';
 import type { Planned } from '../plan/planner.ts';
 import type { Session } from '../run/session.ts';
@@ -16,7 +17,7 @@ import { journalSizeFindings } from './journal-size.ts';
 import { inspectNamedClaims } from './named-claims.ts';
 import { inspectOwners } from './owners.ts';
 import { permissionFindings } from './permissions.ts';
-import { readmissionFindings } from './readmission.ts';
+import { rehearsePlan } from './rehearsal/turn.ts';
 import { steeringFindings } from './steering.ts';
 import { preflightTemplate } from './template.ts';
 
@@ -55,7 +56,13 @@ export async function review(
           dryRunFindings(cluster, snapshot, plan, settings),
           preflightTemplate(cluster, snapshot, plan),
           steeringFindings(cluster, snapshot, plan, settings),
-          readmissionFindings(cluster, snapshot, plan),
+          rehearsePlan(cluster, {
+            snapshot: withHostPathsTied(snapshot, settings.accept),
+            replicas,
+            goal,
+            settings,
+            plan,
+          }),
         ]);
   // The user has seen to that, and a runner may not read the GitOps tool's objects.
   const ofOwners = [...owners.findings, ...byName.findings].filter(({ id }) => !runner || id !== 'gitops-unverified');

@@ -10,8 +10,9 @@ import { refusal, warning } from '../plan/owners/catalog.ts';
 import type { ClaimChange } from '../plan/owners/change.ts';
 import { specDifferences, successorOf } from '../plan/owners/successor.ts';
 import type { Plan } from '../plan/plan.ts';
+import { DRY_RUN } from './rehearsal/dry-run.ts';
+import { scaleUpFindings } from './rehearsal/scale-up.ts';
 
-const DRY_RUN = { dryRun: true };
 const MEND = 'Have the policy or the permission changed. A resize can leave the template alone with --claims-only.';
 
 /** A quota that is exactly full has room again once the old StatefulSet is gone. It is the last check of admission. */
@@ -90,9 +91,13 @@ export async function rehearse(cluster: Cluster, set: StatefulSet, changes: Clai
   return rejections.length > 0 ? rejections : findAlterations(cluster, successor);
 }
 
-export async function preflightTemplate(cluster: Cluster, { set }: Snapshot, plan: Plan): Promise<Finding[]> {
+export async function preflightTemplate(cluster: Cluster, snapshot: Snapshot, plan: Plan): Promise<Finding[]> {
   if (!plan.template) return [];
-  const findings = await rehearse(cluster, set, plan.template.claims);
+  const { set } = snapshot;
+  const { claims } = plan.template;
+  const findings = (
+    await Promise.all([rehearse(cluster, set, claims), scaleUpFindings(cluster, snapshot, claims)])
+  ).flat();
   const finalizers = successorOf(set, []).metadata.finalizers ?? [];
   if (finalizers.length === 0) return findings;
   const message = `The finalizers of ${set.metadata.name} (${finalizers.join(', ')}) move to the new StatefulSet without running.`;

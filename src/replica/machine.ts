@@ -58,7 +58,7 @@ export interface Facts {
   failedOver: boolean;
   /** While it is down, `downtime` means that it must go back now to stay within the cap. */
   limit: 'none' | 'deadline' | 'downtime';
-  /** What else stands against the stop: a disruption budget, or its node, or another pod on its claim. */
+  /** What else stands against the stop: a PodDisruptionBudget, its node, another pod on its PVC, or a failed check. */
   obstacle: 'none' | 'budget' | 'other';
 
   /** The pod that the turn began with. `no-pod`: there was none, and the scale is unchanged. */

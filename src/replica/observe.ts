@@ -5,15 +5,16 @@ import type { Wait } from '../model/events.ts';
 import type { Leadership } from '../model/members.ts';
 import type { Claim, Pod, StatefulSet } from '../model/objects.ts';
 import { isNodeReady, isReady } from '../model/pods.ts';
-import { ordinalsOf } from '../model/replicas.ts';
+import { ordinalsOf, requestOf } from '../model/replicas.ts';
 import { comingRestarts } from '../model/rollout.ts';
 import { comebackOf } from '../plan/outage.ts';
-import { FEWEST_TO_REBUILD } from '../plan/plan.ts';
+import { FEWEST_TO_REBUILD, getsFreshVolume } from '../plan/plan.ts';
 import type { Run } from '../run/run.ts';
 import { QUIET, type Facts, type Intent } from './machine.ts';
 import { holdOf } from './steps/hold.ts';
 import { readLeadership } from './steps/leader.ts';
 import { claimSharer, obstacleTo, unreadyPeers } from './steps/peers.ts';
+import { recheck } from './steps/recheck.ts';
 import { misplacement } from './steps/steering.ts';
 import { refusalOfOldClaims } from './steps/unswap.ts';
 import type { Turn } from './turn.ts';
@@ -78,14 +79,32 @@ export function leastOutage({ record, outage, syncEndsAt = 0 }: Turn): number {
 }
 
 async function observePending(run: Run, turn: Turn): Promise<Partly> {
+  // The checks need several round trips, so they run beside the other reads.
+  const [{ obstacle: found, ...seen }, objection] = await Promise.all([
+    observeReadiness(run, turn),
+    recheck(run, turn),
+  ]);
+  const obstacle = objection ?? found;
+  return { ...seen, obstacle, facts: { ...seen.facts, ...(objection && { obstacle: 'other' }) } };
+}
+
+async function observeReadiness(run: Run, turn: Turn): Promise<Partly> {
   const { replica } = turn;
-  const { pods, facts, ...seen } = await observeSet(run, turn);
+  const [{ pods, facts, ...seen }, claims] = await Promise.all([
+    observeSet(run, turn),
+    Promise.all(replica.volumes.filter(getsFreshVolume).map(({ claim }) => readClaim(run, claim))),
+  ]);
   const { pod, set } = seen;
   const serves = isReady(pod);
   const leadership = set && serves ? await readLeadership(run, set, pods, 'lately') : undefined;
   const leaders = leadership?.names;
   turn.plan.hasSwitchover = leadership?.handsOver ?? false;
-  const situation = JSON.stringify([pod?.metadata.uid, serves, leaders]);
+  const situation = JSON.stringify([
+    pod?.metadata.uid,
+    serves,
+    leaders,
+    claims.map((claim) => claim && String(requestOf(claim))),
+  ]);
   if (situation !== turn.clearedFor) Object.assign(turn, { clearedFor: situation, done: new Set() });
 
   const isPrepared = turn.done.has('prepare');

@@ -1,5 +1,6 @@
 import { recordOf } from '../journal/progress.ts';
 import type { ReplicaRecord } from '../journal/record.ts';
+import type { Wait } from '../model/events.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
 import type { OutageParts } from '../plan/outage.ts';
 import { isStaged, rebuilds, replacesVolume, type ReplicaPlan } from '../plan/plan.ts';
@@ -18,8 +19,12 @@ export interface Turn {
   done: Set<Step>;
   /** How often each step has been begun. */
   readonly tries: Map<Step, number>;
-  /** The pod, its readiness and the leader that `done` holds for, while pending. */
+  /** The pod, its readiness, the leader and the PVCs' sizes that `done` holds for, while pending. */
   clearedFor?: string;
+  /** Why the checks before the stop have last failed, if they have. */
+  objection?: { wait: Wait; checkAgainAt: number };
+  /** The longest wait within a step after which the copy was made to catch up. */
+  longestWaitMs?: number;
   /** As last seen. They only say what to read next, so that it can all be read at once. */
   pod?: Pod;
   set?: StatefulSet;

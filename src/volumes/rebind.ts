@@ -8,6 +8,7 @@ import type { Claim } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { accessModeOf, classOf, PVC_PROTECTION, requestOf } from '../model/replicas.ts';
 import { DONE, waitFor, type Probe, type Run } from '../run/run.ts';
+import { reservePatch } from '../run/swap-requests.ts';
 import { ensureKept, ensureRetained, foreignVolume, isBoundTo, servesClaim } from './retain.ts';
 
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
@@ -29,14 +30,20 @@ export interface Binding {
 export const ensureClaimHeld = (run: Run, { metadata: { name, uid } }: Claim): Promise<Claim | undefined> =>
   run.update(CLAIMS, refOf(run, name), (each) => (each.metadata.uid === uid ? withHold(each) : undefined));
 
-/** Starts a held claim's deletion, with its volume safe. From then on no pod can start on it. */
-export async function ensureCondemned(run: Run, claim: Claim, claimName: string): Promise<void> {
+/** Starts a held claim's deletion, with its volume safe. From then on no pod can start on it. `check` may throw to prevent that. */
+export async function ensureCondemned(
+  run: Run,
+  claim: Claim,
+  claimName: string,
+  check?: (found: Claim) => void,
+): Promise<void> {
   const { uid, name } = claim.metadata;
   await run.until(undefined, async () => {
     const found = await ensureClaimHeld(run, claim);
     if (!found || found.metadata.uid !== uid) return DONE;
     if (found.spec.volumeName) await ensureRetained(run, found.spec.volumeName, claimName, found);
     if (found.metadata.deletionTimestamp) return DONE;
+    check?.(found);
     try {
       await run.cluster.remove(CLAIMS, found.metadata, { uid, resourceVersion: found.metadata.resourceVersion });
       return DONE;
@@ -61,8 +68,7 @@ export async function ensureReserved(
     const { namespace = run.namespace, name, uid } = found.spec.claimRef ?? {};
     if (!servesClaim(run, found, claimName) || namespace !== run.namespace) throw foreignVolume(volume, claimName);
     if (name === next.name && (uid === next.uid || (holdsIt && isBoundTo(found, current)))) return undefined;
-    const claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name: next.name };
-    return { spec: { claimRef: { ...claimRef, uid: next.uid ?? null, resourceVersion: null } } };
+    return reservePatch(run, next);
   });
 }
 

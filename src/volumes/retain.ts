@@ -1,19 +1,11 @@
-import { CLAIMS, CLASSES, VOLUMES } from '../cluster/kinds.ts';
-import {
-  FORMER_POLICY,
-  isMarkedFor,
-  KEPT_AT,
-  KEPT_CLAIM,
-  KEPT_LABEL,
-  OWNER,
-  setKey,
-  SUCCESSOR,
-} from '../model/marks.ts';
+import { CLAIMS, VOLUMES } from '../cluster/kinds.ts';
+import { FORMER_POLICY, isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, OWNER, SUCCESSOR } from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { classOfVolume } from '../model/replicas.ts';
+import { failedCheck, Problem } from '../model/problem.ts';
+import { retainUndone } from '../plan/checks/new-volumes.ts';
 import { successorMark } from '../plan/succession.ts';
 import type { Run } from '../run/run.ts';
+import { retainPatch } from '../run/swap-requests.ts';
 
 type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update'>;
 
@@ -40,13 +32,15 @@ export const foreignVolume = (name: string, claimName: string): Problem =>
  */
 export async function ensureRetained(run: Scope, name: string, claimName: string, boundTo?: Claim): Promise<Volume> {
   const volume = await run.update(VOLUMES, { name }, (found) => {
-    const policy = found.spec.persistentVolumeReclaimPolicy;
     const isMarked = servesClaim(run, found, claimName);
-    if (isMarked && policy === 'Retain') return undefined;
+    if (isMarked && found.spec.persistentVolumeReclaimPolicy === 'Retain') return undefined;
     if (!isMarked && !isBoundTo(found, boundTo)) throw foreignVolume(name, claimName);
-    const annotations = { [OWNER]: setKey(run.namespace, run.name), [KEPT_CLAIM]: claimName, [FORMER_POLICY]: policy };
-    return { metadata: { annotations }, spec: { persistentVolumeReclaimPolicy: 'Retain' } };
+    return retainPatch(run, found, claimName);
   });
+  if (volume && volume.spec.persistentVolumeReclaimPolicy !== 'Retain') {
+    const finding = retainUndone(volume);
+    throw failedCheck(finding, finding.message);
+  }
   if (volume && !volume.metadata.deletionTimestamp) return volume;
   throw new Problem('failed', `Volume ${name}, of ${claimName}, ${volume ? 'is being deleted' : 'no longer exists'}.`);
 }
@@ -79,13 +73,9 @@ export const withoutOwnerMarks = {
   annotations: Object.fromEntries([OWNER, KEPT_CLAIM, KEPT_AT, SUCCESSOR, FORMER_POLICY].map((key) => [key, null])),
 };
 
-/** Whether someone had set a volume to Retain although its class doesn't. */
-export async function wasRetainedByHand(run: Scope, name: string): Promise<boolean> {
-  const volume = await run.cluster.get(VOLUMES, { name });
-  if (volume?.metadata.annotations?.[FORMER_POLICY] !== 'Retain') return false;
-  const className = classOfVolume(volume);
-  return !className || (await run.cluster.get(CLASSES, { name: className }))?.reclaimPolicy !== 'Retain';
-}
+/** Whether a PV was Retain before we worked on it. */
+export const wasRetained = async (run: Scope, name: string): Promise<boolean> =>
+  (await run.cluster.get(VOLUMES, { name }))?.metadata.annotations?.[FORMER_POLICY] === 'Retain';
 
 /**
  * Takes our marks off a volume that is in service, and gives it its former policy or `policy`.

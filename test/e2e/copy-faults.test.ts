@@ -82,7 +82,7 @@ test('but a seal that is half made is finished, if its claims could not be made 
   await retire(world, 'standard');
   const via = await world.proxy();
   via.kill('after', AT_OLD_CLAIM_DELETE);
-  await world.run(`${TO_FAST} --volume data --volume wal`, { via });
+  await world.run(`${TO_FAST} --volume data --volume wal --accept no-way-back`, { via });
 
   expectDone(await world.run(`resume db ${GO}`));
 

@@ -225,10 +225,18 @@ test('a quota that has retired the old class is named before any stop, and when 
   await world.statefulSet({ replicas: 1 });
   const old = await volumeNameOf(world, 'data-db-0');
   const allow = await retire(world, 'standard');
-  const { json: plan } = await succeeds(world, 'migrate db --to-class fast --dry-run');
-  expect(plan.findings.find(({ id }) => id === 'no-way-back').message).toContain('quota retired');
+  const { code, json: plan } = await world.run('migrate db --to-class fast --dry-run -o json');
+  expect([code, plan.findings.find(({ id }) => id === 'no-way-back').message]).toEqual([
+    3,
+    expect.stringContaining('quota retired'),
+  ]);
 
-  await killed(world, MIGRATE, 'after', /^DELETE \S+\/persistentvolumeclaims\/data-db-0-\S+-new/);
+  await killed(
+    world,
+    `${MIGRATE} --accept no-way-back`,
+    'after',
+    /^DELETE \S+\/persistentvolumeclaims\/data-db-0-\S+-new/,
+  );
   const copy = (await world.volumes()).find(({ metadata }) => metadata.name !== old);
   await world.api.delete(pathOf('persistentvolumes', undefined, copy.metadata.name));
   for (const command of ['resume', 'rollback']) {

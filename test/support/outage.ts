@@ -15,15 +15,18 @@ export async function attachmentsOf(world: World): Promise<Record<string, string
   );
 }
 
+/** The requests in the log of `-v 1`, with when each was sent and answered. */
+export const requestsIn = (log: string): { method?: string; url: string; from: number; to: number }[] =>
+  [...log.matchAll(/^(\S+Z) ([A-Z]+) (\S+) .* in (\d+) ms/gm)].map(([, at = '', method, url = '', took]) => ({
+    method,
+    url,
+    from: Date.parse(at),
+    to: Date.parse(at) + Number(took),
+  }));
+
 /** From the log of `-v 1`: the longest run of requests that each began after the last ended, from eviction to release. */
 export function requestsInSequence(log: string): number {
-  const requests = [...log.matchAll(/^(\S+Z) ([A-Z]+) (\S+) .* in (\d+) ms/gm)]
-    .map(([, at = '', method, url = '', took]) => ({
-      method,
-      url,
-      from: Date.parse(at),
-      to: Date.parse(at) + Number(took),
-    }))
+  const requests = requestsIn(log)
     .filter(({ url }) => !/\/leases|\/events|\.trail\.|watch=|dryRun/.test(url))
     .toSorted((a, b) => a.from - b.from);
   const first = requests.findIndex(({ url }) => url.includes('/eviction'));

@@ -3,7 +3,14 @@ import type { Claim, Pod, StatefulSet, Volume } from '../../src/model/objects.ts
 // The rules that always hold, judged from the cluster's history alone. Nothing here comes from the program's code.
 
 export type Rule =
-  'one-down' | 'volumes-kept' | 'movers-only-read' | 'writes-kept' | 'target-empty' | 'done-holds' | 'nodes-named';
+  | 'one-down'
+  | 'volumes-kept'
+  | 'movers-only-read'
+  | 'writes-kept'
+  | 'target-empty'
+  | 'done-holds'
+  | 'nodes-named'
+  | 'comes-back';
 
 export interface Violation {
   rule: Rule;

@@ -21,6 +21,7 @@ import {
   type Use,
   type Violation,
 } from './rules.ts';
+import { StuckReplicas } from './stuck-replicas.ts';
 
 type Start = Extract<RecordEntry, { type: 'started' }>;
 
@@ -32,6 +33,7 @@ export class Watcher {
   /** The whole cluster's. */
   readonly volumes: Informer<Volume>;
   readonly nodes: NodeWatcher;
+  readonly stuck: StuckReplicas;
   readonly changes: Change[] = [];
   /** The UIDs of pods that the test took down itself. */
   readonly excused = new Set<string>();
@@ -55,6 +57,7 @@ export class Watcher {
     this.sets = this.#watch('statefulsets', namespace);
     this.volumes = this.#watch('persistentvolumes');
     this.nodes = new NodeWatcher(api, namespace);
+    this.stuck = new StuckReplicas(api, namespace, this.pods);
     if (!sandbox) this.pods.onChange((pod) => pod && this.#followLog(pod));
   }
 
@@ -132,6 +135,8 @@ export class Watcher {
       ...successesUndone(this.changes),
       ...losses,
       ...(await this.nodes.violations()),
+      // A program that was killed may have left a swap half done.
+      ...(typeof this.command?.code === 'number' ? await this.stuck.violations() : []),
     ];
     return all.filter(({ rule }) => !this.#waived.has(rule));
   }

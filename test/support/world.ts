@@ -137,6 +137,7 @@ export class World extends Scenery {
   exec(command: string | string[], options: RunOptions = {}): Promise<Result> {
     const running = new Running(wordsOf(command), [], this.env({ as: 'admin', ...options }), options.input);
     if (/kubectl[ -]sts[-_]storage/.test(wordsOf(command).join(' '))) this.#wrapped.push(running);
+    else this.watcher.stuck.changedAt = Date.now();
     if (options.via) options.via.victim = running;
     this.#noteEvacuation(command, running);
     return running.result;

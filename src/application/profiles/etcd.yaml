@@ -29,6 +29,7 @@ state: |
   self=$(field MemberID)
   if [ "$self" = "$(field Leader)" ]; then echo leader=yes; else echo leader=no; fi
   echo "cluster=$(field ClusterID)"
+  echo "data=${ETCD_DATA_DIR:-}"
   echo "position=$(field RaftAppliedIndex)"
   id=$(etcdctl endpoint status) id=${id#*, }
   echo "id=${id%%,*}"

@@ -28,6 +28,7 @@ state: |
     echo 'it is not a Galera node'
     exit 1
   fi
+  echo "data=$(sql 'select @@datadir')"
   echo "members=$(field cluster_size)"
   echo "cluster=$(field cluster_state_uuid)"
   if [ "$(field cluster_status)" != Primary ]; then

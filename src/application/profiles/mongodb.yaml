@@ -42,6 +42,7 @@ state: |
   evaluate 30 '
     if (hello.msg === "isdbgrid") throw Error("it is a router, with no data of its own");
     say("leader", hello.ismaster === true);
+    try { if (!hello.arbiterOnly) say("data", (run({ getCmdLineOpts: 1 }).parsed.storage || {}).dbPath || "/data/db"); } catch (_) {}
     if (!hello.setName && hello.isreplicaset) {
       say("healthy", false); say("note", "it is in no replica set yet");
     } else if (!hello.setName) {

@@ -76,7 +76,7 @@ state: |
   answer = dict(
       id=name, leader=is_leader, role="leader" if is_leader else "replica", healthy=not fault,
       position=position(own), target=target, members=len(cluster["members"]), cluster=own.get("database_system_identifier"),
-      stoppable=not is_paused, switchover=any(map(may_lead, cluster["members"])),
+      data=(config.get("postgresql") or {}).get("data_dir"), stoppable=not is_paused, switchover=any(map(may_lead, cluster["members"])),
       note=fault or ("Patroni is paused, and would not start PostgreSQL again" if is_paused else None))
   for key, value in answer.items():
       if value is not None:

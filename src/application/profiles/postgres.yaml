@@ -28,6 +28,7 @@ state: |
     'note=' || case when standby and status is distinct from 'streaming' then 'it is not streaming from a primary' end,
     'position=' || (case when standby then pg_last_wal_replay_lsn() else pg_current_wal_flush_lsn() end - '0/0'),
     'target=' || (latest_end_lsn - '0/0'),
+    'data=' || (select setting from pg_settings where name = 'data_directory'),
     'cluster=' || system_identifier)
     from pg_is_in_recovery() standby cross join pg_control_system() left join pg_stat_wal_receiver on true"
 

@@ -86,6 +86,7 @@ state: |
       [{emptiable, ["it has the only copy of ", Title(Q)]} || Q <- Only] ++
       [{emptiable, "the delayed message plugin keeps messages on one node"} || lists:keymember(rabbitmq_delayed_message_exchange, 1, application:which_applications())] ++
       [{emptiable, "it is not named after its pod, so its peers could not be told to forget it"} || NodeOf("other") == node()],
+    Say("data=~ts", [rabbit:data_dir()]),
     Say("members=~b~ncluster=~b", [length(rabbit_nodes:list_running()), erlang:phash2(Members)]),
     [Say("~s=~s", [Key, not lists:keymember(Key, 1, Faults)]) || Key <- [healthy, stoppable, emptiable]],
     [Say("note=~ts", [Note]) || {_, Note} <- lists:sublist(Faults, 1)]'

@@ -78,6 +78,7 @@ state: |
   [ -n "$role" ] || { printf '%s\n' "${info:-it did not answer}" | head -n 1; exit 1; }
   [ "$cluster_enabled" != 1 ] || { echo 'it is part of a Redis Cluster, which has many masters'; exit 1; }
   echo "cluster=$master_replid"
+  if [ "$aof_enabled" = 1 ] || server config get save | grep -q '^[0-9]'; then echo "data=$(server config get dir | tail -n 1)"; fi
   own_role=$role
   if [ "$role" = master ]; then
     printf 'role=master\nleader=yes\nposition=%s\n' "$master_repl_offset"

@@ -135,7 +135,7 @@ END
   summarise $((bytes - large + entries * FILE_WEIGHT + (large > 0 ? writes : 0))) "trust=$trust listMs=$list_ms" \
     "bytesBehind=$bytes filesBehind=$entries largeBehind=$large writes=$writes" \
     "$(program shares keys='bytesBusy= filesBusy= largeBusy=' union=1 behind busy)" \
-    "$(program shares keys='bytes= files= largeBytes=' "$1")"
+    "$(program shares keys='bytes= files= largeBytes=' "$1")" "dataFiles=$(grep -a -c -v '^//d' "$1" || :)"
   mv "$1" latest
 }
 

@@ -137,7 +137,8 @@ no_timed_read=$({ read -r -t 0.01 _ <&7 || :; } 2>&1)
 : >target
 : >touched
 : >busy
-if [ -z "${BLOCK:-}" ] && [ "$(id -u)" != 0 ] && is_ours "$SOURCE/lost+found"; then
+# Root's passes see to lost+found like any directory. Another user can only remove the new volume's, while it is empty.
+if [ -z "${BLOCK:-}" ] && [ "$(id -u)" != 0 ] && { [ ! -e "$SOURCE/lost+found" ] || is_ours "$SOURCE/lost+found"; }; then
   on_target drop-lost-found </dev/null
 fi
 export FORCED_OWNER=''

@@ -1,16 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { isApiError } from '../../cluster/cluster.ts';
 import { STATEFULSETS } from '../../cluster/kinds.ts';
 import { readPods, readSet } from '../../inventory/read.ts';
 import type { TemplateRecord } from '../../journal/record.ts';
+import { FIELD_MANAGER } from '../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { messageOf, Problem } from '../../model/problem.ts';
 import { named } from '../../model/snapshot.ts';
 import { reversed, withChanges } from '../../plan/owners/change.ts';
 import { REPLACE } from '../../plan/owners/marks.ts';
+import { successorOf } from '../../plan/owners/successor.ts';
 import { isQuotaJustFull } from '../../preflight/template.ts';
 import type { Run } from '../../run/run.ts';
 import { ensureDisowned } from './dependents.ts';
+import { contentOf } from './orphan.ts';
 import type { Recreator } from './recreator.ts';
 
 // From the delete until a StatefulSet is back, nothing replaces a pod that fails. So nothing here heeds Ctrl-C.
@@ -58,11 +62,33 @@ async function poll<T>(
   }
 }
 
+/** The API server accepts edits of a StatefulSet that is terminating. They go into the one that replaces it. */
+async function carryOverEdits(run: Run, record: TemplateRecord, old: StatefulSet): Promise<void> {
+  const { metadata, ...edited } = successorOf(old, run.operation.plan.template?.claims ?? []);
+  if (isDeepStrictEqual(contentOf({ ...edited, metadata }), contentOf(record.manifest))) return;
+  const { labels, annotations, ownerReferences } = metadata;
+  const managedFields = metadata.managedFields?.filter(({ manager }) => manager !== FIELD_MANAGER);
+  record.manifest = {
+    ...edited,
+    metadata: { ...record.manifest.metadata, labels, annotations, ownerReferences, managedFields },
+  };
+  // The edit may restart or remove pods, and that is then no fault of the replacement.
+  record.before &&= { ...record.before, revision: undefined, pods: {} };
+  await run.save();
+  run.emit({
+    type: 'note',
+    message: `${run.name} was edited while it was being replaced, and the edit is carried over`,
+  });
+}
+
+/** Removes our finalizer, unless the StatefulSet has changed since it was read as `old`. */
 async function letGo(run: Run, old: StatefulSet): Promise<void> {
   await ensureDisowned(run, old);
-  await run.update(STATEFULSETS, old.metadata, ({ metadata: { uid, finalizers = [] } }) =>
-    uid === old.metadata.uid ? { metadata: { finalizers: finalizers.filter((name) => name !== REPLACE) } } : undefined,
-  );
+  await run.update(STATEFULSETS, old.metadata, (set) => {
+    const { uid, finalizers = [] } = set.metadata;
+    const isUnedited = uid === old.metadata.uid && isDeepStrictEqual(contentOf(set), contentOf(old));
+    return isUnedited ? { metadata: { finalizers: finalizers.filter((name) => name !== REPLACE) } } : undefined;
+  });
 }
 
 /** Returns when the old StatefulSet was last seen, and what has already taken its place. */
@@ -78,6 +104,7 @@ async function awaitDeparture(
     if (set?.metadata.uid !== record.oldUid) return { seenAt, set };
     seenAt = askedAt;
     finalizers = set.metadata.finalizers ?? [];
+    await carryOverEdits(run, record, set);
     if (finalizers.includes(REPLACE) && !finalizers.includes('orphan')) await letGo(run, set);
     return undefined;
   });

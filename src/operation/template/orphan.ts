@@ -11,7 +11,7 @@ import type { Run } from '../../run/run.ts';
 const ATTEMPTS = 10;
 
 /** Through JSON, as the journal's copy has been, so that an unset field equals an absent one. */
-const contentOf = ({ spec, metadata: { labels, annotations, ownerReferences } }: StatefulSet): unknown =>
+export const contentOf = ({ spec, metadata: { labels, annotations, ownerReferences } }: StatefulSet): unknown =>
   JSON.parse(JSON.stringify({ spec, labels, annotations, ownerReferences }));
 
 export const isIntact = (set: StatefulSet | undefined, record: TemplateRecord): set is StatefulSet =>
@@ -20,12 +20,10 @@ export const isIntact = (set: StatefulSet | undefined, record: TemplateRecord): 
 /**
  * Deletes the StatefulSet and leaves its pods, on condition that nobody has edited it since it was journaled.
  * Others' finalizers come off first: they would block the delete, or clean up after a StatefulSet that is staying.
+ * Ours keeps it until no PVC names it as its owner, and its last state is in the journal.
  */
 export async function orphan(run: Run, journaled: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
-  const ownsClaims =
-    journaled.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete' ||
-    (record.before?.ownedClaims.length ?? 0) > 0;
-  const finalizers = ownsClaims ? [REPLACE] : [];
+  const finalizers = [REPLACE];
   const known = [...(journaled.metadata.finalizers ?? []), REPLACE];
   let sent = false;
 

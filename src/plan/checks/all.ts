@@ -4,7 +4,7 @@ import { OWNER_CHECKS } from '../owners/catalog.ts';
 import { PLACEMENT_CHECKS } from '../placement/place.ts';
 import { UNDO_CHECKS } from '../undo.ts';
 import { accessMode } from './access-modes.ts';
-import { appAnswer, appForgets, appHealth, appRebuild, appSuggested, leader } from './application.ts';
+import { appAnswer, appForgets, appHealth, appRebuild, appSuggested, dataNotOnPvc, leader } from './application.ts';
 import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
 import { budget } from './budgets.ts';
 import type { Check, Subject } from './check.ts';
@@ -15,6 +15,7 @@ import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './hand-made.ts'
 import { limitRange, quota } from './limits.ts';
 import { MOVER_CHECKS, moverFindings } from './movers.ts';
 import { namedClaimLeft } from './named-claims.ts';
+import { fsGroup, fsType, lostFound, reclaimPolicy, standInVolume } from './new-volumes.ts';
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { nothingLost, readyMeansSynced, rebuildPeers } from './rebuild.ts';
@@ -22,6 +23,18 @@ import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
 import { SNAPSHOT_CHECKS, snapshotFindings } from './snapshots.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
 import { diskLost, sourceUnreachable } from './unreadable.ts';
+
+/** Run again on `resume` and before each eviction, since what they look at can change during a run. */
+const TURN_CHECKS: Check[] = [
+  claimTerminating,
+  claimFinalizer,
+  standInVolume,
+  storageShared,
+  foreignPod,
+  fsGroup,
+  fsType,
+  lostFound,
+];
 
 const CHECKS: Check[] = [
   shrink,
@@ -41,12 +54,11 @@ const CHECKS: Check[] = [
   mountChangesRoot,
   stagingName,
   claimNotBound,
-  claimTerminating,
   claimShared,
   namedClaimLeft,
-  claimFinalizer,
+  ...TURN_CHECKS,
+  reclaimPolicy,
   volumeOverlap,
-  storageShared,
   hostPath,
   noPersistentVolume,
   mountsLeftBehind,
@@ -55,10 +67,10 @@ const CHECKS: Check[] = [
   rollout,
   unreadyReplica,
   nodeNotReady,
-  foreignPod,
   budget,
   appAnswer,
   appHealth,
+  dataNotOnPvc,
   appRebuild,
   appForgets,
   appSuggested,
@@ -75,14 +87,49 @@ const CHECKS: Check[] = [
 /** Raised by the engine, since they need the journal or an answer from the API server. */
 const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'permission', summary: 'A verb that the plan needs is not granted.', override: 'accept' },
-  { id: 'admission', summary: 'The API server refused a claim or a mover in a dry run.', override: 'accept' },
+  {
+    id: 'admission',
+    summary: 'In a dry run, the API server refused or changed a request that the plan needs.',
+    override: 'accept',
+  },
+  {
+    id: 'pod-admission',
+    summary: "The API server would refuse the pod that replaces a replica's.",
+    override: 'accept',
+  },
+  {
+    id: 'pod-reference',
+    summary: "A Secret, ConfigMap or key that a replica needs in order to start doesn't exist.",
+    override: 'accept',
+  },
+  { id: 'next-node', summary: 'No node could take a replica after its stop.', override: 'accept' },
+  {
+    id: 'pending-pods',
+    summary: "A Pending pod would take a replica's room, and no other node could take the replica.",
+    override: 'accept',
+  },
+  {
+    id: 'scale-up',
+    summary: 'A replica that is added later would get no volume from the new template.',
+    override: 'accept',
+  },
+  {
+    id: 'empty-volumes',
+    summary: "None of a replica's PVCs has a file, so its data is probably elsewhere.",
+    override: 'accept',
+  },
+  {
+    id: 'not-verified',
+    summary: "Something couldn't be checked, for lack of a permission or of dry runs.",
+    override: 'never',
+  },
   { id: 'mover-preempts', summary: "A mover's priority would let it push a replica off its node.", override: 'never' },
   { id: 'journal-corrupt', summary: FAILURES['journal-corrupt'], override: 'never' },
   { id: 'journal-newer', summary: FAILURES['journal-newer'], override: 'never' },
   { id: 'journal-image', summary: 'The journal names another mover image than you would use.', override: 'never' },
   { id: 'journal-overrides', summary: 'The flags that a command inherits from the journal.', override: 'never' },
   { id: 'journal-too-large', summary: "The operation's journal wouldn't fit in a ConfigMap.", override: 'never' },
-  { id: 'no-way-back', summary: "A quota or policy wouldn't admit a replica's old claim again.", override: 'never' },
+  { id: 'no-way-back', summary: "A quota or policy wouldn't admit a replica's old PVC again.", override: 'accept' },
   { id: 'runner-namespace', summary: "`--runner-namespace` is missing, or is a StatefulSet's own.", override: 'never' },
   {
     id: 'runner-refused',
@@ -135,12 +182,18 @@ export const CHECK_CATALOG: CheckInfo[] = [
   ...ENGINE_CHECKS,
 ];
 
-export function runChecks(subject: Subject): Finding[] {
-  const findings = CHECKS.flatMap(({ id, judge }) =>
+const findingsOf = (checks: Check[], subject: Subject): Finding[] =>
+  checks.flatMap(({ id, judge }) =>
     judge(subject).map(({ severity = 'error', message, fix }) => ({ id, severity, message, fix })),
   );
-  return [...findings, ...moverFindings(subject), ...snapshotFindings(subject)];
-}
+
+export const runChecks = (subject: Subject): Finding[] => [
+  ...findingsOf(CHECKS, subject),
+  ...moverFindings(subject),
+  ...snapshotFindings(subject),
+];
+
+export const runTurnChecks = (subject: Subject): Finding[] => findingsOf(TURN_CHECKS, subject);
 
 /** Turns the accepted refusals into warnings, and names the override on those that have one. */
 export function withOverrides(findings: Finding[], accepted: string[]): Finding[] {

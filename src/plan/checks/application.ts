@@ -1,5 +1,8 @@
-import { faultAmong, objectionOf } from '../../model/members.ts';
+import { posix } from 'node:path';
 import { AUTO } from '../../model/app-names.ts';
+import { faultAmong, objectionOf } from '../../model/members.ts';
+import { outlivesPod } from '../../model/pods.ts';
+import { containerFor } from '../../model/profile.ts';
 import { rebuilds } from '../plan.ts';
 import type { Check, Subject } from './check.ts';
 import { podsToStop } from './subject.ts';
@@ -127,5 +130,26 @@ export const leader: Check = {
       ? `once ${subject.settings.switchover === undefined ? 'a switchover' : '--switchover'} has moved its role`
       : 'without handing over';
     return [{ severity: 'info', message: `${name} is the leader now. The leader goes last, ${how}.`, fix: '' }];
+  },
+};
+
+export const dataNotOnPvc: Check = {
+  id: 'data-not-on-pvc',
+  summary: "The database's data directory is on no persistent volume, so a restart would lose its data.",
+  override: 'accept',
+  judge(subject) {
+    const { profile, members = [] } = stateIn(subject);
+    return podsToStop(subject).flatMap(({ metadata: { name }, spec }) => {
+      const directory = members.find((member) => member.name === name)?.dataDirectory;
+      if (!profile || !directory) return [];
+      const [mount] = (spec.containers.find((each) => each.name === containerFor(profile, spec))?.volumeMounts ?? [])
+        .filter(({ mountPath }) => posix.join(directory, '/').startsWith(posix.join('/', mountPath, '/')))
+        .sort((a, b) => b.mountPath.length - a.mountPath.length);
+      if (spec.volumes?.some((volume) => volume.name === mount?.name && outlivesPod(volume))) return [];
+      return {
+        message: `${name} keeps its data in ${directory}, which is on no PVC. Stopping the pod would lose it, and no rollback brings it back.`,
+        fix: 'Back the data up now, and then mount the PVC at that path.',
+      };
+    });
   },
 };

@@ -10,6 +10,10 @@ export interface Subject {
   goal: Goal;
   settings: Settings;
   plan: Plan;
+  /** Once the run is under way: the names of the new PVs that exist, by the name of the PVC that each is for. */
+  newVolumes?: Map<string, string | undefined>;
+  /** The plan has only the replica that is about to stop. */
+  isNext?: boolean;
 }
 
 export interface Verdict {

@@ -1,4 +1,5 @@
-import { isTemporary } from '../../model/marks.ts';
+import { HOLD, isTemporary } from '../../model/marks.ts';
+import type { KubeObject } from '../../model/objects.ts';
 import { claimNamesOf } from '../../model/pods.ts';
 import { PVC_PROTECTION } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
@@ -65,18 +66,19 @@ export const claimShared: Check = {
   },
 };
 
+export const foreignFinalizersOf = ({ metadata }: KubeObject): string[] =>
+  (metadata.finalizers ?? []).filter((finalizer) => finalizer !== PVC_PROTECTION && finalizer !== HOLD);
+
 export const claimFinalizer: Check = {
   id: 'claim-finalizer',
   summary: "A claim that would be replaced has someone else's finalizer, which would hold up the swap.",
   override: 'accept',
   judge: (subject) =>
     claimsWhere(subject, replacesVolume).flatMap(({ claim: { metadata } }) =>
-      (metadata.finalizers ?? [])
-        .filter((finalizer) => finalizer !== PVC_PROTECTION)
-        .map((finalizer) => ({
-          message: `${metadata.name} has the finalizer ${finalizer}; its replica would stay down until that is removed.`,
-          fix: 'Wait for the snapshot or clone that set it. Accept this only if its controller lets go by itself.',
-        })),
+      foreignFinalizersOf({ metadata }).map((finalizer) => ({
+        message: `${metadata.name} has the finalizer ${finalizer}; its replica would stay down until that is removed.`,
+        fix: 'Wait for the snapshot or clone that set it. Accept this only if its controller lets go by itself.',
+      })),
     ),
 };
 

@@ -1,5 +1,6 @@
 import { pluginCommand } from '../../model/command-line.ts';
-import type { Claim, Pod } from '../../model/objects.ts';
+import type { Claim, Pod, Volume } from '../../model/objects.ts';
+import { named } from '../../model/snapshot.ts';
 import type { VolumePlan } from '../plan.ts';
 import type { Subject } from './check.ts';
 
@@ -28,3 +29,7 @@ export function podsToStop({ plan, replicas }: Subject): Pod[] {
 
 export const commandFor = ({ snapshot }: Subject, command: string, ...flags: string[]): string =>
   pluginCommand(snapshot.address, command, snapshot.set.metadata.name, ...flags);
+
+/** The PV that a PVC will be bound to after its turn, if that exists already. */
+export const newVolumeOf = ({ snapshot, newVolumes }: Subject, plan: VolumePlan): Volume | undefined =>
+  named(snapshot.volumes, plan.action === 'revert' ? plan.volume : newVolumes?.get(plan.claim));

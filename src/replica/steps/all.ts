@@ -1,7 +1,11 @@
 import { inParallel } from '../../model/concurrency.ts';
+import { failedCheck } from '../../model/problem.ts';
+import { withOverrides } from '../../plan/checks/all.ts';
 import type { Run } from '../../run/run.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
+import { emptyVolumeFindings } from '../../volumes/copy/empty.ts';
 import { restoreManagersOf } from '../../volumes/field-managers.ts';
+import { adoptGrowth } from '../../volumes/growth.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { requireStillLost } from '../../volumes/lost.ts';
 import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
@@ -13,7 +17,7 @@ import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
 import { forget, rejoin, vouch } from './membership.ts';
 import { flush } from './profile.ts';
-import { whileUnshared } from './unshared.ts';
+import { catchingUpAfter } from './recheck.ts';
 import { letGo, release } from './release.ts';
 import { restore } from './restore.ts';
 import { awaitConfirmed, awaitStart } from './start.ts';
@@ -27,13 +31,18 @@ import {
   recordClaims,
   requireOnNewVolumes,
 } from './swap.ts';
+import { whileUnshared } from './unshared.ts';
 import { setAside, withdraw } from './unswap.ts';
 import { awaitGate } from './user-command.ts';
 
 async function prepare(run: Run, turn: Turn): Promise<void> {
-  await recordClaims(run, turn.replica);
+  // The gate must pass after the catch-up, however long that takes.
+  for (const step of ['gate', 'arm'] as const) turn.done.delete(step);
+  await Promise.all([adoptGrowth(run, turn.replica), recordClaims(run, turn.replica)]);
   await flush(run, turn.replica);
   turn.outage = await estimateOutage(run, turn.replica, await prepareVolumes(run, turn.replica, 'now'));
+  const [empty] = withOverrides(emptyVolumeFindings(run, turn.replica, turn.pod), run.settings.accept);
+  if (empty?.severity === 'error') throw failedCheck(empty, `${turn.replica.name} was not stopped. ${empty.message}`);
 }
 
 async function switchover(run: Run, { replica }: Turn): Promise<void> {
@@ -101,9 +110,9 @@ async function confirm(run: Run, { replica }: Turn): Promise<void> {
 export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   discard: (run, { replica }) => eachMethod(run, replica, 'discard'),
   prepare,
-  gate: (run, { replica }) => awaitGate(run, replica, 'before-stop'),
+  gate: catchingUpAfter((run, { replica }) => awaitGate(run, replica, 'before-stop')),
   switchover,
-  arm,
+  arm: catchingUpAfter(arm),
   evict,
   sync,
   dismiss,

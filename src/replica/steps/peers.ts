@@ -49,6 +49,12 @@ async function budgetObjection(run: Run, pod: Pod): Promise<Obstacle | undefined
         fix: 'Narrow or delete disruption budgets until only one matches it.',
       });
     }
+    if (isApiError(error) && /denied/.test(error.message))
+      return {
+        reason: 'an admission webhook or policy to allow the eviction',
+        clusterSaid: error.message,
+        isBudget: true,
+      };
     if (!isApiError(error, 404, 409, 429, 500)) throw error;
     const wayPast = isReady(pod) ? '' : ' (unhealthyPodEvictionPolicy: AlwaysAllow lets an unready pod go)';
     return {

@@ -2,15 +2,17 @@ import { PODS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim, readNode, readPod, readPods, readSet, requireSet } from '../../inventory/read.ts';
 import { isFenced } from '../../journal/phase.ts';
 import { claimForJournal, recordOf, swapsOf, type Swap } from '../../journal/progress.ts';
-import { successorClaim } from '../../model/claim-manifest.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { selectedNodeOf } from '../../model/drivers.ts';
 import type { Claim, Pod } from '../../model/objects.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
-import { pruneGuard } from '../../plan/owners/prune.ts';
-import { rebuilds, replacesVolume, type ReplicaPlan } from '../../plan/plan.ts';
+import { foreignFinalizersOf } from '../../plan/checks/claims.ts';
+import { getsFreshVolume, rebuilds, replacesVolume, type ReplicaPlan, type VolumePlan } from '../../plan/plan.ts';
 import { DONE, waitFor, type Probe, type Run } from '../../run/run.ts';
+import { TurnVoided } from '../../run/setbacks.ts';
+import { newClaimFor } from '../../run/swap-requests.ts';
+import { hasGrown } from '../../volumes/growth.ts';
 import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureClaimHeld, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
@@ -73,9 +75,22 @@ async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Pr
 export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<void> =>
   eachSwap(run, replica, ({ record }) => ensureClaimHeld(run, record.claim));
 
+/** What happens to a PVC between the eviction and its deletion sends the replica back, to wait or catch up there. */
+function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, claim: Claim): void {
+  const [finalizer] = run.settings.accept.includes('claim-finalizer') ? [] : foreignFinalizersOf(claim);
+  if (finalizer)
+    throw new TurnVoided(
+      `${plan.claim} got the finalizer ${finalizer} while ${name} was down, so its turn begins again.`,
+    );
+  if (getsFreshVolume(plan) && hasGrown(claim, plan))
+    throw new TurnVoided(`Someone has grown ${plan.claim} while ${name} was down, so its turn begins again.`);
+}
+
 /** The copy counts only if the hold is seen to have outlasted this. */
 export async function ensureOldClaimsCondemned(run: Run, replica: ReplicaPlan): Promise<void> {
-  await eachSwap(run, replica, ({ plan, record }) => ensureCondemned(run, record.claim, plan.claim));
+  await eachSwap(run, replica, ({ plan, record }) =>
+    ensureCondemned(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
+  );
   await run.mirror.refresh();
 }
 
@@ -140,7 +155,7 @@ export function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void
     const { plan, record } = swap;
     const volume = await METHODS[plan.action].target?.(run, swap);
     const node = volume && selectedNodeOf(await run.cluster.get(VOLUMES, { name: volume }));
-    const wanted = successorClaim(record.claim, { ...plan.to, volume, node, annotations: pruneGuard(record.claim) });
+    const wanted = newClaimFor(record.claim, plan.to, { name: volume, node });
     await ensureBound(run, bindingOf(run, replica, swap, wanted));
   });
 }
@@ -148,7 +163,18 @@ export function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void
 /** Throws unless each claim is on the volume that was verified for it. */
 export async function requireOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const { plan, record } of swapsOf(run.operation, replica)) {
-    const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
+    const claim = await readClaim(run, plan.claim);
+    const volume = claim?.spec.volumeName;
+    if (claim?.status?.phase === 'Lost') {
+      throw new Problem(
+        'failed',
+        `The PVC ${plan.claim} has lost its new PV ${volume}, so no other replica is stopped.`,
+        {
+          id: 'claim-changed',
+          fix: `Back up ${replica.name} while it still runs. Then find out what deleted or rebound that PV.`,
+        },
+      );
+    }
     if (volume === undefined || volume === record.newVolume) continue;
     throw new Problem(
       'failed',

@@ -1,28 +1,19 @@
 import { CLAIMS, VOLUMES } from '../../cluster/kinds.ts';
 import { readClaim } from '../../inventory/read.ts';
 import { swapsOf, type Swap } from '../../journal/progress.ts';
-import { successorClaim } from '../../model/claim-manifest.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import { HOLD } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
-import { classOf, SELECTED_NODE } from '../../model/replicas.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
-import { refusalOfClaim } from '../../preflight/readmission.ts';
+import { refusalOfClaim } from '../../preflight/rehearsal/swap.ts';
 import type { Run } from '../../run/run.ts';
+import { oldClaimFor } from '../../run/swap-requests.ts';
 import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureCondemned, ensureReserved, ensureSetAside } from '../../volumes/rebind.ts';
 import { forgetNewVolume } from '../../volumes/stamps.ts';
 import { bindingOf } from './swap.ts';
 
-function formerClaim({ record: { claim, oldVolume } }: Swap): Claim {
-  const attributesClass = claim.spec.volumeAttributesClassName;
-  return successorClaim(claim, {
-    storageClass: classOf(claim),
-    attributesClass,
-    volume: oldVolume,
-    node: claim.metadata.annotations?.[SELECTED_NODE],
-  });
-}
+const formerClaim = ({ record }: Swap): Claim => oldClaimFor(record.claim, record.oldVolume);
 
 /** Why the cluster wouldn't let us make these swaps' old claims again, if it wouldn't. */
 export async function refusalOfOldClaims(run: Run, swaps: Swap[]): Promise<string | undefined> {

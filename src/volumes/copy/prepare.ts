@@ -7,22 +7,22 @@ import { bytesOf } from '../../model/quantity.ts';
 import { capacityOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
 import { longestOf } from '../../model/span.ts';
-import { finalPassTime, type Backlog, type CopyTime } from '../../plan/copy-time.ts';
 import { lastingProblem } from '../../mover/failure.ts';
 import { isBlock } from '../../mover/pod.ts';
 import type { MoverReport } from '../../mover/report.ts';
+import { finalPassTime, type Backlog, type CopyTime } from '../../plan/copy-time.ts';
 import type { ReplicaPlan } from '../../plan/plan.ts';
 import { waitFor, type Probe, type Run } from '../../run/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
 import type { Depth } from '../method.ts';
 import { bindsAtOnce, boundVolumeOf, provisioningTrouble, type Ends } from '../staging/ends.ts';
+import { Patience } from '../staging/patience.ts';
+import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
 import { coldTimeOf } from './cold-time.ts';
 import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
 import { copiedVolumesOf } from './lookups.ts';
-import { Patience } from '../staging/patience.ts';
 import { headwayOf, ProgressEvents } from './progress.ts';
 import { readMovers } from './remove.ts';
-import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
 import { ensureStaging } from './staging.ts';
 import { MoverSupervisor, type MoverState, type Order } from './supervisor.ts';
 
@@ -73,6 +73,9 @@ function noteMeasures(run: Run, replica: ReplicaPlan, states: MoverState[]): voi
   const record = recordOf(run.operation, replica);
   const isFirst = record.dataBytes === undefined;
   if (backlogs.length === states.length) record.dataBytes = backlogs.reduce((sum, { whole }) => sum + whole.bytes, 0);
+  // A block volume has no files to count, and a cold copy has not looked yet.
+  const counts = states.map((state) => backlogOf(state)?.dataFiles ?? NaN);
+  record.dataFiles = counts.some(Number.isNaN) ? undefined : counts.reduce((sum, files) => sum + files, 0);
   if (!isFirst || backlogs.every(({ copiesBlocks }) => copiesBlocks)) return;
   const message = `${replica.name}'s mover has no Node 22 or later, so every file that changes is copied whole while it is down.`;
   const fix = 'Name an image that has Node with --helper-image.';
