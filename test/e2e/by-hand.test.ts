@@ -70,7 +70,7 @@ test.skipIf(process.env.STS_SANDBOX_KUBERNETES?.startsWith('1.29'))(
     const third = await volumeNameOf(world, 'data-db-0');
     expect((await ledger()).startsWith(acknowledged)).toBe(false);
 
-    const { code, json } = await world.run(`rollback db ${AGREED} -o json`);
+    const { code, json } = await world.run(`rollback db ${AGREED} -o json`, { watchdog: false });
     expect([code, json.failure.id, await volumeNameOf(world, 'data-db-0')]).toEqual([1, 'third-volume', third]);
 
     await succeeds(world, `rollback db --accept third-volume ${AGREED}`);
