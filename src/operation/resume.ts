@@ -3,6 +3,8 @@ import { Surveyor } from '../inventory/snapshots.ts';
 import { awaitingTurn, isUnsettled, midTurn } from '../journal/progress.ts';
 import type { Batch, Operation } from '../journal/record.ts';
 import { commandsIn, settingsFrom } from '../journal/settings.ts';
+import { waysOut } from '../journal/ways-out.ts';
+import { opensLater, windowText } from '../model/change-window.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
@@ -22,7 +24,9 @@ import { addressOf, proposal, type Session } from '../run/session.ts';
 import { underLock, type Seen } from '../run/under-lock.ts';
 import { vouchedVolumes } from '../volumes/stamps.ts';
 import { closingJob } from './abandon.ts';
+import { openTurnOf } from './open-turn.ts';
 import { replicaResults } from './report.ts';
+import { requireAsReviewed } from './reviewed.ts';
 import { rollbackJob } from './rollback.ts';
 import { operate } from './run.ts';
 import type { Job, OrderTo } from './submission.ts';
@@ -69,6 +73,27 @@ function emptyingFindings(operation: Operation): Finding[] {
   return names.length > 0 ? [{ id: 'rebuild-peers', severity: 'warning', message, fix: '' }] : [];
 }
 
+/** Someone scheduled this operation for later, and whoever resumes it may not know that. */
+function windowFindings(session: Session, operation: Operation): Finding[] {
+  const { window, plan } = operation;
+  const { startAt, prepare } = session.given;
+  if (!window || !opensLater(window, Date.now()) || startAt !== undefined || prepare) return [];
+  const address = addressOf(session, plan.namespace);
+  return [
+    {
+      id: 'before-window',
+      severity: 'warning',
+      message: `This ${plan.command} was scheduled for a change window ${windowText(window)}, which has not opened yet. This command would go on now.`,
+      fix: [
+        'To see whether a runner still waits for the window:',
+        pluginCommand(address, 'status', plan.name),
+        'If none does, to schedule it again:',
+        waysOut(address, operation, session.given).resume,
+      ].join('\n'),
+    },
+  ];
+}
+
 /** What the owner must change afterwards was said by a process that is gone, so it is worked out again. */
 async function ownersAdvice(
   session: Session,
@@ -112,7 +137,9 @@ export async function resumeJob(
   const work = { stops, copies: operation.plan.replicas.some(copies) };
   const rest = { ...operation.plan, replicas: access.length === 0 ? awaitingTurn(operation) : [] };
   const outlook = await forecastFor(session.cluster, rest, settings, { measured: operation.replicas });
+  const early = windowFindings(session, operation);
   const findings = [
+    ...early,
     ...outlook.findings,
     ...access,
     ...gone,
@@ -127,17 +154,25 @@ export async function resumeJob(
     forecast: outlook.forecast,
     findings: withOverrides(findings, settings.accept),
     replicas: replicaResults(operation),
+    openTurn: await openTurnOf(session, operation, settings.prepare ? 'abandon' : 'resume'),
     isTemplateDone: operation.template?.stage === 'done',
     next: access.length === 0 ? await ownersAdvice(session, operation, settings) : [],
   });
   if (result.outcome === 'refused') return { result };
-  return { result, order: { to: 'resume', basis: seen.basis, operationId: operation.id, batch } };
+  return {
+    result,
+    destructive: early.length > 0,
+    order: { to: 'resume', basis: seen.basis, operationId: operation.id, batch },
+  };
 }
 
 export function resume(session: Session, { basis, batch }: OrderTo<'resume'>, result: SetResult): Promise<void> {
   return underLock(session, basis, async (locked) => {
     const { operation } = locked.journal;
     if (!operation) return;
+    // A turn that is under way is ended first.
+    if (midTurn(operation).length === 0 && !isUnsettled(operation))
+      await requireAsReviewed(session, operation.plan, operation.goal);
     const settings = settingsFrom(session.given, operation.settings);
     if (settings.cold) makeCold(awaitingTurn(operation));
     const needs = [...new Set([...operation.needs, ...commandsIn(settings)])];

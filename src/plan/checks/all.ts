@@ -140,6 +140,11 @@ const ENGINE_CHECKS: CheckInfo[] = [
   { id: 'no-watchdog', summary: 'Nothing will bring a replica back if this machine drops out.', override: 'never' },
   { id: 'long-run', summary: 'The run will take long enough for `--detach`.', override: 'never' },
   { id: 'stopped', summary: 'What `stop` found, and where the data is.', override: 'never' },
+  {
+    id: 'before-window',
+    summary: 'The change window has not opened, so `resume` asks for the name.',
+    override: 'never',
+  },
   { id: 'abandons', summary: 'What `abandon` will do.', override: 'never' },
   { id: 'statefulset-gone', summary: FAILURES['statefulset-gone'], override: 'never' },
   { id: 'already-done', summary: 'The same command did this StatefulSet before it stopped.', override: 'never' },
