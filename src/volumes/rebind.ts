@@ -132,9 +132,11 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
     // The binder may have given it to a claim that was on its way out.
     if (volume.spec.claimRef?.uid && !isBoundTo(volume, claim)) await reserve();
     if (performance.now() - nudgedAt > NUDGE_MS) {
+      const began = performance.now();
       // After a conflict the binder would otherwise wait for its resync, some 15 s.
       await run.update(CLAIMS, claim.metadata, () => ({ metadata: { annotations: { [NUDGE]: String(Date.now()) } } }));
-      nudgedAt = performance.now();
+      // Where writes are slow, the next nudge would make the binder's own write conflict again.
+      nudgedAt = performance.now() + 2 * (performance.now() - began);
     }
     return waitFor(`${name} to bind to ${volumeName}`, await lastWarningOn(run.cluster, claim));
   }
