@@ -112,7 +112,7 @@ function runFields(result: RunResult, width: number): string[] {
     ...field('Sets', fleetTexts(result), width),
     ...field('Changed', changedTexts(sets), width),
     ...field('Now', stateTexts(result), width),
-    ...field('Still down', downTexts(result), width),
+    ...field('Down', downTexts(result), width),
     ...field('Leader', leaderTexts(result), width),
     ...field('Downtime', downtimeEntries(result), width),
     ...field('Prepared', namesIn(sets, 'prepared'), width),

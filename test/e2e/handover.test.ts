@@ -125,3 +125,19 @@ test('printed manifests leave alone a replica that appears during their run', as
   expect((await ends(world, 1)).output).toContain('would now have to change db-1');
   expect(await classes(world)).toEqual(['fast', 'standard']);
 });
+
+test('during a turn, status says that the run is alive and has a watchdog', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  const via = await world.proxy();
+  let down;
+  via.pause('after', AT_EVICTION, async () => {
+    // On a busy machine, a Lease may be renewed late.
+    const isWatched = async () =>
+      (down = (await succeeds(world, 'status db')).json.statefulSets[0].down)?.[0].hasWatchdog;
+    await until('status to see the watchdog', isWatched, 20);
+  });
+
+  await succeeds(world, MIGRATE, { via });
+
+  expect(down).toMatchObject([{ name: 'db-0', broughtBackBy: 'run', hasWatchdog: true }]);
+});

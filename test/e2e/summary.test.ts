@@ -27,7 +27,7 @@ test('a full disk is recognised from the log, and its growth says that the repli
   const { code, stdout } = await world.run(`resize db --size 6Mi --claims-only ${AGREED}`);
   expect(code, stdout).toBe(0);
   expect(stdout).toMatch(/Done: .*, but db-0 is still down\n[^]*Now +0 of 1 pod Ready\n +1 PVC Bound: limited, 6Mi/);
-  expect(stdout).toMatch(/Still down db-0, as before this operation[^]*kubectl delete pod db-0/);
+  expect(stdout).toMatch(/Down +db-0, as before this operation[^]*kubectl delete pod db-0/);
 });
 
 function neverReady({ spec }) {
