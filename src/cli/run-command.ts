@@ -9,6 +9,7 @@ import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { submissionOf, type Proposal } from '../operation/submission.ts';
 import type { RunResult, SetResult } from '../plan/outcome.ts';
+import { withOneUpgradePerRelease } from '../plan/owners/helm/next-step.ts';
 import type { Ability } from '../plan/permissions.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { requireRunnableCommands } from '../preflight/user-commands.ts';
@@ -90,7 +91,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     const problem = underWay && isAmidMany ? amidMany(error, again, underWay.evacuation) : error;
     const ending = failed({ ...result, seconds: (performance.now() - began) / 1000 }, problem);
     if (current?.outcome === 'planned') current.outcome = ending.result.outcome;
-    output.finish(ending.result);
+    output.finish(withOneUpgradePerRelease(ending.result));
     const { stack } = problemOf(problem).details;
     if (stack && Number(input.text('v')) > 0) printLines(process.stderr, stack.split('\n'));
     return ending.code;
@@ -191,7 +192,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
       // An evacuation with nothing to move still has its report.
       result.findings.push(...((await carryOutHere(proposed)) ?? []));
     }
-    output.finish({ ...result, seconds: (performance.now() - began) / 1000 });
+    output.finish(withOneUpgradePerRelease({ ...result, seconds: (performance.now() - began) / 1000 }));
     return result.outcome === 'refused' ? EXIT.refused : EXIT.done;
   } catch (error) {
     return fail(error);

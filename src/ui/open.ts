@@ -1,6 +1,5 @@
 import type { Address } from '../model/command-line.ts';
 import type { RunResult } from '../plan/outcome.ts';
-import { withOneUpgradePerRelease } from '../plan/owners/helm/next-step.ts';
 import { boardOf } from '../view/board.ts';
 import { proposalLines } from '../view/proposal.ts';
 import { recapOf } from '../view/recap.ts';
@@ -104,8 +103,7 @@ class TerminalOutput implements Output {
     };
   }
 
-  finish(ending: RunResult): void {
-    const result = withOneUpgradePerRelease(ending);
+  finish(result: RunResult): void {
     void this.#display?.stop();
     if (result.outcome === 'planned' && !this.#hasShownPlan) {
       this.plan(result, result.context ? ['--context', result.context] : []);
