@@ -18,6 +18,7 @@ import { namedClaimLeft } from './named-claims.ts';
 import { fsGroup, fsType, lostFound, reclaimPolicy, standInVolume } from './new-volumes.ts';
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
+import { updateStrategy, windowsNode } from './platform.ts';
 import { nothingLost, readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
 import { SNAPSHOT_CHECKS, snapshotFindings } from './snapshots.ts';
@@ -64,6 +65,8 @@ const CHECKS: Check[] = [
   mountsLeftBehind,
   quota,
   limitRange,
+  windowsNode,
+  updateStrategy,
   rollout,
   unreadyReplica,
   nodeNotReady,
