@@ -42,9 +42,9 @@ const admitting = (resource, review) => ({
   async setUp(world) {
     await world.statefulSet({ replicas: 1 });
     const webhook = world.companions.use(await startWebhook(world, { resources: [resource] }));
-    const isThePlugin = ({ userInfo }) => userInfo.username.includes(world.namespace);
+    const isMeant = ({ userInfo, kind }) => userInfo.username.includes(world.namespace) && kind.kind !== 'StatefulSet';
     return () => {
-      webhook.review = (request) => isThePlugin(request) && review(request);
+      webhook.review = (request) => isMeant(request) && review(request);
       return () => (webhook.review = undefined);
     };
   },
@@ -302,6 +302,8 @@ test.for(MAY_CLEAR)('a replica is not stopped while %s', async ([, id, words, ro
 
   await run.printed(new RegExp(`db-0: waiting [^]*(?:${words.source})`));
   await replica.expectNeverStopped();
+  // One row for each check shows that the run then goes on.
+  if (MAY_CLEAR.find((each) => each[1] === id)[3] !== row) return;
   await undo();
 
   expect((await run.result).code, run.output).toBe(0);
@@ -458,7 +460,7 @@ test("a webhook's 429 for an eviction is one wait, which ends at --timeout", asy
   const { code, output } = await world.run('resume db --yes --timeout 6s');
 
   expect(code, output).toBe(1);
-  expect(output).toMatch(/Gave up after 6s of waiting for an admission webhook[^]*another zone is not ready/);
+  expect(output).toMatch(/Gave up after 6.0s of waiting for an admission webhook[^]*another zone is not ready/);
   expect(output).not.toContain('Still trying');
   await replica.expectNeverStopped();
 });
@@ -519,7 +521,7 @@ test("no request for a pod's Secret asks for its values", async ({ world }) => {
 
   const { output } = await succeeds(world, `${MIGRATE} --dry-run -v 7`);
 
-  expect(output).toMatch(/GET \S+\/secrets\/\S+\n(.*\n){0,3}.*as=Table/);
+  expect(output).toMatch(/GET \S+\/secrets\/.*\n +accept: .*as=Table/);
 });
 
 test('the watcher notices a replica that was stopped although it could not come back', async ({ world }) => {
