@@ -8,7 +8,6 @@ import type { Goal, Where } from '../model/goal.ts';
 import { CORDONED_BY, cordonHolders, EVACUATE_HOLDER, setKey } from '../model/marks.ts';
 import type { Node, StatefulSet } from '../model/objects.ts';
 import { namesOf } from '../model/snapshot.ts';
-import { listOf } from '../model/wording.ts';
 import type { Evacuation, Proposal } from '../operation/submission.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { primariesOn } from '../plan/placement/cordons.ts';

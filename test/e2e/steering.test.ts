@@ -93,6 +93,20 @@ test('a pod that blocks the scheduler expires if the plugin is killed, and resum
   await world.expectNothingLeft();
 });
 
+test('the watchdog starts a replica that a killed run had yet to bind', async ({ world }) => {
+  const { a1, a2 } = await world.nodes(inOneZone(11));
+  await world.statefulSet({ on: [a1] });
+  const via = await world.proxy();
+  via.kill('before', /\/binding/);
+  await world.run(`relocate db --to-node ${a2} ${NOW}`, { via, watchdog: true });
+
+  await world.ready();
+  await until('the steering pod to be deleted', () =>
+    world.watcher.pods.all().every(({ metadata }) => metadata.labels['sts-storage/role'] !== 'steering'),
+  );
+  await world.expectNoWriteLost();
+});
+
 test('a quota that leaves no room for a steering pod refuses the move before any change', async ({ world }) => {
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
