@@ -109,6 +109,13 @@ export const MUTANTS: Record<string, Mutant> = {
     replace: 'calmSince < 0',
     caughtBy: ['test/e2e/owners-unpause.test.ts', 'deletes the StatefulSet all the same'],
   },
+  'checked-only-in-the-plan': {
+    breaks: '12. The checks run again just before the eviction',
+    file: 'src/replica/steps/recheck.ts',
+    find: 'if (!set || ',
+    replace: "if (!set || done.has('arm') || ",
+    caughtBy: ['test/e2e/comeback.test.ts', 'begins during the copy'],
+  },
   'claims-unprotected': {
     breaks: '9. Meanwhile it can take no claim',
     file: 'src/temporary/pause.ts',
