@@ -18,8 +18,9 @@ export async function adoptGrowth(run: Run, replica: ReplicaPlan): Promise<void>
     if (bytesOf(size) > bytesOf(volume.to.size)) {
       volume.to = { ...volume.to, size };
       run.emit({ type: 'note', message: `${volume.claim} has grown to ${size}, so its new volume does too` });
-      if (volume.action === 'copy') await growStaging(run, replica, volume);
     }
+    // Also when an earlier process raised the size, and was stopped before the staging PVC had followed.
+    if (volume.action === 'copy') await growStaging(run, replica, volume);
     volume.from = { ...volume.from, size };
     const template = run.operation.plan.template?.claims.find((each) => each.template === volume.template);
     const setsSize = template && template.from.size !== template.to.size;
