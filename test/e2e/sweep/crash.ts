@@ -91,13 +91,14 @@ export interface Comeback {
 }
 
 async function isServing(world) {
-  const set = await world.api.find(world.path('statefulsets', 'db'));
-  const pods = (await world.api.list(world.path('pods'))).filter(({ metadata }) => /^db-\d+$/.test(metadata.name));
+  const sets = await world.api.list(world.path('statefulsets'));
+  const pods = await world.api.list(`${world.path('pods')}?labelSelector=statefulset.kubernetes.io/pod-name`);
   const serves = ({ metadata, status }) =>
     !metadata.deletionTimestamp &&
     !metadata.finalizers?.includes('sts-storage/hold') &&
     status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
-  return set && !set.metadata.deletionTimestamp && pods.length === set.spec.replicas && pods.every(serves);
+  const wanted = sets.filter(({ metadata }) => !metadata.deletionTimestamp).map(({ spec }) => spec.replicas);
+  return wanted.length > 0 && pods.length === wanted.reduce((sum, each) => sum + each) && pods.every(serves);
 }
 
 /** Nothing is run until every replica serves. If one was down, `resume` then has to finish the operation. */
