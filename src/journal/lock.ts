@@ -172,6 +172,9 @@ function keepRenewed(
         // A renewal counts from when it was sent, since we may have slept before we saw the reply. But one that is as
         // slow as the last shows a slow API server, and would be too old on arrival, so that no write could be sent.
         const took = began();
+        // The lock may have run out, and been taken, while the reply was on its way.
+        if (took >= LEASE_SECONDS * 1000) await reread();
+        loss.signal.throwIfAborted();
         sinceRenewal = took > trustMs / 2 && took < 2 * lastTook ? stopwatch() : began;
         lastTook = took;
         return noticeStop();

@@ -139,7 +139,7 @@ async function planRollback(session: Session, journal: Journal, target: Operatio
 const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: RollbackWish): Finding => ({
   id: 'earlier-operation',
   severity: discardWrites ? 'error' : 'warning',
-  message: `This undoes an earlier ${goal.command}, begun at ${startedAt}. What came after it has been given up, or only grew volumes, which can't be undone.`,
+  message: `This undoes an earlier ${goal.command}, begun at ${startedAt}. What came after it was a rollback, was given up, or only grew volumes, which can't be undone.`,
   fix: '',
 });
 
@@ -165,7 +165,9 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
 
   const { plan, findings, next, forecast, roles, manifest } = await planRollback(session, journal, target, goal);
   const latest = journal.history.at(-1);
-  if (!open && latest !== target && latest?.plan.undoes?.id !== target.id)
+  // After a plain rollback, only a run that had failed is still the one that the user means.
+  const isStillMeant = latest?.plan.undoes?.id === target.id && (latest.state !== 'done' || target.hadFailed);
+  if (!open && latest !== target && !isStillMeant)
     findings.push(...withOverrides([earlierOperation(target, wish)], settings.accept));
   // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
   const isInFlux = open && (isUnsettled(open) || midTurn(open).length > 0);

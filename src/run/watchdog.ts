@@ -9,6 +9,6 @@ export interface Watchdog {
   attach(locked: Locked): Locked;
   /** Creates it, once, and doesn't wait for its pod. Never rejects. */
   start(): Promise<void>;
-  /** Waits until it is seen to be watching, or warns that there is none. Resolves to whether it had to wait. */
+  /** Waits until it is seen to be watching, or warns that there is none. Resolves to whether it had to wait for its start. */
   awaitWatching(run: Run): Promise<boolean>;
 }

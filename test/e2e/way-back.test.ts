@@ -27,7 +27,8 @@ test('a later growth hides neither the migration nor, after its rollback, the or
   await world.expectNoWriteLost();
 
   world.watcher.waive('writes-kept');
-  await succeeds(world, `${DISCARD} ${AGREED}`);
+  await refused(world, DISCARD, 'earlier-operation');
+  await succeeds(world, `${DISCARD} --accept earlier-operation ${AGREED}`);
   expect([await volumeNameOf(world, 'data-db-0'), await world.volumes()]).toMatchObject([original, { length: 3 }]);
   expect((await succeeds(world, `${DISCARD} ${AGREED}`)).json.outcome).toBe('unchanged');
   await world.expectNothingLeft();

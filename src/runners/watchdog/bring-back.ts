@@ -10,9 +10,9 @@ import type { ConfigMap, Lease } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
 import { settle } from '../../operation/unwind.ts';
 import { withRun } from '../../operation/with-run.ts';
+import { rebuilds } from '../../plan/plan.ts';
 import { rejoinOrWarn } from '../../replica/steps/membership.ts';
 import { awaitStarted, noteBackUp } from '../../replica/steps/start.ts';
-import { rebuilds } from '../../plan/plan.ts';
 import type { Run } from '../../run/run.ts';
 import { proposal, type Session } from '../../run/session.ts';
 import { underLock } from '../../run/under-lock.ts';
@@ -50,7 +50,7 @@ async function endOutage(run: Run): Promise<void> {
 /** Takes the lock, on condition that it and the journal are still the ones that were seen. */
 export function bringBack(
   cluster: Cluster,
-  { watches: { namespace, name }, actor, secret }: WatchdogAssignment,
+  { watches: { namespace, name }, actor, secret, submission }: WatchdogAssignment,
   configMap: ConfigMap,
   staleLease: Lease | undefined,
 ): Promise<void> {
@@ -72,7 +72,10 @@ export function bringBack(
     underLock(own, basis, async (locked) => {
       const { operation } = locked.journal;
       if (!operation) return;
-      const settings = { ...settingsFrom({}, operation.settings), timeoutSeconds: LONGEST_START_SECONDS };
+      const settings = {
+        ...settingsFrom({ appFile: submission.given.appFile }, operation.settings),
+        timeoutSeconds: LONGEST_START_SECONDS,
+      };
       await withRun({ session: own, locked, settings, result, triesOnce: true }, operation, endOutage);
     }),
   );

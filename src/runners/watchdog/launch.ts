@@ -67,8 +67,9 @@ export class WatchdogLauncher implements Watchdog {
   #absence?: Finding;
   #hasWarned: boolean;
   #isOver = false;
-  /** Its latest renewal that we have seen, and when we first saw it. */
+  /** Its latest renewal that we have seen, and the earliest that it can have been made: our look before that. */
   #renewal?: { renewTime: string; at: number };
+  #lookedAt = performance.now();
   /** The PVs and nodes that it may patch, and how many of them its ClusterRole has. */
   readonly #names = new Map<Kind, Set<string>>([
     [VOLUMES, new Set()],
@@ -107,6 +108,7 @@ export class WatchdogLauncher implements Watchdog {
   async awaitWatching(run: Run): Promise<boolean> {
     void this.start();
     const began = performance.now();
+    const seenWatching = this.#renewal && this.#id;
     let looks = 0;
     const probe = async (): Promise<Probe<undefined>> => {
       const seconds = (performance.now() - began) / 1000;
@@ -122,7 +124,7 @@ export class WatchdogLauncher implements Watchdog {
       this.#hasWarned = true;
       run.emit({ type: 'finding', finding: this.#absence });
     }
-    return looks > 0;
+    return looks > 0 && seenWatching !== this.#id;
   }
 
   /** Adds to a failure what the watchdog has done, or will do. */
@@ -239,7 +241,8 @@ export class WatchdogLauncher implements Watchdog {
       return {};
     }
     const { renewTime } = lease.spec;
-    if (renewTime && renewTime !== this.#renewal?.renewTime) this.#renewal = { renewTime, at: performance.now() };
+    if (renewTime && renewTime !== this.#renewal?.renewTime) this.#renewal = { renewTime, at: this.#lookedAt };
+    this.#lookedAt = performance.now();
     if (this.#renewal && performance.now() - this.#renewal.at < LEASE_SECONDS * 1000) return undefined;
     if (seconds < 1) return {};
 

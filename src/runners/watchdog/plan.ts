@@ -146,7 +146,8 @@ export async function watchdogManifests(
     scope: 'one',
     submission: {
       command,
-      given: { moverTemplate: given.moverTemplate },
+      // A profile from a file is not in the journal, and a rebuilt replica needs its hooks.
+      given: { moverTemplate: given.moverTemplate, appFile: given.appFile },
       orders: [],
       evacuation: { nodes: avoid, isDue: false },
     },
