@@ -106,7 +106,11 @@ export async function execute(run: Run): Promise<Ending> {
   }
 
   await awaitWindow(run);
-  if (plan.template?.when === 'first') await changeTemplate(run);
+  if (plan.template?.when === 'first') {
+    // No turn has waited for it yet, and nothing else would create the StatefulSet again if we die now.
+    if (awaitingTurn(operation).length > 0) await run.watchdog?.awaitWatching(run);
+    await changeTemplate(run);
+  }
   next = await unpauseForRestarts(run);
   if (next.length > 0) return { state: 'waiting', next };
   do {
