@@ -51,7 +51,7 @@ export class Sandbox {
 
   /** A volume's directory, or a block volume's file. Those with a real size are mounted only for the supervisor. */
   volumePath(location: string): string {
-    return `/proc/${this.#running.pid}/root${path.join(this.dir, 'disks', location)}`;
+    return `/proc/${this.#running.pid}/root${path.join(fs.realpathSync(this.dir), 'disks', location)}`;
   }
 
   /** What ran on which volume in a namespace, oldest first. */
