@@ -7,15 +7,17 @@ const MIGRATE = `migrate db --to-class fast ${AGREED}`;
 const isReplica = ({ kind, object }) => kind.kind === 'Pod' && /^db-\d+$/.test(object?.metadata.name ?? '');
 
 test("OpenShift: a replica's pod that we create asks for the SCC that the others have", async ({ world }) => {
+  await world.statefulSet({ replicas: 0, probe: true });
   await using webhook = await startWebhook(world, { pods: true });
   webhook.review = (request) => {
     if (!isReplica(request)) return;
     const { annotations } = request.object.metadata;
-    const callers = /controller/.test(request.userInfo.username) ? 'restricted-v2' : 'anyuid';
+    const callers = request.userInfo.username.includes(world.namespace) ? 'anyuid' : 'restricted-v2';
     const value = { ...annotations, 'openshift.io/scc': annotations?.['openshift.io/required-scc'] ?? callers };
     return { patch: [{ op: 'add', path: '/metadata/annotations', value }] };
   };
-  await world.statefulSet({ replicas: 2, probe: true });
+  await world.scale(2);
+  await world.ready();
   const via = await world.proxy();
   // OrderedReady then replaces no db-1.
   via.pause('after', AT_EVICTION, () => world.setReady('db-0', false));
