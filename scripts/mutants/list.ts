@@ -13,7 +13,7 @@ export interface Mutant {
 export const MUTANTS: Record<string, Mutant> = {
   'no-retain': {
     breaks: '1. A volume that a replica ran on is bound or Retain',
-    file: 'src/volumes/retain.ts',
+    file: 'src/run/swap-requests.ts',
     find: "{ annotations }, spec: { persistentVolumeReclaimPolicy: 'Retain' }",
     replace: '{ annotations }',
     caughtBy: ['test/e2e/recovery.test.ts', 'SIGTERM'],
