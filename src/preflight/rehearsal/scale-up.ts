@@ -7,7 +7,8 @@ import { claimNameOf, replicasOf, templatesOf } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import type { ClaimChange } from '../../plan/owners/change.ts';
 import { successorOf } from '../../plan/owners/successor.ts';
-import { answerTo, DRY_RUN, findingsFor } from './dry-run.ts';
+import { permittedOf } from '../permissions.ts';
+import { answerTo, DRY_RUN, findingsFor, notVerified } from './dry-run.ts';
 
 /** The PVC that the controller would create from a template, for the first ordinal that has none. */
 function nextClaimOf(snapshot: Snapshot, set: StatefulSet, templateName: string): Claim {
@@ -46,6 +47,11 @@ export async function scaleUpFindings(
   snapshot: Snapshot,
   changes: ClaimChange[],
 ): Promise<Finding[]> {
+  const [rule] = await permittedOf(cluster, snapshot.address.namespace, [here('persistentvolumeclaims', 'create')]);
+  if (!rule?.verbs.length)
+    return [
+      notVerified('a replica that you add later would get its PVC', "You don't have the permission to create PVCs."),
+    ];
   const findings = await Promise.all(
     changes.map(async (change) => {
       const [present, next] = [snapshot.set, successorOf(snapshot.set, changes)].map((set) =>
