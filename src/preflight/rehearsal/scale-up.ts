@@ -7,6 +7,7 @@ import { claimNameOf, replicasOf, templatesOf } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import type { ClaimChange } from '../../plan/owners/change.ts';
 import { successorOf } from '../../plan/owners/successor.ts';
+import { here } from '../../plan/permissions.ts';
 import { permittedOf } from '../permissions.ts';
 import { answerTo, DRY_RUN, findingsFor, notVerified } from './dry-run.ts';
 
