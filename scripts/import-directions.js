@@ -2,52 +2,30 @@ import path from 'node:path';
 
 const SOURCE = path.resolve(import.meta.dirname, '../src');
 
-const planning = ['model', 'plan/placement', 'plan', 'plan/owners', 'mover'];
-const reading = [...planning, 'cluster', 'journal', 'application', 'inventory'];
-const running = [...reading, 'plan/checks', 'run'];
-const operating = [...running, 'preflight', 'temporary', 'volumes', 'replica', 'operation'];
+/** The folders of src/, lowest first. Each may import only from those before it; see docs/development/architecture.md. */
+const LAYERS = ['model', 'kube', 'journal', 'apps', 'mover', 'planning', 'engine', 'status', 'output', 'cli'];
 
-/** What each folder of src/ may import. Data flows one way; see docs/architecture.md. */
-const MAY_IMPORT = {
-  model: [],
-  'plan/placement': ['model'],
-  plan: ['model', 'plan/placement'],
-  'plan/owners': ['model', 'plan'],
-  mover: ['model', 'plan/placement', 'plan', 'mover/blocks'],
-  'mover/blocks': ['model'],
-  'plan/checks': planning,
-  cluster: ['model'],
-  journal: ['model', 'plan', 'cluster'],
-  application: ['model', 'cluster', 'journal'],
-  inventory: reading,
-  run: reading,
-  preflight: running,
-  temporary: running,
-  volumes: running,
-  replica: [...running, 'preflight', 'temporary', 'volumes'],
-  operation: operating,
-  fleet: operating,
-  runners: [...operating, 'fleet', 'view'],
-  status: reading,
-  view: ['model', 'plan', 'inventory', 'status'],
-  ui: ['model', 'plan', 'status', 'view'],
-};
-const PURE = [...planning, 'plan/checks', 'view'];
-const FOLDERS = [...Object.keys(MAY_IMPORT), 'cli'].sort((a, b) => b.length - a.length);
+/** These do no I/O, so they import only from each other, and types from anywhere below. */
+const PURE = ['model', 'mover/spec', 'planning/plan'];
+const IO_MODULE = /^node:(fs|net|https?|child_process)/;
 
-const folderOf = (file) => FOLDERS.find((folder) => file.startsWith(path.join(SOURCE, folder, '/')));
+const isIn = (file, folder) => file.startsWith(path.join(SOURCE, folder, '/'));
+const layerOf = (file) => LAYERS.findIndex((folder) => isIn(file, folder));
 
 export const importDirections = {
   create(context) {
-    const folder = folderOf(context.filename);
-    const check = ({ source: node }) => {
-      if (!MAY_IMPORT[folder] || typeof node?.value !== 'string') return;
-      const other = node.value.startsWith('.') && folderOf(path.resolve(context.filename, '..', node.value));
-      if (other && other !== folder && !MAY_IMPORT[folder].includes(other)) {
-        context.report({ node, message: `${folder}/ may not import ${other}/.` });
+    const layer = layerOf(context.filename);
+    const pure = PURE.find((folder) => isIn(context.filename, folder));
+    const check = ({ source: node, importKind }) => {
+      if (layer < 0 || typeof node?.value !== 'string') return;
+      const target = node.value.startsWith('.') && path.resolve(context.filename, '..', node.value);
+      if (target && layerOf(target) > layer) {
+        context.report({ node, message: `${LAYERS[layer]}/ may not import ${LAYERS[layerOf(target)]}/.` });
       }
-      if (PURE.includes(folder) && /^node:(fs|net|https?|child_process)/.test(node.value)) {
-        context.report({ node, message: `${folder}/ does no I/O.` });
+      // The mover's agent is imported as text, to be sent to a pod.
+      const isCode = target && importKind !== 'type' && !node.value.includes('?') && layerOf(target) >= 0;
+      if (pure && (IO_MODULE.test(node.value) || (isCode && !PURE.some((folder) => isIn(target, folder))))) {
+        context.report({ node, message: `${pure}/ does no I/O, and imports nothing that does.` });
       }
     };
     return { ImportDeclaration: check, ImportExpression: check, ExportNamedDeclaration: check };

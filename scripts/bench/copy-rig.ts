@@ -7,12 +7,12 @@ import path from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { passwdOf, ROOT } from '../../src/mover/identity.ts';
-import { makeKeys } from '../../src/mover/keys.ts';
-import { readReport, type MoverReport } from '../../src/mover/report.ts';
+import { passwdOf, ROOT } from '../../src/mover/spec/identity.ts';
+import { makeKeys } from '../../src/mover/spec/keys.ts';
+import { readReport, type MoverReport } from '../../src/mover/spec/report.ts';
 import { programText } from '../build/program-text.ts';
-import { ensureImage } from '../sandbox/image.ts';
 import { WHOLE_MOVER_IMAGE } from '../sandbox/image-recipes.ts';
+import { ensureImage } from '../sandbox/image.ts';
 import { pullImage } from '../sandbox/images.ts';
 import { freePort } from '../sandbox/loopback.ts';
 import { buildJail } from '../sandbox/node/jail.ts';
@@ -23,7 +23,7 @@ export const hasRealUsers = process.getuid?.() === 0;
 /** The mover distrusts a ctime for up to this long. */
 export const FRESH_MS = 3100;
 
-const MOVER = path.join(import.meta.dirname, '../../src/mover');
+const MOVER = path.join(import.meta.dirname, '../../src/mover/agent');
 const HELPER = await programText(path.join(MOVER, 'blocks/main.ts'));
 
 export interface RigOptions {

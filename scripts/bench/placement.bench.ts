@@ -1,13 +1,13 @@
 import path from 'node:path';
-import { openCluster } from '../../src/cluster/open.ts';
+import { openCluster } from '../../src/kube/open.ts';
 import { inParallel } from '../../src/model/concurrency.ts';
 import type { Where } from '../../src/model/goal.ts';
 import type { Node, Pod, StatefulSet } from '../../src/model/objects.ts';
 import { isReady } from '../../src/model/pods.ts';
 import { replicasOf } from '../../src/model/replicas.ts';
-import { placeReplicas } from '../../src/plan/placement/place.ts';
-import { HOSTNAME, ZONE } from '../../src/plan/placement/zones.ts';
-import { readTopology } from '../../src/inventory/topology.ts';
+import { readTopology } from '../../src/planning/inventory/topology.ts';
+import { placeReplicas } from '../../src/planning/plan/placement/place.ts';
+import { HOSTNAME, ZONE } from '../../src/planning/plan/placement/zones.ts';
 import { buildBinary } from '../build/binary.ts';
 import { type Api, pathOf } from '../sandbox/api.ts';
 import { WHOLE_MOVER_IMAGE } from '../sandbox/image-recipes.ts';

@@ -1,8 +1,8 @@
-import { CHECK_CATALOG } from '../../src/plan/checks/all.ts';
 import type { CommandSpec, Flags } from '../../src/cli/command.ts';
 import { COMMANDS } from '../../src/cli/commands/all.ts';
 import { CONNECTION_FLAGS } from '../../src/cli/connection-flags.ts';
 import { FAILURES } from '../../src/model/failures.ts';
+import { CHECK_CATALOG } from '../../src/planning/plan/checks/all.ts';
 import { STATUS_FINDINGS } from '../../src/status/catalog.ts';
 
 const cell = (text: string): string => text.replaceAll('|', '\\|');

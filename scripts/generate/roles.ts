@@ -1,4 +1,4 @@
-import { EXTRAS, PERMISSIONS, type Ability, type PermissionRule } from '../../src/plan/permissions.ts';
+import { EXTRAS, PERMISSIONS, type Ability, type PermissionRule } from '../../src/model/permissions.ts';
 
 type Grant = Omit<PermissionRule, 'scope'>;
 

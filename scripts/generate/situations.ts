@@ -1,6 +1,6 @@
+import { decide } from '../../src/engine/replica/decide.ts';
+import type { Facts, Intent, Move, Step, TurnPlan } from '../../src/engine/replica/machine.ts';
 import { PHASES, type Phase } from '../../src/journal/phase.ts';
-import { decide } from '../../src/replica/decide.ts';
-import type { Facts, Intent, Move, Step, TurnPlan } from '../../src/replica/machine.ts';
 
 const EITHER = [false, true];
 

@@ -1,10 +1,10 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../cluster/kinds.ts';
-import { kubeconfigFiles, loadKubeconfig } from '../cluster/kubeconfig.ts';
-import { openCluster } from '../cluster/open.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../kube/kinds.ts';
+import { kubeconfigFiles, loadKubeconfig } from '../kube/kubeconfig.ts';
+import { openCluster } from '../kube/open.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { ordinalsOf, volumeNamesOf } from '../model/replicas.ts';
-import { zoneOf } from '../plan/placement/zones.ts';
+import { zoneOf } from '../planning/plan/placement/zones.ts';
 import type { CommandSpec, Flag, Flags, Input } from './command.ts';
 import { connectionOptions } from './connect.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
@@ -99,7 +99,7 @@ async function valuesOf(flag: Flag | undefined, input: Input): Promise<Candidate
   if (flag?.choices) return flag.choices.map((choice) => [choice]);
   if (!flag?.complete || flag.complete === 'file') return [];
   if (flag.complete === 'check') {
-    const { CHECK_CATALOG } = await import('../plan/checks/all.ts');
+    const { CHECK_CATALOG } = await import('../planning/plan/checks/all.ts');
     return CHECK_CATALOG.filter(({ override }) => override === 'accept').map(({ id, summary }) => [id, summary]);
   }
   if (flag.complete !== 'context') return lookUp(flag.complete, input);

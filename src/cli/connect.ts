@@ -1,6 +1,6 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import type { ConnectionOptions } from '../cluster/connection.ts';
-import { openCluster } from '../cluster/open.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import type { ConnectionOptions } from '../kube/connection.ts';
+import { openCluster } from '../kube/open.ts';
 import { parseDuration } from '../model/duration.ts';
 import { Problem } from '../model/problem.ts';
 import type { Input } from './command.ts';

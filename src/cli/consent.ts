@@ -1,6 +1,6 @@
 import { Problem } from '../model/problem.ts';
-import type { Job } from '../operation/submission.ts';
-import type { Output } from '../ui/output.ts';
+import type { Output } from '../output/terminal/output.ts';
+import type { Job } from '../planning/submission.ts';
 import type { Input } from './command.ts';
 import { isFleet } from './targets.ts';
 

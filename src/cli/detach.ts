@@ -1,15 +1,15 @@
 import { dump } from 'js-yaml';
-import type { Cluster } from '../cluster/cluster.ts';
+import { runnerName, type Assignment } from '../engine/detached/assignment.ts';
+import type { Manifest } from '../engine/detached/manifests.ts';
+import type { RunnerHome, RunnerWish } from '../engine/detached/plan-runner.ts';
+import type { Cluster } from '../kube/cluster.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { formatDuration } from '../model/duration.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Settings } from '../model/goal.ts';
-import type { RunResult } from '../plan/outcome.ts';
-import { runnerName, type Assignment } from '../runners/job/assignment.ts';
-import type { Manifest } from '../runners/job/manifests.ts';
-import { proposalLines } from '../view/proposal.ts';
-import type { RunnerHome, RunnerWish } from '../runners/job/plan-runner.ts';
-import { clean } from '../view/text.ts';
+import type { RunResult } from '../model/outcome.ts';
+import { proposalLines } from '../output/format/proposal.ts';
+import { clean } from '../output/format/text.ts';
 import type { Input } from './command.ts';
 import { conflict, imageIn, matching } from './read-settings.ts';
 

@@ -21,7 +21,10 @@ export async function dispatch(args: string[]): Promise<number> {
     process.stdout.on('error', () => {}).write(`${await helpFor(request.command)}\n`);
     return EXIT.done;
   } catch (error) {
-    const [{ openOutput }, { failed }] = await Promise.all([import('../ui/open.ts'), import('./result.ts')]);
+    const [{ openOutput }, { failed }] = await Promise.all([
+      import('../output/terminal/open.ts'),
+      import('./result.ts'),
+    ]);
     const command = COMMANDS.find(({ name }) => args.includes(name))?.name ?? '';
     const { result, code } = failed(
       { command, context: '', scope: 'one', outcome: 'failed', findings: [], sets: [], seconds: 0 },

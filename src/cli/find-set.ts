@@ -1,5 +1,5 @@
-import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { KRUISE_STATEFULSETS, NAMESPACES, STATEFULSETS } from '../cluster/kinds.ts';
+import { isApiError, type Cluster } from '../kube/cluster.ts';
+import { KRUISE_STATEFULSETS, NAMESPACES, STATEFULSETS } from '../kube/kinds.ts';
 import { Problem } from '../model/problem.ts';
 import { namedClaimsOf, ordinalAfter, templateNamesOf } from '../model/replicas.ts';
 import { namesOf } from '../model/snapshot.ts';

@@ -1,10 +1,10 @@
-import { STATEFULSETS } from '../cluster/kinds.ts';
+import { STATEFULSETS } from '../kube/kinds.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT } from '../model/problem.ts';
+import { historyDocument, historyLines } from '../output/format/history.ts';
+import { printDocument } from '../output/terminal/document.ts';
+import { printLines, textWidth } from '../output/terminal/terminal.ts';
 import { readHistory } from '../status/history.ts';
-import { printDocument } from '../ui/document.ts';
-import { printLines, textWidth } from '../ui/terminal.ts';
-import { historyDocument, historyLines } from '../view/history.ts';
 import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { notFound } from './find-set.ts';

@@ -1,9 +1,9 @@
-import type { Cluster } from '../cluster/cluster.ts';
 import { readHolder } from '../journal/lock.ts';
+import type { Cluster } from '../kube/cluster.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Finding } from '../model/finding.ts';
-import type { SetResult } from '../plan/outcome.ts';
-import { proposal } from '../run/session.ts';
+import type { SetResult } from '../model/outcome.ts';
+import { proposal } from '../planning/session.ts';
 
 /** What a turn that is under way looks like to the checks. */
 const PASSING = ['unready-replica', 'claim-terminating', 'rebuild-peers', 'rollout', 'budget', 'app-health', 'leader'];

@@ -1,10 +1,10 @@
 import type * as z from 'zod/mini';
-import { parseDocuments } from '../inventory/survey/file/documents.ts';
-import { badFile } from '../inventory/survey/file/limits.ts';
-import { decode, fileLabel, readBytes } from '../inventory/survey/file/text.ts';
 import { valueAt, withoutNulls } from '../model/json.ts';
 import { moverTemplateSchema, type MoverTemplate } from '../model/mover-template.ts';
 import { profileSchema, type Profile } from '../model/profile.ts';
+import { parseDocuments } from '../status/inventory/file/documents.ts';
+import { badFile } from '../status/inventory/file/limits.ts';
+import { decode, fileLabel, readBytes } from '../status/inventory/file/text.ts';
 
 /** A template is journaled, and goes into each mover. A profile's script travels in a URL. */
 const MOST_BYTES = 32 * 1024;

@@ -2,7 +2,7 @@ import type { Settings } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
 import { suggest } from '../model/suggest.ts';
-import { CHECK_CATALOG } from '../plan/checks/all.ts';
+import { CHECK_CATALOG } from '../planning/plan/checks/all.ts';
 import type { Input } from './command.ts';
 import { invalid, rateIn, secondsIn, startIn, timeIn, wholeNumberIn } from './values.ts';
 

@@ -1,6 +1,6 @@
+import { failureOf, problemOf } from '../engine/execution/failure.ts';
 import { pluginCommand, type Address } from '../model/command-line.ts';
-import type { Outcome, RunResult } from '../plan/outcome.ts';
-import { failureOf, problemOf } from '../runners/failure.ts';
+import type { Outcome, RunResult } from '../model/outcome.ts';
 import type { Input } from './command.ts';
 
 export function failed(soFar: RunResult, error: unknown): { result: RunResult; code: number } {

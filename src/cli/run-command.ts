@@ -1,26 +1,26 @@
-import { asProblem } from '../cluster/as-problem.ts';
-import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { unlessForbidden } from '../inventory/read.ts';
+import type { Blueprint } from '../engine/detached/manifests.ts';
+import { amidMany, problemOf } from '../engine/execution/failure.ts';
+import { runHere } from '../engine/execution/local.ts';
+import { watchdogFindings } from '../engine/watchdog/plan.ts';
 import type { SetRef } from '../journal/lock.ts';
+import { asProblem } from '../kube/as-problem.ts';
+import { isApiError, type Cluster } from '../kube/cluster.ts';
+import { unlessForbidden } from '../kube/read.ts';
 import { windowOf } from '../model/change-window.ts';
 import type { RunEvent } from '../model/events.ts';
 import type { Finding } from '../model/finding.ts';
 import { setKey } from '../model/marks.ts';
+import type { RunResult, SetResult } from '../model/outcome.ts';
+import type { Ability } from '../model/permissions.ts';
 import { EXIT, Problem } from '../model/problem.ts';
-import { submissionOf, type Proposal } from '../operation/submission.ts';
-import type { RunResult, SetResult } from '../plan/outcome.ts';
-import { withOneUpgradePerRelease } from '../plan/owners/helm/next-step.ts';
-import type { Ability } from '../plan/permissions.ts';
-import { permissionFindings } from '../preflight/permissions.ts';
-import { requireRunnableCommands } from '../preflight/user-commands.ts';
-import { proposal, type Session } from '../run/session.ts';
-import { amidMany, problemOf } from '../runners/failure.ts';
-import type { Blueprint } from '../runners/job/manifests.ts';
-import { runHere } from '../runners/local.ts';
-import { watchdogFindings } from '../runners/watchdog/plan.ts';
-import { openOutput } from '../ui/open.ts';
-import type { Follower, Format } from '../ui/output.ts';
-import { printLines, write } from '../ui/terminal.ts';
+import { openOutput } from '../output/terminal/open.ts';
+import type { Follower, Format } from '../output/terminal/output.ts';
+import { printLines, write } from '../output/terminal/terminal.ts';
+import { withOneUpgradePerRelease } from '../planning/plan/owners/helm/next-step.ts';
+import { permissionFindings } from '../planning/preflight/permissions.ts';
+import { requireRunnableCommands } from '../planning/preflight/user-commands.ts';
+import { proposal, type Session } from '../planning/session.ts';
+import { submissionOf, type Proposal } from '../planning/submission.ts';
 import type { Input } from './command.ts';
 import { connect } from './connect.ts';
 import { requireConsent } from './consent.ts';
@@ -158,7 +158,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     }
     const submission = submissionOf(command, proposed, given);
     if (submission.orders.length === 0) return undefined;
-    const { planRunner } = await import('../runners/job/plan-runner.ts');
+    const { planRunner } = await import('../engine/detached/plan-runner.ts');
     const { blueprint, findings } = await planRunner(cluster, submission, result, { ...wish, again });
     result.findings.push(...findings);
     result.outcome = overall(result);
@@ -166,7 +166,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   }
 
   async function detach(blueprint: Blueprint): Promise<void> {
-    await (await import('../runners/job/launch.ts')).launch(session, blueprint);
+    await (await import('../engine/detached/launch.ts')).launch(session, blueprint);
     Object.assign(result, asDetached(result, blueprint.assignment, cluster));
   }
 
@@ -185,7 +185,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
         await requireConsent(input, output, proposed.jobs, signal);
         await (blueprint ? detach(blueprint) : submit(proposed));
       } else if (blueprint && wish?.madeBy === 'reviewer') {
-        const { standaloneManifests } = await import('../runners/job/manifests.ts');
+        const { standaloneManifests } = await import('../engine/detached/manifests.ts');
         write(process.stdout, manifestsText(result, blueprint.assignment, standaloneManifests(blueprint)));
       }
     } else if (result.outcome === 'unchanged' && !input.has('dry-run')) {

@@ -1,4 +1,4 @@
-import { asProblem } from '../cluster/as-problem.ts';
+import { asProblem } from '../kube/as-problem.ts';
 import { Problem } from '../model/problem.ts';
 
 /** A second SIGINT within this time is a slip of the finger, or the same one passed on by sudo or a wrapper script. */

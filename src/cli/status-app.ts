@@ -1,4 +1,4 @@
-import type { Cluster } from '../cluster/cluster.ts';
+import type { Cluster } from '../kube/cluster.ts';
 import type { Report } from '../status/report.ts';
 import type { Input } from './command.ts';
 

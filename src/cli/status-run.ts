@@ -1,16 +1,16 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { CONFIGMAPS } from '../cluster/kinds.ts';
-import { surveyCluster } from '../inventory/survey/from-cluster.ts';
-import { readJournals } from '../inventory/survey/gather/operations.ts';
-import { usageSource, type UsageLimits } from '../inventory/survey/gather/usage.ts';
-import type { JournalEntry, Scope } from '../inventory/survey/survey.ts';
 import { journalName } from '../journal/names.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { CONFIGMAPS } from '../kube/kinds.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
+import { printReport, type StatusFormat } from '../output/terminal/status/print.ts';
 import { describe } from '../status/describe.ts';
+import { surveyCluster } from '../status/inventory/from-cluster.ts';
+import { readJournals } from '../status/inventory/gather/operations.ts';
+import { usageSource, type UsageLimits } from '../status/inventory/gather/usage.ts';
+import type { JournalEntry, Scope } from '../status/inventory/survey.ts';
 import { savedManifest } from '../status/saved-manifest.ts';
-import { printReport, type StatusFormat } from '../ui/status/print.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
 import { rolesFor } from './status-app.ts';
@@ -39,14 +39,14 @@ function usageLimitsIn(input: Input): UsageLimits | undefined {
 
 async function printManifest(entry: JournalEntry | undefined, key: string, format: StatusFormat): Promise<number> {
   const manifest = savedManifest(entry, key);
-  const { printDocument } = await import('../ui/document.ts');
+  const { printDocument } = await import('../output/terminal/document.ts');
   // The manifest's own apiVersion takes the place of ours.
   printDocument(format === 'json' ? 'json' : 'yaml', 'StatefulSet', manifest);
   return EXIT.done;
 }
 
 async function fromFile(input: Input, paths: string[], scope: Scope, format: StatusFormat): Promise<number> {
-  const { surveyPaths } = await import('../inventory/survey/from-file.ts');
+  const { surveyPaths } = await import('../status/inventory/from-file.ts');
   const survey = await surveyPaths(paths, scope);
   if (input.has('saved-manifest')) {
     const { namespace = '', name = '' } = survey.scope;

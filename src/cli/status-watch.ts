@@ -1,12 +1,12 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import type { Scope } from '../inventory/survey/survey.ts';
+import { currentRun, followRun, lastRun, proposalOf, type Followed } from '../engine/detached/follow.ts';
+import type { Cluster } from '../kube/cluster.ts';
 import { EXIT, Problem } from '../model/problem.ts';
-import { currentRun, followRun, lastRun, proposalOf, type Followed } from '../runners/job/follow.ts';
+import { openOutput } from '../output/terminal/open.ts';
+import type { StatusFormat } from '../output/terminal/status/print.ts';
+import { openWatcher, type Watcher } from '../output/terminal/status/watch.ts';
 import { endingOf, followReports } from '../status/follow.ts';
+import type { Scope } from '../status/inventory/survey.ts';
 import type { Report } from '../status/report.ts';
-import { openOutput } from '../ui/open.ts';
-import type { StatusFormat } from '../ui/status/print.ts';
-import { openWatcher, type Watcher } from '../ui/status/watch.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
 import { rolesFor, type Completion } from './status-app.ts';

@@ -1,10 +1,10 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { CONFIGMAPS, STATEFULSETS } from '../cluster/kinds.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { JOURNAL_SELECTOR } from '../journal/names.ts';
 import { parseJournal } from '../journal/parse.ts';
 import type { Journal } from '../journal/record.ts';
 import { readJournal } from '../journal/store.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { CONFIGMAPS, STATEFULSETS } from '../kube/kinds.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { SET_LABEL, setKey } from '../model/marks.ts';
 import type { StatefulSet } from '../model/objects.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Goal, Settings } from '../model/goal.ts';
-import { changesInPlace, volumesOf, type Plan } from '../plan/plan.ts';
-import type { Successions } from '../plan/succession.ts';
+import { changesInPlace, volumesOf, type Plan } from '../model/plan.ts';
+import type { Successions } from '../model/succession.ts';
 import { whoAmI } from './holder.ts';
 import { hasMoved } from './progress.ts';
 import type { Journal, Operation } from './record.ts';

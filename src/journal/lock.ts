@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { LEASES } from '../cluster/kinds.ts';
+import { isApiError, type Cluster } from '../kube/cluster.ts';
+import { LEASES } from '../kube/kinds.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { STOP } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';

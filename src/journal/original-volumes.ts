@@ -1,8 +1,8 @@
 // The way back for a replica that doesn't start on its new PV.
 
 import { pluginCommand, type Address } from '../model/command-line.ts';
+import type { ReplicaPlan } from '../model/plan.ts';
 import { listOf } from '../model/wording.ts';
-import type { ReplicaPlan } from '../plan/plan.ts';
 import { hasMoved, recordOf, swapsOf } from './progress.ts';
 import type { Operation } from './record.ts';
 import { flagsToRepeat } from './ways-out.ts';

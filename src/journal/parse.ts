@@ -1,8 +1,8 @@
 import { pluginCommand } from '../model/command-line.ts';
 import type { ConfigMap, KubeObject } from '../model/objects.ts';
+import { volumesOf } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
 import { claimNameOf, podNameOf } from '../model/replicas.ts';
-import { volumesOf } from '../plan/plan.ts';
 import { migrateFormat1 } from './format-1.ts';
 import { JOURNAL_KEY, journalName } from './names.ts';
 import { unpack } from './packing.ts';

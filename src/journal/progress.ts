@@ -1,6 +1,6 @@
 import { deployersOf } from '../model/field-managers.ts';
 import type { Claim, KubeObject } from '../model/objects.ts';
-import { needsTurn, replacesVolume, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
+import { needsTurn, replacesVolume, type ReplicaPlan, type VolumePlan } from '../model/plan.ts';
 import { isAtRest, isReleased, mayBeHeld } from './phase.ts';
 import type { Journal, Operation, ReplicaRecord, SwapRecord } from './record.ts';
 

@@ -1,5 +1,5 @@
+import { volumesOf } from '../model/plan.ts';
 import { bytesOf } from '../model/quantity.ts';
-import { volumesOf } from '../plan/plan.ts';
 import { hasMoved } from './progress.ts';
 import type { Journal, Operation } from './record.ts';
 

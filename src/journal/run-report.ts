@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import * as z from 'zod/mini';
 import type { RunEvent } from '../model/events.ts';
 import type { ConfigMap } from '../model/objects.ts';
-import type { RunResult, SetResult } from '../plan/outcome.ts';
+import type { RunResult, SetResult } from '../model/outcome.ts';
 import { planSchema } from './schema.ts';
 import { windowSchema } from './window-schema.ts';
 

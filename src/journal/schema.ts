@@ -2,8 +2,8 @@ import * as z from 'zod/mini';
 import type { Goal, Settings } from '../model/goal.ts';
 import { moverTemplateSchema } from '../model/mover-template.ts';
 import type { Claim, StatefulSet } from '../model/objects.ts';
+import type { Plan, PodPlacement } from '../model/plan.ts';
 import { parseQuantity } from '../model/quantity.ts';
-import type { Plan, PodPlacement } from '../plan/plan.ts';
 import { PHASES, type Phase } from './phase.ts';
 import { windowSchema } from './window-schema.ts';
 

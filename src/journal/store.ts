@@ -1,5 +1,5 @@
-import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { CONFIGMAPS } from '../cluster/kinds.ts';
+import { isApiError, type Cluster } from '../kube/cluster.ts';
+import { CONFIGMAPS } from '../kube/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
 import { LockLost, type SetRef } from './lock.ts';
 import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY, SPOILT_PACKED_KEY } from './names.ts';

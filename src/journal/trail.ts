@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { isApiError, type Cluster } from '../cluster/cluster.ts';
-import { CONFIGMAPS } from '../cluster/kinds.ts';
+import { isApiError, type Cluster } from '../kube/cluster.ts';
+import { CONFIGMAPS } from '../kube/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import type { SetRef } from './lock.ts';

@@ -1,9 +1,8 @@
-import { groupBySet, type SetObjects } from '../inventory/survey/grouping.ts';
-import { keyOf, type Survey } from '../inventory/survey/survey.ts';
 import { kubectlCommand, pluginCommand } from '../model/command-line.ts';
 import type { Severity } from '../model/finding.ts';
 import { KEPT_AT, KEPT_CLAIM } from '../model/marks.ts';
 import type { Volume } from '../model/objects.ts';
+import type { KeptVolume } from '../model/outcome.ts';
 import { isHeld, isReady } from '../model/pods.ts';
 import {
   classOf,
@@ -15,9 +14,8 @@ import {
 } from '../model/replicas.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { isUsable } from '../model/volume-snapshots.ts';
-import { describeSnapshot } from '../plan/cleanup.ts';
-import type { KeptVolume } from '../plan/outcome.ts';
-import { zoneOf } from '../plan/placement/zones.ts';
+import { describeSnapshot } from '../planning/plan/cleanup.ts';
+import { zoneOf } from '../planning/plan/placement/zones.ts';
 import { downStatusOf } from './down.ts';
 import type { Case, Rule } from './findings/case.ts';
 import {
@@ -27,8 +25,8 @@ import {
   leftoverClaims,
   nothingPersistent,
 } from './findings/claims.ts';
-import { drainsBlocked } from './findings/drain.ts';
 import { deletionsPending } from './findings/deletion.ts';
+import { drainsBlocked } from './findings/drain.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { disksLost } from './findings/lost-disks.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
@@ -46,6 +44,8 @@ import {
 import { fullByLastWords, mostlyEmpty, nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
+import { groupBySet, type SetObjects } from './inventory/grouping.ts';
+import { keyOf, type Survey } from './inventory/survey.ts';
 import { lookupOf, type Lookup } from './lookup.ts';
 import { detachedRunOf, operationsOf } from './operation.ts';
 import type { ReplicaState, Report, SetStatus, VolumeStatus } from './report.ts';

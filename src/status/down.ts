@@ -1,12 +1,12 @@
 // Who is down, since when, and what will bring it back.
 
-import type { SetObjects } from '../inventory/survey/grouping.ts';
-import type { Survey } from '../inventory/survey/survey.ts';
 import { holderOf } from '../journal/lease.ts';
 import { mayBeHeld } from '../journal/phase.ts';
 import { hasLiveWatchdog, WATCHDOG_HOLDER } from '../journal/watchdog.ts';
 import { isHeld, isReady } from '../model/pods.ts';
 import type { Replica } from '../model/replicas.ts';
+import type { SetObjects } from './inventory/grouping.ts';
+import type { Survey } from './inventory/survey.ts';
 import type { DetachedRun, DownStatus } from './report.ts';
 
 function rescuerOf(objects: SetObjects, survey: Survey, run: DetachedRun | undefined): Omit<DownStatus, 'name'> {

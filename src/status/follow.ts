@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../cluster/cluster.ts';
-import { CLAIMS, CONFIGMAPS, PODS, STATEFULSETS } from '../cluster/kinds.ts';
-import { surveyCluster } from '../inventory/survey/from-cluster.ts';
-import { usageSource } from '../inventory/survey/gather/usage.ts';
-import { POD_NAME_LABEL, type Scope } from '../inventory/survey/survey.ts';
 import { JOURNAL_SELECTOR } from '../journal/names.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { CLAIMS, CONFIGMAPS, PODS, STATEFULSETS } from '../kube/kinds.ts';
 import { describe } from './describe.ts';
+import { surveyCluster } from './inventory/from-cluster.ts';
+import { usageSource } from './inventory/gather/usage.ts';
+import { POD_NAME_LABEL, type Scope } from './inventory/survey.ts';
 import type { Report, SetStatus } from './report.ts';
 
 /** Movers' logs and the lock's expiry raise no event, so they are polled. */

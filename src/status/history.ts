@@ -1,6 +1,3 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { CONFIGMAPS, LEASES } from '../cluster/kinds.ts';
-import { unlessForbidden } from '../inventory/read.ts';
 import { holderOf } from '../journal/lease.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { companionMetadata, journalMetadata } from '../journal/names.ts';
@@ -8,7 +5,10 @@ import type { Operation } from '../journal/record.ts';
 import { reportIn, type Report } from '../journal/run-report.ts';
 import { readJournal } from '../journal/store.ts';
 import { readTrail, type TrailEntry } from '../journal/trail.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { CONFIGMAPS, LEASES } from '../kube/kinds.ts';
+import { unlessForbidden } from '../kube/read.ts';
+import type { Plan } from '../model/plan.ts';
 import { isPending } from './detached-run.ts';
 
 /** `plan` stands for `change` in an entry that only the journal has. */

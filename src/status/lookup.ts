@@ -1,10 +1,10 @@
-import { byKey } from '../inventory/survey/grouping.ts';
-import type { Survey } from '../inventory/survey/survey.ts';
 import { timeOf } from '../model/expansion.ts';
 import type { Claim, ClusterEvent, KubeObject, Node, Pod, StorageClass, Volume } from '../model/objects.ts';
 import { byName } from '../model/snapshot.ts';
-import { allOf, Board } from '../plan/placement/board.ts';
-import { healthFilter, nodeFilter, nodeKeyOf } from '../plan/placement/filters/node.ts';
+import { allOf, Board } from '../planning/plan/placement/board.ts';
+import { healthFilter, nodeFilter, nodeKeyOf } from '../planning/plan/placement/filters/node.ts';
+import { byKey } from './inventory/grouping.ts';
+import type { Survey } from './inventory/survey.ts';
 
 /** Indexes that every StatefulSet shares, so that time stays linear in the cluster. */
 export interface Lookup {

@@ -1,20 +1,20 @@
-import type { SetObjects } from '../inventory/survey/grouping.ts';
-import { keyOf, type Survey } from '../inventory/survey/survey.ts';
 import { holderOf } from '../journal/lease.ts';
 import type { Phase } from '../journal/phase.ts';
 import type { Operation } from '../journal/record.ts';
 import { hasClosed } from '../model/change-window.ts';
 import { OPERATION_LABEL, ROLE_LABEL, setKey } from '../model/marks.ts';
 import type { Pod } from '../model/objects.ts';
+import { hasWork, needsTurn, volumesOf, type Plan, type ReplicaPlan, type VolumePlan } from '../model/plan.ts';
 import { isFinished } from '../model/pods.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { capacityOf } from '../model/replicas.ts';
-import { CLAIM_ANNOTATION } from '../mover/names.ts';
-import { readReport, type MoverReport } from '../mover/report.ts';
-import { coldCopyTime, finalPassTime } from '../plan/copy-time.ts';
-import { hasWork, needsTurn, volumesOf, type Plan, type ReplicaPlan, type VolumePlan } from '../plan/plan.ts';
-import { phasesOf } from '../plan/work-phases.ts';
+import { coldCopyTime, finalPassTime } from '../mover/spec/copy-time.ts';
+import { CLAIM_ANNOTATION } from '../mover/spec/names.ts';
+import { readReport, type MoverReport } from '../mover/spec/report.ts';
+import { phasesOf } from '../planning/plan/work-phases.ts';
 import { isPending } from './detached-run.ts';
+import type { SetObjects } from './inventory/grouping.ts';
+import { keyOf, type Survey } from './inventory/survey.ts';
 import type { CopyStatus, DetachedRun, OperationStatus, SetStatus, TurnStatus, VolumeChange } from './report.ts';
 
 interface Scene {

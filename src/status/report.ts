@@ -1,12 +1,12 @@
-import type { Usage } from '../inventory/survey/survey.ts';
 import type { ChangeWindow } from '../model/change-window.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
 import type { Role } from '../model/members.ts';
+import type { KeptSnapshot, KeptVolume } from '../model/outcome.ts';
+import type { Location, VolumePlan, VolumeShape } from '../model/plan.ts';
 import type { Span } from '../model/span.ts';
-import type { KeptSnapshot, KeptVolume } from '../plan/outcome.ts';
-import type { Location, VolumePlan, VolumeShape } from '../plan/plan.ts';
-import type { WorkPhase } from '../plan/work-phases.ts';
+import type { WorkPhase } from '../planning/plan/work-phases.ts';
+import type { Usage } from './inventory/survey.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
 

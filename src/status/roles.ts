@@ -1,5 +1,5 @@
-import { surveyApplication, type Inquiry } from '../application/survey.ts';
-import { readPods, readSet } from '../inventory/read.ts';
+import { surveyApplication, type Inquiry } from '../apps/survey.ts';
+import { readPods, readSet } from '../kube/read.ts';
 import { inParallel } from '../model/concurrency.ts';
 import type { Finding } from '../model/finding.ts';
 import { faultAmong, rolesIn } from '../model/members.ts';

@@ -1,7 +1,7 @@
-import type { JournalEntry } from '../inventory/survey/survey.ts';
 import type { Journal } from '../journal/record.ts';
 import type { StatefulSet } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
+import type { JournalEntry } from './inventory/survey.ts';
 
 /** Without what the API server sets, so that `kubectl create -f` takes it. */
 function creatable({ metadata, spec }: NonNullable<Journal['savedManifest']>): StatefulSet {

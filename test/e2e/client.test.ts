@@ -8,8 +8,8 @@ import { kubeconfigFor, pathOf } from '../../scripts/sandbox/api.ts';
 import { startSandbox } from '../../scripts/sandbox/start.ts';
 import { ensureTool, execute } from '../../scripts/sandbox/tools.ts';
 import { until } from '../../scripts/sandbox/until.ts';
-import { BUDGETS, CONFIGMAPS, PODS, SECRETS } from '../../src/cluster/kinds.ts';
-import { openCluster } from '../../src/cluster/open.ts';
+import { BUDGETS, CONFIGMAPS, PODS, SECRETS } from '../../src/kube/kinds.ts';
+import { openCluster } from '../../src/kube/open.ts';
 import { startRelay } from '../support/relays.ts';
 
 // One at a time: compacting and restarting touch the whole server.

@@ -10,9 +10,9 @@ import { pathOf, pathTo } from '../../scripts/sandbox/api.ts';
 import { sandboxDir, startSandbox } from '../../scripts/sandbox/start.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import { inParallel } from '../../src/model/concurrency.ts';
-import { Board } from '../../src/plan/placement/board.ts';
-import { schedulerFilter } from '../../src/plan/placement/fit.ts';
-import { replacementOf } from '../../src/plan/placement/replacement.ts';
+import { Board } from '../../src/planning/plan/placement/board.ts';
+import { schedulerFilter } from '../../src/planning/plan/placement/fit.ts';
+import { replacementOf } from '../../src/planning/plan/placement/replacement.ts';
 import { NAMESPACES, randomCluster } from '../support/random-cluster.ts';
 
 // The real kube-scheduler is given an extender. It shows us the nodes that passed every filter, and we turn them all

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { until } from '../../scripts/sandbox/until.ts';
-import { readReport } from '../../src/mover/report.ts';
+import { readReport } from '../../src/mover/spec/report.ts';
 import type { Result } from './program.ts';
 import type { World } from './world.ts';
 

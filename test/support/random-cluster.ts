@@ -1,4 +1,4 @@
-import { BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE } from '../../src/plan/placement/zones.ts';
+import { BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE } from '../../src/planning/plan/placement/zones.ts';
 
 // Random nodes, volumes and pods that between them exercise every filter of the scheduler.
 

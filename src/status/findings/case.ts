@@ -1,8 +1,8 @@
-import type { SetObjects } from '../../inventory/survey/grouping.ts';
-import type { Survey } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Claim, KubeObject } from '../../model/objects.ts';
 import type { Replica, ReplicaVolume } from '../../model/replicas.ts';
+import type { SetObjects } from '../inventory/grouping.ts';
+import type { Survey } from '../inventory/survey.ts';
 import type { Lookup } from '../lookup.ts';
 import { isMidTurn, type SetStatus } from '../report.ts';
 

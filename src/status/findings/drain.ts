@@ -2,7 +2,7 @@ import { cordonHolders } from '../../model/marks.ts';
 import { isFinished } from '../../model/pods.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { controllerOf } from '../../plan/placement/drain.ts';
+import { controllerOf } from '../../planning/plan/placement/drain.ts';
 import { finding } from '../catalog.ts';
 import { isMidTurn } from '../report.ts';
 import type { Rule } from './case.ts';

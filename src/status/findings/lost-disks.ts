@@ -1,7 +1,7 @@
-import { isUnscheduled } from '../../inventory/survey/survey.ts';
 import type { Replica } from '../../model/replicas.ts';
-import { adviceOnLoss, describeLoss, lostVolumesOf } from '../../plan/lost-disks.ts';
+import { adviceOnLoss, describeLoss, lostVolumesOf } from '../../planning/plan/lost-disks.ts';
 import { finding } from '../catalog.ts';
+import { isUnscheduled } from '../inventory/survey.ts';
 import { current, isInTurn, lines, type Case, type Rule } from './case.ts';
 
 /** Every node has been read only if a pod is unscheduled. */

@@ -1,16 +1,16 @@
-import { isUnscheduled } from '../../inventory/survey/survey.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Pod } from '../../model/objects.ts';
 import { claimNamesOf, isHeld, isReady, troubleOf } from '../../model/pods.ts';
 import { isShared, type Replica } from '../../model/replicas.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { allOf, Board } from '../../plan/placement/board.ts';
-import { explainPending, type Explanation } from '../../plan/placement/explain.ts';
-import { healthFilter, nodeFilter } from '../../plan/placement/filters/node.ts';
-import { companyFilter } from '../../plan/placement/fit.ts';
-import { isLocal, isMountable, reaches } from '../../plan/placement/volumes.ts';
+import { allOf, Board } from '../../planning/plan/placement/board.ts';
+import { explainPending, type Explanation } from '../../planning/plan/placement/explain.ts';
+import { healthFilter, nodeFilter } from '../../planning/plan/placement/filters/node.ts';
+import { companyFilter } from '../../planning/plan/placement/fit.ts';
+import { isLocal, isMountable, reaches } from '../../planning/plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
+import { isUnscheduled } from '../inventory/survey.ts';
 import { current, firstFew, isInTurn, lastWarning, lines, verb, type Case, type Rule } from './case.ts';
 import { hasLostDisk } from './lost-disks.ts';
 

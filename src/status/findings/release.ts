@@ -1,11 +1,11 @@
-import { hadTemplateChanged } from '../../inventory/survey/gather/releases.ts';
-import type { Survey } from '../../inventory/survey/survey.ts';
 import { setKey } from '../../model/marks.ts';
-import { describeChanges, reversed } from '../../plan/owners/change.ts';
-import { describeSource, sourcesOf } from '../../plan/owners/detect.ts';
-import { upgradeFor, valuesAdvice } from '../../plan/owners/helm/advice.ts';
-import { changesTowards, renderedAs, type Release } from '../../plan/owners/helm/release.ts';
+import { describeChanges, reversed } from '../../planning/plan/owners/change.ts';
+import { describeSource, sourcesOf } from '../../planning/plan/owners/detect.ts';
+import { upgradeFor, valuesAdvice } from '../../planning/plan/owners/helm/advice.ts';
+import { changesTowards, renderedAs, type Release } from '../../planning/plan/owners/helm/release.ts';
 import { finding } from '../catalog.ts';
+import { hadTemplateChanged } from '../inventory/gather/releases.ts';
+import type { Survey } from '../inventory/survey.ts';
 import { lines, type Rule } from './case.ts';
 
 /** Of the release's StatefulSets in this report, the one that gives the advice for all. */

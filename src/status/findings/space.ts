@@ -1,8 +1,8 @@
-import { keyOf } from '../../inventory/survey/survey.ts';
 import type { Pod } from '../../model/objects.ts';
 import { crashedContainers, isCrashing } from '../../model/pods.ts';
 import { formatBytes, toQuantity } from '../../model/quantity.ts';
 import { finding } from '../catalog.ts';
+import { keyOf } from '../inventory/survey.ts';
 import {
   canExpand,
   disksOf,

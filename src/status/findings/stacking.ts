@@ -1,6 +1,6 @@
 import type { Volume } from '../../model/objects.ts';
 import { listOf } from '../../model/wording.ts';
-import { isLocal, zonesOfVolume } from '../../plan/placement/volumes.ts';
+import { isLocal, zonesOfVolume } from '../../planning/plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import type { ReplicaStatus } from '../report.ts';
 import { current, firstFew, lines, type Case, type Rule } from './case.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CHECK_CATALOG } from '../../../src/plan/checks/all.ts';
+import { CHECK_CATALOG } from '../../../src/planning/plan/checks/all.ts';
 import { pod } from '../placement/cluster.ts';
 import { healthy, judge } from '../plan/snapshot.ts';
 

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { whereaboutsOf } from '../../../src/engine/operation/report.ts';
 import { bytesIn } from '../../../src/journal/packing.ts';
 import { parseJournal } from '../../../src/journal/parse.ts';
 import { JOURNAL_VERSION } from '../../../src/journal/record.ts';
 import { trimAndPack } from '../../../src/journal/store.ts';
-import { whereaboutsOf } from '../../../src/operation/report.ts';
 
 // A resize, a pinned migration, and a migration that was killed during its swap. The sample of format 1 is from a real
 // run, and that of format 2 is the same as it is stored again.

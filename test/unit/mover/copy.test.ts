@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
 import { hasRealUsers } from '../../../scripts/bench/copy-rig.ts';
-import { lastingProblem } from '../../../src/mover/failure.ts';
-import { makeKeys } from '../../../src/mover/keys.ts';
+import { lastingProblem } from '../../../src/mover/spec/failure.ts';
+import { makeKeys } from '../../../src/mover/spec/keys.ts';
 import { describeTree, expectSameTrees, plantEverything, raw, sh } from '../../support/file-tree.ts';
 import { age, hook, test } from './rig.ts';
 

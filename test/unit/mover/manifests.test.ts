@@ -1,14 +1,14 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { ensureTool, execute } from '../../../scripts/sandbox/tools.ts';
-import { moverFindings } from '../../../src/plan/checks/movers.ts';
-import { copiesOf } from '../../../src/mover/copies.ts';
-import { applicationIdentity, ROOT } from '../../../src/mover/identity.ts';
-import { moverPod } from '../../../src/mover/pod.ts';
-import { SCRIPT_FILES } from '../../../src/mover/scripts.ts';
-import { stagingClaimName } from '../../../src/mover/staging-claim.ts';
+import { copiesOf } from '../../../src/mover/spec/copies.ts';
+import { applicationIdentity, ROOT } from '../../../src/mover/spec/identity.ts';
+import { moverPod } from '../../../src/mover/spec/pod.ts';
+import { SCRIPT_FILES } from '../../../src/mover/spec/scripts.ts';
+import { stagingClaimName } from '../../../src/mover/spec/staging-claim.ts';
+import { moverFindings } from '../../../src/planning/plan/checks/movers.ts';
 
-const SCRIPTS = new URL('../../../src/mover/scripts/', import.meta.url).pathname;
+const SCRIPTS = new URL('../../../src/mover/agent/scripts/', import.meta.url).pathname;
 const settings = { moverImage: 'image', moverPullSecret: 'login', accept: [] };
 
 function given({ level = 'baseline', security = {}, crosses = false, claim = {}, size = '1Gi', warm = true } = {}) {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { lastingProblem } from '../../../src/mover/failure.ts';
-import { readReport } from '../../../src/mover/report.ts';
-import { finalPassTime } from '../../../src/plan/copy-time.ts';
+import { finalPassTime } from '../../../src/mover/spec/copy-time.ts';
+import { lastingProblem } from '../../../src/mover/spec/failure.ts';
+import { readReport } from '../../../src/mover/spec/report.ts';
 
 const MIB = 2 ** 20;
 const summary = (trust: string) =>

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { progressOf } from '../../../src/volumes/copy/progress.ts';
+import { progressOf } from '../../../src/engine/volumes/copy/progress.ts';
 
 const report = (phaseSeconds: number, bytesDone: number, bytesTotal = 1e9) => ({
   ...{ phase: 'copying', caughtUp: false, phaseSeconds, bytesDone, bytesTotal },

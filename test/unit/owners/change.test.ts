@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { CLASS_ANNOTATION } from '../../../src/model/replicas.ts';
-import { describeChanges, hasChanges, reversed, withChanges } from '../../../src/plan/owners/change.ts';
-import { restoredManagers, specDifferences, successorOf } from '../../../src/plan/owners/successor.ts';
+import { describeChanges, hasChanges, reversed, withChanges } from '../../../src/planning/plan/owners/change.ts';
+import { restoredManagers, specDifferences, successorOf } from '../../../src/planning/plan/owners/successor.ts';
 import { changeTo, claimSpec, setWith } from './given.ts';
 
 const templateOf = (set) => set.spec.volumeClaimTemplates[0];

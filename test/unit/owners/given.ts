@@ -1,5 +1,5 @@
-import { groupOf } from '../../../src/plan/owners/detect.ts';
-import { operatorFor } from '../../../src/plan/owners/operators.ts';
+import { groupOf } from '../../../src/planning/plan/owners/detect.ts';
+import { operatorFor } from '../../../src/planning/plan/owners/operators.ts';
 
 export const address = { namespace: 'prod', connectionFlags: ['--context', 'eu-1'] };
 

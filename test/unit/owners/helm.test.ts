@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { formatPath } from '../../../src/model/json.ts';
-import { candidatesFor } from '../../../src/plan/owners/helm/candidates.ts';
-import { upgradeCommand } from '../../../src/plan/owners/helm/command.ts';
-import { judgeSource } from '../../../src/plan/owners/judge-source.ts';
+import { candidatesFor } from '../../../src/planning/plan/owners/helm/candidates.ts';
+import { upgradeCommand } from '../../../src/planning/plan/owners/helm/command.ts';
+import { judgeSource } from '../../../src/planning/plan/owners/judge-source.ts';
 import { address, changeTo, intentOf, PIN, releaseOf } from './given.ts';
 
 const size = '1Gi';

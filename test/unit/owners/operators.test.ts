@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { switchOf } from '../../../src/inventory/pausable.ts';
-import { withChanges } from '../../../src/plan/owners/change.ts';
-import { judgeOperator } from '../../../src/plan/owners/judge-operator.ts';
-import { judgePause } from '../../../src/plan/owners/judge-pause.ts';
-import { operatorWriterOf } from '../../../src/plan/owners/judge-writer.ts';
-import { needOf } from '../../../src/plan/owners/need.ts';
-import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/plan/owners/pause-mark.ts';
-import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/plan/owners/resource.ts';
-import { reasonToStayPaused } from '../../../src/plan/owners/unpause.ts';
+import { switchOf } from '../../../src/planning/inventory/pausable.ts';
+import { withChanges } from '../../../src/planning/plan/owners/change.ts';
+import { judgeOperator } from '../../../src/planning/plan/owners/judge-operator.ts';
+import { judgePause } from '../../../src/planning/plan/owners/judge-pause.ts';
+import { operatorWriterOf } from '../../../src/planning/plan/owners/judge-writer.ts';
+import { needOf } from '../../../src/planning/plan/owners/need.ts';
+import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/planning/plan/owners/pause-mark.ts';
+import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/planning/plan/owners/resource.ts';
+import { reasonToStayPaused } from '../../../src/planning/plan/owners/unpause.ts';
 import {
   address,
   changeTo,

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { describeSource, resourceRefOf, sourcesOf } from '../../../src/plan/owners/detect.ts';
-import { applicationOf, syncModeOf } from '../../../src/plan/owners/gitops.ts';
-import { guessEdits } from '../../../src/plan/owners/guess.ts';
-import { judgeSource } from '../../../src/plan/owners/judge-source.ts';
-import { pruneGuard } from '../../../src/plan/owners/prune.ts';
+import { describeSource, resourceRefOf, sourcesOf } from '../../../src/planning/plan/owners/detect.ts';
+import { applicationOf, syncModeOf } from '../../../src/planning/plan/owners/gitops.ts';
+import { guessEdits } from '../../../src/planning/plan/owners/guess.ts';
+import { judgeSource } from '../../../src/planning/plan/owners/judge-source.ts';
+import { pruneGuard } from '../../../src/planning/plan/owners/prune.ts';
 import { changeTo, intentOf, PIN, setWith, verdicts } from './given.ts';
 
 const HELM = { 'meta.helm.sh/release-name': 'shop' };

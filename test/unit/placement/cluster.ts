@@ -1,6 +1,6 @@
 import { replicasOf } from '../../../src/model/replicas.ts';
-import { placeReplicas } from '../../../src/plan/placement/place.ts';
-import { HOSTNAME, ZONE } from '../../../src/plan/placement/zones.ts';
+import { placeReplicas } from '../../../src/planning/plan/placement/place.ts';
+import { HOSTNAME, ZONE } from '../../../src/planning/plan/placement/zones.ts';
 
 // Small clusters to plan in. A node called `a1` is in zone-a.
 

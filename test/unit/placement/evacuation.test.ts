@@ -7,8 +7,8 @@ import {
   drainReport,
   evacuatedNodes,
   topologyAfter,
-} from '../../../src/plan/placement/evacuation.ts';
-import { reserveRoom } from '../../../src/plan/placement/reserve.ts';
+} from '../../../src/planning/plan/placement/evacuation.ts';
+import { reserveRoom } from '../../../src/planning/plan/placement/reserve.ts';
 import { address, asking, clusterOf, place, pod, pool, volume } from './cluster.ts';
 
 const nodes = [...pool('old', 'a1', 'b2'), ...pool('new', 'a2'), ...pool('system', 'c1')];

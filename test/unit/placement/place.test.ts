@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { CORDONED_BY } from '../../../src/model/marks.ts';
-import { HOSTNAME, ZONE } from '../../../src/plan/placement/zones.ts';
+import { HOSTNAME, ZONE } from '../../../src/planning/plan/placement/zones.ts';
 import { apartBy, asking, clusterOf, DRIVER, node, place, pod, pool, volume, within } from './cluster.ts';
 
 const toNew = { toSelector: 'pool=new' };

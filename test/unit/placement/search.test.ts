@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { replicasOf } from '../../../src/model/replicas.ts';
-import { topologyAfter } from '../../../src/plan/placement/evacuation.ts';
-import { nextNodesOf } from '../../../src/plan/placement/steer.ts';
+import { topologyAfter } from '../../../src/planning/plan/placement/evacuation.ts';
+import { nextNodesOf } from '../../../src/planning/plan/placement/steer.ts';
 import { asking, clusterOf, node, place, volume } from './cluster.ts';
 
 const NODES = ['a1', 'a2', 'a3', 'b1', 'b2', 'c1'];

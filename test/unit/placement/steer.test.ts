@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { CORDONED_BY, MANAGED_BY, OPERATION_LABEL } from '../../../src/model/marks.ts';
-import { explainPending } from '../../../src/plan/placement/explain.ts';
-import { applyPin } from '../../../src/plan/placement/pin.ts';
-import { nextNodesOf } from '../../../src/plan/placement/steer.ts';
-import { isLocal, reaches } from '../../../src/plan/placement/volumes.ts';
-import { BETA_ZONE, ZONE, zoneOf } from '../../../src/plan/placement/zones.ts';
+import { explainPending } from '../../../src/planning/plan/placement/explain.ts';
+import { applyPin } from '../../../src/planning/plan/placement/pin.ts';
+import { nextNodesOf } from '../../../src/planning/plan/placement/steer.ts';
+import { isLocal, reaches } from '../../../src/planning/plan/placement/volumes.ts';
+import { BETA_ZONE, ZONE, zoneOf } from '../../../src/planning/plan/placement/zones.ts';
 import { affinityTo, asking, clusterOf, node, pod, volume, within } from './cluster.ts';
 
 describe('nextNodesOf', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { primariesOn } from '../../../src/plan/placement/cordons.ts';
-import { nextNodesOf } from '../../../src/plan/placement/steer.ts';
-import { chooseSteering } from '../../../src/plan/placement/steering-method.ts';
+import { primariesOn } from '../../../src/planning/plan/placement/cordons.ts';
+import { nextNodesOf } from '../../../src/planning/plan/placement/steer.ts';
+import { chooseSteering } from '../../../src/planning/plan/placement/steering-method.ts';
 import { clusterOf, node, pod, volume } from './cluster.ts';
 
 const range = (count, labels = {}) => Array.from({ length: count }, (_, index) => node(`a${index + 3}`, { labels }));

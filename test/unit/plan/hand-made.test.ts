@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { allot } from '../../../src/model/hand-made.ts';
 import { formatSize, toQuantity } from '../../../src/model/quantity.ts';
-import { claimEdits } from '../../../src/plan/owners/compare.ts';
+import { claimEdits } from '../../../src/planning/plan/owners/compare.ts';
 import { affinityTo, within } from '../placement/cluster.ts';
 import { healthy, judge } from './snapshot.ts';
 

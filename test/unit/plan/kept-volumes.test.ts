@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { settingsFrom } from '../../../src/journal/settings.ts';
-import { planCleanup } from '../../../src/plan/cleanup.ts';
-import { planUndo } from '../../../src/plan/undo.ts';
+import { planCleanup } from '../../../src/planning/plan/cleanup.ts';
+import { planUndo } from '../../../src/planning/plan/undo.ts';
 import { verdicts } from '../owners/given.ts';
 import { volume } from '../placement/cluster.ts';
 import { healthy, judge } from './snapshot.ts';

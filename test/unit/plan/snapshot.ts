@@ -1,8 +1,8 @@
-import { bySelector } from '../../../src/application/survey.ts';
-import { runChecks, withOverrides } from '../../../src/plan/checks/all.ts';
+import { bySelector } from '../../../src/apps/survey.ts';
 import { settingsFrom } from '../../../src/journal/settings.ts';
 import { replicasOf } from '../../../src/model/replicas.ts';
-import { planFor } from '../../../src/plan/planner.ts';
+import { runChecks, withOverrides } from '../../../src/planning/plan/checks/all.ts';
+import { planFor } from '../../../src/planning/plan/planner.ts';
 import { clusterOf, DRIVER, node } from '../placement/cluster.ts';
 
 /** A healthy StatefulSet db, with a claim of class standard for each size. `10Gi/16Gi` is asked for and given. */

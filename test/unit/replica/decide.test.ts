@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { allRows, mayBe, PLANS } from '../../../scripts/generate/situations.ts';
+import { decide } from '../../../src/engine/replica/decide.ts';
+import { QUIET } from '../../../src/engine/replica/machine.ts';
 import { PHASES } from '../../../src/journal/phase.ts';
-import { decide } from '../../../src/replica/decide.ts';
-import { QUIET } from '../../../src/replica/machine.ts';
 
 const rows = allRows();
 const HELD = ['stopping', 'syncing', 'fencing', 'rebinding', 'releasing', 'withdrawing', 'restoring'];

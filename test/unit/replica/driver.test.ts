@@ -1,9 +1,9 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { ApiError } from '../../../src/cluster/cluster.ts';
+import { drive } from '../../../src/engine/replica/driver.ts';
+import { QUIET } from '../../../src/engine/replica/machine.ts';
 import { LockLost } from '../../../src/journal/lock.ts';
+import { ApiError } from '../../../src/kube/cluster.ts';
 import { Problem } from '../../../src/model/problem.ts';
-import { drive } from '../../../src/replica/driver.ts';
-import { QUIET } from '../../../src/replica/machine.ts';
 
 // The driver and `decide` are real. The steps and what is observed are stubs, which share `stage`.
 
@@ -11,14 +11,14 @@ const stage = vi.hoisted(() => ({ log: [], faults: {}, facts: {}, hold: 'running
 
 vi.mock('node:timers/promises', () => ({ setTimeout: async (ms) => void vi.advanceTimersByTime(ms) }));
 
-vi.mock('../../../src/replica/observe.ts', async (original) => ({
+vi.mock('../../../src/engine/replica/observe.ts', async (original) => ({
   ...(await original()),
   observe: async (_, { done, inherited }) => ({
     facts: { ...QUIET, done, inherited, hold: stage.hold, ...stage.facts },
   }),
 }));
 
-vi.mock('../../../src/replica/steps/all.ts', () => ({
+vi.mock('../../../src/engine/replica/steps/all.ts', () => ({
   STEPS: new Proxy(
     {},
     {

@@ -3,11 +3,11 @@ import * as fc from 'fast-check';
 import { dump } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { Problem } from '../../../src/model/problem.ts';
+import { statusLines } from '../../../src/output/format/status/screen.ts';
 import { describe } from '../../../src/status/describe.ts';
-import { readInputs } from '../../../src/inventory/survey/file/inputs.ts';
-import { surveyFiles } from '../../../src/inventory/survey/from-file.ts';
+import { readInputs } from '../../../src/status/inventory/file/inputs.ts';
+import { surveyFiles } from '../../../src/status/inventory/from-file.ts';
 import { savedManifest } from '../../../src/status/saved-manifest.ts';
-import { statusLines } from '../../../src/view/status/screen.ts';
 import { addSet, healthy, journalMap, keptVolume, migration, NOW, unschedule } from './objects.ts';
 
 const objectsOf = ({ sets, pods, claims, volumes, nodes, classes }) =>

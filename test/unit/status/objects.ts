@@ -1,6 +1,6 @@
 import { describe } from '../../../src/status/describe.ts';
-import { journalEntry } from '../../../src/inventory/survey/journals.ts';
-import { emptySurvey } from '../../../src/inventory/survey/survey.ts';
+import { journalEntry } from '../../../src/status/inventory/journals.ts';
+import { emptySurvey } from '../../../src/status/inventory/survey.ts';
 
 export const NOW = Date.parse('2026-03-10T12:00:00Z');
 export const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();

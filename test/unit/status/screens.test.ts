@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
+import { unpaint } from '../../../src/output/format/colour.ts';
+import { boardOfReport } from '../../../src/output/format/status/board.ts';
+import { factsOf, statusLines } from '../../../src/output/format/status/screen.ts';
+import { widthOf } from '../../../src/output/format/text.ts';
+import { RunView } from '../../../src/output/terminal/components/run-view.tsx';
+import { StatusView } from '../../../src/output/terminal/components/status-view.tsx';
 import { describe } from '../../../src/status/describe.ts';
 import { documentOf } from '../../../src/status/report.ts';
-import { RunView } from '../../../src/ui/components/run-view.tsx';
-import { StatusView } from '../../../src/ui/components/status-view.tsx';
-import { unpaint } from '../../../src/view/colour.ts';
-import { boardOfReport } from '../../../src/view/status/board.ts';
-import { factsOf, statusLines } from '../../../src/view/status/screen.ts';
-import { widthOf } from '../../../src/view/text.ts';
-import { draw } from '../ui/draw.ts';
+import { draw } from '../terminal/draw.ts';
 import * as given from './objects.ts';
 
 const { addJournal, addLease, addMover, addSet, healthy, migration, usage } = given;

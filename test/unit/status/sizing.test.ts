@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { unpaint } from '../../../src/output/format/colour.ts';
+import { statusLines } from '../../../src/output/format/status/screen.ts';
 import { describe } from '../../../src/status/describe.ts';
-import { unpaint } from '../../../src/view/colour.ts';
-import { statusLines } from '../../../src/view/status/screen.ts';
 import { addJournal, addSet, GIB, healthy, migration, usage } from './objects.ts';
 
 function using(percents) {

@@ -1,0 +1,103 @@
+import { LockLost } from '../journal/lock.ts';
+import { asProblem } from '../kube/as-problem.ts';
+import type { Cluster, ExecResult } from '../kube/cluster.ts';
+import { shellWord } from '../model/command-line.ts';
+import { inParallel } from '../model/concurrency.ts';
+import { memberOf, silent, type Answer, type Member } from '../model/members.ts';
+import type { Labels, Pod } from '../model/objects.ts';
+import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/profile.ts';
+import frame from './frame.sh?raw';
+
+/** RabbitMQ's client takes a second of CPU to start, in a pod that may have a small share, and each queue is asked. */
+const STATE_SECONDS = 60;
+const ASKED_AT_ONCE = 8;
+const LONGEST_LINE = 300;
+
+export interface Errand {
+  cluster: Cluster;
+  profile: Profile;
+  signal?: AbortSignal;
+}
+
+/** `failure` is why it didn't succeed, in a line. */
+type Outcome = { answer: Answer; failure?: undefined } | { failure: string };
+
+const lastLine = (text: string): string =>
+  (text.trim().split('\n').at(-1) ?? '').replace(/^note=/, '').slice(0, LONGEST_LINE);
+
+function answerIn(output: string, patterns: Answer): Answer {
+  const entries = Object.entries(patterns).flatMap(([key, pattern]) => {
+    const match = [...output.matchAll(new RegExp(pattern, 'gm'))].at(-1);
+    return match ? [[key, (match[1] ?? 'yes').trim().slice(0, LONGEST_LINE)]] : [];
+  });
+  return Object.fromEntries(entries) as Answer;
+}
+
+const KEY_VALUE_LINES: Answer = Object.fromEntries(ANSWER_KEYS.map((key) => [key, `^${key}=(.*)$`]));
+
+async function attempt(
+  { cluster, profile, signal }: Errand,
+  pod: Pod,
+  hook: Hook,
+  env: Labels,
+  seconds: number,
+): Promise<Outcome> {
+  const container = containerFor(profile, pod.spec);
+  const exec = (command: string[]): Promise<ExecResult> =>
+    cluster.exec(pod.metadata, container, command, { seconds, signal });
+  const assignments = Object.entries(env).map(([name, value]) => `export ${name}=${shellWord(value)}\n`);
+  const framed = await exec([
+    'sh',
+    '-c',
+    frame,
+    profile.name,
+    assignments.join('') + (profile.setup ?? ''),
+    profile[hook] ?? '',
+  ]);
+  const [, output = '', code] = /^([^]*)^sts-exit=(\d+)\n$/m.exec(framed.stdout) ?? [];
+  if (code === '0') return { answer: answerIn(output, KEY_VALUE_LINES) };
+  if (code !== undefined) return { failure: [`exit ${code}`, lastLine(output)].filter(Boolean).join(': ') };
+
+  const why = lastLine(framed.stderr) || framed.failure;
+  if (
+    !/\bsh\b.*(not found|no such file)/i.test(
+      `${framed.failure} ${framed.stderr} ${framed.stdout}`.replaceAll('\n', ' '),
+    )
+  )
+    return { failure: why ?? 'it ended too soon' };
+  const words = hook === 'state' || hook === 'switchover' ? profile.withoutShell?.[hook] : undefined;
+  if (!words) return { failure: `its container ${container} has no sh` };
+  const bare = await exec(
+    words.map((word) => word.replace(/\$\((\w+)\)/g, (whole, name: string) => env[name] ?? whole)),
+  );
+  if (bare.failure) return { failure: lastLine(bare.stderr) || bare.failure };
+  return { answer: answerIn(bare.stdout, profile.withoutShell?.read ?? {}) };
+}
+
+/** Runs one of a profile's scripts in a pod. Only an interruption, or the loss of the lock, is thrown. */
+export async function runHook(
+  errand: Errand,
+  pod: Pod,
+  hook: Hook,
+  { env = {}, seconds = STATE_SECONDS }: { env?: Labels; seconds?: number } = {},
+): Promise<Outcome> {
+  const own = { STS_POD: pod.metadata.name, STS_POD_IP: pod.status?.podIP ?? '' };
+  try {
+    return await attempt(errand, pod, hook, { ...own, ...env }, seconds);
+  } catch (error) {
+    errand.signal?.throwIfAborted();
+    if (error instanceof LockLost) throw error;
+    const { message, details } = asProblem(error);
+    return { failure: details.clusterSaid ?? message };
+  }
+}
+
+export function askMembers(errand: Errand, pods: Pod[]): Promise<Member[]> {
+  return inParallel(pods, ASKED_AT_ONCE, async (pod) => {
+    const outcome = await runHook(errand, pod, 'state');
+    const { name } = pod.metadata;
+    return outcome.failure === undefined
+      ? memberOf(name, errand.profile, outcome.answer)
+      : silent(name, outcome.failure);
+  });
+}

@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { askMembers } from '../../apps/ask.ts';
+import { profileFor } from '../../apps/catalog.ts';
+import { isUnsettled } from '../../journal/progress.ts';
+import { readPods, readSet } from '../../kube/read.ts';
+import { roleOf, type Member } from '../../model/members.ts';
+import type { Pod } from '../../model/objects.ts';
+import { isReady } from '../../model/pods.ts';
+import type { Profile } from '../../model/profile.ts';
+import type { Run } from './run.ts';
+
+/** Each look starts a client in every pod, and the steps of a turn follow each other within milliseconds. */
+const FRESH_MS = 1000;
+const REPORT_EVERY_MS = 15_000;
+
+const latest = new WeakMap<Run['operation'], { of: string; at: number; members: Member[] }>();
+/** When a turn's last look ended, or Infinity during one. A heavy client on a small pod must not run twice at once. */
+const lookEnds = new WeakMap<Run['operation'], number>();
+
+async function askAndShow({ cluster, signal, emit }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {
+  const members = await askMembers({ cluster, profile, signal }, pods);
+  for (const member of members) emit({ type: 'role', replica: member.name, role: roleOf(member, members, profile) });
+  return members;
+}
+
+/** What the Ready pods say. */
+export async function lookAtMembers(
+  run: Run,
+  profile: Profile,
+  pods: Pod[],
+  age: 'now' | 'lately' = 'now',
+): Promise<Member[]> {
+  const ready = pods.filter(isReady);
+  const of = ready.map(({ metadata }) => metadata.uid).join();
+  const known = latest.get(run.operation);
+  if (age === 'lately' && known?.of === of && performance.now() - known.at < FRESH_MS) return known.members;
+  lookEnds.set(run.operation, Infinity);
+  const members = await askAndShow(run, profile, ready).finally(() => lookEnds.set(run.operation, performance.now()));
+  latest.set(run.operation, { of, at: performance.now(), members });
+  return members;
+}
+
+/** Keeps roles and lags up to date through long copies. It only shows them, so it decides nothing and never fails. */
+export async function reportRoles(run: Run, over: AbortSignal): Promise<void> {
+  if ((run.settings.app ?? run.settings.appFile) === undefined) return;
+  const look = async (): Promise<void> => {
+    const isFresh = performance.now() - (lookEnds.get(run.operation) ?? 0) < REPORT_EVERY_MS;
+    const set = isFresh || isUnsettled(run.operation) ? undefined : await readSet(run);
+    const profile = set && profileFor(run.settings, set.spec.template.spec);
+    if (set && profile) await askAndShow(run.stoppedBy(over), profile, (await readPods(run, set)).filter(isReady));
+  };
+  while (await sleep(REPORT_EVERY_MS, true, { signal: over }).catch(() => false)) await look().catch(() => {});
+}

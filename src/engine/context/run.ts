@@ -1,0 +1,70 @@
+import type { Operation } from '../../journal/record.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import type { Kind } from '../../kube/kinds.ts';
+import type { Address } from '../../model/command-line.ts';
+import type { RunEventBody, Wait } from '../../model/events.ts';
+import type { Settings } from '../../model/goal.ts';
+import type { KubeObject, ObjectRef, Pod } from '../../model/objects.ts';
+import type { Mirror } from './mirror.ts';
+import type { Watchdog } from './watchdog.ts';
+import type { ChangeCount } from './watches.ts';
+
+/** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
+export type Probe<T> = { done: T } | { wait: Wait; progress?: string | number };
+
+export const DONE: Probe<undefined> = { done: undefined };
+
+export const waitFor = (reason: string, clusterSaid?: string, saidBy?: string): { wait: Wait } => ({
+  wait: { reason, clusterSaid, saidBy },
+});
+
+/** What a step works with. A step looks at the cluster and does what is missing, so running it twice is harmless. */
+export interface Run {
+  /** Its writes fail once the lock is lost. */
+  readonly cluster: Cluster;
+  /** While it is open, it answers most reads of `cluster`. */
+  readonly mirror: Mirror;
+  readonly address: Address;
+  /** The StatefulSet's. */
+  readonly namespace: string;
+  readonly name: string;
+  readonly settings: Settings;
+  /** Change it, then `save` before the act that it announces. */
+  readonly operation: Operation;
+  /** Aborts on Ctrl-C, or when another part of the run has failed. */
+  readonly signal: AbortSignal;
+  /** Counts the changes that may alter how many replicas serve. */
+  readonly servingChanges: ChangeCount;
+  /** Each hears of every change to a pod of the namespace. */
+  readonly podListeners: Set<(pod: Pod) => void>;
+
+  readonly watchdog?: Watchdog;
+  /** For how long it tries again to bring a replica back, after that has failed. */
+  readonly retrySeconds: number;
+
+  /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
+  uninterruptible(timeoutSeconds?: number): Run;
+  stoppedBy(signal: AbortSignal): Run;
+
+  save(): Promise<void>;
+  emit(event: RunEventBody): void;
+  /** False where nobody can be asked. */
+  ask(question: string): Promise<boolean>;
+  isPaused(): boolean;
+
+  /**
+   * Probes again whenever one of our pods or claims changes, and at growing intervals from 50 ms up to
+   * `everyMs` (default 1000). Throws a `Problem` after `--timeout` without progress, or when the signal aborts.
+   */
+  until<T>(replica: string | undefined, probe: () => Promise<Probe<T>>, options?: { everyMs?: number }): Promise<T>;
+
+  /**
+   * Reads the object and sends the merge patch that `change` returns, if any, on condition that the object
+   * hasn't changed since; reads again on a conflict. Returns the object as it is then, or undefined if it is gone.
+   */
+  update<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    change: (object: T) => object | undefined,
+  ): Promise<T | undefined>;
+}

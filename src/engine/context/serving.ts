@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readPods, readSet } from '../../kube/read.ts';
+import { isReady } from '../../model/pods.ts';
+import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
+import { named } from '../../model/snapshot.ts';
+import type { Run } from './run.ts';
+
+const AT_MOST_EVERY_MS = 300;
+const AT_LEAST_EVERY_MS = 30_000;
+
+/** Tells the view how many replicas serve, until the signal aborts. Nothing is decided from it. */
+export async function reportServing(run: Run, signal: AbortSignal): Promise<void> {
+  const changes = run.servingChanges;
+  let reported = '';
+  while (!signal.aborted) {
+    const seen = changes.count();
+    try {
+      const set = await readSet(run);
+      const pods = set ? await readPods(run, set) : [];
+      const replicas = set ? ordinalsOf(set).map((ordinal) => named(pods, podNameOf(run.name, ordinal))) : [];
+      const serving = { ready: replicas.filter(isReady).length, total: replicas.length };
+      if (set && !signal.aborted && JSON.stringify(serving) !== reported) {
+        run.emit({ type: 'serving', ...serving });
+        reported = JSON.stringify(serving);
+      }
+    } catch {
+      // The step that is running meets the same trouble, and reports it.
+    }
+    await sleep(AT_MOST_EVERY_MS, undefined, { ref: false });
+    await changes.after(seen, AT_LEAST_EVERY_MS, signal);
+  }
+}

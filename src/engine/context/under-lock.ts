@@ -1,0 +1,98 @@
+import { newHolder } from '../../journal/holder.ts';
+import { acquireLock, awaitUnlocked, readHolder, type Lock, type SetRef } from '../../journal/lock.ts';
+import { parseJournal } from '../../journal/parse.ts';
+import type { Journal } from '../../journal/record.ts';
+import { asSpoilt, emptyJournal, journalWriter, readJournal, readJournalMap } from '../../journal/store.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { setKey } from '../../model/marks.ts';
+import type { Lease } from '../../model/objects.ts';
+import { Problem } from '../../model/problem.ts';
+import type { Session } from '../../planning/session.ts';
+
+/** A StatefulSet's journal and lock as they were when we planned. A plan is carried out only if they still are. */
+export interface Basis extends SetRef {
+  journalVersion?: string;
+  /** The lease of a holder that has died. */
+  staleLease?: Lease;
+  /** The journal is unusable, and a new one takes its place. */
+  isSpoilt?: boolean;
+}
+
+export interface Seen {
+  journal: Journal;
+  basis: Basis;
+  /** For a preview: another process is at work on it. */
+  isBusy?: boolean;
+}
+
+/** The time for which we hold a StatefulSet's lock. */
+export interface Locked {
+  lock: Lock;
+  /** Writes only while the lock is ours. */
+  cluster: Cluster;
+  journal: Journal;
+  save(): Promise<void>;
+}
+
+/** Throws if another process is at work on the StatefulSet. */
+export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<Seen> {
+  const staleLease = await awaitUnlocked(session.cluster, { namespace, name }, session);
+  const { journal, configMap } = await readJournal(session.cluster, { namespace, name });
+  const isBusy = session.isPreview && (await readHolder(session.cluster, { namespace, name })) !== undefined;
+  return {
+    journal,
+    basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion },
+    isBusy,
+  };
+}
+
+const outdated = ({ namespace, name }: SetRef): Problem =>
+  new Problem('busy', `Someone else has worked on ${namespace}/${name} since this plan was made.`, {
+    id: 'plan-outdated',
+    fix: 'Nothing was changed here. Give the command again, for a fresh plan.',
+  });
+
+export async function underLock(
+  session: Session,
+  basis: Basis,
+  work: (locked: Locked) => Promise<void>,
+): Promise<void> {
+  const { namespace, name } = basis;
+  session.signal.throwIfAborted();
+  const lock = await acquireLock(
+    session.cluster,
+    { namespace, name },
+    basis.staleLease,
+    newHolder(session.runner?.who),
+  );
+  lock.stopped.addEventListener('abort', () => session.interrupt(lock.stopped.reason as Problem));
+  try {
+    const configMap = await readJournalMap(session.cluster, basis);
+    if (configMap?.metadata.resourceVersion !== basis.journalVersion) throw outdated(basis);
+    const journal = configMap && !basis.isSpoilt ? parseJournal(configMap) : emptyJournal(basis);
+    const stored = { journal, configMap: configMap && basis.isSpoilt ? asSpoilt(configMap) : configMap };
+    const cluster = session.cluster.guarded(() => lock.guard());
+    journal.epoch += 1;
+    session.emit({ type: 'locked', set: setKey(namespace, name), at: Date.now() });
+    const { runner, watchdog } = session;
+    const locked = { lock, cluster, journal, save: journalWriter(cluster, stored, (runner ?? watchdog)?.sealKey) };
+    await work(watchdog?.attach(locked) ?? locked);
+  } finally {
+    await lock.release();
+  }
+}
+
+/** For a namespace that is going or gone: it takes neither a lock nor a journal, and no run can go on in it. */
+export function withoutLock({ cluster }: Session, set: SetRef): Locked {
+  const nothing = async (): Promise<void> => {};
+  const lock = {
+    identity: '',
+    tookOver: false,
+    lost: new AbortController().signal,
+    stopped: new AbortController().signal,
+    guard: nothing,
+    verify: nothing,
+    release: nothing,
+  };
+  return { lock, cluster, journal: emptyJournal(set), save: nothing };
+}

@@ -1,0 +1,251 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Lock } from '../../journal/lock.ts';
+import type { Operation } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { asProblem } from '../../kube/as-problem.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import type { RunEvent } from '../../model/events.ts';
+import { setKey } from '../../model/marks.ts';
+import type { RunResult, SetResult } from '../../model/outcome.ts';
+import { EXIT, Problem } from '../../model/problem.ts';
+import { boardOf } from '../../output/format/board.ts';
+import { RunLog } from '../../output/format/log.ts';
+import { cordonEvacuated, handOverEvacuated } from '../../planning/fleet/evacuation.ts';
+import { amidMany, failureOf } from '../execution/failure.ts';
+import { withTrail } from '../execution/trail.ts';
+import { explained, progressOf, whereaboutsOf } from '../operation/report.ts';
+import { holderName, stepsOf, type Assignment, type Step } from './assignment.ts';
+import {
+  bringBack,
+  goOn,
+  requireNotStopped,
+  standingOf,
+  tamperedWith,
+  withoutDeleted,
+  type RunnerSession,
+} from './going-on.ts';
+import type { Ending } from './progress.ts';
+import { Reporter } from './reporter.ts';
+import { changeState, type State } from './state.ts';
+
+/** After so many deaths in a row it only brings the replica back. After a few more it doesn't even try that. */
+const MOST_DEATHS = { goingOn: 5, bringingBack: 8 };
+/** A pod that has lived this long wasn't killed by what it was doing. */
+const PROVEN_MS = 10 * 60_000;
+const LONGEST_RETRY_MS = 15_000;
+/** The fault is this pod's, or its way to the API server, so another may get further. */
+const WORTH_ANOTHER_POD = ['unreachable', 'unauthorized', 'credentials'];
+
+export interface Lead {
+  assignment: Assignment;
+  /** Its writes are guarded by `lock`. */
+  cluster: Cluster;
+  lock: Lock;
+  sealKey: string;
+  onEvent(event: RunEvent): void;
+}
+
+const gaveUp = (deaths: number): Problem =>
+  new Problem('failed', `The runner died ${deaths} times without getting further, and has given up.`, {
+    id: 'runner-gave-up',
+    fix: 'Look for what kills it, such as its memory limit, or go on without --detach.',
+  });
+
+/** Carries an assignment out, from wherever an earlier pod left it. */
+class Leader {
+  readonly #lead: Lead;
+  readonly #reporter: Reporter;
+  readonly #steps: Step[];
+  readonly #session: RunnerSession;
+  #state: State;
+
+  constructor(lead: Lead, state: State) {
+    const { assignment, cluster, sealKey } = lead;
+    const { actor, context, scope, proposals, connectionFlags } = assignment;
+    const proposal: RunResult = {
+      command: actor.command,
+      context,
+      scope,
+      outcome: 'planned',
+      findings: [],
+      sets: proposals,
+      seconds: 0,
+    };
+    const log = new RunLog(boardOf(proposal, Date.now()));
+    const interruption = new AbortController();
+    this.#lead = lead;
+    this.#state = state;
+    this.#steps = stepsOf(assignment);
+    this.#reporter = new Reporter(cluster, assignment, state);
+    this.#session = {
+      cluster: { ...cluster, connectionFlags },
+      given: assignment.submission.given,
+      signal: interruption.signal,
+      runner: { who: holderName(actor.id), sealKey },
+      interrupt: (reason) => {
+        const { namespace = '', name = '' } = this.#steps[this.#state.step]?.proposal ?? {};
+        this.#session.emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
+        interruption.abort(reason);
+      },
+      emit: (event) => {
+        for (const line of log.linesFor(event)) console.log(line);
+        this.#reporter.hear(event);
+        lead.onEvent(event);
+        if (event.type === 'step' && event.step === 'done') this.#forgetDeaths();
+        if (event.type === 'down') this.#noteJournal();
+      },
+      say: (message) => console.log(message),
+      ask: async () => false,
+      explainWith: () => {},
+    };
+    const { stopped } = lead.lock;
+    stopped.addEventListener('abort', () => this.#session.interrupt(stopped.reason as Problem));
+    if (stopped.aborted) interruption.abort(stopped.reason);
+  }
+
+  async run(): Promise<void> {
+    setTimeout(() => this.#forgetDeaths(), PROVEN_MS).unref();
+    const ending = this.#state.ending ?? (await this.#work());
+    await this.#save({ ending });
+    console.log(`The run has ended: ${ending.failure?.message ?? ending.outcome}`);
+    await this.#reporter.end(ending, this.#steps[this.#state.step]?.index);
+  }
+
+  async #save(change: Partial<State>): Promise<void> {
+    this.#state = await changeState(this.#lead.cluster, this.#lead.assignment, () => change);
+  }
+
+  #forgetDeaths(): void {
+    if (this.#state.deaths > 0) this.#saveBeside({ deaths: 0 });
+  }
+
+  /** So that a later pod can tell a journal that was deleted from one that was never written. */
+  #noteJournal(): void {
+    const { step, journaled } = this.#state;
+    if (journaled !== step && this.#steps[step]?.order.to === 'begin') this.#saveBeside({ journaled: step });
+  }
+
+  /** The work doesn't wait for it, and does without it. */
+  #saveBeside(change: Partial<State>): void {
+    Object.assign(this.#state, change);
+    changeState(this.#lead.cluster, this.#lead.assignment, () => change).catch(() => {});
+  }
+
+  #requireFinal(error: unknown): void {
+    if (this.#lead.lock.lost.aborted || WORTH_ANOTHER_POD.includes(asProblem(error).details.id ?? '')) throw error;
+  }
+
+  async #work(): Promise<Ending> {
+    const { submission, scope, again } = this.#lead.assignment;
+    const { evacuation } = submission;
+    const times = (): Pick<Ending, 'at' | 'seconds'> => ({
+      at: Date.now(),
+      seconds: (Date.now() - (this.#state.startedAt ?? 0)) / 1000,
+    });
+    try {
+      if (!this.#state.isAnnounced) {
+        await this.#reporter.announce();
+        if (evacuation?.isDue) await cordonEvacuated(this.#session, evacuation);
+        await this.#save({ isAnnounced: true });
+      }
+      for (const step of this.#steps.slice(this.#state.step)) {
+        const { outcome } = await this.#take(step);
+        const isPartial = this.#state.isPartial || (outcome === 'waiting' && !step.isAhead);
+        await this.#save({ step: this.#state.step + 1, deaths: 0, isPartial });
+      }
+      if (evacuation && !this.#state.isPartial) await handOverEvacuated(this.#session, evacuation);
+      return { ...times(), code: EXIT.done, outcome: this.#state.isPartial ? 'waiting' : 'done' };
+    } catch (error) {
+      this.#requireFinal(error);
+      return { ...times(), ...failureOf(scope === 'many' ? amidMany(error, again, evacuation) : error) };
+    }
+  }
+
+  async #take({ order, index, proposal, isAhead }: Step): Promise<SetResult> {
+    const { actor, submission, again } = this.#lead.assignment;
+    const result = structuredClone(proposal);
+    const given = isAhead ? { ...submission.given, prepare: true } : submission.given;
+    this.#reporter.turnTo(index);
+    try {
+      await withTrail(
+        { ...this.#session, given },
+        { actor, operationId: order.operationId, result },
+        async (session) => {
+          const own = { ...this.#session, ...session };
+          try {
+            if (this.#state.deaths >= MOST_DEATHS.goingOn) throw gaveUp(this.#state.deaths);
+            const standing = await standingOf(own, order);
+            this.#reporter.turnTo(index, standing.operation && progressOf(standing.operation));
+            if (this.#state.journaled === this.#state.step && !standing.journal) throw tamperedWith(own, order.basis);
+            requireNotStopped(own, standing);
+            await goOn(own, this.#state.attempts > 1 ? await withoutDeleted(own, order) : order, standing, result);
+          } catch (error) {
+            this.#requireFinal(error);
+            throw await this.#afterBringingBack(own, order, result, asProblem(error));
+          }
+        },
+      );
+      if (submission.evacuation && index === submission.orders.length - 1 && result.outcome === 'done')
+        result.next.push({ why: 'To see what else still runs on the nodes', command: again });
+    } catch (error) {
+      this.#requireFinal(error);
+      await this.#reporter.finish({ ...result, outcome: failureOf(error).outcome });
+      throw error;
+    }
+    await this.#reporter.finish(result);
+    return result;
+  }
+
+  /** What made the run fail, such as a webhook that is down, may pass. */
+  async #keepBringingBack(
+    session: RunnerSession,
+    order: Step['order'],
+    result: SetResult,
+  ): Promise<Operation | undefined> {
+    const end = performance.now() + settingsFrom(session.given).timeoutSeconds * 1000;
+    for (let pause = 1000; ; pause = Math.min(2 * pause, LONGEST_RETRY_MS)) {
+      try {
+        return await bringBack(session, order, result);
+      } catch (error) {
+        this.#requireFinal(error);
+        if (asProblem(error).kind === 'busy' || performance.now() + pause > end) throw error;
+        await sleep(pause);
+      }
+    }
+  }
+
+  /** Nobody will come to resume, so nothing is left down that can be brought up. Resolves to the failure to report. */
+  async #afterBringingBack(
+    session: RunnerSession,
+    order: Step['order'],
+    result: SetResult,
+    problem: Problem,
+  ): Promise<Problem> {
+    const { kind, message, details } = problem;
+    if (kind === 'busy') return problem;
+    try {
+      const isHopeless = this.#state.deaths >= MOST_DEATHS.bringingBack;
+      const operation = isHopeless
+        ? (await standingOf(session, order)).journal?.operation
+        : await this.#keepBringingBack({ ...session, signal: this.#lead.lock.lost }, order, result);
+      if (!operation) return problem;
+      if (!details.isResumable) return explained(problem, session, operation);
+      return details.id === 'replica-held'
+        ? new Problem(kind, message, { ...details, data: whereaboutsOf(operation) })
+        : problem;
+    } catch (error) {
+      this.#requireFinal(error);
+      return problem;
+    }
+  }
+}
+
+/** Resolves once the run has ended, and has said how. Throws if this pod can't go on, and another may. */
+export async function lead(given: Lead): Promise<void> {
+  const state = await changeState(given.cluster, given.assignment, ({ attempts, deaths, startedAt = Date.now() }) => ({
+    attempts: attempts + 1,
+    deaths: deaths + Number(given.lock.tookOver),
+    startedAt,
+  }));
+  if (!state.isWithdrawn) await new Leader(given, state).run();
+}

@@ -1,0 +1,141 @@
+import { randomBytes } from 'node:crypto';
+import { isApiError, type Cluster } from '../../kube/cluster.ts';
+import { CLUSTER_ROLES, NAMESPACES, ROLES } from '../../kube/kinds.ts';
+import { unlessForbidden } from '../../kube/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import type { Finding } from '../../model/finding.ts';
+import { DEFAULT_HELPER_IMAGE, type Settings } from '../../model/goal.ts';
+import type { RunResult } from '../../model/outcome.ts';
+import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
+import type { Submission } from '../../planning/submission.ts';
+import { newActor } from '../execution/actor.ts';
+import { runnerName, type Assignment } from './assignment.ts';
+import { manifestsOf, type Blueprint } from './manifests.ts';
+import { grantsFor } from './rights.ts';
+
+/** From --runner-image and --runner-namespace. */
+export interface RunnerHome {
+  image?: string;
+  namespace?: string;
+}
+
+export interface RunnerWish extends RunnerHome {
+  /** Who makes the objects: this user now, or whoever applies the printed manifests. */
+  madeBy: 'user' | 'reviewer';
+  again: string;
+}
+
+const NOBODY = 65532;
+/** A Secret holds 1 MiB, and this counts its base64. */
+const LARGEST_OBJECT = 1_300_000;
+
+const refusal = (id: string, message: string, fix: string): Finding => ({ id, severity: 'error', message, fix });
+
+async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace }: Blueprint): Promise<Finding[]> {
+  const { namespace, proposals } = assignment;
+  const fix =
+    'Name one that only administrators can edit, or leave --runner-namespace out to have one made for this run.';
+  if (proposals.some((set) => set.namespace === namespace)) {
+    const message = `The runner can't live in ${namespace}: whoever can start a pod beside the StatefulSet would get its rights.`;
+    return [refusal('runner-namespace', message, fix)];
+  }
+  const isMissing =
+    !makesNamespace && (await unlessForbidden(cluster.get(NAMESPACES, { name: namespace }).then((found) => !found)));
+  return isMissing ? [refusal('runner-namespace', `There is no namespace ${namespace} for the runner.`, fix)] : [];
+}
+
+/** The API server lets nobody grant a right that they lack. */
+async function grantFindings(cluster: Cluster, blueprint: Blueprint): Promise<Finding[]> {
+  const { assignment, makesNamespace } = blueprint;
+  const namespaces = [...new Set(assignment.proposals.map(({ namespace }) => namespace))];
+  const missing = [
+    ...(await permissionFindings(cluster, assignment.namespace, [
+      'host-runner',
+      ...(makesNamespace ? (['make-namespace'] as const) : []),
+    ])),
+    ...(await inParallel(namespaces, 1, (namespace) => permissionFindings(cluster, namespace, ['detach']))).flat(),
+  ];
+  if (missing.length > 0) return missing;
+  const roles = manifestsOf(blueprint).filter(
+    ({ kind, object }) =>
+      kind === CLUSTER_ROLES || (kind === ROLES && object.metadata.namespace !== assignment.namespace),
+  );
+  try {
+    await inParallel(roles, REQUESTS_AT_ONCE, ({ kind, object }) => cluster.create(kind, object, { dryRun: true }));
+    return [];
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    const message = `The API server would refuse the runner's rights: ${error.message}`;
+    return [
+      refusal(
+        'runner-refused',
+        message,
+        'Run it without --detach, or have it applied for you: --dry-run -o manifests.',
+      ),
+    ];
+  }
+}
+
+function sizeFindings(blueprint: Blueprint): Finding[] {
+  if (manifestsOf(blueprint).every(({ object }) => JSON.stringify(object).length < LARGEST_OBJECT)) return [];
+  return [
+    refusal('runner-refused', "The runner's orders don't fit in a Secret.", 'Pick fewer StatefulSets at a time.'),
+  ];
+}
+
+/** `sample` is a namespace that shows whether the cluster assigns user ids. */
+export async function podOptionsFor(
+  cluster: Cluster,
+  home: RunnerHome,
+  given: Partial<Settings>,
+  sample: string,
+): Promise<Omit<Blueprint, 'assignment' | 'grants'>> {
+  const found = await unlessForbidden(cluster.get(NAMESPACES, { name: sample }));
+  return {
+    makesNamespace: home.namespace === undefined,
+    // Whoever names an image may be in a cluster that reaches no other.
+    image: home.image ?? given.helperImage ?? given.moverImage ?? DEFAULT_HELPER_IMAGE,
+    pullSecret: home.namespace && given.moverPullSecret,
+    uid: found?.metadata.annotations?.['openshift.io/sa.scc.uid-range'] ? undefined : NOBODY,
+  };
+}
+
+/** Works out the runner for a submission, and checks that it can be made. Stores nothing. */
+export async function planRunner(
+  cluster: Cluster,
+  submission: Submission,
+  { context, scope, sets }: RunResult,
+  wish: RunnerWish,
+): Promise<{ blueprint: Blueprint; findings: Finding[] }> {
+  const { command, orders, given } = submission;
+  const actor = await newActor(cluster, command);
+  const namespace = wish.namespace ?? runnerName(actor.id);
+  const assignment: Assignment = {
+    actor: { ...actor, runner: `${namespace}/${runnerName(actor.id)}` },
+    namespace,
+    context,
+    scope,
+    submission,
+    proposals: orders.flatMap(({ basis }) =>
+      sets.filter((set) => set.namespace === basis.namespace && set.name === basis.name),
+    ),
+    connectionFlags: cluster.connectionFlags,
+    again: wish.again,
+    secret: randomBytes(32).toString('hex'),
+    unowned: [],
+  };
+  const used = (await inParallel(orders, REQUESTS_AT_ONCE, (order) => grantsFor(cluster, order, given))).flat();
+  const grants =
+    wish.madeBy === 'reviewer'
+      ? used
+      : await inParallel(used, 1, async (grant) => ({
+          ...grant,
+          rules: await permittedOf(cluster, grant.namespace, grant.rules),
+        }));
+  const options = await podOptionsFor(cluster, wish, given, orders[0]?.basis.namespace ?? namespace);
+  const blueprint: Blueprint = { assignment, grants, ...options };
+
+  const findings = [...(await namespaceFindings(cluster, blueprint)), ...sizeFindings(blueprint)];
+  if (findings.length > 0 || wish.madeBy === 'reviewer') return { blueprint, findings };
+  return { blueprint, findings: await grantFindings(cluster, blueprint) };
+}

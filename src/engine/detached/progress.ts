@@ -1,0 +1,57 @@
+import { gzipSync } from 'node:zlib';
+import type { SetRef } from '../../journal/lock.ts';
+import { companionMetadata } from '../../journal/names.ts';
+import {
+  ENDING_KEY,
+  PROGRESS_KEY,
+  reportIn,
+  type Ending,
+  type Progress,
+  type Report,
+} from '../../journal/run-report.ts';
+import { isApiError, type Cluster } from '../../kube/cluster.ts';
+import { CONFIGMAPS } from '../../kube/kinds.ts';
+import { unlessForbidden } from '../../kube/read.ts';
+import { ROLE_LABEL, RUN_LABEL } from '../../model/marks.ts';
+import type { ConfigMap } from '../../model/objects.ts';
+
+// A runner reports on each StatefulSet in that one's namespace, and never reads a report back.
+
+export type { Ending, Progress, Report };
+
+export async function readReport(cluster: Cluster, set: SetRef): Promise<Report | undefined> {
+  const configMap = await cluster.get(CONFIGMAPS, companionMetadata(set, 'progress'));
+  return configMap && reportIn(configMap);
+}
+
+/** The reports of a run, in its order: all that we may read, which may be just the one that we know it by. */
+export async function readRun(cluster: Cluster, { id, scope, before }: Report): Promise<Report[]> {
+  const listIn = (namespace?: string): Promise<ConfigMap[] | undefined> =>
+    unlessForbidden(
+      cluster.list(CONFIGMAPS, { namespace, labelSelector: `${RUN_LABEL}=${id},${ROLE_LABEL}=progress` }),
+    );
+  const listed = scope === 'many' ? ((await listIn()) ?? (await listIn(before.namespace))) : undefined;
+  const reports = listed ? listed.map(reportIn) : [await readReport(cluster, before)];
+  return reports.filter((report): report is Report => report?.id === id).sort((a, b) => a.index - b.index);
+}
+
+export async function writeProgress(cluster: Cluster, progress: Progress): Promise<void> {
+  const base = companionMetadata(progress.before, 'progress');
+  const metadata = { ...base, labels: { ...base.labels, [RUN_LABEL]: progress.id } };
+  const binaryData = { [PROGRESS_KEY]: gzipSync(JSON.stringify(progress)).toString('base64') };
+  try {
+    await cluster.patch(CONFIGMAPS, metadata, { metadata, binaryData, data: null });
+  } catch (error) {
+    if (!isApiError(error, 404)) throw error;
+    await cluster.create(CONFIGMAPS, { metadata, binaryData });
+  }
+}
+
+/** Fails, and writes nothing, if a later run has taken the report's place. */
+export async function writeEnding(cluster: Cluster, set: SetRef, id: string, ending: Ending): Promise<void> {
+  const patch = [
+    { op: 'test', path: `/metadata/labels/${RUN_LABEL.replace('/', '~1')}`, value: id },
+    { op: 'add', path: '/data', value: { [ENDING_KEY]: JSON.stringify(ending) } },
+  ];
+  await cluster.patch(CONFIGMAPS, companionMetadata(set, 'progress'), patch, { type: 'json' });
+}

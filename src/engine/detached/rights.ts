@@ -1,0 +1,100 @@
+import { companionMetadata } from '../../journal/names.ts';
+import type { Operation } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { readJournal } from '../../journal/store.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { readSet } from '../../kube/read.ts';
+import type { Settings } from '../../model/goal.ts';
+import {
+  abilitiesFor,
+  everywhere,
+  EXTRAS,
+  here,
+  PERMISSIONS,
+  type Ability,
+  type PermissionRule,
+} from '../../model/permissions.ts';
+import { readOwner } from '../../planning/inventory/owners.ts';
+import { groupOf } from '../../planning/plan/owners/detect.ts';
+import type { Order } from '../../planning/submission.ts';
+import { readRemains } from '../operation/salvage/remains.ts';
+
+/** Rules, and the namespace that those of them with that scope hold in. */
+export interface Grant {
+  namespace: string;
+  rules: PermissionRule[];
+}
+
+/** Without a journal, any of our marks may have to be lifted. */
+const SALVAGE: Ability[] = ['operate', 'restart', 'swap', 'copy', 'cordon', 'pin', 'cleanup-snapshots'];
+
+function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<Settings>): Ability[] {
+  if (order.to === 'salvage') return SALVAGE;
+  if (order.to === 'clean-up') return ['cleanup', 'cleanup-snapshots'];
+  const planned = order.to === 'begin' ? order.operation.plan : order.to === 'roll-back' ? order.plan : undefined;
+  const settings = settingsFrom(given, open?.settings);
+  return ['operate', ...[planned, open?.plan].flatMap((plan) => (plan ? abilitiesFor(plan, settings) : []))];
+}
+
+/** To read, and if asked to pause, this StatefulSet's operator and no other. */
+async function overOperator(
+  cluster: Cluster,
+  { basis, to }: Order,
+  open: Operation | undefined,
+  given: Partial<Settings>,
+): Promise<Grant[]> {
+  const grants: Grant[] = [];
+  const set = (await readSet({ ...basis, cluster })) ?? open?.template?.manifest;
+  const { kind, ref } = (set && (await readOwner(cluster, set))) ?? {};
+  const paused = to === 'salvage' ? (await readRemains({ ...basis, cluster })).paused : open?.paused;
+  if (kind && ref) {
+    const pauses = given.pauseOwner ?? paused?.owner ?? open?.settings.pauseOwner;
+    const group = groupOf(kind.apiVersion);
+    const rules = [
+      here(kind.plural, pauses ? 'get patch' : 'get', group),
+      here(`${kind.plural}/finalizers`, 'update', group),
+    ];
+    grants.push({
+      namespace: basis.namespace,
+      rules: rules.map((rule) => ({ ...rule, scope: kind.scope, names: [ref.name] })),
+    });
+  }
+  // Where admission guards owner references, changing a claim's takes `delete`.
+  if (ref ?? Object.values(set?.spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete')) {
+    grants.push({
+      namespace: basis.namespace,
+      rules: [here('persistentvolumeclaims', 'delete'), here('pods/finalizers', 'update')],
+    });
+  }
+  const [namespace, name] = (given.pauseDeployment ?? paused?.deployment)?.split('/') ?? [];
+  if (namespace && name) {
+    grants.push({
+      namespace,
+      rules: [{ ...here('deployments', 'get patch', 'apps'), names: [name] }, here('pods', 'list')],
+    });
+    if (to === 'salvage') grants.push({ namespace, rules: [everywhere('deployments', 'list', 'apps')] });
+  }
+  return grants;
+}
+
+/** What carrying out an order uses. */
+export async function grantsFor(cluster: Cluster, order: Order, given: Partial<Settings>): Promise<Grant[]> {
+  const { basis } = order;
+  const journal = basis.isSpoilt ? undefined : (await readJournal(cluster, basis)).journal;
+  const open = journal?.operation;
+  const abilities = abilitiesOf(order, open, given);
+  const rules = [
+    ...abilities.flatMap((ability) => PERMISSIONS[ability]),
+    ...EXTRAS.trail,
+    { ...here('configmaps', 'patch'), names: [companionMetadata(basis, 'progress').name] },
+  ];
+  if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
+  // To make a pod or a claim that the StatefulSet owns, where admission guards that.
+  rules.push(...EXTRAS.checks, { ...here('statefulsets/finalizers', 'update', 'apps'), names: [basis.name] });
+  if (abilities.includes('restart'))
+    rules.push(...PERMISSIONS.place, ...EXTRAS.restarts, ...(open ? EXTRAS.growth : []));
+  // A rollback pauses the operator if the operation that it undoes did.
+  const earlier =
+    open ?? (order.to === 'roll-back' ? journal?.history.find(({ id }) => id === order.plan.undoes?.id) : undefined);
+  return [{ namespace: basis.namespace, rules }, ...(await overOperator(cluster, order, earlier, given))];
+}

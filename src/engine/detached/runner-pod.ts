@@ -1,0 +1,62 @@
+// What a runner's pod does.
+import type { Lock } from '../../journal/lock.ts';
+import { CLUSTER_ROLES } from '../../kube/kinds.ts';
+import { openCluster } from '../../kube/open.ts';
+import type { RunEvent } from '../../model/events.ts';
+import { messageOf } from '../../model/problem.ts';
+import { runnerName, type Assignment } from './assignment.ts';
+import { awaitLead } from './election.ts';
+import { lead } from './leader.ts';
+import { adopt, ownedBy, removeRunner } from './ownership.ts';
+
+declare const ORDERS: string;
+
+/** A pod that exits 0 would tell the Job that it needs no replacing. */
+const HANDED_OVER = 143;
+const LONGEST_RELEASE_MS = 2000;
+
+const assignment = JSON.parse(ORDERS) as Assignment;
+const { POD_NAME = '', JOB_UID = '' } = process.env;
+const cluster = openCluster();
+const down = new Set<string>();
+let lock: Lock | undefined;
+let stage: 'working' | 'told-to-go' | 'going' = 'working';
+
+/** The run goes on in another pod. That one would repeat a turn that it finds half done, so this one ends the outage. */
+function handOverIfDue(): void {
+  if (stage !== 'told-to-go' || down.size > 0) return;
+  stage = 'going';
+  setTimeout(() => process.exit(HANDED_OVER), LONGEST_RELEASE_MS);
+  void (lock?.release() ?? Promise.resolve()).finally(() => process.exit(HANDED_OVER));
+}
+
+function onEvent(event: RunEvent): void {
+  if (event.type === 'down') down.add(event.replica);
+  if (event.type === 'up') down.delete(event.replica);
+  handOverIfDue();
+}
+
+async function main(): Promise<void> {
+  const { id } = assignment.actor;
+  const root = await cluster.get(CLUSTER_ROLES, { name: runnerName(id) });
+  if (!root) return;
+  const own = (lock = await awaitLead(cluster, assignment, POD_NAME, ownedBy(root)));
+  const guarded = cluster.guarded(() => (stage === 'going' ? new Promise(() => {}) : own.guard()));
+  await adopt(guarded, assignment, ownedBy(root));
+  // Printed manifests may be read by many, and a Job's UID by others.
+  await lead({ assignment, cluster: guarded, lock: own, sealKey: assignment.secret + JOB_UID, onEvent });
+  await removeRunner(guarded, id);
+}
+
+process.on('SIGTERM', () => {
+  if (stage === 'working') stage = 'told-to-go';
+  handOverIfDue();
+});
+
+main().then(
+  () => process.exit(0),
+  (error: unknown) => {
+    console.error(messageOf(error));
+    process.exit(1);
+  },
+);

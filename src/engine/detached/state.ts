@@ -1,0 +1,42 @@
+import type { Cluster } from '../../kube/cluster.ts';
+import { CONFIGMAPS } from '../../kube/kinds.ts';
+import { updateWith } from '../context/updating.ts';
+import { stateName, type Assignment } from './assignment.ts';
+import type { Ending } from './progress.ts';
+
+const STATE_KEY = 'state.json';
+
+/** What one pod of a runner leaves to the next. It is kept where only the runner can write. */
+export interface State {
+  /** How many pods have led. */
+  attempts: number;
+  /** How many of them have died since the run last got further. */
+  deaths: number;
+  /** The first step that isn't finished. */
+  step: number;
+  startedAt?: number;
+  /** Every StatefulSet has a progress report, and an evacuation's nodes are cordoned. */
+  isAnnounced?: boolean;
+  /** A StatefulSet has been left prepared or waiting. */
+  isPartial?: boolean;
+  /** The step whose operation is known to have a journal. */
+  journaled?: number;
+  ending?: Ending;
+  /** The user gave up waiting for the runner before it had begun. */
+  isWithdrawn?: boolean;
+}
+
+/** Applies `change` to the stored state, which nobody else changes meanwhile. Resolves to the state as it then is. */
+export async function changeState(
+  cluster: Cluster,
+  { namespace, actor }: Assignment,
+  change: (state: State) => Partial<State>,
+): Promise<State> {
+  let state: State = { attempts: 0, deaths: 0, step: 0, isWithdrawn: true };
+  await updateWith(cluster)(CONFIGMAPS, { namespace, name: stateName(actor.id) }, ({ data }) => {
+    const stored = JSON.parse(data?.[STATE_KEY] ?? '{"attempts":0,"deaths":0,"step":0}') as State;
+    state = { ...stored, ...change(stored) };
+    return { data: { [STATE_KEY]: JSON.stringify(state) } };
+  });
+  return state;
+}

@@ -1,0 +1,30 @@
+import type { SetResult } from '../../model/outcome.ts';
+import type { Session } from '../../planning/session.ts';
+import type { Order } from '../../planning/submission.ts';
+import { abandon, giveUpBatch } from '../operation/abandon.ts';
+import { begin } from '../operation/begin.ts';
+import { cleanUp } from '../operation/cleanup.ts';
+import { resume } from '../operation/resume.ts';
+import { requireAsReviewed } from '../operation/reviewed.ts';
+import { rollBack } from '../operation/rollback.ts';
+import { salvage } from '../operation/salvage/salvage.ts';
+
+export async function carryOut(session: Session, order: Order, result: SetResult): Promise<void> {
+  switch (order.to) {
+    case 'begin':
+      await requireAsReviewed(session, order.operation.plan, order.operation.goal);
+      return begin(session, order, result);
+    case 'resume':
+      return resume(session, order, result);
+    case 'roll-back':
+      return rollBack(session, order, result);
+    case 'abandon':
+      return abandon(session, order, result);
+    case 'salvage':
+      return salvage(session, order, result);
+    case 'give-up-batch':
+      return giveUpBatch(session, order, result);
+    case 'clean-up':
+      return cleanUp(session, order, result);
+  }
+}

@@ -1,0 +1,146 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { newId } from '../../journal/history.ts';
+import { noteInTrail, type TrailEntry } from '../../journal/trail.ts';
+import { asProblem } from '../../kube/as-problem.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { EVENTS, STATEFULSETS } from '../../kube/kinds.ts';
+import { formatDuration } from '../../model/duration.ts';
+import type { RunEvent } from '../../model/events.ts';
+import { FIELD_MANAGER } from '../../model/marks.ts';
+import type { SetResult } from '../../model/outcome.ts';
+import { downtimeText, historyText } from '../../output/format/history.ts';
+import type { Session } from '../../planning/session.ts';
+import { whoIs, type Actor } from './actor.ts';
+
+/** The trail is written beside the work, and holds up only its end, for no longer than this. */
+const LONGEST_FLUSH_MS = 3000;
+const LONGEST_MESSAGE = 1000;
+
+const WATCHDOG_WARNING = 'WatchdogWarning';
+
+const END_REASONS: Record<string, string> = {
+  done: 'OperationDone',
+  waiting: 'OperationWaiting',
+  interrupted: 'OperationStopped',
+  failed: 'OperationFailed',
+};
+
+/** Writes one command's Events and history entry for one StatefulSet, in order. Nothing that fails here matters. */
+class Trail {
+  readonly #cluster: Cluster;
+  readonly #result: SetResult;
+  readonly #entry: TrailEntry;
+  /** The downtime that earlier commands of the same operation had caused. */
+  readonly #before: Map<string, number>;
+  #queue?: Promise<unknown>;
+
+  constructor(cluster: Cluster, actor: Actor, operation: string | undefined, result: SetResult) {
+    this.#cluster = cluster;
+    this.#result = result;
+    this.#before = new Map(result.replicas.map(({ name, downtimeSeconds }) => [name, downtimeSeconds]));
+    const change = historyText(result);
+    this.#entry = {
+      ...actor,
+      operation,
+      change,
+      window: result.terms?.window,
+      startedAt: new Date().toISOString(),
+      downtime: {},
+    };
+  }
+
+  hear(event: RunEvent): void {
+    const entry = this.#entry;
+    if (event.type === 'locked') {
+      this.#later(async () => {
+        const isNew = await this.#store().catch(() => true);
+        const runner = entry.runner ? `, run by the Job ${entry.runner}` : '';
+        const message = `${entry.command} by ${whoIs(entry)}${runner}${entry.change && `: ${entry.change}`}`;
+        await this.#announce(isNew ? 'OperationStarted' : 'OperationResumed', message);
+      });
+    }
+    // A watchdog has no screen, and its log goes with it.
+    if (event.type === 'finding' && entry.command === 'watchdog')
+      this.#later(() => this.#announce(WATCHDOG_WARNING, event.finding.message));
+    if (event.type === 'down')
+      this.#later(() => this.#announce('ReplicaStopped', `${event.replica} is down for its turn`));
+    if (event.type === 'up') {
+      this.#noteDowntime(event.replica, event.downtimeSeconds);
+      const message = `${event.replica} is back after ${formatDuration(entry.downtime[event.replica] ?? 0)}`;
+      this.#later(() => this.#announce('ReplicaBack', message));
+      this.#later(() => this.#store());
+    }
+  }
+
+  async end(ending: Pick<TrailEntry, 'outcome' | 'failure'>): Promise<void> {
+    if (!this.#queue) return;
+    const entry = Object.assign(this.#entry, ending, { finishedAt: new Date().toISOString() });
+    for (const { name, downtimeSeconds } of this.#result.replicas) this.#noteDowntime(name, downtimeSeconds);
+    const downtime = downtimeText(entry.downtime);
+    const words = [
+      `${entry.command} by ${whoIs(entry)}: ${entry.outcome}.`,
+      entry.failure?.message,
+      downtime && `Downtime: ${downtime}`,
+    ];
+    this.#later(() => this.#store());
+    this.#later(() =>
+      this.#announce(END_REASONS[entry.outcome ?? ''] ?? 'OperationDone', words.filter(Boolean).join(' ')),
+    );
+    await Promise.race([this.#queue, sleep(LONGEST_FLUSH_MS, undefined, { ref: false })]);
+  }
+
+  #noteDowntime(replica: string, total: number): void {
+    const seconds = Math.round((total - (this.#before.get(replica) ?? 0)) * 1000) / 1000;
+    if (seconds > 0) this.#entry.downtime[replica] = seconds;
+  }
+
+  #later(work: () => Promise<unknown>): void {
+    this.#queue = (this.#queue ?? Promise.resolve()).then(work).catch(() => {});
+  }
+
+  #store(): Promise<boolean> {
+    return noteInTrail(this.#cluster, this.#result, this.#entry);
+  }
+
+  /** `kubectl describe` finds Events by UID, and a new claim template gives the StatefulSet a new one. */
+  async #announce(reason: string, message: string): Promise<void> {
+    const { namespace, name } = this.#result;
+    const { apiVersion, kind } = STATEFULSETS;
+    const uid = (await this.#cluster.get(STATEFULSETS, { namespace, name }))?.metadata.uid;
+    const now = new Date().toISOString();
+    await this.#cluster.create(EVENTS, {
+      // Times are whole seconds, so within one the name keeps the order.
+      metadata: { namespace, name: `${name}.${Date.now().toString(16)}${newId()}` },
+      involvedObject: { apiVersion, kind, namespace, name, uid },
+      type: [END_REASONS.failed, WATCHDOG_WARNING].includes(reason) ? 'Warning' : 'Normal',
+      reason,
+      message: message.slice(0, LONGEST_MESSAGE),
+      source: { component: FIELD_MANAGER },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    });
+  }
+}
+
+/** Does `work` on one StatefulSet, and leaves a trail of it once the lock is taken. */
+export async function withTrail(
+  session: Session,
+  { actor, operationId, result }: { actor: Actor; operationId?: string; result: SetResult },
+  work: (session: Session) => Promise<void>,
+): Promise<void> {
+  const trail = new Trail(session.cluster, actor, operationId, result);
+  const emit = (event: RunEvent): void => {
+    trail.hear(event);
+    session.emit(event);
+  };
+  try {
+    await work({ ...session, emit });
+  } catch (error) {
+    const { kind, message, details } = asProblem(error);
+    const failure = { id: details.id ?? kind, message: message.slice(0, LONGEST_MESSAGE) };
+    await trail.end({ outcome: kind === 'interrupted' ? kind : 'failed', failure });
+    throw error;
+  }
+  await trail.end({ outcome: result.outcome });
+}

@@ -1,0 +1,75 @@
+import { beginOperation, closeOperation, newOperation } from '../../journal/history.ts';
+import { LockLost } from '../../journal/lock.ts';
+import { isUnsettled } from '../../journal/progress.ts';
+import type { Operation } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { requireSet } from '../../kube/read.ts';
+import type { SetResult } from '../../model/outcome.ts';
+import { failedCheck, messageOf } from '../../model/problem.ts';
+import { Surveyor } from '../../planning/inventory/snapshots.ts';
+import { planFor } from '../../planning/plan/planner.ts';
+import { review } from '../../planning/preflight/review.ts';
+import type { Session } from '../../planning/session.ts';
+import type { OrderTo } from '../../planning/submission.ts';
+import { underLock } from '../context/under-lock.ts';
+import { operate } from './run.ts';
+import { tidy } from './tidy.ts';
+import { settle } from './unwind.ts';
+import { withRun, type RunContext } from './with-run.ts';
+
+/** Growing a full disk is never blocked (rule 10), not even by a replica that can't be brought back. */
+async function trySettle(context: RunContext, open: Operation): Promise<void> {
+  const settings = { ...settingsFrom({}, open.settings), timeoutSeconds: context.settings.timeoutSeconds };
+  await withRun({ ...context, settings, triesOnce: true }, open, async (run) => {
+    try {
+      await settle(run);
+    } catch (error) {
+      if (error instanceof LockLost) throw error;
+      run.emit({
+        type: 'finding',
+        finding: { id: 'replica-held', severity: 'warning', message: messageOf(error), fix: '' },
+      });
+    }
+  });
+}
+
+/** The plan that was shown had a claim or the StatefulSet in flux. This one aims at the same size. */
+async function planAgain({ session, locked, settings }: RunContext, shown: Operation): Promise<Operation> {
+  const {
+    plan: { namespace, name, size },
+    id,
+    startedBy,
+    batch,
+  } = shown;
+  const goal = size === undefined ? shown.goal : { ...shown.goal, size: { to: size } };
+  const set = await requireSet({ cluster: session.cluster, namespace, name });
+  const snapshot = await new Surveyor(session.cluster, goal, settings).snapshotOf(set);
+  const planned = planFor(snapshot, goal, settings);
+  const { findings } = await review(session, { ...planned, snapshot, goal, settings }, locked.journal);
+  const refusal = findings.find(({ severity }) => severity === 'error');
+  if (refusal) throw failedCheck(refusal, `The resize can't go on. ${refusal.message}`);
+  return { ...newOperation(shown.goal, settings, planned.plan), id, startedBy, batch };
+}
+
+/** Begins an operation. An unfinished one can only be there for an emergency resize, which sets it aside. */
+export function begin(session: Session, order: OrderTo<'begin'>, result: SetResult): Promise<void> {
+  return underLock(session, order.basis, async (locked) => {
+    const { journal } = locked;
+    const open = journal.operation;
+    // The pause of the operation that is set aside is not ours to lift.
+    const pause = (journal.parked ?? open)?.paused && { pauseOwner: false, pauseDeployment: undefined };
+    const context = { session, locked, settings: { ...settingsFrom(session.given), ...pause }, result };
+    const isInFlux = open !== undefined && isUnsettled(open);
+    if (isInFlux) await trySettle(context, open);
+    const operation = isInFlux ? await planAgain(context, order.operation) : order.operation;
+    if (open && journal.parked) {
+      // It is an earlier emergency resize, whose place this one takes.
+      await withRun(context, open, tidy);
+      operation.paused = open.paused;
+      closeOperation(journal, 'abandoned');
+    }
+    journal.savedManifest = order.manifest;
+    beginOperation(journal, operation);
+    await operate(context, operation);
+  });
+}

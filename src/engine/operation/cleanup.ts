@@ -1,0 +1,97 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { successionsIn } from '../../journal/history.ts';
+import type { SetRef } from '../../journal/lock.ts';
+import { tookBackups } from '../../journal/progress.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { asProblem } from '../../kube/as-problem.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import type { RunEventBody } from '../../model/events.ts';
+import { setKey } from '../../model/marks.ts';
+import type { SetResult } from '../../model/outcome.ts';
+import { Problem } from '../../model/problem.ts';
+import { count, listOf } from '../../model/wording.ts';
+import { withOverrides } from '../../planning/plan/checks/all.ts';
+import { describeDisposals, planCleanup, type CleanupWish, type Disposal } from '../../planning/plan/cleanup.ts';
+import { accessFindings } from '../../planning/preflight/permissions.ts';
+import { addressOf, proposal, type Session } from '../../planning/session.ts';
+import type { Job, OrderTo } from '../../planning/submission.ts';
+import { splitOrdinal } from '../../status/inventory/survey.ts';
+import { readUnlocked, underLock, type Locked } from '../context/under-lock.ts';
+import { updateWith } from '../context/updating.ts';
+import { untilWith } from '../context/waiting.ts';
+import { dispose, readHoldings, type Chore } from '../volumes/dispose.ts';
+import { unfinished } from './report.ts';
+
+async function disposeAll(
+  session: Session,
+  { cluster, lock, journal }: Locked,
+  disposals: Disposal[],
+  result: SetResult,
+): Promise<void> {
+  const { namespace, name } = journal;
+  const emit = (event: RunEventBody): void => session.emit({ ...event, set: setKey(namespace, name), at: Date.now() });
+  const changes = { count: () => 0, after: (_: number, milliseconds: number) => sleep(milliseconds) };
+  const signal = AbortSignal.any([session.signal, lock.lost]);
+  const until = untilWith({ changes, signal, timeoutSeconds: settingsFrom(session.given).timeoutSeconds, emit });
+  const update = updateWith(cluster, { lock, epoch: journal.epoch });
+  const chore: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
+
+  const gone: Disposal[] = [];
+  // A claim that is mounted by name has no ordinal, and stands for itself.
+  const rowOf = ({ claimName }: Disposal): string =>
+    splitOrdinal(claimName)?.prefix.endsWith(`-${name}`) ? `${name}-${claimName.split('-').at(-1)}` : claimName;
+  for (const [replica, own] of Map.groupBy(disposals, rowOf)) {
+    emit({ type: 'step', replica, step: 'deleting' });
+    for (const disposal of own) {
+      signal.throwIfAborted();
+      await dispose(chore, replica, disposal);
+      gone.push(disposal);
+      Object.assign(result, describeDisposals(gone));
+    }
+    const kinds = Map.groupBy(own, ({ snapshot }) => (snapshot ? 'snapshot' : 'volume'));
+    const detail = `${listOf([...kinds].map(([noun, { length }]) => count(length, noun)))} deleted`;
+    emit({ type: 'step', replica, step: 'done', detail });
+  }
+  result.outcome = 'done';
+}
+
+export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWish): Promise<Job> {
+  const { cluster, given } = session;
+  const seen = await readUnlocked(session, set);
+  if (seen.journal.operation && !seen.isBusy) throw unfinished(session, seen.journal.operation);
+  const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
+  const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
+  const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];
+  const access = disposals.length > 0 ? await accessFindings(session, set.namespace, ['cleanup', ...abilities]) : [];
+  if (!holdings.snapshots && tookBackups(seen.journal)) {
+    const message = 'You may not list volumesnapshots, so those that --snapshot-first took are left.';
+    findings.push({ id: 'permission', severity: 'warning', message, fix: '' });
+  }
+  const result = proposal(set, {
+    findings: withOverrides([...access, ...findings], given.accept ?? []),
+    ...describeDisposals(disposals),
+    outcome: disposals.length === 0 ? 'unchanged' : 'planned',
+  });
+  if (result.outcome !== 'planned') return { result };
+  return { result, destructive: true, order: { to: 'clean-up', basis: seen.basis, wish, disposals } };
+}
+
+export async function cleanUp(
+  session: Session,
+  { basis, wish, disposals }: OrderTo<'clean-up'>,
+  result: SetResult,
+): Promise<void> {
+  // From here on it lists what is gone, even if the lock can't be had.
+  Object.assign(result, describeDisposals([]));
+  try {
+    await underLock(session, basis, (locked) => disposeAll(session, locked, disposals, result));
+  } catch (error) {
+    const { kind, message, details } = asProblem(error);
+    const age = wish.olderThanSeconds === undefined ? [] : ['--older-than', `${wish.olderThanSeconds}s`];
+    const accepted = (session.given.accept ?? []).flatMap((id) => ['--accept', id]);
+    const flags = [...(wish.leftovers ? ['--leftovers'] : age), ...accepted];
+    const again = pluginCommand(addressOf(session, basis.namespace), 'cleanup', basis.name, ...flags);
+    const fix = `${details.fix ?? ''} To go on:\n${again}`.trim();
+    throw new Problem(kind, message, { ...details, data: "No replica's present volume was touched.", fix });
+  }
+}

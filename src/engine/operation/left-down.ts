@@ -1,0 +1,76 @@
+// A run that leaves down a replica that was Ready doesn't succeed.
+
+import { originalsAdvice, readyBefore } from '../../journal/original-volumes.ts';
+import type { Operation } from '../../journal/record.ts';
+import { readPods, readSet, type Place } from '../../kube/read.ts';
+import { pluginCommand, type Address } from '../../model/command-line.ts';
+import type { Pod, StatefulSet } from '../../model/objects.ts';
+import type { DownReplica } from '../../model/outcome.ts';
+import { isCrashing, isReady, whyNotReady } from '../../model/pods.ts';
+import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
+import { named } from '../../model/snapshot.ts';
+import { listOf } from '../../model/wording.ts';
+import { DONE, waitFor, type Run } from '../context/run.ts';
+import { DeadEnd } from '../context/setbacks.ts';
+import { unlessItTimesOut } from '../context/waiting.ts';
+import { noteBackUp } from '../replica/steps/start.ts';
+
+/** For a pod that crashes, or that failed its probe without a restart. One that is starting gets the whole --timeout. */
+const PATIENCE_MS = 30_000;
+
+export function downReplicas(operation: Operation, set: StatefulSet, pods: Pod[]): DownReplica[] {
+  const wereReady = readyBefore(operation);
+  return ordinalsOf(set).flatMap((ordinal) => {
+    const name = podNameOf(set.metadata.name, ordinal);
+    const pod = named(pods, name);
+    if (isReady(pod)) return [];
+    return { name, why: whyNotReady(pod), wasReady: wereReady.includes(name), isCrashing: isCrashing(pod) };
+  });
+}
+
+export async function readReplicas(place: Place): Promise<{ set?: StatefulSet; pods: Pod[] }> {
+  const set = await readSet(place);
+  return set && !set.metadata.deletionTimestamp ? { set, pods: await readPods(place, set) } : { pods: [] };
+}
+
+export function leftDown(address: Address, operation: Operation, down: DownReplica[]): DeadEnd {
+  const names = down.map(({ name }) => name);
+  const what = operation.abandoning
+    ? `${operation.goal.command} is abandoned`
+    : `${operation.goal.command} has finished`;
+  return new DeadEnd(`The ${what}, but ${listOf(names)} was Ready before and is down now.`, {
+    id: 'replica-down',
+    clusterSaid: down.map(({ name, why }) => `${name}: ${why}`).join('; '),
+    fix: [
+      'To see why:',
+      pluginCommand(address, 'status', operation.plan.name),
+      ...originalsAdvice(address, operation, names),
+    ].join('\n'),
+  });
+}
+
+export async function requireReplicasUp(run: Run): Promise<void> {
+  const { operation } = run;
+  const began = performance.now();
+  let down: DownReplica[] = [];
+  const isStarting = (pod: Pod | undefined): boolean =>
+    !pod ||
+    !!pod.metadata.deletionTimestamp ||
+    (!isCrashing(pod) &&
+      (operation.replicas[pod.metadata.name]?.stoppedAt !== undefined ||
+        Date.parse(pod.metadata.creationTimestamp ?? '') > Date.parse(operation.startedAt)));
+  await unlessItTimesOut(
+    run.until(undefined, async () => {
+      const { set, pods } = await readReplicas(run);
+      for (const replica of operation.plan.replicas) {
+        if (isReady(named(pods, replica.name))) noteBackUp(run, replica, named(pods, replica.name));
+      }
+      down = set ? downReplicas(operation, set, pods).filter(({ wasReady }) => wasReady) : [];
+      const [first] = down;
+      const isWorthWaiting =
+        performance.now() - began < PATIENCE_MS || down.some(({ name }) => isStarting(named(pods, name)));
+      return first && isWorthWaiting ? waitFor(`${listOf(down.map(({ name }) => name))} to be Ready`, first.why) : DONE;
+    }),
+  );
+  if (down.length > 0) throw leftDown(run.address, operation, down);
+}

@@ -1,0 +1,54 @@
+import { recordOf } from '../../journal/progress.ts';
+import { readPod, readSet, requireSet } from '../../kube/read.ts';
+import { hasWork } from '../../model/plan.ts';
+import { isReady, troubleOf } from '../../model/pods.ts';
+import { failedCheck } from '../../model/problem.ts';
+import { ordinalsOf, podNameOf, replicasOf } from '../../model/replicas.ts';
+import { listOf } from '../../model/wording.ts';
+import { Surveyor } from '../../planning/inventory/snapshots.ts';
+import { runChecks, withOverrides } from '../../planning/plan/checks/all.ts';
+import { planFor } from '../../planning/plan/planner.ts';
+import { DONE, waitFor, type Run } from '../context/run.ts';
+import { beyondReview } from './reviewed.ts';
+
+/** Adds to the plan the replicas that a scale-up has made during the run. True if they bring more work. */
+export async function adoptNewcomers(run: Run): Promise<boolean> {
+  const { operation, settings } = run;
+  const { plan } = operation;
+  const set = await readSet(run);
+  if (!set || operation.goal.ordinals || plan.command === 'rollback') return false;
+  const known = plan.replicas.filter((replica) => recordOf(operation, replica).phase !== 'skipped');
+  const ordinals = ordinalsOf(set).filter((ordinal) => !known.some((replica) => replica.ordinal === ordinal));
+  if (ordinals.length === 0) return false;
+
+  const names = ordinals.map((ordinal) => podNameOf(run.name, ordinal));
+  for (const [index, name] of names.entries()) {
+    await run.until(undefined, async () => {
+      const pod = await readPod(run, name);
+      const isWanted = ordinalsOf(await requireSet(run)).includes(ordinals[index] ?? -1);
+      return isReady(pod) || !isWanted ? DONE : waitFor(`the new replica ${name} to be Ready`, pod && troubleOf(pod));
+    });
+  }
+
+  const size = plan.size === undefined ? undefined : { to: plan.size };
+  const snapshot = await new Surveyor(run.cluster, operation.goal, settings).snapshotOf(await requireSet(run));
+  const replicas = replicasOf(snapshot.set, snapshot);
+  const present = ordinals.filter((ordinal) => replicas.some((replica) => replica.ordinal === ordinal));
+  if (present.length === 0) return false;
+  const goal = { ...operation.goal, ordinals: present, size, pin: undefined };
+  const planned = planFor(snapshot, goal, { ...settings, order: undefined, snapshotFirst: undefined });
+  const more = { ...planned.plan, template: undefined };
+  const findings = [...planned.findings, ...runChecks({ snapshot, replicas, goal, settings, plan: more })];
+  const refusal = withOverrides(findings, settings.accept).find(({ severity }) => severity === 'error');
+  if (refusal) throw failedCheck(refusal, `${listOf(names)} appeared during the run. ${refusal.message}`);
+
+  const added = more.replicas.filter(({ ordinal }) => present.includes(ordinal));
+  if (settings.isReviewed && added.some(hasWork)) throw beyondReview(plan, names);
+  plan.replicas = [...plan.replicas.filter(({ ordinal }) => !present.includes(ordinal)), ...added];
+  if (more.namedClaims) plan.namedClaims = [...new Set([...(plan.namedClaims ?? []), ...more.namedClaims])];
+  for (const { name } of added) operation.replicas[name] = { phase: 'pending', swaps: {} };
+  await run.save();
+  if (added.some(hasWork))
+    run.emit({ type: 'note', message: `${listOf(names)} appeared during the run, and will follow` });
+  return added.some(hasWork);
+}

@@ -1,0 +1,124 @@
+// Reads the cluster when a command ends, so that its summary says what is there and not what was planned.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { askMembers } from '../../apps/ask.ts';
+import { leadershipIn } from '../../apps/survey.ts';
+import type { Operation } from '../../journal/record.ts';
+import { CLAIMS, VOLUMES } from '../../kube/kinds.ts';
+import { unlessForbidden } from '../../kube/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import type { Claim, Pod, StatefulSet } from '../../model/objects.ts';
+import type { KeptVolume, ObservedClaim, ReplicaResult, SetResult } from '../../model/outcome.ts';
+import { hasWork, needsTurn, volumesOf, type VolumePlan } from '../../model/plan.ts';
+import { isReady } from '../../model/pods.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';
+import { named } from '../../model/snapshot.ts';
+import { shapeOf } from '../../planning/plan/volumes.ts';
+import { downReplicas, readReplicas } from './left-down.ts';
+import type { RunContext } from './with-run.ts';
+
+type Context = Pick<RunContext, 'session' | 'settings' | 'result'>;
+
+/** After a failure the user is waiting to read it, and the API server may be what failed. */
+const PATIENCE_MS = { succeeded: 30_000, failed: 3000 };
+const LEADER_PATIENCE_MS = 10_000;
+
+function observedClaim(name: string, claim: Claim | undefined): ObservedClaim {
+  if (!claim) return { name, phase: 'Missing' };
+  return {
+    name,
+    phase: claim.metadata.deletionTimestamp ? 'Terminating' : (claim.status?.phase ?? 'Pending'),
+    size: claim.status?.capacity?.storage,
+    requested: claim.spec.resources?.requests?.storage,
+    storageClass: classOf(claim),
+    attributesClass: claim.status?.currentVolumeAttributesClassName,
+    volume: claim.spec.volumeName,
+  };
+}
+
+async function keptThatExist({ session, result }: Context): Promise<KeptVolume[]> {
+  const found = await unlessForbidden(
+    inParallel(result.kept, REQUESTS_AT_ONCE, async (kept) => {
+      const volume = await session.cluster.get(VOLUMES, { name: kept.volume });
+      if (!volume || volume.metadata.deletionTimestamp) return [];
+      return { ...kept, size: volume.spec.capacity?.storage ?? kept.size, storageClass: classOfVolume(volume) };
+    }),
+  );
+  return found?.flat() ?? result.kept;
+}
+
+async function leadersIn({ session, settings }: Context, set: StatefulSet, pods: Pod[]): Promise<string[] | undefined> {
+  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(LEADER_PATIENCE_MS)]);
+  const inquiry = { cluster: session.cluster, settings, signal };
+  const asking = leadershipIn(inquiry, set, pods, (profile) =>
+    askMembers({ ...inquiry, profile }, pods.filter(isReady)),
+  );
+  const leadership = await asking.catch(() => undefined);
+  return signal.aborted ? undefined : leadership?.names;
+}
+
+/** A change in place has no turn in the journal, so after a failure only the PVCs tell whether it was made. */
+function withInPlaceChanges(
+  { plan, state }: Operation,
+  replica: ReplicaResult,
+  claims: ObservedClaim[],
+): ReplicaResult {
+  const planned = plan.replicas.find(({ name }) => name === replica.name);
+  const hasArrived = ({ action, claim, to }: VolumePlan): boolean => {
+    const { size, attributesClass } = claims.find(({ name }) => name === claim) ?? {};
+    return action === 'keep' || (bytesOf(size) >= bytesOf(to.size) && attributesClass === to.attributesClass);
+  };
+  const isDone =
+    state === 'failed' && planned && hasWork(planned) && !needsTurn(planned) && planned.volumes.every(hasArrived);
+  return isDone ? { ...replica, state: 'done' } : replica;
+}
+
+async function read(context: Context, operation: Operation, asksLeader: boolean): Promise<Partial<SetResult>> {
+  const { cluster } = context.session;
+  const { plan } = operation;
+  const [{ set, pods }, found, kept] = await Promise.all([
+    readReplicas({ cluster, namespace: plan.namespace, name: plan.name }),
+    cluster.list(CLAIMS, { namespace: plan.namespace }),
+    keptThatExist(context),
+  ]);
+  if (!set) return { kept };
+  const remaining = plan.replicas.filter(({ name }) => operation.replicas[name]?.phase !== 'skipped');
+  const claims = volumesOf({ ...plan, replicas: remaining }).map(({ claim }) =>
+    observedClaim(claim, named(found, claim)),
+  );
+  const hasRestarted = context.result.replicas.some(({ downtimeSeconds }) => downtimeSeconds > 0);
+  const replicas = context.result.replicas.map((replica) => {
+    const node = named(pods, replica.name)?.spec.nodeName ?? replica.node;
+    return withInPlaceChanges(
+      operation,
+      node === replica.node ? replica : { ...replica, node, zone: undefined },
+      claims,
+    );
+  });
+  const observed = {
+    desired: set.spec.replicas ?? 1,
+    down: downReplicas(operation, set, pods),
+    claims,
+    templates: templatesOf(set).map((template) => {
+      const { size, storageClass } = shapeOf(template);
+      return { name: template.metadata?.name ?? '', size, storageClass };
+    }),
+    leaders: asksLeader && hasRestarted && plan.leaders ? await leadersIn(context, set, pods) : undefined,
+  };
+  return { kept, replicas, observed };
+}
+
+/** Corrects the result by what the cluster has. It never throws, and says so if it couldn't look. */
+export async function observeOutcome(
+  context: Context,
+  operation: Operation,
+  ending: keyof typeof PATIENCE_MS,
+): Promise<void> {
+  const unreadable = { observed: 'unreadable' } as const;
+  const seen = await Promise.race([
+    read(context, operation, ending === 'succeeded').catch(() => unreadable),
+    sleep(PATIENCE_MS[ending], unreadable, { ref: false }),
+  ]);
+  Object.assign(context.result, seen);
+}

@@ -1,0 +1,50 @@
+// What `resume`, `rollback` and `abandon` will do with what an unfinished operation has left.
+
+import { isReleased, mayBeHeld } from '../../journal/phase.ts';
+import { hasMoved, midTurn, recordOf, swapsOf } from '../../journal/progress.ts';
+import type { Operation } from '../../journal/record.ts';
+import { readPod, readSet, unlessForbidden } from '../../kube/read.ts';
+import { utcTime } from '../../model/change-window.ts';
+import type { OpenTurn } from '../../model/outcome.ts';
+import { isStaged } from '../../model/plan.ts';
+import { isHeld, isReady } from '../../model/pods.ts';
+import type { Session } from '../../planning/session.ts';
+import { isCommitted, isHoldIntact } from '../replica/safety.ts';
+import { holdOf } from '../replica/steps/hold.ts';
+
+export async function openTurnOf(
+  { cluster }: Session,
+  operation: Operation,
+  command: 'resume' | 'rollback' | 'abandon',
+): Promise<OpenTurn | undefined> {
+  const [replica] = midTurn(operation);
+  if (!replica) return undefined;
+  const place = { cluster, namespace: operation.plan.namespace, name: operation.plan.name };
+  const found = await unlessForbidden(Promise.all([readPod(place, replica.name), readSet(place)]));
+  if (!found) return undefined;
+  const [pod, set] = found;
+  const record = recordOf(operation, replica);
+  const { phase, stoppedAt, escaped = false, forgotten } = record;
+  const hold = holdOf(record, pod, set);
+  const staysOnNew = forgotten || isCommitted(phase, { hold, escaped });
+  const goesOn = staysOnNew || (isHoldIntact({ hold }) && phase !== 'withdrawing' && phase !== 'restoring');
+  const actions = {
+    resume: goesOn ? 'finish' : 'repeat',
+    rollback: !staysOnNew ? 'start-old' : isReleased(phase) ? 'undo' : 'start-new',
+    abandon: staysOnNew ? 'start-new' : 'start-old',
+  } as const;
+  return {
+    replica: replica.name,
+    state: isReady(pod) ? 'ready' : pod && isHeld(pod) && mayBeHeld(phase) ? 'held' : 'down',
+    downSince: stoppedAt === undefined || isReady(pod) ? undefined : utcTime(stoppedAt),
+    action: actions[command],
+  };
+}
+
+/** The PVCs that have a copy which no replica has run on. */
+export const unusedCopiesOf = (operation: Operation): string[] =>
+  operation.plan.replicas
+    .filter((replica) => !hasMoved(recordOf(operation, replica)) && !recordOf(operation, replica).escaped)
+    .flatMap((replica) => swapsOf(operation, replica))
+    .filter(({ plan, record }) => isStaged(plan) && record.newVolume)
+    .map(({ plan }) => plan.claim);

@@ -1,0 +1,39 @@
+import { awaitingTurn } from '../../journal/progress.ts';
+import { readPod } from '../../kube/read.ts';
+import { inParallel } from '../../model/concurrency.ts';
+import { withOverrides } from '../../planning/plan/checks/all.ts';
+import type { Run } from '../context/run.ts';
+import { estimateOutage } from '../replica/steps/estimate.ts';
+import { recordClaims } from '../replica/steps/swap.ts';
+import { emptyVolumeFindings } from '../volumes/copy/empty.ts';
+import { adoptGrowth } from '../volumes/growth.ts';
+import type { Depth } from '../volumes/method.ts';
+import { needsPreparing, prepareVolumes } from '../volumes/methods.ts';
+
+/** Every warm copy, before any replica stops: data that won't fit, or an image that won't pull, costs no downtime. */
+export async function prepareAll(run: Run, depth: Depth): Promise<void> {
+  for (const replica of awaitingTurn(run.operation)) await adoptGrowth(run, replica);
+  const replicas = awaitingTurn(run.operation).filter(needsPreparing);
+  if (replicas.length === 0) return;
+  for (const replica of replicas) await recordClaims(run, replica);
+  await run.save();
+
+  const failure = new AbortController();
+  const together = run.stoppedBy(failure.signal);
+  await inParallel(replicas, run.settings.parallel, async (replica) => {
+    try {
+      await estimateOutage(together, replica, await prepareVolumes(together, replica, depth));
+    } catch (error) {
+      failure.abort(error);
+      throw error;
+    }
+  });
+  // Each turn refuses this. Whoever prepares should hear of it before the change window.
+  for (const replica of run.settings.prepare ? replicas : []) {
+    for (const finding of withOverrides(
+      emptyVolumeFindings(run, replica, await readPod(run, replica.name)),
+      run.settings.accept,
+    ))
+      run.emit({ type: 'finding', finding: { ...finding, severity: 'warning' } });
+  }
+}

@@ -1,0 +1,76 @@
+import { awaitingTurn, midTurn, pendingIn, recordOf } from '../../journal/progress.ts';
+import { readPods, readSet, requireSet } from '../../kube/read.ts';
+import { hasWork, type ReplicaPlan } from '../../model/plan.ts';
+import { isReady } from '../../model/pods.ts';
+import { ordinalsOf } from '../../model/replicas.ts';
+import { named } from '../../model/snapshot.ts';
+import type { Run } from '../context/run.ts';
+import { drive, type TurnOutcome } from '../replica/driver.ts';
+import type { Intent } from '../replica/machine.ts';
+import { readLeadership } from '../replica/steps/leader.ts';
+
+const MOST_VOIDED = 3;
+
+/** Gives the replicas their turns, one at a time (rule 3). */
+export class Queue {
+  readonly #run: Run;
+  readonly #voided = new Map<string, number>();
+  readonly #strayed = new Set<string>();
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  /** For the turn that an earlier process left unfinished. */
+  async endOpenTurn(intent: Intent): Promise<void> {
+    for (const replica of midTurn(this.#run.operation)) {
+      const isDown = recordOf(this.#run.operation, replica).stoppedAt !== undefined;
+      if (isDown) this.#run.emit({ type: 'down', replica: replica.name });
+      await drive(this.#run, replica, intent, this.#strayed);
+      if (intent === 'forward') await this.#finishOpenTurn();
+    }
+  }
+
+  /** Before any work on them: their claims may be gone. */
+  async skipUnwanted(): Promise<void> {
+    const set = await readSet(this.#run);
+    for (const replica of pendingIn(this.#run.operation).filter(hasWork)) {
+      if (set && !ordinalsOf(set).includes(replica.ordinal)) await drive(this.#run, replica, 'prepare');
+    }
+  }
+
+  /** Resolves to the reason if the rest had to be left for later. */
+  async takeTurns(): Promise<string | undefined> {
+    for (let replica = await this.#nextInLine(); replica; replica = await this.#nextInLine()) {
+      const outcome = await this.#forward(replica);
+      if (outcome.is === 'deferred') return outcome.why;
+      await this.#finishOpenTurn();
+    }
+    return undefined;
+  }
+
+  /** A setback can leave a replica released on its new volumes. */
+  async #finishOpenTurn(): Promise<void> {
+    const open = (): ReplicaPlan | undefined => midTurn(this.#run.operation)[0];
+    for (let replica = open(); replica; replica = open()) await this.#forward(replica);
+  }
+
+  async #forward(replica: ReplicaPlan): Promise<TurnOutcome> {
+    const outcome = await drive(this.#run, replica, 'forward', this.#strayed);
+    if (outcome.is !== 'voided') return outcome;
+    this.#voided.set(replica.name, (this.#voided.get(replica.name) ?? 0) + 1);
+    if (this.#voided.get(replica.name) === MOST_VOIDED) throw outcome.setback;
+    return outcome;
+  }
+
+  /** A replica that is down goes first, and the leader last. Both are looked up anew each time. */
+  async #nextInLine(): Promise<ReplicaPlan | undefined> {
+    const waiting = awaitingTurn(this.#run.operation);
+    if (waiting.length < 2) return waiting[0];
+    const set = await requireSet(this.#run);
+    const pods = await readPods(this.#run, set);
+    const leaders = (await readLeadership(this.#run, set, pods, 'lately'))?.names ?? [];
+    const down = waiting.find(({ name }) => named(pods, name) && !isReady(named(pods, name)));
+    return down ?? waiting.find(({ name }) => !leaders.includes(name)) ?? waiting[0];
+  }
+}

@@ -1,0 +1,56 @@
+import { closeOperation } from '../../journal/history.ts';
+import { LockLost } from '../../journal/lock.ts';
+import { hasMoved, isUnsettled, midTurn } from '../../journal/progress.ts';
+import type { Operation } from '../../journal/record.ts';
+import { journaled } from '../../journal/settings.ts';
+import { windowOf } from '../../model/change-window.ts';
+import type { Run } from '../context/run.ts';
+import { DeadEnd } from '../context/setbacks.ts';
+import { revertTemporary } from '../temporary/list.ts';
+import { requireReplicasUp } from './left-down.ts';
+import { adviseCleanup, reporting } from './report.ts';
+import { execute } from './sequence.ts';
+import { tidy } from './tidy.ts';
+import { withRun, type RunContext } from './with-run.ts';
+
+/** What a failure needn't leave behind. */
+async function afterFailure(run: Run, { locked }: RunContext, error: unknown): Promise<void> {
+  const { operation } = run;
+  const records = Object.values(operation.replicas);
+  const isBetweenTurns = midTurn(operation).length === 0 && !isUnsettled(operation);
+  if (isBetweenTurns && !records.some(hasMoved)) await revertTemporary(run, ['pin']);
+  const hasOpenCopies = records.some(({ phase, swaps }) => phase === 'pending' && Object.keys(swaps).length > 0);
+  if (error instanceof DeadEnd && isBetweenTurns && !hasOpenCopies) {
+    await tidy(run);
+    if ((await revertTemporary(run, ['pause'])).length === 0) closeOperation(locked.journal, 'failed');
+  }
+  await run.save();
+}
+
+/** Runs the journal's unfinished operation, new or not, and records how it ended. */
+export async function operate(context: RunContext, operation: Operation): Promise<void> {
+  const { locked, settings, result } = context;
+  Object.assign(operation, { state: 'running', settings: journaled(settings) });
+  if (settings.prepare) operation.prepares = true;
+  operation.window = windowOf(settings) ?? (settings.prepare ? operation.window : undefined);
+  result.plan = operation.plan;
+  await reporting(context, operation, () =>
+    withRun(context, operation, async (run) => {
+      try {
+        const { state, next } = await execute(run);
+        if (state === 'done') await requireReplicasUp(run);
+        if (state === 'done') closeOperation(locked.journal, state);
+        else operation.state = state;
+        if (state === 'prepared') operation.prepares = true;
+        await run.save();
+        result.outcome = state === 'done' ? 'done' : 'waiting';
+        result.next = state === 'done' ? result.next : next;
+      } catch (error) {
+        // The failure itself is what the user must hear, so a second one is dropped.
+        if (!(error instanceof LockLost)) await afterFailure(run.uninterruptible(), context, error).catch(() => {});
+        throw error;
+      }
+    }),
+  );
+  adviseCleanup(context);
+}

@@ -1,0 +1,106 @@
+import type { Operation, PinRecord } from '../../../journal/record.ts';
+import { CLAIMS, DEPLOYMENTS, NODES, PODS, VOLUMES } from '../../../kube/kinds.ts';
+import { readSet, readSnapshots, unlessForbidden, type Place } from '../../../kube/read.ts';
+import {
+  cordonHolders,
+  guardOf,
+  HOLD,
+  isMarkedFor,
+  isTemporary,
+  KEPT_LABEL,
+  SET_LABEL,
+  setKey,
+} from '../../../model/marks.ts';
+import type { Claim, KubeObject, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../../model/objects.ts';
+import { ordinalAfter } from '../../../model/replicas.ts';
+import { namesOf } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import { readOwner } from '../../../planning/inventory/owners.ts';
+import { isPausedFor } from '../../../planning/plan/owners/pause-mark.ts';
+import { pinMarkedOn } from '../../temporary/pin.ts';
+
+/** What an operation has left on a StatefulSet, going by the marks on the objects themselves. */
+export interface Remains {
+  set?: StatefulSet;
+  /** Its replicas' pods, and the namespace's claims. */
+  pods: Pod[];
+  claims: Claim[];
+  /** Those that its pods mount, or that are on its marked volumes. */
+  ownClaims: Claim[];
+  heldPods: Pod[];
+  heldClaims: Claim[];
+  movers: Pod[];
+  staging: Claim[];
+  snapshots: VolumeSnapshot[];
+  /** Those that are marked as its own, and not yet kept. */
+  volumes: Volume[];
+  cordoned: string[];
+  guarded: string[];
+  pin?: PinRecord;
+  paused?: Operation['paused'];
+}
+
+const hasHold = ({ metadata }: KubeObject): boolean => metadata.finalizers?.includes(HOLD) ?? false;
+
+async function pauseOf({ cluster }: Place, set: StatefulSet | undefined, holder: string): Promise<Operation['paused']> {
+  const [owner, deployments] = await Promise.all([
+    set && readOwner(cluster, set),
+    unlessForbidden(cluster.list(DEPLOYMENTS)),
+  ]);
+  const scaled = deployments?.find((each) => isPausedFor(each, holder))?.metadata;
+  const isSwitched = owner?.resource && isPausedFor(owner.resource, holder);
+  if (!scaled && !isSwitched) return undefined;
+  return { owner: isSwitched, deployment: scaled && setKey(scaled.namespace ?? '', scaled.name) };
+}
+
+export async function readRemains(place: Place): Promise<Remains> {
+  const { cluster, namespace, name } = place;
+  const holder = setKey(namespace, name);
+  const [set, allPods, claims, allVolumes = [], nodes = [], snapshots = []] = await Promise.all([
+    readSet(place),
+    cluster.list(PODS, { namespace }),
+    cluster.list(CLAIMS, { namespace }),
+    unlessForbidden(cluster.list(VOLUMES)),
+    unlessForbidden(cluster.list(NODES)),
+    readSnapshots(cluster, namespace),
+  ]);
+  const isOurs = (object: KubeObject): boolean => isTemporary(object) && object.metadata.labels?.[SET_LABEL] === name;
+  const pods = allPods.filter(({ metadata }) => ordinalAfter(name, metadata.name) !== undefined);
+  const marked = allVolumes.filter((volume) => isMarkedFor(volume, namespace, name));
+  const mounted = pods.flatMap(({ spec }) => spec.volumes ?? []).map((each) => each.persistentVolumeClaim?.claimName);
+  const isOwnClaim = ({ metadata, spec }: Claim): boolean =>
+    mounted.includes(metadata.name) || marked.some((volume) => volume.metadata.name === spec.volumeName);
+  return {
+    set,
+    pods,
+    claims,
+    ownClaims: claims.filter(isOwnClaim),
+    heldPods: pods.filter(hasHold),
+    heldClaims: claims.filter((claim) => hasHold(claim) && isOwnClaim(claim)),
+    movers: allPods.filter(isOurs),
+    staging: claims.filter(isOurs),
+    snapshots: snapshots.filter((each) => isOurs(each) && !each.metadata.deletionTimestamp),
+    volumes: marked.filter(({ metadata }) => !metadata.labels?.[KEPT_LABEL] && !metadata.deletionTimestamp),
+    cordoned: namesOf(nodes.filter((node) => cordonHolders(node).includes(holder))),
+    guarded: namesOf(nodes.filter((node) => guardOf(node).holders.includes(holder))),
+    pin: pinMarkedOn(set),
+    paused: await pauseOf(place, set, holder),
+  };
+}
+
+/** What `abandon` would do about them, in a sentence each. Empty if there is nothing. */
+export function describeRemains(remains: Remains): string[] {
+  const held = [...remains.heldPods, ...remains.heldClaims];
+  const temporary = [...remains.movers, ...remains.staging, ...remains.snapshots];
+  const { cordoned, guarded, volumes, pin, paused } = remains;
+  return [
+    held.length > 0 && `The hold comes off ${listOf(namesOf(held))}.`,
+    cordoned.length > 0 &&
+      `${listOf(cordoned)} will be uncordoned, except where someone may have drained the node since.`,
+    guarded.length > 0 && `The guard from autoscalers comes off ${listOf(guarded)}.`,
+    temporary.length > 0 && `${listOf(namesOf(temporary))} will be deleted.`,
+    volumes.length + remains.staging.length > 0 && 'No volume is deleted. Those that are out of use are kept.',
+    pin && 'The update strategy is put back, if every pod has the pod template.',
+    paused && 'The operator is unpaused, if its resource agrees with the StatefulSet.',
+  ].filter((sentence) => typeof sentence === 'string');
+}

@@ -1,0 +1,154 @@
+import { journalName } from '../../../journal/names.ts';
+import { swapsOf } from '../../../journal/progress.ts';
+import { settingsFrom } from '../../../journal/settings.ts';
+import { CLAIMS, NETWORK_POLICIES, SECRETS, STATEFULSETS, VOLUMES } from '../../../kube/kinds.ts';
+import { readClaim, readVolumesOf, unlessForbidden } from '../../../kube/read.ts';
+import { kubectlCommand, pluginCommand } from '../../../model/command-line.ts';
+import { withManagersRestored } from '../../../model/field-managers.ts';
+import { withoutFinalizers } from '../../../model/finalizers.ts';
+import type { Finding } from '../../../model/finding.ts';
+import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../../model/marks.ts';
+import type { SetResult } from '../../../model/outcome.ts';
+import { namesOf } from '../../../model/snapshot.ts';
+import { keysName, policyName } from '../../../mover/spec/connection.ts';
+import { CLAIM_ANNOTATION } from '../../../mover/spec/names.ts';
+import { withOverrides } from '../../../planning/plan/checks/all.ts';
+import type { NextStep } from '../../../planning/plan/owners/catalog.ts';
+import { REPLACE } from '../../../planning/plan/owners/marks.ts';
+import { accessFindings } from '../../../planning/preflight/permissions.ts';
+import { proposal, type Session } from '../../../planning/session.ts';
+import type { Job, OrderTo } from '../../../planning/submission.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { underLock, withoutLock, type Locked } from '../../context/under-lock.ts';
+import { updateReplicaPod } from '../../context/update-pod.ts';
+import { ensureNotCoOwned } from '../../temporary/co-owner.ts';
+import { revertTemporary } from '../../temporary/list.ts';
+import { dismiss } from '../../volumes/copy/remove.ts';
+import { withoutWakeMark } from '../../volumes/expand/wake.ts';
+import { ensureSetAside } from '../../volumes/rebind.ts';
+import { ensureHandedBack, ensureKept, ensureRetained } from '../../volumes/retain.ts';
+import { removeSnapshots } from '../../volumes/snapshot/take.ts';
+import { spareIfForeign } from '../../volumes/staging/spare.ts';
+import { withoutStamps } from '../../volumes/stamps.ts';
+import { Queue } from '../queue.ts';
+import { withRun } from '../with-run.ts';
+import { reconstruct } from './reconstruct.ts';
+import { describeRemains, readRemains, type Remains } from './remains.ts';
+
+// `abandon` with no operation to go by. It stores none either: if it dies, the marks still say what is left.
+
+/** In a namespace that is going, no replica is to come back. */
+const toBringBack = (remains: Remains, { isNamespaceGoing }: OrderTo<'salvage'>): Remains =>
+  isNamespaceGoing ? { ...remains, set: undefined, pin: undefined } : remains;
+
+export async function salvageJob(session: Session, order: OrderTo<'salvage'>): Promise<Job> {
+  const { basis } = order;
+  const remains = await readRemains({ ...basis, cluster: session.cluster });
+  const sentences = describeRemains(remains);
+  if (basis.isSpoilt) sentences.unshift("The journal can't be used, so it is begun anew, and with it goes rollback.");
+  if (sentences.length === 0) return { result: proposal(basis, { outcome: 'unchanged' }) };
+
+  const { plan } = reconstruct(basis, toBringBack(remains, order), settingsFrom(session.given));
+  const rebound = plan.replicas.flatMap(({ volumes }) =>
+    volumes.flatMap((each) => ('volume' in each ? `${each.claim} is put on ${each.volume}.` : [])),
+  );
+  const missing = order.isNamespaceGoing
+    ? []
+    : await accessFindings(session, basis.namespace, ['operate', ...(rebound.length > 0 ? (['swap'] as const) : [])]);
+  const notice: Finding = { id: 'abandons', severity: 'info', message: [...rebound, ...sentences].join(' '), fix: '' };
+  const result = proposal(basis, { findings: [...withOverrides(missing, session.given.accept ?? []), notice] });
+  return { result, order: result.outcome === 'planned' ? order : undefined };
+}
+
+/** Without a journal, nothing shows that a copy is only a copy, so its volume is kept. */
+async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClaims }: Remains): Promise<void> {
+  const { cluster, namespace } = run;
+  await dismiss(run, movers);
+  for (const claim of staging) {
+    const { labels, annotations, uid, name } = claim.metadata;
+    const [id = '', claimName = ''] = [labels?.[OPERATION_LABEL], annotations?.[CLAIM_ANNOTATION]];
+    const volume = claim.spec.volumeName && (await cluster.get(VOLUMES, { name: claim.spec.volumeName }));
+    if (volume && !volume.metadata.deletionTimestamp && !(await spareIfForeign(run, name, volume.metadata.name))) {
+      await ensureRetained(run, volume.metadata.name, claimName, claim);
+      await ensureKept(run, volume.metadata.name, claimName);
+    }
+    await cluster.remove(CLAIMS, claim.metadata, { uid });
+    await run.until(undefined, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
+    await cluster.remove(NETWORK_POLICIES, { namespace, name: policyName({ id, set: run.name }) });
+  }
+  await removeSnapshots(run, snapshots);
+  const ids = new Set([...movers, ...staging].map(({ metadata }) => metadata.labels?.[OPERATION_LABEL] ?? ''));
+  for (const id of ids) {
+    for (const { metadata } of ownClaims)
+      await cluster.remove(SECRETS, { namespace, name: keysName(id, metadata.name) });
+  }
+}
+
+/** First of all, so that a second try finds no two volumes on offer to one claim. */
+async function setRivalsAside(run: Run, { volumes }: Remains): Promise<void> {
+  for (const { plan, record } of run.operation.plan.replicas.flatMap((replica) => swapsOf(run.operation, replica))) {
+    const rivals = volumes.filter(
+      ({ metadata, spec }) =>
+        metadata.name !== record.oldVolume && spec.claimRef?.name === plan.claim && !spec.claimRef.uid,
+    );
+    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim);
+  }
+}
+
+/** Takes the temporary changes back. Resolves to what only the user can do, now that the journal is gone. */
+async function revertWhatCanBe(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>): Promise<NextStep[]> {
+  const steps = await revertTemporary(run, ['cordon', 'guard', 'pin']);
+  if ((await revertTemporary(run, ['pause'])).length > 0) {
+    steps.push({
+      why: 'The operator stays paused. Make sure that its resource agrees with the StatefulSet, then say so',
+      command: pluginCommand(run.address, 'abandon', run.name, '--accept', 'owner-updated'),
+    });
+  }
+  if (!basis.isSpoilt || (set && !set.metadata.deletionTimestamp)) return steps;
+  const why = `The StatefulSet ${run.name} is missing. If it should exist, follow "The StatefulSet is missing" in docs/safety.md, with the spoilt journal`;
+  return [
+    ...steps,
+    { why, command: kubectlCommand(run.address, 'get', 'configmap', journalName(run.name), '-o', 'yaml') },
+  ];
+}
+
+async function liftMarks(run: Run, remains: Remains): Promise<void> {
+  for (const { metadata } of remains.heldClaims)
+    await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
+  for (const { metadata } of remains.heldPods)
+    await updateReplicaPod(run, metadata.name, (pod) => withoutFinalizers(pod, HOLD));
+  await removeTemporaries(run, remains);
+  await ensureNotCoOwned(run);
+  for (const { metadata } of remains.volumes) {
+    await run.update(VOLUMES, metadata, withoutStamps);
+    await ensureHandedBack(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');
+  }
+  // One that a dead process had handed back has no other mark left.
+  for (const { metadata } of (await unlessForbidden(readVolumesOf(run, namesOf(remains.ownClaims)))) ?? []) {
+    await run.update(VOLUMES, metadata, withoutStamps);
+  }
+  for (const { metadata } of remains.pods) await updateReplicaPod(run, metadata.name, withoutStamps);
+  for (const unmark of [withoutStamps, withoutWakeMark, withManagersRestored]) {
+    for (const { metadata } of remains.ownClaims.filter(unmark)) await run.update(CLAIMS, metadata, unmark);
+  }
+}
+
+export async function salvage(session: Session, order: OrderTo<'salvage'>, result: SetResult): Promise<void> {
+  const { basis, isNamespaceGoing } = order;
+  const settings = settingsFrom(session.given);
+  async function work(locked: Locked): Promise<void> {
+    const remains = await readRemains({ ...basis, cluster: locked.cluster });
+    const operation = reconstruct(basis, toBringBack(remains, order), settings);
+    await withRun({ session, locked, settings, result }, operation, async (run) => {
+      session.explainWith(undefined);
+      await setRivalsAside(run, remains);
+      await new Queue(run).endOpenTurn('abort');
+      await liftMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });
+      if (isNamespaceGoing && remains.set)
+        await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
+      result.next = await revertWhatCanBe(run, remains, order);
+      result.outcome = result.next.length > 0 ? 'waiting' : 'done';
+    });
+  }
+  await (isNamespaceGoing ? work(withoutLock(session, basis)) : underLock(session, basis, work));
+}

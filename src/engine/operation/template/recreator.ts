@@ -1,0 +1,24 @@
+import type { StatefulSet } from '../../../model/objects.ts';
+import { readOwner } from '../../../planning/inventory/owners.ts';
+import { readDeployment } from '../../../planning/inventory/pausable.ts';
+import { accepts } from '../../../planning/plan/owners/catalog.ts';
+import type { ClaimChange } from '../../../planning/plan/owners/change.ts';
+import { describeOwner, isPausedBySwitch, stanceOf } from '../../../planning/plan/owners/resource.ts';
+import type { Run } from '../../context/run.ts';
+
+/** Who makes the new StatefulSet. It is `contested` when an operator runs that wants another one. */
+export type Recreator = { by: 'us' } | { by: 'operator' | 'contested'; owner: string };
+
+/** Judged just before the delete: the resource or the pause may have changed since the plan. */
+export async function recreatorOf(run: Run, successor: StatefulSet, changes: ClaimChange[]): Promise<Recreator> {
+  const owner = await readOwner(run.cluster, successor);
+  if (!owner || isPausedBySwitch(owner)) return { by: 'us' };
+  const deployment = await readDeployment(run.cluster, run.operation.paused?.deployment);
+  if (deployment?.pauseSwitch.isOn(deployment.object)) return { by: 'us' };
+
+  const stance = stanceOf(owner, successor, changes);
+  if (stance.is === 'agreed' || (stance.is === 'unknown' && accepts(run.settings, 'owner-updated'))) {
+    return { by: 'operator', owner: describeOwner(owner) };
+  }
+  return accepts(run.settings, 'owner-active') ? { by: 'us' } : { by: 'contested', owner: describeOwner(owner) };
+}

@@ -1,0 +1,33 @@
+import { hasMoved, midTurn, recordOf } from '../../journal/progress.ts';
+import { readPod } from '../../kube/read.ts';
+import { isReady } from '../../model/pods.ts';
+import type { Run } from '../context/run.ts';
+import { rejoinOrWarn } from '../replica/steps/membership.ts';
+import { noteBackUp } from '../replica/steps/start.ts';
+import { eachMethod } from '../volumes/methods.ts';
+import { Queue } from './queue.ts';
+import { settleTemplate } from './template/replace.ts';
+import { tidy } from './tidy.ts';
+
+/** Afterwards the StatefulSet exists, and no replica is held. */
+export async function settle(run: Run): Promise<void> {
+  await settleTemplate(run);
+  await new Queue(run).endOpenTurn('abort');
+  // One that was released is not waited for: an application that won't start on its new volume is a reason to be here.
+  for (const replica of midTurn(run.operation)) {
+    await eachMethod(run, replica, 'afterRelease');
+    const pod = await readPod(run, replica.name);
+    if (isReady(pod)) noteBackUp(run, replica, pod);
+  }
+}
+
+/** Brings an unfinished operation to rest, with its copies and its marks on nodes gone. What it committed stays. */
+export async function unwind(run: Run): Promise<void> {
+  await settle(run);
+  for (const replica of midTurn(run.operation)) await rejoinOrWarn(run, replica);
+  for (const replica of run.operation.plan.replicas) {
+    if (!hasMoved(recordOf(run.operation, replica))) await eachMethod(run, replica, 'discard');
+  }
+  await tidy(run);
+  await run.save();
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isUnsettled } from '../../journal/progress.ts';
+import type { Operation } from '../../journal/record.ts';
+import type { RunEventBody } from '../../model/events.ts';
+import type { Settings } from '../../model/goal.ts';
+import { setKey } from '../../model/marks.ts';
+import type { SetResult } from '../../model/outcome.ts';
+import { addressOf, type Session } from '../../planning/session.ts';
+import { reportRoles } from '../context/members.ts';
+import { Mirror } from '../context/mirror.ts';
+import type { Run } from '../context/run.ts';
+import { reportServing } from '../context/serving.ts';
+import type { Locked } from '../context/under-lock.ts';
+import { updateWith } from '../context/updating.ts';
+import { untilWith } from '../context/waiting.ts';
+import { watchChanges } from '../context/watches.ts';
+import { stampEpoch } from '../volumes/stamps.ts';
+import { explained } from './report.ts';
+
+export interface RunContext {
+  session: Session;
+  locked: Locked;
+  settings: Settings;
+  /** Findings raised during the run are added to it. */
+  result: SetResult;
+  /** It doesn't keep trying to bring a replica back: the caller does, or has something more urgent to do. */
+  triesOnce?: boolean;
+}
+
+/** A replica that is already held waits no longer than this for the objects of its watchdog. */
+const WATCHDOG_PATIENCE_MS = 3000;
+
+/** Stores the operation under this process's epoch, fences out a former holder, and lends `work` a run. */
+export async function withRun<T>(
+  { session, locked, settings, result, triesOnce }: RunContext,
+  operation: Operation,
+  work: (run: Run) => Promise<T>,
+): Promise<T> {
+  const { lock, journal, save } = locked;
+  const { namespace, name } = journal;
+  const over = new AbortController();
+  const mirror = new Mirror(locked.cluster, namespace);
+  const { cluster } = mirror;
+  const changes = watchChanges(mirror, journal, over.signal);
+
+  function emit(event: RunEventBody): void {
+    if (event.type === 'finding') result.findings.push(event.finding);
+    session.emit({ ...event, set: setKey(namespace, name), at: Date.now() });
+  }
+
+  const runWith = (signal: AbortSignal, timeoutSeconds: number): Run => ({
+    cluster,
+    mirror,
+    address: addressOf(session, namespace),
+    namespace,
+    name,
+    settings,
+    operation,
+    signal,
+    servingChanges: changes.serving,
+    podListeners: changes.podListeners,
+    watchdog: session.watchdog,
+    retrySeconds: triesOnce ? 0 : settings.timeoutSeconds,
+    save,
+    emit,
+    ask: (question) => session.ask(question),
+    isPaused: () => session.isPaused?.() ?? false,
+    until: untilWith({ changes: changes.all, signal, timeoutSeconds, emit }),
+    update: updateWith(cluster, { lock, epoch: journal.epoch }),
+    uninterruptible: (limit = settings.timeoutSeconds) => runWith(lock.lost, limit),
+    stoppedBy: (another) => runWith(AbortSignal.any([signal, another]), timeoutSeconds),
+  });
+
+  const run = runWith(AbortSignal.any([session.signal, lock.lost]), settings.timeoutSeconds);
+  session.explainWith((problem) => explained(problem, session, operation));
+  try {
+    void reportServing(run, over.signal);
+    void reportRoles(run, over.signal);
+    // Before the save, whose seal sends the dead run's watchdog away.
+    if (session.watchdog && isUnsettled(operation)) {
+      await Promise.race([session.watchdog.start(), sleep(WATCHDOG_PATIENCE_MS, undefined, { ref: false })]);
+    }
+    await save();
+    if (lock.tookOver) await stampEpoch(run, journal.epoch);
+    return await work(run);
+  } finally {
+    over.abort();
+  }
+}

@@ -1,0 +1,136 @@
+import type { Phase } from '../../journal/phase.ts';
+import type { Facts, Intent, Move, Setback, Step, TurnPlan } from './machine.ts';
+import { isHoldIntact, isPodHeld, mayGoBack, mayRelease, mayStop } from './safety.ts';
+
+type Rule = (facts: Facts, intent: Intent, plan: TurnPlan) => Move;
+
+const RESTS: Move = { leave: 'rests' };
+
+/** The first of the steps that isn't done, or else the next phase. */
+function through({ done }: Facts, steps: Step[], next: Phase): Move {
+  const step = steps.find((each) => !done.has(each));
+  return step ? { do: step } : { enter: next };
+}
+
+/** The order is limits, waits, catch-up, gate, switchover, gate, stop. Nothing defers a turn once the leader has failed over. */
+const pending: Rule = (facts, intent, plan) => {
+  if (intent !== 'abort' && facts.unwanted) return through(facts, ['discard'], 'skipped');
+  if (intent !== 'forward') return RESTS;
+  if (facts.scale === 'gone') return { fail: 'set-gone' };
+  if (facts.scale === 'few' && plan.newVolumes === 'empty') return { fail: 'too-few-peers' };
+  if (facts.serves && facts.leader === 'unclear') return { wait: 'leader' };
+  const leads = facts.serves && facts.leader === 'this';
+  if (leads && facts.othersWait) return { leave: 'later' };
+  if (facts.limit !== 'none' && !facts.failedOver) return { leave: 'deferred' };
+  // One that is down gets its turn, which may be what brings it back.
+  if (facts.paused && facts.serves && !facts.failedOver) return { wait: 'pause' };
+  if (!mayStop(facts, plan)) return { wait: 'peers' };
+  if (facts.serves && facts.rolling) return { wait: 'rollout' };
+  const handsOver = leads && plan.hasSwitchover;
+  // Some budgets never let a leader go, and are satisfied by the switchover itself.
+  if (facts.obstacle === 'other' || (facts.obstacle === 'budget' && !handsOver)) return { wait: 'obstacle' };
+  if (!facts.done.has('prepare')) return { do: 'prepare' };
+  if (facts.serves && !facts.done.has('gate')) return { do: 'gate' };
+  if (handsOver) return { do: 'switchover' };
+  return through(facts, ['arm'], 'stopping');
+};
+
+/** A reason to end the outage now, while nothing has been swapped. */
+function disturbance(facts: Facts, plan: TurnPlan): Setback | undefined {
+  if (!isHoldIntact(facts)) return 'hold-lost';
+  // With no volume to replace, forward is the quickest way back up.
+  if (!facts.serves || plan.newVolumes === 'none') return undefined;
+  if (facts.scale === 'gone') return 'set-gone';
+  if (facts.rolling) return 'rollout';
+  if (!facts.peersReady) return 'peer-down';
+  // After the final pass, going on takes no longer than going back.
+  return facts.limit === 'downtime' && !facts.done.has('sync') ? 'overrun' : undefined;
+}
+
+const stopping: Rule = (facts, intent, plan) => {
+  if (intent !== 'forward') return { enter: 'restoring' };
+  if (facts.hold === 'running') {
+    const isCleared = !facts.inherited && !facts.done.has('evict') && !(facts.serves && facts.rolling);
+    return isCleared && mayStop(facts, plan) ? { do: 'evict' } : { fail: 'not-cleared' };
+  }
+  const setback = isPodHeld(facts) && facts.nodeLost ? 'node-lost' : disturbance(facts, plan);
+  if (setback) return { fail: setback };
+  return facts.hold === 'stopping' ? { wait: 'shutdown' } : { enter: 'syncing' };
+};
+
+const syncing: Rule = (facts, intent, plan) => {
+  if (intent !== 'forward') return { enter: 'restoring' };
+  if (facts.hold === 'stopping') return { wait: 'shutdown' };
+  const setback = disturbance(facts, plan);
+  return setback ? { fail: setback } : through(facts, ['sync'], plan.newVolumes === 'none' ? 'releasing' : 'fencing');
+};
+
+/** If the hold is intact before and after the claims are condemned, nothing has written since the final pass. */
+const fencing: Rule = (facts, intent, plan) => {
+  const isUndisturbed = isHoldIntact(facts) && !facts.shared;
+  if (intent !== 'forward' && (facts.oldClaimsAdmitted || !isUndisturbed)) return { enter: 'restoring' };
+  if (!isUndisturbed) return { fail: isHoldIntact(facts) ? 'claim-shared' : 'hold-lost' };
+  // While no process watched, any pod could have mounted a claim, written and gone.
+  const wasUnwatched = facts.inherited && facts.done.size === 0 && facts.onOldVolumes !== 'none';
+  if (wasUnwatched && plan.newVolumes === 'copied' && facts.oldClaimsAdmitted) return { fail: 'unwatched' };
+  return through(facts, ['dismiss', 'condemn'], 'rebinding');
+};
+
+/** Someone has recovered the replica onto its old volumes by hand, so its copy is stale. */
+const wasPutBack = (facts: Facts): boolean => facts.onOldVolumes !== 'none' && !isHoldIntact(facts);
+
+const rebinding: Rule = (facts, intent, plan) => {
+  if (wasPutBack(facts) && facts.onOldVolumes === 'some') return { fail: 'partly-put-back' };
+  if (wasPutBack(facts)) return intent === 'forward' ? { fail: 'hold-lost' } : { enter: 'withdrawing' };
+  if (intent !== 'forward' && mayGoBack('rebinding', facts)) return { enter: 'withdrawing' };
+  if (intent !== 'forward' && !mayRelease(facts, plan)) return { fail: 'unfit-to-start-empty' };
+  return through(facts, ['rebind'], 'releasing');
+};
+
+const releasing: Rule = (facts, intent, plan) => {
+  if (intent !== 'forward' && isPodHeld(facts) && mayGoBack('releasing', facts)) {
+    return { enter: plan.newVolumes === 'none' ? 'restoring' : 'withdrawing' };
+  }
+  if (facts.done.has('release') || facts.done.has('let-go')) return { enter: 'starting' };
+  if (!mayRelease(facts, plan)) {
+    if (intent !== 'forward') return { fail: 'unfit-to-start-empty' };
+    return { fail: facts.scale === 'enough' ? 'peer-down' : facts.scale === 'few' ? 'too-few-peers' : 'set-gone' };
+  }
+  // The claims may have changed since the process that swapped them died.
+  if (facts.inherited && isHoldIntact(facts) && !facts.done.has('rebind')) return { do: 'rebind' };
+  return { do: intent === 'forward' ? 'release' : 'let-go' };
+};
+
+const withdrawing: Rule = (facts) => {
+  if (wasPutBack(facts)) {
+    return facts.onOldVolumes === 'some' ? { fail: 'partly-put-back' } : through(facts, ['set-aside'], 'restoring');
+  }
+  return mayGoBack('withdrawing', facts) ? through(facts, ['withdraw'], 'restoring') : { enter: 'rebinding' };
+};
+
+const confirming: Rule = (facts, intent, plan) => {
+  if (intent !== 'forward') return RESTS;
+  if (!facts.done.has('confirm')) return { do: 'confirm' };
+  if (facts.placement === 'right') return { enter: 'done' };
+  if (facts.placement === 'wrong') return { enter: 'pending', after: 'landed-elsewhere' };
+  return { enter: plan.newVolumes === 'none' ? 'pending' : 'done', after: 'landed-elsewhere-again' };
+};
+
+const RULES: Record<Phase, Rule> = {
+  pending,
+  stopping,
+  syncing,
+  fencing,
+  rebinding,
+  releasing,
+  starting: (facts, intent) => (intent === 'abort' ? RESTS : through(facts, ['start'], 'confirming')),
+  confirming,
+  done: () => RESTS,
+  withdrawing,
+  restoring: (facts) => through(facts, ['restore'], 'pending'),
+  skipped: () => RESTS,
+};
+
+/** The next move of one replica's turn. It reads nothing and writes nothing. */
+export const decide = (phase: Phase, facts: Facts, intent: Intent, plan: TurnPlan): Move =>
+  RULES[phase](facts, intent, plan);

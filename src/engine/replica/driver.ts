@@ -1,0 +1,226 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LockLost } from '../../journal/lock.ts';
+import { isAtRest, mayBeHeld, type Phase } from '../../journal/phase.ts';
+import { asProblem } from '../../kube/as-problem.ts';
+import { readPod } from '../../kube/read.ts';
+import type { FailureId } from '../../model/failures.ts';
+import type { ReplicaPlan } from '../../model/plan.ts';
+import { Problem } from '../../model/problem.ts';
+import type { Run } from '../context/run.ts';
+import { Overrun, TurnVoided } from '../context/setbacks.ts';
+import { prepareVolumes } from '../volumes/methods.ts';
+import { decide } from './decide.ts';
+import { announce, noteEntry } from './entry.ts';
+import type { Intent, Move, Step, WaitReason } from './machine.ts';
+import { observe, type Observation } from './observe.ts';
+import { isPodHeld } from './safety.ts';
+import { STEPS } from './steps/all.ts';
+import { newTurn, type Turn } from './turn.ts';
+import { deferralOf, notBackUp, problemOf, rolloutWarning, stillHeld, waitOf } from './wording.ts';
+
+export type TurnOutcome =
+  | { is: 'over' }
+  | { is: 'deferred'; why: string }
+  /** Something got in the way, and the replica is not held. It can be driven again. */
+  | { is: 'voided'; setback: TurnVoided };
+
+const MOST_TRIES: Partial<Record<Step, number>> = { prepare: 10, gate: 10, arm: 10, switchover: 2, withdraw: 3 };
+/** They need no save: a later process comes to the same from the phase before. */
+const UNSAVED: Phase[] = ['syncing', 'confirming'];
+const MIRRORED: Phase[] = ['syncing', 'fencing', 'rebinding', 'releasing'];
+/** They begin with an act that can't be taken back lightly. `condemn` has just seen to that for `rebinding`. */
+const FRESH_ON_ENTRY: Phase[] = ['fencing', 'releasing'];
+const SUPERVISE_EVERY_MS = { capped: 100, uncapped: 5000 };
+/** A pause may last hours, and each look asks every replica for its role. */
+const LOOK_WHILE_PAUSED_MS = 5000;
+
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 5000;
+/** Any other failure on the way back has used up --timeout already, or needs a person to decide. */
+const MAY_PASS: (FailureId | undefined)[] = [
+  'api',
+  'forbidden',
+  'unreachable',
+  'tls',
+  'unauthorized',
+  'credentials',
+  'unexpected',
+  'replica-held',
+];
+
+/** Takes one replica through its turn. It is the only writer of the phase. */
+class Driver {
+  readonly #run: Run;
+  readonly #turn: Turn;
+  readonly #strayed: Set<string>;
+  #intent: Intent;
+  /** What turned the intent to `abort`. */
+  #setback?: unknown;
+  #seen?: Observation;
+  #hasWarned = false;
+  #retry?: { since: number; pause: number };
+  /** What failed may have been the save of the phase, which must come before its acts (rule 4). */
+  #isUnsaved = false;
+
+  constructor(run: Run, replica: ReplicaPlan, intent: Intent, strayed: Set<string>) {
+    this.#run = run;
+    this.#turn = newTurn(run, replica, strayed);
+    this.#intent = intent;
+    this.#strayed = strayed;
+  }
+
+  async drive(): Promise<TurnOutcome> {
+    for (;;) {
+      try {
+        const outcome = await this.#advance();
+        if (outcome && !this.#setback) return outcome;
+        if (outcome) break;
+      } catch (error) {
+        this.#run.mirror.close();
+        if (error instanceof LockLost) throw error;
+        if (this.#intent === 'forward') [this.#setback, this.#intent] = [error, 'abort'];
+        else if (!mayBeHeld(this.#turn.record.phase)) throw this.#setback ?? error;
+        else if (!(await this.#awaitRetry(error)))
+          throw stillHeld(this.#turn, this.#setback, error, this.#seen?.refusal);
+      }
+    }
+    if (!(this.#setback instanceof TurnVoided)) throw this.#setback;
+    this.#run.emit({ type: 'note', message: this.#setback.message });
+    if (this.#setback instanceof Overrun) {
+      if (this.#turn.record.stoppedAt !== undefined) throw notBackUp(this.#turn, this.#setback);
+      await prepareVolumes(this.#run, this.#turn.replica, 'begun');
+      return { is: 'deferred', why: this.#setback.message };
+    }
+    return { is: 'voided', setback: this.#setback };
+  }
+
+  /** After the way back has failed: what refused it, such as a webhook or a quota, may pass. False if we give up. */
+  async #awaitRetry(error: unknown): Promise<boolean> {
+    const run = this.#run.uninterruptible();
+    const { name } = this.#turn.replica;
+    const { message, details } = asProblem(error);
+    const retry = (this.#retry ??= { since: Date.now(), pause: FIRST_RETRY_MS });
+    const left = retry.since + run.retrySeconds * 1000 - Date.now();
+    if (left <= 0 || !MAY_PASS.includes(details.id)) return false;
+    const pod = await readPod(run, name).catch(() => undefined);
+    if (pod?.spec.nodeName && !pod.metadata.deletionTimestamp) return false;
+
+    const wait = { reason: 'another try at bringing it back', clusterSaid: details.clusterSaid ?? message };
+    run.emit({ type: 'waiting', replica: name, wait, since: retry.since });
+    await sleep(Math.min(retry.pause, left));
+    run.emit({ type: 'wait-over', replica: name });
+    retry.pause = Math.min(2 * retry.pause, LONGEST_RETRY_MS);
+    this.#turn.tries.clear();
+    this.#isUnsaved = true;
+    return true;
+  }
+
+  /** Makes one move. Resolves to the outcome if it was the last. */
+  async #advance(): Promise<TurnOutcome | undefined> {
+    const { phase } = this.#turn.record;
+    const isOnItsWayBack =
+      mayBeHeld(phase) && (this.#intent !== 'forward' || ['withdrawing', 'restoring'].includes(phase));
+    const run = isOnItsWayBack || this.#intent === 'abort' ? this.#run.uninterruptible() : this.#run;
+    if (this.#isUnsaved) await run.save();
+    this.#isUnsaved = false;
+    const { move, seen } = await this.#awaitMove(run);
+    run.signal.throwIfAborted();
+    // Rule 13. It is asked early, so that a wait doesn't outdate the last warm pass, and again just before the stop.
+    const needsWatchdog = ('do' in move && move.do === 'prepare') || ('enter' in move && move.enter === 'stopping');
+    if (needsWatchdog && (await run.watchdog?.awaitWatching(run))) return void this.#turn.done.clear();
+    if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
+    if ('leave' in move)
+      return move.leave === 'deferred' ? { is: 'deferred', why: deferralOf(this.#turn, seen) } : { is: 'over' };
+    if ('do' in move) return void (await this.#take(run, move.do));
+
+    if (move.after) {
+      this.#strayed.add(this.#turn.replica.name);
+      this.#setback = problemOf(move.after, run, this.#turn, seen);
+    }
+    await this.#enter(run, move.enter, seen);
+    return isAtRest(move.enter) ? { is: 'over' } : undefined;
+  }
+
+  async #look(run: Run): Promise<{ move: Move; seen: Observation }> {
+    const turn = this.#turn;
+    const seen = (this.#seen = await observe(run, turn, this.#intent));
+    const { facts } = seen;
+    if (mayBeHeld(turn.record.phase) && isPodHeld(facts) && facts.serves && facts.rolling && !this.#hasWarned) {
+      this.#hasWarned = true;
+      run.emit({ type: 'finding', finding: rolloutWarning(turn, seen) });
+    }
+    return { move: decide(turn.record.phase, facts, this.#intent, turn.plan), seen };
+  }
+
+  #awaitMove(run: Run): Promise<{ move: Exclude<Move, { wait: WaitReason }>; seen: Observation }> {
+    let pausedAt = -Infinity;
+    return run.until(this.#turn.replica.name, async () => {
+      if (this.#seen && run.isPaused() && performance.now() - pausedAt < LOOK_WHILE_PAUSED_MS)
+        return waitOf('pause', this.#seen);
+      const { move, seen } = await this.#look(run);
+      if (!('wait' in move)) return { done: { move, seen } };
+      // After any wait, the copy has fallen behind and the gate's result may be stale.
+      for (const step of ['prepare', 'gate', 'arm'] as const) this.#turn.done.delete(step);
+      if (move.wait === 'pause') {
+        pausedAt = performance.now();
+        this.#turn.done.clear();
+        this.#turn.tries.clear();
+      }
+      return waitOf(move.wait, seen);
+    });
+  }
+
+  async #take(run: Run, step: Step): Promise<void> {
+    const turn = this.#turn;
+    const tries = (turn.tries.get(step) ?? 0) + 1;
+    if (tries > (MOST_TRIES[step] ?? Infinity)) {
+      const message = `${turn.replica.name}'s turn can't go on: its pod, its peers or the leader kept changing.`;
+      throw new Problem('failed', message, { id: 'unsteady' });
+    }
+    turn.tries.set(step, tries);
+    await (step === 'sync' ? this.#supervised(run, step) : STEPS[step](run, turn));
+    turn.done.add(step);
+  }
+
+  /** A long step of an outage is cut short as soon as the machine would no longer take it. */
+  async #supervised(run: Run, step: Step): Promise<void> {
+    const over = new AbortController();
+    const everyMs = SUPERVISE_EVERY_MS[run.settings.maxDowntimeSeconds === undefined ? 'uncapped' : 'capped'];
+    const supervise = async (): Promise<void> => {
+      for (let changes = run.servingChanges.count(); ;) {
+        await run.servingChanges.after(changes, everyMs, over.signal);
+        if (over.signal.aborted) return;
+        changes = run.servingChanges.count();
+        const { move, seen } = await this.#look(run);
+        if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
+      }
+    };
+    const supervision = supervise().catch((error: unknown) => over.abort(error));
+    try {
+      await STEPS[step](run.stoppedBy(over.signal), this.#turn);
+    } finally {
+      over.abort();
+      await supervision;
+    }
+  }
+
+  async #enter(run: Run, phase: Phase, seen: Observation): Promise<void> {
+    const turn = this.#turn;
+    const former = turn.record.phase;
+    noteEntry(run, turn, phase, seen);
+    turn.record.phase = phase;
+    Object.assign(turn, { done: new Set(), inherited: false });
+    if (!MIRRORED.includes(phase)) run.mirror.close();
+    if (!UNSAVED.includes(phase))
+      await Promise.all([run.save(), FRESH_ON_ENTRY.includes(phase) && run.mirror.refresh()]);
+    announce(run, turn, former);
+  }
+}
+
+/** `strayed` has the replicas that this process has seen land on the wrong node, and is added to. */
+export const drive = (
+  run: Run,
+  replica: ReplicaPlan,
+  intent: Intent,
+  strayed = new Set<string>(),
+): Promise<TurnOutcome> => new Driver(run, replica, intent, strayed).drive();

@@ -1,0 +1,41 @@
+import type { Phase } from '../../journal/phase.ts';
+import type { ReplicaStep } from '../../model/events.ts';
+import { copies } from '../../model/plan.ts';
+import { formatBytes } from '../../model/quantity.ts';
+import type { Run } from '../context/run.ts';
+import type { Observation } from './observe.ts';
+import { holdIdOf } from './steps/hold.ts';
+import type { Turn } from './turn.ts';
+
+/** What is journaled together with a new phase. */
+export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Phase, seen: Observation): void {
+  const { pod, set, facts } = seen;
+  if (record.phase === 'pending' && phase === 'stopping' && set) {
+    record.holdId = holdIdOf(pod, set);
+    record.wasServing = facts.serves;
+    // One that is down already goes on counting an outage that we began.
+    if (facts.serves) record.stoppedAt = Date.now();
+  }
+  if (phase === 'syncing' && plan.newVolumes !== 'none') record.frozenAt = record.stoppedAt ?? Date.now();
+  if (phase === 'syncing' && record.stoppedAt && !facts.inherited) {
+    record.stopSeconds = (Date.now() - record.stoppedAt) / 1000;
+  }
+  if (phase === 'releasing' && steering?.cordon.length) run.operation.cordons = true;
+  if (phase === 'restoring' || phase === 'pending') record.escaped = undefined;
+  if (record.phase === 'confirming' && phase === 'pending' && plan.newVolumes !== 'none') record.onlyMoves = true;
+}
+
+/** Tells the view of the phase that a turn has just entered from `former`. */
+export function announce(run: Run, { replica, record }: Turn, former: Phase): void {
+  const verified = Object.values(record.swaps).reduce((sum, { verifiedBytes = 0 }) => sum + verifiedBytes, 0);
+  const steps: Partial<Record<Phase, [step: ReplicaStep, detail?: string]>> = {
+    fencing: ['swapping'],
+    withdrawing: ['restoring'],
+    restoring: former === 'withdrawing' ? undefined : ['restoring'],
+    pending: ['queued', former === 'restoring' ? 'back as it was' : undefined],
+    done: ['done', copies(replica) || verified > 0 ? `${formatBytes(verified)} verified` : undefined],
+    skipped: ['unchanged', 'scaled away'],
+  };
+  const [step, detail] = steps[record.phase] ?? [];
+  if (step) run.emit({ type: 'step', replica: replica.name, step, detail });
+}

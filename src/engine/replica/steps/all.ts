@@ -1,0 +1,128 @@
+import { inParallel } from '../../../model/concurrency.ts';
+import { failedCheck } from '../../../model/problem.ts';
+import { withOverrides } from '../../../planning/plan/checks/all.ts';
+import type { Run } from '../../context/run.ts';
+import { TEMPORARY } from '../../temporary/list.ts';
+import { emptyVolumeFindings } from '../../volumes/copy/empty.ts';
+import { restoreManagersOf } from '../../volumes/field-managers.ts';
+import { adoptGrowth } from '../../volumes/growth.ts';
+import { ensureTiedToPod } from '../../volumes/host-path.ts';
+import { requireStillLost } from '../../volumes/lost.ts';
+import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
+import { requireStillNamed } from '../../volumes/named-claims.ts';
+import type { Step } from '../machine.ts';
+import type { Turn } from '../turn.ts';
+import { estimateOutage } from './estimate.ts';
+import { ensureEvicted, hadNoPod } from './hold.ts';
+import { handOver } from './leader.ts';
+import { forget, rejoin, vouch } from './membership.ts';
+import { flush } from './profile.ts';
+import { catchingUpAfter } from './recheck.ts';
+import { letGo, release } from './release.ts';
+import { restore } from './restore.ts';
+import { awaitConfirmed, awaitStart } from './start.ts';
+import { armSteering, planSteering, steerBeforeStop } from './steering.ts';
+import {
+  ensureBothRetained,
+  ensureOldClaimsCondemned,
+  ensureOldClaimsHeld,
+  ensureOnNewVolumes,
+  openMirror,
+  recordClaims,
+  requireOnNewVolumes,
+} from './swap.ts';
+import { whileUnshared } from './unshared.ts';
+import { setAside, withdraw } from './unswap.ts';
+import { awaitGate } from './user-command.ts';
+
+async function prepare(run: Run, turn: Turn): Promise<void> {
+  // The gate must pass after the catch-up, however long that takes.
+  for (const step of ['gate', 'arm'] as const) turn.done.delete(step);
+  await Promise.all([adoptGrowth(run, turn.replica), recordClaims(run, turn.replica)]);
+  await flush(run, turn.replica);
+  turn.outage = await estimateOutage(run, turn.replica, await prepareVolumes(run, turn.replica, 'now'));
+  const [empty] = withOverrides(emptyVolumeFindings(run, turn.replica, turn.pod), run.settings.accept);
+  if (empty?.severity === 'error') throw failedCheck(empty, `${turn.replica.name} was not stopped. ${empty.message}`);
+}
+
+async function switchover(run: Run, { replica }: Turn): Promise<void> {
+  // It throws if the replica has nowhere to go, which must not be found out after a failover.
+  await planSteering(run, replica);
+  await handOver(run, replica);
+}
+
+/** Everything that a stop needs in place, as late as it can be. */
+async function arm(run: Run, turn: Turn): Promise<void> {
+  await requireStillNamed(run, [turn.replica]);
+  await requireStillLost(run, turn.replica);
+  await ensureTiedToPod(run, turn.replica);
+  await TEMPORARY.pause.apply(run);
+  await TEMPORARY.pin.apply(run);
+  await armSteering(run, turn);
+  await ensureBothRetained(run, turn.replica);
+}
+
+async function evict(run: Run, { replica, record, pod, steering }: Turn): Promise<void> {
+  await steerBeforeStop(run, replica, steering);
+  await eachMethod(run, replica, 'beforeStop');
+  await openMirror(run, replica, pod?.spec.nodeName);
+  run.emit({ type: 'step', replica: replica.name, step: 'stopping' });
+  if (record.wasServing) record.stoppedAt = Date.now();
+  await ensureEvicted(run, replica);
+  if (record.wasServing) run.emit({ type: 'down', replica: replica.name });
+}
+
+async function sync(run: Run, turn: Turn): Promise<void> {
+  await vouch(run, turn.replica);
+  const began = Date.now();
+  const foresee = (seconds: number): void => void (turn.syncEndsAt = Date.now() + seconds * 1000);
+  await whileUnshared(run, turn.replica, async (alone) => {
+    for (const method of methodsOf(turn.replica)) await method.whileStopped?.(alone, turn.replica, foresee);
+  });
+  turn.record.syncSeconds = (Date.now() - began) / 1000;
+}
+
+async function dismiss(run: Run, { replica }: Turn): Promise<void> {
+  const jobs = [() => eachMethod(run, replica, 'beforeSwap'), () => ensureOldClaimsHeld(run, replica)];
+  await inParallel(jobs, jobs.length, (job) => job());
+}
+
+async function rebind(run: Run, { replica }: Turn): Promise<void> {
+  await ensureOnNewVolumes(run, replica);
+  await eachMethod(run, replica, 'afterSwap');
+}
+
+async function start(run: Run, { replica, record, releasedAt, outage }: Turn): Promise<void> {
+  await rejoin(run, replica);
+  await restoreManagersOf(run, replica);
+  await awaitStart(run, replica);
+  if (!releasedAt || !record.wasServing || record.stopSeconds === undefined) return;
+  record.startSeconds = Math.max(0, (Date.now() - releasedAt) / 1000 - (outage?.attach.low ?? 0));
+}
+
+async function confirm(run: Run, { replica }: Turn): Promise<void> {
+  if (!hadNoPod(run, replica)) await awaitConfirmed(run, replica);
+  await eachMethod(run, replica, 'afterRelease');
+  await requireOnNewVolumes(run, replica);
+}
+
+/** Each looks at the cluster and does what is missing, so that taking it twice is harmless. */
+export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
+  discard: (run, { replica }) => eachMethod(run, replica, 'discard'),
+  prepare,
+  gate: catchingUpAfter((run, { replica }) => awaitGate(run, replica, 'before-stop')),
+  switchover,
+  arm: catchingUpAfter(arm),
+  evict,
+  sync,
+  dismiss,
+  condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
+  rebind,
+  release: (run, turn) => forget(run, turn.replica).then(() => release(run, turn)),
+  'let-go': (run, turn) => forget(run, turn.replica).then(() => letGo(run, turn)),
+  start,
+  confirm,
+  withdraw: (run, { replica }) => withdraw(run, replica),
+  'set-aside': (run, { replica }) => setAside(run, replica),
+  restore: (run, turn) => restore(run, turn).then(() => restoreManagersOf(run, turn.replica)),
+};

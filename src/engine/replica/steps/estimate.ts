@@ -1,0 +1,93 @@
+import { recordOf } from '../../../journal/progress.ts';
+import { readPod } from '../../../kube/read.ts';
+import { rebuilds, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
+import { isReady } from '../../../model/pods.ts';
+import { formatSpan, longestOf, NO_TIME, sumOf, type Span } from '../../../model/span.ts';
+import type { CopyTime } from '../../../mover/spec/copy-time.ts';
+import {
+  betterWays,
+  LONG_OUTAGE_SECONDS,
+  outageOf,
+  restartGuess,
+  spanAround,
+  type OutageParts,
+  type Restart,
+} from '../../../planning/plan/outage.ts';
+import type { Run } from '../../context/run.ts';
+import { attachTime } from '../../volumes/attachments.ts';
+import { METHODS, methodsOf } from '../../volumes/methods.ts';
+import { planStaying, UNSTEERED } from './steering.ts';
+
+async function roundTripSeconds(run: Run, replica: ReplicaPlan): Promise<number> {
+  const samples: number[] = [];
+  while (samples.length < 3) {
+    const began = performance.now();
+    await readPod(run, replica.name);
+    samples.push((performance.now() - began) / 1000);
+  }
+  return samples.toSorted((a, b) => a - b)[1] ?? 0;
+}
+
+/** What earlier turns of this operation have taken. */
+function restartSeen({ operation }: Run): Restart | undefined {
+  const records = Object.values(operation.replicas);
+  const stops = records.flatMap(({ stopSeconds }) => stopSeconds ?? []);
+  const starts = records.flatMap(({ startSeconds }) => startSeconds ?? []);
+  return starts.length > 0 ? { stop: spanAround(stops), start: spanAround(starts) } : undefined;
+}
+
+/** A detach is taken to last as long as the attach that this run has seen. */
+async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Promise<Span> {
+  const next = replica.to?.node ?? node;
+  const kept = await Promise.all(
+    methodsOf(replica).map(async (method) => (await method.staysAttached?.(run, replica)) ?? []),
+  );
+  // It reads the whole cluster, so it is asked only where an attach takes time.
+  const mayStray = async (): Promise<boolean> => !replica.to && (await planStaying(run, replica, 'new')) === UNSTEERED;
+  async function timeFor(volume: VolumePlan): Promise<Span> {
+    const standIn = METHODS[volume.action].standInClaim?.(run, volume.claim);
+    const times = await Promise.all([attachTime(run, volume.claim, node), standIn && attachTime(run, standIn, next)]);
+    const once = times[1] && times[1].high > 0 ? times[1] : times[0];
+    const twice = sumOf(once, once);
+    if (kept.flat().includes(volume.claim))
+      return once.low > 0 && (await mayStray()) ? { low: 0, high: twice.high } : NO_TIME;
+    // Nothing waits for the old disk to detach.
+    if (volume.action === 'snapshot') return once;
+    // A cold copy's mover has to wait for its disks too.
+    if (volume.action === 'copy' && !volume.warm) return { low: once.low, high: 2 * twice.high };
+    // A disk that is wanted again at once, on the same node, may never be detached.
+    return standIn || next !== node ? twice : { low: 0, high: twice.high };
+  }
+  return longestOf(await Promise.all(replica.volumes.map(timeFor)));
+}
+
+function warnIfLong(run: Run, replica: ReplicaPlan, outage: Span): void {
+  const hasWarned = Object.values(run.operation.replicas).some(
+    ({ expected }) => expected && expected.high > LONG_OUTAGE_SECONDS,
+  );
+  if (hasWarned || outage.high <= LONG_OUTAGE_SECONDS) return;
+  const message = `${replica.name} will be down for ${formatSpan(outage)}.`;
+  const fix = betterWays(run.operation.plan);
+  run.emit({ type: 'finding', finding: { id: 'long-outage', severity: 'warning', message, fix } });
+}
+
+/** Works out and announces how long a replica will be down. Undefined if it is down already, or nobody can know. */
+export async function estimateOutage(
+  run: Run,
+  replica: ReplicaPlan,
+  work: CopyTime | undefined,
+): Promise<OutageParts | undefined> {
+  const record = recordOf(run.operation, replica);
+  const pod = await readPod(run, replica.name);
+  // An empty replica is down until its peers have refilled it.
+  const restart = restartSeen(run) ?? (pod && !rebuilds(replica) ? restartGuess(pod) : undefined);
+  if (!pod?.spec.nodeName || !isReady(pod) || !restart) return (record.expected = undefined);
+
+  const attach = await attachInOutage(run, replica, pod.spec.nodeName);
+  const parts = { ...restart, attach, work: work ?? NO_TIME, roundTripSeconds: await roundTripSeconds(run, replica) };
+  const downtime = outageOf(parts);
+  if (work) warnIfLong(run, replica, downtime);
+  record.expected = { ...downtime, floor: downtime.high - (work ? work.high - work.floor : 0) };
+  run.emit({ type: 'estimate', replica: replica.name, downtime });
+  return parts;
+}

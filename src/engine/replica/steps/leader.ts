@@ -1,0 +1,69 @@
+import { leadershipIn } from '../../../apps/survey.ts';
+import { readPods, requireSet } from '../../../kube/read.ts';
+import type { Leadership } from '../../../model/members.ts';
+import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { lookAtMembers } from '../../context/members.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { DeadEnd } from '../../context/setbacks.ts';
+import { unlessItTimesOut } from '../../context/waiting.ts';
+import { awaitCaughtUp, switchOver } from './profile.ts';
+import { runUserCommand } from './user-command.ts';
+
+/** Undefined if the user has named no way to find a leader. */
+export const readLeadership = (
+  run: Run,
+  set: StatefulSet,
+  pods: Pod[],
+  age: 'now' | 'lately',
+): Promise<Leadership | undefined> => leadershipIn(run, set, pods, (profile) => lookAtMembers(run, profile, pods, age));
+
+async function presentLeadership(run: Run): Promise<Leadership | undefined> {
+  const set = await requireSet(run);
+  return readLeadership(run, set, await readPods(run, set), 'now');
+}
+
+/** Time for an election. */
+const LEADER_PATIENCE_SECONDS = 60;
+
+/** Rule 9: replicas that have gone back to different moments can all be Ready, and none of them lead. */
+export async function requireLeader(run: Run): Promise<void> {
+  const { leaderSelector, leaderCommand, app, appFile, timeoutSeconds } = run.settings;
+  if ((leaderSelector ?? leaderCommand ?? app ?? appFile) === undefined) return;
+  const brief = run.uninterruptible(Math.min(LEADER_PATIENCE_SECONDS, timeoutSeconds)).stoppedBy(run.signal);
+  let fault: string | undefined;
+  await unlessItTimesOut(
+    brief.until(undefined, async () => {
+      const { names, said } = (await presentLeadership(run)) ?? {};
+      fault = names && names.length !== 1 ? said : undefined;
+      return fault === undefined ? DONE : waitFor('exactly one leader', fault);
+    }),
+  );
+  if (fault === undefined) return;
+  throw new DeadEnd(`The replicas are back on their old volumes, but ${fault}.`, {
+    id: 'no-leader',
+    fix: "Promote one with the application's own tools. The newer volumes are kept.",
+  });
+}
+
+/** Runs `--switchover` or the profile's, and waits until another replica alone has the role, and this one follows it. */
+export async function handOver(run: Run, replica: ReplicaPlan): Promise<void> {
+  const { switchover } = run.settings;
+  run.emit({ type: 'step', replica: replica.name, step: 'switchover' });
+  const failure = await (switchover === undefined
+    ? switchOver(run, replica)
+    : runUserCommand(run, switchover, replica.name, 'switchover'));
+  run.signal.throwIfAborted();
+  if (failure !== undefined) {
+    const what = switchover === undefined ? 'The switchover' : '--switchover';
+    throw new Problem('failed', `${what} failed (${failure}), so ${replica.name} was not stopped.`, {
+      id: 'switchover',
+    });
+  }
+  await run.until(replica.name, async () => {
+    const { names = [], said } = (await presentLeadership(run)) ?? {};
+    return names.length === 1 && names[0] !== replica.name ? DONE : waitFor('the role to move', said);
+  });
+  await awaitCaughtUp(run, replica, 'switchover');
+}

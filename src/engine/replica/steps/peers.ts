@@ -1,0 +1,86 @@
+import { isApiError } from '../../../kube/cluster.ts';
+import { PODS } from '../../../kube/kinds.ts';
+import { readNode } from '../../../kube/read.ts';
+import type { Wait } from '../../../model/events.ts';
+import { isTemporary } from '../../../model/marks.ts';
+import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import { replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
+import { claimNamesOf, isNodeReady, isReady, troubleOf } from '../../../model/pods.ts';
+import { Problem } from '../../../model/problem.ts';
+import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
+import { named } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import type { Run } from '../../context/run.ts';
+
+/** The replicas, other than this one, that aren't Ready. */
+export function unreadyPeers(set: StatefulSet, pods: Pod[], replica: ReplicaPlan): Wait | undefined {
+  const unready = ordinalsOf(set)
+    .map((ordinal) => podNameOf(set.metadata.name, ordinal))
+    .filter((name) => name !== replica.name && !isReady(named(pods, name)));
+  if (unready.length === 0) return undefined;
+  const first = named(pods, unready[0]);
+  return { reason: `${listOf(unready)} to be Ready`, clusterSaid: first && troubleOf(first) };
+}
+
+/** Another pod that mounts a claim which this replica's turn would replace. */
+export async function claimSharer(run: Run, replica: ReplicaPlan): Promise<Wait | undefined> {
+  const claims = replica.volumes.filter(replacesVolume).map(({ claim }) => claim);
+  if (claims.length === 0) return undefined;
+  for (const pod of await run.cluster.list(PODS, { namespace: run.namespace })) {
+    const shared = claimNamesOf(pod).find((claim) => claims.includes(claim));
+    if (shared && pod.metadata.name !== replica.name && !isTemporary(pod)) {
+      return { reason: `pod ${pod.metadata.name}, which also mounts ${shared}, to be deleted` };
+    }
+  }
+  return undefined;
+}
+
+type Obstacle = Wait & { isBudget?: true };
+
+async function budgetObjection(run: Run, pod: Pod): Promise<Obstacle | undefined> {
+  try {
+    await run.cluster.evict(pod.metadata, { dryRun: true });
+    return undefined;
+  } catch (error) {
+    if (isApiError(error, 500) && /more than one/i.test(error.message)) {
+      throw new Problem('failed', `${pod.metadata.name} can't be evicted.`, {
+        id: 'budget',
+        clusterSaid: error.message,
+        fix: 'Narrow or delete disruption budgets until only one matches it.',
+      });
+    }
+    if (isApiError(error) && /denied/.test(error.message))
+      return {
+        reason: 'an admission webhook or policy to allow the eviction',
+        clusterSaid: error.message,
+        isBudget: true,
+      };
+    if (!isApiError(error, 404, 409, 429, 500)) throw error;
+    const wayPast = isReady(pod) ? '' : ' (unhealthyPodEvictionPolicy: AlwaysAllow lets an unready pod go)';
+    return {
+      reason: `a disruption budget to allow the eviction${wayPast}`,
+      clusterSaid: error.message,
+      isBudget: true,
+    };
+  }
+}
+
+async function podObjection(run: Run, pod: Pod): Promise<Obstacle | undefined> {
+  if (pod.metadata.deletionTimestamp) return { reason: 'its terminating pod to be replaced' };
+  const { nodeName } = pod.spec;
+  if (nodeName && !isNodeReady(await readNode(run, nodeName))) return { reason: `node ${nodeName} to be Ready` };
+  return budgetObjection(run, pod);
+}
+
+/** What stands against stopping this replica right now, apart from its peers. */
+export async function obstacleTo(
+  run: Run,
+  replica: ReplicaPlan,
+  pod: Pod | undefined,
+  set: StatefulSet,
+): Promise<Obstacle | undefined> {
+  const [sharer, objection] = await Promise.all([claimSharer(run, replica), pod && podObjection(run, pod)]);
+  // A pod that is wanted can come and go unseen, so there must be one to hold.
+  const isMissing = !pod && ordinalsOf(set).includes(replica.ordinal);
+  return sharer ?? (isMissing ? { reason: 'the controller to make its pod' } : objection);
+}

@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { runHook } from '../../../apps/ask.ts';
+import { profileFor } from '../../../apps/catalog.ts';
+import { CatchingUp } from '../../../apps/catching-up.ts';
+import { hasMoved } from '../../../journal/progress.ts';
+import { readPods, readSet, requireSet } from '../../../kube/read.ts';
+import { objectionOf } from '../../../model/members.ts';
+import type { Labels, Pod } from '../../../model/objects.ts';
+import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
+import { isReady } from '../../../model/pods.ts';
+import type { Hook, Profile } from '../../../model/profile.ts';
+import { named } from '../../../model/snapshot.ts';
+import { lookAtMembers } from '../../context/members.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { unlessItTimesOut } from '../../context/waiting.ts';
+import type { CommandMoment } from './user-command.ts';
+
+// What a turn asks of the database, through its profile.
+
+export const PAUSE_MS = 500;
+const RECOVERY_SECONDS = 60;
+
+export async function profileOf(run: Run): Promise<Profile | undefined> {
+  const { app, appFile } = run.settings;
+  return (app ?? appFile) === undefined
+    ? undefined
+    : profileFor(run.settings, (await readSet(run))?.spec.template.spec);
+}
+
+export const readReplicas = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
+
+/** Resolves to why it failed, or undefined. */
+export async function perform(
+  run: Run,
+  profile: Profile,
+  hook: Hook,
+  pod: Pod,
+  env: Labels = {},
+): Promise<string | undefined> {
+  const errand = { cluster: run.cluster, profile, signal: run.signal };
+  return (await runHook(errand, pod, hook, { env, seconds: run.settings.timeoutSeconds })).failure;
+}
+
+/** Whatever it writes now, the last warm pass copies. One that fails only makes the outage longer, as the estimate may not show. */
+export async function flush(run: Run, replica: ReplicaPlan): Promise<void> {
+  const profile = await profileOf(run);
+  const pod =
+    profile?.flush === undefined || rebuilds(replica) ? undefined : named(await readReplicas(run), replica.name);
+  if (!profile || !pod || !isReady(pod)) return;
+  run.emit({ type: 'step', replica: replica.name, step: 'flushing' });
+  const failure = await perform(run, profile, 'flush', pod);
+  if (failure !== undefined)
+    run.emit({ type: 'note', message: `${replica.name} could not flush (${failure}), so it may be slow to stop` });
+}
+
+/** Until every Ready replica is healthy and level with the leader, and before a stop, until this one may be stopped. */
+export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: CommandMoment): Promise<void> {
+  const profile = await profileOf(run);
+  if (!profile) return;
+  if (moment !== 'switchover') run.emit({ type: 'step', replica: replica.name, step: 'catching-up' });
+  const catchingUp = new CatchingUp(profile);
+
+  const objection = async (): Promise<string | undefined> => {
+    const pods = await readReplicas(run);
+    const pod = named(pods, replica.name);
+    // One that has gone down by itself has a turn of another kind, which the machine will see.
+    if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
+    const members = await lookAtMembers(run, profile, pods);
+    const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
+    return (
+      catchingUp.objectionTo(members, performance.now()) ??
+      (own && objectionOf(own, rebuilds(replica) ? 'rebuild' : 'restart'))
+    );
+  };
+
+  await run.until(replica.name, async () => {
+    const said = await objection();
+    if (said === undefined) return DONE;
+    await sleep(PAUSE_MS);
+    return {
+      ...waitFor(`${profile.name} to be healthy and caught up`, said, 'database'),
+      progress: catchingUp.leastLag,
+    };
+  });
+}
+
+/** For a replica that has only just come back, so that a check doesn't take its recovery for a fault. */
+export async function allowRecovery(run: Run, replica: ReplicaPlan): Promise<void> {
+  const brief = run.uninterruptible(Math.min(RECOVERY_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
+  await unlessItTimesOut(awaitCaughtUp(brief, replica, 'after-start'));
+}
+
+/** To the replica that is furthest ahead, of those whose turn is over if there are any. Resolves to why it failed. */
+export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string | undefined> {
+  const [profile, pods] = await Promise.all([profileOf(run), readReplicas(run)]);
+  const pod = named(pods, replica.name);
+  if (!profile || !pod) return 'its pod is gone';
+  const isDone = (name: string): number =>
+    Number(hasMoved(run.operation.replicas[name] ?? { phase: 'done', swaps: {} }));
+  const [candidate] = (await lookAtMembers(run, profile, pods, 'lately'))
+    .filter(({ name, isHealthy }) => isHealthy && name !== replica.name)
+    .sort((a, b) => isDone(b.name) - isDone(a.name) || (b.position ?? 0) - (a.position ?? 0));
+  if (!candidate) return 'no other replica is healthy';
+  return perform(run, profile, 'switchover', pod, {
+    STS_CANDIDATE: candidate.name,
+    STS_CANDIDATE_IP: named(pods, candidate.name)?.status?.podIP ?? '',
+    STS_CANDIDATE_ID: candidate.id ?? '',
+  });
+}

@@ -1,0 +1,167 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LockLost } from '../../../journal/lock.ts';
+import { swapsOf } from '../../../journal/progress.ts';
+import { isApiError } from '../../../kube/cluster.ts';
+import { readNode, readPod } from '../../../kube/read.ts';
+import { HOLD } from '../../../model/marks.ts';
+import type { Pod } from '../../../model/objects.ts';
+import { copies, type ReplicaPlan } from '../../../model/plan.ts';
+import { isNodeReady } from '../../../model/pods.ts';
+import { Problem } from '../../../model/problem.ts';
+import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import { unlessItTimesOut } from '../../context/waiting.ts';
+import { ensureUncordoned, liftFreshCordons } from '../../temporary/cordon.ts';
+import { TEMPORARY } from '../../temporary/list.ts';
+import { removeSteeringPods } from '../../temporary/steering-pods.ts';
+import { eachMethod } from '../../volumes/methods.ts';
+import { ensureSucceeded } from '../../volumes/retain.ts';
+import { isPodHeld } from '../safety.ts';
+import type { Turn } from '../turn.ts';
+import { ensureReleased, hadNoPod, holdOf } from './hold.ts';
+import { awaitNextPod, awaitScheduled } from './start.ts';
+import { planSteering, podsOf, tryCreate, UNSTEERED, type Steering } from './steering.ts';
+
+/** After this long any node will do: a replica that runs in the wrong place is better than one that is down. */
+const LONGEST_STEERING_SECONDS = { required: 20, optional: 5 };
+/** After a long shutdown or copy, nodes may have come or emptied, and the steering pods are about to expire. */
+const STEERING_KEEPS_MS = 30_000;
+/** How long the release of a pod is put off for work that only gives it a better start. */
+const HEAD_START_MS = 5000;
+
+async function keepOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
+  for (const { plan, record } of swapsOf(run.operation, replica)) {
+    await ensureSucceeded(run, record.oldVolume, plan.claim, record.newVolume);
+  }
+}
+
+/** For what must never keep a replica down. A failure becomes a warning, and the operation's end tries again. */
+export async function orWarn(run: Run, what: string, work: Promise<unknown>): Promise<void> {
+  try {
+    await work;
+  } catch (error) {
+    if (error instanceof LockLost || !(isApiError(error) || error instanceof Problem)) throw error;
+    const message = `Could not ${what}: ${error.message}`;
+    run.emit({ type: 'finding', finding: { id: 'not-reverted', severity: 'warning', message, fix: '' } });
+  }
+}
+
+/** Takes the hold off once `work` has ended, well or badly, or has had its head start. Then waits for the rest of it. */
+export async function releaseDespite(run: Run, replica: ReplicaPlan, work: Promise<unknown>[]): Promise<void> {
+  await Promise.race([Promise.allSettled(work), sleep(HEAD_START_MS, undefined, { ref: false })]);
+  await ensureReleased(run, replica);
+  run.mirror.close();
+  await Promise.all(work);
+}
+
+/** Has the controller create the replica's pod again, if it has no node yet and passes the test. */
+export async function replaceUnscheduled(run: Run, replica: ReplicaPlan, test: (pod: Pod) => boolean): Promise<void> {
+  const pod = await readPod(run, replica.name);
+  if (!pod || pod.spec.nodeName || pod.metadata.deletionTimestamp || pod.metadata.finalizers?.includes(HOLD)) return;
+  if (!test(pod)) return;
+  const { uid, resourceVersion } = pod.metadata;
+  try {
+    await run.cluster.evict(pod.metadata, { uid, resourceVersion });
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    if (error.code === 409) await replaceUnscheduled(run, replica, test);
+  }
+}
+
+/** Some schedulers take five minutes to notice that the pod which kept another off their nodes is gone. */
+export async function stopSteering(run: Run, replica: ReplicaPlan): Promise<void> {
+  const removed = await removeSteeringPods(run);
+  if (!removed.some(({ spec }) => spec.affinity?.podAntiAffinity)) return;
+  await replaceUnscheduled(
+    run,
+    replica,
+    ({ status }) => !!status?.conditions?.some(({ reason }) => reason === 'Unschedulable'),
+  );
+}
+
+/** Gives the node to a pod that our blocking pod keeps the scheduler from placing. Otherwise the scheduler gets it back. */
+async function bind(run: Run, pod: Pod, nodeName: string): Promise<Probe<Pod>> {
+  if (pod.spec.nodeName) return { done: pod };
+  const node = await readNode(run, nodeName);
+  if (!isNodeReady(node) || node?.spec?.unschedulable) return { done: pod };
+  try {
+    await run.cluster.bind(pod.metadata, nodeName);
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    if ([404, 409].includes(error.code)) return waitFor('a node', error.message);
+    run.emit({ type: 'note', message: `${pod.metadata.name} could not be bound to ${nodeName}: ${error.message}` });
+  }
+  return { done: pod };
+}
+
+function steeredRun(run: Run, { isOptional }: Steering): Run {
+  const limit = LONGEST_STEERING_SECONDS[isOptional ? 'optional' : 'required'];
+  return run.uninterruptible(Math.min(limit, run.settings.timeoutSeconds));
+}
+
+/** Waits, for a short time, until the replica's next pod has a node. */
+export async function awaitLanding(run: Run, replica: ReplicaPlan, steering: Steering): Promise<void> {
+  if (steering.pods.length + steering.cordon.length === 0 || hadNoPod(run, replica)) return;
+  const steered = steeredRun(run, steering);
+  const target = steering.pods.find(({ effect }) => effect === 'block')?.node.metadata.name;
+  await unlessItTimesOut(
+    target ? awaitNextPod(steered, replica, (pod) => bind(steered, pod, target)) : awaitScheduled(steered, replica),
+  );
+}
+
+/** Creates these steering pods, takes the hold off, and steers until the next pod has a node. */
+async function releaseOnto(run: Run, turn: Turn, steering: Steering, pods: Pod[]): Promise<void> {
+  const { replica } = turn;
+  const hasInheritedCordons = !turn.steering && run.operation.cordons;
+  try {
+    await TEMPORARY.cordon.apply(steeredRun(run, steering), replica.name, steering);
+    const isSteered = await tryCreate(run, replica, steering, pods);
+    run.emit({ type: 'step', replica: replica.name, step: 'starting' });
+    await ensureReleased(run, replica);
+    run.mirror.close();
+    turn.releasedAt = Date.now();
+    if (isSteered) await awaitLanding(run, replica, steering);
+  } catch (error) {
+    run.mirror.close();
+    // The way back comes first. It lifts these cordons once it has released the pod.
+    if (!hasInheritedCordons) turn.freshCordons = steering.cordon;
+    throw error;
+  }
+  await stopSteering(run, replica);
+  // A node that still had the held pod has not been drained.
+  const heldOn = turn.pod?.metadata.uid === turn.record.holdId ? turn.pod?.spec.nodeName : undefined;
+  const uncordoning = hasInheritedCordons ? ensureUncordoned(run, heldOn) : liftFreshCordons(run, steering.cordon);
+  await orWarn(run, 'uncordon the nodes', uncordoning);
+}
+
+/** The commit point. The next pod is steered to its nodes. */
+export async function release(run: Run, turn: Turn): Promise<void> {
+  const { replica, record, pod, set, steering: planned } = turn;
+  const isHeld = isPodHeld({ hold: holdOf(record, pod, set) });
+  if (isHeld && run.operation.pin?.stage === 'unpinned') await TEMPORARY.pin.apply(run);
+  if (!isHeld) {
+    await releaseOnto(run, turn, UNSTEERED, []);
+  } else if (planned && performance.now() - planned.at < STEERING_KEEPS_MS) {
+    await releaseOnto(run, turn, planned, planned.manifests.atRelease);
+  } else {
+    const [steering] = await Promise.all([planSteering(run, replica), removeSteeringPods(run)]);
+    await releaseOnto(run, turn, steering, podsOf(steering));
+  }
+  await keepOldVolumes(run, replica);
+  if (isHeld && copies(replica)) {
+    await unlessItTimesOut(awaitScheduled(run.uninterruptible(LONGEST_STEERING_SECONDS.optional), replica));
+  }
+  await eachMethod(run, replica, 'afterHold');
+}
+
+/** Comes after the release. `needed` is the node that the replica may be unable to start without. */
+export const uncordonAfterFailure = (run: Run, { freshCordons }: Turn, needed: string | undefined): Promise<void> =>
+  orWarn(run, 'uncordon the nodes', freshCordons ? liftFreshCordons(run, freshCordons) : ensureUncordoned(run, needed));
+
+/** The same after a failure, when any node will do. */
+export async function letGo(run: Run, turn: Turn): Promise<void> {
+  const { replica } = turn;
+  await releaseDespite(run, replica, [stopSteering(run, replica)]);
+  await uncordonAfterFailure(run, turn, replica.to?.node ?? replica.from.node);
+  await keepOldVolumes(run, replica);
+  await eachMethod(run, replica, 'afterHold');
+}

@@ -1,0 +1,170 @@
+import { awaitingTurn, recordOf } from '../../../journal/progress.ts';
+import { isApiError } from '../../../kube/cluster.ts';
+import { PODS } from '../../../kube/kinds.ts';
+import { lastWarningOn, readNode, readPod, readPods, readSet } from '../../../kube/read.ts';
+import type { Wait } from '../../../model/events.ts';
+import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
+import { isReady, troubleOf, whyNotReady } from '../../../model/pods.ts';
+import { replicaPod } from '../../../model/replica-pod.ts';
+import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
+import { named } from '../../../model/snapshot.ts';
+import { zoneOf } from '../../../planning/plan/placement/zones.ts';
+import { DONE, waitFor, type Probe, type Run } from '../../context/run.ts';
+import { pendingDetach } from '../../volumes/attachments.ts';
+import { eachMethod } from '../../volumes/methods.ts';
+import { hadNoPod } from './hold.ts';
+import { awaitGate } from './user-command.ts';
+
+/** How long the controller gets before we suspect that it is waiting for a lower ordinal. */
+const CONTROLLER_PATIENCE_MS = 2000;
+/** How long a replica that was already down gets to turn Ready once it has started. */
+const MENDING_PATIENCE_MS = 30_000;
+
+/** Under OrderedReady the controller makes no pod while a lower ordinal is unready, perhaps for want of this one. */
+async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): Promise<Wait | undefined> {
+  if (set.spec.podManagementPolicy === 'Parallel') return undefined;
+  const pods = await readPods(run, set);
+  const blocker = ordinalsOf(set)
+    .filter((ordinal) => ordinal < replica.ordinal)
+    .map((ordinal) => podNameOf(run.name, ordinal))
+    .find((name) => !isReady(named(pods, name)));
+  if (!blocker) return undefined;
+  try {
+    await run.cluster.create(PODS, replicaPod(set, replica.ordinal, pods));
+    run.emit({ type: 'note', message: `${replica.name} started by us: OrderedReady was waiting for ${blocker}` });
+    return undefined;
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    const wayOut = 'mend it, or recreate the StatefulSet with --cascade=orphan and podManagementPolicy: Parallel';
+    return {
+      reason: `${blocker}, without which OrderedReady starts no ${replica.name}: ${wayOut}`,
+      clusterSaid: error.message,
+    };
+  }
+}
+
+/** Waits until the replica's next pod passes `probe`. Undefined if the StatefulSet no longer wants one. */
+export function awaitNextPod(
+  run: Run,
+  replica: ReplicaPlan,
+  probe: (pod: Pod) => Promise<Probe<Pod>>,
+): Promise<Pod | undefined> {
+  const began = performance.now();
+  return run.until<Pod | undefined>(replica.name, async () => {
+    const pod = await readPod(run, replica.name);
+    if (pod?.metadata.deletionTimestamp) return waitFor('the old pod to go', pod.metadata.finalizers?.join(', '));
+    if (pod) return probe(pod);
+    const set = await readSet(run);
+    if (!set || set.metadata.deletionTimestamp || !ordinalsOf(set).includes(replica.ordinal)) return DONE;
+    if (performance.now() - began < CONTROLLER_PATIENCE_MS) return waitFor('the controller to make a new pod');
+    const deadlock = await breakDeadlock(run, set, replica);
+    return deadlock
+      ? { wait: deadlock }
+      : waitFor('the controller to make a new pod', await lastWarningOn(run.cluster, set));
+  });
+}
+
+export const awaitScheduled = (run: Run, replica: ReplicaPlan): Promise<Pod | undefined> =>
+  awaitNextPod(run, replica, async (pod) => (pod.spec.nodeName ? { done: pod } : waitFor('a node', troubleOf(pod))));
+
+/** Whether another replica is down and waits for its turn. This one may need it for a quorum, and so for being Ready. */
+async function isAnotherDown(run: Run, replica: ReplicaPlan): Promise<boolean> {
+  const others = awaitingTurn(run.operation).filter(({ name }) => name !== replica.name);
+  const set = others.length > 0 ? await readSet(run) : undefined;
+  const pods = set ? await readPods(run, set) : [];
+  return others.some(({ name }) => named(pods, name) && !isReady(named(pods, name)));
+}
+
+/** A replica that was already down may stay so: it is only waited for until it has had its chance. */
+export function awaitStarted(
+  run: Run,
+  replica: ReplicaPlan,
+  patienceMs = MENDING_PATIENCE_MS,
+): Promise<Pod | undefined> {
+  const { wasServing } = recordOf(run.operation, replica);
+  let startedAt: number | undefined;
+  return awaitNextPod(run, replica, async (pod) => {
+    if (isReady(pod)) return { done: pod };
+    const statuses = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+    if (statuses.some(({ state }) => state?.running ?? state?.terminated)) startedAt ??= performance.now();
+    const hadItsChance =
+      statuses.some(({ restartCount }) => restartCount > 0) ||
+      performance.now() - (startedAt ?? Infinity) >= Math.min(patienceMs, run.settings.timeoutSeconds * 500);
+    const mayStayDown = !wasServing && !rebuilds(replica);
+    if (mayStayDown && (hadItsChance || (startedAt !== undefined && (await isAnotherDown(run, replica)))))
+      return { done: pod };
+    const { node: former } = replica.from;
+    for (const { claim } of startedAt === undefined && former !== pod.spec.nodeName ? replica.volumes : []) {
+      const detach = await pendingDetach(run, claim, former);
+      if (detach) return detach;
+    }
+    const warning = startedAt === undefined ? await lastWarningOn(run.cluster, pod) : undefined;
+    return waitFor('the pod to be Ready', warning ?? troubleOf(pod));
+  });
+}
+
+export async function notePlacement(run: Run, replica: ReplicaPlan, pod: Pod | undefined): Promise<void> {
+  const node = pod?.spec.nodeName;
+  if (!node) return;
+  recordOf(run.operation, replica).node = node;
+  run.emit({ type: 'placed', replica: replica.name, node, zone: zoneOf(await readNode(run, node)) });
+}
+
+/** Ends the count of a replica's downtime. */
+export function noteBackUp(run: Run, replica: ReplicaPlan, pod: Pod | undefined): void {
+  const record = recordOf(run.operation, replica);
+  if (record.stoppedAt === undefined) return;
+  // The condition's time is cut to the second; it only matters when we weren't there to see.
+  const readyAt =
+    Date.parse(pod?.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime ?? '') + 1000;
+  const wasMissed = readyAt > record.stoppedAt && readyAt < Date.now() - 5000;
+  const seconds = Math.max(0, (wasMissed ? readyAt : Date.now()) - record.stoppedAt) / 1000;
+  record.downtimeSeconds = (record.downtimeSeconds ?? 0) + seconds;
+  record.stoppedAt = undefined;
+  run.emit({ type: 'up', replica: replica.name, downtimeSeconds: record.downtimeSeconds });
+}
+
+/** Waits until the replica has been Ready without a break for the settle time. */
+async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void> {
+  const seconds =
+    run.settings.settleSeconds ??
+    Math.max((await readSet(run))?.spec.minReadySeconds ?? 0, rebuilds(replica) ? 30 : 10);
+  if (seconds === 0) return;
+  run.emit({ type: 'step', replica: replica.name, step: 'settling' });
+  let streak = { life: '', since: 0 };
+  let longest = 0;
+  await awaitNextPod(run, replica, async (pod) => {
+    const restarts = pod.status?.containerStatuses?.map(({ restartCount }) => restartCount);
+    const life = isReady(pod) ? `${pod.metadata.uid} ${restarts?.join()}` : '';
+    if (life === '' || life !== streak.life) streak = { life, since: performance.now() };
+    const ready = (performance.now() - streak.since) / 1000;
+    longest = Math.max(longest, Math.floor(ready));
+    if (life !== '' && ready >= seconds) return { done: pod };
+    return {
+      ...waitFor(`it to stay Ready for ${seconds}s`, life === '' ? troubleOf(pod) : undefined),
+      progress: longest,
+    };
+  });
+}
+
+/** Sees a released replica scheduled and started. */
+export async function awaitStart(run: Run, replica: ReplicaPlan): Promise<void> {
+  if (hadNoPod(run, replica)) return;
+  await notePlacement(run, replica, await awaitScheduled(run, replica));
+  const pod = await awaitStarted(run, replica);
+  if (!pod || isReady(pod)) noteBackUp(run, replica, pod);
+  if (pod) await eachMethod(run, replica, 'afterStart');
+}
+
+export async function awaitConfirmed(run: Run, replica: ReplicaPlan): Promise<void> {
+  // One that was down has had its chance in the step before.
+  const pod = await awaitStarted(run, replica, 0);
+  if (isReady(pod)) {
+    await awaitSettled(run, replica);
+    await awaitGate(run, replica, 'after-start');
+  } else if (pod && !(await isAnotherDown(run, replica))) {
+    const message = `${replica.name} wasn't Ready before, and still isn't: ${whyNotReady(pod)}`;
+    run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix: '' } });
+  }
+}

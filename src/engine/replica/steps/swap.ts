@@ -1,0 +1,189 @@
+import { isFenced } from '../../../journal/phase.ts';
+import { claimForJournal, recordOf, swapsOf, type Swap } from '../../../journal/progress.ts';
+import { PODS, VOLUMES } from '../../../kube/kinds.ts';
+import { readClaim, readNode, readPod, readPods, readSet, requireSet } from '../../../kube/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
+import { selectedNodeOf } from '../../../model/drivers.ts';
+import type { Claim, Pod } from '../../../model/objects.ts';
+import { getsFreshVolume, rebuilds, replacesVolume, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
+import { isNodeReady, isReady } from '../../../model/pods.ts';
+import { Problem } from '../../../model/problem.ts';
+import { foreignFinalizersOf } from '../../../planning/plan/checks/claims.ts';
+import { newClaimFor } from '../../../planning/preflight/rehearsal/swap-requests.ts';
+import { DONE, waitFor, type Probe, type Run } from '../../context/run.ts';
+import { TurnVoided } from '../../context/setbacks.ts';
+import { hasGrown } from '../../volumes/growth.ts';
+import { METHODS } from '../../volumes/methods.ts';
+import { ensureBound, ensureClaimHeld, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
+import { ensureRetained } from '../../volumes/retain.ts';
+import { mayStop } from '../safety.ts';
+import { ensureEvicted, hasStopped, holdLost, holdOf } from './hold.ts';
+import { obstacleTo, unreadyPeers } from './peers.ts';
+
+/** Notes in the operation each claim that is to be replaced, as it is now. The caller saves. */
+export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void> {
+  const { swaps } = recordOf(run.operation, replica);
+  for (const plan of replica.volumes.filter(replacesVolume)) {
+    const claim = await readClaim(run, plan.claim);
+    const oldVolume = claim?.spec.volumeName;
+    const known = swaps[plan.claim];
+    if (!claim || !oldVolume || claim.metadata.deletionTimestamp || (known && known.oldVolume !== oldVolume)) {
+      throw new Problem('failed', `Someone has deleted or replaced the claim ${plan.claim} since this was planned.`, {
+        id: 'claim-changed',
+        fix: 'Roll this operation back, and then give the command again.',
+      });
+    }
+    swaps[plan.claim] = { ...known, claim: claimForJournal(claim), oldVolume, verifiedBytes: undefined };
+  }
+}
+
+/** Journals the volumes first: a rollback gives back the reclaim policy only of those that the journal names. */
+export async function ensureBothRetained(run: Run, replica: ReplicaPlan): Promise<void> {
+  await recordClaims(run, replica);
+  await run.save();
+  for (const { plan, record } of swapsOf(run.operation, replica)) {
+    await ensureRetained(run, record.oldVolume, plan.claim, await readClaim(run, plan.claim));
+    if (!record.newVolume) continue;
+    const standIn = METHODS[plan.action].standInClaim?.(run, plan.claim);
+    await ensureRetained(run, record.newVolume, plan.claim, standIn ? await readClaim(run, standIn) : undefined);
+  }
+}
+
+/** Reads ahead what the outage will need. From here to the release, reads are answered from the mirror. */
+export async function openMirror(run: Run, replica: ReplicaPlan, node: string | undefined): Promise<void> {
+  run.mirror.open();
+  const ofSwaps = swapsOf(run.operation, replica).flatMap(({ plan, record }) => {
+    const claims = [plan.claim, METHODS[plan.action].standInClaim?.(run, plan.claim)];
+    return [
+      ...claims.map((name) => name && readClaim(run, name)),
+      ...[record.oldVolume, record.newVolume].map((name) => name && run.cluster.get(VOLUMES, { name })),
+    ];
+  });
+  await Promise.all([
+    run.cluster.list(PODS, { namespace: run.namespace }),
+    readSet(run),
+    readNode(run, node),
+    ...ofSwaps,
+  ]);
+}
+
+/** Side by side, unless the turn has left its usual course: then one of them may have to stop a pod. */
+async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Promise<unknown>): Promise<void> {
+  await inParallel(swapsOf(run.operation, replica), run.mirror.isOpen ? REQUESTS_AT_ONCE : 1, work);
+}
+
+export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<void> =>
+  eachSwap(run, replica, ({ record }) => ensureClaimHeld(run, record.claim));
+
+/** What happens to a PVC between the eviction and its deletion sends the replica back, to wait or catch up there. */
+function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, claim: Claim): void {
+  const [finalizer] = run.settings.accept.includes('claim-finalizer') ? [] : foreignFinalizersOf(claim);
+  if (finalizer)
+    throw new TurnVoided(
+      `${plan.claim} got the finalizer ${finalizer} while ${name} was down, so its turn begins again.`,
+    );
+  if (getsFreshVolume(plan) && hasGrown(claim, plan))
+    throw new TurnVoided(`Someone has grown ${plan.claim} while ${name} was down, so its turn begins again.`);
+}
+
+/** The copy counts only if the hold is seen to have outlasted this. */
+export async function ensureOldClaimsCondemned(run: Run, replica: ReplicaPlan): Promise<void> {
+  await eachSwap(run, replica, ({ plan, record }) =>
+    ensureCondemned(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
+  );
+  await run.mirror.refresh();
+}
+
+/** Done with the pod once one that runs may be stopped, or with nothing if none runs. */
+async function probeRunning(run: Run, replica: ReplicaPlan, { plan, record }: Swap): Promise<Probe<Pod | undefined>> {
+  const pod = await readPod(run, replica.name);
+  if (!pod?.spec.nodeName || hasStopped(pod)) return DONE;
+  const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
+  if (
+    volume &&
+    ![record.oldVolume, record.newVolume].includes(volume) &&
+    !run.settings.accept.includes('third-volume')
+  ) {
+    throw new Problem(
+      'failed',
+      `${replica.name} now runs on ${volume}, which is neither its old volume nor our copy.`,
+      {
+        id: 'third-volume',
+        data: `Its earlier data is on ${record.oldVolume}. Nothing has been deleted.`,
+        fix: `To stay on ${volume}, drop the journal as docs/safety.md shows. To leave it, add --accept third-volume.`,
+      },
+    );
+  }
+  const set = await requireSet(run);
+  const obstacle = await obstacleTo(run, replica, pod, set);
+  const peers = unreadyPeers(set, await readPods(run, set), replica);
+  const newVolumes = rebuilds(replica) ? 'empty' : 'kept';
+  const wait = mayStop({ serves: isReady(pod), peersReady: !peers }, { newVolumes }) ? obstacle : peers;
+  return wait ? { wait } : { done: pod };
+}
+
+/** For when someone has removed our hold, and a pod runs on a claim that has to go: it is held in its turn. */
+async function ensureUnused(run: Run, replica: ReplicaPlan, swap: Swap): Promise<void> {
+  const record = recordOf(run.operation, replica);
+  const running = await run.until(replica.name, () => probeRunning(run, replica, swap));
+  if (!running) return;
+  Object.assign(record, { holdId: running.metadata.uid, escaped: isFenced(record.phase) });
+  await run.save();
+  await ensureEvicted(run, replica);
+  await run.until(replica.name, async () => {
+    const [pod, node] = await Promise.all([readPod(run, replica.name), readNode(run, running.spec.nodeName)]);
+    const hold = holdOf(record, pod);
+    if (hold === 'gone') throw holdLost(replica);
+    if (!isNodeReady(node)) return waitFor(`node ${running.spec.nodeName} to be Ready`);
+    return hold === 'stopped' ? DONE : waitFor('the pod to shut down');
+  });
+}
+
+export function bindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Claim): Binding {
+  const { record } = swap;
+  return {
+    replica: replica.name,
+    wanted,
+    original: record.claim,
+    known: [record.oldVolume, record.newVolume],
+    ensureUnused: () => ensureUnused(run, replica, swap),
+  };
+}
+
+export function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
+  return eachSwap(run, replica, async (swap) => {
+    const { plan, record } = swap;
+    const volume = await METHODS[plan.action].target?.(run, swap);
+    const node = volume && selectedNodeOf(await run.cluster.get(VOLUMES, { name: volume }));
+    const wanted = newClaimFor(record.claim, plan.to, { name: volume, node });
+    await ensureBound(run, bindingOf(run, replica, swap, wanted));
+  });
+}
+
+/** Throws unless each claim is on the volume that was verified for it. */
+export async function requireOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
+  for (const { plan, record } of swapsOf(run.operation, replica)) {
+    const claim = await readClaim(run, plan.claim);
+    const volume = claim?.spec.volumeName;
+    if (claim?.status?.phase === 'Lost') {
+      throw new Problem(
+        'failed',
+        `The PVC ${plan.claim} has lost its new PV ${volume}, so no other replica is stopped.`,
+        {
+          id: 'claim-changed',
+          fix: `Back up ${replica.name} while it still runs. Then find out what deleted or rebound that PV.`,
+        },
+      );
+    }
+    if (volume === undefined || volume === record.newVolume) continue;
+    throw new Problem(
+      'failed',
+      `Someone has put ${plan.claim} on ${volume}, not on its new volume ${record.newVolume}.`,
+      {
+        id: 'claim-changed',
+        data: `${record.oldVolume} (old) and ${record.newVolume} (new) are both set to Retain.`,
+        fix: 'Bind the claim to the volume that has the right data, as docs/safety.md shows.',
+      },
+    );
+  }
+}

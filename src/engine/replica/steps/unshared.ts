@@ -1,0 +1,27 @@
+import { isTemporary } from '../../../model/marks.ts';
+import type { Pod } from '../../../model/objects.ts';
+import { isStaged, type ReplicaPlan } from '../../../model/plan.ts';
+import { claimNamesOf } from '../../../model/pods.ts';
+import type { Run } from '../../context/run.ts';
+import { TurnVoided } from '../../context/setbacks.ts';
+
+/** Ends `work` if another pod names a claim whose data is on its way. That pod may write, and be gone by the fence. */
+export async function whileUnshared(run: Run, replica: ReplicaPlan, work: (run: Run) => Promise<void>): Promise<void> {
+  const claims = replica.volumes.filter(isStaged).map(({ claim }) => claim);
+  const shared = new AbortController();
+  function listen(pod: Pod): void {
+    const { name } = pod.metadata;
+    const claim = claimNamesOf(pod).find((each) => claims.includes(each));
+    if (!claim || name === replica.name || isTemporary(pod)) return;
+    shared.abort(
+      new TurnVoided(`Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so that begins again.`),
+    );
+  }
+  run.podListeners.add(listen);
+  try {
+    await work(run.stoppedBy(shared.signal));
+    shared.signal.throwIfAborted();
+  } finally {
+    run.podListeners.delete(listen);
+  }
+}

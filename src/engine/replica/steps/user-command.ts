@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { runLocally } from '../../../apps/local-command.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { awaitCaughtUp } from './profile.ts';
+
+export type CommandMoment = 'before-stop' | 'after-start' | 'switchover';
+
+const GATE_INTERVAL_MS = 1000;
+
+/** Resolves to why it failed, or undefined. */
+export async function runUserCommand(
+  run: Run,
+  command: string,
+  pod: string,
+  moment: CommandMoment,
+): Promise<string | undefined> {
+  const env = { STS_NAMESPACE: run.namespace, STS_POD: pod, STS_MOMENT: moment };
+  return (await runLocally(command, env, { signal: run.signal, seconds: run.settings.timeoutSeconds })).failure;
+}
+
+export async function awaitGate(run: Run, replica: ReplicaPlan, moment: CommandMoment): Promise<void> {
+  await awaitCaughtUp(run, replica, moment);
+  const { gate } = run.settings;
+  if (gate === undefined) return;
+  run.emit({ type: 'step', replica: replica.name, step: 'gate' });
+  let nextTry = 0;
+  await run.until(replica.name, async () => {
+    await sleep(Math.max(0, nextTry - performance.now()));
+    const failure = await runUserCommand(run, gate, replica.name, moment);
+    nextTry = performance.now() + GATE_INTERVAL_MS;
+    // The shell's codes for a command that it can't find or run. Nothing is down yet, and waiting won't mend it.
+    if (moment === 'before-stop' && /^exit 12[67]\b.*(not found|denied)$/i.test(failure ?? '')) {
+      throw new Problem('failed', `--gate can't be run (${failure}), so ${replica.name} was not stopped.`, {
+        id: 'command-not-found',
+        fix: 'Mend the command.',
+      });
+    }
+    return failure === undefined ? DONE : waitFor(`--gate to pass (${moment})`, failure, 'gate');
+  });
+}

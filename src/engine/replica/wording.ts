@@ -1,0 +1,149 @@
+import { asProblem } from '../../kube/as-problem.ts';
+import { setGone } from '../../kube/read.ts';
+import { formatDuration } from '../../model/duration.ts';
+import type { Finding } from '../../model/finding.ts';
+import { FEWEST_TO_REBUILD, snapshots } from '../../model/plan.ts';
+import { isFinished } from '../../model/pods.ts';
+import { messageOf, Problem } from '../../model/problem.ts';
+import { ordinalsOf } from '../../model/replicas.ts';
+import { formatSpan } from '../../model/span.ts';
+import { count, listOf } from '../../model/wording.ts';
+import { waitFor, type Probe, type Run } from '../context/run.ts';
+import { Overrun, TurnVoided } from '../context/setbacks.ts';
+import type { Setback, WaitReason } from './machine.ts';
+import type { Observation } from './observe.ts';
+import { holdLost } from './steps/hold.ts';
+import { misplacement } from './steps/steering.ts';
+import type { Turn } from './turn.ts';
+
+// What the machine's moves mean to the user.
+
+export function waitOf(
+  reason: WaitReason,
+  { pod, leadership, peers, rolled = [], obstacle }: Observation,
+): Probe<never> {
+  switch (reason) {
+    case 'leader':
+      return waitFor('exactly one leader', leadership?.said);
+    case 'rollout':
+      return { ...waitFor(`the rollout to reach ${listOf(rolled)}`), progress: rolled.length };
+    case 'pause':
+      return { ...waitFor('the pause to end'), progress: Date.now() };
+    case 'peers':
+    case 'obstacle':
+      return { wait: (reason === 'peers' ? peers : obstacle) ?? { reason: 'the other replicas' } };
+    case 'shutdown': {
+      // The grace period is the application's to use, however short --timeout is.
+      const graceLeft = Math.max(0, Date.parse(pod?.metadata.deletionTimestamp ?? '') - Date.now());
+      const what = pod && isFinished(pod) ? 'the kubelet to unmount' : 'the pod to shut down';
+      return { ...waitFor(what), progress: graceLeft };
+    }
+  }
+}
+
+export function deferralOf({ replica, record }: Turn, { facts }: Observation): string {
+  return facts.limit === 'deadline' || !record.expected
+    ? `--deadline had passed before ${replica.name}'s turn.`
+    : `${replica.name} would be down for ${formatSpan(record.expected)}, which may be longer than --max-downtime.`;
+}
+
+function overrunOf({ settings }: Run, turn: Turn): Overrun {
+  const { replica, record, syncEndsAt = 0 } = turn;
+  const since = (moment: number): string => formatDuration((moment - (record.stoppedAt ?? moment)) / 1000);
+  const work = snapshots(replica) ? 'its snapshot had not been restored' : 'its final copy had not ended';
+  const what = record.phase === 'stopping' ? 'it was still shutting down' : work;
+  const why =
+    syncEndsAt > Date.now()
+      ? `its final copy could not have ended before ${since(syncEndsAt)}`
+      : `${what} after ${since(Date.now())}`;
+  const expected = record.expected ? `, where ${formatSpan(record.expected)} in all was expected` : '';
+  const cap = formatDuration(settings.maxDowntimeSeconds ?? 0);
+  return new Overrun(`${replica.name} went back to its old volume, for --max-downtime ${cap}: ${why}${expected}.`);
+}
+
+export const rolloutWarning = ({ replica }: Turn, { rolled = [] }: Observation): Finding => ({
+  id: 'rollout',
+  severity: 'warning',
+  message: `A rollout began during ${replica.name}'s turn, and may take ${listOf(rolled)} down beside it. ${replica.name} was brought back at once.`,
+  fix: '',
+});
+
+/** A `TurnVoided` lets the turn begin again. Anything else ends the run, once the replica is back. */
+export function problemOf(setback: Setback, run: Run, turn: Turn, seen: Observation): Problem {
+  const { replica } = turn;
+  const { name } = replica;
+  const failure = (message: string, details: Problem['details']): Problem => new Problem('failed', message, details);
+  switch (setback) {
+    case 'set-gone':
+      return setGone(run);
+    case 'too-few-peers': {
+      const scale = count(seen.set ? ordinalsOf(seen.set).length : 0, 'replica');
+      return failure(`${name} was not emptied: ${run.name} has been scaled to ${scale}, too few to refill it from.`, {
+        id: 'rebuild-peers',
+        fix: `Scale it to ${FEWEST_TO_REBUILD} or more.`,
+      });
+    }
+    case 'peer-down':
+      return failure(`Another replica went down during ${name}'s turn, so that turn was stopped.`, {
+        id: 'unready-replica',
+        clusterSaid: seen.peers?.clusterSaid,
+        fix: `Wait for ${seen.peers?.reason}.`,
+      });
+    case 'rollout':
+      return new TurnVoided(`${name}'s turn begins again once the rollout is over.`);
+    case 'not-cleared':
+      return new TurnVoided(`${name} had not stopped yet, so its turn begins again.`);
+    case 'overrun':
+      return overrunOf(run, turn);
+    case 'hold-lost':
+      return holdLost(replica);
+    case 'node-lost':
+      return failure(`Node ${seen.pod?.spec.nodeName} was lost while ${name} was stopping, so nothing is swapped.`, {
+        id: 'node-lost',
+        fix: 'Bring the node back, or delete its Node object if it is gone for good.',
+      });
+    case 'claim-shared':
+      return new TurnVoided(`Another pod may have written to ${name}'s volume: waiting for ${seen.obstacle?.reason}.`);
+    case 'unwatched':
+      return new TurnVoided(`Nobody has watched ${name}'s claims since the final pass, so its turn begins again.`);
+    case 'partly-put-back':
+      return failure(`Someone has put some of ${name}'s claims back on their old volumes, and not all.`, {
+        id: 'claim-changed',
+        fix: 'Put the others back too, as docs/safety.md shows.',
+      });
+    case 'unfit-to-start-empty':
+      return failure(`${name} can't return to its old volume, and lacks the peers to start empty.`, {
+        id: 'replica-held',
+        clusterSaid: seen.refusal,
+        fix: `Have ${FEWEST_TO_REBUILD} or more replicas, with all the others Ready.${seen.facts.forgotten ? '' : ' Or allow claims of its old class again, and stop any other pod that mounts them.'}`,
+      });
+    case 'landed-elsewhere':
+      return new TurnVoided(`${misplacement(run, replica)} It is moved once more.`);
+    case 'landed-elsewhere-again':
+      return failure(misplacement(run, replica) ?? '', {
+        id: 'landed-elsewhere',
+        fix: 'Something else decides where it runs: another scheduler, a webhook, a new node, or a toleration of cordons.',
+      });
+  }
+}
+
+/** For when `error` has stopped the way back up, which `cause` may have set off. */
+export function stillHeld({ replica }: Turn, cause: unknown, error: unknown, refusal: string | undefined): Problem {
+  const details = error instanceof Problem ? error.details : {};
+  const lead = cause ? `${messageOf(cause)} Then ${replica.name}` : replica.name;
+  const why = cause && messageOf(cause) === messageOf(error) ? '.' : `: ${messageOf(error)}`;
+  return new Problem('failed', `${lead} could not be brought back${why}`, {
+    ...details,
+    stack: [cause, error].map((each) => each !== undefined && asProblem(each).details.stack).find(Boolean) || undefined,
+    id: (!cause && details.id) || 'replica-held',
+    clusterSaid: refusal ?? details.clusterSaid,
+    fix:
+      details.fix ?? (refusal && 'Its old volume is whole, but its old claim is refused. Lift that quota or policy.'),
+  });
+}
+
+export const notBackUp = ({ replica }: Turn, cause: Problem): Problem =>
+  new Problem('failed', `${cause.message} It has not become Ready there.`, {
+    id: 'unready-replica',
+    fix: `Look at the events and the log of ${replica.name}.`,
+  });

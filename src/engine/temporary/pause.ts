@@ -1,0 +1,253 @@
+import { DEPLOYMENTS, STATEFULSETS } from '../../kube/kinds.ts';
+import { readPods, readSet } from '../../kube/read.ts';
+import { listAt, mergePatchOf, valueAt } from '../../model/json.ts';
+import { setKey } from '../../model/marks.ts';
+import type { KubeObject, StatefulSet } from '../../model/objects.ts';
+import { pauseCost } from '../../model/pause-cost.ts';
+import { failedCheck, Problem } from '../../model/problem.ts';
+import { named, namesOf } from '../../model/snapshot.ts';
+import { listOf } from '../../model/wording.ts';
+import { readOwner, type ReadOwner } from '../../planning/inventory/owners.ts';
+import {
+  pausedByOthersAmong,
+  readDeployment,
+  runningPodsOf,
+  switchOf,
+  type Pausable,
+} from '../../planning/inventory/pausable.ts';
+import { accepts, warning, type NextStep } from '../../planning/plan/owners/catalog.ts';
+import { hasChanges, reversed } from '../../planning/plan/owners/change.ts';
+import { resourceRefOf } from '../../planning/plan/owners/detect.ts';
+import { pausedByOthers } from '../../planning/plan/owners/judge-pause.ts';
+import { needOf, type Need } from '../../planning/plan/owners/need.ts';
+import { isPausedFor, pausePatch, unpausePatch } from '../../planning/plan/owners/pause-mark.ts';
+import { describeOwner } from '../../planning/plan/owners/resource.ts';
+import { reasonToStayPaused } from '../../planning/plan/owners/unpause.ts';
+import { DONE, waitFor, type Run } from '../context/run.ts';
+import { DeadEnd } from '../context/setbacks.ts';
+import { ensureCoOwned, ensureNotCoOwned } from './co-owner.ts';
+import { awaitSurvival } from './survival.ts';
+
+const CONFIRM_MS = 10_000;
+
+const holderOf = (run: Run): string => setKey(run.namespace, run.name);
+
+async function ownerOf(run: Run): Promise<ReadOwner | undefined> {
+  const set = await readSet(run);
+  return set && readOwner(run.cluster, set);
+}
+
+/** An operator that doesn't confirm the newer switch may be too old to know it, so it gets the older one too. */
+async function ensureHeeded(
+  run: Run,
+  { kind, object, pauseSwitch: { path, value, successor } }: Pausable,
+): Promise<void> {
+  if (!successor) return;
+  const isUnconfirmed = (found: KubeObject): boolean =>
+    isPausedFor(found, holderOf(run)) &&
+    valueAt(found, path) !== value &&
+    !listAt(found, ['status', 'conditions']).some(
+      (each) => valueAt(each, ['type']) === successor.condition && valueAt(each, ['status']) === 'True',
+    );
+  const giveUpAt = performance.now() + Math.min(CONFIRM_MS, run.settings.timeoutSeconds * 500);
+  await run.until(undefined, async () => {
+    const found = await run.cluster.get(kind, object.metadata);
+    return found && isUnconfirmed(found) && performance.now() < giveUpAt
+      ? waitFor('the operator to confirm the pause')
+      : DONE;
+  });
+  await run.update(kind, object.metadata, (found) =>
+    isUnconfirmed(found) ? mergePatchOf([{ path, value }]) : undefined,
+  );
+}
+
+async function pause(run: Run, target: Pausable): Promise<void> {
+  const { kind, object, pauseSwitch, label } = target;
+  await run.update(kind, object.metadata, (current) => pausePatch(current, pauseSwitch, holderOf(run)));
+  await ensureHeeded(run, target);
+  if (!pauseSwitch.isOn(object)) run.emit({ type: 'note', message: `${label} paused` });
+}
+
+async function record(run: Run, paused: NonNullable<Run['operation']['paused']>): Promise<void> {
+  run.operation.paused = { ...run.operation.paused, ...paused };
+  await run.save();
+}
+
+function unreadable(owner: ReadOwner): Problem {
+  return new Problem('failed', `The pause switch of ${describeOwner(owner)} is out of reach.`, {
+    id: 'owner-pause',
+    clusterSaid: owner.unreadable,
+    fix: 'Get the rights to get and patch that resource.',
+  });
+}
+
+async function ensureSwitchedOff(run: Run, { owner, need }: Operated): Promise<void> {
+  if (!owner) return;
+  const target = switchOf(owner);
+  if (!target) throw unreadable(owner);
+  if (!run.operation.paused?.owner) await record(run, { owner: true, neededFor: need?.neededFor });
+  await pause(run, target);
+}
+
+async function ensureScaledDown(run: Run, key: string, need: Need | undefined): Promise<void> {
+  const recorded = run.operation.paused?.deployment;
+  if (recorded && recorded !== key) {
+    throw new Problem('usage', `This operation has paused Deployment ${recorded}, and can't pause ${key} as well.`);
+  }
+  const target = await readDeployment(run.cluster, key);
+  if (!target) throw new Problem('failed', `There is no Deployment ${key} to pause.`, { id: 'owner-pause' });
+  if (!recorded) await record(run, { deployment: key, neededFor: need?.neededFor });
+  await pause(run, target);
+  await run.until(undefined, async () => {
+    const pods = namesOf(await runningPodsOf(run.cluster, target.object));
+    return pods.length === 0 ? DONE : waitFor(`the operator to stop (${pods.join(', ')})`);
+  });
+}
+
+/** The journal is untrusted: a Deployment that only it names must carry our mark. */
+async function markedDeployment(run: Run): Promise<Pausable | undefined> {
+  const target = await readDeployment(run.cluster, run.operation.paused?.deployment);
+  return target && isPausedFor(target.object, holderOf(run)) ? target : undefined;
+}
+
+interface Operated {
+  set?: StatefulSet;
+  owner?: ReadOwner;
+  /** The Deployment to scale to zero. */
+  deployment?: string;
+  /** Set if the operator must run while pods restart. */
+  need?: Need;
+}
+
+async function readOperated(run: Run): Promise<Operated> {
+  const { settings, operation } = run;
+  const set = await readSet(run);
+  const owner = set && (await readOwner(run.cluster, set));
+  const deployment = settings.pauseDeployment ?? ((await markedDeployment(run)) && operation.paused?.deployment);
+  if (!set || !(owner ?? deployment) || accepts(settings, 'owner-needed')) return { set, owner, deployment };
+  return { set, owner, deployment, need: needOf(owner?.operator, set, await readPods(run, set)) };
+}
+
+/** Pauses the operator as the settings ask. What the user had paused is left alone. */
+async function pauseAsAsked(run: Run, operated: Operated): Promise<void> {
+  const { operation, settings } = run;
+  // With the work done, a user who has unpaused by hand has the last word.
+  if (operation.paused?.waitingIn === operation.id) return;
+  if (settings.pauseOwner) await ensureSwitchedOff(run, operated);
+  if (operated.deployment) await ensureScaledDown(run, operated.deployment, operated.need);
+}
+
+/** Before PVCs are changed in place. An operator that its pods need is left running. */
+export async function ensurePausedUnlessNeeded(run: Run): Promise<void> {
+  const operated = await readOperated(run);
+  if (!operated.need) await pauseAsAsked(run, operated);
+}
+
+/** Before the StatefulSet is replaced, for which every operator is paused. */
+export async function ensurePausedForTemplate(run: Run): Promise<void> {
+  const operated = await readOperated(run);
+  const isReplaced = operated.set && hasChanges(operated.set, run.operation.plan.template?.claims ?? []);
+  const { toPause } = run.operation;
+  if (toPause && !operated.deployment && !isReplaced && !accepts(run.settings, 'owner-updated')) {
+    throw new Problem('failed', `The operator must be paused before ${run.name} is replaced.`, {
+      id: 'owner-active',
+      fix: `This operation began with --pause-deployment ${toPause}. Add that to the command below.`,
+    });
+  }
+  if (!operated.need || !isReplaced) await pauseAsAsked(run, operated);
+}
+
+/** Before an eviction: the operator is paused as asked, unless the pod needs it. Then it must not be paused at all. */
+export async function ensurePaused(run: Run): Promise<void> {
+  const operated = await readOperated(run);
+  const { set, owner, need, deployment } = operated;
+  if (!set || !need) return pauseAsAsked(run, operated);
+  const label = pausedByOthersAmong([switchOf(owner), await readDeployment(run.cluster, deployment)], holderOf(run));
+  const refusal = label && pausedByOthers({ set, need }, label);
+  if (refusal) throw failedCheck(refusal, refusal.message);
+}
+
+/** Whether we have paused an operator without which no pod may restart. */
+export const isPausedButNeeded = async (run: Run): Promise<boolean> =>
+  run.operation.paused !== undefined && (await readOperated(run)).need !== undefined;
+
+/** The StatefulSet, and then the others that its operator makes from the same resource. */
+async function familyOf(run: Run, owner: ReadOwner | undefined): Promise<StatefulSet[]> {
+  const sets = await run.cluster.list(STATEFULSETS, { namespace: run.namespace });
+  const set = named(sets, run.name);
+  return set
+    ? [set, ...sets.filter((other) => other !== set && owner && resourceRefOf(other)?.uid === owner.ref.uid)]
+    : [];
+}
+
+function objection(run: Run, owner: ReadOwner | undefined, [set, ...siblings]: StatefulSet[]): NextStep | undefined {
+  if (!set) return undefined;
+  const { template, pin, undoes } = run.operation.plan;
+  const planned = template?.claims ?? [];
+  return reasonToStayPaused({
+    address: run.address,
+    set,
+    // After a run that was undone, the resource must be as it was.
+    changes: hasChanges(set, planned) ? planned : reversed(planned),
+    pin,
+    owner,
+    siblings,
+    vouched: accepts(run.settings, 'owner-updated'),
+    isRollback: undoes !== undefined,
+  });
+}
+
+/** True if the operator stays paused for another StatefulSet. */
+async function unpause(run: Run, { kind, object, pauseSwitch, label }: Pausable): Promise<boolean> {
+  const after = await run.update(kind, object.metadata, (current) => unpausePatch(current, pauseSwitch, holderOf(run)));
+  const isHeld = after !== undefined && pauseSwitch.isOn(after);
+  run.emit({ type: 'note', message: `${label} ${isHeld ? 'stays paused for another StatefulSet' : 'unpaused'}` });
+  if (isHeld && kind === DEPLOYMENTS) {
+    const message = `${label} will run again once another StatefulSet's operation ends, and ${run.name} won't be watched then.`;
+    run.emit({
+      type: 'finding',
+      finding: warning('owner-unconfirmed', message, 'Check its resource once more before that.'),
+    });
+  }
+  return isHeld;
+}
+
+const undoneByOperator = (harmed: string[]): DeadEnd =>
+  new DeadEnd(
+    `Once it was unpaused, the operator deleted ${listOf(harmed)}, and restarted its pods or undid the change.`,
+    {
+      id: 'owner-undid',
+      data: 'The claims were kept from going with it.',
+      fix: "Its resource differs from the StatefulSet in a way that we didn't see. The operator's log should say how.",
+    },
+  );
+
+/** Lets the operator run again, unless it would then undo the change or delete the StatefulSet. */
+export async function ensureUnpaused(run: Run): Promise<{ waiting?: NextStep }> {
+  const { paused } = run.operation;
+  if (!paused) return {};
+  const owner = await ownerOf(run);
+  if (paused.owner && owner && !owner.resource) throw unreadable(owner);
+  const targets = [switchOf(owner), await markedDeployment(run)]
+    .filter((target) => target !== undefined)
+    .filter(({ object }) => isPausedFor(object, holderOf(run)));
+
+  if (targets.some(({ object, pauseSwitch }) => pauseSwitch.isOn(object))) {
+    const family = await familyOf(run, owner);
+    const waiting = objection(run, owner, family);
+    if (waiting) return { waiting: { ...waiting, why: `${pauseCost(paused)} ${waiting.why}` } };
+    paused.watched = Object.fromEntries(family.map(({ metadata }) => [metadata.name, metadata.uid ?? '']));
+    await run.save();
+    await ensureCoOwned(run, Object.values(paused.watched));
+  }
+  let isHeld = false;
+  for (const target of targets) isHeld = (await unpause(run, target)) || isHeld;
+
+  const { watched = {} } = paused;
+  const survival = isHeld || Object.keys(watched).length === 0 ? undefined : await awaitSurvival(run, watched);
+  if (paused.watched) await ensureNotCoOwned(run, survival?.goneUids);
+  run.operation.paused = undefined;
+  await run.save();
+  if (survival?.harmed.length) throw undoneByOperator(survival.harmed);
+  return {};
+}

@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import { ATTACHMENTS, VOLUMES, type Kind } from '../../kube/kinds.ts';
+import { readClaim, unlessForbidden } from '../../kube/read.ts';
+import { NO_TIME, type Span } from '../../model/span.ts';
+import { waitFor, type Run } from '../context/run.ts';
+
+type Attachment = typeof ATTACHMENTS extends Kind<infer T> ? T : never;
+
+async function readAttachment(run: Run, claim: string, node: string | undefined): Promise<Attachment | undefined> {
+  const volumeName = (await readClaim(run, claim))?.spec.volumeName;
+  const csi = volumeName ? (await run.cluster.get(VOLUMES, { name: volumeName }))?.spec.csi : undefined;
+  if (!node || !csi) return undefined;
+  // The name that Kubernetes gives an attachment, which spares us listing them all.
+  const name = `csi-${createHash('sha256').update(`${csi.volumeHandle}${csi.driver}${node}`).digest('hex')}`;
+  return unlessForbidden(run.cluster.get(ATTACHMENTS, { name }));
+}
+
+/** The wait for a claim's disk to leave a node, if it is still attached there. We never force that. */
+export async function pendingDetach(
+  run: Run,
+  claim: string,
+  node: string | undefined,
+): Promise<ReturnType<typeof waitFor> | undefined> {
+  const attachment = await readAttachment(run, claim, node);
+  return attachment && waitFor(`${claim} to detach from ${node}`, attachment.status?.detachError?.message);
+}
+
+/** How long a claim's disk took to attach to a node, by times that are cut to the second. */
+export async function attachTime(run: Run, claim: string, node: string | undefined): Promise<Span> {
+  const { metadata, status } = (await readAttachment(run, claim, node)) ?? {};
+  const attachedAt = metadata?.managedFields?.find(({ subresource }) => subresource === 'status')?.time;
+  const seconds = (Date.parse(attachedAt ?? '') - Date.parse(metadata?.creationTimestamp ?? '')) / 1000;
+  return status?.attached && seconds >= 0 ? { low: Math.max(0, seconds - 1), high: 1.2 * seconds + 0.5 } : NO_TIME;
+}

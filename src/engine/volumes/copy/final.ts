@@ -1,0 +1,99 @@
+import { recordOf } from '../../../journal/progress.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { count } from '../../../model/wording.ts';
+import { leastSecondsFor } from '../../../mover/spec/copy-time.ts';
+import { SIGNAL } from '../../../mover/spec/names.ts';
+import type { MoverReport } from '../../../mover/spec/report.ts';
+import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import { TurnVoided } from '../../context/setbacks.ts';
+import { boundVolumeOf, readEnds } from '../staging/ends.ts';
+import { routeFinder, type Route } from '../staging/route.ts';
+import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
+import { headwayOf, ProgressEvents } from './progress.ts';
+import { readMovers } from './remove.ts';
+import { MoverSupervisor, type MoverState } from './supervisor.ts';
+
+/** For this long every moment counts. A copy that takes longer isn't worth so many requests. */
+const EAGER_MS = 15_000;
+
+/** By the rate so far once there is one, and until then by the warm passes. */
+function leastSecondsLeft(report: MoverReport): number {
+  const { phase, backlog, bytesTotal: bytes = 0, filesTotal: files = 0, largeTotal: large = 0 } = report;
+  if (phase !== 'copying' && phase !== 'verifying') return 0;
+  if (report.phaseSeconds >= 2 && report.bytesPerSecond) return (bytes - report.bytesDone) / report.bytesPerSecond / 2;
+  const isMeasured = phase === 'copying' && backlog && backlog.checkRate + backlog.writeRate + backlog.scanRate > 0;
+  return isMeasured ? leastSecondsFor(backlog, { bytes, files, large }) - report.phaseSeconds : 0;
+}
+
+/**
+ * Makes the new volumes equal to the old ones of a replica that is held and stopped. Until a claim is condemned, any
+ * pod can mount it, write and go unseen. So a final pass counts only if this process sees it end.
+ */
+export async function ensureFinalCopy(
+  run: Run,
+  replica: ReplicaPlan,
+  foresee: (seconds: number) => void,
+): Promise<void> {
+  const hold = encodeURIComponent(recordOf(run.operation, replica).holdId ?? '');
+  const watched = new Set<CopiedVolume>();
+  const pending = new Map(
+    copiedVolumesOf(replica).map((volume) => [volume, new MoverSupervisor(run, replica, { kind: 'final', hold })]),
+  );
+  const findRoute = routeFinder(run, replica);
+  const events = new ProgressEvents(run, replica.name);
+
+  async function advance(
+    volume: CopiedVolume,
+    supervisor: MoverSupervisor,
+    finding: Promise<Route>,
+  ): Promise<MoverState> {
+    const [{ staging, ...old }, route, movers] = await Promise.all([
+      readEnds(run, replica, volume),
+      finding,
+      readMovers(run, volume.claim),
+    ]);
+    if (
+      !staging ||
+      staging.metadata.deletionTimestamp ||
+      !old.swap.newVolume ||
+      boundVolumeOf(staging) !== old.swap.newVolume
+    ) {
+      throw new Problem('failed', `The new volume for ${volume.claim} was taken away during the copy.`, {
+        id: 'claim-changed',
+      });
+    }
+    const state = await supervisor.advance({ ...old, staging }, route, movers);
+    if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
+      if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
+        throw new TurnVoided(
+          `Nobody has watched ${volume.claim} since its final pass, so ${replica.name}'s turn begins again.`,
+        );
+      }
+      Object.assign(old.swap, { verifiedBytes: state.report.verifiedBytes, writtenBytes: state.report.writtenBytes });
+      pending.delete(volume);
+    }
+    watched.add(volume);
+    return state;
+  }
+
+  async function look(until: number): Promise<Probe<undefined>> {
+    const finding = findRoute();
+    const states = await Promise.all([...pending].map(([volume, supervisor]) => advance(volume, supervisor, finding)));
+    if (pending.size === 0 || performance.now() > until) return { done: undefined };
+    const reports = states
+      .flatMap((state) => ('report' in state ? [state.report] : []))
+      .filter((report) => report.holdId === hold);
+    const changed = reports.reduce((total, { filesTotal = 0 }) => total + filesTotal, 0);
+    if (changed > 0) events.step('final-copy', `${count(changed, 'file')} to check`);
+    events.progress(reports);
+    foresee(Math.max(0, ...reports.map(leastSecondsLeft)));
+    const waiting = states.find((state) => 'wait' in state);
+    return { ...(waiting ?? waitFor('the final copy')), progress: headwayOf(reports) };
+  }
+
+  if (pending.size > 0) events.step('final-copy');
+  const eagerUntil = performance.now() + EAGER_MS;
+  if (pending.size > 0) await run.until(replica.name, () => look(eagerUntil), { everyMs: 80 });
+  if (pending.size > 0) await run.until(replica.name, () => look(Infinity), { everyMs: 500 });
+}

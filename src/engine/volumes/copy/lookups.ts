@@ -1,0 +1,15 @@
+import { LIMIT_RANGES } from '../../../kube/kinds.ts';
+import { unlessForbidden } from '../../../kube/read.ts';
+import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
+import type { Terms } from '../../../mover/spec/resources.ts';
+import type { Run } from '../../context/run.ts';
+
+export type CopiedVolume = VolumePlan & { action: 'copy' };
+
+export const copiedVolumesOf = (replica: ReplicaPlan): CopiedVolume[] =>
+  replica.volumes.filter((volume) => volume.action === 'copy');
+
+export async function readTerms({ cluster, namespace, settings }: Run): Promise<Terms> {
+  const limitRanges = (await unlessForbidden(cluster.list(LIMIT_RANGES, { namespace }))) ?? [];
+  return { limitRanges, template: settings.moverTemplate };
+}

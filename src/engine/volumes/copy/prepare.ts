@@ -1,0 +1,145 @@
+import { randomUUID } from 'node:crypto';
+import { recordOf } from '../../../journal/progress.ts';
+import { VOLUMES } from '../../../kube/kinds.ts';
+import type { Volume } from '../../../model/objects.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { bytesOf } from '../../../model/quantity.ts';
+import { capacityOf } from '../../../model/replicas.ts';
+import { named } from '../../../model/snapshot.ts';
+import { longestOf } from '../../../model/span.ts';
+import { finalPassTime, type Backlog, type CopyTime } from '../../../mover/spec/copy-time.ts';
+import { lastingProblem } from '../../../mover/spec/failure.ts';
+import { isBlock } from '../../../mover/spec/pod.ts';
+import type { MoverReport } from '../../../mover/spec/report.ts';
+import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import { ensureTiedToPod } from '../host-path.ts';
+import type { Depth } from '../method.ts';
+import { bindsAtOnce, boundVolumeOf, provisioningTrouble, type Ends } from '../staging/ends.ts';
+import { Patience } from '../staging/patience.ts';
+import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
+import { coldTimeOf } from './cold-time.ts';
+import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
+import { copiedVolumesOf } from './lookups.ts';
+import { headwayOf, ProgressEvents } from './progress.ts';
+import { readMovers } from './remove.ts';
+import { ensureStaging } from './staging.ts';
+import { MoverSupervisor, type MoverState, type Order } from './supervisor.ts';
+
+/** Checks the new volumes that are bound by now. Resolves to them, by the name of the claim that each is for. */
+async function checkVolumes(run: Run, replica: ReplicaPlan, route: Route, all: Ends[]): Promise<Map<string, Volume>> {
+  const everyVolume = await run.cluster.list(VOLUMES);
+  const volumes = new Map<string, Volume>();
+  for (const ends of all.filter(({ staging }) => boundVolumeOf(staging))) {
+    const { staging, claim, volume: plan } = ends;
+    const volume = named(everyVolume, boundVolumeOf(staging));
+    if (!volume) {
+      throw new Problem('failed', `The new volume for ${plan.claim} has been deleted.`, { id: 'claim-changed' });
+    }
+    await requireOwnStorage(run, ends, volume, everyVolume);
+    const room = bytesOf(volume.spec.capacity?.storage);
+    const message = `${capacityOf(claim)} ${room}`;
+    if (isBlock(claim) && room < capacityOf(claim)) throw lastingProblem(plan.claim, { cause: 'bytes', message });
+    volumes.set(plan.claim, volume);
+  }
+  await ensureReachable(run, replica, route, [...volumes.values()]);
+  return volumes;
+}
+
+function announce(events: ProgressEvents, reports: MoverReport[]): void {
+  const busy = reports.filter(({ phase }) => phase === 'copying' || phase === 'verifying');
+  if (busy.length === 0) return;
+  const phase = busy.some((report) => report.phase === 'copying') ? 'copying' : 'verifying';
+  events.step(phase, busy.every(({ lastPassAt }) => lastPassAt) ? 'catching up' : undefined);
+  events.progress(busy.filter((report) => report.phase === phase));
+}
+
+const backlogOf = (state: MoverState | undefined): Backlog | undefined =>
+  state && 'report' in state ? state.report.backlog : undefined;
+
+/** A replica's volumes are copied side by side, so the slowest counts. */
+async function timeOf(run: Run, route: Route, all: Ends[], states: MoverState[]): Promise<CopyTime> {
+  const each = await Promise.all(
+    all.map(async ({ claim }, index) => {
+      const backlog = backlogOf(states[index]);
+      return backlog ? finalPassTime(backlog, run.settings.verify) : coldTimeOf(run, route.pod, claim);
+    }),
+  );
+  return { ...longestOf(each), floor: Math.max(...each.map(({ floor }) => floor)) };
+}
+
+function noteMeasures(run: Run, replica: ReplicaPlan, states: MoverState[]): void {
+  const backlogs = states.flatMap((state) => backlogOf(state) ?? []);
+  const record = recordOf(run.operation, replica);
+  const isFirst = record.dataBytes === undefined;
+  if (backlogs.length === states.length) record.dataBytes = backlogs.reduce((sum, { whole }) => sum + whole.bytes, 0);
+  // A block volume has no files to count, and a cold copy has not looked yet.
+  const counts = states.map((state) => backlogOf(state)?.dataFiles ?? NaN);
+  record.dataFiles = counts.some(Number.isNaN) ? undefined : counts.reduce((sum, files) => sum + files, 0);
+  if (!isFirst || backlogs.every(({ copiesBlocks }) => copiesBlocks)) return;
+  const message = `${replica.name}'s mover has no Node 22 or later, so every file that changes is copied whole while it is down.`;
+  const fix = 'Name an image that has Node with --helper-image.';
+  run.emit({ type: 'finding', finding: { id: 'file-by-file', severity: 'warning', message, fix } });
+}
+
+/** Provisions a replica's new volumes and copies into them while it runs. */
+export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+  const volumes = copiedVolumesOf(replica);
+  const token = randomUUID();
+  const supervisorsFor = (order: Order): MoverSupervisor[] =>
+    volumes.map(() => new MoverSupervisor(run, replica, order));
+  const inspectors = supervisorsFor({ kind: 'inspect', token });
+  const copiers = supervisorsFor({ kind: 'catch-up', token, sparesRunning: depth !== 'now' });
+  const isFarEnough = ({ answered, caughtUp }: MoverReport): boolean =>
+    ({ begun: true, once: caughtUp, now: answered === token })[depth];
+  const findRoute = routeFinder(run, replica);
+  const events = new ProgressEvents(run, replica.name);
+  const patience = new Patience(run);
+  let checked = { setting: '', volumes: new Map<string, Volume>() };
+  await ensureTiedToPod(run, replica);
+
+  async function look(): Promise<Probe<CopyTime>> {
+    const all: Ends[] = [];
+    for (const staged of await Promise.all(volumes.map((volume) => ensureStaging(run, replica, volume)))) {
+      if ('wait' in staged) return staged;
+      all.push(staged.done);
+    }
+    const unbound = all.filter(({ staging }) => !boundVolumeOf(staging));
+    for (const ends of unbound) {
+      events.step('provisioning');
+      if (!(await bindsAtOnce(run, ends.staging))) continue;
+      return waitFor(`a new volume for ${ends.volume.claim}`, await provisioningTrouble(run, ends, patience));
+    }
+
+    let route = await findRoute();
+    const setting = JSON.stringify([route.target, all.map(({ staging }) => boundVolumeOf(staging))]);
+    if (setting !== checked.setting && unbound.length < all.length) {
+      checked = { setting, volumes: await checkVolumes(run, replica, route, all) };
+      route = await findRoute();
+    }
+
+    const states = await Promise.all(
+      all.map(async (ends, index) => {
+        const movers = await readMovers(run, ends.volume.claim);
+        if (wasFoundEmpty(ends)) return (copiers[index] as MoverSupervisor).advance(ends, route, movers);
+        const volume = boundVolumeOf(ends.staging) ? checked.volumes.get(ends.volume.claim) : undefined;
+        return inspect(run, inspectors[index] as MoverSupervisor, { ends, route, movers, volume });
+      }),
+    );
+    const reports = states.flatMap((state) => ('report' in state ? [state.report] : []));
+    announce(events, reports);
+
+    const waiting = states.find((state) => 'wait' in state);
+    if (!waiting && unbound.length === 0 && reports.every(isFarEnough)) {
+      events.step('prepared');
+      noteMeasures(run, replica, states);
+      return { done: await timeOf(run, route, all, states) };
+    }
+    return {
+      ...(waiting ?? waitFor('the copy')),
+      progress: `${checked.setting} ${all.map(wasFoundEmpty).join()} ${headwayOf(reports, run.settings.bytesPerSecond)}`,
+    };
+  }
+
+  return run.until(replica.name, look, { everyMs: 500 });
+}

@@ -1,0 +1,159 @@
+import { pendingIn } from '../../../journal/progress.ts';
+import { CLAIMS } from '../../../kube/kinds.ts';
+import { readPods, requireSet } from '../../../kube/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
+import { NUDGE } from '../../../model/marks.ts';
+import { needsTurn } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { bytesOf } from '../../../model/quantity.ts';
+import { capacityOf } from '../../../model/replicas.ts';
+import { named, namesOf } from '../../../model/snapshot.ts';
+import { count, listOf } from '../../../model/wording.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { DeadEnd } from '../../context/setbacks.ts';
+import { updateReplicaPod } from '../../context/update-pod.ts';
+import { restoreAllManagers } from '../field-managers.ts';
+import { otherUsersOf } from '../named-claims.ts';
+import { growingOf, growthOf, patienceOf, requestGrowth, type Growing, type Observed } from './request.ts';
+
+const NUDGE_MS = 5000;
+
+const WAITS = {
+  requested: 'a resizer to pick up',
+  controller: 'the provider to grow',
+  'needs-detach': 'the provider to grow',
+  exhausted: 'the provider to find room for',
+  node: 'the kubelet to grow the filesystem of',
+} as Record<Observed['state'], string>;
+
+async function mountedPods(run: Run): Promise<string[]> {
+  return namesOf((await readPods(run, await requireSet(run))).filter(({ spec }) => spec.nodeName));
+}
+
+/** A restart of one replica would neither unmount nor detach a claim that others have too. */
+async function requireSoleUser(run: Run, { replica, volume, message }: Growing & { message?: string }): Promise<void> {
+  const others = await otherUsersOf(run, replica, volume.claim);
+  if (others.length === 0) return;
+  throw new DeadEnd(`${volume.claim} can't grow in use, and ${replica.name} shares it with ${listOf(others)}.`, {
+    id: 'shared-in-use',
+    clusterSaid: message,
+    fix: 'Stop every pod that mounts it, or all but one replica, and run the same command again.',
+  });
+}
+
+async function agreeToRestarts(run: Run, stuck: Observed, growth: 'restart' | 'detached'): Promise<void> {
+  await requireSoleUser(run, stuck);
+  const { volume, message } = stuck;
+  const storageClass = volume.from.storageClass ?? '';
+  const when =
+    growth === 'restart' ? 'its filesystem grows only when the pod restarts' : 'it grows only while detached';
+  const found = `${volume.claim} can't grow in use: ${when}.`;
+  if (!run.settings.allowRestart && !(await run.ask(`${found} Restart the replicas, one at a time?`))) {
+    run.signal.throwIfAborted();
+    throw new Problem('failed', found, {
+      id: 'needs-restart',
+      clusterSaid: message,
+      fix: 'To let the replicas restart, one at a time, add --allow-restart to the command below.',
+    });
+  }
+  run.operation.growth = { ...run.operation.growth, [storageClass]: growth };
+  await run.save();
+  run.emit({ type: 'note', message: `class ${storageClass}: ${when}, so replicas restart one at a time` });
+}
+
+/** Grows the claims as far as they go with their pods running. */
+async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Promise<void> {
+  if (batch.length === 0) return;
+  for (const { replica } of batch) run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
+  const [observe, mounted] = await Promise.all([requestGrowth(run, batch), mountedPods(run)]);
+  await restoreAllManagers(run);
+  const began = performance.now();
+  const nudges = new Map<string, { first: number; last: number }>();
+
+  const isOver = ({ state, replica, volume }: Observed): boolean => {
+    if (state === 'done') return true;
+    if (!mounted.includes(replica.name)) return state === 'node';
+    return growthOf(run, volume) === 'detached' || (state === 'node' && growthOf(run, volume) === 'restart');
+  };
+  const waitsForRestart = ({ state, message, claim }: Observed): boolean => {
+    if (state !== 'node') return false;
+    // The kubelet leaves the status "in progress" after the driver's refusal.
+    if (/FailedPrecondition|in.use/.test(message ?? '')) return true;
+    if (claim.status?.allocatedResourceStatuses?.storage === 'NodeResizeInProgress') return false;
+    return performance.now() - (nudges.get(claim.metadata.name)?.first ?? Infinity) > patienceOf(run);
+  };
+  /** The kubelet would otherwise get to it at its periodic sync, over a minute away. */
+  async function nudge({ state, replica, volume }: Observed): Promise<void> {
+    const now = performance.now();
+    const { first = now, last = -Infinity } = nudges.get(volume.claim) ?? {};
+    if (state !== 'node' || now - last < NUDGE_MS) return;
+    nudges.set(volume.claim, { first, last: now });
+    await updateReplicaPod(run, replica.name, () => ({
+      metadata: { annotations: { [NUDGE]: String(Date.now()) } },
+    }));
+  }
+
+  await run.until(batch.length === 1 ? batch[0]?.replica.name : undefined, async () => {
+    const open = (await observe()).filter((each) => !isOver(each));
+    const [first] = open;
+    if (!first) return DONE;
+    if (role === 'trial' && first.state === 'requested' && performance.now() - began > patienceOf(run)) {
+      throw new DeadEnd(`No resizer has acted on ${first.volume.claim}, although its class allows expansion.`, {
+        id: 'no-resizer',
+        fix: "Check the driver's csi-resizer and resize again, or migrate to another class with --size.",
+      });
+    }
+    const offline = open.find(({ state, replica }) => state === 'needs-detach' && mounted.includes(replica.name));
+    const stuck = offline ?? open.find(waitsForRestart);
+    if (stuck) await agreeToRestarts(run, stuck, offline ? 'detached' : 'restart');
+    else await inParallel(open, REQUESTS_AT_ONCE, nudge);
+    const subject = open.length === 1 ? first.volume.claim : count(open.length, 'claim');
+    return {
+      ...waitFor(`${WAITS[first.state]} ${subject}`, first.message),
+      progress: open.map(({ state }) => state).join(),
+    };
+  });
+}
+
+/** Grows one claim of each class, then the rest together. Replicas that turn out to need a restart get a turn. */
+export async function ensureGrownInUse(run: Run): Promise<void> {
+  const { operation } = run;
+  const all = pendingIn(operation).flatMap(growingOf);
+  if (all.length === 0) return;
+  const mounted = await mountedPods(run);
+  const isMounted = ({ replica }: Growing): boolean => mounted.includes(replica.name);
+
+  for (const group of Map.groupBy(all, ({ volume }) => volume.from.storageClass).values()) {
+    const trial = group.find(isMounted) ?? group[0];
+    if (!trial) continue;
+    if (!growthOf(run, trial.volume)) await growInUse(run, [trial], 'trial');
+    // A refusal makes the resizer back off for minutes, so these are asked for only once they are detached.
+    const waitsForDetach = (each: Growing): boolean => isMounted(each) && growthOf(run, each.volume) === 'detached';
+    await growInUse(
+      run,
+      group.filter((each) => !waitsForDetach(each)),
+      'rest',
+    );
+  }
+
+  const claims = await run.cluster.list(CLAIMS, { namespace: run.namespace });
+  const lagging = all.filter(({ volume }) => {
+    const claim = named(claims, volume.claim);
+    return claim && capacityOf(claim) < bytesOf(volume.to.size);
+  });
+  const restarting = lagging.filter((each) => isMounted(each) && growthOf(run, each.volume));
+  for (const each of restarting) await requireSoleUser(run, each);
+  for (const { replica } of restarting) replica.restart = true;
+  await run.save();
+  for (const replica of new Set(all.map((each) => each.replica))) {
+    const unmounted = lagging.some((each) => each.replica === replica)
+      ? 'its filesystem grows at the next mount'
+      : 'grown';
+    const detail = mounted.includes(replica.name) ? 'grown in use' : unmounted;
+    run.emit({
+      type: 'step',
+      replica: replica.name,
+      ...(needsTurn(replica) ? { step: 'queued' } : { step: 'done', detail }),
+    });
+  }
+}

@@ -1,0 +1,66 @@
+import { PODS } from '../../../kube/kinds.ts';
+import { readPod } from '../../../kube/read.ts';
+import { OPERATION_LABEL, SET_LABEL } from '../../../model/marks.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { claimNamesOf } from '../../../model/pods.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { pendingDetach } from '../attachments.ts';
+import { dismiss } from '../copy/remove.ts';
+import { growingOf, growthOf, requestGrowth, type Growing, type Observed } from './request.ts';
+import { wakeResizer } from './wake.ts';
+
+const FIRST_WAKE_MS = 2000;
+const LATEST_WAKE_MS = 30_000;
+
+async function awaitDetached(run: Run, { replica, volume: plan }: Growing): Promise<void> {
+  const node = (await readPod(run, replica.name))?.spec.nodeName;
+  await run.until(replica.name, async () => (await pendingDetach(run, plan.claim, node)) ?? DONE, { everyMs: 250 });
+}
+
+export async function awaitState(
+  run: Run,
+  batch: Growing[],
+  states: Observed['state'][],
+  reason: string,
+): Promise<void> {
+  if (batch.length === 0) return;
+  const observe = await requestGrowth(run, batch);
+  let wake = { at: performance.now(), after: FIRST_WAKE_MS };
+  await run.until(batch[0]?.replica.name, async () => {
+    const open = (await observe()).filter(({ state }) => !states.includes(state));
+    // The provider may learn of the detach later than we do, and the replica is down for all of the next back-off.
+    const refused = open.filter(({ state }) => state === 'needs-detach');
+    if (refused.length > 0 && performance.now() - wake.at > wake.after) {
+      for (const { volume } of refused) await wakeResizer(run, volume.claim);
+      wake = { at: performance.now(), after: Math.min(LATEST_WAKE_MS, wake.after * 2) };
+    }
+    const [first] = open;
+    return first ? waitFor(`${reason} ${first.volume.claim}`, first.message) : DONE;
+  });
+}
+
+/** The movers of a prepared operation keep its disks in use. They would go with the pod anyway, once it is released. */
+export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Promise<void> {
+  const claims = growingOf(replica).map(({ volume }) => volume.claim);
+  if (claims.length === 0) return;
+  const labelSelector = `${SET_LABEL}=${run.name},${OPERATION_LABEL},${OPERATION_LABEL}!=${run.operation.id}`;
+  await run.until(replica.name, async () => {
+    const pods = await run.cluster.list(PODS, { namespace: run.namespace, labelSelector });
+    const movers = pods.filter((pod) => claimNamesOf(pod).some((claim) => claims.includes(claim)));
+    await dismiss(run, movers);
+    return movers.length > 0 ? waitFor('the movers of the prepared operation to stop') : DONE;
+  });
+}
+
+/** While the replica is held: grows the disks that grow only detached. */
+export async function ensureGrownDetached(run: Run, replica: ReplicaPlan): Promise<void> {
+  const batch = growingOf(replica).filter(({ volume }) => growthOf(run, volume) === 'detached');
+  if (batch.length === 0) return;
+  run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
+  for (const growing of batch) await awaitDetached(run, growing);
+  await awaitState(run, batch, ['node', 'done'], 'the provider to grow');
+}
+
+/** Once their replica has started again: its filesystems have followed. */
+export const awaitGrownAtMount = (run: Run, batch: Growing[]): Promise<void> =>
+  awaitState(run, batch, ['done'], 'the kubelet to grow the filesystem of');

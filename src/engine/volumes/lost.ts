@@ -1,0 +1,23 @@
+import { swapsOf } from '../../journal/progress.ts';
+import { NODES, VOLUMES } from '../../kube/kinds.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import type { ReplicaPlan } from '../../model/plan.ts';
+import { Problem } from '../../model/problem.ts';
+import { isLost } from '../../planning/plan/placement/volumes.ts';
+import type { Run } from '../context/run.ts';
+
+/** A node that was taken for gone may register again, and its disk may have writes that no peer has. */
+export async function requireStillLost(run: Run, replica: ReplicaPlan): Promise<void> {
+  for (const { plan, record } of swapsOf(run.operation, replica)) {
+    if (plan.action !== 'rebuild' || !plan.lost) continue;
+    const [volume, nodes] = await Promise.all([
+      run.cluster.get(VOLUMES, { name: record.oldVolume }),
+      run.cluster.list(NODES),
+    ]);
+    if (!volume || isLost(volume, nodes)) continue;
+    throw new Problem('failed', `The node with the disk of ${plan.claim} is back, so ${replica.name} is not emptied.`, {
+      id: 'disk-found',
+      fix: `Give this operation up:\n${pluginCommand(run.address, 'abandon', run.name)}`,
+    });
+  }
+}

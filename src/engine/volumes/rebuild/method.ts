@@ -1,0 +1,31 @@
+import { recordOf, swapsOf } from '../../../journal/progress.ts';
+import { VOLUMES } from '../../../kube/kinds.ts';
+import { readClaim, readVolumesOf } from '../../../kube/read.ts';
+import { Problem } from '../../../model/problem.ts';
+import { describeOverlap } from '../../../model/storage.ts';
+import type { VolumeMethod } from '../method.ts';
+import { ensureSucceeded } from '../retain.ts';
+
+/** The claim is made again with no volume, so the provisioner gives it an empty one. */
+export const rebuild: VolumeMethod = {
+  /** Its volume is known only now. The next replica would get the same storage. */
+  async afterStart(run, replica) {
+    const claims = replica.volumes.filter(({ action }) => action === 'rebuild').map(({ claim }) => claim);
+    const [own, all] = await Promise.all([readVolumesOf(run, claims), run.cluster.list(VOLUMES)]);
+    const overlap = own.map((volume) => describeOverlap(volume, all)).find(Boolean);
+    if (!overlap) return;
+    const undo = recordOf(run.operation, replica).forgotten ? 'Roll back' : 'Roll back with --discard-writes';
+    throw new Problem('failed', `${replica.name} has started on storage that isn't its own: ${overlap}.`, {
+      id: 'volume-overlap',
+      fix: `${undo}, and choose a class that gives each claim storage of its own.`,
+    });
+  },
+
+  async afterRelease(run, replica) {
+    for (const { plan, record } of swapsOf(run.operation, replica)) {
+      if (plan.action !== 'rebuild') continue;
+      record.newVolume = (await readClaim(run, plan.claim))?.spec.volumeName;
+      await ensureSucceeded(run, record.oldVolume, plan.claim, record.newVolume);
+    }
+  },
+};

@@ -1,0 +1,64 @@
+import { VOLUMES } from '../../../kube/kinds.ts';
+import { readNode } from '../../../kube/read.ts';
+import { inParallel } from '../../../model/concurrency.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { isInUseOn } from '../../../model/storage.ts';
+import { reaches } from '../../../planning/plan/placement/volumes.ts';
+import { DONE, waitFor, type Run } from '../../context/run.ts';
+import { ensureRetained } from '../retain.ts';
+import { discardStaged } from '../staging/discard.ts';
+import { requireNode, routeFinder } from '../staging/route.ts';
+import { askForGrowth } from './growth.ts';
+import { movedSwapsOf, type MovedSwap } from './prepare.ts';
+import { restore } from './restore.ts';
+import { awaitUnprotected, takeSnapshot, WHILE_DOWN } from './take.ts';
+
+/** A snapshot is of the disk. What the application never flushed gets there only as the node unmounts it. */
+async function awaitUnmounted(run: Run, replica: string, { plan, record }: MovedSwap, node: string): Promise<void> {
+  const volume = await run.cluster.get(VOLUMES, { name: record.oldVolume });
+  const probe = async (): Promise<typeof DONE> =>
+    isInUseOn(await readNode(run, node), volume) ? waitFor(`${node} to unmount ${plan.claim}`) : DONE;
+  await run.until(replica, probe, WHILE_DOWN);
+}
+
+/**
+ * Makes the new volumes from snapshots of a replica that is held and stopped. As with a final pass, a snapshot counts
+ * only if this process took it, since any pod can write to a claim until that is condemned.
+ */
+export async function ensureRestoredAnew(run: Run, replica: ReplicaPlan): Promise<void> {
+  // No watch tells of nodes or volumes.
+  run.mirror.close();
+  const { name } = replica;
+  const swaps = movedSwapsOf(run, replica);
+  const { source, target } = await routeFinder(run, replica)();
+  const node = await requireNode(run, target);
+  run.emit({ type: 'step', replica: name, step: 'final-snapshot' });
+  const failure = new AbortController();
+
+  async function move(together: Run, swap: MovedSwap): Promise<void> {
+    const { plan, record } = swap;
+    await discardStaged(together, name, swap);
+    await awaitUnmounted(together, name, swap, source);
+    const snapshot = await takeSnapshot(together, name, plan, WHILE_DOWN);
+    run.emit({ type: 'step', replica: name, step: 'from-snapshot' });
+    const { made, staging } = await restore(together, replica, { plan, snapshot, node: target, pace: WHILE_DOWN });
+    if (!reaches(node, made)) {
+      throw new Problem('failed', `The new volume for ${plan.claim} was made out of the reach of ${target}.`, {
+        id: 'volume-unreachable',
+        fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer.',
+      });
+    }
+    await ensureRetained(run, made.metadata.name, plan.claim, staging);
+    await askForGrowth(run, plan, made.metadata.name);
+    await awaitUnprotected(together, name, plan.claim);
+    record.newVolume = made.metadata.name;
+  }
+
+  await inParallel(swaps, swaps.length, (swap) =>
+    move(run.stoppedBy(failure.signal), swap).catch((error: unknown) => {
+      failure.abort(error);
+      throw error;
+    }),
+  );
+}

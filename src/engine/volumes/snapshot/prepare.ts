@@ -1,0 +1,131 @@
+import { swapsOf, type Swap } from '../../../journal/progress.ts';
+import { CLASSES, NODES } from '../../../kube/kinds.ts';
+import { inParallel } from '../../../model/concurrency.ts';
+import type { Volume, VolumeSnapshot } from '../../../model/objects.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { bytesOf } from '../../../model/quantity.ts';
+import { isUsable } from '../../../model/volume-snapshots.ts';
+import { snapshotTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
+import { reaches } from '../../../planning/plan/placement/volumes.ts';
+import type { Run } from '../../context/run.ts';
+import type { Depth } from '../method.ts';
+import { discardStaged } from '../staging/discard.ts';
+import { ensureReachable, routeFinder } from '../staging/route.ts';
+import { restore, type MovedVolume } from './restore.ts';
+import {
+  awaitReady,
+  awaitUnprotected,
+  awaitUnreadyGone,
+  ownSnapshots,
+  removeSnapshots,
+  takeSnapshot,
+  whileServing,
+} from './take.ts';
+
+/** A first snapshot that took longer was a full one, and says nothing of the next. */
+const QUICK_SECONDS = 5;
+/** Providers limit how often a disk may have one. */
+const FRESH_MS = 60_000;
+
+export type MovedSwap = Swap & { plan: MovedVolume };
+
+export const movedSwapsOf = (run: Run, replica: ReplicaPlan): MovedSwap[] =>
+  swapsOf(run.operation, replica).filter((swap): swap is MovedSwap => swap.plan.action === 'snapshot');
+
+async function timed<T>(work: Promise<T>): Promise<[result: T, seconds: number]> {
+  const began = performance.now();
+  return [await work, (performance.now() - began) / 1000];
+}
+
+/** One snapshot is left, for the one after the stop to build on, and we know how long such a one takes. */
+async function ensureWarm(
+  run: Run,
+  replica: string,
+  { plan, record }: MovedSwap,
+  depth: Depth,
+): Promise<VolumeSnapshot> {
+  const pace = whileServing(bytesOf(plan.from.size));
+  const take = (): Promise<[VolumeSnapshot, number]> => timed(takeSnapshot(run, replica, plan, pace));
+  const earlier = (await ownSnapshots(run, plan.claim)).findLast((each) => isUsable(each) || !each.status?.error);
+  let latest = earlier && (await awaitReady(run, replica, earlier, pace));
+  const freshMs = FRESH_MS + 1000 * (record.snapshotSeconds ?? 0);
+  const isStale = depth === 'now' && Date.now() - Date.parse(latest?.metadata.creationTimestamp ?? '') > freshMs;
+  if (!latest || isStale || record.snapshotSeconds === undefined) {
+    const first = await take();
+    [latest, record.snapshotSeconds] = !latest && first[1] > QUICK_SECONDS ? await take() : first;
+  }
+  const { name } = latest.metadata;
+  await removeSnapshots(
+    run,
+    (await ownSnapshots(run, plan.claim)).filter(({ metadata }) => metadata.name !== name),
+  );
+  return latest;
+}
+
+/** Such a class may put the next volume elsewhere than it put this one. */
+async function requireSteadyPlace(run: Run, { plan }: MovedSwap, made: Volume): Promise<void> {
+  const itsClass = await run.cluster.get(CLASSES, { name: plan.to.storageClass ?? '' });
+  const [only, ...others] = itsClass?.allowedTopologies ?? [];
+  const isPinned = others.length === 0 && only?.matchLabelExpressions?.every(({ values }) => values.length === 1);
+  if (itsClass?.volumeBindingMode !== 'Immediate' || isPinned) return;
+  if ((await run.cluster.list(NODES)).every((node) => reaches(node, made))) return;
+  throw new Problem(
+    'failed',
+    `Class ${plan.to.storageClass} binds at once, so a restore may land where its replica can't run.`,
+    {
+      id: 'volume-unreachable',
+      fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer, or --strategy copy.',
+    },
+  );
+}
+
+/** Restores each warm snapshot once, and throws the volume away: what would fail in the outage fails here. */
+async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, VolumeSnapshot>): Promise<void> {
+  const route = await routeFinder(run, replica)();
+  run.emit({ type: 'step', replica: replica.name, step: 'provisioning', detail: 'trying a restore' });
+  const trials = await inParallel(
+    [...warm],
+    warm.size,
+    async ([swap, snapshot]): Promise<[MovedSwap, Volume, number]> => {
+      const { plan } = swap;
+      const order = { plan, snapshot, node: route.target, pace: whileServing(bytesOf(plan.from.size)) };
+      const [{ made }, seconds] = await timed(restore(run, replica, order));
+      return [swap, made, seconds];
+    },
+  );
+  for (const [swap, made] of trials) await requireSteadyPlace(run, swap, made);
+  await ensureReachable(
+    run,
+    replica,
+    route,
+    trials.map(([, made]) => made),
+  );
+  for (const [swap, , seconds] of trials) {
+    await discardStaged(run, replica.name, swap);
+    swap.record.restoreSeconds = seconds;
+  }
+}
+
+export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+  const swaps = movedSwapsOf(run, replica);
+  if (depth !== 'begun') {
+    run.emit({ type: 'step', replica: replica.name, step: 'snapshotting' });
+    for (const swap of swaps) await discardStaged(run, replica.name, swap);
+    const warm = await inParallel(
+      swaps,
+      swaps.length,
+      async (swap) => [swap, await ensureWarm(run, replica.name, swap, depth)] as const,
+    );
+    if (swaps.some(({ record }) => record.restoreSeconds === undefined)) await rehearse(run, replica, new Map(warm));
+    for (const { plan } of swaps) {
+      await awaitUnreadyGone(run, replica.name, plan.claim);
+      await awaitUnprotected(run, replica.name, plan.claim);
+    }
+    await run.save();
+  }
+  run.emit({ type: 'step', replica: replica.name, step: 'prepared' });
+  return snapshotTime(
+    Math.max(...swaps.map(({ record }) => (record.snapshotSeconds ?? 0) + (record.restoreSeconds ?? 0))),
+  );
+}

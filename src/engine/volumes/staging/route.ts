@@ -1,0 +1,124 @@
+import { reroute } from '../../../journal/progress.ts';
+import { CSI_NODES, NAMESPACES, NODES, PODS } from '../../../kube/kinds.ts';
+import { readNode, readPod, readVolumesOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
+import type { Node, Pod, Volume } from '../../../model/objects.ts';
+import { isStaged, type ReplicaPlan } from '../../../model/plan.ts';
+import { claimNamesOf, isNodeReady } from '../../../model/pods.ts';
+import { Problem } from '../../../model/problem.ts';
+import { namesOf } from '../../../model/snapshot.ts';
+import { allOf, Board, type Filter } from '../../../planning/plan/placement/board.ts';
+import { healthFilter, nodeFilter } from '../../../planning/plan/placement/filters/node.ts';
+import { companyFilter, reasonsOf } from '../../../planning/plan/placement/fit.ts';
+import { replacementOf } from '../../../planning/plan/placement/replacement.ts';
+import { reaches, whereIs } from '../../../planning/plan/placement/volumes.ts';
+import { destinationTest } from '../../../planning/plan/placement/where.ts';
+import { zoneOf } from '../../../planning/plan/placement/zones.ts';
+import type { Run } from '../../context/run.ts';
+
+/** The nodes where a replica's old and new volumes get mounted. */
+export interface Route {
+  /** The replica's, if it has one. */
+  pod?: Pod;
+  source: string;
+  target: string;
+}
+
+/** For a replica that is on no node: a Ready one that reaches its volumes, and best one where it may run. */
+async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined): Promise<string> {
+  const claims = replica.volumes.filter(isStaged).map(({ claim }) => claim);
+  const [nodes, volumes, set] = await Promise.all([
+    run.cluster.list(NODES),
+    readVolumesOf(run, claims),
+    requireSet(run),
+  ]);
+  const board = new Board({ nodes, csiNodes: [], namespaces: [], classes: [], pods: [], claims: [], volumes });
+  const unfit = nodeFilter(board, replacementOf(set, replica.ordinal, pod).spec);
+  const near = board.sites.filter(({ node }) => isNodeReady(node) && volumes.every((volume) => reaches(node, volume)));
+  const chosen =
+    near.find(({ name }) => name === replica.to?.node) ??
+    near.find(({ name }) => name === replica.from.node) ??
+    near.find((site) => unfit(site) === undefined) ??
+    near[0];
+  if (chosen) return chosen.name;
+  throw new Problem('failed', `No Ready node can mount ${claims.join(' and ')}, so there is nowhere to copy from.`, {
+    id: 'volume-unreachable',
+    clusterSaid: volumes.map((volume) => `${volume.metadata.name} is ${whereIs(volume, nodes)}`).join('; '),
+    fix: 'Add a node there, or bring the lost one back.',
+  });
+}
+
+/** Follows the replica's pod. A choice of node, once made, stands for as long as the function is kept. */
+export function routeFinder(run: Run, replica: ReplicaPlan): () => Promise<Route> {
+  let chosen: string | undefined;
+  return async () => {
+    const pod = await readPod(run, replica.name);
+    const source = pod?.spec.nodeName ?? (chosen ??= await chooseSource(run, replica, pod));
+    return { pod, source, target: replica.to?.node ?? source };
+  };
+}
+
+export async function requireNode(run: Run, name: string): Promise<Node> {
+  const node = await readNode(run, name);
+  if (node) return node;
+  throw new Problem('failed', `The node ${name}, which the copy needs, is gone.`, {
+    id: 'node-gone',
+    fix: 'Roll back, and run the command again so that it picks another.',
+  });
+}
+
+async function wholeBoard(run: Run, volumes: Volume[]): Promise<Board> {
+  const { cluster, namespace } = run;
+  const slim = ({ metadata, spec, status }: Pod): Pod => ({
+    metadata: { name: metadata.name, namespace: metadata.namespace, labels: metadata.labels },
+    spec,
+    status: { phase: status?.phase },
+  });
+  const [nodes, csiNodes = [], namespaces = [], everyPod] = await Promise.all([
+    cluster.list(NODES),
+    unlessForbidden(cluster.list(CSI_NODES)),
+    unlessForbidden(cluster.list(NAMESPACES)),
+    unlessForbidden(cluster.list(PODS, {}, slim)),
+  ]);
+  const pods = everyPod ?? (await cluster.list(PODS, { namespace }, slim));
+  return new Board({ nodes, csiNodes, namespaces, pods, volumes, classes: [], claims: [] });
+}
+
+/**
+ * A class that binds at once puts a volume wherever it likes. If the replica's node can't reach one, the replica is
+ * sent to a node that can, or else the copy stops here.
+ */
+export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Route, fresh: Volume[]): Promise<void> {
+  const intended = await requireNode(run, route.target);
+  const astray = fresh.find((volume) => !reaches(intended, volume));
+  if (!astray) return;
+
+  const { goal, plan } = run.operation;
+  const pod = replacementOf(await requireSet(run), replica.ordinal, route.pod, plan.pin);
+  const copied = replica.volumes.filter(isStaged).map(({ claim }) => claim);
+  const kept = claimNamesOf(pod).filter((claim) => !copied.includes(claim));
+  const volumes = [...fresh, ...(await readVolumesOf(run, kept))];
+  const board = await wholeBoard(run, volumes);
+  const present = board.occupantOf(route.pod);
+  if (present) board.put(present, undefined);
+  const isWanted = destinationTest(goal.where ?? {});
+  const suits: Filter = ({ node }) => {
+    if (!volumes.every((volume) => reaches(node, volume))) return "can't reach all its volumes";
+    return isWanted(node) ? undefined : 'not among the nodes asked for';
+  };
+  const filter = allOf([suits, healthFilter(board), nodeFilter(board, pod.spec), companyFilter(board, { pod })]);
+  const able = board.sites.filter((site) => filter(site) === undefined);
+  const [node] = able.toSorted((a, b) => a.occupants.size - b.occupants.size).map((site) => site.node);
+  if (!node) {
+    const place = whereIs(astray, board.topology.nodes);
+    throw new Problem('failed', `The new volume for ${replica.name} is ${place}, where that replica can't run.`, {
+      id: 'volume-unreachable',
+      clusterSaid: reasonsOf(board.sites, filter),
+      fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer.',
+    });
+  }
+  const { name } = node.metadata;
+  const to = { node: name, zone: zoneOf(node), allowed: namesOf(able.map((site) => site.node)) };
+  reroute(run.operation, replica, to);
+  await run.save();
+  run.emit({ type: 'note', message: `${replica.name} will move to ${name}, where its new volume was provisioned` });
+}

@@ -1,0 +1,49 @@
+import { VOLUMES } from '../../../kube/kinds.ts';
+import { isMarkedFor, SPARED } from '../../../model/marks.ts';
+import type { Volume } from '../../../model/objects.ts';
+import { describeStorage, isMadeForItsClaim, overlapping } from '../../../model/storage.ts';
+import type { Run } from '../../context/run.ts';
+import { withoutOwnerMarks } from '../retain.ts';
+
+// A staging claim can be bound to storage that isn't ours. Deleting that claim must never take the storage along.
+
+/** Sets a volume to Retain, and out of the reach of `cleanup`. */
+export async function ensureSpared(run: Run, { metadata, spec }: Volume): Promise<void> {
+  await run.update(VOLUMES, metadata, (found) => {
+    const isSpared = found.metadata.annotations?.[SPARED] && found.spec.persistentVolumeReclaimPolicy === 'Retain';
+    if (isSpared || found.spec.claimRef?.name !== spec.claimRef?.name) return undefined;
+    const { labels, annotations } = withoutOwnerMarks;
+    return {
+      metadata: { labels, annotations: { ...annotations, [SPARED]: new Date().toISOString() } },
+      spec: { persistentVolumeReclaimPolicy: 'Retain' },
+    };
+  });
+}
+
+async function isOurs(run: Run, volume: Volume, foundEmpty: string | undefined): Promise<boolean> {
+  if (volume.metadata.annotations?.[SPARED]) return false;
+  const wasEmpty =
+    volume.metadata.name === foundEmpty || isMarkedFor(volume, run.namespace, run.name) || isMadeForItsClaim(volume);
+  return wasEmpty && overlapping(volume, await run.cluster.list(VOLUMES)).length === 0;
+}
+
+/**
+ * Spares the volume of a staging claim, unless it is known to hold nothing but our own bytes. True if it did.
+ * `foundEmpty` is the volume that the journal has for that claim.
+ */
+export async function spareIfForeign(
+  run: Run,
+  stagingName: string,
+  name: string | undefined,
+  foundEmpty?: string,
+): Promise<boolean> {
+  const volume = name ? await run.cluster.get(VOLUMES, { name }) : undefined;
+  const { namespace, name: boundTo } = volume?.spec.claimRef ?? {};
+  if (!volume || namespace !== run.namespace || boundTo !== stagingName) return false;
+  if (await isOurs(run, volume, foundEmpty)) return false;
+  await ensureSpared(run, volume);
+  const message = `${describeStorage(volume)} may hold data that isn't ours, so it is set to Retain and left.`;
+  const fix = 'Under Retain, deleting the PersistentVolume deletes none of its files.';
+  run.emit({ type: 'finding', finding: { id: 'volume-spared', severity: 'warning', message, fix } });
+  return true;
+}

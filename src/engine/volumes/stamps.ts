@@ -1,0 +1,90 @@
+import { swapsOf, type Swap } from '../../journal/progress.ts';
+import { CLAIMS, PODS, VOLUMES, type Kind } from '../../kube/kinds.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import { EPOCH, NUDGE } from '../../model/marks.ts';
+import type { KubeObject, ObjectRef, Volume } from '../../model/objects.ts';
+import { hasWork } from '../../model/plan.ts';
+import { stagingClaimName } from '../../mover/spec/staging-claim.ts';
+import type { Run } from '../context/run.ts';
+import { updateReplicaPod } from '../context/update-pod.ts';
+import { growingOf } from './expand/request.ts';
+import { withoutWakeMark } from './expand/wake.ts';
+import { requireVouchedClaims } from './named-claims.ts';
+import { foreignVolume, servesClaim } from './retain.ts';
+
+type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'operation'>;
+
+/** The volumes that the journal names. Throws if one of them doesn't itself show that it belongs to its replica. */
+export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
+  await requireVouchedClaims(run);
+  const named = run.operation.plan.replicas
+    .flatMap((replica) => swapsOf(run.operation, replica))
+    .flatMap(({ plan, record }) =>
+      [record.oldVolume, record.newVolume].flatMap((name) => (name ? [{ name, claim: plan.claim }] : [])),
+    );
+  const volumes = await inParallel(named, REQUESTS_AT_ONCE, async ({ name, claim }) => {
+    const volume = await run.cluster.get(VOLUMES, { name });
+    if (!volume || servesClaim(run, volume, claim)) return volume;
+    const { namespace, name: boundTo } = volume.spec.claimRef ?? {};
+    if (namespace === run.namespace && [claim, stagingClaimName(run.operation.id, claim)].includes(boundTo ?? '')) {
+      return volume;
+    }
+    throw foreignVolume(name, claim);
+  });
+  return volumes.filter((volume) => volume !== undefined);
+}
+
+async function patchAll(run: Run, change: (object: KubeObject) => object | undefined): Promise<void> {
+  const replicas = run.operation.plan.replicas.filter(hasWork);
+  const podNames = new Set(replicas.map(({ name }) => name));
+  const claimNames = new Set(replicas.flatMap(({ volumes }) => volumes.map(({ claim }) => claim)));
+  const [pods, claims, volumes] = await Promise.all([
+    run.cluster.list(PODS, { namespace: run.namespace }),
+    run.cluster.list(CLAIMS, { namespace: run.namespace }),
+    vouchedVolumes(run),
+  ]);
+  const due = (kind: Kind, objects: KubeObject[]): [Kind, ObjectRef][] =>
+    objects.filter(change).map(({ metadata }) => [kind, metadata]);
+  const targets = [
+    ...due(
+      PODS,
+      pods.filter(({ metadata }) => podNames.has(metadata.name)),
+    ),
+    ...due(
+      CLAIMS,
+      claims.filter(({ metadata }) => claimNames.has(metadata.name)),
+    ),
+    ...due(VOLUMES, volumes),
+  ];
+  await inParallel(targets, REQUESTS_AT_ONCE, ([kind, ref]) =>
+    kind === PODS ? updateReplicaPod(run, ref.name, change) : run.update(kind, ref, change),
+  );
+}
+
+/**
+ * Changes every object that the lock's former holder may be about to write. Its writes name the version that it
+ * read, so they now fail, and on reading again it finds a later epoch.
+ */
+export const stampEpoch = (run: Run, epoch: number): Promise<void> =>
+  patchAll(run, ({ metadata }) =>
+    metadata.annotations?.[EPOCH] === String(epoch)
+      ? undefined
+      : { metadata: { annotations: { [EPOCH]: String(epoch) } } },
+  );
+
+export const withoutStamps = ({ metadata: { annotations = {} } }: KubeObject): object | undefined =>
+  EPOCH in annotations || NUDGE in annotations
+    ? { metadata: { annotations: { [EPOCH]: null, [NUDGE]: null } } }
+    : undefined;
+
+/** Takes its stamps off first: only volumes that the journal names are tidied at the end. The caller saves. */
+export async function forgetNewVolume(run: Run, record: Swap['record']): Promise<void> {
+  if (record.newVolume) await run.update(VOLUMES, { name: record.newVolume }, withoutStamps);
+  record.newVolume = undefined;
+}
+
+export async function removeStamps(run: Run): Promise<void> {
+  await patchAll(run, withoutStamps);
+  if (run.operation.plan.replicas.some((replica) => growingOf(replica).length > 0))
+    await patchAll(run, withoutWakeMark);
+}

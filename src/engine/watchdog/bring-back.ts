@@ -1,0 +1,82 @@
+// What a watchdog does once the run has fallen silent. It is the engine's abort, as after Ctrl-C.
+
+import { parseJournal } from '../../journal/parse.ts';
+import { isUnsettled, midTurn } from '../../journal/progress.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { WATCHDOG_HOLDER } from '../../journal/watchdog.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { readPod } from '../../kube/read.ts';
+import type { ConfigMap, Lease } from '../../model/objects.ts';
+import { rebuilds } from '../../model/plan.ts';
+import { isReady } from '../../model/pods.ts';
+import { proposal, type Session } from '../../planning/session.ts';
+import type { Run } from '../context/run.ts';
+import { underLock } from '../context/under-lock.ts';
+import { unlessItTimesOut } from '../context/waiting.ts';
+import type { WatchdogAssignment } from '../detached/assignment.ts';
+import { withTrail } from '../execution/trail.ts';
+import { settle } from '../operation/unwind.ts';
+import { withRun } from '../operation/with-run.ts';
+import { rejoinOrWarn } from '../replica/steps/membership.ts';
+import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
+
+/** The lock isn't kept from a person for longer, while a released replica starts. */
+const LONGEST_START_SECONDS = 60;
+
+/** Once it `hasTried`, only a replica that is down or a missing StatefulSet is worth another try. */
+export async function needsHelp(cluster: Cluster, configMap: ConfigMap, hasTried: boolean): Promise<boolean> {
+  const { operation, namespace, name } = parseJournal(configMap);
+  if (!operation) return false;
+  if (operation.template?.stage === 'replacing') return true;
+  const open = midTurn(operation);
+  // A rebuilt replica can be Ready before it has rejoined its peers.
+  if (!hasTried && (isUnsettled(operation) || open.some(rebuilds))) return true;
+  const pods = await Promise.all(open.map((replica) => readPod({ cluster, namespace, name }, replica.name)));
+  return !pods.every(isReady);
+}
+
+async function endOutage(run: Run): Promise<void> {
+  await settle(run);
+  // Under OrderedReady, a replica that was released may need us to create its pod.
+  const brief = run.uninterruptible(LONGEST_START_SECONDS).stoppedBy(run.signal);
+  for (const replica of midTurn(run.operation)) {
+    await rejoinOrWarn(run, replica);
+    const pod = await unlessItTimesOut(awaitStarted(brief, replica));
+    if (isReady(pod)) noteBackUp(run, replica, pod);
+  }
+  await run.save();
+}
+
+/** Takes the lock, on condition that it and the journal are still the ones that were seen. */
+export function bringBack(
+  cluster: Cluster,
+  { watches: { namespace, name }, actor, secret, submission }: WatchdogAssignment,
+  configMap: ConfigMap,
+  staleLease: Lease | undefined,
+): Promise<void> {
+  const interruption = new AbortController();
+  const session: Session = {
+    cluster,
+    given: {},
+    signal: interruption.signal,
+    runner: { who: WATCHDOG_HOLDER, sealKey: secret },
+    interrupt: (reason) => interruption.abort(reason),
+    emit: (event) => console.log(JSON.stringify(event)),
+    say: (message) => console.log(message),
+    ask: async () => false,
+    explainWith: () => {},
+  };
+  const basis = { namespace, name, staleLease, journalVersion: configMap.metadata.resourceVersion };
+  const result = proposal(basis, { outcome: 'done' });
+  return withTrail(session, { actor, operationId: parseJournal(configMap).operation?.id, result }, (own) =>
+    underLock(own, basis, async (locked) => {
+      const { operation } = locked.journal;
+      if (!operation) return;
+      const settings = {
+        ...settingsFrom({ appFile: submission.given.appFile }, operation.settings),
+        timeoutSeconds: LONGEST_START_SECONDS,
+      };
+      await withRun({ session: own, locked, settings, result, triesOnce: true }, operation, endOutage);
+    }),
+  );
+}

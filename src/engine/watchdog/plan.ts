@@ -1,0 +1,176 @@
+// Whether a run can have a watchdog, and what that is made of. It is a runner's Job, with one pod and fewer rights.
+
+import { newId } from '../../journal/history.ts';
+import { companionMetadata, journalName } from '../../journal/names.ts';
+import { WATCHDOG_HOLDER, watchdogLeaseMetadata } from '../../journal/watchdog.ts';
+import { isApiError, type Cluster } from '../../kube/cluster.ts';
+import { CLUSTER_ROLES, LEASES, NAMESPACES, ROLE_BINDINGS, ROLES } from '../../kube/kinds.ts';
+import { inParallel } from '../../model/concurrency.ts';
+import type { Finding } from '../../model/finding.ts';
+import type { Settings } from '../../model/goal.ts';
+import { MANAGED_BY, OWNER, ROLE_LABEL, setKey } from '../../model/marks.ts';
+import type { SetResult } from '../../model/outcome.ts';
+import { abilitiesFor, everywhere, here, RBAC, type Ability, type PermissionRule } from '../../model/permissions.ts';
+import { rebuilds, type Plan } from '../../model/plan.ts';
+import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
+import type { Session } from '../../planning/session.ts';
+import type { Order } from '../../planning/submission.ts';
+import { runnerName, stateName, type Assignment } from '../detached/assignment.ts';
+import { manifestsOf, type Manifest } from '../detached/manifests.ts';
+import { podOptionsFor, type RunnerHome } from '../detached/plan-runner.ts';
+import { grantsFor } from '../detached/rights.ts';
+
+const COORDINATION = 'coordination.k8s.io';
+/** Of what a runner would get, it keeps these in the StatefulSet's namespace, and only reads those of the cluster. */
+const KEPT = /^(statefulsets|pods|pods\/eviction|persistentvolumeclaims|volumesnapshots|events|.*\/finalizers)$/;
+const READ = /^(nodes|persistentvolumes|storageclasses|volumeattachments)$/;
+
+const RIGHTS_FIX = 'Ask for the ClusterRole sts-storage-detach.';
+export const PLACE_FIX =
+  'Choose its image, which needs Node 22 or later, with --runner-image, and its namespace with --runner-namespace.';
+
+/** `why` is a sentence. */
+export const noWatchdog = (why: string, fix: string): Finding => ({
+  id: 'no-watchdog',
+  severity: 'warning',
+  message: `No watchdog: if this machine drops out during a turn, that replica stays down until someone runs resume. ${why}`,
+  fix,
+});
+
+/** The warning, if the user may not create a watchdog for StatefulSets in these namespaces. */
+export async function lackOfRights(
+  cluster: Cluster,
+  home: RunnerHome,
+  namespaces: string[],
+): Promise<Finding | undefined> {
+  if (home.namespace !== undefined && namespaces.includes(home.namespace)) {
+    return noWatchdog(
+      `It can't run in ${home.namespace}, beside the StatefulSet, where others could use its rights.`,
+      PLACE_FIX,
+    );
+  }
+  const own: Ability[] = ['host-runner', ...(home.namespace ? [] : (['make-namespace'] as const))];
+  const [[patching], ...missing] = await Promise.all([
+    // Its ClusterRole gets the name of each PV and node as the run comes to it.
+    permittedOf(cluster, '', [everywhere('clusterroles', 'patch', RBAC)]),
+    permissionFindings(cluster, home.namespace ?? runnerName('watchdog'), own),
+    inParallel(namespaces, 1, (namespace) => permissionFindings(cluster, namespace, ['detach'])),
+  ]);
+  if (patching?.verbs.length && missing.flat(2).length === 0) return undefined;
+  return noWatchdog('You lack the permissions to create one.', RIGHTS_FIX);
+}
+
+export const newWatchdogId = (): string => `watchdog-${newId()}`;
+
+/** For the plan. A pod can be tried only in a namespace that exists, so a refusal of that shows before the first stop. */
+export async function watchdogFindings(
+  { cluster, given }: Session,
+  home: RunnerHome,
+  all: SetResult[],
+): Promise<Finding[]> {
+  const mayStop = ({ plan, outcome }: SetResult): boolean =>
+    outcome === 'planned' && plan !== undefined && abilitiesFor(plan, given).includes('restart');
+  const sets = given.prepare ? [] : all.filter(mayStop);
+  if (sets.length === 0) return [];
+  const lack = await lackOfRights(cluster, home, [...new Set(sets.map(({ namespace }) => namespace))]);
+  if (lack) return [lack];
+  const metadata = { name: runnerName(newWatchdogId()), labels: MANAGED_BY };
+  const { namespace } = home;
+  try {
+    await Promise.all([
+      cluster.create(CLUSTER_ROLES, { metadata }, { dryRun: true }),
+      namespace === undefined
+        ? cluster.create(NAMESPACES, { metadata }, { dryRun: true })
+        : cluster.create(ROLES, { metadata: { ...metadata, namespace } }, { dryRun: true }),
+    ]);
+    return [];
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    return [noWatchdog(`The cluster refuses it: ${error.message}`, PLACE_FIX)];
+  }
+}
+
+export interface WatchdogRequest {
+  id: string;
+  order: Order;
+  /** Only what was given on this command line: a journal must not choose the image that runs with these rights. */
+  given: Partial<Settings>;
+  home: RunnerHome;
+  /** The run's identity on the lock. */
+  holder: string;
+  sealKey: string;
+  /** The nodes that are being emptied. */
+  avoid: string[];
+  plan?: Plan;
+}
+
+async function rulesFor(cluster: Cluster, { id, order, given, plan }: WatchdogRequest): Promise<PermissionRule[]> {
+  const set = order.basis;
+  const ofRunner = (await grantsFor(cluster, order, { ...given, allowRestart: true }))
+    .filter(({ namespace }) => namespace === set.namespace)
+    .flatMap(({ rules }) => rules);
+  // A rebuilt replica's peers must be told about it.
+  const needsExec = plan?.replicas.some(rebuilds);
+  const narrowed = ofRunner.flatMap((rule) => {
+    if (rule.scope === 'namespace' || rule.names) {
+      return KEPT.test(rule.resource) || (needsExec && rule.resource === 'pods/exec') ? rule : [];
+    }
+    return READ.test(rule.resource) ? { ...rule, verbs: rule.verbs.filter((verb) => /^(get|list)$/.test(verb)) } : [];
+  });
+  const own = [
+    // To see whether someone has drained a node, before the run's cordon is lifted.
+    ...(plan && abilitiesFor(plan, {}).includes('cordon') ? [everywhere('pods', 'list')] : []),
+    { ...here('configmaps', 'get update'), names: [journalName(set.name), companionMetadata(set, 'trail').name] },
+    here('leases', 'create', COORDINATION),
+    {
+      ...here('leases', 'get update patch delete', COORDINATION),
+      names: [journalName(set.name), watchdogLeaseMetadata(set, id).name],
+    },
+  ];
+  return permittedOf(cluster, set.namespace, [...narrowed, ...own]);
+}
+
+/** In the order to create them in. The first, its ClusterRole, is to own the rest, and the last is the Job. */
+export async function watchdogManifests(
+  cluster: Cluster,
+  request: WatchdogRequest,
+): Promise<[Manifest, ...Manifest[]]> {
+  const { id, order, given, home, holder, sealKey, avoid } = request;
+  const set = { namespace: order.basis.namespace, name: order.basis.name };
+  const namespace = home.namespace ?? runnerName(id);
+  const command = 'watchdog';
+  const assignment: Assignment = {
+    actor: { id, command, by: WATCHDOG_HOLDER.toLowerCase(), runner: `${namespace}/${runnerName(id)}` },
+    namespace,
+    context: '',
+    scope: 'one',
+    submission: {
+      command,
+      // A profile from a file is not in the journal, and a rebuilt replica needs its hooks.
+      given: { moverTemplate: given.moverTemplate, appFile: given.appFile },
+      orders: [],
+      evacuation: { nodes: avoid, isDue: false },
+    },
+    proposals: [],
+    connectionFlags: [],
+    again: '',
+    secret: sealKey,
+    unowned: [],
+    watches: { ...set, holder },
+  };
+  const [rules, options] = await Promise.all([
+    rulesFor(cluster, request),
+    podOptionsFor(cluster, home, given, set.namespace),
+  ]);
+  // It elects no leader and keeps no state, so it needs no rights in its own namespace.
+  const isNeeded = ({ kind, object: { metadata } }: Manifest): boolean =>
+    metadata.name !== stateName(id) &&
+    !((kind === ROLES || kind === ROLE_BINDINGS) && metadata.namespace === namespace);
+  const grants = [{ namespace: set.namespace, rules }];
+  const [root, ...rest] = manifestsOf({ assignment, grants, ...options }).filter(isNeeded) as [Manifest, ...Manifest[]];
+  const { metadata } = root.object;
+  metadata.labels = { ...metadata.labels, [ROLE_LABEL]: 'watchdog' };
+  metadata.annotations = { ...metadata.annotations, [OWNER]: setKey(set.namespace, set.name) };
+  const lease = { metadata: watchdogLeaseMetadata(set, id), spec: {} };
+  return [root, ...rest.toSpliced(-1, 0, { kind: LEASES, object: lease })];
+}

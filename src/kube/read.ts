@@ -1,0 +1,80 @@
+import { timeOf } from '../model/expansion.ts';
+import { FIELD_MANAGER, MANAGED_BY_SELECTOR } from '../model/marks.ts';
+import type { Claim, KubeObject, Node, ObjectRef, Pod, StatefulSet, Volume, VolumeSnapshot } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import { podsOf } from '../model/rollout.ts';
+import { isApiError, type Cluster } from './cluster.ts';
+import { CLAIMS, EVENTS, NODES, PODS, SNAPSHOTS, STATEFULSETS, VOLUMES } from './kinds.ts';
+
+/** A StatefulSet in a cluster. */
+export interface Place {
+  cluster: Cluster;
+  namespace: string;
+  name: string;
+}
+
+export const refOf = ({ namespace }: Place, name: string): ObjectRef => ({ namespace, name });
+
+export const readSet = (run: Place): Promise<StatefulSet | undefined> =>
+  run.cluster.get(STATEFULSETS, refOf(run, run.name));
+export const readPod = (run: Place, name: string): Promise<Pod | undefined> => run.cluster.get(PODS, refOf(run, name));
+export const readClaim = (run: Place, name: string): Promise<Claim | undefined> =>
+  run.cluster.get(CLAIMS, refOf(run, name));
+export const readNode = async (run: Place, name: string | undefined): Promise<Node | undefined> =>
+  name ? run.cluster.get(NODES, { name }) : undefined;
+
+export async function readVolumesOf(run: Place, claimNames: string[]): Promise<Volume[]> {
+  const volumes = await Promise.all(
+    claimNames.map(async (name) => {
+      const claim = await readClaim(run, name);
+      return claim?.spec.volumeName ? run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
+    }),
+  );
+  return volumes.filter((volume) => volume !== undefined);
+}
+
+export const setGone = ({ name }: Place): Problem =>
+  new Problem('failed', `Someone has deleted the StatefulSet ${name}.`, {
+    id: 'statefulset-gone',
+    fix: 'If it should exist, create it again; status --saved-manifest prints it as it was.',
+  });
+
+export async function requireSet(run: Place): Promise<StatefulSet> {
+  const set = await readSet(run);
+  if (set && !set.metadata.deletionTimestamp) return set;
+  throw setGone(run);
+}
+
+export async function readPods(run: Place, set: StatefulSet): Promise<Pod[]> {
+  const labelSelector = Object.entries(set.spec.selector.matchLabels ?? {})
+    .map(([key, value]) => `${key}=${value}`)
+    .join(',');
+  return podsOf(set, await run.cluster.list(PODS, { namespace: run.namespace, labelSelector }));
+}
+
+/** For what only adds to a message, or is done where we may. */
+export async function unlessForbidden<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (isApiError(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+export async function lastWarningOn(cluster: Cluster, { metadata }: KubeObject): Promise<string | undefined> {
+  const query = { namespace: metadata.namespace, fieldSelector: `involvedObject.uid=${metadata.uid},type=Warning` };
+  const events = await unlessForbidden(cluster.list(EVENTS, query));
+  const foreign = events?.filter(({ source }) => source?.component !== FIELD_MANAGER);
+  return foreign?.sort((a, b) => timeOf(b) - timeOf(a))[0]?.message;
+}
+
+/** Our snapshots in a namespace, or in all. Undefined where we may not read them. */
+export async function readSnapshots(cluster: Cluster, namespace?: string): Promise<VolumeSnapshot[] | undefined> {
+  try {
+    return await unlessForbidden(cluster.list(SNAPSHOTS, { namespace, labelSelector: MANAGED_BY_SELECTOR }));
+  } catch (error) {
+    if (isApiError(error, 404)) return [];
+    throw error;
+  }
+}

@@ -1,0 +1,144 @@
+import type { ChangeWindow } from './change-window.ts';
+import type { Finding } from './finding.ts';
+import type { Role } from './members.ts';
+import type { Plan } from './plan.ts';
+import type { Span } from './span.ts';
+
+export type Outcome = 'planned' | 'detached' | 'done' | 'waiting' | 'unchanged' | 'refused' | 'failed' | 'interrupted';
+
+export interface ReplicaResult {
+  name: string;
+  state: 'done' | 'unchanged' | 'prepared' | 'pending';
+  /** Zero for a replica that we never stopped. */
+  downtimeSeconds: number;
+  node?: string;
+  zone?: string;
+  /** The latest estimate, which for a replica that has had its turn is the promise. */
+  expectedDowntime?: Span;
+  finalCopySeconds?: number;
+  verifiedBytes?: number;
+  /** What the final copy wrote block by block. */
+  writtenBytes?: number;
+}
+
+/** What is known before anything is done, of the replicas that have yet to restart. */
+export interface Forecast {
+  /** To be copied. Without figures from the kubelets or the movers, it is the volumes' capacity. */
+  data?: { bytes: number; isCapacity: boolean };
+  /** Of the whole run, with copies at `assumedRate`. */
+  seconds?: number;
+  assumedRate?: number;
+  /** Of the replica that is down the longest. */
+  downtime?: Span;
+  /** What `downtime` leaves out, since only the run can measure it. */
+  unknown: ('changes' | 'snapshot' | 'attach' | 'refill')[];
+  /** What `changes` would add if every file changed. */
+  worstCaseSeconds?: number;
+}
+
+export interface KeptVolume {
+  volume: string;
+  claim: string;
+  size: string;
+  storageClass?: string;
+  keptAt?: string;
+}
+
+export interface KeptSnapshot {
+  snapshot: string;
+  claim: string;
+  size: string;
+  keptAt?: string;
+}
+
+export interface ObservedClaim {
+  name: string;
+  /** Kubernetes' own, or `Terminating` or `Missing`. */
+  phase: string;
+  /** What its volume has, which may be more or less than it asks for. */
+  size?: string;
+  requested?: string;
+  storageClass?: string;
+  attributesClass?: string;
+  volume?: string;
+}
+
+export interface DownReplica {
+  name: string;
+  why: string;
+  /** Before the operation, or before the one that it undoes. */
+  wasReady: boolean;
+  /** Its containers keep exiting, so the kubelet waits longer and longer between starts. */
+  isCrashing: boolean;
+}
+
+/** What was read from the cluster when the command ended. */
+export interface Observed {
+  desired: number;
+  down: DownReplica[];
+  /** Those of the plan. */
+  claims: ObservedClaim[];
+  templates: { name: string; size: string; storageClass?: string }[];
+  leaders?: string[];
+}
+
+/** What a command that takes an unfinished operation over does first to the replica that is in its turn. */
+export interface OpenTurn {
+  replica: string;
+  state: 'ready' | 'held' | 'down';
+  downSince?: string;
+  /** `start-old`, `start-new`: it gets to run on the PVs that it had before, or on the new ones. */
+  action: 'finish' | 'repeat' | 'start-old' | 'start-new' | 'undo';
+}
+
+/** How a command ended for one StatefulSet. */
+export interface SetResult {
+  namespace: string;
+  name: string;
+  outcome: Outcome;
+  plan?: Plan;
+  forecast?: Forecast;
+  /** What this command was given: `--prepare`, `--max-downtime`, `--start-at` and `--deadline`. */
+  terms?: { onlyPrepares?: boolean; capSeconds?: number; window?: ChangeWindow };
+  openTurn?: OpenTurn;
+  /** For `rollback`: the PVCs that have a copy which no replica has run on. */
+  unusedCopies?: string[];
+  /** `unreadable`: the cluster didn't answer at the end. */
+  observed?: Observed | 'unreadable';
+  /** By pod name, as a profile found them when the plan was made. */
+  roles?: Record<string, Role>;
+  findings: Finding[];
+  replicas: ReplicaResult[];
+  kept: KeptVolume[];
+  /** What `cleanup` deleted, or would delete when only planned. */
+  deleted?: KeptVolume[];
+  /** What `--snapshot-first` took, and which of those `cleanup` deleted or would delete. */
+  snapshots?: KeptSnapshot[];
+  deletedSnapshots?: KeptSnapshot[];
+  /** An earlier process has changed the plan's claim templates already. */
+  isTemplateDone?: boolean;
+  /** For how long the StatefulSet object was absent, when its template changed. */
+  absentSeconds?: number;
+  /** What to do next: a reason, and usually a command ready to paste. */
+  next: { why: string; command?: string }[];
+}
+
+/** How a command ended. A command given one NAME has one entry in `sets`, or none if it failed before finding it. */
+export interface RunResult {
+  command: string;
+  context: string;
+  scope: 'one' | 'many';
+  outcome: Outcome;
+  /** Findings that belong to no one StatefulSet. */
+  findings: Finding[];
+  sets: SetResult[];
+  /** The Job that has taken the work over. */
+  runner?: { id: string; namespace: string; job: string };
+  failure?: { id: string; message: string; clusterSaid?: string; saidBy?: string; data?: string; fix?: string };
+  seconds: number;
+}
+
+export const observedIn = ({ observed }: SetResult): Observed | undefined =>
+  observed === 'unreadable' ? undefined : observed;
+
+export const downIn = (result: SetResult): DownReplica[] => observedIn(result)?.down ?? [];

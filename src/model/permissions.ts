@@ -1,0 +1,161 @@
+import { namesSource } from '../planning/plan/placement/where.ts';
+import type { Goal, Settings } from './goal.ts';
+import { volumesOf, type Plan } from './plan.ts';
+import { TRAITS } from './volume-methods.ts';
+import { SNAPSHOT_GROUP } from './volume-snapshots.ts';
+
+export interface PermissionRule {
+  group: string;
+  resource: string;
+  verbs: string[];
+  scope: 'namespace' | 'cluster';
+  /** Only the objects with these names. */
+  names?: string[];
+}
+
+const rule =
+  (scope: PermissionRule['scope']) =>
+  (resource: string, verbs: string, group = ''): PermissionRule => ({
+    group,
+    resource,
+    verbs: verbs.split(' '),
+    scope,
+  });
+export const [here, everywhere] = [rule('namespace'), rule('cluster')];
+const STORAGE = 'storage.k8s.io';
+export const RBAC = 'rbac.authorization.k8s.io';
+
+/** What each part of a plan needs from the API server. The roles in plugin/rbac are made from this. */
+export const PERMISSIONS = {
+  operate: [
+    here('statefulsets', 'get list watch', 'apps'),
+    here('pods', 'get list watch patch'),
+    here('persistentvolumeclaims', 'get list watch patch'),
+    here('events', 'list'),
+    here('configmaps', 'get create update'),
+    here('leases', 'get create update patch delete', 'coordination.k8s.io'),
+  ],
+  template: [here('statefulsets', 'create delete patch', 'apps')],
+  restart: [
+    here('pods/eviction', 'create'),
+    here('poddisruptionbudgets', 'list', 'policy'),
+    everywhere('nodes', 'get list'),
+    everywhere('persistentvolumes', 'get list'),
+    everywhere('volumeattachments', 'get', STORAGE),
+  ],
+  place: [
+    everywhere('nodes', 'get list'),
+    everywhere('pods', 'list'),
+    everywhere('persistentvolumeclaims', 'list'),
+    everywhere('persistentvolumes', 'get list'),
+    everywhere('storageclasses', 'get list', STORAGE),
+    everywhere('csinodes', 'list', STORAGE),
+  ],
+  steer: [here('pods', 'create delete')],
+  cordon: [everywhere('nodes', 'patch')],
+  pin: [here('statefulsets', 'patch', 'apps')],
+  swap: [here('persistentvolumeclaims', 'create delete'), everywhere('persistentvolumes', 'get list patch')],
+  copy: [
+    here('pods', 'create delete'),
+    here('pods/log', 'get'),
+    here('secrets', 'create delete'),
+    here('networkpolicies', 'get create delete', 'networking.k8s.io'),
+  ],
+  snapshot: [
+    here('volumesnapshots', 'get list create delete', SNAPSHOT_GROUP),
+    everywhere('volumesnapshotclasses', 'list', SNAPSHOT_GROUP),
+  ],
+  'cleanup-snapshots': [here('volumesnapshots', 'get list delete', SNAPSHOT_GROUP)],
+  modify: [everywhere('volumeattributesclasses', 'list', STORAGE)],
+  cleanup: [
+    here('statefulsets', 'get list', 'apps'),
+    here('pods', 'get list'),
+    here('persistentvolumeclaims', 'get list delete'),
+    here('configmaps', 'get'),
+    here('leases', 'get create update patch delete', 'coordination.k8s.io'),
+    everywhere('persistentvolumes', 'get list patch'),
+  ],
+  /** A WebSocket is opened with `get`, and from Kubernetes 1.35 takes `create` too. */
+  exec: [here('pods/exec', 'get create')],
+  stop: [here('leases', 'get patch', 'coordination.k8s.io'), here('configmaps', 'get')],
+  /** In each namespace that a runner works in. */
+  detach: [
+    here('configmaps', 'get list create patch'),
+    here('roles', 'create', RBAC),
+    here('rolebindings', 'create', RBAC),
+  ],
+  /** In the runner's own. */
+  'host-runner': [
+    everywhere('clusterroles', 'get list create delete', RBAC),
+    everywhere('clusterrolebindings', 'create', RBAC),
+    here('roles', 'create', RBAC),
+    here('rolebindings', 'create', RBAC),
+    here('serviceaccounts', 'create'),
+    here('secrets', 'create'),
+    here('configmaps', 'get create patch'),
+    here('jobs', 'create', 'batch'),
+    here('pods', 'get list'),
+    here('leases', 'get create update patch delete', 'coordination.k8s.io'),
+  ],
+  'make-namespace': [everywhere('namespaces', 'create')],
+} satisfies Record<string, PermissionRule[]>;
+
+/** What a command uses where it may, and does without otherwise. */
+export const EXTRAS = {
+  checks: [
+    here('configmaps', 'list'),
+    everywhere('csidrivers', 'list', STORAGE),
+    here('limitranges', 'list'),
+    here('resourcequotas', 'list'),
+    here('services', 'list'),
+    everywhere('namespaces', 'get list'),
+    everywhere('nodes', 'get list'),
+    everywhere('persistentvolumes', 'get'),
+    everywhere('volumesnapshotclasses', 'list', SNAPSHOT_GROUP),
+    everywhere('storageclasses', 'get list', STORAGE),
+    everywhere('volumeattributesclasses', 'list', STORAGE),
+  ],
+  /** To see what else names a claim that is mounted by name, before that is replaced. */
+  workloads: [here('deployments', 'list', 'apps'), here('cronjobs', 'list', 'batch')],
+  /** To shield nodes from autoscalers, to keep a replica on its node, and to start a pod that OrderedReady holds back. */
+  restarts: [everywhere('nodes', 'patch'), here('pods', 'create delete'), here('pods/binding', 'create')],
+  /** A prepared copy's movers must go before their disk can grow detached. */
+  growth: [here('pods', 'delete')],
+  trail: [here('events', 'list create'), here('configmaps', 'get create update')],
+} satisfies Record<string, PermissionRule[]>;
+
+export type Ability = keyof typeof PERMISSIONS;
+
+export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial<Settings>): Ability[] {
+  const volumes = volumesOf(plan);
+  const moves = plan.replicas.some(({ to }) => to);
+  // Whether an expansion needs restarts shows only once it has begun.
+  const mayRestart = allowRestart && volumes.some(({ action }) => action === 'expand');
+  const restarts = mayRestart || plan.replicas.some(({ restart }) => restart);
+  const needed: Partial<Record<Ability, unknown>> = {
+    operate: true,
+    template: plan.template,
+    restart: restarts,
+    exec: restarts && (app ?? appFile),
+    place: moves,
+    steer: moves,
+    cordon: plan.cordons ?? (moves && plan.command === 'evacuate'),
+    pin: plan.pin,
+    snapshot: plan.backups,
+  };
+  const forVolumes = volumes.flatMap(({ action }) => TRAITS[action].abilities);
+  return (Object.keys(PERMISSIONS) as Ability[]).filter((ability) => needed[ability] || forVolumes.includes(ability));
+}
+
+/** For when too little can be read to make a plan. */
+export function likelyAbilities(goal: Goal): Ability[] {
+  const { command, where, size, claimsOnly, strategy } = goal;
+  const replaces = (goal.storageClass ?? goal.accessMode) !== undefined;
+  const abilities: Ability[] = ['operate'];
+  if ((size !== undefined || replaces) && !claimsOnly) abilities.push('template');
+  if (command !== 'resize') abilities.push('restart');
+  if (where) abilities.push('steer');
+  if (command === 'evacuate' || (where && namesSource(where))) abilities.push('cordon');
+  if (replaces) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
+  return abilities;
+}

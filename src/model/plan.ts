@@ -1,0 +1,135 @@
+import type { Binding } from './binding.ts';
+import type { Command } from './goal.ts';
+import type { NodeSelectorRequirement, PodSpec, Toleration } from './objects.ts';
+import { TRAITS } from './volume-methods.ts';
+
+// A plan is plain data: it is shown, printed as JSON and journaled. Sizes are Kubernetes quantities.
+
+export interface VolumeShape {
+  size: string;
+  storageClass?: string;
+  attributesClass?: string;
+  /** Only where it changes. Several are joined by commas. */
+  accessMode?: string;
+  /** Of a template. A claim that is to take a hand-made volume has its template's selector on both sides. */
+  binding?: Binding;
+}
+
+/** Why no mover may read a volume while its replica runs. */
+export type ColdReason = 'asked' | 'exclusive' | 'selinux' | 'one-mount' | 'no-room';
+
+export type VolumeAction =
+  | { action: 'keep'; /** Why it is left alone although it differs from the goal. */ reason?: string }
+  /** Grown in place. */
+  | { action: 'expand' }
+  /** Changed in place, through a VolumeAttributesClass. */
+  | { action: 'modify' }
+  /** Replaced by a verified copy. A copy that isn't warm happens wholly while the replica is down. */
+  | { action: 'copy'; warm: boolean; why?: ColdReason }
+  /** Replaced by a volume made from its snapshot. With `grows`, Kubernetes is made to grow its filesystem. */
+  | { action: 'snapshot'; snapshotClass?: string; grows?: boolean }
+  /** Replaced by an empty volume. With `lost`, only for as long as its disk's node is gone. */
+  | { action: 'rebuild'; lost?: boolean }
+  /** Replaced by a volume that we kept earlier, as it was then. */
+  | { action: 'revert'; volume: string };
+
+export type VolumePlan = VolumeAction & { template: string; claim: string; from: VolumeShape; to: VolumeShape };
+
+export interface Location {
+  node?: string;
+  zone?: string;
+}
+
+export interface ReplicaPlan {
+  ordinal: number;
+  /** The pod's name. */
+  name: string;
+  /** `absent` has claims and no pod: a leftover, or a StatefulSet scaled to zero. */
+  state: 'serving' | 'down' | 'absent';
+  from: Location;
+  /** Set when the replica moves. `node` is our pick; the scheduler may take any of `allowed`. */
+  to?: Location & { node: string; allowed: string[] };
+  restart: boolean;
+  volumes: VolumePlan[];
+}
+
+export interface TemplatePlan {
+  when: 'first' | 'last';
+  claims: { template: string; from: VolumeShape; to: VolumeShape }[];
+}
+
+export type PodPlacement = Pick<PodSpec, 'affinity' | 'nodeSelector' | 'tolerations'>;
+
+/** Node affinity and tolerations for the pod template. Terms on the same keys are replaced. */
+export interface PinPlan {
+  requirements: NodeSelectorRequirement[];
+  tolerations: Toleration[];
+  /** For `rollback`: the placement to put back, in place of the above. */
+  restore?: PodPlacement;
+}
+
+/** A snapshot for `--snapshot-first`. */
+export interface BackupPlan {
+  claim: string;
+  snapshotClass?: string;
+}
+
+export interface Plan {
+  command: Command;
+  namespace: string;
+  name: string;
+  /** The size asked for, with a relative one worked out. */
+  size?: string;
+  /** Every replica, in the order of their turns. Those with nothing to do are here too. */
+  replicas: ReplicaPlan[];
+  /** Those of its claims that the pod template mounts by name. Each is in the plan of one replica. */
+  namedClaims?: string[];
+  template?: TemplatePlan;
+  pin?: PinPlan;
+  /** The nodes that are cordoned while a replica is being scheduled. No other ever is, except by `evacuate`. */
+  cordons?: string[];
+  backups?: BackupPlan[];
+  /** `--strategy snapshot` could take the place of its copies. */
+  maySnapshot?: boolean;
+  /** Set where a plain `rollback` can't undo it: only `--discard-writes` can, or nothing. */
+  undo?: 'discard-writes' | 'none';
+  /** For `rollback`: the operation that it undoes. */
+  undoes?: {
+    id: string;
+    command: Command;
+    startedAt: string;
+    /** The replicas that were Ready before it. */
+    wereReady?: string[];
+    /** By PVC: the PV from before it, where that is still kept. */
+    originals?: Record<string, string>;
+  };
+  /** Who led when this was planned, if the user named a way to find that out. */
+  leaders?: string[];
+}
+
+export const replacesVolume = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'replaced';
+export const changesInPlace = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'in-place';
+export const getsFreshVolume = ({ action }: VolumePlan): boolean => TRAITS[action].provisions === true;
+export const isStaged = ({ action }: VolumePlan): boolean => TRAITS[action].staged === true;
+
+/** With fewer replicas, one that is emptied would have a single peer to refill from, or none. */
+export const FEWEST_TO_REBUILD = 3;
+
+export const rebuilds = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'rebuild');
+
+export const copies = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'copy');
+
+export const snapshots = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'snapshot');
+
+export const needsTurn = (replica: ReplicaPlan): boolean => replica.restart || replica.volumes.some(replacesVolume);
+
+/** The nodes that replicas leave or go to, which autoscalers are asked not to remove during the run. */
+export const guardedNodesOf = ({ replicas }: Plan): string[] =>
+  [...new Set(replicas.filter(needsTurn).flatMap(({ from, to }) => [from.node ?? [], to?.node ?? []].flat()))].sort();
+
+export const hasWork = (replica: ReplicaPlan): boolean =>
+  replica.restart || replica.volumes.some(({ action }) => action !== 'keep');
+
+export const isEmpty = (plan: Plan): boolean => !plan.template && !plan.pin && !plan.replicas.some(hasWork);
+
+export const volumesOf = (plan: Plan): VolumePlan[] => plan.replicas.flatMap(({ volumes }) => volumes);

@@ -1,0 +1,37 @@
+import type { Ability } from './permissions.ts';
+import type { VolumeAction } from './plan.ts';
+
+/** What planning, checking and showing need to know of a volume method. src/engine/volumes has what each does. */
+interface Traits {
+  /** The claim is changed as it stands, or gets another volume. */
+  effect: 'none' | 'in-place' | 'replaced';
+  /** Its volume is made by the provisioner. */
+  provisions?: true;
+  /** That volume gets the data under a staging claim, which stands beside the old one. */
+  staged?: true;
+  abilities: Ability[];
+  /** Completes "3 volumes ...". */
+  done: string;
+}
+
+export const TRAITS: Record<VolumeAction['action'], Traits> = {
+  keep: { effect: 'none', abilities: [], done: 'left alone' },
+  expand: { effect: 'in-place', abilities: [], done: 'grown in place' },
+  modify: { effect: 'in-place', abilities: ['modify'], done: 'changed in place' },
+  copy: {
+    effect: 'replaced',
+    provisions: true,
+    staged: true,
+    abilities: ['place', 'swap', 'copy'],
+    done: 'copied and verified',
+  },
+  snapshot: {
+    effect: 'replaced',
+    provisions: true,
+    staged: true,
+    abilities: ['place', 'swap', 'snapshot'],
+    done: 'moved by snapshot',
+  },
+  rebuild: { effect: 'replaced', provisions: true, abilities: ['place', 'swap'], done: 'started empty' },
+  revert: { effect: 'replaced', abilities: ['place', 'swap'], done: 'put back' },
+};

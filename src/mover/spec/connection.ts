@@ -1,0 +1,38 @@
+import type { NetworkPolicy, Secret } from '../../model/objects.ts';
+import { makeKeys } from './keys.ts';
+import { operationLabels, temporaryLabels, temporaryName, type OperationRef } from './names.ts';
+
+export const SSH_PORT = 2222;
+
+export const keysName = (operationId: string, claimName: string): string =>
+  temporaryName(operationId, claimName, 'keys');
+
+export const policyName = ({ id, set }: OperationRef): string => temporaryName(id, set, 'copy');
+
+/** Each volume has keys of its own, so a source can't write to another's receiver even if that takes over its address. */
+export function keysSecret(operation: OperationRef, namespace: string, claimName: string): Secret {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: keysName(operation.id, claimName), namespace, labels: temporaryLabels(operation, 'keys') },
+    immutable: true,
+    stringData: makeKeys(),
+  };
+}
+
+/** Lets the operation's movers reach each other where the namespace denies by default, and shuts others out. */
+export function moverPolicy(operation: OperationRef, namespace: string): NetworkPolicy {
+  const podSelector = { matchLabels: operationLabels(operation) };
+  const ports = [{ protocol: 'TCP', port: SSH_PORT }];
+  return {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    metadata: { name: policyName(operation), namespace, labels: temporaryLabels(operation, 'policy') },
+    spec: {
+      podSelector,
+      policyTypes: ['Ingress', 'Egress'],
+      ingress: [{ from: [{ podSelector }], ports }],
+      egress: [{ to: [{ podSelector }], ports }],
+    },
+  };
+}

@@ -1,0 +1,101 @@
+import type { Span } from '../../model/span.ts';
+
+export interface Amount {
+  bytes: number;
+  files: number;
+  /** The part of `bytes` that is compared block by block. */
+  large: number;
+}
+
+/** What a mover measured in its warm passes. Rates are in weight a second, and 0 until they are known. */
+export interface Backlog {
+  /** What changed during the last pass. */
+  behind: Amount;
+  /** That, and every file that has changed in any pass. */
+  busy: Amount;
+  whole: Amount;
+  /** The entries of the whole that aren't directories. */
+  dataFiles?: number;
+  /** The bytes that the final pass can expect to write to large files. */
+  writes: number;
+  /** Otherwise the final pass reads everything. */
+  trustsCtime: boolean;
+  /** Otherwise every file that changed is copied whole. */
+  copiesBlocks: boolean;
+  listSeconds: number;
+  copyRate: number;
+  checkRate: number;
+  scanRate: number;
+  writeRate: number;
+}
+
+/** What a copy adds to an outage. */
+export interface CopyTime extends Span {
+  /** What `high` would still be after catching up fully. */
+  floor: number;
+}
+
+/** A file costs about as much as this many bytes. The scripts weigh their work the same way. */
+export const FILE_WEIGHT = 32 * 1024;
+/** A cloud's general-purpose disk, for a copy that nothing could measure beforehand. */
+export const ASSUMED_RATE = 125 * 2 ** 20;
+
+/** For the signal to reach the mover, its programs to start, and the kubelet to see it end. */
+export const OVERHEAD: Span = { low: 0.3, high: 1.5 };
+/** How far a thing that is done again may differ from the time before. */
+const [AT_BEST, AT_WORST] = [0.5, 1.5];
+/** Less, because the rates are from passes that shared the disk with the application, and this one doesn't. */
+const FINAL_PASS_AT_WORST = 1.2;
+
+const smallWeight = ({ bytes, files, large }: Amount): number => bytes - large + files * FILE_WEIGHT;
+
+function secondsFor(backlog: Backlog, copied: Amount, checked: Amount, writes: number): number {
+  const checkRate = backlog.checkRate || ASSUMED_RATE;
+  const writeRate = backlog.writeRate || ASSUMED_RATE;
+  return (
+    smallWeight(copied) / (backlog.copyRate || checkRate) +
+    smallWeight(checked) / checkRate +
+    checked.large / (backlog.scanRate || 2 * writeRate) +
+    writes / writeRate
+  );
+}
+
+export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): CopyTime {
+  const { behind, busy, whole, writes, listSeconds } = backlog;
+  // In full, the helper forgets its digests and reads the new volume too.
+  const everything = verify === 'full' ? { ...whole, bytes: whole.bytes + whole.large, large: 2 * whole.large } : whole;
+  const timeFor = (copied: Amount, written: number): number =>
+    listSeconds +
+    secondsFor(backlog, copied, verify === 'changed' && backlog.trustsCtime ? copied : everything, written);
+  return {
+    low: OVERHEAD.low + AT_BEST * timeFor(behind, writes),
+    high: OVERHEAD.high + FINAL_PASS_AT_WORST * timeFor(busy.bytes > behind.bytes ? busy : behind, writes),
+    floor: OVERHEAD.high + FINAL_PASS_AT_WORST * timeFor(busy, 0),
+  };
+}
+
+/** The least that a final pass needs for the work that its listing has found. */
+export const leastSecondsFor = (backlog: Backlog, work: Amount): number =>
+  AT_BEST * secondsFor(backlog, backlog.trustsCtime ? work : backlog.behind, work, 0);
+
+/** For a new mover to be scheduled, and to mount disks that are attached already. */
+const MOVER_START: Span = { low: 0.5, high: 6 };
+
+/**
+ * For a volume that can't be read while its replica runs: all of it is copied, then all of it is checked. `rate` is of
+ * both together, as an earlier cold copy went.
+ */
+export function coldCopyTime(bytes: number, known: 'used' | 'capacity' = 'capacity', rate?: number): CopyTime {
+  const high = MOVER_START.high + (rate ? (AT_WORST * bytes) / rate : (2 * bytes) / ASSUMED_RATE);
+  const low = MOVER_START.low + (known === 'used' ? (AT_BEST * bytes) / (rate ?? ASSUMED_RATE) : 0);
+  return { low, high, floor: high };
+}
+
+/** A kubelet tells of an unmount with its node's status, every ten seconds. */
+const UNMOUNT_SECONDS = 10;
+
+/** By how long an incremental snapshot and a restore took while the replica served. */
+export function snapshotTime(seconds: number): CopyTime {
+  const high = OVERHEAD.high + UNMOUNT_SECONDS + AT_WORST * seconds;
+  return { low: OVERHEAD.low + AT_BEST * seconds, high, floor: high };
+}

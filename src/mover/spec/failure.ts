@@ -1,0 +1,102 @@
+import type { FailureId } from '../../model/failures.ts';
+import { Problem } from '../../model/problem.ts';
+import { formatBytes } from '../../model/quantity.ts';
+import { OWNERS_LOST, ROOT_MAY_DIFFER } from './pod.ts';
+import type { MoverReport } from './report.ts';
+
+export const IMAGE_FIX =
+  'Name an image with busybox, rsync, OpenSSH and Node that the nodes can pull with --mover-image, ' +
+  'and its credentials with --mover-pull-secret.';
+const SPACE_FIX = 'Delete data that is not needed, or roll back and choose a larger --size.';
+const LEVEL_FIX =
+  'let the namespace enforce the baseline Pod Security level for the run, so that the mover can be root.';
+
+const MEANS = {
+  memory: ['memory', "Raise the namespace's default memory limit, or lift its quota on limits.memory, for the run."],
+  scratch: ['scratch space', "Free some of its node's disk."],
+} as const;
+
+/** What a mover's failure means to the user. Undefined if a new mover may well succeed. */
+export function lastingProblem(
+  claim: string,
+  { cause, message }: NonNullable<MoverReport['failure']>,
+): Problem | undefined {
+  const problem = (id: FailureId, text: string, fix: string, clusterSaid?: string): Problem =>
+    new Problem('failed', text, { id, fix, clusterSaid });
+  const [needed = 0, room = 0, entries = 0] = message.split(' ').map(Number);
+  switch (cause) {
+    case 'tools':
+      return problem('mover-image', `The mover's image can't copy ${claim}.`, IMAGE_FIX, message);
+    case 'bytes':
+      return problem(
+        'wont-fit',
+        `${claim} won't fit: it holds ${formatBytes(needed)}, and the new volume has room for ${formatBytes(room)}.`,
+        SPACE_FIX,
+      );
+    case 'inodes':
+      return problem(
+        'wont-fit',
+        `${claim} won't fit: it needs ${needed} inodes, and the new volume has room for ${room}.`,
+        SPACE_FIX,
+      );
+    case 'space':
+      return problem('wont-fit', `${claim} won't fit: the new volume filled up during the copy.`, SPACE_FIX, message);
+    case 'memory':
+    case 'scratch': {
+      const [what, fix] = MEANS[cause];
+      const amounts = `${formatBytes(needed)} of ${what} for ${entries} files, and has ${formatBytes(room)}`;
+      return problem('mover-resources', `The mover of ${claim} needs ${amounts}.`, fix);
+    }
+    case 'unreadable':
+      return problem(
+        'mover-permission',
+        `The mover can't read or own everything in ${claim}, and it skips nothing.`,
+        `Give it to the application's user, or ${LEVEL_FIX}`,
+        message,
+      );
+    case 'owners':
+      return problem(
+        OWNERS_LOST,
+        `The new volume for ${claim} doesn't let a file have its owner, as with an access point or a share that squashes root.`,
+        `If the application doesn't mind whose its files are, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another class.`,
+        message,
+      );
+    case 'root':
+      return problem(
+        ROOT_MAY_DIFFER,
+        `The mover isn't root, so it can't make the new volume's root directory like that of ${claim}.`,
+        `If the application doesn't mind, add --accept ${ROOT_MAY_DIFFER}. Otherwise ${LEVEL_FIX}`,
+        message,
+      );
+    case 'unreachable':
+      return problem(
+        'mover-unreachable',
+        `The mover of ${claim} can't reach its receiver on the other node.`,
+        'Allow TCP port 2222 between pods labelled app.kubernetes.io/managed-by=sts-storage: ' +
+          'look at cluster-wide network policies, the service mesh and the firewalls between the nodes.',
+        message,
+      );
+    case 'unsupported':
+      return problem(
+        'copy-unsupported',
+        `The new volume's filesystem can't store everything in ${claim}.`,
+        'Roll back, and choose a class whose filesystem has links, ACLs and extended attributes.',
+        message,
+      );
+    case 'mismatch':
+      return problem(
+        'copy-mismatch',
+        `The copy of ${claim} still differs from it after another try, at ${message}.`,
+        "Check that nothing else writes to the claim, and that the new volume's disk is sound.",
+      );
+    case 'listing':
+      return problem(
+        'copy-listing',
+        `The files of ${claim} can't all be listed.`,
+        'Mend or remove that entry.',
+        message,
+      );
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,31 @@
+import type { Namespace, PodSpec } from '../../model/objects.ts';
+import { usersOf } from '../../model/pods.ts';
+
+/** Whom a mover runs as. Root keeps every owner; the application's user is what the restricted level allows. */
+export type Identity =
+  { kind: 'root' } | { kind: 'application'; uid: number; gid?: number; groups: number[]; fsGroup?: number };
+
+export const ROOT: Identity = { kind: 'root' };
+
+export const enforcedLevel = (namespace: Namespace | undefined): string | undefined =>
+  namespace?.metadata.labels?.['pod-security.kubernetes.io/enforce'];
+
+/** Undefined if the application runs as root, or as a user that only its image knows. */
+export function applicationIdentity(application: PodSpec, template: string): Identity | undefined {
+  const context = { ...application.securityContext, ...usersOf(application, template)[0]?.securityContext };
+  const { runAsUser: uid, runAsGroup: gid, fsGroup, supplementalGroups = [] } = context;
+  if (!uid) return undefined;
+  // Without runAsGroup the image decides, and most name a group with the user's number.
+  const groups = [
+    ...supplementalGroups,
+    ...(fsGroup === undefined ? [] : [fsGroup]),
+    ...(gid === undefined ? [uid] : []),
+  ];
+  return { kind: 'application', uid, gid, groups: [...new Set(groups)], fsGroup };
+}
+
+/** ssh and sshd both refuse a user that has no entry, and the image can't know ours. */
+export function passwdOf(identity: Identity): string {
+  const [uid, gid] = identity.kind === 'root' ? [0, 0] : [identity.uid, identity.gid ?? 0];
+  return `mover:*:${uid}:${gid}::/:/bin/sh\nsshd:*:22:22::/:/bin/false\n`;
+}

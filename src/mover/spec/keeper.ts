@@ -1,0 +1,79 @@
+import type { Settings } from '../../model/goal.ts';
+import type { Node, Pod, PodSpec } from '../../model/objects.ts';
+import { applicationIdentity } from './identity.ts';
+import { MOVER_CONTAINER, temporaryName, type OperationRef } from './names.ts';
+import { commonSpec, CONFINED, moverAnnotations, moverLabels } from './pod-parts.ts';
+import { moverResources, type Terms } from './resources.ts';
+
+/** For how long it outlasts the replica's old pod, which owns it, unless we delete it sooner. */
+const GRACE_SECONDS = 20;
+const NOBODY = 65_534;
+
+export const keeperName = (operationId: string, replica: string): string =>
+  temporaryName(operationId, replica, 'keeper');
+
+/** A pod that only has to exist on a node. It requests nothing, and passes the restricted Pod Security level. */
+export function idleSpec(
+  settings: Settings,
+  { application, node, terms }: { application: PodSpec; node: Node; terms: Terms },
+  command: string[],
+): PodSpec {
+  const identity = applicationIdentity(application, '');
+  return {
+    nodeName: node.metadata.name,
+    ...commonSpec(settings, node),
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: identity?.kind === 'application' ? identity.uid : NOBODY,
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    containers: [
+      {
+        name: MOVER_CONTAINER,
+        image: settings.moverImage,
+        imagePullPolicy: 'IfNotPresent',
+        command,
+        resources: moverResources({ ...terms, needsLimits: true }, 'glancing'),
+        securityContext: CONFINED,
+      },
+    ],
+  };
+}
+
+interface Keeping {
+  owner: Pod;
+  node: Node;
+  claims: string[];
+  terms: Terms;
+}
+
+/**
+ * Keeps disks attached to a node while no other pod there wants them. The controller attaches every volume that a pod
+ * lists, even once its claim is gone, and the kubelet mounts only those that a container uses. So it can reach no data.
+ */
+export function keeperPod(operation: OperationRef, settings: Settings, { owner, node, claims, terms }: Keeping): Pod {
+  const { name, namespace, uid = '' } = owner.metadata;
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: {
+      name: keeperName(operation.id, name),
+      namespace,
+      labels: moverLabels(operation, 'keeper', settings),
+      annotations: moverAnnotations(settings, node),
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name, uid }],
+    },
+    spec: {
+      ...idleSpec(settings, { application: owner.spec, node, terms }, [
+        'sh',
+        '-c',
+        "trap '' TERM; exec sleep 2147483647",
+      ]),
+      terminationGracePeriodSeconds: GRACE_SECONDS,
+      volumes: claims.map((claimName, index) => ({
+        name: `disk-${index}`,
+        persistentVolumeClaim: { claimName },
+      })),
+    },
+  };
+}

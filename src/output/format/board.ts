@@ -1,0 +1,207 @@
+import type { CopyProgress, ReplicaStep, RunEvent, Wait } from '../../model/events.ts';
+import type { Role } from '../../model/members.ts';
+import type { RunResult, SetResult } from '../../model/outcome.ts';
+import { hasWork, replacesVolume, volumesOf, type Location, type ReplicaPlan } from '../../model/plan.ts';
+import type { Span } from '../../model/span.ts';
+import { phasesOf } from '../../planning/plan/work-phases.ts';
+import { distinct, headlines, keyOf, moves, plansOf, stateOf, subjectOf, volumeText } from './changes.ts';
+import { withNews } from './row-events.ts';
+import { clean } from './text.ts';
+import { trackAt, trackOnceUp, type Track } from './track.ts';
+
+export type OpenWait = Wait & { since: number };
+
+export interface Row {
+  set: string;
+  name: string;
+  /** The name, with its namespace where the run spans several. */
+  label: string;
+  node?: string;
+  zone?: string;
+  /** Where it began and where it is to go. Once it has landed, `to` is where it did. */
+  move?: { from: Location; to: Location };
+  role?: Role;
+  track: Track;
+  step: ReplicaStep;
+  stepSince: number;
+  detail?: string;
+  progress?: CopyProgress;
+  wait?: OpenWait;
+  expectedDowntime?: Span;
+  /** `--max-downtime`. */
+  capSeconds?: number;
+  downSince?: number;
+  downtimeSeconds?: number;
+  /** The steps that it has left behind, and the seconds spent in each. */
+  spent: Partial<Record<ReplicaStep, number>>;
+  /** By claim: what becomes of it, and what its mover last said. */
+  volumes: Record<string, { change?: string; moverSaid?: string }>;
+  /** The last few, oldest first. */
+  events: { at: number; text: string }[];
+}
+
+export interface SetState {
+  serving?: { ready: number; total: number };
+  wait?: OpenWait;
+}
+
+/** The display model: all that is known of a run, from its plan and its events or from a report on it. Every text in it is clean. */
+export interface RunBoard {
+  command: string;
+  subject: string;
+  change: string;
+  context: string;
+  scope: RunResult['scope'];
+  spansNamespaces: boolean;
+  keepsVolumes: boolean;
+  startedAt: number;
+  interrupting: boolean;
+  sets: Record<string, SetState>;
+  rows: Row[];
+}
+
+/** Copying is work, and its row shows the progress. */
+const SAID_BY_THE_STEP = /^the (final )?copy$/;
+
+const cleaned = (text?: string): string | undefined => (text ? clean(text) : undefined);
+
+export const cleanPlace = ({ node, zone }: Location): Location => ({ node: cleaned(node), zone: cleaned(zone) });
+
+export function newRow(board: Pick<RunBoard, 'spansNamespaces'>, set: string, name: string, at: number): Row {
+  const label = clean(board.spansNamespaces ? `${set.split('/')[0]}/${name}` : name);
+  return {
+    set,
+    name,
+    label,
+    track: { phases: [], passed: 0 },
+    step: 'queued',
+    stepSince: at,
+    spent: {},
+    volumes: {},
+    events: [],
+  };
+}
+
+function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<Row> {
+  const state = stateOf(set, replica);
+  const result = set.replicas.find(({ name }) => name === replica.name);
+  const place = state === 'done' && result?.node ? result : replica.from;
+  const step = !hasWork(replica) ? 'unchanged' : state === 'pending' ? 'queued' : state;
+  const phases = phasesOf(replica).filter((phase) => phase === 'ahead' || !set.terms?.onlyPrepares);
+  const role = set.roles?.[replica.name];
+  const to = state === 'done' ? place : replica.to;
+  return {
+    ...cleanPlace(place),
+    role: role && { ...role, role: clean(role.role) },
+    move: to && moves(replica) ? { from: cleanPlace(replica.from), to: cleanPlace(to) } : undefined,
+    track: trackAt({ phases, passed: 0 }, step),
+    step,
+    volumes: Object.fromEntries(
+      replica.volumes.map((volume) => [clean(volume.claim), { change: clean(volumeText(volume)) }]),
+    ),
+    expectedDowntime: result?.expectedDowntime,
+    capSeconds: phases.includes('stop') ? set.terms?.capSeconds : undefined,
+    downtimeSeconds: result?.downtimeSeconds || undefined,
+  };
+}
+
+function plannedState({ plan }: SetResult): SetState {
+  const pods = plan?.replicas.filter(({ state }) => state !== 'absent');
+  return { serving: pods && { ready: pods.filter(({ state }) => state === 'serving').length, total: pods.length } };
+}
+
+export function boardOf(proposal: RunResult, now: number): RunBoard {
+  const { command, context, scope, sets } = proposal;
+  const plans = plansOf(sets);
+  const spansNamespaces = distinct(sets.map(({ namespace }) => namespace)).length > 1;
+  return {
+    command,
+    subject: clean(subjectOf(proposal)),
+    change: clean(headlines(plans).join('; ')),
+    context: clean(context),
+    scope,
+    spansNamespaces,
+    keepsVolumes: plans.flatMap(volumesOf).some(replacesVolume),
+    startedAt: now,
+    interrupting: false,
+    sets: Object.fromEntries(sets.map((set) => [keyOf(set), plannedState(set)])),
+    rows: sets.flatMap((set) =>
+      (set.plan?.replicas ?? []).map((replica) => ({
+        ...newRow({ spansNamespaces }, keyOf(set), replica.name, now),
+        ...plannedRow(set, replica),
+      })),
+    ),
+  };
+}
+
+export const rowOf = (board: RunBoard, set: string, replica?: string): Row | undefined =>
+  board.rows.find((row) => row.name === replica && row.set === set);
+
+function stepped(row: Row, { step, detail, at }: Extract<RunEvent, { type: 'step' }>): Partial<Row> {
+  if (step === row.step) return { detail: cleaned(detail) };
+  const spent = { ...row.spent, [row.step]: (row.spent[row.step] ?? 0) + (at - row.stepSince) / 1000 };
+  const wait = ['done', 'failed', 'restoring'].includes(step) ? undefined : row.wait;
+  const track = trackAt(row.track, step);
+  return { step, stepSince: at, track, detail: cleaned(detail), progress: undefined, wait, spent };
+}
+
+/** The board after one more event. */
+export function advance(board: RunBoard, event: RunEvent): RunBoard {
+  const onSet = (change: SetState): RunBoard => ({
+    ...board,
+    sets: { ...board.sets, [event.set]: { ...board.sets[event.set], ...change } },
+  });
+  const onRow = (replica: string, change: (row: Row) => Partial<Row>): RunBoard => {
+    const known = rowOf(board, event.set, replica);
+    const row = known ?? newRow(board, event.set, replica, event.at);
+    const rows = known ? board.rows : [...board.rows, row];
+    return { ...board, rows: rows.with(rows.indexOf(row), withNews(row, { ...row, ...change(row) }, event.at)) };
+  };
+  const onWait = (replica: string | undefined, wait?: OpenWait): RunBoard =>
+    replica === undefined ? onSet({ wait }) : onRow(replica, () => ({ wait }));
+
+  switch (event.type) {
+    case 'step':
+      return onRow(event.replica, (row) => stepped(row, event));
+    case 'placed':
+      return onRow(event.replica, ({ move }) => ({
+        ...cleanPlace(event),
+        move: move && event.node !== move.from.node ? { ...move, to: cleanPlace(event) } : move,
+      }));
+    case 'role':
+      return onRow(event.replica, () => ({ role: { ...event.role, role: clean(event.role.role) } }));
+    case 'progress':
+      return onRow(event.replica, () => ({ progress: event.progress }));
+    case 'mover':
+      return onRow(event.replica, ({ volumes }) => {
+        const claim = clean(event.claim);
+        return { volumes: { ...volumes, [claim]: { ...volumes[claim], moverSaid: clean(event.words) } } };
+      });
+    case 'estimate':
+      return onRow(event.replica, () => ({ expectedDowntime: event.downtime }));
+    case 'waiting': {
+      const { reason, clusterSaid, saidBy } = event.wait;
+      if (SAID_BY_THE_STEP.test(reason) && !clusterSaid) return onWait(event.replica);
+      const words = { reason: clean(reason), clusterSaid: cleaned(clusterSaid), saidBy: cleaned(saidBy) };
+      return onWait(event.replica, { ...words, since: event.since });
+    }
+    case 'wait-over':
+      return onWait(event.replica);
+    case 'down':
+      return onRow(event.replica, ({ downSince }) => ({ downSince: downSince ?? event.at, role: undefined }));
+    case 'up':
+      return onRow(event.replica, ({ track }) => ({
+        downSince: undefined,
+        downtimeSeconds: event.downtimeSeconds,
+        track: trackOnceUp(track),
+      }));
+    case 'serving':
+      return onSet({ serving: { ready: event.ready, total: event.total } });
+    case 'interrupting':
+      return { ...board, interrupting: true };
+    case 'locked':
+    case 'note':
+    case 'finding':
+      return board;
+  }
+}

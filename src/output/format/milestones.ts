@@ -1,0 +1,68 @@
+import { formatDuration } from '../../model/duration.ts';
+import type { ReplicaStep, RunEvent } from '../../model/events.ts';
+import type { Finding } from '../../model/finding.ts';
+import { rowOf, type RunBoard, type Row } from './board.ts';
+import { paint } from './colour.ts';
+import { findingLines } from './findings.ts';
+import { stepText, timeOfDay } from './steps.ts';
+import { clean, hang } from './text.ts';
+
+const OUTAGE: [ReplicaStep, string][] = [
+  ['stopping', 'stop'],
+  ['final-copy', 'copy'],
+  ['final-snapshot', 'snapshot'],
+  ['from-snapshot', 'restore'],
+  ['swapping', 'swap'],
+  ['restoring', 'going back'],
+  ['starting', 'start'],
+];
+
+/** Where the downtime went. Stopping is what the other steps leave, since an eviction may wait with the pod serving. */
+export function outageText(row: Row, downtimeSeconds: number, at: number): string {
+  const spent = { ...row.spent, [row.step]: (row.spent[row.step] ?? 0) + (at - row.stepSince) / 1000 };
+  const later = OUTAGE.slice(1).reduce((sum, [step]) => sum + (spent[step] ?? 0), 0);
+  if (spent.stopping !== undefined) spent.stopping = Math.min(spent.stopping, Math.max(0, downtimeSeconds - later));
+  const parts = OUTAGE.flatMap(([step, word]) => {
+    const seconds = spent[step];
+    return seconds === undefined ? [] : `${word} ${formatDuration(seconds)}`;
+  });
+  return `back in ${formatDuration(downtimeSeconds)}${parts.length > 1 ? `: ${parts.join(', ')}` : ''}`;
+}
+
+/** In a fleet, a message of a whole StatefulSet needs its name. */
+export const ofSet = ({ scope }: RunBoard, set: string, message: string): string =>
+  scope === 'many' && set ? `${set}: ${message}` : message;
+
+export const findingOfSet = (board: RunBoard, set: string, finding: Finding): Finding => ({
+  ...finding,
+  message: ofSet(board, set, finding.message),
+});
+
+function finishedText(before: Row | undefined, after: Row): string | undefined {
+  if (before?.step === after.step) return undefined;
+  if (after.step === 'done' || after.step === 'failed') return stepText(after);
+  const { copying = 0, verifying = 0, prepared } = after.spent;
+  // Catching up again later is no news.
+  if (after.step === 'prepared' && prepared === undefined && copying + verifying > 0) {
+    return `copied ahead in ${formatDuration(copying + verifying)}${after.detail ? `, ${after.detail}` : ''}`;
+  }
+  return undefined;
+}
+
+/** What an event leaves in the scrollback, above the live view. */
+export function milestoneLines(before: RunBoard, after: RunBoard, event: RunEvent, width: number): string[] {
+  const time = paint('dim', timeOfDay(event.at));
+  const line = (glyph: string, text: string): string[] => hang(`${time} ${glyph} `, text, width);
+  const tick = paint('green', '✔');
+  const row = 'replica' in event ? rowOf(after, event.set, event.replica) : undefined;
+
+  if (event.type === 'note') return line(paint('cyan', '•'), clean(ofSet(after, event.set, event.message)));
+  if (event.type === 'finding') return findingLines([findingOfSet(after, event.set, event.finding)], width);
+  if (event.type === 'interrupting' && !before.interrupting) {
+    return line(paint('yellow', '▲'), 'interrupted: stopping at the next safe point');
+  }
+  if (event.type === 'up' && row) return line(tick, `${row.label} ${outageText(row, event.downtimeSeconds, event.at)}`);
+  if (event.type !== 'step' || !row) return [];
+  const text = finishedText(rowOf(before, event.set, event.replica), row);
+  return text ? line(row.step === 'failed' ? paint('red', '✖') : tick, `${row.label} ${text}`) : [];
+}

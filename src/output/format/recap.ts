@@ -1,0 +1,57 @@
+import type { Finding } from '../../model/finding.ts';
+import type { RunResult } from '../../model/outcome.ts';
+import { distinct, headlines, onlyPrepares, plansOf, subjectOf } from './changes.ts';
+import { downtimeTexts } from './forecast.ts';
+import { deletionTotals } from './kept-volumes.ts';
+import { openTurnText } from './open-turn.ts';
+import { PREPARES_ONLY, windowTexts } from './proposal.ts';
+import { findingsOf } from './run-findings.ts';
+import { clean } from './text.ts';
+import { totalsOf } from './totals.ts';
+
+/** What must be in sight when the user agrees to a plan. Every text in it is clean. */
+export interface Recap {
+  title: string;
+  facts: { label: string; text: string }[];
+  warnings: Pick<Finding, 'id' | 'message'>[];
+}
+
+export function recapOf(proposal: RunResult): Recap {
+  const { command, context, sets } = proposal;
+  const namespaces = distinct(sets.map(({ namespace }) => namespace));
+  const plans = plansOf(sets);
+  const { restarts } = totalsOf(sets);
+  const unforeseen = restarts > 0 && !onlyPrepares(sets) ? 'not known' : 'none';
+  const facts = {
+    Context: context,
+    [namespaces.length > 1 ? 'Namespaces' : 'Namespace']: namespaces.join(', '),
+    Change: headlines(plans).join('; '),
+    'This run': onlyPrepares(sets) ? PREPARES_ONLY : '',
+    Window: windowTexts(sets).join(),
+    First: sets
+      .flatMap(({ openTurn }) => (openTurn ? `${openTurn.replica}: ${openTurnText(openTurn)}` : []))
+      .join('; '),
+    Deletes: deletionTotals(sets).join(', '),
+    Restarts: restarts > 1 && !onlyPrepares(sets) ? `${restarts}, one replica at a time` : '',
+    Downtime: downtimeTexts(sets).join('; ') || (plans.length > 0 ? unforeseen : ''),
+  };
+  return {
+    title: clean(`In short: ${command} ${subjectOf(proposal)}`),
+    facts: Object.entries(facts).flatMap(([label, text]) => (text ? { label, text: clean(text) } : [])),
+    warnings: findingsOf(proposal)
+      .filter(({ severity }) => severity !== 'info')
+      .map(({ id, message }) => ({ id: clean(id), message: clean(message) })),
+  };
+}
+
+/** At most `most` of them. Those of one check then share an entry, and at worst the last lists the ids that are left. */
+export function condensed(warnings: Recap['warnings'], most: number): Recap['warnings'] {
+  if (warnings.length <= most) return warnings;
+  const grouped = [...Map.groupBy(warnings, ({ id }) => id)].map(([id, group]) => ({
+    id: group.length > 1 ? `${id} ×${group.length}` : id,
+    message: group[0]?.message ?? '',
+  }));
+  if (grouped.length <= most) return grouped;
+  const rest = grouped.splice(Math.max(0, most - 1));
+  return [...grouped, { id: `${rest.length} more above`, message: rest.map(({ id }) => id).join(', ') }];
+}

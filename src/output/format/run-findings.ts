@@ -1,0 +1,34 @@
+import type { Finding } from '../../model/finding.ts';
+import type { RunResult } from '../../model/outcome.ts';
+import { distinct, keyOf } from './changes.ts';
+
+const MOST_NAMES = 3;
+
+export const identityOf = ({ id, message }: Finding): string => `${id}\n${message}`;
+
+/** Every finding of a run, once. In a fleet each names its StatefulSets, and those that share one share its line. */
+export function findingsOf({ scope, findings, sets }: RunResult): Finding[] {
+  const all = [
+    ...findings.map((finding) => ({ finding, owners: [] })),
+    ...sets.flatMap((set) =>
+      set.findings.map((finding) => ({ finding, owners: scope === 'many' ? [keyOf(set)] : [] })),
+    ),
+  ];
+  const groups = Map.groupBy(all, ({ finding }) => `${identityOf(finding)}\n${finding.fix}`);
+  return [...groups.values()].flatMap((group) => {
+    const finding = group[0]?.finding;
+    const owners = distinct(group.flatMap((each) => each.owners));
+    if (!finding || owners.length === 0) return finding ?? [];
+    const more = owners.length > MOST_NAMES ? ` and ${owners.length - MOST_NAMES} more` : '';
+    return { ...finding, message: `${owners.slice(0, MOST_NAMES).join(', ')}${more}: ${finding.message}` };
+  });
+}
+
+export function withoutFindings(result: RunResult, identities: ReadonlySet<string>): RunResult {
+  const keep = (findings: Finding[]): Finding[] => findings.filter((each) => !identities.has(identityOf(each)));
+  return {
+    ...result,
+    findings: keep(result.findings),
+    sets: result.sets.map((set) => ({ ...set, findings: keep(set.findings) })),
+  };
+}

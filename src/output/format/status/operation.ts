@@ -1,0 +1,109 @@
+import { windowText } from '../../../model/change-window.ts';
+import { formatDuration } from '../../../model/duration.ts';
+import { formatBytes } from '../../../model/quantity.ts';
+import { listOf } from '../../../model/wording.ts';
+import {
+  isMidTurn,
+  type CopyStatus,
+  type OperationStatus,
+  type SetStatus,
+  type TurnStatus,
+} from '../../../status/report.ts';
+import { bar } from '../bar.ts';
+import { changeText, distinct, placeText } from '../changes.ts';
+import { paint } from '../colour.ts';
+import { field } from '../fields.ts';
+import { clean, wrap } from '../text.ts';
+import { cell, columns, inFocus, type Layout } from './cells.ts';
+
+const STAGES: Record<TurnStatus['stage'], string> = {
+  pending: 'queued',
+  'in-place': 'changing in place',
+  stopping: 'stopping',
+  swapping: 'swapping volumes',
+  releasing: 'starting',
+  restoring: 'going back to its old volume',
+  done: 'done',
+};
+
+/** Least advanced first: that one speaks for a replica with several volumes. */
+export const COPY_STATES: Record<CopyStatus['state'], string> = {
+  lost: 'not kept up',
+  unknown: 'copy not visible',
+  starting: 'mover starting',
+  copying: 'copying',
+  verifying: 'verifying',
+  'caught-up': 'keeping up',
+  cold: 'to be copied while down',
+  final: 'final copy',
+};
+
+const total = (copies: CopyStatus[], field: 'bytesDone' | 'bytesTotal' | 'behindBytes'): number =>
+  copies.reduce((sum, copy) => sum + (copy[field] ?? NaN), 0);
+
+export function stepWord({ stage, copies }: TurnStatus): string {
+  if (stage === 'stopping' && copies.some(({ state }) => state === 'final')) return COPY_STATES.final;
+  const state = Object.entries(COPY_STATES).find(([each]) => copies.some((copy) => copy.state === each));
+  return stage === 'pending' && state ? state[1] : STAGES[stage];
+}
+
+export function stepOf(turn: TurnStatus): string {
+  const word = stepWord(turn);
+  const fraction = total(turn.copies, 'bytesDone') / total(turn.copies, 'bytesTotal');
+  if ((word !== 'copying' && word !== 'verifying') || !Number.isFinite(fraction)) return word;
+  return `${word} ${bar(fraction, 10)} ${Math.floor(Math.min(1, fraction) * 100)}%`;
+}
+
+function behindOf({ stage, copies }: TurnStatus): string {
+  const seconds = Math.max(...copies.map(({ behindSeconds }) => behindSeconds ?? NaN));
+  if (stage !== 'pending' || !Number.isFinite(seconds)) return '-';
+  const changed = total(copies, 'behindBytes');
+  return formatDuration(seconds) + (Number.isFinite(changed) ? `, ${formatBytes(changed)}` : '');
+}
+
+export function downtimeOf({ downtimeSeconds, addedDowntimeSeconds }: TurnStatus): string {
+  if (downtimeSeconds !== undefined) return formatDuration(downtimeSeconds);
+  return addedDowntimeSeconds === undefined ? '-' : `restart + ${formatDuration(addedDowntimeSeconds)}`;
+}
+
+function aimLines(
+  { changes, window }: Pick<OperationStatus, 'changes' | 'window'>,
+  moves: string[],
+  width: number,
+): string[] {
+  return [
+    ...field('Change', [...distinct(changes.map(changeText)), ...moves], width),
+    ...field('Window', window ? [windowText(window)] : [], width),
+  ];
+}
+
+/** For a StatefulSet that a detached run has yet to begin on. */
+export const queuedLines = ({ detachedRun: run, operation }: SetStatus, { width }: Layout): string[] =>
+  run && !operation ? [`${paint('bold', clean(run.command))}  queued`, ...aimLines(run, [], width)] : [];
+
+export function operationLines(operation: OperationStatus | undefined, layout: Layout): string[] {
+  if (!operation) return [];
+  const { width } = layout;
+  const { command, state, replicas } = operation;
+  const done = replicas.filter(({ stage }) => stage === 'done').length;
+  const moves = replicas.flatMap(({ name, move }) => (move ? `${name} to ${placeText(move.to)}` : []));
+  const title = [
+    ...wrap(`${paint('bold', clean(command))}  ${state}, ${done} of ${replicas.length} replicas done`, width),
+    ...aimLines(operation, moves.length > 0 ? [`move ${listOf(moves)}`] : [], width),
+  ];
+  if (replicas.length === 0) return title;
+  const rows = columns<TurnStatus>(
+    [
+      ['REPLICA', ({ name }) => cell(name)],
+      [
+        'STEP',
+        (turn) => (state === 'unfinished' && isMidTurn(turn) ? `interrupted at: ${stepWord(turn)}` : stepOf(turn)),
+      ],
+      replicas.some((turn) => behindOf(turn) !== '-') && ['BEHIND', behindOf],
+      ['DOWNTIME', downtimeOf],
+    ],
+    inFocus(replicas, layout),
+    width,
+  );
+  return [...title, ...rows];
+}

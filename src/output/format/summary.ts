@@ -1,0 +1,201 @@
+import { formatDuration } from '../../model/duration.ts';
+import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResult } from '../../model/outcome.ts';
+import { formatBytes } from '../../model/quantity.ts';
+import { formatSpan, type Span } from '../../model/span.ts';
+import { count, listOf } from '../../model/wording.ts';
+import { distinct, finishedOf, keyOf, placeText, subjectOf } from './changes.ts';
+import { paint, type Tone } from './colour.ts';
+import { field, fieldLabel, type Entry } from './fields.ts';
+import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
+import { deletionTotals, volumesTotal } from './kept-volumes.ts';
+import { downNames, downTexts, leaderTexts, stateTexts, templateOutcome, volumeOutcome } from './observed.ts';
+import { pinTexts } from './proposal.ts';
+import { findingsOf } from './run-findings.ts';
+import { table } from './table.ts';
+import { clean, hang, paragraphs } from './text.ts';
+
+const LOOKS: Record<Outcome, { glyph: string; word: string; tone: Tone }> = {
+  planned: { glyph: '•', word: 'Planned', tone: 'cyan' },
+  detached: { glyph: '✔', word: 'Detached', tone: 'green' },
+  done: { glyph: '✔', word: 'Done', tone: 'green' },
+  waiting: { glyph: '•', word: 'Waiting for you', tone: 'cyan' },
+  unchanged: { glyph: '✔', word: 'Nothing to do', tone: 'green' },
+  refused: { glyph: '✖', word: 'Refused', tone: 'red' },
+  failed: { glyph: '✖', word: 'Failed', tone: 'red' },
+  interrupted: { glyph: '▲', word: 'Interrupted', tone: 'yellow' },
+};
+
+/** Beyond this many, the JSON output and `status` have the names. */
+const MOST_KEPT_NAMES = 10;
+
+const hasBegun = ({ outcome }: SetResult): boolean => ['done', 'waiting', 'failed', 'interrupted'].includes(outcome);
+
+function changedTexts(sets: SetResult[]): string[] {
+  const acts = sets.flatMap((set) =>
+    finishedOf(set).flatMap(({ volumes }) => volumes.flatMap((volume) => volumeOutcome(set, volume))),
+  );
+  const moves = sets.flatMap((set) =>
+    finishedOf(set).flatMap(({ name, from, to }) => {
+      const now = set.replicas.find((replica) => replica.name === name);
+      const place = to && now?.node ? now : to;
+      return place && place.node !== from.node ? `${name} moved from ${placeText(from)} to ${placeText(place)}` : [];
+    }),
+  );
+  const templates = sets.flatMap((set) =>
+    set.outcome === 'done' || set.absentSeconds !== undefined
+      ? (set.plan?.template?.claims.map((change) => templateOutcome(set, change)) ?? [])
+      : [],
+  );
+  const pins = sets.flatMap(({ plan, outcome }) => (outcome === 'done' && plan?.pin ? pinTexts(plan.pin) : []));
+  const tally = (texts: string[], noun: string): string[] =>
+    [...Map.groupBy(texts, (text) => text)].map(([text, group]) => `${count(group.length, noun)} ${text}`);
+  return [
+    ...tally(acts, 'volume'),
+    ...moves,
+    ...tally(
+      templates.map((change) => `updated (${change})`),
+      'claim template',
+    ),
+    ...distinct(pins).map((text) => `the pod template ${text}`),
+    ...deletionTotals(sets.filter(hasBegun)).map((total) => `deleted ${total}`),
+  ];
+}
+
+const promiseText = (actual: number, promised: Span | undefined): string =>
+  promised ? paint(actual > promised.high ? 'yellow' : 'dim', `, promised ${formatSpan(promised)}`) : '';
+
+function downtimeEntries({ scope, sets }: RunResult): Entry[] {
+  const rows = sets.flatMap(({ namespace, replicas }) =>
+    replicas
+      .filter(({ downtimeSeconds }) => downtimeSeconds > 0)
+      .map(({ name, downtimeSeconds, expectedDowntime, verifiedBytes }) => [
+        clean(scope === 'many' ? `${namespace}/${name}` : name),
+        formatDuration(downtimeSeconds) + promiseText(downtimeSeconds, expectedDowntime),
+        verifiedBytes === undefined ? '' : paint('dim', `${formatBytes(verifiedBytes)} verified`),
+      ]),
+  );
+  if (rows.length > 0) return table(rows, Infinity).map((line) => ({ line }));
+  // After a failure a replica may be down still, with no downtime measured yet.
+  const ended = sets.every(({ outcome }) => ['done', 'waiting', 'unchanged'].includes(outcome));
+  const none = sets.flatMap(downIn).length > 0 ? 'none caused by this run' : 'none';
+  return ended && sets.some(({ plan, outcome }) => plan && outcome !== 'unchanged') ? [none] : [];
+}
+
+function keptEntries(sets: SetResult[]): Entry[] {
+  const kinds = {
+    'old volume': sets.flatMap((set) => set.kept).map(({ volume: name, ...rest }) => ({ name, ...rest })),
+    snapshot: sets.flatMap((set) => set.snapshots ?? []).map(({ snapshot: name, ...rest }) => ({ name, ...rest })),
+  };
+  return Object.entries(kinds).flatMap(([noun, kept]): Entry[] => {
+    const rows = kept.length > MOST_KEPT_NAMES ? [] : kept.map(({ claim, name }) => [claim, name].map(clean));
+    return kept.length > 0 ? [volumesTotal(kept, noun), ...table(rows, Infinity).map((line) => ({ line }))] : [];
+  });
+}
+
+function namesIn(sets: SetResult[], state: ReplicaResult['state']): string[] {
+  const names = sets.flatMap(({ replicas }) => replicas.filter((each) => each.state === state).map(({ name }) => name));
+  return names.length > 0 ? [names.join(', ')] : [];
+}
+
+function fleetTexts({ scope, sets }: RunResult): string[] {
+  if (scope === 'one') return [];
+  return [...Map.groupBy(sets, ({ outcome }) => (outcome === 'planned' ? 'not started' : outcome))].map(
+    ([outcome, group]) =>
+      `${group.length} ${outcome}${outcome === 'done' || outcome === 'unchanged' ? '' : `: ${group.map(keyOf).join(', ')}`}`,
+  );
+}
+
+function runFields(result: RunResult, width: number): string[] {
+  const { sets } = result;
+  const begun = sets.filter(({ outcome }) => outcome !== 'planned');
+  return [
+    ...field('Sets', fleetTexts(result), width),
+    ...field('Changed', changedTexts(sets), width),
+    ...field('Now', stateTexts(result), width),
+    ...field('Down', downTexts(result), width),
+    ...field('Leader', leaderTexts(result), width),
+    ...field('Downtime', downtimeEntries(result), width),
+    ...field('Prepared', namesIn(sets, 'prepared'), width),
+    ...field('Not done', namesIn(begun, 'pending'), width),
+    ...field('Kept', keptEntries(sets), width),
+  ];
+}
+
+/** Commands with the same reason share it. One that the failure has already given is left out. */
+function nextEntries({ sets, failure }: RunResult): Entry[] {
+  const next = sets
+    .flatMap((set) => (failure && set.outcome === 'planned' ? [] : set.next))
+    .filter(({ command }) => !command || !failure?.fix?.includes(command));
+  return [...Map.groupBy(next, ({ why }) => why)].flatMap(([why, group]) => [
+    group[0]?.command && !/[.:]$/.test(why) ? `${why}:` : why,
+    ...distinct(group.flatMap(({ command }) => command ?? [])).map((command) => ({ command })),
+  ]);
+}
+
+/** "Refused" is for what a check refuses, and would mislead after a "no" or a mistyped flag. */
+function otherWordFor({ failure, sets, outcome }: RunResult): string | undefined {
+  if (failure?.id === 'not-confirmed') return 'Not started';
+  return failure && sets.length === 0 && outcome !== 'interrupted' ? 'Error' : undefined;
+}
+
+function headline(result: RunResult, width: number): string[] {
+  const { outcome, command, seconds, runner, failure } = result;
+  const down = outcome === 'done' ? downNames(result) : [];
+  const { glyph, word, tone } = down.length > 0 ? { ...LOOKS.interrupted, word: LOOKS.done.word } : LOOKS[outcome];
+  const subject = `${command} ${subjectOf(result)}`.trim();
+  const endings: Partial<Record<Outcome, string>> = {
+    done: ` in ${formatDuration(seconds)}${down.length > 0 ? `, but ${listOf(down)} ${down.length > 1 ? 'are' : 'is'} still down` : ''}`,
+    detached: `. It goes on in the cluster, as the Job ${runner?.namespace}/${runner?.job}.`,
+    planned: '. Nothing was changed.',
+    refused: hasRun(result) ? '' : '. Nothing was changed.',
+  };
+  const [first = '', ...rest] = (failure?.message ?? subject + (endings[outcome] ?? '')).split('\n').map(clean);
+  const label = otherWordFor(result) ?? word;
+  return [
+    ...hang(`${paint(tone, glyph)} `, `${paint('bold', paint(tone, `${label}:`))} ${first}`, width),
+    ...rest.flatMap((line) => hang('  ', line.trim(), width)),
+  ];
+}
+
+const isTouched = ({ state, downtimeSeconds }: ReplicaResult): boolean =>
+  state === 'done' || state === 'prepared' || downtimeSeconds > 0;
+
+const hasRun = ({ sets }: RunResult): boolean => sets.some(hasBegun);
+
+/** How the command ended. A failure says what failed, what the cluster said, where the data is, and what to do. */
+export function summaryLines(result: RunResult, width: number): string[] {
+  const { failure, sets } = result;
+  const findings = findingLines(findingsOf(result), width);
+  // A list of every replica as not done would add nothing.
+  const hasNews =
+    !failure ||
+    downNames(result).length > 0 ||
+    sets.some(({ replicas, kept }) => replicas.length === 0 || kept.length > 0 || replicas.some(isTouched));
+  const run = hasRun(result) && (hasNews || result.scope === 'many') ? runFields(result, width) : [];
+  if (!failure) {
+    const next = nextEntries(result);
+    const isDryRun = result.outcome === 'planned' && next.length > 0;
+    const advice = isDryRun
+      ? field('Later', ['Not now, but once the change has been made:', ...next], width)
+      : field('Next', next, width);
+    return paragraphs(findings, [...headline(result, width), ...run, ...advice]);
+  }
+  const speaker = clean(failure.saidBy ?? 'cluster');
+  const parts = [
+    ...field(
+      speaker.charAt(0).toUpperCase() + speaker.slice(1),
+      failure.clusterSaid ? [failure.clusterSaid] : [],
+      width,
+    ),
+    ...field('Data', failure.data ? [failure.data] : [], width),
+  ];
+  const isBrief = parts.length === 0 && sets.every(({ next }) => next.length === 0);
+  const fix = fixLines(isBrief ? FIX_ARROW : fieldLabel('Next'), failure.fix ?? '', width);
+  // The failure comes last, where the eye lands.
+  return paragraphs(run.length > 0 ? [paint('bold', 'So far'), ...run] : [], findings, [
+    ...headline(result, width),
+    ...parts,
+    ...fix,
+    ...field(fix.length > 0 ? '' : 'Next', nextEntries(result), width),
+  ]);
+}

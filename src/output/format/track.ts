@@ -1,0 +1,47 @@
+import type { ReplicaStep } from '../../model/events.ts';
+import type { WorkPhase } from '../../planning/plan/work-phases.ts';
+
+/** How far a replica is through its phases. */
+export interface Track {
+  phases: WorkPhase[];
+  /** How many of them it has left behind. */
+  passed: number;
+}
+
+export const PHASE_WORDS: Partial<Record<WorkPhase, string>> = {
+  ahead: 'copy ahead',
+  'in-place': 'in place',
+  sync: 'final pass',
+};
+
+const PHASE_OF: Partial<Record<ReplicaStep, WorkPhase>> = {
+  provisioning: 'ahead',
+  copying: 'ahead',
+  verifying: 'ahead',
+  snapshotting: 'ahead',
+  expanding: 'in-place',
+  modifying: 'in-place',
+  stopping: 'stop',
+  'final-copy': 'sync',
+  'final-snapshot': 'sync',
+  'from-snapshot': 'sync',
+  swapping: 'swap',
+  starting: 'start',
+  settling: 'confirm',
+};
+
+/** A step of no phase, such as the gate, leaves the track where it is. */
+export function trackAt({ phases, passed }: Track, step: ReplicaStep): Track {
+  const ahead = Number(phases[0] === 'ahead');
+  const index = phases.findIndex((phase) => phase === PHASE_OF[step]);
+  if (step === 'done') return { phases, passed: phases.length };
+  if (step === 'prepared') return { phases, passed: ahead };
+  if (step === 'queued' || step === 'restoring') return { phases, passed: Math.min(passed, ahead) };
+  return { phases, passed: index < 0 ? passed : index };
+}
+
+/** Once it serves again, only the checks are left. */
+export const trackOnceUp = ({ phases, passed }: Track): Track => ({
+  phases,
+  passed: phases[passed] === 'start' ? passed + 1 : passed,
+});

@@ -1,0 +1,38 @@
+import { Box } from 'ink';
+import type { ReactElement } from 'react';
+import { paint } from '../../format/colour.ts';
+import { condensed, type Recap } from '../../format/recap.ts';
+import { clamp } from '../../format/text.ts';
+import { Field, FIELD_INDENT } from './field.tsx';
+import type { Size } from './frame.tsx';
+import { Lines } from './lines.tsx';
+
+/** The longest fact, the downtime, takes three lines at 80 columns. */
+const MOST_LINES_A_FACT = 3;
+
+/** A plan in one window. The warnings share the lines that the facts leave. */
+export function RecapView({ recap, size: { width, height } }: { recap: Recap; size: Size }): ReactElement {
+  const facts = recap.facts.map(({ label, text }) => ({
+    label,
+    lines: clamp(text, width - FIELD_INDENT, label === 'Downtime' ? MOST_LINES_A_FACT : MOST_LINES_A_FACT - 1),
+  }));
+  const room = Math.max(1, height - 1 - facts.flatMap(({ lines }) => lines).length);
+  const warnings = condensed(recap.warnings, room);
+  const each = Math.floor(room / warnings.length);
+  return (
+    <Box flexDirection="column" width={width}>
+      <Lines lines={[paint('bold', recap.title)]} />
+      {facts.map((fact) => (
+        <Field key={fact.label} {...fact} />
+      ))}
+      {warnings.map(({ id, message }, index) => (
+        <Lines
+          key={index}
+          lines={clamp(`${paint('yellow', `[${id}]`)} ${message}`, width - 2, each).map(
+            (line, number) => `${number === 0 ? paint('yellow', '▲') : ' '} ${line}`,
+          )}
+        />
+      ))}
+    </Box>
+  );
+}

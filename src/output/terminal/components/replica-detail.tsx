@@ -1,0 +1,60 @@
+import { Box } from 'ink';
+import type { ReactElement } from 'react';
+import { formatDuration } from '../../../model/duration.ts';
+import { roleText } from '../../../model/members.ts';
+import { formatSpan } from '../../../model/span.ts';
+import type { Row } from '../../format/board.ts';
+import { placeText } from '../../format/changes.ts';
+import { paint } from '../../format/colour.ts';
+import { downSeconds, phaseMark } from '../../format/replica-columns.ts';
+import { timeOfDay } from '../../format/steps.ts';
+import { clamp, wrap } from '../../format/text.ts';
+import { PHASE_WORDS } from '../../format/track.ts';
+import { Field, FIELD_INDENT } from './field.tsx';
+import { Lines } from './lines.tsx';
+
+const NO_BREAK = '\u00a0';
+
+function downtimeText(row: Row, now: number): string {
+  const seconds = downSeconds(row, now);
+  const parts = [
+    seconds !== undefined && formatDuration(seconds) + (row.downSince === undefined ? '' : ' so far'),
+    row.expectedDowntime && `promised ${formatSpan(row.expectedDowntime)}`,
+    row.capSeconds !== undefined && `cap ${formatDuration(row.capSeconds)}`,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
+interface Props {
+  row: Row;
+  now: number;
+  width: number;
+  height: number;
+}
+
+/** The events get the lines that the rest leaves. */
+export function ReplicaDetail({ row, now, width, height }: Props): ReactElement {
+  const room = width - FIELD_INDENT;
+  const volumes = Object.entries(row.volumes);
+  const place = row.move ? `${placeText(row.move.from)} → ${placeText(row.move.to)}` : placeText(row);
+  const phases = row.track.phases.map((phase, index) =>
+    `${phaseMark(row, index)} ${PHASE_WORDS[phase] ?? phase}`.replaceAll(' ', NO_BREAK),
+  );
+  const fields = {
+    Phases: phases.length > 0 ? wrap(phases.join('  '), room).map((line) => line.replaceAll(NO_BREAK, ' ')) : [],
+    Downtime: [downtimeText(row, now)].filter(Boolean),
+    Volumes: volumes.map(([claim, { change = '' }]) => `${claim}  ${change}`),
+    Mover: volumes.flatMap(([claim, { moverSaid }]) => (moverSaid ? clamp(`${claim}  ${moverSaid}`, room, 3) : [])),
+  };
+  const left = height - 1 - Object.values(fields).flat().length;
+  const events = row.events.flatMap(({ at, text }) => clamp(`${paint('dim', timeOfDay(at))} ${text}`, room, 2));
+  return (
+    <Box flexDirection="column" flexShrink={0} maxHeight={height} overflowY="hidden">
+      <Lines indent={2} lines={[`${paint('bold', row.label)}  ${place}${row.role ? `, ${roleText(row.role)}` : ''}`]} />
+      {Object.entries(fields).map(([label, lines]) => (
+        <Field key={label} label={label} lines={lines} />
+      ))}
+      <Field label="Events" lines={left > 0 ? events.slice(-left) : []} />
+    </Box>
+  );
+}

@@ -1,0 +1,170 @@
+import { readUnlocked, type Seen } from '../../engine/context/under-lock.ts';
+import { replicaResults, unfinished } from '../../engine/operation/report.ts';
+import { resumeJob } from '../../engine/operation/resume.ts';
+import { newOperation } from '../../journal/history.ts';
+import type { SetRef } from '../../journal/lock.ts';
+import { isUnsettled, midTurn, withoutStatus } from '../../journal/progress.ts';
+import type { Batch, Journal } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { STATEFULSETS } from '../../kube/kinds.ts';
+import type { Finding } from '../../model/finding.ts';
+import type { Goal, Settings } from '../../model/goal.ts';
+import { likelyAbilities } from '../../model/permissions.ts';
+import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../../model/plan.ts';
+import { Problem } from '../../model/problem.ts';
+import type { Snapshot, Topology } from '../../model/snapshot.ts';
+import { needsTopology, Surveyor } from '../inventory/snapshots.ts';
+import { quotasAfter } from '../plan/demand.ts';
+import { withoutTaken } from '../plan/free-volumes.ts';
+import { topologyAfter } from '../plan/placement/evacuation.ts';
+import { reserveRoom } from '../plan/placement/reserve.ts';
+import { planFor } from '../plan/planner.ts';
+import { permissionFindings } from '../preflight/permissions.ts';
+import { review } from '../preflight/review.ts';
+import { proposal, type Session } from '../session.ts';
+import type { Job } from '../submission.ts';
+import { earlierAim, enlist, hasGoal, isServed, newBatch, unfinishedBatch } from './batch.ts';
+
+const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
+
+function alreadyServed(set: SetRef, { startedAt }: Batch): Job {
+  const message = `This command goes on from ${startedAt}. ${set.name} has been done since, and is left as it is.`;
+  const fix =
+    'To do it once more, give its name in place of -l or -A. To begin anew with all of them, abandon it first.';
+  const findings: Finding[] = [{ id: 'already-done', severity: 'info', message, fix }];
+  return { result: proposal(set, { outcome: 'unchanged', findings }) };
+}
+
+const sameAim = (size: string): Finding => ({
+  id: 'same-aim',
+  severity: 'info',
+  message: `This resize failed last time, so it aims at ${size} again.`,
+  fix: 'For another size, give it in full.',
+});
+
+/** Whether a goal may set the unfinished operation aside. Growing the claims always may (rule 10). */
+function mayInterrupt({ operation, parked }: Journal, goal: Goal, { prepare }: Settings): boolean {
+  if (!operation || goal.command !== 'resize' || prepare) return false;
+  const { state, prepares, undoing } = operation;
+  const isAtRest = midTurn(operation).length === 0 && !isUnsettled(operation) && !undoing;
+  return goal.claimsOnly === true || (!parked && isAtRest && prepares === true && state !== 'waiting');
+}
+
+/** Plans one goal for many StatefulSets, each around the moves and the quota of those before it. */
+export class FleetPlanner {
+  readonly #session: Session;
+  readonly #goal: Goal;
+  readonly #settings: Settings;
+  readonly #surveyor: Surveyor;
+  readonly #earlier: { snapshot: Snapshot; plan: Plan }[] = [];
+
+  constructor(session: Session, goal: Goal) {
+    this.#session = session;
+    this.#goal = goal;
+    this.#settings = settingsFrom(session.given);
+    this.#surveyor = new Surveyor(session.cluster, goal, this.#settings);
+  }
+
+  /** The cluster as the plans so far would leave it. */
+  project<T extends Topology>(topology: T): T {
+    return this.#earlier.reduce((current, { snapshot, plan }) => {
+      const moves = plan.replicas.flatMap(({ ordinal, to, volumes }) => {
+        const copies = volumes.filter(isStaged).map(({ claim }) => claim);
+        return to ? [[ordinal, { node: to.node, copies }] as const] : [];
+      });
+      const rest = withoutTaken(current, plan);
+      return moves.length > 0 ? topologyAfter(rest, snapshot.set, new Map(moves)) : rest;
+    }, topology);
+  }
+
+  async jobsFor(sets: SetRef[]): Promise<Job[]> {
+    const allSeen = await Promise.all(sets.map((set) => readUnlocked(this.#session, set)));
+    const journals = allSeen.map(({ journal }) => journal);
+    const begun = unfinishedBatch(journals, this.#goal);
+    const batch = structuredClone(begun) ?? (sets.length > 1 ? newBatch(this.#goal) : undefined);
+    const jobs: Job[] = [];
+    for (const seen of allSeen) {
+      const { journal } = seen;
+      let job: Job;
+      if (hasGoal(journal.operation, this.#goal)) job = await resumeJob(this.#session, seen, 'forward', batch);
+      else if (begun && isServed(journal, this.#goal, begun)) job = alreadyServed(journal, begun);
+      else job = await this.#newJob(seen, batch);
+      if (job.order) enlist(batch, journal);
+      jobs.push(job);
+    }
+    const [first, ...others] = this.#earlier;
+    if (first && others.length > 0 && this.#goal.where) {
+      const fleet = this.#earlier.map(({ snapshot: { set }, plan: { replicas } }) => ({ set, replicas }));
+      for (const [to, allowed] of reserveRoom(this.project(first.snapshot), fleet)) to.allowed = allowed;
+    }
+    return jobs;
+  }
+
+  async #snapshotOf({ namespace, name, operation }: Journal): Promise<Snapshot> {
+    const replacing = operation?.template?.stage === 'replacing' ? operation.template.manifest : undefined;
+    const set = (await this.#session.cluster.get(STATEFULSETS, { namespace, name })) ?? replacing;
+    if (!set)
+      throw new Problem('usage', `There is no StatefulSet ${name} in namespace ${namespace}.`, { id: 'not-found' });
+    const snapshot = this.project(await this.#surveyor.snapshotOf(set));
+    const neighbour = this.#earlier.findLast(({ plan }) => plan.namespace === namespace);
+    if (!neighbour) return snapshot;
+    return {
+      ...snapshot,
+      quotas: quotasAfter(
+        neighbour.plan,
+        neighbour.snapshot,
+        (this.#settings.prepare ?? this.#settings.startAt) ? 'prepared' : 'done',
+      ),
+    };
+  }
+
+  async #newJob(seen: Seen, batch: Batch | undefined): Promise<Job> {
+    const [session, goal, settings] = [this.#session, this.#goal, this.#settings];
+    const { namespace } = seen.journal;
+    const open = seen.isBusy ? undefined : seen.journal.operation;
+    if (open && !mayInterrupt(seen.journal, goal, settings)) throw unfinished(session, open);
+
+    const snapshot = await this.#snapshotOf(seen.journal);
+    if (needsTopology(goal, settings) && snapshot.unreadable.some((kind) => TOPOLOGY_KINDS.includes(kind))) {
+      return {
+        result: proposal(seen.journal, {
+          findings: await permissionFindings(session.cluster, namespace, ['place', ...likelyAbilities(goal)]),
+        }),
+      };
+    }
+    const aim = earlierAim(seen.journal, goal);
+    const planned = planFor(snapshot, aim === undefined ? goal : { ...goal, size: { to: aim } }, settings);
+    if (aim !== undefined) planned.findings.push(sameAim(aim));
+    const { plan } = planned;
+    if (open && plan.replicas.some(needsTurn)) throw unfinished(session, open);
+    this.#earlier.push({ snapshot, plan });
+
+    const operation = { ...newOperation(goal, settings, plan), batch };
+    const { findings, next, forecast, roles } = await review(
+      session,
+      { ...planned, snapshot, goal, settings },
+      seen.journal,
+    );
+    // A held replica or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
+    const isInFlux = open !== undefined && isUnsettled(open);
+    const result = proposal(plan, {
+      findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'permission'),
+      next,
+      forecast,
+      roles,
+      plan,
+      replicas: replicaResults(operation),
+      // An earlier aim that has been reached meanwhile is journaled as done, or this command would keep to it for ever.
+      outcome: isEmpty(plan) && aim === undefined && !isInFlux ? 'unchanged' : 'planned',
+    });
+    if (result.outcome !== 'planned') return { result };
+    const order = {
+      to: 'begin',
+      basis: seen.basis,
+      operationId: operation.id,
+      operation,
+      manifest: withoutStatus(snapshot.set),
+    } as const;
+    return { result, destructive: plan.replicas.some(rebuilds), order };
+  }
+}

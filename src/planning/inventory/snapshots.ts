@@ -1,0 +1,132 @@
+import { surveyApplication } from '../../apps/survey.ts';
+import { isApiError, type Cluster } from '../../kube/cluster.ts';
+import * as kinds from '../../kube/kinds.ts';
+import type { Kind } from '../../kube/kinds.ts';
+import { unlessForbidden } from '../../kube/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import type { Goal, Settings } from '../../model/goal.ts';
+import type { AttributesClass, Claim, KubeObject, StatefulSet, Volume } from '../../model/objects.ts';
+import { namedClaimsOf, replicasOf } from '../../model/replicas.ts';
+import { podsOf } from '../../model/rollout.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { slim } from './topology.ts';
+import { readWorkloads } from './workloads.ts';
+
+/** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
+export function needsTopology(goal: Goal, settings: Settings): boolean {
+  const mayReplace = settings.allowCopy || settings.allowShrink || goal.strategy !== 'copy' || !!goal.accessMode;
+  return mayReplace || goal.where !== undefined || goal.storageClass !== undefined || goal.command === 'rollback';
+}
+
+function unlessNotServed(error: unknown): undefined {
+  if (!isApiError(error, 404)) throw error;
+  return undefined;
+}
+
+/** Reads the cluster for one command. Each list is read once, however many StatefulSets need it. */
+export class Surveyor {
+  readonly #cluster: Cluster;
+  readonly #goal: Goal;
+  readonly #settings: Settings;
+  readonly #isWide: boolean;
+  readonly #maySnapshot: boolean;
+  readonly #lists = new Map<string, Promise<KubeObject[] | undefined>>();
+  #version?: Promise<{ gitVersion: string }>;
+
+  constructor(cluster: Cluster, goal: Goal, settings: Settings) {
+    this.#cluster = cluster;
+    this.#goal = goal;
+    this.#settings = settings;
+    // A pod that restarts must find a node again.
+    this.#isWide = needsTopology(goal, settings) || settings.allowRestart;
+    this.#maySnapshot = needsTopology(goal, settings) || settings.snapshotFirst === true;
+  }
+
+  /** Undefined where we may not read. */
+  list<T extends KubeObject>(kind: Kind<T>, namespace?: string, fieldSelector?: string): Promise<T[] | undefined> {
+    const key = `${kind.apiVersion} ${kind.plural} ${namespace}`;
+    const list = this.#lists.get(key) ?? unlessForbidden(this.#cluster.list(kind, { namespace, fieldSelector }, slim));
+    this.#lists.set(key, list);
+    return list as Promise<T[] | undefined>;
+  }
+
+  async #attributesClasses(): Promise<AttributesClass[] | undefined> {
+    for (const version of ['v1', 'v1beta1']) {
+      try {
+        return await this.list({ ...kinds.ATTRIBUTES_CLASSES, apiVersion: `storage.k8s.io/${version}` });
+      } catch (error) {
+        if (!isApiError(error, 404)) throw error;
+      }
+    }
+    return undefined;
+  }
+
+  async #volumesOf(set: StatefulSet, claims: Claim[]): Promise<Volume[]> {
+    const names = replicasOf(set, { pods: [], claims, volumes: [] })
+      .flatMap(({ volumes }) => volumes)
+      .flatMap(({ claim }) => claim?.spec.volumeName ?? []);
+    const found = await inParallel(names, REQUESTS_AT_ONCE, (name) =>
+      unlessForbidden(this.#cluster.get(kinds.VOLUMES, { name })),
+    );
+    return found.filter((volume) => volume !== undefined);
+  }
+
+  async snapshotOf(set: StatefulSet): Promise<Snapshot> {
+    const { namespace = '' } = set.metadata;
+    const { size, storageClass, attributesClass, command } = this.#goal;
+    const unreadable: string[] = [];
+    const read = async <T extends KubeObject>(kind: Kind<T>, scope?: string, fieldSelector?: string): Promise<T[]> => {
+      const list = await this.list(kind, scope, fieldSelector);
+      if (!list) unreadable.push(kind.plural);
+      return list ?? [];
+    };
+    const widely = async <T extends KubeObject>(kind: Kind<T>): Promise<T[]> => {
+      const list = this.#isWide ? await read(kind) : [];
+      return kind.scope === 'namespace' && (!this.#isWide || unreadable.includes(kind.plural))
+        ? this.#cluster.list(kind, { namespace }, slim)
+        : list;
+    };
+
+    const claims = widely(kinds.CLAIMS);
+    const reads = {
+      claims,
+      pods: widely(kinds.PODS),
+      volumes: this.#isWide ? read(kinds.VOLUMES) : claims.then((found) => this.#volumesOf(set, found)),
+      nodes: read(kinds.NODES),
+      classes: read(kinds.CLASSES),
+      csiNodes: widely(kinds.CSI_NODES),
+      csiDrivers: widely(kinds.CSI_DRIVERS),
+      namespaces: widely(kinds.NAMESPACES),
+      budgets: read(kinds.BUDGETS, namespace),
+      quotas: read(kinds.QUOTAS, namespace),
+      limitRanges: read(kinds.LIMIT_RANGES, namespace),
+      services: this.#isWide ? read(kinds.SERVICES, namespace) : [],
+      workloads: this.#isWide && namedClaimsOf(set).length > 0 ? readWorkloads(read, set) : undefined,
+      claimEvents: size && read(kinds.EVENTS, namespace, 'involvedObject.kind=PersistentVolumeClaim'),
+      attributesClasses:
+        (attributesClass ?? storageClass) !== undefined || command === 'rollback'
+          ? this.#attributesClasses()
+          : undefined,
+      snapshotClasses: this.#maySnapshot ? read(kinds.SNAPSHOT_CLASSES).catch(unlessNotServed) : undefined,
+      serverVersion: (this.#version ??= this.#cluster.request('GET', '/version')).then(({ gitVersion }) => gitVersion),
+    };
+    const found = await allOf(reads);
+    const own = podsOf(
+      set,
+      found.pods.filter(({ metadata }) => metadata.namespace === namespace),
+    );
+    const inquiry = { cluster: this.#cluster, settings: this.#settings, signal: new AbortController().signal };
+    return {
+      ...found,
+      application: await surveyApplication(inquiry, set, own),
+      set,
+      address: { namespace, connectionFlags: this.#cluster.connectionFlags },
+      unreadable,
+    };
+  }
+}
+
+async function allOf<T extends object>(promises: T): Promise<{ [Key in keyof T]: Awaited<T[Key]> }> {
+  const entries = await Promise.all(Object.entries(promises).map(async ([key, value]) => [key, await value]));
+  return Object.fromEntries(entries) as { [Key in keyof T]: Awaited<T[Key]> };
+}

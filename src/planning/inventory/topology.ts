@@ -1,0 +1,26 @@
+import type { Cluster } from '../../kube/cluster.ts';
+import { CLAIMS, CLASSES, CSI_NODES, NAMESPACES, NODES, PODS, VOLUMES, type Kind } from '../../kube/kinds.ts';
+import { unlessForbidden } from '../../kube/read.ts';
+import type { KubeObject } from '../../model/objects.ts';
+import type { Topology } from '../../model/snapshot.ts';
+
+/** Field ownership is often half of an object, and placement has no use for it. */
+export function slim<T extends KubeObject>(object: T): T {
+  delete object.metadata.managedFields;
+  return object;
+}
+
+/** All that the scheduler would know, as it is now. */
+export async function readTopology(cluster: Cluster): Promise<Topology> {
+  const all = <T extends KubeObject>(kind: Kind<T>): Promise<T[]> => cluster.list(kind, {}, slim);
+  const [nodes, csiNodes, namespaces = [], classes, pods, claims, volumes] = await Promise.all([
+    all(NODES),
+    all(CSI_NODES),
+    unlessForbidden(all(NAMESPACES)),
+    all(CLASSES),
+    all(PODS),
+    all(CLAIMS),
+    all(VOLUMES),
+  ]);
+  return { nodes, csiNodes, namespaces, classes, pods, claims, volumes };
+}

@@ -1,0 +1,100 @@
+import { quirksOf } from '../../model/drivers.ts';
+import type { Settings } from '../../model/goal.ts';
+import type { Claim, StorageClass, Volume } from '../../model/objects.ts';
+import { hasWork, type BackupPlan, type ReplicaPlan, type VolumeAction, type VolumePlan } from '../../model/plan.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { named, namesOf, type Snapshot } from '../../model/snapshot.ts';
+import { snapshotClassFor } from '../../model/volume-snapshots.ts';
+import { listOf } from '../../model/wording.ts';
+import { isLocal, reaches } from './placement/volumes.ts';
+
+/** Why something can't be done by snapshot. `text` follows the claims' names. */
+export interface Hindrance {
+  id: 'snapshot-api' | 'snapshot-class' | 'snapshot-driver' | 'snapshot-shrink';
+  text: string;
+}
+
+export function claimIn({ claims, address }: Snapshot, name: string): Claim | undefined {
+  return claims.find(({ metadata }) => metadata.name === name && metadata.namespace === address.namespace);
+}
+
+export const volumeBehind = (cluster: Snapshot, claim: string): Volume | undefined =>
+  named(cluster.volumes, claimIn(cluster, claim)?.spec.volumeName);
+
+function snapshotClassOf(cluster: Snapshot, claim: string, asked: string | undefined): string | undefined {
+  const driver = volumeBehind(cluster, claim)?.spec.csi?.driver ?? '';
+  return snapshotClassFor(driver, cluster.snapshotClasses ?? [], asked)?.metadata.name;
+}
+
+export const isLarger = ({ from, to }: Pick<VolumePlan, 'from' | 'to'>): boolean =>
+  bytesOf(to.size) > bytesOf(from.size);
+
+/** On a driver that can't grow a filesystem at all, asking for that would keep the volume from being mounted. */
+export function snapshotOf(cluster: Snapshot, volume: VolumePlan, asked: string | undefined): VolumeAction {
+  const old = volumeBehind(cluster, volume.claim);
+  const canGrow = cluster.classes.some(
+    (each) => each.provisioner === old?.spec.csi?.driver && each.allowVolumeExpansion,
+  );
+  const grows = isLarger(volume) && old?.spec.volumeMode !== 'Block' && canGrow;
+  return { action: 'snapshot', snapshotClass: snapshotClassOf(cluster, volume.claim, asked), grows };
+}
+
+export function backupsOf(cluster: Snapshot, replicas: ReplicaPlan[], settings: Settings): BackupPlan[] | undefined {
+  const backups = (settings.snapshotFirst ? replicas.filter(hasWork) : [])
+    .flatMap(({ volumes }) => volumes)
+    .filter(({ claim }) => claimIn(cluster, claim)?.status?.phase === 'Bound')
+    .map(({ claim }) => ({ claim, snapshotClass: snapshotClassOf(cluster, claim, settings.snapshotClass) }));
+  return backups.length > 0 ? backups : undefined;
+}
+
+export function hindranceToTaking(cluster: Snapshot, { claim, snapshotClass }: BackupPlan): Hindrance | undefined {
+  const { snapshotClasses } = cluster;
+  if (!snapshotClasses) return { id: 'snapshot-api', text: 'this cluster has no VolumeSnapshot API' };
+  const driver = volumeBehind(cluster, claim)?.spec.csi?.driver;
+  if (!driver) return { id: 'snapshot-driver', text: 'only a CSI volume has snapshots' };
+  if (snapshotClass) return undefined;
+  const own = namesOf(snapshotClasses.filter((each) => each.driver === driver));
+  const text = own.length > 0 ? `has ${listOf(own)}, and no one default among them` : 'has no VolumeSnapshotClass';
+  return { id: 'snapshot-class', text: `${driver} ${text}` };
+}
+
+export const filesystemOf = ({ parameters = {} }: StorageClass): string | undefined =>
+  Object.entries(parameters).find(([key]) => /(^|\/)fstype$/i.test(key))?.[1];
+
+/** A snapshot has the filesystem as it is. */
+export const isOtherFilesystem = (old: Volume | undefined, type: string | undefined): boolean =>
+  old?.spec.volumeMode !== 'Block' && !!type && type.toLowerCase() !== (old?.spec.csi?.fsType ?? type).toLowerCase();
+
+export function hindranceToMoving(
+  cluster: Snapshot,
+  replica: Pick<ReplicaPlan, 'to'>,
+  plan: VolumePlan & BackupPlan,
+): Hindrance | undefined {
+  const ofDriver = (text: string): Hindrance => ({ id: 'snapshot-driver', text });
+  const taking = hindranceToTaking(cluster, plan);
+  const [old, target] = [volumeBehind(cluster, plan.claim), named(cluster.classes, plan.to.storageClass)];
+  if (taking || !old?.spec.csi || !target) return taking;
+  const { driver, fsType } = old.spec.csi;
+  if (target.provisioner !== driver) {
+    return ofDriver(`class ${target.metadata.name} is of ${target.provisioner}, which can't restore one of ${driver}`);
+  }
+  if (bytesOf(plan.to.size) < bytesOf(plan.from.size)) {
+    return { id: 'snapshot-shrink', text: "it can't be restored to a smaller volume" };
+  }
+  if (quirksOf(driver).restoresAsClone) {
+    return ofDriver(`${driver} restores one as a clone, which would need the snapshot and the old volume for good`);
+  }
+  const node = named(cluster.nodes, replica.to?.node);
+  if (node && isLocal(old) && !reaches(node, old)) return ofDriver("one of a local disk can't leave its node");
+  if (!isOtherFilesystem(old, filesystemOf(target))) return undefined;
+  return ofDriver(`it would hold ${fsType}, and class ${target.metadata.name} mounts ${filesystemOf(target)}`);
+}
+
+export function maySnapshot(cluster: Snapshot, replicas: ReplicaPlan[], asked: string | undefined): boolean {
+  const verdicts = replicas.flatMap((replica) =>
+    replica.volumes
+      .filter(({ action }) => action === 'copy')
+      .map((volume) => !hindranceToMoving(cluster, replica, { ...volume, ...snapshotOf(cluster, volume, asked) })),
+  );
+  return verdicts.length > 0 && verdicts.every(Boolean);
+}

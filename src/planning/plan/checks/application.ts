@@ -1,0 +1,155 @@
+import { posix } from 'node:path';
+import { AUTO } from '../../../model/app-names.ts';
+import { faultAmong, objectionOf } from '../../../model/members.ts';
+import { rebuilds } from '../../../model/plan.ts';
+import { outlivesPod } from '../../../model/pods.ts';
+import { containerFor } from '../../../model/profile.ts';
+import type { Check, Subject } from './check.ts';
+import { podsToStop } from './subject.ts';
+
+/** Empty for a plan that stops no pod. */
+const stateIn = (subject: Subject): Partial<NonNullable<Subject['snapshot']['application']>> =>
+  (podsToStop(subject).length > 0 && subject.snapshot.application) || {};
+
+export const appAnswer: Check = {
+  id: 'app-answer',
+  summary: "A Ready replica gives no clear answer to the profile's `state`.",
+  override: 'never',
+  judge(subject) {
+    const { profile, members = [] } = stateIn(subject);
+    const mute = members.find(({ silence }) => silence !== undefined);
+    if (!profile || !mute) return [];
+    const fix =
+      'See that it is the right profile. For an image that keeps its client or credentials elsewhere, write one: --app-file.';
+    return [{ message: `The profile ${profile.name} got no answer from ${mute.name}: ${mute.silence}`, fix }];
+  },
+};
+
+export const appHealth: Check = {
+  id: 'app-health',
+  summary: 'The database says that it is not healthy. If this is accepted, the run waits until it is.',
+  override: 'accept',
+  judge(subject) {
+    const { profile, members = [] } = stateIn(subject);
+    if (!profile || members.some(({ silence }) => silence !== undefined)) return [];
+    const stopped = members.filter(({ name }) =>
+      subject.plan.replicas.some((each) => each.name === name && each.restart),
+    );
+    const fault = faultAmong(members) ?? stopped.map((member) => objectionOf(member, 'restart')).find(Boolean);
+    // A replica that is down goes first, and its turn may be what mends the rest.
+    const severity = subject.plan.replicas.some(({ state, restart }) => state === 'down' && restart)
+      ? 'warning'
+      : 'error';
+    return fault
+      ? [{ severity, message: `${fault}.`, fix: 'Mend the database first: no serving replica is stopped until then.' }]
+      : [];
+  },
+};
+
+export const appRebuild: Check = {
+  id: 'app-rebuild',
+  summary: 'A rebuild would empty a replica that has data which no peer has, or a leader that nobody takes over from.',
+  override: 'never',
+  judge(subject) {
+    const { members = [], leadership } = stateIn(subject);
+    const emptied = members.filter(({ name }) =>
+      subject.plan.replicas.some((each) => each.name === name && rebuilds(each)),
+    );
+    const fix = 'Use the default --strategy copy.';
+    const objections = emptied
+      .filter(({ isStoppable }) => isStoppable)
+      .flatMap((member) => objectionOf(member, 'rebuild') ?? []);
+    const kept = emptied.find(({ isLeader }) => isLeader && !leadership?.handsOver);
+    const messages = [
+      ...objections,
+      ...(kept ? [`${kept.name} leads and can't hand over, so it would have nobody to refill from`] : []),
+    ];
+    return messages.map((message) => ({ message: `${message}.`, fix }));
+  },
+};
+
+export const appForgets: Check = {
+  id: 'app-forgets',
+  summary: 'A rebuild has the database forget each replica, so that no rollback can return to the old volumes.',
+  override: 'never',
+  judge(subject) {
+    if (stateIn(subject).profile?.forget === undefined || !subject.plan.replicas.some(rebuilds)) return [];
+    const message =
+      "Its peers forget each replica's old data. A rollback copies the present data back, and can't --discard-writes.";
+    return [{ severity: 'warning', message, fix: '' }];
+  },
+};
+
+export const appSuggested: Check = {
+  id: 'app-suggested',
+  summary: 'A built-in profile knows the image, or `--app auto` found none that does.',
+  override: 'never',
+  judge(subject) {
+    const { profile, recognised, leadership } = stateIn(subject);
+    const { app, gate } = subject.settings;
+    if (profile || podsToStop(subject).length === 0) return [];
+    if (app === AUTO)
+      return [
+        {
+          severity: 'warning',
+          message: 'No profile knows its image, so being Ready counts as having caught up.',
+          fix: '',
+        },
+      ];
+    if (!recognised || leadership || gate !== undefined) return [];
+    const fix = `To take its leader last, and wait for each replica to catch up, add --app ${recognised}.`;
+    return [{ severity: 'info', message: `The profile ${recognised} knows this image.`, fix }];
+  },
+};
+
+export const leader: Check = {
+  id: 'leader',
+  summary: '`--leader-selector` or `--leader-command` must name exactly one pod.',
+  override: 'never',
+  judge(subject) {
+    const { leadership, profile, members = [] } = stateIn(subject);
+    const { names, said, handsOver } = leadership ?? {};
+    if (!names || (profile && faultAmong(members) && names.length !== 1)) return [];
+    const [name] = names;
+    if (names.length !== 1)
+      return [{ message: `${said}.`, fix: 'There must be exactly one. See that the application has a leader.' }];
+    if (handsOver && subject.snapshot.set.spec.replicas === 1) {
+      return [{ message: `${name} has no other replica to hand over to.`, fix: 'Leave out --switchover.' }];
+    }
+    if (!podsToStop(subject).some(({ metadata }) => metadata.name === name)) return [];
+    if (profile && !handsOver) {
+      return [
+        {
+          severity: 'warning',
+          message: `${name} is the leader, and goes last. Nothing takes over, so writes pause while it is down.`,
+          fix: '',
+        },
+      ];
+    }
+    const how = handsOver
+      ? `once ${subject.settings.switchover === undefined ? 'a switchover' : '--switchover'} has moved its role`
+      : 'without handing over';
+    return [{ severity: 'info', message: `${name} is the leader now. The leader goes last, ${how}.`, fix: '' }];
+  },
+};
+
+export const dataNotOnPvc: Check = {
+  id: 'data-not-on-pvc',
+  summary: "The database's data directory is on no persistent volume, so a restart would lose its data.",
+  override: 'accept',
+  judge(subject) {
+    const { profile, members = [] } = stateIn(subject);
+    return podsToStop(subject).flatMap(({ metadata: { name }, spec }) => {
+      const directory = members.find((member) => member.name === name)?.dataDirectory;
+      if (!profile || !directory) return [];
+      const [mount] = (spec.containers.find((each) => each.name === containerFor(profile, spec))?.volumeMounts ?? [])
+        .filter(({ mountPath }) => posix.join(directory, '/').startsWith(posix.join('/', mountPath, '/')))
+        .sort((a, b) => b.mountPath.length - a.mountPath.length);
+      if (spec.volumes?.some((volume) => volume.name === mount?.name && outlivesPod(volume))) return [];
+      return {
+        message: `${name} keeps its data in ${directory}, which is on no PVC. Stopping the pod would lose it, and no rollback brings it back.`,
+        fix: 'Back the data up now, and then mount the PVC at that path.',
+      };
+    });
+  },
+};

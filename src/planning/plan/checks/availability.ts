@@ -1,0 +1,89 @@
+import { hasUnfinishedPin } from '../../../model/marks.ts';
+import { needsTurn } from '../../../model/plan.ts';
+import { isNodeReady, isReady, whyNotReady } from '../../../model/pods.ts';
+import { rolloutOf } from '../../../model/rollout.ts';
+import { named } from '../../../model/snapshot.ts';
+import { FINISH_PIN } from '../placement/pin.ts';
+import type { Check } from './check.ts';
+import { commandFor, podsToStop } from './subject.ts';
+
+export const unreadyReplica: Check = {
+  id: 'unready-replica',
+  summary: 'A Ready replica would have to stop while another, which this run does not mend, is down.',
+  override: 'never',
+  judge(subject) {
+    if (!podsToStop(subject).some(isReady) || subject.settings.prepare) return [];
+    const mended = subject.plan.replicas.filter(needsTurn).map(({ name }) => name);
+    return subject.replicas
+      .filter(({ name, leftover, pod }) => !leftover && !isReady(pod) && !mended.includes(name))
+      .map(({ name, pod }) => ({
+        message: `${name} isn't Ready (${whyNotReady(pod)}), so no other replica may stop.`,
+        fix: `Mend it first. To see what is wrong:\n${commandFor(subject, 'status')}`,
+      }));
+  },
+};
+
+export const nodeNotReady: Check = {
+  id: 'node-not-ready',
+  summary: "A replica's node isn't Ready, so nobody can tell whether its pod has stopped writing.",
+  override: 'never',
+  judge: (subject) =>
+    podsToStop(subject)
+      .filter(({ spec }) => spec.nodeName && !isNodeReady(named(subject.snapshot.nodes, spec.nodeName)))
+      .map(({ metadata, spec }) => ({
+        message: `${metadata.name} is on ${spec.nodeName}, which isn't Ready, and may still be writing.`,
+        fix: named(subject.snapshot.nodes, spec.nodeName)
+          ? 'Bring the node back. If it is gone for good, delete its Node object, and then run this again.'
+          : 'That node has been deleted, so Kubernetes removes the pod in a minute or so. Then run this again.',
+      })),
+};
+
+export const singleReplica: Check = {
+  id: 'single-replica',
+  summary: 'The only replica will restart.',
+  override: 'never',
+  judge(subject) {
+    if (subject.snapshot.set.spec.replicas !== 1 || !podsToStop(subject).some(isReady)) return [];
+    const message = 'There is only one replica: the service will be down while it restarts.';
+    return [{ severity: 'warning', message, fix: '' }];
+  },
+};
+
+export const rollout: Check = {
+  id: 'rollout',
+  summary: 'Some pods run an older pod template.',
+  override: 'never',
+  judge(subject) {
+    const { plan, snapshot, goal } = subject;
+    const why = rolloutOf(snapshot.set, snapshot.pods);
+    // A pin of ours, half applied, looks like a rollout.
+    const finishesPin = plan.pin && (plan.pin.restore ?? hasUnfinishedPin(snapshot.set));
+    if (!why || finishesPin || !(plan.template || plan.pin || podsToStop(subject).some(isReady))) return [];
+    if (hasUnfinishedPin(snapshot.set)) {
+      const fix = `Finish it first:\n${commandFor(subject, 'relocate', ...FINISH_PIN)}`;
+      return [{ message: `A --pin was left unfinished: ${why}.`, fix }];
+    }
+    const wayOut =
+      goal.command === 'resize'
+        ? 'To grow the claims now and leave the template, add --claims-only.'
+        : 'A replica that is down can still be mended alone, with --replica.';
+    return [{ message: `A rollout is under way: ${why}.`, fix: `Finish or undo the rollout first. ${wayOut}` }];
+  },
+};
+
+export const foreignPod: Check = {
+  id: 'foreign-pod',
+  summary: "A pod has a replica's name but another controller, so it wouldn't come back.",
+  override: 'never',
+  judge: (subject) =>
+    podsToStop(subject)
+      .filter(({ metadata }) =>
+        metadata.ownerReferences?.some(
+          ({ controller, uid }) => controller && uid !== subject.snapshot.set.metadata.uid,
+        ),
+      )
+      .map(({ metadata }) => ({
+        message: `Pod ${metadata.name} isn't controlled by this StatefulSet.`,
+        fix: 'Remove that pod, so that the StatefulSet can make its own.',
+      })),
+};

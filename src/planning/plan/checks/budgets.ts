@@ -1,0 +1,64 @@
+import type { Budget, Pod } from '../../../model/objects.ts';
+import { isFinished, isReady } from '../../../model/pods.ts';
+import { matchesSelector } from '../../../model/selectors.ts';
+import { namesOf } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import type { Check, Subject, Verdict } from './check.ts';
+import { podsToStop } from './subject.ts';
+
+const scaled = (amount: number | string, total: number): number =>
+  typeof amount === 'number' ? amount : Math.ceil((parseInt(amount) * total) / 100);
+
+function judgePod(pod: Pod, { snapshot }: Subject): Verdict[] {
+  // The eviction API doesn't consult budgets for these.
+  if (pod.status?.phase === 'Pending' || isFinished(pod)) return [];
+  const covers = ({ spec }: Budget, { metadata }: Pod): boolean =>
+    metadata.namespace === pod.metadata.namespace && matchesSelector(spec?.selector, metadata.labels);
+  const budgets = snapshot.budgets.filter((budget) => covers(budget, pod));
+  const [budget] = budgets;
+  if (!budget) return [];
+  const { name } = pod.metadata;
+  if (budgets.length > 1) {
+    const message = `${name} is covered by several disruption budgets (${listOf(namesOf(budgets))}), so it can never be evicted.`;
+    return [{ message, fix: 'Narrow or delete budgets until only one matches it.' }];
+  }
+
+  const covered = snapshot.pods.filter((each) => covers(budget, each));
+  const expected = Math.max(covered.length, budget.status?.expectedPods ?? 0);
+  const { minAvailable = 0, maxUnavailable, unhealthyPodEvictionPolicy } = budget.spec ?? {};
+  const wanted =
+    maxUnavailable === undefined ? scaled(minAvailable, expected) : expected - scaled(maxUnavailable, expected);
+  if (!isReady(pod)) {
+    const healthy = covered.filter(isReady).length;
+    if (unhealthyPodEvictionPolicy === 'AlwaysAllow' || (wanted > 0 && healthy >= wanted)) return [];
+    return [
+      {
+        message: `Budget ${budget.metadata.name} won't let the unready ${name} go: ${healthy} of ${wanted} wanted pods are healthy.`,
+        fix: 'Set spec.unhealthyPodEvictionPolicy: AlwaysAllow on the budget, which lets only unready pods go.',
+      },
+    ];
+  }
+  if (wanted < expected) return [];
+  return [
+    {
+      message: `Budget ${budget.metadata.name} can never let ${name} go: it wants ${wanted} of ${expected} pods available.`,
+      fix: 'Relax it for this change. If it guards only the leader, give --leader-selector and --switchover.',
+    },
+  ];
+}
+
+export const budget: Check = {
+  id: 'budget',
+  summary: 'A disruption budget can never allow an eviction, or two budgets match one pod.',
+  override: 'accept',
+  judge(subject) {
+    const { leadership } = subject.snapshot.application ?? {};
+    // A budget that follows the leader's label lets go once the role has moved.
+    const handsOver = subject.replicas.filter(({ name }) => leadership?.handsOver && leadership.names?.includes(name));
+    const follower = subject.replicas.find((replica) => replica.pod && !handsOver.includes(replica))?.pod;
+    return podsToStop(subject).flatMap((pod) => {
+      if (!follower || !handsOver.some((replica) => replica.pod === pod)) return judgePod(pod, subject);
+      return judgePod({ ...pod, metadata: { ...pod.metadata, labels: follower.metadata.labels } }, subject);
+    });
+  },
+};

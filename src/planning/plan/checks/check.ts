@@ -1,0 +1,28 @@
+import type { CheckInfo, Severity } from '../../../model/finding.ts';
+import type { Goal, Settings } from '../../../model/goal.ts';
+import type { Plan } from '../../../model/plan.ts';
+import type { Replica } from '../../../model/replicas.ts';
+import type { Snapshot } from '../../../model/snapshot.ts';
+
+export interface Subject {
+  snapshot: Snapshot;
+  replicas: Replica[];
+  goal: Goal;
+  settings: Settings;
+  plan: Plan;
+  /** Once the run is under way: the names of the new PVs that exist, by the name of the PVC that each is for. */
+  newVolumes?: Map<string, string | undefined>;
+  /** The plan has only the replica that is about to stop. */
+  isNext?: boolean;
+}
+
+export interface Verdict {
+  /** Default `error`, which refuses the command. */
+  severity?: Severity;
+  message: string;
+  fix: string;
+}
+
+export interface Check extends CheckInfo {
+  judge(subject: Subject): Verdict[];
+}

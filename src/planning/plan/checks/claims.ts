@@ -1,0 +1,94 @@
+import { HOLD, isTemporary } from '../../../model/marks.ts';
+import type { KubeObject } from '../../../model/objects.ts';
+import { replacesVolume } from '../../../model/plan.ts';
+import { claimNamesOf } from '../../../model/pods.ts';
+import { PVC_PROTECTION } from '../../../model/replicas.ts';
+import { listOf } from '../../../model/wording.ts';
+import { NOT_BOUND } from '../volumes.ts';
+import type { Check } from './check.ts';
+import { sharingOf } from './named-claims.ts';
+import { claimNames, claimsWhere } from './subject.ts';
+
+export const claimNotBound: Check = {
+  id: 'claim-not-bound',
+  summary: 'A claim has no volume, so it is left as it is.',
+  override: 'never',
+  judge(subject) {
+    const unbound = claimsWhere(subject, (volume) => volume.action === 'keep' && volume.reason === NOT_BOUND);
+    if (unbound.length === 0) return [];
+    return [
+      {
+        severity: 'warning',
+        message: `Not bound to a volume, and left alone: ${listOf(claimNames(unbound))}.`,
+        fix: 'A Pending claim holds no data: once the template has changed, delete it and its pod to have them made anew.',
+      },
+    ];
+  },
+};
+
+export const claimTerminating: Check = {
+  id: 'claim-terminating',
+  summary: 'A claim, its volume or the StatefulSet is being deleted.',
+  override: 'never',
+  judge({ plan, replicas, snapshot }) {
+    const touched = plan.replicas.filter(({ restart, volumes }) => restart || volumes.some(replacesVolume));
+    const objects = replicas
+      .filter(({ name }) => touched.some((replica) => replica.name === name))
+      .flatMap(({ volumes }) => volumes.flatMap(({ claim, volume }) => [claim, volume]));
+    return [snapshot.set, ...objects]
+      .filter((object) => object?.metadata.deletionTimestamp)
+      .map((object) => ({
+        message: `${object?.kind} ${object?.metadata.name} is being deleted; stopping its pod would let that finish.`,
+        fix: "If that isn't meant, set the volume's persistentVolumeReclaimPolicy to Retain before anything else.",
+      }));
+  },
+};
+
+export const claimShared: Check = {
+  id: 'claim-shared',
+  summary: 'A claim that would be replaced is also mounted by another replica, pod or workload.',
+  override: 'never',
+  judge(subject) {
+    const { plan, snapshot } = subject;
+    const pods = snapshot.pods.filter((pod) => pod.metadata.namespace === plan.namespace && !isTemporary(pod));
+    return plan.replicas.flatMap((replica) =>
+      replica.volumes.filter(replacesVolume).flatMap(({ claim }) =>
+        plan.namedClaims?.includes(claim)
+          ? sharingOf(subject, claim)
+          : pods
+              .filter((pod) => pod.metadata.name !== replica.name && claimNamesOf(pod).includes(claim))
+              .map(({ metadata, status }) => ({
+                message: `Pod ${metadata.name} (${status?.phase}) also mounts ${claim}.`,
+                fix: 'Let it finish and delete it; suspend the CronJob that makes it, if there is one.',
+              })),
+      ),
+    );
+  },
+};
+
+export const foreignFinalizersOf = ({ metadata }: KubeObject): string[] =>
+  (metadata.finalizers ?? []).filter((finalizer) => finalizer !== PVC_PROTECTION && finalizer !== HOLD);
+
+export const claimFinalizer: Check = {
+  id: 'claim-finalizer',
+  summary: "A claim that would be replaced has someone else's finalizer, which would hold up the swap.",
+  override: 'accept',
+  judge: (subject) =>
+    claimsWhere(subject, replacesVolume).flatMap(({ claim: { metadata } }) =>
+      foreignFinalizersOf({ metadata }).map((finalizer) => ({
+        message: `${metadata.name} has the finalizer ${finalizer}; its replica would stay down until that is removed.`,
+        fix: 'Wait for the snapshot or clone that set it. Accept this only if its controller lets go by itself.',
+      })),
+    ),
+};
+
+export const backup: Check = {
+  id: 'backup',
+  summary: 'A reminder, whenever a volume is replaced.',
+  override: 'never',
+  judge(subject) {
+    if (claimsWhere(subject, replacesVolume).length === 0 || subject.plan.backups) return [];
+    const message = 'Volumes will be replaced. The old ones are kept, but they are no backup.';
+    return [{ severity: 'info', message, fix: 'Have a recent backup before you go on.' }];
+  },
+};

@@ -1,0 +1,58 @@
+import { quirksOf } from '../../../model/drivers.ts';
+import type { StorageClass } from '../../../model/objects.ts';
+import { isStaged, volumesOf, type VolumePlan } from '../../../model/plan.ts';
+import { named } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import { OWNERS_LOST } from '../../../mover/spec/pod.ts';
+import { volumeBehind } from '../by-snapshot.ts';
+import type { Check, Subject, Verdict } from './check.ts';
+
+function targetClasses({ plan, snapshot }: Subject, matches: (volume: VolumePlan) => boolean): StorageClass[] {
+  const names = new Set(volumesOf(plan).flatMap((volume) => (matches(volume) ? volume.to.storageClass : [])));
+  return [...names].flatMap((name) => named(snapshot.classes, name) ?? []);
+}
+
+export const ownersLost: Check = {
+  id: OWNERS_LOST,
+  summary: 'The new volume gives every file one owner, as an EFS access point or a share that squashes root does.',
+  override: 'accept',
+  judge: (subject) =>
+    targetClasses(subject, ({ action }) => action === 'copy')
+      .filter(({ provisioner, parameters = {} }) => quirksOf(provisioner).forcesOwner?.(parameters))
+      .map(({ metadata }) => ({
+        severity: 'warning',
+        message: `Class ${metadata.name} gives every file one owner. The copy stops at a file that has another.`,
+        fix: `If the application doesn't mind whose its files are, add --accept ${OWNERS_LOST}.`,
+      })),
+};
+
+export const mountChangesRoot: Check = {
+  id: 'mount-changes-root',
+  summary: "The driver sets the mode of a volume's root at each mount, and so at a mover's.",
+  override: 'never',
+  judge({ plan, snapshot }) {
+    const warm = volumesOf(plan).filter((volume) => volume.action === 'copy' && volume.warm);
+    const byMode = Map.groupBy(warm, ({ claim }) => quirksOf(volumeBehind(snapshot, claim)?.spec.csi?.driver).rootMode);
+    return [...byMode].flatMap(([mode, volumes]): Verdict[] => {
+      const claims = listOf(volumes.map(({ claim }) => claim));
+      const message = `The driver gives the root directory of ${claims} the mode ${mode} when a mover mounts it, while the replica runs.`;
+      return mode ? [{ severity: 'warning', message, fix: 'If the application minds that, add --cold.' }] : [];
+    });
+  },
+};
+
+const CLAIM_NAME = /\$\{(\.PVC|pvc)\.(metadata\.)?name\}|\{\{[^}]*\.PVC\.?Name\b/i;
+
+export const stagingName: Check = {
+  id: 'staging-name',
+  summary: "The class makes a secret's name, a folder or a tag from the claim's name, and gets the staging claim's.",
+  override: 'accept',
+  judge: (subject) =>
+    targetClasses(subject, isStaged).flatMap(({ metadata, parameters = {} }): Verdict[] => {
+      const keys = Object.keys(parameters).filter((key) => CLAIM_NAME.test(parameters[key] ?? ''));
+      if (keys.length === 0) return [];
+      const message = `Class ${metadata.name} makes ${listOf(keys)} from the claim's name. A new volume keeps that of its staging claim, such as data-db-0-1a2b3c4d5e-new.`;
+      if (!keys.some((key) => /secret/i.test(key))) return [{ severity: 'info', message, fix: '' }];
+      return [{ message, fix: "No such Secret exists. Use a class that names it by one of the claim's annotations." }];
+    }),
+};

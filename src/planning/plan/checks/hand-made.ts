@@ -1,0 +1,95 @@
+import { isFarLargerThanAsked, isFree, type Need } from '../../../model/hand-made.ts';
+import { getsFreshVolume } from '../../../model/plan.ts';
+import { bytesOf, formatSize } from '../../../model/quantity.ts';
+import { capacityOf, classOfVolume, requestOf } from '../../../model/replicas.ts';
+import { formatSelector, requirementsOf } from '../../../model/selectors.ts';
+import { named } from '../../../model/snapshot.ts';
+import { count, listOf } from '../../../model/wording.ts';
+import { unserved, wantedBy, withNoWayBack } from '../free-volumes.ts';
+import type { Check } from './check.ts';
+import { claimsWhere } from './subject.ts';
+
+const describeNeed = ({ bytes, accessModes = [], volumeMode, attributesClass, selector }: Need): string =>
+  [
+    `at least ${formatSize(bytes)}`,
+    ...accessModes,
+    ...(volumeMode === 'Block' ? ['volumeMode Block'] : []),
+    ...(attributesClass ? [`attributes class ${attributesClass}`] : []),
+    ...(selector ? [`labelled ${formatSelector(requirementsOf(selector))}`] : []),
+  ].join(', ');
+
+export const freeVolumes: Check = {
+  id: 'free-volumes',
+  summary: 'A class with no provisioner has too few free volumes that fit.',
+  override: 'never',
+  judge({ plan, snapshot }) {
+    // A class that is missing has a check of its own.
+    const wanted = wantedBy(plan, snapshot).filter(({ need }) => named(snapshot.classes, need.className));
+    return [...Map.groupBy(wanted, ({ need }) => need.className)].flatMap(([name, claims]) => {
+      const lacking = unserved(claims);
+      if (lacking.length === 0) return [];
+      const free = snapshot.volumes.filter((volume) => isFree(volume) && classOfVolume(volume) === name).length;
+      const fitting = claims.length - lacking.length;
+      const misfits = free > fitting ? ` (of ${free} that are free)` : '';
+      const needs = [...new Set(lacking.map(({ need }) => describeNeed(need)))].join('; ');
+      return {
+        message: `Class ${name} has no provisioner. This needs ${count(claims.length, 'free volume')}, and it has ${fitting} that would do${misfits}.`,
+        fix: `Make ${count(lacking.length, 'more PersistentVolume')} of that class (${needs}), or take fewer replicas with --replica.`,
+      };
+    });
+  },
+};
+
+export const onlyDiscardUndoes: Check = {
+  id: 'no-copy-back',
+  summary: 'No volume like the old one can be had, so only `--discard-writes` can undo a replacement.',
+  override: 'never',
+  judge({ plan, snapshot }) {
+    if (plan.undo !== 'discard-writes') return [];
+    const lacking = withNoWayBack(plan, snapshot);
+    const hasClass = lacking.every(({ need }) => named(snapshot.classes, need.className));
+    const why = hasClass
+      ? 'the old class has no provisioner and too few free volumes'
+      : 'there is no class to make one in';
+    return [
+      {
+        severity: 'warning',
+        message: `Only rollback --discard-writes can undo this. To keep the writes, ${listOf(lacking.map(({ claim }) => claim).sort())} would need another volume like the old one, and ${why}.`,
+        fix: hasClass
+          ? 'A plain rollback works once each has a free volume of that class where its replica is now.'
+          : '',
+      },
+    ];
+  },
+};
+
+export const volumeOversized: Check = {
+  id: 'volume-oversized',
+  summary: "A new volume takes the old one's size, which is far more than its claim asks for.",
+  override: 'never',
+  judge(subject) {
+    const oversized = claimsWhere(subject, getsFreshVolume).filter(
+      ({ plan, claim }) =>
+        isFarLargerThanAsked(claim) &&
+        bytesOf(plan.to.size) === capacityOf(claim) &&
+        plan.to.size !== subject.plan.size,
+    );
+    if (oversized.length === 0) return [];
+    const gaps = oversized.map(
+      ({ plan, claim }) =>
+        `${plan.claim} asks for ${formatSize(requestOf(claim))} and would get ${formatSize(plan.to.size)}`,
+    );
+    const { command } = subject.goal;
+    const how =
+      command === 'rollback'
+        ? 'add --size SIZE'
+        : `${command === 'migrate' || command === 'resize' ? 'give' : 'use migrate with'} --size SIZE --allow-shrink`;
+    return [
+      {
+        severity: 'warning',
+        message: `A new volume is as large as the old one says it is: ${listOf(gaps.sort())}.`,
+        fix: `To choose the size, ${how}. Whether the data fits is measured before the replica is put on it.`,
+      },
+    ];
+  },
+};

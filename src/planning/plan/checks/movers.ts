@@ -1,0 +1,128 @@
+import { formatDuration } from '../../../model/duration.ts';
+import type { CheckInfo, Finding } from '../../../model/finding.ts';
+import type { LabelSelector } from '../../../model/objects.ts';
+import type { ColdReason, Plan } from '../../../model/plan.ts';
+import { bytesOf, formatBytes, toQuantity } from '../../../model/quantity.ts';
+import { capacityOf } from '../../../model/replicas.ts';
+import { matchesSelector } from '../../../model/selectors.ts';
+import { named, type Snapshot } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import { copiesOf, type Copy } from '../../../mover/spec/copies.ts';
+import { coldCopyTime } from '../../../mover/spec/copy-time.ts';
+import { applicationIdentity, enforcedLevel } from '../../../mover/spec/identity.ts';
+import { MOVER_ROLES } from '../../../mover/spec/names.ts';
+import { moverLabels } from '../../../mover/spec/pod-parts.ts';
+import { isBlock, ROOT_MAY_DIFFER } from '../../../mover/spec/pod.ts';
+import { COLD_REASONS } from '../cold.ts';
+import { betterWays } from '../outage.ts';
+import type { Subject } from './check.ts';
+
+export const MOVER_CHECKS: CheckInfo[] = [
+  {
+    id: 'mover-user',
+    summary: "The namespace enforces the restricted level, and the application's user isn't known.",
+    override: 'never',
+  },
+  { id: 'mover-selected', summary: 'A Service, a budget or the StatefulSet would select a mover.', override: 'never' },
+  { id: 'block-shrink', summary: 'A block volume would be copied to a smaller one.', override: 'never' },
+  { id: 'cold-copy', summary: 'A volume can be copied only while its replica is down.', override: 'accept' },
+  { id: 'long-outage', summary: 'A replica may be down for more than a minute.', override: 'accept' },
+  {
+    id: ROOT_MAY_DIFFER,
+    summary: "A mover that isn't root found that the new volume's root has another owner or mode.",
+    override: 'accept',
+  },
+];
+
+function unknownUser(snapshot: Snapshot, plan: Plan, copies: Copy[]): Finding[] {
+  if (enforcedLevel(named(snapshot.namespaces, plan.namespace)) !== 'restricted') return [];
+  if (copies.every(({ application, volume }) => applicationIdentity(application, volume.template))) return [];
+  return [
+    {
+      id: 'mover-user',
+      severity: 'error',
+      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover must run as the application's user, and the pod doesn't say who that is.`,
+      fix: "Set runAsUser in the pod template's securityContext, or let the namespace enforce baseline for the run.",
+    },
+  ];
+}
+
+/** A budget that counted a mover would let one replica too many go. */
+function selectors({ snapshot: { services, budgets, set }, plan, settings }: Subject): Finding[] {
+  const labelSets = [...MOVER_ROLES, 'keeper'].map((role) => moverLabels({ id: '', set: plan.name }, role, settings));
+  const candidates = [
+    ...services.map(({ metadata, spec }) => ({
+      what: `Service ${metadata.name}`,
+      selector: { matchLabels: spec?.selector },
+    })),
+    ...(settings.moverTemplate ? budgets : []).map(({ metadata, spec }) => ({
+      what: `PodDisruptionBudget ${metadata.name}`,
+      selector: spec?.selector ?? {},
+    })),
+    { what: `StatefulSet ${plan.name}`, selector: set.spec.selector },
+  ];
+  const isOnlyNegative = (selector: LabelSelector): boolean => matchesSelector(selector, {});
+  return candidates
+    .filter(
+      ({ selector }) => !isOnlyNegative(selector) && labelSets.some((labels) => matchesSelector(selector, labels)),
+    )
+    .map(({ what }) => ({
+      id: 'mover-selected',
+      severity: 'error',
+      message: `${what} would take a mover for one of its pods: its selector has only labels that movers carry.`,
+      fix: settings.moverTemplate
+        ? 'Take those labels out of the mover template.'
+        : "Add one of the application's own labels to its selector.",
+    }));
+}
+
+const shrinks = ({ claim, volume }: Copy): boolean => bytesOf(volume.to.size) < capacityOf(claim);
+const claimsOf = (copies: Copy[]): string => listOf(copies.map(({ volume }) => volume.claim));
+
+function blockShrinks(copies: Copy[]): Finding[] {
+  const smaller = copies.filter((copy) => isBlock(copy.claim) && shrinks(copy));
+  if (smaller.length === 0) return [];
+  const largest = smaller.map(({ claim }) => claim).reduce((a, b) => (capacityOf(a) > capacityOf(b) ? a : b));
+  return [
+    {
+      id: 'block-shrink',
+      severity: 'error',
+      message: `A block volume can't be copied to a smaller one, since only its application knows which bytes matter: ${claimsOf(smaller)}.`,
+      fix: `Give a --size of at least ${toQuantity(capacityOf(largest))}, or use --strategy rebuild.`,
+    },
+  ];
+}
+
+const REMEDIES: Partial<Record<ColdReason, string>> = {
+  selinux: ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.',
+  'no-room': ' Or make room, or lower the requests of the movers with --mover-template.',
+};
+
+function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
+  const all = copies.filter(({ volume, replica }) => !volume.warm && replica.state === 'serving');
+  return [...Map.groupBy(all, ({ volume }) => volume.why ?? 'asked')].map(([why, cold]) => {
+    const bytes = Math.max(...cold.map(({ claim }) => Number(capacityOf(claim))));
+    const fit = cold.some(shrinks) ? ' Whether the data fits is known only then.' : '';
+    return {
+      id: 'cold-copy',
+      severity: 'warning',
+      message:
+        `${claimsOf(cold)} can't be copied ahead, since ${COLD_REASONS[why]}. So the replica is down for its whole copy. ` +
+        `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldCopyTime(bytes).high)}.${fit}`,
+      fix: `Run it when one replica can be spared for that long.${REMEDIES[why] ?? ''} ${betterWays(plan)}`,
+    };
+  });
+}
+
+/** What can be known about a copy before anything is made. */
+export function moverFindings(subject: Subject): Finding[] {
+  const { snapshot, plan } = subject;
+  const copies = copiesOf(snapshot, plan);
+  if (copies.length === 0) return [];
+  return [
+    ...unknownUser(snapshot, plan, copies),
+    ...selectors(subject),
+    ...blockShrinks(copies),
+    ...coldCopies(plan, copies),
+  ];
+}

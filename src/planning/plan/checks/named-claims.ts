@@ -1,0 +1,61 @@
+import { namedClaimsOf, ordinalsOf } from '../../../model/replicas.ts';
+import { listOf } from '../../../model/wording.ts';
+import { selectTemplates } from '../selection.ts';
+import type { Check, Subject, Verdict } from './check.ts';
+
+const WORKLOAD_KINDS = ['cronjobs', 'deployments', 'statefulsets'];
+const WHY = 'A copy would miss what is written there while one replica is down, so the claim can only grow in place.';
+
+/** What stands against replacing a claim that is mounted by name. */
+export function sharingOf({ snapshot, replicas }: Subject, claim: string): Verdict[] {
+  const { set, workloads = [], unreadable } = snapshot;
+  const own = replicas.filter(({ volumes }) => volumes.some(({ claimName }) => claimName === claim));
+  if (own.length > 1) {
+    return [
+      {
+        message: `The ${ordinalsOf(set).length} replicas of ${set.metadata.name} share ${claim}. ${WHY}`,
+        fix: `To replace it, scale ${set.metadata.name} to one replica for the run.`,
+      },
+    ];
+  }
+  const mountedBy = own[0]?.volumes.find(({ claimName }) => claimName === claim)?.mountedBy ?? [];
+  const pods = mountedBy.filter((name) => name !== own[0]?.name).map((name) => `pod ${name}`);
+  const users = workloads.filter(({ claims }) => claims.includes(claim));
+  const active = [...users.filter(({ isIdle }) => !isIdle).map(({ label }) => label), ...pods];
+  if (active.length > 0) {
+    return [
+      {
+        message: `${claim} is also mounted by ${listOf(active)}. ${WHY}`,
+        fix: 'To replace it, scale the others to zero or suspend them for the run, and delete their pods, finished ones too.',
+      },
+    ];
+  }
+  const unread = unreadable.filter((kind) => WORKLOAD_KINDS.includes(kind));
+  const doubts = [
+    users.length > 0 && `${claim} is also named by ${listOf(users.map(({ label }) => label))}, with no pod at present.`,
+    unread.length > 0 && `You may not list ${listOf(unread)}, so we can't tell whether any of them mounts ${claim}.`,
+  ];
+  const fix = 'See that nothing else mounts it until the run has ended. The name then leads to the new volume.';
+  return doubts.flatMap((message) => (message ? { severity: 'warning', message, fix } : []));
+}
+
+export const namedClaimLeft: Check = {
+  id: 'named-claim',
+  summary: "A claim that is mounted by name doesn't exist, or is left alone because `--volume` doesn't name it.",
+  override: 'never',
+  judge({ snapshot: { set }, goal, replicas }) {
+    const chosen = goal.command === 'rollback' ? [] : selectTemplates(set, goal);
+    if (chosen.length === 0) return [];
+    const volumes = replicas.flatMap((replica) => replica.volumes);
+    return namedClaimsOf(set).flatMap(({ template, claimName }): Verdict[] => {
+      if (chosen.includes(template)) {
+        if (volumes.some((each) => each.claimName === claimName && each.claim)) return [];
+        const message = `The volume ${template} names the claim ${claimName}, which doesn't exist.`;
+        return [{ message, fix: 'Create it, or correct its name in the pod template.' }];
+      }
+      if (goal.volumes) return [];
+      const message = `The claim ${claimName} is mounted by name, and is left alone.`;
+      return [{ severity: 'info', message, fix: `To change that one, give --volume ${template}.` }];
+    });
+  },
+};

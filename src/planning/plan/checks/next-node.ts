@@ -1,0 +1,89 @@
+import type { Finding } from '../../../model/finding.ts';
+import { isTemporary } from '../../../model/marks.ts';
+import type { Pod } from '../../../model/objects.ts';
+import { replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
+import { claimNamesOf } from '../../../model/pods.ts';
+import { listOf } from '../../../model/wording.ts';
+import { needOf } from '../free-volumes.ts';
+import { Board, type Disk, type Site } from '../placement/board.ts';
+import { reasonsOf, schedulerFilter } from '../placement/fit.ts';
+import type { Subject } from './check.ts';
+import { newVolumeOf } from './subject.ts';
+
+const priorityOf = ({ spec }: Pod): number => spec.priority ?? 0;
+
+const isUnschedulable = (pod: Pod): boolean =>
+  !pod.spec.nodeName &&
+  !isTemporary(pod) &&
+  (pod.status?.conditions ?? []).some(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
+
+/** The disks that the replica's next pod will have. */
+function disksAfterTurn(board: Board, subject: Subject, replica: ReplicaPlan, pod: Pod): Disk[] {
+  return board.disksOf({ pod }).map((disk) => {
+    const plan = replica.volumes.filter(replacesVolume).find(({ claim }) => claim === disk.claim);
+    const claim = board.claim(pod.metadata.namespace, disk.claim);
+    if (!plan || !claim) return disk;
+    const volume = newVolumeOf(subject, plan);
+    if (volume) return { ...disk, kind: 'bound', volume };
+    const { className, bytes, ...demands } = needOf(claim, plan.to);
+    return { kind: 'new', claim: disk.claim, className, bytes, demands };
+  });
+}
+
+/** Puts on `site` the Pending pods that the scheduler would put there first, and returns them. */
+function admitWaitingPods(board: Board, site: Site, waiting: Pod[]): Pod[] {
+  return waiting
+    .toSorted((a, b) => priorityOf(b) - priorityOf(a))
+    .filter((pod) => {
+      const occupant = { pod };
+      const fits = !schedulerFilter(board, occupant)(site);
+      if (fits) board.put(occupant, site);
+      return fits;
+    });
+}
+
+/** Whether any node would take `next`, the pod that replaces `present`. */
+export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present: Pod, next: Pod): Finding[] {
+  const { snapshot, isNext } = subject;
+  // The planner has placed a replica that moves, and its room may be freed only by an earlier turn.
+  if ((replica.to && !isNext) || next.spec.nodeName || snapshot.nodes.length === 0) return [];
+  const board = new Board({ ...snapshot, pods: snapshot.pods.filter(({ metadata }) => !metadata.deletionTimestamp) });
+  const leaving = board.occupantOf(present);
+  const home = leaving?.site;
+  if (!leaving || !home) return [];
+
+  // The next pod would preempt one of a lower priority. One that fits already is Pending for a reason that we don't know.
+  const waiting = snapshot.pods.filter(
+    (pod) =>
+      isUnschedulable(pod) &&
+      (priorityOf(pod) >= priorityOf(next) || next.spec.preemptionPolicy === 'Never') &&
+      claimNamesOf(pod).every((claim) => board.claim(pod.metadata.namespace, claim)) &&
+      schedulerFilter(board, { pod })(home),
+  );
+  board.put(leaving, undefined);
+  // An ephemeral volume goes with its pod.
+  const pod = { ...next, spec: { ...next.spec, volumes: next.spec.volumes?.filter(({ ephemeral }) => !ephemeral) } };
+  const occupant = { pod, disks: disksAfterTurn(board, subject, replica, pod) };
+  const obstacles = (): string | undefined => {
+    const filter = schedulerFilter(board, occupant);
+    return board.sites.every(filter) ? reasonsOf(board.sites, filter) : undefined;
+  };
+
+  const reasons = obstacles();
+  if (reasons) {
+    const message = `No node could take ${replica.name} after its stop. ${reasons}.`;
+    return [
+      { id: 'next-node', severity: 'error', message, fix: 'Uncordon, add or free a node that can reach its volumes.' },
+    ];
+  }
+  const first = admitWaitingPods(board, home, waiting).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+  if (first.length === 0 || !obstacles()) return [];
+  return [
+    {
+      id: 'pending-pods',
+      severity: 'error',
+      message: `The Pending pod ${listOf(first)} would take ${replica.name}'s room on ${home.name} as soon as it stops, and no other node could take ${replica.name}.`,
+      fix: 'Make room for that pod elsewhere, delete it, or give the StatefulSet a higher PriorityClass.',
+    },
+  ];
+}

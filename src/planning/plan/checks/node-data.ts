@@ -1,0 +1,117 @@
+import { clusterCommand } from '../../../model/command-line.ts';
+import type { Pod, Volume } from '../../../model/objects.ts';
+import { needsTurn, replacesVolume } from '../../../model/plan.ts';
+import { claimNamesOf, outlivesPod, staysBehind } from '../../../model/pods.ts';
+import { named } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import { affinityTo, HOST_PATH, isUntied } from '../placement/host-paths.ts';
+import type { Check, Subject, Verdict } from './check.ts';
+import { podsToStop } from './subject.ts';
+
+function verdictOn({ snapshot }: Subject, volume: Volume, replica: string): Verdict {
+  const { name } = volume.metadata;
+  const { namespace, name: claim = '' } = volume.spec.claimRef ?? {};
+  const users = snapshot.pods.filter(
+    (pod) =>
+      volume.status?.phase === 'Bound' && pod.metadata.namespace === namespace && claimNamesOf(pod).includes(claim),
+  );
+  const nodes = [...new Set(users.flatMap(({ spec }) => spec.nodeName ?? []))];
+  const lead = `${name}, of ${replica}, is a hostPath volume that names no node`;
+  if (nodes.length === 1) {
+    return {
+      severity: 'warning',
+      message: `${lead}. It will be tied to ${nodes[0]} for good, so that no pod starts on an empty folder elsewhere.`,
+      fix: `If every node has the same files at its path, add --accept ${HOST_PATH}.`,
+    };
+  }
+  if (nodes.length > 1) {
+    return {
+      message: `${lead}, and pods on ${listOf(nodes)} use it. A pod that moves would find other files there.`,
+      fix: 'See that every node has the same files at its path, or that they need not follow.',
+    };
+  }
+  const patch = JSON.stringify({ spec: { nodeAffinity: affinityTo({ metadata: { name: 'NODE' } }) } });
+  return {
+    message: `${lead}, and no pod shows which one has its files.`,
+    fix: `Name that node:\n${clusterCommand(snapshot.address, 'patch', 'pv', name, '-p', patch)}`,
+  };
+}
+
+export const hostPath: Check = {
+  id: HOST_PATH,
+  summary: 'A hostPath volume names no node. Accepting says that every node has the same files at its path.',
+  override: 'accept',
+  judge(subject) {
+    const { plan, replicas, snapshot, settings } = subject;
+    if (settings.accept.includes(HOST_PATH)) return [];
+    const claims = snapshot.claims.filter(({ metadata }) => metadata.namespace === plan.namespace);
+    return plan.replicas.filter(needsTurn).flatMap(({ name, volumes }) => {
+      const pod = replicas.find((replica) => replica.name === name)?.pod;
+      const mounted = pod ? claimNamesOf(pod) : volumes.filter(replacesVolume).map(({ claim }) => claim);
+      const kept = volumes.flatMap((volume) => ('volume' in volume ? volume.volume : []));
+      return [...mounted.map((claim) => named(claims, claim)?.spec.volumeName), ...kept]
+        .flatMap((volume) => named(snapshot.volumes, volume) ?? [])
+        .filter(isUntied)
+        .map((volume) => verdictOn(subject, volume, name));
+    });
+  },
+};
+
+/** A pod's volumes that a container can write to, each with the first path that it has there. */
+function writableVolumes({ spec }: Pod): { volume: NonNullable<Pod['spec']['volumes']>[number]; path: string }[] {
+  const uses = [...spec.containers, ...(spec.initContainers ?? [])].flatMap(
+    ({ volumeMounts = [], volumeDevices = [] }) => [
+      ...volumeMounts.filter(({ readOnly }) => !readOnly).map(({ name, mountPath }) => ({ name, path: mountPath })),
+      ...volumeDevices.map(({ name, devicePath }) => ({ name, path: devicePath })),
+    ],
+  );
+  return (spec.volumes ?? []).flatMap((volume) => {
+    const path = uses.find(({ name }) => name === volume.name)?.path;
+    return path ? { volume, path } : [];
+  });
+}
+
+function mountsLeft(pods: Pod[]): string {
+  const mounts = pods
+    .flatMap(writableVolumes)
+    .filter(({ volume }) => staysBehind(volume))
+    .map(({ volume: { hostPath: onNode, emptyDir }, path }) =>
+      onNode ? `${path} (hostPath ${onNode.path})` : `${path} (${emptyDir ? 'emptyDir' : 'ephemeral'})`,
+    );
+  return listOf([...new Set(mounts)]);
+}
+
+const hasPersistence = (pod: Pod): boolean => writableVolumes(pod).some(({ volume }) => outlivesPod(volume));
+
+export const noPersistentVolume: Check = {
+  id: 'no-persistent-volume',
+  summary: 'A replica that would be restarted writes to no persistent volume, so it would start with no data.',
+  override: 'accept',
+  judge(subject) {
+    const pods = podsToStop(subject).filter((pod) => pod.spec.nodeName && !hasPersistence(pod));
+    if (pods.length === 0) return [];
+    const names = listOf(pods.map(({ metadata }) => metadata.name).sort());
+    const lost = mountsLeft(pods) || "the containers' own filesystems";
+    return [
+      {
+        message: `No persistent volume is mounted by ${names}. What is in ${lost} stays behind, and no rollback brings it back.`,
+        fix: 'Save that data first, unless the application can do without it.',
+      },
+    ];
+  },
+};
+
+export const mountsLeftBehind: Check = {
+  id: 'mounts-left-behind',
+  summary: "A replica has an emptyDir, an inline hostPath or an ephemeral volume, which its next pod doesn't get.",
+  override: 'never',
+  judge(subject) {
+    const pods = podsToStop(subject).filter(hasPersistence);
+    const mounts = mountsLeft(pods);
+    if (!mounts) return [];
+    // Every restart empties an emptyDir, whereas the application may never have been without its node's folder.
+    const usesNode = pods.flatMap(writableVolumes).some(({ volume }) => volume.hostPath && staysBehind(volume));
+    const message = `Only the claims follow a replica. These are not copied: ${mounts}.`;
+    return [{ severity: usesNode ? 'warning' : 'info', message, fix: '' }];
+  },
+};

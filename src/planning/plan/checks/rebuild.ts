@@ -1,0 +1,73 @@
+import { FEWEST_TO_REBUILD, needsTurn, rebuilds } from '../../../model/plan.ts';
+import { isReady } from '../../../model/pods.ts';
+import type { Replica } from '../../../model/replicas.ts';
+import { count, listOf } from '../../../model/wording.ts';
+import { adviceOnLoss, lostVolumesOf } from '../lost-disks.ts';
+import { changesVolumes } from '../selection.ts';
+import type { Check, Subject } from './check.ts';
+
+/** The first replica to be rebuilt whose disk has gone with its node. */
+const lostReplicaOf = ({ plan, replicas, snapshot }: Subject): Replica | undefined =>
+  replicas.find(
+    (replica) =>
+      !replica.leftover &&
+      lostVolumesOf(replica, snapshot.nodes).length > 0 &&
+      plan.replicas.some((each) => each.name === replica.name && rebuilds(each)),
+  );
+
+const isAlone = ({ plan }: Subject, replica: Replica | undefined): boolean =>
+  plan.replicas.filter(needsTurn).every(({ name }) => name === replica?.name);
+
+export const rebuildPeers: Check = {
+  id: 'rebuild-peers',
+  summary: 'A rebuild needs at least three replicas, all Ready but one whose disk is lost.',
+  override: 'never',
+  judge(subject) {
+    if (!subject.plan.replicas.some(rebuilds)) return [];
+    const replicas = subject.replicas.filter(({ leftover }) => !leftover);
+    const lost = lostReplicaOf(subject);
+    const unready = replicas.filter((replica) => replica !== lost && !isReady(replica.pod)).map(({ name }) => name);
+    if (replicas.length >= FEWEST_TO_REBUILD && unready.length === 0) {
+      const message = `${isAlone(subject, lost) ? lost?.name : 'Each replica'} starts on an EMPTY volume, and must get all its data back from its peers.`;
+      return [{ severity: 'warning', message, fix: '' }];
+    }
+    const found = unready.length > 0 ? `not Ready: ${listOf(unready)}` : `it has ${count(replicas.length, 'replica')}`;
+    return [
+      {
+        message: `A rebuild needs at least ${FEWEST_TO_REBUILD} replicas, all healthy, to refill from; ${found}.`,
+        fix: lost
+          ? adviceOnLoss({ ...subject.snapshot, set: subject.plan.name, replica: lost, replicas }).join('\n')
+          : 'Use the default --strategy copy, which needs no peers.',
+      },
+    ];
+  },
+};
+
+export const readyMeansSynced: Check = {
+  id: 'ready-means-synced',
+  summary: 'A rebuild has no `--gate`, and no profile that can tell when a replica has refilled.',
+  override: 'accept',
+  judge(subject) {
+    const isGated = subject.settings.gate !== undefined || subject.snapshot.application?.profile?.refills;
+    if (!subject.plan.replicas.some(rebuilds) || isGated) return [];
+    // No data is given up, and no other replica stops after it.
+    if (isAlone(subject, lostReplicaOf(subject))) return [];
+    return [
+      {
+        message: 'A replica can be Ready long before it has its data back, and the next one would be emptied too soon.',
+        fix: 'Give --app galera or --app rabbitmq, or a --gate COMMAND that exits 0 only when $STS_POD has caught up.',
+      },
+    ];
+  },
+};
+
+export const nothingLost: Check = {
+  id: 'nothing-lost',
+  summary: 'A rebuild with no new class or size replaces only disks that are lost, and there is none.',
+  override: 'never',
+  judge({ goal, plan }) {
+    if (goal.strategy !== 'rebuild' || changesVolumes(goal) || plan.replicas.some(rebuilds)) return [];
+    const message = 'With no --to-class, only a local disk whose node is gone is rebuilt, and there is none.';
+    return [{ severity: 'info', message, fix: 'A node that is gone for good counts once its Node object is deleted.' }];
+  },
+};

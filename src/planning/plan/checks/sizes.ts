@@ -1,0 +1,88 @@
+import { expansionOf, SMALLER_IS_NO_HELP } from '../../../model/expansion.ts';
+import { bytesOf, formatSize, toQuantity } from '../../../model/quantity.ts';
+import { requestOf } from '../../../model/replicas.ts';
+import { named } from '../../../model/snapshot.ts';
+import { listOf } from '../../../model/wording.ts';
+import { selectTemplates } from '../selection.ts';
+import { diskSizeOf } from '../sizes.ts';
+import { canExpand } from '../volumes.ts';
+import type { Check, Subject } from './check.ts';
+import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
+
+function chosenClaims(subject: Subject): PlannedClaim[] {
+  const { plan, goal, snapshot } = subject;
+  const templates = selectTemplates(snapshot.set, goal);
+  const chosen = plan.replicas.filter(({ ordinal }) => goal.ordinals?.includes(ordinal) ?? true);
+  const volumes = new Set(chosen.flatMap((replica) => replica.volumes));
+  return claimsWhere(subject, (volume) => volumes.has(volume) && templates.includes(volume.template));
+}
+
+export const shrink: Check = {
+  id: 'shrink',
+  summary: 'The size is below every claim, or below some, which are then left alone.',
+  override: 'never',
+  judge(subject) {
+    const { plan, settings } = subject;
+    if (plan.size === undefined || settings.allowShrink) return [];
+    const size = bytesOf(plan.size);
+    const claims = chosenClaims(subject);
+    const larger = claims.filter(({ claim }) => size < diskSizeOf(claim) && size < requestOf(claim));
+    if (larger.length === 0) return [];
+    const sizes = listOf(larger.map(({ plan }) => `${plan.claim} (${formatSize(plan.from.size)})`).sort());
+    const fix = 'To shrink by copying the data to smaller volumes, add --allow-shrink.';
+    if (larger.length === claims.length) return [{ message: `${plan.size} is smaller than ${sizes}.`, fix }];
+    return [{ severity: 'info', message: `Already larger than ${plan.size}, and left at that size: ${sizes}.`, fix }];
+  },
+};
+
+export const classCannotExpand: Check = {
+  id: 'class-cannot-expand',
+  summary: "The claim's class doesn't allow expansion, was deleted, or it has none.",
+  override: 'never',
+  judge(subject) {
+    const { snapshot } = subject;
+    const stuck = claimsWhere(subject, ({ action }) => action === 'expand').filter(
+      ({ claim }) => !canExpand(claim, snapshot),
+    );
+    return [...Map.groupBy(stuck, ({ plan }) => plan.from.storageClass)].map(([name, claims]) => {
+      const cannot = `${listOf(claimNames(claims))} can't grow in place`;
+      if (name && named(snapshot.classes, name)) {
+        return {
+          message: `${cannot}: class ${name} doesn't allow expansion.`,
+          fix: 'Add --allow-copy to copy the data to larger volumes, or set allowVolumeExpansion if the driver can do it.',
+        };
+      }
+      return {
+        message: `${cannot}: ${name ? `class ${name} no longer exists` : 'there is no storage class'}.`,
+        fix: '--allow-copy needs a class to make the larger volumes in: use migrate --to-class CLASS --size SIZE.',
+      };
+    });
+  },
+};
+
+export const resizeInProgress: Check = {
+  id: 'resize-in-progress',
+  summary: 'An earlier expansion, to another size, has not finished.',
+  override: 'accept',
+  judge(subject) {
+    const { plan, replicas, snapshot } = subject;
+    if (plan.size === undefined) return [];
+    const mounted = replicas.filter(({ pod }) => pod?.spec.nodeName).flatMap(({ volumes }) => volumes);
+    return chosenClaims(subject)
+      .filter(({ plan: { action } }) => action === 'expand' || action === 'keep')
+      .filter(({ claim }) => requestOf(claim) !== bytesOf(plan.size))
+      .flatMap(({ claim }) => {
+        const { state, message } = expansionOf(claim, snapshot.claimEvents);
+        const waitsForMount = state === 'node' && !mounted.some((volume) => volume.claim === claim);
+        if (state === 'done' || state === 'rejected' || waitsForMount) return [];
+        const wanted = toQuantity(requestOf(claim));
+        return {
+          message: `${claim.metadata.name} is still growing to ${wanted}${message ? `: ${message}` : '.'}`,
+          fix:
+            state === 'exhausted'
+              ? `${SMALLER_IS_NO_HELP} Make room at the provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
+              : `Finish that first, with --size ${wanted}.`,
+        };
+      });
+  },
+};

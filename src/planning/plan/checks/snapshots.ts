@@ -1,0 +1,114 @@
+import { quirksOf } from '../../../model/drivers.ts';
+import type { CheckInfo, Finding } from '../../../model/finding.ts';
+import type { BackupPlan, ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
+import { named, namesOf } from '../../../model/snapshot.ts';
+import { isInUseOn } from '../../../model/storage.ts';
+import { suggest } from '../../../model/suggest.ts';
+import { listOf } from '../../../model/wording.ts';
+import { hindranceToMoving, hindranceToTaking, isLarger, volumeBehind, type Hindrance } from '../by-snapshot.ts';
+import type { Subject } from './check.ts';
+
+export const SNAPSHOT_CHECKS: CheckInfo[] = [
+  { id: 'snapshot-api', summary: 'The cluster has no VolumeSnapshot API.', override: 'never' },
+  { id: 'snapshot-class', summary: "No one VolumeSnapshotClass is the volume's driver's.", override: 'never' },
+  { id: 'snapshot-driver', summary: "The driver can't restore the snapshot where it must go.", override: 'never' },
+  { id: 'snapshot-shrink', summary: 'A snapshot would be restored to a smaller volume.', override: 'never' },
+  { id: 'snapshot-unflushed', summary: "The node doesn't tell when it has unmounted a volume.", override: 'accept' },
+  { id: 'snapshot-growth', summary: 'Only the driver can grow a restored filesystem.', override: 'never' },
+  { id: 'snapshot-retained', summary: "The snapshot class keeps the provider's snapshots.", override: 'never' },
+  { id: 'snapshot-provider', summary: "The provider's limits on snapshots.", override: 'never' },
+];
+
+type Moved = VolumePlan & { action: 'snapshot'; replica: ReplicaPlan };
+
+const BY_COPY = 'Use the default --strategy copy, with --allow-copy for resize, relocate or evacuate.';
+const claimsOf = (volumes: BackupPlan[]): string => listOf(volumes.map(({ claim }) => claim).sort());
+
+function refusals<T extends BackupPlan>(
+  volumes: T[],
+  judge: (volume: T) => Hindrance | undefined,
+  words: [string, string],
+): Finding[] {
+  const [cannot, otherwise] = words;
+  const hindered = volumes.flatMap((volume) => [judge(volume) ?? []].flat().map((why) => ({ ...volume, why })));
+  return [...Map.groupBy(hindered, ({ why }) => why.text)].map(([text, group]) => {
+    const id = group[0]?.why.id ?? '';
+    const mend = id === 'snapshot-class' ? 'Name one with --snapshot-class, or else: ' : '';
+    return { id, severity: 'error', message: `${claimsOf(group)} ${cannot}: ${text}.`, fix: mend + otherwise };
+  });
+}
+
+/** The class that was asked for must be used, not passed over for a default. */
+function unusedClass({ snapshot: { snapshotClasses }, settings }: Subject, all: BackupPlan[]): Finding[] {
+  const asked = settings.snapshotClass;
+  if (!asked || !snapshotClasses || all.some(({ snapshotClass }) => snapshotClass === asked)) return [];
+  const driver = named(snapshotClasses, asked)?.driver;
+  const message = driver
+    ? `${asked} is for ${driver}, which doesn't serve ${claimsOf(all)}.`
+    : `There is no VolumeSnapshotClass ${asked}.`;
+  const fix = suggest(
+    asked,
+    namesOf(snapshotClasses).filter((name) => name !== asked),
+    'snapshot classes',
+  );
+  return [{ id: 'snapshot-class', severity: 'error', message, fix }];
+}
+
+function cautions({ snapshot: cluster }: Subject, moved: Moved[], all: BackupPlan[]): Finding[] {
+  const volumeOf = ({ claim }: BackupPlan): ReturnType<typeof volumeBehind> => volumeBehind(cluster, claim);
+  const unseen = moved.filter(
+    (each) => each.replica.from.node && !isInUseOn(named(cluster.nodes, each.replica.from.node), volumeOf(each)),
+  );
+  const ungrown = moved.filter((each) => isLarger(each) && !each.grows && volumeOf(each)?.spec.volumeMode !== 'Block');
+  const retained = all.filter(
+    (each) => named(cluster.snapshotClasses ?? [], each.snapshotClass)?.deletionPolicy === 'Retain',
+  );
+  const notes = new Set(all.flatMap((each) => quirksOf(volumeOf(each)?.spec.csi?.driver).snapshots ?? []));
+  const found: (Finding | false)[] = [
+    unseen.length > 0 && {
+      id: 'snapshot-unflushed',
+      severity: 'error',
+      message: `The node doesn't report when it has unmounted ${claimsOf(unseen)}, so a snapshot could miss what the application wrote and never flushed.`,
+      fix: 'Use --strategy copy, unless the application flushes as it stops, or the driver as it takes a snapshot.',
+    },
+    ungrown.length > 0 && {
+      id: 'snapshot-growth',
+      severity: 'warning',
+      message: `No class of this driver allows expansion, so only the driver can grow the filesystem of ${claimsOf(ungrown)}, as it restores it. We can't confirm that.`,
+      fix: 'Look at df afterwards, or use --strategy copy.',
+    },
+    retained.length > 0 && {
+      id: 'snapshot-retained',
+      severity: 'warning',
+      message: `${retained[0]?.snapshotClass} has the deletion policy Retain, so the provider keeps each snapshot after we delete it.`,
+      fix: 'Delete the VolumeSnapshotContents and their snapshots yourself, or name another --snapshot-class.',
+    },
+    notes.size > 0 && {
+      id: 'snapshot-provider',
+      severity: 'info',
+      message: [...notes].join(' '),
+      fix: moved.length > 0 ? 'A move takes up to four snapshots of each disk.' : '',
+    },
+  ];
+  return found.filter((finding) => finding !== false);
+}
+
+export function snapshotFindings(subject: Subject): Finding[] {
+  const { snapshot: cluster, plan } = subject;
+  const { backups = [] } = plan;
+  const moved = plan.replicas.flatMap((replica) =>
+    replica.volumes.flatMap((volume): Moved[] => (volume.action === 'snapshot' ? [{ ...volume, replica }] : [])),
+  );
+  const all = [...moved, ...backups];
+  // The check of permissions names what is missing.
+  if (all.length === 0 || cluster.unreadable.includes('volumesnapshotclasses')) return [];
+  const refused = [
+    ...refusals(moved, (each) => hindranceToMoving(cluster, each.replica, each), ["can't move by snapshot", BY_COPY]),
+    ...refusals(backups, (each) => hindranceToTaking(cluster, each), [
+      "can't have a snapshot first",
+      'Take a backup another way, and leave out --snapshot-first.',
+    ]),
+    ...(plan.command === 'rollback' ? [] : unusedClass(subject, all)),
+  ];
+  return refused.length > 0 ? refused : cautions(subject, moved, all);
+}

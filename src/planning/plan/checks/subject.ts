@@ -1,0 +1,35 @@
+import { pluginCommand } from '../../../model/command-line.ts';
+import type { Claim, Pod, Volume } from '../../../model/objects.ts';
+import type { VolumePlan } from '../../../model/plan.ts';
+import { named } from '../../../model/snapshot.ts';
+import type { Subject } from './check.ts';
+
+export interface PlannedClaim {
+  plan: VolumePlan;
+  claim: Claim;
+}
+
+/** The volumes that the plan treats in a certain way, each with its claim. */
+export function claimsWhere({ plan, replicas }: Subject, matches: (volume: VolumePlan) => boolean): PlannedClaim[] {
+  const claims = new Map(replicas.flatMap(({ volumes }) => volumes).map(({ claimName, claim }) => [claimName, claim]));
+  return plan.replicas
+    .flatMap(({ volumes }) => volumes.filter(matches))
+    .flatMap((volume) => {
+      const claim = claims.get(volume.claim);
+      return claim ? [{ plan: volume, claim }] : [];
+    });
+}
+
+export const claimNames = (claims: PlannedClaim[]): string[] => claims.map(({ plan }) => plan.claim).sort();
+
+export function podsToStop({ plan, replicas }: Subject): Pod[] {
+  const restarted = new Set(plan.replicas.filter(({ restart }) => restart).map(({ name }) => name));
+  return replicas.flatMap(({ name, pod }) => (pod && restarted.has(name) ? [pod] : []));
+}
+
+export const commandFor = ({ snapshot }: Subject, command: string, ...flags: string[]): string =>
+  pluginCommand(snapshot.address, command, snapshot.set.metadata.name, ...flags);
+
+/** The PV that a PVC will be bound to after its turn, if that exists already. */
+export const newVolumeOf = ({ snapshot, newVolumes }: Subject, plan: VolumePlan): Volume | undefined =>
+  named(snapshot.volumes, plan.action === 'revert' ? plan.volume : newVolumes?.get(plan.claim));

@@ -1,0 +1,230 @@
+import type { Finding } from '../../model/finding.ts';
+import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../../model/marks.ts';
+import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
+import type { KeptSnapshot, KeptVolume } from '../../model/outcome.ts';
+import { claimNamesOf, isReady } from '../../model/pods.ts';
+import {
+  classOfVolume,
+  namedClaimsOf,
+  ordinalAfter,
+  ordinalsOf,
+  podNameOf,
+  replicasOf,
+  templateNamesOf,
+} from '../../model/replicas.ts';
+import { formatSelector, matchesSelector, requirementsOf } from '../../model/selectors.ts';
+import { named } from '../../model/snapshot.ts';
+import { describeStorage, isProvisioned, overlapping } from '../../model/storage.ts';
+import { hasLivingSource, hasLivingSuccessor, type Lineage } from '../../model/succession.ts';
+import { isBeingRestored, keeperOf } from '../../model/volume-snapshots.ts';
+import { listOf } from '../../model/wording.ts';
+
+export const LAST_COPY = 'last-copy';
+
+export interface CleanupWish {
+  /** The claims of scaled-down replicas, in place of the kept volumes. */
+  leftovers: boolean;
+  olderThanSeconds?: number;
+  /** Ids of overridden checks. */
+  accept?: string[];
+}
+
+/** A namespace's pods and claims, and the whole cluster's volumes. */
+export interface Holdings extends Lineage {
+  set: StatefulSet;
+  /** All of the namespace's. */
+  sets?: StatefulSet[];
+  pods: Pod[];
+  snapshots?: VolumeSnapshot[];
+}
+
+export interface Disposal {
+  claimName: string;
+  /** For a leftover: the claim, which goes first. */
+  claim?: Claim;
+  volume?: Volume;
+  /** In place of both. */
+  snapshot?: VolumeSnapshot;
+  /** The user has agreed that it may be the last copy of its data. */
+  mayBeLast?: boolean;
+}
+
+export const describeSnapshot = ({ metadata, status }: VolumeSnapshot): KeptSnapshot => ({
+  snapshot: metadata.name,
+  claim: metadata.annotations?.[KEPT_CLAIM] ?? '',
+  size: status?.restoreSize ?? '0',
+  keptAt: metadata.annotations?.[KEPT_AT],
+});
+
+export const describeDisposals = (
+  disposals: Disposal[],
+): { deleted: KeptVolume[]; deletedSnapshots: KeptSnapshot[] } => ({
+  deleted: disposals.filter(({ snapshot }) => !snapshot).map(describeVolume),
+  deletedSnapshots: disposals.flatMap(({ snapshot }) => (snapshot ? describeSnapshot(snapshot) : [])),
+});
+
+function describeVolume({ claimName, claim, volume }: Disposal): KeptVolume {
+  return {
+    volume: volume?.metadata.name ?? '',
+    claim: claimName,
+    size: volume?.spec.capacity?.storage ?? claim?.spec.resources?.requests?.storage ?? '0',
+    storageClass: volume && classOfVolume(volume),
+    keptAt: volume?.metadata.annotations?.[KEPT_AT],
+  };
+}
+
+function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
+  return templateNamesOf(set)
+    .map((template) => ordinalAfter(`${template}-${set.metadata.name}`, claimName))
+    .find((ordinal) => ordinal !== undefined);
+}
+
+/** Such a claim belongs to no ordinal, so it is never a leftover. */
+const isNamedIn = (set: StatefulSet, name: string): boolean =>
+  namedClaimsOf(set).some(({ claimName }) => claimName === name);
+
+const keptAtOf = ({ volume, snapshot }: Disposal): string =>
+  (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
+
+/** An earlier `cleanup` has handed it to its driver. */
+export const wasOrdered = ({ claim, volume }: Disposal): boolean =>
+  !claim && volume?.spec.persistentVolumeReclaimPolicy === 'Delete';
+
+function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: CleanupWish, now: number): Disposal[] {
+  const { set } = holdings;
+  const { namespace = '', name } = set.metadata;
+  const snapshots = (holdings.snapshots ?? [])
+    .filter((snapshot) => keeperOf(snapshot) === setKey(namespace, name))
+    .map((snapshot): Disposal => ({ claimName: describeSnapshot(snapshot).claim, snapshot }));
+  const volumes = holdings.volumes
+    .filter((volume) => volume.metadata.labels?.[KEPT_LABEL] === namespace && isMarkedFor(volume, namespace, name))
+    .map((volume): Disposal => ({ claimName: volume.metadata.annotations?.[KEPT_CLAIM] ?? '', volume }))
+    // A volume goes before its successor, through which we know where its data went.
+    .sort((a, b) => keptAtOf(a).localeCompare(keptAtOf(b)));
+  // Some drivers won't delete a volume that has snapshots.
+  const kept = [...snapshots, ...volumes];
+  if (!leftovers) {
+    const ageOf = (each: Disposal): number => (now - Date.parse(keptAtOf(each))) / 1000;
+    return kept.filter((each) => olderThanSeconds === undefined || ageOf(each) >= olderThanSeconds);
+  }
+  const claimed = replicasOf(set, holdings)
+    .filter(({ leftover }) => leftover)
+    .flatMap(({ volumes }) => volumes.filter(({ claim, mountedBy }) => claim && !mountedBy));
+  // What those replicas had before goes with them; so does a volume whose claim an interrupted cleanup has deleted.
+  const isLeftover = ({ claimName }: Disposal): boolean =>
+    !isNamedIn(set, claimName) && !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
+  return [
+    ...kept.filter((each) => isLeftover(each) && !claimed.some(({ volume }) => volume && volume === each.volume)),
+    ...claimed,
+  ];
+}
+
+/** Why a volume or a snapshot must stay, if it must. It is asked again right before each deletion. */
+export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | undefined {
+  const { claimName, claim, volume, snapshot, mayBeLast } = disposal;
+  const { set, pods, claims } = holdings;
+  const name = (volume ?? snapshot)?.metadata.name;
+  const label = name ? `${name} (${claimName})` : claimName;
+  const stays = (id: string, why: string, fix: string): Finding => ({
+    id,
+    severity: 'warning',
+    message: `${label} stays: ${why}.`,
+    fix,
+  });
+  const ordinal = ordinalOf(set, claimName);
+  const isWanted = ordinal !== undefined && ordinalsOf(set).includes(ordinal);
+
+  const user = claim && pods.find((pod) => claimNamesOf(pod).includes(claimName));
+  if (claim && (user || isWanted))
+    return stays('volume-in-use', user ? `pod ${user.metadata.name} mounts it` : 'its replica is wanted again', '');
+  const heir = claim && holdings.sets?.find((each) => isNamedIn(each, claimName));
+  if (heir) return stays('volume-in-use', `StatefulSet ${heir.metadata.name} mounts it by name`, '');
+  if (snapshot && isBeingRestored(snapshot, claims)) return stays('volume-in-use', 'a claim is being made from it', '');
+  const ownLabels = { matchLabels: set.spec.selector.matchLabels };
+  if (claim && !matchesSelector(ownLabels, claim.metadata.labels)) {
+    return stays(
+      'claim-foreign',
+      `it lacks the labels that ${set.metadata.name} gives its claims, so someone else made it`,
+      `If it is a leftover all the same, label it ${formatSelector(requirementsOf(ownLabels))}.`,
+    );
+  }
+  const holder = claims.find(
+    ({ spec, metadata }) => volume && spec.volumeName === volume.metadata.name && metadata.uid !== claim?.metadata.uid,
+  );
+  const isTaken = !claim && volume && (volume.status?.phase === 'Bound' || volume.status?.phase === 'Available');
+  const isOnItsWayOut =
+    !holder &&
+    volume?.spec.claimRef?.name === claimName &&
+    volume.spec.claimRef.uid !== undefined &&
+    volume.spec.claimRef.namespace === set.metadata.namespace;
+  if (holder || (isTaken && !isOnItsWayOut))
+    return stays('volume-in-use', 'someone has bound it, or offered it to a claim, again', '');
+  if (volume && !isProvisioned(volume)) {
+    return stays(
+      'volume-not-deletable',
+      'no provisioner made it, so none would delete its disk',
+      'Wipe the disk, and delete the PersistentVolume, by hand.',
+    );
+  }
+  const others = volume ? overlapping(volume, holdings.volumes) : [];
+  if (others.length > 0) {
+    return stays(
+      'volume-overlap',
+      `it shares its storage with ${listOf(others.map(describeStorage))}, whose data would go with it`,
+      'If that PersistentVolume is not needed, set it to Retain and delete it.',
+    );
+  }
+
+  // A replica that was scaled away has handed its data to all the others.
+  const dependants = isWanted ? [ordinal] : ordinalsOf(set);
+  const unready = dependants
+    .map((each) => podNameOf(set.metadata.name, each))
+    .filter((pod) => !isReady(named(pods, pod)));
+  if (unready.length > 0)
+    return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Mend that first.');
+  if ((isWanted || isNamedIn(set, claimName)) && named(claims, claimName)?.status?.phase !== 'Bound')
+    return stays('replica-unhealthy', "its replica's claim isn't bound", 'Mend that first.');
+  const livesOn = snapshot
+    ? !!snapshot.metadata.deletionTimestamp || hasLivingSource(snapshot, holdings)
+    : !volume || claim || wasOrdered(disposal) || hasLivingSuccessor(volume, holdings);
+  if (mayBeLast || livesOn) return undefined;
+  return stays(
+    LAST_COPY,
+    'it may be the last copy of its data, since the volume that took over from it is not known to be in use',
+    `Look at what it holds. To delete it all the same, add --accept ${LAST_COPY}.`,
+  );
+}
+
+export function planCleanup(
+  holdings: Holdings,
+  wish: CleanupWish,
+  now: number,
+): { disposals: Disposal[]; findings: Finding[] } {
+  const judged = candidatesOf(holdings, wish, now).map((disposal) => {
+    const objection = objectionTo(disposal, holdings);
+    const mayBeLast = objection?.id === LAST_COPY && wish.accept?.includes(LAST_COPY);
+    return mayBeLast ? { disposal: { ...disposal, mayBeLast } } : { disposal, objection };
+  });
+  const disposals = judged
+    .filter(({ objection }) => !objection)
+    .map(({ disposal }) => disposal)
+    // A disk that the driver has failed to delete before comes last, so that it holds up no other.
+    .sort((a, b) => Number(wasOrdered(a)) - Number(wasOrdered(b)));
+  const severity = disposals.length === 0 ? 'error' : 'warning';
+  const findings = judged.flatMap(({ objection }): Finding[] => (objection ? [{ ...objection, severity }] : []));
+  const last = disposals.flatMap(
+    ({ volume, snapshot, mayBeLast }) => (mayBeLast && (volume ?? snapshot)?.metadata.name) || [],
+  );
+  if (last.length > 0) {
+    const message = `${listOf(last)} may hold the last copy of some data. (accepted)`;
+    findings.push({ id: LAST_COPY, severity: 'warning', message, fix: '' });
+  }
+  if (disposals.length > 0 && ordinalsOf(holdings.set).length === 0) {
+    const what = wish.leftovers
+      ? 'these claims are all of its data'
+      : 'no replica shows that the newer volumes are good';
+    const message = `${holdings.set.metadata.name} is scaled to zero, so ${what}.`;
+    findings.push({ id: 'scaled-to-zero', severity: 'error', message, fix: 'Scale it up first.' });
+  }
+  return { disposals, findings };
+}

@@ -1,0 +1,50 @@
+import { mountsOnce } from '../../model/drivers.ts';
+import type { Settings } from '../../model/goal.ts';
+import type { Pod } from '../../model/objects.ts';
+import type { ColdReason, ReplicaPlan, VolumePlan } from '../../model/plan.ts';
+import type { Replica } from '../../model/replicas.ts';
+import { wouldBeRelabelled } from '../../model/selinux.ts';
+import { named, type Snapshot } from '../../model/snapshot.ts';
+import { moverResources } from '../../mover/spec/resources.ts';
+import { Board } from './placement/board.ts';
+import { roomFilter } from './placement/filters/room.ts';
+
+export const COLD_REASONS: Record<ColdReason, string> = {
+  asked: '--cold was given',
+  exclusive: 'a ReadWriteOncePod volume allows one pod',
+  selinux: 'the node enforces SELinux and the application sets no level',
+  'one-mount': 'the driver refuses a second mount',
+  'no-room': 'the node has no room for a mover beside the replica',
+};
+
+export type ColdTest = (replica: Replica, volume: VolumePlan, copies: number) => ColdReason | undefined;
+
+/** `copies` is how many of the replica's volumes get a mover. */
+export function coldTest(cluster: Snapshot, settings: Settings): ColdTest {
+  const resources = moverResources({ ...cluster, template: settings.moverTemplate }, 'copying');
+  let board: Board | undefined;
+
+  function lacksRoom(pod: Pod, copies: number): boolean {
+    board ??= new Board(cluster);
+    const site = board.site(pod.spec.nodeName);
+    const containers = Array.from({ length: copies }, () => ({ name: 'mover', resources }));
+    return !!site && roomFilter(board, { pod: { metadata: pod.metadata, spec: { containers } } })(site) !== undefined;
+  }
+
+  return ({ pod, volumes }, { claim: name, template, from }, copies) => {
+    const { claim, volume } = volumes.find(({ claimName }) => claimName === name) ?? {};
+    if (claim?.spec.accessModes?.includes('ReadWriteOncePod')) return 'exclusive';
+    if (settings.cold) return 'asked';
+    if (!pod) return undefined;
+    if (mountsOnce(volume, named(cluster.classes, from.storageClass))) return 'one-mount';
+    if (wouldBeRelabelled(pod.spec, template, named(cluster.nodes, pod.spec.nodeName))) return 'selinux';
+    return lacksRoom(pod, copies) ? 'no-room' : undefined;
+  };
+}
+
+/** For `--cold` on an operation that began without it. */
+export function makeCold(replicas: ReplicaPlan[]): void {
+  for (const volume of replicas.flatMap(({ volumes }) => volumes)) {
+    if (volume.action === 'copy' && volume.warm) Object.assign(volume, { warm: false, why: 'asked' });
+  }
+}

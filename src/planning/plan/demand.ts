@@ -1,0 +1,55 @@
+import { isStaged, volumesOf, type Plan } from '../../model/plan.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { requestOf } from '../../model/replicas.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+
+/** The most that a plan adds, at any moment, to what a ResourceQuota counts. */
+export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<string, bigint> {
+  const demand = new Map<string, bigint>();
+  const add = (storageClass: string | undefined, resource: string, amount: bigint): void => {
+    const keys = [resource, `${storageClass}.storageclass.storage.k8s.io/${resource}`];
+    if (resource === 'persistentvolumeclaims') keys.push('count/persistentvolumeclaims');
+    for (const key of keys) demand.set(key, (demand.get(key) ?? 0n) + amount);
+  };
+  const here = claims.filter(({ metadata }) => metadata.namespace === plan.namespace);
+  const requests = new Map(here.map((claim) => [claim.metadata.name, requestOf(claim)]));
+
+  for (const volume of volumesOf(plan)) {
+    const { action, claim, from, to } = volume;
+    if (action === 'keep' || action === 'modify') continue;
+    add(to.storageClass, 'requests.storage', bytesOf(to.size));
+    add(to.storageClass, 'persistentvolumeclaims', 1n);
+    if (isStaged(volume)) continue;
+    add(from.storageClass, 'requests.storage', -(requests.get(claim) ?? 0n));
+    add(from.storageClass, 'persistentvolumeclaims', -1n);
+  }
+  return demand;
+}
+
+/** The quotas as the next StatefulSet of a fleet must assume them. */
+export function quotasAfter(plan: Plan, snapshot: Snapshot, reached: 'prepared' | 'done'): Snapshot['quotas'] {
+  const demand = demandOf(plan, snapshot);
+  for (const { from } of reached === 'done' ? volumesOf(plan).filter(isStaged) : []) {
+    const freed = { 'requests.storage': bytesOf(from.size), persistentvolumeclaims: 1n };
+    for (const [resource, amount] of Object.entries(freed)) {
+      for (const key of [
+        resource,
+        `count/${resource}`,
+        `${from.storageClass}.storageclass.storage.k8s.io/${resource}`,
+      ]) {
+        demand.set(key, (demand.get(key) ?? 0n) - amount);
+      }
+    }
+  }
+  return quotasWith(snapshot.quotas, demand);
+}
+
+function quotasWith(quotas: Snapshot['quotas'], demand: Map<string, bigint>): Snapshot['quotas'] {
+  return quotas.map((quota) => {
+    const used = Object.entries(quota.status?.used ?? {}).map(([key, amount]) => {
+      const after = bytesOf(amount) + (demand.get(key) ?? 0n);
+      return [key, demand.has(key) ? String(after < 0n ? 0n : after) : amount];
+    });
+    return { ...quota, status: { ...quota.status, used: Object.fromEntries(used) as Record<string, string> } };
+  });
+}

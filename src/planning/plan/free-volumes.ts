@@ -1,0 +1,109 @@
+import { allot, freeVolumesFor, hasProvisioner, type Need, type Taker } from '../../model/hand-made.ts';
+import type { Claim, Volume } from '../../model/objects.ts';
+import {
+  getsFreshVolume,
+  replacesVolume,
+  type Plan,
+  type ReplicaPlan,
+  type VolumePlan,
+  type VolumeShape,
+} from '../../model/plan.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { classOf, replicasOf, templatesOf } from '../../model/replicas.ts';
+import { named, type Snapshot, type Topology } from '../../model/snapshot.ts';
+import { lostVolumesOf } from './lost-disks.ts';
+import { isLost, reaches } from './placement/volumes.ts';
+import { sameShape } from './volumes.ts';
+
+// A class with no provisioner has only the volumes that someone has made for it, and each serves one claim.
+
+export const needOf = (claim: Claim | undefined, shape: VolumeShape): Need => ({
+  className: shape.storageClass ?? '',
+  bytes: bytesOf(shape.size),
+  accessModes: shape.accessMode?.split(',') ?? claim?.spec.accessModes,
+  volumeMode: claim?.spec.volumeMode,
+  attributesClass: shape.attributesClass,
+  selector: shape.binding?.selector,
+});
+
+/** A claim that stays among hand-made volumes keeps to those that its template selects. */
+export function withSelector<T extends VolumePlan>(volume: T, { set, classes }: Pick<Snapshot, 'set' | 'classes'>): T {
+  const template = templatesOf(set).find(({ metadata }) => metadata?.name === volume.template) ?? {};
+  const { selector } = template.spec ?? {};
+  const { storageClass } = volume.to;
+  if (
+    !selector ||
+    storageClass !== (classOf(template) ?? volume.from.storageClass) ||
+    hasProvisioner(named(classes, storageClass))
+  )
+    return volume;
+  return { ...volume, from: { ...volume.from, binding: { selector } }, to: { ...volume.to, binding: { selector } } };
+}
+
+export interface Wanted extends Taker {
+  claim: string;
+  need: Need;
+}
+
+const claimIn = ({ claims }: Topology, { namespace }: Pick<Plan, 'namespace'>, name: string): Claim | undefined =>
+  claims.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+
+/** The plan's new volumes that no provisioner will make. With a node from `nodeOf`, only what that reaches is a choice. */
+export function wantedBy(
+  plan: Pick<Plan, 'namespace' | 'replicas'>,
+  topology: Topology,
+  nodeOf: (replica: ReplicaPlan) => string | undefined = () => undefined,
+): Wanted[] {
+  return plan.replicas.flatMap((replica) =>
+    replica.volumes
+      .filter((volume) => getsFreshVolume(volume) && !hasProvisioner(named(topology.classes, volume.to.storageClass)))
+      .map(({ claim, to }) => {
+        const need = needOf(claimIn(topology, plan, claim), to);
+        const node = named(topology.nodes, nodeOf(replica));
+        const choices = freeVolumesFor(need, topology.volumes).filter((volume) =>
+          node ? reaches(node, volume) : !isLost(volume, topology.nodes),
+        );
+        return { claim, need, choices };
+      }),
+  );
+}
+
+/** Those that go without, however the volumes are shared out. */
+export function unserved(wanted: Wanted[], taken = new Map<Volume, Taker>()): Wanted[] {
+  return wanted.filter((each) => !allot(each, taken));
+}
+
+/** The cluster without the free volumes that a plan takes. */
+export function withoutTaken<T extends Topology>(topology: T, plan: Plan): T {
+  const taken = new Map<Volume, Taker>();
+  unserved(
+    wantedBy(plan, topology, ({ from, to }) => (to ?? from).node),
+    taken,
+  );
+  return taken.size > 0 ? { ...topology, volumes: topology.volumes.filter((volume) => !taken.has(volume)) } : topology;
+}
+
+/** The claims for which `rollback` would find no volume like the old one. It never writes to the old one itself. */
+export function withNoWayBack(plan: Plan, snapshot: Snapshot): Wanted[] {
+  const replicas = plan.replicas.map((replica) => ({
+    ...replica,
+    volumes: replica.volumes
+      .filter(replacesVolume)
+      .map(({ template, claim, from, to }) =>
+        withSelector({ action: 'copy' as const, warm: true, template, claim, from: to, to: from }, snapshot),
+      ),
+  }));
+  const wanted = wantedBy({ ...plan, replicas }, withoutTaken(snapshot, plan), ({ from }) => from.node);
+  const isClassless = ({ need }: Wanted): boolean => !named(snapshot.classes, need.className);
+  return [...wanted.filter(isClassless), ...unserved(wanted.filter((each) => !isClassless(each)))];
+}
+
+export function undoOf(plan: Plan, snapshot: Snapshot): Plan['undo'] {
+  const replaced = plan.replicas.flatMap(({ volumes }) => volumes.filter(replacesVolume));
+  const gone = replicasOf(snapshot.set, snapshot).flatMap((replica) => lostVolumesOf(replica, snapshot.nodes));
+  const lost = replaced.filter(({ claim }) => gone.some(({ claimName }) => claimName === claim));
+  const changesNothingElse = lost.length === replaced.length && lost.every(({ from, to }) => sameShape(from, to));
+  const canCopyBack = withNoWayBack(plan, snapshot).length === 0;
+  if (lost.length > 0) return canCopyBack && !changesNothingElse ? undefined : 'none';
+  return canCopyBack ? undefined : 'discard-writes';
+}

@@ -1,0 +1,33 @@
+import { formatPath, leavesOf, type FieldPath } from '../../../model/json.ts';
+import { changedFields, isSame, type ClaimChange, type Field } from './change.ts';
+import type { Edit } from './compare.ts';
+
+export const KEYS: Record<Field, RegExp> = {
+  size: /(size|storage|capacity)$/i,
+  storageClass: /storage_?class(_?name)?$|(storage|persistence)\.class$/i,
+  accessMode: /access_?mode(s\[0\])?$/i,
+  attributesClass: /attributes_?class(_?name)?$/i,
+};
+
+function holds(field: Field, value: unknown, old: string | undefined): boolean {
+  if (field === 'size') return typeof value === 'string' && isSame(field, value, old);
+  return (value || undefined) === (old || undefined);
+}
+
+/**
+ * The places in an unknown operator's resource that look as if they held the old values.
+ * Only ever a hint for the user, and given only when each field has exactly one such place.
+ */
+export function guessEdits(document: unknown, changes: ClaimChange[], root: FieldPath = []): Edit[] {
+  const leaves = leavesOf(document, root);
+  const guesses = changes.flatMap((change) =>
+    changedFields(change).map((field) =>
+      leaves
+        .filter(({ path, value }) => KEYS[field].test(formatPath(path)) && holds(field, value, change.from[field]))
+        .map(({ path }) => ({ path, value: change.to[field] })),
+    ),
+  );
+  const edits = guesses.flat();
+  const distinct = new Set(edits.map(({ path }) => formatPath(path))).size === edits.length;
+  return distinct && guesses.every((places) => places.length === 1) ? edits : [];
+}

@@ -1,0 +1,40 @@
+import type { RunResult } from '../../../../model/outcome.ts';
+import type { NextStep } from '../catalog.ts';
+import { valuesAdvice, type Upgrade } from './advice.ts';
+
+export function upgradeStep(upgrade: Upgrade): NextStep {
+  const { wanted, keys, upgrade: command } = valuesAdvice(upgrade);
+  const fails = upgrade.changes.some(({ templates }) => templates.length > 0);
+  const sentences = [
+    `Put ${wanted} in the values of Helm release ${upgrade.release.name}.`,
+    ...keys,
+    `Until then, helm upgrade ${fails ? 'fails' : 'may undo the pin and restart the pods'}.`,
+    ...(command ? [command.why] : []),
+  ];
+  return { why: sentences.join(' '), command: command?.command, upgrade };
+}
+
+/** Each StatefulSet knows its own change best. Of the others, it saw only how they were before the run. */
+function joined(last: Upgrade, all: Upgrade[]): Upgrade {
+  const ownLast = [
+    ...all.flatMap(({ changes }) => changes.slice(1)),
+    ...all.flatMap(({ changes }) => changes.slice(0, 1)),
+  ];
+  return { ...last, changes: [...new Map(ownLast.map((change) => [change.statefulSet, change])).values()] };
+}
+
+/** Leaves one upgrade for each Helm release, with the last of its StatefulSets that the run has changed or will. */
+export function withOneUpgradePerRelease(result: RunResult): RunResult {
+  const upgrades = result.sets
+    .filter(({ outcome }) => !result.failure || outcome !== 'planned')
+    .flatMap(({ next }): NextStep[] => next)
+    .flatMap(({ upgrade }) => upgrade ?? []);
+  const replace = (step: NextStep): NextStep[] => {
+    const { upgrade } = step;
+    if (!upgrade) return [step];
+    const { name, namespace } = upgrade.release;
+    const ofRelease = upgrades.filter(({ release }) => release.name === name && release.namespace === namespace);
+    return upgrade === ofRelease.at(-1) ? [upgradeStep(joined(upgrade, ofRelease))] : [];
+  };
+  return { ...result, sets: result.sets.map((set) => ({ ...set, next: set.next.flatMap(replace) })) };
+}

@@ -1,0 +1,52 @@
+import type { Address } from '../../../model/command-line.ts';
+import type { Finding } from '../../../model/finding.ts';
+import type { NodeSelectorRequirement, StatefulSet, Toleration } from '../../../model/objects.ts';
+import type { NextStep } from './catalog.ts';
+import { describeChanges, type ClaimChange } from './change.ts';
+import type { Need } from './need.ts';
+
+/** What a run does that matters to a StatefulSet's owner. */
+export interface Intent {
+  address: Address;
+  set: StatefulSet;
+  changes: ClaimChange[];
+  pin?: { requirements: NodeSelectorRequirement[]; tolerations: Toleration[]; restore?: object };
+  replacesVolumes: boolean;
+  restarts?: boolean;
+  /** Some PVC becomes smaller than its owner asked for when it made the present StatefulSet. */
+  shrinksClaims?: boolean;
+  /** Set if the operator must run while pods restart. */
+  need?: Need;
+}
+
+export interface Judgement {
+  findings: Finding[];
+  next: NextStep[];
+}
+
+export const NOTHING: Judgement = { findings: [], next: [] };
+
+export const editsSet = ({ changes, pin }: Pick<Intent, 'changes' | 'pin'>): boolean =>
+  changes.length > 0 || pin !== undefined;
+
+/** What the source of truth must come to say. */
+export function describeIntent({ changes, pin }: Pick<Intent, 'changes' | 'pin'>): string {
+  const terms = pin?.requirements.map(({ key, operator, values }) =>
+    [key, operator, values && `(${values.join(', ')})`].filter(Boolean).join(' '),
+  );
+  const tolerated = pin?.tolerations.map(({ key }) => key).join(', ');
+  return [
+    describeChanges(changes),
+    pin?.restore && 'the former node affinity and tolerations',
+    terms && `the required node affinity ${terms.join(', ')}`,
+    tolerated && `tolerations for ${tolerated}`,
+  ]
+    .filter(Boolean)
+    .join(', and ');
+}
+
+/** The way round an owner in an emergency, where there is one. */
+export const claimsOnlyNote = ({ changes, pin, replacesVolumes }: Intent): string =>
+  !pin && !replacesVolumes && changes.some(({ from, to }) => from.size !== to.size)
+    ? 'To grow the claims now and leave the template for later, add --claims-only. '
+    : '';

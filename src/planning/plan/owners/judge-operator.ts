@@ -1,0 +1,151 @@
+import type { Finding } from '../../../model/finding.ts';
+import { notice, refusal, warning, type NextStep } from './catalog.ts';
+import { changedFields, grows, shrinks, withChanges } from './change.ts';
+import { guessEdits } from './guess.ts';
+import { claimsOnlyNote, describeIntent, editsSet, type Intent, type Judgement } from './intent.ts';
+import {
+  describeEdits,
+  describeOwner,
+  parentNote,
+  patchCommand,
+  stanceOf,
+  type Owner,
+  type Stance,
+} from './resource.ts';
+
+/** Whether the operator runs while we work, and if not, who will start it again. */
+export type Pause = 'none' | 'ours' | 'theirs';
+
+/** No resource is known to state a pin in a way that we could compare. */
+export function stanceTowards(intent: Pick<Intent, 'set' | 'changes' | 'pin'>, owner: Owner): Stance {
+  const stance = stanceOf(owner, intent.set, intent.changes);
+  return stance.is === 'agreed' && intent.pin ? { is: 'unknown', why: "we don't compare node affinity" } : stance;
+}
+
+/** The edit that brings the resource in line. `why` starts in lower case and ends with a full stop. */
+export function editStep(intent: Omit<Intent, 'replacesVolumes'>, owner: Owner, stance: Stance): NextStep {
+  const note = parentNote(owner);
+  if (stance.is === 'different') {
+    const command = note ? undefined : patchCommand(intent.address, owner.ref, stance.edits);
+    return { why: `${describeEdits(stance.edits)} in ${describeOwner(owner)}.${note}`, command };
+  }
+  const guesses = guessEdits(owner.resource?.spec, intent.changes, ['spec']);
+  const hint = guesses.length > 0 ? ` (by the look of it, ${describeEdits(guesses)})` : '';
+  return { why: `put ${describeIntent(intent)} in ${describeOwner(owner)}${hint}.${note}` };
+}
+
+function judgeImmutable(intent: Intent, owner: Owner): Finding | undefined {
+  const { changes } = intent;
+  const { name, forbids = [], ownWay } = owner.operator ?? {};
+  const changesClass = changes.flatMap(changedFields).some((field) => field !== 'size');
+  const what =
+    (forbids.includes('class') && changesClass && 'another class or access mode') ||
+    (forbids.includes('shrink') && changes.some(shrinks) && 'a smaller size') ||
+    (forbids.includes('grow') && changes.some(grows) && 'a larger size');
+  if (!what) return undefined;
+  return refusal(
+    'owner-immutable',
+    `The webhook of ${name} won't let ${describeOwner(owner)} take ${what}, so it would never match the new template.`,
+    claimsOnlyNote(intent) +
+      (ownWay ??
+        "Move the data by the operator's own means, or change the resource first if you can get past the webhook."),
+  );
+}
+
+/** For an operator that will see the smaller PVCs before its resource has the change. */
+function judgeShrink({ shrinksClaims }: Intent, owner: Owner): Finding[] {
+  if (!shrinksClaims || !owner.operator?.growsClaims) return [];
+  const message = `${owner.operator.name} would grow the smaller PVCs again, to the size in ${describeOwner(owner)}.`;
+  const fix =
+    owner.operator.need === 'none'
+      ? 'Pause the operator yourself, lower the size in the resource, and run this again.'
+      : 'Keep the present size.';
+  return [refusal('owner-active', `This would be undone: ${message}`, fix)];
+}
+
+const flagFor = ({ operator, resource }: Owner): string =>
+  operator?.pause && resource ? '--pause-owner' : '--pause-deployment NAMESPACE/NAME';
+
+/** For a run that leaves the StatefulSet as it is. */
+function judgeBystander(intent: Intent, owner: Owner, pause: Pause): Finding[] {
+  if (pause === 'theirs') return [];
+  const shrink = judgeShrink(intent, owner);
+  if (!intent.replacesVolumes || pause === 'ours' || intent.need || shrink.length > 0) return shrink;
+  const who = describeOwner(owner);
+  if (owner.operator?.makesClaimsFrom) {
+    const message = `The operator of ${who} creates the PVCs itself, and would put an empty one in the place of the new one.`;
+    return [refusal('owner-active', message, `Add ${flagFor(owner)}.`)];
+  }
+  const message = `The operator of ${who} keeps running, and may act on a stopped pod or a replaced claim.`;
+  return [warning('owner-watching', message, `To keep it out of the way, add ${flagFor(owner)}.`)];
+}
+
+function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
+  const { operator } = owner;
+  const owns = `${describeOwner(owner)} owns ${intent.set.metadata.name}`;
+  const flag = flagFor(owner);
+  const aside = claimsOnlyNote(intent);
+  const selfGrows = operator?.growsClaims && intent.changes.some(grows);
+
+  if (intent.pin) {
+    return refusal('owner-active', `${owns}, and its operator would undo the pin.`, `Add ${flag}, or leave out --pin.`);
+  }
+  if (operator && (operator.onDifference !== 'waits' || (selfGrows && intent.replacesVolumes))) {
+    const act = operator.onDifference === 'deletes-pods' ? 'can delete it, pods and all,' : 'replaces it by itself';
+    return refusal(
+      'owner-active',
+      `${owns}, and ${operator.name} ${act} when their storage differs.`,
+      `${aside}Add ${flag}, and don't edit the resource until it is paused.`,
+    );
+  }
+  const { why, command } = editStep(intent, owner, stance);
+  switch (stance.is) {
+    case 'agreed':
+      return notice(
+        'owner-active',
+        `${owns} and already has the change. Its operator will recreate the StatefulSet.`,
+        '',
+      );
+    case 'different': {
+      const bonus = selfGrows ? ' The operator then grows the claims by itself.' : '';
+      return refusal(
+        'owner-active',
+        `${owns} and doesn't have the change, so its operator would undo it.`,
+        `${aside}Add ${flag}, or first ${why}${bonus}${command ? `\n${command}` : ''}`,
+      );
+    }
+    case 'unknown':
+      return refusal(
+        'owner-updated',
+        `${owns}, and we can't tell whether it has the change: ${stance.why}.`,
+        `${aside}Add ${flag}. Or, if the operator leaves pods alone when its storage is edited, ` +
+          `add --accept owner-updated after you ${why}`,
+      );
+  }
+}
+
+/** For a StatefulSet that an operator owns. */
+export function judgeOperator(intent: Intent, owner: Owner, pause: Pause): Judgement {
+  const who = describeOwner(owner);
+  if (!editsSet(intent)) return { findings: judgeBystander(intent, owner, pause), next: [] };
+
+  const stance = stanceTowards({ ...intent, set: withChanges(intent.set, intent.changes) }, owner);
+  const immutable = stance.is === 'agreed' ? undefined : judgeImmutable(intent, owner);
+  const findings = immutable ? [immutable] : [];
+  if (pause === 'none') return { findings: [...findings, judgeRunning(intent, owner, stance)], next: [] };
+  if (pause === 'ours' && intent.need && stance.is !== 'agreed') findings.push(...judgeShrink(intent, owner));
+
+  const { why, command } = editStep(intent, owner, stance);
+  if (pause === 'theirs') {
+    const next: NextStep =
+      stance.is === 'agreed'
+        ? { why: `${who} was paused before this run. Unpause it once the run has ended.` }
+        : { why: `${who} was paused before this run. Before you unpause it, ${why}`, command };
+    return { findings, next: [next] };
+  }
+  if (stance.is !== 'agreed') {
+    const message = `The operator of ${who} will stay paused until the resource has the change too.`;
+    findings.push(warning('owner-paused', message, `Once it is paused, ${why}`));
+  }
+  return { findings, next: [] };
+}

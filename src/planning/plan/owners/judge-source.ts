@@ -1,0 +1,111 @@
+import type { Finding } from '../../../model/finding.ts';
+import type { CustomObject } from '../../../model/objects.ts';
+import { notice, refusal, warning, type NextStep } from './catalog.ts';
+import { withChanges } from './change.ts';
+import { describeSource, resourceRefOf, type Source } from './detect.ts';
+import { stopHealingCommand, syncModeOf } from './gitops.ts';
+import { upgradeFor, valuesAdvice, type Upgrade } from './helm/advice.ts';
+import { upgradeStep } from './helm/next-step.ts';
+import { changesTowards, renderedAs, type Release } from './helm/release.ts';
+import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
+
+/** What deploys an object, with what we could read of it. */
+export interface Deployer {
+  source: Source;
+  /** The Application, Kustomization or HelmRelease. */
+  syncer?: CustomObject;
+  /** Why `syncer` is missing. */
+  unreadable?: string;
+  /** Helm's record, whether Flux or a user ran it. */
+  release?: Release;
+}
+
+function judgeSync(intent: Intent, { source, syncer, unreadable }: Deployer): Finding[] {
+  const who = describeSource(source);
+  const { name } = intent.set.metadata;
+  if (!syncer) {
+    const judge = source.tool === 'argo' && source.evidence === 'hint' ? warning : refusal;
+    const pause = source.tool === 'argo' ? 'its self-heal is off' : 'it is suspended';
+    return [
+      judge(
+        'gitops-unverified',
+        `${name} is marked as deployed by ${who}, and we can't tell whether that would undo the change: ${unreadable}.`,
+        `${claimsOnlyNote(intent)}Make sure that ${pause}${judge === refusal ? ', then add --accept gitops-unverified' : ''}.`,
+      ),
+    ];
+  }
+  const parent = resourceRefOf(syncer);
+  const there = parent ? ` (${parent.kind} ${parent.name} makes it, and must allow that)` : '';
+  switch (syncModeOf(syncer, intent.set)) {
+    case 'self-heal':
+      return [
+        refusal(
+          'gitops-self-heal',
+          `${who} heals ${name} by itself, and would put the old StatefulSet back.`,
+          `${claimsOnlyNote(intent)}Pause it for the run${there}:\n${stopHealingCommand(intent.address, syncer)}`,
+        ),
+      ];
+    case 'on-commit':
+      return [
+        warning(
+          'gitops-sync',
+          `${who} applies ${name} whenever its source changes.`,
+          'Merge nothing until this run ends.',
+        ),
+      ];
+    case 'if-missing':
+      if (intent.changes.length === 0) return [];
+      return [
+        warning(
+          'gitops-sync',
+          `${who} leaves ${name} alone while it exists, but would create the old one in the moment that it is replaced.`,
+          `If that happens, resume tries again. To rule it out, pause it for the run${there}:\n${stopHealingCommand(intent.address, syncer)}`,
+        ),
+      ];
+    case 'manual':
+      return [];
+  }
+}
+
+/** `none` if the release has what the StatefulSet is to have: as after a rollback, or when it was changed first. */
+function upgradeOf(intent: Intent, release: Release | undefined): Upgrade | 'none' | 'unknown' {
+  const rendered = release && renderedAs(release, intent.set);
+  if (!rendered) return 'unknown';
+  const changes = changesTowards(rendered, withChanges(intent.set, intent.changes));
+  if (!editsSet({ ...intent, changes })) return 'none';
+  const own = { wanted: describeIntent({ ...intent, changes }), isPinned: intent.pin !== undefined };
+  return upgradeFor(intent.address, release, rendered, changes, own);
+}
+
+function nextStep(intent: Intent, { source, release }: Deployer): NextStep | undefined {
+  const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the pin and restart the pods';
+  const [who, wanted] = [describeSource(source), describeIntent(intent)];
+  if (source.tool === 'kubectl') {
+    return { why: `Put ${wanted} in the StatefulSet's manifest. Until then, kubectl apply ${otherwise}.` };
+  }
+  const upgrade = upgradeOf(intent, release);
+  if (source.tool !== 'helm') {
+    const keys = typeof upgrade === 'object' ? valuesAdvice(upgrade).keys : [];
+    const commit = `Once this run has ended, commit ${wanted} to the source of ${who}.`;
+    return { why: [commit, ...keys, 'Only then let it sync again.'].join(' ') };
+  }
+  if (upgrade === 'unknown')
+    return { why: `Put ${wanted} in the values of ${who}. Until then, helm upgrade ${otherwise}.` };
+  return upgrade === 'none' ? undefined : upgradeStep(upgrade);
+}
+
+/** For a StatefulSet that no operator owns. */
+export function judgeSource(intent: Intent, deployer: Deployer | undefined): Judgement {
+  if (!deployer || !editsSet(intent)) return NOTHING;
+  const { source } = deployer;
+  const next = nextStep(intent, deployer);
+  if (!next) return NOTHING;
+  const fix = next.upgrade
+    ? `Afterwards its values need ${describeIntent(intent)}. The summary and status then say how.`
+    : next.why;
+  const findings =
+    source.tool === 'argo' || source.tool === 'flux'
+      ? judgeSync(intent, deployer)
+      : [notice('source-outdated', `${intent.set.metadata.name} is deployed by ${describeSource(source)}.`, fix)];
+  return { findings, next: [next] };
+}

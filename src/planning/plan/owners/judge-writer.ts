@@ -1,0 +1,51 @@
+import { valueAt } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/objects.ts';
+import { refusal, warning } from './catalog.ts';
+import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
+import type { Pause } from './judge-operator.ts';
+
+/** A client is named after its program: `manager` by Kubebuilder's scaffold, `kopf` and `fabric8` by those libraries. */
+const LIKE_AN_OPERATOR = /operator|controller|(^|[-_])manager$|^kopf|^fabric8/i;
+/** These are found by their labels, and judged by their own settings. */
+const DEPLOYERS = /^(argocd|(application|helm|kustomize)-controller$|kube-controller-manager$)/;
+
+/** The field manager of a StatefulSet's claim templates or selector, if its name is like an operator's. */
+export const operatorWriterOf = ({ metadata }: KubeObject): string | undefined =>
+  metadata.managedFields?.find(
+    ({ manager = '', fieldsV1 }) =>
+      ['f:volumeClaimTemplates', 'f:selector'].some((field) => valueAt(fieldsV1, ['f:spec', field])) &&
+      LIKE_AN_OPERATOR.test(manager) &&
+      !DEPLOYERS.test(manager),
+  )?.manager;
+
+export const describeWriter = ({ set }: Intent, writer: string): string =>
+  `${set.metadata.name} has no owner reference, but its field managers say that "${writer}" made it, which looks like an operator`;
+
+/** For a StatefulSet of an operator that sets no owner reference. We can find neither its resource nor its switch. */
+export function judgeWriter(intent: Intent, writer: string, pause: Pause): Judgement {
+  const made = describeWriter(intent, writer);
+  const flag = '--pause-deployment NAMESPACE/NAME';
+  if (!editsSet(intent)) {
+    if (!intent.replacesVolumes || pause !== 'none' || intent.need) return NOTHING;
+    const message = `${made}. It may act on a stopped pod or a replaced claim.`;
+    return { findings: [warning('owner-watching', message, `To keep it out of the way, add ${flag}.`)], next: [] };
+  }
+  const edit = `put ${describeIntent(intent)} in what it makes the StatefulSet from`;
+  switch (pause) {
+    case 'theirs':
+      return {
+        findings: [],
+        next: [{ why: `The operator was paused before this run. Before you unpause it, ${edit}.` }],
+      };
+    case 'ours': {
+      const message = 'The operator will stay paused until you say that it has the change too.';
+      return { findings: [warning('owner-paused', message, `Once it is paused, ${edit}.`)], next: [] };
+    }
+    case 'none': {
+      const fix =
+        `${claimsOnlyNote(intent)}Add ${flag}. ` +
+        `Or, if it no longer manages ${intent.set.metadata.name} or already has the change, add --accept owner-updated.`;
+      return { findings: [refusal('owner-updated', `${made}. It may undo the change.`, fix)], next: [] };
+    }
+  }
+}

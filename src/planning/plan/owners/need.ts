@@ -1,0 +1,27 @@
+import { HOLD } from '../../../model/marks.ts';
+import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import type { NeededFor } from '../../../model/pause-cost.ts';
+import type { Operator } from './operators.ts';
+
+/** Why an operator must run while its pods restart. `why` is a clause. */
+export interface Need {
+  neededFor: NeededFor;
+  why: string;
+}
+
+const NO_OPERATORS = [HOLD, 'orphan', 'foregroundDeletion'];
+
+/** A known operator is judged by its source. For any other, a readiness gate or a finalizer is taken to be its own. */
+export function needOf(operator: Operator | undefined, set: StatefulSet, pods: Pod[]): Need | undefined {
+  if (operator && operator.need !== 'unknown') return operator.need === 'none' ? undefined : operator.need;
+  const all = [set.spec.template, ...pods];
+  const [gate] = all.flatMap(({ spec }) => spec?.readinessGates ?? []);
+  if (gate) return { neededFor: 'start', why: `they have the readiness gate ${gate.conditionType}` };
+  const finalizer = all
+    .flatMap(({ metadata }) => metadata?.finalizers ?? [])
+    .find((each) => !NO_OPERATORS.includes(each));
+  return finalizer ? { neededFor: 'start', why: `they have the finalizer ${finalizer}` } : undefined;
+}
+
+export const describeNeed = ({ metadata }: StatefulSet, { neededFor, why }: Need): string =>
+  `The pods of ${metadata.name} need their operator to ${neededFor === 'start' ? 'start' : 'fail over'}: ${why}.`;

@@ -1,0 +1,72 @@
+import { listAt, mergePatchOf, parseJson, valueAt, type FieldPath } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/objects.ts';
+import { PAUSED } from './marks.ts';
+
+/** One field that stops an operator: its resource's pause switch, or its Deployment's replicas. */
+export interface PauseSwitch {
+  path: FieldPath;
+  value: string | number | boolean;
+  /** The field of later versions of the operator, which is set first. */
+  successor?: { path: FieldPath; value: string; condition: string };
+  isOn(object: KubeObject): boolean;
+}
+
+export const SCALE_TO_ZERO: PauseSwitch = {
+  path: ['spec', 'replicas'],
+  value: 0,
+  isOn: (deployment) => valueAt(deployment, ['spec', 'replicas']) === 0,
+};
+
+const MARK_PATH = ['metadata', 'annotations', PAUSED];
+
+/** Several StatefulSets can hold one operator: `by` lists them. `was` is what to put back, or null for nothing. */
+function markOf(object: KubeObject): { by: unknown[]; was: unknown; successorWas?: unknown } {
+  const mark = parseJson(object.metadata.annotations?.[PAUSED]);
+  return {
+    by: listAt(mark, ['by']),
+    was: valueAt(mark, ['was']) ?? null,
+    successorWas: valueAt(mark, ['successorWas']),
+  };
+}
+
+export const isPausedByUs = (object: KubeObject): boolean => markOf(object).by.length > 0;
+export const isPausedFor = (object: KubeObject, holder: string): boolean => markOf(object).by.includes(holder);
+
+/** Whether the user, or we for another StatefulSet, have stopped the operator. Under a successor switch it still starts pods. */
+export function isStoppedByOthers(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): boolean {
+  const { path, value, successor } = pauseSwitch;
+  const { by } = markOf(object);
+  const isStopped = successor ? valueAt(object, path) === value : pauseSwitch.isOn(object);
+  return isStopped && (by.length === 0 || by.some((each) => each !== holder));
+}
+
+/** Pauses and marks in one write. Nothing, if the user had paused it or we already have. */
+export function pausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
+  const { by, ...saved } = markOf(object);
+  const { path, value, successor } = pauseSwitch;
+  const isOn = pauseSwitch.isOn(object);
+  if (isOn && (by.length === 0 || by.includes(holder))) return undefined;
+  const found = {
+    was: valueAt(object, path) ?? null,
+    successorWas: successor && (valueAt(object, successor.path) ?? null),
+  };
+  const mark = { by: [...new Set([...by, holder])], ...(isOn ? saved : found) };
+  return mergePatchOf([
+    { path: MARK_PATH, value: JSON.stringify(mark) },
+    successor && mark.successorWas !== undefined ? successor : { path, value },
+  ]);
+}
+
+/** The last holder puts back what was there, unless someone has already unpaused it. */
+export function unpausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
+  const { by, was, successorWas } = markOf(object);
+  if (!by.includes(holder)) return undefined;
+  const others = by.filter((each) => each !== holder);
+  if (others.length > 0)
+    return mergePatchOf([{ path: MARK_PATH, value: JSON.stringify({ by: others, was, successorWas }) }]);
+  const { path, successor } = pauseSwitch;
+  // An earlier release's mark says nothing of the successor, which is then not ours.
+  const second = successor && successorWas !== undefined ? [{ path: successor.path, value: successorWas }] : [];
+  const restore = pauseSwitch.isOn(object) ? [{ path, value: was }, ...second] : [];
+  return mergePatchOf([{ path: MARK_PATH, value: null }, ...restore]);
+}

@@ -1,0 +1,53 @@
+import type { Finding } from '../../../model/finding.ts';
+import type { Goal } from '../../../model/goal.ts';
+import type { Labels, Pod } from '../../../model/objects.ts';
+import { isFinished } from '../../../model/pods.ts';
+import { listOf } from '../../../model/wording.ts';
+import type { Board, Site } from './board.ts';
+import { fullNameOf } from './drain.ts';
+import { nodeFilter } from './filters/node.ts';
+import { warning } from './findings.ts';
+import type { Choice } from './search.ts';
+import { CORDON, tolerates } from './taints.ts';
+import { sourceTest } from './where.ts';
+
+/** The operators that watch for cordons, and the default labels of their primaries' pods. */
+const REACTIONS: { isPrimary: (labels: Labels) => boolean; does: string }[] = [
+  {
+    isPrimary: (labels) => labels['spilo-role'] === 'master' || labels['spilo-role'] === 'primary',
+    does: "Zalando's postgres-operator switches over, or deletes the pod if it has no replica",
+  },
+  {
+    isPrimary: (labels) => 'cnpg.io/cluster' in labels && (labels['cnpg.io/instanceRole'] ?? labels.role) === 'primary',
+    does: 'CloudNativePG switches over',
+  },
+];
+
+/** Warns of the primaries that their operators will move as soon as these nodes are cordoned. */
+export function primariesOn(nodes: string[], pods: Pod[]): Finding[] {
+  const cordoned = new Set(nodes);
+  const there = pods.filter((pod) => cordoned.has(pod.spec.nodeName ?? '') && !isFinished(pod));
+  return REACTIONS.flatMap(({ isPrimary, does }) => {
+    const primaries = there.filter(({ metadata }) => isPrimary(metadata.labels ?? {}));
+    if (primaries.length === 0) return [];
+    return warning(
+      'cordon-failover',
+      `When a primary's node is cordoned, ${does}. That will happen to ${listOf(primaries.map((pod) => `${fullNameOf(pod)} on ${pod.spec.nodeName}`))}.`,
+      'Switch over at a time of your choice first. Or use relocate with only --to-node, --to-node-selector or --to-zone, which cordons nothing.',
+    );
+  });
+}
+
+/** The nodes that the user asked replicas to leave, and that one of them could land on again. */
+export function nodesToCordon(board: Board, { where = {}, pin }: Goal, choices: Choice[]): string[] {
+  const [first] = choices.filter(({ stops }) => stops);
+  // A pin rules those nodes out by itself.
+  if (!first || pin || tolerates(first.candidate.after.pod.spec, CORDON)) return [];
+  const [isSource, refuses] = [sourceTest(where), nodeFilter(board, first.candidate.after.pod.spec)];
+  const mayTake = (site: Site): boolean =>
+    choices.some(
+      ({ candidate, site: home, stops }) =>
+        stops && candidate.luggage.every(({ reach }) => reach(home) ?? !reach(site)),
+    );
+  return board.sites.filter((site) => isSource(site.node) && !refuses(site) && mayTake(site)).map(({ name }) => name);
+}

@@ -1,0 +1,108 @@
+import type { LabelSelector, Labels, NodeSelectorRequirement, Pod, PodSpec } from '../../../../model/objects.ts';
+import { matchesRequirements, matchesSelector, requirementsOf } from '../../../../model/selectors.ts';
+import { allOf, type Board, type Filter, type Occupant } from '../board.ts';
+
+type Rules = NonNullable<NonNullable<PodSpec['affinity']>['podAffinity']>;
+type Term = NonNullable<Rules['requiredDuringSchedulingIgnoredDuringExecution']>[number];
+
+interface Rule {
+  id: string;
+  topologyKey: string;
+  selects(pod: Pod): boolean;
+}
+
+export const affinityTermsOf = (spec: PodSpec): Term[] =>
+  spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+export const antiAffinityTermsOf = (spec: PodSpec): Term[] =>
+  spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+
+/** A selector, narrowed by the values that its own pod has for some keys. */
+export function narrowed(
+  {
+    labelSelector,
+    matchLabelKeys = [],
+    mismatchLabelKeys = [],
+  }: Pick<Term, 'matchLabelKeys' | 'mismatchLabelKeys'> & { labelSelector?: LabelSelector },
+  own: Labels = {},
+): NodeSelectorRequirement[] | undefined {
+  const from = (keys: string[], operator: string): NodeSelectorRequirement[] =>
+    keys.flatMap((key) => (own[key] === undefined ? [] : [{ key, operator, values: [own[key]] }]));
+  return (
+    labelSelector && [
+      ...requirementsOf(labelSelector),
+      ...from(matchLabelKeys, 'In'),
+      ...from(mismatchLabelKeys, 'NotIn'),
+    ]
+  );
+}
+
+function ruleOf(board: Board, owner: Pod, term: Term): Rule {
+  const { namespaceSelector, topologyKey } = term;
+  const namespaces =
+    term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [owner.metadata.namespace];
+  const requirements = narrowed(term, owner.metadata.labels);
+  return {
+    id: JSON.stringify([namespaces, namespaceSelector, requirements]),
+    topologyKey,
+    selects: ({ metadata: { namespace = '', labels } }) =>
+      requirements !== undefined &&
+      (namespaces.includes(namespace) ||
+        (namespaceSelector !== undefined && matchesSelector(namespaceSelector, board.namespaceLabels(namespace)))) &&
+      matchesRequirements(requirements, labels),
+  };
+}
+
+const repellents = new WeakMap<Occupant, Rule[]>();
+
+function antiRulesOf(board: Board, occupant: Occupant): Rule[] {
+  const { pod } = occupant;
+  const rules = repellents.get(occupant) ?? antiAffinityTermsOf(pod.spec).map((term) => ruleOf(board, pod, term));
+  repellents.set(occupant, rules);
+  return rules;
+}
+
+function domainsOf(occupants: Iterable<Occupant>, key: string): Set<string | undefined> {
+  const domains = new Set<string | undefined>();
+  for (const { site } of occupants) domains.add(site?.labels[key]);
+  domains.delete(undefined);
+  return domains;
+}
+
+function attraction(board: Board, pod: Pod): Filter[] {
+  const rules = affinityTermsOf(pod.spec).map((term) => ruleOf(board, pod, term));
+  if (rules.length === 0) return [];
+  // Only a pod that satisfies every term counts for any of them.
+  const wanted = (other: Pod): boolean => rules.every((rule) => rule.selects(other));
+  const company = board.matching(`affinity ${rules.map(({ id }) => id).join()}`, wanted);
+  const terms = rules.map(({ topologyKey: key }) => ({ key, domains: domainsOf(company, key) }));
+  const isFirst = wanted(pod) && terms.every(({ domains }) => domains.size === 0);
+  return terms.map(({ key, domains }) => {
+    const reason = `pod affinity on ${key} not met`;
+    return ({ labels }) => ((isFirst ? labels[key] !== undefined : domains.has(labels[key])) ? undefined : reason);
+  });
+}
+
+function repulsion(board: Board, occupant: Occupant): Filter[] {
+  const barred = new Map<string, Set<string | undefined>>();
+  const bar = (key: string, { site }: Occupant): void => {
+    if (site?.labels[key] !== undefined) barred.set(key, (barred.get(key) ?? new Set()).add(site.labels[key]));
+  };
+  for (const { id, topologyKey, selects } of antiRulesOf(board, occupant)) {
+    for (const other of board.matching(`affinity ${id}`, selects)) bar(topologyKey, other);
+  }
+  const repelled = new Map<string, boolean>();
+  for (const other of board.matching('repellent', ({ spec }) => antiAffinityTermsOf(spec).length > 0)) {
+    for (const { id, topologyKey, selects } of antiRulesOf(board, other)) {
+      if (!repelled.has(id)) repelled.set(id, selects(occupant.pod));
+      if (repelled.get(id)) bar(topologyKey, other);
+    }
+  }
+  return [...barred].map(([key, domains]) => {
+    const reason = `pod anti-affinity on ${key}`;
+    return ({ labels }) => (domains.has(labels[key]) ? reason : undefined);
+  });
+}
+
+/** The pod's own affinity and anti-affinity, and the anti-affinity of pods that are already there. */
+export const podAffinityFilter = (board: Board, occupant: Occupant): Filter =>
+  allOf([...attraction(board, occupant.pod), ...repulsion(board, occupant)]);

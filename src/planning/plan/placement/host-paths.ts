@@ -1,0 +1,37 @@
+import { isTemporary } from '../../../model/marks.ts';
+import type { Node, Volume } from '../../../model/objects.ts';
+import { claimNamesOf, isFinished } from '../../../model/pods.ts';
+import { byName, type Topology } from '../../../model/snapshot.ts';
+import { HOSTNAME } from './zones.ts';
+
+/** Accepting this check says that every node has the same files at a volume's path. */
+export const HOST_PATH = 'host-path';
+
+/** The scheduler would put its pod anywhere, although its data is on one node. */
+export const isUntied = ({ spec }: Volume): boolean => spec.hostPath !== undefined && !spec.nodeAffinity?.required;
+
+export function affinityTo({ metadata }: Node): NonNullable<Volume['spec']['nodeAffinity']> {
+  const values = [metadata.labels?.[HOSTNAME] ?? metadata.name];
+  return { required: { nodeSelectorTerms: [{ matchExpressions: [{ key: HOSTNAME, operator: 'In', values }] }] } };
+}
+
+/** The cluster as if each hostPath volume named the node of the pod that uses it. */
+export function withHostPathsTied<T extends Topology>(topology: T, accepted: string[] = []): T {
+  if (accepted.includes(HOST_PATH) || !topology.volumes.some(isUntied)) return topology;
+  const nodes = byName(topology.nodes);
+  const hosts = new Map(
+    topology.pods
+      .filter((pod) => pod.spec.nodeName && !isTemporary(pod))
+      .sort((a, b) => Number(isFinished(b)) - Number(isFinished(a)))
+      .flatMap((pod) =>
+        claimNamesOf(pod).map((claim) => [`${pod.metadata.namespace}/${claim}`, pod.spec.nodeName] as const),
+      ),
+  );
+  const volumes = topology.volumes.map((volume) => {
+    const { namespace, name } = volume.spec.claimRef ?? {};
+    const isInUse = isUntied(volume) && volume.status?.phase === 'Bound';
+    const node = isInUse ? nodes.get(hosts.get(`${namespace}/${name}`) ?? '') : undefined;
+    return node ? { ...volume, spec: { ...volume.spec, nodeAffinity: affinityTo(node) } } : volume;
+  });
+  return { ...topology, volumes };
+}

@@ -1,0 +1,77 @@
+import type { Pod, PodSpec, StatefulSet, Volume } from '../../../model/objects.ts';
+import { ordinalAfter, podNameOf } from '../../../model/replicas.ts';
+import type { Topology } from '../../../model/snapshot.ts';
+import { allOf, Board, type Disk, type Occupant, type Site } from './board.ts';
+import { healthFilter } from './filters/node.ts';
+import { reasonsOf, schedulerFilter } from './fit.ts';
+import { replacementOf } from './replacement.ts';
+
+export interface NextNodes {
+  pod: Pod;
+  /** The nodes that should take the pod. */
+  open: Site[];
+  /** The other nodes that the scheduler could give it. */
+  rivals: Site[];
+  /** The scheduler has more to do for the pod than pick a node, so we can't bind it ourselves. */
+  needsScheduler?: boolean;
+  /** Why no allowed node can take the pod any more. */
+  blocked?: string;
+}
+
+const needsScheduler = (spec: PodSpec): boolean =>
+  (spec.schedulerName ?? 'default-scheduler') !== 'default-scheduler' ||
+  !!spec.resourceClaims?.length ||
+  !!spec.schedulingGates?.length ||
+  !!spec.volumes?.some(({ ephemeral }) => ephemeral);
+
+/** Where a replica's next pod could land, on these PVs. They stand for the PVCs `covered` too, if it mounts those by name. */
+export function nextNodesOf(
+  topology: Topology,
+  set: StatefulSet,
+  ordinal: number,
+  allowed: string[],
+  volumes: Volume[],
+  covered: string[] = [],
+): NextNodes {
+  const { name: setName, namespace } = set.metadata;
+  const name = podNameOf(setName, ordinal);
+  const old = topology.pods.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+  // A pod that is terminating may have freed its room by the time that ours is scheduled.
+  const board = new Board({
+    ...topology,
+    pods: topology.pods.filter((pod) => pod !== old && !pod.metadata.deletionTimestamp),
+  });
+  const pod = replacementOf(set, ordinal, old);
+  const shared = (set.spec.template.spec?.volumes ?? []).flatMap(
+    (volume) => volume.persistentVolumeClaim?.claimName ?? [],
+  );
+  const occupant: Occupant = {
+    pod,
+    disks: [
+      ...volumes.map((volume): Disk => ({ kind: 'bound', claim: volume.spec.claimRef?.name ?? '', bytes: 0n, volume })),
+      ...board.disksOf({ pod }).filter(({ claim }) => shared.includes(claim) && !covered.includes(claim)),
+    ],
+  };
+  const takes = schedulerFilter(board, occupant);
+  const suits = allOf([healthFilter(board), takes]);
+  const wanted = allowed.flatMap((node) => board.site(node) ?? []);
+  const fitting = wanted.filter((site) => !suits(site));
+  if (fitting.length === 0) {
+    const reasons = wanted.length > 0 ? reasonsOf(wanted, suits) : `${allowed.join(', ')}: gone`;
+    return { pod, open: [], rivals: [], blocked: `No planned node can take ${name} any more. ${reasons}.` };
+  }
+
+  // Replicas may share their allowed nodes, so each is kept off those that another has taken meanwhile.
+  const siblingsOn = ({ occupants }: Site): number =>
+    [...occupants].filter(
+      ({ pod: { metadata } }) => metadata.namespace === namespace && ordinalAfter(setName, metadata.name) !== undefined,
+    ).length;
+  const fewest = Math.min(...fitting.map(siblingsOn));
+  const open = new Set(fitting.filter((site) => siblingsOn(site) === fewest));
+  return {
+    pod,
+    open: [...open],
+    rivals: board.sites.filter((site) => !open.has(site) && !takes(site)),
+    needsScheduler: needsScheduler({ ...pod.spec, volumes: set.spec.template.spec?.volumes }),
+  };
+}

@@ -1,0 +1,107 @@
+import type { Node, PodSpec } from '../../../model/objects.ts';
+import type { Site } from './board.ts';
+import { amountOf } from './requests.ts';
+import type { NextNodes } from './steer.ts';
+import { CORDON, tolerates } from './taints.ts';
+import { HOSTNAME } from './zones.ts';
+
+/** A short-lived pod of ours whose affinity matches one replica, and no other pod. */
+export interface SteeringPod {
+  /**
+   * - `attract`: the scheduler prefers its node.
+   * - `repel`: the scheduler rules out every node that has the same `topologyKey` label as its node.
+   * - `block`: the same, with a label that every candidate node has, so that the replica waits for us to bind it.
+   */
+  effect: 'attract' | 'repel' | 'block';
+  node: Node;
+  topologyKey: string;
+  /** It would keep the replica off the node of its old PV, so it must not exist while the turn can be given up. */
+  atRelease?: boolean;
+}
+
+export interface SteeringMethod {
+  /** The nodes that the replica may land on. */
+  open: string[];
+  cordon: string[];
+  pods: SteeringPod[];
+  /** The scheduler is only given a preference, which it may overrule or never see. */
+  isUncertain?: boolean;
+}
+
+export interface SteeringOptions {
+  /** The node that the plan picked. */
+  to?: string;
+  /** It only saves time if the replica stays. No other node gets a pod or a cordon for that. */
+  isOptional?: boolean;
+  /** The node of the PVs that it is leaving, and must be able to go back to. */
+  oldNode?: Node;
+  /** The nodes that the user asked it to leave, and that the plan says will be cordoned. */
+  mayCordon?: string[];
+  mayBind?: boolean;
+}
+
+/** With more than this, one pod and a binding disturb the cluster less. */
+const MOST_REPELLING_PODS = 8;
+/** The scheduler stops searching once it has found this many nodes that fit, or more in a large cluster. */
+const NODES_ALWAYS_SCORED = 100;
+const OS = 'kubernetes.io/os';
+
+/** Covers the rivals with label values that no open node has, largest first. `left` are those beyond the limit. */
+function repelling(rivals: Site[], open: Site[], options: SteeringOptions): { pods: SteeringPod[]; left: Site[] } {
+  const domainsOf = ({ labels }: Site): string[] => Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  const needed = new Set(open.flatMap(domainsOf));
+  const pods: SteeringPod[] = [];
+  let left = rivals;
+  while (left.length > 0 && pods.length < MOST_REPELLING_PODS) {
+    const entries = left.flatMap((site) =>
+      Object.keys(site.labels).map((key) => ({ site, key, domain: `${key}=${site.labels[key]}` })),
+    );
+    const domains = Map.groupBy(entries, ({ domain }) => domain);
+    const [largest] = [...domains]
+      .flatMap(([domain, members]) =>
+        needed.has(domain) || !members[0] ? [] : { ...members[0], size: members.length },
+      )
+      .sort((a, b) => b.size - a.size || Number(b.key === HOSTNAME) - Number(a.key === HOSTNAME));
+    if (!largest) break;
+    const { site, key } = largest;
+    const covers = ({ metadata }: Node): boolean => metadata.labels?.[key] === site.labels[key];
+    const atRelease = options.oldNode && covers(options.oldNode);
+    pods.push({ effect: 'repel', node: site.node, topologyKey: key, ...(atRelease && { atRelease }) });
+    left = left.filter((each) => !covers(each.node));
+  }
+  return { pods, left };
+}
+
+/** Whether the pod's own preferences can outweigh ours. Its preferred pod affinity can't: ours is heavier. */
+const hasOtherPreferences = (spec: PodSpec, { node }: Site): boolean =>
+  !!spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.length ||
+  !!spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'ScheduleAnyway') ||
+  !!node.spec?.taints?.some((taint) => taint.effect === 'PreferNoSchedule' && !tolerates(spec, taint));
+
+/** The least that makes the replica's next pod land on an open node. */
+export function chooseSteering(next: NextNodes, options: SteeringOptions): SteeringMethod {
+  const { open, pod } = next;
+  const names = open.map(({ name }) => name);
+  const target = open.find(({ name }) => name === options.to) ?? open[0];
+  const cordonable = new Set(tolerates(pod.spec, CORDON) ? [] : options.mayCordon);
+  const cordon = next.rivals.map(({ name }) => name).filter((name) => cordonable.has(name));
+  const rivals = next.rivals.filter(({ name }) => !cordonable.has(name));
+  if (!target || rivals.length === 0) return { open: names, cordon, pods: [] };
+
+  // The replica, a keeper and this pod each take a slot.
+  const hasSlot = target.occupants.size + 3 <= amountOf('pods', target.node.status?.allocatable?.pods);
+  const attracting: SteeringPod[] = hasSlot ? [{ effect: 'attract', node: target.node, topologyKey: HOSTNAME }] : [];
+  const { pods, left } = options.isOptional ? { pods: [], left: rivals } : repelling(rivals, open, options);
+  const preferenceWins =
+    options.isOptional && hasSlot && rivals.length < NODES_ALWAYS_SCORED && !hasOtherPreferences(pod.spec, target);
+  // Attraction also holds against a node that is full now, and has room by then.
+  const byAffinity = { open: names, cordon, pods: [...pods, ...attracting] };
+  if (left.length === 0 || preferenceWins) return byAffinity;
+
+  const topologyKey = [OS, ...Object.keys(target.labels)].find(
+    (key) => key in target.labels && rivals.every(({ labels }) => labels[key] === target.labels[key]),
+  );
+  if (!topologyKey || !hasSlot || !options.mayBind || next.needsScheduler) return { ...byAffinity, isUncertain: true };
+  // On the target, so that a replica of higher priority preempts this pod and gets that very node.
+  return { open: [target.name], cordon, pods: [{ effect: 'block', node: target.node, topologyKey, atRelease: true }] };
+}

@@ -1,0 +1,97 @@
+import type { Where } from '../../../model/goal.ts';
+import type { Node, NodeSelectorRequirement } from '../../../model/objects.ts';
+import { Problem } from '../../../model/problem.ts';
+import { matchesRequirements, parseSelector } from '../../../model/selectors.ts';
+import { named, namesOf, type Topology } from '../../../model/snapshot.ts';
+import { suggest } from '../../../model/suggest.ts';
+import { HOSTNAME, isZoneKey, ZONE, zoneKeyOf, zoneOf } from './zones.ts';
+
+const OPPOSITES: Record<string, string> = { In: 'NotIn', NotIn: 'In', Exists: 'DoesNotExist', DoesNotExist: 'Exists' };
+
+export function checkWhere({ toNodes = [], fromNodes = [], toZone }: Where, nodes: Node[]): void {
+  const unknown = [...toNodes, ...fromNodes].find((name) => !named(nodes, name));
+  if (unknown !== undefined) {
+    throw new Problem('usage', `There is no node "${unknown}". ${suggest(unknown, namesOf(nodes), 'nodes')}`);
+  }
+  const both = toNodes.find((name) => fromNodes.includes(name));
+  if (both) throw new Problem('usage', `${both} is given to both --to-node and --from-node.`);
+  const zones = [...new Set(nodes.flatMap((node) => zoneOf(node) ?? []))];
+  if (toZone !== undefined && !zones.includes(toZone)) {
+    throw new Problem('usage', `No node is in zone "${toZone}". ${suggest(toZone, zones, 'zones')}`);
+  }
+}
+
+/** The zones to which the flags confine the destination, if they name any. */
+export function zonesNamedBy({ toZone, toSelector }: Where): string[] | undefined {
+  if (toZone !== undefined) return [toZone];
+  const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
+  return requirements.find(({ key, operator }) => isZoneKey(key) && operator === 'In')?.values;
+}
+
+export const namesSource = ({ fromNodes, fromSelector }: Where): boolean =>
+  !!fromNodes?.length || fromSelector !== undefined;
+
+/** Whether the from-flags name a node. */
+export function sourceTest({ fromNodes = [], fromSelector }: Where): (node: Node) => boolean {
+  const requirements = fromSelector === undefined ? undefined : parseSelector(fromSelector);
+  return ({ metadata }) =>
+    fromNodes.includes(metadata.name) || (!!requirements && matchesRequirements(requirements, metadata.labels));
+}
+
+/** Whether a node passes every flag. */
+export function destinationTest(where: Where): (node: Node) => boolean {
+  const { toNodes = [], toSelector, toZone } = where;
+  const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
+  const isSource = sourceTest(where);
+  return (node) =>
+    (toNodes.length === 0 || toNodes.includes(node.metadata.name)) &&
+    (toZone === undefined || zoneOf(node) === toZone) &&
+    matchesRequirements(requirements, node.metadata.labels) &&
+    !isSource(node);
+}
+
+/** The nodes to be emptied: those that the from-flags name, or without any, all outside the destination. */
+export function evacuatedNodes(where: Where, nodes: Node[]): Node[] {
+  const isDestination = destinationTest(where);
+  return nodes.filter(namesSource(where) ? sourceTest(where) : (node) => !isDestination(node));
+}
+
+/** The cluster as it will be once the nodes to be emptied are cordoned. */
+export function withEvacuated(topology: Topology, where: Where): Topology {
+  const evacuated = new Set(evacuatedNodes(where, topology.nodes));
+  const cordoned = (node: Node): Node => ({
+    ...node,
+    metadata: { ...node.metadata, annotations: {} },
+    spec: { ...node.spec, unschedulable: true },
+  });
+  return { ...topology, nodes: topology.nodes.map((node) => (evacuated.has(node) ? cordoned(node) : node)) };
+}
+
+function oppositeOf(selector: string): NodeSelectorRequirement {
+  const [only, ...others] = parseSelector(selector);
+  const operator = OPPOSITES[only?.operator ?? ''];
+  if (only && operator && others.length === 0) return { ...only, operator };
+  throw new Problem('usage', `--pin can't write the opposite of "${selector}" as one node affinity term.`, {
+    fix: 'Name the destination with --to-node-selector instead.',
+  });
+}
+
+/** The flags as node affinity. */
+export function requirementsFor(where: Where, nodes: Node[]): NodeSelectorRequirement[] {
+  const { toNodes, toSelector, toZone, fromNodes, fromSelector } = where;
+  const hostnameOf = (name: string): string => {
+    const hostname = named(nodes, name)?.metadata.labels?.[HOSTNAME];
+    if (hostname) return hostname;
+    throw new Problem('usage', `--pin needs the label ${HOSTNAME}, which node ${name} lacks.`);
+  };
+  const byHostname = (operator: string, names: string[] = []): NodeSelectorRequirement[] =>
+    names.length > 0 ? [{ key: HOSTNAME, operator, values: [...new Set(names.map(hostnameOf))] }] : [];
+  const zoneKey = zoneKeyOf(nodes.find((node) => zoneOf(node) === toZone)) ?? ZONE;
+  return [
+    ...byHostname('In', toNodes),
+    ...(toSelector === undefined ? [] : parseSelector(toSelector)),
+    ...(toZone === undefined ? [] : [{ key: zoneKey, operator: 'In', values: [toZone] }]),
+    ...byHostname('NotIn', fromNodes),
+    ...(fromSelector === undefined ? [] : [oppositeOf(fromSelector)]),
+  ];
+}

@@ -1,0 +1,23 @@
+import { expansionOf } from '../../model/expansion.ts';
+import type { SizeGoal } from '../../model/goal.ts';
+import type { Claim, ClaimTemplate } from '../../model/objects.ts';
+import { bytesOf, toQuantity } from '../../model/quantity.ts';
+import { capacityOf, requestOf } from '../../model/replicas.ts';
+
+const MEBIBYTE = 1024n * 1024n;
+
+export const largest = (sizes: bigint[]): bigint => sizes.reduce((most, size) => (size > most ? size : most), 0n);
+
+/** What the disk really holds: a provider may round up, and a request that it hasn't met doesn't count. */
+export function diskSizeOf(claim: Claim): bigint {
+  return expansionOf(claim).state === 'node' ? requestOf(claim) : capacityOf(claim) || requestOf(claim);
+}
+
+/** A relative size counts from the largest claim, or from the template where there is none yet. */
+export function resolveSize(size: SizeGoal, claims: Claim[], templates: ClaimTemplate[]): string {
+  if ('to' in size) return size.to;
+  const base = largest(claims.length > 0 ? claims.map(diskSizeOf) : templates.map(requestOf));
+  if ('by' in size) return toQuantity(base + bytesOf(size.by));
+  const grown = base + (base * BigInt(Math.round(size.byPercent * 100))) / 10_000n;
+  return toQuantity(((grown + MEBIBYTE - 1n) / MEBIBYTE) * MEBIBYTE);
+}

@@ -1,0 +1,84 @@
+import { bindingOf, toBinding, type Binding } from '../../model/binding.ts';
+import type { Goal } from '../../model/goal.ts';
+import { hasProvisioner } from '../../model/hand-made.ts';
+import type { Claim, ClaimTemplate } from '../../model/objects.ts';
+import type { TemplatePlan, VolumeShape } from '../../model/plan.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { accessModeOf, classOf, classOfVolume, templatesOf, type Replica } from '../../model/replicas.ts';
+import { matchesSelector } from '../../model/selectors.ts';
+import { named, type Snapshot } from '../../model/snapshot.ts';
+import { actualShapeOf, sameShape, shapeOf, withAccessMode, withClass } from './volumes.ts';
+
+interface Wish {
+  snapshot: Snapshot;
+  goal: Goal;
+  templates: string[];
+  size?: string;
+  /** The replicas that this run leaves out. */
+  others: Replica[];
+  /** The volumes that it takes replicas off. */
+  left: string[];
+}
+
+export const templateShapeOf = (template: ClaimTemplate): VolumeShape => ({
+  ...shapeOf(template),
+  binding: bindingOf(template),
+});
+
+/** No provisioner takes a claim with a selector, and a claim that names a kept volume would never bind. */
+function bindingAfter(
+  template: ClaimTemplate,
+  { snapshot, left }: Wish,
+  toClass: string | undefined,
+): Binding | undefined {
+  const { selector, volumeName } = template.spec ?? {};
+  if (toClass !== undefined && toClass !== classOf(template)) return undefined;
+  const isProvisioning = toClass !== undefined && hasProvisioner(named(snapshot.classes, toClass));
+  const isStillOfUse = snapshot.volumes.some(
+    (volume) => classOfVolume(volume) === toClass && matchesSelector(selector, volume.metadata.labels),
+  );
+  return toBinding({
+    selector: isProvisioning && !isStillOfUse ? undefined : selector,
+    volumeName: left.includes(volumeName ?? '') ? undefined : volumeName,
+  });
+}
+
+/** A template changes in the run that makes all replicas match it. */
+export function planTemplate(wish: Wish): TemplatePlan | undefined {
+  const { snapshot, goal, templates, size, others } = wish;
+  if (goal.claimsOnly) return undefined;
+
+  const meetsGoal = (claim: Claim, template: VolumeShape): boolean => {
+    const shape = actualShapeOf(claim);
+    const growing = bytesOf(size) >= bytesOf(template.size);
+    const sized =
+      size === undefined || (growing ? bytesOf(shape.size) >= bytesOf(size) : bytesOf(shape.size) <= bytesOf(size));
+    return (
+      sized &&
+      (goal.accessMode === undefined || goal.accessMode === accessModeOf(claim)) &&
+      (goal.storageClass ?? shape.storageClass) === shape.storageClass &&
+      (goal.attributesClass ?? shape.attributesClass) === shape.attributesClass
+    );
+  };
+
+  const claims = templatesOf(snapshot.set).flatMap((claimTemplate) => {
+    const template = claimTemplate.metadata?.name ?? '';
+    const from = templateShapeOf(claimTemplate);
+    const unchanged = { ...from, binding: bindingAfter(claimTemplate, wish, undefined) };
+    const onlyUnbound = sameShape(from, unchanged) ? [] : [{ template, from, to: unchanged }];
+    if (!templates.includes(template)) return onlyUnbound;
+    const to = {
+      ...withClass(from, goal.storageClass, snapshot.classes),
+      ...(size !== undefined && bytesOf(size) !== bytesOf(from.size) && { size }),
+      ...(goal.attributesClass !== undefined && { attributesClass: goal.attributesClass }),
+      binding: bindingAfter(claimTemplate, wish, goal.storageClass),
+    };
+    const othersMatch = others
+      .filter(({ leftover }) => !leftover)
+      .flatMap(({ volumes }) => volumes)
+      .every((each) => each.template !== template || !each.claim || meetsGoal(each.claim, from));
+    const change = withAccessMode({ template, from, to }, claimTemplate, goal.accessMode);
+    return othersMatch && !sameShape(change.from, change.to) ? [change] : onlyUnbound;
+  });
+  return claims.length > 0 ? { when: goal.strategy === 'rebuild' ? 'first' : 'last', claims } : undefined;
+}

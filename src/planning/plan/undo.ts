@@ -1,0 +1,317 @@
+import { bindingDifferences, toBinding } from '../../model/binding.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import type { Finding } from '../../model/finding.ts';
+import type { Goal, Settings } from '../../model/goal.ts';
+import { isMarkedFor, KEPT_CLAIM } from '../../model/marks.ts';
+import { appliedClassOf, eventualClassOf } from '../../model/modification.ts';
+import type { Volume } from '../../model/objects.ts';
+import {
+  volumesOf,
+  type Plan,
+  type PodPlacement,
+  type ReplicaPlan,
+  type TemplatePlan,
+  type VolumePlan,
+} from '../../model/plan.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { accessModeOf, CLASS_ANNOTATION, replicasOf, requestOf, templatesOf } from '../../model/replicas.ts';
+import { named, type Snapshot } from '../../model/snapshot.ts';
+import { listOf } from '../../model/wording.ts';
+import { hindranceToMoving, snapshotOf } from './by-snapshot.ts';
+import { unserved, wantedBy } from './free-volumes.ts';
+import { planReplicas, type Planned } from './planner.ts';
+import { revertFindings } from './revert-moments.ts';
+import { templateShapeOf } from './template.ts';
+import { COPY, keep, sameShape, withAccessMode, type ClaimedVolume } from './volumes.ts';
+
+/** What an operation has really changed so far. */
+export interface Changes {
+  undoes: NonNullable<Plan['undoes']>;
+  plan: Plan;
+  /** Replicas that were released onto their new volumes or nodes. */
+  committed: string[];
+  /** For each of their replaced claims, the volume that it had before. */
+  oldVolumes: Map<string, string>;
+  /** What those claims asked for then, which may be far less than their volumes have. */
+  oldRequests?: Map<string, string | undefined>;
+  /** When each of them left those volumes, where the journal says. */
+  frozenAt?: Map<string, number | undefined>;
+  /** Those that were Ready before, and were never seen Ready on their new volumes. */
+  neverReady?: string[];
+  /** Those whose peers were told to forget them. */
+  forgotten?: string[];
+  /** The pod template's placement before a pin that is still in force. */
+  placement?: PodPlacement;
+}
+
+export const UNDO_CHECKS = [
+  { id: 'cannot-undo', summary: 'Part of the operation, such as an expansion, stays as it is.', override: 'never' },
+  { id: 'old-volume-gone', summary: '`--discard-writes` needs the kept volume, and it is gone.', override: 'never' },
+  {
+    id: 'old-volume-forgotten',
+    summary: '`--discard-writes` would start a rebuilt replica on data that its peers have forgotten.',
+    override: 'never',
+  },
+  { id: 'writes-discarded', summary: 'Replicas return to their data as it was.', override: 'never' },
+  { id: 'moments-differ', summary: '`--discard-writes` takes each replica back to another moment.', override: 'never' },
+  {
+    id: 'partial-revert',
+    summary: '`--discard-writes` would turn back only some of the volumes of a replica.',
+    override: 'accept',
+  },
+  {
+    id: 'earlier-operation',
+    summary:
+      'The latest operation was given up or only grew volumes, so an earlier one is undone. It refuses only `--discard-writes`.',
+    override: 'accept',
+  },
+  {
+    id: 'never-ready',
+    summary: 'A rollback would copy back data on which a replica never started.',
+    override: 'never',
+  },
+  { id: 'copy-kept', summary: 'A rollback keeps a copy whose original is gone.', override: 'never' },
+] as const;
+
+/** A goal that points back. */
+export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, settings: Settings): Planned {
+  const { namespace, name } = changes.plan;
+  const done = new Map(volumesOf(changes.plan).map((volume) => [volume.claim, volume]));
+  const asked = goal.size && 'to' in goal.size ? goal.size.to : undefined;
+  const rebound = new Map<string, Volume>();
+  const [missing, grown, modified]: [string[], string[], string[]] = [[], [], []];
+
+  const originals: Record<string, string> = {};
+  for (const [claim, oldName] of changes.oldVolumes) {
+    const old = named(snapshot.volumes, oldName);
+    const isOurs = old && isMarkedFor(old, namespace, name) && old.metadata.annotations?.[KEPT_CLAIM] === claim;
+    const isIntact = old?.spec.persistentVolumeReclaimPolicy === 'Retain' && !old.metadata.deletionTimestamp;
+    const isUsable = isOurs && isIntact && old.spec.claimRef?.name === claim;
+    if (isUsable && !changes.forgotten?.length) originals[claim] = oldName;
+    if (!goal.discardWrites) continue;
+    if (isUsable) rebound.set(claim, old);
+    else missing.push(`${oldName} (${claim})`);
+  }
+
+  function undoVolume(volume: ClaimedVolume): VolumePlan {
+    const { template, claim, from: present } = keep(volume);
+    const did = done.get(claim);
+    const from = did?.to.accessMode ? { ...present, accessMode: accessModeOf(volume.claim) } : present;
+    if (!did || did.action === 'keep') return keep(volume);
+    if (changes.oldVolumes.has(claim)) {
+      const old = rebound.get(claim)?.metadata.name;
+      const request = changes.oldRequests?.get(claim);
+      const former = request && bytesOf(request) < bytesOf(did.from.size) ? request : did.from.size;
+      if (old)
+        return {
+          action: 'revert',
+          volume: old,
+          template,
+          claim,
+          from,
+          to: { ...did.from, size: former, binding: undefined },
+        };
+      // It has been grown since, so the old size may no longer hold its data.
+      const size = requestOf(volume.claim) > bytesOf(did.to.size) ? from.size : did.from.size;
+      const to = {
+        ...did.from,
+        binding: undefined,
+        size: asked ?? (bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size),
+      };
+      const back = { ...COPY, template, claim, from, to };
+      if (did.action !== 'snapshot') return back;
+      // A smaller size, or a snapshot class that is gone, leaves only a copy.
+      const again = {
+        ...snapshotOf(snapshot, back, settings.snapshotClass ?? did.snapshotClass),
+        template,
+        claim,
+        from,
+        to,
+      };
+      return hindranceToMoving(snapshot, {}, again) ? back : again;
+    }
+    if (did.action !== 'expand' && did.action !== 'modify') return keep(volume);
+    if (requestOf(volume.claim) > bytesOf(did.from.size)) grown.push(claim);
+    const attributesClass = eventualClassOf(volume.claim);
+    if (attributesClass === did.from.attributesClass) return keep(volume);
+    if (did.from.attributesClass === undefined && appliedClassOf(volume.claim)) {
+      modified.push(claim);
+      return keep(volume);
+    }
+    const to = { ...from, attributesClass: did.from.attributesClass };
+    return { action: 'modify', template, claim, from: { ...from, attributesClass }, to };
+  }
+
+  const committed = changes.plan.replicas.filter((replica) => changes.committed.includes(replica.name));
+  const destinations = new Map(
+    committed.flatMap(({ ordinal, from, to }) => (to && from.node ? [[ordinal, from.node] as const] : [])),
+  );
+  const planned = planReplicas(
+    { snapshot: withSelectors(withPlacement(snapshot, changes.placement), changes.plan.template), goal, settings },
+    undoVolume,
+    {
+      destinations,
+      rebound,
+    },
+  );
+  const replicas = planned.plan.replicas.map((replica) => {
+    const carriesPin = changes.placement && changes.committed.includes(replica.name) && replica.state !== 'absent';
+    return carriesPin ? { ...replica, restart: true } : replica;
+  });
+  const ahead = replicas
+    .filter(({ volumes }) => volumes.some(({ claim }) => rebound.has(claim)))
+    .flatMap(({ volumes }) => volumes.map(({ claim }) => claim).filter((claim) => !changes.oldVolumes.has(claim)));
+  const inService = replicasOf(snapshot.set, snapshot)
+    .flatMap(({ volumes }) => volumes)
+    .flatMap(
+      ({ claimName, claim }) =>
+        (changes.oldVolumes.has(claimName) ? rebound.get(claimName)?.metadata.name : claim?.spec.volumeName) ?? [],
+    );
+  const stays = { size: grown.length > 0, attributesClass: modified.length > 0 };
+  return {
+    plan: {
+      ...planned.plan,
+      replicas,
+      undoes: { ...changes.undoes, originals: goal.discardWrites ? undefined : originals },
+      template: undoTemplate(snapshot, changes.plan.template, stays, asked, inService),
+      pin: changes.placement && { requirements: [], tolerations: [], restore: changes.placement },
+    },
+    findings: [
+      ...noCopyBack(snapshot, planned.plan),
+      ...(goal.discardWrites ? [] : neverReady(snapshot, replicas, changes.neverReady ?? [], originals)),
+      ...planned.findings,
+      ...findingsFor({ missing, forgotten: (goal.discardWrites && changes.forgotten) || [], ahead, grown, modified }),
+      ...revertFindings(replicas, rebound, changes.frozenAt),
+    ],
+  };
+}
+
+/** Whatever keeps a replica from starting on its new volume may be in the files, and so in a copy of them. */
+function neverReady(
+  { address, set }: Snapshot,
+  replicas: ReplicaPlan[],
+  names: string[],
+  originals: Record<string, string>,
+): Finding[] {
+  const down = replicas
+    .filter(
+      ({ name, state, volumes }) =>
+        names.includes(name) && state === 'down' && volumes.some(({ claim }) => originals[claim]),
+    )
+    .map(({ name }) => name);
+  if (down.length === 0) return [];
+  return [
+    {
+      id: 'never-ready',
+      severity: 'warning',
+      message: `${listOf(down)} has not been seen Ready on its new PV. This rollback copies that PV as it is now, so it may not start on the copy either.`,
+      fix: `Its original PV is unchanged. To return to that, now or after this rollback:\n${pluginCommand(address, 'rollback', set.metadata.name, '--discard-writes')}`,
+    },
+  ];
+}
+
+/** The copies back are to take the hand-made volumes that the former templates selected. */
+function withSelectors(snapshot: Snapshot, did: TemplatePlan | undefined): Snapshot {
+  const set = structuredClone(snapshot.set);
+  for (const template of templatesOf(set)) {
+    const from = did?.claims.find((each) => each.template === template.metadata?.name)?.from;
+    if (!from?.binding?.selector) continue;
+    delete template.metadata?.annotations?.[CLASS_ANNOTATION];
+    template.spec = { ...template.spec, storageClassName: from.storageClass, selector: from.binding.selector };
+  }
+  return { ...snapshot, set };
+}
+
+/** No mover writes to a volume that a replica has run on (rule 1), so a copy back needs another. */
+function noCopyBack(snapshot: Snapshot, plan: Plan): Finding[] {
+  const wanted = wantedBy(plan, snapshot, ({ from, to }) => (to ?? from).node);
+  const lacking = unserved(wanted);
+  const claims = wanted.filter((each) => lacking.includes(each) || !named(snapshot.classes, each.need.className));
+  if (claims.length === 0) return [];
+  return [
+    {
+      id: 'no-copy-back',
+      severity: 'error',
+      message: `There is no volume to copy ${listOf(claims.map(({ claim }) => claim).sort())} back to: nothing provisions one like the old, and a kept volume is never written to.`,
+      fix: `To keep every write, make free volumes in a class that exists, and migrate to it. To return to the old volumes as they were:\n${pluginCommand(snapshot.address, 'rollback', plan.name, '--discard-writes')}`,
+    },
+  ];
+}
+
+function withPlacement(snapshot: Snapshot, placement: PodPlacement | undefined): Snapshot {
+  if (!placement) return snapshot;
+  const set = structuredClone(snapshot.set);
+  const { affinity, nodeSelector, tolerations } = placement;
+  Object.assign(set.spec.template.spec ?? {}, { affinity, nodeSelector, tolerations });
+  set.metadata.generation = (set.metadata.generation ?? 0) + 1;
+  return { ...snapshot, set };
+}
+
+/** Only fields that still hold what the operation wrote go back, and not those that the claims must keep. */
+function undoTemplate(
+  { set }: Snapshot,
+  did: TemplatePlan | undefined,
+  stays: { size: boolean; attributesClass: boolean },
+  size: string | undefined,
+  restored: string[],
+): TemplatePlan | undefined {
+  const claims = (did?.claims ?? []).flatMap(({ template, from: before, to: after }) => {
+    const current = templatesOf(set).find(({ metadata }) => metadata?.name === template);
+    if (!current) return [];
+    const from = templateShapeOf(current);
+    const to = { ...from };
+    if (!stays.size && bytesOf(from.size) === bytesOf(after.size)) to.size = size ?? before.size;
+    if (from.storageClass === after.storageClass) to.storageClass = before.storageClass;
+    // A copy goes back to another volume than the one that the template named.
+    const volumeName = restored.includes(before.binding?.volumeName ?? '')
+      ? before.binding?.volumeName
+      : from.binding?.volumeName;
+    if (bindingDifferences(from.binding, after.binding).length === 0)
+      to.binding = toBinding({ ...before.binding, volumeName });
+    if (!stays.attributesClass && from.attributesClass === after.attributesClass) {
+      to.attributesClass = before.attributesClass;
+    }
+    const accessMode = accessModeOf(current) === after.accessMode ? before.accessMode : undefined;
+    const change = withAccessMode({ template, from, to }, current, accessMode);
+    return sameShape(change.from, change.to) ? [] : [change];
+  });
+  return claims.length > 0 ? { when: 'last', claims } : undefined;
+}
+
+function findingsFor(claims: Record<'missing' | 'forgotten' | 'ahead' | 'grown' | 'modified', string[]>): Finding[] {
+  const findings: Record<keyof typeof claims, Finding> = {
+    missing: {
+      id: 'old-volume-gone',
+      severity: 'error',
+      message: `These old volumes are gone, in use, or not marked as this StatefulSet's: ${listOf(claims.missing)}.`,
+      fix: 'Leave out --discard-writes, to copy the present data back instead.',
+    },
+    forgotten: {
+      id: 'old-volume-forgotten',
+      severity: 'error',
+      message: `The database has forgotten the old data of ${listOf(claims.forgotten)}, and would not take it back.`,
+      fix: 'Leave out --discard-writes, to copy the present data back instead.',
+    },
+    ahead: {
+      id: 'partial-revert',
+      severity: 'error',
+      message: `The operation didn't replace ${listOf(claims.ahead)}, so a replica would start with old data on one volume and new data on another.`,
+      fix: 'Leave out --discard-writes, to copy the present data back instead.',
+    },
+    grown: {
+      id: 'cannot-undo',
+      severity: 'warning',
+      message: `An expansion can't be undone: ${listOf(claims.grown)} will stay at the larger size.`,
+      fix: 'To get smaller volumes by a copy, use resize with --allow-shrink.',
+    },
+    modified: {
+      id: 'cannot-undo',
+      severity: 'warning',
+      message: `Kubernetes can't take an attributes class off a volume: ${listOf(claims.modified)} will keep it.`,
+      fix: 'Make a VolumeAttributesClass with the former settings, and migrate to that.',
+    },
+  };
+  return (Object.keys(findings) as (keyof typeof claims)[]).flatMap((key) =>
+    claims[key].length > 0 ? findings[key] : [],
+  );
+}

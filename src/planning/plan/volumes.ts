@@ -1,0 +1,137 @@
+import { bindingDifferences } from '../../model/binding.ts';
+import type { Goal, Settings } from '../../model/goal.ts';
+import { isFarLargerThanAsked } from '../../model/hand-made.ts';
+import type { Claim, ClaimTemplate, StorageClass } from '../../model/objects.ts';
+import type { VolumeAction, VolumePlan, VolumeShape } from '../../model/plan.ts';
+import { bytesOf, toQuantity } from '../../model/quantity.ts';
+import { accessModeOf, classOf, requestOf, type ReplicaVolume } from '../../model/replicas.ts';
+import { named, type Snapshot } from '../../model/snapshot.ts';
+import { isProvisioned } from '../../model/storage.ts';
+import { diskSizeOf } from './sizes.ts';
+
+export type ClaimedVolume = ReplicaVolume & { claim: Claim };
+
+export const isClaimed = (volume: ReplicaVolume): volume is ClaimedVolume => volume.claim !== undefined;
+
+export const LARGER_THAN_ASKED = 'larger than the size asked for';
+export const NOT_BOUND = 'not bound to a volume yet';
+
+export function shapeOf(claim: ClaimTemplate): VolumeShape {
+  return {
+    size: claim.spec?.resources?.requests?.storage ?? '0',
+    storageClass: classOf(claim),
+    attributesClass: claim.spec?.volumeAttributesClassName || undefined,
+  };
+}
+
+/** A claim's shape, with the size that its disk really has. */
+export function actualShapeOf(claim: Claim): VolumeShape {
+  const asked = shapeOf(claim);
+  return diskSizeOf(claim) === requestOf(claim) ? asked : { ...asked, size: toQuantity(diskSizeOf(claim)) };
+}
+
+export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
+  bytesOf(a.size) === bytesOf(b.size) &&
+  a.storageClass === b.storageClass &&
+  a.attributesClass === b.attributesClass &&
+  a.accessMode === b.accessMode &&
+  bindingDifferences(a.binding, b.binding).length === 0;
+
+type Shapes = Pick<VolumePlan, 'from' | 'to'>;
+
+/** Adds the change of a claim's or a template's access mode, if this is one. */
+export function withAccessMode<T extends Shapes>(change: T, claim: ClaimTemplate, accessMode: string | undefined): T {
+  const present = accessModeOf(claim);
+  if (accessMode === undefined || accessMode === present) return change;
+  return { ...change, from: { ...change.from, accessMode: present }, to: { ...change.to, accessMode } };
+}
+
+/** The planner decides last whether it can be warm, or is made by a snapshot. */
+export const COPY: VolumeAction = { action: 'copy', warm: true };
+
+export function keep({ template, claimName, claim }: ClaimedVolume, reason?: string): VolumePlan {
+  const from = actualShapeOf(claim);
+  return { action: 'keep', reason, template, claim: claimName, from, to: from };
+}
+
+/** An attributes class belongs to one driver, so it doesn't follow the data to another. */
+export function withClass(shape: VolumeShape, storageClass: string | undefined, classes: StorageClass[]): VolumeShape {
+  if (storageClass === undefined || storageClass === shape.storageClass) return shape;
+  const sameDriver = named(classes, storageClass)?.provisioner === named(classes, shape.storageClass)?.provisioner;
+  return { ...shape, storageClass, attributesClass: sameDriver ? shape.attributesClass : undefined };
+}
+
+/** Where the classes can't be read, the API server's dry run decides. */
+export const canExpand = (claim: Claim, { classes, unreadable }: Snapshot): boolean =>
+  unreadable.includes('storageclasses') || named(classes, classOf(claim))?.allowVolumeExpansion === true;
+
+interface Wish {
+  snapshot: Snapshot;
+  goal: Goal;
+  settings: Settings;
+  size?: string;
+}
+
+function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | 'shrink' {
+  if (size === undefined) return 'none';
+  if (bytesOf(size) > diskSizeOf(claim)) return 'grow';
+  // Between what was asked and what the provider rounded it up to, there is nothing to take away.
+  return bytesOf(size) < diskSizeOf(claim) && bytesOf(size) < requestOf(claim) ? 'shrink' : 'none';
+}
+
+/** Whether a size between the claim's request and its volume's capacity is to be the size of a new volume. */
+function overridesCapacity({ claim, volume }: ClaimedVolume, { goal, settings, size }: Wish): boolean {
+  if (size === undefined || bytesOf(size) >= diskSizeOf(claim) || bytesOf(size) < requestOf(claim)) return false;
+  // Nothing checks the capacity that a hand-made volume states, so going below it needs no leave.
+  const isOverstated = volume !== undefined && !isProvisioned(volume) && isFarLargerThanAsked(claim);
+  if ((goal.storageClass ?? classOf(claim)) !== classOf(claim)) return isOverstated || settings.allowShrink;
+  // Its next volume may be as large again, so a claim that asks for this size is done.
+  return isOverstated && settings.allowShrink && bytesOf(size) !== requestOf(claim);
+}
+
+/** The cheapest way to bring one volume to the goal. Whether it is allowed is for the checks to say. */
+export function planVolume(volume: ClaimedVolume, wish: Wish): VolumePlan {
+  const { snapshot, goal, settings, size } = wish;
+  const { claim } = volume;
+  if (claim.status?.phase !== 'Bound') return keep(volume, NOT_BOUND);
+
+  const kept = keep(volume);
+  const { from } = kept;
+  const change = sizeChange(claim, size);
+  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, wish);
+  const to = {
+    ...withClass(from, goal.storageClass, snapshot.classes),
+    ...(size !== undefined && (change === 'grow' || shrinks) && { size }),
+    ...(goal.attributesClass !== undefined && { attributesClass: goal.attributesClass }),
+  };
+  const by = (action: VolumeAction, shape = to): VolumePlan => ({
+    ...action,
+    template: kept.template,
+    claim: kept.claim,
+    from,
+    to: shape,
+  });
+
+  const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
+  const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
+  const replaced = withAccessMode(
+    by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY),
+    claim,
+    goal.accessMode,
+  );
+  if (to.storageClass !== from.storageClass || shrinks || mustReplace || replaced.to.accessMode) return replaced;
+  if (change === 'grow') return by({ action: 'expand' });
+  if (size !== undefined && change === 'none' && canExpand(claim, snapshot)) {
+    // The disk is big enough, but the claim still asks for less, or the filesystem has yet to follow.
+    const lags = requestOf(claim) < bytesOf(size) || bytesOf(claim.status.capacity?.storage) < bytesOf(size);
+    if (lags) return by({ action: 'expand' }, { ...to, size });
+  }
+  const applied = claim.status.currentVolumeAttributesClassName;
+  if (
+    goal.attributesClass !== undefined &&
+    (from.attributesClass !== to.attributesClass || applied !== to.attributesClass)
+  ) {
+    return { ...by({ action: 'modify' }), from: { ...from, attributesClass: applied } };
+  }
+  return keep(volume, change === 'shrink' ? LARGER_THAN_ASKED : undefined);
+}

@@ -1,0 +1,102 @@
+import { isApiError, type Cluster } from '../../kube/cluster.ts';
+import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, SNAPSHOTS, type Kind } from '../../kube/kinds.ts';
+import type { Finding } from '../../model/finding.ts';
+import type { Settings } from '../../model/goal.ts';
+import type { Claim, KubeObject, Pod } from '../../model/objects.ts';
+import { changesInPlace, isStaged, volumesOf, type Plan, type VolumePlan } from '../../model/plan.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { copiesOf, preemptionFindings } from '../../mover/spec/copies.ts';
+import { stagingClaim } from '../../mover/spec/staging-claim.ts';
+import { volumeSnapshot } from '../../mover/spec/volume-snapshot.ts';
+import { claimIn } from '../plan/by-snapshot.ts';
+import { previewMovers, previewOperation } from './mover-preview.ts';
+import { alterationFindings } from './rehearsal/swap.ts';
+
+interface Trial {
+  what: string;
+  send(): Promise<unknown>;
+  /** A PVC that must come out of admission as it went in. */
+  claim?: Claim;
+}
+
+const PREVIEWED: Record<string, [Kind, string]> = {
+  Pod: [PODS, 'a mover pod'],
+  VolumeSnapshot: [SNAPSHOTS, 'a snapshot'],
+  Secret: [SECRETS, "the movers' keys"],
+  NetworkPolicy: [NETWORK_POLICIES, "the movers' NetworkPolicy"],
+};
+
+function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): Trial[] {
+  const claim = claimIn(snapshot, volume.claim);
+  if (!claim || !changesInPlace(volume)) return [];
+  const { size, attributesClass = null } = volume.to;
+  const spec = {
+    ...(volume.action === 'expand' && { resources: { requests: { storage: size } } }),
+    ...(attributesClass !== (volume.from.attributesClass ?? null) && { volumeAttributesClassName: attributesClass }),
+  };
+  return [
+    {
+      what: `the change of ${volume.claim}`,
+      send: () => cluster.patch(CLAIMS, claim.metadata, { spec }, { dryRun: true }),
+    },
+  ];
+}
+
+function previewStorage(snapshot: Snapshot, plan: Plan, settings: Settings, volumes: VolumePlan[]): KubeObject[] {
+  const operation = previewOperation(plan, settings);
+  const staging = volumes.filter(isStaged).flatMap(({ claim: name, to }) => {
+    const claim = claimIn(snapshot, name);
+    return claim ? [stagingClaim(operation, claim, to)] : [];
+  });
+  const [taken] = [...volumes.filter((volume) => volume.action === 'snapshot'), ...(plan.backups ?? [])];
+  return [...staging, ...(taken ? [volumeSnapshot(operation, plan.namespace, taken, 'preview')] : [])];
+}
+
+/** Asks the API server, by dry runs, whether admission would allow what a plan creates and changes outside its turns. */
+export async function dryRunFindings(
+  cluster: Cluster,
+  snapshot: Snapshot,
+  plan: Plan,
+  settings: Settings,
+): Promise<Finding[]> {
+  const unlike = new Map(
+    volumesOf(plan).map((volume) => [JSON.stringify([volume.template, volume.action, volume.from, volume.to]), volume]),
+  );
+  const trials: Trial[] = [
+    ...[...unlike.values()].flatMap((volume) => claimTrials(cluster, snapshot, volume)),
+    ...[
+      ...previewStorage(snapshot, plan, settings, [...unlike.values()]),
+      ...(await previewMovers(cluster, snapshot, plan, settings)),
+    ].map((object) => {
+      const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, "a new volume's claim"];
+      const claim = kind === CLAIMS ? (object as Claim) : undefined;
+      return { what, claim, send: () => cluster.create(kind, object, { dryRun: true }) };
+    }),
+  ];
+  const findings = await Promise.all(
+    trials.map(async ({ what, send, claim }): Promise<Finding[]> => {
+      try {
+        const admitted = (await send()) as KubeObject;
+        if (claim) return alterationFindings(claim, admitted as Claim, what);
+        return admitted.kind === 'Pod'
+          ? preemptionFindings(
+              admitted as Pod,
+              copiesOf(snapshot, plan).map(({ application }) => application),
+            )
+          : [];
+      } catch (error) {
+        if (!isApiError(error)) throw error;
+        const message = `The API server would refuse ${what}: ${error.message}`;
+        return [
+          {
+            id: 'admission',
+            severity: 'error',
+            message,
+            fix: 'Change the quota, limit or policy that it names. If it only wants labels, give them with --mover-template.',
+          },
+        ];
+      }
+    }),
+  );
+  return [...new Map(findings.flat().map((finding) => [finding.message.split(':')[0], finding])).values()];
+}

@@ -1,0 +1,81 @@
+import type { JournaledSettings, Operation } from '../../journal/record.ts';
+import { commandsIn, placeholderOf, settingsFrom } from '../../journal/settings.ts';
+import { shellWord } from '../../model/command-line.ts';
+import type { Finding } from '../../model/finding.ts';
+import type { Settings } from '../../model/goal.ts';
+import type { Session } from '../session.ts';
+
+type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'helperImage' | 'pauseDeployment'>;
+
+const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string } = {
+  allowCopy: () => '--allow-copy',
+  allowShrink: () => '--allow-shrink',
+  allowRestart: () => '--allow-restart',
+  pauseOwner: () => '--pause-owner',
+  cold: () => '--cold',
+  snapshotFirst: () => '--snapshot-first',
+  snapshotClass: (name) => `--snapshot-class ${shellWord(name)}`,
+  moverTemplate: (template) => `--mover-template (${JSON.stringify(template)})`,
+  order: (ordinals) => `--order ${shellWord(String(ordinals))}`,
+  leaderSelector: (selector) => `--leader-selector ${shellWord(selector)}`,
+  app: (name) => `--app ${shellWord(name)}`,
+  verify: (extent) => `--verify ${extent}`,
+  settleSeconds: (seconds) => `--settle ${seconds}s`,
+  timeoutSeconds: (seconds) => `--timeout ${seconds}s`,
+  parallel: (copies) => `--parallel ${copies}`,
+  bytesPerSecond: (rate) => `--bwlimit ${rate}`,
+  moverPullSecret: (name) => `--mover-pull-secret ${shellWord(String(name))}`,
+};
+
+const IMAGES = [
+  ['moverImage', 'mover'],
+  ['helperImage', 'helper'],
+] as const;
+
+/** Names every setting that comes from the journal, and isn't the default. Anyone in the namespace may have put it there. */
+export function inheritedOverrides({ given }: Session, inherited: JournaledSettings): Finding[] {
+  const defaults = settingsFrom({});
+  const accepted = inherited.accept
+    .filter((id) => !given.accept?.includes(id))
+    .map((id) => `--accept ${shellWord(id)}`);
+  const others = (Object.keys(FLAGS) as Shown[])
+    .filter((key) => given[key] === undefined && inherited[key] !== undefined && inherited[key] !== defaults[key])
+    .map((key) => FLAGS[key](inherited[key] as never));
+  if (accepted.length + others.length === 0) return [];
+  return [
+    {
+      id: 'journal-overrides',
+      severity: accepted.length > 0 ? 'warning' : 'info',
+      message: `These flags come from the journal: ${[...accepted, ...others].join(' ')}`,
+      fix: accepted.length > 0 ? 'Whoever can edit ConfigMaps in the namespace can have put them there.' : '',
+    },
+  ];
+}
+
+/** What a journal can't be trusted to supply, for work that will stop replicas or copy data. */
+export function inheritedFindings(
+  { given }: Session,
+  { needs, settings }: Operation,
+  work: { stops: boolean; copies: boolean },
+): Finding[] {
+  const findings = needs
+    .filter((flag) => work.stops && !commandsIn(given).includes(flag))
+    .map((flag): Finding => ({
+      id: 'command-needed',
+      severity: 'error',
+      message: `The operation began with --${flag}, and commands are never run from the journal.`,
+      fix: `Give --${flag} ${placeholderOf(flag)} again.`,
+    }));
+  const named = IMAGES.filter(
+    ([key]) => work.copies && !given[key] && settings[key] && settingsFrom(given, settings)[key] === settings[key],
+  ).filter(([key]) => settings[key] !== settingsFrom({})[key]);
+  return [
+    ...findings,
+    ...named.map(([key, role]): Finding => ({
+      id: 'journal-image',
+      severity: 'warning',
+      message: `The journal names the ${role} image ${settings[key]}, which will mount the volumes.`,
+      fix: `To use another, give --${role}-image.`,
+    })),
+  ];
+}

@@ -1,0 +1,82 @@
+import { isApiError, type Cluster } from '../../../kube/cluster.ts';
+import { PODS } from '../../../kube/kinds.ts';
+import { withHold } from '../../../model/finalizers.ts';
+import type { Finding } from '../../../model/finding.ts';
+import type { Pod, PodSpec } from '../../../model/objects.ts';
+import type { PinPlan, ReplicaPlan } from '../../../model/plan.ts';
+import { isReady } from '../../../model/pods.ts';
+import { replicaPod } from '../../../model/replica-pod.ts';
+import type { Subject } from '../../plan/checks/check.ts';
+import { nextNodeFindings } from '../../plan/checks/next-node.ts';
+import { applyPin } from '../../plan/placement/pin.ts';
+import { replacementOf } from '../../plan/placement/replacement.ts';
+import { admittedForm, answerTo, DRY_RUN, findingsFor } from './dry-run.ts';
+import { afterFreeing, podUsage } from './quota.ts';
+import { referenceFindings } from './references.ts';
+
+/** The pod that the controller would create for this replica after its stop. */
+function nextPodOf({ snapshot: { set }, plan: { pin }, replicas }: Subject, ordinal: number): Pod {
+  const { metadata, spec, ...type } = replicaPod(
+    set,
+    ordinal,
+    replicas.flatMap(({ pod }) => pod ?? []),
+  );
+  // Some policies admit only pods that have a controller.
+  const owner = {
+    apiVersion: 'apps/v1',
+    kind: 'StatefulSet',
+    name: set.metadata.name,
+    uid: set.metadata.uid ?? '',
+    controller: true,
+  };
+  return { ...type, metadata: { ...metadata, ownerReferences: [owner] }, spec: pinnedSpec(spec, pin) };
+}
+
+function pinnedSpec(spec: PodSpec, pin: PinPlan | undefined): PodSpec {
+  if (!pin?.restore) return pin ? applyPin(spec, pin) : spec;
+  const { affinity, nodeSelector, tolerations } = pin.restore;
+  return { ...spec, affinity, nodeSelector, tolerations };
+}
+
+/** PodDisruptionBudgets, and webhooks that act like them, answer 429 or 500. The turn waits for those. */
+export async function rehearseEviction(cluster: Cluster, pod: Pod): Promise<Finding[]> {
+  const eviction = cluster.evict(pod.metadata, DRY_RUN).catch((error: unknown) => {
+    if (!isApiError(error, 429, 500)) throw error;
+  });
+  return findingsFor(await answerTo(eviction), `evict ${pod.metadata.name}`);
+}
+
+/**
+ * Whether we may hold the pod, and whether its replacement would be admitted, find what it refers to, and get a node.
+ * A pod that isn't Ready may be stuck for one of the last two reasons, and its turn can't make that worse.
+ */
+export async function rehearsePod(
+  cluster: Cluster,
+  subject: Subject,
+  replica: ReplicaPlan,
+  pod: Pod,
+): Promise<Finding[]> {
+  const { snapshot } = subject;
+  const next = nextPodOf(subject, replica.ordinal);
+  const [held, created, admitted, references] = await Promise.all([
+    answerTo(cluster.patch(PODS, pod.metadata, withHold(pod) ?? {}, DRY_RUN)),
+    answerTo(cluster.create(PODS, next, DRY_RUN)),
+    admittedForm(cluster, PODS, next),
+    isReady(pod) ? referenceFindings(cluster, next) : [],
+  ]);
+  const guessed = replacementOf(snapshot.set, replica.ordinal, pod);
+  const scheduled = admitted ?? { ...guessed, spec: pinnedSpec(guessed.spec, subject.plan.pin) };
+  return [
+    ...findingsFor(held, `add a finalizer to the pod ${replica.name}`),
+    ...findingsFor(
+      afterFreeing(created, snapshot.quotas, podUsage(pod), [podUsage(pod)]),
+      `create the pod ${replica.name} again`,
+      {
+        id: 'pod-admission',
+        fix: 'The replica would stay down after any restart. Fix the pod template, or what the cluster names.',
+      },
+    ),
+    ...references,
+    ...(isReady(pod) ? nextNodeFindings(subject, replica, pod, scheduled) : []),
+  ];
+}

@@ -1,0 +1,126 @@
+import type { Run } from '../../../engine/context/run.ts';
+import { awaitingTurn, swapsOf } from '../../../journal/progress.ts';
+import type { Operation } from '../../../journal/record.ts';
+import { settingsFrom } from '../../../journal/settings.ts';
+import type { Cluster } from '../../../kube/cluster.ts';
+import { STATEFULSETS } from '../../../kube/kinds.ts';
+import { inParallel } from '../../../model/concurrency.ts';
+import type { Finding } from '../../../model/finding.ts';
+import type { Settings } from '../../../model/goal.ts';
+import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import { needsTurn, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
+import { replicasOf } from '../../../model/replicas.ts';
+import { Surveyor } from '../../inventory/snapshots.ts';
+import { volumeBehind } from '../../plan/by-snapshot.ts';
+import { runTurnChecks, withOverrides } from '../../plan/checks/all.ts';
+import type { Subject } from '../../plan/checks/check.ts';
+import { retainUndone } from '../../plan/checks/new-volumes.ts';
+import { withHostPathsTied } from '../../plan/placement/host-paths.ts';
+import { rehearseEviction, rehearsePod } from './pod.ts';
+import { rehearseSwap } from './swap.ts';
+
+// Rule 12. The plan, `resume` and the last check before each eviction all come here.
+
+/** Dry-runs the requests of one replica's turn, other than its eviction. Stores nothing. */
+async function rehearseTurn(cluster: Cluster, subject: Subject, replica: ReplicaPlan): Promise<Finding[]> {
+  const pod = podOf(subject, replica);
+  const findings = await Promise.all([
+    pod ? rehearsePod(cluster, subject, replica, pod) : [],
+    ...replica.volumes.filter(replacesVolume).map((volume) => rehearseSwap(cluster, subject, volume)),
+  ]);
+  return findings.flat();
+}
+
+function podOf({ replicas }: Subject, { name }: ReplicaPlan): Pod | undefined {
+  const pod = replicas.find((replica) => replica.name === name)?.pod;
+  return pod?.metadata.deletionTimestamp ? undefined : pod;
+}
+
+const TURNS_AT_ONCE = 4;
+
+/** A finding that several replicas share is given once, for the first of them. */
+async function eachTurn(
+  turns: ReplicaPlan[],
+  rehearse: (replica: ReplicaPlan) => Promise<Finding[]>,
+): Promise<Finding[]> {
+  const all = await inParallel(turns, TURNS_AT_ONCE, rehearse);
+  const kindOf = ({ id, severity, fix }: Finding): string => `${id} ${severity} ${fix}`;
+  return all.flatMap((findings, index) => {
+    const given = new Set(all.slice(0, index).flat().map(kindOf));
+    return findings.filter((finding) => !given.has(kindOf(finding)));
+  });
+}
+
+export function rehearsePlan(cluster: Cluster, subject: Subject): Promise<Finding[]> {
+  const { plan, settings, snapshot } = subject;
+  const { leadership } = snapshot.application ?? {};
+  // Whether an expansion needs a restart shows only once it has begun.
+  const mayRestart = ({ volumes }: ReplicaPlan): boolean =>
+    settings.allowRestart && volumes.some(({ action }) => action === 'expand');
+  const turns = plan.replicas.filter((replica) => needsTurn(replica) || mayRestart(replica));
+  return eachTurn(turns, async (replica) => {
+    // A webhook may protect the leader, until the switchover has moved that role.
+    const pod = leadership?.handsOver && leadership.names?.includes(replica.name) ? undefined : podOf(subject, replica);
+    return (
+      await Promise.all([rehearseTurn(cluster, subject, replica), pod ? rehearseEviction(cluster, pod) : []])
+    ).flat();
+  });
+}
+
+/** Reads the cluster again, for these replicas of an operation that is under way. */
+async function readSubject(
+  cluster: Cluster,
+  operation: Operation,
+  settings: Settings,
+  set: StatefulSet,
+  turns: ReplicaPlan[],
+): Promise<Subject> {
+  // A goal that may restart pods makes the surveyor read what the scheduler would. The database isn't asked.
+  const surveyor = new Surveyor(cluster, { command: 'resize', strategy: 'copy' }, settingsFrom({ allowRestart: true }));
+  const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), cluster.get(STATEFULSETS, set.metadata)]);
+  const snapshot = withHostPathsTied({ ...found, set: current }, settings.accept);
+  const swaps = turns.flatMap((replica) => swapsOf(operation, replica));
+  return {
+    snapshot,
+    replicas: replicasOf(current, snapshot),
+    goal: operation.goal,
+    settings,
+    plan: { ...operation.plan, replicas: turns.map((replica) => ({ ...replica, restart: true })) },
+    newVolumes: new Map(swaps.map(({ plan, record }) => [plan.claim, record.newVolume])),
+  };
+}
+
+/** For `resume`: the refusals that the turns which are left would meet. */
+export async function recheckPlan(
+  cluster: Cluster,
+  operation: Operation,
+  settings: Settings,
+  set: StatefulSet,
+): Promise<Finding[]> {
+  const subject = await readSubject(cluster, operation, settings, set, awaitingTurn(operation));
+  // The leader isn't known here, so each eviction is left to its turn.
+  const findings = [
+    ...runTurnChecks(subject),
+    ...(await eachTurn(subject.plan.replicas, (replica) => rehearseTurn(cluster, subject, replica))),
+  ];
+  return findings.filter(({ severity }) => severity === 'error');
+}
+
+/** For the moment before an eviction. `isRetained`: this process has already set the replica's PVs to Retain. */
+export async function recheckTurn(
+  run: Run,
+  set: StatefulSet,
+  replica: ReplicaPlan,
+  isRetained: boolean,
+): Promise<Finding[]> {
+  const subject = { ...(await readSubject(run.cluster, run.operation, run.settings, set, [replica])), isNext: true };
+  const volumes = isRetained
+    ? replica.volumes.filter(replacesVolume).flatMap(({ claim }) => volumeBehind(subject.snapshot, claim) ?? [])
+    : [];
+  const findings = [
+    ...runTurnChecks(subject),
+    ...volumes.filter(({ spec }) => spec.persistentVolumeReclaimPolicy !== 'Retain').map(retainUndone),
+    ...(await rehearseTurn(run.cluster, subject, replica)),
+  ];
+  return withOverrides(findings, run.settings.accept).filter(({ severity }) => severity === 'error');
+}

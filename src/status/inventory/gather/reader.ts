@@ -1,0 +1,35 @@
+import { isApiError, type Cluster, type Query } from '../../../kube/cluster.ts';
+import type { Kind } from '../../../kube/kinds.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
+import type { KubeObject } from '../../../model/objects.ts';
+import type { SurveyedKind, Survey } from '../survey.ts';
+import { slim } from './slim.ts';
+
+/** Reads what it is allowed to, and notes the rest in the survey. */
+export interface Reader {
+  list<T extends KubeObject>(kind: Kind<T>, query?: Query): Promise<T[]>;
+  getEach<T extends KubeObject>(kind: Kind<T>, names: (string | undefined)[], namespace?: string): Promise<T[]>;
+}
+
+export function readerFor(cluster: Cluster, unread: Survey['unread']): Reader {
+  function note(kind: Kind, error: unknown): never[] {
+    if (!isApiError(error, 403)) throw error;
+    unread.set(kind.plural as SurveyedKind, 'forbidden');
+    return [];
+  }
+  return {
+    list: (kind, query) => cluster.list(kind, query, slim).catch((error) => note(kind, error)),
+    async getEach<T extends KubeObject>(kind: Kind<T>, names: (string | undefined)[], namespace?: string) {
+      const found = await inParallel([...new Set(names)], REQUESTS_AT_ONCE, async (name) => {
+        if (!name || unread.has(kind.plural as SurveyedKind)) return undefined;
+        return cluster.get(kind, { name, namespace }).catch((error) => void note(kind, error));
+      });
+      return found.filter((object) => object !== undefined).map(slim);
+    },
+  };
+}
+
+/** Each object once, as the last list has it. */
+export const merged = <T extends KubeObject>(...lists: T[][]): T[] => [
+  ...new Map(lists.flat().map((object) => [object.metadata.uid, object])).values(),
+];

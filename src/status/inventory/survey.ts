@@ -1,0 +1,140 @@
+import type { Journal } from '../../journal/record.ts';
+import type { Report } from '../../journal/run-report.ts';
+import type {
+  ClusterEvent,
+  Lease,
+  NodeSelectorRequirement,
+  Pod,
+  StatefulSet,
+  VolumeSnapshot,
+} from '../../model/objects.ts';
+import { ordinalAfter } from '../../model/replicas.ts';
+import { matchesRequirements } from '../../model/selectors.ts';
+import type { Topology } from '../../model/snapshot.ts';
+import type { Release } from '../../planning/plan/owners/helm/release.ts';
+
+/** Which StatefulSets to report on. With no namespace, all of them. */
+export interface Scope {
+  namespace?: string;
+  name?: string;
+  selector?: NodeSelectorRequirement[];
+}
+
+/** A filesystem's figures, from the kubelet. */
+export interface Usage {
+  usedBytes: number;
+  capacityBytes: number;
+  /** Of what the application can use, as `df` counts it: blocks reserved for root are not free. */
+  percent: number;
+  inodesPercent?: number;
+}
+
+export interface JournalEntry {
+  namespace: string;
+  /** The StatefulSet's. */
+  name: string;
+  configMap: string;
+  journal?: Journal;
+  /** The StatefulSet as the journal has it, if that is usable. */
+  manifest?: StatefulSet;
+  /** Why there is no `journal`. */
+  fault?: { message: string; fix?: string };
+}
+
+/** Kinds that `status` reads, by kubectl's names for them. */
+export type SurveyedKind =
+  | 'statefulsets'
+  | 'pods'
+  | 'persistentvolumeclaims'
+  | 'persistentvolumes'
+  | 'nodes'
+  | 'storageclasses'
+  | 'csinodes'
+  | 'events'
+  | 'configmaps'
+  | 'leases'
+  | 'volumesnapshots'
+  | 'pods/log';
+
+/** `file` is for people. With more than one `-f`, `files` has each as it was given. */
+export interface FileSource {
+  file: string;
+  files?: string[];
+}
+
+/** All that was read, from a cluster or a file. The report is a pure function of this. */
+export interface Survey extends Topology {
+  source: { context: string } | FileSource;
+  connectionFlags: string[];
+  scope: Scope;
+  now: number;
+  sets: StatefulSet[];
+  events: ClusterEvent[];
+  journals: JournalEntry[];
+  /** The locks, and those of watchdogs. */
+  leases: Lease[];
+  /** Whether the Leases of watchdogs were listed. A file never has them. */
+  areWatchdogsKnown?: boolean;
+  /** The latest report of a detached runner, by `namespace/statefulset`. */
+  runs: Map<string, Report>;
+  /** The end of the log of each crashing pod whose disks no kubelet has measured, by `namespace/pod`. */
+  crashLogs: Map<string, string>;
+  snapshots: VolumeSnapshot[];
+  /** By `namespace/claim`. */
+  usage: Map<string, Usage>;
+  /** Nodes whose kubelet gave no figures, and why. */
+  usageGaps: Map<string, string>;
+  /** The end of each source mover's log, by `namespace/pod`. */
+  moverLogs: Map<string, string>;
+  /** Why some files of a directory were passed over, a sentence for each. */
+  skippedFiles: string[];
+  /** Helm's, by `namespace/statefulset`. */
+  releases: Map<string, Release | 'forbidden'>;
+  /** What couldn't be read, and why. Nothing may be concluded from its absence. */
+  unread: Map<SurveyedKind, string>;
+}
+
+export const emptySurvey = (source: Survey['source'], scope: Scope, now: number): Survey => ({
+  source,
+  connectionFlags: [],
+  scope,
+  now,
+  sets: [],
+  pods: [],
+  claims: [],
+  volumes: [],
+  nodes: [],
+  csiNodes: [],
+  namespaces: [],
+  classes: [],
+  events: [],
+  journals: [],
+  leases: [],
+  runs: new Map(),
+  crashLogs: new Map(),
+  snapshots: [],
+  usage: new Map(),
+  usageGaps: new Map(),
+  moverLogs: new Map(),
+  skippedFiles: [],
+  releases: new Map(),
+  unread: new Map(),
+});
+
+export const keyOf = ({ metadata }: { metadata: { name: string; namespace?: string } }): string =>
+  `${metadata.namespace}/${metadata.name}`;
+
+export const isUnscheduled = (pod: Pod): boolean =>
+  !pod.spec.nodeName && !pod.metadata.deletionTimestamp && pod.status?.phase === 'Pending';
+
+/** The controller puts this on every replica's pod. */
+export const POD_NAME_LABEL = 'statefulset.kubernetes.io/pod-name';
+
+export function splitOrdinal(name: string): { prefix: string; ordinal: number } | undefined {
+  const prefix = name.slice(0, Math.max(0, name.lastIndexOf('-')));
+  const ordinal = ordinalAfter(prefix, name);
+  return ordinal === undefined ? undefined : { prefix, ordinal };
+}
+
+export const isSelected = (selector: Scope['selector'], set: StatefulSet | undefined): boolean =>
+  !selector || (!!set && matchesRequirements(selector, set.metadata.labels));

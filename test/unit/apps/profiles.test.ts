@@ -1,0 +1,84 @@
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { builtInProfiles, recognisedIn } from '../../../src/apps/catalog.ts';
+import frame from '../../../src/apps/frame.sh?raw';
+import { readProfile } from '../../../src/cli/read-settings-file.ts';
+import { APP_NAMES } from '../../../src/model/app-names.ts';
+import { containerFor } from '../../../src/model/profile.ts';
+
+const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sts-profile-'));
+afterAll(() => fs.rmSync(folder, { recursive: true }));
+
+function saved(name, contents) {
+  fs.writeFileSync(path.join(folder, name), contents);
+  return path.join(folder, name);
+}
+
+test.each(APP_NAMES)('%s would pass as a file of its own, and its scripts are plain sh', async (name) => {
+  const profile = await readProfile(`src/apps/profiles/${name}.yaml`);
+  expect(builtInProfiles()).toContainEqual({ ...profile, name });
+  const { setup, state, switchover, flush, vouch, forget, rejoin } = profile;
+  for (const input of [setup, state, switchover, flush, vouch, forget, rejoin])
+    execFileSync('sh', ['-n'], { input: input ?? '' });
+});
+
+test.each([
+  ['postgres:18', 'postgres'],
+  ['docker.io/bitnami/postgresql@sha256:00', 'postgres'],
+  ['ghcr.io/zalando/spilo-17:4.0-p2', 'patroni'],
+  ['quay.io/coreos/etcd:v3.5.21', 'etcd'],
+  ['valkey/valkey:8', 'redis'],
+  ['mongo:8', 'mongodb'],
+  ['bitnami/mariadb-galera:11', 'galera'],
+  ['rabbitmq:4-management', 'rabbitmq'],
+  ['prometheuscommunity/postgres-exporter:v0.17', undefined],
+  ['oliver006/redis_exporter', undefined],
+])('the image %s is for %s', (image, name) => {
+  expect(recognisedIn({ containers: [{ name: 'main', image }] })?.name).toBe(name);
+});
+
+test("a sidecar with the database's image is passed over", () => {
+  const containers = [
+    { name: 'backup', image: 'postgres:18' },
+    { name: 'postgres', image: 'postgres:18' },
+  ];
+  expect(containerFor(recognisedIn({ containers }), { containers })).toBe('postgres');
+});
+
+const CLEAN = 'name: ledger\nhasLeader: false\nstate: |\n  true\n  echo healthy=yes\n';
+
+test.each([
+  ['with a byte order mark and Windows line ends', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
+  ['in UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
+  ['with an empty key', `${CLEAN}flush:\n`],
+])('a file %s', async (_, contents) => {
+  const meant = { name: 'ledger', hasLeader: false, state: 'true\necho healthy=yes\n' };
+  expect(await readProfile(saved('good.yaml', contents))).toEqual(meant);
+});
+
+test.each([
+  ['name: ledger\nhasLeader: false\n', /state: it is missing/],
+  [`${CLEAN}switchOver: x\n`, /line 6: switchOver: a profile can't set this/],
+  [`${CLEAN}images: ['(']\n`, /line 6: images.0: it is not a regular expression/],
+  [`${CLEAN}unit: rows\n`, /line 6: unit: expected bytes or entries or seconds/],
+  [CLEAN.replace('false', 'maybe'), /line 2: hasLeader: expected boolean/],
+  [`${CLEAN}\tflush: x\n`, /line 6: /],
+])('a bad file is refused with the line, row %#', async (contents, cause) => {
+  await expect(readProfile(saved('bad.yaml', contents))).rejects.toThrow(cause);
+});
+
+const framed = (setup, script, env = {}) =>
+  execFileSync('/bin/sh', ['-c', frame, 'test', setup, script], { env, encoding: 'utf8' });
+
+test('a credential never leaves the container, whether it came from a variable or a file', () => {
+  const env = { A_PASSWORD: 'a*b [c]', B_PASSWORD_FILE: saved('password', 'from-a-file') };
+  const script =
+    'echo healthy=no; echo "note=$A_PASSWORD is wrong"; echo "so is $CLIENT_PASSWORD" >&2; echo harmless; exit 3';
+  const withheld = 'note=(withheld, since it has a credential)\n';
+  expect(framed('export CLIENT_PASSWORD="$(secret NONE B_PASSWORD)"; echo "$A_PASSWORD"', script, env)).toBe(
+    `healthy=no\n${withheld}${withheld}harmless\nsts-exit=3\n`,
+  );
+});
