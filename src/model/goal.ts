@@ -17,6 +17,9 @@ export interface Where {
   spread?: 'node' | 'zone';
 }
 
+export const namesSource = ({ fromNodes, fromSelector }: Where): boolean =>
+  !!fromNodes?.length || fromSelector !== undefined;
+
 /** What the user wants of a StatefulSet. It is journaled: the same goal, given again, resumes. */
 export interface Goal {
   command: Command;

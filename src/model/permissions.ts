@@ -1,5 +1,4 @@
-import { namesSource } from '../planning/plan/placement/where.ts';
-import type { Goal, Settings } from './goal.ts';
+import { namesSource, type Goal, type Settings } from './goal.ts';
 import { volumesOf, type Plan } from './plan.ts';
 import { TRAITS } from './volume-methods.ts';
 import { SNAPSHOT_GROUP } from './volume-snapshots.ts';

@@ -8,8 +8,6 @@ import type { RunEvent } from '../../model/events.ts';
 import { setKey } from '../../model/marks.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { EXIT, Problem } from '../../model/problem.ts';
-import { boardOf } from '../../output/format/board.ts';
-import { RunLog } from '../../output/format/log.ts';
 import { cordonEvacuated, handOverEvacuated } from '../../planning/fleet/evacuation.ts';
 import { amidMany, failureOf } from '../execution/failure.ts';
 import { withTrail } from '../execution/trail.ts';
@@ -43,6 +41,8 @@ export interface Lead {
   lock: Lock;
   sealKey: string;
   onEvent(event: RunEvent): void;
+  /** Creates what turns the events of this run into lines for the pod's log. */
+  createLog(proposal: RunResult): { linesFor(event: RunEvent): string[] };
 }
 
 const gaveUp = (deaths: number): Problem =>
@@ -71,7 +71,7 @@ class Leader {
       sets: proposals,
       seconds: 0,
     };
-    const log = new RunLog(boardOf(proposal, Date.now()));
+    const log = lead.createLog(proposal);
     const interruption = new AbortController();
     this.#lead = lead;
     this.#state = state;

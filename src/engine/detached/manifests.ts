@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import * as kinds from '../../kube/kinds.ts';
+import code from '../../pod-main.ts?bundle';
 import type { Kind } from '../../kube/kinds.ts';
 import { MANAGED_BY, RUN_LABEL, RUN_NAMESPACE, RUN_SETS, setKey } from '../../model/marks.ts';
 import type { KubeObject, Labels, Role } from '../../model/objects.ts';
 import { everywhere, here, RBAC, type PermissionRule } from '../../model/permissions.ts';
 import { runnerName, setsOf, stateName, type Assignment } from './assignment.ts';
 import { jobSpec, type PodOptions } from './job-spec.ts';
-import code from './main.ts?bundle';
 import { OWNED_KINDS } from './ownership.ts';
 import type { Grant } from './rights.ts';
 

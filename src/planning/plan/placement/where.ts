@@ -1,4 +1,4 @@
-import type { Where } from '../../../model/goal.ts';
+import { namesSource, type Where } from '../../../model/goal.ts';
 import type { Node, NodeSelectorRequirement } from '../../../model/objects.ts';
 import { Problem } from '../../../model/problem.ts';
 import { matchesRequirements, parseSelector } from '../../../model/selectors.ts';
@@ -27,9 +27,6 @@ export function zonesNamedBy({ toZone, toSelector }: Where): string[] | undefine
   const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
   return requirements.find(({ key, operator }) => isZoneKey(key) && operator === 'In')?.values;
 }
-
-export const namesSource = ({ fromNodes, fromSelector }: Where): boolean =>
-  !!fromNodes?.length || fromSelector !== undefined;
 
 /** Whether the from-flags name a node. */
 export function sourceTest({ fromNodes = [], fromSelector }: Where): (node: Node) => boolean {

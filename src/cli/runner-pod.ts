@@ -1,13 +1,15 @@
 // What a runner's pod does.
-import type { Lock } from '../../journal/lock.ts';
-import { CLUSTER_ROLES } from '../../kube/kinds.ts';
-import { openCluster } from '../../kube/open.ts';
-import type { RunEvent } from '../../model/events.ts';
-import { messageOf } from '../../model/problem.ts';
-import { runnerName, type Assignment } from './assignment.ts';
-import { awaitLead } from './election.ts';
-import { lead } from './leader.ts';
-import { adopt, ownedBy, removeRunner } from './ownership.ts';
+import { runnerName, type Assignment } from '../engine/detached/assignment.ts';
+import { awaitLead } from '../engine/detached/election.ts';
+import { lead } from '../engine/detached/leader.ts';
+import { adopt, ownedBy, removeRunner } from '../engine/detached/ownership.ts';
+import type { Lock } from '../journal/lock.ts';
+import { CLUSTER_ROLES } from '../kube/kinds.ts';
+import { openCluster } from '../kube/open.ts';
+import type { RunEvent } from '../model/events.ts';
+import { messageOf } from '../model/problem.ts';
+import { boardOf } from '../output/format/board.ts';
+import { RunLog } from '../output/format/log.ts';
 
 declare const ORDERS: string;
 
@@ -44,7 +46,14 @@ async function main(): Promise<void> {
   const guarded = cluster.guarded(() => (stage === 'going' ? new Promise(() => {}) : own.guard()));
   await adopt(guarded, assignment, ownedBy(root));
   // Printed manifests may be read by many, and a Job's UID by others.
-  await lead({ assignment, cluster: guarded, lock: own, sealKey: assignment.secret + JOB_UID, onEvent });
+  await lead({
+    assignment,
+    cluster: guarded,
+    lock: own,
+    sealKey: assignment.secret + JOB_UID,
+    onEvent,
+    createLog: (proposal) => new RunLog(boardOf(proposal, Date.now())),
+  });
   await removeRunner(guarded, id);
 }
 
