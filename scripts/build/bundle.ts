@@ -7,9 +7,9 @@ import { rawText } from './program-text.ts';
 
 export const ROOT = path.resolve(import.meta.dirname, '../..');
 
-const MEASURES_TEXT = /[\\/](src[\\/]view[\\/]text\.ts|node_modules[\\/](yargs|cliui)[\\/].*\.mjs)$/;
+const MEASURES_TEXT = /[\\/](src[\\/]output[\\/]format[\\/]text\.ts|node_modules[\\/](yargs|cliui)[\\/].*\.mjs)$/;
 
-/** These compile Unicode's emoji patterns as they load, for a fifth of the time that `status` takes. Most runs never call them. */
+/** Loads the text-width libraries on first use. Loading them takes a fifth of a `status` run, and most runs never call them. */
 const textToolsOnFirstCall: Plugin = {
   name: 'text-tools-on-first-call',
   setup(bundler) {

@@ -86,9 +86,9 @@ async function gitUrl(folder) {
   return `git+${pathToFileURL(repository)}`;
 }
 
-async function expectGlobalInstallToWork(world, source) {
+async function expectGlobalInstallToWork(world, source, ...flags) {
   const prefix = path.join(world.dir, 'npm');
-  await npm(world.dir, 'install', '--global', '--prefix', prefix, await source(world.dir));
+  await npm(world.dir, 'install', '--global', '--prefix', prefix, ...flags, await source(world.dir));
   const bin = path.join(prefix, 'bin');
   expect(fs.realpathSync(path.join(bin, 'kubectl-sts_storage'))).toContain(fs.realpathSync(prefix));
   const kubectl = kubectlWith(world, bin, 'readlink', 'dirname');
@@ -102,3 +102,7 @@ test("npm install -g from npm pack's tarball", { timeout: 600_000 }, ({ world })
 );
 
 test('npm install -g from a git URL', { timeout: 600_000 }, ({ world }) => expectGlobalInstallToWork(world, gitUrl));
+
+test('npm install -g --install-links from a git URL', { timeout: 600_000 }, ({ world }) =>
+  expectGlobalInstallToWork(world, gitUrl, '--install-links'),
+);
