@@ -61,3 +61,22 @@ export function formatBytes(amount: number | bigint): string {
   const value = bytes / 1024 ** power;
   return `${value.toFixed(power === 0 || value >= 100 ? 0 : 1)} ${BINARY[power]}B`;
 }
+
+// A cache: in a large cluster, the same few quantities occur many thousands of times.
+const parsed = { cpu: new Map<string, number>(), other: new Map<string, number>() };
+
+/** CPU is in thousandths; every other resource is in whole units. */
+export function amountOf(resource: string, quantity: string | undefined = '0'): number {
+  const known = resource === 'cpu' ? parsed.cpu : parsed.other;
+  let amount = known.get(quantity);
+  if (amount === undefined) {
+    amount = Number(resource === 'cpu' ? millisOf(quantity) : bytesOf(quantity));
+    known.set(quantity, amount);
+  }
+  return amount;
+}
+
+export function formatAmount(resource: string, amount: number): string {
+  if (resource !== 'cpu') return toQuantity(BigInt(amount));
+  return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
+}

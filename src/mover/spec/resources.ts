@@ -1,6 +1,6 @@
 import type { MoverTemplate } from '../../model/mover-template.ts';
 import type { Labels, LimitRange } from '../../model/objects.ts';
-import { amountOf, formatAmount } from '../../planning/plan/placement/requests.ts';
+import { amountOf, formatAmount } from '../../model/quantity.ts';
 
 /** `glancing` pods only look, or only exist. They ask for nothing, so that they fit beside any replica. */
 const SIZES = {

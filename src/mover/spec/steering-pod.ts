@@ -1,10 +1,23 @@
 import type { Settings } from '../../model/goal.ts';
-import type { Pod, PodSpec } from '../../model/objects.ts';
-import type { SteeringPod } from '../../planning/plan/placement/steering-method.ts';
+import type { Node, Pod, PodSpec } from '../../model/objects.ts';
 import { idleSpec } from './keeper.ts';
 import { temporaryName, type OperationRef } from './names.ts';
 import { MESH_ANNOTATIONS, moverLabels } from './pod-parts.ts';
 import type { Terms } from './resources.ts';
+
+/** A short-lived pod of ours whose affinity matches one replica, and no other pod. */
+export interface SteeringPod {
+  /**
+   * - `attract`: the scheduler prefers its node.
+   * - `repel`: the scheduler rules out every node that has the same `topologyKey` label as its node.
+   * - `block`: the same, with a label that every candidate node has, so that the replica waits for us to bind it.
+   */
+  effect: 'attract' | 'repel' | 'block';
+  node: Node;
+  topologyKey: string;
+  /** It would keep the replica off the node of its old PV, so it must not exist while the turn can be given up. */
+  atRelease?: boolean;
+}
 
 export const STEERING_ROLE = 'steering';
 

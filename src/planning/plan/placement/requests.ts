@@ -1,5 +1,5 @@
 import type { Labels, Pod, PodSpec } from '../../../model/objects.ts';
-import { bytesOf, millisOf, toQuantity } from '../../../model/quantity.ts';
+import { amountOf } from '../../../model/quantity.ts';
 
 /** By resource name. CPU is in thousandths; everything else is in whole units. */
 export type Amounts = Map<string, number>;
@@ -12,24 +12,6 @@ export interface HostPort {
 }
 
 export const ANY_ADDRESS = '0.0.0.0';
-
-// A large cluster spells the same few quantities many thousands of times.
-const parsed = { cpu: new Map<string, number>(), other: new Map<string, number>() };
-
-export function amountOf(resource: string, quantity: string | undefined = '0'): number {
-  const known = resource === 'cpu' ? parsed.cpu : parsed.other;
-  let amount = known.get(quantity);
-  if (amount === undefined) {
-    amount = Number(resource === 'cpu' ? millisOf(quantity) : bytesOf(quantity));
-    known.set(quantity, amount);
-  }
-  return amount;
-}
-
-export function formatAmount(resource: string, amount: number): string {
-  if (resource !== 'cpu') return toQuantity(BigInt(amount));
-  return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
-}
 
 function amountsOf(quantities: Labels = {}): Amounts {
   const amounts: Amounts = new Map();

@@ -1,7 +1,8 @@
+import { amountOf } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
 import type { Board, Occupant, Site } from './board.ts';
 import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
-import { addTo, amountOf, type Amounts } from './requests.ts';
+import { addTo, type Amounts } from './requests.ts';
 import { zonesOfVolume } from './volumes.ts';
 
 /** A pod that no remaining node takes. */

@@ -1,23 +1,10 @@
 import type { Node, PodSpec } from '../../../model/objects.ts';
+import { amountOf } from '../../../model/quantity.ts';
+import type { SteeringPod } from '../../../mover/spec/steering-pod.ts';
 import type { Site } from './board.ts';
-import { amountOf } from './requests.ts';
 import type { NextNodes } from './steer.ts';
 import { CORDON, tolerates } from './taints.ts';
 import { HOSTNAME } from './zones.ts';
-
-/** A short-lived pod of ours whose affinity matches one replica, and no other pod. */
-export interface SteeringPod {
-  /**
-   * - `attract`: the scheduler prefers its node.
-   * - `repel`: the scheduler rules out every node that has the same `topologyKey` label as its node.
-   * - `block`: the same, with a label that every candidate node has, so that the replica waits for us to bind it.
-   */
-  effect: 'attract' | 'repel' | 'block';
-  node: Node;
-  topologyKey: string;
-  /** It would keep the replica off the node of its old PV, so it must not exist while the turn can be given up. */
-  atRelease?: boolean;
-}
 
 export interface SteeringMethod {
   /** The nodes that the replica may land on. */

@@ -1,5 +1,6 @@
+import { amountOf, formatAmount } from '../../../../model/quantity.ts';
 import type { Board, Filter, Occupant } from '../board.ts';
-import { amountOf, ANY_ADDRESS, formatAmount, type HostPort } from '../requests.ts';
+import { ANY_ADDRESS, type HostPort } from '../requests.ts';
 
 const clash = (a: HostPort, b: HostPort): boolean =>
   a.port === b.port && (a.address === b.address || a.address === ANY_ADDRESS || b.address === ANY_ADDRESS);
