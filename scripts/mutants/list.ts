@@ -27,7 +27,7 @@ export const MUTANTS: Record<string, Mutant> = {
   },
   'any-pod-is-held': {
     breaks: '2. A copy counts for one held pod only',
-    file: 'src/engine/replica/steps/hold.ts',
+    file: 'src/journal/hold-state.ts',
     find: "if (pod.metadata.uid !== holdId) return 'gone';",
     replace: "if (pod.metadata.uid !== holdId) return 'stopped';",
     caughtBy: ['test/e2e/faults.test.ts', 'the hold is stripped after the final pass'],

@@ -1,4 +1,3 @@
-import type { Watchdog } from '../engine/context/watchdog.ts';
 import type { SetRef } from '../journal/lock.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Address } from '../model/command-line.ts';
@@ -28,8 +27,6 @@ export interface Session {
   explainWith(explain: ((problem: Problem) => Problem) | undefined): void;
   /** In a runner: what it calls itself on a lock, and the key with which it seals a journal. */
   runner?: { who: string; sealKey: string };
-  /** In a run on the user's machine. */
-  watchdog?: Watchdog;
   /** Manifests are printed, and whoever applies them needs the rights. */
   isForReview?: boolean;
 }

@@ -1,4 +1,3 @@
-import type { Basis } from '../engine/context/under-lock.ts';
 import type { Batch, Operation } from '../journal/record.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Goal, Settings } from '../model/goal.ts';
@@ -6,6 +5,7 @@ import type { StatefulSet } from '../model/objects.ts';
 import type { SetResult } from '../model/outcome.ts';
 import type { Plan } from '../model/plan.ts';
 import type { CleanupWish, Disposal } from './plan/cleanup.ts';
+import type { Basis } from './read-unlocked.ts';
 
 /** What is to be done to one StatefulSet. */
 export type Order = {

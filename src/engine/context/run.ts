@@ -6,7 +6,6 @@ import type { RunEventBody, Wait } from '../../model/events.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { KubeObject, ObjectRef, Pod } from '../../model/objects.ts';
 import type { Mirror } from './mirror.ts';
-import type { Watchdog } from './watchdog.ts';
 import type { ChangeCount } from './watches.ts';
 
 /** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
@@ -17,6 +16,14 @@ export const DONE: Probe<undefined> = { done: undefined };
 export const waitFor = (reason: string, clusterSaid?: string, saidBy?: string): { wait: Wait } => ({
   wait: { reason, clusterSaid, saidBy },
 });
+
+/** A pod that starts a stopped replica again if this process dies during the replica's turn. See engine/watchdog. */
+export interface Watchdog {
+  /** Creates the watchdog, once, and doesn't wait for its pod. Never rejects. */
+  start(): Promise<void>;
+  /** Waits until the watchdog is watching, or warns that there is none. Resolves to whether it had to wait. */
+  awaitWatching(run: Run): Promise<boolean>;
+}
 
 /** What a step works with. A step looks at the cluster and does what is missing, so running it twice is harmless. */
 export interface Run {

@@ -1,29 +1,14 @@
 import { newHolder } from '../../journal/holder.ts';
-import { acquireLock, awaitUnlocked, readHolder, type Lock, type SetRef } from '../../journal/lock.ts';
+import { acquireLock, type Lock, type SetRef } from '../../journal/lock.ts';
 import { parseJournal } from '../../journal/parse.ts';
 import type { Journal } from '../../journal/record.ts';
-import { asSpoilt, emptyJournal, journalWriter, readJournal, readJournalMap } from '../../journal/store.ts';
+import { asSpoilt, emptyJournal, journalWriter, readJournalMap } from '../../journal/store.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { setKey } from '../../model/marks.ts';
-import type { Lease } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
+import type { Basis } from '../../planning/read-unlocked.ts';
 import type { Session } from '../../planning/session.ts';
-
-/** A StatefulSet's journal and lock as they were when we planned. A plan is carried out only if they still are. */
-export interface Basis extends SetRef {
-  journalVersion?: string;
-  /** The lease of a holder that has died. */
-  staleLease?: Lease;
-  /** The journal is unusable, and a new one takes its place. */
-  isSpoilt?: boolean;
-}
-
-export interface Seen {
-  journal: Journal;
-  basis: Basis;
-  /** For a preview: another process is at work on it. */
-  isBusy?: boolean;
-}
+import type { Watchdog } from './run.ts';
 
 /** The time for which we hold a StatefulSet's lock. */
 export interface Locked {
@@ -34,16 +19,17 @@ export interface Locked {
   save(): Promise<void>;
 }
 
-/** Throws if another process is at work on the StatefulSet. */
-export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<Seen> {
-  const staleLease = await awaitUnlocked(session.cluster, { namespace, name }, session);
-  const { journal, configMap } = await readJournal(session.cluster, { namespace, name });
-  const isBusy = session.isPreview && (await readHolder(session.cluster, { namespace, name })) !== undefined;
-  return {
-    journal,
-    basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion },
-    isBusy,
-  };
+/** A watchdog, with what it needs from the code that takes the lock. */
+export interface SessionWatchdog extends Watchdog {
+  /** The key that signs the journal. The watchdog ignores a journal that is not signed with it. */
+  readonly sealKey: string;
+  /** Wraps `locked`, so that the watchdog gets permission to patch each PV and node before the run changes it. */
+  attach(locked: Locked): Locked;
+}
+
+/** A session that executes a plan. It has a watchdog only when it runs on the user's machine. */
+export interface EngineSession extends Session {
+  watchdog?: SessionWatchdog;
 }
 
 const outdated = ({ namespace, name }: SetRef): Problem =>
@@ -53,7 +39,7 @@ const outdated = ({ namespace, name }: SetRef): Problem =>
   });
 
 export async function underLock(
-  session: Session,
+  session: EngineSession,
   basis: Basis,
   work: (locked: Locked) => Promise<void>,
 ): Promise<void> {

@@ -13,12 +13,13 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { STOP } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { Problem } from '../../model/problem.ts';
+import type { Basis } from '../../planning/read-unlocked.ts';
 import { addressOf, type Session } from '../../planning/session.ts';
 import type { Order } from '../../planning/submission.ts';
-import { underLock, type Basis } from '../context/under-lock.ts';
+import { underLock } from '../context/under-lock.ts';
 import { carryOut } from '../execution/carry-out.ts';
-import { observeOutcome } from '../operation/observe-outcome.ts';
-import { adviseCleanup, progressOf } from '../operation/report.ts';
+import { adviseCleanup, observeOutcome } from '../operation/observe-outcome.ts';
+import { progressOf } from '../operation/report.ts';
 import { settle } from '../operation/unwind.ts';
 import { withRun } from '../operation/with-run.ts';
 

@@ -8,7 +8,7 @@ import type { RunEvent } from '../../model/events.ts';
 import { setKey } from '../../model/marks.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { EXIT, Problem } from '../../model/problem.ts';
-import { cordonEvacuated, handOverEvacuated } from '../../planning/fleet/evacuation.ts';
+import { cordonEvacuated, handOverEvacuated } from '../execution/evacuation.ts';
 import { amidMany, failureOf } from '../execution/failure.ts';
 import { withTrail } from '../execution/trail.ts';
 import { explained, progressOf, whereaboutsOf } from '../operation/report.ts';

@@ -14,10 +14,10 @@ import {
   type Ability,
   type PermissionRule,
 } from '../../model/permissions.ts';
+import { readRemains } from '../../planning/commands/salvage/remains.ts';
 import { readOwner } from '../../planning/inventory/owners.ts';
 import { groupOf } from '../../planning/plan/owners/detect.ts';
 import type { Order } from '../../planning/submission.ts';
-import { readRemains } from '../operation/salvage/remains.ts';
 
 /** Rules, and the namespace that those of them with that scope hold in. */
 export interface Grant {

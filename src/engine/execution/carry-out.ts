@@ -1,15 +1,15 @@
 import type { SetResult } from '../../model/outcome.ts';
-import type { Session } from '../../planning/session.ts';
 import type { Order } from '../../planning/submission.ts';
+import type { EngineSession } from '../context/under-lock.ts';
 import { abandon, giveUpBatch } from '../operation/abandon.ts';
 import { begin } from '../operation/begin.ts';
 import { cleanUp } from '../operation/cleanup.ts';
 import { resume } from '../operation/resume.ts';
 import { requireAsReviewed } from '../operation/reviewed.ts';
 import { rollBack } from '../operation/rollback.ts';
-import { salvage } from '../operation/salvage/salvage.ts';
+import { salvage } from '../operation/salvage.ts';
 
-export async function carryOut(session: Session, order: Order, result: SetResult): Promise<void> {
+export async function carryOut(session: EngineSession, order: Order, result: SetResult): Promise<void> {
   switch (order.to) {
     case 'begin':
       await requireAsReviewed(session, order.operation.plan, order.operation.goal);

@@ -2,12 +2,12 @@ import type { SetRef } from '../../journal/lock.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { Problem } from '../../model/problem.ts';
-import { cordonEvacuated, handOverEvacuated } from '../../planning/fleet/evacuation.ts';
 import type { Session } from '../../planning/session.ts';
 import type { Submission } from '../../planning/submission.ts';
 import { WatchdogLauncher, type WatchdogOptions } from '../watchdog/launch.ts';
 import { newActor, type Actor } from './actor.ts';
 import { carryOut } from './carry-out.ts';
+import { cordonEvacuated, handOverEvacuated } from './evacuation.ts';
 import { withTrail } from './trail.ts';
 
 /**

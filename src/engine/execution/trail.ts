@@ -9,7 +9,7 @@ import type { RunEvent } from '../../model/events.ts';
 import { FIELD_MANAGER } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { downtimeText, historyText } from '../../output/format/history.ts';
-import type { Session } from '../../planning/session.ts';
+import type { EngineSession } from '../context/under-lock.ts';
 import { whoIs, type Actor } from './actor.ts';
 
 /** The trail is written beside the work, and holds up only its end, for no longer than this. */
@@ -125,9 +125,9 @@ class Trail {
 
 /** Does `work` on one StatefulSet, and leaves a trail of it once the lock is taken. */
 export async function withTrail(
-  session: Session,
+  session: EngineSession,
   { actor, operationId, result }: { actor: Actor; operationId?: string; result: SetResult },
-  work: (session: Session) => Promise<void>,
+  work: (session: EngineSession) => Promise<void>,
 ): Promise<void> {
   const trail = new Trail(session.cluster, actor, operationId, result);
   const emit = (event: RunEvent): void => {

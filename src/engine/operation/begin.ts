@@ -9,9 +9,8 @@ import { failedCheck, messageOf } from '../../model/problem.ts';
 import { Surveyor } from '../../planning/inventory/snapshots.ts';
 import { planFor } from '../../planning/plan/planner.ts';
 import { review } from '../../planning/preflight/review.ts';
-import type { Session } from '../../planning/session.ts';
 import type { OrderTo } from '../../planning/submission.ts';
-import { underLock } from '../context/under-lock.ts';
+import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { operate } from './run.ts';
 import { tidy } from './tidy.ts';
 import { settle } from './unwind.ts';
@@ -52,7 +51,7 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
 }
 
 /** Begins an operation. An unfinished one can only be there for an emergency resize, which sets it aside. */
-export function begin(session: Session, order: OrderTo<'begin'>, result: SetResult): Promise<void> {
+export function begin(session: EngineSession, order: OrderTo<'begin'>, result: SetResult): Promise<void> {
   return underLock(session, order.basis, async (locked) => {
     const { journal } = locked;
     const open = journal.operation;

@@ -1,7 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { successionsIn } from '../../journal/history.ts';
-import type { SetRef } from '../../journal/lock.ts';
-import { tookBackups } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { asProblem } from '../../kube/as-problem.ts';
 import { pluginCommand } from '../../model/command-line.ts';
@@ -10,20 +8,17 @@ import { setKey } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { Problem } from '../../model/problem.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { withOverrides } from '../../planning/plan/checks/all.ts';
-import { describeDisposals, planCleanup, type CleanupWish, type Disposal } from '../../planning/plan/cleanup.ts';
-import { accessFindings } from '../../planning/preflight/permissions.ts';
-import { addressOf, proposal, type Session } from '../../planning/session.ts';
-import type { Job, OrderTo } from '../../planning/submission.ts';
+import { describeDisposals, type Disposal } from '../../planning/plan/cleanup.ts';
+import { addressOf } from '../../planning/session.ts';
+import type { OrderTo } from '../../planning/submission.ts';
 import { splitOrdinal } from '../../status/inventory/survey.ts';
-import { readUnlocked, underLock, type Locked } from '../context/under-lock.ts';
+import { underLock, type EngineSession, type Locked } from '../context/under-lock.ts';
 import { updateWith } from '../context/updating.ts';
 import { untilWith } from '../context/waiting.ts';
-import { dispose, readHoldings, type Chore } from '../volumes/dispose.ts';
-import { unfinished } from './report.ts';
+import { dispose, type Chore } from '../volumes/dispose.ts';
 
 async function disposeAll(
-  session: Session,
+  session: EngineSession,
   { cluster, lock, journal }: Locked,
   disposals: Disposal[],
   result: SetResult,
@@ -55,29 +50,8 @@ async function disposeAll(
   result.outcome = 'done';
 }
 
-export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWish): Promise<Job> {
-  const { cluster, given } = session;
-  const seen = await readUnlocked(session, set);
-  if (seen.journal.operation && !seen.isBusy) throw unfinished(session, seen.journal.operation);
-  const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
-  const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
-  const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];
-  const access = disposals.length > 0 ? await accessFindings(session, set.namespace, ['cleanup', ...abilities]) : [];
-  if (!holdings.snapshots && tookBackups(seen.journal)) {
-    const message = 'You may not list volumesnapshots, so those that --snapshot-first took are left.';
-    findings.push({ id: 'permission', severity: 'warning', message, fix: '' });
-  }
-  const result = proposal(set, {
-    findings: withOverrides([...access, ...findings], given.accept ?? []),
-    ...describeDisposals(disposals),
-    outcome: disposals.length === 0 ? 'unchanged' : 'planned',
-  });
-  if (result.outcome !== 'planned') return { result };
-  return { result, destructive: true, order: { to: 'clean-up', basis: seen.basis, wish, disposals } };
-}
-
 export async function cleanUp(
-  session: Session,
+  session: EngineSession,
   { basis, wish, disposals }: OrderTo<'clean-up'>,
   result: SetResult,
 ): Promise<void> {

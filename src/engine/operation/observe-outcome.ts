@@ -6,16 +6,27 @@ import { leadershipIn } from '../../apps/survey.ts';
 import type { Operation } from '../../journal/record.ts';
 import { CLAIMS, VOLUMES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
+import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Claim, Pod, StatefulSet } from '../../model/objects.ts';
-import type { KeptVolume, ObservedClaim, ReplicaResult, SetResult } from '../../model/outcome.ts';
+import {
+  downIn,
+  type KeptVolume,
+  type ObservedClaim,
+  type ReplicaResult,
+  type SetResult,
+} from '../../model/outcome.ts';
 import { hasWork, needsTurn, volumesOf, type VolumePlan } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
+import { isTimeout } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';
 import { named } from '../../model/snapshot.ts';
+import { listOf } from '../../model/wording.ts';
 import { shapeOf } from '../../planning/plan/volumes.ts';
+import { addressOf } from '../../planning/session.ts';
 import { downReplicas, readReplicas } from './left-down.ts';
+import { explained, progressOf } from './report.ts';
 import type { RunContext } from './with-run.ts';
 
 type Context = Pick<RunContext, 'session' | 'settings' | 'result'>;
@@ -121,4 +132,54 @@ export async function observeOutcome(
     sleep(PATIENCE_MS[ending], unreadable, { ref: false }),
   ]);
   Object.assign(context.result, seen);
+}
+
+/** A replica that was down before the run is not its failure, but the user must hear how to get it up. */
+function adviseOnDown({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
+  const address = addressOf(session, result.namespace);
+  const down = downIn(result);
+  const crashing = down.filter(({ isCrashing }) => isCrashing).map(({ name }) => name);
+  const others = down.filter(({ isCrashing }) => !isCrashing).map(({ name }) => name);
+  if (crashing.length > 0) {
+    result.next.push({
+      why: `Kubernetes waits up to 5 minutes between restarts of ${listOf(crashing)}. If the cause is fixed, to start it now`,
+      command: kubectlCommand(address, 'delete', 'pod', ...crashing),
+    });
+  }
+  if (others.length > 0)
+    result.next.push({
+      why: `To see why ${listOf(others)} is down`,
+      command: pluginCommand(address, 'status', result.name),
+    });
+}
+
+/** Does `work`, and puts in the result how far the operation has come and what the cluster has, even if that fails. */
+export async function reporting(context: RunContext, operation: Operation, work: () => Promise<void>): Promise<void> {
+  const { session, result } = context;
+  const sumUp = (ending: 'succeeded' | 'failed'): Promise<void> => {
+    Object.assign(result, progressOf(operation));
+    return observeOutcome(context, operation, ending);
+  };
+  try {
+    await work();
+  } catch (error) {
+    // What the owner must change follows from a template that has changed.
+    if (operation.template?.stage !== 'done' && operation.pin?.stage !== 'done') result.next = [];
+    await sumUp('failed');
+    throw explained(error, session, operation, isTimeout(error) ? downIn(result).map(({ name }) => name) : []);
+  }
+  await sumUp('succeeded');
+  adviseOnDown(context);
+}
+
+export function adviseCleanup({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
+  const kept = [result.kept.length > 0 && 'old volumes', result.snapshots && 'snapshots']
+    .filter(Boolean)
+    .join(' and the ');
+  if (result.outcome !== 'done' || !kept || downIn(result).length > 0) return;
+  const command = pluginCommand(addressOf(session, result.namespace), 'cleanup', result.name);
+  result.next.push({
+    why: `The ${kept} are kept, and still cost money. Once you trust the ${result.kept.length > 0 ? 'new ones' : 'result'}`,
+    command,
+  });
 }

@@ -2,9 +2,10 @@ import { awaitingTurn } from '../../journal/progress.ts';
 import { readPod } from '../../kube/read.ts';
 import { inParallel } from '../../model/concurrency.ts';
 import { withOverrides } from '../../planning/plan/checks/all.ts';
-import type { Run } from '../context/run.ts';
+import { DONE, waitFor, type Run } from '../context/run.ts';
 import { estimateOutage } from '../replica/steps/estimate.ts';
 import { recordClaims } from '../replica/steps/swap.ts';
+import { TEMPORARY } from '../temporary/list.ts';
 import { emptyVolumeFindings } from '../volumes/copy/empty.ts';
 import { adoptGrowth } from '../volumes/growth.ts';
 import type { Depth } from '../volumes/method.ts';
@@ -35,5 +36,20 @@ export async function prepareAll(run: Run, depth: Depth): Promise<void> {
       run.settings.accept,
     ))
       run.emit({ type: 'finding', finding: { ...finding, severity: 'warning' } });
+  }
+}
+
+/** A mover that is lost during the wait is replaced this soon, so that its copy is ready when the window opens. */
+const LOOK_AFTER_MOVERS_MS = 5 * 60_000;
+
+/** Until `--start-at`, only copies ahead. */
+export async function awaitWindow(run: Run): Promise<void> {
+  const { startAt = 0 } = run.settings;
+  while (Date.now() < startAt) {
+    await TEMPORARY.guard.apply(run);
+    await prepareAll(run, 'once');
+    const until = Math.min(startAt, Date.now() + LOOK_AFTER_MOVERS_MS);
+    const wait = waitFor(`--start-at ${new Date(startAt).toISOString().replace(/\.\d+/, '')}`);
+    await run.until(undefined, async () => (Date.now() >= until ? DONE : { ...wait, progress: Date.now() }));
   }
 }

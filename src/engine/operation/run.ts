@@ -8,7 +8,7 @@ import type { Run } from '../context/run.ts';
 import { DeadEnd } from '../context/setbacks.ts';
 import { revertTemporary } from '../temporary/list.ts';
 import { requireReplicasUp } from './left-down.ts';
-import { adviseCleanup, reporting } from './report.ts';
+import { adviseCleanup, reporting } from './observe-outcome.ts';
 import { execute } from './sequence.ts';
 import { tidy } from './tidy.ts';
 import { withRun, type RunContext } from './with-run.ts';

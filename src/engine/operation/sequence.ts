@@ -1,27 +1,26 @@
-import { awaitingTurn, hasMoved, isUnsettled, pendingIn, recordOf } from '../../journal/progress.ts';
+import { awaitingTurn, hasMoved, isUnsettled, midTurn, pendingIn, recordOf } from '../../journal/progress.ts';
 import { standingChanges } from '../../journal/standing.ts';
 import { waysOut } from '../../journal/ways-out.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { changesInPlace, copies, volumesOf } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
+import type { NextStep } from '../../planning/plan/owners/catalog.ts';
 import type { Run } from '../context/run.ts';
 import { DeadEnd } from '../context/setbacks.ts';
 import { requireLeader } from '../replica/steps/leader.ts';
 import { misplacement } from '../replica/steps/steering.ts';
 import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
-import { ensurePausedUnlessNeeded } from '../temporary/pause.ts';
+import { ensurePausedForTemplate, ensurePausedUnlessNeeded, isPausedButNeeded } from '../temporary/pause.ts';
 import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { requireStillNamed } from '../volumes/named-claims.ts';
 import { ensureBackups } from '../volumes/snapshot/backups.ts';
 import { adoptNewcomers } from './newcomers.ts';
-import { changeTemplate, unpauseForRestarts } from './operator.ts';
-import { prepareAll } from './prepare.ts';
+import { awaitWindow, prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
-import { settleTemplate } from './template/replace.ts';
+import { ensureTemplate, settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
-import { awaitWindow } from './window.ts';
 
 export interface Ending {
   state: 'done' | 'prepared' | 'waiting';
@@ -124,4 +123,21 @@ export async function execute(run: Run): Promise<Ending> {
     if (plan.template) await changeTemplate(run);
   } while (await adoptNewcomers(run));
   return conclude(run);
+}
+
+async function changeTemplate(run: Run): Promise<void> {
+  await ensurePausedForTemplate(run);
+  await ensureTemplate(run);
+}
+
+/**
+ * A rebuild replaces the StatefulSet first, and a rollback may find the operator paused. If pods need it, it must run
+ * again before one restarts, so the StatefulSet is replaced now. Resolves to what the user must do first, if anything.
+ */
+async function unpauseForRestarts(run: Run): Promise<NextStep[]> {
+  const { operation, settings } = run;
+  const restarts = midTurn(operation).length + awaitingTurn(operation).length > 0;
+  if (!restarts || settings.prepare || isUnsettled(operation) || !(await isPausedButNeeded(run))) return [];
+  if (operation.plan.template) await changeTemplate(run);
+  return revertTemporary(run, ['pause']);
 }

@@ -5,12 +5,12 @@ import type { RunEventBody } from '../../model/events.ts';
 import type { Settings } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
-import { addressOf, type Session } from '../../planning/session.ts';
+import { addressOf } from '../../planning/session.ts';
 import { reportRoles } from '../context/members.ts';
 import { Mirror } from '../context/mirror.ts';
 import type { Run } from '../context/run.ts';
 import { reportServing } from '../context/serving.ts';
-import type { Locked } from '../context/under-lock.ts';
+import type { EngineSession, Locked } from '../context/under-lock.ts';
 import { updateWith } from '../context/updating.ts';
 import { untilWith } from '../context/waiting.ts';
 import { watchChanges } from '../context/watches.ts';
@@ -18,7 +18,7 @@ import { stampEpoch } from '../volumes/stamps.ts';
 import { explained } from './report.ts';
 
 export interface RunContext {
-  session: Session;
+  session: EngineSession;
   locked: Locked;
   settings: Settings;
   /** Findings raised during the run are added to it. */

@@ -1,6 +1,7 @@
+import { isHoldIntact } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
 import type { Facts, Intent, Move, Setback, Step, TurnPlan } from './machine.ts';
-import { isHoldIntact, isPodHeld, mayGoBack, mayRelease, mayStop } from './safety.ts';
+import { isPodHeld, mayGoBack, mayRelease, mayStop } from './safety.ts';
 
 type Rule = (facts: Facts, intent: Intent, plan: TurnPlan) => Move;
 

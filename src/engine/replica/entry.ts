@@ -1,10 +1,10 @@
+import { holdIdOf } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
 import type { ReplicaStep } from '../../model/events.ts';
 import { copies } from '../../model/plan.ts';
 import { formatBytes } from '../../model/quantity.ts';
 import type { Run } from '../context/run.ts';
 import type { Observation } from './observe.ts';
-import { holdIdOf } from './steps/hold.ts';
 import type { Turn } from './turn.ts';
 
 /** What is journaled together with a new phase. */

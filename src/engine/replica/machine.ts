@@ -1,3 +1,4 @@
+import type { HoldState } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
 
 // The words of one replica's turn. decide.ts has its rules, and docs/architecture.md the picture.
@@ -62,7 +63,7 @@ export interface Facts {
   obstacle: 'none' | 'budget' | 'other';
 
   /** The pod that the turn began with. `no-pod`: there was none, and the scale is unchanged. */
-  hold: 'running' | 'stopping' | 'stopped' | 'no-pod' | 'gone';
+  hold: HoldState;
   nodeLost: boolean;
   /** Another pod mounts a claim that is being replaced. */
   shared: boolean;

@@ -1,3 +1,4 @@
+import { holdOf } from '../../journal/hold-state.ts';
 import { isFenced, mayBeHeld } from '../../journal/phase.ts';
 import { awaitingTurn, swapsOf } from '../../journal/progress.ts';
 import { readClaim, readNode, readPod, readPods, readSet } from '../../kube/read.ts';
@@ -11,7 +12,6 @@ import { comingRestarts } from '../../model/rollout.ts';
 import { comebackOf } from '../../planning/plan/outage.ts';
 import type { Run } from '../context/run.ts';
 import { QUIET, type Facts, type Intent } from './machine.ts';
-import { holdOf } from './steps/hold.ts';
 import { readLeadership } from './steps/leader.ts';
 import { claimSharer, obstacleTo, unreadyPeers } from './steps/peers.ts';
 import { recheck } from './steps/recheck.ts';

@@ -1,12 +1,8 @@
-import { isFenced, isReleased, type Phase } from '../../journal/phase.ts';
+import { isCommitted } from '../../journal/hold-state.ts';
+import type { Phase } from '../../journal/phase.ts';
 import type { Facts, TurnPlan } from './machine.ts';
 
 // The numbers are those of the rules in docs/safety.md.
-
-export const isPodHeld = ({ hold }: Pick<Facts, 'hold'>): boolean => hold === 'stopping' || hold === 'stopped';
-
-/** Rule 2: no pod of this replica can have started since its turn began, so its copy still counts. */
-export const isHoldIntact = (facts: Pick<Facts, 'hold'>): boolean => isPodHeld(facts) || facts.hold === 'no-pod';
 
 /** Rule 3: a replica that is down may always be mended, but never emptied while its peers can't refill it. */
 export const mayStop = (facts: Pick<Facts, 'serves' | 'peersReady'>, plan: Pick<TurnPlan, 'newVolumes'>): boolean =>
@@ -16,10 +12,8 @@ export const mayStop = (facts: Pick<Facts, 'serves' | 'peersReady'>, plan: Pick<
 export const mayRelease = (facts: Facts, plan: TurnPlan): boolean =>
   plan.newVolumes !== 'empty' || !isPodHeld(facts) || facts.escaped || (facts.scale === 'enough' && facts.peersReady);
 
-/** Rule 6: a pod may have run on the new volumes, so we never go back unasked. */
-export const isCommitted = (phase: Phase, facts: Pick<Facts, 'hold' | 'escaped'>): boolean =>
-  isReleased(phase) || facts.escaped || (isFenced(phase) && !isHoldIntact(facts));
-
 /** Rule 6. Also, the cluster must take the old claims back, and the replica's peers their data. */
 export const mayGoBack = (phase: Phase, facts: Facts): boolean =>
   !isCommitted(phase, facts) && !facts.shared && facts.oldClaimsAdmitted && !facts.forgotten;
+
+export const isPodHeld = ({ hold }: Pick<Facts, 'hold'>): boolean => hold === 'stopping' || hold === 'stopped';

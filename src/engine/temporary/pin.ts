@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { pinMarkedOn } from '../../journal/pin-mark.ts';
 import { hasMoved } from '../../journal/progress.ts';
 import type { PinRecord } from '../../journal/record.ts';
-import { pinSchema } from '../../journal/schema.ts';
 import { STATEFULSETS } from '../../kube/kinds.ts';
 import { readPods, readSet, refOf, requireSet } from '../../kube/read.ts';
 import { pluginCommand } from '../../model/command-line.ts';
-import { parseJson } from '../../model/json.ts';
 import { PINNED } from '../../model/marks.ts';
 import type { Pod, PodSpec, StatefulSet } from '../../model/objects.ts';
 import type { PodPlacement } from '../../model/plan.ts';
@@ -27,12 +26,6 @@ function difference(from: unknown, to: unknown): unknown {
     typeof value === 'object' && value !== null && !Array.isArray(value);
   if (!isMap(from) || !isMap(to)) return to ?? null;
   return Object.fromEntries(Object.keys({ ...from, ...to }).map((key) => [key, difference(from[key], to[key])]));
-}
-
-/** What an unfinished pin has noted on the StatefulSet itself. */
-export function pinMarkedOn(set: StatefulSet | undefined): PinRecord | undefined {
-  const mark = parseJson(set?.metadata.annotations?.[PINNED]);
-  return pinSchema.safeParse(mark).success ? (mark as PinRecord) : undefined;
 }
 
 /** Changes the pod template under OnDelete, so that the controller rolls nothing, and waits until it has seen it. */

@@ -1,30 +1,19 @@
 import { isApiError } from '../../kube/cluster.ts';
-import { CLAIMS, PODS, SNAPSHOTS, STATEFULSETS, VOLUMES } from '../../kube/kinds.ts';
-import { lastWarningOn, readClaim, readSnapshots, requireSet } from '../../kube/read.ts';
+import { CLAIMS, SNAPSHOTS, VOLUMES } from '../../kube/kinds.ts';
+import { lastWarningOn, readClaim } from '../../kube/read.ts';
 import { LEFTOVER, NUDGE } from '../../model/marks.ts';
 import type { Volume, VolumeSnapshot } from '../../model/objects.ts';
 import { failedCheck } from '../../model/problem.ts';
 import { named } from '../../model/snapshot.ts';
 import type { Successions } from '../../model/succession.ts';
-import { objectionTo, wasOrdered, type Disposal, type Holdings } from '../../planning/plan/cleanup.ts';
+import { servesClaim } from '../../planning/commands/verify-journal.ts';
+import { readHoldings } from '../../planning/inventory/namespace-resources.ts';
+import { objectionTo, wasOrdered, type Disposal } from '../../planning/plan/cleanup.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { awaitDiskDeleted, leaked } from './disk-deletion.ts';
-import { ensureKept, ensureRetained, servesClaim } from './retain.ts';
+import { ensureKept, ensureRetained } from './retain.ts';
 
 export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'> & { successions: Successions };
-
-export async function readHoldings(chore: Omit<Chore, 'update' | 'until'>): Promise<Holdings> {
-  const { cluster, namespace, successions } = chore;
-  const [set, sets, pods, claims, volumes, snapshots] = await Promise.all([
-    requireSet(chore),
-    cluster.list(STATEFULSETS, { namespace }),
-    cluster.list(PODS, { namespace }),
-    cluster.list(CLAIMS, { namespace }),
-    cluster.list(VOLUMES),
-    readSnapshots(cluster, namespace),
-  ]);
-  return { set, sets, pods, claims, volumes, snapshots, successions };
-}
 
 /** The plan may be minutes old by now. Resolves to the volume's version that passed. */
 async function requireStillSafe(chore: Chore, disposal: Disposal): Promise<string | undefined> {

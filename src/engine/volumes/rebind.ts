@@ -7,9 +7,10 @@ import { HOLD, isTemporary, NUDGE } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { accessModeOf, classOf, PVC_PROTECTION, requestOf } from '../../model/replicas.ts';
+import { foreignVolume, servesClaim } from '../../planning/commands/verify-journal.ts';
 import { reservePatch } from '../../planning/preflight/rehearsal/swap-requests.ts';
 import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
-import { ensureKept, ensureRetained, foreignVolume, isBoundTo, servesClaim } from './retain.ts';
+import { ensureKept, ensureRetained, isBoundTo } from './retain.ts';
 
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
 const NUDGE_MS = 200;

@@ -1,8 +1,9 @@
 import { CLAIMS, VOLUMES } from '../../kube/kinds.ts';
-import { FORMER_POLICY, isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, OWNER, SUCCESSOR } from '../../model/marks.ts';
+import { FORMER_POLICY, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, OWNER, SUCCESSOR } from '../../model/marks.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import { failedCheck, Problem } from '../../model/problem.ts';
 import { successorMark } from '../../model/succession.ts';
+import { foreignVolume, servesClaim } from '../../planning/commands/verify-journal.ts';
 import { retainUndone } from '../../planning/plan/checks/new-volumes.ts';
 import { retainPatch } from '../../planning/preflight/rehearsal/swap-requests.ts';
 import type { Run } from '../context/run.ts';
@@ -11,20 +12,6 @@ type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update'>;
 
 export const isBoundTo = ({ spec }: Volume, claim: Claim | undefined): boolean =>
   claim !== undefined && spec.claimRef?.uid === claim.metadata.uid;
-
-/** Our mark says which claim a volume serves, so that an edited journal can't hand it to another replica. */
-export const servesClaim = (run: Pick<Run, 'namespace' | 'name'>, volume: Volume, claimName: string): boolean =>
-  isMarkedFor(volume, run.namespace, run.name) && volume.metadata.annotations?.[KEPT_CLAIM] === claimName;
-
-export const foreignVolume = (name: string, claimName: string): Problem =>
-  new Problem(
-    'refused',
-    `Volume ${name} is neither bound to ${claimName} nor marked as its own, so it is left alone.`,
-    {
-      id: 'journal-corrupt',
-      fix: 'The journal may have been edited. Follow "Recovering by hand" in docs/safety.md.',
-    },
-  );
 
 /**
  * Sets a volume to Retain, and marks it as `claimName`'s. One that has no mark yet must be bound to `boundTo`:

@@ -1,38 +1,14 @@
-import { swapsOf, type Swap } from '../../journal/progress.ts';
+import type { Swap } from '../../journal/progress.ts';
 import { CLAIMS, PODS, VOLUMES, type Kind } from '../../kube/kinds.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { EPOCH, NUDGE } from '../../model/marks.ts';
-import type { KubeObject, ObjectRef, Volume } from '../../model/objects.ts';
+import type { KubeObject, ObjectRef } from '../../model/objects.ts';
 import { hasWork } from '../../model/plan.ts';
-import { stagingClaimName } from '../../mover/spec/staging-claim.ts';
+import { vouchedVolumes } from '../../planning/commands/verify-journal.ts';
 import type { Run } from '../context/run.ts';
 import { updateReplicaPod } from '../context/update-pod.ts';
 import { growingOf } from './expand/request.ts';
 import { withoutWakeMark } from './expand/wake.ts';
-import { requireVouchedClaims } from './named-claims.ts';
-import { foreignVolume, servesClaim } from './retain.ts';
-
-type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'operation'>;
-
-/** The volumes that the journal names. Throws if one of them doesn't itself show that it belongs to its replica. */
-export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
-  await requireVouchedClaims(run);
-  const named = run.operation.plan.replicas
-    .flatMap((replica) => swapsOf(run.operation, replica))
-    .flatMap(({ plan, record }) =>
-      [record.oldVolume, record.newVolume].flatMap((name) => (name ? [{ name, claim: plan.claim }] : [])),
-    );
-  const volumes = await inParallel(named, REQUESTS_AT_ONCE, async ({ name, claim }) => {
-    const volume = await run.cluster.get(VOLUMES, { name });
-    if (!volume || servesClaim(run, volume, claim)) return volume;
-    const { namespace, name: boundTo } = volume.spec.claimRef ?? {};
-    if (namespace === run.namespace && [claim, stagingClaimName(run.operation.id, claim)].includes(boundTo ?? '')) {
-      return volume;
-    }
-    throw foreignVolume(name, claim);
-  });
-  return volumes.filter((volume) => volume !== undefined);
-}
 
 async function patchAll(run: Run, change: (object: KubeObject) => object | undefined): Promise<void> {
   const replicas = run.operation.plan.replicas.filter(hasWork);

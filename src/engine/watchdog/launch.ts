@@ -19,8 +19,7 @@ import { Problem } from '../../model/problem.ts';
 import { addressOf, type Session } from '../../planning/session.ts';
 import type { Order } from '../../planning/submission.ts';
 import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
-import type { Locked } from '../context/under-lock.ts';
-import type { Watchdog } from '../context/watchdog.ts';
+import type { Locked, SessionWatchdog } from '../context/under-lock.ts';
 import { createOnce, ownedBy, removeRunner } from '../detached/ownership.ts';
 import type { RunnerHome } from '../detached/plan-runner.ts';
 import { lackOfRights, newWatchdogId, noWatchdog, PLACE_FIX, watchdogManifests } from './plan.ts';
@@ -53,7 +52,7 @@ function isStuck({ status }: Pod, seconds: number): boolean {
 }
 
 /** The watchdog of one order. Nothing is created until a replica may be stopped. */
-export class WatchdogLauncher implements Watchdog {
+export class WatchdogLauncher implements SessionWatchdog {
   readonly sealKey = randomBytes(32).toString('hex');
   readonly #session: Session;
   readonly #order: Order;

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Seen } from '../../engine/context/under-lock.ts';
 import { newId } from '../../journal/history.ts';
 import type { Batch, Journal, Operation } from '../../journal/record.ts';
 import { HISTORY_LENGTH, readJournal } from '../../journal/store.ts';
@@ -7,6 +6,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { Goal } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import { listOf } from '../../model/wording.ts';
+import type { Seen } from '../read-unlocked.ts';
 import { proposal, type Session } from '../session.ts';
 import type { Job } from '../submission.ts';
 

@@ -1,54 +1,20 @@
-import { updateWith } from '../../engine/context/updating.ts';
-import { cordonPatch } from '../../engine/temporary/cordon.ts';
 import type { SetRef } from '../../journal/lock.ts';
-import type { Cluster } from '../../kube/cluster.ts';
-import { NODES } from '../../kube/kinds.ts';
-import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
-import type { Finding } from '../../model/finding.ts';
 import type { Goal, Where } from '../../model/goal.ts';
-import { CORDONED_BY, cordonHolders, EVACUATE_HOLDER, setKey } from '../../model/marks.ts';
-import type { Node, StatefulSet } from '../../model/objects.ts';
+import { cordonHolders, EVACUATE_HOLDER, setKey } from '../../model/marks.ts';
+import type { StatefulSet } from '../../model/objects.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { readTopology } from '../inventory/topology.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { primariesOn } from '../plan/placement/cordons.ts';
-import { concernTest, displacedFindings, drainReport, evacuatedNodes } from '../plan/placement/evacuation.ts';
+import { concernTest, displacedFindings, evacuatedNodes } from '../plan/placement/evacuation.ts';
 import { withHostPathsTied } from '../plan/placement/host-paths.ts';
 import { checkWhere } from '../plan/placement/where.ts';
 import { cordonRefusals } from '../preflight/steering.ts';
-import { addressOf, type Session } from '../session.ts';
-import type { Evacuation, Proposal } from '../submission.ts';
+import type { Session } from '../session.ts';
+import type { Proposal } from '../submission.ts';
 import { FleetPlanner } from './planner.ts';
 
 const WANT_OF_ROOM = ['no-destination', 'no-node', 'no-room'];
-
-/** These cordons belong to no one StatefulSet, so no lock guards them. */
-async function patchNodes(
-  cluster: Cluster,
-  names: string[],
-  change: (node: Node) => object | undefined,
-): Promise<void> {
-  const update = updateWith(cluster);
-  await inParallel(names, REQUESTS_AT_ONCE, (name) => update(NODES, { name }, change));
-}
-
-/** The cordon stays, and from now on it is the user's. */
-const handOverPatch = (node: Node): object | undefined =>
-  cordonHolders(node).includes(EVACUATE_HOLDER) ? { metadata: { annotations: { [CORDONED_BY]: null } } } : undefined;
-
-export const cordonEvacuated = ({ cluster }: Session, { nodes }: Evacuation): Promise<void> =>
-  patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER));
-
-/** Resolves to what still keeps the nodes from being removed. */
-export async function handOverEvacuated(session: Session, { nodes }: Evacuation): Promise<Finding[]> {
-  const { cluster } = session;
-  await patchNodes(cluster, nodes, handOverPatch);
-  return drainReport(
-    withHostPathsTied(await readTopology(cluster), session.given.accept),
-    nodes,
-    addressOf(session, cluster.namespace),
-  );
-}
 
 export interface Candidates {
   sets: StatefulSet[];
@@ -84,7 +50,7 @@ export async function evacuation(
     [...displaced, ...refused, ...primariesOn(uncordoned, topology.pods)],
     session.given.accept ?? [],
   );
-  const isDue = emptied.some((node) => !node.spec?.unschedulable || handOverPatch(node));
+  const isDue = emptied.some((node) => !node.spec?.unschedulable || cordonHolders(node).includes(EVACUATE_HOLDER));
   const message =
     nodes.length > 0
       ? `${nodes.join(', ')} will be cordoned, and stay so.`

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { holdOf, isHoldIntact } from '../../../journal/hold-state.ts';
 import { recordOf } from '../../../journal/progress.ts';
 import { readPod, readSet } from '../../../kube/read.ts';
 import type { Pod } from '../../../model/objects.ts';
@@ -8,8 +9,7 @@ import { Problem } from '../../../model/problem.ts';
 import type { Profile } from '../../../model/profile.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
-import { isHoldIntact } from '../safety.ts';
-import { hadNoPod, holdOf } from './hold.ts';
+import { hadNoPod } from './hold.ts';
 import { PAUSE_MS, perform, profileOf, readReplicas } from './profile.ts';
 import { awaitNextPod } from './start.ts';
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { holdOf } from '../../../journal/hold-state.ts';
 import { LockLost } from '../../../journal/lock.ts';
 import { swapsOf } from '../../../journal/progress.ts';
 import { isApiError } from '../../../kube/cluster.ts';
@@ -17,7 +18,7 @@ import { eachMethod } from '../../volumes/methods.ts';
 import { ensureSucceeded } from '../../volumes/retain.ts';
 import { isPodHeld } from '../safety.ts';
 import type { Turn } from '../turn.ts';
-import { ensureReleased, hadNoPod, holdOf } from './hold.ts';
+import { ensureReleased, hadNoPod } from './hold.ts';
 import { awaitNextPod, awaitScheduled } from './start.ts';
 import { planSteering, podsOf, tryCreate, UNSTEERED, type Steering } from './steering.ts';
 

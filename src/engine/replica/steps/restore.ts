@@ -1,3 +1,4 @@
+import { hasStopped } from '../../../journal/hold-state.ts';
 import { swapsOf } from '../../../journal/progress.ts';
 import { readNode, readPod, readSet, unlessForbidden } from '../../../kube/read.ts';
 import { isNodeReady, revisionOf } from '../../../model/pods.ts';
@@ -9,7 +10,7 @@ import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod } from '../../volumes/methods.ts';
 import { ensureHandedBack } from '../../volumes/retain.ts';
 import type { Turn } from '../turn.ts';
-import { hadNoPod, hasStopped } from './hold.ts';
+import { hadNoPod } from './hold.ts';
 import {
   awaitLanding,
   orWarn,

@@ -1,3 +1,4 @@
+import { hasStopped, holdOf } from '../../../journal/hold-state.ts';
 import { isFenced } from '../../../journal/phase.ts';
 import { claimForJournal, recordOf, swapsOf, type Swap } from '../../../journal/progress.ts';
 import { PODS, VOLUMES } from '../../../kube/kinds.ts';
@@ -17,7 +18,7 @@ import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureClaimHeld, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
 import { mayStop } from '../safety.ts';
-import { ensureEvicted, hasStopped, holdLost, holdOf } from './hold.ts';
+import { ensureEvicted, holdLost } from './hold.ts';
 import { obstacleTo, unreadyPeers } from './peers.ts';
 
 /** Notes in the operation each claim that is to be replaced, as it is now. The caller saves. */

@@ -1,64 +1,39 @@
-import { journalName } from '../../../journal/names.ts';
-import { swapsOf } from '../../../journal/progress.ts';
-import { settingsFrom } from '../../../journal/settings.ts';
-import { CLAIMS, NETWORK_POLICIES, SECRETS, STATEFULSETS, VOLUMES } from '../../../kube/kinds.ts';
-import { readClaim, readVolumesOf, unlessForbidden } from '../../../kube/read.ts';
-import { kubectlCommand, pluginCommand } from '../../../model/command-line.ts';
-import { withManagersRestored } from '../../../model/field-managers.ts';
-import { withoutFinalizers } from '../../../model/finalizers.ts';
-import type { Finding } from '../../../model/finding.ts';
-import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../../model/marks.ts';
-import type { SetResult } from '../../../model/outcome.ts';
-import { namesOf } from '../../../model/snapshot.ts';
-import { keysName, policyName } from '../../../mover/spec/connection.ts';
-import { CLAIM_ANNOTATION } from '../../../mover/spec/names.ts';
-import { withOverrides } from '../../../planning/plan/checks/all.ts';
-import type { NextStep } from '../../../planning/plan/owners/catalog.ts';
-import { REPLACE } from '../../../planning/plan/owners/marks.ts';
-import { accessFindings } from '../../../planning/preflight/permissions.ts';
-import { proposal, type Session } from '../../../planning/session.ts';
-import type { Job, OrderTo } from '../../../planning/submission.ts';
-import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { underLock, withoutLock, type Locked } from '../../context/under-lock.ts';
-import { updateReplicaPod } from '../../context/update-pod.ts';
-import { ensureNotCoOwned } from '../../temporary/co-owner.ts';
-import { revertTemporary } from '../../temporary/list.ts';
-import { dismiss } from '../../volumes/copy/remove.ts';
-import { withoutWakeMark } from '../../volumes/expand/wake.ts';
-import { ensureSetAside } from '../../volumes/rebind.ts';
-import { ensureHandedBack, ensureKept, ensureRetained } from '../../volumes/retain.ts';
-import { removeSnapshots } from '../../volumes/snapshot/take.ts';
-import { spareIfForeign } from '../../volumes/staging/spare.ts';
-import { withoutStamps } from '../../volumes/stamps.ts';
-import { Queue } from '../queue.ts';
-import { withRun } from '../with-run.ts';
-import { reconstruct } from './reconstruct.ts';
-import { describeRemains, readRemains, type Remains } from './remains.ts';
+import { journalName } from '../../journal/names.ts';
+import { swapsOf } from '../../journal/progress.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { CLAIMS, NETWORK_POLICIES, SECRETS, STATEFULSETS, VOLUMES } from '../../kube/kinds.ts';
+import { readClaim, readVolumesOf, unlessForbidden } from '../../kube/read.ts';
+import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
+import { withManagersRestored } from '../../model/field-managers.ts';
+import { withoutFinalizers } from '../../model/finalizers.ts';
+import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
+import type { SetResult } from '../../model/outcome.ts';
+import { namesOf } from '../../model/snapshot.ts';
+import { keysName, policyName } from '../../mover/spec/connection.ts';
+import { CLAIM_ANNOTATION } from '../../mover/spec/names.ts';
+import { toBringBack } from '../../planning/commands/salvage/plan.ts';
+import { reconstruct } from '../../planning/commands/salvage/reconstruct.ts';
+import { readRemains, type Remains } from '../../planning/commands/salvage/remains.ts';
+import type { NextStep } from '../../planning/plan/owners/catalog.ts';
+import { REPLACE } from '../../planning/plan/owners/marks.ts';
+import type { OrderTo } from '../../planning/submission.ts';
+import { DONE, waitFor, type Run } from '../context/run.ts';
+import { underLock, withoutLock, type EngineSession, type Locked } from '../context/under-lock.ts';
+import { updateReplicaPod } from '../context/update-pod.ts';
+import { ensureNotCoOwned } from '../temporary/co-owner.ts';
+import { revertTemporary } from '../temporary/list.ts';
+import { dismiss } from '../volumes/copy/remove.ts';
+import { withoutWakeMark } from '../volumes/expand/wake.ts';
+import { ensureSetAside } from '../volumes/rebind.ts';
+import { ensureHandedBack, ensureKept, ensureRetained } from '../volumes/retain.ts';
+import { removeSnapshots } from '../volumes/snapshot/take.ts';
+import { spareIfForeign } from '../volumes/staging/spare.ts';
+import { withoutStamps } from '../volumes/stamps.ts';
+import { Queue } from './queue.ts';
+import { withRun } from './with-run.ts';
 
-// `abandon` with no operation to go by. It stores none either: if it dies, the marks still say what is left.
-
-/** In a namespace that is going, no replica is to come back. */
-const toBringBack = (remains: Remains, { isNamespaceGoing }: OrderTo<'salvage'>): Remains =>
-  isNamespaceGoing ? { ...remains, set: undefined, pin: undefined } : remains;
-
-export async function salvageJob(session: Session, order: OrderTo<'salvage'>): Promise<Job> {
-  const { basis } = order;
-  const remains = await readRemains({ ...basis, cluster: session.cluster });
-  const sentences = describeRemains(remains);
-  if (basis.isSpoilt) sentences.unshift("The journal can't be used, so it is begun anew, and with it goes rollback.");
-  if (sentences.length === 0) return { result: proposal(basis, { outcome: 'unchanged' }) };
-
-  const { plan } = reconstruct(basis, toBringBack(remains, order), settingsFrom(session.given));
-  const rebound = plan.replicas.flatMap(({ volumes }) =>
-    volumes.flatMap((each) => ('volume' in each ? `${each.claim} is put on ${each.volume}.` : [])),
-  );
-  const missing = order.isNamespaceGoing
-    ? []
-    : await accessFindings(session, basis.namespace, ['operate', ...(rebound.length > 0 ? (['swap'] as const) : [])]);
-  const notice: Finding = { id: 'abandons', severity: 'info', message: [...rebound, ...sentences].join(' '), fix: '' };
-  const result = proposal(basis, { findings: [...withOverrides(missing, session.given.accept ?? []), notice] });
-  return { result, order: result.outcome === 'planned' ? order : undefined };
-}
+// `abandon` when the journal has no usable operation. It stores no operation either: if it dies, the labels,
+// annotations and finalizers in the cluster still show what is left to do.
 
 /** Without a journal, nothing shows that a copy is only a copy, so its volume is kept. */
 async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClaims }: Remains): Promise<void> {
@@ -133,7 +108,7 @@ async function liftMarks(run: Run, remains: Remains): Promise<void> {
   }
 }
 
-export async function salvage(session: Session, order: OrderTo<'salvage'>, result: SetResult): Promise<void> {
+export async function salvage(session: EngineSession, order: OrderTo<'salvage'>, result: SetResult): Promise<void> {
   const { basis, isNamespaceGoing } = order;
   const settings = settingsFrom(session.given);
   async function work(locked: Locked): Promise<void> {

@@ -1,16 +1,15 @@
-// What `resume`, `rollback` and `abandon` will do with what an unfinished operation has left.
-
+import { holdOf, isCommitted, isHoldIntact } from '../../journal/hold-state.ts';
 import { isReleased, mayBeHeld } from '../../journal/phase.ts';
 import { hasMoved, midTurn, recordOf, swapsOf } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
+import { waysOut, waysOutText } from '../../journal/ways-out.ts';
 import { readPod, readSet, unlessForbidden } from '../../kube/read.ts';
 import { utcTime } from '../../model/change-window.ts';
 import type { OpenTurn } from '../../model/outcome.ts';
 import { isStaged } from '../../model/plan.ts';
 import { isHeld, isReady } from '../../model/pods.ts';
-import type { Session } from '../../planning/session.ts';
-import { isCommitted, isHoldIntact } from '../replica/safety.ts';
-import { holdOf } from '../replica/steps/hold.ts';
+import { Problem } from '../../model/problem.ts';
+import { addressOf, type Session } from '../session.ts';
 
 export async function openTurnOf(
   { cluster }: Session,
@@ -48,3 +47,11 @@ export const unusedCopiesOf = (operation: Operation): string[] =>
     .flatMap((replica) => swapsOf(operation, replica))
     .filter(({ plan, record }) => isStaged(plan) && record.newVolume)
     .map(({ plan }) => plan.claim);
+
+/** For a command that meets an operation which is in its way. */
+export function unfinished(session: Session, operation: Operation): Problem {
+  const { goal, startedBy, startedAt, state, plan } = operation;
+  const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, begun by ${startedBy} at ${startedAt}.`;
+  const fix = waysOutText('Finish it first:', waysOut(addressOf(session, plan.namespace), operation));
+  return new Problem('busy', message, { id: 'unfinished', fix });
+}

@@ -1,3 +1,4 @@
+import { pinMarkedOn } from '../../../journal/pin-mark.ts';
 import type { Operation, PinRecord } from '../../../journal/record.ts';
 import { CLAIMS, DEPLOYMENTS, NODES, PODS, VOLUMES } from '../../../kube/kinds.ts';
 import { readSet, readSnapshots, unlessForbidden, type Place } from '../../../kube/read.ts';
@@ -15,9 +16,8 @@ import type { Claim, KubeObject, Pod, StatefulSet, Volume, VolumeSnapshot } from
 import { ordinalAfter } from '../../../model/replicas.ts';
 import { namesOf } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
-import { readOwner } from '../../../planning/inventory/owners.ts';
-import { isPausedFor } from '../../../planning/plan/owners/pause-mark.ts';
-import { pinMarkedOn } from '../../temporary/pin.ts';
+import { readOwner } from '../../inventory/owners.ts';
+import { isPausedFor } from '../../plan/owners/pause-mark.ts';
 
 /** What an operation has left on a StatefulSet, going by the marks on the objects themselves. */
 export interface Remains {

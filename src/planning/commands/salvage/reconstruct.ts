@@ -9,7 +9,7 @@ import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { classOfVolume, isShared, replicasOf, templatesOf, type ReplicaVolume } from '../../../model/replicas.ts';
 import { named } from '../../../model/snapshot.ts';
-import { shapeOf } from '../../../planning/plan/volumes.ts';
+import { shapeOf } from '../../plan/volumes.ts';
 import type { Remains } from './remains.ts';
 
 /**

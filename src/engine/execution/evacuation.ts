@@ -1,0 +1,41 @@
+import type { Cluster } from '../../kube/cluster.ts';
+import { NODES } from '../../kube/kinds.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import type { Finding } from '../../model/finding.ts';
+import { CORDONED_BY, cordonHolders, EVACUATE_HOLDER } from '../../model/marks.ts';
+import type { Node } from '../../model/objects.ts';
+import { readTopology } from '../../planning/inventory/topology.ts';
+import { drainReport } from '../../planning/plan/placement/evacuation.ts';
+import { withHostPathsTied } from '../../planning/plan/placement/host-paths.ts';
+import { addressOf, type Session } from '../../planning/session.ts';
+import type { Evacuation } from '../../planning/submission.ts';
+import { updateWith } from '../context/updating.ts';
+import { cordonPatch } from '../temporary/cordon.ts';
+
+/** These cordons belong to no one StatefulSet, so no lock guards them. */
+async function patchNodes(
+  cluster: Cluster,
+  names: string[],
+  change: (node: Node) => object | undefined,
+): Promise<void> {
+  const update = updateWith(cluster);
+  await inParallel(names, REQUESTS_AT_ONCE, (name) => update(NODES, { name }, change));
+}
+
+/** The cordon stays, and from now on it is the user's. */
+const handOverPatch = (node: Node): object | undefined =>
+  cordonHolders(node).includes(EVACUATE_HOLDER) ? { metadata: { annotations: { [CORDONED_BY]: null } } } : undefined;
+
+export const cordonEvacuated = ({ cluster }: Session, { nodes }: Evacuation): Promise<void> =>
+  patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER));
+
+/** Resolves to what still keeps the nodes from being removed. */
+export async function handOverEvacuated(session: Session, { nodes }: Evacuation): Promise<Finding[]> {
+  const { cluster } = session;
+  await patchNodes(cluster, nodes, handOverPatch);
+  return drainReport(
+    withHostPathsTied(await readTopology(cluster), session.given.accept),
+    nodes,
+    addressOf(session, cluster.namespace),
+  );
+}

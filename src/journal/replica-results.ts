@@ -1,0 +1,39 @@
+import type { ReplicaResult } from '../model/outcome.ts';
+import { hasWork, needsTurn, type ReplicaPlan } from '../model/plan.ts';
+import { hasMoved, recordOf, swapsOf } from './progress.ts';
+import type { Operation } from './record.ts';
+
+function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['state'] {
+  const record = recordOf(operation, replica);
+  if (!hasWork(replica) || record.phase === 'skipped') return 'unchanged';
+  if (record.phase === 'done' || (operation.abandoning && hasMoved(record))) return 'done';
+  if (!needsTurn(replica) && !operation.abandoning && ['done', 'waiting'].includes(operation.state)) return 'done';
+  return operation.state === 'prepared' ? 'prepared' : 'pending';
+}
+
+export function replicaResults(operation: Operation): ReplicaResult[] {
+  return operation.plan.replicas.map((replica) => {
+    const {
+      downtimeSeconds = 0,
+      node = replica.from.node,
+      phase,
+      expected,
+      syncSeconds,
+    } = recordOf(operation, replica);
+    const total = (key: 'verifiedBytes' | 'writtenBytes'): number | undefined => {
+      const each = swapsOf(operation, replica).flatMap(({ record }) => record[key] ?? []);
+      return phase === 'done' && each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
+    };
+    return {
+      name: replica.name,
+      state: stateOf(operation, replica),
+      downtimeSeconds: Math.round(downtimeSeconds * 1000) / 1000,
+      node,
+      zone: [replica.from, replica.to].find((place) => place?.node === node)?.zone,
+      expectedDowntime: expected && { low: expected.low, high: expected.high },
+      finalCopySeconds: total('verifiedBytes') === undefined ? undefined : syncSeconds,
+      verifiedBytes: total('verifiedBytes'),
+      writtenBytes: total('writtenBytes'),
+    };
+  });
+}

@@ -1,0 +1,84 @@
+import { awaitUnlocked, type SetRef } from '../../journal/lock.ts';
+import { isCorruption } from '../../journal/parse.ts';
+import { mayBeHeld } from '../../journal/phase.ts';
+import { awaitingTurn, hasMoved, recordOf } from '../../journal/progress.ts';
+import type { Operation } from '../../journal/record.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { readJournalMap } from '../../journal/store.ts';
+import { NAMESPACES } from '../../kube/kinds.ts';
+import { unlessForbidden } from '../../kube/read.ts';
+import type { Finding } from '../../model/finding.ts';
+import { abilitiesFor } from '../../model/permissions.ts';
+import { listOf } from '../../model/wording.ts';
+import { withOverrides } from '../plan/checks/all.ts';
+import { inheritedOverrides } from '../preflight/inherited.ts';
+import { accessFindings } from '../preflight/permissions.ts';
+import { readUnlocked, type Seen } from '../read-unlocked.ts';
+import { proposal, type Session } from '../session.ts';
+import type { Job } from '../submission.ts';
+import { salvageJob } from './salvage/plan.ts';
+import { openTurnOf } from './unfinished.ts';
+import { vouchedVolumes } from './verify-journal.ts';
+
+function describe(operation: Operation): Finding {
+  const { goal, startedBy, startedAt, plan } = operation;
+  const namesWhere = (matches: typeof hasMoved): string =>
+    listOf(plan.replicas.filter((replica) => matches(recordOf(operation, replica))).map(({ name }) => name));
+  const [moved, held] = [namesWhere(hasMoved), namesWhere(({ phase }) => mayBeHeld(phase))];
+  const waiting = listOf(awaitingTurn(operation).map(({ name }) => name));
+  const sentences = [
+    `This closes the ${goal.command} that ${startedBy} began at ${startedAt}.`,
+    held && `First it makes sure that ${held} runs again.`,
+    moved && `Already changed, and left that way: ${moved}.`,
+    waiting && `Not changed, and any unused copy is deleted: ${waiting}.`,
+    'Every PV that a replica has run on is kept.',
+  ];
+  return { id: 'abandons', severity: 'info', message: sentences.filter(Boolean).join(' '), fix: '' };
+}
+
+export async function closingJob(session: Session, { journal, basis }: Seen, operation: Operation): Promise<Job> {
+  const settings = settingsFrom(session.given, operation.settings);
+  const missing = await accessFindings(
+    session,
+    basis.namespace,
+    abilitiesFor(operation.plan, { allowRestart: settings.allowRestart }),
+  );
+  if (missing.length === 0) await vouchedVolumes({ ...basis, cluster: session.cluster, operation });
+  const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
+  const result = proposal(journal, {
+    findings: [...withOverrides(missing, settings.accept), describe(operation), ...inherited],
+    openTurn: await openTurnOf(session, operation, 'abandon'),
+  });
+  return {
+    result,
+    order: result.outcome === 'planned' ? { to: 'abandon', basis, operationId: operation.id } : undefined,
+  };
+}
+
+/** `batchJob` is for a StatefulSet that has nothing of its own to give up. */
+export async function abandonJob(
+  session: Session,
+  set: SetRef,
+  batchJob: (seen: Seen) => Promise<Job | undefined>,
+): Promise<Job> {
+  const { cluster } = session;
+  const namespace = await unlessForbidden(
+    cluster.get(NAMESPACES, { name: set.namespace }).then((found) => found ?? ('gone' as const)),
+  );
+  if (namespace === 'gone' || namespace?.metadata.deletionTimestamp) {
+    await awaitUnlocked(cluster, set, session);
+    return salvageJob(session, { to: 'salvage', basis: set, isNamespaceGoing: true });
+  }
+  try {
+    const seen = await readUnlocked(session, set);
+    if (seen.journal.operation) return await closingJob(session, seen, seen.journal.operation);
+    const job = await salvageJob(session, { to: 'salvage', basis: seen.basis, isNamespaceGoing: false });
+    return job.result.outcome === 'unchanged' ? ((await batchJob(seen)) ?? job) : job;
+  } catch (error) {
+    if (!isCorruption(error)) throw error;
+    const staleLease = await awaitUnlocked(cluster, set, session);
+    const journalVersion = (await readJournalMap(cluster, set))?.metadata.resourceVersion;
+    const basis = { ...set, staleLease, journalVersion, isSpoilt: true };
+    return salvageJob(session, { to: 'salvage', basis, isNamespaceGoing: false });
+  }
+}

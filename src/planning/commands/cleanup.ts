@@ -1,0 +1,32 @@
+import { successionsIn } from '../../journal/history.ts';
+import type { SetRef } from '../../journal/lock.ts';
+import { tookBackups } from '../../journal/progress.ts';
+import { readHoldings } from '../inventory/namespace-resources.ts';
+import { withOverrides } from '../plan/checks/all.ts';
+import { describeDisposals, planCleanup, type CleanupWish } from '../plan/cleanup.ts';
+import { accessFindings } from '../preflight/permissions.ts';
+import { readUnlocked } from '../read-unlocked.ts';
+import { proposal, type Session } from '../session.ts';
+import type { Job } from '../submission.ts';
+import { unfinished } from './unfinished.ts';
+
+export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWish): Promise<Job> {
+  const { cluster, given } = session;
+  const seen = await readUnlocked(session, set);
+  if (seen.journal.operation && !seen.isBusy) throw unfinished(session, seen.journal.operation);
+  const holdings = await readHoldings({ ...set, cluster, successions: successionsIn(seen.journal) });
+  const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
+  const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];
+  const access = disposals.length > 0 ? await accessFindings(session, set.namespace, ['cleanup', ...abilities]) : [];
+  if (!holdings.snapshots && tookBackups(seen.journal)) {
+    const message = 'You may not list volumesnapshots, so those that --snapshot-first took are left.';
+    findings.push({ id: 'permission', severity: 'warning', message, fix: '' });
+  }
+  const result = proposal(set, {
+    findings: withOverrides([...access, ...findings], given.accept ?? []),
+    ...describeDisposals(disposals),
+    outcome: disposals.length === 0 ? 'unchanged' : 'planned',
+  });
+  if (result.outcome !== 'planned') return { result };
+  return { result, destructive: true, order: { to: 'clean-up', basis: seen.basis, wish, disposals } };
+}

@@ -1,0 +1,164 @@
+import { awaitingTurn, isUnsettled, midTurn } from '../../journal/progress.ts';
+import type { Batch, Operation } from '../../journal/record.ts';
+import { replicaResults } from '../../journal/replica-results.ts';
+import { settingsFrom } from '../../journal/settings.ts';
+import { waysOut } from '../../journal/ways-out.ts';
+import { readSet } from '../../kube/read.ts';
+import { opensLater, windowText } from '../../model/change-window.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import type { Finding } from '../../model/finding.ts';
+import type { Settings } from '../../model/goal.ts';
+import { abilitiesFor } from '../../model/permissions.ts';
+import { copies, rebuilds } from '../../model/plan.ts';
+import { listOf } from '../../model/wording.ts';
+import { Surveyor } from '../inventory/snapshots.ts';
+import { withOverrides } from '../plan/checks/all.ts';
+import { makeCold } from '../plan/cold.ts';
+import { forecastFor } from '../preflight/forecast.ts';
+import { inheritedFindings, inheritedOverrides } from '../preflight/inherited.ts';
+import { inspectNamedClaims } from '../preflight/named-claims.ts';
+import { inspectOwners } from '../preflight/owners.ts';
+import { accessFindings } from '../preflight/permissions.ts';
+import { recheckPlan } from '../preflight/rehearsal/turn.ts';
+import type { Seen } from '../read-unlocked.ts';
+import { addressOf, proposal, type Session } from '../session.ts';
+import type { Job } from '../submission.ts';
+import { closingJob } from './abandon.ts';
+import { rollbackJob } from './rollback.ts';
+import { openTurnOf } from './unfinished.ts';
+import { vouchedVolumes } from './verify-journal.ts';
+
+async function goneFindings(session: Session, operation: Operation): Promise<Finding[]> {
+  const { namespace, name } = operation.plan;
+  if (operation.template?.stage === 'replacing' || operation.paused?.watched || midTurn(operation).length > 0)
+    return [];
+  if (await readSet({ cluster: session.cluster, namespace, name })) return [];
+  const address = addressOf(session, namespace);
+  const fix = [
+    'If it should exist, create it from its saved manifest and resume:',
+    pluginCommand(address, 'status', name, '--saved-manifest'),
+    'Otherwise clear up with:',
+    pluginCommand(address, 'abandon', name),
+  ].join('\n');
+  return [
+    { id: 'statefulset-gone', severity: 'error', message: `Someone else has deleted ${namespace}/${name}.`, fix },
+  ];
+}
+
+/** An open turn or a missing StatefulSet is finished first, whatever the checks say. A runner's turns wait instead. */
+async function refusalsOfRemainingTurns(
+  { cluster, runner }: Session,
+  operation: Operation,
+  settings: Settings,
+): Promise<Finding[]> {
+  const isAtRest = midTurn(operation).length === 0 && !isUnsettled(operation);
+  const set =
+    isAtRest && !runner && awaitingTurn(operation).length > 0 && (await readSet({ ...operation.plan, cluster }));
+  if (!set) return [];
+  return (await recheckPlan(cluster, operation, settings, set)).map((finding) =>
+    // A backup's snapshot ends by itself.
+    finding.id === 'claim-finalizer'
+      ? { ...finding, severity: 'warning', fix: 'Its turn waits for that, with the replica running.' }
+      : finding,
+  );
+}
+
+/** The name was typed when the operation began, but the journal may have been edited since. */
+function emptyingFindings(operation: Operation): Finding[] {
+  const names = [...midTurn(operation), ...awaitingTurn(operation)].filter(rebuilds).map(({ name }) => name);
+  const message = `The journal has ${listOf(names)} start on an EMPTY volume.`;
+  return names.length > 0 ? [{ id: 'rebuild-peers', severity: 'warning', message, fix: '' }] : [];
+}
+
+/** Someone scheduled this operation for later, and whoever resumes it may not know that. */
+function windowFindings(session: Session, operation: Operation): Finding[] {
+  const { window, plan } = operation;
+  const { startAt, prepare } = session.given;
+  if (!window || !opensLater(window, Date.now()) || startAt !== undefined || prepare) return [];
+  const address = addressOf(session, plan.namespace);
+  return [
+    {
+      id: 'before-window',
+      severity: 'warning',
+      message: `This ${plan.command} was scheduled for a change window ${windowText(window)}, which has not opened yet. This command would go on now.`,
+      fix: [
+        'To see whether a runner still waits for the window:',
+        pluginCommand(address, 'status', plan.name),
+        'If none does, to schedule it again:',
+        waysOut(address, operation, session.given).resume,
+      ].join('\n'),
+    },
+  ];
+}
+
+/** What the owner must change afterwards was said by a process that is gone, so it is worked out again. */
+async function ownersAdvice(
+  session: Session,
+  { plan, goal }: Operation,
+  settings: Settings,
+): Promise<Job['result']['next']> {
+  const set =
+    (plan.template ?? plan.pin ?? plan.namedClaims) ? await readSet({ ...plan, cluster: session.cluster }) : undefined;
+  if (!set) return [];
+  const snapshot = await new Surveyor(
+    session.cluster,
+    { command: 'resize', strategy: 'copy', claimsOnly: goal.claimsOnly },
+    settingsFrom({}),
+  ).snapshotOf(set);
+  const byName = await inspectNamedClaims(session.cluster, snapshot, plan);
+  return [...(await inspectOwners(session.cluster, snapshot, plan, settings)).next, ...byName.next];
+}
+
+/** Goes on with the unfinished operation. `as-journaled` also goes on with a `rollback` or `abandon` of it. */
+export async function resumeJob(
+  session: Session,
+  seen: Seen,
+  direction: 'forward' | 'as-journaled',
+  batch?: Batch,
+): Promise<Job> {
+  const { operation, namespace, name } = seen.journal;
+  if (!operation) return { result: proposal(seen.journal, { outcome: 'unchanged' }) };
+  if (operation.abandoning && direction === 'as-journaled') return closingJob(session, seen, operation);
+  if (operation.undoing && direction === 'as-journaled') {
+    return { ...(await rollbackJob(session, seen, operation.undoing)), destructive: false };
+  }
+
+  const settings = settingsFrom(session.given, operation.settings);
+  if (settings.cold) makeCold(awaitingTurn(operation));
+  const [access, gone] = await Promise.all([
+    accessFindings(session, namespace, abilitiesFor(operation.plan, settings)),
+    goneFindings(session, operation),
+  ]);
+  if (access.length === 0) await vouchedVolumes({ cluster: session.cluster, namespace, name, operation });
+  const stops = !settings.prepare && awaitingTurn(operation).length + midTurn(operation).length > 0;
+  const work = { stops, copies: operation.plan.replicas.some(copies) };
+  const rest = { ...operation.plan, replicas: access.length === 0 ? awaitingTurn(operation) : [] };
+  const outlook = await forecastFor(session.cluster, rest, settings, { measured: operation.replicas });
+  const early = windowFindings(session, operation);
+  const findings = [
+    ...early,
+    ...outlook.findings,
+    ...access,
+    ...gone,
+    ...(stops && access.length === 0 ? await refusalsOfRemainingTurns(session, operation, settings) : []),
+    ...inheritedFindings(session, operation, work),
+    ...inheritedOverrides(session, operation.settings),
+    ...emptyingFindings(operation),
+  ];
+  const result = proposal(seen.journal, {
+    plan: operation.plan,
+    snapshots: operation.backups,
+    forecast: outlook.forecast,
+    findings: withOverrides(findings, settings.accept),
+    replicas: replicaResults(operation),
+    openTurn: await openTurnOf(session, operation, settings.prepare ? 'abandon' : 'resume'),
+    isTemplateDone: operation.template?.stage === 'done',
+    next: access.length === 0 ? await ownersAdvice(session, operation, settings) : [],
+  });
+  if (result.outcome === 'refused') return { result };
+  return {
+    result,
+    destructive: early.length > 0,
+    order: { to: 'resume', basis: seen.basis, operationId: operation.id, batch },
+  };
+}

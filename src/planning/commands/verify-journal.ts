@@ -1,0 +1,82 @@
+import type { SetRef } from '../../journal/lock.ts';
+import { midTurn, swapsOf } from '../../journal/progress.ts';
+import type { Operation } from '../../journal/record.ts';
+import { VOLUMES } from '../../kube/kinds.ts';
+import { readPod, readSet, type Place } from '../../kube/read.ts';
+import { pluginCommand } from '../../model/command-line.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import { isMarkedFor, KEPT_CLAIM } from '../../model/marks.ts';
+import type { Volume } from '../../model/objects.ts';
+import type { ReplicaPlan } from '../../model/plan.ts';
+import { claimNamesOf } from '../../model/pods.ts';
+import { Problem } from '../../model/problem.ts';
+import { namedClaimsOf } from '../../model/replicas.ts';
+import { stagingClaimName } from '../../mover/spec/staging-claim.ts';
+
+// Anyone who can edit the journal's ConfigMap can put any PV or PVC in it, so the cluster must confirm who owns each.
+
+type Scope = Place & { operation: Operation };
+
+/** Our mark says which claim a volume serves, so that an edited journal can't hand it to another replica. */
+export const servesClaim = (run: SetRef, volume: Volume, claimName: string): boolean =>
+  isMarkedFor(volume, run.namespace, run.name) && volume.metadata.annotations?.[KEPT_CLAIM] === claimName;
+
+export const foreignVolume = (name: string, claimName: string): Problem =>
+  new Problem(
+    'refused',
+    `Volume ${name} is neither bound to ${claimName} nor marked as its own, so it is left alone.`,
+    {
+      id: 'journal-corrupt',
+      fix: 'The journal may have been edited. Follow "Recovering by hand" in docs/safety.md.',
+    },
+  );
+
+export const changedIn = ({ operation }: Scope, { volumes }: ReplicaPlan): string[] =>
+  volumes.flatMap(({ action, claim }) =>
+    action !== 'keep' && operation.plan.namedClaims?.includes(claim) ? claim : [],
+  );
+
+/** Undefined if the StatefulSet is missing. */
+export async function readNamedClaims(run: Scope): Promise<string[] | undefined> {
+  const set = await readSet(run);
+  return set && namedClaimsOf(set).map(({ claimName }) => claimName);
+}
+
+/** A turn that has begun must be ended whatever the template says by now. Its pod or its old volume vouches then. */
+async function requireVouchedClaims(run: Scope): Promise<void> {
+  for (const replica of midTurn(run.operation)) {
+    const claims = changedIn(run, replica);
+    if (claims.length === 0) continue;
+    const [inTemplate = [], pod] = await Promise.all([readNamedClaims(run), readPod(run, replica.name)]);
+    const mounted = [...inTemplate, ...(pod ? claimNamesOf(pod) : [])];
+    for (const claim of claims.filter((each) => !mounted.includes(each))) {
+      const name = swapsOf(run.operation, replica).find(({ plan }) => plan.claim === claim)?.record.oldVolume;
+      const volume = name && (await run.cluster.get(VOLUMES, { name }));
+      if (volume && servesClaim(run, volume, claim)) continue;
+      throw new Problem('refused', `The journal names ${claim}, and nothing shows that it is ${run.name}'s.`, {
+        id: 'journal-corrupt',
+        fix: `Nothing was touched. Give its operation up:\n${pluginCommand({ namespace: run.namespace, connectionFlags: run.cluster.connectionFlags }, 'abandon', run.name)}`,
+      });
+    }
+  }
+}
+
+/** The volumes that the journal names. Throws if one of them doesn't itself show that it belongs to its replica. */
+export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
+  await requireVouchedClaims(run);
+  const named = run.operation.plan.replicas
+    .flatMap((replica) => swapsOf(run.operation, replica))
+    .flatMap(({ plan, record }) =>
+      [record.oldVolume, record.newVolume].flatMap((name) => (name ? [{ name, claim: plan.claim }] : [])),
+    );
+  const volumes = await inParallel(named, REQUESTS_AT_ONCE, async ({ name, claim }) => {
+    const volume = await run.cluster.get(VOLUMES, { name });
+    if (!volume || servesClaim(run, volume, claim)) return volume;
+    const { namespace, name: boundTo } = volume.spec.claimRef ?? {};
+    if (namespace === run.namespace && [claim, stagingClaimName(run.operation.id, claim)].includes(boundTo ?? '')) {
+      return volume;
+    }
+    throw foreignVolume(name, claim);
+  });
+  return volumes.filter((volume) => volume !== undefined);
+}

@@ -1,0 +1,33 @@
+import { awaitUnlocked, readHolder, type SetRef } from '../journal/lock.ts';
+import type { Journal } from '../journal/record.ts';
+import { readJournal } from '../journal/store.ts';
+import type { Lease } from '../model/objects.ts';
+import type { Session } from './session.ts';
+
+/** A StatefulSet's journal and lock as they were when we planned. A plan is carried out only if they still are. */
+export interface Basis extends SetRef {
+  journalVersion?: string;
+  /** The lease of a holder that has died. */
+  staleLease?: Lease;
+  /** The journal is unusable, and a new one takes its place. */
+  isSpoilt?: boolean;
+}
+
+export interface Seen {
+  journal: Journal;
+  basis: Basis;
+  /** For a preview: another process is at work on it. */
+  isBusy?: boolean;
+}
+
+/** Throws if another process is at work on the StatefulSet. */
+export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<Seen> {
+  const staleLease = await awaitUnlocked(session.cluster, { namespace, name }, session);
+  const { journal, configMap } = await readJournal(session.cluster, { namespace, name });
+  const isBusy = session.isPreview && (await readHolder(session.cluster, { namespace, name })) !== undefined;
+  return {
+    journal,
+    basis: { namespace, name, staleLease, journalVersion: configMap?.metadata.resourceVersion },
+    isBusy,
+  };
+}
