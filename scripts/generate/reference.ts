@@ -2,8 +2,8 @@ import type { CommandSpec, Flags } from '../../src/cli/command.ts';
 import { COMMANDS } from '../../src/cli/commands/all.ts';
 import { CONNECTION_FLAGS } from '../../src/cli/connection-flags.ts';
 import { FAILURES } from '../../src/model/failures.ts';
-import { CHECK_CATALOG } from '../../src/planning/plan/checks/all.ts';
-import { STATUS_FINDINGS } from '../../src/status/catalog.ts';
+import { CHECK_CATALOG } from '../../src/model/checks.ts';
+import { STATUS_FINDINGS } from '../../src/model/status-findings.ts';
 
 const cell = (text: string): string => text.replaceAll('|', '\\|');
 
@@ -44,9 +44,7 @@ function flagRows(): string[][] {
 }
 
 export function reference(): string {
-  const checks = [...new Map(CHECK_CATALOG.map((check) => [check.id, check])).values()].sort((a, b) =>
-    a.id < b.id ? -1 : 1,
-  );
+  const checks = CHECK_CATALOG.toSorted((a, b) => (a.id < b.id ? -1 : 1));
   return `${[
     '# Command reference',
     'Made from the source by `npm run generate`. Exit codes and JSON are in [Scripting](scripting.md).',

@@ -1,5 +1,5 @@
 import type { Cluster } from '../kube/cluster.ts';
-import { CLASSES, ATTRIBUTES_CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../kube/kinds.ts';
+import { ATTRIBUTES_CLASSES, CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../kube/kinds.ts';
 import { kubeconfigFiles, loadKubeconfig } from '../kube/kubeconfig.ts';
 import { openCluster } from '../kube/open.ts';
 import type { KubeObject } from '../model/objects.ts';
@@ -99,7 +99,7 @@ async function valuesOf(flag: Flag | undefined, input: Input): Promise<Candidate
   if (flag?.choices) return flag.choices.map((choice) => [choice]);
   if (!flag?.complete || flag.complete === 'file') return [];
   if (flag.complete === 'check') {
-    const { CHECK_CATALOG } = await import('../planning/plan/checks/all.ts');
+    const { CHECK_CATALOG } = await import('../model/checks.ts');
     return CHECK_CATALOG.filter(({ override }) => override === 'accept').map(({ id, summary }) => [id, summary]);
   }
   if (flag.complete !== 'context') return lookUp(flag.complete, input);

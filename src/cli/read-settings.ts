@@ -1,8 +1,8 @@
+import { CHECK_CATALOG, isAcceptable, type AcceptableId } from '../model/checks.ts';
 import type { Settings } from '../model/goal.ts';
 import { Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
 import { suggest } from '../model/suggest.ts';
-import { CHECK_CATALOG } from '../planning/plan/checks/all.ts';
 import type { Input } from './command.ts';
 import { invalid, rateIn, secondsIn, startIn, timeIn, wholeNumberIn } from './values.ts';
 
@@ -10,11 +10,11 @@ const NAME = '[a-z0-9][-a-z0-9.]*';
 
 export const conflict = (message: string, fix?: string): Problem => new Problem('usage', message, { fix });
 
-function overridesIn(input: Input): string[] {
+function overridesIn(input: Input): AcceptableId[] {
   const ids = input.texts('accept').flatMap((text) => text.split(','));
   const overridable = CHECK_CATALOG.filter(({ override }) => override === 'accept').map(({ id }) => id);
   const wrong = ids.find((id) => !overridable.includes(id));
-  if (wrong === undefined) return ids;
+  if (wrong === undefined) return ids.filter(isAcceptable);
   const check = CHECK_CATALOG.find(({ id }) => id === wrong);
   if (check) throw conflict(`The check ${wrong} can't be overridden.`, check.summary);
   throw conflict(`There is no check ${wrong}.`, suggest(wrong, overridable, 'checks that can be accepted'));

@@ -1,3 +1,5 @@
+import type { FindingId } from './finding.ts';
+
 /** What each `failure.id` means. Scripts match on these, so none is renamed or removed. */
 export const FAILURES = {
   usage: 'The command line is wrong.',
@@ -114,4 +116,5 @@ export const FAILURES = {
   'no-saved-manifest': 'No manifest has been saved for the StatefulSet.',
 } as const;
 
-export type FailureId = keyof typeof FAILURES;
+/** A check that fails during a run gives the failure its own id. */
+export type FailureId = keyof typeof FAILURES | FindingId;

@@ -1,8 +1,13 @@
+import type { CheckId } from './checks.ts';
+import type { StatusFindingId } from './status-findings.ts';
+
+export type FindingId = CheckId | StatusFindingId;
+
 export type Severity = 'error' | 'warning' | 'info';
 
 /** What a check or `status` has to say. `id` is stable: scripts match on it, and `--accept` takes it. */
 export interface Finding {
-  id: string;
+  id: FindingId;
   severity: Severity;
   message: string;
   /** What to do about it; a command is ready to paste. Empty when there is nothing to do. */
@@ -11,23 +16,10 @@ export interface Finding {
 
 export const hasErrors = (findings: Finding[]): boolean => findings.some(({ severity }) => severity === 'error');
 
-/** What the reference says of a finding's id. */
-export interface CheckInfo {
-  id: string;
-  summary: string;
-  /** Checks that guard data are `never` overridden. */
-  override: 'accept' | 'never';
-}
+const withSeverity =
+  (severity: Severity) =>
+  (id: CheckId, message: string, fix: string): Finding => ({ id, severity, message, fix });
 
-type Raise<Id> = (id: Id, message: string, fix: string) => Finding;
-
-/** One area's checks: their entries in the reference, and the means to raise those ids and no others. */
-export function catalogOf<Id extends string>(
-  table: Record<Id, readonly [override: CheckInfo['override'], summary: string]>,
-): { checks: CheckInfo[] } & Record<'refusal' | 'warning' | 'notice', Raise<Id>> {
-  const raise =
-    (severity: Severity): Raise<Id> =>
-    (id, message, fix) => ({ id, severity, message, fix });
-  const checks = (Object.keys(table) as Id[]).map((id) => ({ id, override: table[id][0], summary: table[id][1] }));
-  return { checks, refusal: raise('error'), warning: raise('warning'), notice: raise('info') };
-}
+export const refusal = withSeverity('error');
+export const warning = withSeverity('warning');
+export const notice = withSeverity('info');

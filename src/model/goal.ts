@@ -1,3 +1,4 @@
+import type { AcceptableId } from './checks.ts';
 import type { MoverTemplate } from './mover-template.ts';
 import type { Toleration } from './objects.ts';
 import type { Profile } from './profile.ts';
@@ -44,7 +45,7 @@ export interface Settings {
   allowShrink: boolean;
   allowRestart: boolean;
   /** Ids of overridden checks. */
-  accept: string[];
+  accept: AcceptableId[];
   order?: number[];
   leaderSelector?: string;
   /** A built-in profile's name, or `auto`. */

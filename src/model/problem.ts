@@ -41,4 +41,4 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 
 /** A check that fails once the run is under way. Its id becomes the failure's. */
 export const failedCheck = ({ id, fix }: Finding, message: string): Problem =>
-  new Problem('failed', message, { id: id as FailureId, fix });
+  new Problem('failed', message, { id, fix });

@@ -29,7 +29,7 @@ const NOBODY = 65532;
 /** A Secret holds 1 MiB, and this counts its base64. */
 const LARGEST_OBJECT = 1_300_000;
 
-const refusal = (id: string, message: string, fix: string): Finding => ({ id, severity: 'error', message, fix });
+const refusal = (id: Finding['id'], message: string, fix: string): Finding => ({ id, severity: 'error', message, fix });
 
 async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace }: Blueprint): Promise<Finding[]> {
   const { namespace, proposals } = assignment;

@@ -4,6 +4,7 @@ import { NODES, PODS } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { clusterCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
+import type { FindingId } from '../../model/finding.ts';
 import { CORDONED_BY, cordonHolders, setKey } from '../../model/marks.ts';
 import type { Node } from '../../model/objects.ts';
 import { namesOf } from '../../model/snapshot.ts';
@@ -65,7 +66,7 @@ async function settleUnwatched(run: Run, nodes: Node[], leaving: string[], neede
       if (wasCordoned && node && cordonHolders(node).length === 0) (keep ? kept : lifted).push(name);
     });
   } finally {
-    const warn = (id: string, message: string, fix: string): void =>
+    const warn = (id: FindingId, message: string, fix: string): void =>
       run.emit({ type: 'finding', finding: { id, severity: 'warning', message, fix } });
     if (lifted.length > 0) {
       warn(

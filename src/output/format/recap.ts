@@ -1,4 +1,3 @@
-import type { Finding } from '../../model/finding.ts';
 import type { RunResult } from '../../model/outcome.ts';
 import { distinct, headlines, onlyPrepares, plansOf, subjectOf } from './changes.ts';
 import { downtimeTexts } from './forecast.ts';
@@ -13,7 +12,7 @@ import { totalsOf } from './totals.ts';
 export interface Recap {
   title: string;
   facts: { label: string; text: string }[];
-  warnings: Pick<Finding, 'id' | 'message'>[];
+  warnings: { id: string; message: string }[];
 }
 
 export function recapOf(proposal: RunResult): Recap {

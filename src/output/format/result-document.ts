@@ -163,11 +163,14 @@ const detailsOf = (set?: SetResult): object => ({
   next: (set?.next ?? []).map(({ why, command }) => ({ why, command })),
 });
 
-function allFindings({ findings, sets, failure, scope }: RunResult): Finding[] {
+/** A failure is listed among the findings too, under its own id. */
+type ListedFinding = Omit<Finding, 'id'> & { id: string };
+
+function allFindings({ findings, sets, failure, scope }: RunResult): ListedFinding[] {
   const ofSets = sets.flatMap(({ namespace, name, findings: own }) =>
     own.map((each) => (scope === 'many' ? { ...finding(each), namespace, statefulSet: name } : finding(each))),
   );
-  const failed: Finding[] = failure
+  const failed: ListedFinding[] = failure
     ? [{ id: failure.id, severity: 'error', message: failure.message, fix: failure.fix ?? '' }]
     : [];
   const known = new Set(ofSets.map(identityOf));

@@ -4,7 +4,7 @@ import { distinct, keyOf } from './changes.ts';
 
 const MOST_NAMES = 3;
 
-export const identityOf = ({ id, message }: Finding): string => `${id}\n${message}`;
+export const identityOf = ({ id, message }: { id: string; message: string }): string => `${id}\n${message}`;
 
 /** Every finding of a run, once. In a fleet each names its StatefulSets, and those that share one share its line. */
 export function findingsOf({ scope, findings, sets }: RunResult): Finding[] {

@@ -1,3 +1,4 @@
+import type { AcceptableId, CheckId } from '../../model/checks.ts';
 import type { Finding } from '../../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
@@ -26,7 +27,7 @@ export interface CleanupWish {
   leftovers: boolean;
   olderThanSeconds?: number;
   /** Ids of overridden checks. */
-  accept?: string[];
+  accept?: AcceptableId[];
 }
 
 /** A namespace's pods and claims, and the whole cluster's volumes. */
@@ -125,7 +126,7 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
   const { set, pods, claims } = holdings;
   const name = (volume ?? snapshot)?.metadata.name;
   const label = name ? `${name} (${claimName})` : claimName;
-  const stays = (id: string, why: string, fix: string): Finding => ({
+  const stays = (id: CheckId, why: string, fix: string): Finding => ({
     id,
     severity: 'warning',
     message: `${label} stays: ${why}.`,

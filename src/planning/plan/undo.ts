@@ -44,35 +44,6 @@ export interface Changes {
   placement?: PodPlacement;
 }
 
-export const UNDO_CHECKS = [
-  { id: 'cannot-undo', summary: 'Part of the operation, such as an expansion, stays as it is.', override: 'never' },
-  { id: 'old-volume-gone', summary: '`--discard-writes` needs the kept volume, and it is gone.', override: 'never' },
-  {
-    id: 'old-volume-forgotten',
-    summary: '`--discard-writes` would start a rebuilt replica on data that its peers have forgotten.',
-    override: 'never',
-  },
-  { id: 'writes-discarded', summary: 'Replicas return to their data as it was.', override: 'never' },
-  { id: 'moments-differ', summary: '`--discard-writes` takes each replica back to another moment.', override: 'never' },
-  {
-    id: 'partial-revert',
-    summary: '`--discard-writes` would turn back only some of the volumes of a replica.',
-    override: 'accept',
-  },
-  {
-    id: 'earlier-operation',
-    summary:
-      'The latest operation was given up or only grew volumes, so an earlier one is undone. It refuses only `--discard-writes`.',
-    override: 'accept',
-  },
-  {
-    id: 'never-ready',
-    summary: 'A rollback would copy back data on which a replica never started.',
-    override: 'never',
-  },
-  { id: 'copy-kept', summary: 'A rollback keeps a copy whose original is gone.', override: 'never' },
-] as const;
-
 /** A goal that points back. */
 export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, settings: Settings): Planned {
   const { namespace, name } = changes.plan;

@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { CHECK_CATALOG } from '../../../src/planning/plan/checks/all.ts';
 import { pod } from '../placement/cluster.ts';
 import { healthy, judge } from '../plan/snapshot.ts';
 
@@ -124,9 +123,4 @@ test.each([
   snapshot.nodes[0].status.nodeInfo.osImage = osImage;
   snapshot.pods[0].spec.securityContext = { seLinuxOptions };
   expect(judge(snapshot, MIGRATE).plan.replicas[0].volumes).toMatchObject([{ action: 'copy', warm }]);
-});
-
-test('an id means one thing', () => {
-  const overrides = Map.groupBy(CHECK_CATALOG, ({ id }) => id);
-  expect([...overrides].filter(([, same]) => new Set(same.map(({ override }) => override)).size > 1)).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { STATUS_FINDINGS } from '../../../src/status/catalog.ts';
+import { STATUS_FINDINGS } from '../../../src/model/status-findings.ts';
 import { describe } from '../../../src/status/describe.ts';
 import { releaseOf } from '../owners/given.ts';
 import * as given from './objects.ts';

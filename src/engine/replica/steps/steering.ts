@@ -95,7 +95,11 @@ async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topo
     fresh: new Map(),
   });
   const move = moves.get(replica.ordinal);
-  if (!move || findings.some(({ id, severity }) => severity === 'error' && !settings.accept.includes(id))) return;
+  if (
+    !move ||
+    findings.some(({ id, severity }) => severity === 'error' && !settings.accept.some((each) => each === id))
+  )
+    return;
   run.emit({
     type: 'note',
     message: `${replica.name} goes to ${move.node}, since its planned nodes no longer take it`,

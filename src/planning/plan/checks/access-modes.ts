@@ -40,8 +40,6 @@ function doubtAbout({ snapshot }: Subject, { plan, claim }: PlannedClaim, modes:
 
 export const accessMode: Check = {
   id: 'access-mode',
-  summary: "A new volume's class can't have the claim's access mode, or isn't known to have `ReadWriteMany`.",
-  override: 'accept',
   judge(subject) {
     const alike = Map.groupBy(claimsWhere(subject, getsFreshVolume), (each) =>
       JSON.stringify([each.plan.to.storageClass, modesOf(each), each.claim.spec.volumeMode]),

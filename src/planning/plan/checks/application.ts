@@ -13,8 +13,6 @@ const stateIn = (subject: Subject): Partial<NonNullable<Subject['snapshot']['app
 
 export const appAnswer: Check = {
   id: 'app-answer',
-  summary: "A Ready replica gives no clear answer to the profile's `state`.",
-  override: 'never',
   judge(subject) {
     const { profile, members = [] } = stateIn(subject);
     const mute = members.find(({ silence }) => silence !== undefined);
@@ -27,8 +25,6 @@ export const appAnswer: Check = {
 
 export const appHealth: Check = {
   id: 'app-health',
-  summary: 'The database says that it is not healthy. If this is accepted, the run waits until it is.',
-  override: 'accept',
   judge(subject) {
     const { profile, members = [] } = stateIn(subject);
     if (!profile || members.some(({ silence }) => silence !== undefined)) return [];
@@ -48,8 +44,6 @@ export const appHealth: Check = {
 
 export const appRebuild: Check = {
   id: 'app-rebuild',
-  summary: 'A rebuild would empty a replica that has data which no peer has, or a leader that nobody takes over from.',
-  override: 'never',
   judge(subject) {
     const { members = [], leadership } = stateIn(subject);
     const emptied = members.filter(({ name }) =>
@@ -70,8 +64,6 @@ export const appRebuild: Check = {
 
 export const appForgets: Check = {
   id: 'app-forgets',
-  summary: 'A rebuild has the database forget each replica, so that no rollback can return to the old volumes.',
-  override: 'never',
   judge(subject) {
     if (stateIn(subject).profile?.forget === undefined || !subject.plan.replicas.some(rebuilds)) return [];
     const message =
@@ -82,8 +74,6 @@ export const appForgets: Check = {
 
 export const appSuggested: Check = {
   id: 'app-suggested',
-  summary: 'A built-in profile knows the image, or `--app auto` found none that does.',
-  override: 'never',
   judge(subject) {
     const { profile, recognised, leadership } = stateIn(subject);
     const { app, gate } = subject.settings;
@@ -104,8 +94,6 @@ export const appSuggested: Check = {
 
 export const leader: Check = {
   id: 'leader',
-  summary: '`--leader-selector` or `--leader-command` must name exactly one pod.',
-  override: 'never',
   judge(subject) {
     const { leadership, profile, members = [] } = stateIn(subject);
     const { names, said, handsOver } = leadership ?? {};
@@ -135,8 +123,6 @@ export const leader: Check = {
 
 export const dataNotOnPvc: Check = {
   id: 'data-not-on-pvc',
-  summary: "The database's data directory is on no persistent volume, so a restart would lose its data.",
-  override: 'accept',
   judge(subject) {
     const { profile, members = [] } = stateIn(subject);
     return podsToStop(subject).flatMap(({ metadata: { name }, spec }) => {

@@ -9,8 +9,6 @@ import { commandFor, podsToStop } from './subject.ts';
 
 export const unreadyReplica: Check = {
   id: 'unready-replica',
-  summary: 'A Ready replica would have to stop while another, which this run does not mend, is down.',
-  override: 'never',
   judge(subject) {
     if (!podsToStop(subject).some(isReady) || subject.settings.prepare) return [];
     const mended = subject.plan.replicas.filter(needsTurn).map(({ name }) => name);
@@ -25,8 +23,6 @@ export const unreadyReplica: Check = {
 
 export const nodeNotReady: Check = {
   id: 'node-not-ready',
-  summary: "A replica's node isn't Ready, so nobody can tell whether its pod has stopped writing.",
-  override: 'never',
   judge: (subject) =>
     podsToStop(subject)
       .filter(({ spec }) => spec.nodeName && !isNodeReady(named(subject.snapshot.nodes, spec.nodeName)))
@@ -40,8 +36,6 @@ export const nodeNotReady: Check = {
 
 export const singleReplica: Check = {
   id: 'single-replica',
-  summary: 'The only replica will restart.',
-  override: 'never',
   judge(subject) {
     if (subject.snapshot.set.spec.replicas !== 1 || !podsToStop(subject).some(isReady)) return [];
     const message = 'There is only one replica: the service will be down while it restarts.';
@@ -51,8 +45,6 @@ export const singleReplica: Check = {
 
 export const rollout: Check = {
   id: 'rollout',
-  summary: 'Some pods run an older pod template.',
-  override: 'never',
   judge(subject) {
     const { plan, snapshot, goal } = subject;
     const why = rolloutOf(snapshot.set, snapshot.pods);
@@ -73,8 +65,6 @@ export const rollout: Check = {
 
 export const foreignPod: Check = {
   id: 'foreign-pod',
-  summary: "A pod has a replica's name but another controller, so it wouldn't come back.",
-  override: 'never',
   judge: (subject) =>
     podsToStop(subject)
       .filter(({ metadata }) =>

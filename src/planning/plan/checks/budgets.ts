@@ -49,8 +49,6 @@ function judgePod(pod: Pod, { snapshot }: Subject): Verdict[] {
 
 export const budget: Check = {
   id: 'budget',
-  summary: 'A disruption budget can never allow an eviction, or two budgets match one pod.',
-  override: 'accept',
   judge(subject) {
     const { leadership } = subject.snapshot.application ?? {};
     // A budget that follows the leader's label lets go once the role has moved.

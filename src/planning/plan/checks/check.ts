@@ -1,4 +1,5 @@
-import type { CheckInfo, Severity } from '../../../model/finding.ts';
+import type { CheckId } from '../../../model/checks.ts';
+import type { Severity } from '../../../model/finding.ts';
 import type { Goal, Settings } from '../../../model/goal.ts';
 import type { Plan } from '../../../model/plan.ts';
 import type { Replica } from '../../../model/replicas.ts';
@@ -23,6 +24,7 @@ export interface Verdict {
   fix: string;
 }
 
-export interface Check extends CheckInfo {
+export interface Check {
+  id: CheckId;
   judge(subject: Subject): Verdict[];
 }

@@ -11,8 +11,6 @@ import { claimNames, claimsWhere } from './subject.ts';
 
 export const claimNotBound: Check = {
   id: 'claim-not-bound',
-  summary: 'A claim has no volume, so it is left as it is.',
-  override: 'never',
   judge(subject) {
     const unbound = claimsWhere(subject, (volume) => volume.action === 'keep' && volume.reason === NOT_BOUND);
     if (unbound.length === 0) return [];
@@ -28,8 +26,6 @@ export const claimNotBound: Check = {
 
 export const claimTerminating: Check = {
   id: 'claim-terminating',
-  summary: 'A claim, its volume or the StatefulSet is being deleted.',
-  override: 'never',
   judge({ plan, replicas, snapshot }) {
     const touched = plan.replicas.filter(({ restart, volumes }) => restart || volumes.some(replacesVolume));
     const objects = replicas
@@ -46,8 +42,6 @@ export const claimTerminating: Check = {
 
 export const claimShared: Check = {
   id: 'claim-shared',
-  summary: 'A claim that would be replaced is also mounted by another replica, pod or workload.',
-  override: 'never',
   judge(subject) {
     const { plan, snapshot } = subject;
     const pods = snapshot.pods.filter((pod) => pod.metadata.namespace === plan.namespace && !isTemporary(pod));
@@ -71,8 +65,6 @@ export const foreignFinalizersOf = ({ metadata }: KubeObject): string[] =>
 
 export const claimFinalizer: Check = {
   id: 'claim-finalizer',
-  summary: "A claim that would be replaced has someone else's finalizer, which would hold up the swap.",
-  override: 'accept',
   judge: (subject) =>
     claimsWhere(subject, replacesVolume).flatMap(({ claim: { metadata } }) =>
       foreignFinalizersOf({ metadata }).map((finalizer) => ({
@@ -84,8 +76,6 @@ export const claimFinalizer: Check = {
 
 export const backup: Check = {
   id: 'backup',
-  summary: 'A reminder, whenever a volume is replaced.',
-  override: 'never',
   judge(subject) {
     if (claimsWhere(subject, replacesVolume).length === 0 || subject.plan.backups) return [];
     const message = 'Volumes will be replaced. The old ones are kept, but they are no backup.';

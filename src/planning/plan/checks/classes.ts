@@ -14,8 +14,6 @@ function newVolumesByClass(subject: Subject, ...actions: string[]): [string | un
 
 export const classMissing: Check = {
   id: 'class-missing',
-  summary: 'A new volume is needed, and there is no class to make it in.',
-  override: 'never',
   judge: (subject) =>
     newVolumesByClass(subject, 'copy', 'snapshot', 'rebuild')
       .filter(([name]) => !named(subject.snapshot.classes, name))
@@ -27,8 +25,6 @@ export const classMissing: Check = {
 
 export const immediateBinding: Check = {
   id: 'immediate-binding',
-  summary: "A rebuild's class makes volumes without regard to where the pod can run.",
-  override: 'accept',
   judge: (subject) =>
     newVolumesByClass(subject, 'rebuild')
       .filter(([name]) => named(subject.snapshot.classes, name)?.volumeBindingMode === 'Immediate')
@@ -40,8 +36,6 @@ export const immediateBinding: Check = {
 
 export const copyMayBeNeedless: Check = {
   id: 'copy-may-be-needless',
-  summary: 'Both classes belong to one driver that can change a disk in place.',
-  override: 'never',
   judge(subject) {
     const { classes, attributesClasses = [] } = subject.snapshot;
     const driver = named(classes, subject.goal.storageClass)?.provisioner;
@@ -63,8 +57,6 @@ export const copyMayBeNeedless: Check = {
 
 export const attributesClass: Check = {
   id: 'attributes-class',
-  summary: "The cluster has no VolumeAttributesClass API, or the class is for another driver than the volume's.",
-  override: 'never',
   judge({ snapshot, goal, replicas, plan }) {
     if (goal.attributesClass === undefined) return [];
     const fix = 'Use migrate --to-class, which copies the data.';

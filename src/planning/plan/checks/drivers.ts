@@ -14,8 +14,6 @@ function targetClasses({ plan, snapshot }: Subject, matches: (volume: VolumePlan
 
 export const ownersLost: Check = {
   id: OWNERS_LOST,
-  summary: 'The new volume gives every file one owner, as an EFS access point or a share that squashes root does.',
-  override: 'accept',
   judge: (subject) =>
     targetClasses(subject, ({ action }) => action === 'copy')
       .filter(({ provisioner, parameters = {} }) => quirksOf(provisioner).forcesOwner?.(parameters))
@@ -28,8 +26,6 @@ export const ownersLost: Check = {
 
 export const mountChangesRoot: Check = {
   id: 'mount-changes-root',
-  summary: "The driver sets the mode of a volume's root at each mount, and so at a mover's.",
-  override: 'never',
   judge({ plan, snapshot }) {
     const warm = volumesOf(plan).filter((volume) => volume.action === 'copy' && volume.warm);
     const byMode = Map.groupBy(warm, ({ claim }) => quirksOf(volumeBehind(snapshot, claim)?.spec.csi?.driver).rootMode);
@@ -45,8 +41,6 @@ const CLAIM_NAME = /\$\{(\.PVC|pvc)\.(metadata\.)?name\}|\{\{[^}]*\.PVC\.?Name\b
 
 export const stagingName: Check = {
   id: 'staging-name',
-  summary: "The class makes a secret's name, a folder or a tag from the claim's name, and gets the staging claim's.",
-  override: 'accept',
   judge: (subject) =>
     targetClasses(subject, isStaged).flatMap(({ metadata, parameters = {} }): Verdict[] => {
       const keys = Object.keys(parameters).filter((key) => CLAIM_NAME.test(parameters[key] ?? ''));

@@ -20,8 +20,6 @@ const describeNeed = ({ bytes, accessModes = [], volumeMode, attributesClass, se
 
 export const freeVolumes: Check = {
   id: 'free-volumes',
-  summary: 'A class with no provisioner has too few free volumes that fit.',
-  override: 'never',
   judge({ plan, snapshot }) {
     // A class that is missing has a check of its own.
     const wanted = wantedBy(plan, snapshot).filter(({ need }) => named(snapshot.classes, need.className));
@@ -42,8 +40,6 @@ export const freeVolumes: Check = {
 
 export const onlyDiscardUndoes: Check = {
   id: 'no-copy-back',
-  summary: 'No volume like the old one can be had, so only `--discard-writes` can undo a replacement.',
-  override: 'never',
   judge({ plan, snapshot }) {
     if (plan.undo !== 'discard-writes') return [];
     const lacking = withNoWayBack(plan, snapshot);
@@ -65,8 +61,6 @@ export const onlyDiscardUndoes: Check = {
 
 export const volumeOversized: Check = {
   id: 'volume-oversized',
-  summary: "A new volume takes the old one's size, which is far more than its claim asks for.",
-  override: 'never',
   judge(subject) {
     const oversized = claimsWhere(subject, getsFreshVolume).filter(
       ({ plan, claim }) =>

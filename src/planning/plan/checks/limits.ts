@@ -5,8 +5,6 @@ import type { Check, Verdict } from './check.ts';
 
 export const quota: Check = {
   id: 'quota',
-  summary: 'The new or larger claims would pass a ResourceQuota.',
-  override: 'accept',
   judge({ plan, snapshot }) {
     const demand = demandOf(plan, snapshot);
     return snapshot.quotas
@@ -28,8 +26,6 @@ export const quota: Check = {
 
 export const limitRange: Check = {
   id: 'limit-range',
-  summary: "The size is outside a LimitRange's bounds for claims.",
-  override: 'never',
   judge({ plan, snapshot }) {
     const changed = volumesOf(plan).filter(({ action }) => action !== 'keep' && action !== 'modify');
     const sizes = new Set([...changed, ...(plan.template?.claims ?? [])].map(({ to }) => to.size));

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../../model/duration.ts';
-import type { CheckInfo, Finding } from '../../../model/finding.ts';
+import type { Finding } from '../../../model/finding.ts';
 import type { LabelSelector } from '../../../model/objects.ts';
 import type { ColdReason, Plan } from '../../../model/plan.ts';
 import { bytesOf, formatBytes, toQuantity } from '../../../model/quantity.ts';
@@ -12,27 +12,10 @@ import { coldCopyTime } from '../../../mover/spec/copy-time.ts';
 import { applicationIdentity, enforcedLevel } from '../../../mover/spec/identity.ts';
 import { MOVER_ROLES } from '../../../mover/spec/names.ts';
 import { moverLabels } from '../../../mover/spec/pod-parts.ts';
-import { isBlock, ROOT_MAY_DIFFER } from '../../../mover/spec/pod.ts';
+import { isBlock } from '../../../mover/spec/pod.ts';
 import { COLD_REASONS } from '../cold.ts';
 import { betterWays } from '../outage.ts';
 import type { Subject } from './check.ts';
-
-export const MOVER_CHECKS: CheckInfo[] = [
-  {
-    id: 'mover-user',
-    summary: "The namespace enforces the restricted level, and the application's user isn't known.",
-    override: 'never',
-  },
-  { id: 'mover-selected', summary: 'A Service, a budget or the StatefulSet would select a mover.', override: 'never' },
-  { id: 'block-shrink', summary: 'A block volume would be copied to a smaller one.', override: 'never' },
-  { id: 'cold-copy', summary: 'A volume can be copied only while its replica is down.', override: 'accept' },
-  { id: 'long-outage', summary: 'A replica may be down for more than a minute.', override: 'accept' },
-  {
-    id: ROOT_MAY_DIFFER,
-    summary: "A mover that isn't root found that the new volume's root has another owner or mode.",
-    override: 'accept',
-  },
-];
 
 function unknownUser(snapshot: Snapshot, plan: Plan, copies: Copy[]): Finding[] {
   if (enforcedLevel(named(snapshot.namespaces, plan.namespace)) !== 'restricted') return [];

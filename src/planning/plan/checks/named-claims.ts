@@ -41,8 +41,6 @@ export function sharingOf({ snapshot, replicas }: Subject, claim: string): Verdi
 
 export const namedClaimLeft: Check = {
   id: 'named-claim',
-  summary: "A claim that is mounted by name doesn't exist, or is left alone because `--volume` doesn't name it.",
-  override: 'never',
   judge({ snapshot: { set }, goal, replicas }) {
     const chosen = goal.command === 'rollback' ? [] : selectTemplates(set, goal);
     if (chosen.length === 0) return [];

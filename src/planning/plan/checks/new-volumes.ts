@@ -91,8 +91,6 @@ const claimsIn = (replacements: Replacement[]): string => listOf(replacements.ma
 
 export const fsGroup: Check = {
   id: 'fs-group',
-  summary: "The kubelet ignores the pod's `fsGroup` on the old volume, and would apply it on the new one.",
-  override: 'accept',
   judge(subject) {
     const group = subject.snapshot.set.spec.template.spec?.securityContext?.fsGroup;
     const affected = replacementsIn(subject).filter(
@@ -112,8 +110,6 @@ export const fsGroup: Check = {
 
 export const fsType: Check = {
   id: 'fs-type',
-  summary: 'The new volume has another filesystem than the old one.',
-  override: 'accept',
   judge(subject) {
     const changed = replacementsIn(subject).filter(
       // A snapshot has a check of its own, which can't be accepted.
@@ -136,8 +132,6 @@ const mountsRoot = (pod: PodSpec, template: string): boolean =>
 
 export const lostFound: Check = {
   id: 'lost-found',
-  summary: 'An empty volume of the new StorageClass has a `lost+found` directory, and the old volumes had none.',
-  override: 'accept',
   judge(subject) {
     const isExt = ({ filesystem }: VolumeTraits): boolean => filesystem?.startsWith('ext') ?? false;
     const affected = replacementsIn(subject).filter(
@@ -167,8 +161,6 @@ export const lostFound: Check = {
 
 export const reclaimPolicy: Check = {
   id: 'reclaim-policy',
-  summary: "An old PV is `Retain`, so its replacement will be too, though that isn't its StorageClass's policy.",
-  override: 'never',
   judge(subject) {
     const { snapshot } = subject;
     const retained = claimsWhere(subject, getsFreshVolume).filter(({ plan }) => {
@@ -197,9 +189,6 @@ export const retainUndone = ({ metadata }: Volume): Finding => ({
 
 export const standInVolume: Check = {
   id: 'stand-in-volume',
-  summary:
-    "Setting a PV to `Retain` wouldn't keep its disk: it is a virtual cluster's placeholder, or something resets it.",
-  override: 'never',
   judge(subject) {
     const isStandIn = (volume: Volume | undefined): boolean =>
       volume?.metadata.labels?.['vcluster.loft.sh/fake-pv'] === 'true' || volume?.spec.flexVolume?.driver === 'fake';

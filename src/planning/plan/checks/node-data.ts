@@ -39,8 +39,6 @@ function verdictOn({ snapshot }: Subject, volume: Volume, replica: string): Verd
 
 export const hostPath: Check = {
   id: HOST_PATH,
-  summary: 'A hostPath volume names no node. Accepting says that every node has the same files at its path.',
-  override: 'accept',
   judge(subject) {
     const { plan, replicas, snapshot, settings } = subject;
     if (settings.accept.includes(HOST_PATH)) return [];
@@ -85,8 +83,6 @@ const hasPersistence = (pod: Pod): boolean => writableVolumes(pod).some(({ volum
 
 export const noPersistentVolume: Check = {
   id: 'no-persistent-volume',
-  summary: 'A replica that would be restarted writes to no persistent volume, so it would start with no data.',
-  override: 'accept',
   judge(subject) {
     const pods = podsToStop(subject).filter((pod) => pod.spec.nodeName && !hasPersistence(pod));
     if (pods.length === 0) return [];
@@ -103,8 +99,6 @@ export const noPersistentVolume: Check = {
 
 export const mountsLeftBehind: Check = {
   id: 'mounts-left-behind',
-  summary: "A replica has an emptyDir, an inline hostPath or an ephemeral volume, which its next pod doesn't get.",
-  override: 'never',
   judge(subject) {
     const pods = podsToStop(subject).filter(hasPersistence);
     const mounts = mountsLeft(pods);

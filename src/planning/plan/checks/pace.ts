@@ -3,8 +3,6 @@ import type { Check } from './check.ts';
 
 export const nothingToPrepare: Check = {
   id: 'nothing-to-prepare',
-  summary: '`--prepare` was given, and the plan copies nothing.',
-  override: 'never',
   judge({ plan, settings }) {
     if (!settings.prepare || volumesOf(plan).some(isStaged)) return [];
     const message = 'This plan copies no data, so there is nothing to do ahead of time. It will only be recorded.';

@@ -12,8 +12,6 @@ const asksForWindows = (spec: PodSpec | undefined): boolean =>
 
 export const windowsNode: Check = {
   id: 'windows-node',
-  summary: 'A replica that would restart runs on Windows, or would move to a Windows node.',
-  override: 'never',
   judge({ plan, snapshot: { set, nodes } }): Verdict[] {
     const isWindows = (node: string | undefined): boolean =>
       named(nodes, node)?.metadata.labels?.[OS_LABEL] === 'windows';
@@ -34,9 +32,6 @@ export const windowsNode: Check = {
 
 export const updateStrategy: Check = {
   id: 'update-strategy',
-  summary:
-    'The update strategy is neither RollingUpdate nor OnDelete, so the controller may restart several pods at once.',
-  override: 'never',
   judge({ plan, snapshot: { set } }) {
     const { type = 'RollingUpdate' } = set.spec.updateStrategy ?? {};
     if (KNOWN_STRATEGIES.includes(type) || !(plan.template ?? plan.pin ?? plan.replicas.some(needsTurn))) return [];

@@ -20,8 +20,6 @@ const isAlone = ({ plan }: Subject, replica: Replica | undefined): boolean =>
 
 export const rebuildPeers: Check = {
   id: 'rebuild-peers',
-  summary: 'A rebuild needs at least three replicas, all Ready but one whose disk is lost.',
-  override: 'never',
   judge(subject) {
     if (!subject.plan.replicas.some(rebuilds)) return [];
     const replicas = subject.replicas.filter(({ leftover }) => !leftover);
@@ -45,8 +43,6 @@ export const rebuildPeers: Check = {
 
 export const readyMeansSynced: Check = {
   id: 'ready-means-synced',
-  summary: 'A rebuild has no `--gate`, and no profile that can tell when a replica has refilled.',
-  override: 'accept',
   judge(subject) {
     const isGated = subject.settings.gate !== undefined || subject.snapshot.application?.profile?.refills;
     if (!subject.plan.replicas.some(rebuilds) || isGated) return [];
@@ -63,8 +59,6 @@ export const readyMeansSynced: Check = {
 
 export const nothingLost: Check = {
   id: 'nothing-lost',
-  summary: 'A rebuild with no new class or size replaces only disks that are lost, and there is none.',
-  override: 'never',
   judge({ goal, plan }) {
     if (goal.strategy !== 'rebuild' || changesVolumes(goal) || plan.replicas.some(rebuilds)) return [];
     const message = 'With no --to-class, only a local disk whose node is gone is rebuilt, and there is none.';

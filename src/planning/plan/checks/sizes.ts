@@ -19,8 +19,6 @@ function chosenClaims(subject: Subject): PlannedClaim[] {
 
 export const shrink: Check = {
   id: 'shrink',
-  summary: 'The size is below every claim, or below some, which are then left alone.',
-  override: 'never',
   judge(subject) {
     const { plan, settings } = subject;
     if (plan.size === undefined || settings.allowShrink) return [];
@@ -37,8 +35,6 @@ export const shrink: Check = {
 
 export const classCannotExpand: Check = {
   id: 'class-cannot-expand',
-  summary: "The claim's class doesn't allow expansion, was deleted, or it has none.",
-  override: 'never',
   judge(subject) {
     const { snapshot } = subject;
     const stuck = claimsWhere(subject, ({ action }) => action === 'expand').filter(
@@ -62,8 +58,6 @@ export const classCannotExpand: Check = {
 
 export const resizeInProgress: Check = {
   id: 'resize-in-progress',
-  summary: 'An earlier expansion, to another size, has not finished.',
-  override: 'accept',
   judge(subject) {
     const { plan, replicas, snapshot } = subject;
     if (plan.size === undefined) return [];

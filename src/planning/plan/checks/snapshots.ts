@@ -1,5 +1,5 @@
 import { quirksOf } from '../../../model/drivers.ts';
-import type { CheckInfo, Finding } from '../../../model/finding.ts';
+import type { Finding } from '../../../model/finding.ts';
 import type { BackupPlan, ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { named, namesOf } from '../../../model/snapshot.ts';
 import { isInUseOn } from '../../../model/storage.ts';
@@ -7,17 +7,6 @@ import { suggest } from '../../../model/suggest.ts';
 import { listOf } from '../../../model/wording.ts';
 import { hindranceToMoving, hindranceToTaking, isLarger, volumeBehind, type Hindrance } from '../by-snapshot.ts';
 import type { Subject } from './check.ts';
-
-export const SNAPSHOT_CHECKS: CheckInfo[] = [
-  { id: 'snapshot-api', summary: 'The cluster has no VolumeSnapshot API.', override: 'never' },
-  { id: 'snapshot-class', summary: "No one VolumeSnapshotClass is the volume's driver's.", override: 'never' },
-  { id: 'snapshot-driver', summary: "The driver can't restore the snapshot where it must go.", override: 'never' },
-  { id: 'snapshot-shrink', summary: 'A snapshot would be restored to a smaller volume.', override: 'never' },
-  { id: 'snapshot-unflushed', summary: "The node doesn't tell when it has unmounted a volume.", override: 'accept' },
-  { id: 'snapshot-growth', summary: 'Only the driver can grow a restored filesystem.', override: 'never' },
-  { id: 'snapshot-retained', summary: "The snapshot class keeps the provider's snapshots.", override: 'never' },
-  { id: 'snapshot-provider', summary: "The provider's limits on snapshots.", override: 'never' },
-];
 
 type Moved = VolumePlan & { action: 'snapshot'; replica: ReplicaPlan };
 
@@ -32,7 +21,7 @@ function refusals<T extends BackupPlan>(
   const [cannot, otherwise] = words;
   const hindered = volumes.flatMap((volume) => [judge(volume) ?? []].flat().map((why) => ({ ...volume, why })));
   return [...Map.groupBy(hindered, ({ why }) => why.text)].map(([text, group]) => {
-    const id = group[0]?.why.id ?? '';
+    const id = group[0]?.why.id ?? 'snapshot-driver';
     const mend = id === 'snapshot-class' ? 'Name one with --snapshot-class, or else: ' : '';
     return { id, severity: 'error', message: `${claimsOf(group)} ${cannot}: ${text}.`, fix: mend + otherwise };
   });

@@ -23,8 +23,6 @@ const overlaps = (volumes: Volume[], among: Volume[]): string[] =>
 
 export const volumeOverlap: Check = {
   id: 'volume-overlap',
-  summary: 'A volume that would be written to or deleted names the same disk as another, or a folder in or above its.',
-  override: 'never',
   judge(subject) {
     const all = everyVolume(subject);
     const kept = volumesOf(subject.plan).flatMap((plan) => ('volume' in plan && named(all, plan.volume)) || []);
@@ -37,8 +35,6 @@ export const volumeOverlap: Check = {
 
 export const storageShared: Check = {
   id: 'storage-shared',
-  summary: "A volume that would be replaced names the same storage as another claim's volume.",
-  override: 'accept',
   judge(subject) {
     const all = everyVolume(subject);
     const old = claimsWhere(subject, replacesVolume).flatMap(({ claim }) => named(all, claim.spec.volumeName) ?? []);
@@ -52,8 +48,6 @@ export const storageShared: Check = {
 
 export const rebuildUninspected: Check = {
   id: 'rebuild-uninspected',
-  summary: 'A rebuild may start a replica on a volume that exists already, and nothing looks at what it holds.',
-  override: 'accept',
   judge(subject) {
     const spare = namesOf(spareVolumes(subject, ({ action }) => action === 'rebuild'));
     if (spare.length === 0) return [];

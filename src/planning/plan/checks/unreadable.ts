@@ -5,8 +5,6 @@ import type { Check, Verdict } from './check.ts';
 
 export const diskLost: Check = {
   id: 'disk-lost',
-  summary: 'A replica that would be copied or moved has a local volume on a node that is gone.',
-  override: 'never',
   judge({ plan, goal, replicas, snapshot: { nodes, address } }) {
     return replicas.flatMap((replica): Verdict[] => {
       const planned = plan.replicas.find(({ name }) => name === replica.name);
@@ -30,8 +28,6 @@ export const diskLost: Check = {
 
 export const sourceUnreachable: Check = {
   id: 'source-unreachable',
-  summary: 'No Ready node can mount a volume that would be copied.',
-  override: 'never',
   judge({ plan, replicas, snapshot: { nodes } }) {
     const copied = volumesOf(plan).flatMap(({ action, claim }) => (action === 'copy' ? claim : []));
     // For a pod that has a node, node-not-ready says more.

@@ -1,3 +1,4 @@
+import type { AcceptableId } from '../../../model/checks.ts';
 import { isTemporary } from '../../../model/marks.ts';
 import type { Node, Volume } from '../../../model/objects.ts';
 import { claimNamesOf, isFinished } from '../../../model/pods.ts';
@@ -16,7 +17,7 @@ export function affinityTo({ metadata }: Node): NonNullable<Volume['spec']['node
 }
 
 /** The cluster as if each hostPath volume named the node of the pod that uses it. */
-export function withHostPathsTied<T extends Topology>(topology: T, accepted: string[] = []): T {
+export function withHostPathsTied<T extends Topology>(topology: T, accepted: AcceptableId[] = []): T {
   if (accepted.includes(HOST_PATH) || !topology.volumes.some(isUntied)) return topology;
   const nodes = byName(topology.nodes);
   const hosts = new Map(

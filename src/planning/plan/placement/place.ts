@@ -5,18 +5,17 @@ import { placeAbsent } from './absent.ts';
 import { adviceOn } from './advice.ts';
 import { allowedSites } from './allowed.ts';
 import { Board, type Site } from './board.ts';
-import { type Candidate, candidateOf, leftBehind, type PlacementRequest } from './candidates.ts';
+import { candidateOf, leftBehind, type Candidate, type PlacementRequest } from './candidates.ts';
 import { nodesToCordon, primariesOn } from './cordons.ts';
 import { warning } from './findings.ts';
 import { isPinned, type Pin } from './pin.ts';
 import { noDestination, refusalsOf, shortfallOf } from './refusals.ts';
-import { type Assignment, assign, type Rules } from './search.ts';
+import { assign, type Assignment, type Rules } from './search.ts';
 import { skewOf } from './skew.ts';
 import { takeStock } from './stock.ts';
 import { checkWhere, destinationTest, requirementsFor, sourceTest, withEvacuated, zonesNamedBy } from './where.ts';
 
 export type { PlacementRequest };
-export { PLACEMENT_CHECKS } from './findings.ts';
 
 export interface Move {
   /** Our pick. It is the present node for a replica that restarts anyway and must be kept within the goal. */

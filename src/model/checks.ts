@@ -1,0 +1,270 @@
+/** Every check: whether `--accept` can override it, and what it means. Scripts match on these ids, so none is renamed. */
+const CHECKS = {
+  // Checks of the plan against the cluster.
+  'access-mode': [
+    'accept',
+    "A new volume's class can't have the claim's access mode, or isn't known to have `ReadWriteMany`.",
+  ],
+  'app-answer': ['never', "A Ready replica gives no clear answer to the profile's `state`."],
+  'app-health': ['accept', 'The database says that it is not healthy. If this is accepted, the run waits until it is.'],
+  'app-rebuild': [
+    'never',
+    'A rebuild would empty a replica that has data which no peer has, or a leader that nobody takes over from.',
+  ],
+  'app-forgets': [
+    'never',
+    'A rebuild has the database forget each replica, so that no rollback can return to the old volumes.',
+  ],
+  'app-suggested': ['never', 'A built-in profile knows the image, or `--app auto` found none that does.'],
+  leader: ['never', '`--leader-selector` or `--leader-command` must name exactly one pod.'],
+  'data-not-on-pvc': [
+    'accept',
+    "The database's data directory is on no persistent volume, so a restart would lose its data.",
+  ],
+  'unready-replica': [
+    'never',
+    'A Ready replica would have to stop while another, which this run does not mend, is down.',
+  ],
+  'node-not-ready': ['never', "A replica's node isn't Ready, so nobody can tell whether its pod has stopped writing."],
+  'single-replica': ['never', 'The only replica will restart.'],
+  rollout: ['never', 'Some pods run an older pod template.'],
+  'foreign-pod': ['never', "A pod has a replica's name but another controller, so it wouldn't come back."],
+  budget: ['accept', 'A disruption budget can never allow an eviction, or two budgets match one pod.'],
+  'claim-not-bound': ['never', 'A claim has no volume, so it is left as it is.'],
+  'claim-terminating': ['never', 'A claim, its volume or the StatefulSet is being deleted.'],
+  'claim-shared': ['never', 'A claim that would be replaced is also mounted by another replica, pod or workload.'],
+  'claim-finalizer': [
+    'accept',
+    "A claim that would be replaced has someone else's finalizer, which would hold up the swap.",
+  ],
+  backup: ['never', 'A reminder, whenever a volume is replaced.'],
+  'class-missing': ['never', 'A new volume is needed, and there is no class to make it in.'],
+  'immediate-binding': ['accept', "A rebuild's class makes volumes without regard to where the pod can run."],
+  'copy-may-be-needless': ['never', 'Both classes belong to one driver that can change a disk in place.'],
+  'attributes-class': [
+    'never',
+    "The cluster has no VolumeAttributesClass API, or the class is for another driver than the volume's.",
+  ],
+  'owners-lost': [
+    'accept',
+    'The new volume gives every file one owner, as an EFS access point or a share that squashes root does.',
+  ],
+  'mount-changes-root': ['never', "The driver sets the mode of a volume's root at each mount, and so at a mover's."],
+  'staging-name': [
+    'accept',
+    "The class makes a secret's name, a folder or a tag from the claim's name, and gets the staging claim's.",
+  ],
+  'free-volumes': ['never', 'A class with no provisioner has too few free volumes that fit.'],
+  'no-copy-back': [
+    'never',
+    'No volume like the old one can be had, so only `--discard-writes` can undo a replacement.',
+  ],
+  'volume-oversized': ['never', "A new volume takes the old one's size, which is far more than its claim asks for."],
+  quota: ['accept', 'The new or larger claims would pass a ResourceQuota.'],
+  'limit-range': ['never', "The size is outside a LimitRange's bounds for claims."],
+  'named-claim': [
+    'never',
+    "A claim that is mounted by name doesn't exist, or is left alone because `--volume` doesn't name it.",
+  ],
+  'fs-group': [
+    'accept',
+    "The kubelet ignores the pod's `fsGroup` on the old volume, and would apply it on the new one.",
+  ],
+  'fs-type': ['accept', 'The new volume has another filesystem than the old one.'],
+  'lost-found': [
+    'accept',
+    'An empty volume of the new StorageClass has a `lost+found` directory, and the old volumes had none.',
+  ],
+  'reclaim-policy': [
+    'never',
+    "An old PV is `Retain`, so its replacement will be too, though that isn't its StorageClass's policy.",
+  ],
+  'stand-in-volume': [
+    'never',
+    "Setting a PV to `Retain` wouldn't keep its disk: it is a virtual cluster's placeholder, or something resets it.",
+  ],
+  'host-path': [
+    'accept',
+    'A hostPath volume names no node. Accepting says that every node has the same files at its path.',
+  ],
+  'no-persistent-volume': [
+    'accept',
+    'A replica that would be restarted writes to no persistent volume, so it would start with no data.',
+  ],
+  'mounts-left-behind': [
+    'never',
+    "A replica has an emptyDir, an inline hostPath or an ephemeral volume, which its next pod doesn't get.",
+  ],
+  'nothing-to-prepare': ['never', '`--prepare` was given, and the plan copies nothing.'],
+  'windows-node': ['never', 'A replica that would restart runs on Windows, or would move to a Windows node.'],
+  'update-strategy': [
+    'never',
+    'The update strategy is neither RollingUpdate nor OnDelete, so the controller may restart several pods at once.',
+  ],
+  'rebuild-peers': ['never', 'A rebuild needs at least three replicas, all Ready but one whose disk is lost.'],
+  'ready-means-synced': [
+    'accept',
+    'A rebuild has no `--gate`, and no profile that can tell when a replica has refilled.',
+  ],
+  'nothing-lost': [
+    'never',
+    'A rebuild with no new class or size replaces only disks that are lost, and there is none.',
+  ],
+  shrink: ['never', 'The size is below every claim, or below some, which are then left alone.'],
+  'class-cannot-expand': ['never', "The claim's class doesn't allow expansion, was deleted, or it has none."],
+  'resize-in-progress': ['accept', 'An earlier expansion, to another size, has not finished.'],
+  'volume-overlap': [
+    'never',
+    'A volume that would be written to or deleted names the same disk as another, or a folder in or above its.',
+  ],
+  'storage-shared': ['accept', "A volume that would be replaced names the same storage as another claim's volume."],
+  'rebuild-uninspected': [
+    'accept',
+    'A rebuild may start a replica on a volume that exists already, and nothing looks at what it holds.',
+  ],
+  'disk-lost': ['never', 'A replica that would be copied or moved has a local volume on a node that is gone.'],
+  'source-unreachable': ['never', 'No Ready node can mount a volume that would be copied.'],
+  'mover-user': ['never', "The namespace enforces the restricted level, and the application's user isn't known."],
+  'mover-selected': ['never', 'A Service, a budget or the StatefulSet would select a mover.'],
+  'block-shrink': ['never', 'A block volume would be copied to a smaller one.'],
+  'cold-copy': ['accept', 'A volume can be copied only while its replica is down.'],
+  'long-outage': ['accept', 'A replica may be down for more than a minute.'],
+  'volume-root-differs': [
+    'accept',
+    "A mover that isn't root found that the new volume's root has another owner or mode.",
+  ],
+
+  // Where the replicas will run.
+  'no-destination': ['never', 'No node matches the destination flags.'],
+  'volume-zone': ['never', "The destination has no node in a volume's zone, and `--allow-copy` is not given."],
+  'local-volume': ['never', 'A replica would leave a local volume behind, and `--allow-copy` is not given.'],
+  'shared-volume': ['never', 'A claim that a replica shares with other pods keeps it from the destination.'],
+  'no-node': ['never', 'The scheduler would put a replica on no node of the destination.'],
+  'no-room': ['never', "The replicas don't fit in the destination together, in the order of their turns."],
+  'fixed-node': ['never', 'The pod template sets `nodeName`, which nothing can steer.'],
+  'version-skew': ['accept', "The destination's kubelets are outside Kubernetes' version skew policy."],
+  stacking: ['accept', 'Replicas that are on different nodes would end up on the same one.'],
+  'partial-spread': ['accept', "`--spread` can't make the replicas as even as the nodes or zones allow."],
+  'cordon-ignored': [
+    'accept',
+    'The pods tolerate cordons, so they may return to the evacuated nodes at a later restart.',
+  ],
+  'cordon-failover': ['accept', 'A node that will be cordoned runs a primary whose operator reacts to cordons.'],
+  'weak-steering': [
+    'accept',
+    'The scheduler can only be asked to prefer the destination, so a pod may land elsewhere.',
+  ],
+  'displaced-pods': ['accept', "The other pods that a drain would displace don't fit on the nodes that remain."],
+  'no-source': ['accept', '`--from-node-selector` matches no node.'],
+  'one-zone': ['accept', 'Replicas that span several zones would end up in one.'],
+  drift: ['accept', 'Nothing keeps the replicas from going back to the nodes that they leave.'],
+  'stranded-claims': ['accept', "A claim has no pod, and the destination can't reach its volume."],
+  'unjudged-scheduling': [
+    'accept',
+    'The pods use another scheduler, or devices claimed through DRA, which are not judged.',
+  ],
+  'anti-affinity': ['accept', 'Suggests the rule that keeps replicas apart after `--spread`.'],
+  'evacuated-nodes': ['never', 'Which nodes `evacuate` will cordon.'],
+  'cordon-lifted': ['never', 'A node that an interrupted run had left cordoned was uncordoned.'],
+  'node-holds-volumes': ['never', 'An evacuated node still has local PVs.'],
+  'node-holds-pods': ['never', 'An evacuated node still runs pods that were not moved.'],
+  'node-drainable': ['never', 'An evacuated node is ready for `kubectl drain`.'],
+
+  // VolumeSnapshots.
+  'snapshot-api': ['never', 'The cluster has no VolumeSnapshot API.'],
+  'snapshot-class': ['never', "No one VolumeSnapshotClass is the volume's driver's."],
+  'snapshot-driver': ['never', "The driver can't restore the snapshot where it must go."],
+  'snapshot-shrink': ['never', 'A snapshot would be restored to a smaller volume.'],
+  'snapshot-unflushed': ['accept', "The node doesn't tell when it has unmounted a volume."],
+  'snapshot-growth': ['never', 'Only the driver can grow a restored filesystem.'],
+  'snapshot-retained': ['never', "The snapshot class keeps the provider's snapshots."],
+  'snapshot-provider': ['never', "The provider's limits on snapshots."],
+
+  // Operators, Helm and GitOps tools, and replacing the StatefulSet.
+  'owner-active': ['accept', 'An operator would undo the change, and is not paused.'],
+  'owner-updated': ['accept', "We can't tell whether the operator's resource has the change. Accepting says it has."],
+  'owner-immutable': ['accept', "The operator's resource can't take the change."],
+  'owner-needed': ['accept', "The pods need their operator to start or fail over. Accepting says that they don't."],
+  'owner-pause': ['never', "The operator can't be paused as asked."],
+  'owner-paused': ['accept', 'How long the operator stays paused, and what that costs.'],
+  'owner-pause-undone': ['accept', 'Argo CD or Flux may undo the pause.'],
+  'owner-unconfirmed': ['never', 'An operator was unpaused, and not seen to look at its resource.'],
+  'owner-watching': ['accept', 'An operator runs while volumes are replaced under it.'],
+  'gitops-self-heal': ['accept', 'Argo CD or Flux would put the old StatefulSet back.'],
+  'gitops-unverified': ['accept', "We can't tell whether Argo CD or Flux would put the old StatefulSet back."],
+  'gitops-sync': ['accept', 'A sync by Argo CD or Flux during the run would apply the old StatefulSet.'],
+  'source-outdated': ['accept', 'The Helm values or the manifest must be changed before the next deploy.'],
+  'template-rejected': ['never', 'The API server would refuse to delete the StatefulSet, or to create the new one.'],
+  'template-altered': ['accept', 'A webhook or policy would alter the new StatefulSet.'],
+  'template-unverified': ['accept', "A dry run can't show whether a webhook would alter the new StatefulSet."],
+  'template-finalizers': ['accept', "The StatefulSet's finalizers move to the new one without running."],
+
+  // Rollback.
+  'cannot-undo': ['never', 'Part of the operation, such as an expansion, stays as it is.'],
+  'old-volume-gone': ['never', '`--discard-writes` needs the kept volume, and it is gone.'],
+  'old-volume-forgotten': [
+    'never',
+    '`--discard-writes` would start a rebuilt replica on data that its peers have forgotten.',
+  ],
+  'writes-discarded': ['never', 'Replicas return to their data as it was.'],
+  'moments-differ': ['never', '`--discard-writes` takes each replica back to another moment.'],
+  'partial-revert': ['accept', '`--discard-writes` would turn back only some of the volumes of a replica.'],
+  'earlier-operation': [
+    'accept',
+    'The latest operation was given up or only grew volumes, so an earlier one is undone. It refuses only `--discard-writes`.',
+  ],
+  'never-ready': ['never', 'A rollback would copy back data on which a replica never started.'],
+  'copy-kept': ['never', 'A rollback keeps a copy whose original is gone.'],
+
+  // Checks that need the journal or an answer from the API server, and warnings during a run.
+  permission: ['accept', 'A verb that the plan needs is not granted.'],
+  admission: ['accept', 'In a dry run, the API server refused or changed a request that the plan needs.'],
+  'pod-admission': ['accept', "The API server would refuse the pod that replaces a replica's."],
+  'pod-reference': ['accept', "A Secret, ConfigMap or key that a replica needs in order to start doesn't exist."],
+  'next-node': ['accept', 'No node could take a replica after its stop.'],
+  'pending-pods': ['accept', "A Pending pod would take a replica's room, and no other node could take the replica."],
+  'scale-up': ['accept', 'A replica that is added later would get no volume from the new template.'],
+  'empty-volumes': ['accept', "None of a replica's PVCs has a file, so its data is probably elsewhere."],
+  'not-verified': ['never', "Something couldn't be checked, for lack of a permission or of dry runs."],
+  'mover-preempts': ['never', "A mover's priority would let it push a replica off its node."],
+  'journal-corrupt': ['never', "The journal can't be read, or names another's objects."],
+  'journal-newer': ['never', 'A later release wrote the journal.'],
+  'journal-image': ['never', 'The journal names another mover image than you would use.'],
+  'journal-overrides': ['never', 'The flags that a command inherits from the journal.'],
+  'journal-too-large': ['never', "The operation's journal wouldn't fit in a ConfigMap."],
+  'no-way-back': ['accept', "A quota or policy wouldn't admit a replica's old PVC again."],
+  'runner-namespace': ['never', "`--runner-namespace` is missing, or is a StatefulSet's own."],
+  'runner-refused': ['never', "The API server refused the runner's rights in a dry run, or its orders are too large."],
+  'run-under-way': ['never', 'A dry run was made while another run holds the lock.'],
+  'no-watchdog': ['never', 'Nothing will bring a replica back if this machine drops out.'],
+  'long-run': ['never', 'The run will take long enough for `--detach`.'],
+  stopped: ['never', 'What `stop` found, and where the data is.'],
+  'before-window': ['never', 'The change window has not opened, so `resume` asks for the name.'],
+  abandons: ['never', 'What `abandon` will do.'],
+  'statefulset-gone': ['never', 'Someone else has deleted the StatefulSet.'],
+  'already-done': ['never', 'The same command did this StatefulSet before it stopped.'],
+  'same-aim': ['never', 'A relative resize that failed aims at the same size again.'],
+  'command-needed': ['accept', 'The operation began with a command or `--app-file`, which must be given again.'],
+  'third-volume': ['accept', 'A replica was restarted by hand, mid-swap, on an unknown volume.'],
+  'volume-spared': ['never', "A staging claim's volume may not be ours, and is left."],
+  'volume-not-returned': ['never', "A hand-made volume that a copy took couldn't be wiped, and is left."],
+  'last-copy': ['accept', "`cleanup` leaves a kept volume or snapshot whose data isn't known to be in use."],
+  'volume-in-use': ['never', '`cleanup` leaves a volume or snapshot that is in use.'],
+  'claim-foreign': ['never', "`cleanup` leaves a claim that has only a leftover's name."],
+  'replica-unhealthy': ['never', "`cleanup` leaves an unhealthy replica's volumes."],
+  'volume-not-deletable': ['never', "No driver would delete this volume's disk."],
+  'scaled-to-zero': ['accept', '`cleanup` has no running replica to show that the data is safe elsewhere.'],
+  'replica-held': ['never', "After a failure, a replica couldn't be brought back. It is still down."],
+  'not-reverted': ['never', 'A temporary change could not be undone.'],
+  'file-by-file': ['never', 'The mover copies each changed file whole, so the final pass may take longer.'],
+} as const;
+
+export type CheckId = keyof typeof CHECKS;
+
+/** The checks that `--accept` can override. */
+export type AcceptableId = { [Id in CheckId]: (typeof CHECKS)[Id][0] extends 'accept' ? Id : never }[CheckId];
+
+export const CHECK_CATALOG = Object.entries(CHECKS).map(([id, [override, summary]]) => ({ id, override, summary }));
+
+export const isAcceptable = (id: string): id is AcceptableId =>
+  CHECK_CATALOG.some((check) => check.id === id && check.override === 'accept');

@@ -1,0 +1,52 @@
+/** What each finding of `status` means. Scripts match on these ids, so none is renamed. */
+const SUMMARIES = {
+  'pod-pending': 'No node takes a pod. Says why, node by node.',
+  'disk-lost': "A replica's local volume is on a node that is gone. Says how to rebuild it.",
+  'pod-unready': 'A pod has a node but is not Ready.',
+  'pod-missing': 'A replica has no pod.',
+  'claim-unbound': 'A claim is missing, has no volume, or has lost it.',
+  'claim-terminating': 'A claim has been deleted, and goes when its pod stops.',
+  'claim-differs': "A claim's size, class or attributes class is not the template's.",
+  'release-outdated': 'The Helm release has another size or class than the claim template, so an upgrade can fail.',
+  'release-unknown': 'The claim template was changed, and you may not read the Helm release to compare it.',
+  'expansion-running': 'A volume is growing.',
+  'expansion-stuck': 'A volume has less than its claim asks for, and is not growing.',
+  'modification-stuck':
+    'A change of attributes class is pending, infeasible or failing, or goes on although withdrawn.',
+  'disk-nearly-full':
+    'A filesystem has used 85% of its space or inodes. From 95% it is an error, as when a crashing container says that it is full.',
+  'disk-mostly-empty': 'No replica uses more than a quarter of a volume. Gives a size, and the saving.',
+  'stacked-on-node': 'Replicas share a node.',
+  'stacked-in-zone': 'A zone has at least two replicas more than another that could take them.',
+  'leftover-claims': 'Claims remain from replicas that were scaled away.',
+  'kept-volumes': 'Volumes from before an operation are still kept, and paid for.',
+  'kept-snapshots': 'Snapshots from `--snapshot-first` are still kept, and paid for.',
+  'last-copy': "A kept volume's successor is not in use, so it may be the last copy of its data.",
+  'no-persistent-volume': 'The pods have no claim, so what they write is lost when they move.',
+  'deletion-pending': 'A kept volume is to be deleted, and its driver has not finished that.',
+  'operation-running': 'Someone is running an operation now.',
+  'operation-scheduled': 'A detached run will get to this StatefulSet, in its change window or after others.',
+  'operation-prepared': 'Copies are made and wait for the cutover.',
+  'operation-waiting': 'An operation stopped on purpose, to go on later.',
+  'operation-unfinished': 'An operation failed or was cut off.',
+  'preparation-lost': 'The mover of a prepared replica has ended, so its copy is not kept up.',
+  'statefulset-gone': 'The StatefulSet no longer exists, but its journal or volumes do.',
+  'journal-unreadable': 'The journal is corrupt, or from a newer release.',
+  'cordon-left': 'A node that the plugin cordoned is still cordoned.',
+  'drain-blocked': 'A mover pod runs on a cordoned node, so `kubectl drain` refuses that node.',
+  'guard-left': 'Nodes are still guarded from autoscalers for an operation that is no longer on record.',
+  'pin-left': 'The update strategy is still OnDelete, from a `--pin` that is no longer on record.',
+  'hold-left': "A pod still has the plugin's finalizer, so it can't be replaced.",
+  'temporary-left': 'Mover pods, staging claims or snapshots belong to no operation.',
+  'not-readable': 'You may not read some kinds, so the report is partial.',
+  'missing-kinds': 'The file lacks some kinds, so the report is partial.',
+  'files-skipped': 'Some files in the directory are not Kubernetes objects, or have a fault.',
+  'usage-unknown': 'A kubelet gave no disk usage.',
+};
+
+export type StatusFindingId = keyof typeof SUMMARIES;
+
+export const STATUS_FINDINGS: { id: string; summary: string }[] = Object.entries(SUMMARIES).map(([id, summary]) => ({
+  id,
+  summary,
+}));
