@@ -1,6 +1,6 @@
-import { globSync, readFileSync } from 'node:fs';
 import { defineConfig, type Plugin } from 'vitest/config';
 import { PROGRAM_SUFFIX, programText } from './scripts/build/program-text.ts';
+import { testFiles } from './test/support/tiers.ts';
 
 const programs: Plugin = {
   name: 'programs-as-text',
@@ -12,24 +12,16 @@ const programs: Plugin = {
 
 const TAGS = [
   { name: 'story', description: 'Part of `npm test`' },
-  {
-    name: 'weekly',
-    description: 'Left out unless STS_TEST_TAG names it: its server takes long to fetch and to start',
-    skip: process.env.STS_TEST_TAG !== 'weekly',
-  },
+  { name: 'weekly', description: 'Part of `npm run test:databases` only: its server is slow to fetch and to start' },
   { name: 'real-nodes', description: 'Part of `npm run lab -- test`' },
 ];
 
-// --tags-filter would hold for the unit tests too, and would load every file to find out that most have no such tag.
-const tag = process.env.STS_TEST_TAG;
-const endToEnd = globSync('test/e2e/**/*.test.ts', { cwd: import.meta.dirname });
-const mentions = (name: string) => (file: string) =>
-  new RegExp(`'${name}'|@module-tag ${name}`).test(readFileSync(`${import.meta.dirname}/${file}`, 'utf8'));
-const chosen = tag ? { include: endToEnd.filter(mentions(tag)), tagsFilter: [tag] } : { include: endToEnd };
+const { STS_TEST_TIER: tier, STS_TEST_TAG: tag } = process.env;
+const files = testFiles({ tier, tag });
 
-// Tests share another cluster's nodes, so there they run one at a time.
+// Outside the sandbox, tests share the cluster's nodes, so they run one at a time.
 const onSandbox = !process.env.STS_TEST_KUBECONFIG;
-// They mostly wait for controllers, so several fit on a core. A file has few tagged ones, so those take more workers.
+// Tests mostly wait for controllers, so several fit on a core. A file has few tests with a tag, so a tag gets more workers.
 const sandboxPace = tag ? { workers: 4, testsEach: 2 } : { workers: 2, testsEach: 4 };
 const { workers, testsEach } = onSandbox ? sandboxPace : { workers: 1, testsEach: 1 };
 // Projects with the same group and number share their workers, so unit tests run beside the last end-to-end files.
@@ -43,7 +35,7 @@ export default defineConfig({
         plugins: [programs],
         test: {
           name: 'unit',
-          include: ['test/unit/**/*.test.{ts,tsx}'],
+          include: files.unit,
           tags: TAGS,
           maxWorkers: workers,
           sequence: { groupOrder },
@@ -55,7 +47,8 @@ export default defineConfig({
         plugins: [programs],
         test: {
           name: 'e2e',
-          ...chosen,
+          include: files.e2e,
+          ...(tag && { tagsFilter: [tag] }),
           tags: TAGS,
           globalSetup: 'test/support/global-setup.ts',
           maxWorkers: workers,
