@@ -5,8 +5,7 @@ import * as z from 'zod/mini';
 import type { RunEvent } from '../model/events.ts';
 import type { ConfigMap } from '../model/objects.ts';
 import type { RunResult, SetResult } from '../model/outcome.ts';
-import { planSchema } from './schema.ts';
-import { windowSchema } from './window-schema.ts';
+import { planSchema, windowSchema } from './schema.ts';
 
 export const PROGRESS_KEY = 'progress.json.gz';
 export const ENDING_KEY = 'ending.json';

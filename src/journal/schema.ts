@@ -5,7 +5,6 @@ import type { Claim, StatefulSet } from '../model/objects.ts';
 import type { Plan, PodPlacement } from '../model/plan.ts';
 import { parseQuantity } from '../model/quantity.ts';
 import { PHASES, type Phase } from './phase.ts';
-import { windowSchema } from './window-schema.ts';
 
 // The schema only checks. What was stored is used as it is, so a field that a later release adds survives us.
 const { object, optional, array, string, number, boolean } = z;
@@ -20,6 +19,7 @@ const flag = optional(boolean());
 const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
 const binding = object({ selector: optional(object({})), volumeName: optional(string()) });
+export const windowSchema = object({ startAt: optional(string()), deadline: optional(string()) });
 const shape = object({
   size: quantity,
   storageClass: optional(string()),

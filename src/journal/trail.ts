@@ -5,7 +5,7 @@ import type { ConfigMap } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import type { SetRef } from './lock.ts';
 import { companionMetadata } from './names.ts';
-import { windowSchema } from './window-schema.ts';
+import { windowSchema } from './schema.ts';
 
 // The commands that have changed a StatefulSet. It is only ever shown: nothing is decided by it.
 

@@ -1,10 +1,15 @@
+import { existsSync } from 'node:fs';
 import path from 'node:path';
-import type { KubeConfig } from '@kubernetes/client-node';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { Problem } from '../model/problem.ts';
 import { suggest } from '../model/suggest.ts';
-import { inCluster } from './in-cluster.ts';
-import { defaultKubeconfigPath, kubeconfigFiles, loadKubeconfig } from './kubeconfig.ts';
-import type { ClusterEntry, UserEntry } from './kubeconfig.ts';
+import {
+  defaultKubeconfigPath,
+  kubeconfigFiles,
+  loadKubeconfig,
+  type ClusterEntry,
+  type UserEntry,
+} from './kubeconfig.ts';
 
 /** kubectl's connection flags. An empty one counts as absent. */
 export interface ConnectionOptions {
@@ -172,4 +177,21 @@ function repeatableFlags(options: ConnectionOptions, files: string[], env: NodeJ
   ];
   const flags = values.flatMap(([flag, value]) => (value ? [flag, value] : []));
   return options.insecureSkipTlsVerify ? [...flags, '--insecure-skip-tls-verify'] : flags;
+}
+
+interface InCluster {
+  cluster: ClusterEntry | null;
+  user: UserEntry;
+  namespace?: string;
+}
+
+/** The pod's own service account, if we run in a pod that has one. */
+function inCluster(env: NodeJS.ProcessEnv): InCluster | undefined {
+  if (!env.KUBERNETES_SERVICE_HOST || !env.KUBERNETES_SERVICE_PORT) return undefined;
+  const config = new KubeConfig();
+  config.loadFromCluster();
+  const tokenFile = String(config.getCurrentUser()?.authProvider.config.tokenFile);
+  if (!existsSync(tokenFile)) return undefined;
+  const namespace = env.POD_NAMESPACE || config.contexts[0]?.namespace?.trim();
+  return { cluster: config.getCurrentCluster(), user: { name: '', tokenFile }, namespace };
 }

@@ -9,7 +9,7 @@ import type { Claim, Labels, Metadata } from './objects.ts';
 type Entry = NonNullable<Metadata['managedFields']>[number];
 
 /** Annotation on a PVC that we created or patched: JSON, with the field managers that it has yet to get back. */
-export const SAVED_MANAGERS = 'sts-storage/field-managers';
+const SAVED_MANAGERS = 'sts-storage/field-managers';
 
 const NEVER_RESTORED = [FIELD_MANAGER, 'kube-controller-manager', 'kube-scheduler'];
 

@@ -142,7 +142,7 @@ export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial
     pin: plan.pin,
     snapshot: plan.backups,
   };
-  const forVolumes = volumes.flatMap(({ action }) => TRAITS[action].abilities);
+  const forVolumes: Ability[] = volumes.flatMap(({ action }) => TRAITS[action].abilities);
   return (Object.keys(PERMISSIONS) as Ability[]).filter((ability) => needed[ability] || forVolumes.includes(ability));
 }
 

@@ -1,4 +1,4 @@
-import type { LabelSelector, Labels, NodeSelectorRequirement, NodeSelectorTerm } from './objects.ts';
+import type { Labels, LabelSelector, NodeSelectorRequirement, NodeSelectorTerm } from './objects.ts';
 import { Problem } from './problem.ts';
 
 const INTEGER = /^[+-]?\d+$/;
@@ -14,7 +14,7 @@ const OPERATORS = new Map([
 ]);
 
 /** A label may be called `constructor`, so inherited properties must not count. */
-export const labelOf = (labels: Labels | undefined, key: string): string | undefined =>
+const labelOf = (labels: Labels | undefined, key: string): string | undefined =>
   labels !== undefined && Object.hasOwn(labels, key) ? labels[key] : undefined;
 
 function matchesRequirement({ key, operator, values = [] }: NodeSelectorRequirement, labels?: Labels): boolean {
@@ -73,12 +73,12 @@ export const formatSelector = (requirements: NodeSelectorRequirement[]): string 
     })
     .join(',');
 
-export function isLabelKey(key: string): boolean {
+function isLabelKey(key: string): boolean {
   const slash = key.indexOf('/');
   return NAME.test(key.slice(slash + 1)) && (slash < 0 || PREFIX.test(key.slice(0, slash)));
 }
 
-export const isLabelValue = (value: string): boolean => value === '' || NAME.test(value);
+const isLabelValue = (value: string): boolean => value === '' || NAME.test(value);
 
 /** Reads kubectl's selector syntax. Empty text, which would select everything, is refused. */
 export function parseSelector(text: string): NodeSelectorRequirement[] {

@@ -1,5 +1,4 @@
-import type { Ability } from './permissions.ts';
-import type { VolumeAction } from './plan.ts';
+type MethodName = 'keep' | 'expand' | 'modify' | 'copy' | 'snapshot' | 'rebuild' | 'revert';
 
 /** What planning, checking and showing need to know of a volume method. src/engine/volumes has what each does. */
 interface Traits {
@@ -9,12 +8,13 @@ interface Traits {
   provisions?: true;
   /** That volume gets the data under a staging claim, which stands beside the old one. */
   staged?: true;
-  abilities: Ability[];
+  /** The groups of `PERMISSIONS` that it needs. */
+  abilities: ('modify' | 'place' | 'swap' | 'copy' | 'snapshot')[];
   /** Completes "3 volumes ...". */
   done: string;
 }
 
-export const TRAITS: Record<VolumeAction['action'], Traits> = {
+export const TRAITS: Record<MethodName, Traits> = {
   keep: { effect: 'none', abilities: [], done: 'left alone' },
   expand: { effect: 'in-place', abilities: [], done: 'grown in place' },
   modify: { effect: 'in-place', abilities: ['modify'], done: 'changed in place' },
