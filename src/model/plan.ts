@@ -111,6 +111,7 @@ export const replacesVolume = ({ action }: VolumePlan): boolean => TRAITS[action
 export const changesInPlace = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'in-place';
 export const getsFreshVolume = ({ action }: VolumePlan): boolean => TRAITS[action].provisions === true;
 export const isStaged = ({ action }: VolumePlan): boolean => TRAITS[action].staged === true;
+export const isCreatedInOutage = ({ action }: VolumePlan): boolean => TRAITS[action].createdInOutage === true;
 
 /** With fewer replicas, one that is emptied would have a single peer to refill from, or none. */
 export const FEWEST_TO_REBUILD = 3;
@@ -118,8 +119,6 @@ export const FEWEST_TO_REBUILD = 3;
 export const rebuilds = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'rebuild');
 
 export const copies = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'copy');
-
-export const snapshots = ({ volumes }: ReplicaPlan): boolean => volumes.some(({ action }) => action === 'snapshot');
 
 export const needsTurn = (replica: ReplicaPlan): boolean => replica.restart || replica.volumes.some(replacesVolume);
 

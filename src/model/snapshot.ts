@@ -85,3 +85,10 @@ export const namesOf = (objects: { metadata: { name: string } }[]): string[] =>
 
 export const byName = <T extends { metadata: { name: string } }>(objects: T[]): Map<string, T> =>
   new Map(objects.map((object) => [object.metadata.name, object]));
+
+export function claimIn({ claims, address }: Snapshot, name: string): Claim | undefined {
+  return claims.find(({ metadata }) => metadata.name === name && metadata.namespace === address.namespace);
+}
+
+export const volumeBehind = (cluster: Snapshot, claim: string): Volume | undefined =>
+  named(cluster.volumes, claimIn(cluster, claim)?.spec.volumeName);

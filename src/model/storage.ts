@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { Node, NodeSelectorTerm, Volume } from './objects.ts';
+import type { Node, NodeSelectorTerm, StorageClass, Volume } from './objects.ts';
 import { listOf } from './wording.ts';
 
 /** Where a volume's bytes are: a whole disk, or a folder of a server or a node. */
@@ -115,3 +115,6 @@ export function isInUseOn(node: Node | undefined, volume: Volume | undefined): b
   const { driver, volumeHandle } = volume?.spec.csi ?? {};
   return node?.status?.volumesInUse?.includes(`kubernetes.io/csi/${driver}^${volumeHandle}`) ?? false;
 }
+
+export const filesystemOf = ({ parameters = {} }: StorageClass): string | undefined =>
+  Object.entries(parameters).find(([key]) => /(^|\/)fstype$/i.test(key))?.[1];

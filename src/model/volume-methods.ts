@@ -8,6 +8,14 @@ interface Traits {
   provisions?: true;
   /** That volume gets the data under a staging claim, which stands beside the old one. */
   staged?: true;
+  /** That volume is created only after the replica has stopped, and no mover attaches either volume. */
+  createdInOutage?: true;
+  /** The new volume has the old one's filesystem, whatever its StorageClass says. */
+  keepsFilesystem?: true;
+  /** The part of the downtime that can't be estimated before it has been measured once. */
+  unknownTime?: 'snapshot' | 'refill';
+  /** Says that its work was not finished within `--max-downtime`, if that work is not a final copy. */
+  unfinished?: string;
   /** The groups of `PERMISSIONS` that it needs. */
   abilities: ('modify' | 'place' | 'swap' | 'copy' | 'snapshot')[];
   /** Completes "3 volumes ...". */
@@ -29,9 +37,19 @@ export const TRAITS: Record<MethodName, Traits> = {
     effect: 'replaced',
     provisions: true,
     staged: true,
+    createdInOutage: true,
+    keepsFilesystem: true,
+    unknownTime: 'snapshot',
+    unfinished: 'its snapshot had not been restored',
     abilities: ['place', 'swap', 'snapshot'],
     done: 'moved by snapshot',
   },
-  rebuild: { effect: 'replaced', provisions: true, abilities: ['place', 'swap'], done: 'started empty' },
+  rebuild: {
+    effect: 'replaced',
+    provisions: true,
+    unknownTime: 'refill',
+    abilities: ['place', 'swap'],
+    done: 'started empty',
+  },
   revert: { effect: 'replaced', abilities: ['place', 'swap'], done: 'put back' },
 };

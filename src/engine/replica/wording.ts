@@ -2,11 +2,12 @@ import { asProblem } from '../../kube/as-problem.ts';
 import { setGone } from '../../kube/read.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
-import { FEWEST_TO_REBUILD, snapshots } from '../../model/plan.ts';
+import { FEWEST_TO_REBUILD } from '../../model/plan.ts';
 import { isFinished } from '../../model/pods.ts';
 import { messageOf, Problem } from '../../model/problem.ts';
 import { ordinalsOf } from '../../model/replicas.ts';
 import { formatSpan } from '../../model/span.ts';
+import { TRAITS } from '../../model/volume-methods.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { waitFor, type Probe, type Run } from '../context/run.ts';
 import { Overrun, TurnVoided } from '../context/setbacks.ts';
@@ -50,7 +51,9 @@ export function deferralOf({ replica, record }: Turn, { facts }: Observation): s
 function overrunOf({ settings }: Run, turn: Turn): Overrun {
   const { replica, record, syncEndsAt = 0 } = turn;
   const since = (moment: number): string => formatDuration((moment - (record.stoppedAt ?? moment)) / 1000);
-  const work = snapshots(replica) ? 'its snapshot had not been restored' : 'its final copy had not ended';
+  const [work = 'its final copy had not ended'] = replica.volumes.flatMap(
+    ({ action }) => TRAITS[action].unfinished ?? [],
+  );
   const what = record.phase === 'stopping' ? 'it was still shutting down' : work;
   const why =
     syncEndsAt > Date.now()

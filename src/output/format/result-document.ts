@@ -47,7 +47,7 @@ const volumePlan = (volume: VolumePlan): object => ({
   to: shape(volume.to),
   warm: volume.action === 'copy' ? volume.warm : undefined,
   coldBecause: volume.action === 'copy' ? volume.why : undefined,
-  snapshotClass: volume.action === 'snapshot' ? volume.snapshotClass : undefined,
+  snapshotClass: 'snapshotClass' in volume ? volume.snapshotClass : undefined,
   reason: volume.action === 'keep' ? volume.reason : undefined,
   volume: volume.action === 'revert' ? volume.volume : undefined,
 });

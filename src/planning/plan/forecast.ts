@@ -3,10 +3,11 @@ import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Pod } from '../../model/objects.ts';
 import type { Forecast } from '../../model/outcome.ts';
-import { copies, rebuilds, snapshots, type Plan, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
+import { copies, type Plan, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { named } from '../../model/snapshot.ts';
 import { longestOf, NO_TIME, type Span } from '../../model/span.ts';
+import { TRAITS } from '../../model/volume-methods.ts';
 import { ASSUMED_RATE, coldCopyTime, OVERHEAD } from '../../mover/spec/copy-time.ts';
 import { betterWays, LONG_OUTAGE_SECONDS, outageOf, restartGuess } from './outage.ts';
 
@@ -46,11 +47,12 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
   }
   const downtimes = replicas.flatMap(downtimeOf);
   const warm = stopped.flatMap(copiesIn).filter((volume) => volume.warm);
+  const untimed = stopped.flatMap(({ volumes }) => volumes.flatMap(({ action }) => TRAITS[action].unknownTime ?? []));
   const unknown = {
     changes: warm.length > 0,
-    snapshot: stopped.some(snapshots),
+    snapshot: untimed.includes('snapshot'),
     attach: stopped.some((replica) => replica.to ?? !copiesIn(replica).some((volume) => volume.warm)),
-    refill: stopped.some(rebuilds),
+    refill: untimed.includes('refill'),
   };
 
   const rate = Math.min(ASSUMED_RATE, settings.bytesPerSecond ?? Infinity);
@@ -64,9 +66,7 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
   return {
     data: replicas.some(copies) ? { bytes: sum(replicas.map(dataOf)), isCapacity } : undefined,
     seconds:
-      unknown.refill || unknown.snapshot
-        ? undefined
-        : sum(ahead.map(sizeOf)) / rate / atOnce + (settings.prepare ? 0 : sum(turns)),
+      untimed.length > 0 ? undefined : sum(ahead.map(sizeOf)) / rate / atOnce + (settings.prepare ? 0 : sum(turns)),
     assumedRate: unmeasured.some(copies) ? rate : undefined,
     downtime: downtimes.length > 0 ? longestOf(downtimes) : undefined,
     unknown: (['changes', 'snapshot', 'attach', 'refill'] as const).filter((part) => unknown[part]),

@@ -10,10 +10,10 @@ import {
 } from '../../model/plan.ts';
 import { isShared, namedClaimsOf, replicasOf, templatesOf, type Replica } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
-import { backupsOf, maySnapshot, snapshotOf } from './by-snapshot.ts';
 import { coldTest } from './cold.ts';
 import { needOf, undoOf, withSelector } from './free-volumes.ts';
 import { lostVolumesOf } from './lost-disks.ts';
+import { METHOD_PLANNERS } from './methods/all.ts';
 import { withHostPathsTied } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
@@ -78,8 +78,8 @@ export function planReplicas(
       .map(({ volume, plan }) => [plan.claim, needOf(volume.claim, withSelector(plan, snapshot).to)]),
   );
   const mayMove = goal.where !== undefined || fresh.size > 0 || extras.destinations?.size || extras.rebound?.size;
-  const bySnapshot = goal.strategy === 'snapshot';
-  const leave = { ...settings, allowCopy: settings.allowCopy || bySnapshot };
+  const method = METHOD_PLANNERS[goal.strategy];
+  const leave = { ...settings, allowCopy: settings.allowCopy || method !== undefined };
   const placement = mayMove
     ? placeReplicas({ snapshot, goal, settings: leave, replicas, fresh, needs, ...extras })
     : undefined;
@@ -87,8 +87,7 @@ export function planReplicas(
   const whyCold = coldTest(snapshot, settings);
   function withMethod(plan: VolumePlan, replica: Replica, all: VolumePlan[]): VolumePlan {
     if (plan.action !== 'copy') return plan;
-    const { template, claim, from, to } = plan;
-    if (bySnapshot) return { ...snapshotOf(snapshot, plan, settings.snapshotClass), template, claim, from, to };
+    if (method) return method.insteadOfCopy(snapshot, plan, settings);
     const why = whyCold(replica, plan, all.filter(({ action }) => action === 'copy').length);
     return why ? { ...plan, warm: false, why } : plan;
   }
@@ -128,8 +127,10 @@ export function planReplicas(
       leaders: snapshot.application?.leadership?.names,
       pin: placement?.pin,
       cordons: placement?.cordons,
-      backups: backupsOf(snapshot, plans, settings),
-      maySnapshot: maySnapshot(snapshot, plans, settings.snapshotClass) || undefined,
+      ...Object.values(METHOD_PLANNERS).reduce(
+        (all, each) => ({ ...all, ...each.planFields(snapshot, plans, settings) }),
+        {},
+      ),
     },
     findings: placement?.findings ?? [],
   };

@@ -17,8 +17,8 @@ import { bytesOf } from '../../model/quantity.ts';
 import { accessModeOf, CLASS_ANNOTATION, replicasOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { hindranceToMoving, snapshotOf } from './by-snapshot.ts';
 import { unserved, wantedBy } from './free-volumes.ts';
+import { METHOD_PLANNERS } from './methods/all.ts';
 import { planReplicas, type Planned } from './planner.ts';
 import { revertFindings } from './revert-moments.ts';
 import { templateShapeOf } from './template.ts';
@@ -90,16 +90,7 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
         size: asked ?? (bytesOf(size) > bytesOf(did.from.size) ? size : did.from.size),
       };
       const back = { ...COPY, template, claim, from, to };
-      if (did.action !== 'snapshot') return back;
-      // A smaller size, or a snapshot class that is gone, leaves only a copy.
-      const again = {
-        ...snapshotOf(snapshot, back, settings.snapshotClass ?? did.snapshotClass),
-        template,
-        claim,
-        from,
-        to,
-      };
-      return hindranceToMoving(snapshot, {}, again) ? back : again;
+      return METHOD_PLANNERS[did.action]?.undo(snapshot, did, back, settings) ?? back;
     }
     if (did.action !== 'expand' && did.action !== 'modify') return keep(volume);
     if (requestOf(volume.claim) > bytesOf(did.from.size)) grown.push(claim);

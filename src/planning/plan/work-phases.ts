@@ -1,16 +1,16 @@
-import { changesInPlace, copies, replacesVolume, snapshots, type ReplicaPlan } from '../../model/plan.ts';
+import { changesInPlace, isStaged, replacesVolume, type ReplicaPlan } from '../../model/plan.ts';
 
 /** The parts of a replica's work, as the user would name them. */
 export type WorkPhase = 'ahead' | 'in-place' | 'stop' | 'sync' | 'swap' | 'start' | 'confirm';
 
 export function phasesOf(replica: ReplicaPlan): WorkPhase[] {
-  const isStaged = copies(replica) || snapshots(replica);
+  const stages = replica.volumes.some(isStaged);
   const restarts = replica.restart && replica.state !== 'absent';
   const has: Record<WorkPhase, boolean> = {
-    ahead: isStaged,
+    ahead: stages,
     'in-place': replica.volumes.some(changesInPlace),
     stop: restarts,
-    sync: isStaged,
+    sync: stages,
     swap: replica.volumes.some(replacesVolume),
     start: restarts,
     confirm: restarts,

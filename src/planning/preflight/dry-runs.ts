@@ -4,11 +4,11 @@ import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Claim, KubeObject, Pod } from '../../model/objects.ts';
 import { changesInPlace, isStaged, volumesOf, type Plan, type VolumePlan } from '../../model/plan.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import { claimIn, type Snapshot } from '../../model/snapshot.ts';
+import { TRAITS } from '../../model/volume-methods.ts';
 import { copiesOf, preemptionFindings } from '../../mover/spec/copies.ts';
 import { stagingClaim } from '../../mover/spec/staging-claim.ts';
 import { volumeSnapshot } from '../../mover/spec/volume-snapshot.ts';
-import { claimIn } from '../plan/by-snapshot.ts';
 import { previewMovers, previewOperation } from './mover-preview.ts';
 import { alterationFindings } from './rehearsal/swap.ts';
 
@@ -48,7 +48,10 @@ function previewStorage(snapshot: Snapshot, plan: Plan, settings: Settings, volu
     const claim = claimIn(snapshot, name);
     return claim ? [stagingClaim(operation, claim, to)] : [];
   });
-  const [taken] = [...volumes.filter((volume) => volume.action === 'snapshot'), ...(plan.backups ?? [])];
+  const [taken] = [
+    ...volumes.filter(({ action }) => TRAITS[action].abilities.includes('snapshot')),
+    ...(plan.backups ?? []),
+  ];
   return [...staging, ...(taken ? [volumeSnapshot(operation, plan.namespace, taken, 'preview')] : [])];
 }
 

@@ -1,8 +1,7 @@
 import type { Cluster } from '../../kube/cluster.ts';
 import { volumesOf, type Plan } from '../../model/plan.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import { claimIn, type Snapshot } from '../../model/snapshot.ts';
 import { readDeployer } from '../inventory/owners.ts';
-import { claimIn } from '../plan/by-snapshot.ts';
 import type { Judgement } from '../plan/owners/intent.ts';
 import { judgeNamedClaim } from '../plan/owners/judge-named-claim.ts';
 

@@ -1,6 +1,6 @@
 import { recordOf } from '../../../journal/progress.ts';
 import { readPod } from '../../../kube/read.ts';
-import { rebuilds, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
+import { isCreatedInOutage, rebuilds, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
 import { formatSpan, longestOf, NO_TIME, sumOf, type Span } from '../../../model/span.ts';
 import type { CopyTime } from '../../../mover/spec/copy-time.ts';
@@ -52,7 +52,7 @@ async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Pro
     if (kept.flat().includes(volume.claim))
       return once.low > 0 && (await mayStray()) ? { low: 0, high: twice.high } : NO_TIME;
     // Nothing waits for the old disk to detach.
-    if (volume.action === 'snapshot') return once;
+    if (isCreatedInOutage(volume)) return once;
     // A cold copy's mover has to wait for its disks too.
     if (volume.action === 'copy' && !volume.warm) return { low: once.low, high: 2 * twice.high };
     // A disk that is wanted again at once, on the same node, may never be detached.

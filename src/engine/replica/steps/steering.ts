@@ -3,7 +3,7 @@ import { isApiError } from '../../../kube/cluster.ts';
 import { readPod, readSet, refOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
 import { setKey } from '../../../model/marks.ts';
 import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
-import { isStaged, rebuilds, replacesVolume, snapshots, type ReplicaPlan } from '../../../model/plan.ts';
+import { isCreatedInOutage, isStaged, rebuilds, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { claimNameOf, replicasOf, templateNamesOf } from '../../../model/replicas.ts';
 import { named, type Topology } from '../../../model/snapshot.ts';
@@ -182,7 +182,7 @@ export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Stee
   if (next.blocked) {
     next = among();
     const [site] = next.open;
-    if (site && replica.to && snapshots(replica) && volumes.length < replica.volumes.length) {
+    if (site && replica.to && replica.volumes.some(isCreatedInOutage) && volumes.length < replica.volumes.length) {
       reroute(run.operation, replica, { ...replica.to, node: site.name, zone: site.zone });
       next = among([site.name]);
     }

@@ -1,4 +1,4 @@
-import { snapshots, type ReplicaPlan } from '../../../model/plan.ts';
+import { volumesOf, type ReplicaPlan } from '../../../model/plan.ts';
 import { isUsable } from '../../../model/volume-snapshots.ts';
 import type { Run } from '../../context/run.ts';
 import type { VolumeMethod } from '../method.ts';
@@ -34,6 +34,7 @@ export const snapshot: VolumeMethod = {
   afterRestore: discardTry,
   discard: discardTry,
   async cleanUp(run) {
-    if (run.operation.plan.replicas.some(snapshots)) await removeSnapshots(run, await ownSnapshots(run));
+    if (volumesOf(run.operation.plan).some(({ action }) => action === 'snapshot'))
+      await removeSnapshots(run, await ownSnapshots(run));
   },
 };

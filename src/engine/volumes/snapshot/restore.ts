@@ -6,7 +6,7 @@ import { bytesOf } from '../../../model/quantity.ts';
 import { named } from '../../../model/snapshot.ts';
 import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../../model/storage.ts';
 import { restoringClaim, stagingClaim } from '../../../mover/spec/staging-claim.ts';
-import { isOtherFilesystem } from '../../../planning/plan/by-snapshot.ts';
+import { isOtherFilesystem } from '../../../planning/plan/methods/snapshot/plan.ts';
 import { waitFor, type Probe, type Run } from '../../context/run.ts';
 import { bindsAtOnce, boundVolumeOf, provisioningTrouble, readEnds, type Ends } from '../staging/ends.ts';
 import { Patience } from '../staging/patience.ts';

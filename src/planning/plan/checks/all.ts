@@ -1,5 +1,6 @@
 import { isAcceptable, type AcceptableId } from '../../../model/checks.ts';
 import type { Finding } from '../../../model/finding.ts';
+import { METHOD_PLANNERS } from '../methods/all.ts';
 import { accessMode } from './access-modes.ts';
 import { appAnswer, appForgets, appHealth, appRebuild, appSuggested, dataNotOnPvc, leader } from './application.ts';
 import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
@@ -18,7 +19,6 @@ import { nothingToPrepare } from './pace.ts';
 import { updateStrategy, windowsNode } from './platform.ts';
 import { nothingLost, readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
-import { snapshotFindings } from './snapshots.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
 import { diskLost, sourceUnreachable } from './unreadable.ts';
 
@@ -92,7 +92,7 @@ const findingsOf = (checks: Check[], subject: Subject): Finding[] =>
 export const runChecks = (subject: Subject): Finding[] => [
   ...findingsOf(CHECKS, subject),
   ...moverFindings(subject),
-  ...snapshotFindings(subject),
+  ...Object.values(METHOD_PLANNERS).flatMap((method) => method.findings(subject)),
 ];
 
 export const runTurnChecks = (subject: Subject): Finding[] => findingsOf(TURN_CHECKS, subject);

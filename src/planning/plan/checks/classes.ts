@@ -1,4 +1,4 @@
-import { isStaged } from '../../../model/plan.ts';
+import { getsFreshVolume, isStaged, type VolumePlan } from '../../../model/plan.ts';
 import { named } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Check, Subject } from './check.ts';
@@ -7,15 +7,18 @@ import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 /** Drivers whose documentation lists VolumeAttributesClass. */
 const MODIFY_IN_PLACE = ['ebs.csi.aws.com', 'pd.csi.storage.gke.io', 'disk.csi.azure.com'];
 
-function newVolumesByClass(subject: Subject, ...actions: string[]): [string | undefined, PlannedClaim[]][] {
-  const fresh = claimsWhere(subject, ({ action }) => actions.includes(action));
+function newVolumesByClass(
+  subject: Subject,
+  matches: (volume: VolumePlan) => boolean,
+): [string | undefined, PlannedClaim[]][] {
+  const fresh = claimsWhere(subject, matches);
   return [...Map.groupBy(fresh, ({ plan }) => plan.to.storageClass)];
 }
 
 export const classMissing: Check = {
   id: 'class-missing',
   judge: (subject) =>
-    newVolumesByClass(subject, 'copy', 'snapshot', 'rebuild')
+    newVolumesByClass(subject, getsFreshVolume)
       .filter(([name]) => !named(subject.snapshot.classes, name))
       .map(([name, claims]) => ({
         message: `New volumes for ${listOf(claimNames(claims))} need a class, and ${name ? `${name} no longer exists` : 'these have none'}.`,
@@ -26,7 +29,7 @@ export const classMissing: Check = {
 export const immediateBinding: Check = {
   id: 'immediate-binding',
   judge: (subject) =>
-    newVolumesByClass(subject, 'rebuild')
+    newVolumesByClass(subject, ({ action }) => action === 'rebuild')
       .filter(([name]) => named(subject.snapshot.classes, name)?.volumeBindingMode === 'Immediate')
       .map(([name]) => ({
         message: `Class ${name} binds at once, so an empty volume may land where its pod can't run.`,

@@ -1,10 +1,9 @@
 import { quirksOf } from '../../../model/drivers.ts';
 import type { StorageClass } from '../../../model/objects.ts';
 import { isStaged, volumesOf, type VolumePlan } from '../../../model/plan.ts';
-import { named } from '../../../model/snapshot.ts';
+import { named, volumeBehind } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { OWNERS_LOST } from '../../../mover/spec/pod.ts';
-import { volumeBehind } from '../by-snapshot.ts';
 import type { Check, Subject, Verdict } from './check.ts';
 
 function targetClasses({ plan, snapshot }: Subject, matches: (volume: VolumePlan) => boolean): StorageClass[] {

@@ -5,10 +5,10 @@ import type { Claim, PodSpec, Volume } from '../../../model/objects.ts';
 import { getsFreshVolume, isStaged, replacesVolume, type VolumePlan } from '../../../model/plan.ts';
 import { usersOf } from '../../../model/pods.ts';
 import { classOfVolume } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
-import { isProvisioned } from '../../../model/storage.ts';
+import { named, volumeBehind } from '../../../model/snapshot.ts';
+import { filesystemOf, isProvisioned } from '../../../model/storage.ts';
+import { TRAITS } from '../../../model/volume-methods.ts';
 import { listOf } from '../../../model/wording.ts';
-import { filesystemOf, volumeBehind } from '../by-snapshot.ts';
 import type { Check, Subject } from './check.ts';
 import { claimNames, claimsWhere, newVolumeOf } from './subject.ts';
 
@@ -112,9 +112,9 @@ export const fsType: Check = {
   id: 'fs-type',
   judge(subject) {
     const changed = replacementsIn(subject).filter(
-      // A snapshot has a check of its own, which can't be accepted.
+      // A method that can't change the filesystem refuses that in its own check, which can't be accepted.
       ({ plan, old, next }) =>
-        plan.action !== 'snapshot' && old.filesystem && next.filesystem && old.filesystem !== next.filesystem,
+        !TRAITS[plan.action].keepsFilesystem && old.filesystem && next.filesystem && old.filesystem !== next.filesystem,
     );
     return [...Map.groupBy(changed, ({ old, next }) => `from ${old.filesystem} to ${next.filesystem}`)].map(
       ([change, same]) => ({

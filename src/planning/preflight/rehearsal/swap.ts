@@ -8,7 +8,7 @@ import type { Claim, Volume } from '../../../model/objects.ts';
 import type { Plan, VolumePlan } from '../../../model/plan.ts';
 import { toQuantity } from '../../../model/quantity.ts';
 import { accessModeOf, classOf, PVC_PROTECTION, requestOf } from '../../../model/replicas.ts';
-import { claimIn, volumeBehind } from '../../plan/by-snapshot.ts';
+import { claimIn, volumeBehind } from '../../../model/snapshot.ts';
 import type { Subject } from '../../plan/checks/check.ts';
 import { retainUndone } from '../../plan/checks/new-volumes.ts';
 import { newVolumeOf } from '../../plan/checks/subject.ts';

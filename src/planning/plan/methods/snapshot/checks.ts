@@ -1,12 +1,12 @@
-import { quirksOf } from '../../../model/drivers.ts';
-import type { Finding } from '../../../model/finding.ts';
-import type { BackupPlan, ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
-import { named, namesOf } from '../../../model/snapshot.ts';
-import { isInUseOn } from '../../../model/storage.ts';
-import { suggest } from '../../../model/suggest.ts';
-import { listOf } from '../../../model/wording.ts';
-import { hindranceToMoving, hindranceToTaking, isLarger, volumeBehind, type Hindrance } from '../by-snapshot.ts';
-import type { Subject } from './check.ts';
+import { quirksOf } from '../../../../model/drivers.ts';
+import type { Finding } from '../../../../model/finding.ts';
+import type { BackupPlan, ReplicaPlan, VolumePlan } from '../../../../model/plan.ts';
+import { named, namesOf, volumeBehind } from '../../../../model/snapshot.ts';
+import { isInUseOn } from '../../../../model/storage.ts';
+import { suggest } from '../../../../model/suggest.ts';
+import { listOf } from '../../../../model/wording.ts';
+import type { Subject } from '../../checks/check.ts';
+import { hindranceToMoving, hindranceToTaking, isLarger, type Hindrance } from './plan.ts';
 
 type Moved = VolumePlan & { action: 'snapshot'; replica: ReplicaPlan };
 

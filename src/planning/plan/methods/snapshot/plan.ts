@@ -1,25 +1,19 @@
-import { quirksOf } from '../../model/drivers.ts';
-import type { Settings } from '../../model/goal.ts';
-import type { Claim, StorageClass, Volume } from '../../model/objects.ts';
-import { hasWork, type BackupPlan, type ReplicaPlan, type VolumeAction, type VolumePlan } from '../../model/plan.ts';
-import { bytesOf } from '../../model/quantity.ts';
-import { named, namesOf, type Snapshot } from '../../model/snapshot.ts';
-import { snapshotClassFor } from '../../model/volume-snapshots.ts';
-import { listOf } from '../../model/wording.ts';
-import { isLocal, reaches } from './placement/volumes.ts';
+import { quirksOf } from '../../../../model/drivers.ts';
+import type { Settings } from '../../../../model/goal.ts';
+import type { Volume } from '../../../../model/objects.ts';
+import { hasWork, type BackupPlan, type ReplicaPlan, type VolumePlan } from '../../../../model/plan.ts';
+import { bytesOf } from '../../../../model/quantity.ts';
+import { claimIn, named, namesOf, volumeBehind, type Snapshot } from '../../../../model/snapshot.ts';
+import { filesystemOf } from '../../../../model/storage.ts';
+import { snapshotClassFor } from '../../../../model/volume-snapshots.ts';
+import { listOf } from '../../../../model/wording.ts';
+import { isLocal, reaches } from '../../placement/volumes.ts';
 
 /** Why something can't be done by snapshot. `text` follows the claims' names. */
 export interface Hindrance {
   id: 'snapshot-api' | 'snapshot-class' | 'snapshot-driver' | 'snapshot-shrink';
   text: string;
 }
-
-export function claimIn({ claims, address }: Snapshot, name: string): Claim | undefined {
-  return claims.find(({ metadata }) => metadata.name === name && metadata.namespace === address.namespace);
-}
-
-export const volumeBehind = (cluster: Snapshot, claim: string): Volume | undefined =>
-  named(cluster.volumes, claimIn(cluster, claim)?.spec.volumeName);
 
 function snapshotClassOf(cluster: Snapshot, claim: string, asked: string | undefined): string | undefined {
   const driver = volumeBehind(cluster, claim)?.spec.csi?.driver ?? '';
@@ -30,13 +24,22 @@ export const isLarger = ({ from, to }: Pick<VolumePlan, 'from' | 'to'>): boolean
   bytesOf(to.size) > bytesOf(from.size);
 
 /** On a driver that can't grow a filesystem at all, asking for that would keep the volume from being mounted. */
-export function snapshotOf(cluster: Snapshot, volume: VolumePlan, asked: string | undefined): VolumeAction {
-  const old = volumeBehind(cluster, volume.claim);
+export function planBySnapshot(cluster: Snapshot, volume: VolumePlan, asked: string | undefined): VolumePlan {
+  const { template, claim, from, to } = volume;
+  const old = volumeBehind(cluster, claim);
   const canGrow = cluster.classes.some(
     (each) => each.provisioner === old?.spec.csi?.driver && each.allowVolumeExpansion,
   );
   const grows = isLarger(volume) && old?.spec.volumeMode !== 'Block' && canGrow;
-  return { action: 'snapshot', snapshotClass: snapshotClassOf(cluster, volume.claim, asked), grows };
+  return {
+    action: 'snapshot',
+    snapshotClass: snapshotClassOf(cluster, claim, asked),
+    grows,
+    template,
+    claim,
+    from,
+    to,
+  };
 }
 
 export function backupsOf(cluster: Snapshot, replicas: ReplicaPlan[], settings: Settings): BackupPlan[] | undefined {
@@ -57,9 +60,6 @@ export function hindranceToTaking(cluster: Snapshot, { claim, snapshotClass }: B
   const text = own.length > 0 ? `has ${listOf(own)}, and no one default among them` : 'has no VolumeSnapshotClass';
   return { id: 'snapshot-class', text: `${driver} ${text}` };
 }
-
-export const filesystemOf = ({ parameters = {} }: StorageClass): string | undefined =>
-  Object.entries(parameters).find(([key]) => /(^|\/)fstype$/i.test(key))?.[1];
 
 /** A snapshot has the filesystem as it is. */
 export const isOtherFilesystem = (old: Volume | undefined, type: string | undefined): boolean =>
@@ -94,7 +94,7 @@ export function maySnapshot(cluster: Snapshot, replicas: ReplicaPlan[], asked: s
   const verdicts = replicas.flatMap((replica) =>
     replica.volumes
       .filter(({ action }) => action === 'copy')
-      .map((volume) => !hindranceToMoving(cluster, replica, { ...volume, ...snapshotOf(cluster, volume, asked) })),
+      .map((volume) => !hindranceToMoving(cluster, replica, planBySnapshot(cluster, volume, asked))),
   );
   return verdicts.length > 0 && verdicts.every(Boolean);
 }
