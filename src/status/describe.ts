@@ -25,7 +25,6 @@ import {
   leftoverClaims,
   nothingPersistent,
 } from './findings/claims.ts';
-import { deletionsPending } from './findings/deletion.ts';
 import { drainsBlocked } from './findings/drain.ts';
 import { expansions, modifications } from './findings/expansion.ts';
 import { disksLost } from './findings/lost-disks.ts';
@@ -34,6 +33,7 @@ import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
 import { releaseOutdated } from './findings/release.ts';
 import {
   cordonsLeft,
+  deletionsPending,
   guardsAndPinsLeft,
   holdsLeft,
   keptSnapshots,

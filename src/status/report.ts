@@ -170,6 +170,8 @@ export interface Report {
   file?: string;
   /** With more than one `-f`. */
   files?: string[];
+  /** Each `-f` as it was given, for the commands that the report suggests. */
+  paths?: string[];
   /** When the cluster was read. Absent for a file. */
   now?: number;
   /** For the commands that the report suggests. */
@@ -188,7 +190,7 @@ export interface Report {
 }
 
 /** For `-o json` and `-o yaml`, where all findings are in one list. */
-export function documentOf({ statefulSets, findings, connectionFlags, now, ...rest }: Report): object {
+export function documentOf({ statefulSets, findings, connectionFlags, paths, now, ...rest }: Report): object {
   const ofSets = statefulSets.flatMap(({ namespace, name, findings: own }) =>
     own.map((finding) => ({ ...finding, namespace, statefulSet: name })),
   );

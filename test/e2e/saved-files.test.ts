@@ -35,7 +35,7 @@ test('several files and a directory are read as one dump', async ({ world }) => 
   expect((await world.run(`status db -f ${files[0]} -f ${values}`)).code).toBe(2);
 });
 
-test('other output of kubectl is named, and the command shown saves what is needed', async ({ world }) => {
+test('other output of kubectl is refused, and the command shown saves what is needed', async ({ world }) => {
   await world.statefulSet({ replicas: 1 });
   const dump = `kubectl cluster-info dump --namespaces ${world.namespace}`;
   const folder = path.join(world.dir, 'cluster-info');
@@ -47,16 +47,15 @@ test('other output of kubectl is named, and the command shown saves what is need
   };
 
   const described = await refusal(await save(world, 'd.txt', 'kubectl describe sts,pvc'));
-  expect(described.message).toMatch('is from kubectl describe');
-  expect((await refusal(await save(world, 't.txt', 'kubectl get sts,pvc'))).message).toMatch("is kubectl's table");
+  expect(described.message).toMatch(/d\.txt, line \d+: /);
+  expect((await refusal(await save(world, 't.txt', 'kubectl get sts,pvc'))).message).toMatch(/t\.txt, line \d+: /);
   for (const file of [await save(world, 'dump.txt', dump), await save(world, 'dump.yml', `${dump} -o yaml`), folder]) {
     expect(await refusal(file)).toMatchObject({
-      message: expect.stringContaining('is from kubectl cluster-info dump'),
+      id: 'bad-file',
       fix: expect.stringContaining('\nkubectl get sts,pods,pvc,pv,nodes,sc -o yaml'),
     });
   }
 
-  expect(described.fix).toMatch(`-n ${world.namespace} > dump.yaml`);
-  await paste(world, `cd '${world.dir}' && ${described.fix.split('\n')[1]}`);
+  await save(world, 'dump.yaml', `${described.fix.split('\n')[1]} -n ${world.namespace}`);
   expect((await succeeds(world, `status -f ${world.dir}/dump.yaml`)).json.statefulSets).toMatchObject([{ ready: 1 }]);
 });

@@ -1,44 +1,13 @@
-import type { CopyProgress, ReplicaStep, RunEvent, Wait } from '../../model/events.ts';
-import type { Role } from '../../model/members.ts';
+import { formatDuration } from '../../model/duration.ts';
+import type { RunEvent } from '../../model/events.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { hasWork, replacesVolume, volumesOf, type Location, type ReplicaPlan } from '../../model/plan.ts';
-import type { Span } from '../../model/span.ts';
 import { phasesOf } from '../../planning/plan/work-phases.ts';
-import { distinct, headlines, keyOf, moves, plansOf, stateOf, subjectOf, volumeText } from './changes.ts';
-import { withNews } from './row-events.ts';
+import { headlines, keyOf, moves, placeText, plansOf, stateOf, subjectOf, volumeText } from './changes.ts';
+import type { OpenWait, Row } from './row.ts';
+import { saidText, stepText } from './steps.ts';
 import { clean } from './text.ts';
-import { trackAt, trackOnceUp, type Track } from './track.ts';
-
-export type OpenWait = Wait & { since: number };
-
-export interface Row {
-  set: string;
-  name: string;
-  /** The name, with its namespace where the run spans several. */
-  label: string;
-  node?: string;
-  zone?: string;
-  /** Where it began and where it is to go. Once it has landed, `to` is where it did. */
-  move?: { from: Location; to: Location };
-  role?: Role;
-  track: Track;
-  step: ReplicaStep;
-  stepSince: number;
-  detail?: string;
-  progress?: CopyProgress;
-  wait?: OpenWait;
-  expectedDowntime?: Span;
-  /** `--max-downtime`. */
-  capSeconds?: number;
-  downSince?: number;
-  downtimeSeconds?: number;
-  /** The steps that it has left behind, and the seconds spent in each. */
-  spent: Partial<Record<ReplicaStep, number>>;
-  /** By claim: what becomes of it, and what its mover last said. */
-  volumes: Record<string, { change?: string; moverSaid?: string }>;
-  /** The last few, oldest first. */
-  events: { at: number; text: string }[];
-}
+import { trackAt, trackOnceUp } from './track.ts';
 
 export interface SetState {
   serving?: { ready: number; total: number };
@@ -52,7 +21,6 @@ export interface RunBoard {
   change: string;
   context: string;
   scope: RunResult['scope'];
-  spansNamespaces: boolean;
   keepsVolumes: boolean;
   startedAt: number;
   interrupting: boolean;
@@ -67,8 +35,8 @@ const cleaned = (text?: string): string | undefined => (text ? clean(text) : und
 
 export const cleanPlace = ({ node, zone }: Location): Location => ({ node: cleaned(node), zone: cleaned(zone) });
 
-export function newRow(board: Pick<RunBoard, 'spansNamespaces'>, set: string, name: string, at: number): Row {
-  const label = clean(board.spansNamespaces ? `${set.split('/')[0]}/${name}` : name);
+export function newRow(scope: RunBoard['scope'], set: string, name: string, at: number): Row {
+  const label = clean(scope === 'many' ? `${set.split('/')[0]}/${name}` : name);
   return {
     set,
     name,
@@ -113,21 +81,19 @@ function plannedState({ plan }: SetResult): SetState {
 export function boardOf(proposal: RunResult, now: number): RunBoard {
   const { command, context, scope, sets } = proposal;
   const plans = plansOf(sets);
-  const spansNamespaces = distinct(sets.map(({ namespace }) => namespace)).length > 1;
   return {
     command,
     subject: clean(subjectOf(proposal)),
     change: clean(headlines(plans).join('; ')),
     context: clean(context),
     scope,
-    spansNamespaces,
     keepsVolumes: plans.flatMap(volumesOf).some(replacesVolume),
     startedAt: now,
     interrupting: false,
     sets: Object.fromEntries(sets.map((set) => [keyOf(set), plannedState(set)])),
     rows: sets.flatMap((set) =>
       (set.plan?.replicas ?? []).map((replica) => ({
-        ...newRow({ spansNamespaces }, keyOf(set), replica.name, now),
+        ...newRow(scope, keyOf(set), replica.name, now),
         ...plannedRow(set, replica),
       })),
     ),
@@ -145,7 +111,31 @@ function stepped(row: Row, { step, detail, at }: Extract<RunEvent, { type: 'step
   return { step, stepSince: at, track, detail: cleaned(detail), progress: undefined, wait, spent };
 }
 
-/** The board after one more event. */
+const MOST_EVENTS = 12;
+
+function newsIn(before: Row, after: Row): string | undefined {
+  if (after.downSince !== undefined && before.downSince === undefined) return 'down';
+  if (after.downSince === undefined && before.downSince !== undefined)
+    return `back in ${formatDuration(after.downtimeSeconds ?? 0)}`;
+  if (after.step !== before.step) return stepText(after);
+  if (after.node !== before.node) return `on ${placeText(after)}`;
+  if (after.role && after.role.role !== before.role?.role) return `is ${after.role.role}`;
+  if (!after.wait || after.wait === before.wait) return undefined;
+  return [`waiting for ${after.wait.reason}`, saidText(after.wait)].filter(Boolean).join('; ');
+}
+
+const withoutFigures = (text = ''): string => text.replaceAll(/[\d.]+/g, '');
+
+/** Notes what has changed in a row. News that differs from the last only in its figures takes its place. */
+export function withNews(before: Row, after: Row, at: number): Row {
+  const text = newsIn(before, after);
+  if (text === undefined) return after;
+  const isRepeat = withoutFigures(after.events.at(-1)?.text) === withoutFigures(text);
+  const earlier = isRepeat ? after.events.slice(0, -1) : after.events;
+  return { ...after, events: [...earlier, { at, text }].slice(-MOST_EVENTS) };
+}
+
+/** The state after one more event. */
 export function advance(board: RunBoard, event: RunEvent): RunBoard {
   const onSet = (change: SetState): RunBoard => ({
     ...board,
@@ -153,7 +143,7 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
   });
   const onRow = (replica: string, change: (row: Row) => Partial<Row>): RunBoard => {
     const known = rowOf(board, event.set, replica);
-    const row = known ?? newRow(board, event.set, replica, event.at);
+    const row = known ?? newRow(board.scope, event.set, replica, event.at);
     const rows = known ? board.rows : [...board.rows, row];
     return { ...board, rows: rows.with(rows.indexOf(row), withNews(row, { ...row, ...change(row) }, event.at)) };
   };

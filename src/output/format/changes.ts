@@ -17,6 +17,10 @@ export const distinct = <T>(values: T[]): T[] => [...new Set(values)];
 
 export const keyOf = ({ namespace, name }: SetResult): string => `${namespace}/${name}`;
 
+/** The name of a pod or a PVC. In a fleet, `namespace/name`. */
+export const nameIn = (scope: RunResult['scope'], { namespace }: SetResult, name: string): string =>
+  scope === 'many' ? `${namespace}/${name}` : name;
+
 /** `prod/postgres`, or `40 StatefulSets`. */
 export function subjectOf({ scope, sets }: RunResult): string {
   return scope === 'many' ? count(sets.length, 'StatefulSet') : sets.map(keyOf).join();
@@ -56,14 +60,13 @@ export function shapeChange({ from, to, action }: Change): string {
     ...arrow('attributes ', from.attributesClass, to.attributesClass),
     ...arrow('', from.accessMode, to.accessMode),
     ...describeRebinding(from.binding, to.binding),
-    bytesOf(from.size) === bytesOf(to.size) ? size : `${formatSize(from.size)} → ${size}`,
   ];
-  const change = parts.join(', ');
-  if (change !== size) return change;
-  return action === 'expand' ? `finish growing to ${change}` : `another ${change} volume`;
+  if (bytesOf(from.size) !== bytesOf(to.size)) return [...parts, `${formatSize(from.size)} → ${size}`].join(', ');
+  if (parts.length > 0) return [...parts, size].join(', ');
+  return action === 'expand' ? `finish growing to ${size}` : `another ${size} volume`;
 }
 
-export const volumeChanges = (replicas: ReplicaPlan[]): string[] =>
+const volumeChanges = (replicas: ReplicaPlan[]): string[] =>
   distinct(replicas.flatMap(({ volumes }) => volumes.filter(({ action }) => action !== 'keep').map(changeText)));
 
 export const placeText = ({ node, zone }: Location): string =>

@@ -19,7 +19,7 @@ export function fixLines(label: string, fix: string, width: number): string[] {
   return fix.split('\n').flatMap((line, index) => {
     if (line.trim() === '') return [];
     const start = index === 0 ? label : indent;
-    const isProse = index === 0 ? !line.startsWith('kubectl ') : /^\p{Lu}\p{Ll}*,? .*[.:]$/u.test(line);
+    const isProse = index === 0 ? !line.startsWith('kubectl ') : /^\p{Lu}[\p{L}']*,? .*[.:]$/u.test(line);
     return isProse ? hang(start, clean(line), width) : [commandLine(start, line)];
   });
 }

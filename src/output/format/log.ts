@@ -1,9 +1,10 @@
 import type { RunEvent } from '../../model/events.ts';
 import { roleText } from '../../model/members.ts';
 import { formatSpan } from '../../model/span.ts';
-import { advance, rowOf, type RunBoard, type OpenWait, type Row } from './board.ts';
+import { advance, rowOf, type RunBoard } from './board.ts';
 import { findingLines } from './findings.ts';
 import { findingOfSet, ofSet, outageText } from './milestones.ts';
+import type { OpenWait, Row } from './row.ts';
 import { clockText, isActive, progressWords, saidText, stepText, waitText } from './steps.ts';
 import { clean } from './text.ts';
 

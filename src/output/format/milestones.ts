@@ -1,9 +1,10 @@
 import { formatDuration } from '../../model/duration.ts';
 import type { ReplicaStep, RunEvent } from '../../model/events.ts';
 import type { Finding } from '../../model/finding.ts';
-import { rowOf, type RunBoard, type Row } from './board.ts';
+import { rowOf, type RunBoard } from './board.ts';
 import { paint } from './colour.ts';
 import { findingLines } from './findings.ts';
+import type { Row } from './row.ts';
 import { stepText, timeOfDay } from './steps.ts';
 import { clean, hang } from './text.ts';
 

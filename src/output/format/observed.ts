@@ -5,7 +5,7 @@ import type { TemplatePlan, VolumePlan } from '../../model/plan.ts';
 import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { changeText, classText, keyOf } from './changes.ts';
+import { changeText, classText, keyOf, nameIn } from './changes.ts';
 
 const isGrowing = ({ size, requested }: ObservedClaim): boolean => bytesOf(size) < bytesOf(requested);
 
@@ -29,13 +29,13 @@ export function templateOutcome(set: SetResult, change: TemplatePlan['claims'][n
   );
 }
 
-const prefixOf = ({ scope }: RunResult, { namespace }: SetResult): string => (scope === 'many' ? `${namespace}/` : '');
-
 export function stateTexts(result: RunResult): string[] {
   const { sets } = result;
   const seen = sets.flatMap((set) => observedIn(set) ?? []);
   const desired = seen.reduce((sum, each) => sum + each.desired, 0);
-  const claims = seen.flatMap((each) => each.claims);
+  const claims = sets.flatMap((set) =>
+    (observedIn(set)?.claims ?? []).map((claim) => ({ ...claim, name: nameIn(result.scope, set, claim.name) })),
+  );
   const bound = Map.groupBy(
     claims.filter(({ phase }) => phase === 'Bound'),
     ({ storageClass, size = '0' }) => `${classText(storageClass)}, ${formatSize(size)}`,
@@ -50,13 +50,13 @@ export function stateTexts(result: RunResult): string[] {
 }
 
 export const downNames = (result: RunResult): string[] =>
-  result.sets.flatMap((set) => downIn(set).map(({ name }) => prefixOf(result, set) + name));
+  result.sets.flatMap((set) => downIn(set).map(({ name }) => nameIn(result.scope, set, name)));
 
 export const downTexts = (result: RunResult): string[] =>
   result.sets.flatMap((set) =>
     downIn(set).map(
       ({ name, why, wasReady }) =>
-        `${prefixOf(result, set)}${name}${wasReady ? '' : ', as before this operation'}: ${why}`,
+        `${nameIn(result.scope, set, name)}${wasReady ? '' : ', as before this operation'}: ${why}`,
     ),
   );
 

@@ -1,8 +1,9 @@
 // How a plan that takes an unfinished operation over says what it does first.
 
 import { formatDuration } from '../../model/duration.ts';
-import type { OpenTurn, SetResult } from '../../model/outcome.ts';
+import type { OpenTurn, RunResult, SetResult } from '../../model/outcome.ts';
 import { listOf } from '../../model/wording.ts';
+import { nameIn } from './changes.ts';
 import { field } from './fields.ts';
 
 const ACTIONS: Record<OpenTurn['action'], Record<'down' | 'ready', string>> = {
@@ -19,14 +20,17 @@ const ACTIONS: Record<OpenTurn['action'], Record<'down' | 'ready', string>> = {
 export const openTurnText = ({ action, state }: OpenTurn): string =>
   ACTIONS[action][state === 'ready' ? 'ready' : 'down'];
 
-export function openTurnFields({ openTurn, unusedCopies = [] }: SetResult, now: number, width: number): string[] {
+export function openTurnFields(scope: RunResult['scope'], set: SetResult, now: number, width: number): string[] {
+  const { openTurn } = set;
+  const unusedCopies = (set.unusedCopies ?? []).map((name) => nameIn(scope, set, name));
   const deletes =
     unusedCopies.length > 0
       ? [`the unused copy of ${listOf(unusedCopies)} is deleted, if its original still exists`]
       : [];
   const copies = field('Copies', deletes, width);
   if (!openTurn) return copies;
-  const { replica, state, downSince } = openTurn;
+  const { state, downSince } = openTurn;
+  const replica = nameIn(scope, set, openTurn.replica);
   const since = downSince ? `, since ${downSince} (${formatDuration((now - Date.parse(downSince)) / 1000)})` : '';
   const held = state === 'held' ? ', held by the unfinished operation' : '';
   return [

@@ -1,7 +1,7 @@
 import { windowText } from '../../model/change-window.ts';
 import { pluginCommand, type Address } from '../../model/command-line.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
-import { isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../../model/plan.ts';
+import { guardedNodesOf, isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../../model/plan.ts';
 import { count } from '../../model/wording.ts';
 import { boardOf } from './board.ts';
 import {
@@ -20,11 +20,9 @@ import { field, type Entry } from './fields.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
 import { deletionTables, deletionTotals } from './kept-volumes.ts';
-import { nodesField } from './node-changes.ts';
 import { openTurnFields } from './open-turn.ts';
-import { placesTable } from './places.ts';
+import { placesLines } from './places.ts';
 import { findingsOf } from './run-findings.ts';
-import { table } from './table.ts';
 import { clean, paragraphs } from './text.ts';
 import { totalsOf } from './totals.ts';
 import { turnLines } from './turns.ts';
@@ -93,6 +91,18 @@ function undoCommands({ plan, namespace, name, findings }: SetResult, { connecti
   return [...(isBarred ? ['Only once claims of the old class are allowed again:'] : []), command()];
 }
 
+/** Every node that the plans edit, by name. */
+function nodesField(plans: Plan[], width: number): string[] {
+  const sentence = (nodes: string[], what: string): string[] =>
+    nodes.length > 0 ? [`${distinct(nodes).sort().join(', ')}: ${what}`] : [];
+  const cordoned = plans.flatMap(({ cordons = [] }) => cordons);
+  const entries = [
+    ...sentence(cordoned, 'cordoned at each restart, until the new pod has a node'),
+    ...sentence(plans.flatMap(guardedNodesOf), 'annotated against autoscaler scale-down during the run, if permitted'),
+  ];
+  return field('Nodes', entries, width);
+}
+
 function costFields(sets: SetResult[], width: number): string[] {
   const plans = plansOf(sets);
   if (plans.length === 0) return [];
@@ -130,10 +140,8 @@ const recreation = (sets: SetResult[]): string[] =>
     ? ['The StatefulSet object is recreated; its pods keep running.']
     : [];
 
-function placesLines(proposal: RunResult, { now, width }: PlanSetting): string[] {
-  const places = placesTable(boardOf(proposal, now).rows, ['BEFORE', 'AFTER'], MOST_PLACES);
-  return table(places, width - 2).map((line) => `  ${line}`);
-}
+const movesLines = (proposal: RunResult, { now, width }: PlanSetting): string[] =>
+  placesLines(boardOf(proposal, now).rows, ['BEFORE', 'AFTER'], width - 2, MOST_PLACES).map((line) => `  ${line}`);
 
 function oneSet(set: SetResult, places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
@@ -187,9 +195,9 @@ export function proposalLines(proposal: RunResult, setting: PlanSetting): string
     ...field('Change', single ? headlines(plans) : [], width),
     ...field('This run', onlyPrepares(sets) ? [PREPARES_ONLY] : [], width),
     ...field('Window', windowTexts(sets), width),
-    ...sets.flatMap((set) => openTurnFields(set, setting.now, width)),
+    ...sets.flatMap((set) => openTurnFields(scope, set, setting.now, width)),
   ];
-  const places = placesLines(proposal, setting);
+  const places = movesLines(proposal, setting);
   return paragraphs(
     heading,
     single ? oneSet(single, places, setting) : fleet(sets, places, setting),

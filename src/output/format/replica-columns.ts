@@ -1,10 +1,11 @@
 import { formatDuration } from '../../model/duration.ts';
 import { lagText } from '../../model/members.ts';
-import type { Row } from './board.ts';
 import { paint, type Tone } from './colour.ts';
+import { nodeNamesOf } from './places.ts';
+import type { Row } from './row.ts';
 import { isActive, stepCell } from './steps.ts';
 import { squeeze } from './table.ts';
-import { fitName, widthOf } from './text.ts';
+import { nameFitter, widthOf } from './text.ts';
 
 export interface Column {
   heading: string;
@@ -41,9 +42,15 @@ function downText(row: Row, now: number): string {
   return paint(row.downSince === undefined ? 'plain' : 'bold', text);
 }
 
-function nodeText({ node = '-', move }: Row, width: number): string {
+function nodeText({ node = '-', move }: Row, width: number, shorten: (name: string) => string): string {
   const arrow = `${node} → ${move?.to.node}`;
-  return move && move.to.node !== node && widthOf(arrow) <= width ? arrow : fitName(node, width);
+  return move && move.to.node !== node && widthOf(arrow) <= width ? arrow : shorten(node);
+}
+
+/** A number of log entries has no room for its unit. */
+function lagCell({ role }: Row): string {
+  if (!role?.lag) return '-';
+  return role.lag.unit === 'entries' ? String(role.lag.amount) : lagText(role.lag);
 }
 
 function stepTone({ step }: Row): Tone {
@@ -67,11 +74,11 @@ export function replicaColumns(rows: Row[], now: number, width: number): Column[
     ...column(heading, textOf, least),
     align: 'right',
   });
-  const name = column('REPLICA', ({ label }, room) => fitName(label, room));
-  const node = column('NODE', nodeText);
+  const name = column('REPLICA', ({ label }) => label);
+  const node = column('NODE', (row, room) => nodeText(row, room, (whole) => whole));
   const zone = column('ZONE', (row) => row.zone ?? '-');
   const role = column('ROLE', (row) => row.role?.role ?? '-');
-  const lag = column('LAG', (row) => (row.role?.lag ? lagText(row.role.lag).replace(/ entr.*/, '') : '-'), LAG_WIDTH);
+  const lag = column('LAG', lagCell, LAG_WIDTH);
   const phases = column('PHASES', (row) => row.track.phases.map((_, index) => phaseMark(row, index)).join(''));
   const down = figure('DOWN', (row) => downText(row, now), DURATION_WIDTH);
   const promise = figure('PROMISE', (row) =>
@@ -95,6 +102,13 @@ export function replicaColumns(rows: Row[], now: number, width: number): Column[
   add(node, (row) => row.node, STEP_WIDTH.wanted);
   add(zone, (row) => row.zone, STEP_WIDTH.roomy);
 
+  const shortLabel = nameFitter(
+    rows.map(({ label }) => label),
+    name.width,
+  );
+  const shortNode = nameFitter(nodeNamesOf(rows), node.width);
+  name.textOf = ({ label }) => shortLabel(label);
+  node.textOf = (row, room) => nodeText(row, room, shortNode);
   const step: Column = {
     heading: 'STEP',
     width: Math.max(1, width - spaceFor(shown)),

@@ -1,4 +1,4 @@
-import type { Row } from './board.ts';
+import type { Row } from './row.ts';
 import { busiestOf, keyOfRow } from './visible-rows.ts';
 
 export interface Selection {

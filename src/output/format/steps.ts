@@ -3,8 +3,8 @@ import type { CopyProgress, ReplicaStep } from '../../model/events.ts';
 import { formatBytes } from '../../model/quantity.ts';
 import { formatSpan } from '../../model/span.ts';
 import { bar } from './bar.ts';
-import type { OpenWait, Row } from './board.ts';
 import { paint } from './colour.ts';
+import type { OpenWait, Row } from './row.ts';
 import { clamp, fit, widthOf } from './text.ts';
 
 const WORDS: Partial<Record<ReplicaStep, string>> = {
@@ -47,7 +47,8 @@ export const timeOfDay = (at: number): string => new Date(at).toTimeString().sli
 
 /** From its eviction until it serves again. */
 export const isInOutage = ({ step, downSince }: Row): boolean =>
-  downSince !== undefined || ['stopping', 'swapping', 'restoring'].includes(step) || /^(final|from)-/.test(step);
+  downSince !== undefined ||
+  ['stopping', 'final-copy', 'final-snapshot', 'from-snapshot', 'swapping', 'restoring'].includes(step);
 
 export function stepText({ step, detail, expectedDowntime }: Row): string {
   const expected =

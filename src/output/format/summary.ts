@@ -3,7 +3,7 @@ import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResul
 import { formatBytes } from '../../model/quantity.ts';
 import { formatSpan, type Span } from '../../model/span.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { distinct, finishedOf, keyOf, placeText, subjectOf } from './changes.ts';
+import { distinct, finishedOf, keyOf, nameIn, placeText, subjectOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
@@ -30,7 +30,7 @@ const MOST_KEPT_NAMES = 10;
 
 const hasBegun = ({ outcome }: SetResult): boolean => ['done', 'waiting', 'failed', 'interrupted'].includes(outcome);
 
-function changedTexts(sets: SetResult[]): string[] {
+function changedTexts({ scope, sets }: RunResult): string[] {
   const acts = sets.flatMap((set) =>
     finishedOf(set).flatMap(({ volumes }) => volumes.flatMap((volume) => volumeOutcome(set, volume))),
   );
@@ -38,7 +38,9 @@ function changedTexts(sets: SetResult[]): string[] {
     finishedOf(set).flatMap(({ name, from, to }) => {
       const now = set.replicas.find((replica) => replica.name === name);
       const place = to && now?.node ? now : to;
-      return place && place.node !== from.node ? `${name} moved from ${placeText(from)} to ${placeText(place)}` : [];
+      return place && place.node !== from.node
+        ? `${nameIn(scope, set, name)} moved from ${placeText(from)} to ${placeText(place)}`
+        : [];
     }),
   );
   const templates = sets.flatMap((set) =>
@@ -65,11 +67,11 @@ const promiseText = (actual: number, promised: Span | undefined): string =>
   promised ? paint(actual > promised.high ? 'yellow' : 'dim', `, promised ${formatSpan(promised)}`) : '';
 
 function downtimeEntries({ scope, sets }: RunResult): Entry[] {
-  const rows = sets.flatMap(({ namespace, replicas }) =>
-    replicas
+  const rows = sets.flatMap((set) =>
+    set.replicas
       .filter(({ downtimeSeconds }) => downtimeSeconds > 0)
       .map(({ name, downtimeSeconds, expectedDowntime, verifiedBytes }) => [
-        clean(scope === 'many' ? `${namespace}/${name}` : name),
+        clean(nameIn(scope, set, name)),
         formatDuration(downtimeSeconds) + promiseText(downtimeSeconds, expectedDowntime),
         verifiedBytes === undefined ? '' : paint('dim', `${formatBytes(verifiedBytes)} verified`),
       ]),
@@ -81,10 +83,18 @@ function downtimeEntries({ scope, sets }: RunResult): Entry[] {
   return ended && sets.some(({ plan, outcome }) => plan && outcome !== 'unchanged') ? [none] : [];
 }
 
-function keptEntries(sets: SetResult[]): Entry[] {
+function keptEntries({ scope, sets }: RunResult): Entry[] {
   const kinds = {
-    'old volume': sets.flatMap((set) => set.kept).map(({ volume: name, ...rest }) => ({ name, ...rest })),
-    snapshot: sets.flatMap((set) => set.snapshots ?? []).map(({ snapshot: name, ...rest }) => ({ name, ...rest })),
+    'old volume': sets.flatMap((set) =>
+      set.kept.map(({ volume, claim, size }) => ({ name: volume, claim: nameIn(scope, set, claim), size })),
+    ),
+    snapshot: sets.flatMap((set) =>
+      (set.snapshots ?? []).map(({ snapshot, claim, size }) => ({
+        name: snapshot,
+        claim: nameIn(scope, set, claim),
+        size,
+      })),
+    ),
   };
   return Object.entries(kinds).flatMap(([noun, kept]): Entry[] => {
     const rows = kept.length > MOST_KEPT_NAMES ? [] : kept.map(({ claim, name }) => [claim, name].map(clean));
@@ -92,8 +102,10 @@ function keptEntries(sets: SetResult[]): Entry[] {
   });
 }
 
-function namesIn(sets: SetResult[], state: ReplicaResult['state']): string[] {
-  const names = sets.flatMap(({ replicas }) => replicas.filter((each) => each.state === state).map(({ name }) => name));
+function namesIn({ scope, sets }: RunResult, state: ReplicaResult['state']): string[] {
+  const names = sets.flatMap((set) =>
+    set.replicas.filter((each) => each.state === state).map(({ name }) => nameIn(scope, set, name)),
+  );
   return names.length > 0 ? [names.join(', ')] : [];
 }
 
@@ -110,22 +122,24 @@ function runFields(result: RunResult, width: number): string[] {
   const begun = sets.filter(({ outcome }) => outcome !== 'planned');
   return [
     ...field('Sets', fleetTexts(result), width),
-    ...field('Changed', changedTexts(sets), width),
+    ...field('Changed', changedTexts(result), width),
     ...field('Now', stateTexts(result), width),
     ...field('Down', downTexts(result), width),
     ...field('Leader', leaderTexts(result), width),
     ...field('Downtime', downtimeEntries(result), width),
-    ...field('Prepared', namesIn(sets, 'prepared'), width),
-    ...field('Not done', namesIn(begun, 'pending'), width),
-    ...field('Kept', keptEntries(sets), width),
+    ...field('Prepared', namesIn(result, 'prepared'), width),
+    ...field('Not done', namesIn({ ...result, sets: begun }, 'pending'), width),
+    ...field('Kept', keptEntries(result), width),
   ];
 }
 
 /** Commands with the same reason share it. One that the failure has already given is left out. */
-function nextEntries({ sets, failure }: RunResult): Entry[] {
+function nextEntries({ scope, sets, failure }: RunResult): Entry[] {
   const next = sets
-    .flatMap((set) => (failure && set.outcome === 'planned' ? [] : set.next))
-    .filter(({ command }) => !command || !failure?.fix?.includes(command));
+    .flatMap((set) => (failure && set.outcome === 'planned' ? [] : set.next.map((step) => ({ ...step, set }))))
+    .filter(({ command }) => !command || !failure?.fix?.includes(command))
+    // A command names its StatefulSet already.
+    .map(({ why, command, set }) => ({ command, why: scope === 'many' && !command ? `${keyOf(set)}: ${why}` : why }));
   return [...Map.groupBy(next, ({ why }) => why)].flatMap(([why, group]) => [
     group[0]?.command && !/[.:]$/.test(why) ? `${why}:` : why,
     ...distinct(group.flatMap(({ command }) => command ?? [])).map((command) => ({ command })),
@@ -151,8 +165,11 @@ function headline(result: RunResult, width: number): string[] {
   };
   const [first = '', ...rest] = (failure?.message ?? subject + (endings[outcome] ?? '')).split('\n').map(clean);
   const label = otherWordFor(result) ?? word;
+  const failed =
+    failure && result.scope === 'many' ? result.sets.filter((set) => set.outcome === 'failed').map(keyOf) : [];
+  const where = failed.length === 1 && !first.includes(failed.join()) ? `${clean(failed.join())}: ` : '';
   return [
-    ...hang(`${paint(tone, glyph)} `, `${paint('bold', paint(tone, `${label}:`))} ${first}`, width),
+    ...hang(`${paint(tone, glyph)} `, `${paint('bold', paint(tone, `${label}:`))} ${where}${first}`, width),
     ...rest.flatMap((line) => hang('  ', line.trim(), width)),
   ];
 }

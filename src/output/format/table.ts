@@ -1,6 +1,7 @@
-import { cleanPainted, fit, fitName, pad, widthOf } from './text.ts';
+import { unpaint } from './colour.ts';
+import { cleanPainted, fit, nameFitter, pad, widthOf } from './text.ts';
 
-const GAP = 2;
+export const GAP = 2;
 const NARROWEST = 6;
 
 /** Takes from the widest column until the sum fits, or nothing is left to take. */
@@ -22,10 +23,20 @@ export function table(rows: string[][], width: number): string[] {
     row.forEach((cell, column) => (natural[column] = Math.max(natural[column] ?? 0, widthOf(cell))));
   }
   const widths = squeeze(natural, width - GAP * (natural.length - 1));
+  const isName = (cell: string): boolean => !cell.trim().includes(' ');
+  const fitters = widths.map((room, column) =>
+    nameFitter(
+      cells
+        .slice(1)
+        .map((row) => row[column] ?? '')
+        .filter((cell) => isName(cell) && cell === unpaint(cell)),
+      room,
+    ),
+  );
   return cells.map((row) => {
     const padded = row.map((cell, column) => {
       const room = widths[column] ?? 0;
-      return pad(cell.trim().includes(' ') ? fit(cell, room) : fitName(cell, room), room);
+      return pad(isName(cell) ? (fitters[column]?.(cell) ?? cell) : fit(cell, room), room);
     });
     return fit(padded.join(' '.repeat(GAP)).trimEnd(), width);
   });

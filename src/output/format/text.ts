@@ -35,6 +35,47 @@ export const fit = (text: string, width: number): string =>
 export const fitName = (name: string, width: number): string =>
   widthOf(name) <= width ? name : cliTruncate(name, Math.max(0, width), { position: 'middle' });
 
+/** How many items the lists all have in common at their start. */
+function sharedLength([first = [], ...others]: string[][]): number {
+  const index = first.findIndex((item, at) => others.some((other) => other[at] !== item));
+  return index < 0 ? first.length : index;
+}
+
+/** Replaces the start and the end that all names share with `…`. It cuts only where `separator` matches. */
+function withoutSharedEnds(names: string[], separator: RegExp): string[] {
+  const parts = names.map((name) => name.split(separator));
+  const start = sharedLength(parts);
+  const end = sharedLength(parts.map((each) => each.slice(start).reverse()));
+  return parts.map((each) => `${start ? '…' : ''}${each.slice(start, each.length - end).join('')}${end ? '…' : ''}`);
+}
+
+/**
+ * Like `fitName`, for names that are shown together and must still differ. The nodes of a cloud cluster often share
+ * a long prefix and a long suffix.
+ */
+export function nameFitter(all: string[], width: number): (name: string) => string {
+  const names = [...new Set(all)];
+  if (names.every((name) => widthOf(name) <= width)) return (name) => fitName(name, width);
+  const room = Math.max(0, width - 1);
+  const cut = (name: string, head: number): string =>
+    name.length <= width ? name : `${name.slice(0, head)}…${name.slice(name.length - room + head)}`;
+  const middle = Math.floor(width / 2);
+  const heads = [...Array(room + 1).keys()].sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle));
+  const forms = [names, withoutSharedEnds(names, /(?<=[-./])|(?=[-./])/), withoutSharedEnds(names, /(?:)/)];
+  const attempts = [
+    ...forms.slice(0, 2).map((form) => ({ form, head: middle })),
+    ...forms.flatMap((form) => heads.map((head) => ({ form, head }))),
+  ];
+  let best: string[] = [];
+  for (const { form, head } of attempts) {
+    const short = form.map((name) => cut(name, head));
+    if (new Set(short).size > new Set(best).size) best = short;
+    if (new Set(best).size === names.length) break;
+  }
+  const shortOf = new Map(names.map((name, index) => [name, best[index]]));
+  return (name) => fitName(shortOf.get(name) ?? name, width);
+}
+
 export const pad = (text: string, width: number): string => text + ' '.repeat(Math.max(0, width - widthOf(text)));
 
 export const padLeft = (text: string, width: number): string => ' '.repeat(Math.max(0, width - widthOf(text))) + text;

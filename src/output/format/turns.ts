@@ -1,7 +1,7 @@
 import { roleText, type Role } from '../../model/members.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { hasWork, isStaged, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
-import { placeText, remainingOf, shapeChange, stateOf, volumeChanges } from './changes.ts';
+import { placeText, remainingOf, shapeChange, stateOf } from './changes.ts';
 import { paint } from './colour.ts';
 import { openTurnText } from './open-turn.ts';
 import { clean, hang, pad, padLeft, widthOf } from './text.ts';
@@ -79,9 +79,15 @@ export function turnLines(set: SetResult, width: number): string[] {
   const left = remainingOf(set);
   const remaining = replicas.filter((replica) => isOpen(replica) || left.includes(replica));
   // The plan's heading has the change already, unless it differs between the replicas.
-  const byTemplate = Map.groupBy(volumeChanges(replicas), (change) => change.split(':')[0]);
+  const byTemplate = Map.groupBy(
+    replicas.flatMap(({ volumes }) => volumes).filter(({ action }) => action !== 'keep'),
+    ({ template }) => template,
+  );
+  const isSameEverywhere = new Map(
+    [...byTemplate].map(([template, volumes]) => [template, new Set(volumes.map(shapeChange)).size === 1]),
+  );
   const name: Naming = (volume) =>
-    byTemplate.get(volume.template)?.length === 1 ? quoted(volume) : `${quoted(volume)} (${shapeChange(volume)})`;
+    isSameEverywhere.get(volume.template) ? quoted(volume) : `${quoted(volume)} (${shapeChange(volume)})`;
   const nameWidth = Math.max(...replicas.map((replica) => widthOf(clean(replica.name))));
   const numberWidth = `${remaining.length}.`.length;
 

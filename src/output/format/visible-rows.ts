@@ -1,4 +1,4 @@
-import type { Row } from './board.ts';
+import type { Row } from './row.ts';
 import { isActive, wordFor } from './steps.ts';
 
 export const keyOfRow = ({ set, name }: Row): string => `${set}/${name}`;

@@ -20,7 +20,7 @@ class TerminalOutput implements Output {
   /** For the plan and the progress. */
   readonly #stream: Stream;
   readonly #questions: Stream;
-  readonly #shownFindings = new Set<string>();
+  readonly #planFindings = new Set<string>();
   #hasShownPlan = false;
   /** A plan that went to a file or a pipe. Nobody is asked to agree to a plan that they haven't seen. */
   #unseenPlan: string[] = [];
@@ -48,8 +48,12 @@ class TerminalOutput implements Output {
     const rowsOf = (line: string): number => Math.ceil(widthOf(line) / columnsOf(this.#questions)) || 1;
     const seen = this.#unseenPlan.length > 0 ? this.#unseenPlan : lines;
     this.#unasked = { proposal, rows: seen.reduce((sum, line) => sum + rowsOf(line), 0) };
+    this.#leaveOutOfSummary(proposal);
+  }
+
+  #leaveOutOfSummary(proposal: RunResult): void {
     for (const { findings } of [proposal, ...proposal.sets]) {
-      for (const finding of findings) this.#shownFindings.add(identityOf(finding));
+      for (const finding of findings) this.#planFindings.add(identityOf(finding));
     }
   }
 
@@ -87,6 +91,8 @@ class TerminalOutput implements Output {
   async follow(proposal: RunResult, elsewhere?: { startedAt: number }): Promise<Follower> {
     const board = boardOf(proposal, elsewhere?.startedAt ?? Date.now());
     this.#unasked = undefined;
+    // Whoever watches a detached run has seen no plan, but it is too late for the plan's advice.
+    this.#leaveOutOfSummary(proposal);
     this.#paragraph(this.#stream, []);
     const where = elsewhere ? 'elsewhere' : 'here';
     const display = showsLive(this.#stream)
@@ -112,7 +118,7 @@ class TerminalOutput implements Output {
     const stream = isBad ? process.stderr : this.#stream;
     // Whoever reads stderr alone must still learn why it was refused.
     const repeatsFindings = result.outcome === 'refused' && stream !== this.#stream && !this.#stream.isTTY;
-    const news = repeatsFindings ? result : withoutFindings(result, this.#shownFindings);
+    const news = repeatsFindings ? result : withoutFindings(result, this.#planFindings);
     this.#paragraph(stream, summaryLines(news, textWidth(stream)));
     if (this.#format === 'json' || this.#format === 'yaml') {
       const { kind, body } = resultDocument(result);

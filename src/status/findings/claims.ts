@@ -6,8 +6,18 @@ import { formatSize, toQuantity } from '../../model/quantity.ts';
 import { accessModeOf, classOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
-import { claimsOf, current, firstFew, isInTurn, lastWarning, lines, verb, volumeFlag } from './case.ts';
-import type { Case, Rule } from './case.ts';
+import {
+  claimsOf,
+  current,
+  firstFew,
+  isInTurn,
+  lastWarning,
+  lines,
+  verb,
+  volumeFlag,
+  type Case,
+  type Rule,
+} from './case.ts';
 
 const nameOf = (claim: ClaimTemplate): string => claim.metadata?.name ?? '';
 
@@ -55,7 +65,7 @@ function classDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempl
   const odd = claims.filter((claim) => aspect.valueOf(claim) !== wanted);
   const values = new Set(claims.map(aspect.valueOf));
   // A template with no class takes the default, so its claims need only agree with each other.
-  if (odd.length === 0 || (aspect.what === 'class' && wanted === undefined && values.size === 1)) return [];
+  if (odd.length === 0 || (aspect.flag === '--to-class' && wanted === undefined && values.size === 1)) return [];
   const theirs = odd.map(aspect.valueOf).find(Boolean);
   const migrate = (to: string): string =>
     subject.plugin('migrate', aspect.flag, to, ...volumeFlag(subject, nameOf(template)));

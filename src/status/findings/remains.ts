@@ -12,7 +12,6 @@ import { count, listOf } from '../../model/wording.ts';
 import { FINISH_PIN } from '../../planning/plan/placement/pin.ts';
 import { finding } from '../catalog.ts';
 import { claimsOf, lines, verb, type Case, type Rule } from './case.ts';
-import { awaitsDeletion } from './deletion.ts';
 
 /** Without the journal, we can't tell that nobody needs what was left. */
 const isJournalKnown = ({ survey, entry }: Case): boolean => !survey.unread.has('configmaps') && !entry?.fault;
@@ -100,6 +99,18 @@ export const temporariesLeft: Rule = (subject) => {
     ? 'Once the present operation has ended:'
     : 'To remove them, and keep their disks:';
   return [finding('temporary-left', 'warning', message, fix, subject.plugin('abandon'))];
+};
+
+/** A kept volume that `cleanup` has handed to its driver. */
+const awaitsDeletion = ({ spec, status }: Volume): boolean =>
+  spec.persistentVolumeReclaimPolicy === 'Delete' && status?.phase !== 'Bound';
+
+export const deletionsPending: Rule = (subject) => {
+  const names = namesOf(subject.kept.filter(awaitsDeletion));
+  if (names.length === 0) return [];
+  const message = `${listOf(names)} ${verb(names, 'is', 'are')} to be deleted, and the driver has not finished that.`;
+  const fix = ['It keeps trying. See what it says:', subject.kubectl('describe', 'pv', ...names)];
+  return [finding('deletion-pending', 'warning', message, ...fix)];
 };
 
 function howToDelete(subject: Case): string[] {

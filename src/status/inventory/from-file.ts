@@ -4,10 +4,11 @@ import { Problem } from '../../model/problem.ts';
 import { volumeNamesOf } from '../../model/replicas.ts';
 import { suggest } from '../../model/suggest.ts';
 import { KRUISE_UNSUPPORTED, listOf } from '../../model/wording.ts';
-import { contentsOf } from './file/contents.ts';
+import { parseDocuments } from './file/documents.ts';
 import { readInputs, type InputFile } from './file/inputs.ts';
 import { badFile, DUMP_COMMAND, LIMITS, overLimit } from './file/limits.ts';
-import { fileLabel } from './file/text.ts';
+import { objectsIn, type Contents } from './file/objects.ts';
+import { decode, fileLabel } from './file/text.ts';
 import { groupBySet } from './grouping.ts';
 import { journalEntry } from './journals.ts';
 import type { KnownKind } from './shapes.ts';
@@ -17,15 +18,31 @@ import {
   splitOrdinal,
   type FileSource,
   type Scope,
-  type SurveyedKind,
   type Survey,
+  type SurveyedKind,
 } from './survey.ts';
 
 const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, volumeNamesOf(set).length);
 
+/** `skipped` has the errors of files that were found in a directory. An error in a file that `-f` names is fatal. */
+function contentsOf(inputs: InputFile[]): Contents & { skipped: Problem[] } {
+  const skipped: Problem[] = [];
+  const read = inputs.flatMap(({ label, bytes, origin }) => {
+    try {
+      return objectsIn(parseDocuments(decode(bytes), label), label);
+    } catch (error) {
+      if (origin === 'named' || !(error instanceof Problem) || error.details.id !== 'bad-file') throw error;
+      skipped.push(error);
+      return [];
+    }
+  });
+  const objects = read.flatMap((contents) => contents.objects);
+  return { objects, unsupported: read.flatMap(({ unsupported }) => unsupported), skipped };
+}
+
 export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scope, now: number): Survey {
   const { file } = source;
-  const { objects, unsupported, skipped, mistaken } = contentsOf(inputs);
+  const { objects, unsupported, skipped } = contentsOf(inputs);
   // Manifests often leave the namespace to the command line.
   for (const { metadata } of objects) metadata.namespace ??= scope.namespace ?? 'default';
   const byKind = Map.groupBy(objects, ({ kind }) => kind);
@@ -57,8 +74,7 @@ export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scop
     throw new Problem('usage', `${other} in ${file} is ${KRUISE_UNSUPPORTED}.`, { id: 'not-found' });
   }
   if (survey.sets.length === 0 && survey.journals.length === 0) {
-    const cause = mistaken ?? skipped[0];
-    if (cause) throw cause;
+    if (skipped[0]) throw skipped[0];
     const holds = byKind.size === 0 ? '' : `, only ${[...byKind.keys()].join(', ')}`;
     throw badFile(`There is no StatefulSet in ${file}${holds}.`, `Save the objects again:\n${DUMP_COMMAND}`);
   }
@@ -99,6 +115,6 @@ function resolved(survey: Survey, file: string): Scope {
 export async function surveyPaths(paths: string[], scope: Scope): Promise<Survey> {
   const distinct = [...new Set(paths)];
   const file = distinct.map(fileLabel).join(', ');
-  const source = distinct.length > 1 ? { file, files: distinct } : { file };
+  const source = { file, paths: distinct, ...(distinct.length > 1 && { files: distinct }) };
   return surveyFiles(await readInputs(distinct), source, scope, Date.now());
 }

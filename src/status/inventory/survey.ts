@@ -56,10 +56,11 @@ export type SurveyedKind =
   | 'volumesnapshots'
   | 'pods/log';
 
-/** `file` is for people. With more than one `-f`, `files` has each as it was given. */
+/** `file` is for messages. `paths` has each `-f` as it was given. `files` repeats that in JSON, if there are several. */
 export interface FileSource {
   file: string;
   files?: string[];
+  paths?: string[];
 }
 
 /** All that was read, from a cluster or a file. The report is a pure function of this. */

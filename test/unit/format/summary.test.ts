@@ -118,11 +118,11 @@ test('a fleet that stopped halfway never says that nothing was changed', () => {
       Downtime   prod/postgres-2  3.1s  41.0 GiB verified
                  prod/postgres-1  2.1s  41.0 GiB verified
                  prod/postgres-0  1.1s  41.0 GiB verified
-      Not done   queue-2, queue-1, queue-0
+      Not done   prod/queue-2, prod/queue-1, prod/queue-0
       Kept       3 old volumes, 300Gi
-                 data-postgres-2  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a42
-                 data-postgres-1  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a41
-                 data-postgres-0  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a40
+                 prod/data-postgres-2  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a42
+                 prod/data-postgres-1  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a41
+                 prod/data-postgres-0  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a40
       Next       When you are sure, delete the old volumes:
                  kubectl sts-storage cleanup postgres -n prod
     "

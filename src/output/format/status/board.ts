@@ -8,8 +8,8 @@ import type {
   SetStatus,
   TurnStatus,
 } from '../../../status/report.ts';
-import { cleanPlace, newRow, type Row, type RunBoard } from '../board.ts';
-import { withNews } from '../row-events.ts';
+import { cleanPlace, newRow, withNews, type RunBoard } from '../board.ts';
+import type { Row } from '../row.ts';
 import { clean } from '../text.ts';
 import { trackAt } from '../track.ts';
 import { COPY_STATES } from './operation.ts';
@@ -62,7 +62,7 @@ function rowOf(
     ] as const;
   });
   const row: Row = {
-    ...(before ?? newRow({ spansNamespaces: false }, set, name, now)),
+    ...(before ?? newRow('one', set, name, now)),
     ...cleanPlace(replica),
     role: role === undefined ? undefined : { role: clean(role), lag },
     move: turn?.move && { from: cleanPlace(turn.move.from), to: cleanPlace(turn.move.to) },
@@ -97,7 +97,6 @@ export function boardOfReport(
     change: clean(`run by ${operation.holder}`),
     context: clean(report.context ?? ''),
     scope: 'one',
-    spansNamespaces: false,
     keepsVolumes: false,
     startedAt: Date.parse(operation.startedAt) || now,
     interrupting: false,

@@ -41,16 +41,26 @@ export const COPY_STATES: Record<CopyStatus['state'], string> = {
 const total = (copies: CopyStatus[], field: 'bytesDone' | 'bytesTotal' | 'behindBytes'): number =>
   copies.reduce((sum, copy) => sum + (copy[field] ?? NaN), 0);
 
-export function stepWord({ stage, copies }: TurnStatus): string {
-  if (stage === 'stopping' && copies.some(({ state }) => state === 'final')) return COPY_STATES.final;
-  const state = Object.entries(COPY_STATES).find(([each]) => copies.some((copy) => copy.state === each));
-  return stage === 'pending' && state ? state[1] : STAGES[stage];
+/** The state of its copies, where that says more than its stage. */
+function copyStateOf({ stage, copies }: TurnStatus): CopyStatus['state'] | undefined {
+  const states =
+    stage === 'pending'
+      ? (Object.keys(COPY_STATES) as CopyStatus['state'][])
+      : stage === 'stopping'
+        ? ['final' as const]
+        : [];
+  return states.find((state) => copies.some((copy) => copy.state === state));
+}
+
+export function stepWord(turn: TurnStatus): string {
+  const state = copyStateOf(turn);
+  return state ? COPY_STATES[state] : STAGES[turn.stage];
 }
 
 export function stepOf(turn: TurnStatus): string {
-  const word = stepWord(turn);
+  const [word, state] = [stepWord(turn), copyStateOf(turn)];
   const fraction = total(turn.copies, 'bytesDone') / total(turn.copies, 'bytesTotal');
-  if ((word !== 'copying' && word !== 'verifying') || !Number.isFinite(fraction)) return word;
+  if ((state !== 'copying' && state !== 'verifying') || !Number.isFinite(fraction)) return word;
   return `${word} ${bar(fraction, 10)} ${Math.floor(Math.min(1, fraction) * 100)}%`;
 }
 

@@ -4,7 +4,7 @@ import { count } from '../../../model/wording.ts';
 import type { Report, SetStatus, VolumeStatus } from '../../../status/report.ts';
 import { paint } from '../colour.ts';
 import { commandLine, findingLines } from '../findings.ts';
-import { clean, wrap, paragraphs } from '../text.ts';
+import { clean, paragraphs, wrap } from '../text.ts';
 import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
 import { downLines } from './down.ts';
 import { sizingLines } from './sizing.ts';
@@ -65,7 +65,7 @@ function summary(report: Report): string {
 }
 
 /** The findings of the worst few StatefulSets, or with `wide` of all. */
-function findingBlocks({ statefulSets, file, files, connectionFlags }: Report, { width, detail }: Layout): string[][] {
+function findingBlocks({ statefulSets, paths = [], connectionFlags }: Report, { width, detail }: Layout): string[][] {
   const troubled = statefulSets
     // These have a table of their own.
     .map((set) => ({ ...set, findings: set.findings.filter(({ id }) => id !== 'disk-mostly-empty') }))
@@ -77,7 +77,6 @@ function findingBlocks({ statefulSets, file, files, connectionFlags }: Report, {
   ]);
   const [next] = rest;
   if (!next) return blocks;
-  const paths = files ?? (file === undefined ? [] : [file === 'standard input' ? '-' : file]);
   const source = paths.flatMap((path) => ['-f', path]);
   const command = pluginCommand({ namespace: next.namespace, connectionFlags }, 'status', next.name, ...source);
   const more = `For the findings of ${count(rest.length, 'more StatefulSet')}, add -o wide, or ask for one:`;

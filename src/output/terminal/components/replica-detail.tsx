@@ -3,7 +3,7 @@ import type { ReactElement } from 'react';
 import { formatDuration } from '../../../model/duration.ts';
 import { roleText } from '../../../model/members.ts';
 import { formatSpan } from '../../../model/span.ts';
-import type { Row } from '../../format/board.ts';
+import type { Row } from '../../format/row.ts';
 import { placeText } from '../../format/changes.ts';
 import { paint } from '../../format/colour.ts';
 import { downSeconds, phaseMark } from '../../format/replica-columns.ts';
@@ -46,11 +46,12 @@ export function ReplicaDetail({ row, now, width, height }: Props): ReactElement 
     Volumes: volumes.map(([claim, { change = '' }]) => `${claim}  ${change}`),
     Mover: volumes.flatMap(([claim, { moverSaid }]) => (moverSaid ? clamp(`${claim}  ${moverSaid}`, room, 3) : [])),
   };
-  const left = height - 1 - Object.values(fields).flat().length;
+  const title = wrap(`${paint('bold', row.label)}  ${place}${row.role ? `, ${roleText(row.role)}` : ''}`, width - 2);
+  const left = height - title.length - Object.values(fields).flat().length;
   const events = row.events.flatMap(({ at, text }) => clamp(`${paint('dim', timeOfDay(at))} ${text}`, room, 2));
   return (
     <Box flexDirection="column" flexShrink={0} maxHeight={height} overflowY="hidden">
-      <Lines indent={2} lines={[`${paint('bold', row.label)}  ${place}${row.role ? `, ${roleText(row.role)}` : ''}`]} />
+      <Lines indent={2} lines={title} />
       {Object.entries(fields).map(([label, lines]) => (
         <Field key={label} label={label} lines={lines} />
       ))}

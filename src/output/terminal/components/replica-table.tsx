@@ -1,7 +1,7 @@
 import { Box, Text } from 'ink';
 import type { ReactElement } from 'react';
 import type { ReplicaStep } from '../../../model/events.ts';
-import type { Row } from '../../format/board.ts';
+import type { Row } from '../../format/row.ts';
 import { paint, type Tone } from '../../format/colour.ts';
 import { COLUMN_GAP, replicaColumns, type Column } from '../../format/replica-columns.ts';
 import { isActive, waitLines } from '../../format/steps.ts';

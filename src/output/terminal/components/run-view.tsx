@@ -2,10 +2,9 @@ import { Box } from 'ink';
 import type { ReactElement } from 'react';
 import type { RunBoard } from '../../format/board.ts';
 import { ofSet } from '../../format/milestones.ts';
-import { placesTable } from '../../format/places.ts';
+import { placesLines } from '../../format/places.ts';
 import { selectedRow, type Selection } from '../../format/selection.ts';
 import { waitLines } from '../../format/steps.ts';
-import { table } from '../../format/table.ts';
 import { clean } from '../../format/text.ts';
 import { Footer } from './footer.tsx';
 import type { Size } from './frame.tsx';
@@ -62,8 +61,9 @@ export function RunView({
   const rowsBesidePanel = Math.min(room, rows.length + 2, FEWEST_ROWS);
   const panelRoom = room - rowsBesidePanel - gap;
   const isOnItsWay = rows.some(({ move, node }) => move && move.to.node !== node);
-  const moments = placesTable(rows, isOnItsWay ? ['BEFORE', 'NOW', 'AFTER'] : ['BEFORE', 'AFTER'], panelRoom);
-  const places = opened ? [] : table(moments, width - 4);
+  const places = opened
+    ? []
+    : placesLines(rows, isOnItsWay ? ['BEFORE', 'NOW', 'AFTER'] : ['BEFORE', 'AFTER'], width - 4, panelRoom);
   const tableRoom = opened
     ? Math.max(rowsBesidePanel, room - gap - TALLEST_DETAIL)
     : room - (places.length && places.length + gap);

@@ -1,9 +1,10 @@
 import { Box, renderToString, type Key } from 'ink';
 import type { ReactElement } from 'react';
 import type { RunEvent } from '../../../model/events.ts';
-import { advance, type Row, type RunBoard } from '../../format/board.ts';
+import { advance, type RunBoard } from '../../format/board.ts';
+import type { Row } from '../../format/row.ts';
 import { milestoneLines } from '../../format/milestones.ts';
-import { placesTable } from '../../format/places.ts';
+import { placesLines } from '../../format/places.ts';
 import { FOLLOWING, type Selection } from '../../format/selection.ts';
 import { isInOutage } from '../../format/steps.ts';
 import type { Size } from '../components/frame.tsx';
@@ -102,7 +103,10 @@ export class LiveRun implements Display, Scene {
     if (columnsOf(this.#stream) < this.#mostColumns) return 'window';
     const wraps = Math.ceil(Math.min(WIDEST, columnsOf(this.#stream)) / NARROWEST);
     const room = rowsOf(this.#stream) - OTHER_LINES.short - wraps * (OTHER_LINES.wide + rows.length);
-    const fits = room >= 0 && placesTable(rows, ['BEFORE', 'AFTER'], Infinity).length <= room;
+    const fits =
+      room >= 0 &&
+      placesLines(rows, ['BEFORE', 'AFTER'], Math.min(WIDEST, columnsOf(this.#stream) - 1) - 4, Infinity).length <=
+        room;
     return fits ? 'inline' : 'window';
   }
 

@@ -10,14 +10,13 @@ import type { Size } from '../components/frame.tsx';
 import { RunView } from '../components/run-view.tsx';
 import { StatusView } from '../components/status-view.tsx';
 import { printReport } from '../status/print.ts';
-import type { Watcher } from '../status/watch.ts';
 import { afterKey, browsingKeys } from './browsing.ts';
 import { readsKeys, Screen, type Placement, type Scene } from './screen.tsx';
 
 const MOST_FINDINGS = 4;
 
 /** `status --watch`. An operation that runs on the StatefulSet looks as it does to whoever runs it. */
-export class LiveStatus implements Watcher, Scene {
+export class LiveStatus implements Scene {
   readonly #detail: Layout['detail'];
   readonly #screen: Screen;
   #report: Report;

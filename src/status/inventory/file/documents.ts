@@ -1,6 +1,6 @@
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import { messageOf } from '../../../model/problem.ts';
-import { badFile, LIMITS, overLimit, SAVE_AGAIN } from './limits.ts';
+import { badFile, DUMP_COMMAND, LIMITS, overLimit, SAVE_AGAIN } from './limits.ts';
 import { lineOfPath, type Path } from './lines.ts';
 
 export interface FileDocument {
@@ -114,7 +114,10 @@ export function parseDocuments(text: string, file: string): FileDocument[] {
       if (error.reason.includes('maxDepth')) throw tooDeep(file);
       const lastLine = source.trimEnd().split('\n').length;
       const line = linesBefore() + Math.min(lastLine, (error.mark?.line ?? 0) + 1);
-      throw badFile(`${file}, line ${line}: ${error.reason}.`, 'Mend that line, or save the file again.');
+      throw badFile(
+        `${file}, line ${line}: ${error.reason}.`,
+        `The file must hold only YAML or JSON. Fix that line, or save the objects again:\n${DUMP_COMMAND}`,
+      );
     }
     return values.map((value, index) => ({
       // Only an alias needs the copy.

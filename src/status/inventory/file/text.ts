@@ -34,15 +34,11 @@ export async function readBytes(path: string, limit: { bytes: number; refusal: E
   return Buffer.concat(chunks);
 }
 
-/** The text with Unix line ends, and without what editors and bug trackers add. Line numbers are kept. */
+/** The text with Unix line ends, no byte order marks and no no-break spaces, which look like indentation but aren't. */
 export function decode(bytes: Buffer): string {
-  // UTF-8, unless a byte order mark says otherwise. Names and sizes are ASCII, so a legacy code page spoils neither.
-  return (
-    legacyHookDecode(bytes)
-      .replace(/\r\r\n|\r\n?/g, '\n')
-      .replaceAll('\u00A0', ' ')
-      .replace(/^\uFEFF+|^```\w* *$/gm, '')
-      // eslint-disable-next-line no-control-regex -- `copy` on Windows ends a file with Ctrl-Z
-      .replace(/\x1a\n?$/, '')
-  );
+  // UTF-8, unless a byte order mark says otherwise. Names and sizes are ASCII, so a legacy code page corrupts neither.
+  return legacyHookDecode(bytes)
+    .replace(/\r\r\n|\r\n?/g, '\n')
+    .replaceAll('\u00A0', ' ')
+    .replace(/^\uFEFF+/gm, '');
 }
