@@ -1,6 +1,7 @@
-import type { CommandSpec, Flags } from '../../src/cli/command.ts';
+import { FLAG_GROUPS, type CommandSpec, type Flag } from '../../src/cli/command.ts';
 import { COMMANDS } from '../../src/cli/commands/all.ts';
 import { CONNECTION_FLAGS } from '../../src/cli/connection-flags.ts';
+import { flagDescription, flagsByGroup, flagSyntax } from '../../src/cli/help.ts';
 import { FAILURES } from '../../src/model/failures.ts';
 import { CHECK_CATALOG } from '../../src/model/checks.ts';
 import { STATUS_FINDINGS } from '../../src/model/status-findings.ts';
@@ -10,36 +11,29 @@ const cell = (text: string): string => text.replaceAll('|', '\\|');
 const table = (header: string[], rows: string[][]): string =>
   [header, header.map(() => '---'), ...rows].map((row) => `| ${row.map(cell).join(' | ')} |`).join('\n');
 
-function spelling(name: string, { alias, value, choices }: Flags[string]): string {
-  const names = [alias, name].flatMap((each) => (each ? `${each.length === 1 ? '-' : '--'}${each}` : []));
-  return `\`${[names.join(', '), choices?.join('|') ?? value].filter(Boolean).join(' ')}\``;
-}
-
-const meaning = ({ describe, repeatable }: Flags[string]): string => `${describe}${repeatable ? '. Repeatable' : ''}`;
+const spelling = (name: string, flag: Flag): string => `\`${flagSyntax(name, flag)}\``;
 
 function section({ name, usage, summary, examples, flags }: CommandSpec): string {
   const shown = examples.map(([command, what]) => `# ${what}\nkubectl sts-storage ${command}`).join('\n\n');
-  const names = Object.keys(flags).map((flag) => `\`--${flag}\``);
-  return [
-    `### ${name}`,
-    `\`${name} ${usage}\``,
-    `${summary}.`,
-    `\`\`\`sh\n${shown}\n\`\`\``,
-    `Flags: ${names.join(', ')}.`,
-  ].join('\n\n');
+  const groups = flagsByGroup(flags).map(
+    ([heading, members]) => `- ${heading}: ${members.map(([flag]) => `\`--${flag}\``).join(', ')}`,
+  );
+  return [`### ${name}`, `\`${name} ${usage}\``, `${summary}.`, `\`\`\`sh\n${shown}\n\`\`\``, groups.join('\n')].join(
+    '\n\n',
+  );
 }
 
-/** One row for each flag. Where commands describe it differently, each wording follows their names. */
-function flagRows(): string[][] {
+/** One row for each flag of a group. If commands describe a flag differently, the row gives each description. */
+function flagRows(group: string): string[][] {
   const uses = COMMANDS.flatMap((command) =>
     Object.entries(command.flags).map(([name, flag]) => ({ command: command.name, name, flag })),
-  ).sort((a, b) => a.name.localeCompare(b.name, 'en'));
-  return [...Map.groupBy(uses, ({ name, flag }) => spelling(name, flag))].map(([spelt, same]) => {
-    const meanings = [...Map.groupBy(same, ({ flag }) => meaning(flag))];
-    const told = meanings.map(([text, by]) =>
+  ).filter(({ flag }) => flag.group === group);
+  return [...Map.groupBy(uses, ({ name, flag }) => spelling(name, flag))].map(([syntax, same]) => {
+    const meanings = [...Map.groupBy(same, ({ flag }) => flagDescription(flag))];
+    const descriptions = meanings.map(([text, by]) =>
       meanings.length === 1 ? text : `${by.map(({ command }) => `\`${command}\``).join(', ')}: ${text}`,
     );
-    return [spelt, told.join('. ')];
+    return [syntax, descriptions.join('. ')];
   });
 }
 
@@ -47,27 +41,29 @@ export function reference(): string {
   const checks = CHECK_CATALOG.toSorted((a, b) => (a.id < b.id ? -1 : 1));
   return `${[
     '# Command reference',
-    'Made from the source by `npm run generate`. Exit codes and JSON are in [Scripting](scripting.md).',
+    'Generated from the source by `npm run generate`. Exit codes and JSON are in [Scripting](scripting.md).',
     '## Commands',
-    'NAME is `db`, `sts/db`, `statefulset/db` or `statefulset.apps/db`. WHERE is any of `--to-node`, `--to-node-selector`, `--to-zone`, `--from-node`, `--from-node-selector` and `--spread`; all that are given must hold.',
+    'NAME is `db`, `sts/db`, `statefulset/db` or `statefulset.apps/db`. WHERE is any of `--to-node`, `--to-node-selector`, `--to-zone`, `--from-node`, `--from-node-selector` and `--spread`; if you give several, the destination must satisfy all of them.',
     ...COMMANDS.map(section),
     '## Flags',
-    table(['Flag', 'Meaning'], flagRows()),
-    'A COMMAND runs in a shell on your machine, with `STS_NAMESPACE`, `STS_POD` and `STS_MOMENT` (`before-stop`, `after-start` or `switchover`) set. It is never stored, so `resume` needs it given again.',
+    'A COMMAND runs in a shell on your machine, with `STS_NAMESPACE`, `STS_POD` and `STS_MOMENT` (`before-stop`, `after-start` or `switchover`) set. It is never stored in the cluster, so pass it to `resume` again.',
+    ...Object.entries(FLAG_GROUPS)
+      .filter(([group]) => group !== 'connection')
+      .flatMap(([group, heading]) => [`### ${heading}`, table(['Flag', 'Meaning'], flagRows(group))]),
     "## kubectl's flags",
     table(
       ['Flag', 'Meaning'],
-      Object.entries(CONNECTION_FLAGS).map(([name, flag]) => [spelling(name, flag), meaning(flag)]),
+      Object.entries(CONNECTION_FLAGS).map(([name, flag]) => [spelling(name, flag), flagDescription(flag)]),
     ),
     '## Checks',
-    'A finding with severity `error` refuses the command, with exit code 3. `--accept ID` overrides it where the table says so.',
+    'If a check reports an `error`, the command is refused with exit code 3. `--accept ID` overrides the checks that are marked yes.',
     table(
       ['Id', '`--accept`', 'Meaning'],
       checks.map(({ id, override, summary }) => [`\`${id}\``, override === 'accept' ? 'yes' : '', summary]),
     ),
     'Findings with severity `info` may have other ids: those of `evacuate` are in [its recipe](recipes/replace-node-pool.md).',
     '## Failures',
-    'The values of `failure.id`. A [check](#checks) that fails during the run gives its own id, and later releases may add more.',
+    'The values of `failure.id`. A [check](#checks) that fails during the run reports its own id, and later releases may add more.',
     table(
       ['Id', 'Meaning'],
       Object.entries(FAILURES)

@@ -5,7 +5,7 @@ import { openCluster } from '../kube/open.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { ordinalsOf, volumeNamesOf } from '../model/replicas.ts';
 import { zoneOf } from '../planning/plan/placement/zones.ts';
-import type { CommandSpec, Flag, Flags, Input } from './command.ts';
+import { withDashes, type CommandSpec, type Flag, type Flags, type Input } from './command.ts';
 import { connectionOptions } from './connect.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
 import { KIND_PREFIX } from './parse.ts';
@@ -17,7 +17,7 @@ type LiveNames = Exclude<Flag['complete'], 'file' | 'context' | 'check' | undefi
 const OFFER_FILES = ':0\n';
 const OFFER_NOTHING_ELSE = ':4\n';
 /** The user's shell is frozen until we answer. */
-const PATIENCE_MS = 5000;
+const LOOKUP_TIMEOUT_MS = 5000;
 
 /** The words before the cursor. They are rarely a whole command, so nothing here is an error. */
 interface Line {
@@ -84,7 +84,7 @@ async function candidatesFor(line: Line, typed: string, commands: CommandSpec[])
   }
   return Object.entries(flags)
     .filter(([name, { repeatable }]) => repeatable || !given.has(name))
-    .map(([name, { describe }]) => [name.length === 1 ? `-${name}` : `--${name}`, describe]);
+    .map(([name, { describe }]) => [withDashes(name), describe]);
 }
 
 const inputOf = ({ positionals, given }: Line): Input => ({
@@ -108,7 +108,7 @@ async function valuesOf(flag: Flag | undefined, input: Input): Promise<Candidate
 
 async function lookUp(what: LiveNames, input: Input): Promise<Candidate[]> {
   const cluster = openCluster({ ...connectionOptions(input), prompts: 'never' });
-  const deadline = setTimeout(() => cluster.close(), PATIENCE_MS);
+  const deadline = setTimeout(() => cluster.close(), LOOKUP_TIMEOUT_MS);
   try {
     return (await liveNames(what, cluster, input.name)).toSorted(([a], [b]) =>
       a.localeCompare(b, 'en', { numeric: true }),

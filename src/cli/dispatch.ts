@@ -1,7 +1,7 @@
 import { EXIT } from '../model/problem.ts';
 import { COMMANDS } from './commands/all.ts';
 
-/** Only for an error, which a script that asked for a document must get as one even if nothing else parsed. */
+/** Finds `-o` without the parser, so that a script gets even a parse error as JSON or YAML. */
 function formatIn(args: string[]): 'text' | 'json' | 'yaml' {
   const asked = /(?:^|\0)(?:-o|--output)[=\0]?(json|yaml)(?:\0|$)/.exec(args.join('\0'))?.[1];
   return asked === 'json' || asked === 'yaml' ? asked : 'text';
@@ -18,7 +18,7 @@ export async function dispatch(args: string[]): Promise<number> {
     const request = parse(args);
     if (request.wants === 'run') return await request.command.run(request.input);
     const { helpFor } = await import('./help.ts');
-    process.stdout.on('error', () => {}).write(`${await helpFor(request.command)}\n`);
+    process.stdout.on('error', () => {}).write(`${helpFor(request.command)}\n`);
     return EXIT.done;
   } catch (error) {
     const [{ openOutput }, { failed }] = await Promise.all([

@@ -1,43 +1,70 @@
-import yargs, { type Argv } from 'yargs';
-import type { CommandSpec, Flags } from './command.ts';
+import wrapAnsi from 'wrap-ansi';
+import { FLAG_GROUPS, withDashes, type CommandSpec, type Flag, type Flags } from './command.ts';
 import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
 
 const PROGRAM = 'kubectl sts-storage';
-const WIDEST = 110;
+const WIDTH = 80;
+const DESCRIPTION_COLUMN = 28;
 
-function withFlags(help: Argv, flags: Flags, group: string): Argv {
-  for (const [name, { describe, value, alias, choices, repeatable }] of Object.entries(flags)) {
-    const placeholder = choices?.join('|') ?? value;
-    const text = `${placeholder ? `${placeholder}: ` : ''}${describe}${repeatable ? ' (repeatable)' : ''}`;
-    help.option(name, { describe: text, alias, group });
-  }
-  return help;
+/** The groups that have any of these flags, in the order of `FLAG_GROUPS`. */
+export const flagsByGroup = (flags: Flags): [heading: string, flags: [string, Flag][]][] =>
+  Object.entries(FLAG_GROUPS).flatMap(([group, heading]) => {
+    const members = Object.entries(flags).filter(([, flag]) => flag.group === group);
+    return members.length > 0 ? [[heading, members]] : [];
+  });
+
+/** Such as `-o, --output json|yaml`. */
+export function flagSyntax(name: string, { alias, value, choices }: Flag): string {
+  const names = (alias ? [alias, name] : [name]).map(withDashes).join(', ');
+  return [names, choices?.join('|') ?? value].filter(Boolean).join(' ');
 }
 
-/** Kept out of yargs' columns, which would wrap a command so that it can't be pasted. */
-const examplesOf = (examples: CommandSpec['examples']): string =>
-  ['Examples:', examples.map(([command, meaning]) => `  # ${meaning}\n  ${PROGRAM} ${command}`).join('\n\n')].join(
-    '\n',
-  );
+export const flagDescription = ({ describe, repeatable }: Flag): string =>
+  repeatable ? `${describe} (repeatable)` : describe;
 
-export async function helpFor(command: CommandSpec | undefined): Promise<string> {
-  const width = Math.min(WIDEST, process.stdout.columns || WIDEST);
-  const help = yargs([]).scriptName('').locale('en').version(false).help(false).wrap(width);
+const wrapped = (text: string, prefix: string): string => wrapAnsi(text, WIDTH - prefix.length).replace(/^/gm, prefix);
+
+function flagRow([name, flag]: [string, Flag]): string {
+  const syntax = `  ${flagSyntax(name, flag)}  `;
+  const description = wrapped(flagDescription(flag), ' '.repeat(DESCRIPTION_COLUMN));
+  return syntax.length > DESCRIPTION_COLUMN
+    ? `${syntax.trimEnd()}\n${description}`
+    : syntax + description.slice(syntax.length);
+}
+
+/** Breaks a long command before a flag or a bracketed part, with a backslash, so that it can still be pasted. */
+function commandLines(command: string): string {
+  const lines: string[] = [];
+  let line = `  ${PROGRAM}`;
+  for (const part of command.split(/(?<!\|) (?=[-[(])/)) {
+    if (`${line} ${part} \\`.length > WIDTH) {
+      lines.push(line);
+      line = `    ${part}`;
+    } else line += ` ${part}`;
+  }
+  return [...lines, line].join(' \\\n');
+}
+
+const examplesOf = (examples: CommandSpec['examples']): string =>
+  `Examples:\n${examples.map(([command, meaning]) => `${wrapped(meaning, '  # ')}\n${commandLines(command)}`).join('\n\n')}`;
+
+export function helpFor(command: CommandSpec | undefined): string {
   if (command) {
-    const flags = await withFlags(
-      withFlags(help, command.flags, 'Flags:'),
-      CONNECTION_FLAGS,
-      "kubectl's flags:",
-    ).getHelp();
-    const heading = `${command.summary}.\n\nUsage:\n  ${PROGRAM} ${command.name} ${command.usage}`;
-    return [heading, examplesOf(command.examples), flags].join('\n\n');
+    return [
+      `${command.summary}.`,
+      `Usage:\n${commandLines(`${command.name} ${command.usage}`)}`,
+      examplesOf(command.examples),
+      ...flagsByGroup({ ...command.flags, ...CONNECTION_FLAGS }).map(([heading, flags]) =>
+        [`${heading}:`, ...flags.map(flagRow)].join('\n'),
+      ),
+    ].join('\n\n');
   }
   const widest = Math.max(...COMMANDS.map(({ name }) => name.length));
   return [
     'Resize, migrate and relocate the volumes of a running StatefulSet.',
     ['Commands:', ...COMMANDS.map(({ name, summary }) => `  ${name.padEnd(widest)}  ${summary}`)].join('\n'),
     examplesOf(COMMANDS.slice(0, 4).flatMap(({ examples }) => examples.slice(0, 1))),
-    `Each change shows its plan and asks first. For a command's flags:\n  ${PROGRAM} COMMAND --help`,
+    `Before changing a volume or a replica, a command shows its plan and asks you.\nTo see a command's flags:\n  ${PROGRAM} COMMAND --help`,
   ].join('\n\n');
 }

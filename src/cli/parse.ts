@@ -1,17 +1,17 @@
 import yargs, { type Arguments, type Argv } from 'yargs';
 import { suggest } from '../model/suggest.ts';
-import type { CommandSpec, Flags, Input } from './command.ts';
+import { withDashes, type CommandSpec, type Flags, type Input } from './command.ts';
 import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
-import { needsValue, reworded, spelt, usage } from './usage-errors.ts';
+import { needsValue, reworded, usage } from './usage-errors.ts';
 
 export type Request = { wants: 'help'; command?: CommandSpec } | { wants: 'run'; command: CommandSpec; input: Input };
 
-const HELP: Flags = { help: { alias: 'h', describe: 'Show this help' } };
+const HELP: Flags = { help: { group: 'output', alias: 'h', describe: 'Show this help' } };
 export const KIND_PREFIX = /^(sts|statefulsets?)(\.v1)?(\.apps)?\//i;
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 
-/** Every value stays the text that was typed, under the flag's one name. */
+/** Makes yargs keep every value as the text that was typed, and only under the flag's full name. */
 const AS_TYPED = {
   'boolean-negation': false,
   'camel-case-expansion': false,
@@ -23,7 +23,7 @@ const AS_TYPED = {
 
 const flagsOf = (command: CommandSpec): Flags => ({ ...command.flags, ...CONNECTION_FLAGS });
 
-/** Hidden and with no usage line, or yargs would lay its own help out after every parse. */
+/** The flags are hidden and there is no usage line, because yargs would otherwise format its own help on every parse. */
 function declare(parser: Argv, flags: Flags): Argv {
   for (const [name, { value, alias }] of Object.entries(flags)) {
     const takes = value === undefined ? { boolean: true } : { string: true, nargs: 1 };
@@ -45,18 +45,18 @@ function validating(parser: Argv, command: CommandSpec, args: string[]): Argv {
 
 const textsOf = (argv: Arguments, flag: string): string[] => [argv[flag] ?? []].flat().map(String);
 
-/** yargs would take an empty value, both of two values, and `--dry-run=server` for false. */
+/** Rejects what yargs accepts: an empty value, two different values, and `--dry-run=server`, which it reads as false. */
 function requireOneValue(name: string, given: string[], { value, repeatable }: Flags[string], args: string[]): void {
   if (given.length === 0) return;
   if (value === undefined) {
     const assigned = args.find((arg) => arg.startsWith(`--${name}=`) && !/=(true|false)$/.test(arg));
-    if (assigned) throw usage(`${spelt(name)} takes no value.`, `Write ${spelt(name)} alone.`);
+    if (assigned) throw usage(`${withDashes(name)} takes no value.`, `Write ${withDashes(name)} alone.`);
   } else if (given.some((each) => each.trim() === '')) throw needsValue(name, value);
-  else if (!repeatable && new Set(given).size > 1) throw usage(`${spelt(name)} is given more than once.`);
+  else if (!repeatable && new Set(given).size > 1) throw usage(`${withDashes(name)} is given more than once.`);
 }
 
 function nameIn(words: string[], command: CommandSpec): string | undefined {
-  // `sts db`, as kubectl would have it, is `sts/db`.
+  // As in kubectl, `sts db` means `sts/db`.
   const [first, ...extra] = words.length === 2 && KIND_PREFIX.test(`${words[0]}/`) ? [words.join('/')] : words;
   const stray = command.takesName ? extra[0] : first;
   if (stray !== undefined) {
@@ -97,13 +97,13 @@ function withLettersApart(args: string[], flags: Flags): string[] {
   );
 }
 
-/** yargs would act on these, or trip over them. */
+/** Flag names that have a special meaning to yargs, or that crash it. */
 const isReserved = (flag: string): boolean => flag in {} || ['$0', '_', 'get-yargs-completions'].includes(flag);
 
 export function parse(args: string[]): Request {
   const reserved = args.flatMap((arg) => /^--([^=]+)/.exec(arg)?.[1] ?? []).find(isReserved);
   if (reserved) throw usage(`There is no flag --${reserved}.`);
-  // Flags may come before the command's name, as with kubectl, so it takes them all to find that name.
+  // Flags may come before the command's name, as with kubectl, so finding that name needs every command's flags.
   const everyFlag = Object.assign({}, ...COMMANDS.map(flagsOf), HELP) as Flags;
   const parser = declare(yargs(withLettersApart(args, everyFlag)).help(false).version(false), everyFlag);
   let chosen: CommandSpec | undefined;
@@ -127,7 +127,7 @@ export function parse(args: string[]): Request {
     .locale('en')
     .exitProcess(false)
     .fail((message, error) => {
-      // Someone who asks for help may well have the rest wrong.
+      // With --help, mistakes in the other arguments are ignored.
       if (!request) throw reworded(message, error, chosen, chosen ? flagsOf(chosen) : everyFlag);
     })
     .parseSync();
@@ -147,5 +147,5 @@ function withoutCommand(argv: Arguments, args: string[]): Request {
   // yargs looks for no command after `--`.
   const dashes = args.indexOf('--');
   if (command && dashes >= 0) return parse(args.toSpliced(dashes, 2, command.name, '--'));
-  throw usage('No command was given.', 'They are listed by:\nkubectl sts-storage --help');
+  throw usage('No command was given.', 'To list the commands:\nkubectl sts-storage --help');
 }

@@ -1,17 +1,16 @@
 import { Problem } from '../model/problem.ts';
 import { nearMatches, suggest } from '../model/suggest.ts';
-import type { CommandSpec, Flags } from './command.ts';
+import { withDashes, type CommandSpec, type Flags } from './command.ts';
 import { COMMANDS } from './commands/all.ts';
 
 export const usage = (message: string, fix?: string): Problem => new Problem('usage', message, { fix });
-export const spelt = (flag: string): string => (flag.length === 1 ? `-${flag}` : `--${flag}`);
 export const needsValue = (flag: string, placeholder = 'VALUE'): Problem =>
-  usage(`${spelt(flag)} needs a value: ${placeholder}.`);
+  usage(`${withDashes(flag)} needs a value: ${placeholder}.`);
 
 const flagCalled = (word: string, flags: Flags): Flags[string] | undefined =>
   Object.entries(flags).find(([name, { alias }]) => word === name || word === alias)?.[1];
 
-/** What yargs refused, with what to do about it. Its message is all that it tells us. */
+/** Turns a yargs error into our own, with a fix. yargs gives no error code, so its message has to be parsed. */
 export function reworded(message: string, error: unknown, command: CommandSpec | undefined, flags: Flags): Problem {
   if (error instanceof Problem) return error;
   const [, unknown] = /^Unknown arguments?: (.+?)(?:, |$)/s.exec(message) ?? [];
@@ -24,17 +23,17 @@ export function reworded(message: string, error: unknown, command: CommandSpec |
   if (!flag || !quoted) return usage(`${message}.`);
   const [wrong, { value, choices = [] } = {}] = [String(JSON.parse(quoted)), flags[flag]];
   if (wrong.trim() === '') return needsValue(flag, value);
-  return usage(`${spelt(flag)} can't be ${wrong}.`, suggest(wrong, choices, 'choices'));
+  return usage(`${withDashes(flag)} can't be ${wrong}.`, suggest(wrong, choices, 'choices'));
 }
 
 function unknownFlag(flag: string, command: CommandSpec, flags: Flags): Problem {
-  const takers = COMMANDS.filter((other) => flagCalled(flag, other.flags));
+  const commandsWithFlag = COMMANDS.filter((other) => flagCalled(flag, other.flags));
   const near = nearMatches(flag, Object.keys(flags)).filter((name) => name.length > 1);
   const hints = [
     flag === 'force' && 'Override one check at a time, with --accept CHECK.',
-    takers.length > 0 && `It belongs to ${takers.map(({ name }) => name).join(', ')}.`,
-    near.length > 0 && `Did you mean ${near.map(spelt).join(' or ')}?`,
+    commandsWithFlag.length > 0 && `It belongs to ${commandsWithFlag.map(({ name }) => name).join(', ')}.`,
+    near.length > 0 && `Did you mean ${near.map(withDashes).join(' or ')}?`,
   ];
-  const fix = hints.filter(Boolean).join(' ') || `Its flags are listed by:\nkubectl sts-storage ${command.name} --help`;
-  return usage(`${command.name} has no flag ${spelt(flag)}.`, fix);
+  const fix = hints.filter(Boolean).join(' ') || `To list its flags:\nkubectl sts-storage ${command.name} --help`;
+  return usage(`${command.name} has no flag ${withDashes(flag)}.`, fix);
 }

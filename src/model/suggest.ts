@@ -1,9 +1,11 @@
 import { distance } from 'fastest-levenshtein';
 import { listOf } from './wording.ts';
 
+/** Up to three known names that contain `given`, or that differ from it only by a typo. The closest comes first. */
 export function nearMatches(given: string, known: string[]): string[] {
   const wanted = given.toLowerCase();
-  const limit = Math.max(1, Math.floor(wanted.length / 3));
+  // Two edits turn a short word into a different word, such as rename into resume.
+  const limit = wanted.length < 10 ? 1 : 2;
   const letters = (word: string): string => [...word].sort().join('');
   return [...new Set(known)]
     .map((name) => ({ name, edits: distance(wanted, name.toLowerCase()) }))

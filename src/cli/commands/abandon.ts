@@ -1,15 +1,18 @@
 import type { CommandSpec } from '../command.ts';
-import { CONSENT_FLAGS, FLEET_FLAGS } from '../flags.ts';
+import { FLEET_FLAGS, PLAN_FLAGS } from '../flags.ts';
 
-export const abandon: CommandSpec = {
+export const ABANDON_COMMAND: CommandSpec = {
   name: 'abandon',
   usage: 'NAME',
-  summary: 'Give an unfinished operation up, keeping what it has done',
+  summary: 'Close an unfinished operation, and keep the changes made so far',
   takesName: true,
-  flags: { ...FLEET_FLAGS, ...CONSENT_FLAGS },
+  flags: { ...FLEET_FLAGS, ...PLAN_FLAGS },
   examples: [
-    ['abandon db', 'Bring any stopped replica back, take every temporary change back, and close the operation'],
-    ['abandon db -n deleted', 'Lift the holds, cordons and guards of a StatefulSet whose namespace is gone'],
+    ['abandon db', 'Start any stopped replica, undo temporary changes, and close the operation'],
+    [
+      'abandon db -n deleted',
+      'Remove the holds, cordons and autoscaler annotations left for a StatefulSet whose namespace was deleted',
+    ],
   ],
   run: async (input) => (await import('../proposals.ts')).runAbandon(input),
 };

@@ -1,26 +1,26 @@
 import type { CommandSpec } from '../command.ts';
-import { abandon } from './abandon.ts';
-import { cleanup } from './cleanup.ts';
-import { evacuate } from './evacuate.ts';
-import { history } from './history.ts';
-import { migrate } from './migrate.ts';
-import { relocate } from './relocate.ts';
-import { resize } from './resize.ts';
-import { resume } from './resume.ts';
-import { rollback } from './rollback.ts';
-import { status } from './status.ts';
-import { stop } from './stop.ts';
+import { ABANDON_COMMAND } from './abandon.ts';
+import { CLEANUP_COMMAND } from './cleanup.ts';
+import { EVACUATE_COMMAND } from './evacuate.ts';
+import { HISTORY_COMMAND } from './history.ts';
+import { MIGRATE_COMMAND } from './migrate.ts';
+import { RELOCATE_COMMAND } from './relocate.ts';
+import { RESIZE_COMMAND } from './resize.ts';
+import { RESUME_COMMAND } from './resume.ts';
+import { ROLLBACK_COMMAND } from './rollback.ts';
+import { STATUS_COMMAND } from './status.ts';
+import { STOP_COMMAND } from './stop.ts';
 
 export const COMMANDS: CommandSpec[] = [
-  status,
-  history,
-  resize,
-  migrate,
-  relocate,
-  evacuate,
-  stop,
-  resume,
-  rollback,
-  abandon,
-  cleanup,
+  STATUS_COMMAND,
+  HISTORY_COMMAND,
+  RESIZE_COMMAND,
+  MIGRATE_COMMAND,
+  RELOCATE_COMMAND,
+  EVACUATE_COMMAND,
+  STOP_COMMAND,
+  RESUME_COMMAND,
+  ROLLBACK_COMMAND,
+  ABANDON_COMMAND,
+  CLEANUP_COMMAND,
 ];

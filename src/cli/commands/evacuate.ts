@@ -1,18 +1,18 @@
 import type { CommandSpec } from '../command.ts';
 import {
   ALLOW_COPY_FLAGS,
-  CONSENT_FLAGS,
   FLEET_FLAGS,
   MOVE_STRATEGY_FLAGS,
-  PACE_FLAGS,
+  PLAN_FLAGS,
   SNAPSHOT_FLAGS,
+  TURN_FLAGS,
   WHERE_FLAGS,
 } from '../flags.ts';
 
-export const evacuate: CommandSpec = {
+export const EVACUATE_COMMAND: CommandSpec = {
   name: 'evacuate',
   usage: 'WHERE [--pin]',
-  summary: "Move every StatefulSet's replicas off some nodes, and cordon them",
+  summary: "Move all StatefulSets' replicas off some nodes, and cordon the nodes",
   takesName: false,
   flags: {
     ...WHERE_FLAGS,
@@ -20,12 +20,12 @@ export const evacuate: CommandSpec = {
     ...MOVE_STRATEGY_FLAGS,
     ...SNAPSHOT_FLAGS,
     ...FLEET_FLAGS,
-    ...CONSENT_FLAGS,
-    ...PACE_FLAGS,
+    ...PLAN_FLAGS,
+    ...TURN_FLAGS,
   },
   examples: [
-    ['evacuate --from-node-selector pool=old -A --allow-copy', 'Empty a node pool of all its StatefulSets'],
-    ['evacuate --from-node a1 --dry-run', "See whether this namespace's replicas can leave a node"],
+    ['evacuate --from-node-selector pool=old -A --allow-copy', 'Move every StatefulSet off a node pool'],
+    ['evacuate --from-node a1 --dry-run', "Check whether this namespace's replicas can move off a node"],
   ],
   run: async (input) => (await import('../proposals.ts')).runEvacuate(input),
 };

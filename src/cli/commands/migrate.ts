@@ -3,34 +3,42 @@ import type { CommandSpec } from '../command.ts';
 import {
   ALLOW_COPY_FLAGS,
   ALLOW_RESTART_FLAGS,
-  CONSENT_FLAGS,
   FLEET_FLAGS,
   ORDER_FLAGS,
-  PACE_FLAGS,
+  PLAN_FLAGS,
   REPLICA_FLAGS,
   SNAPSHOT_FLAGS,
+  TURN_FLAGS,
   VOLUME_FLAGS,
   WHERE_FLAGS,
 } from '../flags.ts';
 
-export const migrate: CommandSpec = {
+export const MIGRATE_COMMAND: CommandSpec = {
   name: 'migrate',
   usage: 'NAME (--to-class CLASS | --to-attributes-class CLASS) [--access-mode MODE] [--size SIZE] [WHERE]',
-  summary: 'Move the data to another storage class, one replica at a time',
+  summary: 'Move the data to another StorageClass, one replica at a time',
   takesName: true,
   flags: {
-    'to-class': { value: 'CLASS', complete: 'class', describe: 'Copy the data to volumes of this StorageClass' },
+    'to-class': {
+      group: 'change',
+      value: 'CLASS',
+      complete: 'class',
+      describe: 'Copy the data to new volumes of this StorageClass',
+    },
     'to-attributes-class': {
+      group: 'change',
       value: 'CLASS',
       complete: 'attributes-class',
-      describe: 'Change the disks in place through this VolumeAttributesClass: no copy, no restart',
+      describe: 'Apply this VolumeAttributesClass to the current volumes, with no copy and no restart',
     },
     'access-mode': {
+      group: 'change',
       value: 'MODE',
       choices: WRITABLE_MODES,
-      describe: 'Give the new volumes and the template this access mode; alone, it copies within the class',
+      describe:
+        'Access mode for the new PVCs and the volumeClaimTemplate. Without --to-class, the data is copied within the same StorageClass',
     },
-    size: { value: 'SIZE', describe: 'Also change the size, as resize does' },
+    size: { group: 'change', value: 'SIZE', describe: 'Size of the new volumes, such as 20Gi' },
     ...VOLUME_FLAGS,
     ...SNAPSHOT_FLAGS,
     ...REPLICA_FLAGS,
@@ -38,23 +46,35 @@ export const migrate: CommandSpec = {
     ...ALLOW_COPY_FLAGS,
     ...ALLOW_RESTART_FLAGS,
     ...FLEET_FLAGS,
-    ...CONSENT_FLAGS,
+    ...PLAN_FLAGS,
     ...ORDER_FLAGS,
-    ...PACE_FLAGS,
+    ...TURN_FLAGS,
   },
   examples: [
-    ['migrate db --to-class fast', 'Copy every replica to the class fast while it serves, then restart it'],
-    ['migrate db --to-class fast --app etcd', 'The same, with one switchover, and only while the database is healthy'],
-    ['migrate db --to-class fast --size 500Gi --to-zone zone-b', 'Class, size and zone in one restart'],
-    ['migrate db --to-class fast --access-mode ReadWriteOnce', 'From a file share to disks'],
-    ['migrate db --to-class fast --strategy snapshot', "Let the provider's snapshots move the data"],
-    ['migrate db --replica 1 --strategy rebuild', 'Start a replica empty, once its local disk has gone with its node'],
-    ['migrate db --to-class fast --prepare', 'Copy ahead today; resume cuts over in the change window'],
+    ['migrate db --to-class fast', 'Copy each replica to the StorageClass fast while it runs, then restart it'],
+    ['migrate db --to-class fast --app etcd', 'The same, but only while etcd is healthy, and with one leader change'],
+    [
+      'migrate db --to-class fast --size 500Gi --to-zone zone-b',
+      'Change the StorageClass, size and zone with one restart per replica',
+    ],
+    [
+      'migrate db --to-class fast --access-mode ReadWriteOnce',
+      'Move from a shared filesystem to ReadWriteOnce volumes',
+    ],
+    ['migrate db --to-class fast --strategy snapshot', 'Move the data with VolumeSnapshots instead of copying it'],
+    [
+      'migrate db --replica 1 --strategy rebuild',
+      'Give a replica an empty volume, after its local PV was lost with its node',
+    ],
+    ['migrate db --to-class fast --prepare', 'Copy the data now, and switch to the new volumes later with resume'],
     [
       'migrate db --to-class fast --detach --start-at 22:00 --deadline 23:30',
-      'Copy now and cut over tonight, with nobody there',
+      'Copy now, and let a Job switch to the new volumes tonight',
     ],
-    ['migrate -l tier=db -A --to-attributes-class gp3', "Change many StatefulSets' disks in place"],
+    [
+      'migrate -l tier=db -A --to-attributes-class gp3',
+      'Apply a VolumeAttributesClass to the volumes of many StatefulSets',
+    ],
   ],
   run: async (input) => (await import('../proposals.ts')).runChange('migrate', input),
 };

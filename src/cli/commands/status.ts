@@ -1,42 +1,51 @@
 import type { CommandSpec } from '../command.ts';
 import { APP_FLAGS, FLEET_FLAGS } from '../flags.ts';
 
-export const status: CommandSpec = {
+export const STATUS_COMMAND: CommandSpec = {
   name: 'status',
   usage: '[NAME] [-f FILE] [--watch] [--saved-manifest]',
-  summary: 'Show replicas and their volumes, what is wrong, and what mends it',
+  summary: 'Show replicas, their volumes, any problems, and how to fix them',
   takesName: true,
   flags: {
     ...FLEET_FLAGS,
     ...APP_FLAGS,
     filename: {
+      group: 'show',
       alias: 'f',
       value: 'FILE',
       complete: 'file',
       repeatable: true,
-      describe: 'Read saved `kubectl get` output, or a directory of it, instead of a cluster; - is standard input',
+      describe:
+        'Read saved `kubectl get` output from a file or directory instead of a cluster. Use - for standard input',
     },
-    watch: { alias: 'w', describe: 'Keep the report up to date; with NAME, until an operation on it ends' },
-    'last-run': { describe: 'With --watch: follow the latest detached run, however long ago it ended' },
-    'saved-manifest': { describe: 'Print the StatefulSet as it was before the latest operation' },
+    watch: {
+      group: 'show',
+      alias: 'w',
+      describe: 'Keep updating the report. With NAME, exit when the operation on that StatefulSet ends',
+    },
+    'last-run': { group: 'show', describe: 'With --watch, show the latest --detach run, even if it has already ended' },
+    'saved-manifest': { group: 'show', describe: "Print the StatefulSet's manifest from before the latest operation" },
     'usage-timeout': {
+      group: 'show',
       value: 'DURATION',
-      describe: 'Ask every kubelet for disk usage, and wait this long. Default: at most 100 of them, for 2s',
+      describe:
+        'Ask every kubelet for volume usage, and wait this long (default: ask at most 100 kubelets, and wait 2s)',
     },
     output: {
+      group: 'output',
       alias: 'o',
       value: 'FORMAT',
       choices: ['json', 'yaml', 'wide'],
-      describe: 'One document, or more columns',
+      describe: 'Print JSON or YAML, or a table with more columns',
     },
   },
   examples: [
-    ['status db', 'Every replica of db, with its node, zone, claim, class and size'],
-    ['status db --app patroni', "The same, with each replica's role and lag"],
-    ['status -A', 'A line for each StatefulSet in the cluster, worst first'],
-    ['status -A --usage-timeout 1m', 'The disks of a large fleet that are nearly full or mostly empty'],
+    ['status db', 'Show each replica of db with its node, zone, PVC, StorageClass and size'],
+    ['status db --app patroni', "The same, with each replica's role and replication lag"],
+    ['status -A', 'List every StatefulSet in the cluster, those with problems first'],
+    ['status -A --usage-timeout 1m', 'Find nearly full or mostly empty volumes in a large cluster'],
     ['status db --watch', 'Follow an operation that someone else is running'],
-    ['status -f dump.yaml', 'The same from a file, with no cluster'],
+    ['status -f dump.yaml', 'Read a saved file instead of a cluster'],
   ],
   run: async (input) => (await import('../status-run.ts')).runStatus(input),
 };

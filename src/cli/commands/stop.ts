@@ -1,15 +1,19 @@
 import type { CommandSpec } from '../command.ts';
 import { DOCUMENT_FLAGS } from '../flags.ts';
 
-export const stop: CommandSpec = {
+export const STOP_COMMAND: CommandSpec = {
   name: 'stop',
   usage: 'NAME',
-  summary: 'End a run safely from anywhere, as Ctrl-C would',
+  summary: 'Stop a running operation safely from any machine, as Ctrl-C would',
   takesName: true,
   flags: {
-    timeout: { value: 'DURATION', describe: 'How long to wait for the run to end (default 10m)' },
+    timeout: {
+      group: 'timing',
+      value: 'DURATION',
+      describe: 'How long to wait for the operation to stop (default 10m)',
+    },
     ...DOCUMENT_FLAGS,
   },
-  examples: [['stop db', 'Have the run bring its replica back and end; resume goes on']],
+  examples: [['stop db', 'Bring any stopped replica back and stop; continue later with resume']],
   run: async (input) => (await import('../stop-run.ts')).runStop(input),
 };

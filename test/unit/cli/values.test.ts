@@ -178,8 +178,8 @@ describe('the command line', () => {
     expect(['all-namespaces', 'token', 'yes', 'output'].map(again.has)).toEqual([true, false, false, false]);
   });
 
-  test.each(COMMANDS)('$name --help has examples, and each of its flags', async (command) => {
-    const help = await helpFor(parse([command.name, '--help']).command);
+  test.each(COMMANDS)('$name --help has examples, and each of its flags', (command) => {
+    const help = helpFor(parse([command.name, '--help']).command);
     expect(help).toMatch(new RegExp(`Examples:\\n  # .+\\n  kubectl sts-storage ${command.name}`));
     for (const flag of Object.keys(command.flags)) expect(help).toContain(`--${flag}`);
   });
