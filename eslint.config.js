@@ -31,4 +31,22 @@ export default defineConfig(
     plugins: { layout: { rules: { importDirections } } },
     rules: { 'layout/importDirections': 'error' },
   },
+  {
+    files: ['src/**'],
+    ignores: ['src/engine/replica/driver.ts', 'src/engine/operation/with-run.ts'],
+    rules: {
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            {
+              group: ['**/read-cache.ts'],
+              allowTypeImports: true,
+              message: 'Only the driver controls the read cache. A step can call run.needFreshReads().',
+            },
+          ],
+        },
+      ],
+    },
+  },
 );

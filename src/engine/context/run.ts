@@ -5,7 +5,7 @@ import type { Address } from '../../model/command-line.ts';
 import type { RunEventBody, Wait } from '../../model/events.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { KubeObject, ObjectRef, Pod } from '../../model/objects.ts';
-import type { Mirror } from './mirror.ts';
+import type { READ_CACHE, ReadCache } from './read-cache.ts';
 import type { ChangeCount } from './watches.ts';
 
 /** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
@@ -29,8 +29,8 @@ export interface Watchdog {
 export interface Run {
   /** Its writes fail once the lock is lost. */
   readonly cluster: Cluster;
-  /** While it is open, it answers most reads of `cluster`. */
-  readonly mirror: Mirror;
+  /** Answers most reads of `cluster` while a replica is down. */
+  readonly [READ_CACHE]: ReadCache;
   readonly address: Address;
   /** The StatefulSet's. */
   readonly namespace: string;
@@ -58,6 +58,11 @@ export interface Run {
   /** False where nobody can be asked. */
   ask(question: string): Promise<boolean>;
   isPaused(): boolean;
+
+  /** Whether a read of `cluster` may be answered from the read cache right now. */
+  areReadsCached(): boolean;
+  /** Says that cached objects are not good enough. For the rest of this outage, every read goes to the API server. */
+  needFreshReads(): void;
 
   /**
    * Probes again whenever one of our pods or claims changes, and at growing intervals from 50 ms up to

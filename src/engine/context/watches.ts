@@ -4,7 +4,7 @@ import { CLAIMS, PODS, STATEFULSETS, type Kind } from '../../kube/kinds.ts';
 import { isTemporary, SET_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Pod, StatefulSet } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
-import type { Mirror } from './mirror.ts';
+import type { ReadCache } from './read-cache.ts';
 
 /** Wakes a wait up, which then reads what it needs. */
 export interface ChangeCount {
@@ -42,7 +42,7 @@ function counter(): ChangeCount & { add(): void } {
 
 /** `serving` has only those changes that may alter how many replicas serve. */
 export function watchChanges(
-  mirror: Mirror,
+  cache: ReadCache,
   { namespace, name }: SetRef,
   signal: AbortSignal,
 ): Record<'all' | 'serving', ChangeCount> & { podListeners: Set<(pod: Pod) => void> } {
@@ -51,7 +51,7 @@ export function watchChanges(
   const notice =
     <T extends KubeObject>(kind: Kind<T>, bearingOnService?: (object: T) => unknown): OnChange<T> =>
     (object, isGone) => {
-      mirror.follow(kind)(object, isGone);
+      cache.follow(kind)(object, isGone);
       if (object && !object.metadata.name.includes(name) && object.metadata.labels?.[SET_LABEL] !== name) return;
       all.add();
       if (!object) return serving.add();
@@ -61,7 +61,7 @@ export function watchChanges(
       lastSeen.set(object.metadata.name, now);
     };
   const generationOf = ({ metadata }: StatefulSet): string => `${metadata.uid} ${metadata.generation}`;
-  const { cluster } = mirror;
+  const { cluster } = cache;
   const podListeners = new Set<(pod: Pod) => void>();
   const noticePod = notice(PODS, isReady);
   const onPod: OnChange<Pod> = (pod, isGone) => {

@@ -7,7 +7,7 @@ import { setKey } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { addressOf } from '../../planning/session.ts';
 import { reportRoles } from '../context/members.ts';
-import { Mirror } from '../context/mirror.ts';
+import { READ_CACHE, ReadCache } from '../context/read-cache.ts';
 import type { Run } from '../context/run.ts';
 import { reportServing } from '../context/serving.ts';
 import type { EngineSession, Locked } from '../context/under-lock.ts';
@@ -39,9 +39,9 @@ export async function withRun<T>(
   const { lock, journal, save } = locked;
   const { namespace, name } = journal;
   const over = new AbortController();
-  const mirror = new Mirror(locked.cluster, namespace);
-  const { cluster } = mirror;
-  const changes = watchChanges(mirror, journal, over.signal);
+  const cache = new ReadCache(locked.cluster, namespace);
+  const { cluster } = cache;
+  const changes = watchChanges(cache, journal, over.signal);
 
   function emit(event: RunEventBody): void {
     if (event.type === 'finding') result.findings.push(event.finding);
@@ -50,7 +50,9 @@ export async function withRun<T>(
 
   const runWith = (signal: AbortSignal, timeoutSeconds: number): Run => ({
     cluster,
-    mirror,
+    [READ_CACHE]: cache,
+    areReadsCached: () => cache.isOpen,
+    needFreshReads: () => cache.close(),
     address: addressOf(session, namespace),
     namespace,
     name,

@@ -6,6 +6,7 @@ import { readPod } from '../../kube/read.ts';
 import type { FailureId } from '../../model/failures.ts';
 import type { ReplicaPlan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
+import { READ_CACHE, type ReadCache } from '../context/read-cache.ts';
 import type { Run } from '../context/run.ts';
 import { Overrun, TurnVoided } from '../context/setbacks.ts';
 import { prepareVolumes } from '../volumes/methods.ts';
@@ -14,7 +15,7 @@ import { announce, noteEntry } from './entry.ts';
 import type { Intent, Move, Step, WaitReason } from './machine.ts';
 import { observe, type Observation } from './observe.ts';
 import { isPodHeld } from './safety.ts';
-import { STEPS } from './steps/all.ts';
+import { beforeEviction, STEPS } from './steps/all.ts';
 import { newTurn, type Turn } from './turn.ts';
 import { deferralOf, notBackUp, problemOf, rolloutWarning, stillHeld, waitOf } from './wording.ts';
 
@@ -27,8 +28,9 @@ export type TurnOutcome =
 const MOST_TRIES: Partial<Record<Step, number>> = { prepare: 10, gate: 10, arm: 10, switchover: 2, withdraw: 3 };
 /** They need no save: a later process comes to the same from the phase before. */
 const UNSAVED: Phase[] = ['syncing', 'confirming'];
-const MIRRORED: Phase[] = ['syncing', 'fencing', 'rebinding', 'releasing'];
-/** They begin with an act that can't be taken back lightly. `condemn` has just seen to that for `rebinding`. */
+/** The read cache opens just before the eviction, and stays open only in these phases. */
+const CACHED: Phase[] = ['syncing', 'fencing', 'rebinding', 'releasing'];
+/** Refresh the read cache before deleting a PVC or releasing the pod. */
 const FRESH_ON_ENTRY: Phase[] = ['fencing', 'releasing'];
 const SUPERVISE_EVERY_MS = { capped: 100, uncapped: 5000 };
 /** A pause may last hours, and each look asks every replica for its role. */
@@ -48,9 +50,10 @@ const MAY_PASS: (FailureId | undefined)[] = [
   'replica-held',
 ];
 
-/** Takes one replica through its turn. It is the only writer of the phase. */
+/** Takes one replica through its turn. Only this class changes the phase, or opens and refreshes the read cache. */
 class Driver {
   readonly #run: Run;
+  readonly #cache: ReadCache;
   readonly #turn: Turn;
   readonly #strayed: Set<string>;
   #intent: Intent;
@@ -64,6 +67,7 @@ class Driver {
 
   constructor(run: Run, replica: ReplicaPlan, intent: Intent, strayed: Set<string>) {
     this.#run = run;
+    this.#cache = run[READ_CACHE];
     this.#turn = newTurn(run, replica, strayed);
     this.#intent = intent;
     this.#strayed = strayed;
@@ -76,7 +80,7 @@ class Driver {
         if (outcome && !this.#setback) return outcome;
         if (outcome) break;
       } catch (error) {
-        this.#run.mirror.close();
+        this.#cache.close();
         if (error instanceof LockLost) throw error;
         if (this.#intent === 'forward') [this.#setback, this.#intent] = [error, 'abort'];
         else if (!mayBeHeld(this.#turn.record.phase)) throw this.#setback ?? error;
@@ -178,7 +182,13 @@ class Driver {
       throw new Problem('failed', message, { id: 'unsteady' });
     }
     turn.tries.set(step, tries);
+    if (step === 'evict') {
+      await beforeEviction(run, turn);
+      this.#cache.open();
+    }
     await (step === 'sync' ? this.#supervised(run, step) : STEPS[step](run, turn));
+    // The copy is valid only if a fresh read shows that the pod is still held after its PVCs were deleted.
+    if (step === 'condemn') await this.#cache.refresh();
     turn.done.add(step);
   }
 
@@ -210,9 +220,9 @@ class Driver {
     noteEntry(run, turn, phase, seen);
     turn.record.phase = phase;
     Object.assign(turn, { done: new Set(), inherited: false });
-    if (!MIRRORED.includes(phase)) run.mirror.close();
+    if (!CACHED.includes(phase)) this.#cache.close();
     if (!UNSAVED.includes(phase))
-      await Promise.all([run.save(), FRESH_ON_ENTRY.includes(phase) && run.mirror.refresh()]);
+      await Promise.all([run.save(), FRESH_ON_ENTRY.includes(phase) && this.#cache.refresh()]);
     announce(run, turn, former);
   }
 }

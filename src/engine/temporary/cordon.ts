@@ -160,7 +160,7 @@ export async function ensureCordoned(run: Run, replica: string, steering: Steeri
     await inParallel(cordon, REQUESTS_AT_ONCE, (name) => cordonOne(run, name, holder));
     const [opening] = await Promise.all([probeOpening(run, steering), sleep(SCHEDULER_LAG_MS)]);
     if ('done' in opening) return;
-    run.mirror.close();
+    run.needFreshReads();
     await inParallel(cordon, REQUESTS_AT_ONCE, (name) => uncordonOne(run, name, holder));
     await sleep(Math.random() * LONGEST_GIVING_WAY_MS);
     await awaitOpening(run, replica, steering);

@@ -102,7 +102,7 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
   };
 
   async function clearAway(claim: Claim): Promise<void> {
-    if (claim.metadata.uid !== original.metadata.uid) run.mirror.close();
+    if (claim.metadata.uid !== original.metadata.uid) run.needFreshReads();
     await binding.ensureUnused();
     await ensureCondemned(run, claim, markedAs);
     // A pod may have been scheduled just before the claim was condemned.
@@ -120,13 +120,13 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
   let made: Claim | undefined;
   async function awaitBinder(claim: Claim): Promise<Probe<undefined>> {
     if (!volumeName) return DONE;
-    if (run.mirror.isOpen && claim.metadata.uid === made?.metadata.uid) {
+    if (run.areReadsCached() && claim.metadata.uid === made?.metadata.uid) {
       // The binder writes the volume before the claim.
       if (claim.status?.phase === 'Bound') return DONE;
       if (performance.now() - nudgedAt < NUDGE_MS) return waitFor(`${name} to bind`);
     }
     // No watch tells of volumes.
-    run.mirror.close();
+    run.needFreshReads();
     const volume = await run.cluster.get(VOLUMES, { name: volumeName });
     if (!volume) throw new Problem('failed', `Volume ${volumeName}, of ${name}, no longer exists.`);
     if (claim.status?.phase === 'Bound' && isBoundTo(volume, claim)) return DONE;

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { READ_CACHE } from '../../../src/engine/context/read-cache.ts';
 import { drive } from '../../../src/engine/replica/driver.ts';
 import { QUIET } from '../../../src/engine/replica/machine.ts';
 import { LockLost } from '../../../src/journal/lock.ts';
@@ -7,7 +8,7 @@ import { Problem } from '../../../src/model/problem.ts';
 
 // The driver and `decide` are real. The steps and what is observed are stubs, which share `stage`.
 
-const stage = vi.hoisted(() => ({ log: [], faults: {}, facts: {}, hold: 'running', pod: undefined }));
+const stage = vi.hoisted(() => ({ log: [], cache: [], faults: {}, facts: {}, hold: 'running', pod: undefined }));
 
 vi.mock('node:timers/promises', () => ({ setTimeout: async (ms) => void vi.advanceTimersByTime(ms) }));
 
@@ -19,12 +20,14 @@ vi.mock('../../../src/engine/replica/observe.ts', async (original) => ({
 }));
 
 vi.mock('../../../src/engine/replica/steps/all.ts', () => ({
+  beforeEviction: async () => void stage.cache.push('before eviction'),
   STEPS: new Proxy(
     {},
     {
       get: (_, step) => async (run) => {
         run.signal.throwIfAborted();
         stage.log.push(step);
+        stage.cache.push(step);
         if (step === 'evict') stage.hold = 'stopped';
         stage.faults[step]?.shift()?.();
       },
@@ -48,7 +51,9 @@ function given(overrides = {}) {
     settings: {},
     operation: { replicas: { 'db-0': record }, plan: { replicas: [replica] } },
     cluster: { get: async () => stage.pod },
-    mirror: { close() {}, async refresh() {} },
+    [READ_CACHE]: Object.fromEntries(
+      ['open', 'refresh', 'close'].map((call) => [call, () => void stage.cache.push(call.toUpperCase())]),
+    ),
     servingChanges: {
       count: () => 0,
       after: (_, __, over) => new Promise((wake) => over.addEventListener('abort', wake)),
@@ -80,7 +85,7 @@ const after = (entry) => stage.log.slice(stage.log.indexOf(entry) + 1);
 
 beforeEach(() => {
   vi.useFakeTimers();
-  Object.assign(stage, { log: [], faults: {}, facts: {}, hold: 'running', pod: undefined });
+  Object.assign(stage, { log: [], cache: [], faults: {}, facts: {}, hold: 'running', pod: undefined });
 });
 afterEach(() => vi.useRealTimers());
 
@@ -106,6 +111,20 @@ describe('before the commit point, the replica goes back to its old volume', () 
     await expect(turn()).rejects.toMatchObject({ kind: 'interrupted' });
     expect(after('rebind')).toEqual(WAYS_BACK.rebind);
   });
+});
+
+test('the read cache opens for the eviction, and is refreshed around the deletion of PVCs and before the release', async () => {
+  await given().turn();
+  expect(stage.cache.join(' ')).toContain(
+    'before eviction OPEN evict sync REFRESH dismiss condemn REFRESH rebind REFRESH release CLOSE start',
+  );
+});
+
+test('after a failure, the read cache is closed before any other step', async () => {
+  stage.facts = { oldClaimsAdmitted: false };
+  stage.faults.rebind = [throws(REFUSED)];
+  await expect(given().turn()).rejects.toBe(REFUSED);
+  expect(stage.cache.join(' ')).toContain('rebind CLOSE rebind');
 });
 
 test('after the commit point, a failure takes nothing back', async () => {

@@ -27,7 +27,7 @@ import {
   ensureOldClaimsCondemned,
   ensureOldClaimsHeld,
   ensureOnNewVolumes,
-  openMirror,
+  readAhead,
   recordClaims,
   requireOnNewVolumes,
 } from './swap.ts';
@@ -62,10 +62,14 @@ async function arm(run: Run, turn: Turn): Promise<void> {
   await ensureBothRetained(run, turn.replica);
 }
 
-async function evict(run: Run, { replica, record, pod, steering }: Turn): Promise<void> {
+/** The first half of the `evict` step, which needs fresh reads. The driver opens the read cache after it. */
+export async function beforeEviction(run: Run, { replica, steering }: Turn): Promise<void> {
   await steerBeforeStop(run, replica, steering);
   await eachMethod(run, replica, 'beforeStop');
-  await openMirror(run, replica, pod?.spec.nodeName);
+}
+
+async function evict(run: Run, { replica, record, pod }: Turn): Promise<void> {
+  await readAhead(run, replica, pod?.spec.nodeName);
   run.emit({ type: 'step', replica: replica.name, step: 'stopping' });
   if (record.wasServing) record.stoppedAt = Date.now();
   await ensureEvicted(run, replica);

@@ -50,7 +50,6 @@ export async function orWarn(run: Run, what: string, work: Promise<unknown>): Pr
 export async function releaseDespite(run: Run, replica: ReplicaPlan, work: Promise<unknown>[]): Promise<void> {
   await Promise.race([Promise.allSettled(work), sleep(HEAD_START_MS, undefined, { ref: false })]);
   await ensureReleased(run, replica);
-  run.mirror.close();
   await Promise.all(work);
 }
 
@@ -118,11 +117,10 @@ async function releaseOnto(run: Run, turn: Turn, steering: Steering, pods: Pod[]
     const isSteered = await tryCreate(run, replica, steering, pods);
     run.emit({ type: 'step', replica: replica.name, step: 'starting' });
     await ensureReleased(run, replica);
-    run.mirror.close();
+    run.needFreshReads();
     turn.releasedAt = Date.now();
     if (isSteered) await awaitLanding(run, replica, steering);
   } catch (error) {
-    run.mirror.close();
     // The way back comes first. It lifts these cordons once it has released the pod.
     if (!hasInheritedCordons) turn.freshCordons = steering.cordon;
     throw error;

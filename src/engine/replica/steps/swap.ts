@@ -50,9 +50,8 @@ export async function ensureBothRetained(run: Run, replica: ReplicaPlan): Promis
   }
 }
 
-/** Reads ahead what the outage will need. From here to the release, reads are answered from the mirror. */
-export async function openMirror(run: Run, replica: ReplicaPlan, node: string | undefined): Promise<void> {
-  run.mirror.open();
+/** Reads the objects that the outage will need while the replica still runs, so that they are in the read cache. */
+export async function readAhead(run: Run, replica: ReplicaPlan, node: string | undefined): Promise<void> {
   const ofSwaps = swapsOf(run.operation, replica).flatMap(({ plan, record }) => {
     const claims = [plan.claim, METHODS[plan.action].standInClaim?.(run, plan.claim)];
     return [
@@ -70,7 +69,7 @@ export async function openMirror(run: Run, replica: ReplicaPlan, node: string | 
 
 /** Side by side, unless the turn has left its usual course: then one of them may have to stop a pod. */
 async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Promise<unknown>): Promise<void> {
-  await inParallel(swapsOf(run.operation, replica), run.mirror.isOpen ? REQUESTS_AT_ONCE : 1, work);
+  await inParallel(swapsOf(run.operation, replica), run.areReadsCached() ? REQUESTS_AT_ONCE : 1, work);
 }
 
 export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<void> =>
@@ -87,12 +86,11 @@ function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, cla
     throw new TurnVoided(`Someone has grown ${plan.claim} while ${name} was down, so its turn begins again.`);
 }
 
-/** The copy counts only if the hold is seen to have outlasted this. */
+/** Deletes the old PVCs and keeps their PVs. The copy is valid only if the pod is still held afterwards. */
 export async function ensureOldClaimsCondemned(run: Run, replica: ReplicaPlan): Promise<void> {
   await eachSwap(run, replica, ({ plan, record }) =>
     ensureCondemned(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
   );
-  await run.mirror.refresh();
 }
 
 /** Done with the pod once one that runs may be stopped, or with nothing if none runs. */

@@ -28,7 +28,7 @@ async function awaitUnmounted(run: Run, replica: string, { plan, record }: Moved
  */
 export async function ensureRestoredAnew(run: Run, replica: ReplicaPlan): Promise<void> {
   // No watch tells of nodes or volumes.
-  run.mirror.close();
+  run.needFreshReads();
   const { name } = replica;
   const swaps = movedSwapsOf(run, replica);
   const { source, target } = await routeFinder(run, replica)();

@@ -8,7 +8,7 @@ const versionOf = ({ metadata }: KubeObject): bigint => BigInt(metadata.resource
 const isRecent = (readAt = -Infinity): boolean => performance.now() - readAt < TRUSTED_MS;
 
 /** The objects of one kind, as last seen. Replies and watch events come in any order, and never take it back in time. */
-export class Copies {
+export class CachedObjects {
   readonly #objects = new Map<string, KubeObject>();
   /** By name, when a read of it began. */
   readonly #readAt = new Map<string, number>();
