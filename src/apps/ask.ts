@@ -1,3 +1,4 @@
+import frame from './frame.sh?raw';
 import { LockLost } from '../journal/lock.ts';
 import { asProblem } from '../kube/as-problem.ts';
 import type { Cluster, ExecResult } from '../kube/cluster.ts';
@@ -6,21 +7,20 @@ import { inParallel } from '../model/concurrency.ts';
 import { memberOf, silent, type Answer, type Member } from '../model/members.ts';
 import type { Labels, Pod } from '../model/objects.ts';
 import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/profile.ts';
-import frame from './frame.sh?raw';
 
 /** RabbitMQ's client takes a second of CPU to start, in a pod that may have a small share, and each queue is asked. */
 const STATE_SECONDS = 60;
 const ASKED_AT_ONCE = 8;
 const LONGEST_LINE = 300;
 
-export interface Errand {
+export interface HookContext {
   cluster: Cluster;
   profile: Profile;
   signal?: AbortSignal;
 }
 
 /** `failure` is why it didn't succeed, in a line. */
-type Outcome = { answer: Answer; failure?: undefined } | { failure: string };
+type HookResult = { answer: Answer; failure?: undefined } | { failure: string };
 
 const lastLine = (text: string): string =>
   (text.trim().split('\n').at(-1) ?? '').replace(/^note=/, '').slice(0, LONGEST_LINE);
@@ -36,12 +36,12 @@ function answerIn(output: string, patterns: Answer): Answer {
 const KEY_VALUE_LINES: Answer = Object.fromEntries(ANSWER_KEYS.map((key) => [key, `^${key}=(.*)$`]));
 
 async function attempt(
-  { cluster, profile, signal }: Errand,
+  { cluster, profile, signal }: HookContext,
   pod: Pod,
   hook: Hook,
   env: Labels,
   seconds: number,
-): Promise<Outcome> {
+): Promise<HookResult> {
   const container = containerFor(profile, pod.spec);
   const exec = (command: string[]): Promise<ExecResult> =>
     cluster.exec(pod.metadata, container, command, { seconds, signal });
@@ -76,28 +76,26 @@ async function attempt(
 
 /** Runs one of a profile's scripts in a pod. Only an interruption, or the loss of the lock, is thrown. */
 export async function runHook(
-  errand: Errand,
+  context: HookContext,
   pod: Pod,
   hook: Hook,
   { env = {}, seconds = STATE_SECONDS }: { env?: Labels; seconds?: number } = {},
-): Promise<Outcome> {
+): Promise<HookResult> {
   const own = { STS_POD: pod.metadata.name, STS_POD_IP: pod.status?.podIP ?? '' };
   try {
-    return await attempt(errand, pod, hook, { ...own, ...env }, seconds);
+    return await attempt(context, pod, hook, { ...own, ...env }, seconds);
   } catch (error) {
-    errand.signal?.throwIfAborted();
+    context.signal?.throwIfAborted();
     if (error instanceof LockLost) throw error;
     const { message, details } = asProblem(error);
     return { failure: details.clusterSaid ?? message };
   }
 }
 
-export function askMembers(errand: Errand, pods: Pod[]): Promise<Member[]> {
+export function askMembers(context: HookContext, pods: Pod[]): Promise<Member[]> {
   return inParallel(pods, ASKED_AT_ONCE, async (pod) => {
-    const outcome = await runHook(errand, pod, 'state');
+    const result = await runHook(context, pod, 'state');
     const { name } = pod.metadata;
-    return outcome.failure === undefined
-      ? memberOf(name, errand.profile, outcome.answer)
-      : silent(name, outcome.failure);
+    return result.failure === undefined ? memberOf(name, context.profile, result.answer) : silent(name, result.failure);
   });
 }

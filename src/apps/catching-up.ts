@@ -7,7 +7,7 @@ const WINDOW_MS = 3000;
 /** Judges one look at the members after another. */
 export class CatchingUp {
   readonly #profile: Profile;
-  #looks: { at: number; members: Member[] }[] = [];
+  #samples: { at: number; members: Member[] }[] = [];
   /** The smallest lag so far. While it falls, the wait is not in vain. */
   leastLag = Infinity;
 
@@ -19,16 +19,16 @@ export class CatchingUp {
   objectionTo(members: Member[], at: number): string | undefined {
     const fault = faultAmong(members);
     // Positions under another leader don't compare. The look before this one counts however slow the clients are.
-    const earlier = this.#looks.filter(
-      (look, index, all) =>
-        leaderOf(look.members)?.name === leaderOf(members)?.name &&
-        (at - look.at <= WINDOW_MS || index === all.length - 1),
+    const earlier = this.#samples.filter(
+      (sample, index, all) =>
+        leaderOf(sample.members)?.name === leaderOf(members)?.name &&
+        (at - sample.at <= WINDOW_MS || index === all.length - 1),
     );
-    this.#looks = fault ? [] : [...earlier, { at, members }];
+    this.#samples = fault ? [] : [...earlier, { at, members }];
     if (fault) return fault;
 
     const hasCaughtUp = ({ name, position = 0 }: Member): boolean =>
-      this.#looks.some(({ members: then }) =>
+      this.#samples.some(({ members: then }) =>
         then.some((each) => each.name === name && position >= (targetOf(each, then) ?? 0)),
       );
     const behind = members.find((member) => !hasCaughtUp(member));

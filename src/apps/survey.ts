@@ -44,26 +44,26 @@ export function bySelector(selector: string, pods: Pod[]): Omit<Leadership, 'han
 
 /** The user's own word on who leads, or on how to hand over, comes before a profile's. */
 export async function leadershipIn(
-  inquiry: Inquiry,
+  context: Inquiry,
   set: StatefulSet,
   pods: Pod[],
   ask: (profile: Profile) => Promise<Member[]>,
 ): Promise<Leadership | undefined> {
-  const { leaderCommand, leaderSelector, switchover } = inquiry.settings;
+  const { leaderCommand, leaderSelector, switchover } = context.settings;
   const handsOver = switchover !== undefined;
-  if (leaderCommand !== undefined) return { ...(await byCommand(inquiry, set, pods)), handsOver };
+  if (leaderCommand !== undefined) return { ...(await byCommand(context, set, pods)), handsOver };
   if (leaderSelector !== undefined) return { ...bySelector(leaderSelector, pods), handsOver };
-  const profile = profileFor(inquiry.settings, set.spec.template.spec);
+  const profile = profileFor(context.settings, set.spec.template.spec);
   if (!profile?.hasLeader) return undefined;
   const told = leadershipOf(await ask(profile), profile);
   return { ...told, handsOver: handsOver || told.handsOver };
 }
 
 /** What a plan goes by. Nothing is run in a pod unless a profile was asked for. */
-export async function surveyApplication(inquiry: Inquiry, set: StatefulSet, pods: Pod[]): Promise<ApplicationState> {
+export async function surveyApplication(context: Inquiry, set: StatefulSet, pods: Pod[]): Promise<ApplicationState> {
   const { spec } = set.spec.template;
-  const profile = profileFor(inquiry.settings, spec);
-  const members = profile ? await askMembers({ ...inquiry, profile }, pods.filter(isReady)) : [];
-  const leadership = await leadershipIn(inquiry, set, pods, async () => members);
+  const profile = profileFor(context.settings, spec);
+  const members = profile ? await askMembers({ ...context, profile }, pods.filter(isReady)) : [];
+  const leadership = await leadershipIn(context, set, pods, async () => members);
   return { profile, members, leadership, recognised: recognisedIn(spec)?.name };
 }

@@ -23,20 +23,20 @@ export function lookupOf(survey: Survey): Lookup {
     survey.events.toSorted((a, b) => timeOf(a) - timeOf(b)),
     ({ involvedObject }) => involvedObject.uid ?? '',
   );
-  const board = new Board({ ...survey, pods: [], claims: [], volumes: [] });
+  const cache = new Board({ ...survey, pods: [], claims: [], volumes: [] });
   return {
     nodes: byName(survey.nodes),
-    classes: board.classes,
+    classes: cache.classes,
     claims: byKey(survey.claims),
     volumes: byName(survey.volumes),
     eventsOf: ({ metadata }) => (metadata.uid && events.get(metadata.uid)) || [],
     choicesOf: ({ spec }) =>
-      board.memo(`choices ${nodeKeyOf(spec)}`, () => {
-        const refuses = allOf([healthFilter(board), nodeFilter(board, spec)]);
-        const sites = board.sites.filter((site) => !refuses(site));
+      cache.memo(`choices ${nodeKeyOf(spec)}`, () => {
+        const refuses = allOf([healthFilter(cache), nodeFilter(cache, spec)]);
+        const nodeInfos = cache.nodeInfos.filter((nodeInfo) => !refuses(nodeInfo));
         return {
-          nodes: new Set(sites.map(({ name }) => name)),
-          zones: new Set(sites.flatMap(({ zone }) => zone ?? [])),
+          nodes: new Set(nodeInfos.map(({ name }) => name)),
+          zones: new Set(nodeInfos.flatMap(({ zone }) => zone ?? [])),
         };
       }),
   };

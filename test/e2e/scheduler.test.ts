@@ -138,23 +138,23 @@ beforeAll(async () => {
       (resource) => api.list(pathOf(resource)),
     ),
   );
-  const board = new Board({ nodes, csiNodes, namespaces, classes, claims, volumes, pods });
+  const cache = new Board({ nodes, csiNodes, namespaces, classes, claims, volumes, pods });
   verdicts = cluster.probes.map((probe) => {
     // We are given the probe as a StatefulSet's template, before the API server has filled anything in.
     const template = JSON.parse(JSON.stringify(probe));
     const live = pods.find(({ metadata }) => metadata.name === probe.metadata.name);
     const set = { metadata: template.metadata, spec: { template } };
-    const filter = schedulerFilter(board, { pod: replacementOf(set, 0, probe.spec.runtimeClassName && live) });
-    const own = board.sites.filter(({ labels }) => labels.world === probe.metadata.labels.world);
+    const filter = schedulerFilter(cache, { pod: replacementOf(set, 0, probe.spec.runtimeClassName && live) });
+    const own = cache.nodeInfos.filter(({ labels }) => labels.world === probe.metadata.labels.world);
     return {
       probe: template,
       said: live.status.conditions[0].message,
       theirs: feasible.get(probe.metadata.name) ?? [],
-      ours: board.sites
-        .filter((site) => !filter(site))
+      ours: cache.nodeInfos
+        .filter((nodeInfo) => !filter(nodeInfo))
         .map(({ name }) => name)
         .sort(),
-      reasons: own.flatMap((site) => filter(site) ?? []),
+      reasons: own.flatMap((nodeInfo) => filter(nodeInfo)?.text ?? []),
     };
   });
 }, 600_000);

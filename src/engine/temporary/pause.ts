@@ -192,7 +192,7 @@ function objection(run: Run, owner: ReadOwner | undefined, [set, ...siblings]: S
     pin,
     owner,
     siblings,
-    vouched: accepts(run.settings, 'owner-updated'),
+    isConfirmed: accepts(run.settings, 'owner-updated'),
     isRollback: undoes !== undefined,
   });
 }

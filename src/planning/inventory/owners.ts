@@ -12,7 +12,7 @@ import {
 } from '../plan/owners/detect.ts';
 import { applicationOf } from '../plan/owners/gitops.ts';
 import type { Deployer } from '../plan/owners/judge-source.ts';
-import { operatorFor } from '../plan/owners/operators.ts';
+import { operatorFor } from '../plan/owners/known-operators.ts';
 import type { Owner } from '../plan/owners/resource.ts';
 
 export interface ReadOwner extends Owner {

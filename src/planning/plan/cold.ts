@@ -22,13 +22,15 @@ export type ColdTest = (replica: Replica, volume: VolumePlan, copies: number) =>
 /** `copies` is how many of the replica's volumes get a mover. */
 export function coldTest(cluster: Snapshot, settings: Settings): ColdTest {
   const resources = moverResources({ ...cluster, template: settings.moverTemplate }, 'copying');
-  let board: Board | undefined;
+  let cache: Board | undefined;
 
   function lacksRoom(pod: Pod, copies: number): boolean {
-    board ??= new Board(cluster);
-    const site = board.site(pod.spec.nodeName);
+    cache ??= new Board(cluster);
+    const nodeInfo = cache.nodeInfo(pod.spec.nodeName);
     const containers = Array.from({ length: copies }, () => ({ name: 'mover', resources }));
-    return !!site && roomFilter(board, { pod: { metadata: pod.metadata, spec: { containers } } })(site) !== undefined;
+    return (
+      !!nodeInfo && roomFilter(cache, { pod: { metadata: pod.metadata, spec: { containers } } })(nodeInfo) !== undefined
+    );
   }
 
   return ({ pod, volumes }, { claim: name, template, from }, copies) => {

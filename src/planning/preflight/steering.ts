@@ -61,9 +61,9 @@ async function podFindings(cluster: Cluster, snapshot: Snapshot, plan: Plan, set
   const kept = replica.volumes.flatMap(({ claimName, volume }) => (replaced.includes(claimName) ? [] : (volume ?? [])));
   const next = nextNodesOf(snapshot, snapshot.set, ordinal, to.allowed, kept, replaced);
   // A PV that doesn't exist yet is taken to be zonal.
-  const rivals = next.rivals.filter(({ zone }) => replaced.length === 0 || zone === to.zone);
+  const unwanted = next.unwanted.filter(({ zone }) => replaced.length === 0 || zone === to.zone);
   const { pods, isUncertain } = chooseSteering(
-    { ...next, rivals },
+    { ...next, unwanted },
     {
       to: to.node,
       mayCordon: plan.cordons,

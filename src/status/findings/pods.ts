@@ -47,14 +47,14 @@ function explain(subject: Case, { pod, volumes }: Replica & { pod: Pod }, topolo
 
 /** Flags for a place where the pod could run, were it not for its volumes. */
 function refuge(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): string[] | undefined {
-  const board = new Board(topology);
-  const refuses = allOf([healthFilter(board), nodeFilter(board, pod.spec), companyFilter(board, { pod })]);
-  const site = board.sites.find((each) => !refuses(each));
+  const cache = new Board(topology);
+  const refuses = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, { pod })]);
+  const nodeInfo = cache.nodeInfos.find((each) => !refuses(each));
   // A claim that replicas share is never copied.
-  if (!site || volumes.some((each) => isShared(each) && each.volume && !reaches(site.node, each.volume)))
+  if (!nodeInfo || volumes.some((each) => isShared(each) && each.volume && !reaches(nodeInfo.node, each.volume)))
     return undefined;
   const local = volumes.some(({ volume }) => volume && isLocal(volume));
-  return site.zone && !local ? ['--to-zone', site.zone] : ['--to-node', site.name];
+  return nodeInfo.zone && !local ? ['--to-zone', nodeInfo.zone] : ['--to-node', nodeInfo.name];
 }
 
 function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {

@@ -1,5 +1,5 @@
 import { groupOf } from '../../../src/planning/plan/owners/detect.ts';
-import { operatorFor } from '../../../src/planning/plan/owners/operators.ts';
+import { operatorFor } from '../../../src/planning/plan/owners/known-operators.ts';
 
 export const address = { namespace: 'prod', connectionFlags: ['--context', 'eu-1'] };
 

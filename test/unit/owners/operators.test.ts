@@ -243,17 +243,17 @@ const grown = withChanges(setWith(), changeTo({ size: '2Gi' }));
 test.each([
   ['agrees', { owner: prometheus('2Gi') }, undefined],
   ['differs', { owner: prometheus('1Gi') }, /storage to 2Gi/],
-  ['differs, whatever the user says', { owner: prometheus('1Gi'), vouched: true }, /storage to 2Gi/],
+  ['differs, whatever the user says', { owner: prometheus('1Gi'), isConfirmed: true }, /storage to 2Gi/],
   ['was edited during a run that left the template', { owner: prometheus('3Gi'), changes: [] }, /storage to 2Gi/],
   ['differs from another shard', { owner: prometheus('2Gi'), siblings: [setWith({ name: 'shard-1' })] }, /shard-1/],
   ['is unknown', { owner: unknown() }, /spec\.disk\.size to 2Gi/],
-  ['is unknown, but vouched for', { owner: unknown(), vouched: true }, undefined],
+  ['is unknown, but vouched for', { owner: unknown(), isConfirmed: true }, undefined],
   ['is unknown, and the template is untouched', { owner: unknown(), changes: [] }, undefined],
   ['is unknown, and the run was rolled back', { owner: unknown(), changes: [], isRollback: true }, /undo that too/],
   ['may lack the pin', { owner: yaook('2Gi'), pin: PIN }, /pool In \(new\)/],
   ["isn't named by the StatefulSet", {}, /size 2Gi/],
 ])('unpausing when the resource %s', (_, ending, expected) => {
-  const reason = reasonToStayPaused(intentOf({ set: grown, siblings: [], vouched: false, ...ending }));
+  const reason = reasonToStayPaused(intentOf({ set: grown, siblings: [], isConfirmed: false, ...ending }));
   expect(reason?.why).toEqual(expected && expect.stringMatching(expected));
 });
 

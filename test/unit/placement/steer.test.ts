@@ -15,8 +15,8 @@ describe('nextNodesOf', () => {
       ...more,
       nodes: [node('a1'), node('a2'), node('b1'), ...(more.nodes ?? [])],
     });
-    const { rivals, open, blocked } = nextNodesOf(snapshot, snapshot.set, 0, allowed, [volume('data-db-0', disk)]);
-    return { rivals: rivals.map(({ name }) => name), open: open.map(({ name }) => name), blocked };
+    const { unwanted, open, blocked } = nextNodesOf(snapshot, snapshot.set, 0, allowed, [volume('data-db-0', disk)]);
+    return { unwanted: unwanted.map(({ name }) => name), open: open.map(({ name }) => name), blocked };
   };
   const cordoned = (holders) => ({
     spec: { unschedulable: true },
@@ -40,17 +40,17 @@ describe('nextNodesOf', () => {
       { spec: { nodeSelector: { 'kubernetes.io/hostname': 'a2' } } },
       [],
     ],
-  ])('steers away from %s', (_, more, rivals) => {
-    expect(steer(more)).toEqual({ rivals, open: ['a2'] });
+  ])('steers away from %s', (_, more, unwanted) => {
+    expect(steer(more)).toEqual({ unwanted, open: ['a2'] });
   });
 
   test("finds no rival where the volume's affinity does the steering", () => {
-    expect(steer({}, ['b1'], 'zone-b').rivals).toEqual([]);
+    expect(steer({}, ['b1'], 'zone-b').unwanted).toEqual([]);
   });
 
   test('closes an allowed node that another replica has taken meanwhile', () => {
     expect(steer({ spec: {}, nodes: [node('a3')], replicas: ['a1', 'a2'] }, ['a2', 'a3'])).toEqual({
-      rivals: ['a1', 'a2'],
+      unwanted: ['a1', 'a2'],
       open: ['a3'],
     });
   });

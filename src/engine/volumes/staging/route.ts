@@ -31,13 +31,15 @@ async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined
     readVolumesOf(run, claims),
     requireSet(run),
   ]);
-  const board = new Board({ nodes, csiNodes: [], namespaces: [], classes: [], pods: [], claims: [], volumes });
-  const unfit = nodeFilter(board, replacementOf(set, replica.ordinal, pod).spec);
-  const near = board.sites.filter(({ node }) => isNodeReady(node) && volumes.every((volume) => reaches(node, volume)));
+  const cache = new Board({ nodes, csiNodes: [], namespaces: [], classes: [], pods: [], claims: [], volumes });
+  const unfit = nodeFilter(cache, replacementOf(set, replica.ordinal, pod).spec);
+  const near = cache.nodeInfos.filter(
+    ({ node }) => isNodeReady(node) && volumes.every((volume) => reaches(node, volume)),
+  );
   const chosen =
     near.find(({ name }) => name === replica.to?.node) ??
     near.find(({ name }) => name === replica.from.node) ??
-    near.find((site) => unfit(site) === undefined) ??
+    near.find((nodeInfo) => unfit(nodeInfo) === undefined) ??
     near[0];
   if (chosen) return chosen.name;
   throw new Problem('failed', `No Ready node can mount ${claims.join(' and ')}, so there is nowhere to copy from.`, {
@@ -66,7 +68,7 @@ export async function requireNode(run: Run, name: string): Promise<Node> {
   });
 }
 
-async function wholeBoard(run: Run, volumes: Volume[]): Promise<Board> {
+async function wholeClusterCache(run: Run, volumes: Volume[]): Promise<Board> {
   const { cluster, namespace } = run;
   const slim = ({ metadata, spec, status }: Pod): Pod => ({
     metadata: { name: metadata.name, namespace: metadata.namespace, labels: metadata.labels },
@@ -97,27 +99,28 @@ export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Rou
   const copied = replica.volumes.filter(isStaged).map(({ claim }) => claim);
   const kept = claimNamesOf(pod).filter((claim) => !copied.includes(claim));
   const volumes = [...fresh, ...(await readVolumesOf(run, kept))];
-  const board = await wholeBoard(run, volumes);
-  const present = board.occupantOf(route.pod);
-  if (present) board.put(present, undefined);
+  const cache = await wholeClusterCache(run, volumes);
+  const present = cache.podInfoOf(route.pod);
+  if (present) cache.put(present, undefined);
   const isWanted = destinationTest(goal.where ?? {});
   const suits: Filter = ({ node }) => {
-    if (!volumes.every((volume) => reaches(node, volume))) return "can't reach all its volumes";
-    return isWanted(node) ? undefined : 'not among the nodes asked for';
+    if (!volumes.every((volume) => reaches(node, volume)))
+      return { kind: 'VolumeBinding', text: "can't reach all its volumes" };
+    return isWanted(node) ? undefined : { kind: 'OutsideDestination', text: 'not among the nodes asked for' };
   };
-  const filter = allOf([suits, healthFilter(board), nodeFilter(board, pod.spec), companyFilter(board, { pod })]);
-  const able = board.sites.filter((site) => filter(site) === undefined);
-  const [node] = able.toSorted((a, b) => a.occupants.size - b.occupants.size).map((site) => site.node);
+  const filter = allOf([suits, healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, { pod })]);
+  const able = cache.nodeInfos.filter((nodeInfo) => filter(nodeInfo) === undefined);
+  const [node] = able.toSorted((a, b) => a.podInfos.size - b.podInfos.size).map((nodeInfo) => nodeInfo.node);
   if (!node) {
-    const place = whereIs(astray, board.topology.nodes);
+    const place = whereIs(astray, cache.topology.nodes);
     throw new Problem('failed', `The new volume for ${replica.name} is ${place}, where that replica can't run.`, {
       id: 'volume-unreachable',
-      clusterSaid: reasonsOf(board.sites, filter),
+      clusterSaid: reasonsOf(cache.nodeInfos, filter),
       fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer.',
     });
   }
   const { name } = node.metadata;
-  const to = { node: name, zone: zoneOf(node), allowed: namesOf(able.map((site) => site.node)) };
+  const to = { node: name, zone: zoneOf(node), allowed: namesOf(able.map((nodeInfo) => nodeInfo.node)) };
   reroute(run.operation, replica, to);
   await run.save();
   run.emit({ type: 'note', message: `${replica.name} will move to ${name}, where its new volume was provisioned` });

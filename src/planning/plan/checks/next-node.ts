@@ -18,26 +18,26 @@ const isUnschedulable = (pod: Pod): boolean =>
   (pod.status?.conditions ?? []).some(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
 
 /** The disks that the replica's next pod will have. */
-function disksAfterTurn(board: Board, subject: Subject, replica: ReplicaPlan, pod: Pod): Disk[] {
-  return board.disksOf({ pod }).map((disk) => {
-    const plan = replica.volumes.filter(replacesVolume).find(({ claim }) => claim === disk.claim);
-    const claim = board.claim(pod.metadata.namespace, disk.claim);
-    if (!plan || !claim) return disk;
+function podVolumesAfterTurn(cache: Board, subject: Subject, replica: ReplicaPlan, pod: Pod): Disk[] {
+  return cache.podVolumesOf({ pod }).map((podVolume) => {
+    const plan = replica.volumes.filter(replacesVolume).find(({ claim }) => claim === podVolume.claim);
+    const claim = cache.claim(pod.metadata.namespace, podVolume.claim);
+    if (!plan || !claim) return podVolume;
     const volume = newVolumeOf(subject, plan);
-    if (volume) return { ...disk, kind: 'bound', volume };
+    if (volume) return { ...podVolume, kind: 'bound', volume };
     const { className, bytes, ...demands } = needOf(claim, plan.to);
-    return { kind: 'new', claim: disk.claim, className, bytes, demands };
+    return { kind: 'new', claim: podVolume.claim, className, bytes, demands };
   });
 }
 
 /** Puts on `site` the Pending pods that the scheduler would put there first, and returns them. */
-function admitWaitingPods(board: Board, site: Site, waiting: Pod[]): Pod[] {
+function admitWaitingPods(cache: Board, nodeInfo: Site, waiting: Pod[]): Pod[] {
   return waiting
     .toSorted((a, b) => priorityOf(b) - priorityOf(a))
     .filter((pod) => {
-      const occupant = { pod };
-      const fits = !schedulerFilter(board, occupant)(site);
-      if (fits) board.put(occupant, site);
+      const podInfo = { pod };
+      const fits = !schedulerFilter(cache, podInfo)(nodeInfo);
+      if (fits) cache.put(podInfo, nodeInfo);
       return fits;
     });
 }
@@ -47,9 +47,9 @@ export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present
   const { snapshot, isNext } = subject;
   // The planner has placed a replica that moves, and its room may be freed only by an earlier turn.
   if ((replica.to && !isNext) || next.spec.nodeName || snapshot.nodes.length === 0) return [];
-  const board = new Board({ ...snapshot, pods: snapshot.pods.filter(({ metadata }) => !metadata.deletionTimestamp) });
-  const leaving = board.occupantOf(present);
-  const home = leaving?.site;
+  const cache = new Board({ ...snapshot, pods: snapshot.pods.filter(({ metadata }) => !metadata.deletionTimestamp) });
+  const leaving = cache.podInfoOf(present);
+  const home = leaving?.nodeInfo;
   if (!leaving || !home) return [];
 
   // The next pod would preempt one of a lower priority. One that fits already is Pending for a reason that we don't know.
@@ -57,16 +57,16 @@ export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present
     (pod) =>
       isUnschedulable(pod) &&
       (priorityOf(pod) >= priorityOf(next) || next.spec.preemptionPolicy === 'Never') &&
-      claimNamesOf(pod).every((claim) => board.claim(pod.metadata.namespace, claim)) &&
-      schedulerFilter(board, { pod })(home),
+      claimNamesOf(pod).every((claim) => cache.claim(pod.metadata.namespace, claim)) &&
+      schedulerFilter(cache, { pod })(home),
   );
-  board.put(leaving, undefined);
+  cache.put(leaving, undefined);
   // An ephemeral volume goes with its pod.
   const pod = { ...next, spec: { ...next.spec, volumes: next.spec.volumes?.filter(({ ephemeral }) => !ephemeral) } };
-  const occupant = { pod, disks: disksAfterTurn(board, subject, replica, pod) };
+  const podInfo = { pod, podVolumes: podVolumesAfterTurn(cache, subject, replica, pod) };
   const obstacles = (): string | undefined => {
-    const filter = schedulerFilter(board, occupant);
-    return board.sites.every(filter) ? reasonsOf(board.sites, filter) : undefined;
+    const filter = schedulerFilter(cache, podInfo);
+    return cache.nodeInfos.every(filter) ? reasonsOf(cache.nodeInfos, filter) : undefined;
   };
 
   const reasons = obstacles();
@@ -76,7 +76,7 @@ export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present
       { id: 'next-node', severity: 'error', message, fix: 'Uncordon, add or free a node that can reach its volumes.' },
     ];
   }
-  const first = admitWaitingPods(board, home, waiting).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+  const first = admitWaitingPods(cache, home, waiting).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
   if (first.length === 0 || !obstacles()) return [];
   return [
     {

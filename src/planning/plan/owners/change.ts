@@ -3,37 +3,37 @@ import type { ClaimTemplate, StatefulSet } from '../../../model/objects.ts';
 import { bytesOf, parseQuantity } from '../../../model/quantity.ts';
 import { accessModeOf, CLASS_ANNOTATION, classOf, templatesOf } from '../../../model/replicas.ts';
 
-export interface Shape {
+export interface StorageFields {
   size?: string;
   storageClass?: string;
   attributesClass?: string;
   accessMode?: string;
 }
 
-export type Field = keyof Shape;
+export type TemplateField = keyof StorageFields;
 
 /** What a plan changes in one claim template. */
 export interface ClaimChange {
   template: string;
-  from: Shape & { binding?: Binding };
-  to: Shape & { binding?: Binding };
+  from: StorageFields & { binding?: Binding };
+  to: StorageFields & { binding?: Binding };
 }
 
-export const FIELDS: Field[] = ['size', 'storageClass', 'attributesClass', 'accessMode'];
+export const FIELDS: TemplateField[] = ['size', 'storageClass', 'attributesClass', 'accessMode'];
 
-export const shapeOf = (template: ClaimTemplate): Shape => ({
+export const shapeOf = (template: ClaimTemplate): StorageFields => ({
   size: template.spec?.resources?.requests?.storage,
   storageClass: classOf(template),
   attributesClass: template.spec?.volumeAttributesClassName,
   accessMode: accessModeOf(template),
 });
 
-export function isSame(field: Field, one: string | undefined, other: string | undefined): boolean {
+export function isSame(field: TemplateField, one: string | undefined, other: string | undefined): boolean {
   if (field !== 'size' || one === undefined || other === undefined) return one === other;
   return parseQuantity(one) !== undefined && parseQuantity(one) === parseQuantity(other);
 }
 
-export const changedFields = ({ from, to }: ClaimChange): Field[] =>
+export const changedFields = ({ from, to }: ClaimChange): TemplateField[] =>
   FIELDS.filter((field) => !isSame(field, from[field], to[field]));
 
 export const changedBinding = ({ from, to }: ClaimChange): (keyof Binding)[] =>
@@ -48,7 +48,7 @@ export const reversed = (changes: ClaimChange[]): ClaimChange[] =>
 const changeOf = (template: ClaimTemplate, changes: ClaimChange[]): ClaimChange | undefined =>
   changes.find((change) => change.template === template.metadata?.name);
 
-function setField(template: ClaimTemplate, field: Field, value: string | undefined): void {
+function setField(template: ClaimTemplate, field: TemplateField, value: string | undefined): void {
   const spec = (template.spec ??= {});
   const annotations = template.metadata?.annotations ?? {};
   if (field === 'size') {
@@ -91,7 +91,7 @@ export const hasChanges = (set: StatefulSet, changes: ClaimChange[]): boolean =>
     return template && changedFields(change).every((key) => isSame(key, shapeOf(template)[key], change.to[key]));
   });
 
-const WORDS: Record<Field, string> = {
+const WORDS: Record<TemplateField, string> = {
   size: 'size',
   storageClass: 'class',
   attributesClass: 'attributes class',

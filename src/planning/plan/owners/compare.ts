@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord, valueAt, type FieldPath } from '../../../model/json.ts';
 import type { ClaimTemplate, CustomObject } from '../../../model/objects.ts';
 import { CLASS_ANNOTATION } from '../../../model/replicas.ts';
-import { FIELDS, isSame, shapeOf, type Field } from './change.ts';
+import { FIELDS, isSame, shapeOf, type TemplateField } from './change.ts';
 import type { Operator } from './operators.ts';
 
 /** An absent value removes the field. */
@@ -66,7 +66,7 @@ export function claimEdits(
 /** The same for a resource with fields of its own. */
 export function fieldEdits(
   resource: CustomObject,
-  paths: Partial<Record<Field, FieldPath>>,
+  paths: Partial<Record<TemplateField, FieldPath>>,
   template: ClaimTemplate,
 ): Edit[] {
   return FIELDS.flatMap((field) => {

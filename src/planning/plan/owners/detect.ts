@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../../model/objects.ts';
-import { operatorFor } from './operators.ts';
+import { operatorFor } from './known-operators.ts';
 
 /** The custom resource from which an operator makes an object. */
 export interface ResourceRef {

@@ -1,15 +1,15 @@
 import { formatPath, leavesOf, type FieldPath } from '../../../model/json.ts';
-import { changedFields, isSame, type ClaimChange, type Field } from './change.ts';
+import { changedFields, isSame, type ClaimChange, type TemplateField } from './change.ts';
 import type { Edit } from './compare.ts';
 
-export const KEYS: Record<Field, RegExp> = {
+export const KEYS: Record<TemplateField, RegExp> = {
   size: /(size|storage|capacity)$/i,
   storageClass: /storage_?class(_?name)?$|(storage|persistence)\.class$/i,
   accessMode: /access_?mode(s\[0\])?$/i,
   attributesClass: /attributes_?class(_?name)?$/i,
 };
 
-function holds(field: Field, value: unknown, old: string | undefined): boolean {
+function holds(field: TemplateField, value: unknown, old: string | undefined): boolean {
   if (field === 'size') return typeof value === 'string' && isSame(field, value, old);
   return (value || undefined) === (old || undefined);
 }

@@ -8,12 +8,12 @@ import { describeSource, groupOf, resourceRefOf } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
 import type { Judgement } from './intent.ts';
 import type { Deployer } from './judge-source.ts';
-import { operatorFor } from './operators.ts';
+import { operatorFor } from './known-operators.ts';
 
 const FORCED = 'a forced apply would delete the claim, and its data with it';
 
 /** Who else may act on the claim between its deletion and its successor, or on finding that successor different. */
-function rivalsFor(address: Address, claim: Claim, deployer: Deployer | undefined): Finding[] {
+function checkOtherWriters(address: Address, claim: Claim, deployer: Deployer | undefined): Finding[] {
   const { name } = claim.metadata;
   const owner = resourceRefOf(claim);
   if (owner) {
@@ -24,9 +24,9 @@ function rivalsFor(address: Address, claim: Claim, deployer: Deployer | undefine
   const { source, syncer, unreadable } = deployer;
   const who = describeSource(source);
   if (!syncer) {
-    const judge = source.tool === 'argo' && source.evidence === 'hint' ? warning : refusal;
+    const report = source.tool === 'argo' && source.evidence === 'hint' ? warning : refusal;
     const message = `${name} is marked as deployed by ${who}, and we can't tell whether that would make it anew: ${unreadable}.`;
-    return [judge('gitops-unverified', message, "Make sure that it doesn't sync during the run.")];
+    return [report('gitops-unverified', message, "Make sure that it doesn't sync during the run.")];
   }
   const mode = syncModeOf(syncer, claim);
   if (mode === 'self-heal') {
@@ -58,7 +58,7 @@ export function judgeNamedClaim(address: Address, volume: VolumePlan, claim: Cla
     const why = `In ${owner.kind} ${owner.name}, or the resource that it is made from, put ${describeChanges([change])} in ${field}. Until then the operator can't update that PVC.`;
     return { findings: [], next: changedFields(change).length > 0 ? [{ why }] : [] };
   }
-  const findings = isReplaced ? rivalsFor(address, claim, deployer) : [];
+  const findings = isReplaced ? checkOtherWriters(address, claim, deployer) : [];
   if (edits.length === 0) return { findings, next: [] };
 
   const source = deployer && deployer.source.tool !== 'kubectl' ? ` (${describeSource(deployer.source)})` : '';

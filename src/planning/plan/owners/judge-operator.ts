@@ -10,33 +10,39 @@ import {
   patchCommand,
   stanceOf,
   type Owner,
-  type Stance,
+  type ResourceComparison,
 } from './resource.ts';
 
 /** Whether the operator runs while we work, and if not, who will start it again. */
 export type Pause = 'none' | 'ours' | 'theirs';
 
 /** No resource is known to state a pin in a way that we could compare. */
-export function stanceTowards(intent: Pick<Intent, 'set' | 'changes' | 'pin'>, owner: Owner): Stance {
-  const stance = stanceOf(owner, intent.set, intent.changes);
-  return stance.is === 'agreed' && intent.pin ? { is: 'unknown', why: "we don't compare node affinity" } : stance;
+export function compareWithIntent(intent: Pick<Intent, 'set' | 'changes' | 'pin'>, owner: Owner): ResourceComparison {
+  const comparison = stanceOf(owner, intent.set, intent.changes);
+  return comparison.is === 'agreed' && intent.pin
+    ? { is: 'unknown', why: "we don't compare node affinity" }
+    : comparison;
 }
 
 /** The edit that brings the resource in line. `why` starts in lower case and ends with a full stop. */
-export function editStep(intent: Omit<Intent, 'replacesVolumes'>, owner: Owner, stance: Stance): NextStep {
+export function editStep(
+  intent: Omit<Intent, 'replacesVolumes'>,
+  owner: Owner,
+  comparison: ResourceComparison,
+): NextStep {
   const note = parentNote(owner);
-  if (stance.is === 'different') {
-    const command = note ? undefined : patchCommand(intent.address, owner.ref, stance.edits);
-    return { why: `${describeEdits(stance.edits)} in ${describeOwner(owner)}.${note}`, command };
+  if (comparison.is === 'different') {
+    const command = note ? undefined : patchCommand(intent.address, owner.ref, comparison.edits);
+    return { why: `${describeEdits(comparison.edits)} in ${describeOwner(owner)}.${note}`, command };
   }
   const guesses = guessEdits(owner.resource?.spec, intent.changes, ['spec']);
   const hint = guesses.length > 0 ? ` (by the look of it, ${describeEdits(guesses)})` : '';
   return { why: `put ${describeIntent(intent)} in ${describeOwner(owner)}${hint}.${note}` };
 }
 
-function judgeImmutable(intent: Intent, owner: Owner): Finding | undefined {
+function checkImmutable(intent: Intent, owner: Owner): Finding | undefined {
   const { changes } = intent;
-  const { name, forbids = [], ownWay } = owner.operator ?? {};
+  const { name, forbids = [], workaround } = owner.operator ?? {};
   const changesClass = changes.flatMap(changedFields).some((field) => field !== 'size');
   const what =
     (forbids.includes('class') && changesClass && 'another class or access mode') ||
@@ -47,13 +53,13 @@ function judgeImmutable(intent: Intent, owner: Owner): Finding | undefined {
     'owner-immutable',
     `The webhook of ${name} won't let ${describeOwner(owner)} take ${what}, so it would never match the new template.`,
     claimsOnlyNote(intent) +
-      (ownWay ??
+      (workaround ??
         "Move the data by the operator's own means, or change the resource first if you can get past the webhook."),
   );
 }
 
 /** For an operator that will see the smaller PVCs before its resource has the change. */
-function judgeShrink({ shrinksClaims }: Intent, owner: Owner): Finding[] {
+function checkShrink({ shrinksClaims }: Intent, owner: Owner): Finding[] {
   if (!shrinksClaims || !owner.operator?.growsClaims) return [];
   const message = `${owner.operator.name} would grow the smaller PVCs again, to the size in ${describeOwner(owner)}.`;
   const fix =
@@ -67,9 +73,9 @@ const flagFor = ({ operator, resource }: Owner): string =>
   operator?.pause && resource ? '--pause-owner' : '--pause-deployment NAMESPACE/NAME';
 
 /** For a run that leaves the StatefulSet as it is. */
-function judgeBystander(intent: Intent, owner: Owner, pause: Pause): Finding[] {
+function checkUnchangedSet(intent: Intent, owner: Owner, pause: Pause): Finding[] {
   if (pause === 'theirs') return [];
-  const shrink = judgeShrink(intent, owner);
+  const shrink = checkShrink(intent, owner);
   if (!intent.replacesVolumes || pause === 'ours' || intent.need || shrink.length > 0) return shrink;
   const who = describeOwner(owner);
   if (owner.operator?.makesClaimsFrom) {
@@ -80,11 +86,11 @@ function judgeBystander(intent: Intent, owner: Owner, pause: Pause): Finding[] {
   return [warning('owner-watching', message, `To keep it out of the way, add ${flagFor(owner)}.`)];
 }
 
-function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
+function checkRunningOperator(intent: Intent, owner: Owner, comparison: ResourceComparison): Finding {
   const { operator } = owner;
   const owns = `${describeOwner(owner)} owns ${intent.set.metadata.name}`;
   const flag = flagFor(owner);
-  const aside = claimsOnlyNote(intent);
+  const claimsOnly = claimsOnlyNote(intent);
   const selfGrows = operator?.growsClaims && intent.changes.some(grows);
 
   if (intent.pin) {
@@ -95,11 +101,11 @@ function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
     return refusal(
       'owner-active',
       `${owns}, and ${operator.name} ${act} when their storage differs.`,
-      `${aside}Add ${flag}, and don't edit the resource until it is paused.`,
+      `${claimsOnly}Add ${flag}, and don't edit the resource until it is paused.`,
     );
   }
-  const { why, command } = editStep(intent, owner, stance);
-  switch (stance.is) {
+  const { why, command } = editStep(intent, owner, comparison);
+  switch (comparison.is) {
     case 'agreed':
       return notice(
         'owner-active',
@@ -107,18 +113,18 @@ function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
         '',
       );
     case 'different': {
-      const bonus = selfGrows ? ' The operator then grows the claims by itself.' : '';
+      const growthNote = selfGrows ? ' The operator then grows the claims by itself.' : '';
       return refusal(
         'owner-active',
         `${owns} and doesn't have the change, so its operator would undo it.`,
-        `${aside}Add ${flag}, or first ${why}${bonus}${command ? `\n${command}` : ''}`,
+        `${claimsOnly}Add ${flag}, or first ${why}${growthNote}${command ? `\n${command}` : ''}`,
       );
     }
     case 'unknown':
       return refusal(
         'owner-updated',
-        `${owns}, and we can't tell whether it has the change: ${stance.why}.`,
-        `${aside}Add ${flag}. Or, if the operator leaves pods alone when its storage is edited, ` +
+        `${owns}, and we can't tell whether it has the change: ${comparison.why}.`,
+        `${claimsOnly}Add ${flag}. Or, if the operator leaves pods alone when its storage is edited, ` +
           `add --accept owner-updated after you ${why}`,
       );
   }
@@ -127,23 +133,23 @@ function judgeRunning(intent: Intent, owner: Owner, stance: Stance): Finding {
 /** For a StatefulSet that an operator owns. */
 export function judgeOperator(intent: Intent, owner: Owner, pause: Pause): Judgement {
   const who = describeOwner(owner);
-  if (!editsSet(intent)) return { findings: judgeBystander(intent, owner, pause), next: [] };
+  if (!editsSet(intent)) return { findings: checkUnchangedSet(intent, owner, pause), next: [] };
 
-  const stance = stanceTowards({ ...intent, set: withChanges(intent.set, intent.changes) }, owner);
-  const immutable = stance.is === 'agreed' ? undefined : judgeImmutable(intent, owner);
+  const comparison = compareWithIntent({ ...intent, set: withChanges(intent.set, intent.changes) }, owner);
+  const immutable = comparison.is === 'agreed' ? undefined : checkImmutable(intent, owner);
   const findings = immutable ? [immutable] : [];
-  if (pause === 'none') return { findings: [...findings, judgeRunning(intent, owner, stance)], next: [] };
-  if (pause === 'ours' && intent.need && stance.is !== 'agreed') findings.push(...judgeShrink(intent, owner));
+  if (pause === 'none') return { findings: [...findings, checkRunningOperator(intent, owner, comparison)], next: [] };
+  if (pause === 'ours' && intent.need && comparison.is !== 'agreed') findings.push(...checkShrink(intent, owner));
 
-  const { why, command } = editStep(intent, owner, stance);
+  const { why, command } = editStep(intent, owner, comparison);
   if (pause === 'theirs') {
     const next: NextStep =
-      stance.is === 'agreed'
+      comparison.is === 'agreed'
         ? { why: `${who} was paused before this run. Unpause it once the run has ended.` }
         : { why: `${who} was paused before this run. Before you unpause it, ${why}`, command };
     return { findings, next: [next] };
   }
-  if (stance.is !== 'agreed') {
+  if (comparison.is !== 'agreed') {
     const message = `The operator of ${who} will stay paused until the resource has the change too.`;
     findings.push(warning('owner-paused', message, `Once it is paused, ${why}`));
   }

@@ -20,17 +20,17 @@ export interface Deployer {
   release?: Release;
 }
 
-function judgeSync(intent: Intent, { source, syncer, unreadable }: Deployer): Finding[] {
+function checkSync(intent: Intent, { source, syncer, unreadable }: Deployer): Finding[] {
   const who = describeSource(source);
   const { name } = intent.set.metadata;
   if (!syncer) {
-    const judge = source.tool === 'argo' && source.evidence === 'hint' ? warning : refusal;
+    const report = source.tool === 'argo' && source.evidence === 'hint' ? warning : refusal;
     const pause = source.tool === 'argo' ? 'its self-heal is off' : 'it is suspended';
     return [
-      judge(
+      report(
         'gitops-unverified',
         `${name} is marked as deployed by ${who}, and we can't tell whether that would undo the change: ${unreadable}.`,
-        `${claimsOnlyNote(intent)}Make sure that ${pause}${judge === refusal ? ', then add --accept gitops-unverified' : ''}.`,
+        `${claimsOnlyNote(intent)}Make sure that ${pause}${report === refusal ? ', then add --accept gitops-unverified' : ''}.`,
       ),
     ];
   }
@@ -105,7 +105,7 @@ export function judgeSource(intent: Intent, deployer: Deployer | undefined): Jud
     : next.why;
   const findings =
     source.tool === 'argo' || source.tool === 'flux'
-      ? judgeSync(intent, deployer)
+      ? checkSync(intent, deployer)
       : [notice('source-outdated', `${intent.set.metadata.name} is deployed by ${describeSource(source)}.`, fix)];
   return { findings, next: [next] };
 }

@@ -88,7 +88,7 @@ const opstreeRedis = (kind: string, need: Operator['need']): Operator => ({
     specAt('spec', 'storage', template === 'node-conf' ? 'nodeConfVolumeClaimTemplate' : 'volumeClaimTemplate', 'spec'),
 });
 
-export const OPERATORS: Operator[] = [
+const OPERATORS: Operator[] = [
   {
     name: 'Yaook',
     group: /(^|\.)yaook\.cloud$/,
@@ -226,7 +226,7 @@ export const OPERATORS: Operator[] = [
     growsClaims: true,
     // Its webhook runs in the operator's pod, so the resource can't be edited while that is scaled to zero.
     forbids: ['class', 'shrink', 'grow'],
-    ownWay:
+    workaround:
       'It grows the PVCs itself if you annotate the resource with cassandra.datastax.com/allow-storage-changes=true and raise the size there. For another change, add a datacenter.',
     locate: (_resource, _set, template) =>
       template === 'server-data' ? specAt('spec', 'storageConfig', 'cassandraDataVolumeClaimSpec') : undefined,
@@ -237,7 +237,7 @@ export const OPERATORS: Operator[] = [
     need: { neededFor: 'start', why: 'a new pod waits for a ConfigMap that the operator writes for it' },
     onDifference: 'waits',
     forbids: ['class', 'shrink', 'grow'],
-    ownWay: 'Add a rack with the new storage, and remove the old one.',
+    workaround: 'Add a rack with the new storage, and remove the old one.',
     locate: () => undefined,
   },
   // In Percona's resources, spec.pause stops the database, not the operator.
@@ -266,3 +266,6 @@ export const OPERATORS: Operator[] = [
     },
   },
 ];
+
+export const operatorFor = (group: string, kind: string): Operator | undefined =>
+  OPERATORS.find((operator) => operator.group.test(group) && (operator.kinds?.includes(kind) ?? true));

@@ -1,7 +1,6 @@
 import { HOLD } from '../../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import type { NeededFor } from '../../../model/pause-cost.ts';
-import type { Operator } from './operators.ts';
 
 /** Why an operator must run while its pods restart. `why` is a clause. */
 export interface Need {
@@ -9,17 +8,20 @@ export interface Need {
   why: string;
 }
 
-const NO_OPERATORS = [HOLD, 'orphan', 'foregroundDeletion'];
+/** What an operator's source code says about whether its pods need it. */
+export type KnownNeed = Need | 'none' | 'unknown';
+
+const NON_OPERATOR_FINALIZERS = [HOLD, 'orphan', 'foregroundDeletion'];
 
 /** A known operator is judged by its source. For any other, a readiness gate or a finalizer is taken to be its own. */
-export function needOf(operator: Operator | undefined, set: StatefulSet, pods: Pod[]): Need | undefined {
+export function needOf(operator: { need: KnownNeed } | undefined, set: StatefulSet, pods: Pod[]): Need | undefined {
   if (operator && operator.need !== 'unknown') return operator.need === 'none' ? undefined : operator.need;
   const all = [set.spec.template, ...pods];
   const [gate] = all.flatMap(({ spec }) => spec?.readinessGates ?? []);
   if (gate) return { neededFor: 'start', why: `they have the readiness gate ${gate.conditionType}` };
   const finalizer = all
     .flatMap(({ metadata }) => metadata?.finalizers ?? [])
-    .find((each) => !NO_OPERATORS.includes(each));
+    .find((each) => !NON_OPERATOR_FINALIZERS.includes(each));
   return finalizer ? { neededFor: 'start', why: `they have the finalizer ${finalizer}` } : undefined;
 }
 

@@ -1,13 +1,12 @@
 import { valueAt, type FieldPath } from '../../../model/json.ts';
 import type { CustomObject, StatefulSet } from '../../../model/objects.ts';
-import type { Field } from './change.ts';
-import { OPERATORS } from './known-operators.ts';
-import type { Need } from './need.ts';
+import type { TemplateField } from './change.ts';
+import type { KnownNeed } from './need.ts';
 
 /** A resource embeds a whole claim, or else has a field of its own for some of what a claim states. */
-export type StoragePaths = { claim: FieldPath } | Partial<Record<Field, FieldPath>>;
+export type StoragePaths = { claim: FieldPath } | Partial<Record<TemplateField, FieldPath>>;
 
-export interface PauseSwitch {
+export interface OperatorPauseField {
   path: FieldPath;
   value: string | true;
   /** Set where the key pauses by being there, whatever it holds. */
@@ -22,11 +21,11 @@ export interface Operator {
   /** Absent means every kind of the group. */
   kinds?: string[];
   /** Absent where only scaling its Deployment to zero stops it. */
-  pause?: PauseSwitch;
+  pause?: OperatorPauseField;
   /** Where its resource is made from another, the field of that one which overwrites the switch. */
   parentPause?: string;
   /** Whether its pods need it to start or to fail over. If so, it is paused only to replace the StatefulSet. */
-  need: Need | 'none' | 'unknown';
+  need: KnownNeed;
   /**
    * What it does, unless paused, when its resource and the claim templates differ. One that `waits` suits both
    * routes. The others must be paused before the resource is edited.
@@ -39,17 +38,17 @@ export interface Operator {
   /** What its webhook won't let change in the resource. */
   forbids?: ('class' | 'shrink' | 'grow')[];
   /** How to make such a change all the same. */
-  ownWay?: string;
+  workaround?: string;
   /** It creates the PVCs itself, from this field of its resource, and its pods mount them by name. */
   makesClaimsFrom?: string;
   /** Where the resource states what one claim template holds. */
   locate(resource: CustomObject, set: StatefulSet, template: string): StoragePaths | undefined;
 }
 
-export const operatorFor = (group: string, kind: string): Operator | undefined =>
-  OPERATORS.find((operator) => operator.group.test(group) && (operator.kinds?.includes(kind) ?? true));
-
-export function isSwitchedOff(resource: CustomObject, { path, value, anyValue, successor }: PauseSwitch): boolean {
+export function isSwitchedOff(
+  resource: CustomObject,
+  { path, value, anyValue, successor }: OperatorPauseField,
+): boolean {
   if (successor && isSwitchedOff(resource, successor)) return true;
   const found = valueAt(resource, path);
   return anyValue ? found !== undefined : found === value;

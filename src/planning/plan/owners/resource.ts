@@ -17,7 +17,7 @@ export interface Owner {
 }
 
 /** How the resource stands to a StatefulSet's claim templates. */
-export type Stance = { is: 'agreed' } | { is: 'different'; edits: Edit[] } | { is: 'unknown'; why: string };
+export type ResourceComparison = { is: 'agreed' } | { is: 'different'; edits: Edit[] } | { is: 'unknown'; why: string };
 
 export const describeOwner = ({ ref }: Owner): string => `${ref.kind} ${ref.name}`;
 
@@ -25,26 +25,26 @@ export const isPausedBySwitch = ({ operator, resource }: Owner): boolean =>
   operator?.pause !== undefined && resource !== undefined && isSwitchedOff(resource, operator.pause);
 
 /** Compares the resource with the StatefulSet's claim templates, both ways. `changes` are what it must be able to state. */
-export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): Stance {
+export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): ResourceComparison {
   const { operator, resource, unreadable } = owner;
   const edits: Edit[] = [];
-  let blind = false;
+  let isUnknown = false;
   for (const template of templatesOf(set)) {
     const name = template.metadata?.name ?? '';
     const changed = changes.filter((change) => change.template === name).flatMap(changedFields);
     const rebinds = changes.some((change) => change.template === name && changedBinding(change).length > 0);
     const paths = resource && operator?.locate(resource, set, name);
     if (!resource || !operator || !paths) {
-      blind ||= changed.length > 0 || rebinds;
+      isUnknown ||= changed.length > 0 || rebinds;
     } else if ('claim' in paths) {
       edits.push(...claimEdits(resource, paths.claim, template, operator));
     } else {
       edits.push(...fieldEdits(resource, paths, template));
-      blind ||= rebinds || changed.some((field) => !paths[field]);
+      isUnknown ||= rebinds || changed.some((field) => !paths[field]);
     }
   }
   if (edits.length > 0) return { is: 'different', edits };
-  if (!blind) return { is: 'agreed' };
+  if (!isUnknown) return { is: 'agreed' };
   const why = unreadable ? `it can't be read (${unreadable})` : "we don't know where it states its storage";
   return { is: 'unknown', why };
 }

@@ -4,48 +4,48 @@ import type { StatefulSet } from '../../../model/objects.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { NextStep } from './catalog.ts';
 import { describeIntent, editsSet, type Intent } from './intent.ts';
-import { editStep, stanceTowards } from './judge-operator.ts';
+import { compareWithIntent, editStep } from './judge-operator.ts';
 import { describeOwner, stanceOf, type Owner } from './resource.ts';
 
-export interface Aftermath extends Omit<Intent, 'replacesVolumes'> {
+export interface StateAfterRun extends Omit<Intent, 'replacesVolumes'> {
   owner?: Owner;
   /** The resource's other StatefulSets, such as a Prometheus's other shards. */
   siblings: StatefulSet[];
   /** The user has said that the resource has the change. */
-  vouched: boolean;
+  isConfirmed: boolean;
   /** A rollback may follow an edit of the resource that we asked for, even if it left the StatefulSet alone. */
   isRollback?: boolean;
 }
 
 /** Why the operator must stay paused, if it must. `ending.set` is the StatefulSet as the run has left it. */
-export function reasonToStayPaused(ending: Aftermath): NextStep | undefined {
-  const { address, set, owner, siblings, vouched } = ending;
+export function reasonToStayPaused(after: StateAfterRun): NextStep | undefined {
+  const { address, set, owner, siblings, isConfirmed } = after;
   const resume = (...flags: string[]): string => pluginCommand(address, 'resume', set.metadata.name, ...flags);
-  const vouch = resume('--accept', 'owner-updated');
-  if (ending.isRollback && !vouched && !editsSet(ending) && !(owner?.operator && owner.resource)) {
+  const confirm = resume('--accept', 'owner-updated');
+  if (after.isRollback && !isConfirmed && !editsSet(after) && !(owner?.operator && owner.resource)) {
     const why =
       'The operator stays paused. If you edited its resource for the run that is now undone, undo that too. Then say so.';
-    return { why, command: vouch };
+    return { why, command: confirm };
   }
   if (!owner) {
-    if (vouched || !editsSet(ending)) return undefined;
-    const why = `The operator stays paused. Put ${describeIntent(ending)} in what it makes the StatefulSet from, then say so.`;
-    return { why, command: vouch };
+    if (isConfirmed || !editsSet(after)) return undefined;
+    const why = `The operator stays paused. Put ${describeIntent(after)} in what it makes the StatefulSet from, then say so.`;
+    return { why, command: confirm };
   }
 
   const who = describeOwner(owner);
-  const stance = stanceTowards(ending, owner);
-  const { why, command } = editStep(ending, owner, stance);
-  if (stance.is === 'different') {
+  const comparison = compareWithIntent(after, owner);
+  const { why, command } = editStep(after, owner, comparison);
+  if (comparison.is === 'different') {
     return {
       why: `The operator stays paused while its resource differs from the StatefulSet. Before you resume, ${why}`,
       command: command ? `${command} && ${resume()}` : resume(),
     };
   }
-  if (stance.is === 'unknown' && !vouched) {
+  if (comparison.is === 'unknown' && !isConfirmed) {
     return {
-      why: `The operator stays paused, as we can't tell whether ${who} has the change: ${stance.why}. First ${why} Then say so.`,
-      command: vouch,
+      why: `The operator stays paused, as we can't tell whether ${who} has the change: ${comparison.why}. First ${why} Then say so.`,
+      command: confirm,
     };
   }
   const behind = siblings.flatMap((sibling) => {

@@ -1,10 +1,10 @@
 import type { Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
 import { allOf, type Board, type Site } from './board.ts';
-import { type Candidate, type Copying, leftBehind, luggageFilter } from './candidates.ts';
+import { boundVolumesFilter, unreachableVolumes, type Candidate, type Copying } from './candidates.ts';
 import { refusal, warning } from './findings.ts';
 import { reasonsOf } from './fit.ts';
-import { stockFilter, takeStock } from './stock.ts';
+import { reserveStaticVolumes, staticVolumesFilter } from './static-volumes.ts';
 import { isLost, reaches, whereIs } from './volumes.ts';
 
 /**
@@ -12,34 +12,42 @@ import { isLost, reaches, whereIs } from './volumes.ts';
  * `taken` holds the nodes of the others, which are avoided, since a local volume decides where its pod will run.
  */
 export function placeAbsent(
-  board: Board,
+  cache: Board,
   candidates: Candidate[],
   copying: Copying,
   taken: Site[],
-): { sites: Map<Candidate, Site>; findings: Finding[] } {
-  const sites = new Map<Candidate, Site>();
+): { nodeInfos: Map<Candidate, Site>; findings: Finding[] } {
+  const nodeInfos = new Map<Candidate, Site>();
   const findings: Finding[] = [];
   const stranded: string[] = [];
   let hasLost = false;
   const crowded = new Set(taken);
   for (const candidate of candidates.filter(({ role }) => role !== 'stays')) {
-    const { replica, destination, luggage, provisions } = candidate;
-    if (!provisions && (luggage.length === 0 || destination.some((site) => leftBehind(candidate, site).length === 0)))
+    const { replica, destination, boundVolumes, provisions } = candidate;
+    if (
+      !provisions &&
+      (boundVolumes.length === 0 ||
+        destination.some((nodeInfo) => unreachableVolumes(candidate, nodeInfo).length === 0))
+    )
       continue;
-    const fits = allOf([candidate.admits, luggageFilter(candidate, copying), stockFilter(board, candidate)]);
-    const distanceOf = (site: Site): number =>
-      4 * leftBehind(candidate, site).length +
-      2 * Number(replica.volumes.some(({ volume }) => volume && !reaches(site.node, volume))) +
-      Number(crowded.has(site));
+    const rejects = allOf([
+      candidate.baseFilter,
+      boundVolumesFilter(candidate, copying),
+      staticVolumesFilter(cache, candidate),
+    ]);
+    const distanceOf = (nodeInfo: Site): number =>
+      4 * unreachableVolumes(candidate, nodeInfo).length +
+      2 * Number(replica.volumes.some(({ volume }) => volume && !reaches(nodeInfo.node, volume))) +
+      Number(crowded.has(nodeInfo));
     const [nearest] = destination
-      .flatMap((site) => (fits(site) ? [] : [{ site, distance: distanceOf(site) }]))
+      .flatMap((nodeInfo) => (rejects(nodeInfo) ? [] : [{ nodeInfo, distance: distanceOf(nodeInfo) }]))
       .sort((a, b) => a.distance - b.distance);
     if (nearest) {
-      sites.set(candidate, nearest.site);
-      crowded.add(nearest.site);
-      takeStock(board, candidate, nearest.site);
+      nodeInfos.set(candidate, nearest.nodeInfo);
+      crowded.add(nearest.nodeInfo);
+      reserveStaticVolumes(cache, candidate, nearest.nodeInfo);
     } else if (provisions) {
-      const reasons = reasonsOf(destination, fits).replaceAll('; ', '\n');
+      const reasons = reasonsOf(destination, rejects, '\n');
       findings.push(
         refusal(
           'no-node',
@@ -48,8 +56,8 @@ export function placeAbsent(
         ),
       );
     } else {
-      hasLost ||= luggage.some(({ volume }) => isLost(volume, board.topology.nodes));
-      stranded.push(...luggage.map(({ claim, volume }) => `${claim} (${whereIs(volume, board.topology.nodes)})`));
+      hasLost ||= boundVolumes.some(({ volume }) => isLost(volume, cache.topology.nodes));
+      stranded.push(...boundVolumes.map(({ claim, volume }) => `${claim} (${whereIs(volume, cache.topology.nodes)})`));
     }
   }
   if (stranded.length > 0) {
@@ -65,5 +73,5 @@ export function placeAbsent(
       ),
     );
   }
-  return { sites, findings };
+  return { nodeInfos, findings };
 }

@@ -2,14 +2,14 @@ import { clusterCommand } from '../../../model/command-line.ts';
 import type { Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
 import { allOf, type Board, type Site } from './board.ts';
-import { type Candidate, leftBehind, type PlacementRequest } from './candidates.ts';
+import { unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { domainOf, domainsFor } from './distribution.ts';
 import { nodeFilter } from './filters/node.ts';
 import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { hardConstraintsOf } from './filters/spread.ts';
 import { notice, refusal, warning } from './findings.ts';
 import { replicaNames, shortfallOf } from './refusals.ts';
-import type { Choice, Rules } from './search.ts';
+import type { Choice, PlacementRules } from './search.ts';
 import { skewOf } from './skew.ts';
 import { CORDON, tolerates } from './taints.ts';
 import { HOSTNAME, ZONE, zoneKeyOf } from './zones.ts';
@@ -17,35 +17,36 @@ import { HOSTNAME, ZONE, zoneKeyOf } from './zones.ts';
 const MOST_NAMED = 20;
 
 /** An assignment that was found, to be judged. */
-export interface Arrangement {
-  board: Board;
+export interface ProposedPlacement {
+  cache: Board;
   request: PlacementRequest;
-  rules: Rules;
+  rules: PlacementRules;
   candidates: Candidate[];
   /** The choices that put a replica on another node. */
   moved: Choice[];
   /** Where each replica ends up. */
-  homes: Map<Candidate, Site>;
+  finalNodes: Map<Candidate, Site>;
 }
 
-const pairsIn = (sites: (Site | undefined)[]): number =>
-  sites.reduce(
-    (pairs, site, index) => pairs + (site ? sites.slice(0, index).filter((other) => other === site).length : 0),
+const pairsIn = (nodeInfos: (Site | undefined)[]): number =>
+  nodeInfos.reduce(
+    (pairs, nodeInfo, index) =>
+      pairs + (nodeInfo ? nodeInfos.slice(0, index).filter((other) => other === nodeInfo).length : 0),
     0,
   );
 
-const groupsOf = <Key>({ homes }: Arrangement, keyOf: (site: Site) => Key): [Key, Candidate[]][] =>
-  [...Map.groupBy(homes, ([, site]) => keyOf(site))].map(([key, group]) => [
+const groupsOf = <Key>({ finalNodes }: ProposedPlacement, keyOf: (nodeInfo: Site) => Key): [Key, Candidate[]][] =>
+  [...Map.groupBy(finalNodes, ([, nodeInfo]) => keyOf(nodeInfo))].map(([key, group]) => [
     key,
     group.map(([candidate]) => candidate),
   ]);
 
-function stacking(layout: Arrangement): Finding[] {
-  const { board, request, rules, candidates, homes, moved } = layout;
+function stacking(placement: ProposedPlacement): Finding[] {
+  const { cache, request, rules, candidates, finalNodes, moved } = placement;
   if (rules.stacking === 'forbidden' || request.goal.command === 'rollback') return [];
-  if (rules.spread === 'node' && pairsIn([...homes.values()]) <= pairsIn(candidates.map(({ origin }) => origin)))
+  if (rules.spread === 'node' && pairsIn([...finalNodes.values()]) <= pairsIn(candidates.map(({ origin }) => origin)))
     return [];
-  const stacks = groupsOf(layout, ({ name }) => name)
+  const stacks = groupsOf(placement, ({ name }) => name)
     .filter(([, group]) => group.length > 1 && group.some(({ origin }) => !origin || origin !== group[0]?.origin))
     .map(([node, group]) => `${replicaNames(group)} would share ${node}`);
   if (stacks.length === 0) return [];
@@ -58,31 +59,31 @@ function stacking(layout: Arrangement): Finding[] {
     refusal(
       'stacking',
       `${stacks.join('; ')}, so that one node's failure would take down more replicas than now.`,
-      `${fewer} ${shortfallOf(board, candidates, rules)} to the destination.${other}`,
+      `${fewer} ${shortfallOf(cache, candidates, rules)} to the destination.${other}`,
     ),
   ];
 }
 
-function versionSkew({ request: { snapshot }, moved }: Arrangement): Finding[] {
-  const skewed = (sites: Site[]): string[] =>
-    [...Map.groupBy(new Set(sites), ({ node }) => skewOf(node, snapshot.serverVersion))].flatMap(([skew, group]) =>
+function versionSkew({ request: { snapshot }, moved }: ProposedPlacement): Finding[] {
+  const skewed = (nodeInfos: Site[]): string[] =>
+    [...Map.groupBy(new Set(nodeInfos), ({ node }) => skewOf(node, snapshot.serverVersion))].flatMap(([skew, group]) =>
       skew ? [`${listOf(group.map(({ name }) => name))}: ${skew}.`] : [],
     );
   const fix = 'Upgrade the control plane first, and keep kubelets within the version skew policy.';
-  const used = skewed(moved.map(({ site }) => site));
+  const used = skewed(moved.map(({ nodeInfo }) => nodeInfo));
   if (used.length > 0) return used.map((message) => refusal('version-skew', message, fix));
   return skewed(moved[0]?.candidate.destination ?? []).map((message) =>
     warning('version-skew', `${message} No replica goes there.`, fix),
   );
 }
 
-function evenness(layout: Arrangement): Finding[] {
+function evenness(placement: ProposedPlacement): Finding[] {
   const {
     rules: { spread, copying },
     candidates,
-  } = layout;
+  } = placement;
   if (!spread) return [];
-  const groups = new Map(groupsOf(layout, (site) => domainOf(site, spread)));
+  const groups = new Map(groupsOf(placement, (nodeInfo) => domainOf(nodeInfo, spread)));
   const shared = [...groups].filter(([, group]) => group.length > 1);
   if (shared.length === 0) return [];
   const domains = [...domainsFor(candidates, spread)];
@@ -102,7 +103,9 @@ function evenness(layout: Arrangement): Finding[] {
     copying === 'forbidden' &&
     shared.some(([, group]) =>
       group.some((candidate) =>
-        candidate.destination.some((site) => !candidate.admits(site) && leftBehind(candidate, site).length > 0),
+        candidate.destination.some(
+          (nodeInfo) => !candidate.baseFilter(nodeInfo) && unreachableVolumes(candidate, nodeInfo).length > 0,
+        ),
       ),
     );
   return isVolumeBound
@@ -116,34 +119,34 @@ function evenness(layout: Arrangement): Finding[] {
     : [refusal('partial-spread', `${message} None of them fits in ${emptier}.`, 'Make room there.')];
 }
 
-function oneZone({ request, candidates, homes }: Arrangement): Finding[] {
+function oneZone({ request, candidates, finalNodes }: ProposedPlacement): Finding[] {
   const before = new Set(candidates.flatMap(({ origin }) => origin?.zone ?? []));
-  const [zone, ...others] = new Set([...homes.values()].map((site) => site.zone));
+  const [zone, ...others] = new Set([...finalNodes.values()].map((nodeInfo) => nodeInfo.zone));
   if (before.size < 2 || !zone || others.length > 0 || request.goal.where?.toZone || request.destinations) return [];
   const message = `Every replica will be in ${zone}. Now they span ${listOf([...before].sort())}.`;
   return [warning('one-zone', message, 'To outlive the loss of a zone, give the destination nodes in the others.')];
 }
 
 /** The nodes outside the goal that would take a moved replica, room aside. A new volume is taken to be zonal. */
-function temptationsOf(board: Board, { candidate, site: home }: Choice, outside: Site[]): Site[] {
-  const hasNewVolume = candidate.provisions || leftBehind(candidate, home).length > 0;
-  const takes = allOf([
-    nodeFilter(board, candidate.after.pod.spec),
-    ...candidate.luggage.map(({ reach }) => (reach(home) ? undefined : reach)),
+function nodesItCouldDriftTo(cache: Board, { candidate, nodeInfo: target }: Choice, outside: Site[]): Site[] {
+  const hasNewVolume = candidate.provisions || unreachableVolumes(candidate, target).length > 0;
+  const rejects = allOf([
+    nodeFilter(cache, candidate.after.pod.spec),
+    ...candidate.boundVolumes.map(({ reachFilter }) => (reachFilter(target) ? undefined : reachFilter)),
   ]);
-  return outside.filter((site) => (!hasNewVolume || site.zone === home.zone) && !takes(site));
+  return outside.filter((nodeInfo) => (!hasNewVolume || nodeInfo.zone === target.zone) && !rejects(nodeInfo));
 }
 
-function drift({ board, moved, request: { snapshot, goal } }: Arrangement): Finding[] {
+function drift({ cache, moved, request: { snapshot, goal } }: ProposedPlacement): Finding[] {
   const inside = new Set(moved[0]?.candidate.destination);
-  const outside = goal.where && !goal.pin ? board.sites.filter((site) => !inside.has(site)) : [];
-  const tempting = new Set<Site>();
-  const tempted = moved.filter((choice) => {
-    const sites = temptationsOf(board, choice, outside);
-    for (const site of sites) tempting.add(site);
-    return sites.length > 0;
+  const outside = goal.where && !goal.pin ? cache.nodeInfos.filter((nodeInfo) => !inside.has(nodeInfo)) : [];
+  const driftTargets = new Set<Site>();
+  const mayDrift = moved.filter((choice) => {
+    const nodeInfos = nodesItCouldDriftTo(cache, choice, outside);
+    for (const nodeInfo of nodeInfos) driftTargets.add(nodeInfo);
+    return nodeInfos.length > 0;
   });
-  const nodes = [...tempting].map(({ name }) => name);
+  const nodes = [...driftTargets].map(({ name }) => name);
   const [first] = moved;
   if (!first) return [];
   if (nodes.length === 0) return [];
@@ -159,16 +162,17 @@ function drift({ board, moved, request: { snapshot, goal } }: Arrangement): Find
   return [
     warning(
       'drift',
-      `Nothing keeps ${replicaNames(tempted.map(({ candidate }) => candidate))} off ${listOf(nodes)} at a later restart.`,
+      `Nothing keeps ${replicaNames(mayDrift.map(({ candidate }) => candidate))} off ${listOf(nodes)} at a later restart.`,
       `${goal.ordinals ? 'Move all replicas with --pin' : 'Add --pin'}, or taint those nodes, which keeps every new pod off them:\n${taint}`,
     ),
   ];
 }
 
-function antiAffinity({ board, request: { snapshot }, rules: { spread }, candidates }: Arrangement): Finding[] {
+function antiAffinity({ cache, request: { snapshot }, rules: { spread }, candidates }: ProposedPlacement): Finding[] {
   const { selector: labelSelector, template } = snapshot.set.spec;
   if (!spread || !template.spec) return [];
-  const topologyKey = spread === 'node' ? HOSTNAME : (zoneKeyOf(board.sites.find(({ zone }) => zone)?.node) ?? ZONE);
+  const topologyKey =
+    spread === 'node' ? HOSTNAME : (zoneKeyOf(cache.nodeInfos.find(({ zone }) => zone)?.node) ?? ZONE);
   if (
     [...antiAffinityTermsOf(template.spec), ...hardConstraintsOf(template.spec)].some(
       (rule) => rule.topologyKey === topologyKey,
@@ -193,7 +197,7 @@ function antiAffinity({ board, request: { snapshot }, rules: { spread }, candida
   ];
 }
 
-function unjudged({ request, moved }: Arrangement): Finding[] {
+function unsimulated({ request, moved }: ProposedPlacement): Finding[] {
   const {
     nodeName,
     schedulerName = 'default-scheduler',
@@ -218,5 +222,5 @@ function unjudged({ request, moved }: Arrangement): Finding[] {
   return unknowns.map((message) => warning('unjudged-scheduling', message, 'Try one replica first, with --replica.'));
 }
 
-export const adviceOn = (layout: Arrangement): Finding[] =>
-  [stacking, versionSkew, evenness, oneZone, drift, antiAffinity, unjudged].flatMap((judge) => judge(layout));
+export const adviceOn = (placement: ProposedPlacement): Finding[] =>
+  [stacking, versionSkew, evenness, oneZone, drift, antiAffinity, unsimulated].flatMap((check) => check(placement));

@@ -4,8 +4,8 @@ import type { Claim, Labels, Node, Pod, StorageClass, Volume } from '../../../mo
 import { isFinished } from '../../../model/pods.ts';
 import { classOf, requestOf } from '../../../model/replicas.ts';
 import { byName, type Topology } from '../../../model/snapshot.ts';
-import { addTo, type Amounts, type HostPort, hostPortsOf, requestsOf } from './requests.ts';
-import { type Taint, taintsOf } from './taints.ts';
+import { addTo, hostPortsOf, requestsOf, type Amounts, type HostPort } from './requests.ts';
+import { taintsOf, type Taint } from './taints.ts';
 import { driverOf } from './volumes.ts';
 import { zoneOf } from './zones.ts';
 
@@ -14,7 +14,7 @@ export type Disk = { claim: string; className?: string; bytes: bigint; demands?:
   { kind: 'bound'; volume: Volume } | { kind: 'new' }
 );
 
-export interface Load {
+export interface NodeUsage {
   requests: Amounts;
   ports: HostPort[];
   /** For each CSI driver, the volumes that take one of its slots. */
@@ -22,12 +22,12 @@ export interface Load {
 }
 
 /** A pod as the scheduler counts it, real or only planned. */
-export interface Occupant {
+export interface PodInfo {
   pod: Pod;
-  site?: Site;
+  nodeInfo?: Site;
   /** These two are worked out when first needed: most pods of a large cluster never matter. */
-  disks?: Disk[];
-  load?: Load;
+  podVolumes?: Disk[];
+  usage?: NodeUsage;
 }
 
 export interface Site {
@@ -39,57 +39,82 @@ export interface Site {
   taints: Taint[];
   /** The CSI drivers that run here, with their attach limits. */
   drivers: Map<string, number>;
-  occupants: Set<Occupant>;
-  load?: Load;
+  podInfos: Set<PodInfo>;
+  usage?: NodeUsage;
 }
 
-/** Why a node won't do, or nothing if it will. */
-export type Filter = (site: Site) => string | undefined;
+/** Why a pod can't go to a node. Code looks only at `kind`; `text` is for the user. */
+export interface NodeRejection {
+  kind:
+    // The kube-scheduler plugin that would reject the node.
+    | 'NodeUnschedulable'
+    | 'NodeAffinity'
+    | 'TaintToleration'
+    | 'InterPodAffinity'
+    | 'PodTopologySpread'
+    | 'NodeResourcesFit'
+    | 'NodePorts'
+    | 'NodeVolumeLimits'
+    | 'VolumeRestrictions'
+    | 'VolumeBinding'
+    // The case of VolumeBinding that more statically provisioned PVs would fix.
+    | 'NoAvailableVolume'
+    // Our own reasons.
+    | 'NodeUnhealthy'
+    | 'MissingDriver'
+    | 'VersionSkew'
+    | 'SharedNode'
+    | 'OutsideDestination';
+  text: string;
+}
+
+/** Like a Filter plugin of the scheduler: returns why the node is rejected, or undefined if the pod fits on it. */
+export type Filter = (nodeInfo: Site) => NodeRejection | undefined;
 
 const keyOf = (namespace: string | undefined, name: string): string => `${namespace}/${name}`;
 
-function attach(load: Load, driver: string, ids: Iterable<string>): void {
-  const attached = load.attached.get(driver) ?? new Set();
+function attach(usage: NodeUsage, driver: string, ids: Iterable<string>): void {
+  const attached = usage.attached.get(driver) ?? new Set();
   for (const id of ids) attached.add(id);
-  load.attached.set(driver, attached);
+  usage.attached.set(driver, attached);
 }
 
 /** The cluster, indexed once, on which pods can be lifted and put down to try a plan. Our movers aren't on it. */
 export class Board {
   readonly topology: Topology;
-  readonly sites: Site[];
+  readonly nodeInfos: Site[];
   readonly classes: Map<string, StorageClass>;
-  readonly #sites: Map<string, Site>;
+  readonly #nodeInfos: Map<string, Site>;
   readonly #volumes: Map<string, Volume>;
   readonly #claims: Map<string, Claim>;
   readonly #namespaces: Map<string, { metadata: { labels?: Labels } }>;
   readonly #memos = new Map<string, unknown>();
-  readonly #groups = new Map<string, { test: (pod: Pod) => boolean; members: Set<Occupant> }>();
+  readonly #groups = new Map<string, { test: (pod: Pod) => boolean; members: Set<PodInfo> }>();
 
   constructor(topology: Topology) {
     const csiNodes = byName(topology.csiNodes);
     this.topology = topology;
-    this.sites = topology.nodes.map((node, index) => {
+    this.nodeInfos = topology.nodes.map((node, index) => {
       const { name, labels = {} } = node.metadata;
       const installed = csiNodes.get(name)?.spec.drivers ?? [];
       const drivers = new Map(installed.map((driver) => [driver.name, driver.allocatable?.count ?? Infinity]));
-      return { index, name, node, labels, zone: zoneOf(node), taints: taintsOf(node), drivers, occupants: new Set() };
+      return { index, name, node, labels, zone: zoneOf(node), taints: taintsOf(node), drivers, podInfos: new Set() };
     });
     this.classes = byName(topology.classes);
-    this.#sites = new Map(this.sites.map((site) => [site.name, site]));
+    this.#nodeInfos = new Map(this.nodeInfos.map((nodeInfo) => [nodeInfo.name, nodeInfo]));
     this.#volumes = byName(topology.volumes);
     this.#namespaces = byName(topology.namespaces);
     this.#claims = new Map(
       topology.claims.map((claim) => [keyOf(claim.metadata.namespace, claim.metadata.name), claim]),
     );
     for (const pod of topology.pods) {
-      const site = this.site(pod.spec.nodeName);
-      if (site && !isFinished(pod) && !isTemporary(pod)) site.occupants.add({ pod, site });
+      const nodeInfo = this.nodeInfo(pod.spec.nodeName);
+      if (nodeInfo && !isFinished(pod) && !isTemporary(pod)) nodeInfo.podInfos.add({ pod, nodeInfo });
     }
   }
 
-  site(name: string | undefined): Site | undefined {
-    return this.#sites.get(name ?? '');
+  nodeInfo(name: string | undefined): Site | undefined {
+    return this.#nodeInfos.get(name ?? '');
   }
 
   claim(namespace: string | undefined, name: string): Claim | undefined {
@@ -100,9 +125,9 @@ export class Board {
     return this.#namespaces.get(name)?.metadata.labels ?? { 'kubernetes.io/metadata.name': name };
   }
 
-  occupantOf(pod: Pod | undefined): Occupant | undefined {
-    return this.site(pod?.spec.nodeName)
-      ?.occupants.values()
+  podInfoOf(pod: Pod | undefined): PodInfo | undefined {
+    return this.nodeInfo(pod?.spec.nodeName)
+      ?.podInfos.values()
       .find(
         ({ pod: { metadata } }) =>
           metadata.name === pod?.metadata.name && metadata.namespace === pod.metadata.namespace,
@@ -110,14 +135,14 @@ export class Board {
   }
 
   /** Moves an occupant to a site, or off the board. */
-  put(occupant: Occupant, site: Site | undefined): void {
-    for (const changed of [occupant.site, site]) if (changed) changed.load = undefined;
-    occupant.site?.occupants.delete(occupant);
-    occupant.site = site;
-    site?.occupants.add(occupant);
+  put(podInfo: PodInfo, nodeInfo: Site | undefined): void {
+    for (const changed of [podInfo.nodeInfo, nodeInfo]) if (changed) changed.usage = undefined;
+    podInfo.nodeInfo?.podInfos.delete(podInfo);
+    podInfo.nodeInfo = nodeInfo;
+    nodeInfo?.podInfos.add(podInfo);
     for (const { test, members } of this.#groups.values()) {
-      if (site && test(occupant.pod)) members.add(occupant);
-      else members.delete(occupant);
+      if (nodeInfo && test(podInfo.pod)) members.add(podInfo);
+      else members.delete(podInfo);
     }
   }
 
@@ -128,74 +153,82 @@ export class Board {
   }
 
   /** A filter that doesn't depend on where pods are, asked once for each site. */
-  fixed(key: string, filter: Filter): Filter {
+  memoFilter(key: string, filter: Filter): Filter {
     return this.memo(key, (): Filter => {
-      const reasons = new Array<string | undefined | null>(this.sites.length).fill(null);
-      return (site) => {
-        const known = reasons[site.index];
-        return known === null ? (reasons[site.index] = filter(site)) : known;
+      const reasons = new Array<NodeRejection | undefined | null>(this.nodeInfos.length).fill(null);
+      return (nodeInfo) => {
+        const known = reasons[nodeInfo.index];
+        return known === null ? (reasons[nodeInfo.index] = filter(nodeInfo)) : known;
       };
     });
   }
 
   /** The occupants that pass a test. The cluster is searched once for each key. */
-  matching(key: string, test: (pod: Pod) => boolean): Set<Occupant> {
+  matching(key: string, test: (pod: Pod) => boolean): Set<PodInfo> {
     const known = this.#groups.get(key);
     if (known) return known.members;
-    const members = new Set<Occupant>();
-    for (const site of this.sites) for (const occupant of site.occupants) if (test(occupant.pod)) members.add(occupant);
+    const members = new Set<PodInfo>();
+    for (const nodeInfo of this.nodeInfos)
+      for (const podInfo of nodeInfo.podInfos) if (test(podInfo.pod)) members.add(podInfo);
     this.#groups.set(key, { test, members });
     return members;
   }
 
-  diskOf(claim: Claim): Disk {
+  podVolumeOf(claim: Claim): Disk {
     const volume = this.#volumes.get(claim.spec.volumeName ?? '');
     const shape = { claim: claim.metadata.name, className: classOf(claim), bytes: requestOf(claim) };
     return volume ? { ...shape, kind: 'bound', volume } : { ...shape, kind: 'new' };
   }
 
-  disksOf(occupant: Occupant): Disk[] {
-    const { metadata, spec } = occupant.pod;
-    return (occupant.disks ??= (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
+  podVolumesOf(podInfo: PodInfo): Disk[] {
+    const { metadata, spec } = podInfo.pod;
+    return (podInfo.podVolumes ??= (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
       const claimName = ephemeral ? `${metadata.name}-${name}` : persistentVolumeClaim?.claimName;
       const claim = claimName && this.claim(metadata.namespace, claimName);
-      return claim ? [this.diskOf(claim)] : [];
+      return claim ? [this.podVolumeOf(claim)] : [];
     }));
   }
 
-  driverOf(disk: Disk): string | undefined {
-    return disk.kind === 'bound' ? driverOf(disk.volume) : this.classes.get(disk.className ?? '')?.provisioner;
+  driverOf(podVolume: Disk): string | undefined {
+    return podVolume.kind === 'bound'
+      ? driverOf(podVolume.volume)
+      : this.classes.get(podVolume.className ?? '')?.provisioner;
   }
 
-  loadOf(occupant: Occupant): Load {
-    if (occupant.load) return occupant.load;
-    const { pod } = occupant;
-    const load: Load = { requests: requestsOf(pod), ports: hostPortsOf(pod.spec), attached: new Map() };
-    for (const disk of this.disksOf(occupant)) {
-      const driver = this.driverOf(disk);
-      const id = disk.kind === 'bound' ? (disk.volume.spec.csi?.volumeHandle ?? disk.volume.metadata.name) : undefined;
-      if (driver) attach(load, driver, [id ?? keyOf(pod.metadata.namespace, disk.claim)]);
+  usageOf(podInfo: PodInfo): NodeUsage {
+    if (podInfo.usage) return podInfo.usage;
+    const { pod } = podInfo;
+    const usage: NodeUsage = { requests: requestsOf(pod), ports: hostPortsOf(pod.spec), attached: new Map() };
+    for (const podVolume of this.podVolumesOf(podInfo)) {
+      const driver = this.driverOf(podVolume);
+      const id =
+        podVolume.kind === 'bound'
+          ? (podVolume.volume.spec.csi?.volumeHandle ?? podVolume.volume.metadata.name)
+          : undefined;
+      if (driver) attach(usage, driver, [id ?? keyOf(pod.metadata.namespace, podVolume.claim)]);
     }
-    return (occupant.load = load);
+    return (podInfo.usage = usage);
   }
 
-  loadOn(site: Site): Load {
-    if (site.load) return site.load;
-    const total: Load = { requests: new Map(), ports: [], attached: new Map() };
-    for (const occupant of site.occupants) {
-      const { requests, ports, attached } = this.loadOf(occupant);
+  usageOn(nodeInfo: Site): NodeUsage {
+    if (nodeInfo.usage) return nodeInfo.usage;
+    const total: NodeUsage = { requests: new Map(), ports: [], attached: new Map() };
+    for (const podInfo of nodeInfo.podInfos) {
+      const { requests, ports, attached } = this.usageOf(podInfo);
       addTo(total.requests, requests);
       total.ports.push(...ports);
       for (const [driver, ids] of attached) attach(total, driver, ids);
     }
-    return (site.load = total);
+    return (nodeInfo.usage = total);
   }
 }
 
-const ANYWHERE: Filter = () => undefined;
+const ACCEPT_ALL: Filter = () => undefined;
 
 /** The first reason that any of the filters gives. */
 export function allOf(filters: (Filter | undefined)[]): Filter {
-  const present = filters.filter((filter) => filter !== undefined).filter((filter) => filter !== ANYWHERE);
-  return present.length === 0 ? ANYWHERE : present.reduceRight((rest, first) => (site) => first(site) ?? rest(site));
+  const present = filters.filter((filter) => filter !== undefined).filter((filter) => filter !== ACCEPT_ALL);
+  return present.length === 0
+    ? ACCEPT_ALL
+    : present.reduceRight((rest, first) => (nodeInfo) => first(nodeInfo) ?? rest(nodeInfo));
 }

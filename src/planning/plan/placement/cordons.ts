@@ -39,15 +39,17 @@ export function primariesOn(nodes: string[], pods: Pod[]): Finding[] {
 }
 
 /** The nodes that the user asked replicas to leave, and that one of them could land on again. */
-export function nodesToCordon(board: Board, { where = {}, pin }: Goal, choices: Choice[]): string[] {
+export function nodesToCordon(cache: Board, { where = {}, pin }: Goal, choices: Choice[]): string[] {
   const [first] = choices.filter(({ stops }) => stops);
   // A pin rules those nodes out by itself.
   if (!first || pin || tolerates(first.candidate.after.pod.spec, CORDON)) return [];
-  const [isSource, refuses] = [sourceTest(where), nodeFilter(board, first.candidate.after.pod.spec)];
-  const mayTake = (site: Site): boolean =>
+  const [isSource, refuses] = [sourceTest(where), nodeFilter(cache, first.candidate.after.pod.spec)];
+  const mayTake = (nodeInfo: Site): boolean =>
     choices.some(
-      ({ candidate, site: home, stops }) =>
-        stops && candidate.luggage.every(({ reach }) => reach(home) ?? !reach(site)),
+      ({ candidate, nodeInfo: target, stops }) =>
+        stops && candidate.boundVolumes.every(({ reachFilter }) => reachFilter(target) ?? !reachFilter(nodeInfo)),
     );
-  return board.sites.filter((site) => isSource(site.node) && !refuses(site) && mayTake(site)).map(({ name }) => name);
+  return cache.nodeInfos
+    .filter((nodeInfo) => isSource(nodeInfo.node) && !refuses(nodeInfo) && mayTake(nodeInfo))
+    .map(({ name }) => name);
 }

@@ -2,36 +2,39 @@ import type { Site } from './board.ts';
 import type { Candidate } from './candidates.ts';
 import { zonesOfVolume } from './volumes.ts';
 
-export type Spread = 'node' | 'zone';
+export type SpreadLevel = 'node' | 'zone';
 
-export const domainOf = (site: Site, spread: Spread): string => (spread === 'node' ? site.name : (site.zone ?? ''));
+export const domainOf = (nodeInfo: Site, spread: SpreadLevel): string =>
+  spread === 'node' ? nodeInfo.name : (nodeInfo.zone ?? '');
 
 /** The nodes or zones that could take a replica, if it were alone and had no volumes. */
-export function domainsFor(candidates: Candidate[], spread: Spread): Set<string> {
-  const { destination = [], admits } = candidates.find(({ role }) => role !== 'stays') ?? {};
-  return new Set(destination.filter((site) => !admits?.(site)).map((site) => domainOf(site, spread)));
+export function domainsFor(candidates: Candidate[], spread: SpreadLevel): Set<string> {
+  const { destination = [], baseFilter } = candidates.find(({ role }) => role !== 'stays') ?? {};
+  return new Set(
+    destination.filter((nodeInfo) => !baseFilter?.(nodeInfo)).map((nodeInfo) => domainOf(nodeInfo, spread)),
+  );
 }
 
 class Tally {
   readonly #nodes = new Map<Site, number>();
   readonly #zones = new Map<string | undefined, number>();
 
-  add(site: Site, amount: number): void {
-    this.#nodes.set(site, this.onNode(site) + amount);
-    this.#zones.set(site.zone, this.inZone(site) + amount);
+  add(nodeInfo: Site, amount: number): void {
+    this.#nodes.set(nodeInfo, this.onNode(nodeInfo) + amount);
+    this.#zones.set(nodeInfo.zone, this.inZone(nodeInfo) + amount);
   }
 
-  onNode(site: Site): number {
-    return this.#nodes.get(site) ?? 0;
+  onNode(nodeInfo: Site): number {
+    return this.#nodes.get(nodeInfo) ?? 0;
   }
 
-  inZone(site: Site): number {
-    return this.#zones.get(site.zone) ?? 0;
+  inZone(nodeInfo: Site): number {
+    return this.#zones.get(nodeInfo.zone) ?? 0;
   }
 }
 
 /** How many replicas each domain keeps in an even spread that moves the fewest. */
-function sharesOf(candidates: Candidate[], spread: Spread): Map<string, number> {
+function sharesOf(candidates: Candidate[], spread: SpreadLevel): Map<string, number> {
   const domains = Math.max(1, domainsFor(candidates, spread).size);
   const placed = candidates.flatMap(({ origin, role }) =>
     origin && role !== 'leaves' ? [domainOf(origin, spread)] : [],
@@ -45,7 +48,7 @@ function sharesOf(candidates: Candidate[], spread: Spread): Map<string, number> 
 
 /** Where a StatefulSet's replicas are, part of the way through a search. */
 export class Distribution {
-  readonly #spread?: Spread;
+  readonly #spread?: SpreadLevel;
   readonly #shares?: Map<string, number>;
   /** Replicas whose final node is known. */
   readonly #settled = new Tally();
@@ -55,7 +58,7 @@ export class Distribution {
   /** For each zone, how many replicas still have to go there to keep their volumes. */
   readonly #awaited = new Map<string | undefined, number>();
 
-  constructor(candidates: Candidate[], spread: Spread | undefined) {
+  constructor(candidates: Candidate[], spread: SpreadLevel | undefined) {
     this.#spread = spread;
     this.#shares = spread && sharesOf(candidates, spread);
     for (const candidate of candidates) {
@@ -64,15 +67,15 @@ export class Distribution {
     }
   }
 
-  #expect({ role, origin, luggage }: Candidate, amount: number): void {
+  #expect({ role, origin, boundVolumes }: Candidate, amount: number): void {
     if (role !== 'leaves' && origin) return this.#expected.add(origin, amount);
-    const [zone, ...others] = new Set(luggage.flatMap(({ volume }) => zonesOfVolume(volume)));
+    const [zone, ...others] = new Set(boundVolumes.flatMap(({ volume }) => zonesOfVolume(volume)));
     if (zone && others.length === 0) this.#awaited.set(zone, (this.#awaited.get(zone) ?? 0) + amount);
   }
 
-  #inDomain(tally: Tally, site: Site): number {
+  #inDomain(tally: Tally, nodeInfo: Site): number {
     if (!this.#spread) return 0;
-    return this.#spread === 'node' ? tally.onNode(site) : tally.inZone(site);
+    return this.#spread === 'node' ? tally.onNode(nodeInfo) : tally.inZone(nodeInfo);
   }
 
   lift(candidate: Candidate): void {
@@ -83,42 +86,47 @@ export class Distribution {
     this.#expect(candidate, 1);
   }
 
-  settle(candidate: Candidate, site: Site): void {
-    this.#residents.set(site, [...(this.#residents.get(site) ?? []), candidate]);
-    for (const tally of [this.#settled, this.#expected]) tally.add(site, 1);
+  settle(candidate: Candidate, nodeInfo: Site): void {
+    this.#residents.set(nodeInfo, [...(this.#residents.get(nodeInfo) ?? []), candidate]);
+    for (const tally of [this.#settled, this.#expected]) tally.add(nodeInfo, 1);
   }
 
-  unsettle(candidate: Candidate, site: Site): void {
-    this.#residents.set(site, this.#residents.get(site)?.filter((other) => other !== candidate) ?? []);
-    for (const tally of [this.#settled, this.#expected]) tally.add(site, -1);
+  unsettle(candidate: Candidate, nodeInfo: Site): void {
+    this.#residents.set(nodeInfo, this.#residents.get(nodeInfo)?.filter((other) => other !== candidate) ?? []);
+    for (const tally of [this.#settled, this.#expected]) tally.add(nodeInfo, -1);
   }
 
-  wouldStack({ origin }: Candidate, site: Site): boolean {
-    return this.#residents.get(site)?.some((other) => !origin || other.origin !== origin) ?? false;
+  wouldStack({ origin }: Candidate, nodeInfo: Site): boolean {
+    return this.#residents.get(nodeInfo)?.some((other) => !origin || other.origin !== origin) ?? false;
   }
 
-  settledAt(site: Site): { inDomain: number; onNode: number } {
-    return { inDomain: this.#inDomain(this.#settled, site), onNode: this.#settled.onNode(site) };
+  settledAt(nodeInfo: Site): { inDomain: number; onNode: number } {
+    return { inDomain: this.#inDomain(this.#settled, nodeInfo), onNode: this.#settled.onNode(nodeInfo) };
   }
 
-  expectedAt(site: Site): { inDomain: number; onNode: number; inZone: number } {
+  expectedAt(nodeInfo: Site): { inDomain: number; onNode: number; inZone: number } {
     const tally = this.#expected;
-    return { inDomain: this.#inDomain(tally, site), onNode: tally.onNode(site), inZone: tally.inZone(site) };
+    return {
+      inDomain: this.#inDomain(tally, nodeInfo),
+      onNode: tally.onNode(nodeInfo),
+      inZone: tally.inZone(nodeInfo),
+    };
   }
 
   /** Whether one more replica can stay in this node's domain in an even spread. */
-  hasShareIn(site: Site): boolean {
+  hasShareIn(nodeInfo: Site): boolean {
     return (
-      !this.#spread || this.#inDomain(this.#expected, site) < (this.#shares?.get(domainOf(site, this.#spread)) ?? 0)
+      !this.#spread ||
+      this.#inDomain(this.#expected, nodeInfo) < (this.#shares?.get(domainOf(nodeInfo, this.#spread)) ?? 0)
     );
   }
 
   /** The zones in which later replicas need all of these nodes that are still empty. */
-  scarceZones(sites: Site[]): Set<string | undefined> {
+  scarceZones(nodeInfos: Site[]): Set<string | undefined> {
     const spare = new Map([...this.#awaited].flatMap(([zone, awaited]) => (awaited > 0 ? [[zone, -awaited]] : [])));
-    for (const site of sites) {
-      const known = spare.get(site.zone);
-      if (known !== undefined && this.#expected.onNode(site) === 0) spare.set(site.zone, known + 1);
+    for (const nodeInfo of nodeInfos) {
+      const known = spare.get(nodeInfo.zone);
+      if (known !== undefined && this.#expected.onNode(nodeInfo) === 0) spare.set(nodeInfo.zone, known + 1);
     }
     return new Set(spare.keys().filter((zone) => (spare.get(zone) ?? 0) <= 0));
   }

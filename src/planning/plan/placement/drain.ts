@@ -1,4 +1,4 @@
-import { type Address, clusterCommand, pluginCommand } from '../../../model/command-line.ts';
+import { clusterCommand, pluginCommand, type Address } from '../../../model/command-line.ts';
 import type { Finding } from '../../../model/finding.ts';
 import { isTemporary, KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../model/marks.ts';
 import type { Metadata, Node, Pod, Volume } from '../../../model/objects.ts';
@@ -8,14 +8,14 @@ import { count, listOf } from '../../../model/wording.ts';
 import { isLocal, reaches } from './volumes.ts';
 
 /** What a drain does to a pod: leaves it, evicts a StatefulSet's replica, has it replaced, or ends it for good. */
-export type Fate = 'ignored' | 'replica' | 'replaced' | 'lost';
+export type DrainEffect = 'ignored' | 'replica' | 'replaced' | 'lost';
 
 export const controllerOf = ({ metadata }: Pod): NonNullable<Metadata['ownerReferences']>[number] | undefined =>
   metadata.ownerReferences?.find(({ controller }) => controller);
 
 export const fullNameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
 
-export function fateOf(pod: Pod): Fate {
+export function fateOf(pod: Pod): DrainEffect {
   const { kind, apiVersion } = controllerOf(pod) ?? {};
   const isMirror = pod.metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
   if (isFinished(pod) || pod.metadata.deletionTimestamp || isTemporary(pod) || isMirror || kind === 'DaemonSet')
@@ -63,7 +63,7 @@ function volumeFindings(topology: Topology, node: Node, address: Address): Findi
 }
 
 function podFindings(node: string, pods: Pod[]): Finding[] {
-  const those = (fate: Fate): string => listOf(pods.filter((pod) => fateOf(pod) === fate).map(fullNameOf));
+  const those = (effect: DrainEffect): string => listOf(pods.filter((pod) => fateOf(pod) === effect).map(fullNameOf));
   const [replicas, lost] = [those('replica'), those('lost')];
   const holding = (message: string, fix: string): Finding => ({
     id: 'node-holds-pods',

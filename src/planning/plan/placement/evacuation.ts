@@ -4,14 +4,14 @@ import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
 import { replicasOf, type ReplicaVolume } from '../../../model/replicas.ts';
 import { named, type Topology } from '../../../model/snapshot.ts';
 import { count, listOf } from '../../../model/wording.ts';
-import { allOf, Board, type Filter, type Occupant } from './board.ts';
+import { allOf, Board, type Filter, type PodInfo } from './board.ts';
 import type { Copying } from './candidates.ts';
-import { controllerOf, fateOf, fullNameOf } from './drain.ts';
+import { controllerOf, drainReport, fateOf, fullNameOf } from './drain.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
-import { diskFilter, provisionFilter } from './filters/storage.ts';
+import { provisionFilter, volumeBindingFilter } from './filters/storage.ts';
 import { refusal } from './findings.ts';
 import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
-import { type Homeless, nodesNeeded } from './shortfall.ts';
+import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
 import { reaches } from './volumes.ts';
 import { destinationTest, evacuatedNodes, withEvacuated, zonesNamedBy } from './where.ts';
 
@@ -62,14 +62,14 @@ export function concernTest(topology: Topology, where: Where): (set: StatefulSet
 }
 
 /** The scheduler's verdict, were each volume that can't follow to be copied. */
-const copyingFilter = (board: Board, occupant: Occupant): Filter =>
+const copyingFilter = (cache: Board, podInfo: PodInfo): Filter =>
   allOf([
-    nodeFilter(board, occupant.pod.spec),
-    ...board.disksOf(occupant).map((disk): Filter => {
-      const [follows, provision] = [diskFilter(board, disk), provisionFilter(board, disk)];
-      return (site) => follows(site) && provision(site);
+    nodeFilter(cache, podInfo.pod.spec),
+    ...cache.podVolumesOf(podInfo).map((podVolume): Filter => {
+      const [bindingFilter, copyFilter] = [volumeBindingFilter(cache, podVolume), provisionFilter(cache, podVolume)];
+      return (nodeInfo) => bindingFilter(nodeInfo) && copyFilter(nodeInfo);
     }),
-    companyFilter(board, occupant),
+    companyFilter(cache, podInfo),
   ]);
 
 /**
@@ -77,47 +77,49 @@ const copyingFilter = (board: Board, occupant: Occupant): Filter =>
  * Replicas among them are left for another `evacuate` like this one, so they must fit in its destination.
  */
 export function displacedFindings(topology: Topology, where: Where, copying: Copying = 'forbidden'): Finding[] {
-  const board = new Board(withEvacuated(topology, where));
+  const cache = new Board(withEvacuated(topology, where));
   const evacuated = new Set(evacuatedNodes(where, topology.nodes).map(({ metadata }) => metadata.name));
-  const remaining = board.sites.filter(({ name }) => !evacuated.has(name));
+  const remaining = cache.nodeInfos.filter(({ name }) => !evacuated.has(name));
   const isDestination = destinationTest(where);
   const destination = remaining.filter(({ node }) => isDestination(node));
-  const sizeOf = (occupant: Occupant, resource: string): number => board.loadOf(occupant).requests.get(resource) ?? 0;
-  const displaced = board.sites
-    .flatMap(({ name, occupants }) => (evacuated.has(name) ? [...occupants] : []))
+  const sizeOf = (podInfo: PodInfo, resource: string): number => cache.usageOf(podInfo).requests.get(resource) ?? 0;
+  const displaced = cache.nodeInfos
+    .flatMap(({ name, podInfos }) => (evacuated.has(name) ? [...podInfos] : []))
     .filter(({ pod }) => ['replica', 'replaced'].includes(fateOf(pod)))
     .sort((a, b) => sizeOf(b, 'memory') - sizeOf(a, 'memory') || sizeOf(b, 'cpu') - sizeOf(a, 'cpu'))
-    .map((occupant) => ({ occupant, origin: occupant.site, family: controllerOf(occupant.pod)?.uid }));
-  for (const { occupant } of displaced) board.put(occupant, undefined);
+    .map((podInfo) => ({ podInfo, origin: podInfo.nodeInfo, workload: controllerOf(podInfo.pod)?.uid }));
+  for (const { podInfo } of displaced) cache.put(podInfo, undefined);
 
-  const homeless: Homeless[] = [];
+  const unschedulable: UnschedulablePod[] = [];
   const details: string[] = [];
   for (const each of displaced) {
-    const { occupant } = each;
-    const isReplica = fateOf(occupant.pod) === 'replica';
-    const takes = isReplica && copying === 'allowed' ? copyingFilter : schedulerFilter;
-    const fits = allOf([healthFilter(board), takes(board, occupant)]);
-    const sites = isReplica ? destination : remaining;
-    const site = sites.find((candidate) => !fits(candidate));
-    if (site) {
-      board.put(occupant, site);
+    const { podInfo } = each;
+    const isReplica = fateOf(podInfo.pod) === 'replica';
+    const filterFor = isReplica && copying === 'allowed' ? copyingFilter : schedulerFilter;
+    const rejects = allOf([healthFilter(cache), filterFor(cache, podInfo)]);
+    const nodeInfos = isReplica ? destination : remaining;
+    const nodeInfo = nodeInfos.find((candidate) => !rejects(candidate));
+    if (nodeInfo) {
+      cache.put(podInfo, nodeInfo);
       continue;
     }
-    const keepsApart = isReplica || occupant.pod.spec.affinity?.podAntiAffinity;
-    homeless.push({
+    const keepsApart = isReplica || podInfo.pod.spec.affinity?.podAntiAffinity;
+    unschedulable.push({
       ...each,
-      family: keepsApart ? each.family : undefined,
+      workload: keepsApart ? each.workload : undefined,
       zones: isReplica ? zonesNamedBy(where) : undefined,
     });
-    if (details.length < MOST_EXPLAINED) details.push(`${fullNameOf(occupant.pod)}: ${reasonsOf(sites, fits)}`);
+    if (details.length < MOST_EXPLAINED) details.push(`${fullNameOf(podInfo.pod)}: ${reasonsOf(nodeInfos, rejects)}`);
   }
-  if (homeless.length === 0) return [];
-  const names = listOf(homeless.map(({ occupant }) => fullNameOf(occupant.pod)));
+  if (unschedulable.length === 0) return [];
+  const names = listOf(unschedulable.map(({ podInfo }) => fullNameOf(podInfo.pod)));
   return [
     refusal(
       'displaced-pods',
-      [`A drain would leave ${count(homeless.length, 'pod')} with nowhere to go: ${names}.`, ...details].join('\n'),
-      `Add ${nodesNeeded(board, homeless)}, as large as those being emptied. An autoscaler adds none until pods are Pending.`,
+      [`A drain would leave ${count(unschedulable.length, 'pod')} with nowhere to go: ${names}.`, ...details].join(
+        '\n',
+      ),
+      `Add ${nodesNeeded(cache, unschedulable)}, as large as those being emptied. An autoscaler adds none until pods are Pending.`,
     ),
   ];
 }

@@ -3,7 +3,7 @@ import { claimNamesOf, isFinished } from '../../../model/pods.ts';
 import type { Topology } from '../../../model/snapshot.ts';
 import { allOf, Board } from './board.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
-import { diskFilter } from './filters/storage.ts';
+import { volumeBindingFilter } from './filters/storage.ts';
 import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
 
 export interface Explanation {
@@ -20,21 +20,23 @@ export function explainPending(topology: Topology, pod: Pod): Explanation | unde
   if (gates.length > 0)
     return { message: `${name} waits for the scheduling gate ${gates.join(', ')}.`, volumeBound: false };
 
-  const board = new Board(topology);
-  const missing = claimNamesOf(pod).find((claim) => !board.claim(namespace, claim));
+  const cache = new Board(topology);
+  const missing = claimNamesOf(pod).find((claim) => !cache.claim(namespace, claim));
   if (missing) return { message: `${name} waits for the claim ${missing}, which doesn't exist.`, volumeBound: false };
 
-  const occupant = { pod };
-  const filter = schedulerFilter(board, occupant);
-  if (board.sites.some((site) => !filter(site))) return undefined;
-  const disks = board.disksOf(occupant).map((disk) => diskFilter(board, disk));
-  const otherwise = allOf([healthFilter(board), nodeFilter(board, pod.spec), companyFilter(board, occupant)]);
+  const podInfo = { pod };
+  const filter = schedulerFilter(cache, podInfo);
+  if (cache.nodeInfos.some((nodeInfo) => !filter(nodeInfo))) return undefined;
+  const podVolumes = cache.podVolumesOf(podInfo).map((podVolume) => volumeBindingFilter(cache, podVolume));
+  const otherwise = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, podInfo)]);
   return {
-    message: `No node can take ${name}. ${reasonsOf(board.sites, filter)}.`,
-    volumeBound: board.sites.some(
-      (site) =>
-        !otherwise(site) &&
-        board.disksOf(occupant).every((disk, index) => disk.kind === 'bound' || !disks[index]?.(site)),
+    message: `No node can take ${name}. ${reasonsOf(cache.nodeInfos, filter)}.`,
+    volumeBound: cache.nodeInfos.some(
+      (nodeInfo) =>
+        !otherwise(nodeInfo) &&
+        cache
+          .podVolumesOf(podInfo)
+          .every((podVolume, index) => podVolume.kind === 'bound' || !podVolumes[index]?.(nodeInfo)),
     ),
   };
 }

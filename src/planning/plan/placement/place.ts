@@ -3,21 +3,21 @@ import { hasUnfinishedPin } from '../../../model/marks.ts';
 import { Problem } from '../../../model/problem.ts';
 import { placeAbsent } from './absent.ts';
 import { adviceOn } from './advice.ts';
-import { allowedSites } from './allowed.ts';
+import { allowedNodes } from './allowed.ts';
 import { Board, type Site } from './board.ts';
-import { candidateOf, leftBehind, type Candidate, type PlacementRequest } from './candidates.ts';
+import { candidateOf, unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { nodesToCordon, primariesOn } from './cordons.ts';
 import { warning } from './findings.ts';
 import { isPinned, type Pin } from './pin.ts';
 import { noDestination, refusalsOf, shortfallOf } from './refusals.ts';
-import { assign, type Assignment, type Rules } from './search.ts';
+import { assign, type NodeSearchResult, type PlacementRules } from './search.ts';
 import { skewOf } from './skew.ts';
-import { takeStock } from './stock.ts';
+import { reserveStaticVolumes } from './static-volumes.ts';
 import { checkWhere, destinationTest, requirementsFor, sourceTest, withEvacuated, zonesNamedBy } from './where.ts';
 
 export type { PlacementRequest };
 
-export interface Move {
+export interface ReplicaMove {
   /** Our pick. It is the present node for a replica that restarts anyway and must be kept within the goal. */
   node: string;
   zone?: string;
@@ -26,8 +26,8 @@ export interface Move {
   copies: string[];
 }
 
-export interface Placement {
-  moves: Map<number, Move>;
+export interface ReplicaPlacement {
+  moves: Map<number, ReplicaMove>;
   /** Absent when the template already says it. */
   pin?: Pin;
   /** The nodes to cordon while a replica is being scheduled. */
@@ -48,23 +48,26 @@ function pinOf({ goal, snapshot }: PlacementRequest): Pin | undefined {
 
 /** The rules to try, strictest first. Those that need an override which wasn't given come last. */
 function attemptsOf(
-  board: Board,
+  cache: Board,
   { goal, settings, snapshot }: PlacementRequest,
   allowed: Site[],
-): [Rules, ...Rules[]] {
+): [PlacementRules, ...PlacementRules[]] {
   const spread = goal.where?.spread;
-  const loose: Rules = {
+  const loose: PlacementRules = {
     copying: settings.allowCopy ? 'allowed' : 'forbidden',
     stacking: 'allowed',
     spread,
     zones: zonesNamedBy(goal.where ?? {}),
   };
   const mayStack = settings.accept.includes('stacking') || spread === 'node' || goal.command === 'rollback';
-  const apart: Rules[] = mayStack ? [] : [{ ...loose, stacking: 'forbidden' }];
-  const suits = board.fixed('skew', ({ node }) => skewOf(node, snapshot.serverVersion));
+  const apart: PlacementRules[] = mayStack ? [] : [{ ...loose, stacking: 'forbidden' }];
+  const versionFilter = cache.memoFilter('skew', ({ node }) => {
+    const text = skewOf(node, snapshot.serverVersion);
+    return text === undefined ? undefined : { kind: 'VersionSkew', text };
+  });
   const skewed = [...apart, loose];
-  if (!allowed.some(suits)) return [apart[0] ?? loose, ...skewed.slice(1)];
-  const [strictest = loose, ...inPolicy] = skewed.map((rules) => ({ ...rules, suits }));
+  if (!allowed.some(versionFilter)) return [apart[0] ?? loose, ...skewed.slice(1)];
+  const [strictest = loose, ...inPolicy] = skewed.map((rules) => ({ ...rules, versionFilter }));
   return [
     strictest,
     ...(settings.accept.includes('version-skew') ? [...apart, ...inPolicy, loose] : [...inPolicy, ...skewed]),
@@ -72,62 +75,64 @@ function attemptsOf(
 }
 
 function firstFound(
-  board: Board,
+  cache: Board,
   candidates: Candidate[],
-  [rules, ...looser]: [Rules, ...Rules[]],
-): [Rules, Assignment] {
-  const assignment = assign(board, candidates, rules);
+  [rules, ...looser]: [PlacementRules, ...PlacementRules[]],
+): [PlacementRules, NodeSearchResult] {
+  const assignment = assign(cache, candidates, rules);
   const [next, ...rest] = looser;
-  return assignment.found || !next ? [rules, assignment] : firstFound(board, candidates, [next, ...rest]);
+  return assignment.found || !next ? [rules, assignment] : firstFound(cache, candidates, [next, ...rest]);
 }
 
-const moveOf = (candidate: Candidate, site: Site, allowed: Site[]): [number, Move] => [
+const moveOf = (candidate: Candidate, nodeInfo: Site, allowed: Site[]): [number, ReplicaMove] => [
   candidate.replica.ordinal,
   {
-    node: site.name,
-    zone: site.zone,
+    node: nodeInfo.name,
+    zone: nodeInfo.zone,
     allowed: allowed.map(({ name }) => name),
-    copies: leftBehind(candidate, site).map(({ claim }) => claim),
+    copies: unreachableVolumes(candidate, nodeInfo).map(({ claim }) => claim),
   },
 ];
 
 /** Decides where every replica of a StatefulSet goes, all together. */
-export function placeReplicas(request: PlacementRequest): Placement {
+export function placeReplicas(request: PlacementRequest): ReplicaPlacement {
   const { snapshot, goal, replicas } = request;
   const { where = {} } = goal;
   if (!goal.where && snapshot.nodes.length === 0) return { moves: new Map(), findings: [] };
   checkWhere(where, snapshot.nodes);
   const pin = pinOf(request);
-  const board = new Board(goal.command === 'evacuate' ? withEvacuated(snapshot, where) : snapshot);
+  const cache = new Board(goal.command === 'evacuate' ? withEvacuated(snapshot, where) : snapshot);
   const isDestination = destinationTest(where);
-  const allowed = board.sites.filter(({ node }) => isDestination(node));
-  const all = replicas.map((replica) => candidateOf(board, request, replica, allowed, pin));
+  const allowed = cache.nodeInfos.filter(({ node }) => isDestination(node));
+  const all = replicas.map((replica) => candidateOf(cache, request, replica, allowed, pin));
   const candidates = all.filter(({ replica }) => replica.pod);
-  const attempts = attemptsOf(board, request, allowed);
-  const refused = (findings: Finding[]): Placement => ({ moves: new Map(), findings });
-  if (allowed.length === 0) return refused([noDestination(board, where, shortfallOf(board, candidates, attempts[0]))]);
+  const attempts = attemptsOf(cache, request, allowed);
+  const refused = (findings: Finding[]): ReplicaPlacement => ({ moves: new Map(), findings });
+  if (allowed.length === 0) return refused([noDestination(cache, where, shortfallOf(cache, candidates, attempts[0]))]);
 
-  const [rules, assignment] = firstFound(board, candidates, attempts);
-  if (!assignment.found) return refused(refusalsOf(board, candidates, rules, assignment));
+  const [rules, assignment] = firstFound(cache, candidates, attempts);
+  if (!assignment.found) return refused(refusalsOf(cache, candidates, rules, assignment));
   const { choices } = assignment;
-  const moved = choices.filter(({ candidate, site }) => site !== candidate.origin);
-  const homes = new Map(
+  const moved = choices.filter(({ candidate, nodeInfo }) => nodeInfo !== candidate.origin);
+  const finalNodes = new Map(
     candidates.flatMap((candidate) => (candidate.origin ? [[candidate, candidate.origin] as const] : [])),
   );
-  for (const { candidate, site } of moved) homes.set(candidate, site);
-  const stock = choices.filter(({ stops }) => stops).map(({ candidate, site }) => takeStock(board, candidate, site));
+  for (const { candidate, nodeInfo } of moved) finalNodes.set(candidate, nodeInfo);
+  const reservations = choices
+    .filter(({ stops }) => stops)
+    .map(({ candidate, nodeInfo }) => reserveStaticVolumes(cache, candidate, nodeInfo));
   const absent = placeAbsent(
-    board,
+    cache,
     all.filter(({ replica }) => !replica.pod),
     rules.copying,
-    [...homes.values()],
+    [...finalNodes.values()],
   );
-  for (const giveBack of stock) giveBack();
-  const steered = [...allowedSites(board, candidates, choices, rules)].filter(
+  for (const release of reservations) release();
+  const steered = [...allowedNodes(cache, candidates, choices, rules)].filter(
     ([choice]) => goal.where || moved.includes(choice),
   );
 
-  const findings = [...adviceOn({ board, request, rules, candidates, moved, homes }), ...absent.findings];
+  const findings = [...adviceOn({ cache, request, rules, candidates, moved, finalNodes }), ...absent.findings];
   if (where.fromSelector !== undefined && !snapshot.nodes.some(sourceTest({ fromSelector: where.fromSelector }))) {
     findings.push(
       warning(
@@ -138,10 +143,10 @@ export function placeReplicas(request: PlacementRequest): Placement {
     );
   }
   const moves = new Map([
-    ...steered.map(([{ candidate, site }, sites]) => moveOf(candidate, site, sites)),
-    ...[...absent.sites].map(([candidate, site]) => moveOf(candidate, site, [site])),
+    ...steered.map(([{ candidate, nodeInfo }, nodeInfos]) => moveOf(candidate, nodeInfo, nodeInfos)),
+    ...[...absent.nodeInfos].map(([candidate, nodeInfo]) => moveOf(candidate, nodeInfo, [nodeInfo])),
   ]);
-  const cordons = nodesToCordon(board, goal, choices);
+  const cordons = nodesToCordon(cache, goal, choices);
   findings.push(...primariesOn(cordons, snapshot.pods));
   return { moves, pin, cordons: cordons.length > 0 ? cordons : undefined, findings };
 }

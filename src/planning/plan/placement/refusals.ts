@@ -4,43 +4,42 @@ import { parseSelector } from '../../../model/selectors.ts';
 import { nearMatches } from '../../../model/suggest.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Board, Site } from './board.ts';
-import { type Candidate, leftBehind } from './candidates.ts';
-import { isOtherPoolReason } from './filters/node.ts';
-import { NO_FREE_VOLUME } from './filters/storage.ts';
+import { unreachableVolumes, type Candidate } from './candidates.ts';
+import { isOtherNodePool } from './filters/node.ts';
 import { refusal } from './findings.ts';
-import { reasonsOf } from './fit.ts';
-import { type Assignment, assign, play, type Rules, turnFilter, whileDown } from './search.ts';
-import { type Homeless, nodesNeeded } from './shortfall.ts';
+import { lacksAvailableVolumes, reasonsOf } from './fit.ts';
+import { assign, assumeChoice, turnFilter, whileDown, type NodeSearchResult, type PlacementRules } from './search.ts';
+import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
 import { isLocal, isLost, whereIs, zonesOfVolume } from './volumes.ts';
 
-const MAKE_VOLUMES =
+const CREATE_VOLUMES =
   'Make more PersistentVolumes of that class where the replicas can run, or take fewer with --replica.';
 
 export const replicaNames = (candidates: Candidate[]): string =>
   listOf(candidates.toSorted((a, b) => a.replica.ordinal - b.replica.ordinal).map(({ replica }) => replica.name));
 
 /** What to add to the destination so that every replica that must move has a node, and none is newly stacked. */
-export function shortfallOf(board: Board, candidates: Candidate[], rules: Rules): string {
-  const homeless: Homeless[] = [];
+export function shortfallOf(cache: Board, candidates: Candidate[], rules: PlacementRules): string {
+  const unschedulable: UnschedulablePod[] = [];
   const taken = new Map(candidates.filter(({ role }) => role !== 'leaves').map(({ origin }) => [origin, origin]));
-  const takeBacks = candidates.flatMap((candidate) => {
+  const undos = candidates.flatMap((candidate) => {
     if (candidate.role !== 'leaves') return [];
-    const { origin, after: occupant, destination } = candidate;
-    const site = whileDown(board, candidate, () => {
-      const fits = turnFilter(board, candidate, rules.zones ? rules : { ...rules, copying: 'forbidden' });
-      return destination.find((each) => (!taken.has(each) || (origin && taken.get(each) === origin)) && !fits(each));
+    const { origin, after: podInfo, destination } = candidate;
+    const nodeInfo = whileDown(cache, candidate, () => {
+      const rejects = turnFilter(cache, candidate, rules.zones ? rules : { ...rules, copying: 'forbidden' });
+      return destination.find((each) => (!taken.has(each) || (origin && taken.get(each) === origin)) && !rejects(each));
     });
-    if (site) taken.set(site, origin);
-    else homeless.push({ occupant, origin, family: 'replicas', zones: rules.zones });
-    return site ? [play(board, { candidate, site, stops: true })] : [];
+    if (nodeInfo) taken.set(nodeInfo, origin);
+    else unschedulable.push({ podInfo, origin, workload: 'replicas', zones: rules.zones });
+    return nodeInfo ? [assumeChoice(cache, { candidate, nodeInfo, stops: true })] : [];
   });
-  for (const takeBack of takeBacks.reverse()) takeBack();
-  return nodesNeeded(board, homeless) || 'a node';
+  for (const undo of undos.reverse()) undo();
+  return nodesNeeded(cache, unschedulable) || 'a node';
 }
 
-export function noDestination(board: Board, { toSelector }: Where, shortfall: string): Finding {
+export function noDestination(cache: Board, { toSelector }: Where, shortfall: string): Finding {
   const near = (toSelector === undefined ? [] : parseSelector(toSelector)).flatMap(({ key, values = [] }) => {
-    const known = board.sites.flatMap(({ labels }) => labels[key] ?? []);
+    const known = cache.nodeInfos.flatMap(({ labels }) => labels[key] ?? []);
     return values
       .filter((value) => !known.includes(value))
       .flatMap((value) => nearMatches(value, known).map((match) => `${key}=${match}`));
@@ -68,34 +67,34 @@ interface Obstacle {
 }
 
 /** Why a replica has nowhere to go, even with the others where they are. */
-function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle | undefined {
-  const { destination, luggage } = candidate;
-  const fits = turnFilter(board, candidate, rules);
-  if (destination.some((site) => !fits(site))) return undefined;
-  if (luggage.some(({ volume }) => isLost(volume, board.topology.nodes))) {
+function obstacleOf(cache: Board, candidate: Candidate, rules: PlacementRules): Obstacle | undefined {
+  const { destination, boundVolumes } = candidate;
+  const rejects = turnFilter(cache, candidate, rules);
+  if (destination.some((nodeInfo) => !rejects(nodeInfo))) return undefined;
+  if (boundVolumes.some(({ volume }) => isLost(volume, cache.topology.nodes))) {
     const text = ': a volume local to a node that is gone can neither follow its pod nor be copied.';
     return { id: 'local-volume', text, fix: 'Rebuild that replica first, or leave it out with --replica.' };
   }
-  const anchor = candidate.shared.find(({ reach }) => destination.every(reach));
-  if (anchor) {
-    const reasons = reasonsOf(destination, anchor.reach).replaceAll('; ', '\n');
+  const blockingClaim = candidate.shared.find(({ reachFilter }) => destination.every(reachFilter));
+  if (blockingClaim) {
+    const reasons = reasonsOf(destination, blockingClaim.reachFilter, '\n');
     return {
       id: 'shared-volume',
-      text: `: ${anchor.claim} can't follow, and is never copied while ${listOf(anchor.mountedBy)} share it.\n${reasons}`,
+      text: `: ${blockingClaim.claim} can't follow, and is never copied while ${listOf(blockingClaim.mountedBy)} share it.\n${reasons}`,
       fix: 'Choose nodes that reach it. Or leave one replica as its only user for the run, and add --allow-copy.',
     };
   }
-  const withCopy = turnFilter(board, candidate, { ...rules, copying: 'allowed' });
-  const copyHelps = destination.some((site) => !withCopy(site));
-  const stranded = luggage.find(({ reach }) => destination.every(reach));
+  const withCopy = turnFilter(cache, candidate, { ...rules, copying: 'allowed' });
+  const copyHelps = destination.some((nodeInfo) => !withCopy(nodeInfo));
+  const stranded = boundVolumes.find(({ reachFilter }) => destination.every(reachFilter));
   if (!stranded || rules.copying === 'allowed') {
-    const reasons = reasonsOf(destination, fits).replaceAll('; ', '\n');
+    const reasons = reasonsOf(destination, rejects, '\n');
     const hints = [
-      reasons.includes(NO_FREE_VOLUME) ? MAKE_VOLUMES : 'Make room, or choose other nodes.',
+      lacksAvailableVolumes(destination, rejects) ? CREATE_VOLUMES : 'Make room, or choose other nodes.',
       copyHelps &&
-        destination.some((site) => leftBehind(candidate, site).length > 0) &&
+        destination.some((nodeInfo) => unreachableVolumes(candidate, nodeInfo).length > 0) &&
         '--allow-copy would open the nodes that its volumes are out of reach of.',
-      destination.some((site) => isOtherPoolReason(fits(site) ?? '')) &&
+      destination.some((nodeInfo) => isOtherNodePool(rejects(nodeInfo))) &&
         '--pin rewrites the node selection, and with --tolerate adds a toleration.',
     ];
     return {
@@ -106,10 +105,8 @@ function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle 
   }
   const { volume } = stranded;
   const zones = zonesOfVolume(volume);
-  const place = whereIs(volume, board.topology.nodes);
-  const besides = copyHelps
-    ? ''
-    : ` A copy alone wouldn't do.\n${reasonsOf(destination, withCopy).replaceAll('; ', '\n')}`;
+  const place = whereIs(volume, cache.topology.nodes);
+  const besides = copyHelps ? '' : ` A copy alone wouldn't do.\n${reasonsOf(destination, withCopy, '\n')}`;
   if (isLocal(volume) || zones.length === 0) {
     return {
       id: 'local-volume',
@@ -128,14 +125,14 @@ function obstacleOf(board: Board, candidate: Candidate, rules: Rules): Obstacle 
 
 /** Why no assignment was found: replica by replica where that explains it, and otherwise for them all together. */
 export function refusalsOf(
-  board: Board,
+  cache: Board,
   candidates: Candidate[],
-  rules: Rules,
-  failure: Assignment & { found: false },
+  rules: PlacementRules,
+  failure: NodeSearchResult & { found: false },
 ): Finding[] {
   const moving = candidates.filter(({ role }) => role === 'leaves' || role === 'restarts');
   const obstacles = moving.flatMap((candidate) => {
-    const obstacle = whileDown(board, candidate, () => obstacleOf(board, candidate, rules));
+    const obstacle = whileDown(cache, candidate, () => obstacleOf(cache, candidate, rules));
     return obstacle ? [{ ...obstacle, candidate }] : [];
   });
   const alone = [...Map.groupBy(obstacles, ({ text }) => text).values()].flatMap((group) =>
@@ -148,17 +145,15 @@ export function refusalsOf(
   if (alone.length > 0) return alone;
 
   const { stuck } = failure;
-  const copyHelps = rules.copying === 'forbidden' && assign(board, candidates, { ...rules, copying: 'allowed' }).found;
-  const detail = stuck
-    ? ` At the turn of ${stuck.candidate.replica.name}:\n${stuck.reasons.replaceAll('; ', '\n')}`
-    : '';
+  const copyHelps = rules.copying === 'forbidden' && assign(cache, candidates, { ...rules, copying: 'allowed' }).found;
+  const detail = stuck ? ` At the turn of ${stuck.candidate.replica.name}:\n${stuck.reasons}` : '';
   return [
     refusal(
       'no-room',
       `Each of ${replicaNames(moving)} fits alone, but no way was found to place them all together.${detail}`,
-      stuck?.reasons.includes(NO_FREE_VOLUME)
-        ? MAKE_VOLUMES
-        : `Add ${shortfallOf(board, candidates, rules)} to the destination, or move fewer with --replica.${copyHelps ? ' With --allow-copy they all fit.' : ''}`,
+      stuck?.lacksVolumes
+        ? CREATE_VOLUMES
+        : `Add ${shortfallOf(cache, candidates, rules)} to the destination, or move fewer with --replica.${copyHelps ? ' With --allow-copy they all fit.' : ''}`,
     ),
   ];
 }

@@ -1,8 +1,8 @@
 import type { StatefulSet } from '../../../model/objects.ts';
 import { podNameOf } from '../../../model/replicas.ts';
 import type { Topology } from '../../../model/snapshot.ts';
-import { allOf, Board, type Occupant } from './board.ts';
-import { podAffinityFilter } from './filters/pod-affinity.ts';
+import { allOf, Board, type PodInfo } from './board.ts';
+import { interPodAffinityFilter } from './filters/pod-affinity.ts';
 import { roomFilter } from './filters/room.ts';
 
 interface Target {
@@ -20,30 +20,30 @@ interface PlannedSet {
  * on such a node only if it would fit there as well. `topology` has all the moves made; the result has narrower lists.
  */
 export function reserveRoom(topology: Topology, fleet: PlannedSet[]): Map<Target, string[]> {
-  const board = new Board(topology);
+  const cache = new Board(topology);
   const narrowed = new Map<Target, string[]>();
   const reserved = new Set<string>();
   for (const { set, replicas } of fleet.toReversed()) {
     const picks = new Set(replicas.flatMap(({ to }) => to?.node ?? []));
     const moving = replicas.flatMap(({ ordinal, to }) => {
       const metadata = { name: podNameOf(set.metadata.name, ordinal), namespace: set.metadata.namespace };
-      const occupant = to && board.occupantOf({ metadata, spec: { containers: [], nodeName: to.node } });
-      return to && occupant ? [{ to, occupant }] : [];
+      const podInfo = to && cache.podInfoOf({ metadata, spec: { containers: [], nodeName: to.node } });
+      return to && podInfo ? [{ to, podInfo }] : [];
     });
-    for (const { occupant } of moving) board.put(occupant, undefined);
+    for (const { podInfo } of moving) cache.put(podInfo, undefined);
     // At most one replica of a set lands on a node that isn't among its picks, so one stand-in holds the room.
-    const standIns = new Map<string, Occupant>();
-    for (const { to, occupant } of moving) {
-      const fits = allOf([roomFilter(board, occupant), podAffinityFilter(board, occupant)]);
+    const placeholders = new Map<string, PodInfo>();
+    for (const { to, podInfo } of moving) {
+      const rejects = allOf([roomFilter(cache, podInfo), interPodAffinityFilter(cache, podInfo)]);
       const allowed = to.allowed.filter((name) => {
-        const site = board.site(name);
-        if (!site || picks.has(name) || !reserved.has(name)) return true;
-        return !fits(site) && standIns.set(name, { ...occupant });
+        const nodeInfo = cache.nodeInfo(name);
+        if (!nodeInfo || picks.has(name) || !reserved.has(name)) return true;
+        return !rejects(nodeInfo) && placeholders.set(name, { ...podInfo });
       });
       narrowed.set(to, allowed);
     }
-    for (const [name, standIn] of standIns) board.put(standIn, board.site(name));
-    for (const { to, occupant } of moving) board.put(occupant, board.site(to.node));
+    for (const [name, substitute] of placeholders) cache.put(substitute, cache.nodeInfo(name));
+    for (const { to, podInfo } of moving) cache.put(podInfo, cache.nodeInfo(to.node));
     for (const name of picks) reserved.add(name);
   }
   return narrowed;

@@ -1,29 +1,37 @@
 import { allOf, type Board, type Filter, type Site } from './board.ts';
-import { type Candidate, type Copying, leftBehind, luggageFilter } from './candidates.ts';
-import { Distribution, type Spread } from './distribution.ts';
-import { companyFilter, reasonsOf } from './fit.ts';
-import { stockFilter, takeStock } from './stock.ts';
+import { boundVolumesFilter, unreachableVolumes, type Candidate, type Copying } from './candidates.ts';
+import { Distribution, type SpreadLevel } from './distribution.ts';
+import { companyFilter, lacksAvailableVolumes, reasonsOf } from './fit.ts';
+import { reserveStaticVolumes, staticVolumesFilter } from './static-volumes.ts';
 
-export interface Rules {
+export interface PlacementRules {
   copying: Copying;
   /** Whether replicas that are on different nodes may end up on one. */
   stacking: 'allowed' | 'forbidden';
-  spread?: Spread;
-  suits?: Filter;
+  spread?: SpreadLevel;
+  versionFilter?: Filter;
   /** The zones that the goal names for its destination. */
   zones?: string[];
 }
 
 export interface Choice {
   candidate: Candidate;
-  site: Site;
+  nodeInfo: Site;
   stops: boolean;
 }
 
-export type Assignment =
+/** A replica for which the search found no node, after it had placed `depth` others. */
+interface DeadEnd {
+  depth: number;
+  candidate: Candidate;
+  reasons: string;
+  lacksVolumes: boolean;
+}
+
+export type NodeSearchResult =
   | { found: true; choices: Choice[] }
   /** The furthest that any attempt got. */
-  | { found: false; stuck?: { candidate: Candidate; reasons: string } };
+  | { found: false; stuck?: DeadEnd };
 
 interface Option extends Choice {
   cost: number;
@@ -44,48 +52,49 @@ function precedes(a: Option, b: Option): boolean {
 }
 
 /** Whether a replica may go to a node now. It must be off the board. */
-export const turnFilter = (board: Board, candidate: Candidate, rules: Rules): Filter =>
+export const turnFilter = (cache: Board, candidate: Candidate, rules: PlacementRules): Filter =>
   allOf([
-    candidate.admits,
-    luggageFilter(candidate, rules.copying),
-    rules.suits,
-    stockFilter(board, candidate),
-    companyFilter(board, candidate.after),
+    candidate.baseFilter,
+    boundVolumesFilter(candidate, rules.copying),
+    rules.versionFilter,
+    staticVolumesFilter(cache, candidate),
+    companyFilter(cache, candidate.after),
   ]);
 
 /** Carries out a choice on the board, and returns how to take it back. */
-export function play(board: Board, { candidate, site, stops }: Choice): () => void {
+export function assumeChoice(cache: Board, { candidate, nodeInfo, stops }: Choice): () => void {
   if (!stops) return () => undefined;
   const { before, after, origin } = candidate;
-  const giveBack = takeStock(board, candidate, site);
-  if (before) board.put(before, undefined);
-  board.put(after, site);
+  const release = reserveStaticVolumes(cache, candidate, nodeInfo);
+  if (before) cache.put(before, undefined);
+  cache.put(after, nodeInfo);
   return () => {
-    giveBack();
-    board.put(after, undefined);
-    if (before) board.put(before, origin);
+    release();
+    cache.put(after, undefined);
+    if (before) cache.put(before, origin);
   };
 }
 
 /** Looks at the board as it is while a replica is down. */
-export function whileDown<T>(board: Board, { before, origin }: Candidate, look: () => T): T {
-  if (before) board.put(before, undefined);
+export function whileDown<T>(cache: Board, { before, origin }: Candidate, look: () => T): T {
+  if (before) cache.put(before, undefined);
   const seen = look();
-  if (before) board.put(before, origin);
+  if (before) cache.put(before, origin);
   return seen;
 }
 
 /** The nodes that are worth judging at a replica's turn. */
-function prospectsOf(candidate: Candidate, { copying }: Rules): Site[] {
-  const { destination, origin, admits } = candidate;
-  const carries = luggageFilter(candidate, copying);
-  return destination.filter((site) => site === origin || !(carries(site) ?? admits(site)));
+function feasibleNodesOf(candidate: Candidate, { copying }: PlacementRules): Site[] {
+  const { destination, origin, baseFilter } = candidate;
+  const volumesReject = boundVolumesFilter(candidate, copying);
+  return destination.filter((nodeInfo) => nodeInfo === origin || !(volumesReject(nodeInfo) ?? baseFilter(nodeInfo)));
 }
 
-function leastCostOf(candidate: Candidate, prospects: Site[]): number {
+function leastCostOf(candidate: Candidate, feasibleNodes: Site[]): number {
   if (candidate.role !== 'leaves') return 0;
-  let copies = candidate.luggage.length;
-  for (const site of prospects) if (copies > 0) copies = Math.min(copies, leftBehind(candidate, site).length);
+  let copies = candidate.boundVolumes.length;
+  for (const nodeInfo of feasibleNodes)
+    if (copies > 0) copies = Math.min(copies, unreachableVolumes(candidate, nodeInfo).length);
   return COST.move + copies * COST.copy;
 }
 
@@ -93,49 +102,54 @@ function leastCostOf(candidate: Candidate, prospects: Site[]): number {
  * Gives every replica a node, such that each fits at its own turn: as evenly as `spread` asks, then with the fewest
  * moves, copies and shared nodes. Branch and bound, best guess first. The board is left as it was.
  */
-export function assign(board: Board, candidates: Candidate[], rules: Rules): Assignment {
+export function assign(cache: Board, candidates: Candidate[], rules: PlacementRules): NodeSearchResult {
   const turns = candidates.filter(({ role }) => role !== 'stays');
   const distribution = new Distribution(candidates, rules.spread);
-  const prospects = turns.map((candidate) => prospectsOf(candidate, rules));
-  const least = turns.map((candidate, turn) => leastCostOf(candidate, prospects[turn] ?? []));
+  const feasibleNodes = turns.map((candidate) => feasibleNodesOf(candidate, rules));
+  const least = turns.map((candidate, turn) => leastCostOf(candidate, feasibleNodes[turn] ?? []));
   const path: Choice[] = [];
   let work = BUDGET + turns.reduce((sum, { destination }) => sum + destination.length + WORK_OF_A_TURN, 0);
   let best: { cost: number; choices: Choice[] } | undefined;
-  let stuck: { depth: number; candidate: Candidate; reasons: string } | undefined;
+  let stuck: DeadEnd | undefined;
 
   function optionsOf(candidate: Candidate): Option[] {
     const { role, origin, destination } = candidate;
-    const stacks: Filter = (site) =>
-      rules.stacking === 'forbidden' && distribution.wouldStack(candidate, site)
-        ? 'taken by another replica'
+    const stacks: Filter = (nodeInfo) =>
+      rules.stacking === 'forbidden' && distribution.wouldStack(candidate, nodeInfo)
+        ? { kind: 'SharedNode', text: 'taken by another replica' }
         : undefined;
-    const fits = allOf([stacks, turnFilter(board, candidate, rules)]);
-    const sites = (prospects[path.length] ?? []).filter(
-      (site) => !(role === 'may-move' && site === origin ? stacks : fits)(site),
+    const rejects = allOf([stacks, turnFilter(cache, candidate, rules)]);
+    const nodeInfos = (feasibleNodes[path.length] ?? []).filter(
+      (nodeInfo) => !(role === 'may-move' && nodeInfo === origin ? stacks : rejects)(nodeInfo),
     );
-    if (sites.length === 0 && path.length > (stuck?.depth ?? -1)) {
-      stuck = { depth: path.length, candidate, reasons: reasonsOf(destination, fits) };
+    if (nodeInfos.length === 0 && path.length > (stuck?.depth ?? -1)) {
+      stuck = {
+        depth: path.length,
+        candidate,
+        reasons: reasonsOf(destination, rejects, '\n'),
+        lacksVolumes: lacksAvailableVolumes(destination, rejects),
+      };
     }
-    const scarce = distribution.scarceZones(sites);
-    return sites.map((site) => {
-      const moves = site === origin ? 0 : 1;
-      const copies = moves && rules.copying === 'allowed' ? leftBehind(candidate, site).length : 0;
-      const { inDomain, onNode } = distribution.settledAt(site);
-      const expected = distribution.expectedAt(site);
+    const scarce = distribution.scarceZones(nodeInfos);
+    return nodeInfos.map((nodeInfo) => {
+      const moves = nodeInfo === origin ? 0 : 1;
+      const copies = moves && rules.copying === 'allowed' ? unreachableVolumes(candidate, nodeInfo).length : 0;
+      const { inDomain, onNode } = distribution.settledAt(nodeInfo);
+      const expected = distribution.expectedAt(nodeInfo);
       return {
         candidate,
-        site,
-        stops: site !== origin || role === 'restarts',
+        nodeInfo,
+        stops: nodeInfo !== origin || role === 'restarts',
         cost: inDomain * COST.sharedDomain + moves * COST.move + copies * COST.copy + onNode * COST.sharedNode,
         rank: [
-          !moves && distribution.hasShareIn(site) ? -1 : expected.inDomain,
+          !moves && distribution.hasShareIn(nodeInfo) ? -1 : expected.inDomain,
           moves,
           copies,
           expected.onNode,
-          Number(scarce.has(site.zone)),
-          Number(site.zone !== origin?.zone),
+          Number(scarce.has(nodeInfo.zone)),
+          Number(nodeInfo.zone !== origin?.zone),
           expected.inZone,
-          site.occupants.size,
+          nodeInfo.podInfos.size,
         ],
       };
     });
@@ -150,19 +164,19 @@ export function assign(board: Board, candidates: Candidate[], rules: Rules): Ass
     const rest = ahead - (least[path.length] ?? 0);
     distribution.lift(candidate);
     work -= candidate.destination.length + WORK_OF_A_TURN;
-    let options = whileDown(board, candidate, () => optionsOf(candidate));
+    let options = whileDown(cache, candidate, () => optionsOf(candidate));
     while (work >= 0 && spent + ahead < (best?.cost ?? Infinity)) {
       if (best) options = options.filter(({ cost }) => spent + cost + rest < (best?.cost ?? Infinity));
       if (options.length === 0) break;
       const option = options.reduce((first, other) => (precedes(other, first) ? other : first));
       options.splice(options.indexOf(option), 1);
-      const takeBack = play(board, option);
-      distribution.settle(candidate, option.site);
+      const undo = assumeChoice(cache, option);
+      distribution.settle(candidate, option.nodeInfo);
       path.push(option);
       explore(spent + option.cost, rest);
       path.pop();
-      distribution.unsettle(candidate, option.site);
-      takeBack();
+      distribution.unsettle(candidate, option.nodeInfo);
+      undo();
     }
     distribution.restore(candidate);
   }

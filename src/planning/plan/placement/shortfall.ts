@@ -1,16 +1,16 @@
 import { amountOf } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
-import type { Board, Occupant, Site } from './board.ts';
+import type { Board, PodInfo, Site } from './board.ts';
 import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { addTo, type Amounts } from './requests.ts';
 import { zonesOfVolume } from './volumes.ts';
 
 /** A pod that no remaining node takes. */
-export interface Homeless {
-  occupant: Occupant;
+export interface UnschedulablePod {
+  podInfo: PodInfo;
   origin?: Site;
   /** Pods of one family that are on different nodes now are kept so. */
-  family?: string;
+  workload?: string;
   /** The zones that it has been told to go to. */
   zones?: string[];
 }
@@ -19,33 +19,37 @@ interface NewNode {
   zone?: string;
   like?: Site;
   used: Amounts;
-  pods: Homeless[];
+  pods: UnschedulablePod[];
 }
 
-function zoneFor(board: Board, { occupant, origin, zones: asked }: Homeless): string | undefined {
-  const zones = board
-    .disksOf(occupant)
-    .flatMap((disk) => (disk.kind === 'bound' ? zonesOfVolume(disk.volume) : []))
+function zoneFor(cache: Board, { podInfo, origin, zones: asked }: UnschedulablePod): string | undefined {
+  const zones = cache
+    .podVolumesOf(podInfo)
+    .flatMap((podVolume) => (podVolume.kind === 'bound' ? zonesOfVolume(podVolume.volume) : []))
     .filter((zone) => asked?.includes(zone) ?? true);
   return origin?.zone && zones.includes(origin.zone) ? origin.zone : (zones[0] ?? asked?.join(' or '));
 }
 
-function takes({ like, used, pods }: NewNode, requests: Amounts, { family, origin, occupant }: Homeless): boolean {
+function takes(
+  { like, used, pods }: NewNode,
+  requests: Amounts,
+  { workload, origin, podInfo }: UnschedulablePod,
+): boolean {
   const limitOf = (resource: string): number => amountOf(resource, like?.node.status?.allocatable?.[resource]);
-  const repels = antiAffinityTermsOf(occupant.pod.spec).length > 0;
+  const repels = antiAffinityTermsOf(podInfo.pod.spec).length > 0;
   return (
     pods.length < limitOf('pods') &&
     [...requests].every(([resource, amount]) => (used.get(resource) ?? 0) + amount <= limitOf(resource)) &&
-    !pods.some((other) => family !== undefined && other.family === family && (repels || other.origin !== origin))
+    !pods.some((other) => workload !== undefined && other.workload === workload && (repels || other.origin !== origin))
   );
 }
 
 /** `2 nodes in zone-a and 1 node in zone-b`: enough for these pods, if each is the size of a node that they leave. */
-export function nodesNeeded(board: Board, homeless: Homeless[]): string {
+export function nodesNeeded(cache: Board, unschedulable: UnschedulablePod[]): string {
   const added: NewNode[] = [];
-  const zoned = homeless.map((pod) => ({ pod, zone: zoneFor(board, pod) }));
+  const zoned = unschedulable.map((pod) => ({ pod, zone: zoneFor(cache, pod) }));
   for (const { pod, zone } of zoned.sort((a, b) => Number(!a.zone) - Number(!b.zone))) {
-    const { requests } = board.loadOf(pod.occupant);
+    const { requests } = cache.usageOf(pod.podInfo);
     let node = added.find((each) => (!zone || each.zone === zone) && takes(each, requests, pod));
     if (!node) added.push((node = { zone, like: pod.origin, used: new Map(), pods: [] }));
     addTo(node.used, requests);

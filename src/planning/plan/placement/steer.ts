@@ -1,7 +1,7 @@
 import type { Pod, PodSpec, StatefulSet, Volume } from '../../../model/objects.ts';
 import { ordinalAfter, podNameOf } from '../../../model/replicas.ts';
 import type { Topology } from '../../../model/snapshot.ts';
-import { allOf, Board, type Disk, type Occupant, type Site } from './board.ts';
+import { allOf, Board, type Disk, type PodInfo, type Site } from './board.ts';
 import { healthFilter } from './filters/node.ts';
 import { reasonsOf, schedulerFilter } from './fit.ts';
 import { replacementOf } from './replacement.ts';
@@ -11,7 +11,7 @@ export interface NextNodes {
   /** The nodes that should take the pod. */
   open: Site[];
   /** The other nodes that the scheduler could give it. */
-  rivals: Site[];
+  unwanted: Site[];
   /** The scheduler has more to do for the pod than pick a node, so we can't bind it ourselves. */
   needsScheduler?: boolean;
   /** Why no allowed node can take the pod any more. */
@@ -37,7 +37,7 @@ export function nextNodesOf(
   const name = podNameOf(setName, ordinal);
   const old = topology.pods.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
   // A pod that is terminating may have freed its room by the time that ours is scheduled.
-  const board = new Board({
+  const cache = new Board({
     ...topology,
     pods: topology.pods.filter((pod) => pod !== old && !pod.metadata.deletionTimestamp),
   });
@@ -45,33 +45,33 @@ export function nextNodesOf(
   const shared = (set.spec.template.spec?.volumes ?? []).flatMap(
     (volume) => volume.persistentVolumeClaim?.claimName ?? [],
   );
-  const occupant: Occupant = {
+  const podInfo: PodInfo = {
     pod,
-    disks: [
+    podVolumes: [
       ...volumes.map((volume): Disk => ({ kind: 'bound', claim: volume.spec.claimRef?.name ?? '', bytes: 0n, volume })),
-      ...board.disksOf({ pod }).filter(({ claim }) => shared.includes(claim) && !covered.includes(claim)),
+      ...cache.podVolumesOf({ pod }).filter(({ claim }) => shared.includes(claim) && !covered.includes(claim)),
     ],
   };
-  const takes = schedulerFilter(board, occupant);
-  const suits = allOf([healthFilter(board), takes]);
-  const wanted = allowed.flatMap((node) => board.site(node) ?? []);
-  const fitting = wanted.filter((site) => !suits(site));
+  const schedulerRejects = schedulerFilter(cache, podInfo);
+  const rejects = allOf([healthFilter(cache), schedulerRejects]);
+  const wanted = allowed.flatMap((node) => cache.nodeInfo(node) ?? []);
+  const fitting = wanted.filter((nodeInfo) => !rejects(nodeInfo));
   if (fitting.length === 0) {
-    const reasons = wanted.length > 0 ? reasonsOf(wanted, suits) : `${allowed.join(', ')}: gone`;
-    return { pod, open: [], rivals: [], blocked: `No planned node can take ${name} any more. ${reasons}.` };
+    const reasons = wanted.length > 0 ? reasonsOf(wanted, rejects) : `${allowed.join(', ')}: gone`;
+    return { pod, open: [], unwanted: [], blocked: `No planned node can take ${name} any more. ${reasons}.` };
   }
 
   // Replicas may share their allowed nodes, so each is kept off those that another has taken meanwhile.
-  const siblingsOn = ({ occupants }: Site): number =>
-    [...occupants].filter(
+  const siblingsOn = ({ podInfos }: Site): number =>
+    [...podInfos].filter(
       ({ pod: { metadata } }) => metadata.namespace === namespace && ordinalAfter(setName, metadata.name) !== undefined,
     ).length;
   const fewest = Math.min(...fitting.map(siblingsOn));
-  const open = new Set(fitting.filter((site) => siblingsOn(site) === fewest));
+  const open = new Set(fitting.filter((nodeInfo) => siblingsOn(nodeInfo) === fewest));
   return {
     pod,
     open: [...open],
-    rivals: board.sites.filter((site) => !open.has(site) && !takes(site)),
+    unwanted: cache.nodeInfos.filter((nodeInfo) => !open.has(nodeInfo) && !schedulerRejects(nodeInfo)),
     needsScheduler: needsScheduler({ ...pod.spec, volumes: set.spec.template.spec?.volumes }),
   };
 }

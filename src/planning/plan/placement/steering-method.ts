@@ -34,14 +34,14 @@ const NODES_ALWAYS_SCORED = 100;
 const OS = 'kubernetes.io/os';
 
 /** Covers the rivals with label values that no open node has, largest first. `left` are those beyond the limit. */
-function repelling(rivals: Site[], open: Site[], options: SteeringOptions): { pods: SteeringPod[]; left: Site[] } {
+function repelling(unwanted: Site[], open: Site[], options: SteeringOptions): { pods: SteeringPod[]; left: Site[] } {
   const domainsOf = ({ labels }: Site): string[] => Object.entries(labels).map(([key, value]) => `${key}=${value}`);
   const needed = new Set(open.flatMap(domainsOf));
   const pods: SteeringPod[] = [];
-  let left = rivals;
+  let left = unwanted;
   while (left.length > 0 && pods.length < MOST_REPELLING_PODS) {
-    const entries = left.flatMap((site) =>
-      Object.keys(site.labels).map((key) => ({ site, key, domain: `${key}=${site.labels[key]}` })),
+    const entries = left.flatMap((nodeInfo) =>
+      Object.keys(nodeInfo.labels).map((key) => ({ nodeInfo, key, domain: `${key}=${nodeInfo.labels[key]}` })),
     );
     const domains = Map.groupBy(entries, ({ domain }) => domain);
     const [largest] = [...domains]
@@ -50,10 +50,10 @@ function repelling(rivals: Site[], open: Site[], options: SteeringOptions): { po
       )
       .sort((a, b) => b.size - a.size || Number(b.key === HOSTNAME) - Number(a.key === HOSTNAME));
     if (!largest) break;
-    const { site, key } = largest;
-    const covers = ({ metadata }: Node): boolean => metadata.labels?.[key] === site.labels[key];
+    const { nodeInfo, key } = largest;
+    const covers = ({ metadata }: Node): boolean => metadata.labels?.[key] === nodeInfo.labels[key];
     const atRelease = options.oldNode && covers(options.oldNode);
-    pods.push({ effect: 'repel', node: site.node, topologyKey: key, ...(atRelease && { atRelease }) });
+    pods.push({ effect: 'repel', node: nodeInfo.node, topologyKey: key, ...(atRelease && { atRelease }) });
     left = left.filter((each) => !covers(each.node));
   }
   return { pods, left };
@@ -71,22 +71,22 @@ export function chooseSteering(next: NextNodes, options: SteeringOptions): Steer
   const names = open.map(({ name }) => name);
   const target = open.find(({ name }) => name === options.to) ?? open[0];
   const cordonable = new Set(tolerates(pod.spec, CORDON) ? [] : options.mayCordon);
-  const cordon = next.rivals.map(({ name }) => name).filter((name) => cordonable.has(name));
-  const rivals = next.rivals.filter(({ name }) => !cordonable.has(name));
-  if (!target || rivals.length === 0) return { open: names, cordon, pods: [] };
+  const cordon = next.unwanted.map(({ name }) => name).filter((name) => cordonable.has(name));
+  const unwanted = next.unwanted.filter(({ name }) => !cordonable.has(name));
+  if (!target || unwanted.length === 0) return { open: names, cordon, pods: [] };
 
   // The replica, a keeper and this pod each take a slot.
-  const hasSlot = target.occupants.size + 3 <= amountOf('pods', target.node.status?.allocatable?.pods);
+  const hasSlot = target.podInfos.size + 3 <= amountOf('pods', target.node.status?.allocatable?.pods);
   const attracting: SteeringPod[] = hasSlot ? [{ effect: 'attract', node: target.node, topologyKey: HOSTNAME }] : [];
-  const { pods, left } = options.isOptional ? { pods: [], left: rivals } : repelling(rivals, open, options);
+  const { pods, left } = options.isOptional ? { pods: [], left: unwanted } : repelling(unwanted, open, options);
   const preferenceWins =
-    options.isOptional && hasSlot && rivals.length < NODES_ALWAYS_SCORED && !hasOtherPreferences(pod.spec, target);
+    options.isOptional && hasSlot && unwanted.length < NODES_ALWAYS_SCORED && !hasOtherPreferences(pod.spec, target);
   // Attraction also holds against a node that is full now, and has room by then.
   const byAffinity = { open: names, cordon, pods: [...pods, ...attracting] };
   if (left.length === 0 || preferenceWins) return byAffinity;
 
   const topologyKey = [OS, ...Object.keys(target.labels)].find(
-    (key) => key in target.labels && rivals.every(({ labels }) => labels[key] === target.labels[key]),
+    (key) => key in target.labels && unwanted.every(({ labels }) => labels[key] === target.labels[key]),
   );
   if (!topologyKey || !hasSlot || !options.mayBind || next.needsScheduler) return { ...byAffinity, isUncertain: true };
   // On the target, so that a replica of higher priority preempts this pod and gets that very node.

@@ -22,7 +22,7 @@ function valuesOf(volume: Volume, key: string): string[] | undefined {
 function matchesZoneLabels(labels: Labels, volume: Volume): boolean {
   if (!volume.metadata.labels || TOPOLOGY_LABELS.every(([key]) => labels[key] === undefined)) return true;
   return TOPOLOGY_LABELS.every(
-    ([key, standIn]) => valuesOf(volume, key)?.includes(labels[key] ?? labels[standIn] ?? '') ?? true,
+    ([key, substitute]) => valuesOf(volume, key)?.includes(labels[key] ?? labels[substitute] ?? '') ?? true,
   );
 }
 

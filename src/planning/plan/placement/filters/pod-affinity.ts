@@ -1,6 +1,6 @@
-import type { LabelSelector, Labels, NodeSelectorRequirement, Pod, PodSpec } from '../../../../model/objects.ts';
+import type { Labels, LabelSelector, NodeSelectorRequirement, Pod, PodSpec } from '../../../../model/objects.ts';
 import { matchesRequirements, matchesSelector, requirementsOf } from '../../../../model/selectors.ts';
-import { allOf, type Board, type Filter, type Occupant } from '../board.ts';
+import { allOf, type Board, type Filter, type NodeRejection, type PodInfo } from '../board.ts';
 
 type Rules = NonNullable<NonNullable<PodSpec['affinity']>['podAffinity']>;
 type Term = NonNullable<Rules['requiredDuringSchedulingIgnoredDuringExecution']>[number];
@@ -36,7 +36,7 @@ export function narrowed(
   );
 }
 
-function ruleOf(board: Board, owner: Pod, term: Term): Rule {
+function ruleOf(cache: Board, owner: Pod, term: Term): Rule {
   const { namespaceSelector, topologyKey } = term;
   const namespaces =
     term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [owner.metadata.namespace];
@@ -47,62 +47,62 @@ function ruleOf(board: Board, owner: Pod, term: Term): Rule {
     selects: ({ metadata: { namespace = '', labels } }) =>
       requirements !== undefined &&
       (namespaces.includes(namespace) ||
-        (namespaceSelector !== undefined && matchesSelector(namespaceSelector, board.namespaceLabels(namespace)))) &&
+        (namespaceSelector !== undefined && matchesSelector(namespaceSelector, cache.namespaceLabels(namespace)))) &&
       matchesRequirements(requirements, labels),
   };
 }
 
-const repellents = new WeakMap<Occupant, Rule[]>();
+const antiAffinityRules = new WeakMap<PodInfo, Rule[]>();
 
-function antiRulesOf(board: Board, occupant: Occupant): Rule[] {
-  const { pod } = occupant;
-  const rules = repellents.get(occupant) ?? antiAffinityTermsOf(pod.spec).map((term) => ruleOf(board, pod, term));
-  repellents.set(occupant, rules);
+function antiRulesOf(cache: Board, podInfo: PodInfo): Rule[] {
+  const { pod } = podInfo;
+  const rules = antiAffinityRules.get(podInfo) ?? antiAffinityTermsOf(pod.spec).map((term) => ruleOf(cache, pod, term));
+  antiAffinityRules.set(podInfo, rules);
   return rules;
 }
 
-function domainsOf(occupants: Iterable<Occupant>, key: string): Set<string | undefined> {
+function domainsOf(podInfos: Iterable<PodInfo>, key: string): Set<string | undefined> {
   const domains = new Set<string | undefined>();
-  for (const { site } of occupants) domains.add(site?.labels[key]);
+  for (const { nodeInfo } of podInfos) domains.add(nodeInfo?.labels[key]);
   domains.delete(undefined);
   return domains;
 }
 
-function attraction(board: Board, pod: Pod): Filter[] {
-  const rules = affinityTermsOf(pod.spec).map((term) => ruleOf(board, pod, term));
+function affinityFilters(cache: Board, pod: Pod): Filter[] {
+  const rules = affinityTermsOf(pod.spec).map((term) => ruleOf(cache, pod, term));
   if (rules.length === 0) return [];
   // Only a pod that satisfies every term counts for any of them.
   const wanted = (other: Pod): boolean => rules.every((rule) => rule.selects(other));
-  const company = board.matching(`affinity ${rules.map(({ id }) => id).join()}`, wanted);
-  const terms = rules.map(({ topologyKey: key }) => ({ key, domains: domainsOf(company, key) }));
+  const matchingPods = cache.matching(`affinity ${rules.map(({ id }) => id).join()}`, wanted);
+  const terms = rules.map(({ topologyKey: key }) => ({ key, domains: domainsOf(matchingPods, key) }));
   const isFirst = wanted(pod) && terms.every(({ domains }) => domains.size === 0);
   return terms.map(({ key, domains }) => {
-    const reason = `pod affinity on ${key} not met`;
+    const reason: NodeRejection = { kind: 'InterPodAffinity', text: `pod affinity on ${key} not met` };
     return ({ labels }) => ((isFirst ? labels[key] !== undefined : domains.has(labels[key])) ? undefined : reason);
   });
 }
 
-function repulsion(board: Board, occupant: Occupant): Filter[] {
+function antiAffinityFilters(cache: Board, podInfo: PodInfo): Filter[] {
   const barred = new Map<string, Set<string | undefined>>();
-  const bar = (key: string, { site }: Occupant): void => {
-    if (site?.labels[key] !== undefined) barred.set(key, (barred.get(key) ?? new Set()).add(site.labels[key]));
+  const bar = (key: string, { nodeInfo }: PodInfo): void => {
+    if (nodeInfo?.labels[key] !== undefined) barred.set(key, (barred.get(key) ?? new Set()).add(nodeInfo.labels[key]));
   };
-  for (const { id, topologyKey, selects } of antiRulesOf(board, occupant)) {
-    for (const other of board.matching(`affinity ${id}`, selects)) bar(topologyKey, other);
+  for (const { id, topologyKey, selects } of antiRulesOf(cache, podInfo)) {
+    for (const other of cache.matching(`affinity ${id}`, selects)) bar(topologyKey, other);
   }
   const repelled = new Map<string, boolean>();
-  for (const other of board.matching('repellent', ({ spec }) => antiAffinityTermsOf(spec).length > 0)) {
-    for (const { id, topologyKey, selects } of antiRulesOf(board, other)) {
-      if (!repelled.has(id)) repelled.set(id, selects(occupant.pod));
+  for (const other of cache.matching('repellent', ({ spec }) => antiAffinityTermsOf(spec).length > 0)) {
+    for (const { id, topologyKey, selects } of antiRulesOf(cache, other)) {
+      if (!repelled.has(id)) repelled.set(id, selects(podInfo.pod));
       if (repelled.get(id)) bar(topologyKey, other);
     }
   }
   return [...barred].map(([key, domains]) => {
-    const reason = `pod anti-affinity on ${key}`;
+    const reason: NodeRejection = { kind: 'InterPodAffinity', text: `pod anti-affinity on ${key}` };
     return ({ labels }) => (domains.has(labels[key]) ? reason : undefined);
   });
 }
 
 /** The pod's own affinity and anti-affinity, and the anti-affinity of pods that are already there. */
-export const podAffinityFilter = (board: Board, occupant: Occupant): Filter =>
-  allOf([...attraction(board, occupant.pod), ...repulsion(board, occupant)]);
+export const interPodAffinityFilter = (cache: Board, podInfo: PodInfo): Filter =>
+  allOf([...affinityFilters(cache, podInfo.pod), ...antiAffinityFilters(cache, podInfo)]);

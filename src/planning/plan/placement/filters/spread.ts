@@ -1,7 +1,7 @@
 import type { Pod, PodSpec } from '../../../../model/objects.ts';
 import { matchesRequirements } from '../../../../model/selectors.ts';
-import { allOf, type Board, type Filter } from '../board.ts';
-import { affinityReason, nodeKeyOf, taintReason } from './node.ts';
+import { allOf, type Board, type Filter, type NodeRejection } from '../board.ts';
+import { nodeAffinityRejection, nodeKeyOf, taintTolerationRejection } from './node.ts';
 import { narrowed } from './pod-affinity.ts';
 
 type Constraint = NonNullable<PodSpec['topologySpreadConstraints']>[number];
@@ -10,29 +10,29 @@ export const hardConstraintsOf = (spec: PodSpec): Constraint[] =>
   (spec.topologySpreadConstraints ?? []).filter(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule');
 
 /** Which nodes count towards a constraint, and how many domains they make. By default, cordoned ones count. */
-function fieldOf(board: Board, spec: PodSpec, constraint: Constraint): { counts: boolean[]; domains: number } {
+function eligibleNodesOf(cache: Board, spec: PodSpec, constraint: Constraint): { counts: boolean[]; domains: number } {
   const { topologyKey, nodeAffinityPolicy, nodeTaintsPolicy } = constraint;
   const keys = hardConstraintsOf(spec).map((each) => each.topologyKey);
-  return board.memo(
+  return cache.memo(
     `field ${[topologyKey, nodeAffinityPolicy, nodeTaintsPolicy, ...keys, nodeKeyOf(spec)].join()}`,
     () => {
-      const counts = board.sites.map(
-        (site) =>
-          keys.every((key) => site.labels[key] !== undefined) &&
-          (nodeAffinityPolicy === 'Ignore' || !affinityReason(spec, site)) &&
-          (nodeTaintsPolicy !== 'Honor' || !taintReason(spec, site)),
+      const counts = cache.nodeInfos.map(
+        (nodeInfo) =>
+          keys.every((key) => nodeInfo.labels[key] !== undefined) &&
+          (nodeAffinityPolicy === 'Ignore' || !nodeAffinityRejection(spec, nodeInfo)) &&
+          (nodeTaintsPolicy !== 'Honor' || !taintTolerationRejection(spec, nodeInfo)),
       );
-      const counted = board.sites.filter(({ index }) => counts[index]);
+      const counted = cache.nodeInfos.filter(({ index }) => counts[index]);
       return { counts, domains: new Set(counted.map(({ labels }) => labels[topologyKey])).size };
     },
   );
 }
 
-function constraintFilter(board: Board, { metadata, spec }: Pod, constraint: Constraint): Filter {
+function constraintFilter(cache: Board, { metadata, spec }: Pod, constraint: Constraint): Filter {
   const { topologyKey, maxSkew, minDomains = 1 } = constraint;
   const requirements = narrowed(constraint, metadata.labels);
-  const { counts, domains } = fieldOf(board, spec, constraint);
-  const peers = board.matching(
+  const { counts, domains } = eligibleNodesOf(cache, spec, constraint);
+  const peers = cache.matching(
     `spread ${metadata.namespace} ${JSON.stringify(requirements)}`,
     ({ metadata: other }) =>
       other.namespace === metadata.namespace &&
@@ -41,13 +41,20 @@ function constraintFilter(board: Board, { metadata, spec }: Pod, constraint: Con
       matchesRequirements(requirements, other.labels),
   );
   const tally = new Map<string | undefined, number>();
-  for (const { site } of peers) {
-    if (site && counts[site.index]) tally.set(site.labels[topologyKey], (tally.get(site.labels[topologyKey]) ?? 0) + 1);
+  for (const { nodeInfo } of peers) {
+    if (nodeInfo && counts[nodeInfo.index])
+      tally.set(nodeInfo.labels[topologyKey], (tally.get(nodeInfo.labels[topologyKey]) ?? 0) + 1);
   }
   const least = domains < minDomains || tally.size < domains ? 0 : Math.min(...tally.values());
   const self = requirements && matchesRequirements(requirements, metadata.labels) ? 1 : 0;
-  const unlabelled = `no ${topologyKey} label for the spread constraint`;
-  const skewed = `spread constraint on ${topologyKey} (maxSkew ${maxSkew})`;
+  const unlabelled: NodeRejection = {
+    kind: 'PodTopologySpread',
+    text: `no ${topologyKey} label for the spread constraint`,
+  };
+  const skewed: NodeRejection = {
+    kind: 'PodTopologySpread',
+    text: `spread constraint on ${topologyKey} (maxSkew ${maxSkew})`,
+  };
   return ({ labels }) => {
     const domain = labels[topologyKey];
     if (domain === undefined) return unlabelled;
@@ -55,5 +62,5 @@ function constraintFilter(board: Board, { metadata, spec }: Pod, constraint: Con
   };
 }
 
-export const spreadFilter = (board: Board, pod: Pod): Filter =>
-  allOf(hardConstraintsOf(pod.spec).map((constraint) => constraintFilter(board, pod, constraint)));
+export const podTopologySpreadFilter = (cache: Board, pod: Pod): Filter =>
+  allOf(hardConstraintsOf(pod.spec).map((constraint) => constraintFilter(cache, pod, constraint)));
