@@ -1,16 +1,15 @@
+import * as kinds from '../../kube/kinds.ts';
 import { surveyApplication } from '../../apps/survey.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
-import * as kinds from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
-import type { AttributesClass, Claim, KubeObject, StatefulSet, Volume } from '../../model/objects.ts';
+import type { AttributesClass, Claim, KubeObject, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
 import { namedClaimsOf, replicasOf } from '../../model/replicas.ts';
 import { podsOf } from '../../model/rollout.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import type { Snapshot, Workload } from '../../model/snapshot.ts';
 import { slim } from './topology.ts';
-import { readWorkloads } from './workloads.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
 export function needsTopology(goal: Goal, settings: Settings): boolean {
@@ -129,4 +128,31 @@ export class Surveyor {
 async function allOf<T extends object>(promises: T): Promise<{ [Key in keyof T]: Awaited<T[Key]> }> {
   const entries = await Promise.all(Object.entries(promises).map(async ([key, value]) => [key, await value]));
   return Object.fromEntries(entries) as { [Key in keyof T]: Awaited<T[Key]> };
+}
+
+type List = <T extends KubeObject>(kind: Kind<T>, namespace?: string) => Promise<T[]>;
+
+const claimsIn = (spec: PodSpec | undefined): string[] =>
+  (spec?.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
+
+/** A StatefulSet's neighbours, of the kinds that can be without a pod for a while. */
+async function readWorkloads(list: List, { metadata: { namespace, name } }: StatefulSet): Promise<Workload[]> {
+  const [cronJobs, deployments, sets] = await Promise.all([
+    list(kinds.CRON_JOBS, namespace),
+    list(kinds.DEPLOYMENTS, namespace),
+    list(kinds.STATEFULSETS, namespace),
+  ]);
+  const scalable = [...deployments, ...sets.filter(({ metadata }) => metadata.name !== name)];
+  return [
+    ...cronJobs.map(({ metadata, spec }) => ({
+      label: `CronJob ${metadata.name}`,
+      claims: claimsIn(spec.jobTemplate.spec?.template.spec),
+      isIdle: spec.suspend === true,
+    })),
+    ...scalable.map(({ kind, metadata, spec }) => ({
+      label: `${kind} ${metadata.name}`,
+      claims: claimsIn(spec.template.spec),
+      isIdle: spec.replicas === 0,
+    })),
+  ];
 }

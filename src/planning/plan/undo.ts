@@ -2,7 +2,7 @@ import { bindingDifferences, toBinding } from '../../model/binding.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
-import { isMarkedFor, KEPT_CLAIM } from '../../model/marks.ts';
+import { isMarkedFor, KEPT_AT, KEPT_CLAIM } from '../../model/marks.ts';
 import { appliedClassOf, eventualClassOf } from '../../model/modification.ts';
 import type { Volume } from '../../model/objects.ts';
 import {
@@ -20,7 +20,6 @@ import { listOf } from '../../model/wording.ts';
 import { unserved, wantedBy } from './free-volumes.ts';
 import { METHOD_PLANNERS } from './methods/all.ts';
 import { planReplicas, type Planned } from './planner.ts';
-import { revertFindings } from './revert-moments.ts';
 import { templateShapeOf } from './template.ts';
 import { COPY, keep, sameShape, withAccessMode, type ClaimedVolume } from './volumes.ts';
 
@@ -276,4 +275,39 @@ function findingsFor(claims: Record<'missing' | 'forgotten' | 'ahead' | 'grown' 
   return (Object.keys(findings) as (keyof typeof claims)[]).flatMap((key) =>
     claims[key].length > 0 ? findings[key] : [],
   );
+}
+
+function momentOf({ name, volumes }: ReplicaPlan, old: Map<string, Volume>, frozenAt: number | undefined): string {
+  const volume = volumes.map(({ claim }) => old.get(claim)).find(Boolean);
+  if (!volume) return `${name} keeps its present data`;
+  // A format 1 journal has no such time, and a volume is marked as kept at the end of the outage.
+  const keptAt = volume.metadata.annotations?.[KEPT_AT];
+  const stopped = new Date(frozenAt ?? NaN).toJSON() as string | null;
+  return `${name} returns to ${stopped ?? (keptAt ? `its last stop before ${keptAt}` : 'its last stop on the old volume')}`;
+}
+
+/** What `--discard-writes` means for each replica. `old` has the kept volumes, by claim. */
+function revertFindings(
+  replicas: ReplicaPlan[],
+  old: Map<string, Volume>,
+  frozenAt: Map<string, number | undefined> = new Map(),
+): Finding[] {
+  if (old.size === 0) return [];
+  const moments = replicas
+    .toSorted((a, b) => a.ordinal - b.ordinal)
+    .map((replica) => momentOf(replica, old, frozenAt.get(replica.name)));
+  const discarded: Finding = {
+    id: 'writes-discarded',
+    severity: 'warning',
+    message: ['Everything written since these moments stays behind:', ...moments].join('\n'),
+    fix: 'The newer volumes are kept until you run cleanup.',
+  };
+  const differ: Finding = {
+    id: 'moments-differ',
+    severity: 'warning',
+    message:
+      'These moments differ, so the replicas may disagree on their data and on who leads. After a switchover, each may come back as a standby.',
+    fix: 'Leave out --discard-writes to keep them in step. Give --leader-selector to have the run fail if none leads.',
+  };
+  return replicas.length > 1 ? [discarded, differ] : [discarded];
 }

@@ -13,8 +13,9 @@ export type ClaimedVolume = ReplicaVolume & { claim: Claim };
 
 export const isClaimed = (volume: ReplicaVolume): volume is ClaimedVolume => volume.claim !== undefined;
 
-export const LARGER_THAN_ASKED = 'larger than the size asked for';
-export const NOT_BOUND = 'not bound to a volume yet';
+// These two are stored in the journal, and appear in JSON output.
+const LARGER_THAN_ASKED = 'larger than the size asked for';
+const NOT_BOUND = 'not bound to a volume yet';
 
 export function shapeOf(claim: ClaimTemplate): VolumeShape {
   return {

@@ -1,6 +1,6 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, SNAPSHOTS, type Kind } from '../../kube/kinds.ts';
-import type { Finding } from '../../model/finding.ts';
+import { refusal, type Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Claim, KubeObject, Pod } from '../../model/objects.ts';
 import { changesInPlace, isStaged, volumesOf, type Plan, type VolumePlan } from '../../model/plan.ts';
@@ -76,30 +76,25 @@ export async function dryRunFindings(
       return { what, claim, send: () => cluster.create(kind, object, { dryRun: true }) };
     }),
   ];
-  const findings = await Promise.all(
-    trials.map(async ({ what, send, claim }): Promise<Finding[]> => {
+  const applications = copiesOf(snapshot, plan).map(({ application }) => application);
+  const results = await Promise.all(
+    trials.map(async ({ what, send, claim }) => {
       try {
         const admitted = (await send()) as KubeObject;
-        if (claim) return alterationFindings(claim, admitted as Claim, what);
-        return admitted.kind === 'Pod'
-          ? preemptionFindings(
-              admitted as Pod,
-              copiesOf(snapshot, plan).map(({ application }) => application),
-            )
-          : [];
+        if (claim) return { what, findings: alterationFindings(claim, admitted as Claim, what) };
+        return { what, findings: admitted.kind === 'Pod' ? preemptionFindings(admitted as Pod, applications) : [] };
       } catch (error) {
         if (!isApiError(error)) throw error;
         const message = `The API server would refuse ${what}: ${error.message}`;
-        return [
-          {
-            id: 'admission',
-            severity: 'error',
-            message,
-            fix: 'Change the quota, limit or policy that it names. If it only wants labels, give them with --mover-template.',
-          },
-        ];
+        const fix =
+          'Change the quota, limit or policy that it names. If it only requires labels, add them with --mover-template.';
+        return { what, isRefused: true, findings: [refusal('admission', message, fix)] };
       }
     }),
   );
-  return [...new Map(findings.flat().map((finding) => [finding.message.split(':')[0], finding])).values()];
+  // Objects of one kind that are all refused, or all altered, are reported once.
+  const distinct = new Map(
+    results.flatMap(({ what, isRefused, findings }) => findings.map((each) => [`${what} ${isRefused}`, each] as const)),
+  );
+  return [...distinct.values()];
 }

@@ -7,7 +7,7 @@ import type { Finding } from '../../model/finding.ts';
 import { replacesVolume } from '../../model/plan.ts';
 import { formatBytes } from '../../model/quantity.ts';
 import { byName } from '../../model/snapshot.ts';
-import type { Draft } from './review.ts';
+import type { Subject } from '../plan/checks/check.ts';
 
 /** A ConfigMap holds 1 MiB. */
 const MOST_BYTES = 1_000_000;
@@ -15,7 +15,10 @@ const MOST_BYTES = 1_000_000;
 const BYTES_PER_REPLICA = 400;
 
 /** Packs the journal as it will be at its fullest, so that no save fails while a replica is held. */
-export function journalSizeFindings(journal: Journal, { snapshot, goal, settings, plan }: Draft): Finding[] {
+export function journalSizeFindings(
+  journal: Journal,
+  { snapshot, goal, settings, plan }: Omit<Subject, 'replicas'>,
+): Finding[] {
   const claims = byName(snapshot.claims.filter(({ metadata }) => metadata.namespace === plan.namespace));
   const operation = newOperation(goal, settings, plan);
   for (const replica of plan.replicas) {

@@ -81,3 +81,42 @@ test.each([
 ])('%s is a refusal of a second mount: %s', (warning, verdict) => {
   expect(mountRefusalIn(warning, 'old')).toBe(verdict);
 });
+
+const EBS = 'ebs.csi.aws.com';
+const callsCopyNeedless = ({ findings }) => findings.some(({ id }) => id === 'copy-may-be-needless');
+
+test.each([
+  [{ type: 'gp2' }, { type: 'gp3', iops: '6000' }, true],
+  [{ fsType: 'ext4', encrypted: 'false' }, { type: 'gp3' }, true],
+  [{ encrypted: 'true', kmsKeyId: 'a' }, { encrypted: 'true', kmsKeyId: 'a', type: 'io2' }, true],
+  [{}, { encrypted: 'true' }, false],
+  [{ encrypted: 'true' }, {}, false],
+  [{ encrypted: 'true', kmsKeyId: 'a' }, { encrypted: 'true', kmsKeyId: 'b' }, false],
+  [{}, { 'disk-encryption-kms-key': 'a' }, false],
+  [{}, { diskEncryptionSetID: 'a' }, false],
+  [{}, { 'csi.storage.k8s.io/fstype': 'xfs' }, false],
+  [{}, { 'replication-type': 'regional-pd' }, false],
+])('a copy from a StorageClass with %j to one with %j may be needless: %s', (from, to, expected) => {
+  expect(callsCopyNeedless(judge(onDriver(EBS, { from, to }), MIGRATE))).toBe(expected);
+});
+
+test.each([
+  ['grows the volume', { size: { to: '20Gi' } }, true],
+  ['shrinks the volume', { size: { to: '5Gi' } }, false],
+  ['changes the access mode', { accessMode: 'ReadWriteOncePod' }, false],
+])('a copy that also %s (%j) may be needless: %s', (_, more, expected) => {
+  const judged = judge(onDriver(EBS), { ...MIGRATE, ...more }, { allowShrink: true });
+  expect(judged.plan.replicas[0].volumes).toMatchObject([{ action: 'copy' }]);
+  expect(callsCopyNeedless(judged)).toBe(expected);
+});
+
+test('a copy to another zone is not called needless', () => {
+  const cluster = onDriver(EBS);
+  const other = structuredClone(cluster.nodes[0]);
+  other.metadata = { name: 'far', labels: { ...other.metadata.labels, 'topology.kubernetes.io/zone': 'far' } };
+  cluster.nodes.push(other);
+  cluster.csiNodes.push({ metadata: { name: 'far' }, spec: { drivers: [{ name: EBS }] } });
+  const judged = judge(cluster, { ...MIGRATE, where: { toZone: 'far' } }, { allowCopy: true });
+  expect(judged.plan.replicas[0]).toMatchObject({ to: { zone: 'far' }, volumes: [{ action: 'copy' }] });
+  expect(callsCopyNeedless(judged)).toBe(false);
+});

@@ -4,7 +4,6 @@ import { replacesVolume } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { PVC_PROTECTION } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
-import { NOT_BOUND } from '../volumes.ts';
 import type { Check } from './check.ts';
 import { sharingOf } from './named-claims.ts';
 import { claimNames, claimsWhere } from './subject.ts';
@@ -12,7 +11,9 @@ import { claimNames, claimsWhere } from './subject.ts';
 export const claimNotBound: Check = {
   id: 'claim-not-bound',
   judge(subject) {
-    const unbound = claimsWhere(subject, (volume) => volume.action === 'keep' && volume.reason === NOT_BOUND);
+    const unbound = claimsWhere(subject, (volume) => volume.action === 'keep' && volume.reason !== undefined).filter(
+      ({ claim }) => claim.status?.phase !== 'Bound',
+    );
     if (unbound.length === 0) return [];
     return [
       {

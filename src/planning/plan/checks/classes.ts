@@ -1,5 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { AttributesClass, StorageClass } from '../../../model/objects.ts';
 import { getsFreshVolume, isStaged, type VolumePlan } from '../../../model/plan.ts';
+import { bytesOf } from '../../../model/quantity.ts';
 import { named } from '../../../model/snapshot.ts';
+import { filesystemOf } from '../../../model/storage.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Check, Subject } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
@@ -37,22 +41,44 @@ export const immediateBinding: Check = {
       })),
 };
 
+/** The parameters of those drivers that set a disk's type, speed or tags. */
+const TYPE_AND_SPEED = /^(type|skuname|storageaccounttype|tags|labels|tagspecification_\w+)$|iops|throughput|mbps/i;
+
+/** What a StorageClass says of a disk that can't be changed in place, such as its encryption, key and filesystem. */
+function fixedParameters(storageClass: StorageClass, attributesClasses: AttributesClass[]): Record<string, string> {
+  const mutable = attributesClasses.flatMap(({ parameters = {} }) => Object.keys(parameters));
+  const fixed = Object.entries(storageClass.parameters ?? {}).filter(
+    ([key, value]) => !TYPE_AND_SPEED.test(key) && !mutable.includes(key) && !/fstype$/i.test(key) && value !== 'false',
+  );
+  return { ...Object.fromEntries(fixed), fstype: filesystemOf(storageClass)?.toLowerCase() ?? 'ext4' };
+}
+
 export const copyMayBeNeedless: Check = {
   id: 'copy-may-be-needless',
-  judge(subject) {
-    const { classes, attributesClasses = [] } = subject.snapshot;
-    const driver = named(classes, subject.goal.storageClass)?.provisioner;
-    const staysWithDriver = claimsWhere(subject, isStaged).some(
-      ({ plan: { from, to } }) =>
-        from.storageClass !== to.storageClass && named(classes, from.storageClass)?.provisioner === driver,
-    );
-    const isKnown = driver && MODIFY_IN_PLACE.includes(driver);
-    if (!staysWithDriver || !(isKnown || attributesClasses.some(({ driverName }) => driverName === driver))) return [];
+  judge({ plan, goal, snapshot: { classes, attributesClasses = [] } }) {
+    const target = named(classes, goal.storageClass);
+    if (!target) return [];
+    const driver = target.provisioner;
+    const ofDriver = attributesClasses.filter(({ driverName }) => driverName === driver);
+    if (!MODIFY_IN_PLACE.includes(driver) && ofDriver.length === 0) return [];
+    const changesOnlyTypeOrSpeed = ({ from, to }: VolumePlan): boolean => {
+      const source = named(classes, from.storageClass);
+      return (
+        source !== target &&
+        source?.provisioner === driver &&
+        bytesOf(to.size) >= bytesOf(from.size) &&
+        to.accessMode === undefined &&
+        isDeepStrictEqual(fixedParameters(source, ofDriver), fixedParameters(target, ofDriver))
+      );
+    };
+    const copied = plan.replicas.filter(({ volumes }) => volumes.some(isStaged));
+    const isNeedless = copied.every(({ to, volumes }) => !to && volumes.filter(isStaged).every(changesOnlyTypeOrSpeed));
+    if (copied.length === 0 || !isNeedless) return [];
     return [
       {
         severity: 'info',
-        message: `This copy may be needless: ${driver} can change a disk's type and speed in place.`,
-        fix: 'If that is all that differs, migrate --to-attributes-class does it with no copy and no restart.',
+        message: `This copy may be needless: the driver ${driver} can change a disk's type and speed in place.`,
+        fix: 'If that is all you need, migrate --to-attributes-class does it with no copy and no restart.',
       },
     ];
   },

@@ -1,4 +1,3 @@
-import type { Run } from '../../../engine/context/run.ts';
 import { successorClaim } from '../../../model/claim-manifest.ts';
 import { FORMER_POLICY, KEPT_CLAIM, OWNER, setKey } from '../../../model/marks.ts';
 import type { Claim, Volume } from '../../../model/objects.ts';
@@ -8,10 +7,13 @@ import { pruneGuard } from '../../plan/owners/prune.ts';
 
 // The bodies of the requests that swap a PVC. The turn sends them, and preflight sends the same ones as dry runs.
 
-type Owner = Pick<Run, 'namespace' | 'name'>;
+interface StatefulSetName {
+  namespace: string;
+  name: string;
+}
 
 /** Sets a PV to Retain, and marks it as belonging to this StatefulSet's PVC. */
-export function retainPatch({ namespace, name }: Owner, volume: Volume, claimName: string): object {
+export function retainPatch({ namespace, name }: StatefulSetName, volume: Volume, claimName: string): object {
   const annotations = {
     [OWNER]: setKey(namespace, name),
     [KEPT_CLAIM]: claimName,
@@ -21,7 +23,7 @@ export function retainPatch({ namespace, name }: Owner, volume: Volume, claimNam
 }
 
 /** Reserves a PV for the next PVC of this name. */
-export function reservePatch({ namespace }: Owner, next: { name: string; uid?: string }): object {
+export function reservePatch({ namespace }: StatefulSetName, next: { name: string; uid?: string }): object {
   const claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name: next.name };
   return { spec: { claimRef: { ...claimRef, uid: next.uid ?? null, resourceVersion: null } } };
 }

@@ -68,8 +68,14 @@ async function rehearseVolume(cluster: Cluster, plan: Plan, volume: Volume, clai
   ];
 }
 
+/** `cause` tells apart the `admission` findings that have different fixes. */
+export type TurnFinding = Finding & { cause?: 'new-pvc-refused' | 'new-pvc-altered' };
+
+const causedBy = (cause: TurnFinding['cause'], findings: Finding[]): TurnFinding[] =>
+  findings.map((finding) => (finding.id === 'admission' ? { ...finding, cause } : finding));
+
 /** Sends every request of one PVC's swap as a dry run: forward, and back to the old PV. */
-export async function rehearseSwap(cluster: Cluster, subject: Subject, volumePlan: VolumePlan): Promise<Finding[]> {
+export async function rehearseSwap(cluster: Cluster, subject: Subject, volumePlan: VolumePlan): Promise<TurnFinding[]> {
   const { snapshot, plan } = subject;
   const name = volumePlan.claim;
   const [claim, old] = [claimIn(snapshot, name), volumeBehind(snapshot, name)];
@@ -103,8 +109,8 @@ export async function rehearseSwap(cluster: Cluster, subject: Subject, volumePla
     ...findingsFor(held, `add a finalizer to the PVC ${name}`),
     ...findingsFor(deleted, `delete the old PVC ${name}`),
     ...findingsFor(unprotected, `remove the finalizers of the old PVC ${name}`),
-    ...findingsFor(created, `create the new PVC ${name}`, { fix: POLICY_FIX }),
-    ...alterationFindings(forward, stored, `the new PVC ${name}`),
+    ...causedBy('new-pvc-refused', findingsFor(created, `create the new PVC ${name}`, { fix: POLICY_FIX })),
+    ...causedBy('new-pvc-altered', alterationFindings(forward, stored, `the new PVC ${name}`)),
     ...findingsFor(recreated, `create the PVC ${name} again on its old PV`, {
       id: 'no-way-back',
       fix: 'If its swap failed, the replica would stay down. Lift that quota or policy for the run.',

@@ -1,4 +1,3 @@
-import type { Run } from '../../../engine/context/run.ts';
 import { awaitingTurn, swapsOf } from '../../../journal/progress.ts';
 import type { Operation } from '../../../journal/record.ts';
 import { settingsFrom } from '../../../journal/settings.ts';
@@ -17,12 +16,12 @@ import type { Subject } from '../../plan/checks/check.ts';
 import { retainUndone } from '../../plan/checks/new-volumes.ts';
 import { withHostPathsTied } from '../../plan/placement/host-paths.ts';
 import { rehearseEviction, rehearsePod } from './pod.ts';
-import { rehearseSwap } from './swap.ts';
+import { rehearseSwap, type TurnFinding } from './swap.ts';
 
 // Rule 12. The plan, `resume` and the last check before each eviction all come here.
 
 /** Dry-runs the requests of one replica's turn, other than its eviction. Stores nothing. */
-async function rehearseTurn(cluster: Cluster, subject: Subject, replica: ReplicaPlan): Promise<Finding[]> {
+async function rehearseTurn(cluster: Cluster, subject: Subject, replica: ReplicaPlan): Promise<TurnFinding[]> {
   const pod = podOf(subject, replica);
   const findings = await Promise.all([
     pod ? rehearsePod(cluster, subject, replica, pod) : [],
@@ -41,13 +40,15 @@ const TURNS_AT_ONCE = 4;
 /** A finding that several replicas share is given once, for the first of them. */
 async function eachTurn(
   turns: ReplicaPlan[],
-  rehearse: (replica: ReplicaPlan) => Promise<Finding[]>,
+  rehearse: (replica: ReplicaPlan) => Promise<TurnFinding[]>,
 ): Promise<Finding[]> {
   const all = await inParallel(turns, TURNS_AT_ONCE, rehearse);
-  const kindOf = ({ id, severity, fix }: Finding): string => `${id} ${severity} ${fix}`;
+  const kindOf = ({ id, severity, cause }: TurnFinding): string => `${id} ${severity} ${cause}`;
   return all.flatMap((findings, index) => {
     const given = new Set(all.slice(0, index).flat().map(kindOf));
-    return findings.filter((finding) => !given.has(kindOf(finding)));
+    return findings
+      .filter((finding) => !given.has(kindOf(finding)))
+      .map(({ id, severity, message, fix }) => ({ id, severity, message, fix }));
   });
 }
 
@@ -108,19 +109,19 @@ export async function recheckPlan(
 
 /** For the moment before an eviction. `isRetained`: this process has already set the replica's PVs to Retain. */
 export async function recheckTurn(
-  run: Run,
+  { cluster, operation, settings }: { cluster: Cluster; operation: Operation; settings: Settings },
   set: StatefulSet,
   replica: ReplicaPlan,
   isRetained: boolean,
 ): Promise<Finding[]> {
-  const subject = { ...(await readSubject(run.cluster, run.operation, run.settings, set, [replica])), isNext: true };
+  const subject = { ...(await readSubject(cluster, operation, settings, set, [replica])), isNext: true };
   const volumes = isRetained
     ? replica.volumes.filter(replacesVolume).flatMap(({ claim }) => volumeBehind(subject.snapshot, claim) ?? [])
     : [];
   const findings = [
     ...runTurnChecks(subject),
     ...volumes.filter(({ spec }) => spec.persistentVolumeReclaimPolicy !== 'Retain').map(retainUndone),
-    ...(await rehearseTurn(run.cluster, subject, replica)),
+    ...(await rehearseTurn(cluster, subject, replica)),
   ];
-  return withOverrides(findings, run.settings.accept).filter(({ severity }) => severity === 'error');
+  return withOverrides(findings, settings.accept).filter(({ severity }) => severity === 'error');
 }
