@@ -1,4 +1,4 @@
-// What a runner's pod does.
+// The program in a runner's pod.
 import { runnerName, type Assignment } from '../engine/detached/assignment.ts';
 import { awaitLead } from '../engine/detached/election.ts';
 import { lead } from '../engine/detached/leader.ts';
@@ -24,7 +24,10 @@ const down = new Set<string>();
 let lock: Lock | undefined;
 let stage: 'working' | 'told-to-go' | 'going' = 'working';
 
-/** The run goes on in another pod. That one would repeat a turn that it finds half done, so this one ends the outage. */
+/**
+ * After SIGTERM, exits so that another pod continues the run. It waits until no replica is down, because the next pod
+ * would repeat a half-finished turn.
+ */
 function handOverIfDue(): void {
   if (stage !== 'told-to-go' || down.size > 0) return;
   stage = 'going';
@@ -45,7 +48,7 @@ async function main(): Promise<void> {
   const own = (lock = await awaitLead(cluster, assignment, POD_NAME, ownedBy(root)));
   const guarded = cluster.guarded(() => (stage === 'going' ? new Promise(() => {}) : own.guard()));
   await adopt(guarded, assignment, ownedBy(root));
-  // Printed manifests may be read by many, and a Job's UID by others.
+  // The key has two parts, because some people can read the printed manifests, and others the Job's UID.
   await lead({
     assignment,
     cluster: guarded,

@@ -3,7 +3,9 @@ import type { Phase } from './phase.ts';
 
 type Fields = Record<string, unknown>;
 
-/** Format 1 had a `stage`, which two flags qualified. One that it doesn't know stays unknown, for the schema to refuse. */
+/**
+ * Converts format 1's `stage` and its two flags to a phase. An unknown stage gives undefined, which the schema rejects.
+ */
 function phaseOf({ stage, sealed, unconfirmed }: Fields): Phase | undefined {
   const phases: Record<string, Phase> = {
     pending: 'pending',

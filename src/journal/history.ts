@@ -38,7 +38,7 @@ export function closeOperation(journal: Journal, state: 'done' | 'failed' | 'und
   delete journal.parked;
 }
 
-/** Whether closing it now would leave the StatefulSet as it was. Changes in place aren't journaled, so they may have been made. */
+/** Whether the operation has changed nothing so far. In-place changes aren't journaled, so they count as made. */
 export const leavesNoTrace = ({ plan, replicas, template }: Operation): boolean =>
   !template && !volumesOf(plan).some(changesInPlace) && !Object.values(replicas).some(hasMoved);
 

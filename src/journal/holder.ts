@@ -14,7 +14,9 @@ export function whoAmI(): string {
   }
 }
 
-/** Equal for two processes only if they see the same process ids. Known on Linux alone. */
+/**
+ * An id that two processes share only if they are in the same PID namespace of one machine. Undefined except on Linux.
+ */
 function processTable(): string | undefined {
   try {
     const identity = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8') + readlinkSync('/proc/self/ns/pid');
@@ -26,9 +28,9 @@ function processTable(): string | undefined {
 
 export interface Holder {
   identity: string;
-  /** For its lease. */
+  /** Metadata to put on the Lease. */
   metadata: Pick<Metadata, 'annotations' | 'ownerReferences'>;
-  /** How long it goes by a renewal, where a rival may not wait for the lease to run out. */
+  /** How long after a renewal it may write. It is set if another process can take the lock before the Lease expires. */
   trustMs?: number;
 }
 
@@ -42,7 +44,9 @@ export function newHolder(who = whoAmI()): Holder {
 export const isHeldAs = (lease: Lease | undefined, who: string): boolean =>
   lease?.spec.holderIdentity?.startsWith(`${who} (pid `) ?? false;
 
-/** Spares the wait for a lease to run out when its holder ran on this machine and is gone. */
+/**
+ * Whether the Lease's holder ran on this machine and has exited. Then there is no need to wait for the Lease to expire.
+ */
 export function hasDiedHere(lease: Lease): boolean {
   const [table, pid] = (lease.metadata.annotations?.[PROCESS] ?? '').split('/');
   if (!table || table !== processTable() || !/^[1-9]\d*$/.test(pid ?? '')) return false;

@@ -11,13 +11,15 @@ import { journalMetadata } from './names.ts';
 import { WATCHDOG_HOLDER } from './watchdog.ts';
 
 const RENEW_MS = 2000;
-/** Between two renewals, however slow they are. Otherwise the write of `stop` would conflict with one every time. */
+/** The shortest gap between two renewals, however slow they are. Without it, `stop` could never update the Lease. */
 const SHORTEST_GAP_MS = 1000;
-/** Longer than a watchdog keeps the lock, if nothing refuses its requests. */
-const WATCHDOG_PATIENCE_SECONDS = 90;
-/** Well short of the lease, so that a write that passes the guard arrives before anyone can take over. */
+/** How long to wait for a watchdog to release the lock. It needs less, unless its requests are rejected. */
+const WATCHDOG_WAIT_SECONDS = 90;
+/**
+ * How long after a renewal we may write. It is well below `LEASE_SECONDS`, so that a write arrives before any takeover.
+ */
 const TRUST_MS = 7000;
-/** So long ago that no difference between two clocks explains it. */
+/** A Lease that was renewed this long ago is dead, even allowing for clock skew. */
 const LONG_DEAD_SECONDS = 300;
 
 export interface SetRef {
@@ -35,7 +37,7 @@ export class LockLost extends Problem {
 
 export interface Lock {
   readonly identity: string;
-  /** Whether it was taken from a holder that may only be asleep. */
+  /** Whether it was taken over from a holder that may only be suspended, and so may continue later. */
   readonly tookOver: boolean;
   /** Aborts when the lock is found lost. */
   readonly lost: AbortSignal;
@@ -43,7 +45,7 @@ export interface Lock {
   readonly stopped: AbortSignal;
   /** Throws unless the lock is surely still ours. */
   guard(): Promise<void>;
-  /** The same, but asks the cluster however recently it was renewed. */
+  /** Like `guard`, but always asks the API server, even just after a renewal. */
   verify(): Promise<void>;
   release(): Promise<void>;
 }
@@ -57,7 +59,10 @@ function heldBy(cluster: Cluster, { namespace, name }: SetRef, lease: Lease): Pr
   });
 }
 
-/** Throws if the lock has a living holder. Otherwise returns the dead holder's lease, if there is one. A preview takes no lock, and waits for none. */
+/**
+ * Throws if the lock's holder is alive. Otherwise returns the dead holder's Lease, if there is one. With `isPreview` it
+ * returns at once, because a preview takes no lock.
+ */
 export async function awaitUnlocked(
   cluster: Cluster,
   set: SetRef,
@@ -78,7 +83,7 @@ export async function awaitUnlocked(
     if (!lease) return undefined;
     if (lease.spec.renewTime === latest.spec.renewTime) continue;
     // A watchdog only brings a replica back, and then gives the lock up.
-    const isBrief = isHeldAs(lease, WATCHDOG_HOLDER) && performance.now() - began < WATCHDOG_PATIENCE_SECONDS * 1000;
+    const isBrief = isHeldAs(lease, WATCHDOG_HOLDER) && performance.now() - began < WATCHDOG_WAIT_SECONDS * 1000;
     if (!isBrief) throw heldBy(cluster, set, lease);
     if (latest === first) say('The watchdog is bringing a replica back; waiting for it to finish.');
     [latest, renewedAt] = [lease, performance.now()];
@@ -86,7 +91,7 @@ export async function awaitUnlocked(
   return latest;
 }
 
-/** Who seems to be at work on the StatefulSet, from one look. */
+/** Who seems to hold the StatefulSet's lock, judged from a single read of the Lease. */
 export async function readHolder(cluster: Cluster, { namespace, name }: SetRef): Promise<string | undefined> {
   const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
   return lease && !hasDiedHere(lease) ? holderOf(lease, Date.now()) : undefined;
@@ -117,13 +122,13 @@ export async function acquireLock(
         tookOver: abandoned !== undefined,
       };
     } catch (error) {
-      if (isApiError(error, 403) && /being terminated/.test(error.message)) throw namespaceGoing(cluster, set);
+      if (isApiError(error, 403) && /being terminated/.test(error.message)) throw namespaceTerminating(cluster, set);
       if (!isApiError(error, 409)) throw error;
     }
   }
 }
 
-function namespaceGoing({ connectionFlags }: Cluster, { namespace, name }: SetRef): Problem {
+function namespaceTerminating({ connectionFlags }: Cluster, { namespace, name }: SetRef): Problem {
   const abandon = pluginCommand({ namespace, connectionFlags }, 'abandon', name);
   return new Problem('refused', `Namespace ${namespace} is being deleted, so no operation can run in it.`, {
     id: 'namespace-terminating',
@@ -131,7 +136,7 @@ function namespaceGoing({ connectionFlags }: Cluster, { namespace, name }: SetRe
   });
 }
 
-/** Reads both clocks: the steady one stands still while a laptop sleeps, and the wall clock can be set back. */
+/** Uses both clocks, because the monotonic clock stops while a laptop sleeps, and the wall clock can be set back. */
 function stopwatch(): () => number {
   const [wall, steady] = [Date.now(), performance.now()];
   return () => Math.max(Date.now() - wall, performance.now() - steady);
@@ -155,7 +160,9 @@ function keepRenewed(
     if (asker !== undefined) stop.abort(new Problem('interrupted', `Stopped by ${asker}.`));
   }
 
-  /** After a conflict: the lease is either still ours, as when a reply was lost, or lost for good. */
+  /**
+   * Reads the Lease after a conflict. Either it is still ours, as when a response was lost, or we have lost the lock.
+   */
   async function reread(): Promise<void> {
     const found = await cluster.get(LEASES, lease.metadata);
     if (found && found.spec.holderIdentity === acquired.spec.holderIdentity) lease = found;
@@ -169,10 +176,11 @@ function keepRenewed(
       const patch = { metadata: { resourceVersion: lease.metadata.resourceVersion }, spec: { renewTime: microTime() } };
       try {
         lease = await cluster.patch(LEASES, lease.metadata, patch);
-        // A renewal counts from when it was sent, since we may have slept before we saw the reply. But one that is as
-        // slow as the last shows a slow API server, and would be too old on arrival, so that no write could be sent.
+        // A renewal counts from when it was sent, because this machine may have slept before we saw the response. But
+        // two
+        // slow renewals in a row mean a slow API server. Count from the response then, or no write could ever be sent.
         const took = began();
-        // The lock may have run out, and been taken, while the reply was on its way.
+        // The Lease may have expired, and been taken over, while the response was on its way.
         if (took >= LEASE_SECONDS * 1000) await reread();
         loss.signal.throwIfAborted();
         sinceRenewal = took > trustMs / 2 && took < 2 * lastTook ? stopwatch() : began;
@@ -192,7 +200,7 @@ function keepRenewed(
     for (let pause = RENEW_MS; ; pause = Math.max(SHORTEST_GAP_MS, RENEW_MS - lastTook)) {
       await sleep(pause, undefined, { ref: false });
       if (isReleased || loss.signal.aborted) return;
-      // A failure here shows at the next guard, which has a caller to tell.
+      // Ignore a failure here: the next `guard` call fails too, and reports it to its caller.
       await verify().catch(() => {});
     }
   }
@@ -214,7 +222,7 @@ function keepRenewed(
           const { uid, resourceVersion } = lease.metadata;
           return await cluster.remove(LEASES, lease.metadata, { uid, resourceVersion });
         } catch (error) {
-          // A lease that can't be deleted runs out by itself.
+          // A Lease that can't be deleted expires by itself.
           if (!isApiError(error, 409)) return;
           await reread();
         }

@@ -4,7 +4,9 @@ import type { Metadata } from '../model/objects.ts';
 export const JOURNAL_KEY = 'journal.json';
 /** In `binaryData`: the journal's bulky values. */
 export const PACKED_KEY = 'packed.json.br';
-/** The same two, of a journal that `abandon` found spoilt. */
+/**
+ * Where `abandon` saves the two keys above if the journal is corrupt. These key names are stored, and must not change.
+ */
 export const SPOILT_KEY = 'spoilt.txt';
 export const SPOILT_PACKED_KEY = 'spoilt.json.br';
 export const JOURNAL_SELECTOR = `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=journal`;
@@ -18,7 +20,10 @@ export const journalMetadata = (namespace: string, set: string): Metadata => ({
   labels: { ...MANAGED_BY, [SET_LABEL]: set, [ROLE_LABEL]: 'journal' },
 });
 
-/** Of the ConfigMaps beside the journal. No journal's name begins like theirs. */
+/**
+ * The metadata of the ConfigMaps that accompany the journal. Their prefix differs from a journal's, so names can't
+ * collide.
+ */
 export const companionMetadata = (set: { namespace: string; name: string }, role: 'trail' | 'progress'): Metadata => ({
   namespace: set.namespace,
   name: `sts-storage.${role}.${set.name}`,

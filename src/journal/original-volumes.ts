@@ -1,4 +1,4 @@
-// The way back for a replica that doesn't start on its new PV.
+// How to return a replica to its original PV if it doesn't start on its new one.
 
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import type { ReplicaPlan } from '../model/plan.ts';
@@ -7,7 +7,10 @@ import { hasMoved, recordOf, swapsOf } from './progress.ts';
 import type { Operation } from './record.ts';
 import { flagsToRepeat } from './ways-out.ts';
 
-/** The replicas that were Ready when their turn came, or else when the plan was made, or before what it undoes. */
+/**
+ * The replicas that were Ready when their turn came (or, before that, at planning), or before the operation that is
+ * undone.
+ */
 export const readyBefore = ({ plan, replicas }: Operation): string[] =>
   plan.replicas
     .filter(
@@ -16,7 +19,7 @@ export const readyBefore = ({ plan, replicas }: Operation): string[] =>
     )
     .map(({ name }) => name);
 
-/** It was stopped while Ready, was released on new PVs, and has not been seen Ready since. */
+/** Whether the replica was stopped while Ready, was released on new PVs, and has not been seen Ready since. */
 export function awaitsFirstReady(operation: Operation, replica: ReplicaPlan): boolean {
   const record = recordOf(operation, replica);
   return hasMoved(record) && record.stoppedAt !== undefined && swapsOf(operation, replica).length > 0;
@@ -32,7 +35,7 @@ function originalsOf(operation: Operation, replica: ReplicaPlan): string[] {
     : [];
 }
 
-/** Lines of a fix, if one of the replicas that are `down` has its original PVs to return to. */
+/** Advice to add to a fix, if one of the `down` replicas can return to its original PVs. */
 export function originalsAdvice(address: Address, operation: Operation, down: string[]): string[] {
   const { plan } = operation;
   const stuck = plan.replicas.filter(

@@ -47,11 +47,11 @@ export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = [
     throw corrupt(`it describes ${journal.namespace}/${journal.name}`);
   }
   const operations = [journal.operation, journal.parked, ...journal.history].filter((each) => each !== undefined);
-  const [stranger] = [
+  const [foreignName] = [
     ...misnamed(journal.savedManifest, journal.namespace, journal.name),
-    ...operations.flatMap((operation) => strangersIn(operation, journal)),
+    ...operations.flatMap((operation) => foreignNamesIn(operation, journal)),
   ];
-  if (stranger) throw corrupt(`it names ${stranger}, which isn't part of this StatefulSet`);
+  if (foreignName) throw corrupt(`it names ${foreignName}, which isn't part of this StatefulSet`);
   return journal;
 }
 
@@ -60,25 +60,25 @@ function misnamed(object: KubeObject | undefined, namespace: string, name: strin
   return [`${object.metadata.namespace}/${object.metadata.name}`];
 }
 
-function strangersIn({ plan, replicas, template }: Operation, { namespace, name }: Journal): string[] {
-  const strangers = [
+function foreignNamesIn({ plan, replicas, template }: Operation, { namespace, name }: Journal): string[] {
+  const foreignNames = [
     ...misnamed({ metadata: plan }, namespace, name),
     ...misnamed(template?.manifest, namespace, name),
   ];
   for (const replica of plan.replicas) {
     const record = replicas[replica.name];
-    if (!record || replica.name !== podNameOf(name, replica.ordinal)) strangers.push(replica.name);
+    if (!record || replica.name !== podNameOf(name, replica.ordinal)) foreignNames.push(replica.name);
     for (const { claim, template } of replica.volumes) {
-      // Only the cluster can vouch for a claim that is mounted by name: see volumes/named-claims.ts.
+      // A PVC that is mounted by `claimName` can only be verified against the cluster, which the engine does.
       const isNamed = plan.namedClaims?.includes(claim);
-      if (!isNamed && claim !== claimNameOf(template, name, replica.ordinal)) strangers.push(claim);
+      if (!isNamed && claim !== claimNameOf(template, name, replica.ordinal)) foreignNames.push(claim);
     }
     for (const [claim, swap] of Object.entries(record?.swaps ?? {})) {
-      if (!replica.volumes.some((volume) => volume.claim === claim)) strangers.push(claim);
-      strangers.push(...misnamed(swap.claim, namespace, claim));
+      if (!replica.volumes.some((volume) => volume.claim === claim)) foreignNames.push(claim);
+      foreignNames.push(...misnamed(swap.claim, namespace, claim));
     }
   }
   const claims = volumesOf(plan).map(({ claim }) => claim);
-  strangers.push(...(plan.backups ?? []).map(({ claim }) => claim).filter((claim) => !claims.includes(claim)));
-  return [...strangers, ...Object.keys(replicas).filter((pod) => !plan.replicas.some((each) => each.name === pod))];
+  foreignNames.push(...(plan.backups ?? []).map(({ claim }) => claim).filter((claim) => !claims.includes(claim)));
+  return [...foreignNames, ...Object.keys(replicas).filter((pod) => !plan.replicas.some((each) => each.name === pod))];
 }

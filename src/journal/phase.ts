@@ -1,4 +1,4 @@
-/** How far a replica's turn has come. Each is journaled before the acts that it names. */
+/** How far a replica's turn has come. Each phase is journaled before its work begins. */
 export const PHASES = {
   pending: 'It serves, and waits for its turn.',
   stopping: 'It is held and evicted, and shuts down.',
@@ -26,7 +26,7 @@ export const isAtRest = among('pending', 'done', 'skipped');
 /** Whether our finalizer may be keeping the replica down. */
 export const mayBeHeld = among('stopping', 'syncing', 'fencing', 'rebinding', 'releasing', 'withdrawing', 'restoring');
 
-/** Whether the replica's claims may point at its new volumes. */
+/** Whether the replica's PVCs may be bound to its new PVs. */
 export const isFenced = among('rebinding', 'releasing', 'withdrawing');
 
 export const isReleased = among('starting', 'confirming', 'done');

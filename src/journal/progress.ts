@@ -23,10 +23,10 @@ export function swapsOf(operation: Operation, replica: ReplicaPlan): Swap[] {
 export const foundEmptyIn = ({ newVolume, uninspected }: SwapRecord): string | undefined =>
   uninspected ? undefined : newVolume;
 
-/** Whether the replica has been let go on its new volumes or node. */
+/** Whether the replica has been released to start on its new PVs or node. */
 export const hasMoved = ({ phase, onlyMoves }: ReplicaRecord): boolean => isReleased(phase) || onlyMoves === true;
 
-/** The replicas in some phases, each with what is left for its turn to do. */
+/** The replicas whose record matches, each with only the work that is left for its turn. */
 function turnsWhere(operation: Operation, matches: (record: ReplicaRecord) => boolean): ReplicaPlan[] {
   return operation.plan.replicas
     .filter((replica) => matches(recordOf(operation, replica)))
@@ -41,11 +41,11 @@ export const awaitingTurn = (operation: Operation): ReplicaPlan[] => pendingIn(o
 /** Replicas whose turn has begun and not ended. There is at most one. */
 export const midTurn = (operation: Operation): ReplicaPlan[] => turnsWhere(operation, ({ phase }) => !isAtRest(phase));
 
-/** Whether a replica may be held or the StatefulSet missing, which looks like trouble to every check. */
+/** Whether a replica may be held, or the StatefulSet may be missing. The checks would misread either as a problem. */
 export const isUnsettled = ({ replicas, template }: Operation): boolean =>
   template?.stage === 'replacing' || Object.values(replicas).some(({ phase }) => mayBeHeld(phase));
 
-/** Sends a replica elsewhere than planned. The caller saves. */
+/** Changes a replica's planned destination. The caller must save the journal. */
 export function reroute({ plan }: Operation, replica: ReplicaPlan, to: ReplicaPlan['to']): void {
   for (const each of [replica, ...plan.replicas]) if (each.name === replica.name) each.to = to;
 }

@@ -6,7 +6,7 @@ import type { Journal, Operation } from './record.ts';
 const replacedVolumes = ({ replicas }: Operation): boolean =>
   Object.values(replicas).some((record) => hasMoved(record) && Object.keys(record.swaps).length > 0);
 
-/** It only grew volumes in place, which can't be undone. */
+/** Whether the operation only expanded volumes in place, which can't be undone. */
 function isOnlyGrowth({ plan, goal, state, template, batch }: Operation): boolean {
   const actions = new Set(volumesOf(plan).map(({ action }) => action));
   // After --claims-only, a second resize brings the template up to the size of the PVCs.
@@ -14,7 +14,8 @@ function isOnlyGrowth({ plan, goal, state, template, batch }: Operation): boolea
     goal.command === 'resize' && plan.template?.claims.every(({ from, to }) => bytesOf(to.size) > bytesOf(from.size));
   const grows = (actions.has('expand') || growsTemplate) && actions.isSubsetOf(new Set(['expand', 'keep']));
   if (!grows || plan.pin || plan.replicas.some(({ to }) => to) || goal.attributesClass !== undefined) return false;
-  // A rollback of a failed one still gives its batch up, and takes back a template whose PVCs didn't grow.
+  // Rolling back a failed resize still has work to do: it gives up the batch, and reverts a volumeClaimTemplate whose
+  // PVCs weren't expanded.
   return state === 'done' || state === 'undone' || (!template && !(state === 'failed' && batch?.members));
 }
 
@@ -25,8 +26,8 @@ function changedNothing(operation: Operation): boolean {
 }
 
 /**
- * The operation that `rollback` undoes: the unfinished one, or else the latest that left something to undo. It looks
- * past a growth and past a failure that was rolled back. It stops at a finished operation that was rolled back, so
+ * The operation that `rollback` undoes: the unfinished one, or else the latest that left something to undo. It skips
+ * an expansion, and a failed operation that was rolled back. It stops at a finished operation that was rolled back, so
  * that a repeated `rollback` changes nothing. `discardWrites` still reaches the original PVs after a plain rollback.
  */
 export function rollbackTargetOf({ operation, history }: Journal, discardWrites = false): Operation | undefined {
@@ -50,7 +51,7 @@ export function rollbackTargetOf({ operation, history }: Journal, discardWrites 
       if (!changedNothing(each) || each.batch?.members) return each;
     } else if (!each.hadFailed) break;
   }
-  // Its rollback says that a growth can't be undone.
+  // Only an expansion is left. Return it, so that `rollback` can explain that it can't be undone.
   return growth;
 }
 

@@ -1,4 +1,4 @@
-// What a detached runner reports on one StatefulSet. It is only ever shown: nothing is decided by it.
+// A detached runner's progress report for one StatefulSet. It is only for display: no decision depends on it.
 
 import { gunzipSync } from 'node:zlib';
 import * as z from 'zod/mini';
@@ -22,7 +22,9 @@ export interface Progress extends Pick<RunResult, 'command' | 'context' | 'scope
   /** How many of those there are. */
   sets: number;
   phase: 'queued' | 'running' | 'over';
-  /** Counts the pods that have led. Each numbers its events from 1, and `before` is what it found. */
+  /**
+   * How many runner pods have been the leader. Each numbers its events from 1, and `before` is the state that it found.
+   */
   attempt: number;
   before: SetResult;
   events: (RunEvent & { number: number })[];
@@ -33,7 +35,7 @@ export interface Progress extends Pick<RunResult, 'command' | 'context' | 'scope
 export interface Ending extends Pick<RunResult, 'outcome' | 'seconds' | 'failure'> {
   code: number;
   at: number;
-  /** The failure is another StatefulSet's, and is told in full only there. */
+  /** The run failed at another StatefulSet, and only that one's report has the details. */
   isElsewhere?: boolean;
 }
 
@@ -59,7 +61,7 @@ const reportSchema = object({
   ending: optional(object({ code: z.int().check(z.gte(0), z.lte(255)), at: number() })),
 });
 
-/** Undefined for one that has been spoilt, or that a later release wrote. */
+/** Undefined if the report is corrupt, or was written by a newer release. */
 export function reportIn({ data, binaryData }: ConfigMap): Report | undefined {
   try {
     const packed = Buffer.from(binaryData?.[PROGRESS_KEY] ?? '', 'base64');

@@ -6,10 +6,10 @@ import type { Plan, PodPlacement } from '../model/plan.ts';
 import { parseQuantity } from '../model/quantity.ts';
 import { PHASES, type Phase } from './phase.ts';
 
-// The schema only checks. What was stored is used as it is, so a field that a later release adds survives us.
+// The schema only validates. The stored JSON is used as it is, so that fields added by a newer release are preserved.
 const { object, optional, array, string, number, boolean } = z;
 
-/** For what has its type elsewhere. Only the parts that could do harm are checked. */
+/** For a value whose TypeScript type is declared elsewhere. Only the parts that could do harm are validated. */
 const typed = <T>(parts: z.ZodMiniType): z.ZodMiniType<T> => parts as z.ZodMiniType<T>;
 
 const name = string().check(z.regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
@@ -80,14 +80,14 @@ const settings = object({
 
 /** One volume being replaced. */
 const swap = object({
-  /** The claim as it was. The new one is made from it, and so is the old one if we go back. */
+  /** The PVC as it was before. The new PVC is created from it, and so is the old one if the turn is aborted. */
   claim: typed<Claim>(manifest),
   oldVolume: name,
-  /** For a copy, set only once the volume was found empty (rule 8). */
+  /** For a copy, this is set only after the new PV was found to be empty (safety rule 8). */
   newVolume: optional(name),
-  /** Format 1 named a new volume as soon as it was bound. */
+  /** `newVolume` has not been checked for being empty: format 1 recorded it as soon as it was bound. */
   uninspected: flag,
-  /** The node on which an inspector found nothing at all on `newVolume`. No other volume may be wiped. */
+  /** The node on which an inspector pod found `newVolume` completely empty. A PV without this must never be wiped. */
   emptyOn: optional(name),
   verifiedBytes: optional(number()),
   writtenBytes: optional(number()),
@@ -100,36 +100,36 @@ const replica = object({
   phase: z.enum(Object.keys(PHASES) as Phase[]),
   /** The held pod's UID, or for a replica with no pod, a token of the StatefulSet's generation. */
   holdId: optional(name),
-  /** A pod may have started on the new volumes before we released it. There is no way back then. */
+  /** A pod may have started on the new PVs before we released the replica. It can't go back to the old PVs then. */
   escaped: flag,
-  /** Its peers may have been told to forget it. They would not take its old volumes back. */
+  /** Its peers may have been told to remove it from the database cluster. They would reject the data on its old PVs. */
   forgotten: flag,
-  /** It was Ready when its turn came. One that was not may be mended whatever its peers do. */
+  /** It was Ready when its turn came. A replica that wasn't Ready may be worked on whatever the state of its peers. */
   wasServing: flag,
   /** It is on its new volumes, but landed on the wrong node. Its next turn only moves it. */
   onlyMoves: flag,
   stoppedAt: optional(number()),
-  /** When it last stopped for its turn, which is the moment that its old volumes show. */
+  /** When it last stopped for its turn. Its old PVs have the data as of that time. */
   frozenAt: optional(number()),
   downtimeSeconds: optional(number()),
-  /** The latest estimate of its outage. `floor` is what catching up can't take off `high`. */
+  /** The latest estimate of its downtime. `floor` is the part of `high` that more warm passes can't reduce. */
   expected: optional(object({ low: number(), high: number(), floor: number() })),
-  /** What its movers have found on its volumes. */
+  /** How many bytes its movers have found on its volumes. */
   dataBytes: optional(number()),
-  /** The same, in files of any kind but directories. */
+  /** How many files they have found, of any type except directories. */
   dataFiles: optional(number()),
-  /** The parts of its outage. The next replicas' estimates go by them. */
+  /** How long each part of its downtime took. The estimates for the next replicas use these. */
   stopSeconds: optional(number()),
   syncSeconds: optional(number()),
   startSeconds: optional(number()),
   /** The node that it came back on. */
   node: optional(string()),
-  /** By claim name. */
+  /** By PVC name. */
   swaps: z.record(name, swap),
 });
 
 const template = object({
-  /** `replacing`: the StatefulSet `oldUid` is being deleted and made again from `manifest`. */
+  /** `replacing`: the StatefulSet `oldUid` is being deleted and created again from `manifest`. */
   stage: z.enum(['replacing', 'done']),
   oldUid: string(),
   manifest: typed<StatefulSet>(manifest),
@@ -156,21 +156,24 @@ export const pinSchema = object({
 const pause = object({
   owner: flag,
   deployment: optional(string()),
-  /** What its pods need it for, if anything. It is only shown. */
+  /** What the pods depend on the operator for, if anything. It is only for display. */
   neededFor: optional(z.enum(['start', 'failover'])),
-  /** The operation that has only to unpause it. */
+  /** The id of the operation whose only remaining work is to unpause the operator. */
   waitingIn: optional(string()),
-  /** Set before it is unpaused: the UIDs, by name, of the StatefulSets that must be seen to survive that. */
+  /**
+   * Set before the operator is unpaused: the UIDs, by name, of the StatefulSets that we then watch in case it deletes
+   * them.
+   */
   watched: optional(z.record(name, string())),
 });
 
-/** Shared by the operations that one command began on many StatefulSets, however often it had to be given. */
+/** Shared by the operations that one command began on many StatefulSets, even if the command had to be repeated. */
 const batch = object({
   id: string(),
   startedAt: string(),
-  /** For a relative size: each `namespace/name` that is to grow, to tell whether the batch has got through. */
+  /** For a relative size: each `namespace/name` that is to grow, so that we can tell whether the batch is complete. */
   members: optional(array(string())),
-  /** The same command, given again, begins anew. */
+  /** Repeating the command starts a new batch, and doesn't continue this one. */
   givenUp: flag,
 });
 
@@ -182,21 +185,23 @@ const operation = object({
   startedBy: string(),
   /**
    * `prepared` and `waiting` ended on purpose, with every replica left serving. The last four are closed:
-   * `failed` means that the cluster refused for good, and resuming could not help.
+   * `failed` means that the cluster refused permanently, and resuming could not help.
    */
   state: z.enum(['running', 'prepared', 'waiting', 'done', 'failed', 'undone', 'abandoned']),
   /** It was asked to prepare, or was left prepared. */
   prepares: flag,
-  /** It was closed with nothing changed, so `rollback` looks past it. */
+  /** It was closed with nothing changed, so `rollback` skips it. */
   traceless: flag,
-  /** It had failed, or was unfinished, when it was rolled back. The next `rollback` looks past it. */
+  /** It had failed, or was unfinished, when it was rolled back. The next `rollback` skips it. */
   hadFailed: flag,
   batch: optional(batch),
-  /** The change window of the latest command. It is shown, and an early `resume` asks; no run waits by it. */
+  /**
+   * The latest command's change window. It is displayed, and `resume` asks before starting early. No run waits for it.
+   */
   window: optional(windowSchema),
-  /** `rollback` has begun to unwind it. From then on `resume` goes on with the rollback. */
+  /** `rollback` has begun to undo it. From then on, `resume` continues the rollback. */
   undoing: optional(object({ discardWrites: boolean(), size: optional(quantity) })),
-  /** The same for `abandon`. */
+  /** `abandon` has begun. From then on, `resume` continues to abandon it. */
   abandoning: flag,
   /** It was begun in format 1, whose movers could write to a volume before the journal named it. */
   fromFormat1: flag,
@@ -228,12 +233,17 @@ const operation = object({
   paused: optional(pause),
   /** The `--pause-deployment` that it began with. It is never acted on: `resume` must be given it again. */
   toPause: optional(string()),
-  /** Set once all that `--snapshot-first` asked for are ready. */
+  /** Set once all the VolumeSnapshots for `--snapshot-first` are ready. */
   backups: optional(array(object({ snapshot: name, claim: name, size: string(), keptAt: optional(string()) }))),
-  /** Each is set before the first node is marked. The nodes themselves say which they are. */
+  /**
+   * Each is set before the first node is protected from autoscalers, or cordoned. Annotations on the nodes say which
+   * ones.
+   */
   guards: flag,
   cordons: flag,
-  /** By class: volumes were found to grow only at a restart or only while detached, and restarts were agreed to. */
+  /**
+   * By StorageClass: its volumes turned out to grow only at a restart or while detached, and the user allowed restarts.
+   */
   growth: optional(z.record(string(), z.enum(['restart', 'detached']))),
 });
 

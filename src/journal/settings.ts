@@ -13,7 +13,10 @@ const DEFAULTS: Settings = {
   pauseOwner: false,
 };
 
-/** Leaves out what a journal must never decide: commands to run, a Deployment to scale, this process's limits. */
+/**
+ * The settings to journal. It omits what must never come from a journal: commands to run, a Deployment to scale down,
+ * and the limits of this process.
+ */
 export function journaled(settings: Settings): JournaledSettings {
   const {
     prepare,
@@ -31,39 +34,43 @@ export function journaled(settings: Settings): JournaledSettings {
   return rest;
 }
 
-type Need = Operation['needs'][number];
+type CommandFlag = Operation['needs'][number];
 
-/** The flags that have something run, each with its value if it was given. */
+/** The flags that make the plugin run a command, each with its value if it was given. */
 export const commandFlagsOf = ({
   gate,
   switchover,
   leaderCommand,
   appFile,
-}: Partial<Settings>): Record<Need, string | undefined> => ({
+}: Partial<Settings>): Record<CommandFlag, string | undefined> => ({
   gate,
   switchover,
   'leader-command': leaderCommand,
   'app-file': appFile?.path,
 });
 
-export const placeholderOf = (flag: Need): string => (flag === 'app-file' ? 'FILE' : 'COMMAND');
+export const placeholderOf = (flag: CommandFlag): string => (flag === 'app-file' ? 'FILE' : 'COMMAND');
 
-export const commandsIn = (settings: Partial<Settings>): Need[] =>
-  Object.entries(commandFlagsOf(settings)).flatMap(([flag, value]) => (value === undefined ? [] : (flag as Need)));
+export const commandsIn = (settings: Partial<Settings>): CommandFlag[] =>
+  Object.entries(commandFlagsOf(settings)).flatMap(([flag, value]) =>
+    value === undefined ? [] : (flag as CommandFlag),
+  );
 
-/** A mover image that is named alone is the only one pulled: the cluster may reach no other. */
+/** If only --mover-image is given, no helper image is pulled, because the cluster may not reach any other registry. */
 function helperImageOf(given: Partial<Settings>, earlier?: JournaledSettings): string | undefined {
   if (given.moverImage !== undefined && given.moverImage !== earlier?.moverImage) return given.helperImage;
   return given.helperImage ?? (earlier ? earlier.helperImage : DEFAULT_HELPER_IMAGE);
 }
 
-/** What was given now, over what the operation began with, over the defaults. */
+/**
+ * The settings to use. This command's flags override the operation's journaled settings, which override the defaults.
+ */
 export function settingsFrom(given: Partial<Settings>, earlier?: JournaledSettings): Settings {
   const accept = [...new Set([...(earlier?.accept ?? []), ...(given.accept ?? [])])];
   return {
     ...DEFAULTS,
     ...(earlier && journaled(earlier)),
-    // A way to find the leader that is given now takes the place of the earlier one.
+    // A leader flag on this command line replaces the journaled way to find the leader.
     ...((given.app ?? given.appFile ?? given.leaderCommand) !== undefined && { leaderSelector: undefined }),
     ...(given.appFile && { app: undefined }),
     ...given,

@@ -1,7 +1,7 @@
 import { pauseCost } from '../model/pause-cost.ts';
 import type { Operation } from './record.ts';
 
-/** A sentence for each kind of temporary change, if the journal says that it may still stand. */
+/** A sentence for each kind of temporary change, if the journal says that it may not have been reverted yet. */
 const DESCRIPTIONS = {
   cordon: ({ cordons }: Operation) => cordons && 'Nodes may still be cordoned.',
   guard: ({ guards }: Operation) => guards && 'Its nodes stay guarded from autoscalers.',
@@ -18,7 +18,10 @@ export type TemporaryKind = keyof typeof DESCRIPTIONS;
 export const standingChanges = (operation: Operation): string[] =>
   Object.values(DESCRIPTIONS).flatMap((describe) => describe(operation) || []);
 
-/** `text` with the standing changes. A paused operator comes first, since the application may suffer from it right now. */
+/**
+ * Adds the unreverted temporary changes to `text`. A paused operator comes first, since it may affect the application
+ * now.
+ */
 export function withStandingChanges(operation: Operation, text: string): string {
   const { pause, ...others } = DESCRIPTIONS;
   return [pause(operation), text, ...Object.values(others).map((describe) => describe(operation))]

@@ -10,8 +10,11 @@ import { neededForRollback } from './rollback-target.ts';
 import { sealOn } from './seal.ts';
 
 export const HISTORY_LENGTH = 5;
-/** Every save sends all of it, several times in each outage. Old history goes first. */
-const COMFORTABLE_BYTES = 250_000;
+/**
+ * The size above which old history is dropped. Every save sends the whole journal, several times while a replica is
+ * down.
+ */
+const TRIM_ABOVE_BYTES = 250_000;
 
 export interface StoredJournal {
   journal: Journal;
@@ -42,12 +45,15 @@ export function trimAndPack(journal: Journal, pack = packer()): Packed {
   for (;;) {
     const packed = pack(journal);
     const oldest = history.findIndex(({ id }) => !needed.includes(id));
-    if (oldest < 0 || (history.length <= HISTORY_LENGTH && bytesIn(packed) < COMFORTABLE_BYTES)) return packed;
+    if (oldest < 0 || (history.length <= HISTORY_LENGTH && bytesIn(packed) < TRIM_ABOVE_BYTES)) return packed;
     history.splice(oldest, 1);
   }
 }
 
-/** A journal that someone has spoilt mid-run is overwritten: ours is whole, and a replica may be waiting on it. */
+/**
+ * A journal that was corrupted during the run counts as epoch 0, so it is overwritten: our copy is intact, and a
+ * stopped replica may be waiting for the save.
+ */
 function epochOf(configMap: ConfigMap): number {
   try {
     return parseJournal(configMap).epoch;
@@ -59,7 +65,7 @@ function epochOf(configMap: ConfigMap): number {
 const holds = (stored: Packed | undefined, { data, binaryData }: Packed): boolean =>
   stored?.data?.[JOURNAL_KEY] === data?.[JOURNAL_KEY] && stored?.binaryData?.[PACKED_KEY] === binaryData?.[PACKED_KEY];
 
-/** What is there, under the keys of a spoilt journal. It may have the only manifest of a StatefulSet that is missing. */
+/** Moves a corrupt journal's content to backup keys. It may have the only manifest of a StatefulSet that is missing. */
 export function asSpoilt({ data, binaryData, ...configMap }: ConfigMap): ConfigMap {
   const packed = binaryData?.[PACKED_KEY];
   return {
@@ -87,7 +93,7 @@ export function journalWriter(
 
   async function write(): Promise<void> {
     const packed = trimAndPack(journal, pack);
-    // A spoilt journal stays beside it until an operation begins.
+    // The backup of a corrupt journal stays in the ConfigMap until an operation begins.
     const isBlank = !journal.operation && journal.history.length === 0;
     const content = isBlank
       ? { binaryData: configMap?.binaryData, data: { ...configMap?.data, ...packed.data } }

@@ -7,16 +7,16 @@ import type { SetRef } from './lock.ts';
 import { companionMetadata } from './names.ts';
 import { windowSchema } from './schema.ts';
 
-// The commands that have changed a StatefulSet. It is only ever shown: nothing is decided by it.
+// The audit trail of the commands that have changed a StatefulSet. It is only for display: no decision depends on it.
 
 const TRAIL_KEY = 'trail.json';
-const MOST_ENTRIES = 100;
-const MOST_CHARACTERS = 250_000;
+const MAX_ENTRIES = 100;
+const MAX_CHARACTERS = 250_000;
 
 const text = z.optional(z.string());
 
 const entrySchema = z.looseObject({
-  /** Of the command. A runner's replacement goes on in the same entry. */
+  /** The command's id. A runner pod that replaces another continues the same entry. */
   id: z.string(),
   command: z.string(),
   change: z.string(),
@@ -56,7 +56,7 @@ export async function readTrail(cluster: Cluster, set: SetRef): Promise<TrailEnt
   });
 }
 
-/** Adds the entry, or completes the one with its id. Resolves to whether it is new. A spoilt trail is left as it is. */
+/** Adds the entry, or updates the one with its id. Resolves to whether it is new. A corrupt trail is left unchanged. */
 export async function noteInTrail(cluster: Cluster, set: SetRef, entry: TrailEntry): Promise<boolean> {
   const metadata = companionMetadata(set, 'trail');
   for (;;) {
@@ -67,8 +67,8 @@ export async function noteInTrail(cluster: Cluster, set: SetRef, entry: TrailEnt
     const latest = former
       ? { ...entry, startedAt: former.startedAt, downtime: { ...former.downtime, ...entry.downtime } }
       : entry;
-    const entries = [...before.filter((each) => each !== former), latest].slice(-MOST_ENTRIES);
-    while (entries.length > 1 && JSON.stringify(entries).length > MOST_CHARACTERS) entries.shift();
+    const entries = [...before.filter((each) => each !== former), latest].slice(-MAX_ENTRIES);
+    while (entries.length > 1 && JSON.stringify(entries).length > MAX_CHARACTERS) entries.shift();
     const next = { metadata: found?.metadata ?? metadata, data: { [TRAIL_KEY]: JSON.stringify(entries) } };
     try {
       await (found ? cluster.replace(CONFIGMAPS, next) : cluster.create(CONFIGMAPS, next));

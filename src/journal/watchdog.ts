@@ -1,4 +1,5 @@
-// A watchdog's pod runs in a namespace of its own. It is recognised by the Lease that it renews beside its StatefulSet.
+// A watchdog's pod runs in its own namespace. It shows that it is alive by renewing a Lease in the StatefulSet's
+// namespace.
 
 import { MANAGED_BY, MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL } from '../model/marks.ts';
 import type { Lease, Metadata } from '../model/objects.ts';

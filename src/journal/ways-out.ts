@@ -5,20 +5,25 @@ import { hasMoved } from './progress.ts';
 import type { Operation } from './record.ts';
 import { commandFlagsOf, placeholderOf } from './settings.ts';
 
-/** The commands that end an unfinished operation. A rollback can't itself be rolled back, nor can a replica with no volume to be copied back to. */
+/**
+ * The commands that end an unfinished operation. `rollback` is absent if the operation is itself a rollback, or if a
+ * replica has no PV to be copied back to.
+ */
 export interface WaysOut {
   resume: string;
   rollback?: string;
   abandon: string;
 }
 
-/** What a journal never supplies, as flags. `given` has their text, where this process knows it. */
+/**
+ * The flags that must be given again, because they are never read from the journal. `given` has their values, if known.
+ */
 export function flagsToRepeat({ needs }: Operation, given: Partial<Settings> = {}): string[] {
   const commands = needs.flatMap((flag) => [`--${flag}`, commandFlagsOf(given)[flag] ?? placeholderOf(flag)]);
   return given.pauseDeployment ? [...commands, '--pause-deployment', given.pauseDeployment] : commands;
 }
 
-/** Before a change window, the way to go on is to schedule it again. */
+/** If the change window has not opened yet, `resume` needs these flags to schedule the run again. */
 function windowFlags({ window }: Operation): string[] {
   if (!window?.startAt || !opensLater(window, Date.now())) return [];
   return ['--detach', '--start-at', window.startAt, ...(window.deadline ? ['--deadline', window.deadline] : [])];
@@ -36,7 +41,7 @@ export function waysOut(address: Address, operation: Operation, given?: Partial<
   };
 }
 
-/** As the lines of a fix. `lead` introduces `resume`. */
+/** Formats the commands as a fix. `lead` is the line that introduces `resume`. */
 export function waysOutText(lead: string, { resume, rollback, abandon }: WaysOut): string {
   const undo = rollback ? ['Or to undo it:', rollback] : [];
   return [lead, resume, ...undo, 'Or to keep what is done, and give up the rest:', abandon].join('\n');

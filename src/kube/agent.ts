@@ -12,7 +12,7 @@ export type AgentOptions = Omit<https.RequestOptions, 'headers'> & {
   headers: { Authorization?: string };
 };
 
-/** kubectl trusts the operating system's authorities, which Node leaves out unless asked. */
+/** kubectl trusts the operating system's certificate authorities, which Node.js doesn't use by default. */
 const systemAuthorities = (): string[] => [...tls.getCACertificates('default'), ...tls.getCACertificates('system')];
 
 /** client-node reads the user's token and certificates, and makes an agent that is direct or goes through the proxy. */
@@ -20,7 +20,7 @@ export async function agentOptions(connection: Connection, user: User, closed: A
   const { cluster, server, url } = connection;
   const secure = url.protocol === 'https:';
   const proxy = proxyFor(connection);
-  // With "h" the proxy looks the name up, as it does for kubectl.
+  // With `socks5h`, the proxy resolves the host name, as it does for kubectl.
   const proxyUrl = proxy?.href.replace(/^socks5:/, 'socks5h:');
   const config = new KubeConfig();
   // client-node allows plain HTTP only with skipTLSVerify.
@@ -60,7 +60,7 @@ function serverCheck({ cluster, url }: Connection, { ca, cert, key }: AgentOptio
   try {
     return {
       secureContext: tls.createSecureContext({ ca: trusted, cert, key, allowPartialTrustChain: true }),
-      // Left out, it would be for NODE_TLS_REJECT_UNAUTHORIZED to say.
+      // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED can't turn the check off.
       rejectUnauthorized: !cluster.skipTLSVerify,
       servername: isIP(name) ? '' : name,
       checkServerIdentity: (_host, certificate) => tls.checkServerIdentity(name, certificate),

@@ -6,7 +6,10 @@ export interface Query {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
-  /** For a report only: the API server's cache may lag, but spares etcd a scan of every object. */
+  /**
+   * Read from the API server's cache, which saves etcd a scan of every object. It may be stale, so use it only for
+   * reports.
+   */
   from?: 'cache';
 }
 
@@ -23,7 +26,7 @@ export interface PatchOptions extends WriteOptions {
 export interface DeleteOptions extends WriteOptions {
   uid?: string;
   resourceVersion?: string;
-  /** Only for a pod that can do no harm if it runs on. */
+  /** Force deletion. Use it only for a pod that can do no harm if its containers keep running. */
   gracePeriodSeconds?: 0;
   propagation?: 'Orphan' | 'Background' | 'Foreground';
 }
@@ -42,7 +45,7 @@ export interface ExecLimits {
 
 export type OnChange<T> = (object?: T, isGone?: boolean) => void;
 
-/** The API server's refusal. A server that can't be reached at all is a `Problem` instead. */
+/** An error response from the API server. If the server can't be reached at all, a `Problem` is thrown instead. */
 export class ApiError extends Error {
   readonly code: number;
   readonly reason: string;
@@ -83,10 +86,16 @@ export interface Cluster {
 
   /** Assigns a node to a pod that has none, as the scheduler does. */
   bind(pod: ObjectRef & { uid?: string }, node: string, options?: WriteOptions): Promise<void>;
-  /** Calls back on each change from now on, and with nothing after a gap. Reconnects until the signal aborts. */
+  /**
+   * Calls back on each change from now on, and with no object if changes may have been missed. Reconnects until
+   * aborted.
+   */
   watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: OnChange<T>, signal: AbortSignal): void;
   logs(pod: ObjectRef, options?: { container?: string; tailLines?: number; previous?: 'true' }): Promise<string>;
-  /** One try. It counts as a write. A command that outlasts its limits is left running, since nothing can end it. */
+  /**
+   * Never retried, and guarded like a write. A command that exceeds its limits keeps running, since the API can't end
+   * it.
+   */
   exec(pod: ObjectRef, container: string, command: string[], limits: ExecLimits): Promise<ExecResult>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */
   request<T>(

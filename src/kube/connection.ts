@@ -113,7 +113,7 @@ function noCluster({ contexts }: KubeConfig, files: string[], context: string | 
 function overrideCluster(entry: ClusterEntry, options: ConnectionOptions): ClusterEntry {
   const cluster = { ...entry };
   if (options.server) cluster.server = options.server;
-  // The kubeconfig's name belongs to the kubeconfig's server.
+  // The kubeconfig's tls-server-name applies only to the kubeconfig's server.
   if (options.server || options.tlsServerName) cluster.tlsServerName = options.tlsServerName;
   if (options.insecureSkipTlsVerify || options.certificateAuthority) {
     cluster.skipTLSVerify = options.insecureSkipTlsVerify === true;
@@ -156,7 +156,10 @@ function serverUrl({ server: address }: ClusterEntry): URL {
   });
 }
 
-/** Everything but the token and the namespace. Another shell may have another KUBECONFIG and another folder. */
+/**
+ * The flags to repeat in a suggested command: all but the token and the namespace. Files are named by absolute path,
+ * because another shell may have another KUBECONFIG and working directory.
+ */
 function repeatableFlags(options: ConnectionOptions, files: string[], env: NodeJS.ProcessEnv): string[] {
   const absolute = (file?: string): string | undefined => file && path.resolve(file);
   const namesOneFile = files.length === 1 && files[0] !== defaultKubeconfigPath(env);

@@ -15,7 +15,7 @@ export interface Credential {
   expiresAt: number;
 }
 
-/** A user with no plugin left to run and no token to renew, which is what client-node can be left with. */
+/** A user after any credential plugin has run and any token has been renewed. client-node can handle the rest. */
 type Login = Omit<User, 'name' | 'exec'> & { expiresAt: number };
 
 /** Token and certificate files are rotated in place. */
@@ -28,7 +28,7 @@ export class Credentials {
   private held?: Credential;
   private pending?: Promise<Credential>;
 
-  /** `connection` is asked each time, so that logging in again in another terminal reaches a run in progress. */
+  /** `connection` is called each time, so that a running command picks up a new login from another terminal. */
   constructor(connection: () => Connection, options: LoginOptions) {
     this.connection = connection;
     this.options = options;
@@ -42,7 +42,7 @@ export class Credentials {
     return this.pending;
   }
 
-  /** The server turned this one down. */
+  /** Forgets a credential that the server has rejected. */
   discard(credential: Credential): void {
     if (this.held === credential) this.held = undefined;
   }
@@ -86,7 +86,7 @@ async function logIn(connection: Connection, current: () => Connection, options:
 }
 
 function storedLogin({ token, tokenFile, username, password, certFile, certData, keyFile, keyData }: UserEntry): Login {
-  // For kubectl the file comes first, and the token stands in for one that is missing.
+  // As in kubectl, the token file takes precedence, and the inline token is used if the file is missing.
   const readsFile = tokenFile && (!token || statSync(tokenFile, { throwIfNoEntry: false })?.size);
   return {
     ...(readsFile ? { authProvider: { name: 'tokenFile', config: { tokenFile } } } : { token }),

@@ -108,7 +108,7 @@ function clusterInfo(cluster: ClusterEntry): object {
 
 type Preference = ExecCredentialPluginPolicy & { apiVersion?: unknown; kind?: unknown };
 
-/** `v1alpha1` has no policy. */
+/** The kuberc versions that can have a credential plugin policy. `v1alpha1` can't. */
 const WITH_POLICY = /^kubectl\.config\.k8s\.io\/v1(beta1)?$/;
 
 function kubercFile({ kuberc, env }: Connection): string | undefined {
@@ -127,7 +127,9 @@ function policyIn(file: string): Preference | undefined {
   throw new Error('its policy is not in a Preference of kubectl.config.k8s.io/v1beta1');
 }
 
-/** What to run for a credential plugin that the user's kuberc allows. A policy that can't be read allows none. */
+/**
+ * The program to run for a credential plugin, if the user's kuberc allows it. An unreadable policy allows no plugin.
+ */
 function allowedPlugin(command: string, connection: Connection): string {
   const file = kubercFile(connection);
   try {

@@ -1,11 +1,11 @@
 import type { RequestOptions } from 'node:http';
 import { Writable } from 'node:stream';
 import type { KubeConfig, V1Status } from '@kubernetes/client-node';
-// The package's index would bring in a client for every API.
 import { Exec } from '@kubernetes/client-node/dist/exec.js';
 import { Problem } from '../model/problem.ts';
 import type { ExecLimits, ExecResult } from './cluster.ts';
 import type { ApiSession } from './session.ts';
+// Imported by path, because the package's index would bundle a client for every API.
 
 const KEPT_OUTPUT = 64 * 1024;
 

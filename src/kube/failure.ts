@@ -6,10 +6,10 @@ import type { Connection } from './connection.ts';
 import { proxyFor } from './proxy.ts';
 import { describeNetworkError } from './transport.ts';
 
-/** Why one attempt at a request came to nothing. */
+/** Why one attempt at a request failed. */
 export interface Failure {
   cause: 'unreachable' | 'dropped' | 'login' | 'unauthorized' | 'overloaded' | 'internal' | 'forbidden' | 'refused';
-  /** What is thrown if we try no more. */
+  /** What is thrown if the request isn't retried. */
   error: Problem | ApiError;
   retryAfterSeconds?: number;
 }
@@ -47,7 +47,7 @@ export function networkFailure(error: unknown, connection: Connection): Failure 
   };
 }
 
-export function strangerFailure(status: number, connection: Connection): Failure {
+export function notApiServerFailure(status: number, connection: Connection): Failure {
   const message = `What answers at ${where(connection)} is not a Kubernetes API server (HTTP ${status}).`;
   const fix = "Check the server's address in the kubeconfig.";
   return { cause: 'unreachable', error: new Problem('failed', message, { id: 'unreachable', fix }) };
@@ -64,12 +64,12 @@ export function statusFailure(code: number, body: string, path: string, connecti
     });
     return { cause: 'unauthorized', error };
   }
-  // A gateway that has lost its route also says 404, which must never pass for "the pod is gone".
+  // A gateway that has lost its route also returns 404, which must never be mistaken for "the pod is gone".
   const isAlwaysServed = /^\/(api|apis\/apps)\/v1\/(?!nodes\/[^/]+\/proxy)/.test(path);
-  if (code < 400 || (code === 404 && !status && isAlwaysServed)) return strangerFailure(code, connection);
+  if (code < 400 || (code === 404 && !status && isAlwaysServed)) return notApiServerFailure(code, connection);
 
   const error = new ApiError(code, status?.reason ?? STATUS_CODES[code]?.replaceAll(' ', '') ?? 'Unknown', message);
-  // A webhook chooses its own status code. Its 429 for an eviction is an answer, and no sign of overload.
+  // A webhook chooses its own status code. Its 429 for an eviction is a denial, and doesn't mean overload.
   const isAnswer = /\/eviction\b|[?&]dryRun=/.test(path) && /disruption ?budget|denied the request/i.test(message);
   if (isAnswer) return { cause: 'refused', error };
   return { cause: CAUSES[code] ?? (code >= 500 ? 'internal' : 'refused'), error };

@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import path from 'node:path';
-// The package's index would bring in a client for every API.
 import { findHomeDir, KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { newClusters, newUsers, type Cluster, type User } from '@kubernetes/client-node/dist/config_types.js';
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import { messageOf, Problem } from '../model/problem.ts';
+// Imported by path, because the package's index would bundle a client for every API.
 
 /** client-node's entries, with the fields that it drops. */
 export interface ClusterEntry extends Cluster {
@@ -92,11 +92,14 @@ function entriesOf(document: Fields, noun: string): Named[] {
   return [...entries];
 }
 
-/** client-node refuses an entry that lacks a name or a server, which kubectl minds only if it has to use it. */
-const STAND_IN = 'stand-in';
+/**
+ * A placeholder. client-node rejects any entry without a name or a server, but kubectl only rejects the one that it
+ * uses.
+ */
+const PLACEHOLDER = 'stand-in';
 
 function clusterOf([name, fields]: Named): ClusterEntry[] {
-  return newClusters([{ name: STAND_IN, cluster: { ...fields, server: STAND_IN } }]).map((cluster) => ({
+  return newClusters([{ name: PLACEHOLDER, cluster: { ...fields, server: PLACEHOLDER } }]).map((cluster) => ({
     ...cluster,
     name,
     server: textOf(fields.server),
@@ -109,7 +112,7 @@ function userOf([name, fields]: Named, folder: string): UserEntry[] {
   const { exec, tokenFile } = fields;
   const command = isFields(exec) ? textOf(exec.command) : '';
   // `token-file` is client-node's own spelling, which kubectl ignores.
-  return newUsers([{ name: STAND_IN, user: { ...fields, 'token-file': undefined } }]).map((user) => ({
+  return newUsers([{ name: PLACEHOLDER, user: { ...fields, 'token-file': undefined } }]).map((user) => ({
     ...user,
     name,
     // A bare command is looked up on PATH.

@@ -10,7 +10,7 @@ export interface Page<T> {
 }
 
 const PAGE_SIZE = 500;
-const MOST_RESTARTS = 3;
+const MAX_RESTARTS = 3;
 
 export const queryPath = (kind: Kind, { namespace, labelSelector, fieldSelector }: Query, more: Parameters): string =>
   withQuery(collectionPath(kind, namespace), { labelSelector, fieldSelector, ...more });
@@ -35,8 +35,8 @@ export async function listAll<T extends KubeObject>(
       } while (next);
       return items;
     } catch (error) {
-      // The moment that the first page showed has been compacted away. Going on would mix two moments.
-      if (!isApiError(error, 410) || restarts === MOST_RESTARTS) throw error;
+      // 410 means that the continue token has expired. Start again, so that all pages come from one resourceVersion.
+      if (!isApiError(error, 410) || restarts === MAX_RESTARTS) throw error;
     }
   }
 }

@@ -28,7 +28,7 @@ export function openCluster(options: ClusterOptions = {}): Cluster {
   return clusterOver(new ApiSession(connection, latest, options));
 }
 
-/** Takes a renewed credential from the kubeconfig, but never another context's or another server's. */
+/** Reads the kubeconfig again for a renewed credential, but ignores it if the context or server has changed. */
 function withLatestUser(connection: Connection, options: ConnectionOptions): Connection {
   try {
     const latest = resolveConnection({ ...options, context: connection.context });
@@ -49,7 +49,7 @@ function clusterOver(session: ApiSession, guard?: () => Promise<void>): Cluster 
     const path = withQuery(exchange.path, {
       fieldManager: exchange.method === 'DELETE' ? undefined : FIELD_MANAGER,
       dryRun: dryRun ? 'All' : undefined,
-      // The server gives up when we do, so that an attempt that we gave up on doesn't land much later.
+      // The server times out when we do, so that an attempt that we gave up on isn't applied much later.
       timeout: `${session.timeoutSeconds}s`,
     });
     return session.json<T>({ ...exchange, path, guard: dryRun ? undefined : guard });
@@ -116,7 +116,7 @@ function clusterOver(session: ApiSession, guard?: () => Promise<void>): Cluster 
 
 const typed = ({ apiVersion, kind }: Kind, object: KubeObject): KubeObject => ({ ...object, apiVersion, kind });
 
-/** Given a body, the server reads a delete's `dryRun` from there alone. */
+/** If a DELETE request has a body, the API server reads `dryRun` only from that body. */
 const deleteOptions = ({ uid, resourceVersion, gracePeriodSeconds, propagation, dryRun }: DeleteOptions): object => ({
   apiVersion: 'v1',
   kind: 'DeleteOptions',

@@ -3,16 +3,16 @@ import type { Failure } from './failure.ts';
 export interface History {
   /** Whether the server has ever answered us. Until then, a failure most likely means a wrong setting. */
   hasAnswered: boolean;
-  /** Since any request last found the server away. */
+  /** Seconds since any request last found the server unreachable. */
   secondsSinceOutage: number;
-  /** Of this request. */
+  /** How often this request has been tried. */
   attempts: number;
   secondsTrying: number;
 }
 
 const OUTAGE_SECONDS = 180;
 const LOGIN_SECONDS = 60;
-/** A webhook that is down gives 500 for as long as it is, perhaps while a replica waits. */
+/** Short, because a webhook that is down causes 500 until it is fixed, and a replica may be down meanwhile. */
 const INTERNAL_ERROR_SECONDS = 20;
 /** An API server that has just started forbids everything until it has read the roles. */
 const WARM_UP_SECONDS = 15;

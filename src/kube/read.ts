@@ -52,7 +52,9 @@ export async function readPods(run: Place, set: StatefulSet): Promise<Pod[]> {
   return podsOf(set, await run.cluster.list(PODS, { namespace: run.namespace, labelSelector }));
 }
 
-/** For what only adds to a message, or is done where we may. */
+/**
+ * Resolves to undefined on 403 Forbidden. Use it for optional requests, such as one that only adds detail to a message.
+ */
 export async function unlessForbidden<T>(work: Promise<T>): Promise<T | undefined> {
   try {
     return await work;
@@ -69,7 +71,7 @@ export async function lastWarningOn(cluster: Cluster, { metadata }: KubeObject):
   return foreign?.sort((a, b) => timeOf(b) - timeOf(a))[0]?.message;
 }
 
-/** Our snapshots in a namespace, or in all. Undefined where we may not read them. */
+/** Our VolumeSnapshots in one namespace, or in all. Undefined if the user isn't allowed to list them. */
 export async function readSnapshots(cluster: Cluster, namespace?: string): Promise<VolumeSnapshot[] | undefined> {
   try {
     return await unlessForbidden(cluster.list(SNAPSHOTS, { namespace, labelSelector: MANAGED_BY_SELECTOR }));

@@ -2,7 +2,9 @@ import type { OutgoingHttpHeaders } from 'node:http';
 
 const HEADERS_FROM_LEVEL = 7;
 
-/** What the client has to tell the user beside its results. Bodies are never shown: a Secret's would be a credential. */
+/**
+ * Logs requests and the API server's warnings. Bodies are never logged, because a Secret's would reveal a credential.
+ */
 export class RequestLog {
   private readonly verbosity: number;
   private readonly report: (line: string) => void;
@@ -13,12 +15,12 @@ export class RequestLog {
     this.report = report;
   }
 
-  /** A server's words can't move the cursor or start a line of their own. */
+  /** Removes control characters, so that text from the server can't move the cursor or fake a new line. */
   say(line: string): void {
     this.report(line.replace(/\p{Cc}+/gu, ' '));
   }
 
-  /** Returns what to call with the outcome. */
+  /** Returns the function to call with the request's outcome. */
   started(method: string, url: string, headers: OutgoingHttpHeaders): (outcome: string) => void {
     if (this.verbosity === 0) return () => {};
     const began = Date.now();

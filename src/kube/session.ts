@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
 import { Credentials } from './credentials.ts';
-import { networkFailure, statusFailure, strangerFailure, type Failure } from './failure.ts';
+import { networkFailure, notApiServerFailure, statusFailure, type Failure } from './failure.ts';
 import { backOffSeconds, shouldRetry } from './patience.ts';
 import { RequestLog } from './request-log.ts';
 import { Transport, type Call, type Limits } from './transport.ts';
@@ -17,9 +17,9 @@ export interface SessionOptions {
   patienceSeconds?: number;
   /** 1 or more logs each request; 7 or more, its headers. */
   verbosity?: number;
-  /** Gets the request log, the server's warnings and word of an outage. Default: nobody does. */
+  /** Receives the request log, the server's warnings, and notices of retries. By default they are dropped. */
   report?: (line: string) => void;
-  /** Keeps a credential plugin away from the terminal. */
+  /** Stops a credential plugin from using the terminal. */
   prompts?: 'never';
 }
 
@@ -31,12 +31,12 @@ export interface Exchange extends Call {
 
 export type Attempt<T> = { value: T } | Failure;
 
-const SPEAK_UP_AFTER_SECONDS = 5;
-/** However short --timeout is, a request outlasts a restart of the API server. */
-const LEAST_PATIENCE_SECONDS = 30;
+const REPORT_RETRIES_AFTER_SECONDS = 5;
+/** Requests are retried for at least this long, whatever --timeout says, so that they survive an API server restart. */
+const MIN_RETRY_SECONDS = 30;
 const secondsSince = (moment: number): number => (performance.now() - moment) / 1000;
 
-/** The conversation with one API server: credentials, connections, and how long to keep trying. */
+/** A session with one API server: credentials, connections and retries. */
 export class ApiSession {
   readonly connection: Connection;
   readonly log: RequestLog;
@@ -47,32 +47,32 @@ export class ApiSession {
   private readonly transport: Transport;
   private readonly patienceSeconds: number;
   private hasAnswered = false;
-  private hasSpokenUp = false;
+  private hasReportedRetries = false;
   private lastOutage = -Infinity;
 
   constructor(connection: Connection, latest: () => Connection, options: SessionOptions) {
     setMaxListeners(0, this.closed);
     this.connection = connection;
     this.timeoutSeconds = options.requestTimeoutSeconds ?? 30;
-    this.patienceSeconds = Math.max(options.patienceSeconds ?? Infinity, LEAST_PATIENCE_SECONDS);
+    this.patienceSeconds = Math.max(options.patienceSeconds ?? Infinity, MIN_RETRY_SECONDS);
     this.log = new RequestLog(options.verbosity ?? 0, options.report ?? (() => {}));
     this.credentials = new Credentials(latest, { prompts: options.prompts, signal: this.closed });
     this.transport = new Transport(connection, this.log, this.closed);
   }
 
   json<T>(exchange: Exchange): Promise<T> {
-    return this.persist(exchange, async (body) => JSON.parse(await textOf(body)) as T);
+    return this.sendWithRetries(exchange, async (body) => JSON.parse(await textOf(body)) as T);
   }
 
   text(exchange: Exchange): Promise<string> {
-    return this.persist(exchange, textOf);
+    return this.sendWithRetries(exchange, textOf);
   }
 
-  /** One try. Only the guard's refusal is thrown. */
+  /** Sends the request once, and returns any failure. It throws only if `guard` does. */
   async attempt<T>(exchange: Exchange, read: (body: Readable) => Promise<T>, limits: Limits): Promise<Attempt<T>> {
     const credential = await this.credentials.get().catch((error: unknown) => networkFailure(error, this.connection));
     if ('cause' in credential) return credential;
-    // After the credential, because a login can take longer than a lock lasts.
+    // Check the lock after getting the credential, because the lock can expire during a slow login.
     await exchange.guard?.();
     let failure: Failure;
     try {
@@ -80,23 +80,23 @@ export class ApiSession {
       if (status >= 200 && status < 300) {
         const value = await read(body);
         this.hasAnswered = true;
-        this.hasSpokenUp = false;
+        this.hasReportedRetries = false;
         return { value };
       }
       failure = { ...statusFailure(status, await textOf(body), exchange.path, this.connection), retryAfterSeconds };
     } catch (error) {
       const isNotJson = error instanceof SyntaxError;
-      failure = isNotJson ? strangerFailure(200, this.connection) : networkFailure(error, this.connection);
+      failure = isNotJson ? notApiServerFailure(200, this.connection) : networkFailure(error, this.connection);
     }
     if (failure.cause === 'refused') this.hasAnswered = true;
     if (failure.cause === 'unauthorized' || failure.cause === 'login') this.credentials.discard(credential);
-    // Behind a load balancer, a server that is away shows as dropped connections.
-    const isAway = failure.cause === 'unreachable' || failure.cause === 'dropped';
-    if (isAway && !limits.signal.aborted) this.lastOutage = performance.now();
+    // Behind a load balancer, a server that is down shows as dropped connections.
+    const isDown = failure.cause === 'unreachable' || failure.cause === 'dropped';
+    if (isDown && !limits.signal.aborted) this.lastOutage = performance.now();
     return failure;
   }
 
-  /** For a WebSocket to the server, as this user. */
+  /** The options for opening a WebSocket to the server as this user. */
   async upgradeOptions(): Promise<RequestOptions> {
     return this.transport.optionsFor(await this.credentials.get());
   }
@@ -105,7 +105,7 @@ export class ApiSession {
     this.closing.abort(new Problem('interrupted', 'The connection to the cluster was closed.'));
   }
 
-  private async persist<T>(exchange: Exchange, read: (body: Readable) => Promise<T>): Promise<T> {
+  private async sendWithRetries<T>(exchange: Exchange, read: (body: Readable) => Promise<T>): Promise<T> {
     const limits = { silenceSeconds: this.timeoutSeconds, signal: this.closed };
     let firstFailure: number | undefined;
     for (let attempts = 1; ; attempts++) {
@@ -118,8 +118,8 @@ export class ApiSession {
       const history = { hasAnswered, attempts, secondsTrying, secondsSinceOutage: secondsSince(this.lastOutage) };
       if (secondsTrying > this.patienceSeconds) throw outcome.error;
       if (exchange.retry === 'never' || !shouldRetry(outcome.cause, history)) throw outcome.error;
-      if (secondsTrying > SPEAK_UP_AFTER_SECONDS && !this.hasSpokenUp) {
-        this.hasSpokenUp = true;
+      if (secondsTrying > REPORT_RETRIES_AFTER_SECONDS && !this.hasReportedRetries) {
+        this.hasReportedRetries = true;
         this.log.say(`Still trying: ${outcome.error.message}`);
       }
       await pause(backOffSeconds(attempts, outcome.retryAfterSeconds), this.closed);

@@ -11,14 +11,14 @@ import type { RequestLog } from './request-log.ts';
 
 export interface Call {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
-  /** With its query. */
+  /** Includes the query string. */
   path: string;
   body?: object;
   contentType?: string;
   accept?: string;
 }
 
-export interface Answer {
+export interface HttpResponse {
   status: number;
   retryAfterSeconds?: number;
   /** Text. Reading it throws if the connection breaks. */
@@ -26,7 +26,7 @@ export interface Answer {
 }
 
 export interface Limits {
-  /** How long the server may say nothing. */
+  /** How long to wait for data from the server. */
   silenceSeconds: number;
   signal: AbortSignal;
 }
@@ -46,7 +46,7 @@ export class Transport {
     closed.addEventListener('abort', () => this.pool?.agent.destroy());
   }
 
-  async send(call: Call, credential: Credential, limits: Limits): Promise<Answer> {
+  async send(call: Call, credential: Credential, limits: Limits): Promise<HttpResponse> {
     const { url, server } = this.connection;
     const body = call.body && JSON.stringify(call.body);
     const headers = this.headersFor(call, credential, body);
@@ -123,7 +123,7 @@ function responseTo(
       (response ?? request).destroy(error);
     };
     const giveUp = (seconds: number): void => {
-      // What silenced this connection has most likely silenced the idle ones.
+      // If this connection is dead, the idle ones most likely are too.
       onSilence();
       fail(new Error(`no answer within ${seconds}s`));
     };

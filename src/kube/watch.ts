@@ -12,7 +12,9 @@ type WatchEvent<T> = { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; obje
 /** The server ends each watch after this long, so a longer silence means a dead connection. */
 const WATCH_SECONDS = 45;
 
-/** Never rejects. Where watching fails for good, as when it is forbidden, the gaps that it reports amount to polling. */
+/**
+ * Never rejects. If the watch keeps failing, as when it is forbidden, each retry calls `onChange`, so the caller polls.
+ */
 export async function watchChanges<T extends KubeObject>(
   session: ApiSession,
   kind: Kind<T>,

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ClaimTemplate, LabelSelector } from './objects.ts';
 import { formatSelector, requirementsOf } from './selectors.ts';
 
-/** What ties a claim, or a claim template, to volumes that were made by hand. */
+/** The fields that tie a PVC or a volumeClaimTemplate to statically provisioned PVs. */
 export interface Binding {
   selector?: LabelSelector;
   volumeName?: string;
@@ -18,7 +18,7 @@ export const bindingOf = ({ spec = {} }: ClaimTemplate): Binding | undefined => 
 export const bindingDifferences = (one: Binding = {}, other: Binding = {}): (keyof Binding)[] =>
   PARTS.filter((part) => !isDeepStrictEqual(one[part], other[part]));
 
-/** Such as `no selector`, or `volumeName pv-1`. */
+/** Describes the fields that change, such as `no selector` or `volumeName pv-1`. */
 export const describeRebinding = (from: Binding | undefined, to: Binding = {}): string[] =>
   bindingDifferences(from, to).map((part) => {
     const value = to[part];

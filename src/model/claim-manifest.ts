@@ -4,28 +4,31 @@ import { EPOCH, JOURNAL_PREFIX, NUDGE } from './marks.ts';
 import type { Claim, Labels } from './objects.ts';
 import { CLASS_ANNOTATION, SELECTED_NODE } from './replicas.ts';
 
-/** Written by Kubernetes about the old claim's binding, provisioning or resizing. */
+/** Annotations that Kubernetes wrote about the old PVC's binding, provisioning or resizing. */
 const BINDING_STATE = /^(pv\.kubernetes\.io|volume\.(beta\.|alpha\.)?kubernetes\.io)\//;
 
-/** The controller adds its own again as the retention policy asks. A stale one, or a journal, would get the claim collected. */
-const isPassingOwner = ({ kind, name }: { kind: string; name: string }): boolean =>
+/**
+ * Owners that the new PVC must not inherit: with a stale owner, or the journal as one, it could be garbage collected.
+ * The StatefulSet controller adds its own references again, as the PVC retention policy requires.
+ */
+const isTransientOwner = ({ kind, name }: { kind: string; name: string }): boolean =>
   kind === 'StatefulSet' || kind === 'Pod' || (kind === 'ConfigMap' && name.startsWith(JOURNAL_PREFIX));
 
-export interface ClaimWish {
+export interface ReplacementClaimOptions {
   size?: string;
   storageClass?: string;
   attributesClass?: string;
   accessMode?: string;
   binding?: Binding;
-  /** Absent for a claim that is to get an empty volume. */
+  /** The PV to bind to. Absent if the PVC is to get a new, empty PV. */
   volume?: string;
-  /** For `selected-node`. */
+  /** The value of the `selected-node` annotation. */
   node?: string;
   annotations?: Labels;
 }
 
-/** A claim to stand in for `old` under the same name: the user's labels and annotations, and no data source. */
-export function successorClaim(old: Claim, wish: ClaimWish): Claim {
+/** The PVC that replaces `old` under the same name. It keeps the user's labels and annotations, but no data source. */
+export function successorClaim(old: Claim, options: ReplacementClaimOptions): Claim {
   const { metadata, spec } = old;
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([key]) => !BINDING_STATE.test(key) && ![CLASS_ANNOTATION, EPOCH, NUDGE].includes(key),
@@ -40,22 +43,22 @@ export function successorClaim(old: Claim, wish: ClaimWish): Claim {
       labels: metadata.labels,
       annotations: {
         ...Object.fromEntries(annotations),
-        // A manager that had the old PV's name would try to remove the new one's, which is immutable.
-        ...savingManagers(old, wish.volume === spec.volumeName ? [] : ['volumeName', 'selector']),
-        ...wish.annotations,
-        ...(wish.node && { [SELECTED_NODE]: wish.node }),
+        // A field manager that owned the old volumeName would try to remove the new one, which is immutable.
+        ...savingManagers(old, options.volume === spec.volumeName ? [] : ['volumeName', 'selector']),
+        ...options.annotations,
+        ...(options.node && { [SELECTED_NODE]: options.node }),
       },
-      ownerReferences: metadata.ownerReferences?.filter((owner) => !isPassingOwner(owner)),
+      ownerReferences: metadata.ownerReferences?.filter((owner) => !isTransientOwner(owner)),
     },
     spec: {
       ...kept,
-      accessModes: wish.accessMode?.split(',') ?? spec.accessModes,
-      // Left out, it would be given the default class.
-      storageClassName: wish.storageClass ?? '',
-      volumeAttributesClassName: wish.attributesClass,
-      volumeName: wish.volume,
-      selector: wish.binding?.selector,
-      resources: { requests: { storage: wish.size ?? spec.resources?.requests?.storage ?? '' } },
+      accessModes: options.accessMode?.split(',') ?? spec.accessModes,
+      // Without this field, Kubernetes would assign the default StorageClass.
+      storageClassName: options.storageClass ?? '',
+      volumeAttributesClassName: options.attributesClass,
+      volumeName: options.volume,
+      selector: options.binding?.selector,
+      resources: { requests: { storage: options.size ?? spec.resources?.requests?.storage ?? '' } },
     },
   };
 }

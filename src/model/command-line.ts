@@ -8,7 +8,7 @@ export interface Address {
   connectionFlags: string[];
 }
 
-/** For objects that belong to no namespace. */
+/** A kubectl command for cluster-scoped objects. */
 export const clusterCommand = ({ connectionFlags }: Address, ...words: string[]): string =>
   ['kubectl', ...words, ...connectionFlags].map(shellWord).join(' ');
 

@@ -1,18 +1,18 @@
 import type { StorageClass, Volume } from './objects.ts';
 
-/** What a CSI driver does differently, by its source or its provider's documents. None of this has been run. */
+/** How a CSI driver differs from others, according to its source code or documentation. None of this was tested. */
 interface Quirks {
-  /** Whether one pod at a time can mount a volume of a class with these parameters, even on one node. */
+  /** Whether, with these StorageClass parameters, only one pod at a time can mount a volume, even on one node. */
   mountsOnce?(parameters: Record<string, string>): boolean;
   /** The mode that each mount gives a volume's root directory. */
   rootMode?: string;
-  /** The key of the node affinity whose value it expects in a claim's `selected-node`. */
+  /** The key in a PV's node affinity whose value the driver expects in the PVC's `selected-node` annotation. */
   nodeKey?: string;
-  /** Whether all files on a volume of a class with these parameters get one owner. */
+  /** Whether, with these StorageClass parameters, all files on a volume get the same owner. */
   forcesOwner?(parameters: Record<string, string>): boolean;
-  /** A volume made from a snapshot goes on needing that snapshot, and the volume that it was taken of. */
+  /** A volume restored from a snapshot keeps depending on that snapshot, and on the snapshot's source volume. */
   restoresAsClone?: true;
-  /** It refuses ReadWriteMany, unless for a raw block device. */
+  /** The driver supports ReadWriteMany only for raw block devices. */
   filesystemOnOneNode?: true;
   snapshots?: string;
 }
@@ -57,7 +57,7 @@ export const quirksOf = (driver: string | undefined): Quirks => QUIRKS.get(drive
 export const mountsOnce = (volume: Volume | undefined, itsClass: StorageClass | undefined): boolean =>
   quirksOf(volume?.spec.csi?.driver).mountsOnce?.(itsClass?.parameters ?? {}) ?? false;
 
-/** For a driver that finds the claims of a lost node by their `selected-node`. */
+/** The `selected-node` annotation for this PV's PVC, if its driver uses that to find the PVCs of a lost node. */
 export function selectedNodeOf(volume: Volume | undefined): string | undefined {
   const { nodeKey } = quirksOf(volume?.spec.csi?.driver);
   const terms = volume?.spec.nodeAffinity?.required?.nodeSelectorTerms ?? [];

@@ -15,19 +15,19 @@ export type ReplicaStep =
   | 'gate'
   | 'switchover'
   | 'flushing'
-  /** The profile waits for every replica to be healthy and level with the leader. */
+  /** The database profile waits until every replica is healthy and has caught up with the leader. */
   | 'catching-up'
   | 'stopping'
   | 'final-copy'
   | 'final-snapshot'
-  /** Making its new volumes from those snapshots. */
+  /** The replica's new PVs are being restored from the final snapshots. */
   | 'from-snapshot'
   | 'swapping'
   | 'starting'
   | 'settling'
-  /** Going back to its old volume. */
+  /** The replica is going back to its old PVs. */
   | 'restoring'
-  /** `cleanup` is deleting its kept volumes. */
+  /** `cleanup` is deleting the replica's old PVs. */
   | 'deleting'
   | 'done'
   | 'unchanged'
@@ -45,7 +45,7 @@ export interface Wait {
   /** Completes "waiting for ...". */
   reason: string;
   clusterSaid?: string;
-  /** Who said that, if not the cluster: `gate`, or a database. */
+  /** The source of `clusterSaid`, if it isn't the cluster: `gate`, or a database. */
   saidBy?: string;
   /** What to do if the wait times out. */
   fix?: string;
@@ -58,16 +58,18 @@ export type RunEventBody =
   | { type: 'placed'; replica: string; node: string; zone?: string }
   | { type: 'role'; replica: string; role: Role }
   | { type: 'progress'; replica: string; progress: CopyProgress }
-  /** What the mover of a claim last said of itself. */
+  /** The latest status text from the mover of a PVC. */
   | { type: 'mover'; replica: string; claim: string; words: string }
   | { type: 'estimate'; replica: string; downtime: Span }
-  /** Sent once a wait has lasted a moment, and when its words change. With no replica, the whole run waits. */
+  /**
+   * Sent when a wait has lasted a short time, and whenever its text changes. Without `replica`, the whole run waits.
+   */
   | { type: 'waiting'; replica?: string; wait: Wait; since: number }
   | { type: 'wait-over'; replica?: string }
   | { type: 'down'; replica: string }
   | { type: 'up'; replica: string; downtimeSeconds: number }
   | { type: 'serving'; ready: number; total: number }
-  /** A finished step of the whole run, such as "claim template updated". */
+  /** A finished step of the whole run, such as an update of the volumeClaimTemplate. */
   | { type: 'note'; message: string }
   | { type: 'finding'; finding: Finding }
   | { type: 'interrupting' };

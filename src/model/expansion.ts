@@ -9,7 +9,7 @@ export interface Expansion {
    * - `needs-detach`: the provider grows it only while it is detached.
    * - `exhausted`: the provider has no quota or space for it. The resizer keeps asking for this size, even if lowered.
    * - `node`: the disk has grown, and the filesystem has not.
-   * - `rejected`: the provider or the node refused for good.
+   * - `rejected`: the provider or the node refused permanently.
    */
   state: 'done' | 'requested' | 'controller' | 'needs-detach' | 'exhausted' | 'node' | 'rejected';
   message?: string;
@@ -43,7 +43,7 @@ export function expansionOf(claim: Claim, events: ClusterEvent[] = []): Expansio
   const error = condition(status.startsWith('Node') ? 'NodeResizeError' : 'ControllerResizeError');
 
   if (/(Infeasible|Failed)$/.test(status)) {
-    // The refusal may be of a larger size, which has been lowered since.
+    // The rejected size may be a larger one that the PVC no longer requests.
     const refused = bytesOf(claim.status.allocatedResources?.storage) || requestOf(claim);
     return refused === requestOf(claim)
       ? { state: 'rejected', message: (error ?? failure)?.message }
@@ -52,7 +52,7 @@ export function expansionOf(claim: Claim, events: ClusterEvent[] = []): Expansio
   if (status.startsWith('Node') || (!status && condition('FileSystemResizePending'))) {
     return { state: 'node', message: condition('NodeResizeError')?.message };
   }
-  // An error that may pass is only an event, and leaves the condition of an earlier one standing.
+  // A temporary error is reported only as an Event, so the condition may still show an earlier error.
   const isEventLater = failure && timeOf(failure) >= (Date.parse(error?.lastTransitionTime ?? '') || 0);
   const message = (isEventLater ? failure : error)?.message;
   if (message && EXHAUSTED.test(message)) return { state: 'exhausted', message };

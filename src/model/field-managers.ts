@@ -8,7 +8,7 @@ import type { Claim, Labels, Metadata } from './objects.ts';
 
 type Entry = NonNullable<Metadata['managedFields']>[number];
 
-/** Annotation on a PVC that we created or patched: JSON, with the field managers that it has yet to get back. */
+/** Annotation on a PVC that we created or patched: JSON, with the field managers that must still be restored. */
 const SAVED_MANAGERS = 'sts-storage/field-managers';
 
 const NEVER_RESTORED = [FIELD_MANAGER, 'kube-controller-manager', 'kube-scheduler'];
@@ -38,7 +38,9 @@ function savedOn({ annotations }: Metadata): Entry[] {
   );
 }
 
-/** The managers of whatever deploys the PVC. One that the StatefulSet controller made usually has none. */
+/**
+ * The field managers of the tools that deploy the PVC. A PVC that the StatefulSet controller created usually has none.
+ */
 export function deployersOf({ metadata }: Claim): Entry[] | undefined {
   const entries = merged([...(metadata.managedFields ?? []).filter(isDeployer), ...savedOn(metadata)]);
   return entries.length > 0 ? entries : undefined;

@@ -2,7 +2,10 @@ import { pluginCommand } from './command-line.ts';
 import { HOLD, HOLD_NOTE } from './marks.ts';
 import type { KubeObject } from './objects.ts';
 
-/** For `kubectl describe pod`, which cuts long lines. The commands name no context, since the reader's may differ. */
+/**
+ * The annotation that explains a hold. Its lines are short, because `kubectl describe pod` cuts long ones. The commands
+ * have no `--context`, because the reader's context may have another name.
+ */
 export function holdNote({ namespace, name }: { namespace: string; name: string }): string {
   const command = (verb: string): string => pluginCommand({ namespace, connectionFlags: [] }, verb, name);
   return [
@@ -14,7 +17,7 @@ export function holdNote({ namespace, name }: { namespace: string; name: string 
   ].join('\n');
 }
 
-/** `note` goes into an annotation, in the same write. */
+/** The patch that adds the hold finalizer, and `note` as an annotation. Undefined if it isn't needed or possible. */
 export function withHold({ metadata }: KubeObject, note?: string): object | undefined {
   const finalizers = metadata.finalizers ?? [];
   return finalizers.includes(HOLD) || metadata.deletionTimestamp
@@ -22,7 +25,7 @@ export function withHold({ metadata }: KubeObject, note?: string): object | unde
     : { metadata: { finalizers: [...finalizers, HOLD], ...(note && { annotations: { [HOLD_NOTE]: note } }) } };
 }
 
-/** The hold's note comes off with the hold, also when someone else has removed the finalizer. */
+/** The patch that removes finalizers. Removing the hold also removes its annotation, even if the finalizer is gone. */
 export function withoutFinalizers({ metadata }: KubeObject, ...unwanted: string[]): object | undefined {
   const finalizers = metadata.finalizers?.filter((finalizer) => !unwanted.includes(finalizer));
   if (unwanted.includes(HOLD) && metadata.annotations?.[HOLD_NOTE] !== undefined)

@@ -5,10 +5,10 @@ import type { Profile } from './profile.ts';
 
 export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'rollback';
 
-/** A quantity, or growth counted from the largest selected claim. */
+/** An absolute size, or an increase over the largest selected PVC. */
 export type SizeGoal = { to: string } | { by: string } | { byPercent: number };
 
-/** Which nodes are allowed. All parts must hold. Selectors are in kubectl's syntax. */
+/** Which nodes the replicas may run on. A node must meet every condition. Selectors are in kubectl's syntax. */
 export interface Where {
   toNodes?: string[];
   toSelector?: string;
@@ -21,10 +21,12 @@ export interface Where {
 export const namesSource = ({ fromNodes, fromSelector }: Where): boolean =>
   !!fromNodes?.length || fromSelector !== undefined;
 
-/** What the user wants of a StatefulSet. It is journaled: the same goal, given again, resumes. */
+/** What the user wants for a StatefulSet. It is journaled, so that repeating the same command resumes the operation. */
 export interface Goal {
   command: Command;
-  /** Claim templates, or the pod's volumes for claims that it mounts by name. Absent means the only one. */
+  /**
+   * Names of volumeClaimTemplates, or of pod volumes that have a `claimName`. Absent if there is only one to choose.
+   */
   volumes?: string[];
   ordinals?: number[];
   size?: SizeGoal;
@@ -39,7 +41,7 @@ export interface Goal {
   discardWrites?: boolean;
 }
 
-/** What the user permits, and how the run is paced. `resume` may give these anew. */
+/** What the user permits, and how fast the run goes. `resume` can override these. */
 export interface Settings {
   allowCopy: boolean;
   allowShrink: boolean;
@@ -56,7 +58,7 @@ export interface Settings {
   parallel: number;
   bytesPerSecond?: number;
   moverImage: string;
-  /** Lends the mover its Node. Without it, `moverImage` is the only image. */
+  /** The image from which the mover gets Node.js. Without it, `moverImage` is the only image. */
   helperImage?: string;
   moverPullSecret?: string;
   moverTemplate?: MoverTemplate;
@@ -67,7 +69,7 @@ export interface Settings {
   pauseOwner: boolean;
   /** `namespace/name`. */
   pauseDeployment?: string;
-  /** The rest hold for one process, and are never taken from the journal. */
+  /** This field and those below apply to one process only, and are never read from the journal. */
   prepare?: boolean;
   /** Milliseconds since 1970. */
   startAt?: number;
@@ -81,7 +83,7 @@ export interface Settings {
   appFile?: { path: string; profile: Profile };
 }
 
-/** Those that a volume can be written in, as its copy must be. */
+/** The access modes that allow writing, which the destination of a copy needs. */
 export const WRITABLE_MODES = ['ReadWriteOnce', 'ReadWriteOncePod', 'ReadWriteMany'];
 
 export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1';

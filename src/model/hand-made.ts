@@ -3,19 +3,19 @@ import { bytesOf } from './quantity.ts';
 import { capacityOf, classOfVolume, requestOf } from './replicas.ts';
 import { matchesSelector } from './selectors.ts';
 
-// Volumes that an administrator has made, for claims to take.
+// Statically provisioned PVs: those that an administrator has created for PVCs to bind to.
 
 const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
 const GIBIBYTE = 1024n ** 3n;
 
-/** Without a provisioner, its claims get only volumes that exist already. */
+/** Without a provisioner, the PVCs of a StorageClass can only bind to PVs that already exist. */
 export const hasProvisioner = (storageClass: StorageClass | undefined): boolean =>
   storageClass !== undefined && storageClass.provisioner !== NO_PROVISIONER;
 
 export const isFree = ({ metadata, spec, status }: Volume): boolean =>
   status?.phase === 'Available' && !spec.claimRef && !metadata.deletionTimestamp;
 
-/** What a claim asks of a volume, besides its class and size. */
+/** What a PVC requires of a PV, besides its StorageClass and size. */
 export interface Demands {
   accessModes?: string[];
   volumeMode?: string;
@@ -28,7 +28,7 @@ export interface Need extends Demands {
   bytes: bigint;
 }
 
-/** As the binder judges it, topology aside. */
+/** Whether Kubernetes would bind such a PVC to this PV, ignoring topology. */
 export function satisfies(volume: Volume, need: Need): boolean {
   const { capacity, accessModes = [], volumeMode = 'Filesystem', volumeAttributesClassName } = volume.spec;
   return (
@@ -41,18 +41,18 @@ export function satisfies(volume: Volume, need: Need): boolean {
   );
 }
 
-/** The free volumes that would do, in the binder's order: smallest first. */
+/** The available PVs that match, in the order that Kubernetes prefers: smallest first. */
 export const freeVolumesFor = (need: Need, volumes: Volume[]): Volume[] =>
   volumes
     .filter((volume) => isFree(volume) && satisfies(volume, need))
     .sort((a, b) => Number(bytesOf(a.spec.capacity?.storage) - bytesOf(b.spec.capacity?.storage)));
 
-/** One claim's choice of volumes. */
+/** The PVs that one PVC could bind to. */
 export interface Taker {
   choices: Volume[];
 }
 
-/** Gives one more claim a volume, moving others to their second choices if that helps. False leaves `taken` as it was. */
+/** Assigns a PV to one more PVC, and reassigns others if that helps. If it returns false, `taken` is unchanged. */
 export function allot(taker: Taker, taken: Map<Volume, Taker>, tried = new Set<Volume>()): boolean {
   const volume =
     taker.choices.find((each) => !taken.has(each)) ??
@@ -64,6 +64,8 @@ export function allot(taker: Taker, taken: Map<Volume, Taker>, tried = new Set<V
   return volume !== undefined;
 }
 
-/** More than a provider's rounding explains, as when a volume states the size of its whole share. */
+/**
+ * Whether the capacity exceeds the request by more than rounding explains, as when a PV reports a whole share's size.
+ */
 export const isFarLargerThanAsked = (claim: Claim): boolean =>
   capacityOf(claim) >= 2n * requestOf(claim) && capacityOf(claim) - requestOf(claim) >= GIBIBYTE;

@@ -23,7 +23,7 @@ export function leavesOf(document: unknown, path: FieldPath = []): { path: Field
   );
 }
 
-/** The merge patch that sets each place. A merge patch can't reach into a list. */
+/** The merge patch that sets each path to its value. A merge patch can't address the items of a list. */
 export function mergePatchOf(values: { path: FieldPath; value: unknown }[]): Record<string, unknown> {
   const patch: Record<string, unknown> = {};
   for (const { path, value } of values) {
@@ -33,7 +33,7 @@ export function mergePatchOf(values: { path: FieldPath; value: unknown }[]): Rec
   return patch;
 }
 
-/** For annotations, which anyone may have edited. */
+/** Returns undefined for invalid JSON. It is meant for annotations, which anyone may have edited. */
 export function parseJson(text: string | undefined): unknown {
   try {
     return JSON.parse(text ?? '');

@@ -10,7 +10,7 @@ export const JOURNAL_PREFIX = 'sts-storage-';
 
 /** Finalizer that keeps a stopped pod's object, so that the controller can't replace it yet. */
 export const HOLD = 'sts-storage/hold';
-/** Annotation on a held pod, for people: what holds it, and what to run. */
+/** Annotation on a held pod that tells people why it is held, and which command to run. */
 export const HOLD_NOTE = 'sts-storage/held';
 
 /** Label on temporary objects and the journal: the StatefulSet's name. */
@@ -24,41 +24,51 @@ export const RUN_LABEL = 'sts-storage/run';
 /** Annotation on a runner's ClusterRole: a JSON list of its StatefulSets, each `namespace/name`. */
 export const RUN_SETS = 'sts-storage/statefulsets';
 export const RUN_NAMESPACE = 'sts-storage/runner-namespace';
-/** Annotation on a journal that a runner wrote last: proof of that, which only the runner can make or check. */
+/** Annotation on a journal: an HMAC that proves that the runner wrote it last. It needs the runner's key to verify. */
 export const SEAL = 'sts-storage/seal';
-/** Annotation on a lock: who asks its holder to stop. */
+/** Annotation on the lock's Lease: the user who has asked its holder to stop. */
 export const STOP = 'sts-storage/stop';
 
-/** Annotation on a volume that we have worked on: `namespace/statefulset`. The journal alone is not trusted. */
+/**
+ * Annotation on a PV that we have worked on: `namespace/statefulset`. We check it because anyone can edit the journal.
+ */
 export const OWNER = 'sts-storage/owner';
-/** Label on a volume that a replica has left and that `cleanup` may delete: the namespace. */
+/** Label on an old PV that its replica no longer uses, and that `cleanup` may delete. Its value is the namespace. */
 export const KEPT_LABEL = 'sts-storage/kept';
-/** Annotations on a kept volume: the claim that it served, and when it stopped. */
+/** Annotations on a kept PV: the PVC that it was bound to, and until when. */
 export const KEPT_CLAIM = 'sts-storage/claim';
 export const KEPT_AT = 'sts-storage/kept-at';
-/** Annotation on a kept volume: `NAME/UID` of the volume that its data went on in, or `LEFTOVER`. */
+/** Annotation on a kept PV: `NAME/UID` of the PV that replaced it, or `LEFTOVER`. */
 export const SUCCESSOR = 'sts-storage/successor';
-/** In place of a successor: the user has agreed to delete this scaled-down replica's data. */
+/** Value of `SUCCESSOR`: the user has agreed to delete this scaled-down replica's data. */
 export const LEFTOVER = 'leftover';
-/** Annotation on a volume that a staging claim got, and that may hold someone else's data: when we left it alone. */
+/**
+ * Annotation on a PV that was bound to a staging PVC, but may hold someone else's data: when we decided not to touch
+ * it.
+ */
 export const SPARED = 'sts-storage/spared';
-/** Label on a hand-made volume that has none of our bytes, and is to be offered again: its reclaim policy before `Retain`. */
+/**
+ * Label on a statically provisioned PV that holds none of our data, and is to become Available again. Its value is the
+ * reclaim policy from before we set `Retain`.
+ */
 export const RETURNING = 'sts-storage/returning';
-/** Annotation on a kept snapshot: `NAME/UID` of the volume that it was taken of. It has `KEPT_LABEL` and `KEPT_CLAIM` too. */
+/** Annotation on a kept VolumeSnapshot: `NAME/UID` of its source PV. It also has `KEPT_LABEL` and `KEPT_CLAIM`. */
 export const TAKEN_OF = 'sts-storage/taken-of';
-/** Annotation on a volume that we set to Retain: its policy before that. */
+/** Annotation on a PV that we set to Retain: its previous reclaim policy. */
 export const FORMER_POLICY = 'sts-storage/former-policy';
 
 /** Annotation on a node that we cordoned: a JSON list of holders, each `namespace/statefulset` or `evacuate`. */
 export const CORDONED_BY = 'sts-storage/cordoned-by';
 export const EVACUATE_HOLDER = 'evacuate';
-/** Annotation on a node that we guard from autoscalers: JSON, with the holders and the keys that we added. */
+/**
+ * Annotation on a node that we protect from autoscalers: JSON, with who needs that, and the annotations that we added.
+ */
 export const GUARDED_BY = 'sts-storage/guarded-by';
 
 /** Annotation on a StatefulSet that `--pin` has put on OnDelete: JSON, with its former strategy and placement. */
 export const PINNED = 'sts-storage/pinned';
 
-/** Annotation stamped by a process that takes a lock over. A writer with a lower number has lost the lock. */
+/** Annotation set by a process that takes over a lock. A writer with a lower number has lost the lock. */
 export const EPOCH = 'sts-storage/epoch';
 /** Annotation whose change makes a controller or the kubelet look at an object now. Removed afterwards. */
 export const NUDGE = 'sts-storage/nudge';

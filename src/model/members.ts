@@ -3,43 +3,43 @@ import type { ANSWER_KEYS, Profile } from './profile.ts';
 import { formatBytes } from './quantity.ts';
 import { count, listOf } from './wording.ts';
 
-/** What a profile's `state` has printed. */
+/** The output of a profile's `state` script. */
 export type Answer = Partial<Record<(typeof ANSWER_KEYS)[number], string>>;
 
-/** What one replica says of itself. */
+/** What the database in one replica reports about itself. */
 export interface Member {
   name: string;
-  /** Why there is no answer to go by. The rest is then the least favourable. */
+  /** Why the replica gave no usable answer. The other fields then have their most pessimistic values. */
   silence?: string;
   role: string;
   isLeader: boolean;
   isHealthy: boolean;
-  /** How far it has applied the writes, and how far it knows that the leader is. */
+  /** Its replication position, and the leader's position as far as it knows. */
   position?: number;
   target?: number;
-  /** The size and the identity of the cluster that it is in. */
+  /** The size and the id of the database cluster that it belongs to. */
   members?: number;
   cluster?: string;
   id?: string;
   note?: string;
-  /** In its container, with symbolic links resolved. */
+  /** The path in its container, with symbolic links resolved. */
   dataDirectory?: string;
   isStoppable: boolean;
   isEmptiable: boolean;
   canHandOver: boolean;
 }
 
-/** What is shown of a member. */
+/** A member's database role and replication lag, for display. */
 export interface Role {
   role: string;
   lag?: { amount: number; unit: NonNullable<Profile['unit']> };
 }
 
-/** Who leads. With no `names`, nobody has to. */
+/** Which replicas are leaders. `names` is absent if no replica has to be one. */
 export interface Leadership {
   /** During a failover there is none, or two. */
   names?: string[];
-  /** Completes a sentence: what was found. */
+  /** What was found, as a clause for use in a message. */
   said: string;
   handsOver: boolean;
 }
@@ -49,26 +49,26 @@ export const silent = (name: string, silence: string): Member => ({
   ...{ isLeader: false, isHealthy: false, isStoppable: false, isEmptiable: false, canHandOver: false },
 });
 
-const TRUTHS: Record<string, boolean> = { yes: true, true: true, no: false, false: false };
-const isTruth = (text: string): boolean => Object.hasOwn(TRUTHS, text);
+const BOOLEANS: Record<string, boolean> = { yes: true, true: true, no: false, false: false };
+const isBoolean = (text: string): boolean => Object.hasOwn(BOOLEANS, text);
 const isNumber = (text: string): boolean => /^\d{1,20}(\.\d+)?$/.test(text);
 
-const FORMS: Partial<Record<keyof Answer, (text: string) => boolean>> = {
+const VALIDATORS: Partial<Record<keyof Answer, (text: string) => boolean>> = {
   role: (text) => /^[a-z][-a-z ]{0,23}$/.test(text),
-  ...{ leader: isTruth, healthy: isTruth, stoppable: isTruth, emptiable: isTruth, switchover: isTruth },
+  ...{ leader: isBoolean, healthy: isBoolean, stoppable: isBoolean, emptiable: isBoolean, switchover: isBoolean },
   ...{ position: isNumber, target: isNumber, members: isNumber },
 };
 
-/** An answer that lacks something, or has something that we don't understand, counts as none. */
+/** Parses an answer. One that lacks a required key, or has an invalid value, is treated as no answer. */
 export function memberOf(name: string, profile: Profile, answer: Answer): Member {
   const needed: (keyof Answer)[] = profile.hasLeader ? ['healthy', 'leader'] : ['healthy'];
   const missing = needed.find((key) => answer[key] === undefined);
-  const unclear = (Object.keys(FORMS) as (keyof Answer)[]).find(
-    (key) => answer[key] !== undefined && !FORMS[key]?.(answer[key]),
+  const unclear = (Object.keys(VALIDATORS) as (keyof Answer)[]).find(
+    (key) => answer[key] !== undefined && !VALIDATORS[key]?.(answer[key]),
   );
   if (missing ?? unclear) return silent(name, `its answer has no ${missing ? '' : 'clear '}"${missing ?? unclear}"`);
   const holds = (text: string | undefined, otherwise: boolean): boolean =>
-    text === undefined ? otherwise : TRUTHS[text] === true;
+    text === undefined ? otherwise : BOOLEANS[text] === true;
   const figure = (text?: string): number | undefined => (text === undefined ? undefined : Number(text));
   const isLeader = profile.hasLeader && holds(answer.leader, false);
   return {
@@ -116,24 +116,24 @@ export const roleText = ({ role, lag }: Role): string => (lag ? `${role}, lag ${
 
 const because = ({ note }: Member): string => (note ? `: ${note}` : '');
 
-/** What is wrong with the cluster, lag aside. */
+/** What is wrong with the database cluster, partitioned from replication lag. */
 export function faultAmong(members: Member[]): string | undefined {
-  const mute = members.find(({ silence }) => silence !== undefined);
-  if (mute) return `${mute.name} gave no answer: ${mute.silence}`;
-  const ill = members.find(({ isHealthy }) => !isHealthy);
-  if (ill) return `${ill.name} is not healthy${because(ill)}`;
+  const unanswered = members.find(({ silence }) => silence !== undefined);
+  if (unanswered) return `${unanswered.name} gave no answer: ${unanswered.silence}`;
+  const unhealthy = members.find(({ isHealthy }) => !isHealthy);
+  if (unhealthy) return `${unhealthy.name} is not healthy${because(unhealthy)}`;
   const leaders = members.filter(({ isLeader }) => isLeader).map(({ name }) => name);
   if (leaders.length > 1) return `${listOf(leaders)} each say that they lead`;
-  const apart = members.find((member) => (member.members ?? Infinity) < members.length);
-  if (apart) return `${apart.name} sees ${count(apart.members ?? 0, 'member')} of ${members.length}`;
+  const partitioned = members.find((member) => (member.members ?? Infinity) < members.length);
+  if (partitioned) return `${partitioned.name} sees ${count(partitioned.members ?? 0, 'member')} of ${members.length}`;
   const [first] = members;
-  const stranger = members.find(({ cluster }) => cluster !== first?.cluster);
-  if (stranger) return `${first?.name} and ${stranger.name} are not in the same cluster`;
+  const inOtherCluster = members.find(({ cluster }) => cluster !== first?.cluster);
+  if (inOtherCluster) return `${first?.name} and ${inOtherCluster.name} are not in the same cluster`;
   const lost = members.find((member) => member.position === undefined && targetOf(member, members) !== undefined);
   return lost && `${lost.name} doesn't say how far it is`;
 }
 
-/** What a member has against its own turn. */
+/** Why this member must not be restarted or rebuilt now, if there is a reason. */
 export function objectionOf(member: Member, turn: 'restart' | 'rebuild'): string | undefined {
   if (!member.isStoppable) return `${member.name} must not stop now${because(member)}`;
   return turn === 'rebuild' && !member.isEmptiable
@@ -141,7 +141,7 @@ export function objectionOf(member: Member, turn: 'restart' | 'rebuild'): string
     : undefined;
 }
 
-/** Healthy followers with no leader among them follow one elsewhere. */
+/** If all members are healthy and none is the leader, the leader is outside this StatefulSet. */
 export function leadershipOf(members: Member[], { hasLeader }: Profile): Leadership {
   const names = members.filter(({ isLeader }) => isLeader).map(({ name }) => name);
   const fault = faultAmong(members);

@@ -8,12 +8,14 @@ const word = z.pipe(z.union([string(), z.number(), z.boolean()], 'expected text'
 const quantity = word.check(z.refine((text) => parseQuantity(text) !== undefined, 'expected a quantity, such as 1Gi'));
 const amounts = optional(z.record(string(), quantity));
 
-/** By these we find our pods and give them their orders, and a controller knows its replicas. */
-const OURS =
+/**
+ * Reserved keys: we use them to find and instruct our pods, and the StatefulSet controller to recognize its replicas.
+ */
+const RESERVED_KEYS =
   /^(sts-storage\/|app\.kubernetes\.io\/managed-by$|statefulset\.kubernetes\.io\/|controller-revision-hash$)/;
-const marks = optional(
+const labelsOrAnnotations = optional(
   z.record(string(), word).check((context) => {
-    for (const key of Object.keys(context.value).filter((each) => OURS.test(each))) {
+    for (const key of Object.keys(context.value).filter((each) => RESERVED_KEYS.test(each))) {
       context.issues.push({ code: 'custom', input: key, path: [key], message: "a template can't set this" });
     }
   }),
@@ -31,7 +33,7 @@ export const moverTemplateSchema = z.partial(
   strictObject({
     apiVersion: z.literal('v1'),
     kind: z.literal('Pod'),
-    metadata: strictObject({ name: optional(string()), labels: marks, annotations: marks }),
+    metadata: strictObject({ name: optional(string()), labels: labelsOrAnnotations, annotations: labelsOrAnnotations }),
     spec: z.partial(
       strictObject({
         priorityClassName: string(),

@@ -1,6 +1,6 @@
 import type * as k8s from '@kubernetes/client-node';
 
-/** A client-node type as it is on the wire: times are strings, and fields that we don't know are kept. */
+/** A client-node type as the API server sends it: times are strings, and unknown fields are kept. */
 export type Raw<T> = T extends Date
   ? string
   : T extends (infer Item)[]

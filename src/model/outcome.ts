@@ -13,7 +13,7 @@ export interface ReplicaResult {
   downtimeSeconds: number;
   node?: string;
   zone?: string;
-  /** The latest estimate, which for a replica that has had its turn is the promise. */
+  /** The latest estimate. After the replica's turn, it is the one that was shown before the replica stopped. */
   expectedDowntime?: Span;
   finalCopySeconds?: number;
   verifiedBytes?: number;
@@ -23,12 +23,12 @@ export interface ReplicaResult {
 
 /** What is known before anything is done, of the replicas that have yet to restart. */
 export interface Forecast {
-  /** To be copied. Without figures from the kubelets or the movers, it is the volumes' capacity. */
+  /** The data to copy. Without usage figures from the kubelets or the movers, it is the PVs' capacity. */
   data?: { bytes: number; isCapacity: boolean };
-  /** Of the whole run, with copies at `assumedRate`. */
+  /** The duration of the whole run, if copies run at `assumedRate`. */
   seconds?: number;
   assumedRate?: number;
-  /** Of the replica that is down the longest. */
+  /** The longest downtime of any replica. */
   downtime?: Span;
   /** What `downtime` leaves out, since only the run can measure it. */
   unknown: ('changes' | 'snapshot' | 'attach' | 'refill')[];
@@ -53,9 +53,9 @@ export interface KeptSnapshot {
 
 export interface ObservedClaim {
   name: string;
-  /** Kubernetes' own, or `Terminating` or `Missing`. */
+  /** The PVC's phase, or `Terminating` or `Missing`. */
   phase: string;
-  /** What its volume has, which may be more or less than it asks for. */
+  /** The capacity of its PV, which may be more or less than the PVC requests. */
   size?: string;
   requested?: string;
   storageClass?: string;
@@ -66,7 +66,7 @@ export interface ObservedClaim {
 export interface DownReplica {
   name: string;
   why: string;
-  /** Before the operation, or before the one that it undoes. */
+  /** Whether it was Ready before the operation or, for a rollback, before the operation that is undone. */
   wasReady: boolean;
   /** Its containers keep exiting, so the kubelet waits longer and longer between starts. */
   isCrashing: boolean;
@@ -76,18 +76,18 @@ export interface DownReplica {
 export interface Observed {
   desired: number;
   down: DownReplica[];
-  /** Those of the plan. */
+  /** The PVCs in the plan. */
   claims: ObservedClaim[];
   templates: { name: string; size: string; storageClass?: string }[];
   leaders?: string[];
 }
 
-/** What a command that takes an unfinished operation over does first to the replica that is in its turn. */
+/** The replica whose turn was interrupted, and what the command that continues the operation does to it first. */
 export interface OpenTurn {
   replica: string;
   state: 'ready' | 'held' | 'down';
   downSince?: string;
-  /** `start-old`, `start-new`: it gets to run on the PVs that it had before, or on the new ones. */
+  /** `start-old` starts the replica on its old PVs, and `start-new` on its new PVs. */
   action: 'finish' | 'repeat' | 'start-old' | 'start-new' | 'undo';
 }
 
@@ -98,7 +98,7 @@ export interface SetResult {
   outcome: Outcome;
   plan?: Plan;
   forecast?: Forecast;
-  /** What this command was given: `--prepare`, `--max-downtime`, `--start-at` and `--deadline`. */
+  /** This command's `--prepare`, `--max-downtime`, `--start-at` and `--deadline`. */
   terms?: { onlyPrepares?: boolean; capSeconds?: number; window?: ChangeWindow };
   openTurn?: OpenTurn;
   /** For `rollback`: the PVCs that have a copy which no replica has run on. */
@@ -115,7 +115,7 @@ export interface SetResult {
   /** What `--snapshot-first` took, and which of those `cleanup` deleted or would delete. */
   snapshots?: KeptSnapshot[];
   deletedSnapshots?: KeptSnapshot[];
-  /** An earlier process has changed the plan's claim templates already. */
+  /** An earlier process has already changed the volumeClaimTemplates in the plan. */
   isTemplateDone?: boolean;
   /** For how long the StatefulSet object was absent, when its template changed. */
   absentSeconds?: number;

@@ -1,4 +1,4 @@
-/** What an operator's pods need it for. */
+/** What the pods depend on their operator for. */
 export type NeededFor = 'start' | 'failover';
 
 const COSTS = {
@@ -6,7 +6,7 @@ const COSTS = {
   failover: 'nothing fails over if the primary stops',
 };
 
-/** What stops working while an operator is paused. `deployment` is set if that is scaled to zero. */
+/** Describes what stops working while an operator is paused. `deployment` is set if it is paused by scaling to zero. */
 export function pauseCost({ neededFor, deployment }: { neededFor?: NeededFor; deployment?: string }): string {
   const cost = neededFor ? COSTS[neededFor] : 'it applies no changes and repairs nothing';
   const scope = deployment

@@ -24,7 +24,7 @@ export const [here, everywhere] = [rule('namespace'), rule('cluster')];
 const STORAGE = 'storage.k8s.io';
 export const RBAC = 'rbac.authorization.k8s.io';
 
-/** What each part of a plan needs from the API server. The roles in plugin/rbac are made from this. */
+/** The permissions that each part of a plan needs. The roles in plugin/rbac are generated from this. */
 export const PERMISSIONS = {
   operate: [
     here('statefulsets', 'get list watch', 'apps'),
@@ -74,7 +74,7 @@ export const PERMISSIONS = {
     here('leases', 'get create update patch delete', 'coordination.k8s.io'),
     everywhere('persistentvolumes', 'get list patch'),
   ],
-  /** A WebSocket is opened with `get`, and from Kubernetes 1.35 takes `create` too. */
+  /** Opening a WebSocket needs `get`, and from Kubernetes 1.35 also `create`. */
   exec: [here('pods/exec', 'get create')],
   stop: [here('leases', 'get patch', 'coordination.k8s.io'), here('configmaps', 'get')],
   /** In each namespace that a runner works in. */
@@ -83,7 +83,7 @@ export const PERMISSIONS = {
     here('roles', 'create', RBAC),
     here('rolebindings', 'create', RBAC),
   ],
-  /** In the runner's own. */
+  /** In the runner's own namespace. */
   'host-runner': [
     everywhere('clusterroles', 'get list create delete', RBAC),
     everywhere('clusterrolebindings', 'create', RBAC),
@@ -99,7 +99,7 @@ export const PERMISSIONS = {
   'make-namespace': [everywhere('namespaces', 'create')],
 } satisfies Record<string, PermissionRule[]>;
 
-/** What a command uses where it may, and does without otherwise. */
+/** Optional permissions: a command uses them if it has them, and still works if it doesn't. */
 export const EXTRAS = {
   checks: [
     here('configmaps', 'list'),
@@ -114,11 +114,11 @@ export const EXTRAS = {
     everywhere('storageclasses', 'get list', STORAGE),
     everywhere('volumeattributesclasses', 'list', STORAGE),
   ],
-  /** To see what else names a claim that is mounted by name, before that is replaced. */
+  /** To find other workloads that mount a PVC by `claimName`, before that PVC is replaced. */
   workloads: [here('deployments', 'list', 'apps'), here('cronjobs', 'list', 'batch')],
-  /** To shield nodes from autoscalers, to keep a replica on its node, and to start a pod that OrderedReady holds back. */
+  /** To protect nodes from autoscalers, to keep a replica on its node, and to start a pod that OrderedReady blocks. */
   restarts: [everywhere('nodes', 'patch'), here('pods', 'create delete'), here('pods/binding', 'create')],
-  /** A prepared copy's movers must go before their disk can grow detached. */
+  /** The movers of a prepared copy must be deleted before their disk can be expanded offline. */
   growth: [here('pods', 'delete')],
   trail: [here('events', 'list create'), here('configmaps', 'get create update')],
 } satisfies Record<string, PermissionRule[]>;
@@ -146,7 +146,7 @@ export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial
   return (Object.keys(PERMISSIONS) as Ability[]).filter((ability) => needed[ability] || forVolumes.includes(ability));
 }
 
-/** For when too little can be read to make a plan. */
+/** Guesses the permissions that a goal needs, for a user who may read too little for a plan to be made. */
 export function likelyAbilities(goal: Goal): Ability[] {
   const { command, where, size, claimsOnly, strategy } = goal;
   const replaces = (goal.storageClass ?? goal.accessMode) !== undefined;

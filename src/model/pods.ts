@@ -15,7 +15,7 @@ export const revisionOf = (pod: Pod): string | undefined => pod.metadata.labels?
 export const claimNamesOf = (pod: Pod): string[] =>
   (pod.spec.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
 
-/** The containers that use a claim template, the application's own first. */
+/** The containers that write to a volumeClaimTemplate's volume, init containers last. If none does, all containers. */
 export function usersOf({ containers, initContainers = [] }: PodSpec, template: string): PodSpec['containers'] {
   const users = [...containers, ...initContainers].filter(({ volumeMounts = [], volumeDevices = [] }) =>
     [...volumeMounts.filter(({ readOnly }) => !readOnly), ...volumeDevices].some(({ name }) => name === template),
@@ -28,7 +28,7 @@ type PodVolume = NonNullable<PodSpec['volumes']>[number];
 export const outlivesPod = ({ persistentVolumeClaim, nfs, iscsi, rbd, cephfs, azureFile }: PodVolume): boolean =>
   [persistentVolumeClaim, nfs, iscsi, rbd, cephfs, azureFile].some((source) => source && !source.readOnly);
 
-/** Whether it can hold files that a new pod on another node won't find. */
+/** Whether a pod's volume can hold files that a new pod on another node won't find. */
 export const staysBehind = ({ emptyDir, ephemeral, hostPath }: PodVolume): boolean =>
   (emptyDir ?? ephemeral) !== undefined || (hostPath !== undefined && !/Socket|Device/.test(hostPath.type ?? ''));
 
@@ -55,7 +55,7 @@ export function troubleOf(pod: Pod): string | undefined {
   return message ?? conditions.find(({ type, status }) => type === 'Ready' && status !== 'True')?.message;
 }
 
-/** For a sentence: there is always a reason, even where the cluster gives none. */
+/** Why a pod isn't Ready, as a clause for a message. It returns one even if the cluster gives no reason. */
 export function whyNotReady(pod: Pod | undefined): string {
   if (!pod) return 'it has no pod';
   if (pod.metadata.deletionTimestamp) return 'it is terminating';
@@ -66,7 +66,7 @@ export function whyNotReady(pod: Pod | undefined): string {
 
 type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];
 
-/** Those that aren't ready, and last exited with an error. */
+/** The containers that aren't ready, and last exited with an error. */
 export const crashedContainers = ({ status }: Pod): ContainerStatus[] =>
   [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(
     ({ ready, state, lastState }) => !ready && (state?.terminated ?? lastState?.terminated)?.exitCode,

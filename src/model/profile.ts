@@ -62,7 +62,10 @@ const knowsImage = ({ images = [] }: Profile, { image = '' }: Container): boolea
 export const recognises = (profile: Profile, spec: PodSpec | undefined): boolean =>
   spec?.containers.some((container) => knowsImage(profile, container)) ?? false;
 
-/** A sidecar often has the database's image, and an image of one's own often keeps the container's name. */
+/**
+ * Picks the database's container by image and by name: a sidecar often has the same image, and a custom image often
+ * keeps the usual container name.
+ */
 export function containerFor(profile: Profile, { containers }: PodSpec): string {
   const score = (each: Container): number =>
     2 * Number(knowsImage(profile, each)) + Number(profile.containers?.includes(each.name) ?? 0);

@@ -3,7 +3,7 @@ import { claimNameOf, podNameOf, templateNamesOf } from './replicas.ts';
 
 /**
  * OpenShift admits a pod under the best SecurityContextConstraints of whoever creates it. For an administrator that is
- * `anyuid`, and the replica would start as another user than its files have. So the pod asks for the one that it had.
+ * `anyuid`, and the replica would run as a user that doesn't own its files. So the pod requires its previous SCC.
  */
 function requiredScc(name: string, pods: Pod[]): Labels | undefined {
   const ownFirst = pods.toSorted((a, b) => Number(b.metadata.name === name) - Number(a.metadata.name === name));
@@ -11,7 +11,9 @@ function requiredScc(name: string, pods: Pod[]): Labels | undefined {
   return scc ? { 'openshift.io/required-scc': scc } : undefined;
 }
 
-/** A replica's pod as the StatefulSet controller would make it, which adopts it. `pods` are the StatefulSet's. */
+/**
+ * A replica's pod as the StatefulSet controller would create it, so that it adopts it. `pods` are the existing pods.
+ */
 export function replicaPod(set: StatefulSet, ordinal: number, pods: Pod[] = []): Pod {
   const { name: setName, namespace } = set.metadata;
   const name = podNameOf(setName, ordinal);

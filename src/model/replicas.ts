@@ -5,12 +5,12 @@ import { bytesOf } from './quantity.ts';
 import { named, namesOf, type Topology } from './snapshot.ts';
 
 export interface ReplicaVolume {
-  /** The pod's volume, which is named after its claim template if it has one. */
+  /** The name of the pod's volume, which is also the name of its volumeClaimTemplate if it has one. */
   template: string;
   claimName: string;
   claim?: Claim;
   volume?: Volume;
-  /** Only for a claim that is mounted by name: the replicas that have it, and any other pods that mount it. */
+  /** Only for a PVC that is mounted by `claimName`: the replicas and any other pods that mount it. */
   mountedBy?: string[];
 }
 
@@ -22,7 +22,7 @@ export interface Replica {
   ordinal: number;
   /** The pod's name, whether or not it exists. */
   name: string;
-  /** Outside the StatefulSet's present scale: only its claims remain. */
+  /** The replica has been scaled down, and only its PVCs remain. */
   leftover: boolean;
   pod?: Pod;
   volumes: ReplicaVolume[];
@@ -40,19 +40,19 @@ export function ordinalsOf(set: StatefulSet): number[] {
   return Array.from({ length: set.spec.replicas ?? 1 }, (_, index) => start + index);
 }
 
-/** The ordinal in `<prefix>-<ordinal>`, spelt as the controller spells it. */
+/** The ordinal in `<prefix>-<ordinal>`, if it is written as the StatefulSet controller writes it. */
 export function ordinalAfter(prefix: string, name: string): number | undefined {
   const rest = name.startsWith(`${prefix}-`) ? name.slice(prefix.length + 1) : '';
   return /^(0|[1-9]\d{0,8})$/.test(rest) ? Number(rest) : undefined;
 }
 
-/** The claims that the pod template mounts by name, each once. One that a claim template makes isn't among them. */
+/** The PVCs that the pod template mounts by `claimName`, each once, except those that a volumeClaimTemplate creates. */
 export function namedClaimsOf(set: StatefulSet): NamedClaim[] {
   const templates = templateNamesOf(set);
   const isFromTemplate = (claimName: string): boolean =>
     templates.some((template) => ordinalAfter(`${template}-${set.metadata.name}`, claimName) !== undefined);
   const mounts = (set.spec.template.spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim: source }) =>
-    // The controller puts a claim template in the place of a volume with the same name.
+    // The StatefulSet controller replaces a pod's volume with the volumeClaimTemplate of the same name.
     source && !templates.includes(name) && !isFromTemplate(source.claimName)
       ? [{ template: name, claimName: source.claimName }]
       : [],
@@ -66,13 +66,13 @@ export const volumeNamesOf = (set: StatefulSet): string[] => [
   ...namedClaimsOf(set).map(({ template }) => template),
 ];
 
-/** Every replica has the named claims. At a scale of zero, they are left with the first that would come back. */
+/** The replicas that mount PVCs by `claimName`: all of them or, at a scale of zero, the first that would come back. */
 export function ordinalsWithNamedClaims(set: StatefulSet, wanted: number[]): number[] {
   if (namedClaimsOf(set).length === 0) return [];
   return wanted.length > 0 ? wanted : [set.spec.ordinals?.start ?? 0];
 }
 
-/** Every replica, leftovers too, by ordinal. Claims are found by exact name, never by label or prefix. */
+/** Every replica, including scaled-down ones, by ordinal. PVCs are found by exact name, never by label or prefix. */
 export function replicasOf(set: StatefulSet, objects: Pick<Topology, 'pods' | 'claims' | 'volumes'>): Replica[] {
   const { name, namespace } = set.metadata;
   const pods = objects.pods.filter(({ metadata }) => metadata.namespace === namespace);
@@ -115,7 +115,7 @@ export const CLASS_ANNOTATION = 'volume.beta.kubernetes.io/storage-class';
 export const classOf = (claim: ClaimTemplate): string | undefined =>
   claim.metadata?.annotations?.[CLASS_ANNOTATION] ?? claim.spec?.storageClassName;
 
-/** Several are joined by commas, in one order. */
+/** A PVC's access modes, sorted and joined by commas. */
 export const accessModeOf = (claim: ClaimTemplate): string | undefined => claim.spec?.accessModes?.toSorted().join();
 
 export const classOfVolume = ({ metadata, spec }: Volume): string | undefined =>

@@ -23,7 +23,7 @@ export function comingRestarts(set: StatefulSet, pods: Pod[]): string[] {
   return type === 'OnDelete' ? [] : namesOf(outdated(set, pods)).filter(isRolled);
 }
 
-/** Why the StatefulSet counts as mid-rollout. `status.currentRevision` is no guide: under OnDelete it never moves. */
+/** Why the StatefulSet counts as mid-rollout. `status.currentRevision` can't tell: with OnDelete it never changes. */
 export function rolloutOf(set: StatefulSet, pods: Pod[]): string | undefined {
   const behind = outdated(set, pods);
   if (behind.length === 0) return undefined;

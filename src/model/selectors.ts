@@ -51,7 +51,7 @@ export const requirementsOf = ({
 export const matchesSelector = (selector: LabelSelector | undefined, labels: Labels | undefined): boolean =>
   !!selector && matchesRequirements(requirementsOf(selector), labels);
 
-/** Any one term must match, and an empty term matches nothing. Without a node's name, fields aren't judged. */
+/** Any one term must match, and an empty term matches nothing. Without `nodeName`, `matchFields` is ignored. */
 export const matchesTerms = (terms: NodeSelectorTerm[], labels: Labels | undefined, nodeName?: string): boolean =>
   terms.some(
     ({ matchExpressions = [], matchFields = [] }) =>

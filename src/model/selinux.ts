@@ -3,11 +3,16 @@ import { usersOf } from './pods.ts';
 
 type SeLinuxOptions = NonNullable<PodSpec['securityContext']>['seLinuxOptions'];
 
-/** A mover with other options would relabel the volume, and lock the application out. */
+/**
+ * The application's SELinux options. A mover with other options would relabel the volume, and lock the application out.
+ */
 export const seLinuxOptionsOf = (application: PodSpec, template: string): SeLinuxOptions =>
   usersOf(application, template)[0]?.securityContext?.seLinuxOptions ?? application.securityContext?.seLinuxOptions;
 
-/** A Node doesn't say so itself. These systems enforce by default, and Node Feature Discovery labels the others. */
+/**
+ * A Node doesn't report whether it enforces SELinux. These systems do by default, and Node Feature Discovery labels
+ * others.
+ */
 function isKnownToEnforce({ metadata: { labels = {} }, status }: Node): boolean {
   return (
     /Bottlerocket|CoreOS/i.test(status?.nodeInfo?.osImage ?? '') ||
@@ -16,6 +21,6 @@ function isKnownToEnforce({ metadata: { labels = {} }, status }: Node): boolean 
   );
 }
 
-/** With no level of its own, each pod gets a random one from the runtime, and a second mount relabels the volume. */
+/** A pod that sets no SELinux level gets a random one from the runtime, so a second pod's mount relabels the volume. */
 export const wouldBeRelabelled = (application: PodSpec, template: string, node: Node | undefined): boolean =>
   node !== undefined && isKnownToEnforce(node) && !seLinuxOptionsOf(application, template)?.level;

@@ -11,7 +11,7 @@ export const NO_TIME: Span = { low: 0, high: 0 };
 export const sumOf = (...spans: Span[]): Span =>
   spans.reduce((sum, { low, high }) => ({ low: sum.low + low, high: sum.high + high }), NO_TIME);
 
-/** Of things that happen side by side. */
+/** The estimate for tasks that run in parallel. */
 export const longestOf = (spans: Span[]): Span => ({
   low: Math.max(0, ...spans.map(({ low }) => low)),
   high: Math.max(0, ...spans.map(({ high }) => high)),

@@ -2,21 +2,23 @@ import { KEPT_AT, KEPT_CLAIM, LEFTOVER, SUCCESSOR, TAKEN_OF } from './marks.ts';
 import type { Claim, Volume, VolumeSnapshot } from './objects.ts';
 import { named } from './snapshot.ts';
 
-/** By the name of a volume that a replica left, the name of the one that it went to. */
+/** Maps the name of each old PV to the name of the PV that replaced it. */
 export type Successions = Record<string, string>;
 
-/** With the UID, since a volume made by hand may be wiped and made again under its name. */
+/** Includes the UID, because a statically provisioned PV may be wiped and created again with the same name. */
 export const successorMark = ({ metadata }: Volume): string => `${metadata.name}/${metadata.uid}`;
 
 export interface Lineage {
-  /** Those of the StatefulSet's namespace. */
+  /** The PVCs in the StatefulSet's namespace. */
   claims: Claim[];
   volumes: Volume[];
-  /** From the journal, for volumes that were kept without a successor mark. */
+  /** From the journal, for PVs that were kept without the `SUCCESSOR` annotation. */
   successions: Successions;
 }
 
-/** For a rebuild's slow provisioning, and a clock that is off. */
+/**
+ * How long after a PV was kept its replacement may have been created. It allows for slow provisioning and clock skew.
+ */
 const LATEST_SUCCESSOR_MS = 600_000;
 
 function successorOf(
@@ -25,13 +27,13 @@ function successorOf(
 ): Volume | undefined {
   const mark = annotations[SUCCESSOR];
   if (mark) return volumes.find((each) => successorMark(each) === mark);
-  // The journal has only a name, which a later volume may have taken.
+  // The journal has only a name, which a newer PV may have reused.
   const found = named(volumes, successions[name]);
   const lateness = Date.parse(found?.metadata.creationTimestamp ?? '') - Date.parse(annotations[KEPT_AT] ?? '');
   return lateness < LATEST_SUCCESSOR_MS ? found : undefined;
 }
 
-/** Whether a kept volume's data went on, perhaps through other kept volumes, in the one that its claim has now. */
+/** Whether the PVC is now bound to this kept PV's replacement, or to a later replacement of that one. */
 export function hasLivingSuccessor(kept: Volume, lineage: Lineage): boolean {
   const { annotations = {} } = kept.metadata;
   const claim = named(lineage.claims, annotations[KEPT_CLAIM]);
@@ -45,7 +47,7 @@ export function hasLivingSuccessor(kept: Volume, lineage: Lineage): boolean {
   return false;
 }
 
-/** Whether the data that a kept snapshot shows went on in the volume that its claim has now. */
+/** Whether the PVC is now bound to this kept VolumeSnapshot's source PV, or to a replacement of that PV. */
 export function hasLivingSource({ metadata: { annotations = {} } }: VolumeSnapshot, lineage: Lineage): boolean {
   const source = lineage.volumes.find((each) => successorMark(each) === annotations[TAKEN_OF]);
   const claim = named(lineage.claims, annotations[KEPT_CLAIM]);

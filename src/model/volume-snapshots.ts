@@ -2,7 +2,7 @@ import { KEPT_LABEL, OWNER } from './marks.ts';
 import type { Claim, SnapshotClass, VolumeSnapshot } from './objects.ts';
 
 export const SNAPSHOT_GROUP = 'snapshot.storage.k8s.io';
-/** The snapshot controller keeps this on a claim until every snapshot of it is ready. */
+/** The snapshot controller keeps this finalizer on a PVC until every VolumeSnapshot of it is ready. */
 export const SOURCE_PROTECTION = 'snapshot.storage.kubernetes.io/pvc-as-source-protection';
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
 
@@ -19,7 +19,9 @@ export const isBeingRestored = ({ metadata }: VolumeSnapshot, claims: Claim[]): 
       dataSource?.kind === 'VolumeSnapshot' && dataSource.name === metadata.name && status?.phase !== 'Bound',
   );
 
-/** The one that was asked for if it is this driver's, or else the driver's default, or else its only one. */
+/**
+ * The requested VolumeSnapshotClass if it belongs to this driver, or else the driver's default, or else its only one.
+ */
 export function snapshotClassFor(driver: string, classes: SnapshotClass[], asked?: string): SnapshotClass | undefined {
   const own = classes.filter((each) => each.driver === driver);
   const defaults = own.filter(({ metadata }) => metadata.annotations?.[IS_DEFAULT] === 'true');

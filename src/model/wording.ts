@@ -1,8 +1,8 @@
-const MOST_LISTED = 8;
+const MAX_LISTED = 8;
 
 export function listOf(names: string[]): string {
-  const rest = names.length - MOST_LISTED;
-  return rest > 1 ? `${names.slice(0, MOST_LISTED).join(', ')} and ${rest} more` : names.join(', ');
+  const rest = names.length - MAX_LISTED;
+  return rest > 1 ? `${names.slice(0, MAX_LISTED).join(', ')} and ${rest} more` : names.join(', ');
 }
 
 export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;

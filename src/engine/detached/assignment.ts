@@ -4,28 +4,28 @@ import { isStaged, volumesOf } from '../../model/plan.ts';
 import type { Order, Submission } from '../../planning/submission.ts';
 import type { Actor } from '../execution/actor.ts';
 
-/** All that a runner is told. It travels in a Secret, whose digest is in the Job. */
+/** Everything that a runner needs to know. It is stored in a Secret, whose digest is in the Job. */
 export interface Assignment extends Pick<RunResult, 'context' | 'scope'> {
   actor: Actor;
-  /** The runner's own. */
+  /** The namespace that the runner runs in. */
   namespace: string;
   submission: Submission;
   /** What the user was shown, for each order. */
   proposals: SetResult[];
-  /** The user's, for the commands that the runner suggests. */
+  /** The user's connection flags, for the commands that the runner suggests. */
   connectionFlags: string[];
-  /** The whole command, to give again. */
+  /** The user's whole command line, to suggest running it again. */
   again: string;
   secret: string;
   /** Objects that were applied from manifests, and so have no owner yet. */
   unowned: { kind: string; namespace?: string; name: string }[];
-  /** Makes it a watchdog, which has no orders: the StatefulSet, and who holds its lock. */
+  /** Set only for a watchdog, which has no orders: the StatefulSet to watch, and who holds its lock. */
   watches?: SetRef & { holder: string };
 }
 
 export type WatchdogAssignment = Assignment & Required<Pick<Assignment, 'watches'>>;
 
-/** Of the Job, its account, its roles and, by default, its namespace. */
+/** The name of the runner's Job, ServiceAccount and roles and, by default, of its namespace. */
 export const runnerName = (id: string): string => `sts-storage-${id}`;
 
 export const stateName = (id: string): string => `${runnerName(id)}-state`;
@@ -33,21 +33,21 @@ export const stateName = (id: string): string => `${runnerName(id)}-state`;
 /** What a runner calls itself on a StatefulSet's lock. */
 export const holderName = (id: string): string => `The runner ${runnerName(id)}`;
 
-export interface Step {
+export interface RunnerStep {
   order: Order;
   /** Its place among the orders. */
   index: number;
   proposal: SetResult;
-  /** It only copies ahead. A later step takes the same order further. */
+  /** This step only makes the warm copy. A later step finishes the same order. */
   isAhead?: true;
 }
 
 /** With `--start-at`, every StatefulSet is copied before the first one waits for the window. */
-export function stepsOf({ submission: { orders, given }, proposals }: Assignment): Step[] {
+export function stepsOf({ submission: { orders, given }, proposals }: Assignment): RunnerStep[] {
   const steps = orders.map((order, index) => ({ order, index, proposal: proposals[index] as SetResult }));
   const staged = steps.filter(({ proposal: { plan } }) => plan && volumesOf(plan).some(isStaged));
   const ahead = given.startAt !== undefined && steps.length > 1 ? staged : [];
-  return [...ahead.map((step): Step => ({ ...step, isAhead: true })), ...steps];
+  return [...ahead.map((step): RunnerStep => ({ ...step, isAhead: true })), ...steps];
 }
 
 export const setsOf = ({ proposals }: Assignment): SetRef[] =>

@@ -1,4 +1,4 @@
-// The runner's command. It runs the code and the orders only if they are the ones that the Job was made with.
+// The runner's command. It runs the code and the orders only if their digests match those in the Job.
 const { readFileSync, writeFileSync } = require('node:fs');
 const { createHash } = require('node:crypto');
 const { gunzipSync } = require('node:zlib');

@@ -9,8 +9,11 @@ import { Problem } from '../../model/problem.ts';
 import type { Assignment } from './assignment.ts';
 import type { Ownership } from './ownership.ts';
 
-const LOOK_EVERY_MS = 500;
-/** Two renewals. A pod that is gone from the API has lost its token, so this only covers its last requests. */
+const POLL_INTERVAL_MS = 500;
+/**
+ * How long to wait if the leader's pod isn't running: two renewals. A deleted pod's token is invalid, so this only has
+ * to cover requests that are in flight.
+ */
 const GONE_SECONDS = 4;
 const TRUST_MS = 3000;
 
@@ -19,7 +22,7 @@ async function isRunning(cluster: Cluster, namespace: string, name: string): Pro
   return pod?.status?.containerStatuses?.some(({ state }) => state?.running) ?? false;
 }
 
-/** Stands by until no other pod of the runner leads. Every write of the leader is to be guarded by the lock. */
+/** Waits until this pod is the runner's leader. The caller must guard every write with the returned lock. */
 export async function awaitLead(
   cluster: Cluster,
   { namespace, actor }: Assignment,
@@ -28,11 +31,11 @@ export async function awaitLead(
 ): Promise<Lock> {
   const holder = { identity: `${pod} ${newId()}`, metadata, trustMs: TRUST_MS };
   let seen = { renewTime: undefined as string | undefined, at: performance.now() };
-  for (; ; await sleep(LOOK_EVERY_MS)) {
+  for (; ; await sleep(POLL_INTERVAL_MS)) {
     const lease = await cluster.get(LEASES, journalMetadata(namespace, actor.id));
     if (lease?.spec.renewTime !== seen.renewTime) seen = { renewTime: lease?.spec.renewTime, at: performance.now() };
     const silence = (performance.now() - seen.at) / 1000;
-    // The kubelet starts a container again only once it has ended, so a lease in this pod's name is a dead one.
+    // The kubelet restarts a container only after it has exited, so a Lease in this pod's own name has no live holder.
     const [leader = pod] = lease?.spec.holderIdentity?.split(' ') ?? [];
     const isFree =
       leader === pod ||

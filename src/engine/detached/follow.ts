@@ -14,18 +14,18 @@ import { Problem } from '../../model/problem.ts';
 import { holderName } from './assignment.ts';
 import { readReport, readRun, type Ending, type Report } from './progress.ts';
 
-const LOOK_EVERY_MS = 400;
-const SILENCE_MS = { worthAWord: 30_000, hopeless: 10 * 60_000 };
-/** So that a script which detaches and then watches doesn't miss a short run. */
+const POLL_INTERVAL_MS = 400;
+const SILENCE_MS = { warn: 30_000, giveUp: 10 * 60_000 };
+/** A run that ended this recently is still shown, so that a script which detaches and then watches doesn't miss it. */
 const JUST_ENDED_MS = 60_000;
 
 export interface Followed {
-  /** The one that was asked for. */
+  /** The report for the StatefulSet that the user asked about. */
   own: Report;
   all: Report[];
 }
 
-/** Whether the runner may be at a StatefulSet whose report we can't read. */
+/** Whether the runner may be working on a StatefulSet whose report we can't read. */
 export const mayWorkUnseen = (reports: Report[]): boolean =>
   reports.some(({ sets }) => sets > reports.length) && reports.every(({ phase }) => phase !== 'running');
 
@@ -35,7 +35,7 @@ export async function lastRun(cluster: Cluster, set: SetRef): Promise<Followed |
   return own && { own, all: await readRun(cluster, own) };
 }
 
-/** The same, if it goes on or has only just ended, and nobody else is at work. */
+/** The latest detached run, if it is in progress or has just ended, and nobody else holds the lock. */
 export async function currentRun(cluster: Cluster, set: SetRef): Promise<Followed | undefined> {
   const run = await lastRun(cluster, set);
   if (!run) return undefined;
@@ -43,7 +43,7 @@ export async function currentRun(cluster: Cluster, set: SetRef): Promise<Followe
   const lease = await unlessForbidden(cluster.get(LEASES, journalMetadata(set.namespace, set.name)));
   if (holderOf(lease, Date.now())) return isHeldAs(lease, holderName(id)) ? run : undefined;
   if (ending) return Date.now() - ending.at < JUST_ENDED_MS ? run : undefined;
-  return mayWorkUnseen(run.all) || run.all.some(({ at }) => Date.now() - at < SILENCE_MS.hopeless) ? run : undefined;
+  return mayWorkUnseen(run.all) || run.all.some(({ at }) => Date.now() - at < SILENCE_MS.giveUp) ? run : undefined;
 }
 
 export function proposalOf({ own: { command, context, scope }, all }: Followed): RunResult {
@@ -89,7 +89,7 @@ export async function followRun(
       return events.filter(({ number }) => attempt !== last?.attempt || number > last.number);
     });
     for (const event of news.sort((a, b) => a.at - b.at)) emit(event);
-    // The other reports get their endings in the same moment.
+    // The runner writes the ending to the other reports at the same time, so wait briefly for any that lack it.
     if (own.ending)
       return resultOf(
         { own, all: all.every(({ ending }) => ending) ? all : await sleep(1000).then(() => readRun(cluster, own)) },
@@ -99,13 +99,13 @@ export async function followRun(
     const at = Math.max(...all.map((report) => report.at));
     if (at !== heard.at || mayWorkUnseen(all)) heard = { at, when: performance.now(), isMissed: false };
     const silence = performance.now() - heard.when;
-    if (silence > SILENCE_MS.hopeless)
+    if (silence > SILENCE_MS.giveUp)
       throw runnerGone(cluster, set, 'Nothing has been heard from the runner for 10 minutes.');
-    if (silence > SILENCE_MS.worthAWord && !heard.isMissed) {
+    if (silence > SILENCE_MS.warn && !heard.isMissed) {
       heard.isMissed = true;
       const message = 'nothing has been heard from the runner for 30s; Kubernetes should replace it';
       emit({ type: 'note', message, set: setKey(set.namespace, set.name), at: Date.now() });
     }
-    await sleep(LOOK_EVERY_MS * Math.min(5, all.length), undefined, { signal });
+    await sleep(POLL_INTERVAL_MS * Math.min(5, all.length), undefined, { signal });
   }
 }

@@ -1,19 +1,22 @@
+import bootstrap from './bootstrap.cjs?raw';
 import type { BatchJob, Labels, PodSpec } from '../../model/objects.ts';
 import { CONFINED, MESH_ANNOTATIONS, MESH_LABELS } from '../../mover/spec/pod-parts.ts';
 import { runnerName, type Assignment } from './assignment.ts';
-import bootstrap from './bootstrap.cjs?raw';
 
 export interface PodOptions {
   image: string;
   pullSecret?: string;
-  /** Absent where the cluster assigns one, as OpenShift does. */
+  /** The user id to run as. Absent if the cluster assigns one, as OpenShift does. */
   uid?: number;
 }
 
-/** A pod that is told to go first sees the replica that it has stopped come back. */
+/** Long enough for a terminating runner pod to bring back the replica that it has stopped. */
 const GRACE_SECONDS = 300;
-/** Evictions count too. The runner gives up by itself long before; this is for one that can't even start. */
-const MOST_FAILURES = 100;
+/**
+ * The Job's backoffLimit, which evictions also count against. It only matters for a runner that can't start: one that
+ * starts gives up much sooner by itself.
+ */
+const MAX_FAILURES = 100;
 const LOST_NODE_SECONDS = 20;
 
 function placementOf({ submission: { evacuation, given } }: Assignment, labels: Labels): Partial<PodSpec> {
@@ -46,8 +49,8 @@ function placementOf({ submission: { evacuation, given } }: Assignment, labels: 
 }
 
 /**
- * Two pods, of which one stands by. The Job controller waits 10 s and more before it replaces a pod, and Kubernetes
- * takes a minute to give up on a node. A replica may be down meanwhile. A watchdog is a standby itself, and has one.
+ * A runner has two pods, one of them a standby, because a replica may be down while a pod is replaced: the Job
+ * controller waits at least 10 s, and a lost node takes a minute to detect. A watchdog is a standby, so it has one pod.
  */
 export function jobSpec(
   assignment: Assignment,
@@ -77,7 +80,7 @@ export function jobSpec(
   const sources = [{ configMap: { name: `${name}-code` } }, { secret: { name: `${name}-orders` } }];
   return {
     parallelism: assignment.watches ? 1 : 2,
-    backoffLimit: MOST_FAILURES,
+    backoffLimit: MAX_FAILURES,
     template: {
       metadata: {
         labels: { ...own?.labels, ...labels, ...MESH_LABELS },

@@ -17,7 +17,7 @@ import { createOnce, ownedBy, removeRunner } from './ownership.ts';
 import { readReport, type Ending } from './progress.ts';
 import { changeState } from './state.ts';
 
-const LOOK_EVERY_MS = 300;
+const POLL_INTERVAL_MS = 300;
 const MENTION_AFTER_MS = 5000;
 const IMAGE_FIX = 'Name an image with Node 22 or later that the nodes can pull, with --runner-image.';
 
@@ -34,8 +34,10 @@ async function create(cluster: Cluster, manifest: Manifest): Promise<KubeObject>
   }
 }
 
-/** What won't mend by waiting. One restart is allowed, for rights that were a moment late. */
-function lastingTrouble(pod: Pod): string | undefined {
+/**
+ * Why the pod won't start, if waiting can't help. One restart is tolerated, because new RBAC rules can take a moment.
+ */
+function permanentErrorOf(pod: Pod): string | undefined {
   const [{ state, lastState, restartCount = 0 } = {}] = pod.status?.containerStatuses ?? [];
   if (/ImagePullBackOff|InvalidImageName|CreateContainer/.test(state?.waiting?.reason ?? '')) return troubleOf(pod);
   if (state?.terminated?.exitCode === 0) return state.terminated.message;
@@ -43,25 +45,25 @@ function lastingTrouble(pod: Pod): string | undefined {
   return isLooping ? ((state?.terminated ?? lastState?.terminated)?.message ?? troubleOf(pod)) : undefined;
 }
 
-function endedAtOnce({ code, failure }: Ending): Problem {
+function problemFromEnding({ code, failure }: Ending): Problem {
   const kind = (Object.keys(EXIT) as ProblemKind[]).find((each) => EXIT[each] === code) ?? 'failed';
   return new Problem(kind, failure?.message ?? '', { ...failure, id: failure?.id as FailureId });
 }
 
-/** Resolves once the runner holds the first lock, or to how it ended without getting that. */
+/** Resolves to undefined once the runner holds the first lock, or to its ending if it ended before that. */
 async function awaitLock(session: Session, assignment: Assignment, job: KubeObject): Promise<Ending | undefined> {
   const { cluster, signal } = session;
   const { namespace, actor } = assignment;
   const { timeoutSeconds } = settingsFrom(session.given);
   const [first] = stepsOf(assignment);
   const began = performance.now();
-  for (let said: string | undefined; ; await sleep(LOOK_EVERY_MS)) {
+  for (let said: string | undefined; ; await sleep(POLL_INTERVAL_MS)) {
     signal.throwIfAborted();
     const report = first && (await readReport(cluster, first.proposal));
     if (report?.id === actor.id && report.phase !== 'queued') return undefined;
     if (report?.id === actor.id && report.ending) return report.ending;
     const pods = await cluster.list(PODS, { namespace, labelSelector: `${RUN_LABEL}=${actor.id}` });
-    const lasting = pods.map(lastingTrouble);
+    const lasting = pods.map(permanentErrorOf);
     if (pods.length > 0 && lasting.every(Boolean))
       throw notStarted("The runner's pod doesn't start.", lasting[0], IMAGE_FIX);
     if (performance.now() - began < Math.min(MENTION_AFTER_MS, timeoutSeconds * 1000)) continue;
@@ -80,7 +82,7 @@ async function awaitLock(session: Session, assignment: Assignment, job: KubeObje
   }
 }
 
-/** False if the runner has begun, and must be left to it. */
+/** Removes a runner that has not started. Resolves to false if it has started, and must be left running. */
 async function withdraw(cluster: Cluster, assignment: Assignment): Promise<boolean> {
   const { isWithdrawn = false } = await changeState(cluster, assignment, ({ attempts }) => ({
     isWithdrawn: attempts === 0,
@@ -89,7 +91,7 @@ async function withdraw(cluster: Cluster, assignment: Assignment): Promise<boole
   return isWithdrawn;
 }
 
-/** Starts a runner, and resolves once it is at work. If it throws, no runner is left. */
+/** Starts a runner, and resolves once it is working. If it throws, it has first tried to remove the runner. */
 export async function launch(session: Session, blueprint: Blueprint): Promise<void> {
   const { cluster } = session;
   const { assignment } = blueprint;
@@ -113,5 +115,5 @@ export async function launch(session: Session, blueprint: Blueprint): Promise<vo
     });
     if (isWithdrawn) throw error;
   }
-  if (ending?.failure) throw endedAtOnce(ending);
+  if (ending?.failure) throw problemFromEnding(ending);
 }

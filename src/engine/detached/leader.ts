@@ -12,27 +12,30 @@ import { cordonEvacuated, handOverEvacuated } from '../execution/evacuation.ts';
 import { amidMany, failureOf } from '../execution/failure.ts';
 import { withTrail } from '../execution/trail.ts';
 import { explained, progressOf, whereaboutsOf } from '../operation/report.ts';
-import { holderName, stepsOf, type Assignment, type Step } from './assignment.ts';
+import { holderName, stepsOf, type Assignment, type RunnerStep } from './assignment.ts';
 import {
-  bringBack,
-  goOn,
+  bringBackAfterFailure,
+  continueOrder,
+  readOrderState,
   requireNotStopped,
-  standingOf,
   tamperedWith,
   withoutDeleted,
   type RunnerSession,
-} from './going-on.ts';
+} from './continue-order.ts';
 import type { Ending } from './progress.ts';
 import { Reporter } from './reporter.ts';
 import { changeState, type State } from './state.ts';
 
-/** After so many deaths in a row it only brings the replica back. After a few more it doesn't even try that. */
-const MOST_DEATHS = { goingOn: 5, bringingBack: 8 };
-/** A pod that has lived this long wasn't killed by what it was doing. */
-const PROVEN_MS = 10 * 60_000;
+/**
+ * After `resuming` crashes in a row, the runner only brings the replica back. After `bringingBack`, it doesn't try
+ * that.
+ */
+const MAX_CRASHES = { resuming: 5, bringingBack: 8 };
+/** Once a pod has run this long, the count of crashes is reset: its work evidently isn't what kills it. */
+const STABLE_AFTER_MS = 10 * 60_000;
 const LONGEST_RETRY_MS = 15_000;
-/** The fault is this pod's, or its way to the API server, so another may get further. */
-const WORTH_ANOTHER_POD = ['unreachable', 'unauthorized', 'credentials'];
+/** Failures that may be specific to this pod or its connection, so that another pod may succeed. */
+const RETRY_IN_ANOTHER_POD = ['unreachable', 'unauthorized', 'credentials'];
 
 export interface Lead {
   assignment: Assignment;
@@ -51,11 +54,11 @@ const gaveUp = (deaths: number): Problem =>
     fix: 'Look for what kills it, such as its memory limit, or go on without --detach.',
   });
 
-/** Carries an assignment out, from wherever an earlier pod left it. */
+/** Carries out an assignment, continuing from where an earlier pod stopped. */
 class Leader {
   readonly #lead: Lead;
   readonly #reporter: Reporter;
-  readonly #steps: Step[];
+  readonly #steps: RunnerStep[];
   readonly #session: RunnerSession;
   #state: State;
 
@@ -89,9 +92,9 @@ class Leader {
       },
       emit: (event) => {
         for (const line of log.linesFor(event)) console.log(line);
-        this.#reporter.hear(event);
+        this.#reporter.record(event);
         lead.onEvent(event);
-        if (event.type === 'step' && event.step === 'done') this.#forgetDeaths();
+        if (event.type === 'step' && event.step === 'done') this.#resetCrashCount();
         if (event.type === 'down') this.#noteJournal();
       },
       say: (message) => console.log(message),
@@ -104,7 +107,7 @@ class Leader {
   }
 
   async run(): Promise<void> {
-    setTimeout(() => this.#forgetDeaths(), PROVEN_MS).unref();
+    setTimeout(() => this.#resetCrashCount(), STABLE_AFTER_MS).unref();
     const ending = this.#state.ending ?? (await this.#work());
     await this.#save({ ending });
     console.log(`The run has ended: ${ending.failure?.message ?? ending.outcome}`);
@@ -115,24 +118,26 @@ class Leader {
     this.#state = await changeState(this.#lead.cluster, this.#lead.assignment, () => change);
   }
 
-  #forgetDeaths(): void {
-    if (this.#state.deaths > 0) this.#saveBeside({ deaths: 0 });
+  #resetCrashCount(): void {
+    if (this.#state.deaths > 0) this.#saveInBackground({ deaths: 0 });
   }
 
-  /** So that a later pod can tell a journal that was deleted from one that was never written. */
+  /**
+   * Records that the journal exists, so that a later pod can tell a deleted journal from one that was never written.
+   */
   #noteJournal(): void {
     const { step, journaled } = this.#state;
-    if (journaled !== step && this.#steps[step]?.order.to === 'begin') this.#saveBeside({ journaled: step });
+    if (journaled !== step && this.#steps[step]?.order.to === 'begin') this.#saveInBackground({ journaled: step });
   }
 
-  /** The work doesn't wait for it, and does without it. */
-  #saveBeside(change: Partial<State>): void {
+  /** Saves without waiting, and ignores a failure. */
+  #saveInBackground(change: Partial<State>): void {
     Object.assign(this.#state, change);
     changeState(this.#lead.cluster, this.#lead.assignment, () => change).catch(() => {});
   }
 
-  #requireFinal(error: unknown): void {
-    if (this.#lead.lock.lost.aborted || WORTH_ANOTHER_POD.includes(asProblem(error).details.id ?? '')) throw error;
+  #rethrowIfRetryable(error: unknown): void {
+    if (this.#lead.lock.lost.aborted || RETRY_IN_ANOTHER_POD.includes(asProblem(error).details.id ?? '')) throw error;
   }
 
   async #work(): Promise<Ending> {
@@ -156,16 +161,16 @@ class Leader {
       if (evacuation && !this.#state.isPartial) await handOverEvacuated(this.#session, evacuation);
       return { ...times(), code: EXIT.done, outcome: this.#state.isPartial ? 'waiting' : 'done' };
     } catch (error) {
-      this.#requireFinal(error);
+      this.#rethrowIfRetryable(error);
       return { ...times(), ...failureOf(scope === 'many' ? amidMany(error, again, evacuation) : error) };
     }
   }
 
-  async #take({ order, index, proposal, isAhead }: Step): Promise<SetResult> {
+  async #take({ order, index, proposal, isAhead }: RunnerStep): Promise<SetResult> {
     const { actor, submission, again } = this.#lead.assignment;
     const result = structuredClone(proposal);
     const given = isAhead ? { ...submission.given, prepare: true } : submission.given;
-    this.#reporter.turnTo(index);
+    this.#reporter.switchTo(index);
     try {
       await withTrail(
         { ...this.#session, given },
@@ -173,14 +178,19 @@ class Leader {
         async (session) => {
           const own = { ...this.#session, ...session };
           try {
-            if (this.#state.deaths >= MOST_DEATHS.goingOn) throw gaveUp(this.#state.deaths);
-            const standing = await standingOf(own, order);
-            this.#reporter.turnTo(index, standing.operation && progressOf(standing.operation));
-            if (this.#state.journaled === this.#state.step && !standing.journal) throw tamperedWith(own, order.basis);
-            requireNotStopped(own, standing);
-            await goOn(own, this.#state.attempts > 1 ? await withoutDeleted(own, order) : order, standing, result);
+            if (this.#state.deaths >= MAX_CRASHES.resuming) throw gaveUp(this.#state.deaths);
+            const orderState = await readOrderState(own, order);
+            this.#reporter.switchTo(index, orderState.operation && progressOf(orderState.operation));
+            if (this.#state.journaled === this.#state.step && !orderState.journal) throw tamperedWith(own, order.basis);
+            requireNotStopped(own, orderState);
+            await continueOrder(
+              own,
+              this.#state.attempts > 1 ? await withoutDeleted(own, order) : order,
+              orderState,
+              result,
+            );
           } catch (error) {
-            this.#requireFinal(error);
+            this.#rethrowIfRetryable(error);
             throw await this.#afterBringingBack(own, order, result, asProblem(error));
           }
         },
@@ -188,7 +198,7 @@ class Leader {
       if (submission.evacuation && index === submission.orders.length - 1 && result.outcome === 'done')
         result.next.push({ why: 'To see what else still runs on the nodes', command: again });
     } catch (error) {
-      this.#requireFinal(error);
+      this.#rethrowIfRetryable(error);
       await this.#reporter.finish({ ...result, outcome: failureOf(error).outcome });
       throw error;
     }
@@ -196,37 +206,40 @@ class Leader {
     return result;
   }
 
-  /** What made the run fail, such as a webhook that is down, may pass. */
+  /** Retries until --timeout, because what made the run fail, such as a webhook that is down, may be temporary. */
   async #keepBringingBack(
     session: RunnerSession,
-    order: Step['order'],
+    order: RunnerStep['order'],
     result: SetResult,
   ): Promise<Operation | undefined> {
     const end = performance.now() + settingsFrom(session.given).timeoutSeconds * 1000;
     for (let pause = 1000; ; pause = Math.min(2 * pause, LONGEST_RETRY_MS)) {
       try {
-        return await bringBack(session, order, result);
+        return await bringBackAfterFailure(session, order, result);
       } catch (error) {
-        this.#requireFinal(error);
+        this.#rethrowIfRetryable(error);
         if (asProblem(error).kind === 'busy' || performance.now() + pause > end) throw error;
         await sleep(pause);
       }
     }
   }
 
-  /** Nobody will come to resume, so nothing is left down that can be brought up. Resolves to the failure to report. */
+  /**
+   * Brings a stopped replica back if possible, since nobody is there to run `resume`. Resolves to the failure to
+   * report.
+   */
   async #afterBringingBack(
     session: RunnerSession,
-    order: Step['order'],
+    order: RunnerStep['order'],
     result: SetResult,
     problem: Problem,
   ): Promise<Problem> {
     const { kind, message, details } = problem;
     if (kind === 'busy') return problem;
     try {
-      const isHopeless = this.#state.deaths >= MOST_DEATHS.bringingBack;
+      const isHopeless = this.#state.deaths >= MAX_CRASHES.bringingBack;
       const operation = isHopeless
-        ? (await standingOf(session, order)).journal?.operation
+        ? (await readOrderState(session, order)).journal?.operation
         : await this.#keepBringingBack({ ...session, signal: this.#lead.lock.lost }, order, result);
       if (!operation) return problem;
       if (!details.isResumable) return explained(problem, session, operation);
@@ -234,13 +247,15 @@ class Leader {
         ? new Problem(kind, message, { ...details, data: whereaboutsOf(operation) })
         : problem;
     } catch (error) {
-      this.#requireFinal(error);
+      this.#rethrowIfRetryable(error);
       return problem;
     }
   }
 }
 
-/** Resolves once the run has ended, and has said how. Throws if this pod can't go on, and another may. */
+/**
+ * Resolves once the run has ended and its result is reported. Throws if this pod can't continue, but another one might.
+ */
 export async function lead(given: Lead): Promise<void> {
   const state = await changeState(given.cluster, given.assignment, ({ attempts, deaths, startedAt = Date.now() }) => ({
     attempts: attempts + 1,

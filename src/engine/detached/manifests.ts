@@ -19,7 +19,7 @@ export interface Manifest {
 export interface Blueprint extends PodOptions {
   assignment: Assignment;
   grants: Grant[];
-  /** The namespace is made for this run, and goes with it. */
+  /** The namespace is created for this run, and deleted with it. */
   makesNamespace: boolean;
 }
 
@@ -41,7 +41,7 @@ function policyOf(rules: PermissionRule[]): Role['rules'] {
   );
 }
 
-/** To choose which of its pods leads, to keep its state, and to remove itself. */
+/** The permissions that the runner needs to elect a leader, to store its state, and to remove itself. */
 function ownGrant({ actor: { id }, namespace }: Assignment): Grant {
   const [name, leases] = [runnerName(id), 'coordination.k8s.io'];
   const rules = [
@@ -54,7 +54,7 @@ function ownGrant({ actor: { id }, namespace }: Assignment): Grant {
   return { namespace, rules };
 }
 
-/** Where admission guards owner references, setting one takes `delete` too. */
+/** With the OwnerReferencesPermissionEnforcement admission plugin, setting an owner reference also needs `delete`. */
 function adoptionGrants({ namespace: home, unowned }: Assignment): Grant[] {
   return unowned.flatMap(({ kind, namespace = home, name }) =>
     OWNED_KINDS.filter((each) => each.kind === kind).map(({ apiVersion, plural, scope }) => {
@@ -64,7 +64,7 @@ function adoptionGrants({ namespace: home, unowned }: Assignment): Grant[] {
   );
 }
 
-/** The objects of a runner, in the order to make them in. The first is to own the rest, and the last is the Job. */
+/** A runner's objects, in the order in which to create them. The first will own the rest, and the last is the Job. */
 export function manifestsOf({ assignment, grants, makesNamespace, ...options }: Blueprint): Manifest[] {
   const { namespace: home, actor } = assignment;
   const name = runnerName(actor.id);
@@ -111,7 +111,10 @@ export function manifestsOf({ assignment, grants, makesNamespace, ...options }: 
   ];
 }
 
-/** For applying later. No manifest can name its owner's UID, so the runner is told to set that. */
+/**
+ * Manifests to apply later. They can't contain their owner's UID, so the runner sets the owner references when it
+ * starts.
+ */
 export function standaloneManifests(blueprint: Blueprint): Manifest[] {
   const unowned = manifestsOf(blueprint)
     .slice(1)

@@ -1,13 +1,13 @@
+import * as kinds from '../../kube/kinds.ts';
 import type { SetRef } from '../../journal/lock.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
-import * as kinds from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { RUN_LABEL, RUN_NAMESPACE, RUN_SETS, setKey } from '../../model/marks.ts';
 import type { KubeObject, Metadata } from '../../model/objects.ts';
 import { runnerName, type Assignment } from './assignment.ts';
 
-// A runner's ClusterRole owns all its other objects. One request removes it, rights and all, so none can be left half gone.
+// A runner's ClusterRole owns all its other objects, so one DELETE request removes them all, including its permissions.
 
 export const OWNED_KINDS: Kind[] = [
   kinds.NAMESPACES,
@@ -27,7 +27,9 @@ export function ownedBy({ metadata: { name, uid = '' } }: KubeObject): Ownership
   return { ownerReferences: [{ apiVersion, kind, name, uid }] };
 }
 
-/** A request that is sent twice finds what it made the first time. The names are random. */
+/**
+ * Treats "already exists" as success: the names are random, so the object can only come from a retry of this request.
+ */
 export async function createOnce(
   cluster: Cluster,
   { kind, object }: { kind: Kind; object: KubeObject },
@@ -58,7 +60,7 @@ export interface RunnerRef {
   namespace: string;
 }
 
-/** The runners that exist for a StatefulSet, if we may know. */
+/** The runners that exist for a StatefulSet. Empty if the user isn't allowed to list ClusterRoles. */
 export async function runnersFor(cluster: Cluster, { namespace, name }: SetRef): Promise<RunnerRef[]> {
   const roles = (await unlessForbidden(cluster.list(kinds.CLUSTER_ROLES, { labelSelector: RUN_LABEL }))) ?? [];
   return roles

@@ -20,13 +20,13 @@ export interface RunnerHome {
 }
 
 export interface RunnerWish extends RunnerHome {
-  /** Who makes the objects: this user now, or whoever applies the printed manifests. */
+  /** Who creates the objects: this user now, or whoever applies the printed manifests. */
   madeBy: 'user' | 'reviewer';
   again: string;
 }
 
 const NOBODY = 65532;
-/** A Secret holds 1 MiB, and this counts its base64. */
+/** A Secret holds at most 1 MiB. This limit is on its size in base64. */
 const LARGEST_OBJECT = 1_300_000;
 
 const refusal = (id: Finding['id'], message: string, fix: string): Finding => ({ id, severity: 'error', message, fix });
@@ -44,7 +44,7 @@ async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace 
   return isMissing ? [refusal('runner-namespace', `There is no namespace ${namespace} for the runner.`, fix)] : [];
 }
 
-/** The API server lets nobody grant a right that they lack. */
+/** Checks that the user can create the runner. The API server lets nobody grant a permission that they don't have. */
 async function grantFindings(cluster: Cluster, blueprint: Blueprint): Promise<Finding[]> {
   const { assignment, makesNamespace } = blueprint;
   const namespaces = [...new Set(assignment.proposals.map(({ namespace }) => namespace))];
@@ -93,23 +93,23 @@ export async function podOptionsFor(
   const found = await unlessForbidden(cluster.get(NAMESPACES, { name: sample }));
   return {
     makesNamespace: home.namespace === undefined,
-    // Whoever names an image may be in a cluster that reaches no other.
+    // Reuse an image that the user named, because the cluster may not be able to pull any other.
     image: home.image ?? given.helperImage ?? given.moverImage ?? DEFAULT_HELPER_IMAGE,
     pullSecret: home.namespace && given.moverPullSecret,
     uid: found?.metadata.annotations?.['openshift.io/sa.scc.uid-range'] ? undefined : NOBODY,
   };
 }
 
-/** Works out the runner for a submission, and checks that it can be made. Stores nothing. */
+/** Plans the runner for a submission, and checks that it can be created. It changes nothing in the cluster. */
 export async function planRunner(
   cluster: Cluster,
   submission: Submission,
   { context, scope, sets }: RunResult,
-  wish: RunnerWish,
+  request: RunnerWish,
 ): Promise<{ blueprint: Blueprint; findings: Finding[] }> {
   const { command, orders, given } = submission;
   const actor = await newActor(cluster, command);
-  const namespace = wish.namespace ?? runnerName(actor.id);
+  const namespace = request.namespace ?? runnerName(actor.id);
   const assignment: Assignment = {
     actor: { ...actor, runner: `${namespace}/${runnerName(actor.id)}` },
     namespace,
@@ -120,22 +120,22 @@ export async function planRunner(
       sets.filter((set) => set.namespace === basis.namespace && set.name === basis.name),
     ),
     connectionFlags: cluster.connectionFlags,
-    again: wish.again,
+    again: request.again,
     secret: randomBytes(32).toString('hex'),
     unowned: [],
   };
   const used = (await inParallel(orders, REQUESTS_AT_ONCE, (order) => grantsFor(cluster, order, given))).flat();
   const grants =
-    wish.madeBy === 'reviewer'
+    request.madeBy === 'reviewer'
       ? used
       : await inParallel(used, 1, async (grant) => ({
           ...grant,
           rules: await permittedOf(cluster, grant.namespace, grant.rules),
         }));
-  const options = await podOptionsFor(cluster, wish, given, orders[0]?.basis.namespace ?? namespace);
+  const options = await podOptionsFor(cluster, request, given, orders[0]?.basis.namespace ?? namespace);
   const blueprint: Blueprint = { assignment, grants, ...options };
 
   const findings = [...(await namespaceFindings(cluster, blueprint)), ...sizeFindings(blueprint)];
-  if (findings.length > 0 || wish.madeBy === 'reviewer') return { blueprint, findings };
+  if (findings.length > 0 || request.madeBy === 'reviewer') return { blueprint, findings };
   return { blueprint, findings: await grantFindings(cluster, blueprint) };
 }

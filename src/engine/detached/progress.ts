@@ -15,7 +15,7 @@ import { unlessForbidden } from '../../kube/read.ts';
 import { ROLE_LABEL, RUN_LABEL } from '../../model/marks.ts';
 import type { ConfigMap } from '../../model/objects.ts';
 
-// A runner reports on each StatefulSet in that one's namespace, and never reads a report back.
+// A runner writes a progress report in the namespace of each StatefulSet. The runner itself never reads them.
 
 export type { Ending, Progress, Report };
 
@@ -24,7 +24,7 @@ export async function readReport(cluster: Cluster, set: SetRef): Promise<Report 
   return configMap && reportIn(configMap);
 }
 
-/** The reports of a run, in its order: all that we may read, which may be just the one that we know it by. */
+/** The reports of a run, in order. If the user can't list ConfigMaps, only the given StatefulSet's report. */
 export async function readRun(cluster: Cluster, { id, scope, before }: Report): Promise<Report[]> {
   const listIn = (namespace?: string): Promise<ConfigMap[] | undefined> =>
     unlessForbidden(
@@ -47,7 +47,7 @@ export async function writeProgress(cluster: Cluster, progress: Progress): Promi
   }
 }
 
-/** Fails, and writes nothing, if a later run has taken the report's place. */
+/** Fails, and writes nothing, if a later run has replaced the report. */
 export async function writeEnding(cluster: Cluster, set: SetRef, id: string, ending: Ending): Promise<void> {
   const patch = [
     { op: 'test', path: `/metadata/labels/${RUN_LABEL.replace('/', '~1')}`, value: id },

@@ -8,19 +8,22 @@ import { writeEnding, writeProgress, type Ending, type Progress } from './progre
 import type { State } from './state.ts';
 
 const SHORTEST_PAUSE_MS = 500;
-/** A report is written this often even with no news, so that a watcher can tell a wait from a death. */
+/**
+ * A report is written this often even if nothing changed, so that a watcher can tell a waiting runner from a dead one.
+ */
 const LONGEST_PAUSE_MS = 10_000;
-const MOST_EVENTS = 5000;
-/** Of these, only a replica's latest matters. */
+const MAX_EVENTS = 5000;
+/** For these event types, only the latest event of each replica is kept. */
 const SUPERSEDED: RunEvent['type'][] = ['progress', 'mover', 'role', 'serving', 'estimate', 'waiting', 'wait-over'];
 
 const subjectOf = (event: RunEvent): string =>
   `${event.type} ${'claim' in event ? event.claim : 'replica' in event ? event.replica : ''}`;
 
 /** A report that can't be written doesn't stop the run. */
-const complain = (error: unknown): void => console.error(`A progress report was not written: ${messageOf(error)}`);
+const logWriteFailure = (error: unknown): void =>
+  console.error(`A progress report was not written: ${messageOf(error)}`);
 
-/** Keeps a runner's progress reports up to date, beside the work. */
+/** Updates a runner's progress reports in the background. */
 export class Reporter {
   readonly #cluster: Cluster;
   readonly #assignment: Assignment;
@@ -52,18 +55,18 @@ export class Reporter {
     await inParallel(this.#reports, REQUESTS_AT_ONCE, (report) => this.#write(report));
   }
 
-  /** Events are of this StatefulSet from now on. `progress` is what an earlier pod has done of it. */
-  turnTo(index: number, progress: Partial<SetResult> = {}): void {
+  /** From now on, events go to this StatefulSet's report. `progress` is what an earlier pod has already done to it. */
+  switchTo(index: number, progress: Partial<SetResult> = {}): void {
     const report = (this.#current = this.#reports[index]);
     if (report?.events.length === 0) report.before = { ...report.before, ...progress };
   }
 
-  hear(event: RunEvent): void {
+  record(event: RunEvent): void {
     const report = this.#current;
     if (!report) return;
     const isStale = (each: RunEvent): boolean => SUPERSEDED.includes(each.type) && subjectOf(each) === subjectOf(event);
     report.events = [...report.events.filter((each) => !isStale(each)), { ...event, number: ++this.#count }].slice(
-      -MOST_EVENTS,
+      -MAX_EVENTS,
     );
     this.#hasNews = true;
     if (event.type !== 'locked') return;
@@ -79,7 +82,9 @@ export class Reporter {
       await this.#write(Object.assign(report, { after, phase: report.phase === 'queued' ? 'queued' : 'over' }));
   }
 
-  /** Only the StatefulSet at `failedAt` learns why: the others' namespaces may be other people's. */
+  /**
+   * Only the report at `failedAt` gets the failure's details, because the other namespaces may belong to other teams.
+   */
   async end(ending: Ending, failedAt: number | undefined): Promise<void> {
     clearInterval(this.#timer);
     const { actor, again } = this.#assignment;
@@ -91,7 +96,7 @@ export class Reporter {
     };
     const elsewhere = failure && failedAt !== undefined ? { ...ending, failure, isElsewhere: true } : ending;
     await inParallel([...setsOf(this.#assignment).entries()], REQUESTS_AT_ONCE, ([index, set]) =>
-      writeEnding(this.#cluster, set, actor.id, index === failedAt ? ending : elsewhere).catch(complain),
+      writeEnding(this.#cluster, set, actor.id, index === failedAt ? ending : elsewhere).catch(logWriteFailure),
     );
   }
 
@@ -103,6 +108,6 @@ export class Reporter {
   }
 
   #write(report: Progress): Promise<void> {
-    return writeProgress(this.#cluster, Object.assign(report, { at: Date.now() })).catch(complain);
+    return writeProgress(this.#cluster, Object.assign(report, { at: Date.now() })).catch(logWriteFailure);
   }
 }

@@ -19,13 +19,13 @@ import { readOwner } from '../../planning/inventory/owners.ts';
 import { groupOf } from '../../planning/plan/owners/detect.ts';
 import type { Order } from '../../planning/submission.ts';
 
-/** Rules, and the namespace that those of them with that scope hold in. */
+/** RBAC rules, and the namespace in which the namespaced ones apply. */
 export interface Grant {
   namespace: string;
   rules: PermissionRule[];
 }
 
-/** Without a journal, any of our marks may have to be lifted. */
+/** Without a journal, any of our finalizers, labels and annotations may have to be removed. */
 const SALVAGE: Ability[] = ['operate', 'restart', 'swap', 'copy', 'cordon', 'pin', 'cleanup-snapshots'];
 
 function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<Settings>): Ability[] {
@@ -36,8 +36,8 @@ function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<S
   return ['operate', ...[planned, open?.plan].flatMap((plan) => (plan ? abilitiesFor(plan, settings) : []))];
 }
 
-/** To read, and if asked to pause, this StatefulSet's operator and no other. */
-async function overOperator(
+/** The permissions to read this StatefulSet's operator and, if requested, to pause it. They cover no other operator. */
+async function operatorGrants(
   cluster: Cluster,
   { basis, to }: Order,
   open: Operation | undefined,
@@ -59,7 +59,7 @@ async function overOperator(
       rules: rules.map((rule) => ({ ...rule, scope: kind.scope, names: [ref.name] })),
     });
   }
-  // Where admission guards owner references, changing a claim's takes `delete`.
+  // With OwnerReferencesPermissionEnforcement, changing a PVC's owner references needs `delete`.
   if (ref ?? Object.values(set?.spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete')) {
     grants.push({
       namespace: basis.namespace,
@@ -77,7 +77,7 @@ async function overOperator(
   return grants;
 }
 
-/** What carrying out an order uses. */
+/** The permissions that a runner needs to carry out an order. */
 export async function grantsFor(cluster: Cluster, order: Order, given: Partial<Settings>): Promise<Grant[]> {
   const { basis } = order;
   const journal = basis.isSpoilt ? undefined : (await readJournal(cluster, basis)).journal;
@@ -89,12 +89,12 @@ export async function grantsFor(cluster: Cluster, order: Order, given: Partial<S
     { ...here('configmaps', 'patch'), names: [companionMetadata(basis, 'progress').name] },
   ];
   if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
-  // To make a pod or a claim that the StatefulSet owns, where admission guards that.
+  // With OwnerReferencesPermissionEnforcement, this is needed to create a pod or PVC that the StatefulSet owns.
   rules.push(...EXTRAS.checks, { ...here('statefulsets/finalizers', 'update', 'apps'), names: [basis.name] });
   if (abilities.includes('restart'))
     rules.push(...PERMISSIONS.place, ...EXTRAS.restarts, ...(open ? EXTRAS.growth : []));
   // A rollback pauses the operator if the operation that it undoes did.
   const earlier =
     open ?? (order.to === 'roll-back' ? journal?.history.find(({ id }) => id === order.plan.undoes?.id) : undefined);
-  return [{ namespace: basis.namespace, rules }, ...(await overOperator(cluster, order, earlier, given))];
+  return [{ namespace: basis.namespace, rules }, ...(await operatorGrants(cluster, order, earlier, given))];
 }

@@ -6,11 +6,11 @@ import type { Ending } from './progress.ts';
 
 const STATE_KEY = 'state.json';
 
-/** What one pod of a runner leaves to the next. It is kept where only the runner can write. */
+/** The state that one runner pod passes to the next. It is stored in a ConfigMap in the runner's own namespace. */
 export interface State {
-  /** How many pods have led. */
+  /** How many pods have been the leader. */
   attempts: number;
-  /** How many of them have died since the run last got further. */
+  /** How many of those pods have died since the run last made progress. */
   deaths: number;
   /** The first step that isn't finished. */
   step: number;
@@ -26,7 +26,7 @@ export interface State {
   isWithdrawn?: boolean;
 }
 
-/** Applies `change` to the stored state, which nobody else changes meanwhile. Resolves to the state as it then is. */
+/** Applies `change` to the stored state atomically. Resolves to the new state. */
 export async function changeState(
   cluster: Cluster,
   { namespace, actor }: Assignment,

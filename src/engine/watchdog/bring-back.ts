@@ -1,4 +1,4 @@
-// What a watchdog does once the run has fallen silent. It is the engine's abort, as after Ctrl-C.
+// What a watchdog does once the run has stopped renewing its lock: it aborts the turn, as Ctrl-C would.
 
 import { parseJournal } from '../../journal/parse.ts';
 import { isUnsettled, midTurn } from '../../journal/progress.ts';
@@ -20,10 +20,13 @@ import { withRun } from '../operation/with-run.ts';
 import { rejoinOrWarn } from '../replica/steps/membership.ts';
 import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
 
-/** The lock isn't kept from a person for longer, while a released replica starts. */
+/** How long the watchdog waits for a released replica to start. It is short, so that a person can get the lock. */
 const LONGEST_START_SECONDS = 60;
 
-/** Once it `hasTried`, only a replica that is down or a missing StatefulSet is worth another try. */
+/**
+ * Whether the watchdog must act. After a failed attempt, it retries only if a replica is down or the StatefulSet
+ * missing.
+ */
 export async function needsHelp(cluster: Cluster, configMap: ConfigMap, hasTried: boolean): Promise<boolean> {
   const { operation, namespace, name } = parseJournal(configMap);
   if (!operation) return false;
@@ -47,7 +50,7 @@ async function endOutage(run: Run): Promise<void> {
   await run.save();
 }
 
-/** Takes the lock, on condition that it and the journal are still the ones that were seen. */
+/** Takes the lock and ends the outage, but only if the Lease and the journal are unchanged since they were read. */
 export function bringBack(
   cluster: Cluster,
   { watches: { namespace, name }, actor, secret, submission }: WatchdogAssignment,

@@ -1,4 +1,4 @@
-// The run's side of a watchdog: it creates one, keeps its rights up to date, and removes it.
+// How a run manages its watchdog: it creates one, keeps its permissions up to date, and removes it.
 
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -22,19 +22,19 @@ import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
 import type { Locked, SessionWatchdog } from '../context/under-lock.ts';
 import { createOnce, ownedBy, removeRunner } from '../detached/ownership.ts';
 import type { RunnerHome } from '../detached/plan-runner.ts';
-import { lackOfRights, newWatchdogId, noWatchdog, PLACE_FIX, watchdogManifests } from './plan.ts';
+import { IMAGE_OR_NAMESPACE_FIX, lackOfRights, newWatchdogId, noWatchdog, watchdogManifests } from './plan.ts';
 
-/** Time to pull its image. */
+/** Long enough to pull the watchdog's image. */
 const LONGEST_START_SECONDS = 120;
 const LONGEST_UNSCHEDULED_SECONDS = 10;
-/** It removes itself too, so the end of a run doesn't wait for an API server that is out of reach. */
+/** The watchdog also removes itself, so the end of a run doesn't need to wait long for an unreachable API server. */
 const LONGEST_REMOVAL_MS = 10_000;
 
 export interface WatchdogOptions {
   home: RunnerHome;
   /** The nodes that are being evacuated. */
   avoid: string[];
-  /** The plan has said that there will be none. */
+  /** The plan has already warned that there will be no watchdog. */
   hasWarned: boolean;
 }
 
@@ -43,7 +43,7 @@ const volumesNamedIn = (operation: Operation | undefined): string[] =>
     .flatMap(({ swaps }) => Object.values(swaps))
     .flatMap(({ oldVolume, newVolume }) => [oldVolume, newVolume ?? []].flat());
 
-/** Whether it is no use waiting for this pod. */
+/** Whether this pod won't start, however long we wait. */
 function isStuck({ status }: Pod, seconds: number): boolean {
   const [{ state } = {}] = status?.containerStatuses ?? [];
   const isUnscheduled = status?.conditions?.some((each) => each.type === 'PodScheduled' && each.status === 'False');
@@ -62,21 +62,23 @@ export class WatchdogLauncher implements SessionWatchdog {
   #creation?: Promise<void>;
   #role?: Role;
   #job?: KubeObject;
-  /** Why there is none. */
+  /** The warning that says why there is no watchdog. */
   #absence?: Finding;
   #hasWarned: boolean;
   #isOver = false;
-  /** Its latest renewal that we have seen, and the earliest that it can have been made: our look before that. */
+  /**
+   * The watchdog's latest renewal that we have seen. `at` is the earliest that it can have happened: our previous read.
+   */
   #renewal?: { renewTime: string; at: number };
   #lookedAt = performance.now();
-  /** The PVs and nodes that it may patch, and how many of them its ClusterRole has. */
+  /** The PVs and nodes that the watchdog may patch. `#granted` counts those that are already in its ClusterRole. */
   readonly #names = new Map<Kind, Set<string>>([
     [VOLUMES, new Set()],
     [NODES, new Set()],
   ]);
   #granted = 0;
   #granting: Promise<void> = Promise.resolve();
-  /** The ids of those that dead runs have left, which may never have started. */
+  /** The ids of watchdogs left behind by dead runs. They may never have started, and so can't remove themselves. */
   #predecessors: Promise<string[]> = Promise.resolve([]);
 
   constructor(session: Session, order: Order, options: WatchdogOptions) {
@@ -100,7 +102,7 @@ export class WatchdogLauncher implements SessionWatchdog {
   start(): Promise<void> {
     return (this.#creation ??= this.#create().catch((error: unknown) => {
       const { message, details } = asProblem(error);
-      return this.#doWithout(`It could not be created: ${details.clusterSaid ?? message}`);
+      return this.#continueWithout(`It could not be created: ${details.clusterSaid ?? message}`);
     }));
   }
 
@@ -114,7 +116,7 @@ export class WatchdogLauncher implements SessionWatchdog {
       const wait = this.#absence ? undefined : await this.#whatToWaitFor(seconds);
       if (!wait) return DONE;
       if (seconds > Math.min(LONGEST_START_SECONDS, run.settings.timeoutSeconds)) {
-        await this.#doWithout(`It has not started in time${wait.trouble ? `: ${wait.trouble}` : '.'}`);
+        await this.#continueWithout(`It has not started in time${wait.trouble ? `: ${wait.trouble}` : '.'}`);
       }
       return { ...waitFor('the watchdog to start', wait.trouble), progress: ++looks };
     };
@@ -140,7 +142,7 @@ export class WatchdogLauncher implements SessionWatchdog {
     return new Problem(kind, message, { ...details, fix });
   }
 
-  /** Removes it, unless the run leaves a replica held. */
+  /** Removes the watchdog, unless the run leaves a replica held. */
   async close(): Promise<void> {
     if (this.#isStillNeeded()) return;
     this.#isOver = true;
@@ -197,7 +199,10 @@ export class WatchdogLauncher implements SessionWatchdog {
     this.#job = last;
   }
 
-  /** Requests that are made together share one patch. A failure doesn't stop the run, which may have a replica down. */
+  /**
+   * Lets the watchdog patch these objects. Concurrent calls share one patch of its ClusterRole. A failure doesn't stop
+   * the run, which may have a replica down.
+   */
   #allow(kind: Kind, names: string[]): Promise<void> {
     const known = this.#names.get(kind);
     if (!known) return Promise.resolve();
@@ -218,20 +223,20 @@ export class WatchdogLauncher implements SessionWatchdog {
         });
         this.#granted = count;
       } catch (error) {
-        // The user may not patch these either. After any other failure, the next write tries again.
+        // Forbidden means that the user can't patch these either. After any other failure, the next write tries again.
         if (asProblem(error).details.id === 'forbidden') for (const name of names) known.delete(name);
       }
     }));
   }
 
-  /** Undefined once it is watching, or will never be. */
+  /** Undefined once the watchdog is running. */
   async #whatToWaitFor(seconds: number): Promise<{ trouble?: string } | undefined> {
     const { cluster } = this.#session;
     const job = this.#job;
     if (!job) return {};
     const lease = await cluster.get(LEASES, watchdogLeaseMetadata(this.#order.basis, this.#id));
     if (!lease) {
-      // It has left while this process was suspended between two turns.
+      // The watchdog removed itself while this process was suspended between two turns, so create a new one.
       await removeRunner(cluster, this.#id);
       this.#id = newWatchdogId();
       this.#creation = this.#role = this.#job = this.#renewal = undefined;
@@ -250,12 +255,12 @@ export class WatchdogLauncher implements SessionWatchdog {
     const trouble = pod ? troubleOf(pod) : await lastWarningOn(cluster, job);
     const isHopeless = pod ? isStuck(pod, seconds) : /denied|violates|quota/.test(trouble ?? '');
     if (!isHopeless) return { trouble };
-    await this.#doWithout(`Its pod doesn't start: ${trouble ?? 'it exits at once'}`);
+    await this.#continueWithout(`Its pod doesn't start: ${trouble ?? 'it exits at once'}`);
     return {};
   }
 
-  async #doWithout(why: string): Promise<void> {
-    this.#absence = noWatchdog(why, PLACE_FIX);
+  async #continueWithout(why: string): Promise<void> {
+    this.#absence = noWatchdog(why, IMAGE_OR_NAMESPACE_FIX);
     if (this.#role) await removeRunner(this.#session.cluster, this.#id).catch(() => {});
   }
 }

@@ -1,4 +1,4 @@
-// Whether a run can have a watchdog, and what that is made of. It is a runner's Job, with one pod and fewer rights.
+// Checks whether a run can have a watchdog, and builds its objects: a runner's Job, with one pod and fewer permissions.
 
 import { newId } from '../../journal/history.ts';
 import { companionMetadata, journalName } from '../../journal/names.ts';
@@ -21,12 +21,15 @@ import { podOptionsFor, type RunnerHome } from '../detached/plan-runner.ts';
 import { grantsFor } from '../detached/rights.ts';
 
 const COORDINATION = 'coordination.k8s.io';
-/** Of what a runner would get, it keeps these in the StatefulSet's namespace, and only reads those of the cluster. */
+/**
+ * Of a runner's permissions, a watchdog keeps those on `KEPT` resources in the namespace, and read access to `READ`
+ * ones.
+ */
 const KEPT = /^(statefulsets|pods|pods\/eviction|persistentvolumeclaims|volumesnapshots|events|.*\/finalizers)$/;
 const READ = /^(nodes|persistentvolumes|storageclasses|volumeattachments)$/;
 
-const RIGHTS_FIX = 'Ask for the ClusterRole sts-storage-detach.';
-export const PLACE_FIX =
+const PERMISSIONS_FIX = 'Ask for the ClusterRole sts-storage-detach.';
+export const IMAGE_OR_NAMESPACE_FIX =
   'Choose its image, which needs Node 22 or later, with --runner-image, and its namespace with --runner-namespace.';
 
 /** `why` is a sentence. */
@@ -37,7 +40,7 @@ export const noWatchdog = (why: string, fix: string): Finding => ({
   fix,
 });
 
-/** The warning, if the user may not create a watchdog for StatefulSets in these namespaces. */
+/** Returns a warning if the user isn't allowed to create a watchdog for StatefulSets in these namespaces. */
 export async function lackOfRights(
   cluster: Cluster,
   home: RunnerHome,
@@ -46,23 +49,26 @@ export async function lackOfRights(
   if (home.namespace !== undefined && namespaces.includes(home.namespace)) {
     return noWatchdog(
       `It can't run in ${home.namespace}, beside the StatefulSet, where others could use its rights.`,
-      PLACE_FIX,
+      IMAGE_OR_NAMESPACE_FIX,
     );
   }
   const own: Ability[] = ['host-runner', ...(home.namespace ? [] : (['make-namespace'] as const))];
   const [[patching], ...missing] = await Promise.all([
-    // Its ClusterRole gets the name of each PV and node as the run comes to it.
+    // The run adds the name of each PV and node to the watchdog's ClusterRole just before it works on it.
     permittedOf(cluster, '', [everywhere('clusterroles', 'patch', RBAC)]),
     permissionFindings(cluster, home.namespace ?? runnerName('watchdog'), own),
     inParallel(namespaces, 1, (namespace) => permissionFindings(cluster, namespace, ['detach'])),
   ]);
   if (patching?.verbs.length && missing.flat(2).length === 0) return undefined;
-  return noWatchdog('You lack the permissions to create one.', RIGHTS_FIX);
+  return noWatchdog('You lack the permissions to create one.', PERMISSIONS_FIX);
 }
 
 export const newWatchdogId = (): string => `watchdog-${newId()}`;
 
-/** For the plan. A pod can be tried only in a namespace that exists, so a refusal of that shows before the first stop. */
+/**
+ * The plan's warnings about the watchdog. Its pod can't be dry-run before its namespace exists, so a rejected pod is
+ * reported only later, before the first replica stops.
+ */
 export async function watchdogFindings(
   { cluster, given }: Session,
   home: RunnerHome,
@@ -86,14 +92,14 @@ export async function watchdogFindings(
     return [];
   } catch (error) {
     if (!isApiError(error)) throw error;
-    return [noWatchdog(`The cluster refuses it: ${error.message}`, PLACE_FIX)];
+    return [noWatchdog(`The cluster refuses it: ${error.message}`, IMAGE_OR_NAMESPACE_FIX)];
   }
 }
 
 export interface WatchdogRequest {
   id: string;
   order: Order;
-  /** Only what was given on this command line: a journal must not choose the image that runs with these rights. */
+  /** Only this command line's settings: a journal must not choose the image that runs with these permissions. */
   given: Partial<Settings>;
   home: RunnerHome;
   /** The run's identity on the lock. */
@@ -130,7 +136,10 @@ async function rulesFor(cluster: Cluster, { id, order, given, plan }: WatchdogRe
   return permittedOf(cluster, set.namespace, [...narrowed, ...own]);
 }
 
-/** In the order to create them in. The first, its ClusterRole, is to own the rest, and the last is the Job. */
+/**
+ * The watchdog's objects, in the order in which to create them. The ClusterRole is first and owns the rest; the Job is
+ * last.
+ */
 export async function watchdogManifests(
   cluster: Cluster,
   request: WatchdogRequest,
@@ -162,7 +171,7 @@ export async function watchdogManifests(
     rulesFor(cluster, request),
     podOptionsFor(cluster, home, given, set.namespace),
   ]);
-  // It elects no leader and keeps no state, so it needs no rights in its own namespace.
+  // A watchdog elects no leader and stores no state, so it needs no permissions in its own namespace.
   const isNeeded = ({ kind, object: { metadata } }: Manifest): boolean =>
     metadata.name !== stateName(id) &&
     !((kind === ROLES || kind === ROLE_BINDINGS) && metadata.namespace === namespace);

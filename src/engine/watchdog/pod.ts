@@ -1,4 +1,4 @@
-// What a watchdog's pod does: it waits for the run on the user's machine to fall silent.
+// The program in a watchdog's pod: it waits for the run on the user's machine to stop renewing its lock.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE_SECONDS, microTime } from '../../journal/lease.ts';
@@ -13,15 +13,15 @@ import { messageOf, Problem } from '../../model/problem.ts';
 import type { WatchdogAssignment } from '../detached/assignment.ts';
 import { removeRunner } from '../detached/ownership.ts';
 
-const LOOK_EVERY_MS = 2000;
-/** A look counts as no more silence than this. Whatever slows our requests slows the run's renewals too. */
-const LONGEST_LOOK_MS = 3000;
+const POLL_INTERVAL_MS = 2000;
+/** One poll adds at most this much to the time without a renewal: a slow API server delays the run's renewals too. */
+const LONGEST_POLL_MS = 3000;
 const RETRY_AFTER_MS = 300;
-/** Its Role goes with the StatefulSet's namespace. */
+/** How long to retry after 403 Forbidden. The watchdog loses its Role when the StatefulSet's namespace is deleted. */
 const LONGEST_FORBIDDEN_MS = 60_000;
-/** After each failure it waits twice as long, so that a person gets the lock in between. */
+/** The wait doubles after each failure, up to this limit, so that a person can get the lock in between. */
 const LONGEST_PAUSE_MS = 5 * 60_000;
-const MOST_FAILURES = 16;
+const MAX_FAILURES = 16;
 /** A pod that exits 0 would tell the Job that it needs no replacing. */
 const TERMINATED = 143;
 
@@ -44,20 +44,20 @@ class WatchdogPod {
     await removeRunner(this.#cluster, actor.id);
   }
 
-  /** Finishes bringing a replica back first. */
+  /** Exits, but first finishes bringing a replica back. */
   async terminate(): Promise<void> {
     await this.#acting?.catch(() => {});
     process.exit(TERMINATED);
   }
 
-  /** Resolves to why it is no longer needed. */
+  /** Resolves to the reason why the watchdog is no longer needed. */
   async #watch(): Promise<string> {
     for (let allowedAt = performance.now(); ;) {
       try {
-        const ending = await this.#look();
+        const ending = await this.#poll();
         if (ending) return ending;
         allowedAt = performance.now();
-        await sleep(LOOK_EVERY_MS);
+        await sleep(POLL_INTERVAL_MS);
       } catch (error) {
         console.error(messageOf(error));
         if (isApiError(error, 403) && performance.now() - allowedAt > LONGEST_FORBIDDEN_MS) return 'It has no rights.';
@@ -71,21 +71,23 @@ class WatchdogPod {
     try {
       await this.#cluster.patch(LEASES, watchdogLeaseMetadata(watches, actor.id), { spec: { renewTime: microTime() } });
     } catch (error) {
-      // Whoever deletes that Lease doesn't switch the watchdog off.
+      // Deleting this Lease must not disable the watchdog.
       if (!isApiError(error, 404)) throw error;
     }
   }
 
-  /** It compares no clocks, and counts only time in which its own writes got through. */
+  /**
+   * Whether the run's lock has expired. It uses only our clock, and counts only time in which our own writes succeeded.
+   */
   #hasExpired(lock: Lease | undefined): boolean {
     const { renewTime, milliseconds, at } = this.#silence;
-    const passed = Math.min(performance.now() - at, LONGEST_LOOK_MS);
+    const passed = Math.min(performance.now() - at, LONGEST_POLL_MS);
     const silence = lock?.spec.renewTime === renewTime ? milliseconds + passed : 0;
     this.#silence = { renewTime: lock?.spec.renewTime, milliseconds: silence, at: performance.now() };
     return silence > Math.min(LEASE_SECONDS * 1000 * 2 ** this.#failures, LONGEST_PAUSE_MS);
   }
 
-  async #look(): Promise<string | undefined> {
+  async #poll(): Promise<string | undefined> {
     const { watches, secret } = this.#assignment;
     const ref = journalMetadata(watches.namespace, watches.name);
     await this.#renewOwnLease();
@@ -104,7 +106,7 @@ class WatchdogPod {
     if (!(await needsHelp(this.#cluster, journal, this.#failures > 0)))
       return 'The run has ended, and no replica is held.';
 
-    const renewal = setInterval(() => void this.#renewOwnLease().catch(() => {}), LOOK_EVERY_MS);
+    const renewal = setInterval(() => void this.#renewOwnLease().catch(() => {}), POLL_INTERVAL_MS);
     try {
       await (this.#acting = bringBack(this.#cluster, this.#assignment, journal, staleLease));
       return 'No replica is held any more. `resume` continues the operation.';
@@ -112,10 +114,10 @@ class WatchdogPod {
       console.error(messageOf(error), error instanceof Problem ? (error.details.clusterSaid ?? '') : '');
       const kind = error instanceof Problem ? error.kind : 'failed';
       if (kind === 'interrupted') return 'It was asked to stop.';
-      // `busy`: the run was only slow, or a person came first.
+      // `busy` isn't a failure: the run was only slow, or a person took the lock first.
       if (kind !== 'busy') this.#failures += 1;
       this.#silence.milliseconds = 0;
-      return this.#failures < MOST_FAILURES ? undefined : 'It has given up.';
+      return this.#failures < MAX_FAILURES ? undefined : 'It has given up.';
     } finally {
       clearInterval(renewal);
     }

@@ -26,11 +26,11 @@ import { withRun } from '../operation/with-run.ts';
 export type RunnerSession = Session & Required<Pick<Session, 'runner'>>;
 
 /** How far an order has come. */
-export interface Standing {
+export interface OrderState {
   basis: Basis;
   /** Absent until this runner has written it. */
   journal?: Journal;
-  /** The order's own, open or closed, once this runner has written the journal. */
+  /** The order's operation, finished or not. Absent until this runner has written the journal. */
   operation?: Operation;
 }
 
@@ -45,11 +45,11 @@ export const tamperedWith = (session: Session, { namespace, name }: Basis): Prob
   );
 
 /** Throws unless the journal is as the user saw it, or as this runner left it. */
-export async function standingOf(session: RunnerSession, { basis, operationId }: Order): Promise<Standing> {
+export async function readOrderState(session: RunnerSession, { basis, operationId }: Order): Promise<OrderState> {
   const { cluster, runner } = session;
   const { namespace, name } = basis;
   const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
-  // An earlier pod of this runner can't write any more, now that this one leads.
+  // An earlier pod of this runner can't write any more, now that this pod is the leader.
   const isKnownDead = isHeldAs(lease, runner.who) || lease?.spec.renewTime === basis.staleLease?.spec.renewTime;
   const staleLease = isKnownDead ? lease : await awaitUnlocked(cluster, basis, session);
   const configMap = await readJournalMap(cluster, basis);
@@ -61,8 +61,10 @@ export async function standingOf(session: RunnerSession, { basis, operationId }:
   return { basis: { namespace, name, staleLease, journalVersion }, journal, operation };
 }
 
-/** For an operation that was closed just before its pod died. Taking the lock is what clears that pod's lease. */
-function sumUp(session: Session, basis: Basis, operation: Operation, result: SetResult): Promise<void> {
+/**
+ * Reports an operation that was closed just before the previous pod died. It takes the lock to remove that pod's Lease.
+ */
+function reportFinished(session: Session, basis: Basis, operation: Operation, result: SetResult): Promise<void> {
   return underLock(session, basis, async () => {
     Object.assign(result, progressOf(operation));
     await observeOutcome(
@@ -80,13 +82,13 @@ function sumUp(session: Session, basis: Basis, operation: Operation, result: Set
   });
 }
 
-/** A request to stop that an earlier pod didn't live to carry out. */
-export function requireNotStopped({ runner }: RunnerSession, { basis: { staleLease } }: Standing): void {
+/** Throws if `stop` was requested, and the previous pod died before it could stop. */
+export function requireNotStopped({ runner }: RunnerSession, { basis: { staleLease } }: OrderState): void {
   const asker = isHeldAs(staleLease, runner.who) ? staleLease?.metadata.annotations?.[STOP] : undefined;
   if (asker !== undefined) throw new Problem('interrupted', `Stopped by ${asker}.`);
 }
 
-/** A cleanup has no journal to say what an earlier pod has deleted. */
+/** Removes from a cleanup order what an earlier pod has already deleted. A cleanup has no journal to record that. */
 export async function withoutDeleted({ cluster }: Session, order: Order): Promise<Order> {
   if (order.to !== 'clean-up') return order;
   const left = await inParallel(order.disposals, REQUESTS_AT_ONCE, async ({ volume, claim, snapshot }) =>
@@ -99,19 +101,26 @@ export async function withoutDeleted({ cluster }: Session, order: Order): Promis
 }
 
 /** Does what is left of an order. */
-export function goOn(session: Session, order: Order, { basis, operation }: Standing, result: SetResult): Promise<void> {
-  if (operation?.finishedAt) return sumUp(session, basis, operation, result);
+export function continueOrder(
+  session: Session,
+  order: Order,
+  { basis, operation }: OrderState,
+  result: SetResult,
+): Promise<void> {
+  if (operation?.finishedAt) return reportFinished(session, basis, operation, result);
   const hasBegun = operation && (order.to === 'begin' || order.to === 'roll-back');
   return carryOut(session, hasBegun ? { to: 'resume', basis } : { ...order, basis }, result);
 }
 
-/** The last thing that a failing runner does. Resolves to the unfinished operation, if it is this runner's. */
-export async function bringBack(
+/**
+ * Brings a stopped replica back before a failing runner exits. Resolves to this runner's unfinished operation, if any.
+ */
+export async function bringBackAfterFailure(
   session: RunnerSession,
   order: Order,
   result: SetResult,
 ): Promise<Operation | undefined> {
-  const { basis, journal } = await standingOf(session, order);
+  const { basis, journal } = await readOrderState(session, order);
   let operation = journal?.operation;
   if (!basis.staleLease && !(operation && (isUnsettled(operation) || operation.cordons))) return operation;
   await underLock(session, basis, async (locked) => {
