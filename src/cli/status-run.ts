@@ -1,6 +1,7 @@
 import { journalName } from '../journal/names.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { CONFIGMAPS } from '../kube/kinds.ts';
+import { usageSource, type UsageLimits } from '../kube/usage.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
@@ -8,7 +9,6 @@ import { printReport, type StatusFormat } from '../output/terminal/status/print.
 import { describe } from '../status/describe.ts';
 import { surveyCluster } from '../status/inventory/from-cluster.ts';
 import { readJournals } from '../status/inventory/gather/operations.ts';
-import { usageSource, type UsageLimits } from '../status/inventory/gather/usage.ts';
 import type { JournalEntry, Scope } from '../status/inventory/survey.ts';
 import { savedManifest } from '../status/saved-manifest.ts';
 import type { Input } from './command.ts';

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { JOURNAL_SELECTOR } from '../journal/names.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { CLAIMS, CONFIGMAPS, PODS, STATEFULSETS } from '../kube/kinds.ts';
+import { usageSource } from '../kube/usage.ts';
 import { describe } from './describe.ts';
 import { surveyCluster } from './inventory/from-cluster.ts';
-import { usageSource } from './inventory/gather/usage.ts';
 import { POD_NAME_LABEL, type Scope } from './inventory/survey.ts';
 import type { Report, SetStatus } from './report.ts';
 

@@ -1,3 +1,4 @@
+import type { Usage } from '../kube/usage.ts';
 import type { ChangeWindow } from '../model/change-window.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
@@ -6,7 +7,6 @@ import type { KeptSnapshot, KeptVolume } from '../model/outcome.ts';
 import type { Location, VolumePlan, VolumeShape } from '../model/plan.ts';
 import type { Span } from '../model/span.ts';
 import type { WorkPhase } from '../planning/plan/work-phases.ts';
-import type { Usage } from './inventory/survey.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
 

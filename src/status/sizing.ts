@@ -1,9 +1,10 @@
+import type { Usage } from '../kube/usage.ts';
 import { hasProvisioner } from '../model/hand-made.ts';
 import type { Claim } from '../model/objects.ts';
 import { toQuantity } from '../model/quantity.ts';
 import { capacityOf, classOf, requestOf } from '../model/replicas.ts';
 import { claimsOf, current, volumeFlag, type Case } from './findings/case.ts';
-import { keyOf, type Usage } from './inventory/survey.ts';
+import { keyOf } from './inventory/survey.ts';
 import type { Report, SetStatus, Sizing } from './report.ts';
 
 export const NEARLY_FULL = 85;

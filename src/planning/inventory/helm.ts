@@ -4,8 +4,8 @@ import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { SECRETS, STATEFULSETS } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { isRecord, listAt, valueAt } from '../../model/json.ts';
+import { parseShape } from '../../model/object-schemas.ts';
 import type { StatefulSet } from '../../model/objects.ts';
-import { parseShape } from '../../status/inventory/shapes.ts';
 import type { HelmSource } from '../plan/owners/detect.ts';
 import { renderedAs, type Release, type Rendered } from '../plan/owners/helm/release.ts';
 

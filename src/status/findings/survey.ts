@@ -1,10 +1,10 @@
+import { NO_PERMISSION, UNREACHABLE } from '../../kube/usage.ts';
 import { shellWord } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import { cordonHolders, EVACUATE_HOLDER } from '../../model/marks.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
-import { NO_PERMISSION, UNREACHABLE } from '../inventory/gather/usage.ts';
-import type { SurveyedKind, Survey } from '../inventory/survey.ts';
+import type { Survey, SurveyedKind } from '../inventory/survey.ts';
 import type { SetStatus } from '../report.ts';
 import { firstFew, lines } from './case.ts';
 import { uncordon } from './remains.ts';

@@ -2,6 +2,7 @@ import { tookBackups } from '../../journal/progress.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { CLASSES, CSI_NODES, EVENTS, PODS } from '../../kube/kinds.ts';
 import { readSnapshots } from '../../kube/read.ts';
+import type { UsageSource } from '../../kube/usage.ts';
 import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
@@ -11,7 +12,6 @@ import { gatherOne } from './gather/one.ts';
 import { readMoverLogs, readRuns, readWatchdogs } from './gather/operations.ts';
 import { merged, readerFor, type Reader } from './gather/reader.ts';
 import { readReleases } from './gather/releases.ts';
-import type { UsageSource } from './gather/usage.ts';
 import { groupBySet, type SetObjects } from './grouping.ts';
 import { emptySurvey, isUnscheduled, type Scope, type Survey } from './survey.ts';
 

@@ -1,4 +1,5 @@
 import { ROLE_LABEL } from '../../model/marks.ts';
+import type { KnownKind } from '../../model/object-schemas.ts';
 import type { ConfigMap, KubeObject, StatefulSet } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { volumeNamesOf } from '../../model/replicas.ts';
@@ -11,7 +12,6 @@ import { objectsIn, type Contents } from './file/objects.ts';
 import { decode, fileLabel } from './file/text.ts';
 import { groupBySet } from './grouping.ts';
 import { journalEntry } from './journals.ts';
-import type { KnownKind } from './shapes.ts';
 import {
   emptySurvey,
   keyOf,

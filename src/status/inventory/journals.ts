@@ -1,8 +1,8 @@
 import { parseJournal } from '../../journal/parse.ts';
 import { SET_LABEL } from '../../model/marks.ts';
+import { parseShape } from '../../model/object-schemas.ts';
 import type { ConfigMap, StatefulSet } from '../../model/objects.ts';
 import { messageOf, Problem } from '../../model/problem.ts';
-import { parseShape } from './shapes.ts';
 import type { JournalEntry } from './survey.ts';
 
 /** One tenant's broken journal must not hide everyone's status, so a fault is data here. */

@@ -1,5 +1,6 @@
 import type { Journal } from '../../journal/record.ts';
 import type { Report } from '../../journal/run-report.ts';
+import type { Usage } from '../../kube/usage.ts';
 import type {
   ClusterEvent,
   Lease,
@@ -21,14 +22,6 @@ export interface Scope {
 }
 
 /** A filesystem's figures, from the kubelet. */
-export interface Usage {
-  usedBytes: number;
-  capacityBytes: number;
-  /** Of what the application can use, as `df` counts it: blocks reserved for root are not free. */
-  percent: number;
-  inodesPercent?: number;
-}
-
 export interface JournalEntry {
   namespace: string;
   /** The StatefulSet's. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { usageIn } from '../../../src/status/inventory/gather/usage.ts';
+import { usageIn } from '../../../src/kube/usage.ts';
 
 const pvcRef = { namespace: 'prod', name: 'data-db-0' };
 

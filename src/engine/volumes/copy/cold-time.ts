@@ -1,8 +1,8 @@
 import { recordOf, swapsOf } from '../../../journal/progress.ts';
+import { readUsage } from '../../../kube/usage.ts';
 import type { Claim, Pod } from '../../../model/objects.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { coldCopyTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
-import { readUsage } from '../../../status/inventory/gather/usage.ts';
 import type { Run } from '../../context/run.ts';
 
 /** The time of a smaller copy says more about its mover's start than about the disks. */

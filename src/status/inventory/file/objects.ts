@@ -1,6 +1,6 @@
 import { valueAt } from '../../../model/json.ts';
+import { isKnownKind, parseShape, type KnownKind } from '../../../model/object-schemas.ts';
 import type { KubeObject } from '../../../model/objects.ts';
-import { isKnownKind, parseShape, type KnownKind } from '../shapes.ts';
 import type { FileDocument } from './documents.ts';
 import { badFile, SAVE_AGAIN } from './limits.ts';
 import type { Path } from './lines.ts';

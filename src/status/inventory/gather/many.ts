@@ -1,12 +1,12 @@
 import { JOURNAL_SELECTOR } from '../../../journal/names.ts';
 import type { Cluster } from '../../../kube/cluster.ts';
 import { CLAIMS, CONFIGMAPS, LEASES, NODES, PODS, STATEFULSETS, VOLUMES } from '../../../kube/kinds.ts';
+import type { UsageSource } from '../../../kube/usage.ts';
 import { MANAGED_BY_SELECTOR } from '../../../model/marks.ts';
 import { isSelected, keyOf, POD_NAME_LABEL, splitOrdinal, type Survey } from '../survey.ts';
 import { readJournals } from './operations.ts';
 import { merged, type Reader } from './reader.ts';
 import { slim } from './slim.ts';
-import type { UsageSource } from './usage.ts';
 
 /** A namespace or the whole cluster: one paged list for each kind, all at once. */
 export async function gatherMany(cluster: Cluster, read: Reader, survey: Survey, usageOf: UsageSource): Promise<void> {

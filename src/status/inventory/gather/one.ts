@@ -2,6 +2,7 @@ import { holderOf } from '../../../journal/lease.ts';
 import { journalName } from '../../../journal/names.ts';
 import type { Cluster } from '../../../kube/cluster.ts';
 import { CLAIMS, CONFIGMAPS, LEASES, NODES, PODS, STATEFULSETS, VOLUMES } from '../../../kube/kinds.ts';
+import type { UsageSource } from '../../../kube/usage.ts';
 import { KEPT_LABEL, MANAGED_BY_SELECTOR } from '../../../model/marks.ts';
 import type { Volume } from '../../../model/objects.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
@@ -11,7 +12,6 @@ import { sharesAZone } from '../../../planning/plan/placement/zones.ts';
 import { isUnscheduled, POD_NAME_LABEL, splitOrdinal, type JournalEntry, type Survey } from '../survey.ts';
 import { readJournals } from './operations.ts';
 import { merged, type Reader } from './reader.ts';
-import type { UsageSource } from './usage.ts';
 
 /** One StatefulSet, in requests that don't grow with the cluster. Each starts as soon as it can. */
 export async function gatherOne(

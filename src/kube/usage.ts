@@ -1,8 +1,15 @@
-import { isApiError, type Cluster } from '../../../kube/cluster.ts';
-import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
-import type { Pod } from '../../../model/objects.ts';
-import { claimNamesOf } from '../../../model/pods.ts';
-import type { Survey, Usage } from '../survey.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
+import type { Pod } from '../model/objects.ts';
+import { claimNamesOf } from '../model/pods.ts';
+import { isApiError, type Cluster } from './cluster.ts';
+
+export interface Usage {
+  usedBytes: number;
+  capacityBytes: number;
+  /** Of what the application can use, as `df` counts it: blocks reserved for root are not free. */
+  percent: number;
+  inodesPercent?: number;
+}
 
 export interface UsageLimits {
   /** For all kubelets together. */
@@ -77,7 +84,8 @@ export async function readUsage(cluster: Cluster, pods: Pod[], limits = QUICK): 
   return { usage: new Map(usage), usageGaps: new Map(gaps) };
 }
 
-export type UsageSource = (pods: Pod[]) => Promise<Pick<Survey, 'usage' | 'usageGaps'>>;
+/** `usage` is by `namespace/PVC`. `usageGaps` says, by node, why its kubelet gave no figures. */
+export type UsageSource = (pods: Pod[]) => Promise<{ usage: Map<string, Usage>; usageGaps: Map<string, string> }>;
 
 /** Asks at most once a minute, which is how often a kubelet measures. */
 export function usageSource(cluster: Cluster, limits = QUICK): UsageSource {

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { withoutNulls } from '../../model/json.ts';
-import { parseQuantity } from '../../model/quantity.ts';
+import { withoutNulls } from './json.ts';
+import { parseQuantity } from './quantity.ts';
 
 // The fields that `status` reads, for objects that no API server has validated. All other fields are dropped.
 
