@@ -13,7 +13,7 @@ async function expectModes(world, wanted, inTemplate = wanted[0]) {
   await world.expectNothingLeft();
 }
 
-test('ReadWriteMany claims on NFS go to a class of disks', { tags: 'story' }, async ({ world }) => {
+test('ReadWriteMany claims on NFS go to a class of disks', async ({ world }) => {
   for (const folder of [0, 1]) {
     await world.handMadeVolume({ ...MANY, nfs: { server: 'nfs.example.test', path: `/${world.namespace}/${folder}` } });
   }

@@ -41,7 +41,7 @@ test('--accept, --app and --replica', async ({ world }) => {
   expect(await values('relocate gone --replica ')).toEqual([]);
 });
 
-test('names from the cluster and the kubeconfig', { tags: 'story' }, async ({ world }) => {
+test('names from the cluster and the kubeconfig', async ({ world }) => {
   const { a1, b1 } = await world.nodes();
   await world.statefulSet({ replicas: 0, wait: false });
   await world.statefulSet({ name: 'queue', replicas: 0, volumes: { wal: {} }, wait: false });

@@ -150,21 +150,17 @@ test('too few inodes stop the copy before the replica stops', async ({ world }) 
   await replica.expectNeverStopped();
 });
 
-test(
-  'data that outgrows the new volume at the last moment puts the replica back',
-  { tags: 'story' },
-  async ({ world }) => {
-    await world.statefulSet({ replicas: 1 });
-    const old = await world.files('data-db-0');
-    const replica = await remember(world);
-    const via = await world.proxy();
-    via.pause('before', AT_EVICTION, () => fill(old, 9));
+test('data that outgrows the new volume at the last moment puts the replica back', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  const old = await world.files('data-db-0');
+  const replica = await remember(world);
+  const via = await world.proxy();
+  via.pause('before', AT_EVICTION, () => fill(old, 9));
 
-    expectFinding(await world.run(SHRINK, { via }), 1, 'wont-fit');
+  expectFinding(await world.run(SHRINK, { via }), 1, 'wont-fit');
 
-    await replica.expectOnOldVolume();
-  },
-);
+  await replica.expectOnOldVolume();
+});
 
 test('an image that cannot be pulled is named, and a provisioner that refuses is quoted', async ({ world }) => {
   await world.statefulSet({ replicas: 1 });

@@ -12,67 +12,56 @@ const restrict = (world) =>
   });
 const ownerAndMode = (root: string) => describeTree(root).entries['.'].split(' ').slice(0, 3);
 
-test(
-  'every entry, owner and mode is kept, with the changes made just before the stop',
-  { tags: 'story' },
-  async ({ world }) => {
-    await world.statefulSet({
-      replicas: 1,
-      pod: { securityContext: { fsGroup: 2000, fsGroupChangePolicy: 'OnRootMismatch' } },
-    });
-    const old = await world.files('data-db-0');
-    fs.mkdirSync(`${old}/tree`);
-    plantEverything(`${old}/tree`);
-    sh(
-      `${old}/tree`,
-      'mkdir left right; echo l >left/f; echo r >right/f; echo aaa >same; touch -d @1 left/f right/f same',
-    );
-    const via = await world.proxy();
-    via.pause('before', AT_EVICTION, () =>
-      sh(`${old}/tree`, 'echo bbb >same; touch -d @1 same; mv left x; mv right left; mv x right; rm dangling'),
-    );
+test('every entry, owner and mode is kept, with the changes made just before the stop', async ({ world }) => {
+  await world.statefulSet({
+    replicas: 1,
+    pod: { securityContext: { fsGroup: 2000, fsGroupChangePolicy: 'OnRootMismatch' } },
+  });
+  const old = await world.files('data-db-0');
+  fs.mkdirSync(`${old}/tree`);
+  plantEverything(`${old}/tree`);
+  sh(
+    `${old}/tree`,
+    'mkdir left right; echo l >left/f; echo r >right/f; echo aaa >same; touch -d @1 left/f right/f same',
+  );
+  const via = await world.proxy();
+  via.pause('before', AT_EVICTION, () =>
+    sh(`${old}/tree`, 'echo bbb >same; touch -d @1 same; mv left x; mv right left; mv x right; rm dangling'),
+  );
 
-    expectDone(await world.run(TO_FAST, { via }));
+  expectDone(await world.run(TO_FAST, { via }));
 
-    const fresh = await world.files('data-db-0');
-    expect(fresh).not.toBe(old);
-    expectSameTrees({ source: `${old}/tree`, target: `${fresh}/tree` });
-    expect(ownerAndMode(fresh)).toEqual(ownerAndMode(old));
-    expect(ownerAndMode(`${fresh}/lost+found`)).toEqual(ownerAndMode(`${old}/lost+found`));
-    expect(fs.statSync(`${fresh}/tree/sparse`).blocks).toBeLessThan(100);
-    expect(moversSeen(world).map(({ metadata }) => metadata.labels['sts-storage/role'])).toEqual([
-      'inspector',
-      'source',
-    ]);
-    await expectMigrated(world, 'fast');
-  },
-);
+  const fresh = await world.files('data-db-0');
+  expect(fresh).not.toBe(old);
+  expectSameTrees({ source: `${old}/tree`, target: `${fresh}/tree` });
+  expect(ownerAndMode(fresh)).toEqual(ownerAndMode(old));
+  expect(ownerAndMode(`${fresh}/lost+found`)).toEqual(ownerAndMode(`${old}/lost+found`));
+  expect(fs.statSync(`${fresh}/tree/sparse`).blocks).toBeLessThan(100);
+  expect(moversSeen(world).map(({ metadata }) => metadata.labels['sts-storage/role'])).toEqual(['inspector', 'source']);
+  await expectMigrated(world, 'fast');
+});
 
-test(
-  'a local disk is copied to another zone over SSH, with its own keys and NetworkPolicy',
-  { tags: 'story' },
-  async ({ world }) => {
-    const { a1, b1 } = await world.nodes();
-    await world.statefulSet({ on: [a1], class: 'local' });
-    const via = await world.proxy();
-    via.pause('before', AT_EVICTION, async () => {
-      const [policy] = await world.api.list(`/apis/networking.k8s.io/v1/namespaces/${world.namespace}/networkpolicies`);
-      const rule = { ports: [{ port: 2222, protocol: 'TCP' }] };
-      const peers = [{ podSelector: policy.spec.podSelector }];
-      expect(policy.spec).toMatchObject({ ingress: [{ ...rule, from: peers }], egress: [{ ...rule, to: peers }] });
-      for (const { metadata } of moversSeen(world))
-        expect(metadata.labels).toMatchObject(policy.spec.podSelector.matchLabels);
-      expect((await world.pod('db-0')).metadata.labels).not.toMatchObject(policy.spec.podSelector.matchLabels);
-    });
+test('a local disk is copied to another zone over SSH, with its own keys and NetworkPolicy', async ({ world }) => {
+  const { a1, b1 } = await world.nodes();
+  await world.statefulSet({ on: [a1], class: 'local' });
+  const via = await world.proxy();
+  via.pause('before', AT_EVICTION, async () => {
+    const [policy] = await world.api.list(`/apis/networking.k8s.io/v1/namespaces/${world.namespace}/networkpolicies`);
+    const rule = { ports: [{ port: 2222, protocol: 'TCP' }] };
+    const peers = [{ podSelector: policy.spec.podSelector }];
+    expect(policy.spec).toMatchObject({ ingress: [{ ...rule, from: peers }], egress: [{ ...rule, to: peers }] });
+    for (const { metadata } of moversSeen(world))
+      expect(metadata.labels).toMatchObject(policy.spec.podSelector.matchLabels);
+    expect((await world.pod('db-0')).metadata.labels).not.toMatchObject(policy.spec.podSelector.matchLabels);
+  });
 
-    expectDone(await world.run(`relocate db --to-node ${b1} --allow-copy --verify full ${GO}`, { via }));
+  expectDone(await world.run(`relocate db --to-node ${b1} --allow-copy --verify full ${GO}`, { via }));
 
-    expect((await world.pod('db-0')).spec.nodeName).toBe(b1);
-    expect(moversSeen(world).map(({ spec }) => spec.nodeName)).toEqual([b1, b1, a1]);
-    expect(moversSeen(world, 'source')[0].metadata.annotations['sts-storage/signal']).toMatch(/^final \S+ full$/);
-    await expectMigrated(world, 'local');
-  },
-);
+  expect((await world.pod('db-0')).spec.nodeName).toBe(b1);
+  expect(moversSeen(world).map(({ spec }) => spec.nodeName)).toEqual([b1, b1, a1]);
+  expect(moversSeen(world, 'source')[0].metadata.annotations['sts-storage/signal']).toMatch(/^final \S+ full$/);
+  await expectMigrated(world, 'local');
+});
 
 test.for(['on one node', 'across zones'])(
   'under the restricted level the mover is the application’s user, %s',

@@ -73,38 +73,34 @@ async function may(world, { namespace, job }, verb, resource, where?) {
 }
 
 describe('--detach', () => {
-  test(
-    'a Job migrates, status shows what a local run would, and only the record is left',
-    { tags: 'story' },
-    async ({ world }) => {
-      await world.statefulSet({ replicas: 2, parallel: true });
-      // The default image, which a named mover image would take the place of.
-      const runner = await detach(world, MIGRATE, { env: { STS_STORAGE_MOVER_IMAGE: '' } });
-      const lease = await world.api.get(world.path('leases', 'sts-storage-db'));
-      expect(lease.spec.holderIdentity).toContain(runner.job);
-      const { metadata } = await world.api.get(pathOf('namespaces', undefined, runner.namespace));
-      expect(metadata.labels['pod-security.kubernetes.io/enforce']).toBe('restricted');
+  test('a Job migrates, status shows what a local run would, and only the record is left', async ({ world }) => {
+    await world.statefulSet({ replicas: 2, parallel: true });
+    // The default image, which a named mover image would take the place of.
+    const runner = await detach(world, MIGRATE, { env: { STS_STORAGE_MOVER_IMAGE: '' } });
+    const lease = await world.api.get(world.path('leases', 'sts-storage-db'));
+    expect(lease.spec.holderIdentity).toContain(runner.job);
+    const { metadata } = await world.api.get(pathOf('namespaces', undefined, runner.namespace));
+    expect(metadata.labels['pod-security.kubernetes.io/enforce']).toBe('restricted');
 
-      const { code, output } = await world.run('status db --watch');
-      expect(code, output).toBe(0);
-      expect(output).toMatch(
-        /db-1: down\n[^]*db-1: back in [^]*db-0: back in [^]*Done: migrate[^]*2 old volumes[^]*sts-storage cleanup db/,
-      );
-      await expectAtRest(world, ['fast', 'fast']);
-      await expectRunnerGone(world, runner);
-      const kept = (await world.api.list(world.path('configmaps'))).map((each) => each.metadata.name);
-      expect(kept.filter((name) => name.startsWith('sts-'))).toEqual([
-        'sts-storage-db',
-        'sts-storage.progress.db',
-        'sts-storage.trail.db',
-      ]);
-      const { entries } = (await succeeds(world, 'history db')).json;
-      expect(entries).toMatchObject([
-        { command: 'migrate', outcome: 'done', runner: `${runner.namespace}/${runner.job}` },
-      ]);
-      expect(entries[0].user).toMatch(new RegExp(`^system:serviceaccount:${world.namespace}:user-`));
-    },
-  );
+    const { code, output } = await world.run('status db --watch');
+    expect(code, output).toBe(0);
+    expect(output).toMatch(
+      /db-1: down\n[^]*db-1: back in [^]*db-0: back in [^]*Done: migrate[^]*2 old volumes[^]*sts-storage cleanup db/,
+    );
+    await expectAtRest(world, ['fast', 'fast']);
+    await expectRunnerGone(world, runner);
+    const kept = (await world.api.list(world.path('configmaps'))).map((each) => each.metadata.name);
+    expect(kept.filter((name) => name.startsWith('sts-'))).toEqual([
+      'sts-storage-db',
+      'sts-storage.progress.db',
+      'sts-storage.trail.db',
+    ]);
+    const { entries } = (await succeeds(world, 'history db')).json;
+    expect(entries).toMatchObject([
+      { command: 'migrate', outcome: 'done', runner: `${runner.namespace}/${runner.job}` },
+    ]);
+    expect(entries[0].user).toMatch(new RegExp(`^system:serviceaccount:${world.namespace}:user-`));
+  });
 
   test(
     'resize, rollback, cleanup, resume and abandon each run in a Job, and are forbidden nothing',

@@ -25,7 +25,7 @@ const twoImages = (world) => (world.sandbox ? '' : '--helper-image lab.test/node
 
 test.for(['on one node', 'across zones'])(
   'of a large file, only the block that the shutdown wrote is copied in the outage, %s',
-  { tags: ['story', 'real-nodes'] },
+  { tags: 'real-nodes' },
   async (where, { world }) => {
     const { a1 } = await world.nodes();
     await world.statefulSet({ on: [a1], ...WITH_TABLE, onStop: CHECKPOINT });
@@ -141,31 +141,25 @@ test('the estimate counts an attach that falls in the outage, and the latency of
   expect((await expected(`relocate db --to-node ${a2}`, distant)).low).toBeGreaterThan(2 * 5 + 14 * 0.4);
 });
 
-test(
-  '--max-downtime brings a replica back from a final pass that outlasts it',
-  { tags: 'story' },
-  async ({ world }) => {
-    const { a1 } = await world.nodes();
-    await world.statefulSet({ on: [a1] });
-    const { expectOnOldVolume } = await remember(world);
-    const via = await world.proxy();
-    // The mover never hears its order.
-    via.reject(FINAL_SIGNAL, 409, Infinity);
+test('--max-downtime brings a replica back from a final pass that outlasts it', async ({ world }) => {
+  const { a1 } = await world.nodes();
+  await world.statefulSet({ on: [a1] });
+  const { expectOnOldVolume } = await remember(world);
+  const via = await world.proxy();
+  // The mover never hears its order.
+  via.reject(FINAL_SIGNAL, 409, Infinity);
 
-    const { json } = await succeeds(world, `${MIGRATE} --max-downtime 25s`, { via });
+  const { json } = await succeeds(world, `${MIGRATE} --max-downtime 25s`, { via });
 
-    expect([json.outcome, json.replicas[0].state, await nodesOf(world)]).toEqual(['waiting', 'prepared', [a1]]);
-    expect(json.replicas[0].downtimeSeconds).toBeGreaterThan(0);
-    expect(json.next[0].why).toMatch(
-      /went back to its old volume, for --max-downtime 25s: its final copy had not ended/,
-    );
-    await expectOnOldVolume();
-    expect(ids((await succeeds(world, 'status db')).json)).not.toContain('preparation-lost');
+  expect([json.outcome, json.replicas[0].state, await nodesOf(world)]).toEqual(['waiting', 'prepared', [a1]]);
+  expect(json.replicas[0].downtimeSeconds).toBeGreaterThan(0);
+  expect(json.next[0].why).toMatch(/went back to its old volume, for --max-downtime 25s: its final copy had not ended/);
+  await expectOnOldVolume();
+  expect(ids((await succeeds(world, 'status db')).json)).not.toContain('preparation-lost');
 
-    await succeeds(world, `resume db ${AGREED}`);
-    await expectMigrated(world, 'fast');
-  },
-);
+  await succeeds(world, `resume db ${AGREED}`);
+  await expectMigrated(world, 'fast');
+});
 
 test('--max-downtime gives up as soon as the final listing shows too much', async ({ world }) => {
   await world.statefulSet({ replicas: 1, ...WITH_TABLE });

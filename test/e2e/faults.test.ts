@@ -42,7 +42,7 @@ async function stripHold(world, pod = 'db-0') {
 }
 
 describe('the API server misbehaves, and the run goes on', () => {
-  test('409, 429 and 5xx, with dropped and expired watches', { tags: 'story' }, async ({ world }) => {
+  test('409, 429 and 5xx, with dropped and expired watches', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
     const proxy = await world.proxy();
     proxy.dropWatches(/configmaps/, 3);
@@ -207,21 +207,17 @@ describe('replicas and budgets', () => {
     return `relocate db --replica 1 --to-node ${nodes.a3} --settle 0s`;
   }
 
-  test(
-    'a budget that can never pass, two budgets, and an unready peer are refused',
-    { tags: 'story' },
-    async ({ world }) => {
-      const move = await movable(world);
-      await world.setReady('db-0', false);
-      expect((await refused(world, move, 'unready-replica')).message).toContain('db-0');
-      await world.setReady('db-0', true);
-      await budget(world, { minAvailable: '100%' });
-      expect((await refused(world, move, 'budget')).message).toContain('never');
-      await budget(world, { minAvailable: 1 });
-      await budget(world, { minAvailable: 1 }, 'another');
-      expect((await refused(world, move, 'budget')).message).toContain('another, db');
-    },
-  );
+  test('a budget that can never pass, two budgets, and an unready peer are refused', async ({ world }) => {
+    const move = await movable(world);
+    await world.setReady('db-0', false);
+    expect((await refused(world, move, 'unready-replica')).message).toContain('db-0');
+    await world.setReady('db-0', true);
+    await budget(world, { minAvailable: '100%' });
+    expect((await refused(world, move, 'budget')).message).toContain('never');
+    await budget(world, { minAvailable: 1 });
+    await budget(world, { minAvailable: 1 }, 'another');
+    expect((await refused(world, move, 'budget')).message).toContain('another, db');
+  });
 
   test('a budget that allows none for now is waited for, with no hold on the live pod', async ({ world }) => {
     const move = await movable(world, { labels: { tier: 'data' } });
@@ -275,28 +271,24 @@ describe('replicas and budgets', () => {
     expect((await world.pod('db-1')).metadata.uid).not.toBe(metadata.uid);
   });
 
-  test(
-    'no further replica stops while one is unready; the one that is down goes first',
-    { tags: 'story' },
-    async ({ world }) => {
-      const { a1, a2, a3, a4 } = await world.nodes(
-        Object.fromEntries(['a1', 'a2', 'a3', 'a4'].map((name) => [name, { zone: 'zone-a' }])),
-      );
-      await world.statefulSet({ on: [a1, a2], probe: true, parallel: true });
+  test('no further replica stops while one is unready; the one that is down goes first', async ({ world }) => {
+    const { a1, a2, a3, a4 } = await world.nodes(
+      Object.fromEntries(['a1', 'a2', 'a3', 'a4'].map((name) => [name, { zone: 'zone-a' }])),
+    );
+    await world.statefulSet({ on: [a1, a2], probe: true, parallel: true });
+    await world.setReady('db-0', false);
+    const proxy = await world.proxy();
+    let untouched;
+    proxy.pause('before', atPhase('done'), async () => {
       await world.setReady('db-0', false);
-      const proxy = await world.proxy();
-      let untouched;
-      proxy.pause('before', atPhase('done'), async () => {
-        await world.setReady('db-0', false);
-        untouched = (await podUids(world))[1];
-      });
-      const running = world.start(`relocate db --to-node ${a3} --to-node ${a4} ${AGREED}`, { via: proxy });
-      await running.printed(/waiting .* for db-0 to be Ready/);
-      expect((await podUids(world))[1]).toBe(untouched);
-      await world.setReady('db-0', true);
-      expect((await running.result).code).toBe(0);
-    },
-  );
+      untouched = (await podUids(world))[1];
+    });
+    const running = world.start(`relocate db --to-node ${a3} --to-node ${a4} ${AGREED}`, { via: proxy });
+    await running.printed(/waiting .* for db-0 to be Ready/);
+    expect((await podUids(world))[1]).toBe(untouched);
+    await world.setReady('db-0', true);
+    expect((await running.result).code).toBe(0);
+  });
 
   test('the plan warns of a single replica, and reminds of a backup', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
@@ -306,7 +298,7 @@ describe('replicas and budgets', () => {
 });
 
 describe('permissions', () => {
-  test('every missing verb and resource is listed', { tags: 'story' }, async ({ world }) => {
+  test('every missing verb and resource is listed', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
     const { message } = await refused(world, 'migrate db --to-class fast', 'permission', {
       as: await world.user(rulesOf('status')),
@@ -353,7 +345,7 @@ describe('permissions', () => {
   });
 });
 
-test('bad input names the cause and the near matches, and changes nothing', { tags: 'story' }, async ({ world }) => {
+test('bad input names the cause and the near matches, and changes nothing', async ({ world }) => {
   await world.statefulSet({ replicas: 1, volumes: { data: {}, wal: {} } });
   const proxy = await world.proxy();
   const mistakes = {

@@ -31,31 +31,27 @@ async function expectToMigrate(world, kubectl) {
   await world.expectNothingLeft();
 }
 
-test.skipIf(process.env.STS_TEST_BUILD === 'bundle')(
-  'installed with krew, it migrates',
-  { tags: 'story' },
-  async ({ world }) => {
-    const platform = hostPlatform();
-    const archive = await writeArchive(
-      { platform, binary: world.stage.program[0], notices: await nodeNotice() },
-      world.dir,
-    );
-    const manifest = path.join(world.dir, 'krew-manifest.yaml');
-    fs.writeFileSync(manifest, krewManifest([archive], {}));
-    const bin = await installWithKrew({
-      manifest,
-      archive: path.join(world.dir, archiveName(platform)),
-      platform,
-      root: path.join(world.dir, '.krew'),
-    });
-    const kubectl = kubectlWith(world, bin);
+test.skipIf(process.env.STS_TEST_BUILD === 'bundle')('installed with krew, it migrates', async ({ world }) => {
+  const platform = hostPlatform();
+  const archive = await writeArchive(
+    { platform, binary: world.stage.program[0], notices: await nodeNotice() },
+    world.dir,
+  );
+  const manifest = path.join(world.dir, 'krew-manifest.yaml');
+  fs.writeFileSync(manifest, krewManifest([archive], {}));
+  const bin = await installWithKrew({
+    manifest,
+    archive: path.join(world.dir, archiveName(platform)),
+    platform,
+    root: path.join(world.dir, '.krew'),
+  });
+  const kubectl = kubectlWith(world, bin);
 
-    const started = await kubectl('sts-storage --version', { NODE_OPTIONS: '--require=/not/ours.js' });
-    expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining(version), stderr: '' });
+  const started = await kubectl('sts-storage --version', { NODE_OPTIONS: '--require=/not/ours.js' });
+  expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining(version), stderr: '' });
 
-    await expectToMigrate(world, kubectl);
-  },
-);
+  await expectToMigrate(world, kubectl);
+});
 
 /** The user's own npm and Node, without what `npm test` has put in front of them. */
 function npm(cwd, ...args) {

@@ -15,26 +15,22 @@ async function makeAnew(world, options) {
   await world.statefulSet({ class: 'fast', ...options });
 }
 
-test(
-  'once the StatefulSet and its claims are made anew, the kept volumes may be the last copy',
-  { tags: 'story' },
-  async ({ world }) => {
-    await world.statefulSet({ replicas: 2, parallel: true });
-    const files = await Promise.all(['data-db-0', 'data-db-1'].map((claim) => world.files(claim)));
-    expectDone(await world.run(`migrate db --to-class fast ${GO}`));
-    await makeAnew(world, { replicas: 1 });
+test('once the StatefulSet and its claims are made anew, the kept volumes may be the last copy', async ({ world }) => {
+  await world.statefulSet({ replicas: 2, parallel: true });
+  const files = await Promise.all(['data-db-0', 'data-db-1'].map((claim) => world.files(claim)));
+  expectDone(await world.run(`migrate db --to-class fast ${GO}`));
+  await makeAnew(world, { replicas: 1 });
 
-    const status = await succeeds(world, 'status db');
-    expect(ids(status.json)).toContain('last-copy');
-    expect(status.stdout).not.toContain('cleanup');
-    await refused(world, CLEANUP, 'last-copy');
-    await refused(world, `${CLEANUP} --leftovers`, 'last-copy');
-    expect(files.map((each) => fs.existsSync(`${each}/ledger`))).toEqual([true, true]);
+  const status = await succeeds(world, 'status db');
+  expect(ids(status.json)).toContain('last-copy');
+  expect(status.stdout).not.toContain('cleanup');
+  await refused(world, CLEANUP, 'last-copy');
+  await refused(world, `${CLEANUP} --leftovers`, 'last-copy');
+  expect(files.map((each) => fs.existsSync(`${each}/ledger`))).toEqual([true, true]);
 
-    expectFinding(await world.run(`${CLEANUP} --accept last-copy --yes -o json`), 0, 'last-copy');
-    expect(files.filter((each) => fs.existsSync(each))).toEqual([]);
-  },
-);
+  expectFinding(await world.run(`${CLEANUP} --accept last-copy --yes -o json`), 0, 'last-copy');
+  expect(files.filter((each) => fs.existsSync(each))).toEqual([]);
+});
 
 test.for(['marks', 'journal'])(
   'a chain of kept volumes goes as a matter of course, by its %s alone',

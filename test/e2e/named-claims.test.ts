@@ -60,7 +60,7 @@ async function editJournal(world, edit) {
 }
 
 describe('a claim that one replica mounts by name', () => {
-  test('is shown, grown, migrated, rolled back and cleaned up', { tags: 'story' }, async ({ world }) => {
+  test('is shown, grown, migrated, rolled back and cleaned up', async ({ world }) => {
     await world.statefulSet(EXISTING_CLAIM);
     const { uid } = (await world.set()).metadata;
     const { stdout } = await world.run('status db');

@@ -38,33 +38,29 @@ async function expectSpared(world, name) {
   expect([spec.persistentVolumeReclaimPolicy, metadata.labels?.['sts-storage/kept']]).toEqual(['Retain', undefined]);
 }
 
-test(
-  'a new volume that holds files is not written to, nor ever deleted',
-  { tags: ['story', 'real-nodes'] },
-  async ({ world }) => {
-    const { a1 } = await world.nodes();
-    const storageClass = await handMadeClass(world);
-    const dirty = await world.handMadeVolume({ node: a1, local: { path: `/mnt/${world.namespace}` } });
-    await claimOn(world, 'archive', dirty);
-    await world.shell('mkdir /archive/invoices; echo only-copy >/archive/invoices/2024', { claims: ['archive'] });
-    await release(world, 'archive', dirty);
-    await world.statefulSet({ on: [a1] });
-    const before = await remember(world);
+test('a new volume that holds files is not written to, nor ever deleted', { tags: 'real-nodes' }, async ({ world }) => {
+  const { a1 } = await world.nodes();
+  const storageClass = await handMadeClass(world);
+  const dirty = await world.handMadeVolume({ node: a1, local: { path: `/mnt/${world.namespace}` } });
+  await claimOn(world, 'archive', dirty);
+  await world.shell('mkdir /archive/invoices; echo only-copy >/archive/invoices/2024', { claims: ['archive'] });
+  await release(world, 'archive', dirty);
+  await world.statefulSet({ on: [a1] });
+  const before = await remember(world);
 
-    const result = await world.run(`migrate db --to-class ${storageClass} ${GO}`);
-    expectFinding(result, 1, 'volume-not-empty', new RegExp(`${dirty}.*invoices/2024`));
-    expect((await world.run(`resume db --accept volume-not-empty ${GO}`)).code).toBe(2);
-    expectFinding(await world.run(`rollback db ${GO}`), 0, 'volume-spared');
-    expect((await succeeds(world, 'cleanup db --yes --confirm db')).json.outcome).toBe('unchanged');
+  const result = await world.run(`migrate db --to-class ${storageClass} ${GO}`);
+  expectFinding(result, 1, 'volume-not-empty', new RegExp(`${dirty}.*invoices/2024`));
+  expect((await world.run(`resume db --accept volume-not-empty ${GO}`)).code).toBe(2);
+  expectFinding(await world.run(`rollback db ${GO}`), 0, 'volume-spared');
+  expect((await succeeds(world, 'cleanup db --yes --confirm db')).json.outcome).toBe('unchanged');
 
-    await expectSpared(world, dirty);
-    await before.expectNeverStopped();
-    await world.expectNothingLeft();
-    await release(world, undefined, dirty);
-    await claimOn(world, 'archive', dirty);
-    expect(await world.shell('cat /archive/invoices/2024', { claims: ['archive'] })).toBe('only-copy\n');
-  },
-);
+  await expectSpared(world, dirty);
+  await before.expectNeverStopped();
+  await world.expectNothingLeft();
+  await release(world, undefined, dirty);
+  await claimOn(world, 'archive', dirty);
+  expect(await world.shell('cat /archive/invoices/2024', { claims: ['archive'] })).toBe('only-copy\n');
+});
 
 test('once its owner has emptied it, the same volume is used', async ({ world }) => {
   const storageClass = await handMadeClass(world);

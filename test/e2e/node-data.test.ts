@@ -21,7 +21,7 @@ async function onHostPath(world, node) {
   return volume;
 }
 
-test('a hostPath volume with no affinity is a local one', { tags: ['story', 'real-nodes'] }, async ({ world }) => {
+test('a hostPath volume with no affinity is a local one', { tags: 'real-nodes' }, async ({ world }) => {
   const { a1, a2 } = await world.nodes();
   await handMadeClass(world);
   const old = await onHostPath(world, a1);

@@ -22,7 +22,7 @@ async function documentOf(world, command: string, code: number, outcome: string)
   return result.json;
 }
 
-test('a pipe gets the plan, timestamped lines and a summary, with no escapes', { tags: 'story' }, async ({ world }) => {
+test('a pipe gets the plan, timestamped lines and a summary, with no escapes', async ({ world }) => {
   await world.statefulSet({ replicas: 1 });
   const unasked = await world.run('migrate db --to-class fast');
   expect(unasked.code).toBe(2);
@@ -76,26 +76,22 @@ test('resize, relocate and evacuate, as documents', async ({ world }) => {
   expect(evacuation.statefulSets[0].plan.replicas).toMatchObject([{ from: { node: a2 }, to: { node: a1 } }]);
 });
 
-test(
-  'wrong usage, a refusal, a failure and an interruption are documents too',
-  { tags: 'story' },
-  async ({ world }) => {
-    await world.statefulSet({ replicas: 1 });
-    await documentOf(world, 'resize db --sise 1Gi', 2, 'refused');
-    await documentOf(world, 'resize db --size 1Gi', 2, 'refused');
-    await documentOf(world, 'resize db --size 32Mi --yes', 3, 'refused');
+test('wrong usage, a refusal, a failure and an interruption are documents too', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  await documentOf(world, 'resize db --sise 1Gi', 2, 'refused');
+  await documentOf(world, 'resize db --size 1Gi', 2, 'refused');
+  await documentOf(world, 'resize db --size 32Mi --yes', 3, 'refused');
 
-    const { failure } = await documentOf(
-      world,
-      `migrate db --to-class fast ${QUICKLY} --mover-image missing.test/x:1`,
-      1,
-      'failed',
-    );
-    expect(failure).toMatchObject({ data: expect.any(String), fix: expect.stringContaining('kubectl sts-storage') });
+  const { failure } = await documentOf(
+    world,
+    `migrate db --to-class fast ${QUICKLY} --mover-image missing.test/x:1`,
+    1,
+    'failed',
+  );
+  expect(failure).toMatchObject({ data: expect.any(String), fix: expect.stringContaining('kubectl sts-storage') });
 
-    const running = world.start(`resume db ${QUICKLY} --mover-image ${MOVER_IMAGE} --gate false -o json`);
-    await running.printed(/waiting \w+ for --gate/);
-    running.signal('SIGINT');
-    expect(await running.result).toMatchObject({ code: 130, json: { outcome: 'interrupted' } });
-  },
-);
+  const running = world.start(`resume db ${QUICKLY} --mover-image ${MOVER_IMAGE} --gate false -o json`);
+  await running.printed(/waiting \w+ for --gate/);
+  running.signal('SIGINT');
+  expect(await running.result).toMatchObject({ code: 130, json: { outcome: 'interrupted' } });
+});

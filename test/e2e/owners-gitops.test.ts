@@ -32,24 +32,20 @@ async function deployWithArgo(world) {
   });
 }
 
-test(
-  'Argo CD: refused until self-heal is off, and no claim can be pruned in the gap',
-  { tags: 'story' },
-  async ({ world }) => {
-    await deployWithArgo(world);
-    const { fix } = await expectRefusal(world, RESIZE, 'gitops-self-heal');
-    expectOutcome(await world.run(`${RESIZE} --claims-only`), 'done');
+test('Argo CD: refused until self-heal is off, and no claim can be pruned in the gap', async ({ world }) => {
+  await deployWithArgo(world);
+  const { fix } = await expectRefusal(world, RESIZE, 'gitops-self-heal');
+  expectOutcome(await world.run(`${RESIZE} --claims-only`), 'done');
 
-    await pasteAsAdmin(world, fix);
-    const proxy = await world.proxy();
-    proxy.pause('before', DELETE_SET, async () => expect(await syncOptionsOf(world)).toBe('Prune=false'));
-    const { json } = expectOutcome(await world.run(RESIZE, { via: proxy }), 'done');
+  await pasteAsAdmin(world, fix);
+  const proxy = await world.proxy();
+  proxy.pause('before', DELETE_SET, async () => expect(await syncOptionsOf(world)).toBe('Prune=false'));
+  const { json } = expectOutcome(await world.run(RESIZE, { via: proxy }), 'done');
 
-    expect(json.next.map(({ why }) => why).join('\n')).toMatch(/commit size 128Mi .* Argo CD Application shop/);
-    expect(sizeOf(await world.set())).toBe('128Mi');
-    expect(await syncOptionsOf(world)).toBeUndefined();
-  },
-);
+  expect(json.next.map(({ why }) => why).join('\n')).toMatch(/commit size 128Mi .* Argo CD Application shop/);
+  expect(sizeOf(await world.set())).toBe('128Mi');
+  expect(await syncOptionsOf(world)).toBeUndefined();
+});
 
 test("Argo CD: a claim that replaces another can't be pruned", async ({ world }) => {
   await deployWithArgo(world);

@@ -25,20 +25,16 @@ async function expectPeace(world, operator, pods, { size = '128Mi', acts = ['cre
   expect((await world.api.get(operator.path)).metadata.annotations ?? {}).toEqual({});
 }
 
-test(
-  'once the resource has the change, the operator recreates the StatefulSet',
-  { tags: 'story' },
-  async ({ world }) => {
-    await using operator = await startOperator(world, YAOOK, { replicas: 2 });
-    const pods = await world.pods();
+test('once the resource has the change, the operator recreates the StatefulSet', async ({ world }) => {
+  await using operator = await startOperator(world, YAOOK, { replicas: 2 });
+  const pods = await world.pods();
 
-    await paste(world, (await expectRefusal(world, RESIZE, 'owner-active')).fix);
-    expectOutcome(await world.run(RESIZE), 'done');
+  await paste(world, (await expectRefusal(world, RESIZE, 'owner-active')).fix);
+  expectOutcome(await world.run(RESIZE), 'done');
 
-    await expectPeace(world, operator, pods, { acts: ['created', 'created'] });
-    await world.expectNoWriteLost();
-  },
-);
+  await expectPeace(world, operator, pods, { acts: ['created', 'created'] });
+  await world.expectNoWriteLost();
+});
 
 test('what the operator recreates is verified', async ({ world }) => {
   await using operator = await startOperator(world, YAOOK);

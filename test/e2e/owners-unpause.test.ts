@@ -86,17 +86,13 @@ async function expectClaimsKept(world, claims) {
   await world.expectNoWriteLost();
 }
 
-test(
-  'an operator that deletes the StatefulSet all the same takes no claim, and the run fails',
-  { tags: 'story' },
-  async ({ world }) => {
-    const claims = await withUnseenDifference(world);
+test('an operator that deletes the StatefulSet all the same takes no claim, and the run fails', async ({ world }) => {
+  const claims = await withUnseenDifference(world);
 
-    expectFailure(await world.run(RESUME), 'owner-undid');
+  expectFailure(await world.run(RESUME), 'owner-undid');
 
-    await expectClaimsKept(world, claims);
-  },
-);
+  await expectClaimsKept(world, claims);
+});
 
 test('that holds when the plugin dies as it unpauses', async ({ world }) => {
   const claims = await withUnseenDifference(world);

@@ -3,40 +3,36 @@ import path from 'node:path';
 import { expect, test } from '../support/fixture.ts';
 import { Postgres } from '../support/postgres/postgres.ts';
 
-test(
-  'PostgreSQL keeps every acknowledged row through a resize, a migration and a move',
-  { tags: 'story' },
-  async ({ world }) => {
-    const { b1, b2 } = await world.nodes();
-    await world.cordon(b1);
-    await world.cordon(b2);
-    const postgres = await Postgres.start(world);
-    await world.uncordon(b1);
+test('PostgreSQL keeps every acknowledged row through a resize, a migration and a move', async ({ world }) => {
+  const { b1, b2 } = await world.nodes();
+  await world.cordon(b1);
+  await world.cordon(b2);
+  const postgres = await Postgres.start(world);
+  await world.uncordon(b1);
 
-    for (const command of [
-      'resize db --size 2Gi',
-      'migrate db --to-class fast --settle 0',
-      `relocate db --replica 0 --to-node ${b1} --allow-copy --settle 0`,
-    ]) {
-      const { code, output } = await world.run(`${command} --yes`);
-      expect(code, output).toBe(0);
-      await postgres.writing();
-    }
-    expect((await world.pod('db-0')).spec.nodeName).toBe(b1);
-    for (const replica of postgres.replicas) {
-      expect(await world.claim(`data-${replica}`)).toMatchObject({
-        spec: { storageClassName: 'fast' },
-        status: { capacity: { storage: '2Gi' } },
-      });
-    }
+  for (const command of [
+    'resize db --size 2Gi',
+    'migrate db --to-class fast --settle 0',
+    `relocate db --replica 0 --to-node ${b1} --allow-copy --settle 0`,
+  ]) {
+    const { code, output } = await world.run(`${command} --yes`);
+    expect(code, output).toBe(0);
+    await postgres.writing();
+  }
+  expect((await world.pod('db-0')).spec.nodeName).toBe(b1);
+  for (const replica of postgres.replicas) {
+    expect(await world.claim(`data-${replica}`)).toMatchObject({
+      spec: { storageClassName: 'fast' },
+      status: { capacity: { storage: '2Gi' } },
+    });
+  }
 
-    const acknowledged = await postgres.stopWriting();
-    for (const replica of postgres.replicas) await postgres.expectRows(replica, acknowledged);
-    await world.expectNothingLeft();
-    await postgres.shutDown();
-    await Promise.all(postgres.replicas.map((replica) => postgres.expectPagesIntact(replica)));
-  },
-);
+  const acknowledged = await postgres.stopWriting();
+  for (const replica of postgres.replicas) await postgres.expectRows(replica, acknowledged);
+  await world.expectNothingLeft();
+  await postgres.shutDown();
+  await Promise.all(postgres.replicas.map((replica) => postgres.expectPagesIntact(replica)));
+});
 
 test('the checks on PostgreSQL notice a changed row and a damaged page', async ({ world }) => {
   const postgres = await Postgres.start(world, { replicas: 1 });

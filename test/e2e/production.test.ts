@@ -22,7 +22,7 @@ const PREPARE = `migrate db --to-class fast --prepare ${AGREED}`;
 describe('a change window', () => {
   test(
     'copies are prepared, keep up with no plugin running, and a second process cuts over',
-    { tags: ['story', 'real-nodes'] },
+    { tags: 'real-nodes' },
     async ({ world }) => {
       await world.statefulSet({ replicas: 2, parallel: true });
       const before = await podUids(world);
@@ -199,39 +199,35 @@ describe('a change window', () => {
   });
 });
 
-test(
-  'the leader goes last and hands over first, past a budget that never lets a leader go',
-  { tags: 'story' },
-  async ({ world }) => {
-    await world.statefulSet({ replicas: 2, parallel: true });
-    const label = (pod, role) => world.api.patch(world.path('pods', pod), { metadata: { labels: { role } } });
-    const migrate = 'migrate db --to-class fast --leader-selector role=leader';
-    expect((await refused(world, migrate, 'leader')).message).toContain('no replica');
-    await Promise.all([label('db-0', 'leader'), label('db-1', 'leader')]);
-    expect((await refused(world, migrate, 'leader')).message).toContain('db-0, db-1');
-    await label('db-0', 'replica');
-    await budget(world, { minAvailable: 1, selector: { matchLabels: { role: 'leader' } } });
-    expect((await refused(world, migrate, 'budget')).fix).toContain('--switchover');
+test('the leader goes last and hands over first, past a budget that never lets a leader go', async ({ world }) => {
+  await world.statefulSet({ replicas: 2, parallel: true });
+  const label = (pod, role) => world.api.patch(world.path('pods', pod), { metadata: { labels: { role } } });
+  const migrate = 'migrate db --to-class fast --leader-selector role=leader';
+  expect((await refused(world, migrate, 'leader')).message).toContain('no replica');
+  await Promise.all([label('db-0', 'leader'), label('db-1', 'leader')]);
+  expect((await refused(world, migrate, 'leader')).message).toContain('db-0, db-1');
+  await label('db-0', 'replica');
+  await budget(world, { minAvailable: 1, selector: { matchLabels: { role: 'leader' } } });
+  expect((await refused(world, migrate, 'budget')).fix).toContain('--switchover');
 
-    // As with Patroni, the command only asks: the application moves the label a moment later.
-    const request = path.join(world.dir, 'switchover');
-    const proxy = await world.proxy();
-    const running = world.start(`${migrate} --switchover 'echo $STS_MOMENT $STS_POD >${request}' ${AGREED}`, {
-      via: proxy,
-    });
-    await running.printed(/the role to move/);
-    expect([fs.readFileSync(request, 'utf8'), evictedThrough(proxy)]).toEqual(['switchover db-1\n', ['db-0']]);
-    await label('db-1', 'replica');
-    await label('db-0', 'leader');
+  // As with Patroni, the command only asks: the application moves the label a moment later.
+  const request = path.join(world.dir, 'switchover');
+  const proxy = await world.proxy();
+  const running = world.start(`${migrate} --switchover 'echo $STS_MOMENT $STS_POD >${request}' ${AGREED}`, {
+    via: proxy,
+  });
+  await running.printed(/the role to move/);
+  expect([fs.readFileSync(request, 'utf8'), evictedThrough(proxy)]).toEqual(['switchover db-1\n', ['db-0']]);
+  await label('db-1', 'replica');
+  await label('db-0', 'leader');
 
-    expect((await running.result).code, running.output).toBe(0);
-    expect([evictedThrough(proxy), await classes(world)]).toEqual([
-      ['db-0', 'db-1'],
-      ['fast', 'fast'],
-    ]);
-    await world.expectNoWriteLost();
-  },
-);
+  expect((await running.result).code, running.output).toBe(0);
+  expect([evictedThrough(proxy), await classes(world)]).toEqual([
+    ['db-0', 'db-1'],
+    ['fast', 'fast'],
+  ]);
+  await world.expectNoWriteLost();
+});
 
 test('a switchover that fails leaves the leader running', async ({ world }) => {
   await world.statefulSet({ replicas: 2, parallel: true });
@@ -403,24 +399,22 @@ describe('a fleet', () => {
     }
   });
 
-  test(
-    'it is prepared, cut over one StatefulSet at a time, and cleaned up on its own typed confirmation',
-    { tags: 'story' },
-    async ({ world }) => {
-      await fleetOf(world, ['a', 'b']);
-      const fleet = `-l fleet=${world.namespace}`;
-      await succeeds(world, `migrate ${fleet} --to-class fast --prepare ${AGREED}`);
-      const proxy = await world.proxy();
-      await succeeds(world, `resume ${fleet} ${AGREED}`, { via: proxy });
-      const at = (pattern) => proxy.writes.findIndex(({ method, path }) => pattern.test(`${method} ${path}`));
-      expect(at(/b-0\/eviction/)).toBeGreaterThan(at(/^DELETE \S+leases\/sts-storage-a/));
-      expect(await classes(world)).toEqual(['fast', 'fast']);
+  test('it is prepared, cut over one StatefulSet at a time, and cleaned up on its own typed confirmation', async ({
+    world,
+  }) => {
+    await fleetOf(world, ['a', 'b']);
+    const fleet = `-l fleet=${world.namespace}`;
+    await succeeds(world, `migrate ${fleet} --to-class fast --prepare ${AGREED}`);
+    const proxy = await world.proxy();
+    await succeeds(world, `resume ${fleet} ${AGREED}`, { via: proxy });
+    const at = (pattern) => proxy.writes.findIndex(({ method, path }) => pattern.test(`${method} ${path}`));
+    expect(at(/b-0\/eviction/)).toBeGreaterThan(at(/^DELETE \S+leases\/sts-storage-a/));
+    expect(await classes(world)).toEqual(['fast', 'fast']);
 
-      const unconfirmed = await world.run(`cleanup ${fleet} --yes --confirm a`);
-      expect([unconfirmed.code, unconfirmed.stderr]).toEqual([2, expect.stringContaining('--confirm 2-statefulsets')]);
-      await succeeds(world, `cleanup ${fleet} --yes --confirm 2-statefulsets`);
-      expect(await world.volumes()).toHaveLength(2);
-      await world.expectNoWriteLost();
-    },
-  );
+    const unconfirmed = await world.run(`cleanup ${fleet} --yes --confirm a`);
+    expect([unconfirmed.code, unconfirmed.stderr]).toEqual([2, expect.stringContaining('--confirm 2-statefulsets')]);
+    await succeeds(world, `cleanup ${fleet} --yes --confirm 2-statefulsets`);
+    expect(await world.volumes()).toHaveLength(2);
+    await world.expectNoWriteLost();
+  });
 });

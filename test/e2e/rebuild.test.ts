@@ -70,7 +70,7 @@ exit 1`;
 
 test(
   'a rebuild shrinks and changes class with no copy: each replica refills from its peers before the next',
-  { tags: ['story', 'real-nodes'] },
+  { tags: 'real-nodes' },
   async ({ world }) => {
     const to = world.sandbox ? 'limited' : 'fast';
     const { digest, synced } = await store(world, { size: '128Mi' });

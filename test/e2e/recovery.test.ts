@@ -21,48 +21,46 @@ import {
 const MIGRATE = `migrate db --to-class fast ${AGREED}`;
 const kept = async (world) => (await world.volumes()).filter(({ metadata }) => metadata.labels?.['sts-storage/kept']);
 
-test(
-  'a migration swaps every volume, one replica at a time, and keeps the old ones until cleanup',
-  { tags: 'story' },
-  async ({ world }) => {
-    await world.statefulSet({ replicas: 3 });
-    const old = await world.volumes();
-    await world.api.patch(pathOf('persistentvolumes', undefined, await volumeNameOf(world, 'data-db-1')), {
-      spec: { persistentVolumeReclaimPolicy: 'Retain' },
-    });
+test('a migration swaps every volume, one replica at a time, and keeps the old ones until cleanup', async ({
+  world,
+}) => {
+  await world.statefulSet({ replicas: 3 });
+  const old = await world.volumes();
+  await world.api.patch(pathOf('persistentvolumes', undefined, await volumeNameOf(world, 'data-db-1')), {
+    spec: { persistentVolumeReclaimPolicy: 'Retain' },
+  });
 
-    const { json } = await succeeds(world, MIGRATE);
-    expect(json.replicas.map(({ name, downtimeSeconds }) => [name, downtimeSeconds > 0])).toEqual([
-      ['db-2', true],
-      ['db-1', true],
-      ['db-0', true],
-    ]);
-    expect([await classes(world), (await templateOf(world)).storageClassName]).toEqual([
-      ['fast', 'fast', 'fast'],
-      'fast',
-    ]);
-    const policyOf = async (ordinal) => (await world.volume(`data-db-${ordinal}`)).spec.persistentVolumeReclaimPolicy;
-    expect(await Promise.all([0, 1, 2].map(policyOf))).toEqual(['Delete', 'Retain', 'Delete']);
-    expect(await kept(world)).toHaveLength(3);
-    expect((await succeeds(world, MIGRATE)).json.outcome).toBe('unchanged');
-    await world.expectNoWriteLost();
-    await world.expectNothingLeft();
+  const { json } = await succeeds(world, MIGRATE);
+  expect(json.replicas.map(({ name, downtimeSeconds }) => [name, downtimeSeconds > 0])).toEqual([
+    ['db-2', true],
+    ['db-1', true],
+    ['db-0', true],
+  ]);
+  expect([await classes(world), (await templateOf(world)).storageClassName]).toEqual([
+    ['fast', 'fast', 'fast'],
+    'fast',
+  ]);
+  const policyOf = async (ordinal) => (await world.volume(`data-db-${ordinal}`)).spec.persistentVolumeReclaimPolicy;
+  expect(await Promise.all([0, 1, 2].map(policyOf))).toEqual(['Delete', 'Retain', 'Delete']);
+  expect(await kept(world)).toHaveLength(3);
+  expect((await succeeds(world, MIGRATE)).json.outcome).toBe('unchanged');
+  await world.expectNoWriteLost();
+  await world.expectNothingLeft();
 
-    expect((await succeeds(world, 'cleanup db --older-than 7d --yes')).json.outcome).toBe('unchanged');
-    expect((await world.run('cleanup db --yes')).code).toBe(2);
-    expect((await world.run('cleanup db --yes --confirm other')).code).toBe(2);
-    expect(await kept(world)).toHaveLength(3);
-    await succeeds(world, 'cleanup db --yes --confirm db');
-    expect(await kept(world)).toEqual([]);
-    if (world.sandbox) for (const volume of old) expect(fs.existsSync(await world.files(volume))).toBe(false);
-    await world.expectNoWriteLost();
-  },
-);
+  expect((await succeeds(world, 'cleanup db --older-than 7d --yes')).json.outcome).toBe('unchanged');
+  expect((await world.run('cleanup db --yes')).code).toBe(2);
+  expect((await world.run('cleanup db --yes --confirm other')).code).toBe(2);
+  expect(await kept(world)).toHaveLength(3);
+  await succeeds(world, 'cleanup db --yes --confirm db');
+  expect(await kept(world)).toEqual([]);
+  if (world.sandbox) for (const volume of old) expect(fs.existsSync(await world.files(volume))).toBe(false);
+  await world.expectNoWriteLost();
+});
 
 describe('rollback', () => {
   test(
     'a migration killed while its replica is held is resumed, then rolled back with every write',
-    { tags: ['story', 'real-nodes'] },
+    { tags: 'real-nodes' },
     async ({ world }) => {
       await world.statefulSet({ replicas: 2, parallel: true });
       const first = await volumeNameOf(world, 'data-db-1');
@@ -180,24 +178,22 @@ describe('cleanup', () => {
     await refused(world, 'cleanup db --confirm db', 'volume-in-use');
   });
 
-  test(
-    '--leftovers deletes the claims and disks of scaled-down replicas, but not all that a StatefulSet has',
-    { tags: 'story' },
-    async ({ world }) => {
-      await world.statefulSet({ replicas: 2, parallel: true });
-      await world.scale(0);
-      await refused(world, 'cleanup db --leftovers --confirm db', 'scaled-to-zero');
-      await world.scale(1);
+  test('--leftovers deletes the claims and disks of scaled-down replicas, but not all that a StatefulSet has', async ({
+    world,
+  }) => {
+    await world.statefulSet({ replicas: 2, parallel: true });
+    await world.scale(0);
+    await refused(world, 'cleanup db --leftovers --confirm db', 'scaled-to-zero');
+    await world.scale(1);
 
-      const { spec } = (await world.set()).spec.volumeClaimTemplates[0];
-      await world.api.create(world.path('persistentvolumeclaims'), { metadata: { name: 'data-db-20240101' }, spec });
+    const { spec } = (await world.set()).spec.volumeClaimTemplates[0];
+    await world.api.create(world.path('persistentvolumeclaims'), { metadata: { name: 'data-db-20240101' }, spec });
 
-      expect(ids((await succeeds(world, 'cleanup db --leftovers --yes --confirm db')).json)).toEqual(['claim-foreign']);
-      expect((await world.claims()).map(({ metadata }) => metadata.name)).toEqual(['data-db-0', 'data-db-20240101']);
-      expect(await world.volumes()).toHaveLength(1);
-      await world.expectNoWriteLost();
-    },
-  );
+    expect(ids((await succeeds(world, 'cleanup db --leftovers --yes --confirm db')).json)).toEqual(['claim-foreign']);
+    expect((await world.claims()).map(({ metadata }) => metadata.name)).toEqual(['data-db-0', 'data-db-20240101']);
+    expect(await world.volumes()).toHaveLength(1);
+    await world.expectNoWriteLost();
+  });
 });
 
 describe('an interruption brings the replica back on its old volume, and says how to go on', () => {
@@ -230,7 +226,7 @@ describe('an interruption brings the replica back on its old volume, and says ho
     });
   }
 
-  test('cordons are lifted', { tags: 'story' }, async ({ world }) => {
+  test('cordons are lifted', async ({ world }) => {
     const { a1 } = await world.nodes();
     await world.statefulSet({ on: [a1] });
     const proxy = await world.proxy();
@@ -261,7 +257,7 @@ describe('an interruption brings the replica back on its old volume, and says ho
 });
 
 describe('the lock', () => {
-  test('of two people, one runs and the other is told who', { tags: 'story' }, async ({ world }) => {
+  test('of two people, one runs and the other is told who', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });
     const proxy = await world.proxy();
     let second;
@@ -310,40 +306,38 @@ describe('a journal is untrusted', () => {
     return () => world.api.patch(where, { data });
   }
 
-  test(
-    "corrupt, newer, or naming another namespace's volume, it is refused and nothing is touched",
-    { tags: 'story' },
-    async ({ world }) => {
-      await world.statefulSet({ replicas: 1 });
-      const stranger = `${world.namespace}-stranger`;
-      const spec = {
-        capacity: { storage: '1Gi' },
-        accessModes: ['ReadWriteOnce'],
-        csi: { driver: 'other.test', volumeHandle: 'x' },
-      };
-      await world.createGlobal('persistentvolumes', {
-        metadata: { name: stranger },
-        spec: { ...spec, claimRef: { namespace: 'kube-system', name: 'data-db-0' } },
-      });
-      const proxy = await world.proxy();
-      proxy.kill('after', atPhase('fencing'));
-      await world.run(MIGRATE, { via: proxy });
+  test("corrupt, newer, or naming another namespace's volume, it is refused and nothing is touched", async ({
+    world,
+  }) => {
+    await world.statefulSet({ replicas: 1 });
+    const stranger = `${world.namespace}-stranger`;
+    const spec = {
+      capacity: { storage: '1Gi' },
+      accessModes: ['ReadWriteOnce'],
+      csi: { driver: 'other.test', volumeHandle: 'x' },
+    };
+    await world.createGlobal('persistentvolumes', {
+      metadata: { name: stranger },
+      spec: { ...spec, claimRef: { namespace: 'kube-system', name: 'data-db-0' } },
+    });
+    const proxy = await world.proxy();
+    proxy.kill('after', atPhase('fencing'));
+    await world.run(MIGRATE, { via: proxy });
 
-      const edits = [
-        ['journal-corrupt', (text) => text.slice(0, -20)],
-        ['journal-newer', (text) => text.replace('"version":2', '"version":3')],
-        ['journal-corrupt', (text) => text.replace(/"newVolume":"[^"]+"/, `"newVolume":"${stranger}"`)],
-        ['journal-corrupt', (text) => text.replace(/"oldVolume":"[^"]+"/, `"oldVolume":"${stranger}"`)],
-      ];
-      for (const [id, edit] of edits) {
-        const restore = await editedJournal(world, edit);
-        for (const command of ['resume db', 'rollback db']) await refused(world, command, id);
-        await restore();
-      }
-      await succeeds(world, `resume db ${AGREED}`);
-      await world.expectNoWriteLost();
-    },
-  );
+    const edits = [
+      ['journal-corrupt', (text) => text.slice(0, -20)],
+      ['journal-newer', (text) => text.replace('"version":2', '"version":3')],
+      ['journal-corrupt', (text) => text.replace(/"newVolume":"[^"]+"/, `"newVolume":"${stranger}"`)],
+      ['journal-corrupt', (text) => text.replace(/"oldVolume":"[^"]+"/, `"oldVolume":"${stranger}"`)],
+    ];
+    for (const [id, edit] of edits) {
+      const restore = await editedJournal(world, edit);
+      for (const command of ['resume db', 'rollback db']) await refused(world, command, id);
+      await restore();
+    }
+    await succeeds(world, `resume db ${AGREED}`);
+    await world.expectNoWriteLost();
+  });
 
   test('a gate is never run from it: resume needs it given again', async ({ world }) => {
     await world.statefulSet({ replicas: 1, class: 'fixed' });

@@ -19,27 +19,25 @@ const inZoneA = (...names) => Object.fromEntries(names.map((name) => [name, { zo
 const asking = (requests) => ({ resources: { requests } });
 const ours = { matchLabels: { app: 'db' } };
 
-test(
-  'moves one replica with its claim, cordons only the node that it was asked to leave, and only once it has stopped',
-  { tags: 'story' },
-  async ({ world }) => {
-    const { a1, a2, b1 } = await world.nodes();
-    await world.statefulSet({ on: [a1, b1], parallel: true, onStop: 'sleep 1' });
-    const [bindings, other] = [await bindingsOf(world), await world.pod('db-1')];
-    const via = await world.proxy();
-    via.pause('before', CORDON, async () => expect((await world.pod('db-0')).status.phase).toMatch(/Succeeded|Failed/));
+test('moves one replica with its claim, cordons only the node that it was asked to leave, and only once it has stopped', async ({
+  world,
+}) => {
+  const { a1, a2, b1 } = await world.nodes();
+  await world.statefulSet({ on: [a1, b1], parallel: true, onStop: 'sleep 1' });
+  const [bindings, other] = [await bindingsOf(world), await world.pod('db-1')];
+  const via = await world.proxy();
+  via.pause('before', CORDON, async () => expect((await world.pod('db-0')).status.phase).toMatch(/Succeeded|Failed/));
 
-    const moved = await succeeds(world, `relocate db --replica 0 --from-node ${a1} --to-node ${a2}`, { via });
-    expect(moved.json.plan.nodes).toEqual({ cordoned: [a1], annotated: [a1, a2] });
+  const moved = await succeeds(world, `relocate db --replica 0 --from-node ${a1} --to-node ${a2}`, { via });
+  expect(moved.json.plan.nodes).toEqual({ cordoned: [a1], annotated: [a1, a2] });
 
-    expect([await nodesOf(world), await bindingsOf(world), cordonsThrough(via)]).toEqual([[a2, b1], bindings, [a1]]);
-    expect((await world.pod('db-1')).metadata.uid).toBe(other.metadata.uid);
-    expect(said(moved, 'drift')).toMatch(new RegExp(`--pin.*\nkubectl taint nodes ${a1} `));
-    expect((await succeeds(world, `relocate db --replica 0 --to-node ${a2}`)).json.outcome).toBe('unchanged');
-    await world.expectNoWriteLost();
-    await world.expectNothingLeft();
-  },
-);
+  expect([await nodesOf(world), await bindingsOf(world), cordonsThrough(via)]).toEqual([[a2, b1], bindings, [a1]]);
+  expect((await world.pod('db-1')).metadata.uid).toBe(other.metadata.uid);
+  expect(said(moved, 'drift')).toMatch(new RegExp(`--pin.*\nkubectl taint nodes ${a1} `));
+  expect((await succeeds(world, `relocate db --replica 0 --to-node ${a2}`)).json.outcome).toBe('unchanged');
+  await world.expectNoWriteLost();
+  await world.expectNothingLeft();
+});
 
 test("refuses a zone that the volume can't reach, and with --allow-copy takes the data there in one restart", async ({
   world,
@@ -106,7 +104,7 @@ test("judges a volume's zone labels as the scheduler does", async ({ world }) =>
   await world.expectNoWriteLost();
 });
 
-test('refuses with a reason for each node', { tags: 'story' }, async ({ world }) => {
+test('refuses with a reason for each node', async ({ world }) => {
   const nodes = await world.nodes({
     ...inZoneA('home', 'cordoned', 'lost', 'sibling'),
     cpu: { capacity: { cpu: '100m' } },

@@ -18,30 +18,26 @@ const grow = (world, claim, storage) =>
   world.api.patch(world.path('persistentvolumeclaims', claim), { spec: { resources: { requests: { storage } } } });
 
 describe('growing in use', () => {
-  test(
-    'every claim and the template grow, no pod restarts, and a second run changes nothing',
-    { tags: 'story' },
-    async ({ world }) => {
-      await world.statefulSet({ parallel: true });
-      const before = await podUids(world);
-      const proxy = await world.proxy();
+  test('every claim and the template grow, no pod restarts, and a second run changes nothing', async ({ world }) => {
+    await world.statefulSet({ parallel: true });
+    const before = await podUids(world);
+    const proxy = await world.proxy();
 
-      expect((await succeeds(world, 'resize db --size 128Mi --dry-run', { via: proxy })).json.outcome).toBe('planned');
-      const unasked = await world.run('resize db --size 128Mi', { via: proxy });
-      expect([unasked.code, proxy.writes]).toEqual([2, []]);
+    expect((await succeeds(world, 'resize db --size 128Mi --dry-run', { via: proxy })).json.outcome).toBe('planned');
+    const unasked = await world.run('resize db --size 128Mi', { via: proxy });
+    expect([unasked.code, proxy.writes]).toEqual([2, []]);
 
-      const { json } = await succeeds(world, `resize sts/db --size 128Mi ${AGREED}`, { via: proxy });
-      expect(json.replicas.map(({ downtimeSeconds }) => downtimeSeconds)).toEqual([0, 0, 0]);
-      expect(await capacities(world)).toEqual(['128Mi', '128Mi', '128Mi']);
-      expect((await templateOf(world)).resources.requests.storage).toBe('128Mi');
-      expect(await podUids(world)).toEqual(before);
-      expect((await succeeds(world, `resize db --size 131072Ki ${AGREED}`)).json.outcome).toBe('unchanged');
-      await world.expectNoWriteLost();
-      await world.expectNothingLeft();
-    },
-  );
+    const { json } = await succeeds(world, `resize sts/db --size 128Mi ${AGREED}`, { via: proxy });
+    expect(json.replicas.map(({ downtimeSeconds }) => downtimeSeconds)).toEqual([0, 0, 0]);
+    expect(await capacities(world)).toEqual(['128Mi', '128Mi', '128Mi']);
+    expect((await templateOf(world)).resources.requests.storage).toBe('128Mi');
+    expect(await podUids(world)).toEqual(before);
+    expect((await succeeds(world, `resize db --size 131072Ki ${AGREED}`)).json.outcome).toBe('unchanged');
+    await world.expectNoWriteLost();
+    await world.expectNothingLeft();
+  });
 
-  test('a full disk under crash-looping pods grows, whatever the budget says', { tags: 'story' }, async ({ world }) => {
+  test('a full disk under crash-looping pods grows, whatever the budget says', async ({ world }) => {
     world.needsSandbox();
     const onStart = '[ -e /data/filler ] || cat /dev/zero >/data/filler';
     await world.statefulSet({ replicas: 2, parallel: true, class: 'limited', size: '4Mi', onStart, wait: false });
@@ -164,7 +160,7 @@ describe('storage that needs more', () => {
     expect(stderr).toContain('unhealthyPodEvictionPolicy');
   });
 
-  test("a class that can't expand is refused, and --allow-copy copies", { tags: 'story' }, async ({ world }) => {
+  test("a class that can't expand is refused, and --allow-copy copies", async ({ world }) => {
     await world.statefulSet({ replicas: 1, class: 'fixed' });
     expect((await refused(world, 'resize db --size 128Mi', 'class-cannot-expand')).fix).toContain('--allow-copy');
     await succeeds(world, `resize db --size 128Mi --allow-copy ${AGREED}`);
@@ -219,7 +215,7 @@ describe('storage that needs more', () => {
   });
 });
 
-test('a quota and a LimitRange refuse with their numbers', { tags: 'story' }, async ({ world }) => {
+test('a quota and a LimitRange refuse with their numbers', async ({ world }) => {
   await world.statefulSet({ replicas: 2, parallel: true });
   const object = (kind, spec) => world.apply({ apiVersion: 'v1', kind, metadata: { name: 'cap' }, spec });
   await object('ResourceQuota', { hard: { 'requests.storage': '200Mi' } });

@@ -43,30 +43,26 @@ function atFinalSnapshot(via, moment, meanwhile) {
 }
 
 describe('--strategy snapshot', () => {
-  test(
-    'moves each replica in turn with no mover, and rollback and cleanup follow',
-    { tags: 'story' },
-    async ({ world }) => {
-      await world.statefulSet({
-        replicas: 2,
-        volumes: { data: {}, logs: { claim: { volumeMode: 'Block' }, size: '16Mi' } },
-      });
-      const { json } = await succeeds(world, `${MIGRATE} --volume data,logs`);
+  test('moves each replica in turn with no mover, and rollback and cleanup follow', async ({ world }) => {
+    await world.statefulSet({
+      replicas: 2,
+      volumes: { data: {}, logs: { claim: { volumeMode: 'Block' }, size: '16Mi' } },
+    });
+    const { json } = await succeeds(world, `${MIGRATE} --volume data,logs`);
 
-      expect(json.plan.replicas[0].volumes[0]).toMatchObject({ action: 'snapshot', snapshotClass: 'instant' });
-      expect(json.kept).toHaveLength(4);
-      for (const { spec } of await world.claims())
-        expect([spec.dataSource, spec.dataSourceRef]).toEqual([undefined, undefined]);
-      await expectMigrated(world, 'fast');
-      await until('the trial volumes to go', async () => (await world.volumes()).length === 8);
+    expect(json.plan.replicas[0].volumes[0]).toMatchObject({ action: 'snapshot', snapshotClass: 'instant' });
+    expect(json.kept).toHaveLength(4);
+    for (const { spec } of await world.claims())
+      expect([spec.dataSource, spec.dataSourceRef]).toEqual([undefined, undefined]);
+    await expectMigrated(world, 'fast');
+    await until('the trial volumes to go', async () => (await world.volumes()).length === 8);
 
-      await succeeds(world, `rollback db ${AGREED}`);
-      await expectMigrated(world, 'standard');
-      expect(moversSeen(world)).toEqual([]);
-      expect((await succeeds(world, 'cleanup db --yes --confirm db')).json.deleted).toHaveLength(8);
-      await world.expectNoWriteLost();
-    },
-  );
+    await succeeds(world, `rollback db ${AGREED}`);
+    await expectMigrated(world, 'standard');
+    expect(moversSeen(world)).toEqual([]);
+    expect((await succeeds(world, 'cleanup db --yes --confirm db')).json.deleted).toHaveLength(8);
+    await world.expectNoWriteLost();
+  });
 
   test(
     'takes a replica to another zone, with what it wrote as it stopped',
@@ -299,46 +295,42 @@ describe('--snapshot-first', () => {
   const GROW = `resize db --size 128Mi --snapshot-first ${AGREED}`;
   const CLEANUP = 'cleanup db --yes --confirm db';
 
-  test(
-    'nothing changes until each is ready; status lists them, and only cleanup deletes them',
-    { tags: 'story' },
-    async ({ world }) => {
-      await world.statefulSet({ replicas: 2, parallel: true, probe: true });
-      const name = await snapshotClass(world, { fullSeconds: '3' });
-      const via = await world.proxy();
-      via.pause(
-        'before',
-        /^(PATCH \S+\/(persistentvolumeclaims|nodes)|POST \S+\/(persistentvolumeclaims|pods))\b/,
-        async () => expect((await snapshotsIn(world)).map(({ status }) => status.readyToUse)).toEqual([true, true]),
-      );
+  test('nothing changes until each is ready; status lists them, and only cleanup deletes them', async ({ world }) => {
+    await world.statefulSet({ replicas: 2, parallel: true, probe: true });
+    const name = await snapshotClass(world, { fullSeconds: '3' });
+    const via = await world.proxy();
+    via.pause(
+      'before',
+      /^(PATCH \S+\/(persistentvolumeclaims|nodes)|POST \S+\/(persistentvolumeclaims|pods))\b/,
+      async () => expect((await snapshotsIn(world)).map(({ status }) => status.readyToUse)).toEqual([true, true]),
+    );
 
-      const { json } = await succeeds(
-        world,
-        `migrate db --to-class fast --snapshot-first --snapshot-class ${name} ${AGREED}`,
-        { via },
-      );
-      await succeeds(world, `rollback db --discard-writes --confirm db --dry-run`);
+    const { json } = await succeeds(
+      world,
+      `migrate db --to-class fast --snapshot-first --snapshot-class ${name} ${AGREED}`,
+      { via },
+    );
+    await succeeds(world, `rollback db --discard-writes --confirm db --dry-run`);
 
-      const listed = (await succeeds(world, 'status db')).json;
-      expect(listed.statefulSets[0].snapshots).toEqual(
-        json.snapshots.toReversed().map((each) => ({ ...each, ready: true })),
-      );
-      expect(ids(listed)).toContain('kept-snapshots');
-      expect((await world.run('status db')).output).toMatch(/KEPT SNAPSHOT.*\ndata-db-0-\w+-before +data-db-0 +64Mi/);
+    const listed = (await succeeds(world, 'status db')).json;
+    expect(listed.statefulSets[0].snapshots).toEqual(
+      json.snapshots.toReversed().map((each) => ({ ...each, ready: true })),
+    );
+    expect(ids(listed)).toContain('kept-snapshots');
+    expect((await world.run('status db')).output).toMatch(/KEPT SNAPSHOT.*\ndata-db-0-\w+-before +data-db-0 +64Mi/);
 
-      expect((await succeeds(world, `${CLEANUP} --older-than 1d`)).json.outcome).toBe('unchanged');
-      await world.setReady('db-0', false);
-      const partly = (await succeeds(world, CLEANUP)).json;
-      expect([partly.deletedSnapshots, partly.deleted]).toMatchObject([
-        [{ claim: 'data-db-1' }],
-        [{ claim: 'data-db-1' }],
-      ]);
-      await world.setReady('db-0', true);
-      await succeeds(world, CLEANUP);
-      expect(await snapshotsIn(world)).toEqual([]);
-      await expectMigrated(world, 'fast');
-    },
-  );
+    expect((await succeeds(world, `${CLEANUP} --older-than 1d`)).json.outcome).toBe('unchanged');
+    await world.setReady('db-0', false);
+    const partly = (await succeeds(world, CLEANUP)).json;
+    expect([partly.deletedSnapshots, partly.deleted]).toMatchObject([
+      [{ claim: 'data-db-1' }],
+      [{ claim: 'data-db-1' }],
+    ]);
+    await world.setReady('db-0', true);
+    await succeeds(world, CLEANUP);
+    expect(await snapshotsIn(world)).toEqual([]);
+    await expectMigrated(world, 'fast');
+  });
 
   test('one that fails stops the run with nothing changed', async ({ world }) => {
     await world.statefulSet({ replicas: 1 });

@@ -7,7 +7,7 @@ const commandIn = ({ fix }) => fix.split('\n')[1];
 const shows = (world, id) =>
   until(`status to report ${id}`, async () => findingIn(await world.run('status db -o json'), id));
 
-test('one StatefulSet is shown from few reads, and the same from a file', { tags: 'story' }, async ({ world }) => {
+test('one StatefulSet is shown from few reads, and the same from a file', async ({ world }) => {
   const { a1, b1 } = await world.nodes();
   await world.statefulSet({ on: [a1, b1] });
   const via = await world.proxy();

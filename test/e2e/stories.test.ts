@@ -5,7 +5,7 @@ import { bindingsOf, isCordoned, isRefused, mostDownAtOnce, nodesOf, said, succe
 
 const node = (zone, pool) => ({ zone: `zone-${zone}`, pool });
 
-test('three replicas on one node end up on three, with the same claims', { tags: 'story' }, async ({ world }) => {
+test('three replicas on one node end up on three, with the same claims', async ({ world }) => {
   const { a1, a2, a3 } = await world.nodes({ a1: node('a'), a2: node('a'), a3: node('a') });
   await world.statefulSet({ on: [a1, a1, a1], parallel: true });
   const bindings = await bindingsOf(world);
@@ -46,32 +46,24 @@ test("four replicas move to a pool that lacks one disk's zone, and the claim lef
   await world.expectNothingLeft();
 });
 
-test(
-  'an old pool with several StatefulSets is replaced, with never two replicas down',
-  { tags: 'story' },
-  async ({ world }) => {
-    const { a1, a2, b1, b2 } = await world.nodes();
-    await world.statefulSet({ on: [a1, b2], parallel: true });
-    await world.statefulSet({ name: 'queue', on: [b2, a1], parallel: true });
+test('an old pool with several StatefulSets is replaced, with never two replicas down', async ({ world }) => {
+  const { a1, a2, b1, b2 } = await world.nodes();
+  await world.statefulSet({ on: [a1, b2], parallel: true });
+  await world.statefulSet({ name: 'queue', on: [b2, a1], parallel: true });
 
-    const done = await succeeds(
-      world,
-      `evacuate --from-node-selector ${world.selector('pool=old')} --to-node-selector ${world.selector('pool=new')}`,
-    );
+  const done = await succeeds(
+    world,
+    `evacuate --from-node-selector ${world.selector('pool=old')} --to-node-selector ${world.selector('pool=new')}`,
+  );
 
-    expect([await nodesOf(world), await nodesOf(world, 'queue'), mostDownAtOnce(world)]).toEqual([
-      [a2, b1],
-      [b1, a2],
-      1,
-    ]);
-    expect([await isCordoned(world, a1), await isCordoned(world, b2)]).toEqual([true, true]);
-    const drain = await world.exec(said(done, 'node-drainable').split('\n').at(-1));
-    expect(drain.stdout).toContain(`node/${b2} drained`);
-    for (const name of [a1, b2]) await world.api.delete(pathOf('nodes', undefined, name));
-    await world.expectNoWriteLost();
-    await world.expectNothingLeft();
-  },
-);
+  expect([await nodesOf(world), await nodesOf(world, 'queue'), mostDownAtOnce(world)]).toEqual([[a2, b1], [b1, a2], 1]);
+  expect([await isCordoned(world, a1), await isCordoned(world, b2)]).toEqual([true, true]);
+  const drain = await world.exec(said(done, 'node-drainable').split('\n').at(-1));
+  expect(drain.stdout).toContain(`node/${b2} drained`);
+  for (const name of [a1, b2]) await world.api.delete(pathOf('nodes', undefined, name));
+  await world.expectNoWriteLost();
+  await world.expectNothingLeft();
+});
 
 test('a pool is updated in place: evacuated, then filled again', async ({ world }) => {
   const { a1, a2, b1, b2 } = await world.nodes();

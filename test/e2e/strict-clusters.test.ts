@@ -44,7 +44,7 @@ function template(world, text) {
 describe('a cold copy', () => {
   test(
     'reads nothing until the replica is down, whatever --bwlimit says',
-    { tags: ['story', 'real-nodes'] },
+    { tags: 'real-nodes' },
     async ({ world }) => {
       const { a1, b1 } = await world.nodes();
       const onStart =

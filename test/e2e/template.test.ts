@@ -32,49 +32,45 @@ async function expectReplaced(world, pods) {
   return set;
 }
 
-test(
-  'everything else about the StatefulSet survives, an edit made during the run included',
-  { tags: 'story' },
-  async ({ world }) => {
-    const parent = await world.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'parent' } });
-    await world.statefulSet({
-      replicas: 2,
-      parallel: true,
-      spec: { ordinals: { start: 3 }, revisionHistoryLimit: 4 },
-      edit({ metadata, spec }) {
-        metadata.annotations = { team: 'storage' };
-        metadata.finalizers = ['example.test/backup'];
-        metadata.ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'parent', uid: parent.metadata.uid }];
-        spec.template.metadata.annotations = { 'kubectl.kubernetes.io/restartedAt': '2020-01-01T00:00:00Z' };
-        spec.volumeClaimTemplates[0].metadata.labels = { backup: 'daily' };
-      },
-    });
-    const pods = await world.pods();
-    const proxy = await world.proxy();
-    let before;
-    proxy.pause('before', /^PATCH \S*\/statefulsets\/db/, async () => {
-      before = await world.api.patch(setPath(world), { spec: { minReadySeconds: 1 } });
-    });
+test('everything else about the StatefulSet survives, an edit made during the run included', async ({ world }) => {
+  const parent = await world.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'parent' } });
+  await world.statefulSet({
+    replicas: 2,
+    parallel: true,
+    spec: { ordinals: { start: 3 }, revisionHistoryLimit: 4 },
+    edit({ metadata, spec }) {
+      metadata.annotations = { team: 'storage' };
+      metadata.finalizers = ['example.test/backup'];
+      metadata.ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'parent', uid: parent.metadata.uid }];
+      spec.template.metadata.annotations = { 'kubectl.kubernetes.io/restartedAt': '2020-01-01T00:00:00Z' };
+      spec.volumeClaimTemplates[0].metadata.labels = { backup: 'daily' };
+    },
+  });
+  const pods = await world.pods();
+  const proxy = await world.proxy();
+  let before;
+  proxy.pause('before', /^PATCH \S*\/statefulsets\/db/, async () => {
+    before = await world.api.patch(setPath(world), { spec: { minReadySeconds: 1 } });
+  });
 
-    const { json } = expectOutcome(await world.run(RESIZE, { via: proxy }), 'done');
+  const { json } = expectOutcome(await world.run(RESIZE, { via: proxy }), 'done');
 
-    const after = await expectReplaced(world, pods);
-    const essence = ({
-      metadata: { labels, annotations, finalizers, ownerReferences, managedFields },
-      spec,
-      status,
-    }) => ({
-      ...{ labels, annotations, finalizers, ownerReferences, spec, revision: status.updateRevision },
-      managers: managedFields.filter(({ subresource }) => !subresource),
-    });
-    before.spec.volumeClaimTemplates[0].spec.resources.requests.storage = '128Mi';
-    expect(essence(after)).toEqual(essence(before));
-    expect(after.metadata.uid).not.toBe(before.metadata.uid);
-    expect(json.absentSeconds).toBeGreaterThan(0);
-    expect(json.findings.find(({ id }) => id === 'template-finalizers').message).toContain('example.test/backup');
-    await world.expectNoWriteLost();
-  },
-);
+  const after = await expectReplaced(world, pods);
+  const essence = ({
+    metadata: { labels, annotations, finalizers, ownerReferences, managedFields },
+    spec,
+    status,
+  }) => ({
+    ...{ labels, annotations, finalizers, ownerReferences, spec, revision: status.updateRevision },
+    managers: managedFields.filter(({ subresource }) => !subresource),
+  });
+  before.spec.volumeClaimTemplates[0].spec.resources.requests.storage = '128Mi';
+  expect(essence(after)).toEqual(essence(before));
+  expect(after.metadata.uid).not.toBe(before.metadata.uid);
+  expect(json.absentSeconds).toBeGreaterThan(0);
+  expect(json.findings.find(({ id }) => id === 'template-finalizers').message).toContain('example.test/backup');
+  await world.expectNoWriteLost();
+});
 
 test('whenDeleted: Delete collects no claim, and afterwards still collects all, leftovers too', async ({ world }) => {
   await world.statefulSet({ replicas: 2, parallel: true, spec: DELETE_CLAIMS });

@@ -55,38 +55,34 @@ describe('in a terminal', () => {
     expect(await terminal.painted()).not.toContain('\x1b');
   });
 
-  test(
-    'a migration is shown live, and its cleanup needs the name typed',
-    { tags: 'story' },
-    async ({ world, onTestFinished }) => {
-      await world.statefulSet({ replicas: 2, parallel: true });
-      const terminal = await shellIn({ world, onTestFinished });
-      await terminal.start(MIGRATE);
-      await terminal.waitFor(QUESTION);
-      await terminal.type('y');
-      await terminal.waitFor(/Ctrl-C stops safely/);
-      expect(await terminal.exitCode()).toBe(0);
-      const text = await terminal.text();
-      expect(text).toMatch(/^\d\d:\d\d:\d\d ✔ db-1 back in [^]*^\d\d:\d\d:\d\d ✔ db-0 back in /m);
-      expect(text.match(/^ {2}✔ db-\d .* ●{6} +done, .* verified +!?[\d.ms]+ +≤[\d.ms]+$/gm)).toHaveLength(2);
-      expect(text).toMatch(/✔ Done: migrate [^]*Kept +2 old volumes[^]*kubectl sts-storage cleanup db/);
-      expect(await terminal.painted()).toContain('\x1b[32m✔');
-      expect(await terminal.variable('cursor_flag')).toBe('1');
+  test('a migration is shown live, and its cleanup needs the name typed', async ({ world, onTestFinished }) => {
+    await world.statefulSet({ replicas: 2, parallel: true });
+    const terminal = await shellIn({ world, onTestFinished });
+    await terminal.start(MIGRATE);
+    await terminal.waitFor(QUESTION);
+    await terminal.type('y');
+    await terminal.waitFor(/Ctrl-C stops safely/);
+    expect(await terminal.exitCode()).toBe(0);
+    const text = await terminal.text();
+    expect(text).toMatch(/^\d\d:\d\d:\d\d ✔ db-1 back in [^]*^\d\d:\d\d:\d\d ✔ db-0 back in /m);
+    expect(text.match(/^ {2}✔ db-\d .* ●{6} +done, .* verified +!?[\d.ms]+ +≤[\d.ms]+$/gm)).toHaveLength(2);
+    expect(text).toMatch(/✔ Done: migrate [^]*Kept +2 old volumes[^]*kubectl sts-storage cleanup db/);
+    expect(await terminal.painted()).toContain('\x1b[32m✔');
+    expect(await terminal.variable('cursor_flag')).toBe('1');
 
-      world.watcher.waive('volumes-kept');
-      for (const [answer, code, volumes] of [
-        ['y', 2, 4],
-        ['db', 0, 2],
-      ]) {
-        await terminal.start('cleanup db --yes');
-        await terminal.waitFor(/Type db to go on:$/);
-        await terminal.type(answer);
-        expect(await terminal.exitCode()).toBe(code);
-        await until(`${volumes} volumes`, async () => (await world.volumes()).length === volumes);
-      }
-      await world.expectNoWriteLost();
-    },
-  );
+    world.watcher.waive('volumes-kept');
+    for (const [answer, code, volumes] of [
+      ['y', 2, 4],
+      ['db', 0, 2],
+    ]) {
+      await terminal.start('cleanup db --yes');
+      await terminal.waitFor(/Type db to go on:$/);
+      await terminal.type(answer);
+      expect(await terminal.exitCode()).toBe(code);
+      await until(`${volumes} volumes`, async () => (await world.volumes()).length === volumes);
+    }
+    await world.expectNoWriteLost();
+  });
 
   test('a pause lets the stopped replica come back, and stops no other', async ({ world, onTestFinished }) => {
     const onStop = 'until [ -e /data/go ] || [ $HOSTNAME = db-0 ]; do sleep 0.5; done';

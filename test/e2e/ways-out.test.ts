@@ -48,24 +48,20 @@ describe('abandon', () => {
     'past the commit point': ['before', atPhase('starting'), 'fast'],
   };
   for (const [when, [moment, match, storageClass]] of Object.entries(moments)) {
-    test(
-      `${when}, it brings the replica back and closes the operation`,
-      { tags: when.includes('gone') ? 'story' : [] },
-      async ({ world }) => {
-        await world.statefulSet({ replicas: 1 });
-        await killed(world, MIGRATE, moment, match);
+    test(`${when}, it brings the replica back and closes the operation`, async ({ world }) => {
+      await world.statefulSet({ replicas: 1 });
+      await killed(world, MIGRATE, moment, match);
 
-        const { json } = await succeeds(world, 'abandon db --yes');
+      const { json } = await succeeds(world, 'abandon db --yes');
 
-        expect(await classes(world)).toEqual([storageClass]);
-        expect(json.replicas[0].downtimeSeconds).toBeGreaterThan(0);
-        await expectClosed(world);
-        await until(
-          'no disk to be leaked',
-          async () => (await world.volumes()).length === (storageClass === 'fast' ? 2 : 1),
-        );
-      },
-    );
+      expect(await classes(world)).toEqual([storageClass]);
+      expect(json.replicas[0].downtimeSeconds).toBeGreaterThan(0);
+      await expectClosed(world);
+      await until(
+        'no disk to be leaked',
+        async () => (await world.volumes()).length === (storageClass === 'fast' ? 2 : 1),
+      );
+    });
 
     test(`${when} and the journal spoilt, it does so by the marks, and keeps every volume`, async ({ world }) => {
       await world.statefulSet({ replicas: 1 });
