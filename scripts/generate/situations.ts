@@ -1,6 +1,12 @@
-import { decide } from '../../src/engine/replica/decide.ts';
-import type { Facts, Intent, Move, Step, TurnPlan } from '../../src/engine/replica/machine.ts';
+import { decide, ruleFor } from '../../src/engine/replica/decide.ts';
+import type { FactsFor, Intent, Move, RuleName, Step, TurnPlan } from '../../src/engine/replica/machine.ts';
 import { PHASES, type Phase } from '../../src/journal/phase.ts';
+
+type KeysOfAny<Union> = Union extends unknown ? keyof Union : never;
+type ValueInAny<Union, Name> = Union extends unknown ? (Name extends keyof Union ? Union[Name] : never) : never;
+
+/** The facts of all rules together. */
+type Facts = { [Name in KeysOfAny<FactsFor<RuleName>>]: ValueInAny<FactsFor<RuleName>, Name> };
 
 const EITHER = [false, true];
 
@@ -64,7 +70,7 @@ function rowsOf(row: Omit<Row, 'move'>): Row[] {
   };
   try {
     const facts = new Proxy(row.facts, { get: (known, name) => read(known, name as keyof Facts) }) as Facts;
-    return [{ ...row, move: decide(row.phase, facts, row.intent, row.plan) }];
+    return [{ ...row, move: decide(ruleFor(row.phase, row.intent), facts, row.intent, row.plan) }];
   } catch (error) {
     if (!(error instanceof Unknown)) throw error;
     return VALUES[error.fact].flatMap((value) => rowsOf({ ...row, facts: { ...row.facts, [error.fact]: value } }));

@@ -113,7 +113,7 @@ export const MUTANTS: Record<string, Mutant> = {
     breaks: '12. The checks run again just before the eviction',
     file: 'src/engine/replica/steps/recheck.ts',
     find: 'if (!set || ',
-    replace: "if (!set || done.has('arm') || ",
+    replace: "if (!set || done.has('set-up-stop') || ",
     caughtBy: ['test/e2e/comeback.test.ts', 'begins during the copy'],
   },
   'claims-unprotected': {

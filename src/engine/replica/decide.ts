@@ -1,21 +1,21 @@
 import { isHoldIntact } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
-import type { Facts, Intent, Move, Setback, Step, TurnPlan } from './machine.ts';
+import type { FactsFor, Intent, KnownFacts, Move, RuleName, Setback, Step, TurnPlan } from './machine.ts';
 import { isPodHeld, mayGoBack, mayRelease, mayStop } from './safety.ts';
 
-type Rule = (facts: Facts, intent: Intent, plan: TurnPlan) => Move;
+type Rule<Name extends RuleName> = (facts: FactsFor<Name>, intent: Intent, plan: TurnPlan) => Move;
 
 const RESTS: Move = { leave: 'rests' };
 
 /** The first of the steps that isn't done, or else the next phase. */
-function through({ done }: Facts, steps: Step[], next: Phase): Move {
+function through({ done }: KnownFacts, steps: Step[], next: Phase): Move {
   const step = steps.find((each) => !done.has(each));
   return step ? { do: step } : { enter: next };
 }
 
 /** The order is limits, waits, catch-up, gate, switchover, gate, stop. Nothing defers a turn once the leader has failed over. */
-const pending: Rule = (facts, intent, plan) => {
-  if (intent !== 'abort' && facts.unwanted) return through(facts, ['discard'], 'skipped');
+const pending: Rule<'pending'> = (facts, intent, plan) => {
+  if (facts.unwanted) return through(facts, ['discard'], 'skipped');
   if (intent !== 'forward') return RESTS;
   if (facts.scale === 'gone') return { fail: 'set-gone' };
   if (facts.scale === 'few' && plan.newVolumes === 'empty') return { fail: 'too-few-peers' };
@@ -33,11 +33,11 @@ const pending: Rule = (facts, intent, plan) => {
   if (!facts.done.has('prepare')) return { do: 'prepare' };
   if (facts.serves && !facts.done.has('gate')) return { do: 'gate' };
   if (handsOver) return { do: 'switchover' };
-  return through(facts, ['arm'], 'stopping');
+  return through(facts, ['set-up-stop'], 'stopping');
 };
 
 /** A reason to end the outage now, while nothing has been swapped. */
-function disturbance(facts: Facts, plan: TurnPlan): Setback | undefined {
+function disturbance(facts: FactsFor<'syncing'>, plan: TurnPlan): Setback | undefined {
   if (!isHoldIntact(facts)) return 'hold-lost';
   // With no volume to replace, forward is the quickest way back up.
   if (!facts.serves || plan.newVolumes === 'none') return undefined;
@@ -48,7 +48,7 @@ function disturbance(facts: Facts, plan: TurnPlan): Setback | undefined {
   return facts.limit === 'downtime' && !facts.done.has('sync') ? 'overrun' : undefined;
 }
 
-const stopping: Rule = (facts, intent, plan) => {
+const stopping: Rule<'stopping'> = (facts, intent, plan) => {
   if (intent !== 'forward') return { enter: 'restoring' };
   if (facts.hold === 'running') {
     const isCleared = !facts.inherited && !facts.done.has('evict') && !(facts.serves && facts.rolling);
@@ -59,7 +59,7 @@ const stopping: Rule = (facts, intent, plan) => {
   return facts.hold === 'stopping' ? { wait: 'shutdown' } : { enter: 'syncing' };
 };
 
-const syncing: Rule = (facts, intent, plan) => {
+const syncing: Rule<'syncing'> = (facts, intent, plan) => {
   if (intent !== 'forward') return { enter: 'restoring' };
   if (facts.hold === 'stopping') return { wait: 'shutdown' };
   const setback = disturbance(facts, plan);
@@ -67,49 +67,55 @@ const syncing: Rule = (facts, intent, plan) => {
 };
 
 /** If the hold is intact before and after the claims are condemned, nothing has written since the final pass. */
-const fencing: Rule = (facts, intent, plan) => {
+const fencing: Rule<'fencing'> = (facts, intent, plan) => {
   const isUndisturbed = isHoldIntact(facts) && !facts.shared;
   if (intent !== 'forward' && (facts.oldClaimsAdmitted || !isUndisturbed)) return { enter: 'restoring' };
   if (!isUndisturbed) return { fail: isHoldIntact(facts) ? 'claim-shared' : 'hold-lost' };
   // While no process watched, any pod could have mounted a claim, written and gone.
   const wasUnwatched = facts.inherited && facts.done.size === 0 && facts.onOldVolumes !== 'none';
   if (wasUnwatched && plan.newVolumes === 'copied' && facts.oldClaimsAdmitted) return { fail: 'unwatched' };
-  return through(facts, ['dismiss', 'condemn'], 'rebinding');
+  return through(facts, ['hold-pvcs', 'delete-pvcs'], 'rebinding');
 };
 
 /** Someone has recovered the replica onto its old volumes by hand, so its copy is stale. */
-const wasPutBack = (facts: Facts): boolean => facts.onOldVolumes !== 'none' && !isHoldIntact(facts);
+const wasPutBack = (facts: FactsFor<'rebinding'>): boolean => facts.onOldVolumes !== 'none' && !isHoldIntact(facts);
 
-const rebinding: Rule = (facts, intent, plan) => {
-  if (wasPutBack(facts) && facts.onOldVolumes === 'some') return { fail: 'partly-put-back' };
-  if (wasPutBack(facts)) return intent === 'forward' ? { fail: 'hold-lost' } : { enter: 'withdrawing' };
-  if (intent !== 'forward' && mayGoBack('rebinding', facts)) return { enter: 'withdrawing' };
-  if (intent !== 'forward' && !mayRelease(facts, plan)) return { fail: 'unfit-to-start-empty' };
+const rebinding: Rule<'rebinding'> = (facts) => {
+  if (wasPutBack(facts)) return { fail: facts.onOldVolumes === 'some' ? 'partly-put-back' : 'hold-lost' };
   return through(facts, ['rebind'], 'releasing');
 };
 
-const releasing: Rule = (facts, intent, plan) => {
-  if (intent !== 'forward' && isPodHeld(facts) && mayGoBack('releasing', facts)) {
-    return { enter: plan.newVolumes === 'none' ? 'restoring' : 'withdrawing' };
-  }
-  if (facts.done.has('release') || facts.done.has('let-go')) return { enter: 'starting' };
+const rebindingAborted: Rule<'rebinding-aborted'> = (facts, _, plan) => {
+  if (wasPutBack(facts)) return facts.onOldVolumes === 'some' ? { fail: 'partly-put-back' } : { enter: 'withdrawing' };
+  if (mayGoBack('rebinding', facts)) return { enter: 'withdrawing' };
+  if (!mayRelease(facts, plan)) return { fail: 'unfit-to-start-empty' };
+  return through(facts, ['rebind'], 'releasing');
+};
+
+const releasing: Rule<'releasing'> = (facts, intent, plan) => {
+  if (facts.done.has('release') || facts.done.has('release-anywhere')) return { enter: 'starting' };
   if (!mayRelease(facts, plan)) {
     if (intent !== 'forward') return { fail: 'unfit-to-start-empty' };
     return { fail: facts.scale === 'enough' ? 'peer-down' : facts.scale === 'few' ? 'too-few-peers' : 'set-gone' };
   }
   // The claims may have changed since the process that swapped them died.
   if (facts.inherited && isHoldIntact(facts) && !facts.done.has('rebind')) return { do: 'rebind' };
-  return { do: intent === 'forward' ? 'release' : 'let-go' };
+  return { do: intent === 'forward' ? 'release' : 'release-anywhere' };
 };
 
-const withdrawing: Rule = (facts) => {
+const releasingAborted: Rule<'releasing-aborted'> = (facts, intent, plan) =>
+  isPodHeld(facts) && mayGoBack('releasing', facts)
+    ? { enter: plan.newVolumes === 'none' ? 'restoring' : 'withdrawing' }
+    : releasing(facts, intent, plan);
+
+const withdrawing: Rule<'withdrawing'> = (facts) => {
   if (wasPutBack(facts)) {
-    return facts.onOldVolumes === 'some' ? { fail: 'partly-put-back' } : through(facts, ['set-aside'], 'restoring');
+    return facts.onOldVolumes === 'some' ? { fail: 'partly-put-back' } : through(facts, ['keep-new-pvs'], 'restoring');
   }
   return mayGoBack('withdrawing', facts) ? through(facts, ['withdraw'], 'restoring') : { enter: 'rebinding' };
 };
 
-const confirming: Rule = (facts, intent, plan) => {
+const confirming: Rule<'confirming'> = (facts, intent, plan) => {
   if (intent !== 'forward') return RESTS;
   if (!facts.done.has('confirm')) return { do: 'confirm' };
   if (facts.placement === 'right') return { enter: 'done' };
@@ -117,13 +123,16 @@ const confirming: Rule = (facts, intent, plan) => {
   return { enter: plan.newVolumes === 'none' ? 'pending' : 'done', after: 'landed-elsewhere-again' };
 };
 
-const RULES: Record<Phase, Rule> = {
+const RULES: { [Name in RuleName]: Rule<Name> } = {
   pending,
+  'pending-aborted': () => RESTS,
   stopping,
   syncing,
   fencing,
   rebinding,
+  'rebinding-aborted': rebindingAborted,
   releasing,
+  'releasing-aborted': releasingAborted,
   starting: (facts, intent) => (intent === 'abort' ? RESTS : through(facts, ['start'], 'confirming')),
   confirming,
   done: () => RESTS,
@@ -132,6 +141,17 @@ const RULES: Record<Phase, Rule> = {
   skipped: () => RESTS,
 };
 
-/** The next move of one replica's turn. It reads nothing and writes nothing. */
-export const decide = (phase: Phase, facts: Facts, intent: Intent, plan: TurnPlan): Move =>
-  RULES[phase](facts, intent, plan);
+/** Which rule applies, and therefore which facts must be observed. */
+export function ruleFor(phase: Phase, intent: Intent): RuleName {
+  if (phase === 'pending' && intent === 'abort') return 'pending-aborted';
+  if ((phase === 'rebinding' || phase === 'releasing') && intent !== 'forward') return `${phase}-aborted`;
+  return phase;
+}
+
+/** The next move of one replica's turn. It does no I/O. */
+export const decide = <Name extends RuleName>(
+  rule: Name,
+  facts: FactsFor<Name>,
+  intent: Intent,
+  plan: TurnPlan,
+): Move => RULES[rule](facts, intent, plan);

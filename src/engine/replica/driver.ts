@@ -10,7 +10,7 @@ import { READ_CACHE, type ReadCache } from '../context/read-cache.ts';
 import type { Run } from '../context/run.ts';
 import { Overrun, TurnVoided } from '../context/setbacks.ts';
 import { prepareVolumes } from '../volumes/methods.ts';
-import { decide } from './decide.ts';
+import { decide, ruleFor } from './decide.ts';
 import { announce, noteEntry } from './entry.ts';
 import type { Intent, Move, Step, WaitReason } from './machine.ts';
 import { observe, type Observation } from './observe.ts';
@@ -25,7 +25,13 @@ export type TurnOutcome =
   /** Something got in the way, and the replica is not held. It can be driven again. */
   | { is: 'voided'; setback: TurnVoided };
 
-const MOST_TRIES: Partial<Record<Step, number>> = { prepare: 10, gate: 10, arm: 10, switchover: 2, withdraw: 3 };
+const MOST_TRIES: Partial<Record<Step, number>> = {
+  prepare: 10,
+  gate: 10,
+  'set-up-stop': 10,
+  switchover: 2,
+  withdraw: 3,
+};
 /** They need no save: a later process comes to the same from the phase before. */
 const UNSAVED: Phase[] = ['syncing', 'confirming'];
 /** The read cache opens just before the eviction, and stays open only in these phases. */
@@ -147,13 +153,16 @@ class Driver {
 
   async #look(run: Run): Promise<{ move: Move; seen: Observation }> {
     const turn = this.#turn;
-    const seen = (this.#seen = await observe(run, turn, this.#intent));
+    const rule = ruleFor(turn.record.phase, this.#intent);
+    const seen = await observe(rule, run, turn, this.#intent);
+    this.#seen = seen;
     const { facts } = seen;
-    if (mayBeHeld(turn.record.phase) && isPodHeld(facts) && facts.serves && facts.rolling && !this.#hasWarned) {
+    const isRolledWhileHeld = mayBeHeld(turn.record.phase) && 'hold' in facts && isPodHeld(facts) && facts.rolling;
+    if (isRolledWhileHeld && facts.serves && !this.#hasWarned) {
       this.#hasWarned = true;
       run.emit({ type: 'finding', finding: rolloutWarning(turn, seen) });
     }
-    return { move: decide(turn.record.phase, facts, this.#intent, turn.plan), seen };
+    return { move: decide(rule, facts, this.#intent, turn.plan), seen };
   }
 
   #awaitMove(run: Run): Promise<{ move: Exclude<Move, { wait: WaitReason }>; seen: Observation }> {
@@ -164,7 +173,7 @@ class Driver {
       const { move, seen } = await this.#look(run);
       if (!('wait' in move)) return { done: { move, seen } };
       // After any wait, the copy has fallen behind and the gate's result may be stale.
-      for (const step of ['prepare', 'gate', 'arm'] as const) this.#turn.done.delete(step);
+      for (const step of ['prepare', 'gate', 'set-up-stop'] as const) this.#turn.done.delete(step);
       if (move.wait === 'pause') {
         pausedAt = performance.now();
         this.#turn.done.clear();
@@ -188,7 +197,7 @@ class Driver {
     }
     await (step === 'sync' ? this.#supervised(run, step) : STEPS[step](run, turn));
     // The copy is valid only if a fresh read shows that the pod is still held after its PVCs were deleted.
-    if (step === 'condemn') await this.#cache.refresh();
+    if (step === 'delete-pvcs') await this.#cache.refresh();
     turn.done.add(step);
   }
 

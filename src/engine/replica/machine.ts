@@ -1,4 +1,3 @@
-import type { HoldState } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
 
 // The words of one replica's turn. decide.ts has its rules, and docs/architecture.md the picture.
@@ -22,86 +21,109 @@ export type Step =
   | 'prepare'
   | 'gate'
   | 'switchover'
-  | 'arm'
+  | 'set-up-stop'
   | 'evict'
   | 'sync'
-  | 'dismiss'
-  | 'condemn'
+  | 'hold-pvcs'
+  | 'delete-pvcs'
   | 'rebind'
   | 'release'
-  | 'let-go'
+  | 'release-anywhere'
   | 'start'
   | 'confirm'
   | 'withdraw'
-  | 'set-aside'
+  | 'keep-new-pvs'
   | 'restore';
 
-export interface Facts {
-  /** The steps that this process has finished in this phase. While pending, for this pod and this leader. */
+/** What the journal and this process know without reading the cluster. Every phase has these facts. */
+export interface KnownFacts {
+  /** The steps that this process has finished in this phase. While pending, only those for the current pod and leader. */
   done: ReadonlySet<Step>;
-  /** This process found the phase in the journal, and didn't enter it. */
+  /** An earlier process entered this phase, and this process found it in the journal. */
   inherited: boolean;
-  /** Ready when its turn began; while pending, Ready now. */
+  /** The pod was Ready when its turn began. */
   serves: boolean;
-  peersReady: boolean;
-  /** `few` can't refill an empty replica. */
-  scale: 'enough' | 'few' | 'gone';
-  /** The controller is about to restart other replicas. */
-  rolling: boolean;
+  /** A pod may have started on the new PVs. */
+  escaped: boolean;
+  /** The database may have removed this replica from its members, and would then reject the data on its old PVs. */
+  forgotten: boolean;
+}
 
-  /** Scaled away, and its claims go with it. */
+/** From the StatefulSet and its pods. */
+export interface SetFacts {
+  /** The state of the pod that the turn began with. `no-pod`: there was none, and the StatefulSet wasn't scaled since. */
+  hold: 'running' | 'stopping' | 'stopped' | 'no-pod' | 'gone';
+  /** All other replicas are Ready. */
+  peersReady: boolean;
+  /** `few`: too few replicas to refill an empty one. `gone`: the StatefulSet was deleted. */
+  scale: 'enough' | 'few' | 'gone';
+  /** A rollout is about to restart other replicas. */
+  rolling: boolean;
+}
+
+/** What decides whether a replica may be stopped now. */
+export interface PendingFacts extends SetFacts {
+  /** The pod is Ready now. */
+  serves: boolean;
+  /** The replica was scaled away, and its PVCs are deleted with it. */
   unwanted: boolean;
   leader: 'this' | 'other' | 'unclear';
+  /** Other replicas still wait for their turn. */
   othersWait: boolean;
   /** The user wants no further replica stopped for now. */
   paused: boolean;
   /** This process has run the switchover. */
   failedOver: boolean;
-  /** While it is down, `downtime` means that it must go back now to stay within the cap. */
+  /** Whether `--deadline` has passed, or the estimated downtime exceeds `--max-downtime`. */
   limit: 'none' | 'deadline' | 'downtime';
-  /** What else stands against the stop: a PodDisruptionBudget, its node, another pod on its PVC, or a failed check. */
+  /** What else prevents the stop: a PodDisruptionBudget, the pod's node, another pod on its PVC, or a failed check. */
   obstacle: 'none' | 'budget' | 'other';
-
-  /** The pod that the turn began with. `no-pod`: there was none, and the scale is unchanged. */
-  hold: HoldState;
-  nodeLost: boolean;
-  /** Another pod mounts a claim that is being replaced. */
-  shared: boolean;
-  /** How many of the claims that are being replaced are usable, and on their old volumes. */
-  onOldVolumes: 'all' | 'some' | 'none';
-  /** The cluster would let us make the old claims again. */
-  oldClaimsAdmitted: boolean;
-  /** A pod may have started on the new volumes. */
-  escaped: boolean;
-  /** Its peers may have forgotten it, and would turn its old volumes away. */
-  forgotten: boolean;
-  placement: 'right' | 'wrong' | 'wrong-again';
 }
 
-/** Each phase reads only what its rule looks at. The rest keeps these values. */
-export const QUIET: Facts = {
-  done: new Set(),
-  inherited: false,
-  serves: true,
-  peersReady: true,
-  scale: 'enough',
-  rolling: false,
-  unwanted: false,
-  leader: 'other',
-  othersWait: false,
-  paused: false,
-  failedOver: false,
-  limit: 'none',
-  obstacle: 'none',
-  hold: 'stopped',
-  nodeLost: false,
-  shared: false,
-  onOldVolumes: 'none',
-  oldClaimsAdmitted: true,
-  escaped: false,
-  forgotten: false,
-  placement: 'right',
-};
+/** For a replica that is down and still has its old PVCs. */
+export interface OutageFacts extends SetFacts {
+  /** `downtime`: the replica must restart on its old PVs now, to stay within `--max-downtime`. */
+  limit: 'none' | 'downtime';
+}
+
+/** For a replica whose PVCs are being replaced. */
+export interface SwapFacts extends SetFacts {
+  /** How many of those PVCs are bound to their old PVs and are not being deleted. */
+  onOldVolumes: 'all' | 'some' | 'none';
+}
+
+/** What decides whether a replica can return to its old PVs. */
+export interface ReturnFacts extends SwapFacts {
+  /** Another pod mounts a PVC that is being replaced. */
+  shared: boolean;
+  /** False if the API server refused a dry run of creating the old PVCs again. `observeReturn` says when it is asked. */
+  oldClaimsAdmitted: boolean;
+}
+
+/**
+ * What is observed for each rule of decide.ts. A phase has one rule, or two if the intent changes what must be read.
+ * observe.ts has to supply these facts, and the rule can read no others.
+ */
+export interface ObservedFacts {
+  pending: PendingFacts;
+  'pending-aborted': object;
+  stopping: OutageFacts & { nodeLost: boolean };
+  syncing: OutageFacts;
+  fencing: ReturnFacts;
+  rebinding: SwapFacts;
+  'rebinding-aborted': ReturnFacts;
+  releasing: SwapFacts;
+  'releasing-aborted': ReturnFacts;
+  starting: object;
+  confirming: { placement: 'right' | 'wrong' | 'wrong-again' };
+  done: object;
+  withdrawing: ReturnFacts;
+  restoring: object;
+  skipped: object;
+}
+
+export type RuleName = keyof ObservedFacts;
+export type FactsFor<Name extends RuleName> = KnownFacts & ObservedFacts[Name];
 
 export type WaitReason = 'leader' | 'peers' | 'rollout' | 'obstacle' | 'pause' | 'shutdown';
 

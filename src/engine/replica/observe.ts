@@ -1,6 +1,5 @@
 import { holdOf } from '../../journal/hold-state.ts';
-import { isFenced, mayBeHeld } from '../../journal/phase.ts';
-import { awaitingTurn, swapsOf } from '../../journal/progress.ts';
+import { awaitingTurn, swapsOf, type Swap } from '../../journal/progress.ts';
 import { readClaim, readNode, readPod, readPods, readSet } from '../../kube/read.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Leadership } from '../../model/members.ts';
@@ -11,7 +10,17 @@ import { ordinalsOf, requestOf } from '../../model/replicas.ts';
 import { comingRestarts } from '../../model/rollout.ts';
 import { comebackOf } from '../../planning/plan/outage.ts';
 import type { Run } from '../context/run.ts';
-import { QUIET, type Facts, type Intent } from './machine.ts';
+import type {
+  Intent,
+  KnownFacts,
+  ObservedFacts,
+  OutageFacts,
+  PendingFacts,
+  ReturnFacts,
+  RuleName,
+  SetFacts,
+  SwapFacts,
+} from './machine.ts';
 import { readLeadership } from './steps/leader.ts';
 import { claimSharer, obstacleTo, unreadyPeers } from './steps/peers.ts';
 import { recheck } from './steps/recheck.ts';
@@ -19,8 +28,8 @@ import { misplacement } from './steps/steering.ts';
 import { refusalOfOldClaims } from './steps/unswap.ts';
 import type { Turn } from './turn.ts';
 
-/** The facts, and the cluster's words for them. */
-export interface Observation {
+/** The facts for `decide`, and the objects and explanations behind them, which messages use. */
+export interface Observation<Facts = KnownFacts & Partial<PendingFacts>> {
   facts: Facts;
   pod?: Pod;
   set?: StatefulSet;
@@ -33,9 +42,7 @@ export interface Observation {
   refusal?: string;
 }
 
-type Partly = Omit<Observation, 'facts'> & { facts: Partial<Facts> };
-
-async function observeSet(run: Run, turn: Turn): Promise<Partly & { pods: Pod[] }> {
+async function observeSet(run: Run, turn: Turn): Promise<Observation<SetFacts> & { pods: Pod[] }> {
   const { replica } = turn;
   const [pod, found, listed] = await Promise.all([
     readPod(run, replica.name),
@@ -46,7 +53,7 @@ async function observeSet(run: Run, turn: Turn): Promise<Partly & { pods: Pod[] 
   const pods = listed ?? (set ? await readPods(run, set) : []);
   Object.assign(turn, { pod, set });
   const hold = holdOf(turn.record, pod, found);
-  if (!set) return { pod, pods, facts: { hold, scale: 'gone', peersReady: false } };
+  if (!set) return { pod, pods, facts: { hold, scale: 'gone', peersReady: false, rolling: false } };
 
   const peers = unreadyPeers(set, pods, replica);
   // Under OrderedReady the controller rolls nothing while our replica is down.
@@ -67,18 +74,18 @@ async function isUnwanted(run: Run, { replica }: Turn, set: StatefulSet | undefi
   return (await Promise.all(replica.volumes.map(({ claim }) => readClaim(run, claim)))).some(isGoing);
 }
 
-function limitOf({ settings }: Run, estimate = 0): Facts['limit'] {
+function limitOf({ settings }: Run, estimate = 0): PendingFacts['limit'] {
   if (Date.now() > (settings.deadline ?? Infinity)) return 'deadline';
   return estimate > (settings.maxDowntimeSeconds ?? Infinity) ? 'downtime' : 'none';
 }
 
-/** How long the outage will have lasted at least, if the turn goes on. */
-export function leastOutage({ record, outage, syncEndsAt = 0 }: Turn): number {
+/** Compares `--max-downtime` with the shortest downtime that is still possible if the turn continues. */
+function downtimeLimitOf({ settings }: Run, { record, outage, syncEndsAt = 0 }: Turn): OutageFacts['limit'] {
   const lasted = (Math.max(Date.now(), syncEndsAt) - (record.stoppedAt ?? Date.now())) / 1000;
-  return lasted + (outage ? comebackOf(outage) : 0);
+  return lasted + (outage ? comebackOf(outage) : 0) > (settings.maxDowntimeSeconds ?? Infinity) ? 'downtime' : 'none';
 }
 
-async function observePending(run: Run, turn: Turn): Promise<Partly> {
+async function observePending(run: Run, turn: Turn): Promise<Observation<PendingFacts>> {
   // The checks need several round trips, so they run beside the other reads.
   const [{ obstacle: found, ...seen }, objection] = await Promise.all([
     observeReadiness(run, turn),
@@ -88,7 +95,7 @@ async function observePending(run: Run, turn: Turn): Promise<Partly> {
   return { ...seen, obstacle, facts: { ...seen.facts, ...(objection && { obstacle: 'other' }) } };
 }
 
-async function observeReadiness(run: Run, turn: Turn): Promise<Partly> {
+async function observeReadiness(run: Run, turn: Turn): Promise<Observation<PendingFacts>> {
   const { replica } = turn;
   const [{ pods, facts, ...seen }, claims] = await Promise.all([
     observeSet(run, turn),
@@ -131,51 +138,96 @@ async function observeReadiness(run: Run, turn: Turn): Promise<Partly> {
   };
 }
 
-async function observeClaims(run: Run, turn: Turn, intent: Intent): Promise<Partly> {
-  const { replica, record, inherited, done } = turn;
-  const swaps = swapsOf(run.operation, replica);
-  const looksBack = intent !== 'forward' || record.phase === 'withdrawing';
-  const [claims, obstacle] = await Promise.all([
-    Promise.all(swaps.map(({ plan }) => readClaim(run, plan.claim))),
-    looksBack || record.phase === 'fencing' ? claimSharer(run, replica) : undefined,
-  ]);
-  const onOld = swaps.filter(({ record: { oldVolume } }, index) => {
-    const claim = claims[index];
-    return claim?.spec.volumeName === oldVolume && !claim.metadata.deletionTimestamp;
-  });
-  const mayReturn = looksBack ? !done.has('withdraw') : inherited && record.phase === 'fencing';
-  const toMakeAgain = mayReturn ? swaps.filter((swap) => !onOld.includes(swap)) : [];
-  const refusal = await refusalOfOldClaims(run, toMakeAgain);
-  const onOldVolumes = onOld.length === 0 ? 'none' : onOld.length === swaps.length ? 'all' : 'some';
-  return { obstacle, refusal, facts: { onOldVolumes, shared: !!obstacle, oldClaimsAdmitted: !refusal } };
+async function observeOutage(run: Run, turn: Turn): Promise<Observation<OutageFacts>> {
+  const { pods, facts, ...seen } = await observeSet(run, turn);
+  return { ...seen, facts: { ...facts, limit: downtimeLimitOf(run, turn) } };
 }
 
-async function observeHeld(run: Run, turn: Turn, intent: Intent): Promise<Partly> {
-  const { phase } = turn.record;
+async function observeStopping(run: Run, turn: Turn): Promise<Observation<ObservedFacts['stopping']>> {
   const knownNode = turn.pod?.spec.nodeName;
-  const [{ pods, ...seen }, claims, node] = await Promise.all([
-    observeSet(run, turn),
-    phase === 'fencing' || isFenced(phase) ? observeClaims(run, turn, intent) : undefined,
-    phase === 'stopping' ? readNode(run, knownNode) : undefined,
-  ]);
-  const nodeName = phase === 'stopping' ? seen.pod?.spec.nodeName : undefined;
+  const [{ pods, facts, ...seen }, node] = await Promise.all([observeSet(run, turn), readNode(run, knownNode)]);
+  const nodeName = seen.pod?.spec.nodeName;
   const nodeLost = !!nodeName && !isNodeReady(nodeName === knownNode ? node : await readNode(run, nodeName));
-  const limit = leastOutage(turn) > (run.settings.maxDowntimeSeconds ?? Infinity) ? 'downtime' : 'none';
-  return { ...seen, ...claims, facts: { ...seen.facts, ...claims?.facts, nodeLost, limit } };
+  return { ...seen, facts: { ...facts, nodeLost, limit: downtimeLimitOf(run, turn) } };
 }
 
-async function observePhase(run: Run, turn: Turn, intent: Intent): Promise<Partly> {
-  const { phase } = turn.record;
-  if (phase === 'pending' && intent !== 'abort') return observePending(run, turn);
-  if (mayBeHeld(phase) && phase !== 'restoring') return observeHeld(run, turn, intent);
+/** `moved` has the swaps whose PVC is missing, is being deleted, or is no longer bound to its old PV. */
+async function observeClaims(
+  run: Run,
+  { replica }: Turn,
+): Promise<Pick<SwapFacts, 'onOldVolumes'> & { moved: Swap[] }> {
+  const swaps = swapsOf(run.operation, replica);
+  const claims = await Promise.all(swaps.map(({ plan }) => readClaim(run, plan.claim)));
+  const moved = swaps.filter(({ record: { oldVolume } }, index) => {
+    const claim = claims[index];
+    return claim?.spec.volumeName !== oldVolume || !!claim.metadata.deletionTimestamp;
+  });
+  return { moved, onOldVolumes: moved.length === swaps.length ? 'none' : moved.length === 0 ? 'all' : 'some' };
+}
+
+async function observeSwap(run: Run, turn: Turn): Promise<Observation<SwapFacts>> {
+  const [{ pods, facts, ...seen }, { onOldVolumes }] = await Promise.all([
+    observeSet(run, turn),
+    observeClaims(run, turn),
+  ]);
+  return { ...seen, facts: { ...facts, onOldVolumes } };
+}
+
+async function observeReturn(run: Run, turn: Turn, intent: Intent): Promise<Observation<ReturnFacts>> {
+  // The dry runs would add to the downtime, so they are sent only while a return is being decided: before the
+  // withdrawal in a turn that is going back, and in a `fencing` phase that an earlier process began.
+  const isGoingBack = intent !== 'forward' || turn.record.phase === 'withdrawing';
+  const mayReturn = isGoingBack ? !turn.done.has('withdraw') : turn.inherited;
+  const claims = Promise.all([observeClaims(run, turn), claimSharer(run, turn.replica)]);
+  const [{ pods, facts, ...seen }, [{ onOldVolumes }, obstacle], refusal] = await Promise.all([
+    observeSet(run, turn),
+    claims,
+    claims.then(([{ moved }]) => refusalOfOldClaims(run, mayReturn ? moved : [])),
+  ]);
+  return {
+    ...seen,
+    obstacle,
+    refusal,
+    facts: { ...facts, onOldVolumes, shared: !!obstacle, oldClaimsAdmitted: !refusal },
+  };
+}
+
+async function observePlacement(run: Run, turn: Turn): Promise<Observation<ObservedFacts['confirming']>> {
   const wrong = turn.hasStrayed ? 'wrong-again' : 'wrong';
   return { facts: { placement: misplacement(run, turn.replica) ? wrong : 'right' } };
 }
 
-/** Everything that `decide` goes by. */
-export async function observe(run: Run, turn: Turn, intent: Intent): Promise<Observation> {
-  const seen = await observePhase(run, turn, intent);
+const observeNothing = async (): Promise<Observation<object>> => ({ facts: {} });
+
+const OBSERVERS: {
+  [Name in RuleName]: (run: Run, turn: Turn, intent: Intent) => Promise<Observation<ObservedFacts[Name]>>;
+} = {
+  pending: observePending,
+  'pending-aborted': observeNothing,
+  stopping: observeStopping,
+  syncing: observeOutage,
+  fencing: observeReturn,
+  rebinding: observeSwap,
+  'rebinding-aborted': observeReturn,
+  releasing: observeSwap,
+  'releasing-aborted': observeReturn,
+  starting: observeNothing,
+  confirming: observePlacement,
+  done: observeNothing,
+  withdrawing: observeReturn,
+  restoring: observeNothing,
+  skipped: observeNothing,
+};
+
+/** Reads the facts that one rule of `decide` needs. */
+export async function observe<Name extends RuleName>(
+  rule: Name,
+  run: Run,
+  turn: Turn,
+  intent: Intent,
+): Promise<Observation<KnownFacts & ObservedFacts[Name]>> {
+  const seen = await OBSERVERS[rule](run, turn, intent);
   const { record, done, inherited } = turn;
-  const known = { done, inherited, serves: record.wasServing ?? false, escaped: record.escaped ?? false };
-  return { ...seen, facts: { ...QUIET, ...known, forgotten: record.forgotten ?? false, ...seen.facts } };
+  const { wasServing: serves = false, escaped = false, forgotten = false } = record;
+  return { ...seen, facts: { done, inherited, serves, escaped, forgotten, ...seen.facts } };
 }

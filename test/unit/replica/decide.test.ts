@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { allRows, mayBe, PLANS } from '../../../scripts/generate/situations.ts';
-import { decide } from '../../../src/engine/replica/decide.ts';
-import { QUIET } from '../../../src/engine/replica/machine.ts';
+import { decide, ruleFor } from '../../../src/engine/replica/decide.ts';
 import { PHASES } from '../../../src/journal/phase.ts';
+import { UNEVENTFUL } from './facts.ts';
 
 const rows = allRows();
 const HELD = ['stopping', 'syncing', 'fencing', 'rebinding', 'releasing', 'withdrawing', 'restoring'];
@@ -33,7 +33,7 @@ describe('in no situation', () => {
     [
       'is a turn begun unprepared',
       enters('pending', 'stopping'),
-      ({ done }) => !done.includes('prepare') || !done.includes('arm'),
+      ({ done }) => !done.includes('prepare') || !done.includes('set-up-stop'),
     ],
     [
       'does a serving replica stop ungated',
@@ -83,13 +83,13 @@ describe('in no situation', () => {
     ],
     [
       'is a claim deleted with the hold broken, or shared',
-      takes('condemn'),
+      takes('delete-pvcs'),
       (row) => holdMayBeBroken(row) || mayBe(row, 'shared', true),
     ],
     [
       'is a copy swapped in unless the hold outlasted the fence',
       enters('fencing', 'rebinding'),
-      (row) => holdMayBeBroken(row) || mayBe(row, 'shared', true) || !row.done.includes('condemn'),
+      (row) => holdMayBeBroken(row) || mayBe(row, 'shared', true) || !row.done.includes('delete-pvcs'),
     ],
     [
       'is a replica that was put back by hand given its stale copy',
@@ -119,7 +119,7 @@ describe('in no situation', () => {
     ],
     [
       'is a held replica let go empty among too few peers',
-      (row) => row.plan.newVolumes === 'empty' && (takes('release')(row) || takes('let-go')(row)),
+      (row) => row.plan.newVolumes === 'empty' && (takes('release')(row) || takes('release-anywhere')(row)),
       (row) =>
         mayBe(row, 'hold', 'stopped') &&
         mayBe(row, 'escaped', false) &&
@@ -162,8 +162,8 @@ test('an abort gives up only where neither way is safe', () => {
 /** The moves from a phase on, while the facts stay as they are. An eviction stops the pod. */
 function walk(phase, intent, plan, given = {}) {
   const path = [];
-  for (let facts = { ...QUIET, ...given, done: new Set() }; path.length < 50;) {
-    const move = decide(phase, facts, intent, { hasSwitchover: false, ...plan });
+  for (let facts = { ...UNEVENTFUL, ...given, done: new Set() }; path.length < 50;) {
+    const move = decide(ruleFor(phase, intent), facts, intent, { hasSwitchover: false, ...plan });
     path.push(Object.values(move).join(':'));
     if (move.do) facts.done.add(move.do);
     if (move.do === 'evict') facts.hold = 'stopped';
@@ -183,7 +183,7 @@ test.for([
     'forward',
     'copied',
     { hold: 'running' },
-    `prepare gate arm stopping evict syncing sync fencing dismiss condemn rebinding rebind releasing release ${START}`,
+    `prepare gate set-up-stop stopping evict syncing sync fencing hold-pvcs delete-pvcs rebinding rebind releasing release ${START}`,
   ],
   [
     'a move',
@@ -191,7 +191,7 @@ test.for([
     'forward',
     'none',
     { hold: 'running' },
-    `prepare gate arm stopping evict syncing sync releasing release ${START}`,
+    `prepare gate set-up-stop stopping evict syncing sync releasing release ${START}`,
   ],
   ['a passed deadline', 'pending', 'forward', 'copied', { limit: 'deadline' }, 'deferred'],
   ['a replica scaled away', 'pending', 'prepare', 'copied', { unwanted: true }, 'discard skipped'],
@@ -210,9 +210,9 @@ test.for([
     'abort',
     'copied',
     { oldClaimsAdmitted: false },
-    'rebind releasing let-go starting rests',
+    'rebind releasing release-anywhere starting rests',
   ],
-  ['the same, with the hold gone', 'releasing', 'abort', 'copied', { hold: 'gone' }, 'let-go starting rests'],
+  ['the same, with the hold gone', 'releasing', 'abort', 'copied', { hold: 'gone' }, 'release-anywhere starting rests'],
   [
     'resume --prepare before the commit point',
     'fencing',
@@ -255,7 +255,7 @@ test.for([
     'abort',
     'copied',
     { hold: 'gone', onOldVolumes: 'all' },
-    'withdrawing set-aside restoring restore pending',
+    'withdrawing keep-new-pvs restoring restore pending',
   ],
   ['a wrong node', 'confirming', 'forward', 'copied', { placement: 'wrong' }, 'confirm pending:landed-elsewhere'],
 ])('%s', ([, phase, intent, newVolumes, facts, path]) => {
@@ -269,7 +269,7 @@ test("the leader's turn is gate, switchover, gate, stop", () => {
     { newVolumes: 'none', hasSwitchover: true },
     { leader: 'this', hold: 'running' },
   );
-  expect(path).toMatch(/^prepare gate switchover prepare gate arm stopping evict/);
+  expect(path).toMatch(/^prepare gate switchover prepare gate set-up-stop stopping evict/);
 });
 
 test('while the facts stand still, no phase, intent or plan goes round in a circle', () => {

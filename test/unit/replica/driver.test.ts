@@ -1,10 +1,10 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { READ_CACHE } from '../../../src/engine/context/read-cache.ts';
 import { drive } from '../../../src/engine/replica/driver.ts';
-import { QUIET } from '../../../src/engine/replica/machine.ts';
 import { LockLost } from '../../../src/journal/lock.ts';
 import { ApiError } from '../../../src/kube/cluster.ts';
 import { Problem } from '../../../src/model/problem.ts';
+import { UNEVENTFUL } from './facts.ts';
 
 // The driver and `decide` are real. The steps and what is observed are stubs, which share `stage`.
 
@@ -14,8 +14,8 @@ vi.mock('node:timers/promises', () => ({ setTimeout: async (ms) => void vi.advan
 
 vi.mock('../../../src/engine/replica/observe.ts', async (original) => ({
   ...(await original()),
-  observe: async (_, { done, inherited }) => ({
-    facts: { ...QUIET, done, inherited, hold: stage.hold, ...stage.facts },
+  observe: async (_rule, _run, { done, inherited }) => ({
+    facts: { ...UNEVENTFUL, done, inherited, hold: stage.hold, ...stage.facts },
   }),
 }));
 
@@ -93,7 +93,7 @@ describe('before the commit point, the replica goes back to its old volume', () 
   const WAYS_BACK = {
     evict: ['save restoring', 'restore', 'save pending'],
     sync: ['save restoring', 'restore', 'save pending'],
-    condemn: ['save restoring', 'restore', 'save pending'],
+    'delete-pvcs': ['save restoring', 'restore', 'save pending'],
     rebind: ['save withdrawing', 'withdraw', 'save restoring', 'restore', 'save pending'],
     release: ['save withdrawing', 'withdraw', 'save restoring', 'restore', 'save pending'],
   };
@@ -116,7 +116,7 @@ describe('before the commit point, the replica goes back to its old volume', () 
 test('the read cache opens for the eviction, and is refreshed around the deletion of PVCs and before the release', async () => {
   await given().turn();
   expect(stage.cache.join(' ')).toContain(
-    'before eviction OPEN evict sync REFRESH dismiss condemn REFRESH rebind REFRESH release CLOSE start',
+    'before eviction OPEN evict sync REFRESH hold-pvcs delete-pvcs REFRESH rebind REFRESH release CLOSE start',
   );
 });
 
@@ -138,7 +138,7 @@ test('if the old PVC would be refused, the abort goes on to the new volume', asy
   stage.facts = { oldClaimsAdmitted: false };
   stage.faults.rebind = [throws(REFUSED)];
   await expect(given().turn()).rejects.toBe(REFUSED);
-  expect(after('rebind')).toEqual(['rebind', 'save releasing', 'let-go', 'save starting']);
+  expect(after('rebind')).toEqual(['rebind', 'save releasing', 'release-anywhere', 'save starting']);
 });
 
 test('a process that has lost the lock does nothing more', async () => {

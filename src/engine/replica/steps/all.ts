@@ -37,7 +37,7 @@ import { awaitGate } from './user-command.ts';
 
 async function prepare(run: Run, turn: Turn): Promise<void> {
   // The gate must pass after the catch-up, however long that takes.
-  for (const step of ['gate', 'arm'] as const) turn.done.delete(step);
+  for (const step of ['gate', 'set-up-stop'] as const) turn.done.delete(step);
   await Promise.all([adoptGrowth(run, turn.replica), recordClaims(run, turn.replica)]);
   await flush(run, turn.replica);
   turn.outage = await estimateOutage(run, turn.replica, await prepareVolumes(run, turn.replica, 'now'));
@@ -52,7 +52,7 @@ async function switchover(run: Run, { replica }: Turn): Promise<void> {
 }
 
 /** Everything that a stop needs in place, as late as it can be. */
-async function arm(run: Run, turn: Turn): Promise<void> {
+async function setUpStop(run: Run, turn: Turn): Promise<void> {
   await requireStillNamed(run, [turn.replica]);
   await requireStillLost(run, turn.replica);
   await ensureTiedToPod(run, turn.replica);
@@ -86,7 +86,7 @@ async function sync(run: Run, turn: Turn): Promise<void> {
   turn.record.syncSeconds = (Date.now() - began) / 1000;
 }
 
-async function dismiss(run: Run, { replica }: Turn): Promise<void> {
+async function holdPvcs(run: Run, { replica }: Turn): Promise<void> {
   const jobs = [() => eachMethod(run, replica, 'beforeSwap'), () => ensureOldClaimsHeld(run, replica)];
   await inParallel(jobs, jobs.length, (job) => job());
 }
@@ -116,17 +116,17 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   prepare,
   gate: catchingUpAfter((run, { replica }) => awaitGate(run, replica, 'before-stop')),
   switchover,
-  arm: catchingUpAfter(arm),
+  'set-up-stop': catchingUpAfter(setUpStop),
   evict,
   sync,
-  dismiss,
-  condemn: (run, { replica }) => ensureOldClaimsCondemned(run, replica),
+  'hold-pvcs': holdPvcs,
+  'delete-pvcs': (run, { replica }) => ensureOldClaimsCondemned(run, replica),
   rebind,
   release: (run, turn) => forget(run, turn.replica).then(() => release(run, turn)),
-  'let-go': (run, turn) => forget(run, turn.replica).then(() => letGo(run, turn)),
+  'release-anywhere': (run, turn) => forget(run, turn.replica).then(() => letGo(run, turn)),
   start,
   confirm,
   withdraw: (run, { replica }) => withdraw(run, replica),
-  'set-aside': (run, { replica }) => setAside(run, replica),
+  'keep-new-pvs': (run, { replica }) => setAside(run, replica),
   restore: (run, turn) => restore(run, turn).then(() => restoreManagersOf(run, turn.replica)),
 };

@@ -27,7 +27,7 @@ export async function recheck(run: Run, turn: Turn): Promise<Wait | undefined> {
   if (!set || !(objection ?? done.has(isReady(pod) ? 'gate' : 'prepare'))) return undefined;
   if (objection && performance.now() < objection.checkAgainAt) return objection.wait;
   const began = performance.now();
-  const findings = await recheckTurn(run, set, replica, done.has('arm'));
+  const findings = await recheckTurn(run, set, replica, done.has('set-up-stop'));
   const lasting = findings.find(({ id }) => !WAITS_FOR[id]);
   if (lasting) throw failedCheck(lasting, `${replica.name} was not stopped. ${lasting.message}`);
   const [first] = findings;

@@ -1,0 +1,23 @@
+/** A turn in which nothing is wrong. Each test changes the facts that it is about. */
+export const UNEVENTFUL = {
+  inherited: false,
+  serves: true,
+  peersReady: true,
+  scale: 'enough',
+  rolling: false,
+  unwanted: false,
+  leader: 'other',
+  othersWait: false,
+  paused: false,
+  failedOver: false,
+  limit: 'none',
+  obstacle: 'none',
+  hold: 'stopped',
+  nodeLost: false,
+  shared: false,
+  onOldVolumes: 'none',
+  oldClaimsAdmitted: true,
+  escaped: false,
+  forgotten: false,
+  placement: 'right',
+};
