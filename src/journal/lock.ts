@@ -73,7 +73,9 @@ export async function awaitUnlocked(
   if (!first?.spec.holderIdentity || hasDiedHere(first)) return first;
   if (secondsSinceRenewal(first, Date.now()) > LONG_DEAD_SECONDS) return first;
 
-  say(`${first.spec.holderIdentity} holds the lock; watching for up to ${LEASE_SECONDS}s to see whether it is alive.`);
+  say(
+    `${first.spec.holderIdentity} holds the lock; waiting up to ${LEASE_SECONDS}s to see whether that process is still running.`,
+  );
   const began = performance.now();
   let [latest, renewedAt] = [first, began];
   while (performance.now() - renewedAt < LEASE_SECONDS * 1000) {
@@ -132,7 +134,7 @@ function namespaceTerminating({ connectionFlags }: Cluster, { namespace, name }:
   const abandon = pluginCommand({ namespace, connectionFlags }, 'abandon', name);
   return new Problem('refused', `Namespace ${namespace} is being deleted, so no operation can run in it.`, {
     id: 'namespace-terminating',
-    fix: `To lift what an operation has left, and let the namespace go:\n${abandon}`,
+    fix: `To remove what an unfinished operation left behind, so that the namespace can be deleted:\n${abandon}`,
   });
 }
 

@@ -52,9 +52,9 @@ export function originalsAdvice(address: Address, operation: Operation, down: st
     )
     .map(({ name }) => name);
   const volumes = listOf(stuck.flatMap((replica) => originalsOf(operation, replica)));
-  const also = others.length > 0 ? ` It takes ${listOf(others)} back too.` : '';
+  const also = others.length > 0 ? ` It also rolls back ${listOf(others)}.` : '';
   return [
-    `The original PV of ${listOf(stuck.map(({ name }) => name))} is unchanged (${volumes}). If the application can't start on the copy, this returns to the original, without the writes made since.${also}`,
+    `The original PV of ${listOf(stuck.map(({ name }) => name))} is unchanged (${volumes}). If the application can't start on the copy, this command returns to the original PV, and discards the writes made since the copy.${also}`,
     pluginCommand(address, 'rollback', plan.name, '--discard-writes', ...flagsToRepeat(operation)),
   ];
 }

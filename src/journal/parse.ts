@@ -21,7 +21,7 @@ export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = [
   const corrupt = (why: string): Problem =>
     new Problem('refused', `${where} can't be used: ${why}.`, {
       id: 'journal-corrupt',
-      fix: `Nothing was touched. Put the ConfigMap back as it was, or give its operation up:\n${abandon}`,
+      fix: `Nothing was changed. Restore the ConfigMap's previous content, or abandon its operation:\n${abandon}`,
     });
 
   let stored: unknown;
@@ -38,7 +38,7 @@ export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = [
     });
   }
   if (version === 1) migrateFormat1(stored as Record<string, unknown>);
-  else if (version !== JOURNAL_VERSION) throw corrupt('it names no known format version');
+  else if (version !== JOURNAL_VERSION) throw corrupt('it has no known format version');
 
   const { error } = journalSchema.safeParse(stored);
   if (error) throw corrupt(`${error.issues[0]?.path.join('.')} is not valid`);

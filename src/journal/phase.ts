@@ -1,17 +1,17 @@
 /** How far a replica's turn has come. Each phase is journaled before its work begins. */
 export const PHASES = {
-  pending: 'It serves, and waits for its turn.',
+  pending: 'It is running, and waits for its turn.',
   stopping: 'It is held and evicted, and shuts down.',
-  syncing: 'It has stopped. The final pass is made, or a detached disk grows.',
-  fencing: 'Its old claims are deleted, with their volumes safe, so that no pod can start on them.',
-  rebinding: 'Its claims are made again, on the new volumes.',
-  releasing: 'The hold comes off. That is the commit point.',
+  syncing: 'It has stopped. The final copy is made, or its detached disk is expanded.',
+  fencing: 'Its old PVCs are deleted, so that no pod can start on them. Their PVs are retained.',
+  rebinding: 'Its PVCs are created again, bound to the new PVs.',
+  releasing: 'The hold is removed. This is the commit point.',
   starting: 'Its next pod is scheduled and becomes Ready.',
   confirming: 'It stays Ready for the settle time, and passes the gate.',
   done: 'Its turn is over.',
-  withdrawing: 'The new volumes are taken away from its claims again.',
-  restoring: 'Its claims go back on the old volumes, the hold comes off, and it starts.',
-  skipped: 'It was scaled away, with its claims, before its turn.',
+  withdrawing: 'The turn is being aborted: its PVCs are unbound from the new PVs.',
+  restoring: 'Its PVCs are bound to the old PVs again, the hold is removed, and it starts.',
+  skipped: 'It was scaled down, and its PVCs were deleted, before its turn.',
 } as const;
 
 export type Phase = keyof typeof PHASES;

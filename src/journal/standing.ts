@@ -4,12 +4,13 @@ import type { Operation } from './record.ts';
 /** A sentence for each kind of temporary change, if the journal says that it may not have been reverted yet. */
 const DESCRIPTIONS = {
   cordon: ({ cordons }: Operation) => cordons && 'Nodes may still be cordoned.',
-  guard: ({ guards }: Operation) => guards && 'Its nodes stay guarded from autoscalers.',
-  pin: ({ pin }: Operation) => pin && pin.stage !== 'done' && 'The update strategy stays OnDelete.',
+  guard: ({ guards }: Operation) => guards && "Autoscalers can't remove the replicas' nodes until the operation ends.",
+  pin: ({ pin }: Operation) =>
+    pin && pin.stage !== 'done' && "The StatefulSet's update strategy stays OnDelete until the operation ends.",
   pause: ({ paused }: Operation) =>
     paused &&
     (paused.watched
-      ? 'The operator may be running again, and has yet to be watched.'
+      ? 'The operator may be running again, but it has not been checked yet that it leaves the StatefulSet in place.'
       : `The operator stays paused. ${pauseCost(paused)}`),
 };
 

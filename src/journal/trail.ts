@@ -52,7 +52,7 @@ export async function readTrail(cluster: Cluster, set: SetRef): Promise<TrailEnt
   if (entries) return entries;
   throw new Problem('failed', `The ConfigMap ${metadata.name} has been edited, and can't be read.`, {
     id: 'journal-unreadable',
-    fix: 'Mend it, or delete it. No operation depends on it.',
+    fix: 'Fix it or delete it. It holds only the history of commands, and no operation depends on it.',
   });
 }
 

@@ -96,7 +96,10 @@ function noCluster({ contexts }: KubeConfig, files: string[], context: string | 
   const problem = (why: string, fix: string): Problem =>
     new Problem('failed', `No cluster is configured: ${why}.`, { id: 'no-cluster', fix });
   if (context) {
-    return problem(`the context ${JSON.stringify(context)} names no server`, 'Look at it with: kubectl config view');
+    return problem(
+      `the context ${JSON.stringify(context)} names no server`,
+      'Check the kubeconfig with: kubectl config view',
+    );
   }
   if (contexts.length > 0) {
     return problem(
@@ -123,7 +126,7 @@ function overrideCluster(entry: ClusterEntry, options: ConnectionOptions): Clust
   if (cluster.skipTLSVerify && (cluster.caFile || cluster.caData)) {
     throw new Problem('usage', 'A certificate authority and insecure-skip-tls-verify are both set.', {
       id: 'kubeconfig',
-      fix: 'Keep one of them.',
+      fix: 'Remove one of them from the kubeconfig or the command line.',
     });
   }
   return cluster;
@@ -152,7 +155,7 @@ function serverUrl({ server: address }: ClusterEntry): URL {
   if (url && /^https?:$/.test(url.protocol)) return url;
   throw new Problem('usage', `The server ${JSON.stringify(address.replace(/[^/]*@/, ''))} is not a URL.`, {
     id: 'kubeconfig',
-    fix: 'Give one such as https://HOST:6443.',
+    fix: 'Use a URL such as https://HOST:6443.',
   });
 }
 

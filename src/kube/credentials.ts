@@ -101,7 +101,7 @@ function bearer(header = ''): string | undefined {
   const token = header.replace(/^Bearer /, '').trim();
   if (!token) return undefined;
   if (/^[\x20-\x7e]+$/.test(token)) return `Bearer ${token}`;
-  throw new Problem('failed', 'The token holds a line break or another character that no token has.', {
+  throw new Problem('failed', 'The bearer token contains a line break or another invalid character.', {
     id: 'credentials',
   });
 }

@@ -42,7 +42,11 @@ export function execIn(
 
   const { promise, resolve, reject } = Promise.withResolvers<ExecResult>();
   const fail = (why: string): void => reject(new Problem('failed', `exec failed: ${why}`, { id: 'api' }));
-  const timer = setTimeout(fail, Math.min(limits.seconds * 1000, 2 ** 31 - 1), `no end within ${limits.seconds}s`);
+  const timer = setTimeout(
+    fail,
+    Math.min(limits.seconds * 1000, 2 ** 31 - 1),
+    `the command did not finish within ${limits.seconds}s`,
+  );
   ended.addEventListener('abort', () => reject(ended.reason), { signal: over.signal });
   if (ended.aborted) reject(ended.reason);
   const onStatus = ({ status, message = 'it failed' }: V1Status): void =>

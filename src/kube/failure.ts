@@ -48,7 +48,7 @@ export function networkFailure(error: unknown, connection: Connection): Failure 
 }
 
 export function notApiServerFailure(status: number, connection: Connection): Failure {
-  const message = `What answers at ${where(connection)} is not a Kubernetes API server (HTTP ${status}).`;
+  const message = `The server at ${where(connection)} is not a Kubernetes API server (HTTP ${status}).`;
   const fix = "Check the server's address in the kubeconfig.";
   return { cause: 'unreachable', error: new Problem('failed', message, { id: 'unreachable', fix }) };
 }

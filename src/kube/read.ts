@@ -36,7 +36,7 @@ export async function readVolumesOf(run: Place, claimNames: string[]): Promise<V
 export const setGone = ({ name }: Place): Problem =>
   new Problem('failed', `Someone has deleted the StatefulSet ${name}.`, {
     id: 'statefulset-gone',
-    fix: 'If it should exist, create it again; status --saved-manifest prints it as it was.',
+    fix: 'If it should exist, create it again. `status --saved-manifest` prints its last saved manifest.',
   });
 
 export async function requireSet(run: Place): Promise<StatefulSet> {

@@ -22,7 +22,7 @@ const unlessShared = ({ shared }: Record<string, string>): boolean => shared !==
 const EBS: Quirks = {
   filesystemOnOneNode: true,
   snapshots:
-    'EBS restores into any zone of the region, and loads each block when it is first read, so a replica is slow until all of its disk has been.',
+    'EBS restores into any zone of the region, and loads each block when it is first read, so a replica is slow until its whole disk has been read once.',
 };
 
 const QUIRKS = new Map<string, Quirks>([
@@ -47,7 +47,7 @@ const QUIRKS = new Map<string, Quirks>([
     {
       filesystemOnOneNode: true,
       snapshots:
-        'Azure allows seven snapshots of a disk in five minutes. One of a Premium SSD v2 or an Ultra Disk is ready only after a background copy.',
+        'Azure allows seven snapshots of a disk in five minutes. A snapshot of a Premium SSD v2 or an Ultra Disk is ready only after a background copy.',
     },
   ],
 ]);

@@ -25,7 +25,8 @@ const IN_USE = [
 ];
 const EXHAUSTED = /code = ResourceExhausted/;
 
-export const SMALLER_IS_NO_HELP = "A smaller size doesn't help: the resizer keeps to the one that it has begun.";
+export const SMALLER_IS_NO_HELP =
+  "Requesting a smaller size doesn't help: the CSI resizer keeps retrying the size that it started with.";
 
 export const timeOf = (event: ClusterEvent): number =>
   Date.parse(event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? '') || 0;

@@ -123,14 +123,14 @@ export function faultAmong(members: Member[]): string | undefined {
   const unhealthy = members.find(({ isHealthy }) => !isHealthy);
   if (unhealthy) return `${unhealthy.name} is not healthy${because(unhealthy)}`;
   const leaders = members.filter(({ isLeader }) => isLeader).map(({ name }) => name);
-  if (leaders.length > 1) return `${listOf(leaders)} each say that they lead`;
+  if (leaders.length > 1) return `${listOf(leaders)} each claim to be the leader`;
   const partitioned = members.find((member) => (member.members ?? Infinity) < members.length);
   if (partitioned) return `${partitioned.name} sees ${count(partitioned.members ?? 0, 'member')} of ${members.length}`;
   const [first] = members;
   const inOtherCluster = members.find(({ cluster }) => cluster !== first?.cluster);
   if (inOtherCluster) return `${first?.name} and ${inOtherCluster.name} are not in the same cluster`;
   const lost = members.find((member) => member.position === undefined && targetOf(member, members) !== undefined);
-  return lost && `${lost.name} doesn't say how far it is`;
+  return lost && `${lost.name} doesn't report its replication position`;
 }
 
 /** Why this member must not be restarted or rebuilt now, if there is a reason. */

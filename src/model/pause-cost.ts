@@ -10,7 +10,7 @@ const COSTS = {
 export function pauseCost({ neededFor, deployment }: { neededFor?: NeededFor; deployment?: string }): string {
   const cost = neededFor ? COSTS[neededFor] : 'it applies no changes and repairs nothing';
   const scope = deployment
-    ? ` Deployment ${deployment} is scaled to zero, so that holds for everything it manages.`
+    ? ` Deployment ${deployment} is scaled to zero, so this applies to everything that the operator manages.`
     : '';
   return `While the operator is paused, ${cost}.${scope}`;
 }

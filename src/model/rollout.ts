@@ -29,6 +29,6 @@ export function rolloutOf(set: StatefulSet, pods: Pod[]): string | undefined {
   if (behind.length === 0) return undefined;
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
   const older = `${listOf(namesOf(behind))} ${behind.length === 1 ? 'runs' : 'run'} an older pod template`;
-  if (type === 'OnDelete') return `${older}, and would take the new one at a restart`;
+  if (type === 'OnDelete') return `${older}, and would get the new one when restarted`;
   return rollingUpdate?.partition ? `${older}, held back by partition ${rollingUpdate.partition}` : older;
 }

@@ -542,7 +542,7 @@ describe('a tenant who can edit the namespace', () => {
         ? body.replace(/"code\.gz":"[^"]*"/, `"code.gz":"${gzipSync('').toString('base64')}"`)
         : undefined;
     const { code, json } = await world.run(`${MIGRATE} --detach -o json`, { via });
-    expect([code, json.failure.clusterSaid]).toEqual([1, expect.stringContaining('not those that the Job names')]);
+    expect([code, json.failure.clusterSaid]).toEqual([1, expect.stringContaining('match the digests in its Job')]);
     await world.expectNothingLeft();
   });
 });

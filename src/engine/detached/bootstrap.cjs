@@ -12,6 +12,6 @@ if (digests.join() === process.env.DIGESTS) {
   // It exits 0, since the Job would start a failed pod again.
   writeFileSync(
     '/dev/termination-log',
-    "The runner's code or orders are not those that the Job names, so nothing was run.",
+    "The runner's code or orders don't match the digests in its Job, so nothing was run.",
   );
 }

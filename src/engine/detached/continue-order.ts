@@ -40,7 +40,7 @@ export const tamperedWith = (session: Session, { namespace, name }: Basis): Prob
     `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner won't act on it.`,
     {
       id: 'plan-outdated',
-      fix: `To see how it stands:\n${pluginCommand(addressOf(session, namespace), 'status', name)}`,
+      fix: `To see its current state:\n${pluginCommand(addressOf(session, namespace), 'status', name)}`,
     },
   );
 
@@ -73,9 +73,13 @@ function reportFinished(session: Session, basis: Basis, operation: Operation, re
       'succeeded',
     );
     if (operation.state === 'failed') {
-      throw new Problem('failed', 'The operation has failed for good, and the runner died before it could say why.', {
-        fix: `To see how it stands:\n${pluginCommand(addressOf(session, basis.namespace), 'status', basis.name)}`,
-      });
+      throw new Problem(
+        'failed',
+        'The operation has failed and cannot be resumed. The runner died before it could report why.',
+        {
+          fix: `To see its current state:\n${pluginCommand(addressOf(session, basis.namespace), 'status', basis.name)}`,
+        },
+      );
     }
     result.outcome = 'done';
     adviseCleanup({ session, result });

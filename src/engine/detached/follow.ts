@@ -67,7 +67,10 @@ function resultOf(run: Followed, ending: Ending): { result: RunResult; code: num
 
 function runnerGone({ connectionFlags }: Cluster, { namespace, name }: SetRef, message: string): Problem {
   const stop = pluginCommand({ namespace, connectionFlags }, 'stop', name);
-  return new Problem('failed', message, { id: 'runner-gone', fix: `To remove it, and see how to go on:\n${stop}` });
+  return new Problem('failed', message, {
+    id: 'runner-gone',
+    fix: `To remove the runner, and see how to continue:\n${stop}`,
+  });
 }
 
 /** Passes on every event of a run, past ones first, and resolves to how it ended. */
@@ -82,7 +85,8 @@ export async function followRun(
   let heard = { at: 0, when: performance.now(), isMissed: false };
   for (let { all } = first; ; all = await readRun(cluster, first.own)) {
     const own = all.find(({ index }) => index === first.own.index);
-    if (!own) throw runnerGone(cluster, set, `The runner's report on ${set.name} has been deleted or replaced.`);
+    if (!own)
+      throw runnerGone(cluster, set, `The runner's progress report for ${set.name} has been deleted or replaced.`);
     const news = all.flatMap(({ index, attempt, events }) => {
       const last = passed.get(index);
       passed.set(index, { attempt, number: events.at(-1)?.number ?? 0 });
@@ -100,10 +104,10 @@ export async function followRun(
     if (at !== heard.at || mayWorkUnseen(all)) heard = { at, when: performance.now(), isMissed: false };
     const silence = performance.now() - heard.when;
     if (silence > SILENCE_MS.giveUp)
-      throw runnerGone(cluster, set, 'Nothing has been heard from the runner for 10 minutes.');
+      throw runnerGone(cluster, set, 'The runner has not reported any progress for 10 minutes.');
     if (silence > SILENCE_MS.warn && !heard.isMissed) {
       heard.isMissed = true;
-      const message = 'nothing has been heard from the runner for 30s; Kubernetes should replace it';
+      const message = 'the runner has not reported for 30s; Kubernetes should replace its pod';
       emit({ type: 'note', message, set: setKey(set.namespace, set.name), at: Date.now() });
     }
     await sleep(POLL_INTERVAL_MS * Math.min(5, all.length), undefined, { signal });

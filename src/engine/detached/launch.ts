@@ -19,7 +19,7 @@ import { changeState } from './state.ts';
 
 const POLL_INTERVAL_MS = 300;
 const MENTION_AFTER_MS = 5000;
-const IMAGE_FIX = 'Name an image with Node 22 or later that the nodes can pull, with --runner-image.';
+const IMAGE_FIX = 'Use --runner-image to choose an image that has Node.js 22 or later, and that the nodes can pull.';
 
 const notStarted = (message: string, clusterSaid?: string, fix?: string): Problem =>
   new Problem('failed', `${message} Nothing was changed.`, { id: 'runner-not-started', clusterSaid, fix });
@@ -29,7 +29,7 @@ async function create(cluster: Cluster, manifest: Manifest): Promise<KubeObject>
     return await createOnce(cluster, manifest);
   } catch (error) {
     throw isApiError(error)
-      ? notStarted(`The runner's ${manifest.kind.kind} could not be made.`, error.message)
+      ? notStarted(`The runner's ${manifest.kind.kind} could not be created.`, error.message)
       : error;
   }
 }
@@ -72,11 +72,11 @@ async function awaitLock(session: Session, assignment: Assignment, job: KubeObje
       throw notStarted(
         "The cluster refuses the runner's pod.",
         trouble,
-        'Name a namespace that admits it with --runner-namespace.',
+        'Use --runner-namespace to choose a namespace that allows the pod.',
       );
     }
     if (performance.now() - began > timeoutSeconds * 1000) {
-      throw notStarted(`The runner has not begun after ${formatDuration(timeoutSeconds)}.`, trouble);
+      throw notStarted(`The runner has not started after ${formatDuration(timeoutSeconds)}.`, trouble);
     }
     if (trouble && trouble !== said) session.say(`Waiting for the runner: ${(said = trouble)}`);
   }
@@ -110,7 +110,7 @@ export async function launch(session: Session, blueprint: Blueprint): Promise<vo
   } catch (error) {
     const isWithdrawn = await withdraw(cluster, assignment).catch(() => {
       const { kind, message, details } = asProblem(error);
-      const data = `The runner could not be removed, and may still begin. \`stop\` ends it.`;
+      const data = `The runner could not be removed, and may still start. Run \`stop\` to end it.`;
       throw new Problem(kind, message, { ...details, data });
     });
     if (isWithdrawn) throw error;

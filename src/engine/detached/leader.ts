@@ -49,9 +49,9 @@ export interface Lead {
 }
 
 const gaveUp = (deaths: number): Problem =>
-  new Problem('failed', `The runner died ${deaths} times without getting further, and has given up.`, {
+  new Problem('failed', `The runner died ${deaths} times without making progress, and has given up.`, {
     id: 'runner-gave-up',
-    fix: 'Look for what kills it, such as its memory limit, or go on without --detach.',
+    fix: 'Find out what kills its pod, such as its memory limit, or continue without --detach.',
   });
 
 /** Carries out an assignment, continuing from where an earlier pod stopped. */

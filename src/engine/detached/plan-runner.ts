@@ -34,9 +34,9 @@ const refusal = (id: Finding['id'], message: string, fix: string): Finding => ({
 async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace }: Blueprint): Promise<Finding[]> {
   const { namespace, proposals } = assignment;
   const fix =
-    'Name one that only administrators can edit, or leave --runner-namespace out to have one made for this run.';
+    'Choose a namespace that only administrators can edit, or omit --runner-namespace to have one created for this run.';
   if (proposals.some((set) => set.namespace === namespace)) {
-    const message = `The runner can't live in ${namespace}: whoever can start a pod beside the StatefulSet would get its rights.`;
+    const message = `The runner can't run in ${namespace}, the StatefulSet's own namespace: anyone who can create a pod there could use the runner's permissions.`;
     return [refusal('runner-namespace', message, fix)];
   }
   const isMissing =
@@ -65,12 +65,12 @@ async function grantFindings(cluster: Cluster, blueprint: Blueprint): Promise<Fi
     return [];
   } catch (error) {
     if (!isApiError(error)) throw error;
-    const message = `The API server would refuse the runner's rights: ${error.message}`;
+    const message = `The API server would refuse the runner's RBAC roles: ${error.message}`;
     return [
       refusal(
         'runner-refused',
         message,
-        'Run it without --detach, or have it applied for you: --dry-run -o manifests.',
+        'Run it without --detach, or ask an administrator to apply the output of --dry-run -o manifests.',
       ),
     ];
   }
@@ -79,7 +79,11 @@ async function grantFindings(cluster: Cluster, blueprint: Blueprint): Promise<Fi
 function sizeFindings(blueprint: Blueprint): Finding[] {
   if (manifestsOf(blueprint).every(({ object }) => JSON.stringify(object).length < LARGEST_OBJECT)) return [];
   return [
-    refusal('runner-refused', "The runner's orders don't fit in a Secret.", 'Pick fewer StatefulSets at a time.'),
+    refusal(
+      'runner-refused',
+      'The plans are too large for the Secret that passes them to the runner.',
+      'Select fewer StatefulSets at a time.',
+    ),
   ];
 }
 

@@ -92,7 +92,7 @@ export class Reporter {
     const failure = ending.failure && {
       id: ending.failure.id,
       message,
-      fix: `To go on with all the StatefulSets:\n${again}`,
+      fix: `To continue with all the StatefulSets:\n${again}`,
     };
     const elsewhere = failure && failedAt !== undefined ? { ...ending, failure, isElsewhere: true } : ending;
     await inParallel([...setsOf(this.#assignment).entries()], REQUESTS_AT_ONCE, ([index, set]) =>

@@ -102,7 +102,7 @@ export class WatchdogLauncher implements SessionWatchdog {
   start(): Promise<void> {
     return (this.#creation ??= this.#create().catch((error: unknown) => {
       const { message, details } = asProblem(error);
-      return this.#continueWithout(`It could not be created: ${details.clusterSaid ?? message}`);
+      return this.#continueWithout(`The watchdog could not be created: ${details.clusterSaid ?? message}`);
     }));
   }
 
@@ -116,7 +116,7 @@ export class WatchdogLauncher implements SessionWatchdog {
       const wait = this.#absence ? undefined : await this.#whatToWaitFor(seconds);
       if (!wait) return DONE;
       if (seconds > Math.min(LONGEST_START_SECONDS, run.settings.timeoutSeconds)) {
-        await this.#continueWithout(`It has not started in time${wait.trouble ? `: ${wait.trouble}` : '.'}`);
+        await this.#continueWithout(`The watchdog has not started in time${wait.trouble ? `: ${wait.trouble}` : '.'}`);
       }
       return { ...waitFor('the watchdog to start', wait.trouble), progress: ++looks };
     };
@@ -138,7 +138,7 @@ export class WatchdogLauncher implements SessionWatchdog {
     }
     const { namespace, name } = this.#order.basis;
     const status = pluginCommand(addressOf(this.#session, namespace), 'status', name);
-    const fix = `If this machine was asleep or cut off, that was the watchdog, which brings a stopped replica back. To see how it stands:\n${status}`;
+    const fix = `If this machine was asleep or offline, the other process is the watchdog, which brings a stopped replica back. To see the current state:\n${status}`;
     return new Problem(kind, message, { ...details, fix });
   }
 
@@ -255,7 +255,7 @@ export class WatchdogLauncher implements SessionWatchdog {
     const trouble = pod ? troubleOf(pod) : await lastWarningOn(cluster, job);
     const isHopeless = pod ? isStuck(pod, seconds) : /denied|violates|quota/.test(trouble ?? '');
     if (!isHopeless) return { trouble };
-    await this.#continueWithout(`Its pod doesn't start: ${trouble ?? 'it exits at once'}`);
+    await this.#continueWithout(`The watchdog's pod doesn't start: ${trouble ?? 'it exits at once'}`);
     return {};
   }
 

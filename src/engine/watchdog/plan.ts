@@ -28,15 +28,15 @@ const COORDINATION = 'coordination.k8s.io';
 const KEPT = /^(statefulsets|pods|pods\/eviction|persistentvolumeclaims|volumesnapshots|events|.*\/finalizers)$/;
 const READ = /^(nodes|persistentvolumes|storageclasses|volumeattachments)$/;
 
-const PERMISSIONS_FIX = 'Ask for the ClusterRole sts-storage-detach.';
+const PERMISSIONS_FIX = 'Ask an administrator for the ClusterRole sts-storage-detach.';
 export const IMAGE_OR_NAMESPACE_FIX =
-  'Choose its image, which needs Node 22 or later, with --runner-image, and its namespace with --runner-namespace.';
+  'Choose its image, which needs Node.js 22 or later, with --runner-image, and its namespace with --runner-namespace.';
 
 /** `why` is a sentence. */
 export const noWatchdog = (why: string, fix: string): Finding => ({
   id: 'no-watchdog',
   severity: 'warning',
-  message: `No watchdog: if this machine drops out during a turn, that replica stays down until someone runs resume. ${why}`,
+  message: `No watchdog: if this machine goes offline while a replica is stopped, that replica stays down until someone runs resume. ${why}`,
   fix,
 });
 
@@ -48,7 +48,7 @@ export async function lackOfRights(
 ): Promise<Finding | undefined> {
   if (home.namespace !== undefined && namespaces.includes(home.namespace)) {
     return noWatchdog(
-      `It can't run in ${home.namespace}, beside the StatefulSet, where others could use its rights.`,
+      `It can't run in ${home.namespace}, the StatefulSet's own namespace, where others could use its permissions.`,
       IMAGE_OR_NAMESPACE_FIX,
     );
   }

@@ -60,7 +60,8 @@ class WatchdogPod {
         await sleep(POLL_INTERVAL_MS);
       } catch (error) {
         console.error(messageOf(error));
-        if (isApiError(error, 403) && performance.now() - allowedAt > LONGEST_FORBIDDEN_MS) return 'It has no rights.';
+        if (isApiError(error, 403) && performance.now() - allowedAt > LONGEST_FORBIDDEN_MS)
+          return 'The watchdog has lost its permissions, and exits.';
         await sleep(RETRY_AFTER_MS);
       }
     }
@@ -113,11 +114,11 @@ class WatchdogPod {
     } catch (error) {
       console.error(messageOf(error), error instanceof Problem ? (error.details.clusterSaid ?? '') : '');
       const kind = error instanceof Problem ? error.kind : 'failed';
-      if (kind === 'interrupted') return 'It was asked to stop.';
+      if (kind === 'interrupted') return 'The watchdog was asked to stop.';
       // `busy` isn't a failure: the run was only slow, or a person took the lock first.
       if (kind !== 'busy') this.#failures += 1;
       this.#silence.milliseconds = 0;
-      return this.#failures < MAX_FAILURES ? undefined : 'It has given up.';
+      return this.#failures < MAX_FAILURES ? undefined : 'The watchdog has failed too many times, and gives up.';
     } finally {
       clearInterval(renewal);
     }

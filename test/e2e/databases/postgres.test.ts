@@ -45,7 +45,7 @@ describe('real servers', { concurrent: false, timeout: 600_000 }, () => {
     );
     await postgres.query('db-2', 'select pg_promote()');
     expect((await refused(world, 'migrate db --to-class fast --app postgres', 'app-health')).message).toContain(
-      'db-0, db-2 each say',
+      'db-0, db-2 each claim to be the leader',
     );
   });
 });

@@ -16,9 +16,9 @@ test.each([
   [[{}, { leader: '' }], 'has no clear "leader"'],
   [[{ position: '5' }, { position: '' }], 'has no clear "position"'],
   [[{ position: '5' }, { position: '-1' }], 'has no clear "position"'],
-  [[{ position: '5' }, {}], "db-1 doesn't say how far it is"],
+  [[{ position: '5' }, {}], "db-1 doesn't report its replication position"],
   [[{}, { healthy: 'no', note: 'no link' }], 'db-1 is not healthy: no link'],
-  [[{}, { leader: 'yes' }], 'each say that they lead'],
+  [[{}, { leader: 'yes' }], 'each claim to be the leader'],
   [[{ members: '2' }, { members: '1' }], 'db-1 sees 1 member of 2'],
   [[{ cluster: 'a' }, { cluster: 'b' }], 'not in the same cluster'],
 ])('%j: %s', (answers, fault) => {
