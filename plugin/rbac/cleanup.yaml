@@ -1,4 +1,4 @@
-# For cleanup. It can have disks and snapshots deleted.
+# For cleanup. It can delete PVs, their data, and VolumeSnapshots.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

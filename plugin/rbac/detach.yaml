@@ -1,4 +1,4 @@
-# For --detach and the watchdog, beside the role of the command. It can start a pod as any service account: grant it to administrators only.
+# For --detach and the watchdog, in addition to the role of the command. It can start a pod as any ServiceAccount: grant it to administrators only.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

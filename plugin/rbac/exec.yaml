@@ -1,4 +1,4 @@
-# For --app and --app-file, beside the role of their command. It can run anything in a database's pods.
+# For --app and --app-file. Grant it with the command's role. It can run any command in a database's pods.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

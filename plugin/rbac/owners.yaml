@@ -1,4 +1,4 @@
-# For reading what operators and GitOps tools want, --pause-owner and --pause-deployment.
+# For reading the resources of operators and GitOps tools, and for --pause-owner and --pause-deployment.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

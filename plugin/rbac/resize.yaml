@@ -1,4 +1,4 @@
-# For resize in place, with restarts if need be. --allow-copy, --allow-shrink and a rebuild need the migrate role.
+# For resize in place, with restarts if needed. --allow-copy, --allow-shrink and a rebuild need the migrate role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-# For --snapshot-first, beside the role of its command, and --strategy snapshot, beside the migrate role.
+# For --snapshot-first and --strategy snapshot. Grant it with the role of the command; --strategy snapshot needs the migrate role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

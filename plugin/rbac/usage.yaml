@@ -1,4 +1,4 @@
-# For the usage bars of status. nodes/proxy opens the kubelet's whole API: grant it to administrators only.
+# For the volume usage in status. nodes/proxy gives access to the whole kubelet API: grant it to administrators only.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -22,7 +22,7 @@ export async function inject(script: string, node: string, platform: Platform, o
     nodePath: node,
     signature: process.platform === 'darwin',
     seaConfig: {
-      // Another platform rejects this one's compiled code, and says so at every start.
+      // V8's code cache only fits the platform that built it. Any other prints a warning at every start.
       useCodeCache: platform === hostPlatform(),
       // The user's NODE_OPTIONS are meant for their own programs.
       execArgvExtension: 'none',

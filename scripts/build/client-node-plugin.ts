@@ -1,8 +1,8 @@
-// client-node's KubeConfig imports all that any of its methods needs: several megabytes, read at every start and too
+// client-node's KubeConfig imports the dependencies of all its methods: several megabytes, read at every start and too
 // many for the ConfigMap that holds a runner's code.
 import type { Plugin } from 'esbuild';
 
-/** For its typed clients, and for the auth providers that we never hand it. */
+/** Imported only for its typed clients, and for auth providers that we never use. */
 const UNUSED = /^(\.\/gen\/index\.js|undici|socks|openid-client|jsonpath-plus)$/;
 const CLIENT_NODE = /[\\/]@kubernetes[\\/]client-node[\\/]dist[\\/]\w+\.js$/;
 

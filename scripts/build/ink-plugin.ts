@@ -5,7 +5,7 @@ import type { Plugin } from 'esbuild';
 const DEV_BLOCKS = /^if \(process\.env\['DEV'\] === 'true'\) \{\n[^]*?^\}$/gm;
 const WASM = /(?<=data:application\/octet-stream;base64,)[\w+/=]+/;
 
-/** Emscripten finishes loading at once if the module is instantiated at once. */
+/** Emscripten loads synchronously if the module is instantiated synchronously. */
 const SYNCHRONOUS_YOGA = `
   import loadYoga, { wasm } from '../binaries/yoga-wasm-base64-esm.js';
   import wrapAssembly from './wrapAssembly.js';
@@ -23,7 +23,8 @@ const SYNCHRONOUS_YOGA = `
 
 async function sourceWith(pattern: RegExp, file: string): Promise<string> {
   const source = await readFile(file, 'utf8');
-  if (source.search(pattern) < 0) throw new Error(`${file} has changed, and scripts/build/ink-plugin.ts must follow.`);
+  if (source.search(pattern) < 0)
+    throw new Error(`${file} has changed, and scripts/build/ink-plugin.ts must be updated.`);
   return source;
 }
 

@@ -5,8 +5,8 @@ type Grant = Omit<PermissionRule, 'scope'>;
 const grant = (group: string, resource: string, verbs: string): Grant => ({ group, resource, verbs: verbs.split(' ') });
 
 const needs = (...abilities: Ability[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
-const BESIDE_RESTARTS = [...EXTRAS.checks, ...EXTRAS.restarts, ...EXTRAS.trail];
-const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...BESIDE_RESTARTS, ...EXTRAS.workloads];
+const RESTART_EXTRAS = [...EXTRAS.checks, ...EXTRAS.restarts, ...EXTRAS.trail];
+const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...RESTART_EXTRAS, ...EXTRAS.workloads];
 
 const OPERATOR_GROUPS = [
   'monitoring.coreos.com',
@@ -47,13 +47,14 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     ],
   },
   usage: {
-    purpose: "The usage bars of status. nodes/proxy opens the kubelet's whole API: grant it to administrators only.",
+    purpose:
+      'The volume usage in status. nodes/proxy gives access to the whole kubelet API: grant it to administrators only.',
     grants: [grant('', 'nodes/proxy', 'get')],
   },
   resize: {
     purpose:
-      'resize in place, with restarts if need be. --allow-copy, --allow-shrink and a rebuild need the migrate role.',
-    grants: [...needs('operate', 'template', 'restart', 'place'), ...BESIDE_RESTARTS, ...EXTRAS.growth],
+      'resize in place, with restarts if needed. --allow-copy, --allow-shrink and a rebuild need the migrate role.',
+    grants: [...needs('operate', 'template', 'restart', 'place'), ...RESTART_EXTRAS, ...EXTRAS.growth],
   },
   migrate: {
     purpose: 'migrate, and resize by a copy or a rebuild. It also covers resume and rollback of any operation.',
@@ -61,14 +62,15 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   },
   relocate: {
     purpose: 'relocate and evacuate, with their resume and rollback. --allow-copy needs the migrate role.',
-    grants: [...needs('operate', 'restart', 'place', 'steer', 'pin'), ...BESIDE_RESTARTS],
+    grants: [...needs('operate', 'restart', 'place', 'steer', 'pin'), ...RESTART_EXTRAS],
   },
   snapshot: {
-    purpose: '--snapshot-first, beside the role of its command, and --strategy snapshot, beside the migrate role.',
+    purpose:
+      '--snapshot-first and --strategy snapshot. Grant it with the role of the command; --strategy snapshot needs the migrate role.',
     grants: needs('snapshot'),
   },
   cleanup: {
-    purpose: 'cleanup. It can have disks and snapshots deleted.',
+    purpose: 'cleanup. It can delete PVs, their data, and VolumeSnapshots.',
     grants: [...needs('cleanup', 'cleanup-snapshots'), ...EXTRAS.trail, grant('', 'configmaps', 'list')],
   },
   secrets: {
@@ -77,19 +79,19 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     grants: [grant('', 'secrets', 'get')],
   },
   exec: {
-    purpose: "--app and --app-file, beside the role of their command. It can run anything in a database's pods.",
+    purpose: "--app and --app-file. Grant it with the command's role. It can run any command in a database's pods.",
     grants: needs('exec'),
   },
   detach: {
     purpose:
-      '--detach and the watchdog, beside the role of the command. It can start a pod as any service account: grant it to administrators only.',
+      '--detach and the watchdog, in addition to the role of the command. It can start a pod as any ServiceAccount: grant it to administrators only.',
     grants: [
       ...needs('detach', 'host-runner', 'make-namespace'),
       grant('rbac.authorization.k8s.io', 'clusterroles', 'patch'),
     ],
   },
   owners: {
-    purpose: 'Reading what operators and GitOps tools want, --pause-owner and --pause-deployment.',
+    purpose: 'Reading the resources of operators and GitOps tools, and for --pause-owner and --pause-deployment.',
     grants: [
       ...OPERATOR_GROUPS.map((group) => grant(group, '*', 'get patch')),
       grant('apps', 'deployments', 'get patch'),

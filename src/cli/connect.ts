@@ -36,17 +36,17 @@ function requestTimeout(text = '0'): number | undefined {
 
 function verbosity(text = '0'): number {
   if (/^\d+$/.test(text)) return Number(text);
-  throw new Problem('usage', `-v ${JSON.stringify(text)} is not a level.`, { fix: 'Give a number, such as -v 6.' });
+  throw new Problem('usage', `-v ${JSON.stringify(text)} is not a log level.`, { fix: 'Give a number, such as -v 6.' });
 }
 
 /** The cluster that kubectl would reach with these flags. Nothing is sent until the first request. */
-export async function connect(input: Input): Promise<Cluster> {
+export async function connectToCluster(input: Input): Promise<Cluster> {
   return openCluster({
     ...connectionOptions(input),
     requestTimeoutSeconds: requestTimeout(input.text('request-timeout')),
     patienceSeconds: parseDuration(input.text('timeout') ?? ''),
     verbosity: verbosity(input.text('v')),
-    // Through the console, since the live view prints what it gets there above its frame.
+    // Uses the console because the live view intercepts it, and prints those lines above itself.
     report: (line) => console.error('%s', line),
   });
 }

@@ -4,10 +4,10 @@ import type { Job } from '../planning/submission.ts';
 import type { Input } from './command.ts';
 import { isFleet } from './targets.ts';
 
-const withheld = (message: string, fix?: string): Problem =>
+const notConfirmed = (message: string, fix?: string): Problem =>
   new Problem('usage', message, { id: 'not-confirmed', fix });
 
-/** For a fleet it is the count, so that a selector which has come to match more is not confirmed by habit. */
+/** With -l or -A the user types the count, so a saved --confirm fails if the selector matches more than it used to. */
 function wordToType(input: Input, jobs: Job[]): string | undefined {
   const destructive = jobs.filter((job) => job.destructive);
   if (destructive.length === 0) return undefined;
@@ -19,17 +19,23 @@ export async function requireConsent(input: Input, output: Output, jobs: Job[], 
   const word = wordToType(input, jobs);
   const given = input.text('confirm');
   if (word !== undefined && given !== undefined && given !== word) {
-    throw withheld(`--confirm ${given} doesn't match. Nothing was changed.`, `This plan takes --confirm ${word}.`);
+    throw notConfirmed(
+      `--confirm ${given} doesn't match this plan. Nothing was changed.`,
+      `To confirm it, use --confirm ${word}.`,
+    );
   }
   const mustType = word !== undefined && given === undefined;
   if (!mustType && input.has('yes')) return;
   if (!output.interactive) {
     const flags = [!input.has('yes') && '--yes', mustType && `--confirm ${word}`].filter(Boolean).join(' ');
-    throw withheld('There is no terminal to ask in. Nothing was changed.', `To agree to this plan, add ${flags}.`);
+    throw notConfirmed(
+      'There is no terminal, so the plan could not be confirmed. Nothing was changed.',
+      `To agree to this plan, add ${flags}.`,
+    );
   }
   const agreed = mustType
     ? (await output.askText(`Type ${word} to go on:`, signal)).trim() === word
     : await output.confirm('Go on?', signal);
   signal.throwIfAborted();
-  if (!agreed) throw withheld(`${mustType ? `That isn't ${word}` : 'Declined'}. Nothing was changed.`);
+  if (!agreed) throw notConfirmed(`${mustType ? `That isn't ${word}` : 'Declined'}. Nothing was changed.`);
 }

@@ -7,7 +7,7 @@ import { suggest } from '../model/suggest.ts';
 import { KRUISE_UNSUPPORTED, listOf } from '../model/wording.ts';
 import type { Report } from '../status/report.ts';
 
-/** A hint is a bonus: what we may not read gives none. */
+/** Hints are optional, so an API error while looking for one counts as an empty list. */
 const unlessForbidden = <T>(reading: Promise<T[]>): Promise<T[]> =>
   reading.catch((error: unknown) => (isApiError(error) ? [] : Promise.reject(error)));
 
@@ -19,19 +19,19 @@ async function hintFor(cluster: Cluster, name: string): Promise<string> {
     if (ordinalAfter(owner, name) !== undefined) return `That is a pod's name. Did you mean ${owner}?`;
     const isNamed = namedClaimsOf(set).some(({ claimName }) => claimName === name);
     if (isNamed || templateNamesOf(set).some((template) => ordinalAfter(`${template}-${owner}`, name) !== undefined)) {
-      return `That is a claim's name. Did you mean ${owner}?`;
+      return `That is a PVC's name. Did you mean ${owner}?`;
     }
   }
-  const namesakes = await unlessForbidden(cluster.list(STATEFULSETS, { fieldSelector: `metadata.name=${name}` }));
-  const elsewhere = `There is one in ${listOf(namesakes.map(({ metadata }) => metadata.namespace ?? ''))}: use -n.`;
+  const sameName = await unlessForbidden(cluster.list(STATEFULSETS, { fieldSelector: `metadata.name=${name}` }));
+  const elsewhere = `A StatefulSet with that name is in namespace ${listOf(sameName.map(({ metadata }) => metadata.namespace ?? ''))}. Select it with -n.`;
   if (sets.length > 0) {
-    return [suggest(name, namesOf(sets), 'StatefulSets here'), ...(namesakes.length > 0 ? [elsewhere] : [])].join(' ');
+    return [suggest(name, namesOf(sets), 'StatefulSets here'), ...(sameName.length > 0 ? [elsewhere] : [])].join(' ');
   }
   const namespaces = namesOf(await unlessForbidden(cluster.list(NAMESPACES)));
   if (namespaces.length > 0 && !namespaces.includes(namespace)) {
     return `There is no namespace ${namespace} either. ${suggest(namespace, namespaces, 'namespaces')}`;
   }
-  return namesakes.length > 0 ? elsewhere : 'This namespace has no StatefulSets. Choose another with -n.';
+  return sameName.length > 0 ? elsewhere : 'This namespace has no StatefulSets. Choose another with -n.';
 }
 
 export async function notFound(cluster: Cluster, name: string, fix?: string): Promise<Problem> {
@@ -39,7 +39,7 @@ export async function notFound(cluster: Cluster, name: string, fix?: string): Pr
   if ((await unlessForbidden(cluster.list(KRUISE_STATEFULSETS, query))).length > 0) {
     return new Problem('usage', `${name} in namespace ${cluster.namespace} is ${KRUISE_UNSUPPORTED}.`, {
       id: 'not-found',
-      fix: "Only Kubernetes' own (apps/v1) is. To have OpenKruise grow the claims, see its volumeClaimUpdateStrategy.",
+      fix: 'Only apps/v1 StatefulSets are supported. To have OpenKruise expand the PVCs, see its volumeClaimUpdateStrategy.',
     });
   }
   return new Problem('usage', `There is no StatefulSet ${name} in namespace ${cluster.namespace}.`, {

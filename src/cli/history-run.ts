@@ -6,13 +6,13 @@ import { printDocument } from '../output/terminal/document.ts';
 import { printLines, textWidth } from '../output/terminal/terminal.ts';
 import { readHistory } from '../status/history.ts';
 import type { Input } from './command.ts';
-import { connect } from './connect.ts';
+import { connectToCluster } from './connect.ts';
 import { notFound } from './find-set.ts';
 import { requireTarget } from './targets.ts';
 
 export async function runHistory(input: Input): Promise<number> {
   requireTarget('history', input);
-  const cluster = await connect(input);
+  const cluster = await connectToCluster(input);
   try {
     const set = { namespace: cluster.namespace, name: input.name ?? '' };
     const entries = await readHistory(cluster, set);

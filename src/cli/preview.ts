@@ -5,13 +5,21 @@ import type { Finding } from '../model/finding.ts';
 import type { SetResult } from '../model/outcome.ts';
 import { proposal } from '../planning/session.ts';
 
-/** What a turn that is under way looks like to the checks. */
-const PASSING = ['unready-replica', 'claim-terminating', 'rebuild-peers', 'rollout', 'budget', 'app-health', 'leader'];
+/** Checks that can fail only because another run is in the middle of a replica's turn. */
+const TRANSIENT_CHECKS = [
+  'unready-replica',
+  'claim-terminating',
+  'rebuild-peers',
+  'rollout',
+  'budget',
+  'app-health',
+  'leader',
+];
 
-const softened = (finding: Finding): Finding =>
-  finding.severity === 'error' && PASSING.includes(finding.id) ? { ...finding, severity: 'warning' } : finding;
+const asWarning = (finding: Finding): Finding =>
+  finding.severity === 'error' && TRANSIENT_CHECKS.includes(finding.id) ? { ...finding, severity: 'warning' } : finding;
 
-/** Says of each StatefulSet that another run is changing that its plan is only for this moment. */
+/** For --dry-run: warns about each StatefulSet that another run is changing, since its plan may soon be out of date. */
 export async function noteOtherRuns(cluster: Cluster, sets: SetResult[]): Promise<void> {
   await inParallel(sets, REQUESTS_AT_ONCE, async (set) => {
     const holder = await readHolder(cluster, set);
@@ -19,10 +27,10 @@ export async function noteOtherRuns(cluster: Cluster, sets: SetResult[]): Promis
     const busy: Finding = {
       id: 'run-under-way',
       severity: 'warning',
-      message: `${holder} is running an operation on ${set.name}. This plan is for the cluster as it is at this moment.`,
-      fix: 'Without --dry-run, the command is turned away until that run has ended.',
+      message: `${holder} is running an operation on ${set.name}. This plan may be out of date by the time that operation ends.`,
+      fix: 'Without --dry-run, this command is refused until that operation has ended.',
     };
-    set.findings = [busy, ...set.findings.map(softened)];
+    set.findings = [busy, ...set.findings.map(asWarning)];
     if (set.outcome === 'refused') set.outcome = proposal(set, { findings: set.findings }).outcome;
   });
 }

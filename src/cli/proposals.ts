@@ -19,7 +19,7 @@ import type { Input } from './command.ts';
 import { readGoal } from './read-goal.ts';
 import { conflict } from './read-settings.ts';
 import { runCommand } from './run-command.ts';
-import { inFleetOrder, oneTarget, readFleet, refOf, type Fleet } from './targets.ts';
+import { inFleetOrder, oneTarget, readFleet, setRefOf, type Fleet } from './targets.ts';
 import { secondsIn, sizeIn } from './values.ts';
 
 const PLANNED_AT_ONCE = 4;
@@ -50,7 +50,7 @@ export function runChange(command: Command, input: Input): Promise<number> {
     );
     if (picked.length > 0) return picked;
     throw conflict(
-      `None of these StatefulSets has a claim template or a volume with a claim${goal.volumes ? ` called ${goal.volumes.join(' and ')}` : ''}.`,
+      `None of these StatefulSets has a volumeClaimTemplate or a PVC volume${goal.volumes ? ` called ${goal.volumes.join(' and ')}` : ''}.`,
     );
   };
   return runCommand(input, {
@@ -99,7 +99,7 @@ export function runAbandon(input: Input): Promise<number> {
       const jobFor = (set: SetRef): Promise<Job> => abandonJob(session, set, (seen) => batchJob(session, seen));
       if (input.name === undefined)
         return each(await targetsOf(session, input, ({ open, sets }) => inFleetOrder(open, sets)), jobFor);
-      // The StatefulSet, its journal and its namespace may all be gone, so the name is doubted only if nothing is left.
+      // The StatefulSet and its namespace may be gone, so report "not found" only if there is nothing to clean up.
       const job = await jobFor({ namespace: cluster.namespace, name: input.name });
       if (job.result.outcome === 'unchanged' && !(await readJournalMap(cluster, job.result)))
         await oneTarget(cluster, input.name);
@@ -112,10 +112,10 @@ export function runRollback(input: Input): Promise<number> {
   const text = input.text('size');
   const size = text === undefined ? undefined : sizeIn(text);
   if (size && !('to' in size))
-    throw conflict('rollback takes no relative --size.', 'Give the size itself, such as 20Gi.');
-  const wish = { discardWrites: input.has('discard-writes'), size: size?.to };
-  if (size && wish.discardWrites)
-    throw conflict('--discard-writes returns to the old volumes as they are, so it takes no --size.');
+    throw conflict('rollback needs an absolute --size, not an increase.', 'Give the final size, such as 20Gi.');
+  const options = { discardWrites: input.has('discard-writes'), size: size?.to };
+  if (size && options.discardWrites)
+    throw conflict("--discard-writes returns to the old volumes unchanged, so it can't be combined with --size.");
   return runCommand(input, {
     command: 'rollback',
     abilities: ['operate'],
@@ -123,28 +123,30 @@ export function runRollback(input: Input): Promise<number> {
       each(await targetsOf(session, input, () => []), async (set) => {
         const seen = await readUnlocked(session, set);
         const { operation } = seen.journal;
-        const isSameRollback = hasGoal(operation, rollbackGoal(wish)) && !operation.undoing && !operation.abandoning;
-        return isSameRollback ? resumeJob(session, seen, 'forward') : rollbackJob(session, seen, wish);
+        const isSameRollback = hasGoal(operation, rollbackGoal(options)) && !operation.undoing && !operation.abandoning;
+        return isSameRollback ? resumeJob(session, seen, 'forward') : rollbackJob(session, seen, options);
       }),
   });
 }
 
 export function runCleanup(input: Input): Promise<number> {
   const age = input.text('older-than');
-  const wish = {
+  const options = {
     leftovers: input.has('leftovers'),
     olderThanSeconds: age === undefined ? age : secondsIn('older-than', age),
   };
-  if (wish.leftovers && age !== undefined) {
+  if (options.leftovers && age !== undefined) {
     throw conflict(
       "--older-than can't be combined with --leftovers.",
-      "Kubernetes doesn't record when a replica was scaled away.",
+      "Kubernetes doesn't record when a StatefulSet was scaled down.",
     );
   }
   return runCommand(input, {
     command: 'cleanup',
     abilities: ['cleanup'],
     propose: async (session) =>
-      each(await targetsOf(session, input, ({ sets }) => sets.map(refOf)), (set) => cleanupJob(session, set, wish)),
+      each(await targetsOf(session, input, ({ sets }) => sets.map(setRefOf)), (set) =>
+        cleanupJob(session, set, options),
+      ),
   });
 }

@@ -27,8 +27,8 @@ function whereIn(input: Input): Where | undefined {
 
 const WHERE = '--to-node, --to-node-selector, --to-zone, --from-node, --from-node-selector or --spread';
 
-/** Each is what makes a goal senseless, what to say, and what to do. */
-function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
+/** The invalid combinations of flags. Each entry has a condition, an error message, and an optional fix. */
+function conflictsIn(goal: Goal, input: Input): [unknown, string, string?][] {
   const { command, size, where, pin, storageClass, attributesClass, accessMode, strategy } = goal;
   const moves = command === 'relocate' || command === 'evacuate';
   const inPlace = attributesClass !== undefined && storageClass === undefined;
@@ -43,41 +43,50 @@ function objectionsTo(goal: Goal, input: Input): [unknown, string, string?][] {
     [
       accessMode && attributesClass,
       "--access-mode needs new volumes, so it can't be combined with --to-attributes-class.",
-      'Run one, then the other.',
+      'Run migrate twice, once with each flag.',
     ],
     [
       storageClass && attributesClass,
       "--to-class and --to-attributes-class can't be combined.",
-      'Run one, then the other.',
+      'Run migrate twice, once with each flag.',
     ],
     [
       command === 'migrate' && size && !('to' in size),
-      'migrate takes no relative --size.',
-      'Give the size itself, such as 20Gi.',
+      'migrate needs an absolute --size, not an increase.',
+      'Give the final size, such as 20Gi.',
     ],
     [
       inPlace && (where ?? (strategy !== 'copy' || input.has('allow-shrink'))),
-      '--to-attributes-class changes disks in place, and moves, shrinks or rebuilds nothing.',
+      "--to-attributes-class modifies the current volumes, so it can't be combined with a destination, --allow-shrink or another --strategy.",
     ],
-    [moves && !where, `${command} needs to know where.`, `Give ${WHERE}.`],
+    [moves && !where, `${command} needs to know where to move replicas to, or from.`, `Give ${WHERE}.`],
     [
       command === 'evacuate' && where?.spread && Object.values(where).filter(Boolean).length === 1,
-      'evacuate needs nodes to empty.',
+      'evacuate needs to know which nodes to move replicas off.',
       'Give --from-node or --from-node-selector.',
     ],
-    [pin && !where, '--pin has no destination to write.', `Give ${WHERE}.`],
-    [pin && goal.ordinals, "--pin changes every replica's template, so it can't be combined with --replica."],
+    [pin && !where, '--pin needs a destination to write into the pod template.', `Give ${WHERE}.`],
+    [pin && goal.ordinals, "--pin changes the pod template of all replicas, so it can't be combined with --replica."],
     [!pin && input.has('tolerate'), '--tolerate writes to the pod template, so it needs --pin.'],
-    [goal.claimsOnly && (input.has('allow-shrink') || strategy !== 'copy'), '--claims-only only grows claims.'],
-    [strategy === 'rebuild' && input.has('prepare'), 'A rebuild copies nothing, so there is nothing to --prepare.'],
-    [strategy !== 'copy' && input.has('cold'), `--cold is for a copy, not for --strategy ${strategy}.`],
+    [
+      goal.claimsOnly && (input.has('allow-shrink') || strategy !== 'copy'),
+      "--claims-only only expands PVCs, so it can't be combined with --allow-shrink or another --strategy.",
+    ],
+    [
+      strategy === 'rebuild' && input.has('prepare'),
+      "--strategy rebuild copies no data, so it can't be combined with --prepare.",
+    ],
+    [
+      strategy !== 'copy' && input.has('cold'),
+      `--cold applies only to a copy, so it can't be combined with --strategy ${strategy}.`,
+    ],
     [
       input.has('snapshot-class') && strategy !== 'snapshot' && !input.has('snapshot-first'),
       '--snapshot-class needs --strategy snapshot or --snapshot-first.',
     ],
     [
       input.has('switchover') && !['leader-selector', 'leader-command', 'app', 'app-file'].some(input.has),
-      '--switchover needs --leader-selector, --leader-command or --app, to know whose turn it is for.',
+      '--switchover needs --leader-selector, --leader-command or --app, to find out which replica is the leader.',
     ],
   ];
 }
@@ -92,13 +101,13 @@ export function readGoal(command: Command, input: Input): Goal {
     storageClass: input.text('to-class'),
     attributesClass: input.text('to-attributes-class'),
     accessMode: input.text('access-mode'),
-    // With no destination, it finishes a pin that only some pods have taken.
+    // `relocate --pin` with no destination finishes an earlier --pin that only some pods have picked up.
     where: whereIn(input) ?? (command === 'relocate' && input.has('pin') ? {} : undefined),
     pin: input.has('pin') ? { tolerations: input.texts('tolerate').toSorted().map(tolerationIn) } : undefined,
     strategy: (input.text('strategy') ?? 'copy') as Goal['strategy'],
     claimsOnly: input.has('claims-only') || undefined,
   };
-  const [, message, fix] = objectionsTo(goal, input).find(([applies]) => applies) ?? [];
+  const [, message, fix] = conflictsIn(goal, input).find(([applies]) => applies) ?? [];
   if (message) throw conflict(message, fix);
   return goal;
 }

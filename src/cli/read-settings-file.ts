@@ -6,13 +6,13 @@ import { parseDocuments } from '../status/inventory/file/documents.ts';
 import { badFile } from '../status/inventory/file/limits.ts';
 import { decode, fileLabel, readBytes } from '../status/inventory/file/text.ts';
 
-/** A template is journaled, and goes into each mover. A profile's script travels in a URL. */
-const MOST_BYTES = 32 * 1024;
+/** A mover template is stored in the journal and in each mover pod, and a profile's script is sent in a URL. */
+const MAX_BYTES = 32 * 1024;
 
 async function readSettingsFile<T>(path: string, schema: z.ZodMiniType<T>, noun: string, fix: string): Promise<T> {
   const file = fileLabel(path);
-  const tooLarge = badFile(`${file} is larger than ${MOST_BYTES / 1024} KiB, which is the limit.`, fix);
-  const text = decode(await readBytes(path, { bytes: MOST_BYTES, refusal: tooLarge }));
+  const tooLarge = badFile(`${file} is larger than ${MAX_BYTES / 1024} KiB, which is the limit.`, fix);
+  const text = decode(await readBytes(path, { bytes: MAX_BYTES, refusal: tooLarge }));
   const [document, ...others] = parseDocuments(text, file).filter(({ value }) => value !== null && value !== undefined);
   if (!document || others.length > 0) throw badFile(`${file} must hold one document.`, fix);
   const { data, error } = schema.safeParse(withoutNulls(document.value));
@@ -44,5 +44,5 @@ export const readProfile = (path: string): Promise<Profile> =>
     path,
     profileSchema,
     'profile',
-    'A profile needs name, hasLeader and state. docs/profiles.md has the rest.',
+    'A profile needs name, hasLeader and state. See docs/profiles.md for the other fields.',
   );

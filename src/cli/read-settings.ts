@@ -36,17 +36,17 @@ export const imageIn = (flag: string, text: string): string =>
 
 function timeoutIn(text: string): number {
   if (secondsIn('timeout', text) > 0) return secondsIn('timeout', text);
-  throw invalid('timeout', text, 'longer than zero', 'For a very patient run, give a long one such as 24h.');
+  throw invalid('timeout', text, 'longer than zero', 'To wait longer, give a duration such as 24h.');
 }
 
-/** Only what was given, so that `resume` can fall back on what the operation began with. */
+/** Returns only the settings that were given, so that `resume` can take the others from the journal. */
 export function readSettings(input: Input): Partial<Settings> {
   if (input.has('order') && input.has('leader-selector'))
     throw conflict("--order and --leader-selector can't be combined.");
   if (input.has('prepare') && ['start-at', 'deadline', 'max-downtime'].some(input.has)) {
     throw conflict(
-      '--prepare stops no replica, so it takes no --start-at, --deadline or --max-downtime.',
-      'Give them to resume, at the cutover.',
+      "--prepare stops no replica, so it can't be combined with --start-at, --deadline or --max-downtime.",
+      'Give those flags to resume, when you switch to the new volumes.',
     );
   }
   const read = <T>(flag: string, convert: (text: string) => T, text = input.text(flag)): T | undefined =>
@@ -75,7 +75,9 @@ export function readSettings(input: Input): Partial<Settings> {
     moverPullSecret: read('mover-pull-secret', (text) => matching('mover-pull-secret', text, NAME, "a Secret's name")),
     cold: isOn('cold'),
     snapshotFirst: isOn('snapshot-first'),
-    snapshotClass: read('snapshot-class', (text) => matching('snapshot-class', text, NAME, "a class's name")),
+    snapshotClass: read('snapshot-class', (text) =>
+      matching('snapshot-class', text, NAME, "a VolumeSnapshotClass's name"),
+    ),
     pauseOwner: isOn('pause-owner'),
     pauseDeployment: read('pause-deployment', (text) =>
       matching('pause-deployment', text, `${NAME}/${NAME}`, 'NAMESPACE/NAME'),

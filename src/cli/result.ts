@@ -9,10 +9,10 @@ export function failed(soFar: RunResult, error: unknown): { result: RunResult; c
   return { result: { ...soFar, ...ending, findings: [...soFar.findings, ...findings] }, code };
 }
 
-/** Asked anew each time, so they are left out of a command to paste. */
+/** The user should choose these again for each run, so they are left out of a suggested command. */
 const NOT_REPEATED = ['yes', 'confirm', 'output', 'dry-run'];
 
-/** The command, to paste and give again. */
+/** The command line that the user can paste to run the same command again. */
 export function repeated(address: Address, command: string, input: Input): string {
   const flags = input.ownFlags
     .filter(({ flag }) => !NOT_REPEATED.includes(flag))
@@ -22,7 +22,7 @@ export function repeated(address: Address, command: string, input: Input): strin
   return pluginCommand(address, command, ...(input.name === undefined ? [] : [input.name]), ...flags);
 }
 
-/** The outcome of the whole is that of the StatefulSet which matters most. */
+/** The outcome of the whole command: the highest-ranking outcome among its StatefulSets. */
 export function overall({ sets, findings }: Pick<RunResult, 'sets' | 'findings'>): Outcome {
   if (findings.some(({ severity }) => severity === 'error')) return 'refused';
   const ranking: Outcome[] = ['refused', 'planned', 'waiting', 'done'];

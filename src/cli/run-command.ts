@@ -22,9 +22,9 @@ import { requireRunnableCommands } from '../planning/preflight/user-commands.ts'
 import { proposal, type Session } from '../planning/session.ts';
 import { submissionOf, type Proposal } from '../planning/submission.ts';
 import type { Input } from './command.ts';
-import { connect } from './connect.ts';
+import { connectToCluster } from './connect.ts';
 import { requireConsent } from './consent.ts';
-import { asDetached, longRunFindings, manifestsText, readRunnerHome, readRunnerWish } from './detach.ts';
+import { asDetached, longRunFindings, manifestsText, readDetachOptions, readRunnerHome } from './detach.ts';
 import { noteOtherRuns } from './preview.ts';
 import { readApp } from './read-app.ts';
 import { readMoverTemplate } from './read-settings-file.ts';
@@ -35,7 +35,7 @@ import { isFleet, requireTarget } from './targets.ts';
 
 export interface Proposer {
   command: string;
-  /** What it needs at the least. If it can't even plan, everything missing of this is listed. */
+  /** The minimum permissions. If planning fails with a 403, all of these that the user lacks are listed. */
   abilities: Ability[];
   propose(session: Session): Promise<Proposal>;
 }
@@ -52,23 +52,23 @@ async function proposeOrRefuse(session: Session, { abilities, propose }: Propose
   }
 }
 
-/** Whether resuming this one would finish the whole. The whole command, given after that, would begin anew. */
+/** Whether `resume` on the current StatefulSet would finish the command. Repeating the command would then start over. */
 function isAllThatIsLeft(current: SetResult | undefined, { jobs, evacuation }: Proposal, error: unknown): boolean {
   const isResumable = error instanceof Problem && error.details.isResumable === true;
   return isResumable && !evacuation && current === jobs.findLast(({ order }) => order)?.result;
 }
 
-/** The course of every changing command: plan, show, ask, carry out, sum up. Resolves to the exit code. */
+/** Runs a command that changes the cluster: plan, show, confirm, execute, summarise. Resolves to the exit code. */
 export async function runCommand(input: Input, proposer: Proposer): Promise<number> {
   const { command } = proposer;
   requireTarget(command, input);
-  const [wish, home] = [readRunnerWish(input), readRunnerHome(input)];
+  const [detachOptions, home] = [readDetachOptions(input), readRunnerHome(input)];
   const given = { ...readSettings(input), ...(await readApp(input)) };
   const templateFile = input.text('mover-template');
   if (templateFile !== undefined) given.moverTemplate = await readMoverTemplate(templateFile);
   requireRunnableCommands(given);
   const output = openOutput((input.text('output') ?? 'text') as Format);
-  const cluster: Cluster = await connect(input);
+  const cluster: Cluster = await connectToCluster(input);
   const scope = isFleet(input) || command === 'evacuate' ? 'many' : 'one';
   const result: RunResult = {
     command,
@@ -98,7 +98,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   }
 
   const interruption = trapInterruptions(() => {
-    const left = new Problem('interrupted', 'Stopped at once by a second Ctrl-C.');
+    const left = new Problem('interrupted', 'Stopped immediately by a second Ctrl-C.');
     process.exit(fail(explain?.(left) ?? left));
   });
   const { signal } = interruption;
@@ -107,7 +107,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
   });
 
-  /** A fault in the view ends the run, but must not get in the way of bringing a replica back. */
+  /** An error in the display interrupts the run. It isn't thrown, so that a stopped replica is still brought back. */
   function emit(event: RunEvent): void {
     try {
       follower?.emit(event);
@@ -118,9 +118,9 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   const session: Session = {
     cluster,
     given,
-    isPreview: input.has('dry-run') && wish?.madeBy !== 'reviewer',
+    isPreview: input.has('dry-run') && detachOptions?.madeBy !== 'reviewer',
     signal,
-    isForReview: wish?.madeBy === 'reviewer',
+    isForReview: detachOptions?.madeBy === 'reviewer',
     say: (message) => output.say(message),
     emit,
     ask: (question) => output.confirm(question, signal),
@@ -129,37 +129,37 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     explainWith: (latest) => void (explain = latest),
   };
 
-  function takeUp(set: SetRef): SetResult {
+  function markCurrent(set: SetRef): SetResult {
     current = result.sets.find(({ namespace, name }) => namespace === set.namespace && name === set.name);
     return current ?? proposal(set);
   }
 
-  function carryOutHere(agreed: Proposal): Promise<Finding[] | undefined> {
+  function executeHere(agreed: Proposal): Promise<Finding[] | undefined> {
     const hasWarned = result.findings.some(({ id }) => id === 'no-watchdog');
-    return runHere(session, submissionOf(command, agreed, given), takeUp, { home, hasWarned });
+    return runHere(session, submissionOf(command, agreed, given), markCurrent, { home, hasWarned });
   }
 
   async function submit(agreed: Proposal): Promise<void> {
     [began, underWay] = [performance.now(), agreed];
     follower = await output.follow(result);
     try {
-      result.findings = (await carryOutHere(agreed)) ?? result.findings;
+      result.findings = (await executeHere(agreed)) ?? result.findings;
     } finally {
       await follower.stop();
     }
     result.outcome = overall({ ...result, findings: [] }) === 'waiting' ? 'waiting' : 'done';
   }
 
-  /** Undefined where there is none to make: an evacuation that only cordons is done at once. */
+  /** Plans the --detach Job. Undefined if none is needed: without --detach, or if an evacuation only cordons nodes. */
   async function planRunnerFor(proposed: Proposal): Promise<Blueprint | undefined> {
-    if (!wish) {
+    if (!detachOptions) {
       result.findings.push(...(await watchdogFindings(session, home, result.sets)), ...longRunFindings(result, given));
       return undefined;
     }
     const submission = submissionOf(command, proposed, given);
     if (submission.orders.length === 0) return undefined;
     const { planRunner } = await import('../engine/detached/plan-runner.ts');
-    const { blueprint, findings } = await planRunner(cluster, submission, result, { ...wish, again });
+    const { blueprint, findings } = await planRunner(cluster, submission, result, { ...detachOptions, again });
     result.findings.push(...findings);
     result.outcome = overall(result);
     return blueprint;
@@ -184,13 +184,13 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
       if (!input.has('dry-run')) {
         await requireConsent(input, output, proposed.jobs, signal);
         await (blueprint ? detach(blueprint) : submit(proposed));
-      } else if (blueprint && wish?.madeBy === 'reviewer') {
+      } else if (blueprint && detachOptions?.madeBy === 'reviewer') {
         const { standaloneManifests } = await import('../engine/detached/manifests.ts');
         write(process.stdout, manifestsText(result, blueprint.assignment, standaloneManifests(blueprint)));
       }
     } else if (result.outcome === 'unchanged' && !input.has('dry-run')) {
       // An evacuation with nothing to move still has its report.
-      result.findings.push(...((await carryOutHere(proposed)) ?? []));
+      result.findings.push(...((await executeHere(proposed)) ?? []));
     }
     output.finish(withOneUpgradePerRelease({ ...result, seconds: (performance.now() - began) / 1000 }));
     return result.outcome === 'refused' ? EXIT.refused : EXIT.done;
@@ -198,7 +198,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     return fail(error);
   } finally {
     cluster.close();
-    // With no run to end, an exception ends the process again.
+    // The run is over, so an uncaught exception should end the process again.
     process.removeAllListeners('uncaughtException');
   }
 }

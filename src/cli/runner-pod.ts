@@ -13,7 +13,7 @@ import { RunLog } from '../output/format/log.ts';
 
 declare const ORDERS: string;
 
-/** A pod that exits 0 would tell the Job that it needs no replacing. */
+/** Not 0, because the Job must replace this pod. */
 const HANDED_OVER = 143;
 const LONGEST_RELEASE_MS = 2000;
 

@@ -1,24 +1,24 @@
 import { asProblem } from '../kube/as-problem.ts';
 import { Problem } from '../model/problem.ts';
 
-/** A second SIGINT within this time is a slip of the finger, or the same one passed on by sudo or a wrapper script. */
+/** A second SIGINT within this time is an accidental double press, or the same signal forwarded by sudo or a wrapper script. */
 const SAME_CTRL_C_MS = 500;
 
 /**
- * It aborts on Ctrl-C, SIGTERM, a closing terminal, a closed pipe, or an exception that nothing has caught. Only a
- * second Ctrl-C insists: after any of the others, the stopped replica must still come back.
+ * The returned controller aborts on Ctrl-C, SIGTERM, a closing terminal, a closed pipe, or an exception that nothing has caught. Only a
+ * second Ctrl-C exits immediately: in every other case, a stopped replica must be brought back first.
  */
-export function trapInterruptions(insist: () => void): AbortController {
+export function trapInterruptions(onSecondCtrlC: () => void): AbortController {
   const interruption = new AbortController();
   const interrupt = (cause: string): void => interruption.abort(new Problem('interrupted', `Stopped by ${cause}.`));
   const streams = [process.stdout, process.stderr];
-  // Node forgets that `nohup` had SIGHUP ignored. What shows it is that no output goes to a terminal.
+  // Node resets the ignored SIGHUP that `nohup` sets up, so ignore it here whenever no output goes to a terminal.
   const usesTerminal = streams.some(({ isTTY }) => isTTY);
   let firstCtrlC: number | undefined;
 
   process.on('SIGINT', () => {
     firstCtrlC ??= performance.now();
-    if (performance.now() - firstCtrlC > SAME_CTRL_C_MS) insist();
+    if (performance.now() - firstCtrlC > SAME_CTRL_C_MS) onSecondCtrlC();
     else interrupt('Ctrl-C');
   });
   process.on('SIGTERM', () => interrupt('SIGTERM'));

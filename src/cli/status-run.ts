@@ -16,7 +16,7 @@ import { requireReported } from './find-set.ts';
 import { rolesFor } from './status-app.ts';
 import { secondsIn } from './values.ts';
 
-function usageFault(input: Input): string | undefined {
+function usageErrorIn(input: Input): string | undefined {
   const given = (flag: string): boolean => input.has(flag) || input.text(flag) !== undefined;
   const named = input.name !== undefined;
   if (named && given('selector')) return 'Give NAME or -l, not both.';
@@ -24,11 +24,12 @@ function usageFault(input: Input): string | undefined {
   if (given('filename') && /\.(ya?ml|json)$/.test(input.name ?? ''))
     return `Give each file its own -f: -f ${input.name}.`;
   const live = given('filename') && ['watch', 'app', 'app-file', 'usage-timeout'].find(given);
-  if (live) return `--${live} needs a cluster, so it can't go with -f.`;
-  if (given('usage-timeout') && given('watch')) return "--usage-timeout can't go with --watch.";
+  if (live) return `--${live} needs a cluster, so it can't be combined with -f.`;
+  if (given('usage-timeout') && given('watch')) return "--usage-timeout can't be combined with --watch.";
   if (given('last-run') && !(named && given('watch'))) return "--last-run needs a StatefulSet's name, and --watch.";
   if (!given('saved-manifest')) return undefined;
-  if (given('watch') || input.text('output') === 'wide') return "--saved-manifest can't go with --watch or -o wide.";
+  if (given('watch') || input.text('output') === 'wide')
+    return "--saved-manifest can't be combined with --watch or -o wide.";
   return named ? undefined : "--saved-manifest needs the StatefulSet's name.";
 }
 
@@ -74,8 +75,8 @@ async function fromCluster(cluster: Cluster, input: Input, scope: Scope, format:
 }
 
 export async function runStatus(input: Input): Promise<number> {
-  const fault = usageFault(input);
-  if (fault) throw new Problem('usage', fault);
+  const usageError = usageErrorIn(input);
+  if (usageError) throw new Problem('usage', usageError);
   const format = (input.text('output') ?? 'normal') as StatusFormat;
   const [paths, labels] = [input.texts('filename'), input.text('selector')];
   const selector = labels === undefined ? undefined : parseSelector(labels);
@@ -86,8 +87,8 @@ export async function runStatus(input: Input): Promise<number> {
   });
   if (paths.length > 0) return fromFile(input, paths, scopeIn(input.text('namespace')), format);
 
-  const { connect } = await import('./connect.ts');
-  const cluster = await connect(input);
+  const { connectToCluster } = await import('./connect.ts');
+  const cluster = await connectToCluster(input);
   try {
     return await fromCluster(cluster, input, scopeIn(cluster.namespace), format);
   } finally {

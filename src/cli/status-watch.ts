@@ -9,20 +9,20 @@ import type { Scope } from '../status/inventory/survey.ts';
 import type { Report } from '../status/report.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
-import { rolesFor, type Completion } from './status-app.ts';
+import { rolesFor, type AddRoles } from './status-app.ts';
 
 /** Shows reports until `codeAt` gives an exit code. */
 async function watchReports(
   cluster: Cluster,
   scope: Scope,
-  { format, signal, complete }: { format: StatusFormat; signal: AbortSignal; complete: Completion },
+  { format, signal, addRoles }: { format: StatusFormat; signal: AbortSignal; addRoles: AddRoles },
   codeAt: (before: Report | undefined, report: Report) => Promise<number | undefined>,
 ): Promise<number> {
   let watcher: Watcher | undefined;
   let before: Report | undefined;
   try {
     for await (const plain of followReports(cluster, scope, signal)) {
-      const report = await complete(plain);
+      const report = await addRoles(plain);
       if (!watcher) await requireReported(cluster, report);
       watcher ??= await openWatcher(report, format);
       await watcher.show(report);
@@ -36,7 +36,7 @@ async function watchReports(
   }
 }
 
-/** What the run would have shown on this machine, and its exit code. */
+/** Shows a detached run as if it were running on this machine, and returns its exit code. */
 async function watchRun(cluster: Cluster, run: Followed, signal: AbortSignal): Promise<number> {
   const output = openOutput('text');
   const follower = await output.follow(proposalOf(run), run.own);
@@ -51,7 +51,9 @@ async function detachedRun(cluster: Cluster, input: Input): Promise<Followed | u
   if (!input.has('last-run')) return currentRun(cluster, set);
   const run = await lastRun(cluster, set);
   if (run) return run;
-  throw new Problem('usage', `No detached run is on record for ${set.namespace}/${set.name}.`, { id: 'no-run' });
+  throw new Problem('usage', `There is no record of a --detach run for StatefulSet ${set.namespace}/${set.name}.`, {
+    id: 'no-run',
+  });
 }
 
 export async function watch(cluster: Cluster, input: Input, scope: Scope, format: StatusFormat): Promise<number> {
@@ -64,14 +66,14 @@ export async function watch(cluster: Cluster, input: Input, scope: Scope, format
   process.on('SIGINT', quit).on('SIGTERM', quit).on('SIGHUP', quit);
   process.stdout.on('error', quit);
   try {
-    const complete = await rolesFor(cluster, input);
+    const addRoles = await rolesFor(cluster, input);
     let run = await detachedRun(cluster, input);
     if (run && format === 'normal') return await watchRun(cluster, run, signal);
     let ended: Promise<{ code: number }> | undefined;
     let isOver = false;
-    return await watchReports(cluster, scope, { format, signal, complete }, async (before, report) => {
+    return await watchReports(cluster, scope, { format, signal, addRoles }, async (before, report) => {
       const ending = endingOf(before?.statefulSets[0], report.statefulSets[0]);
-      // Between two of a runner's pods the operation looks dead, so the runner's own word counts.
+      // While a runner's pod is being replaced the operation looks dead, so rely on the runner's own report.
       if (!run && report.statefulSets[0]?.operation?.holder) run = await detachedRun(cluster, input);
       if (!run) return ending && EXIT[ending];
       ended ??= followRun(cluster, run, () => {}, signal);

@@ -14,14 +14,14 @@ import type { Format } from '../output/terminal/output.ts';
 import { permissionFindings } from '../planning/preflight/permissions.ts';
 import { proposal } from '../planning/session.ts';
 import type { Input } from './command.ts';
-import { connect } from './connect.ts';
+import { connectToCluster } from './connect.ts';
 import { readSettings } from './read-settings.ts';
 import { oneTarget, requireTarget } from './targets.ts';
 
-const FOUND: Record<StopOutcome, string> = {
+const STOP_MESSAGES: Record<StopOutcome, string> = {
   idle: 'Nothing is running.',
   stopped: 'The run has ended.',
-  dead: 'The run had died already.',
+  dead: 'The process that was running the operation had already died.',
 };
 
 /** Throws if a replica may still be down, since then somebody must act. */
@@ -30,9 +30,13 @@ async function afterStop(cluster: Cluster, set: SetRef, found: StopOutcome): Pro
   const data = operation && whereaboutsOf(operation);
   const fix = operation ? waysOutText('To go on:', waysOut(cluster, operation)) : '';
   if (operation && isUnsettled(operation)) {
-    throw new Problem('failed', `${FOUND[found]} Its turn was left unfinished.`, { id: 'replica-held', data, fix });
+    throw new Problem(
+      'failed',
+      `${STOP_MESSAGES[found]} A replica was left in the middle of its turn, and may still be down.`,
+      { id: 'replica-held', data, fix },
+    );
   }
-  const message = [FOUND[found], data].filter(Boolean).join(' ');
+  const message = [STOP_MESSAGES[found], data].filter(Boolean).join(' ');
   const outcome = found === 'idle' ? 'unchanged' : 'done';
   return proposal(set, { outcome, findings: [{ id: 'stopped', severity: 'info', message, fix }] });
 }
@@ -41,7 +45,7 @@ export async function runStop(input: Input): Promise<number> {
   requireTarget('stop', input);
   const { timeoutSeconds } = settingsFrom(readSettings(input));
   const output = openOutput((input.text('output') ?? 'text') as Format);
-  const cluster = await connect(input);
+  const cluster = await connectToCluster(input);
   const began = performance.now();
   try {
     const ref = await oneTarget(cluster, input.name ?? '');

@@ -15,11 +15,12 @@ import { conflict } from './read-settings.ts';
 
 export const isFleet = (input: Input): boolean => input.has('selector') || input.has('all-namespaces');
 
-/** What is wrong with NAME, -l and -A can be said without a cluster. */
+/** Validates NAME, -l and -A before connecting to the cluster. */
 export function requireTarget(command: string, input: Input): void {
   const selector = input.text('selector');
   if (selector !== undefined) parseSelector(selector);
-  if (input.name !== undefined && isFleet(input)) throw conflict('Give either NAME, or -l and -A, and not both.');
+  if (input.name !== undefined && isFleet(input))
+    throw conflict('Select StatefulSets either by NAME or with -l and -A, not both.');
   if (input.name === undefined && !isFleet(input) && command !== 'evacuate') {
     throw conflict(`${command} needs a StatefulSet's name.`, 'To list them:\nkubectl sts-storage status');
   }
@@ -28,13 +29,13 @@ export function requireTarget(command: string, input: Input): void {
     throw conflict(`--${ordinal} is for one StatefulSet, so it can't be combined with -l or -A.`);
 }
 
-/** A StatefulSet that is missing still counts while its journal has an operation to finish. */
+/** A deleted StatefulSet is still a valid target while its journal has an operation to finish. */
 export async function oneTarget(cluster: Cluster, name: string): Promise<SetRef> {
   const ref = { namespace: cluster.namespace, name };
   if (await cluster.get(STATEFULSETS, ref)) return ref;
   const { operation, history } = (await readJournal(cluster, ref)).journal;
   if (operation) return ref;
-  const seeRemains = `It has been deleted. To see what it left, and how to delete that:\n${pluginCommand(cluster, 'status', name)}`;
+  const seeRemains = `It has been deleted. To see what it left behind, and how to clean that up:\n${pluginCommand(cluster, 'status', name)}`;
   throw await notFound(cluster, name, history.length > 0 ? seeRemains : undefined);
 }
 
@@ -44,7 +45,7 @@ export interface Fleet {
   open: Journal[];
 }
 
-export const refOf = ({ metadata: { namespace = '', name } }: StatefulSet): SetRef => ({ namespace, name });
+export const setRefOf = ({ metadata: { namespace = '', name } }: StatefulSet): SetRef => ({ namespace, name });
 
 export async function readFleet(cluster: Cluster, input: Input): Promise<Fleet> {
   const namespace = input.has('all-namespaces') ? undefined : cluster.namespace;
@@ -64,7 +65,7 @@ export async function readFleet(cluster: Cluster, input: Input): Promise<Fleet> 
       const journal = parseJournal(configMap);
       return journal.operation && isPicked(set ?? journal.savedManifest) ? [journal] : [];
     } catch (error) {
-      // One that belongs to no StatefulSet mustn't stop the work on all the others.
+      // A corrupt journal whose StatefulSet is gone must not block the work on the other StatefulSets.
       if (set) throw error;
       return [];
     }
@@ -73,8 +74,8 @@ export async function readFleet(cluster: Cluster, input: Input): Promise<Fleet> 
   return { sets: all.filter(isPicked), open: open.sort((a, b) => isIdle(a) - isIdle(b)) };
 }
 
-/** Unfinished ones first, since one of them may have a replica down. */
+/** StatefulSets with an unfinished operation come first, since they may have a replica down. */
 export function inFleetOrder(open: SetRef[], others: StatefulSet[]): SetRef[] {
-  const refs = [...open, ...others.map(refOf)].map(({ namespace, name }) => ({ namespace, name }));
+  const refs = [...open, ...others.map(setRefOf)].map(({ namespace, name }) => ({ namespace, name }));
   return [...new Map(refs.map((ref) => [setKey(ref.namespace, ref.name), ref])).values()];
 }

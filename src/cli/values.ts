@@ -11,21 +11,21 @@ const HALF_A_DAY_MS = 12 * 3600_000;
 export const invalid = (flag: string, text: string, what: string, fix: string): Problem =>
   new Problem('usage', `--${flag} ${JSON.stringify(text)} is not ${what}.`, { fix });
 
-function spellingFor(text: string): string {
+function sizeHintFor(text: string): string {
   const [, amount, letter = '', binary] = /^\+?\s*(\d+(?:[.,]\d+)?)\s*([kmgtpe])?(i)?b?$/i.exec(text.trim()) ?? [];
   if (!amount) return 'Write a Kubernetes quantity, such as 20Gi, 1.5Ti or 500G.';
   const number = `${text.startsWith('+') ? '+' : ''}${amount.replace(/,(?=\d{3}$)/, '').replace(',', '.')}`;
   const unit = letter.toUpperCase();
   if (!unit) return `A number without a unit counts bytes. Did you mean ${number}Gi?`;
   if (binary) return `Write ${number}${unit}i.`;
-  const milli = text.endsWith('m') ? 'A small m means thousandths of a byte. ' : '';
+  const milli = text.endsWith('m') ? 'A lowercase m means thousandths of a byte. ' : '';
   return `${milli}Write ${number}${unit}i for powers of 1024, or ${number}${unit === 'K' ? 'k' : unit} for powers of 1000.`;
 }
 
 function bytesIn(flag: string, text: string, smallest: bigint): bigint {
   const bytes = /[mun]$/.test(text) ? undefined : parseQuantity(text);
   if (bytes === undefined || (bytes < smallest && /^[+\d.]+$/.test(text)))
-    throw invalid(flag, text, 'a size', spellingFor(text));
+    throw invalid(flag, text, 'a size', sizeHintFor(text));
   if (bytes >= smallest && bytes <= LARGEST_QUANTITY) return bytes;
   throw invalid(flag, text, 'a usable size', `Give one from ${toQuantity(smallest)} to 7Ei.`);
 }
@@ -34,7 +34,7 @@ export function sizeIn(text: string): SizeGoal {
   if (text.endsWith('%')) {
     const percent = Number(/^\+(\d+(?:\.\d+)?)%$/.exec(text)?.[1]);
     if (percent >= 0.01 && percent <= 100_000) return { byPercent: percent };
-    throw invalid('size', text, 'a growth', 'Write it like +20%.');
+    throw invalid('size', text, 'a valid percentage increase', 'Write it like +20%.');
   }
   const size = toQuantity(bytesIn('size', text, SMALLEST_VOLUME));
   return text.startsWith('+') ? { by: size } : { to: size };
@@ -59,7 +59,7 @@ export function wholeNumberIn(flag: string, text: string, least: number): number
   throw invalid(flag, text, `a whole number from ${least} up`, ordinal ? `Did you mean --replica ${ordinal}?` : '');
 }
 
-/** A time of day is the nearest one, so that a window which has just closed doesn't mean tomorrow's. */
+/** A time of day means its nearest occurrence, so that a deadline which has just passed isn't moved to tomorrow. */
 export function timeIn(flag: string, text: string, now: number): number {
   const [, hours, minutes] = /^([01]?\d|2[0-3]):([0-5]\d)$/.exec(text) ?? [];
   if (hours !== undefined) {
@@ -79,7 +79,7 @@ export function timeIn(flag: string, text: string, now: number): number {
   throw invalid(flag, text, 'a time', 'Write it like 22:30, 2027-03-02T22:30:00Z, or 30m for that long from now.');
 }
 
-/** A time of day is the next one, unless it came within the last hour. */
+/** A time of day means its next occurrence, unless it passed within the last hour. */
 export function startIn(text: string, now: number): number {
   const isTimeOfDay = /^\d+:\d+$/.test(text);
   return timeIn('start-at', text, isTimeOfDay ? now + HALF_A_DAY_MS - 3600_000 : now);
