@@ -351,7 +351,7 @@ test('bad input names the cause and the near matches, and changes nothing', asyn
   const mistakes = {
     'resize bd --size 1Gi': /no StatefulSet bd[^]*Did you mean db/,
     'resize db-0 --size 1Gi': /pod's name. Did you mean db\?/,
-    'resume data-db-0': /claim's name. Did you mean db\?/,
+    'resume data-db-0': /PVC's name. Did you mean db\?/,
     'resize db --size 1Gi': /several claim templates: data, wal/,
     'resize db --size 1Gi --volume dta': /Did you mean data\?/,
     'resize db --size 1GB --volume data': /Write 1Gi/,
