@@ -95,7 +95,7 @@ describe('the watchdog', () => {
     sleeper.signal('SIGCONT');
 
     const { code, stderr } = await sleeper.result;
-    expect([code, stderr]).toEqual([4, expect.stringContaining('that was the watchdog')]);
+    expect([code, stderr]).toEqual([4, expect.stringContaining('the other process is the watchdog')]);
     await succeeds(world, `resume db ${AGREED}`);
     expect(await capacities(world)).toEqual(['128Mi']);
     await world.expectNoWriteLost();
