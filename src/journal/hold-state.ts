@@ -6,11 +6,17 @@ import type { ReplicaRecord } from './record.ts';
 /** Begins the hold id of a replica that had no pod when its turn began. */
 export const NO_POD_PREFIX = 'absent-';
 
-/** With no pod to hold, a copy stays good for as long as nobody scales the StatefulSet. */
+/**
+ * The pod's UID. Without a pod it is the StatefulSet's generation, because a copy stays valid until someone scales the
+ * StatefulSet.
+ */
 export const holdIdOf = (pod: Pod | undefined, { metadata }: StatefulSet): string =>
   pod?.metadata.uid ?? `${NO_POD_PREFIX}${metadata.uid}-${metadata.generation}`;
 
-/** A terminal phase comes before the unmount, and a forced deletion stops nothing, so all of these must hold. */
+/**
+ * A pod reaches a terminal phase before its volumes are unmounted, and a forced deletion stops no container, so check
+ * all of these.
+ */
 export function hasStopped(pod: Pod): boolean {
   if (!pod.metadata.deletionTimestamp) return false;
   if (!pod.spec.nodeName) return true;
@@ -31,10 +37,10 @@ export function holdOf({ holdId }: Pick<ReplicaRecord, 'holdId'>, pod: Pod | und
   return hasStopped(pod) ? 'stopped' : 'stopping';
 }
 
-/** Rule 2: no pod of this replica can have started since its turn began, so its copy still counts. */
+/** Safety rule 2: no pod of this replica can have started since its turn began, so its copy is still valid. */
 export const isHoldIntact = ({ hold }: { hold: HoldState }): boolean =>
   hold === 'stopping' || hold === 'stopped' || hold === 'no-pod';
 
-/** Rule 6: a pod may have run on the new volumes, so we never go back unasked. */
+/** Safety rule 6: a pod may have written to the new PVs, so we never return to the old ones unless the user asks. */
 export const isCommitted = (phase: Phase, facts: { hold: HoldState; escaped: boolean }): boolean =>
   isReleased(phase) || facts.escaped || (isFenced(phase) && !isHoldIntact(facts));

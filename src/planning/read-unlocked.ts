@@ -4,12 +4,12 @@ import { readJournal } from '../journal/store.ts';
 import type { Lease } from '../model/objects.ts';
 import type { Session } from './session.ts';
 
-/** A StatefulSet's journal and lock as they were when we planned. A plan is carried out only if they still are. */
+/** A StatefulSet's journal and lock at planning time. The plan is executed only if they haven't changed. */
 export interface Basis extends SetRef {
   journalVersion?: string;
   /** The lease of a holder that has died. */
   staleLease?: Lease;
-  /** The journal is unusable, and a new one takes its place. */
+  /** The journal is corrupt, and will be replaced with an empty one. */
   isSpoilt?: boolean;
 }
 

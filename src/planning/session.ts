@@ -12,7 +12,7 @@ export interface Session {
   cluster: Cluster;
   /** The settings that were given on this command line. */
   given: Partial<Settings>;
-  /** Its plan will only be shown, so another's lock is not in its way. */
+  /** The plan will only be shown, so a lock held by another process doesn't block it. */
   isPreview?: boolean;
   /** Aborts on Ctrl-C, with a `Problem` as its reason. */
   signal: AbortSignal;
@@ -23,11 +23,14 @@ export interface Session {
   isPaused?(): boolean;
   /** Aborts `signal`. */
   interrupt(reason: Problem): void;
-  /** While an operation runs: how to add to a problem where the data is, for an exit that can't wait. */
+  /**
+   * Sets the function that adds the data's location to an error, for when the process must exit at once during an
+   * operation.
+   */
   explainWith(explain: ((problem: Problem) => Problem) | undefined): void;
-  /** In a runner: what it calls itself on a lock, and the key with which it seals a journal. */
+  /** Set in a runner: its holder identity on locks, and the key with which it signs journals. */
   runner?: { who: string; sealKey: string };
-  /** Manifests are printed, and whoever applies them needs the rights. */
+  /** Manifests are only printed, so the permissions are needed by whoever applies them, not by this user. */
   isForReview?: boolean;
 }
 

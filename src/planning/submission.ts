@@ -10,14 +10,14 @@ import type { Basis } from './read-unlocked.ts';
 /** What is to be done to one StatefulSet. */
 export type Order = {
   basis: Basis;
-  /** The operation that it begins or takes up. */
+  /** The operation that it starts or resumes. */
   operationId?: string;
 } & (
   | { to: 'begin'; operation: Operation; manifest: StatefulSet }
   | { to: 'resume'; batch?: Batch }
   | { to: 'roll-back'; operationId: string; startedBy: string; goal: Goal; plan: Plan; manifest?: StatefulSet }
   | { to: 'abandon' }
-  /** With no operation to go by, the marks in the cluster say what is left. */
+  /** `abandon` without a usable operation in the journal: labels, annotations and finalizers show what is left. */
   | { to: 'salvage'; isNamespaceGoing: boolean }
   | { to: 'give-up-batch' }
   | { to: 'clean-up'; wish: CleanupWish; disposals: Disposal[] }
@@ -28,7 +28,7 @@ export type OrderTo<Verb extends Order['to']> = Extract<Order, { to: Verb }>;
 /** The nodes that `evacuate` cordons first, and reports on last. */
 export interface Evacuation {
   nodes: string[];
-  /** Some of them have yet to be cordoned, or handed over. */
+  /** Some of the nodes still have to be cordoned, or still have our cordon annotation. */
   isDue: boolean;
 }
 
@@ -42,7 +42,7 @@ export interface Submission {
 
 /** What a command would do to one StatefulSet. */
 export interface Job {
-  /** First the proposal. A runner then keeps it up to date. */
+  /** Starts as the plan that is shown to the user, and is updated while the plan is executed. */
   result: SetResult;
   /** Whether the user must type a name, even with `--yes`. */
   destructive?: boolean;

@@ -138,7 +138,7 @@ test.for([
 
   const { code, output } = await world.run(`resize db --size 128Mi ${AGREED}`, { via });
   if (dies) await succeeds(world, `resume db ${AGREED}`);
-  else expect([code, output]).toEqual([0, expect.stringContaining('the edit is carried over')]);
+  else expect([code, output]).toEqual([0, expect.stringContaining('the new StatefulSet includes the edit')]);
 
   const set = await until('the new StatefulSet', () => world.api.find(path));
   expect(set).toMatchObject(edit);

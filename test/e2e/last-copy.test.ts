@@ -99,5 +99,5 @@ test('resume shows every override that it inherits', async ({ world }) => {
 
   const plan = stdout.replace(/\s+/g, ' ');
   expect(plan).toContain('--accept third-volume --accept volume-root-differs --pause-owner --settle 0s');
-  expect(plan).toContain('db-0 start on an EMPTY volume');
+  expect(plan).toContain('start db-0 on an EMPTY volume');
 });

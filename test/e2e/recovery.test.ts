@@ -99,7 +99,7 @@ describe('rollback', () => {
 
     const { code, stderr } = await world.run('resume db --yes --settle 2s --timeout 20s');
     expect(code).toBe(1);
-    expect(stderr).toMatch(/On new volumes.*db-1/);
+    expect(stderr).toMatch(/On new PVs.*db-1/);
     const failedOn = await volumeNameOf(world, 'data-db-1');
     expect((await world.run(`rollback db --discard-writes ${AGREED}`)).code).toBe(2);
     await succeeds(world, `rollback db --discard-writes --confirm db ${AGREED}`);
@@ -250,7 +250,7 @@ describe('an interruption brings the replica back on its old volume, and says ho
     const running = world.start(MIGRATE, { via: proxy });
     const { code, stderr } = await running.result;
     expect(code).toBe(130);
-    expect(stderr).toMatch(/db-0 may still be held down[^]*resume db/);
+    expect(stderr).toMatch(/db-0 may still be stopped and held[^]*resume db/);
     await succeeds(world, `resume db ${AGREED}`);
     await world.expectNoWriteLost();
   });

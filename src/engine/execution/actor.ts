@@ -3,7 +3,7 @@ import { whoAmI } from '../../journal/holder.ts';
 import type { TrailEntry } from '../../journal/trail.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 
-/** One command, and who gave it. */
+/** One command, and who ran it. */
 export type Actor = Pick<TrailEntry, 'id' | 'command' | 'by' | 'user' | 'runner'>;
 
 const REVIEWS = '/apis/authentication.k8s.io/v1/selfsubjectreviews';

@@ -22,7 +22,7 @@ async function patchNodes(
   await inParallel(names, REQUESTS_AT_ONCE, (name) => update(NODES, { name }, change));
 }
 
-/** The cordon stays, and from now on it is the user's. */
+/** Removes our annotation. The node stays cordoned, as if the user had cordoned it. */
 const handOverPatch = (node: Node): object | undefined =>
   cordonHolders(node).includes(EVACUATE_HOLDER) ? { metadata: { annotations: { [CORDONED_BY]: null } } } : undefined;
 

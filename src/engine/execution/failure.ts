@@ -13,13 +13,13 @@ const OUTCOMES: Record<ProblemKind, Outcome> = {
   interrupted: 'interrupted',
 };
 
-/** An error that reaches us bare was met before anything changed. */
+/** An API error that is not yet a `Problem` happened before anything was changed, so a 403 counts as a refusal. */
 export function problemOf(error: unknown): Problem {
   if (!isApiError(error, 403)) return asProblem(error);
-  return new Problem('refused', 'You lack a permission that this needs.', {
+  return new Problem('refused', "You don't have a permission that this command needs.", {
     id: 'permission',
     clusterSaid: error.message,
-    fix: "Ask for it; the ClusterRoles in the plugin's rbac folder have what each command needs.",
+    fix: "Ask a cluster administrator for it. The ClusterRoles in the plugin's rbac folder list what each command needs.",
   });
 }
 
@@ -33,13 +33,16 @@ export function failureOf(error: unknown): Pick<RunResult, 'outcome' | 'failure'
   };
 }
 
-/** Completes a failure amid many StatefulSets. `resume` would finish only the one that it met. */
+/**
+ * Adds the original command to an error in a run on several StatefulSets, because `resume` would finish only the one
+ * that failed.
+ */
 export function amidMany(error: unknown, again: string, evacuation: Evacuation | undefined): Problem {
   const { kind, message, details } = problemOf(error);
   const cordons = evacuation?.nodes.length ? `Still cordoned, on purpose: ${listOf(evacuation.nodes)}.` : undefined;
   return new Problem(kind, message, {
     ...details,
     data: [details.data, cordons].filter(Boolean).join(' ') || undefined,
-    fix: [details.fix, `To go on with all the StatefulSets:\n${again}`].filter(Boolean).join('\n'),
+    fix: [details.fix, `To continue with all the StatefulSets:\n${again}`].filter(Boolean).join('\n'),
   });
 }

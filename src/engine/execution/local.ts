@@ -11,21 +11,21 @@ import { cordonEvacuated, handOverEvacuated } from './evacuation.ts';
 import { withTrail } from './trail.ts';
 
 /**
- * Carries a submission out in this process. `takeUp` is told of each StatefulSet as its order begins, and gives the
- * result to keep up to date. Resolves to the findings that belong to no one of them, if there are new ones.
+ * Executes a submission in this process. `resultFor` is called as work on each StatefulSet starts, and returns the
+ * result to update. Resolves to new findings about the whole run, if there are any.
  */
 export async function runHere(
   session: Session,
   { command, orders, evacuation }: Submission,
-  takeUp: (set: SetRef) => SetResult,
+  resultFor: (set: SetRef) => SetResult,
   options: Omit<WatchdogOptions, 'avoid'>,
 ): Promise<Finding[] | undefined> {
   if (evacuation?.isDue) await cordonEvacuated(session, evacuation);
-  let isWhole = true;
+  let isComplete = true;
   let actor: Actor | undefined;
   for (const order of orders) {
     session.signal.throwIfAborted();
-    const result = takeUp(order.basis);
+    const result = resultFor(order.basis);
     actor ??= await newActor(session.cluster, command);
     const watchdog = new WatchdogLauncher(session, order, { ...options, avoid: evacuation?.nodes ?? [] });
     const explainWith: Session['explainWith'] = (explain) =>
@@ -40,7 +40,7 @@ export async function runHere(
       await watchdog.close();
     }
     session.explainWith(undefined);
-    isWhole &&= result.outcome !== 'waiting';
+    isComplete &&= result.outcome !== 'waiting';
   }
-  return evacuation && isWhole ? handOverEvacuated(session, evacuation) : undefined;
+  return evacuation && isComplete ? handOverEvacuated(session, evacuation) : undefined;
 }

@@ -16,10 +16,10 @@ import { removeRunner, runnersFor, type RunnerRef } from '../detached/ownership.
 import { writeEnding, type Report } from '../detached/progress.ts';
 import { failureOf } from './failure.ts';
 
-const LOOK_EVERY_MS = 300;
-/** While we can't look, its silence says nothing. */
-const LONGEST_LOOK_MS = 2000;
-/** Long enough for the pod that stands by to take over. */
+const POLL_INTERVAL_MS = 300;
+/** A slow poll counts for at most this much inactivity: the delay may be ours, not the lock holder's. */
+const LONGEST_COUNTED_POLL_MS = 2000;
+/** Long enough for the runner's standby pod to take over. */
 const RUNNER_SILENCE_SECONDS = 2 * LEASE_SECONDS;
 
 export interface StopRequest {
@@ -28,14 +28,15 @@ export interface StopRequest {
   say(message: string): void;
 }
 
-/** `dead`: a process or a runner was to be at work, and gave no sign of life. */
+/** `dead`: a process or a runner should have been working, and did not respond. */
 export type StopOutcome = 'idle' | 'stopped' | 'dead';
 
 /**
- * Returns the function that asks a lock's holder to stop. A slow write gets through only if it is sent just after a
- * renewal, so one is sent for each version of the Lease, and none is waited for. A failure is thrown by the next call.
+ * Returns a function that asks a lock's holder to stop, by annotating its Lease. A slow patch succeeds only if it is
+ * sent just after a renewal, so one is sent for each resourceVersion, without waiting. The next call throws any
+ * failure.
  */
-function asker(cluster: Cluster, who: string): (lease: Lease, needs: 'permission' | 'nothing') => void {
+function stopRequester(cluster: Cluster, who: string): (lease: Lease, needs: 'permission' | 'nothing') => void {
   const asked = new Set<string>();
   const failures: unknown[] = [];
   return ({ metadata }, needs) => {
@@ -49,7 +50,7 @@ function asker(cluster: Cluster, who: string): (lease: Lease, needs: 'permission
   };
 }
 
-/** The lock to ask through: the StatefulSet's own, or that of the one which its runner is working on. */
+/** The Lease to annotate: this StatefulSet's, or that of the StatefulSet which its runner is working on now. */
 async function leaseToAsk(cluster: Cluster, set: SetRef, reports: Report[]): Promise<Lease | undefined> {
   const leaseOf = ({ namespace, name }: SetRef): Promise<Lease | undefined> =>
     cluster.get(LEASES, journalMetadata(namespace, name));
@@ -58,17 +59,17 @@ async function leaseToAsk(cluster: Cluster, set: SetRef, reports: Report[]): Pro
   return current && isHeldAs(other, holderName(current.id)) ? other : leaseOf(set);
 }
 
-/** The leases by which the runners' pods say that one leads. Undefined if we may not read them. */
-async function leadsOf(cluster: Cluster, runners: RunnerRef[]): Promise<Lease[] | undefined> {
+/** The runners' leader election Leases. Undefined if we have no permission to read them. */
+async function leaderLeasesOf(cluster: Cluster, runners: RunnerRef[]): Promise<Lease[] | undefined> {
   const leases = await unlessForbidden(
     Promise.all(runners.map(({ id, namespace }) => cluster.get(LEASES, journalMetadata(namespace, id)))),
   );
   return leases?.filter((lease) => lease !== undefined);
 }
 
-async function clearAway(cluster: Cluster, reports: Report[], runners: string[], who: string): Promise<void> {
+async function removeDeadRunners(cluster: Cluster, reports: Report[], runners: string[], who: string): Promise<void> {
   for (const id of runners) await removeRunner(cluster, id);
-  const problem = new Problem('failed', `The runner gave no sign of life, and was stopped by ${who}.`, {
+  const problem = new Problem('failed', `The runner was not responding, and was stopped by ${who}.`, {
     id: 'runner-gone',
   });
   const ending = { ...failureOf(problem), seconds: 0, at: Date.now() };
@@ -77,16 +78,19 @@ async function clearAway(cluster: Cluster, reports: Report[], runners: string[],
   }
 }
 
-/** Asks whoever works on a StatefulSet to stop, as often as another pod takes over, and waits until it has. */
+/**
+ * Asks the process that is working on a StatefulSet to stop, and waits until it has. Asks again if another runner pod
+ * takes over.
+ */
 export async function stopRun(
   cluster: Cluster,
   set: SetRef,
   { who, timeoutSeconds, say }: StopRequest,
 ): Promise<StopOutcome> {
   const began = performance.now();
-  let sign = { text: '', silentMs: 0, at: began };
+  let lastActivity = { text: '', silentMs: 0, at: began };
   let asked: string | undefined;
-  const ask = asker(cluster, who);
+  const ask = stopRequester(cluster, who);
   for (let isFirst = true; ; isFirst = false) {
     const run = await lastRun(cluster, set);
     const reports = run && !run.own.ending ? run.all : [];
@@ -99,23 +103,30 @@ export async function stopRun(
     if (lease) ask(lease, 'permission');
     if (lease && asked === undefined) say(`${(asked = lease.spec.holderIdentity)} has been asked to stop.`);
     // Reports can be deleted, so the runner itself is asked too.
-    const leads = await leadsOf(cluster, runners);
-    for (const lead of leads ?? []) ask(lead, 'nothing');
+    const leaderLeases = await leaderLeasesOf(cluster, runners);
+    for (const lead of leaderLeases ?? []) ask(lead, 'nothing');
     const text = JSON.stringify([
-      [lease, ...(leads ?? [])].map((each) => each?.metadata.resourceVersion),
+      [lease, ...(leaderLeases ?? [])].map((each) => each?.metadata.resourceVersion),
       reports.map(({ at }) => at),
     ]);
-    const silentMs = text === sign.text ? sign.silentMs + Math.min(performance.now() - sign.at, LONGEST_LOOK_MS) : 0;
-    sign = { text, silentMs, at: performance.now() };
+    const silentMs =
+      text === lastActivity.text
+        ? lastActivity.silentMs + Math.min(performance.now() - lastActivity.at, LONGEST_COUNTED_POLL_MS)
+        : 0;
+    lastActivity = { text, silentMs, at: performance.now() };
     if (silentMs > (isDetached ? RUNNER_SILENCE_SECONDS : LEASE_SECONDS) * 1000) {
-      const isOutOfSight = !lease && (runners.length === 0 ? mayWorkUnseen(reports) : !leads);
-      if (isOutOfSight) {
-        throw new Problem('refused', 'Its runner may be at work on a StatefulSet that you may not see.', {
-          id: 'permission',
-          fix: 'Ask whoever started it to stop it.',
-        });
+      const isHiddenByRbac = !lease && (runners.length === 0 ? mayWorkUnseen(reports) : !leaderLeases);
+      if (isHiddenByRbac) {
+        throw new Problem(
+          'refused',
+          'The runner may be working on another StatefulSet, which you have no permission to see.',
+          {
+            id: 'permission',
+            fix: 'Ask whoever started it to stop it.',
+          },
+        );
       }
-      await clearAway(
+      await removeDeadRunners(
         cluster,
         reports,
         runners.map(({ id }) => id),
@@ -126,13 +137,13 @@ export async function stopRun(
     if (performance.now() - began > timeoutSeconds * 1000) {
       throw new Problem(
         'failed',
-        `The run has not stopped after ${formatDuration(timeoutSeconds)}. The request stands.`,
+        `The run has not stopped after ${formatDuration(timeoutSeconds)}. The request to stop is still in effect.`,
         {
           id: 'timeout',
-          fix: 'It may still be bringing a replica back. status shows what it waits for.',
+          fix: 'It may still be starting a replica again. Run the status command to see what it is waiting for.',
         },
       );
     }
-    await sleep(LOOK_EVERY_MS);
+    await sleep(POLL_INTERVAL_MS);
   }
 }

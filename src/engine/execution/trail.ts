@@ -12,7 +12,7 @@ import { downtimeText, historyText } from '../../output/format/history.ts';
 import type { EngineSession } from '../context/under-lock.ts';
 import { whoIs, type Actor } from './actor.ts';
 
-/** The trail is written beside the work, and holds up only its end, for no longer than this. */
+/** Events and history are written in the background. At the end, the command waits at most this long for them. */
 const LONGEST_FLUSH_MS = 3000;
 const LONGEST_MESSAGE = 1000;
 
@@ -25,7 +25,7 @@ const END_REASONS: Record<string, string> = {
   failed: 'OperationFailed',
 };
 
-/** Writes one command's Events and history entry for one StatefulSet, in order. Nothing that fails here matters. */
+/** Writes one command's Events and history entry for one StatefulSet, in order. Errors are ignored. */
 class Trail {
   readonly #cluster: Cluster;
   readonly #result: SetResult;
@@ -59,7 +59,7 @@ class Trail {
         await this.#announce(isNew ? 'OperationStarted' : 'OperationResumed', message);
       });
     }
-    // A watchdog has no screen, and its log goes with it.
+    // A watchdog has no terminal and its log is deleted with its pod, so its warnings become Events.
     if (event.type === 'finding' && entry.command === 'watchdog')
       this.#later(() => this.#announce(WATCHDOG_WARNING, event.finding.message));
     if (event.type === 'down')
@@ -102,14 +102,16 @@ class Trail {
     return noteInTrail(this.#cluster, this.#result, this.#entry);
   }
 
-  /** `kubectl describe` finds Events by UID, and a new claim template gives the StatefulSet a new one. */
+  /**
+   * Reads the UID each time: `kubectl describe` finds Events by UID, which changes when the StatefulSet is recreated.
+   */
   async #announce(reason: string, message: string): Promise<void> {
     const { namespace, name } = this.#result;
     const { apiVersion, kind } = STATEFULSETS;
     const uid = (await this.#cluster.get(STATEFULSETS, { namespace, name }))?.metadata.uid;
     const now = new Date().toISOString();
     await this.#cluster.create(EVENTS, {
-      // Times are whole seconds, so within one the name keeps the order.
+      // Event timestamps are whole seconds, so the name keeps the order within a second.
       metadata: { namespace, name: `${name}.${Date.now().toString(16)}${newId()}` },
       involvedObject: { apiVersion, kind, namespace, name, uid },
       type: [END_REASONS.failed, WATCHDOG_WARNING].includes(reason) ? 'Warning' : 'Normal',
@@ -123,7 +125,7 @@ class Trail {
   }
 }
 
-/** Does `work` on one StatefulSet, and leaves a trail of it once the lock is taken. */
+/** Runs `work` on one StatefulSet, and records it in Events and in the history from the moment the lock is taken. */
 export async function withTrail(
   session: EngineSession,
   { actor, operationId, result }: { actor: Actor; operationId?: string; result: SetResult },

@@ -12,20 +12,23 @@ import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
 import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
 import { revertTemporary } from '../temporary/list.ts';
-import { downReplicas, leftDown, readReplicas } from './left-down.ts';
+import { downReplicas, readSetAndPods, replicasDownError } from './left-down.ts';
 import { adviseCleanup, reporting } from './observe-outcome.ts';
 import { unwind } from './unwind.ts';
 import { withRun } from './with-run.ts';
 
-/** An application that won't start is a reason to abandon, so it isn't waited for as long as --timeout. */
+/** Shorter than --timeout, because the user may be abandoning precisely because the application doesn't start. */
 const LONGEST_START_SECONDS = 60;
 
-/** Rule 9: a replica that was let go is seen to start. Resolves to those that the operation stopped and that stay down. */
-async function seeStarted(run: Run): Promise<DownReplica[]> {
+/**
+ * Waits for released replicas to start (safety rule 9). Resolves to those that the operation stopped and that are still
+ * down.
+ */
+async function awaitRestartedReplicas(run: Run): Promise<DownReplica[]> {
   const { operation } = run;
   const brief = run.uninterruptible(Math.min(LONGEST_START_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
   for (const replica of midTurn(operation)) await unlessItTimesOut(awaitStarted(brief, replica));
-  const { set, pods } = await readReplicas(run);
+  const { set, pods } = await readSetAndPods(run);
   for (const replica of operation.plan.replicas) {
     if (isReady(named(pods, replica.name))) noteBackUp(run, replica, named(pods, replica.name));
   }
@@ -43,9 +46,10 @@ export function abandon(session: EngineSession, { basis }: OrderTo<'abandon'>, r
     await reporting(context, operation, () =>
       withRun(context, operation, async (run) => {
         await unwind(run);
-        const down = await seeStarted(run);
+        const down = await awaitRestartedReplicas(run);
         result.next = await revertTemporary(run);
-        // Only the journal knows what the operator's resource must have before it may run again.
+        // While the operator is paused, keep the operation open: only it records what the custom resource must say
+        // before unpausing.
         result.outcome = operation.paused ? 'waiting' : 'done';
         if (operation.batch) operation.batch.givenUp = true;
         operation.traceless = (!operation.paused && !operation.plan.undoes && leavesNoTrace(operation)) || undefined;
@@ -54,12 +58,12 @@ export function abandon(session: EngineSession, { basis }: OrderTo<'abandon'>, r
         await run.save();
         if (down.length === 0) return;
         result.outcome = 'failed';
-        throw leftDown(run.address, operation, down);
+        throw replicasDownError(run.address, operation, down);
       }),
     );
     if (journal.operation && journal.operation !== operation) {
       const command = pluginCommand(addressOf(session, basis.namespace), 'status', basis.name);
-      result.next.push({ why: 'The operation that it had set aside is still unfinished', command });
+      result.next.push({ why: 'An earlier operation, which this one interrupted, is still unfinished', command });
     }
     adviseCleanup(context);
   });

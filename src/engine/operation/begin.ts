@@ -16,7 +16,10 @@ import { tidy } from './tidy.ts';
 import { settle } from './unwind.ts';
 import { withRun, type RunContext } from './with-run.ts';
 
-/** Growing a full disk is never blocked (rule 10), not even by a replica that can't be brought back. */
+/**
+ * Tries once to recover from the unfinished operation. A failure is only a warning, because nothing may block the
+ * expansion of a full disk (safety rule 10).
+ */
 async function trySettle(context: RunContext, open: Operation): Promise<void> {
   const settings = { ...settingsFrom({}, open.settings), timeoutSeconds: context.settings.timeoutSeconds };
   await withRun({ ...context, settings, triesOnce: true }, open, async (run) => {
@@ -32,7 +35,7 @@ async function trySettle(context: RunContext, open: Operation): Promise<void> {
   });
 }
 
-/** The plan that was shown had a claim or the StatefulSet in flux. This one aims at the same size. */
+/** Plans again with the same target size. The first plan was made while a PVC or the StatefulSet was being replaced. */
 async function planAgain({ session, locked, settings }: RunContext, shown: Operation): Promise<Operation> {
   const {
     plan: { namespace, name, size },
@@ -46,23 +49,23 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
   const planned = planFor(snapshot, goal, settings);
   const { findings } = await review(session, { ...planned, snapshot, goal, settings }, locked.journal);
   const refusal = findings.find(({ severity }) => severity === 'error');
-  if (refusal) throw failedCheck(refusal, `The resize can't go on. ${refusal.message}`);
+  if (refusal) throw failedCheck(refusal, `The resize can't continue. ${refusal.message}`);
   return { ...newOperation(shown.goal, settings, planned.plan), id, startedBy, batch };
 }
 
-/** Begins an operation. An unfinished one can only be there for an emergency resize, which sets it aside. */
+/** Starts a new operation. Only an emergency resize can start while another is unfinished, which is then parked. */
 export function begin(session: EngineSession, order: OrderTo<'begin'>, result: SetResult): Promise<void> {
   return underLock(session, order.basis, async (locked) => {
     const { journal } = locked;
     const open = journal.operation;
-    // The pause of the operation that is set aside is not ours to lift.
+    // If the parked operation has paused the operator, this one must not unpause it.
     const pause = (journal.parked ?? open)?.paused && { pauseOwner: false, pauseDeployment: undefined };
     const context = { session, locked, settings: { ...settingsFrom(session.given), ...pause }, result };
-    const isInFlux = open !== undefined && isUnsettled(open);
-    if (isInFlux) await trySettle(context, open);
-    const operation = isInFlux ? await planAgain(context, order.operation) : order.operation;
+    const needsRecovery = open !== undefined && isUnsettled(open);
+    if (needsRecovery) await trySettle(context, open);
+    const operation = needsRecovery ? await planAgain(context, order.operation) : order.operation;
     if (open && journal.parked) {
-      // It is an earlier emergency resize, whose place this one takes.
+      // The open operation is an earlier emergency resize, and this one replaces it.
       await withRun(context, open, tidy);
       operation.paused = open.paused;
       closeOperation(journal, 'abandoned');

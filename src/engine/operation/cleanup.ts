@@ -29,17 +29,17 @@ async function disposeAll(
   const signal = AbortSignal.any([session.signal, lock.lost]);
   const until = untilWith({ changes, signal, timeoutSeconds: settingsFrom(session.given).timeoutSeconds, emit });
   const update = updateWith(cluster, { lock, epoch: journal.epoch });
-  const chore: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
+  const context: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
 
   const gone: Disposal[] = [];
-  // A claim that is mounted by name has no ordinal, and stands for itself.
+  // A PVC that the pod template mounts by name has no ordinal, so it gets a row of its own.
   const rowOf = ({ claimName }: Disposal): string =>
     splitOrdinal(claimName)?.prefix.endsWith(`-${name}`) ? `${name}-${claimName.split('-').at(-1)}` : claimName;
   for (const [replica, own] of Map.groupBy(disposals, rowOf)) {
     emit({ type: 'step', replica, step: 'deleting' });
     for (const disposal of own) {
       signal.throwIfAborted();
-      await dispose(chore, replica, disposal);
+      await dispose(context, replica, disposal);
       gone.push(disposal);
       Object.assign(result, describeDisposals(gone));
     }
@@ -55,7 +55,7 @@ export async function cleanUp(
   { basis, wish, disposals }: OrderTo<'clean-up'>,
   result: SetResult,
 ): Promise<void> {
-  // From here on it lists what is gone, even if the lock can't be had.
+  // From now on the result lists what has been deleted, not what was planned, even if taking the lock fails.
   Object.assign(result, describeDisposals([]));
   try {
     await underLock(session, basis, (locked) => disposeAll(session, locked, disposals, result));
@@ -65,7 +65,7 @@ export async function cleanUp(
     const accepted = (session.given.accept ?? []).flatMap((id) => ['--accept', id]);
     const flags = [...(wish.leftovers ? ['--leftovers'] : age), ...accepted];
     const again = pluginCommand(addressOf(session, basis.namespace), 'cleanup', basis.name, ...flags);
-    const fix = `${details.fix ?? ''} To go on:\n${again}`.trim();
-    throw new Problem(kind, message, { ...details, data: "No replica's present volume was touched.", fix });
+    const fix = `${details.fix ?? ''} To continue:\n${again}`.trim();
+    throw new Problem(kind, message, { ...details, data: 'No PV that a replica uses was changed.', fix });
   }
 }

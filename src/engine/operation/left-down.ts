@@ -1,4 +1,4 @@
-// A run that leaves down a replica that was Ready doesn't succeed.
+// A run fails if a replica that was Ready before it is down at its end.
 
 import { originalsAdvice, readyBefore } from '../../journal/original-volumes.ts';
 import type { Operation } from '../../journal/record.ts';
@@ -15,8 +15,11 @@ import { DeadEnd } from '../context/setbacks.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
 import { noteBackUp } from '../replica/steps/start.ts';
 
-/** For a pod that crashes, or that failed its probe without a restart. One that is starting gets the whole --timeout. */
-const PATIENCE_MS = 30_000;
+/**
+ * How long to wait for a pod that crashes, or that became unready without a restart. A starting pod gets the full
+ * --timeout.
+ */
+const TIMEOUT_MS = 30_000;
 
 export function downReplicas(operation: Operation, set: StatefulSet, pods: Pod[]): DownReplica[] {
   const wereReady = readyBefore(operation);
@@ -28,12 +31,12 @@ export function downReplicas(operation: Operation, set: StatefulSet, pods: Pod[]
   });
 }
 
-export async function readReplicas(place: Place): Promise<{ set?: StatefulSet; pods: Pod[] }> {
+export async function readSetAndPods(place: Place): Promise<{ set?: StatefulSet; pods: Pod[] }> {
   const set = await readSet(place);
   return set && !set.metadata.deletionTimestamp ? { set, pods: await readPods(place, set) } : { pods: [] };
 }
 
-export function leftDown(address: Address, operation: Operation, down: DownReplica[]): DeadEnd {
+export function replicasDownError(address: Address, operation: Operation, down: DownReplica[]): DeadEnd {
   const names = down.map(({ name }) => name);
   const what = operation.abandoning
     ? `${operation.goal.command} is abandoned`
@@ -61,16 +64,16 @@ export async function requireReplicasUp(run: Run): Promise<void> {
         Date.parse(pod.metadata.creationTimestamp ?? '') > Date.parse(operation.startedAt)));
   await unlessItTimesOut(
     run.until(undefined, async () => {
-      const { set, pods } = await readReplicas(run);
+      const { set, pods } = await readSetAndPods(run);
       for (const replica of operation.plan.replicas) {
         if (isReady(named(pods, replica.name))) noteBackUp(run, replica, named(pods, replica.name));
       }
       down = set ? downReplicas(operation, set, pods).filter(({ wasReady }) => wasReady) : [];
       const [first] = down;
       const isWorthWaiting =
-        performance.now() - began < PATIENCE_MS || down.some(({ name }) => isStarting(named(pods, name)));
+        performance.now() - began < TIMEOUT_MS || down.some(({ name }) => isStarting(named(pods, name)));
       return first && isWorthWaiting ? waitFor(`${listOf(down.map(({ name }) => name))} to be Ready`, first.why) : DONE;
     }),
   );
-  if (down.length > 0) throw leftDown(run.address, operation, down);
+  if (down.length > 0) throw replicasDownError(run.address, operation, down);
 }

@@ -9,10 +9,10 @@ import { Surveyor } from '../../planning/inventory/snapshots.ts';
 import { runChecks, withOverrides } from '../../planning/plan/checks/all.ts';
 import { planFor } from '../../planning/plan/planner.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
-import { beyondReview } from './reviewed.ts';
+import { planExceedsReview } from './reviewed.ts';
 
 /** Adds to the plan the replicas that a scale-up has made during the run. True if they bring more work. */
-export async function adoptNewcomers(run: Run): Promise<boolean> {
+export async function addNewReplicas(run: Run): Promise<boolean> {
   const { operation, settings } = run;
   const { plan } = operation;
   const set = await readSet(run);
@@ -40,15 +40,16 @@ export async function adoptNewcomers(run: Run): Promise<boolean> {
   const more = { ...planned.plan, template: undefined };
   const findings = [...planned.findings, ...runChecks({ snapshot, replicas, goal, settings, plan: more })];
   const refusal = withOverrides(findings, settings.accept).find(({ severity }) => severity === 'error');
-  if (refusal) throw failedCheck(refusal, `${listOf(names)} appeared during the run. ${refusal.message}`);
+  if (refusal)
+    throw failedCheck(refusal, `${listOf(names)} was added by a scale-up during the run. ${refusal.message}`);
 
   const added = more.replicas.filter(({ ordinal }) => present.includes(ordinal));
-  if (settings.isReviewed && added.some(hasWork)) throw beyondReview(plan, names);
+  if (settings.isReviewed && added.some(hasWork)) throw planExceedsReview(plan, names);
   plan.replicas = [...plan.replicas.filter(({ ordinal }) => !present.includes(ordinal)), ...added];
   if (more.namedClaims) plan.namedClaims = [...new Set([...(plan.namedClaims ?? []), ...more.namedClaims])];
   for (const { name } of added) operation.replicas[name] = { phase: 'pending', swaps: {} };
   await run.save();
   if (added.some(hasWork))
-    run.emit({ type: 'note', message: `${listOf(names)} appeared during the run, and will follow` });
+    run.emit({ type: 'note', message: `${listOf(names)} was added during the run, and will be changed too` });
   return added.some(hasWork);
 }

@@ -25,15 +25,15 @@ import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { shapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
-import { downReplicas, readReplicas } from './left-down.ts';
+import { downReplicas, readSetAndPods } from './left-down.ts';
 import { explained, progressOf } from './report.ts';
 import type { RunContext } from './with-run.ts';
 
 type Context = Pick<RunContext, 'session' | 'settings' | 'result'>;
 
-/** After a failure the user is waiting to read it, and the API server may be what failed. */
-const PATIENCE_MS = { succeeded: 30_000, failed: 3000 };
-const LEADER_PATIENCE_MS = 10_000;
+/** Short after a failure: the user is waiting for the error, and the API server may be unreachable. */
+const TIMEOUT_MS = { succeeded: 30_000, failed: 3000 };
+const LEADER_TIMEOUT_MS = 10_000;
 
 function observedClaim(name: string, claim: Claim | undefined): ObservedClaim {
   if (!claim) return { name, phase: 'Missing' };
@@ -60,7 +60,7 @@ async function keptThatExist({ session, result }: Context): Promise<KeptVolume[]
 }
 
 async function leadersIn({ session, settings }: Context, set: StatefulSet, pods: Pod[]): Promise<string[] | undefined> {
-  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(LEADER_PATIENCE_MS)]);
+  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(LEADER_TIMEOUT_MS)]);
   const inquiry = { cluster: session.cluster, settings, signal };
   const asking = leadershipIn(inquiry, set, pods, (profile) =>
     askMembers({ ...inquiry, profile }, pods.filter(isReady)),
@@ -76,12 +76,12 @@ function withInPlaceChanges(
   claims: ObservedClaim[],
 ): ReplicaResult {
   const planned = plan.replicas.find(({ name }) => name === replica.name);
-  const hasArrived = ({ action, claim, to }: VolumePlan): boolean => {
+  const isApplied = ({ action, claim, to }: VolumePlan): boolean => {
     const { size, attributesClass } = claims.find(({ name }) => name === claim) ?? {};
     return action === 'keep' || (bytesOf(size) >= bytesOf(to.size) && attributesClass === to.attributesClass);
   };
   const isDone =
-    state === 'failed' && planned && hasWork(planned) && !needsTurn(planned) && planned.volumes.every(hasArrived);
+    state === 'failed' && planned && hasWork(planned) && !needsTurn(planned) && planned.volumes.every(isApplied);
   return isDone ? { ...replica, state: 'done' } : replica;
 }
 
@@ -89,7 +89,7 @@ async function read(context: Context, operation: Operation, asksLeader: boolean)
   const { cluster } = context.session;
   const { plan } = operation;
   const [{ set, pods }, found, kept] = await Promise.all([
-    readReplicas({ cluster, namespace: plan.namespace, name: plan.name }),
+    readSetAndPods({ cluster, namespace: plan.namespace, name: plan.name }),
     cluster.list(CLAIMS, { namespace: plan.namespace }),
     keptThatExist(context),
   ]);
@@ -120,21 +120,21 @@ async function read(context: Context, operation: Operation, asksLeader: boolean)
   return { kept, replicas, observed };
 }
 
-/** Corrects the result by what the cluster has. It never throws, and says so if it couldn't look. */
+/** Updates the result from the cluster's state. Never throws: if the cluster can't be read, the result says so. */
 export async function observeOutcome(
   context: Context,
   operation: Operation,
-  ending: keyof typeof PATIENCE_MS,
+  ending: keyof typeof TIMEOUT_MS,
 ): Promise<void> {
   const unreadable = { observed: 'unreadable' } as const;
   const seen = await Promise.race([
     read(context, operation, ending === 'succeeded').catch(() => unreadable),
-    sleep(PATIENCE_MS[ending], unreadable, { ref: false }),
+    sleep(TIMEOUT_MS[ending], unreadable, { ref: false }),
   ]);
   Object.assign(context.result, seen);
 }
 
-/** A replica that was down before the run is not its failure, but the user must hear how to get it up. */
+/** A replica that was already down doesn't fail the run, but the user is told how to start it. */
 function adviseOnDown({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
   const address = addressOf(session, result.namespace);
   const down = downIn(result);
@@ -153,7 +153,7 @@ function adviseOnDown({ session, result }: Pick<RunContext, 'session' | 'result'
     });
 }
 
-/** Does `work`, and puts in the result how far the operation has come and what the cluster has, even if that fails. */
+/** Runs `work`, then records the operation's progress and the cluster's state in the result, even if `work` fails. */
 export async function reporting(context: RunContext, operation: Operation, work: () => Promise<void>): Promise<void> {
   const { session, result } = context;
   const sumUp = (ending: 'succeeded' | 'failed'): Promise<void> => {
@@ -163,7 +163,7 @@ export async function reporting(context: RunContext, operation: Operation, work:
   try {
     await work();
   } catch (error) {
-    // What the owner must change follows from a template that has changed.
+    // The advice to update Helm values or a custom resource applies only once the StatefulSet has been changed.
     if (operation.template?.stage !== 'done' && operation.pin?.stage !== 'done') result.next = [];
     await sumUp('failed');
     throw explained(error, session, operation, isTimeout(error) ? downIn(result).map(({ name }) => name) : []);
@@ -173,13 +173,11 @@ export async function reporting(context: RunContext, operation: Operation, work:
 }
 
 export function adviseCleanup({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
-  const kept = [result.kept.length > 0 && 'old volumes', result.snapshots && 'snapshots']
-    .filter(Boolean)
-    .join(' and the ');
+  const kept = [result.kept.length > 0 && 'old PVs', result.snapshots && 'snapshots'].filter(Boolean).join(' and the ');
   if (result.outcome !== 'done' || !kept || downIn(result).length > 0) return;
   const command = pluginCommand(addressOf(session, result.namespace), 'cleanup', result.name);
   result.next.push({
-    why: `The ${kept} are kept, and still cost money. Once you trust the ${result.kept.length > 0 ? 'new ones' : 'result'}`,
+    why: `The ${kept} are kept, and still cost money. To delete them once you have checked the ${result.kept.length > 0 ? 'new ones' : 'result'}`,
     command,
   });
 }

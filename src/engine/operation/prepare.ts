@@ -11,7 +11,10 @@ import { adoptGrowth } from '../volumes/growth.ts';
 import type { Depth } from '../volumes/method.ts';
 import { needsPreparing, prepareVolumes } from '../volumes/methods.ts';
 
-/** Every warm copy, before any replica stops: data that won't fit, or an image that won't pull, costs no downtime. */
+/**
+ * Copies all volumes before any replica stops, so that data that doesn't fit or an image that can't be pulled causes no
+ * downtime.
+ */
 export async function prepareAll(run: Run, depth: Depth): Promise<void> {
   for (const replica of awaitingTurn(run.operation)) await adoptGrowth(run, replica);
   const replicas = awaitingTurn(run.operation).filter(needsPreparing);
@@ -29,7 +32,7 @@ export async function prepareAll(run: Run, depth: Depth): Promise<void> {
       throw error;
     }
   });
-  // Each turn refuses this. Whoever prepares should hear of it before the change window.
+  // These findings would make a turn fail. With --prepare, warn now, before the change window.
   for (const replica of run.settings.prepare ? replicas : []) {
     for (const finding of withOverrides(
       emptyVolumeFindings(run, replica, await readPod(run, replica.name)),
@@ -39,16 +42,16 @@ export async function prepareAll(run: Run, depth: Depth): Promise<void> {
   }
 }
 
-/** A mover that is lost during the wait is replaced this soon, so that its copy is ready when the window opens. */
-const LOOK_AFTER_MOVERS_MS = 5 * 60_000;
+/** How often lost movers are replaced during the wait, so that the copies are ready when the change window opens. */
+const CHECK_MOVERS_EVERY_MS = 5 * 60_000;
 
-/** Until `--start-at`, only copies ahead. */
+/** Waits until `--start-at`, and keeps the copies up to date meanwhile. */
 export async function awaitWindow(run: Run): Promise<void> {
   const { startAt = 0 } = run.settings;
   while (Date.now() < startAt) {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'once');
-    const until = Math.min(startAt, Date.now() + LOOK_AFTER_MOVERS_MS);
+    const until = Math.min(startAt, Date.now() + CHECK_MOVERS_EVERY_MS);
     const wait = waitFor(`--start-at ${new Date(startAt).toISOString().replace(/\.\d+/, '')}`);
     await run.until(undefined, async () => (Date.now() >= until ? DONE : { ...wait, progress: Date.now() }));
   }

@@ -11,7 +11,7 @@ import { readLeadership } from '../replica/steps/leader.ts';
 
 const MOST_VOIDED = 3;
 
-/** Gives the replicas their turns, one at a time (rule 3). */
+/** Runs the replicas' turns, one at a time (safety rule 3). */
 export class Queue {
   readonly #run: Run;
   readonly #voided = new Map<string, number>();
@@ -21,7 +21,7 @@ export class Queue {
     this.#run = run;
   }
 
-  /** For the turn that an earlier process left unfinished. */
+  /** Ends the turn that an earlier process left unfinished, if there is one. */
   async endOpenTurn(intent: Intent): Promise<void> {
     for (const replica of midTurn(this.#run.operation)) {
       const isDown = recordOf(this.#run.operation, replica).stoppedAt !== undefined;
@@ -31,7 +31,9 @@ export class Queue {
     }
   }
 
-  /** Before any work on them: their claims may be gone. */
+  /**
+   * Skips the replicas that a scale-down has removed. Call this before working on them, because their PVCs may be gone.
+   */
   async skipUnwanted(): Promise<void> {
     const set = await readSet(this.#run);
     for (const replica of pendingIn(this.#run.operation).filter(hasWork)) {
@@ -41,7 +43,7 @@ export class Queue {
 
   /** Resolves to the reason if the rest had to be left for later. */
   async takeTurns(): Promise<string | undefined> {
-    for (let replica = await this.#nextInLine(); replica; replica = await this.#nextInLine()) {
+    for (let replica = await this.#nextReplica(); replica; replica = await this.#nextReplica()) {
       const outcome = await this.#forward(replica);
       if (outcome.is === 'deferred') return outcome.why;
       await this.#finishOpenTurn();
@@ -49,7 +51,7 @@ export class Queue {
     return undefined;
   }
 
-  /** A setback can leave a replica released on its new volumes. */
+  /** After a recoverable failure, a replica may be released on its new PVs with its turn unfinished. */
   async #finishOpenTurn(): Promise<void> {
     const open = (): ReplicaPlan | undefined => midTurn(this.#run.operation)[0];
     for (let replica = open(); replica; replica = open()) await this.#forward(replica);
@@ -63,8 +65,8 @@ export class Queue {
     return outcome;
   }
 
-  /** A replica that is down goes first, and the leader last. Both are looked up anew each time. */
-  async #nextInLine(): Promise<ReplicaPlan | undefined> {
+  /** A replica that is down goes first, and the leader last. Both can change, so they are read again each time. */
+  async #nextReplica(): Promise<ReplicaPlan | undefined> {
     const waiting = awaitingTurn(this.#run.operation);
     if (waiting.length < 2) return waiting[0];
     const set = await requireSet(this.#run);

@@ -26,7 +26,7 @@ function keptBy(operation: Operation): SetResult['kept'] {
     }));
 }
 
-/** Where the data is now, and what else of ours still stands. */
+/** Describes where each replica's data is now, and which temporary changes are still in place. */
 export function whereaboutsOf(operation: Operation): string {
   const { replicas } = operation.plan;
   const namesWhere = (matches: (record: ReplicaRecord) => boolean, among = replicas): string =>
@@ -41,17 +41,18 @@ export function whereaboutsOf(operation: Operation): string {
   const unmoved = namesWhere((record) => record.phase === 'pending' && !hasMoved(record), swapping);
   const held = namesWhere(({ phase }) => mayBeHeld(phase));
   const sentences = [
-    !moved && !held && 'Every replica has its data on the volume that it had before.',
-    moved && `On new volumes, with the old ones kept: ${moved}.`,
-    (moved || held) && unmoved && `Still on the old volumes: ${unmoved}.`,
-    held && `${held} may still be held down; no volume of it has been deleted.`,
-    operation.template?.stage === 'replacing' && 'The StatefulSet may be missing; the journal has its manifest.',
+    !moved && !held && 'Every replica still has its data on its original PV.',
+    moved && `On new PVs, with the old PVs kept: ${moved}.`,
+    (moved || held) && unmoved && `Still on the old PVs: ${unmoved}.`,
+    held && `${held} may still be stopped and held. None of its PVs has been deleted.`,
+    operation.template?.stage === 'replacing' &&
+      'The StatefulSet may be missing. Its manifest is saved in the journal.',
   ];
   return withStandingChanges(operation, sentences.filter(Boolean).join(' '));
 }
 
-/** Data that has outgrown the size which a rollback returns to surely fits in the size that it has now. */
-function roomierRollback(session: Session, operation: Operation): string {
+/** When the data no longer fits in the original size, suggests a rollback that keeps the current size. */
+function largerRollbackAdvice(session: Session, operation: Operation): string {
   const { plan } = operation;
   const address = addressOf(session, plan.namespace);
   const sizes = volumesOf(plan)
@@ -66,10 +67,13 @@ function roomierRollback(session: Session, operation: Operation): string {
     largest,
     ...flagsToRepeat(operation, session.given),
   );
-  return waysOutText('To go back to larger volumes:', { ...waysOut(address, operation), resume });
+  return waysOutText('To roll back to larger volumes:', { ...waysOut(address, operation), resume });
 }
 
-/** Completes a failure of a begun operation: where the data is, and the ways out. `down` didn't start in time. */
+/**
+ * Adds to an error where the data is, and the commands to continue or undo. `down` lists replicas that didn't start in
+ * time.
+ */
 export function explained(error: unknown, session: Session, operation: Operation, down: string[] = []): Problem {
   const { kind, message, details } = asProblem(error);
   if (kind === 'busy') return new Problem(kind, message, details);
@@ -77,8 +81,8 @@ export function explained(error: unknown, session: Session, operation: Operation
   const ways = waysOut(addressOf(session, operation.plan.namespace), operation, session.given);
   const onward =
     details.id === 'wont-fit' && operation.plan.undoes
-      ? roomierRollback(session, operation)
-      : waysOutText(details.fix ? `${details.fix} Then go on with:` : 'To go on:', ways);
+      ? largerRollbackAdvice(session, operation)
+      : waysOutText(details.fix ? `${details.fix} Then continue with:` : 'To continue:', ways);
   return new Problem(kind === 'interrupted' ? kind : 'failed', message, {
     ...details,
     data: details.data ? withStandingChanges(operation, details.data) : whereaboutsOf(operation),

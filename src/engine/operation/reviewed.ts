@@ -1,4 +1,4 @@
-// Manifests that were printed for review never touch a replica that their plan doesn't show.
+// A run from manifests that were printed for review must not change a replica that the reviewed plan doesn't list.
 
 import { readSet } from '../../kube/read.ts';
 import type { Goal } from '../../model/goal.ts';
@@ -8,7 +8,7 @@ import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
 import { count, listOf } from '../../model/wording.ts';
 import type { Session } from '../../planning/session.ts';
 
-export function beyondReview(plan: Plan, names: string[]): Problem {
+export function planExceedsReview(plan: Plan, names: string[]): Problem {
   const restarts = count(plan.replicas.filter(({ restart }) => restart).length, 'restart');
   return new Problem(
     'refused',
@@ -24,19 +24,19 @@ export async function requireAsReviewed({ cluster, given }: Session, plan: Plan,
   const takesNewReplicas = !goal.ordinals && plan.command !== 'rollback';
   const added = ordinalsOf(set).filter((ordinal) => {
     const replica = plan.replicas.find((each) => each.ordinal === ordinal);
-    // One that had no pod was shown with no restart.
+    // A replica that had no pod was reviewed without a restart, and would need one now.
     return replica ? replica.state === 'absent' && needsTurn(replica) : takesNewReplicas;
   });
   if (added.length > 0)
-    throw beyondReview(
+    throw planExceedsReview(
       plan,
       added.map((ordinal) => podNameOf(plan.name, ordinal)),
     );
 }
 
-/** For a plan that is made again during the run. */
+/** Throws if a plan that was made again during the run has turns that the reviewed plan didn't have. */
 export function requireNoMoreTurns(reviewed: Plan, plan: Plan): void {
   const namesIn = ({ replicas }: Plan): string[] => replicas.filter(needsTurn).map(({ name }) => name);
   const added = namesIn(plan).filter((name) => !namesIn(reviewed).includes(name));
-  if (added.length > 0) throw beyondReview(reviewed, added);
+  if (added.length > 0) throw planExceedsReview(reviewed, added);
 }

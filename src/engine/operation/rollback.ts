@@ -17,7 +17,7 @@ import { operate } from './run.ts';
 import { unwind } from './unwind.ts';
 import { withRun, type RunContext } from './with-run.ts';
 
-/** Unwinds the unfinished operation, and plans again for the cluster as that has left it. */
+/** Unwinds the unfinished operation, then plans the rollback again from the cluster's new state. */
 async function unwindAndReplan(
   context: RunContext,
   open: Operation,
@@ -37,14 +37,17 @@ async function unwindAndReplan(
       undoing = await replan();
     }
     const refusal = undoing.findings.find(({ severity }) => severity === 'error');
-    if (refusal) throw failedCheck(refusal, `The rollback can't go on. ${refusal.message}`);
+    if (refusal) throw failedCheck(refusal, `The rollback can't continue. ${refusal.message}`);
     return undoing;
   } catch (error) {
     throw explained(error, session, open);
   }
 }
 
-/** What the unwound operation leaves to its rollback: a pause, a pin, and an outage that the rollback ended or ends. */
+/**
+ * Passes from the unwound operation to its rollback: the operator's pause, an unfinished --pin, and downtime that is
+ * still being counted.
+ */
 function inherit(operation: Operation, open: Operation, before: Operation['replicas'], manifest?: StatefulSet): void {
   if (open.paused) operation.paused = { ...open.paused, waitingIn: undefined };
   if (open.pin && open.pin.stage !== 'done' && manifest) {
@@ -71,7 +74,7 @@ export function rollBack(session: EngineSession, order: OrderTo<'roll-back'>, re
     const { operationId: id, startedBy } = order;
     const operation = { ...newOperation(order.goal, context.settings, plan), id, startedBy };
     if (open) inherit(operation, open, before, manifest);
-    // Giving a preparation up leaves the operation before it to be rolled back.
+    // Cancelling a --prepare changes nothing, so the next rollback should reach the operation before it.
     if (open === target && open.prepares && leavesNoTrace(open)) open.traceless = operation.traceless = true;
     if (target.batch) target.batch.givenUp = true;
     if (target.state !== 'done' && target.state !== 'undone') target.hadFailed = true;

@@ -13,7 +13,10 @@ import { execute } from './sequence.ts';
 import { tidy } from './tidy.ts';
 import { withRun, type RunContext } from './with-run.ts';
 
-/** What a failure needn't leave behind. */
+/**
+ * After a failure, reverts the temporary changes that `resume` won't need, and closes an operation that can't be
+ * resumed.
+ */
 async function afterFailure(run: Run, { locked }: RunContext, error: unknown): Promise<void> {
   const { operation } = run;
   const records = Object.values(operation.replicas);
@@ -46,7 +49,7 @@ export async function operate(context: RunContext, operation: Operation): Promis
         result.outcome = state === 'done' ? 'done' : 'waiting';
         result.next = state === 'done' ? result.next : next;
       } catch (error) {
-        // The failure itself is what the user must hear, so a second one is dropped.
+        // Report the original error, and ignore any error from cleaning up.
         if (!(error instanceof LockLost)) await afterFailure(run.uninterruptible(), context, error).catch(() => {});
         throw error;
       }

@@ -11,7 +11,7 @@ import type { SetResult } from '../../model/outcome.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { keysName, policyName } from '../../mover/spec/connection.ts';
 import { CLAIM_ANNOTATION } from '../../mover/spec/names.ts';
-import { toBringBack } from '../../planning/commands/salvage/plan.ts';
+import { remainsToRestore } from '../../planning/commands/salvage/plan.ts';
 import { reconstruct } from '../../planning/commands/salvage/reconstruct.ts';
 import { readRemains, type Remains } from '../../planning/commands/salvage/remains.ts';
 import type { NextStep } from '../../planning/plan/owners/catalog.ts';
@@ -35,7 +35,10 @@ import { withRun } from './with-run.ts';
 // `abandon` when the journal has no usable operation. It stores no operation either: if it dies, the labels,
 // annotations and finalizers in the cluster still show what is left to do.
 
-/** Without a journal, nothing shows that a copy is only a copy, so its volume is kept. */
+/**
+ * Deletes movers, staging PVCs and temporary snapshots. Their PVs are kept: without a journal, nothing proves that they
+ * are only copies.
+ */
 async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClaims }: Remains): Promise<void> {
   const { cluster, namespace } = run;
   await dismiss(run, movers);
@@ -59,35 +62,35 @@ async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClai
   }
 }
 
-/** First of all, so that a second try finds no two volumes on offer to one claim. */
-async function setRivalsAside(run: Run, { volumes }: Remains): Promise<void> {
+/** Runs first, so that a retry never finds two PVs reserved for the same PVC. */
+async function releaseCompetingVolumes(run: Run, { volumes }: Remains): Promise<void> {
   for (const { plan, record } of run.operation.plan.replicas.flatMap((replica) => swapsOf(run.operation, replica))) {
-    const rivals = volumes.filter(
+    const competing = volumes.filter(
       ({ metadata, spec }) =>
         metadata.name !== record.oldVolume && spec.claimRef?.name === plan.claim && !spec.claimRef.uid,
     );
-    for (const { metadata } of rivals) await ensureSetAside(run, metadata.name, plan.claim);
+    for (const { metadata } of competing) await ensureSetAside(run, metadata.name, plan.claim);
   }
 }
 
-/** Takes the temporary changes back. Resolves to what only the user can do, now that the journal is gone. */
-async function revertWhatCanBe(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>): Promise<NextStep[]> {
+/** Reverts the temporary changes. Resolves to the steps that the user must take, because the journal is gone. */
+async function revertTemporaryChanges(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>): Promise<NextStep[]> {
   const steps = await revertTemporary(run, ['cordon', 'guard', 'pin']);
   if ((await revertTemporary(run, ['pause'])).length > 0) {
     steps.push({
-      why: 'The operator stays paused. Make sure that its resource agrees with the StatefulSet, then say so',
+      why: 'The operator stays paused. Make sure that its custom resource matches the StatefulSet, then confirm that with',
       command: pluginCommand(run.address, 'abandon', run.name, '--accept', 'owner-updated'),
     });
   }
   if (!basis.isSpoilt || (set && !set.metadata.deletionTimestamp)) return steps;
-  const why = `The StatefulSet ${run.name} is missing. If it should exist, follow "The StatefulSet is missing" in docs/safety.md, with the spoilt journal`;
+  const why = `The StatefulSet ${run.name} is missing. If it should exist, follow "The StatefulSet is missing" in docs/safety.md. To print the corrupt journal`;
   return [
     ...steps,
     { why, command: kubectlCommand(run.address, 'get', 'configmap', journalName(run.name), '-o', 'yaml') },
   ];
 }
 
-async function liftMarks(run: Run, remains: Remains): Promise<void> {
+async function removeMarks(run: Run, remains: Remains): Promise<void> {
   for (const { metadata } of remains.heldClaims)
     await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
   for (const { metadata } of remains.heldPods)
@@ -98,7 +101,7 @@ async function liftMarks(run: Run, remains: Remains): Promise<void> {
     await run.update(VOLUMES, metadata, withoutStamps);
     await ensureHandedBack(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');
   }
-  // One that a dead process had handed back has no other mark left.
+  // A PV whose reclaim policy was already restored has no owner annotation any more, so find it through its PVC.
   for (const { metadata } of (await unlessForbidden(readVolumesOf(run, namesOf(remains.ownClaims)))) ?? []) {
     await run.update(VOLUMES, metadata, withoutStamps);
   }
@@ -113,15 +116,15 @@ export async function salvage(session: EngineSession, order: OrderTo<'salvage'>,
   const settings = settingsFrom(session.given);
   async function work(locked: Locked): Promise<void> {
     const remains = await readRemains({ ...basis, cluster: locked.cluster });
-    const operation = reconstruct(basis, toBringBack(remains, order), settings);
+    const operation = reconstruct(basis, remainsToRestore(remains, order), settings);
     await withRun({ session, locked, settings, result }, operation, async (run) => {
       session.explainWith(undefined);
-      await setRivalsAside(run, remains);
+      await releaseCompetingVolumes(run, remains);
       await new Queue(run).endOpenTurn('abort');
-      await liftMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });
+      await removeMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });
       if (isNamespaceGoing && remains.set)
         await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
-      result.next = await revertWhatCanBe(run, remains, order);
+      result.next = await revertTemporaryChanges(run, remains, order);
       result.outcome = result.next.length > 0 ? 'waiting' : 'done';
     });
   }

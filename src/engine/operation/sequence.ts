@@ -16,19 +16,19 @@ import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { requireStillNamed } from '../volumes/named-claims.ts';
 import { ensureBackups } from '../volumes/snapshot/backups.ts';
-import { adoptNewcomers } from './newcomers.ts';
+import { addNewReplicas } from './newcomers.ts';
 import { awaitWindow, prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
 import { ensureTemplate, settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 
-export interface Ending {
+export interface SequenceResult {
   state: 'done' | 'prepared' | 'waiting';
   next: SetResult['next'];
 }
 
 /** The cutover may be days away, so the operator runs meanwhile if it safely can. */
-async function leavePrepared(run: Run, why: string): Promise<Ending> {
+async function leavePrepared(run: Run, why: string): Promise<SequenceResult> {
   const { address, name, operation, settings } = run;
   await revertTemporary(run, ['pause']);
   const { resume, rollback, abandon } = waysOut(address, operation, settings);
@@ -39,20 +39,20 @@ async function leavePrepared(run: Run, why: string): Promise<Ending> {
     next: [
       { why: `${why} To see how far behind the copies are`, command: pluginCommand(address, 'status', name) },
       { why: 'To cut over', command: resume },
-      { why: hasBegun && rollback ? 'To undo it' : 'To give it up', command: rollback ?? abandon },
+      { why: hasBegun && rollback ? 'To undo it' : 'To abandon it', command: rollback ?? abandon },
       ...(standing ? [{ why: standing }] : []),
     ],
   };
 }
 
-/** With every pod on the pinned template, the controller has nothing to roll, and can have its strategy back. */
+/** Restores the updateStrategy once every pod matches the pinned pod template, so that no rollout starts. */
 async function finishPin(run: Run): Promise<void> {
   if (!run.operation.plan.pin || run.operation.pin?.stage === 'done') return;
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);
   const mismatch = await restoreStrategy(run);
   if (mismatch) {
-    throw new Problem('failed', `The update strategy stays OnDelete, since ${mismatch}.`, {
+    throw new Problem('failed', `The StatefulSet's updateStrategy is still OnDelete, because ${mismatch}.`, {
       id: 'rollout',
       fix: 'Delete those pods, one at a time.',
     });
@@ -62,7 +62,7 @@ async function finishPin(run: Run): Promise<void> {
   run.emit({ type: 'note', message: 'pod template updated' });
 }
 
-async function conclude(run: Run): Promise<Ending> {
+async function conclude(run: Run): Promise<SequenceResult> {
   const { operation } = run;
   await tidy(run);
   const next = await revertTemporary(run, ['pause']);
@@ -75,20 +75,24 @@ async function conclude(run: Run): Promise<Ending> {
     .filter((replica) => hasMoved(recordOf(operation, replica)))
     .flatMap((replica) => misplacement(run, replica) ?? []);
   if (misplaced.length === 0) return { state: 'done', next };
-  throw new DeadEnd(misplaced.join(' '), { id: 'landed-elsewhere', fix: 'All else is done. Move it with relocate.' });
+  throw new DeadEnd(misplaced.join(' '), {
+    id: 'landed-elsewhere',
+    fix: 'Everything else is done. To move the replica, use the relocate command.',
+  });
 }
 
-/** Does whatever is missing of the operation, in order. Every process that takes it up starts from the top. */
-export async function execute(run: Run): Promise<Ending> {
+/** Runs the operation's steps in order. Each skips what is already done, so a resumed run also starts from the top. */
+export async function execute(run: Run): Promise<SequenceResult> {
   const { operation, settings } = run;
   const { plan } = operation;
   const queue = new Queue(run);
-  // An operator that a dead process unpaused is judged first: it may have deleted the StatefulSet.
+  // If an earlier process died just after unpausing the operator, check on that first: the operator may have deleted
+  // the StatefulSet.
   if (operation.paused?.watched && operation.paused.waitingIn === operation.id) return conclude(run);
   if (operation.paused?.watched) await revertTemporary(run, ['pause']);
   // A turn that is under way is ended first, whatever has become of the rest.
   if (!isUnsettled(operation)) await requireStillNamed(run);
-  // Its pod starts while the volumes are copied.
+  // Don't wait: the watchdog's pod starts while the volumes are copied.
   if (!settings.prepare && awaitingTurn(operation).length > 0) void run.watchdog?.start();
   await ensureBackups(run);
   await settleTemplate(run);
@@ -100,13 +104,13 @@ export async function execute(run: Run): Promise<Ending> {
   if (settings.prepare) {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'now');
-    const keepsUp = plan.replicas.some(copies) ? ', and the movers keep up by themselves' : '';
+    const keepsUp = plan.replicas.some(copies) ? ', and the movers keep the copies up to date' : '';
     return leavePrepared(run, `No replica is stopped${keepsUp}.`);
   }
 
   await awaitWindow(run);
   if (plan.template?.when === 'first') {
-    // No turn has waited for it yet, and nothing else would create the StatefulSet again if we die now.
+    // Wait for the watchdog: if this process dies after deleting the StatefulSet, nothing else would recreate it.
     if (awaitingTurn(operation).length > 0) await run.watchdog?.awaitWatching(run);
     await changeTemplate(run);
   }
@@ -118,10 +122,10 @@ export async function execute(run: Run): Promise<Ending> {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'once');
     const deferred = await queue.takeTurns();
-    if (deferred) return leavePrepared(run, `${deferred} The rest stays prepared.`);
+    if (deferred) return leavePrepared(run, `${deferred} The remaining replicas stay prepared.`);
     await finishPin(run);
     if (plan.template) await changeTemplate(run);
-  } while (await adoptNewcomers(run));
+  } while (await addNewReplicas(run));
   return conclude(run);
 }
 
@@ -131,8 +135,8 @@ async function changeTemplate(run: Run): Promise<void> {
 }
 
 /**
- * A rebuild replaces the StatefulSet first, and a rollback may find the operator paused. If pods need it, it must run
- * again before one restarts, so the StatefulSet is replaced now. Resolves to what the user must do first, if anything.
+ * Some pods can't start without their operator, which may be paused by now (by a rebuild, or before a rollback). Then
+ * this replaces the StatefulSet early and unpauses the operator. Resolves to what the user must do first, if anything.
  */
 async function unpauseForRestarts(run: Run): Promise<NextStep[]> {
   const { operation, settings } = run;

@@ -10,8 +10,8 @@ import { ensureHandedBack, ensureRetained, wasRetained } from '../volumes/retain
 import { discardUnreadyBackups } from '../volumes/snapshot/backups.ts';
 import { removeStamps } from '../volumes/stamps.ts';
 
-/** Gives each volume in service its proper reclaim policy. It comes last, since `Delete` is the dangerous one. */
-async function handVolumesBack(run: Run): Promise<void> {
+/** Restores the reclaim policy of each PV in use. This comes last, because with `Delete` a mistake destroys data. */
+async function restoreReclaimPolicies(run: Run): Promise<void> {
   await inParallel(run.operation.plan.replicas, REQUESTS_AT_ONCE, async (replica) => {
     for (const { plan, record } of swapsOf(run.operation, replica)) {
       if (!hasMoved(recordOf(run.operation, replica))) {
@@ -26,7 +26,10 @@ async function handVolumesBack(run: Run): Promise<void> {
   });
 }
 
-/** Puts back what was changed on nodes and volumes for the run. A pin or a pause may have to outlast this. */
+/**
+ * Reverts the run's temporary changes to nodes, PVCs and PVs. A --pin or an operator's pause may have to stay, so they
+ * are not reverted here.
+ */
 export async function tidy(run: Run): Promise<void> {
   await removeSteeringPods(run);
   await revertTemporary(run, ['cordon', 'guard']);
@@ -34,5 +37,5 @@ export async function tidy(run: Run): Promise<void> {
   await discardUnreadyBackups(run);
   await removeStamps(run);
   await restoreAllManagers(run);
-  await handVolumesBack(run);
+  await restoreReclaimPolicies(run);
 }

@@ -13,7 +13,7 @@ import { tidy } from './tidy.ts';
 export async function settle(run: Run): Promise<void> {
   await settleTemplate(run);
   await new Queue(run).endOpenTurn('abort');
-  // One that was released is not waited for: an application that won't start on its new volume is a reason to be here.
+  // Don't wait for a released replica: the user may be here because the application doesn't start on its new PV.
   for (const replica of midTurn(run.operation)) {
     await eachMethod(run, replica, 'afterRelease');
     const pod = await readPod(run, replica.name);
@@ -21,7 +21,10 @@ export async function settle(run: Run): Promise<void> {
   }
 }
 
-/** Brings an unfinished operation to rest, with its copies and its marks on nodes gone. What it committed stays. */
+/**
+ * Ends the open turn, deletes unused copies and reverts changes to nodes. Replicas that already use their new PVs stay
+ * on them.
+ */
 export async function unwind(run: Run): Promise<void> {
   await settle(run);
   for (const replica of midTurn(run.operation)) await rejoinOrWarn(run, replica);

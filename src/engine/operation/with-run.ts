@@ -23,14 +23,17 @@ export interface RunContext {
   settings: Settings;
   /** Findings raised during the run are added to it. */
   result: SetResult;
-  /** It doesn't keep trying to bring a replica back: the caller does, or has something more urgent to do. */
+  /** Try only once to start a stopped replica again. The caller retries, or has something more urgent to do. */
   triesOnce?: boolean;
 }
 
-/** A replica that is already held waits no longer than this for the objects of its watchdog. */
-const WATCHDOG_PATIENCE_MS = 3000;
+/** When a replica is already stopped, wait at most this long for the watchdog's objects to be created. */
+const WATCHDOG_TIMEOUT_MS = 3000;
 
-/** Stores the operation under this process's epoch, fences out a former holder, and lends `work` a run. */
+/**
+ * Saves the operation with this process's epoch, makes late writes of the previous lock holder fail, and calls `work`
+ * with a `Run`.
+ */
 export async function withRun<T>(
   { session, locked, settings, result, triesOnce }: RunContext,
   operation: Operation,
@@ -78,9 +81,10 @@ export async function withRun<T>(
   try {
     void reportServing(run, over.signal);
     void reportRoles(run, over.signal);
-    // Before the save, whose seal sends the dead run's watchdog away.
+    // Start our watchdog before saving: the save signs the journal with a new key, which makes the previous run's
+    // watchdog exit.
     if (session.watchdog && isUnsettled(operation)) {
-      await Promise.race([session.watchdog.start(), sleep(WATCHDOG_PATIENCE_MS, undefined, { ref: false })]);
+      await Promise.race([session.watchdog.start(), sleep(WATCHDOG_TIMEOUT_MS, undefined, { ref: false })]);
     }
     await save();
     if (lock.tookOver) await stampEpoch(run, journal.epoch);

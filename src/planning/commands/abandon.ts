@@ -27,16 +27,20 @@ function describe(operation: Operation): Finding {
   const [moved, held] = [namesWhere(hasMoved), namesWhere(({ phase }) => mayBeHeld(phase))];
   const waiting = listOf(awaitingTurn(operation).map(({ name }) => name));
   const sentences = [
-    `This closes the ${goal.command} that ${startedBy} began at ${startedAt}.`,
-    held && `First it makes sure that ${held} runs again.`,
-    moved && `Already changed, and left that way: ${moved}.`,
-    waiting && `Not changed, and any unused copy is deleted: ${waiting}.`,
-    'Every PV that a replica has run on is kept.',
+    `This abandons the ${goal.command} that ${startedBy} started at ${startedAt}.`,
+    held && `First, ${held} will be started again.`,
+    moved && `Already changed, and will not be changed back: ${moved}.`,
+    waiting && `Will not be changed: ${waiting}. Any unused copies of their volumes will be deleted.`,
+    'Every PV that a replica has used is kept.',
   ];
   return { id: 'abandons', severity: 'info', message: sentences.filter(Boolean).join(' '), fix: '' };
 }
 
-export async function closingJob(session: Session, { journal, basis }: Seen, operation: Operation): Promise<Job> {
+export async function planAbandonOfOperation(
+  session: Session,
+  { journal, basis }: Seen,
+  operation: Operation,
+): Promise<Job> {
   const settings = settingsFrom(session.given, operation.settings);
   const missing = await accessFindings(
     session,
@@ -55,7 +59,7 @@ export async function closingJob(session: Session, { journal, basis }: Seen, ope
   };
 }
 
-/** `batchJob` is for a StatefulSet that has nothing of its own to give up. */
+/** Plans `abandon`. If the StatefulSet itself has nothing to abandon, the callback may abandon its batch instead. */
 export async function abandonJob(
   session: Session,
   set: SetRef,
@@ -71,7 +75,7 @@ export async function abandonJob(
   }
   try {
     const seen = await readUnlocked(session, set);
-    if (seen.journal.operation) return await closingJob(session, seen, seen.journal.operation);
+    if (seen.journal.operation) return await planAbandonOfOperation(session, seen, seen.journal.operation);
     const job = await salvageJob(session, { to: 'salvage', basis: seen.basis, isNamespaceGoing: false });
     return job.result.outcome === 'unchanged' ? ((await batchJob(seen)) ?? job) : job;
   } catch (error) {

@@ -19,7 +19,8 @@ export async function cleanupJob(session: Session, set: SetRef, wish: CleanupWis
   const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];
   const access = disposals.length > 0 ? await accessFindings(session, set.namespace, ['cleanup', ...abilities]) : [];
   if (!holdings.snapshots && tookBackups(seen.journal)) {
-    const message = 'You may not list volumesnapshots, so those that --snapshot-first took are left.';
+    const message =
+      'You have no permission to list VolumeSnapshots, so those that --snapshot-first created will not be deleted.';
     findings.push({ id: 'permission', severity: 'warning', message, fix: '' });
   }
   const result = proposal(set, {

@@ -23,7 +23,7 @@ import { recheckPlan } from '../preflight/rehearsal/turn.ts';
 import type { Seen } from '../read-unlocked.ts';
 import { addressOf, proposal, type Session } from '../session.ts';
 import type { Job } from '../submission.ts';
-import { closingJob } from './abandon.ts';
+import { planAbandonOfOperation } from './abandon.ts';
 import { rollbackJob } from './rollback.ts';
 import { openTurnOf } from './unfinished.ts';
 import { vouchedVolumes } from './verify-journal.ts';
@@ -35,17 +35,25 @@ async function goneFindings(session: Session, operation: Operation): Promise<Fin
   if (await readSet({ cluster: session.cluster, namespace, name })) return [];
   const address = addressOf(session, namespace);
   const fix = [
-    'If it should exist, create it from its saved manifest and resume:',
+    'If it should exist, create it from the manifest that this command prints, then run resume:',
     pluginCommand(address, 'status', name, '--saved-manifest'),
-    'Otherwise clear up with:',
+    'Otherwise, abandon the operation:',
     pluginCommand(address, 'abandon', name),
   ].join('\n');
   return [
-    { id: 'statefulset-gone', severity: 'error', message: `Someone else has deleted ${namespace}/${name}.`, fix },
+    {
+      id: 'statefulset-gone',
+      severity: 'error',
+      message: `Someone else has deleted StatefulSet ${namespace}/${name}.`,
+      fix,
+    },
   ];
 }
 
-/** An open turn or a missing StatefulSet is finished first, whatever the checks say. A runner's turns wait instead. */
+/**
+ * Runs the checks again for the remaining turns. Skipped while a turn is open or the StatefulSet is missing, which must
+ * be fixed first, and in a runner, whose turns wait for the checks to pass.
+ */
 async function refusalsOfRemainingTurns(
   { cluster, runner }: Session,
   operation: Operation,
@@ -56,17 +64,20 @@ async function refusalsOfRemainingTurns(
     isAtRest && !runner && awaitingTurn(operation).length > 0 && (await readSet({ ...operation.plan, cluster }));
   if (!set) return [];
   return (await recheckPlan(cluster, operation, settings, set)).map((finding) =>
-    // A backup's snapshot ends by itself.
+    // A backup's VolumeSnapshot puts a finalizer on the PVC only for a while, so this is just a warning.
     finding.id === 'claim-finalizer'
-      ? { ...finding, severity: 'warning', fix: 'Its turn waits for that, with the replica running.' }
+      ? { ...finding, severity: 'warning', fix: 'The replica keeps running until the finalizer is removed.' }
       : finding,
   );
 }
 
-/** The name was typed when the operation began, but the journal may have been edited since. */
+/**
+ * Warns again about replicas that will lose their data. The user confirmed this once, but the journal may have been
+ * edited since.
+ */
 function emptyingFindings(operation: Operation): Finding[] {
   const names = [...midTurn(operation), ...awaitingTurn(operation)].filter(rebuilds).map(({ name }) => name);
-  const message = `The journal has ${listOf(names)} start on an EMPTY volume.`;
+  const message = `Resuming will start ${listOf(names)} on an EMPTY volume, as planned in the journal.`;
   return names.length > 0 ? [{ id: 'rebuild-peers', severity: 'warning', message, fix: '' }] : [];
 }
 
@@ -80,7 +91,7 @@ function windowFindings(session: Session, operation: Operation): Finding[] {
     {
       id: 'before-window',
       severity: 'warning',
-      message: `This ${plan.command} was scheduled for a change window ${windowText(window)}, which has not opened yet. This command would go on now.`,
+      message: `This ${plan.command} was scheduled for a change window ${windowText(window)}, which has not opened yet. This command would continue it now.`,
       fix: [
         'To see whether a runner still waits for the window:',
         pluginCommand(address, 'status', plan.name),
@@ -91,7 +102,7 @@ function windowFindings(session: Session, operation: Operation): Finding[] {
   ];
 }
 
-/** What the owner must change afterwards was said by a process that is gone, so it is worked out again. */
+/** Computes again what to update in Helm, GitOps or an operator afterwards. The journal doesn't store this advice. */
 async function ownersAdvice(
   session: Session,
   { plan, goal }: Operation,
@@ -109,7 +120,10 @@ async function ownersAdvice(
   return [...(await inspectOwners(session.cluster, snapshot, plan, settings)).next, ...byName.next];
 }
 
-/** Goes on with the unfinished operation. `as-journaled` also goes on with a `rollback` or `abandon` of it. */
+/**
+ * Plans `resume`. With `as-journaled`, an interrupted `rollback` or `abandon` continues. With `forward`, the operation
+ * itself does.
+ */
 export async function resumeJob(
   session: Session,
   seen: Seen,
@@ -118,7 +132,7 @@ export async function resumeJob(
 ): Promise<Job> {
   const { operation, namespace, name } = seen.journal;
   if (!operation) return { result: proposal(seen.journal, { outcome: 'unchanged' }) };
-  if (operation.abandoning && direction === 'as-journaled') return closingJob(session, seen, operation);
+  if (operation.abandoning && direction === 'as-journaled') return planAbandonOfOperation(session, seen, operation);
   if (operation.undoing && direction === 'as-journaled') {
     return { ...(await rollbackJob(session, seen, operation.undoing)), destructive: false };
   }
@@ -133,11 +147,11 @@ export async function resumeJob(
   const stops = !settings.prepare && awaitingTurn(operation).length + midTurn(operation).length > 0;
   const work = { stops, copies: operation.plan.replicas.some(copies) };
   const rest = { ...operation.plan, replicas: access.length === 0 ? awaitingTurn(operation) : [] };
-  const outlook = await forecastFor(session.cluster, rest, settings, { measured: operation.replicas });
+  const prediction = await forecastFor(session.cluster, rest, settings, { measured: operation.replicas });
   const early = windowFindings(session, operation);
   const findings = [
     ...early,
-    ...outlook.findings,
+    ...prediction.findings,
     ...access,
     ...gone,
     ...(stops && access.length === 0 ? await refusalsOfRemainingTurns(session, operation, settings) : []),
@@ -148,7 +162,7 @@ export async function resumeJob(
   const result = proposal(seen.journal, {
     plan: operation.plan,
     snapshots: operation.backups,
-    forecast: outlook.forecast,
+    forecast: prediction.forecast,
     findings: withOverrides(findings, settings.accept),
     replicas: replicaResults(operation),
     openTurn: await openTurnOf(session, operation, settings.prepare ? 'abandon' : 'resume'),

@@ -46,7 +46,7 @@ const undoingOf = ({ id, goal, startedAt }: Operation): Changes['undoes'] => ({ 
 function changesOf(journal: Journal, target: Operation, snapshot: Snapshot, { discardWrites }: Goal): Changes {
   const later = operationsAfter(journal, target);
   const rollbacks = later.filter(({ plan }) => plan.undoes?.id === target.id);
-  // What a plain rollback has copied back is where it should be, unless the original PV is asked for.
+  // A PVC that an earlier rollback copied back needs no change, unless --discard-writes asks for the original PV.
   const successors = [target, ...later.filter((each) => discardWrites || !rollbacks.includes(each))]
     .flatMap(({ replicas }) => Object.values(replicas))
     .flatMap(({ swaps }) => Object.entries(swaps));
@@ -103,7 +103,7 @@ export async function planRollback(
     journal.operation?.template?.stage === 'replacing' ? journal.operation.template.manifest : undefined;
   const set = (await readSet({ cluster: session.cluster, namespace, name })) ?? replacing;
   if (!set) {
-    const message = `${namespace}/${name} has been deleted, so only what the operation left lying about is removed.`;
+    const message = `StatefulSet ${namespace}/${name} has been deleted, so rollback only removes the operation's temporary objects and changes.`;
     const findings: Finding[] = [{ id: 'statefulset-gone', severity: 'warning', message, fix: '' }];
     return {
       plan: { command: 'rollback', namespace, name, replicas: [], undoes: undoingOf(target) },
@@ -132,16 +132,19 @@ export async function planRollback(
   };
 }
 
-/** A script that means to undo the latest operation must not discard writes by reaching an earlier one. */
+/**
+ * An error with --discard-writes: a script that means to undo the latest operation must not lose data by undoing an
+ * earlier one.
+ */
 const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: RollbackWish): Finding => ({
   id: 'earlier-operation',
   severity: discardWrites ? 'error' : 'warning',
-  message: `This undoes an earlier ${goal.command}, begun at ${startedAt}. What came after it was a rollback, was given up, or only grew volumes, which can't be undone.`,
+  message: `This undoes an earlier ${goal.command}, started at ${startedAt}. The operations after it can't be undone: each was a rollback, was abandoned, or only expanded volumes.`,
   fix: '',
 });
 
-/** Mending a replica that is in its turn changes nothing about these. */
-const LASTING_REFUSALS = ['command-needed', 'old-volume-forgotten'];
+/** These errors would remain after the open turn is ended, so they refuse the rollback at once. */
+const PERMANENT_REFUSALS = ['command-needed', 'old-volume-forgotten'];
 
 export async function rollbackJob(session: Session, { journal, basis }: Seen, wish: RollbackWish): Promise<Job> {
   const { operation: open, namespace, name } = journal;
@@ -150,7 +153,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
     const message =
       journal.history.length > 0
         ? 'The latest operation has been rolled back already, or changed nothing.'
-        : 'No operation is on record.';
+        : 'There is nothing to roll back: the journal has no operation for this StatefulSet.';
     const findings: Finding[] = [{ id: 'cannot-undo', severity: 'info', message, fix: '' }];
     return { result: proposal(journal, { outcome: 'unchanged', findings }) };
   }
@@ -162,17 +165,21 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
 
   const { plan, findings, next, forecast, roles, manifest } = await planRollback(session, journal, target, goal);
   const latest = journal.history.at(-1);
-  // After a plain rollback, only a run that had failed is still the one that the user means.
+  // After a rollback, a second one needs no warning only if the first rollback, or the operation itself, did not
+  // finish.
   const isStillMeant = latest?.plan.undoes?.id === target.id && (latest.state !== 'done' || target.hadFailed);
   if (!open && latest !== target && !isStillMeant)
     findings.push(...withOverrides([earlierOperation(target, wish)], settings.accept));
-  // A replica in its turn or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
-  const isInFlux = open && (isUnsettled(open) || midTurn(open).length > 0);
+  // An open turn or a missing StatefulSet fails many checks. The rollback fixes that first, and then runs the checks
+  // again.
+  const needsRecovery = open && (isUnsettled(open) || midTurn(open).length > 0);
   const givesUpBatch = target.state === 'failed' && target.batch?.members !== undefined;
   const preview = newOperation(goal, settings, plan);
   const result = proposal(journal, {
     plan,
-    findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || LASTING_REFUSALS.includes(id)),
+    findings: findings.filter(
+      ({ id, severity }) => !needsRecovery || severity !== 'error' || PERMANENT_REFUSALS.includes(id),
+    ),
     next,
     forecast,
     roles,
@@ -183,7 +190,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   });
   if (result.outcome === 'refused' && open) {
     const { abandon: command } = waysOut(addressOf(session, namespace), open);
-    result.next = [{ why: 'To keep what is done, and give up the rest', command }];
+    result.next = [{ why: 'To keep the changes made so far and cancel the rest', command }];
   }
   if (result.outcome !== 'planned') return { result };
   const { id: operationId, startedBy } = preview;

@@ -48,10 +48,10 @@ export const unusedCopiesOf = (operation: Operation): string[] =>
     .filter(({ plan, record }) => isStaged(plan) && record.newVolume)
     .map(({ plan }) => plan.claim);
 
-/** For a command that meets an operation which is in its way. */
+/** The error for a command that is blocked by an unfinished operation. */
 export function unfinished(session: Session, operation: Operation): Problem {
   const { goal, startedBy, startedAt, state, plan } = operation;
-  const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, begun by ${startedBy} at ${startedAt}.`;
+  const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, started by ${startedBy} at ${startedAt}.`;
   const fix = waysOutText('Finish it first:', waysOut(addressOf(session, plan.namespace), operation));
   return new Problem('busy', message, { id: 'unfinished', fix });
 }

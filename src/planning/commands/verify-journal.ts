@@ -17,14 +17,17 @@ import { stagingClaimName } from '../../mover/spec/staging-claim.ts';
 
 type Scope = Place & { operation: Operation };
 
-/** Our mark says which claim a volume serves, so that an edited journal can't hand it to another replica. */
+/**
+ * Whether the PV's annotations say that it belongs to this PVC. This stops an edited journal from giving it to another
+ * replica.
+ */
 export const servesClaim = (run: SetRef, volume: Volume, claimName: string): boolean =>
   isMarkedFor(volume, run.namespace, run.name) && volume.metadata.annotations?.[KEPT_CLAIM] === claimName;
 
 export const foreignVolume = (name: string, claimName: string): Problem =>
   new Problem(
     'refused',
-    `Volume ${name} is neither bound to ${claimName} nor marked as its own, so it is left alone.`,
+    `PV ${name} is neither bound to PVC ${claimName} nor annotated as belonging to it, so it was not changed.`,
     {
       id: 'journal-corrupt',
       fix: 'The journal may have been edited. Follow "Recovering by hand" in docs/safety.md.',
@@ -42,7 +45,10 @@ export async function readNamedClaims(run: Scope): Promise<string[] | undefined>
   return set && namedClaimsOf(set).map(({ claimName }) => claimName);
 }
 
-/** A turn that has begun must be ended whatever the template says by now. Its pod or its old volume vouches then. */
+/**
+ * Throws unless the PVCs that an open turn changes by name belong to this StatefulSet. The pod template may have been
+ * edited since the turn began, so the pod or the old PV's annotations also count as proof.
+ */
 async function requireVouchedClaims(run: Scope): Promise<void> {
   for (const replica of midTurn(run.operation)) {
     const claims = changedIn(run, replica);
@@ -53,15 +59,22 @@ async function requireVouchedClaims(run: Scope): Promise<void> {
       const name = swapsOf(run.operation, replica).find(({ plan }) => plan.claim === claim)?.record.oldVolume;
       const volume = name && (await run.cluster.get(VOLUMES, { name }));
       if (volume && servesClaim(run, volume, claim)) continue;
-      throw new Problem('refused', `The journal names ${claim}, and nothing shows that it is ${run.name}'s.`, {
-        id: 'journal-corrupt',
-        fix: `Nothing was touched. Give its operation up:\n${pluginCommand({ namespace: run.namespace, connectionFlags: run.cluster.connectionFlags }, 'abandon', run.name)}`,
-      });
+      throw new Problem(
+        'refused',
+        `The journal lists PVC ${claim}, but nothing in the cluster shows that it belongs to StatefulSet ${run.name}.`,
+        {
+          id: 'journal-corrupt',
+          fix: `Nothing was changed. Abandon the operation:\n${pluginCommand({ namespace: run.namespace, connectionFlags: run.cluster.connectionFlags }, 'abandon', run.name)}`,
+        },
+      );
     }
   }
 }
 
-/** The volumes that the journal names. Throws if one of them doesn't itself show that it belongs to its replica. */
+/**
+ * The PVs that the journal lists. Throws if a PV's own claimRef or annotations don't show that it belongs to its
+ * replica.
+ */
 export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
   await requireVouchedClaims(run);
   const named = run.operation.plan.replicas

@@ -14,11 +14,11 @@ import type { Session } from '../session.ts';
 import type { Proposal } from '../submission.ts';
 import { FleetPlanner } from './planner.ts';
 
-const WANT_OF_ROOM = ['no-destination', 'no-node', 'no-room'];
+const NO_CAPACITY_IDS = ['no-destination', 'no-node', 'no-room'];
 
 export interface Candidates {
   sets: StatefulSet[];
-  /** Those with an unfinished evacuation, which may have no pod on the nodes any more. */
+  /** The StatefulSets with an unfinished evacuation, which may no longer have a pod on the nodes. */
   unfinished: SetRef[];
 }
 
@@ -39,9 +39,10 @@ export async function evacuation(
 
   const planner = new FleetPlanner(session, goal);
   const jobs = await planner.jobsFor([...sets.values()]);
-  // After a refusal for want of room, this adds up what all of them need. After any other, it would only repeat it.
+  // If capacity is the only problem, report what all the StatefulSets need together. After other errors this would only
+  // repeat them.
   const refusals = jobs.flatMap(({ result }) => result.findings).filter(({ severity }) => severity === 'error');
-  const displaced = refusals.every(({ id }) => WANT_OF_ROOM.includes(id))
+  const displaced = refusals.every(({ id }) => NO_CAPACITY_IDS.includes(id))
     ? displacedFindings(planner.project(topology), goal.where, session.given.allowCopy ? 'allowed' : 'forbidden')
     : [];
   const uncordoned = namesOf(emptied.filter((node) => !node.spec?.unschedulable));
@@ -53,8 +54,8 @@ export async function evacuation(
   const isDue = emptied.some((node) => !node.spec?.unschedulable || cordonHolders(node).includes(EVACUATE_HOLDER));
   const message =
     nodes.length > 0
-      ? `${nodes.join(', ')} will be cordoned, and stay so.`
-      : 'No node matches, so there is nothing to empty.';
+      ? `${nodes.join(', ')} will be cordoned, and will stay cordoned afterwards.`
+      : 'No node matches, so there is nothing to evacuate.';
   if (isDue || nodes.length === 0) findings.push({ id: 'evacuated-nodes', severity: 'info', message, fix: '' });
 
   return { jobs, findings, evacuation: { nodes, isDue } };

@@ -24,26 +24,29 @@ import { review } from '../preflight/review.ts';
 import { readUnlocked, type Seen } from '../read-unlocked.ts';
 import { proposal, type Session } from '../session.ts';
 import type { Job } from '../submission.ts';
-import { earlierAim, enlist, hasGoal, isServed, newBatch, unfinishedBatch } from './batch.ts';
+import { addToBatch, earlierTargetSize, hasGoal, hasReachedGoal, newBatch, unfinishedBatch } from './batch.ts';
 
 const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
 
-function alreadyServed(set: SetRef, { startedAt }: Batch): Job {
-  const message = `This command goes on from ${startedAt}. ${set.name} has been done since, and is left as it is.`;
+function alreadyDone(set: SetRef, { startedAt }: Batch): Job {
+  const message = `This continues the same command from ${startedAt}. ${set.name} is already done, and is left unchanged.`;
   const fix =
-    'To do it once more, give its name in place of -l or -A. To begin anew with all of them, abandon it first.';
+    'To change it again, use its name instead of -l or -A. To start again with all the StatefulSets, run abandon on it first.';
   const findings: Finding[] = [{ id: 'already-done', severity: 'info', message, fix }];
   return { result: proposal(set, { outcome: 'unchanged', findings }) };
 }
 
-const sameAim = (size: string): Finding => ({
+const sameSizeFinding = (size: string): Finding => ({
   id: 'same-aim',
   severity: 'info',
-  message: `This resize failed last time, so it aims at ${size} again.`,
-  fix: 'For another size, give it in full.',
+  message: `This resize failed last time, so it uses the same target size again: ${size}.`,
+  fix: 'For a different size, give an absolute size instead of a relative one.',
 });
 
-/** Whether a goal may set the unfinished operation aside. Growing the claims always may (rule 10). */
+/**
+ * Whether this goal may park the unfinished operation and run first. Expanding only the PVCs always may (safety rule
+ * 10).
+ */
 function mayInterrupt({ operation, parked }: Journal, goal: Goal, { prepare }: Settings): boolean {
   if (!operation || goal.command !== 'resize' || prepare) return false;
   const { state, prepares, undoing } = operation;
@@ -51,7 +54,7 @@ function mayInterrupt({ operation, parked }: Journal, goal: Goal, { prepare }: S
   return goal.claimsOnly === true || (!parked && isAtRest && prepares === true && state !== 'waiting');
 }
 
-/** Plans one goal for many StatefulSets, each around the moves and the quota of those before it. */
+/** Plans one goal for several StatefulSets. Each plan allows for the moves and the quota use of the plans before it. */
 export class FleetPlanner {
   readonly #session: Session;
   readonly #goal: Goal;
@@ -88,9 +91,9 @@ export class FleetPlanner {
       const { journal } = seen;
       let job: Job;
       if (hasGoal(journal.operation, this.#goal)) job = await resumeJob(this.#session, seen, 'forward', batch);
-      else if (begun && isServed(journal, this.#goal, begun)) job = alreadyServed(journal, begun);
+      else if (begun && hasReachedGoal(journal, this.#goal, begun)) job = alreadyDone(journal, begun);
       else job = await this.#newJob(seen, batch);
-      if (job.order) enlist(batch, journal);
+      if (job.order) addToBatch(batch, journal);
       jobs.push(job);
     }
     const [first, ...others] = this.#earlier;
@@ -133,9 +136,13 @@ export class FleetPlanner {
         }),
       };
     }
-    const aim = earlierAim(seen.journal, goal);
-    const planned = planFor(snapshot, aim === undefined ? goal : { ...goal, size: { to: aim } }, settings);
-    if (aim !== undefined) planned.findings.push(sameAim(aim));
+    const targetSize = earlierTargetSize(seen.journal, goal);
+    const planned = planFor(
+      snapshot,
+      targetSize === undefined ? goal : { ...goal, size: { to: targetSize } },
+      settings,
+    );
+    if (targetSize !== undefined) planned.findings.push(sameSizeFinding(targetSize));
     const { plan } = planned;
     if (open && plan.replicas.some(needsTurn)) throw unfinished(session, open);
     this.#earlier.push({ snapshot, plan });
@@ -146,17 +153,19 @@ export class FleetPlanner {
       { ...planned, snapshot, goal, settings },
       seen.journal,
     );
-    // A held replica or a missing StatefulSet looks like trouble, and is mended first. The checks run again then.
-    const isInFlux = open !== undefined && isUnsettled(open);
+    // A held replica or a missing StatefulSet fails many checks. The run fixes that first, and then runs the checks
+    // again.
+    const needsRecovery = open !== undefined && isUnsettled(open);
     const result = proposal(plan, {
-      findings: findings.filter(({ id, severity }) => !isInFlux || severity !== 'error' || id === 'permission'),
+      findings: findings.filter(({ id, severity }) => !needsRecovery || severity !== 'error' || id === 'permission'),
       next,
       forecast,
       roles,
       plan,
       replicas: replicaResults(operation),
-      // An earlier aim that has been reached meanwhile is journaled as done, or this command would keep to it for ever.
-      outcome: isEmpty(plan) && aim === undefined && !isInFlux ? 'unchanged' : 'planned',
+      // If the earlier target size has been reached meanwhile, still record the resize as done. Otherwise this command
+      // would reuse that size for ever.
+      outcome: isEmpty(plan) && targetSize === undefined && !needsRecovery ? 'unchanged' : 'planned',
     });
     if (result.outcome !== 'planned') return { result };
     const order = {

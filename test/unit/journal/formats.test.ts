@@ -23,7 +23,7 @@ test.each(Array.from({ length: JOURNAL_VERSION }, (_, index) => index + 1))('for
   const { operation, history } = open(sample(version));
   expect(history.map(({ goal, state }) => `${goal.command} ${state}`)).toEqual(['resize done', 'migrate done']);
   expect(operation.replicas['db-0']).toMatchObject({ phase: 'rebinding' });
-  expect(whereaboutsOf(operation)).toMatch(/^db-0 may still be held down; no volume of it has been deleted/);
+  expect(whereaboutsOf(operation)).toMatch(/^db-0 may still be stopped and held\. None of its PVs has been deleted/);
 });
 
 test.each([

@@ -10,7 +10,7 @@ import type { Run } from '../../context/run.ts';
 export const isOwnedBy = ({ metadata }: KubeObject, uid: string | undefined): boolean =>
   metadata.ownerReferences?.some((owner) => owner.uid === uid) ?? false;
 
-export async function claimsOf(run: Run, set: StatefulSet): Promise<Claim[]> {
+export async function readTemplateClaims(run: Run, set: StatefulSet): Promise<Claim[]> {
   const prefixes = templateNamesOf(set).map((template) => `${template}-${run.name}`);
   const claims = await run.cluster.list(CLAIMS, { namespace: run.namespace });
   return claims.filter(({ metadata }) => prefixes.some((prefix) => ordinalAfter(prefix, metadata.name) !== undefined));
@@ -26,18 +26,24 @@ async function updateAll<T extends KubeObject>(
   await Promise.all(objects.filter(change).map(({ metadata }) => run.update(kind, metadata, change)));
 }
 
-/** The garbage collector orphans from a cache. It would later delete a dependent whose reference it had missed. */
+/**
+ * Removes ownerReferences to the old StatefulSet. The garbage collector works from a cache, and would later delete a
+ * pod or PVC that it had missed.
+ */
 export async function ensureDisowned(run: Run, set: StatefulSet): Promise<void> {
   const { uid } = set.metadata;
   const disown = (object: KubeObject): object | undefined =>
     isOwnedBy(object, uid)
       ? { metadata: { ownerReferences: object.metadata.ownerReferences?.filter((owner) => owner.uid !== uid) } }
       : undefined;
-  const [claims, pods] = await Promise.all([claimsOf(run, set), readPods(run, set)]);
+  const [claims, pods] = await Promise.all([readTemplateClaims(run, set), readPods(run, set)]);
   await Promise.all([updateAll(run, CLAIMS, claims, disown), updateAll(run, PODS, pods, disown)]);
 }
 
-/** The controller takes back only claims that have a pod, so those left by a scale-down would escape `whenDeleted`. */
+/**
+ * Restores the PVCs' ownerReferences. The controller does so only for PVCs with a pod, so `whenDeleted` would miss
+ * those left by a scale-down.
+ */
 export async function ensureReowned(run: Run, set: StatefulSet, claims: Claim[]): Promise<void> {
   if (set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted !== 'Delete') return;
   const { name, uid } = set.metadata;
@@ -49,7 +55,7 @@ export async function ensureReowned(run: Run, set: StatefulSet, claims: Claim[])
   });
 }
 
-/** Argo CD takes a claim for its StatefulSet's child. While that is absent, it takes the claim for one to prune. */
+/** Argo CD treats a PVC as a child of its StatefulSet, and would prune it while the StatefulSet is missing. */
 export const ensurePruneGuarded = (run: Run, claims: Claim[]): Promise<void> =>
   updateAll(run, CLAIMS, claims, (claim) => {
     const guard = pruneGuard(claim);

@@ -7,7 +7,7 @@ export function templateFailure(
   { first, ...details }: Omit<ProblemDetails, 'fix'> & { id: FailureId; first: string },
 ): Problem {
   return new Problem('failed', message, {
-    data: 'Every claim and volume is where it was.',
+    data: 'This step changed no PVC or PV.',
     ...details,
     fix: first,
   });

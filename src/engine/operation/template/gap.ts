@@ -17,14 +17,17 @@ import { ensureDisowned } from './dependents.ts';
 import { contentOf } from './orphan.ts';
 import type { Recreator } from './recreator.ts';
 
-// From the delete until a StatefulSet is back, nothing replaces a pod that fails. So nothing here heeds Ctrl-C.
+// While the StatefulSet is missing, nothing replaces a pod that fails. So the code in this file ignores Ctrl-C.
 
-const OPERATOR_PATIENCE_MS = 30_000;
-const CREATE_PATIENCE_MS = 30_000;
+const OPERATOR_TIMEOUT_MS = 30_000;
+const CREATE_TIMEOUT_MS = 30_000;
 
-export interface Crossing {
+export interface Recreation {
   set: StatefulSet;
-  /** An upper bound: from the last sight of the old StatefulSet. Absent if the gap was closed before we looked. */
+  /**
+   * An upper bound, counted from when the old StatefulSet was last seen. Unset if the new one already existed at our
+   * first read.
+   */
   absentSeconds?: number;
   /** Why the new StatefulSet was refused, if we put the old one back. */
   rejection?: string;
@@ -36,15 +39,15 @@ export const lostPods = ({ before }: TemplateRecord, pods: Pod[]): string[] =>
     return metadata?.uid === uid && !metadata.deletionTimestamp ? [] : name;
   });
 
-/** Looks very often at first, as the gap is usually a few milliseconds away. Undefined once patience runs out. */
+/** Polls very often at first, because the change usually takes a few milliseconds. Resolves to undefined on timeout. */
 async function poll<T>(
   run: Run,
   reason: string,
-  patienceMs: number,
+  timeoutMs: number,
   look: () => Promise<T | undefined>,
 ): Promise<T | undefined> {
   const since = Date.now();
-  const limit = Math.min(patienceMs, run.settings.timeoutSeconds * 1000);
+  const limit = Math.min(timeoutMs, run.settings.timeoutSeconds * 1000);
   let announced = false;
   try {
     for (;;) {
@@ -77,12 +80,12 @@ async function carryOverEdits(run: Run, record: TemplateRecord, old: StatefulSet
   await run.save();
   run.emit({
     type: 'note',
-    message: `${run.name} was edited while it was being replaced, and the edit is carried over`,
+    message: `${run.name} was edited while it was being replaced, and the new StatefulSet includes the edit`,
   });
 }
 
 /** Removes our finalizer, unless the StatefulSet has changed since it was read as `old`. */
-async function letGo(run: Run, old: StatefulSet): Promise<void> {
+async function removeOurFinalizer(run: Run, old: StatefulSet): Promise<void> {
   await ensureDisowned(run, old);
   await run.update(STATEFULSETS, old.metadata, (set) => {
     const { uid, finalizers = [] } = set.metadata;
@@ -92,32 +95,35 @@ async function letGo(run: Run, old: StatefulSet): Promise<void> {
 }
 
 /** Returns when the old StatefulSet was last seen, and what has already taken its place. */
-async function awaitDeparture(
+async function awaitDeletion(
   run: Run,
   record: TemplateRecord,
   seenAt?: number,
 ): Promise<{ seenAt?: number; set?: StatefulSet }> {
   let finalizers: string[] = [];
-  const departure = await poll(run, 'the garbage collector to orphan the pods', Infinity, async () => {
+  const deletion = await poll(run, 'the garbage collector to orphan the pods', Infinity, async () => {
     const askedAt = Date.now();
     const set = await readSet(run);
     if (set?.metadata.uid !== record.oldUid) return { seenAt, set };
     seenAt = askedAt;
     finalizers = set.metadata.finalizers ?? [];
     await carryOverEdits(run, record, set);
-    if (finalizers.includes(REPLACE) && !finalizers.includes('orphan')) await letGo(run, set);
+    if (finalizers.includes(REPLACE) && !finalizers.includes('orphan')) await removeOurFinalizer(run, set);
     return undefined;
   });
-  if (departure) return departure;
-  throw new Problem('failed', `The old StatefulSet is still terminating, held by ${finalizers.join(', ')}.`);
+  if (deletion) return deletion;
+  throw new Problem(
+    'failed',
+    `The old StatefulSet is still terminating, because of these finalizers: ${finalizers.join(', ')}.`,
+  );
 }
 
-/** Gives up at once if a pod goes, or if we can't look: the caller then makes the StatefulSet itself. */
+/** Stops waiting as soon as a pod is lost or a read fails. The caller then creates the StatefulSet itself. */
 async function awaitOperator(run: Run, record: TemplateRecord, owner: string): Promise<StatefulSet | undefined> {
   const outcome = await poll(
     run,
     `the operator of ${owner} to recreate the StatefulSet`,
-    OPERATOR_PATIENCE_MS,
+    OPERATOR_TIMEOUT_MS,
     async () => {
       const set = await readSet(run);
       return set || run.signal.aborted || lostPods(record, await readPods(run, record.manifest)).length > 0
@@ -129,7 +135,7 @@ async function awaitOperator(run: Run, record: TemplateRecord, owner: string): P
 }
 
 async function create(run: Run, manifest: StatefulSet): Promise<StatefulSet | undefined> {
-  // The journal is untrusted, so it doesn't get to say what is created, or where.
+  // The journal can be edited, so the kind, name and namespace are not taken from it.
   const { apiVersion, kind } = STATEFULSETS;
   const metadata = { ...manifest.metadata, name: run.name, namespace: run.namespace };
   try {
@@ -142,10 +148,10 @@ async function create(run: Run, manifest: StatefulSet): Promise<StatefulSet | un
 }
 
 /** Creates the new StatefulSet; or, if that is refused, one with the old templates. */
-async function putBack(run: Run, { manifest }: TemplateRecord): Promise<Omit<Crossing, 'absentSeconds'>> {
+async function createNewOrOld(run: Run, { manifest }: TemplateRecord): Promise<Omit<Recreation, 'absentSeconds'>> {
   const former = withChanges(manifest, reversed(run.operation.plan.template?.claims ?? []));
   let rejection: string | undefined;
-  const result = await poll(run, 'the API server to accept the StatefulSet', CREATE_PATIENCE_MS, async () => {
+  const result = await poll(run, 'the API server to accept the StatefulSet', CREATE_TIMEOUT_MS, async () => {
     for (const candidate of [manifest, former]) {
       try {
         const set = await create(run, candidate);
@@ -165,16 +171,16 @@ async function putBack(run: Run, { manifest }: TemplateRecord): Promise<Omit<Cro
 }
 
 /** Goes from a StatefulSet that is being deleted, or is gone, to one that exists. `deletedAt` is when we deleted it. */
-export async function crossGap(
+export async function recreateStatefulSet(
   run: Run,
   record: TemplateRecord,
   recreator: Recreator,
   deletedAt?: number,
-): Promise<Crossing> {
-  const departure = await awaitDeparture(run, record, deletedAt);
+): Promise<Recreation> {
+  const deletion = await awaitDeletion(run, record, deletedAt);
   const made =
-    departure.set ?? (recreator.by === 'operator' ? await awaitOperator(run, record, recreator.owner) : undefined);
-  const result = made ? { set: made } : await putBack(run, record);
-  const since = departure.seenAt ?? (departure.set ? undefined : record.before?.at);
+    deletion.set ?? (recreator.by === 'operator' ? await awaitOperator(run, record, recreator.owner) : undefined);
+  const result = made ? { set: made } : await createNewOrOld(run, record);
+  const since = deletion.seenAt ?? (deletion.set ? undefined : record.before?.at);
   return { ...result, absentSeconds: since === undefined ? undefined : (Date.now() - since) / 1000 };
 }

@@ -10,7 +10,7 @@ import type { Run } from '../../context/run.ts';
 
 const ATTEMPTS = 10;
 
-/** Through JSON, as the journal's copy has been, so that an unset field equals an absent one. */
+/** Converts to JSON and back, like the journal's copy, so that an undefined field equals a missing one. */
 export const contentOf = ({ spec, metadata: { labels, annotations, ownerReferences } }: StatefulSet): unknown =>
   JSON.parse(JSON.stringify({ spec, labels, annotations, ownerReferences }));
 
@@ -63,7 +63,7 @@ export async function ensureFinalizersBack(run: Run, { oldUid, manifest }: Templ
     return metadata.uid !== oldUid || isDeepStrictEqual(present, finalizers) ? undefined : { metadata: { finalizers } };
   });
 
-  // Putting them back made us their manager. If nothing else was edited, the saved managers are still right.
+  // Restoring the finalizers made us their field manager. If nothing else was edited, restore the saved managedFields.
   await run.update(STATEFULSETS, manifest.metadata, (set) => {
     const { managedFields } = manifest.metadata;
     const successor = successorOf(set, run.operation.plan.template?.claims ?? []);

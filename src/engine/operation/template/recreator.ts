@@ -6,10 +6,14 @@ import type { ClaimChange } from '../../../planning/plan/owners/change.ts';
 import { describeOwner, isPausedBySwitch, stanceOf } from '../../../planning/plan/owners/resource.ts';
 import type { Run } from '../../context/run.ts';
 
-/** Who makes the new StatefulSet. It is `contested` when an operator runs that wants another one. */
+/**
+ * Who creates the new StatefulSet. `contested`: a running operator would create it with different volumeClaimTemplates.
+ */
 export type Recreator = { by: 'us' } | { by: 'operator' | 'contested'; owner: string };
 
-/** Judged just before the delete: the resource or the pause may have changed since the plan. */
+/**
+ * Decided just before the delete, because the custom resource or the operator's pause may have changed since planning.
+ */
 export async function recreatorOf(run: Run, successor: StatefulSet, changes: ClaimChange[]): Promise<Recreator> {
   const owner = await readOwner(run.cluster, successor);
   if (!owner || isPausedBySwitch(owner)) return { by: 'us' };

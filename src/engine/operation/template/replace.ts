@@ -10,23 +10,23 @@ import { hasChanges, type ClaimChange } from '../../../planning/plan/owners/chan
 import { successorOf } from '../../../planning/plan/owners/successor.ts';
 import { rehearse } from '../../../planning/preflight/template.ts';
 import { waitFor, type Run } from '../../context/run.ts';
-import { claimsOf, ensurePruneGuarded, ensurePruneUnguarded, isOwnedBy } from './dependents.ts';
+import { ensurePruneGuarded, ensurePruneUnguarded, isOwnedBy, readTemplateClaims } from './dependents.ts';
 import { templateFailure } from './failure.ts';
-import { crossGap, type Crossing } from './gap.ts';
+import { recreateStatefulSet, type Recreation } from './gap.ts';
 import { ensureFinalizersBack, isIntact, orphan } from './orphan.ts';
 import { recreatorOf, type Recreator } from './recreator.ts';
-import { finish, settle } from './settle.ts';
+import { saveRecord, verifyRecreation } from './settle.ts';
 
 const ATTEMPTS = 5;
 
 /** Waits until the StatefulSet can be replaced. Undefined if it needn't be. */
-function awaitCalm(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulSet; pods: Pod[] } | undefined> {
+function awaitStable(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulSet; pods: Pod[] } | undefined> {
   return run.until(undefined, async () => {
     const set = await readSet(run);
     if (!set || set.metadata.deletionTimestamp) {
-      throw templateFailure(`Someone else has deleted ${run.name}, so it has not been made again.`, {
+      throw templateFailure(`Someone else has deleted StatefulSet ${run.name}, so it was not recreated.`, {
         id: 'statefulset-gone',
-        data: 'We have deleted no claim or volume.',
+        data: 'This step deleted no PVC or PV.',
         first: 'If it should exist, create it from the manifest that status --saved-manifest prints.',
       });
     }
@@ -43,7 +43,7 @@ function awaitCalm(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulSet
   });
 }
 
-/** The plan's checks again, as hours may have passed since. */
+/** Runs the plan's checks again, because hours may have passed. */
 async function checkAgain(run: Run, set: StatefulSet, changes: ClaimChange[]): Promise<Recreator> {
   const [findings, recreator] = await Promise.all([
     rehearse(run.cluster, set, changes),
@@ -56,17 +56,20 @@ async function checkAgain(run: Run, set: StatefulSet, changes: ClaimChange[]): P
     throw templateFailure(refusal.message, { id, first: refusal.fix });
   }
   if (recreator.by === 'contested') {
-    throw templateFailure(`The operator of ${recreator.owner} is running, and would undo the new template.`, {
-      id: 'owner-active',
-      first: 'Pause it, or give the command below --pause-owner or --pause-deployment.',
-    });
+    throw templateFailure(
+      `The operator of ${recreator.owner} is running, and would revert the new volumeClaimTemplates.`,
+      {
+        id: 'owner-active',
+        first: 'Pause it, or add --pause-owner or --pause-deployment to the command below.',
+      },
+    );
   }
   return recreator;
 }
 
 async function journal(run: Run, set: StatefulSet, pods: Pod[], changes: ClaimChange[]): Promise<TemplateRecord> {
   const { uid: oldUid = '' } = set.metadata;
-  const claims = await claimsOf(run, set);
+  const claims = await readTemplateClaims(run, set);
   const staying = pods.filter((pod) => !isFinished(pod));
   const record: TemplateRecord = {
     stage: 'replacing',
@@ -79,70 +82,73 @@ async function journal(run: Run, set: StatefulSet, pods: Pod[], changes: ClaimCh
       ownedClaims: namesOf(claims.filter((claim) => isOwnedBy(claim, oldUid))),
     },
   };
-  await finish(run, record);
+  await saveRecord(run, record);
   await ensurePruneGuarded(run, claims);
   return record;
 }
 
-/** For a replacement that never got as far as the delete. */
-async function takeBack(run: Run, record: TemplateRecord): Promise<void> {
+/** Reverts the preparations for a replacement whose StatefulSet was never deleted. */
+async function cancelReplacement(run: Run, record: TemplateRecord): Promise<void> {
   await ensureFinalizersBack(run, record);
-  await ensurePruneUnguarded(run, await claimsOf(run, record.manifest));
-  await finish(run, undefined);
+  await ensurePruneUnguarded(run, await readTemplateClaims(run, record.manifest));
+  await saveRecord(run, undefined);
 }
 
 async function complete(run: Run, record: TemplateRecord, recreator: Recreator, deletedAt?: number): Promise<void> {
-  let crossing: Crossing;
+  let recreation: Recreation;
   try {
-    crossing = await crossGap(run, record, recreator, deletedAt);
+    recreation = await recreateStatefulSet(run, record, recreator, deletedAt);
   } catch (error) {
     if (error instanceof Problem && error.kind === 'busy') throw error;
-    throw templateFailure(`${run.name} was deleted and is not back yet. ${messageOf(error)}`, {
-      id: 'statefulset-absent',
-      clusterSaid: error instanceof Problem ? error.details.clusterSaid : undefined,
-      data: 'The pods run on with their claims, but nothing replaces one that fails. The journal has the manifest.',
-      first: 'Mend the cause as soon as you can.',
-    });
+    throw templateFailure(
+      `StatefulSet ${run.name} was deleted to change its volumeClaimTemplates, and has not been recreated yet. ${messageOf(error)}`,
+      {
+        id: 'statefulset-absent',
+        clusterSaid: error instanceof Problem ? error.details.clusterSaid : undefined,
+        data: 'The pods keep running with their PVCs, but a pod that fails will not be replaced. The manifest is saved in the journal.',
+        first: 'Fix the error above as soon as you can.',
+      },
+    );
   }
-  await settle(run, record, crossing);
+  await verifyRecreation(run, record, recreation);
 }
 
-/** A delete that failed may have been applied all the same. */
-async function orphanOrTakeBack(run: Run, set: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
+/** A delete request that returned an error may still have been applied. */
+async function orphanOrCancel(run: Run, set: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
   try {
     const outcome = await orphan(run, set, record);
-    if (outcome === 'edited') await takeBack(run, record);
+    if (outcome === 'edited') await cancelReplacement(run, record);
     return outcome;
   } catch (error) {
     if (run.operation.template && !isIntact(await readSet(run), record)) return 'deleted';
-    await takeBack(run, record);
+    await cancelReplacement(run, record);
     throw error;
   }
 }
 
-/** Ends a replacement that an earlier process left, by the shortest way to a StatefulSet that exists. */
+/** Finishes or cancels a replacement that an earlier process left, whichever gives an existing StatefulSet sooner. */
 export async function settleTemplate(run: Run): Promise<void> {
   const unfinished = run.operation.template;
   if (unfinished?.stage !== 'replacing') return;
-  if (isIntact(await readSet(run), unfinished)) await takeBack(run, unfinished);
-  // An operator that meant to recreate it has had its time.
+  if (isIntact(await readSet(run), unfinished)) await cancelReplacement(run, unfinished);
+  // Don't wait for an operator: it has already had time to recreate the StatefulSet.
   else await complete(run, unfinished, { by: 'us' });
 }
 
-/** Gives the StatefulSet the plan's claim templates. They are immutable, so it is deleted and made again. */
+/** Applies the planned volumeClaimTemplates. They are immutable, so the StatefulSet is deleted and recreated. */
 export async function ensureTemplate(run: Run): Promise<void> {
   const changes = run.operation.plan.template?.claims ?? [];
   if (changes.length === 0) return;
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const calm = await awaitCalm(run, changes);
-    if (!calm) return;
-    const recreator = await checkAgain(run, calm.set, changes);
-    const record = await journal(run, calm.set, calm.pods, changes);
+    const stable = await awaitStable(run, changes);
+    if (!stable) return;
+    const recreator = await checkAgain(run, stable.set, changes);
+    const record = await journal(run, stable.set, stable.pods, changes);
     const deletedAt = Date.now();
-    if ((await orphanOrTakeBack(run, calm.set, record)) === 'deleted')
+    if ((await orphanOrCancel(run, stable.set, record)) === 'deleted')
       return complete(run, record, recreator, deletedAt);
   }
-  throw templateFailure(`Something keeps editing ${run.name}, so it has not been replaced.`, {
+  throw templateFailure(`Something keeps editing StatefulSet ${run.name}, so it has not been replaced.`, {
     id: 'statefulset-busy',
     first: 'Pause whatever edits it.',
   });

@@ -7,20 +7,20 @@ import type { Job, OrderTo } from '../../submission.ts';
 import { reconstruct } from './reconstruct.ts';
 import { describeRemains, readRemains, type Remains } from './remains.ts';
 
-/** In a namespace that is going, no replica is to come back. */
-export const toBringBack = (remains: Remains, { isNamespaceGoing }: OrderTo<'salvage'>): Remains =>
+/** In a namespace that is being deleted, no replica should be started again. */
+export const remainsToRestore = (remains: Remains, { isNamespaceGoing }: OrderTo<'salvage'>): Remains =>
   isNamespaceGoing ? { ...remains, set: undefined, pin: undefined } : remains;
 
 export async function salvageJob(session: Session, order: OrderTo<'salvage'>): Promise<Job> {
   const { basis } = order;
   const remains = await readRemains({ ...basis, cluster: session.cluster });
   const sentences = describeRemains(remains);
-  if (basis.isSpoilt) sentences.unshift("The journal can't be used, so it is begun anew, and with it goes rollback.");
+  if (basis.isSpoilt) sentences.unshift("The journal is corrupt and will be reset. You won't be able to roll back.");
   if (sentences.length === 0) return { result: proposal(basis, { outcome: 'unchanged' }) };
 
-  const { plan } = reconstruct(basis, toBringBack(remains, order), settingsFrom(session.given));
+  const { plan } = reconstruct(basis, remainsToRestore(remains, order), settingsFrom(session.given));
   const rebound = plan.replicas.flatMap(({ volumes }) =>
-    volumes.flatMap((each) => ('volume' in each ? `${each.claim} is put on ${each.volume}.` : [])),
+    volumes.flatMap((each) => ('volume' in each ? `PVC ${each.claim} will be bound to PV ${each.volume}.` : [])),
   );
   const missing = order.isNamespaceGoing
     ? []

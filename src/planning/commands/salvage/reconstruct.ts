@@ -36,7 +36,7 @@ export function volumeWithData(
   return claim?.spec.volumeName ?? reserved ?? left;
 }
 
-/** A claim for a volume, like the one that stands or else like the template. */
+/** Builds a PVC for a PV, with the labels and annotations of the existing PVC or of the volumeClaimTemplate. */
 function claimOn(volume: Volume, name: string, namespace: string, like: ClaimTemplate): Claim {
   const { metadata, spec } = volume;
   const { accessModes, volumeMode, volumeAttributesClassName, capacity } = spec;
@@ -55,7 +55,7 @@ function claimOn(volume: Volume, name: string, namespace: string, like: ClaimTem
   };
 }
 
-/** Undefined for a claim that is in order. */
+/** How to bind a PVC to the PV that has its data. Undefined if the PVC needs no repair. */
 function swapFor(
   remains: Remains,
   namespace: string,
@@ -74,13 +74,17 @@ function swapFor(
       oldVolume: volume.metadata.name,
     };
   }
-  throw new Problem('refused', `Without the journal, we can't tell which volume has the data of ${claimName}.`, {
-    id: 'journal-corrupt',
-    fix: 'Nothing was touched. Follow "Recovering by hand" in docs/safety.md.',
-  });
+  throw new Problem(
+    'refused',
+    `Without the journal, it is not possible to tell which PV has the data of PVC ${claimName}.`,
+    {
+      id: 'journal-corrupt',
+      fix: 'Nothing was changed. Follow "Recovering by hand" in docs/safety.md.',
+    },
+  );
 }
 
-/** An operation that has only to bring the stopped replicas back, and to take the temporary changes back. */
+/** Builds an operation that only starts the stopped replicas again and reverts the temporary changes. */
 export function reconstruct({ namespace, name }: SetRef, remains: Remains, settings: Settings): Operation {
   const operation = newOperation({ command: 'rollback', strategy: 'copy' }, settings, {
     command: 'rollback',
@@ -95,7 +99,7 @@ export function reconstruct({ namespace, name }: SetRef, remains: Remains, setti
 
   const replicas = remains.set ? replicasOf(remains.set, remains) : [];
   const mounting = replicas.filter(({ volumes }) => volumes.some(({ mountedBy }) => mountedBy));
-  // Named claims are put in order once: a second replica might pick another volume for them.
+  // PVCs that are mounted by name are repaired through one replica only: a second one might choose a different PV.
   const withNamed = mounting.find(({ pod }) => pod && remains.heldPods.includes(pod)) ?? mounting[0];
 
   for (const { ordinal, name: podName, pod, volumes: all } of replicas) {
@@ -103,7 +107,7 @@ export function reconstruct({ namespace, name }: SetRef, remains: Remains, setti
     const held = pod && remains.heldPods.includes(pod) ? pod : undefined;
     if (!held && !volumes.some(isMidSwap)) continue;
     const swaps = volumes.flatMap((each) => {
-      // The hold shows that this replica hasn't used a newer claim, and says nothing of other pods.
+      // The hold proves only that this replica hasn't used a newer PVC. Other pods may have used a shared one.
       const stopped = held?.metadata.deletionTimestamp && !isShared(each) ? held : undefined;
       const swap = swapFor(remains, namespace, each, stopped);
       return swap ? [{ ...each, swap }] : [];
@@ -122,7 +126,8 @@ export function reconstruct({ namespace, name }: SetRef, remains: Remains, setti
     };
   }
   const { cordoned, guarded, pin, paused } = remains;
-  // As after any run that is undone, an operator that we can't read stays paused until the user vouches for it.
+  // As after any rollback, an operator whose custom resource we can't interpret stays paused until the user confirms
+  // it.
   operation.plan.undoes = { id: operation.id, command: 'rollback', startedAt: operation.startedAt };
   return { ...operation, cordons: cordoned.length > 0, guards: guarded.length > 0, pin, paused };
 }

@@ -19,20 +19,22 @@ import { listOf } from '../../../model/wording.ts';
 import { readOwner } from '../../inventory/owners.ts';
 import { isPausedFor } from '../../plan/owners/pause-mark.ts';
 
-/** What an operation has left on a StatefulSet, going by the marks on the objects themselves. */
+/**
+ * What an operation has left in the cluster, found by our labels, annotations and finalizers instead of the journal.
+ */
 export interface Remains {
   set?: StatefulSet;
-  /** Its replicas' pods, and the namespace's claims. */
+  /** The StatefulSet's pods. `claims` has all PVCs of the namespace. */
   pods: Pod[];
   claims: Claim[];
-  /** Those that its pods mount, or that are on its marked volumes. */
+  /** The PVCs that its pods mount, or that are bound to PVs annotated as belonging to it. */
   ownClaims: Claim[];
   heldPods: Pod[];
   heldClaims: Claim[];
   movers: Pod[];
   staging: Claim[];
   snapshots: VolumeSnapshot[];
-  /** Those that are marked as its own, and not yet kept. */
+  /** The PVs that are annotated as belonging to it, and not yet labelled as kept. */
   volumes: Volume[];
   cordoned: string[];
   guarded: string[];
@@ -94,13 +96,13 @@ export function describeRemains(remains: Remains): string[] {
   const temporary = [...remains.movers, ...remains.staging, ...remains.snapshots];
   const { cordoned, guarded, volumes, pin, paused } = remains;
   return [
-    held.length > 0 && `The hold comes off ${listOf(namesOf(held))}.`,
+    held.length > 0 && `The hold (a finalizer) will be removed from ${listOf(namesOf(held))}.`,
     cordoned.length > 0 &&
       `${listOf(cordoned)} will be uncordoned, except where someone may have drained the node since.`,
-    guarded.length > 0 && `The guard from autoscalers comes off ${listOf(guarded)}.`,
+    guarded.length > 0 && `Autoscalers will be allowed to remove ${listOf(guarded)} again.`,
     temporary.length > 0 && `${listOf(namesOf(temporary))} will be deleted.`,
-    volumes.length + remains.staging.length > 0 && 'No volume is deleted. Those that are out of use are kept.',
-    pin && 'The update strategy is put back, if every pod has the pod template.',
-    paused && 'The operator is unpaused, if its resource agrees with the StatefulSet.',
+    volumes.length + remains.staging.length > 0 && 'No PV will be deleted, not even an unused one.',
+    pin && "The StatefulSet's updateStrategy will be restored, if every pod matches the current pod template.",
+    paused && 'The operator will be unpaused, if its custom resource matches the StatefulSet.',
   ].filter((sentence) => typeof sentence === 'string');
 }
