@@ -11,7 +11,6 @@ const programs: Plugin = {
 };
 
 const TAGS = [
-  { name: 'story', description: 'Part of `npm test`' },
   { name: 'weekly', description: 'Part of `npm run test:databases` only: its server is slow to fetch and to start' },
   { name: 'real-nodes', description: 'Part of `npm run lab -- test`' },
 ];

@@ -28,7 +28,7 @@ const STOP_MESSAGES: Record<StopOutcome, string> = {
 async function afterStop(cluster: Cluster, set: SetRef, found: StopOutcome): Promise<SetResult> {
   const { operation } = (await readJournal(cluster, set)).journal;
   const data = operation && whereaboutsOf(operation);
-  const fix = operation ? waysOutText('To go on:', waysOut(cluster, operation)) : '';
+  const fix = operation ? waysOutText('To continue:', waysOut(cluster, operation)) : '';
   if (operation && isUnsettled(operation)) {
     throw new Problem(
       'failed',
