@@ -5,7 +5,7 @@ export type FindingId = CheckId | StatusFindingId;
 
 export type Severity = 'error' | 'warning' | 'info';
 
-/** What a check or `status` has to say. `id` is stable: scripts match on it, and `--accept` takes it. */
+/** A result of a check or of `status`. `id` is stable: scripts match on it, and `--accept` takes it. */
 export interface Finding {
   id: FindingId;
   severity: Severity;

@@ -11,7 +11,9 @@ export interface VolumeShape {
   attributesClass?: string;
   /** Only where it changes. Several are joined by commas. */
   accessMode?: string;
-  /** Of a template. A claim that is to take a hand-made volume has its template's selector on both sides. */
+  /**
+   * A volumeClaimTemplate's. A PVC that is to bind to a statically provisioned PV has that selector in `from` and `to`.
+   */
   binding?: Binding;
 }
 
@@ -24,13 +26,13 @@ export type VolumeAction =
   | { action: 'expand' }
   /** Changed in place, through a VolumeAttributesClass. */
   | { action: 'modify' }
-  /** Replaced by a verified copy. A copy that isn't warm happens wholly while the replica is down. */
+  /** Replaced by a verified copy. Unless it is `warm`, all data is copied while the replica is down. */
   | { action: 'copy'; warm: boolean; why?: ColdReason }
   /** Replaced by a volume made from its snapshot. With `grows`, Kubernetes is made to grow its filesystem. */
   | { action: 'snapshot'; snapshotClass?: string; grows?: boolean }
-  /** Replaced by an empty volume. With `lost`, only for as long as its disk's node is gone. */
+  /** Replaced by an empty volume. With `lost`, this happens only if the node with its disk is still gone. */
   | { action: 'rebuild'; lost?: boolean }
-  /** Replaced by a volume that we kept earlier, as it was then. */
+  /** Replaced by an old PV that we kept, with the data that it had then. */
   | { action: 'revert'; volume: string };
 
 export type VolumePlan = VolumeAction & { template: string; claim: string; from: VolumeShape; to: VolumeShape };
@@ -44,7 +46,7 @@ export interface ReplicaPlan {
   ordinal: number;
   /** The pod's name. */
   name: string;
-  /** `absent` has claims and no pod: a leftover, or a StatefulSet scaled to zero. */
+  /** An `absent` replica has PVCs but no pod, because the StatefulSet was scaled down. */
   state: 'serving' | 'down' | 'absent';
   from: Location;
   /** Set when the replica moves. `node` is our pick; the scheduler may take any of `allowed`. */
@@ -78,18 +80,18 @@ export interface Plan {
   command: Command;
   namespace: string;
   name: string;
-  /** The size asked for, with a relative one worked out. */
+  /** The requested size. A relative size has been converted to an absolute one. */
   size?: string;
   /** Every replica, in the order of their turns. Those with nothing to do are here too. */
   replicas: ReplicaPlan[];
-  /** Those of its claims that the pod template mounts by name. Each is in the plan of one replica. */
+  /** The PVCs that the pod template mounts by `claimName`. Each appears in the plan of only one replica. */
   namedClaims?: string[];
   template?: TemplatePlan;
   pin?: PinPlan;
-  /** The nodes that are cordoned while a replica is being scheduled. No other ever is, except by `evacuate`. */
+  /** The nodes that are cordoned while a replica is being scheduled. Only `evacuate` ever cordons any others. */
   cordons?: string[];
   backups?: BackupPlan[];
-  /** `--strategy snapshot` could take the place of its copies. */
+  /** `--strategy snapshot` could be used instead of copying. */
   maySnapshot?: boolean;
   /** Set where a plain `rollback` can't undo it: only `--discard-writes` can, or nothing. */
   undo?: 'discard-writes' | 'none';
@@ -103,7 +105,7 @@ export interface Plan {
     /** By PVC: the PV from before it, where that is still kept. */
     originals?: Record<string, string>;
   };
-  /** Who led when this was planned, if the user named a way to find that out. */
+  /** The leaders at the time of planning, if the user gave a way to find them. */
   leaders?: string[];
 }
 

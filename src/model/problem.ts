@@ -9,20 +9,20 @@ export interface ProblemDetails {
   /** Stable, for scripts. Defaults to the kind. */
   id?: FailureId;
   clusterSaid?: string;
-  /** Who said that, if not the cluster. */
+  /** The source of `clusterSaid`, if it isn't the cluster. */
   saidBy?: string;
   /** Where the data is now. */
   data?: string;
   /** What to do next; a command is ready to paste. */
   fix?: string;
   findings?: Finding[];
-  /** Of the exception behind it, if that was unexpected. `-v` prints it. */
+  /** The stack of the underlying exception, if that was unexpected. `-v` prints it. */
   stack?: string;
-  /** It has left an operation unfinished, and `fix` has the ways out of that. */
+  /** The operation is left unfinished, and `fix` has the commands that continue or end it. */
   isResumable?: boolean;
 }
 
-/** An error meant for the user. It is printed in its parts, with no stack trace. */
+/** An error meant for the user. It is printed with its details, and without a stack trace. */
 export class Problem extends Error {
   readonly kind: ProblemKind;
   readonly details: ProblemDetails;

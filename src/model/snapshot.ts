@@ -20,30 +20,30 @@ import type {
 } from './objects.ts';
 import type { Profile } from './profile.ts';
 
-/** What the scheduler would know. */
+/** The objects that the scheduler uses to place a pod. */
 export interface Topology {
   nodes: Node[];
   csiNodes: CsiNode[];
   /** For the namespace selectors of pod affinity. */
   namespaces: Namespace[];
   classes: StorageClass[];
-  /** The whole cluster's when something moves; otherwise at least the StatefulSet's namespace. */
+  /** Those of the whole cluster if a replica moves, and otherwise at least those of the StatefulSet's namespace. */
   pods: Pod[];
   claims: Claim[];
   volumes: Volume[];
 }
 
-/** What the database in a StatefulSet says of itself. */
+/** What the database in a StatefulSet reports about itself. */
 export interface ApplicationState {
-  /** The one that was asked for, and what the Ready replicas answered it. */
+  /** The requested profile. `members` has what the Ready replicas answered. */
   profile?: Profile;
   members: Member[];
   leadership?: Leadership;
-  /** The built-in profile that knows the image. */
+  /** The built-in profile that matches the image. */
   recognised?: string;
 }
 
-/** Something else in the namespace that makes pods. */
+/** Another workload in the namespace that creates pods. */
 export interface Workload {
   /** Such as `CronJob backup`. */
   label: string;
@@ -52,7 +52,7 @@ export interface Workload {
   isIdle: boolean;
 }
 
-/** The cluster as it was when a command began, around one StatefulSet. */
+/** One StatefulSet and the objects that matter to it, as they were when the command began. */
 export interface Snapshot extends Topology {
   address: Address;
   /** Such as `v1.34.3`. */
@@ -61,7 +61,7 @@ export interface Snapshot extends Topology {
   application?: ApplicationState;
   /** Absent where the cluster doesn't serve VolumeAttributesClass. */
   attributesClasses?: AttributesClass[];
-  /** Absent where it doesn't serve VolumeSnapshotClass, or the goal has no use for them. */
+  /** Absent if the cluster doesn't serve VolumeSnapshotClass, or the goal doesn't need them. */
   snapshotClasses?: SnapshotClass[];
   /** Read only when a volume may be replaced. */
   csiDrivers?: CsiDriver[];
@@ -69,9 +69,9 @@ export interface Snapshot extends Topology {
   quotas: Quota[];
   limitRanges: LimitRange[];
   services: Service[];
-  /** Read only when a size is asked for: older clusters tell of an expansion in events alone. */
+  /** Read only when a size is requested, because older clusters report an expansion only in Events. */
   claimEvents?: ClusterEvent[];
-  /** Read only when a claim that is mounted by name may be replaced. */
+  /** Read only when a PVC that is mounted by `claimName` may be replaced. */
   workloads?: Workload[];
   /** Kinds, by their plural, that we were not allowed to read; their lists are empty. */
   unreadable: string[];

@@ -9,7 +9,7 @@ interface Storage {
 }
 
 const NODE = 'node';
-/** The attributes by which other drivers let a class choose a folder, share or bucket. */
+/** The `volumeAttributes` by which other CSI drivers let a StorageClass choose a folder, share or bucket. */
 const NAMES_PLACE = /^(sub(dir|path)|(share|folder|container|bucket)name)$/i;
 
 const folderOf = (...parts: string[]): string => posix.join('/', ...parts, '/');
@@ -22,7 +22,7 @@ const onServer = (server: string, ...folder: string[]): Storage => ({
 function storagesOf({ spec }: Volume): Storage[] {
   const { csi, nfs, iscsi, rbd } = spec;
   const path = (spec.local ?? spec.hostPath)?.path;
-  // The NFS and SMB drivers give every volume a handle of its own, whatever folder it is.
+  // The NFS and SMB drivers give every PV a unique volumeHandle, even if two PVs point to the same folder.
   const { server, share, source, subdir, subDir } = csi?.volumeAttributes ?? {};
   const disks = [
     csi && `csi ${csi.driver} ${csi.volumeHandle}`,
@@ -60,7 +60,7 @@ function mayShareNode(...volumes: [Volume, Volume]): boolean {
 const isNested = ({ folder: one = '' }: Storage, { folder: other = '' }: Storage): boolean =>
   one.startsWith(other) || other.startsWith(one);
 
-/** The other volumes that name the same disk, or a folder in or above this one's (rule 8). */
+/** The other PVs that point to the same disk, or to a folder inside or above this one's (safety rule 8). */
 export function overlapping(volume: Volume, all: Volume[]): Volume[] {
   const own = storagesOf(volume);
   return all.filter(
@@ -87,17 +87,17 @@ export function describeStorage(volume: Volume): string {
   return details.length > 0 ? `${volume.metadata.name} (${details.join(', ')})` : volume.metadata.name;
 }
 
-/** Undefined if no other volume names its storage. */
+/** Undefined if no other PV points to the same storage. */
 export function describeOverlap(volume: Volume, all: Volume[]): string | undefined {
   const others = overlapping(volume, all).map(describeStorage);
   return others.length > 0 ? `${describeStorage(volume)} shares its storage with ${listOf(others)}` : undefined;
 }
 
-/** Only a volume that a provisioner made has anyone to delete its disk. */
+/** Whether a PV was dynamically provisioned. Only then is there a provisioner that deletes its disk. */
 export const isProvisioned = ({ metadata }: Volume): boolean =>
   metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
 
-/** Whether its storage is named after the claim that it is bound to, and so can't be older than that claim. */
+/** Whether a PV's storage is named after the PVC that it is bound to, and so can't be older than that PVC. */
 export function isMadeForItsClaim(volume: Volume): boolean {
   const { uid, name } = volume.spec.claimRef ?? {};
   if (!uid || !name || !isProvisioned(volume) || !volume.metadata.name.includes(uid)) return false;
@@ -110,7 +110,10 @@ export function isMadeForItsClaim(volume: Volume): boolean {
   return places.every((place) => place.includes(uid) || place.includes(name));
 }
 
-/** A kubelet lists a volume that attaches from before it mounts it until it has unmounted it, which flushes it. */
+/**
+ * A kubelet lists an attachable volume in `volumesInUse` from before the mount until after the unmount, which flushes
+ * it.
+ */
 export function isInUseOn(node: Node | undefined, volume: Volume | undefined): boolean {
   const { driver, volumeHandle } = volume?.spec.csi ?? {};
   return node?.status?.volumesInUse?.includes(`kubernetes.io/csi/${driver}^${volumeHandle}`) ?? false;
