@@ -177,7 +177,7 @@ async function steering(sandbox: Sandbox): Promise<Figure[]> {
   const plugin = path.join(sandbox.bin, 'kubectl-sts_storage');
   await buildBinary(plugin);
   for (const name of ['b1', 'b2']) await api.delete(pathOf('nodes', undefined, name));
-  const command = ['sh', '-c', "trap 'exit 0' TERM; sleep 86400 & wait"];
+  const command = ['sh', '-c', "touch /data/table; trap 'exit 0' TERM; sleep 86400 & wait"];
   const container = { name: 'main', image: TOOLS_IMAGE, command, volumeMounts: [{ name: 'data', mountPath: '/data' }] };
   await api.create(pathOf('statefulsets', 'default'), setOf(1, { containers: [container] }));
   await until('db-0 to be Ready', async () => isReady(await api.find<Pod>(pathOf('pods', 'default', 'db-0'))));
