@@ -7,7 +7,7 @@ import type { Session } from './session.ts';
 /** A StatefulSet's journal and lock at planning time. The plan is executed only if they haven't changed. */
 export interface Basis extends SetRef {
   journalVersion?: string;
-  /** The lease of a holder that has died. */
+  /** The Lease of a lock holder that has died. */
   staleLease?: Lease;
   /** The journal is corrupt, and will be replaced with an empty one. */
   isSpoilt?: boolean;
@@ -16,7 +16,7 @@ export interface Basis extends SetRef {
 export interface Seen {
   journal: Journal;
   basis: Basis;
-  /** For a preview: another process is at work on it. */
+  /** Set only in a preview: another process is working on the StatefulSet. */
   isBusy?: boolean;
 }
 

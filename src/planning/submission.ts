@@ -7,7 +7,9 @@ import type { Plan } from '../model/plan.ts';
 import type { CleanupWish, Disposal } from './plan/cleanup.ts';
 import type { Basis } from './read-unlocked.ts';
 
-/** What is to be done to one StatefulSet. */
+/**
+ * The instruction for executing a plan on one StatefulSet. It is stored as JSON for runners, so keep its field names.
+ */
 export type Order = {
   basis: Basis;
   /** The operation that it starts or resumes. */
@@ -32,7 +34,7 @@ export interface Evacuation {
   isDue: boolean;
 }
 
-/** What the user has agreed to, as JSON that any runner can carry out. The first order that fails stops the rest. */
+/** What the user has confirmed, as JSON that this process or a runner can execute. The first failure stops the rest. */
 export interface Submission {
   command: string;
   given: Partial<Settings>;
@@ -44,13 +46,13 @@ export interface Submission {
 export interface Job {
   /** Starts as the plan that is shown to the user, and is updated while the plan is executed. */
   result: SetResult;
-  /** Whether the user must type a name, even with `--yes`. */
+  /** Whether the user must confirm by typing the StatefulSet's name, even with `--yes`. */
   destructive?: boolean;
-  /** Absent when it is refused, or there is nothing to do. */
+  /** Unset when a check refuses the change, or there is nothing to do. */
   order?: Order;
 }
 
-/** What a command would do in all. */
+/** Everything that a command would do, on all its StatefulSets. */
 export interface Proposal {
   jobs: Job[];
   findings: Finding[];

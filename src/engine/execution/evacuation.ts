@@ -12,7 +12,7 @@ import type { Evacuation } from '../../planning/submission.ts';
 import { updateWith } from '../context/updating.ts';
 import { cordonPatch } from '../temporary/cordon.ts';
 
-/** These cordons belong to no one StatefulSet, so no lock guards them. */
+/** The cordons of `evacuate` don't belong to a single StatefulSet, so these patches take no lock. */
 async function patchNodes(
   cluster: Cluster,
   names: string[],
@@ -29,7 +29,7 @@ const handOverPatch = (node: Node): object | undefined =>
 export const cordonEvacuated = ({ cluster }: Session, { nodes }: Evacuation): Promise<void> =>
   patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER));
 
-/** Resolves to what still keeps the nodes from being removed. */
+/** Leaves the nodes cordoned for the user. Resolves to findings about what still prevents their removal. */
 export async function handOverEvacuated(session: Session, { nodes }: Evacuation): Promise<Finding[]> {
   const { cluster } = session;
   await patchNodes(cluster, nodes, handOverPatch);

@@ -102,7 +102,7 @@ export async function stopRun(
 
     if (lease) ask(lease, 'permission');
     if (lease && asked === undefined) say(`${(asked = lease.spec.holderIdentity)} has been asked to stop.`);
-    // Reports can be deleted, so the runner itself is asked too.
+    // Someone may have deleted the runner's progress reports, so also ask the runner through its own Lease.
     const leaderLeases = await leaderLeasesOf(cluster, runners);
     for (const lead of leaderLeases ?? []) ask(lead, 'nothing');
     const text = JSON.stringify([

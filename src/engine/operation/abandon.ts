@@ -12,8 +12,8 @@ import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
 import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
 import { revertTemporary } from '../temporary/list.ts';
-import { downReplicas, readSetAndPods, replicasDownError } from './left-down.ts';
 import { adviseCleanup, reporting } from './observe-outcome.ts';
+import { downReplicas, readSetAndPods, replicasDownError } from './replicas-down.ts';
 import { unwind } from './unwind.ts';
 import { withRun } from './with-run.ts';
 

@@ -25,7 +25,7 @@ import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { shapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
-import { downReplicas, readSetAndPods } from './left-down.ts';
+import { downReplicas, readSetAndPods } from './replicas-down.ts';
 import { explained, progressOf } from './report.ts';
 import type { RunContext } from './with-run.ts';
 

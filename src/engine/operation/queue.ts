@@ -41,7 +41,7 @@ export class Queue {
     }
   }
 
-  /** Resolves to the reason if the rest had to be left for later. */
+  /** Runs all remaining turns. If some had to be postponed, resolves to the reason. */
   async takeTurns(): Promise<string | undefined> {
     for (let replica = await this.#nextReplica(); replica; replica = await this.#nextReplica()) {
       const outcome = await this.#forward(replica);

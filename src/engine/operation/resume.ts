@@ -11,7 +11,7 @@ export function resume(session: EngineSession, { basis, batch }: OrderTo<'resume
   return underLock(session, basis, async (locked) => {
     const { operation } = locked.journal;
     if (!operation) return;
-    // A turn that is under way is ended first.
+    // Skip this check while a turn is open or the StatefulSet is missing: that must be fixed first in any case.
     if (midTurn(operation).length === 0 && !isUnsettled(operation))
       await requireAsReviewed(session, operation.plan, operation.goal);
     const settings = settingsFrom(session.given, operation.settings);

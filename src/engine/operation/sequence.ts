@@ -16,7 +16,7 @@ import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { requireStillNamed } from '../volumes/named-claims.ts';
 import { ensureBackups } from '../volumes/snapshot/backups.ts';
-import { addNewReplicas } from './newcomers.ts';
+import { addNewReplicas } from './new-replicas.ts';
 import { awaitWindow, prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
 import { ensureTemplate, settleTemplate } from './template/replace.ts';
@@ -27,7 +27,7 @@ export interface SequenceResult {
   next: SetResult['next'];
 }
 
-/** The cutover may be days away, so the operator runs meanwhile if it safely can. */
+/** Ends a run whose copies are prepared. The cutover may be days away, so the operator is unpaused if that is safe. */
 async function leavePrepared(run: Run, why: string): Promise<SequenceResult> {
   const { address, name, operation, settings } = run;
   await revertTemporary(run, ['pause']);
@@ -90,7 +90,7 @@ export async function execute(run: Run): Promise<SequenceResult> {
   // the StatefulSet.
   if (operation.paused?.watched && operation.paused.waitingIn === operation.id) return conclude(run);
   if (operation.paused?.watched) await revertTemporary(run, ['pause']);
-  // A turn that is under way is ended first, whatever has become of the rest.
+  // Skip this check while a replica is held or the StatefulSet is missing: that must be fixed first in any case.
   if (!isUnsettled(operation)) await requireStillNamed(run);
   // Don't wait: the watchdog's pod starts while the volumes are copied.
   if (!settings.prepare && awaitingTurn(operation).length > 0) void run.watchdog?.start();

@@ -39,7 +39,7 @@ export const changedIn = ({ operation }: Scope, { volumes }: ReplicaPlan): strin
     action !== 'keep' && operation.plan.namedClaims?.includes(claim) ? claim : [],
   );
 
-/** Undefined if the StatefulSet is missing. */
+/** The PVCs that the pod template mounts by name. Undefined if the StatefulSet is missing. */
 export async function readNamedClaims(run: Scope): Promise<string[] | undefined> {
   const set = await readSet(run);
   return set && namedClaimsOf(set).map(({ claimName }) => claimName);
@@ -49,7 +49,7 @@ export async function readNamedClaims(run: Scope): Promise<string[] | undefined>
  * Throws unless the PVCs that an open turn changes by name belong to this StatefulSet. The pod template may have been
  * edited since the turn began, so the pod or the old PV's annotations also count as proof.
  */
-async function requireVouchedClaims(run: Scope): Promise<void> {
+async function verifyNamedClaims(run: Scope): Promise<void> {
   for (const replica of midTurn(run.operation)) {
     const claims = changedIn(run, replica);
     if (claims.length === 0) continue;
@@ -76,7 +76,7 @@ async function requireVouchedClaims(run: Scope): Promise<void> {
  * replica.
  */
 export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
-  await requireVouchedClaims(run);
+  await verifyNamedClaims(run);
   const named = run.operation.plan.replicas
     .flatMap((replica) => swapsOf(run.operation, replica))
     .flatMap(({ plan, record }) =>

@@ -16,7 +16,7 @@ export async function readTemplateClaims(run: Run, set: StatefulSet): Promise<Cl
   return claims.filter(({ metadata }) => prefixes.some((prefix) => ordinalAfter(prefix, metadata.name) !== undefined));
 }
 
-/** Updates only the objects that, as listed, need it. */
+/** Patches the objects for which `change` returns a patch, and doesn't read the others again. */
 async function updateAll<T extends KubeObject>(
   run: Run,
   kind: Kind<T>,

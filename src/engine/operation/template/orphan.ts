@@ -19,8 +19,8 @@ export const isIntact = (set: StatefulSet | undefined, record: TemplateRecord): 
 
 /**
  * Deletes the StatefulSet and leaves its pods, on condition that nobody has edited it since it was journaled.
- * Others' finalizers come off first: they would block the delete, or clean up after a StatefulSet that is staying.
- * Ours keeps it until no PVC names it as its owner, and its last state is in the journal.
+ * Other finalizers are removed first: they would block the delete, or make their controllers delete related resources.
+ * Our own finalizer keeps the StatefulSet until no PVC has an ownerReference to it and its last state is journaled.
  */
 export async function orphan(run: Run, journaled: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
   const finalizers = [REPLACE];
@@ -57,7 +57,7 @@ export async function orphan(run: Run, journaled: StatefulSet, record: TemplateR
 export async function ensureFinalizersBack(run: Run, { oldUid, manifest }: TemplateRecord): Promise<void> {
   await run.update(STATEFULSETS, { namespace: run.namespace, name: run.name }, ({ metadata }) => {
     const present = metadata.finalizers ?? [];
-    // None can be added to an object that is being deleted.
+    // Finalizers can't be added to an object that is being deleted.
     const saved = metadata.deletionTimestamp ? [] : (manifest.metadata.finalizers ?? []);
     const finalizers = [...new Set([...saved, ...present])].filter((name) => name !== REPLACE);
     return metadata.uid !== oldUid || isDeepStrictEqual(present, finalizers) ? undefined : { metadata: { finalizers } };

@@ -12,10 +12,10 @@ import { rehearse } from '../../../planning/preflight/template.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { ensurePruneGuarded, ensurePruneUnguarded, isOwnedBy, readTemplateClaims } from './dependents.ts';
 import { templateFailure } from './failure.ts';
-import { recreateStatefulSet, type Recreation } from './gap.ts';
 import { ensureFinalizersBack, isIntact, orphan } from './orphan.ts';
+import { recreateStatefulSet, type Recreation } from './recreate.ts';
 import { recreatorOf, type Recreator } from './recreator.ts';
-import { saveRecord, verifyRecreation } from './settle.ts';
+import { saveRecord, verifyRecreation } from './verify.ts';
 
 const ATTEMPTS = 5;
 

@@ -13,10 +13,10 @@ import { shapeOf } from '../../plan/volumes.ts';
 import type { Remains } from './remains.ts';
 
 /**
- * The volume that has a claim's data, by what the cluster shows.
- * - If the claim has gone, or been made again, while the pod was held, no pod has used its successor. So the volume that the pod left is still right.
- * - Otherwise a claim, even one that is being deleted, is on the last volume that a pod could use.
- * - With no claim, a volume is reserved for its name only once it is whole.
+ * Finds the PV that has a PVC's data, without the journal.
+ * - If the PVC was deleted or recreated while the pod was held, no pod has used the new PV, so the old PV is current.
+ * - Otherwise the PVC, even if it is terminating, is bound to the last PV that a pod could have used.
+ * - If there is no PVC, a PV whose claimRef reserves it for that name is safe: only complete copies are reserved.
  */
 export function volumeWithData(
   claimName: string,

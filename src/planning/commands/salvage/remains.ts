@@ -90,7 +90,7 @@ export async function readRemains(place: Place): Promise<Remains> {
   };
 }
 
-/** What `abandon` would do about them, in a sentence each. Empty if there is nothing. */
+/** Describes what `abandon` will do with these leftovers, one sentence each. Empty if there are none. */
 export function describeRemains(remains: Remains): string[] {
   const held = [...remains.heldPods, ...remains.heldClaims];
   const temporary = [...remains.movers, ...remains.staging, ...remains.snapshots];

@@ -75,7 +75,7 @@ async function carryOverEdits(run: Run, record: TemplateRecord, old: StatefulSet
     ...edited,
     metadata: { ...record.manifest.metadata, labels, annotations, ownerReferences, managedFields },
   };
-  // The edit may restart or remove pods, and that is then no fault of the replacement.
+  // The edit may restart or remove pods. Don't report that as a failure of the replacement.
   record.before &&= { ...record.before, revision: undefined, pods: {} };
   await run.save();
   run.emit({
@@ -170,7 +170,9 @@ async function createNewOrOld(run: Run, { manifest }: TemplateRecord): Promise<O
   });
 }
 
-/** Goes from a StatefulSet that is being deleted, or is gone, to one that exists. `deletedAt` is when we deleted it. */
+/**
+ * Waits until the old StatefulSet is gone, then makes sure that a new one exists. `deletedAt` is when we deleted it.
+ */
 export async function recreateStatefulSet(
   run: Run,
   record: TemplateRecord,

@@ -11,7 +11,7 @@ import { restoredManagers } from '../../../planning/plan/owners/successor.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { ensurePruneUnguarded, ensureReowned, isOwnedBy, readTemplateClaims } from './dependents.ts';
 import { templateFailure } from './failure.ts';
-import { lostPods, type Recreation } from './gap.ts';
+import { lostPods, type Recreation } from './recreate.ts';
 
 async function restoreWhatWasLost(run: Run, record: TemplateRecord, set: StatefulSet): Promise<void> {
   await run.update(STATEFULSETS, set.metadata, (current) => {
@@ -78,7 +78,7 @@ export async function saveRecord(run: Run, record: TemplateRecord | undefined): 
 export async function verifyRecreation(run: Run, record: TemplateRecord, recreation: Recreation): Promise<void> {
   const changes = run.operation.plan.template?.claims ?? [];
   const isRight = hasChanges(recreation.set, changes);
-  // Built first: restoring the field managers hides who made it.
+  // Build the error first: restoring managedFields hides who created the StatefulSet.
   const wrong = isRight ? undefined : wrongTemplate(run, recreation);
   await restoreWhatWasLost(run, record, recreation.set);
   if (wrong) {

@@ -11,7 +11,7 @@ import { planFor } from '../../planning/plan/planner.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { planExceedsReview } from './reviewed.ts';
 
-/** Adds to the plan the replicas that a scale-up has made during the run. True if they bring more work. */
+/** Adds to the plan the replicas that a scale-up created during the run. Resolves to whether any must be changed. */
 export async function addNewReplicas(run: Run): Promise<boolean> {
   const { operation, settings } = run;
   const { plan } = operation;
