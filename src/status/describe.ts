@@ -41,7 +41,7 @@ import {
   lastCopies,
   temporariesLeft,
 } from './findings/remains.ts';
-import { fullByLastWords, mostlyEmpty, nearlyFull } from './findings/space.ts';
+import { fullByCrashLog, mostlyEmpty, nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
 import { groupBySet, type SetObjects } from './inventory/grouping.ts';
@@ -59,7 +59,7 @@ const RULES: Rule[] = [
   holdsLeft,
   claimsTerminating,
   nearlyFull,
-  fullByLastWords,
+  fullByCrashLog,
   claimsUnbound,
   disksLost,
   podsPending,

@@ -9,17 +9,18 @@ import type { SetObjects } from './inventory/grouping.ts';
 import type { Survey } from './inventory/survey.ts';
 import type { DetachedRun, DownStatus } from './report.ts';
 
-function rescuerOf(objects: SetObjects, survey: Survey, run: DetachedRun | undefined): Omit<DownStatus, 'name'> {
+function whoRestarts(objects: SetObjects, survey: Survey, run: DetachedRun | undefined): Omit<DownStatus, 'name'> {
   const holder = holderOf(objects.lease, survey.now);
   const hasWatchdog = survey.areWatchdogsKnown ? hasLiveWatchdog(survey.leases, objects, survey.now) : undefined;
-  // Between two of a runner's pods, the lock has run out and still has its name.
+  // While a runner's pod is being replaced, the Lease has expired but still names the runner.
   if (run && objects.lease?.spec.holderIdentity?.includes(run.id)) return { broughtBackBy: 'runner' };
   if (holder?.startsWith(WATCHDOG_HOLDER)) return { broughtBackBy: 'watchdog' };
   if (holder) return { broughtBackBy: 'run', hasWatchdog };
   if (hasWatchdog) return { broughtBackBy: 'watchdog' };
-  const isBlind = 'file' in survey.source || survey.unread.has('configmaps') || survey.unread.has('leases');
+  const lacksObjects = 'file' in survey.source || survey.unread.has('configmaps') || survey.unread.has('leases');
   return {
-    broughtBackBy: isBlind || (objects.entry?.journal?.operation && hasWatchdog === undefined) ? 'unknown' : 'nobody',
+    broughtBackBy:
+      lacksObjects || (objects.entry?.journal?.operation && hasWatchdog === undefined) ? 'unknown' : 'nobody',
   };
 }
 
@@ -48,7 +49,7 @@ export function downStatusOf(
       return {
         name,
         since,
-        ...(isKeptDown(replica) ? rescuerOf(objects, survey, run) : { broughtBackBy: 'kubernetes' }),
+        ...(isKeptDown(replica) ? whoRestarts(objects, survey, run) : { broughtBackBy: 'kubernetes' }),
       };
     });
   return down.length > 0 ? down : undefined;

@@ -12,7 +12,7 @@ import type { Report, SetStatus } from './report.ts';
 const POLL_MS = { running: 1000, idle: 10_000 };
 const SHORTEST_PAUSE_MS = 250;
 
-/** A report now, and after each change, until the signal aborts. It rests at least as long as it reads. */
+/** A report now, and after each change, until the signal aborts. It pauses at least as long as the last read took. */
 export async function* followReports(cluster: Cluster, scope: Scope, signal: AbortSignal): AsyncGenerator<Report> {
   const { namespace, name } = scope;
   const usageOf = usageSource(cluster);
@@ -44,7 +44,7 @@ export async function* followReports(cluster: Cluster, scope: Scope, signal: Abo
 export function endingOf(before: SetStatus | undefined, after: SetStatus | undefined): 'done' | 'failed' | undefined {
   const followed = before?.operation;
   const last = after?.lastOperation;
-  // One that began and ended between two looks counts too.
+  // One that began and ended between two reports counts too.
   if (before && last && last.id !== before.lastOperation?.id && after.operation?.state !== 'running') {
     return last.state === 'failed' ? 'failed' : 'done';
   }

@@ -11,7 +11,7 @@ import { unlessForbidden } from '../kube/read.ts';
 import type { Plan } from '../model/plan.ts';
 import { isPending } from './detached-run.ts';
 
-/** `plan` stands for `change` in an entry that only the journal has. */
+/** An entry that comes from the journal has `plan` in place of `change`. */
 export type HistoryEntry = TrailEntry & { outcome: string; plan?: Plan };
 
 function entryOf({
@@ -44,7 +44,7 @@ function entryOf({
   };
 }
 
-/** For a StatefulSet that a detached run has yet to begin on, and so to write the trail of. */
+/** For a StatefulSet that is still in the queue of a detached run, which has recorded nothing for it yet. */
 const entryOfRun = ({ id, command, at, before }: Report): TrailEntry & { plan?: Plan } => ({
   id,
   command,
@@ -56,7 +56,7 @@ const entryOfRun = ({ id, command, at, before }: Report): TrailEntry & { plan?: 
   downtime: {},
 });
 
-/** The trail, oldest first, with the journal's operations that it lacks, as those of a user who may not write it. */
+/** The audit trail, oldest first. Operations that are only in the journal are added: their user may not write the trail. */
 export async function readHistory(cluster: Cluster, set: SetRef): Promise<HistoryEntry[]> {
   const [trail, { journal }, lease, progress] = await Promise.all([
     readTrail(cluster, set),
@@ -64,20 +64,20 @@ export async function readHistory(cluster: Cluster, set: SetRef): Promise<Histor
     unlessForbidden(cluster.get(LEASES, journalMetadata(set.namespace, set.name))),
     cluster.get(CONFIGMAPS, companionMetadata(set, 'progress')),
   ]);
-  const untold = [...journal.history, journal.parked ?? [], journal.operation ?? []]
+  const onlyInJournal = [...journal.history, journal.parked ?? [], journal.operation ?? []]
     .flat()
     .filter(({ id }) => !trail.some(({ operation }) => operation === id));
-  const entries = [...untold.map(entryOf), ...trail].sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  const entries = [...onlyInJournal.map(entryOf), ...trail].sort((a, b) => a.startedAt.localeCompare(b.startedAt));
   const running = holderOf(lease, Date.now()) && entries.at(-1);
-  const told = entries.map((entry) => ({
+  const recorded = entries.map((entry) => ({
     ...entry,
     outcome: entry.outcome ?? (entry === running ? 'running' : 'died'),
   }));
   const report = progress && reportIn(progress);
-  if (!report || report.phase === 'running' || !isPending(report, journal, Date.now())) return told;
-  const own = told.find(({ id }) => id === report.id);
+  if (!report || report.phase === 'running' || !isPending(report, journal, Date.now())) return recorded;
+  const own = recorded.find(({ id }) => id === report.id);
   return [
-    ...told.filter((entry) => entry !== own),
+    ...recorded.filter((entry) => entry !== own),
     { ...(own ?? entryOfRun(report)), outcome: 'queued', finishedAt: undefined },
   ];
 }

@@ -17,7 +17,7 @@ import type { SetObjects } from './inventory/grouping.ts';
 import { keyOf, type Survey } from './inventory/survey.ts';
 import type { CopyStatus, DetachedRun, OperationStatus, SetStatus, TurnStatus, VolumeChange } from './report.ts';
 
-interface Scene {
+interface OperationContext {
   objects: SetObjects;
   survey: Survey;
   operation: Operation;
@@ -32,7 +32,7 @@ function copyState({ phase, holdId, caughtUp, lastPassAt }: MoverReport): CopySt
   return phase === 'copying' || lastPassAt !== undefined ? 'copying' : 'starting';
 }
 
-function warmCopy({ survey, operation }: Scene, claim: string, mover: Pod): CopyStatus {
+function warmCopy({ survey, operation }: OperationContext, claim: string, mover: Pod): CopyStatus {
   if (isFinished(mover) || mover.metadata.deletionTimestamp) return { claim, state: 'lost' };
   if (mover.status?.phase !== 'Running') return { claim, state: 'starting' };
   const log = survey.moverLogs.get(keyOf(mover));
@@ -52,9 +52,9 @@ function warmCopy({ survey, operation }: Scene, claim: string, mover: Pod): Copy
   };
 }
 
-function copiesOf(scene: Scene, volume: VolumePlan): CopyStatus[] {
+function copiesOf(context: OperationContext, volume: VolumePlan): CopyStatus[] {
   if (volume.action !== 'copy') return [];
-  const { objects, survey, operation, state } = scene;
+  const { objects, survey, operation, state } = context;
   const { claim } = volume;
   if (!volume.warm) {
     const bytes = survey.usage.get(`${objects.namespace}/${claim}`)?.usedBytes ?? Number(bytesOf(volume.from.size));
@@ -66,7 +66,7 @@ function copiesOf(scene: Scene, volume: VolumePlan): CopyStatus[] {
       labels[OPERATION_LABEL] === operation.id &&
       annotations?.[CLAIM_ANNOTATION] === claim,
   );
-  if (mover) return [warmCopy(scene, claim, mover)];
+  if (mover) return [warmCopy(context, claim, mover)];
   return state === 'prepared' ? [{ claim, state: survey.unread.has('pods') ? 'unknown' : 'lost' }] : [];
 }
 
@@ -86,8 +86,8 @@ const STAGES: Record<Phase, TurnStatus['stage']> = {
   skipped: 'done',
 };
 
-/** A change in place has no turn, so the claims themselves tell how far it is. */
-function stageOf({ objects, operation }: Scene, replica: ReplicaPlan): TurnStatus['stage'] {
+/** A change in place has no turn in the journal, so its progress is read from the PVCs. */
+function stageOf({ objects, operation }: OperationContext, replica: ReplicaPlan): TurnStatus['stage'] {
   const stage = STAGES[operation.replicas[replica.name]?.phase ?? 'pending'];
   if (stage !== 'pending' || needsTurn(replica)) return stage;
   const { volumes = [] } = objects.replicas.find(({ name }) => name === replica.name) ?? {};
@@ -100,13 +100,13 @@ function stageOf({ objects, operation }: Scene, replica: ReplicaPlan): TurnStatu
   return replica.volumes.every(hasArrived) ? 'done' : 'in-place';
 }
 
-function turnOf(scene: Scene, replica: ReplicaPlan): TurnStatus {
-  const stage = stageOf(scene, replica);
+function turnOf(context: OperationContext, replica: ReplicaPlan): TurnStatus {
+  const stage = stageOf(context, replica);
   const isAhead = stage === 'pending' || stage === 'stopping';
-  const copies = isAhead ? replica.volumes.flatMap((volume) => copiesOf(scene, volume)) : [];
+  const copies = isAhead ? replica.volumes.flatMap((volume) => copiesOf(context, volume)) : [];
   // A replica's volumes are copied side by side.
   const added = Math.max(...copies.map(({ addedDowntimeSeconds }) => addedDowntimeSeconds ?? NaN));
-  const { downtimeSeconds, stoppedAt, expected } = scene.operation.replicas[replica.name] ?? {};
+  const { downtimeSeconds, stoppedAt, expected } = context.operation.replicas[replica.name] ?? {};
   const { from, to } = replica;
   return {
     name: replica.name,
@@ -143,11 +143,11 @@ export function operationsOf(
 ): Pick<SetStatus, 'operation' | 'parked' | 'lastOperation'> {
   const { operation, parked, history = [] } = objects.entry?.journal ?? {};
   const statusOf = (record: Operation, holder?: string): OperationStatus => {
-    const rests = record.state === 'prepared' || record.state === 'waiting' ? record.state : 'unfinished';
-    const state = holder ? 'running' : rests;
+    const idleState = record.state === 'prepared' || record.state === 'waiting' ? record.state : 'unfinished';
+    const state = holder ? 'running' : idleState;
     const { id, goal, startedAt, startedBy, plan } = record;
-    const scene: Scene = { objects, survey, operation: record, state };
-    const replicas = plan.replicas.filter(hasWork).map((replica) => turnOf(scene, replica));
+    const context: OperationContext = { objects, survey, operation: record, state };
+    const replicas = plan.replicas.filter(hasWork).map((replica) => turnOf(context, replica));
     return {
       id,
       command: goal.command,

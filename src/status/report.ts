@@ -20,10 +20,10 @@ export interface TemplateStatus {
 export interface VolumeStatus {
   template: string;
   claim: string;
-  /** The claim's phase, or `Terminating`, `Missing` or `Unknown`. */
+  /** The PVC's phase, or `Terminating`, `Missing` or `Unknown`. */
   phase: string;
   requested?: string;
-  /** What the volume has. */
+  /** The actual capacity. */
   size?: string;
   storageClass?: string;
   attributesClass?: string;
@@ -45,7 +45,7 @@ export interface ReplicaStatus extends Partial<Role> {
   volumes: VolumeStatus[];
 }
 
-/** One claim's warm copy, as its mover tells it. */
+/** The copy of one PVC while its replica runs, as the mover reports it. */
 export interface CopyStatus {
   claim: string;
   /** `cold`: made only while the replica is down. `lost`: its mover has ended. `unknown`: its log wasn't read. */
@@ -79,7 +79,7 @@ export interface TurnStatus {
 
 export const isMidTurn = ({ stage }: TurnStatus): boolean => !['pending', 'in-place', 'done'].includes(stage);
 
-/** What becomes of one claim template's volumes. */
+/** The change to the PVCs of one volumeClaimTemplate. */
 export interface VolumeChange {
   template: string;
   /** Absent where only the template changes. */
@@ -148,7 +148,7 @@ export interface SetStatus {
   /** Absent when pods couldn't be read. */
   ready?: number;
   templates: TemplateStatus[];
-  /** The claims that its pod template mounts by name, if any. `name` is the pod's volume. */
+  /** The PVCs that its pod template mounts by name, if any. `name` is the pod's volume. */
   namedClaims?: { name: string; claim: string }[];
   replicas: ReplicaStatus[];
   kept: KeptVolume[];
@@ -183,7 +183,7 @@ export interface Report {
   selector?: string;
   /** Worst first. */
   statefulSets: SetStatus[];
-  /** What following every `Sizing` would come to. */
+  /** The totals, if every suggested size were applied. */
   sizing?: { addBytes: number; saveBytes: number };
   /** Those that belong to no one StatefulSet. */
   findings: Finding[];

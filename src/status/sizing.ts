@@ -20,7 +20,7 @@ export interface Disk {
   usage: Usage;
 }
 
-/** One claim template's volumes. */
+/** The PVCs of one volumeClaimTemplate. */
 export interface Disks {
   template: string;
   claims: Claim[];
@@ -31,7 +31,7 @@ export interface Disks {
 
 export const fullness = ({ percent, inodesPercent = 0 }: Usage): number => Math.max(percent, inodesPercent);
 
-/** As with a directory on a node's disk or on an NFS server. The figures are then not the claim's. */
+/** True for a directory on a node's disk or an NFS server. The kubelet then measures the whole filesystem, not the PVC. */
 export const sharesFilesystem = ({ claim, usage }: Disk): boolean =>
   usage.capacityBytes > 2 * Number(capacityOf(claim));
 
@@ -67,7 +67,7 @@ function sizing(subject: Case, disks: Disks, need: Sizing['need'], bytes: bigint
 export const canExpand = ({ survey, lookup }: Case, claim: Claim): boolean =>
   survey.unread.has('storageclasses') || lookup.classes.get(classOf(claim) ?? '')?.allowVolumeExpansion === true;
 
-/** Half as much again, in a round unit, with the flags that a resize of `claim` needs. */
+/** 50% larger, rounded up, with the flags that a resize of `claim` needs. */
 export function largerSize(subject: Case, disks: Disks, claim: Claim): [bytes: bigint, ...flags: string[]] {
   const size = largest(disks.claims.map(requestOf));
   return [roundUp((size * 3n) / 2n, size >= GIB ? GIB : MIB), ...(canExpand(subject, claim) ? [] : ['--allow-copy'])];
@@ -79,13 +79,13 @@ export function growthOf(subject: Case, disks: Disks): Sizing | undefined {
   return sizing(subject, disks, 'grow', ...largerSize(subject, disks, fullest.claim));
 }
 
-/** Whether a smaller claim would get a smaller disk. */
+/** Whether a smaller PVC would get a smaller disk. */
 function followsItsClaim({ survey, lookup }: Case, { claim, usage }: Disk): boolean {
   const className = classOf(claim);
   const isProvisioned = survey.unread.has('storageclasses')
     ? Boolean(className)
     : hasProvisioner(lookup.classes.get(className ?? ''));
-  // A disk well above its claim is of the provider's least size, or a share of a larger one.
+  // A disk much larger than its PVC's request has the provider's minimum size, or is part of a larger disk.
   const most = requestOf(claim) + GIB;
   const isAsAsked = capacityOf(claim) >= requestOf(claim) && capacityOf(claim) < most && usage.capacityBytes < most;
   return isProvisioned && isAsAsked;

@@ -195,7 +195,9 @@ test('the plan says what it knows and what it does not, and the summary has the 
   await world.statefulSet({ replicas: 1, size: '100Gi' });
   const plan = (await world.run('migrate db --to-class fast --dry-run')).output.replace(/\s+/g, ' ');
   expect(plan).toMatch(/Data up to 100 GiB; how much is in use isn't known yet Duration about 1\dm\d+s, if a disk is/);
-  expect(plan).toMatch(/Downtime \S+ to \S+ a replica, plus what isn't known yet: a read of the files that change/);
+  expect(plan).toMatch(
+    /Downtime \S+ to \S+ a replica, plus what isn't known yet: the final copy of the files that change/,
+  );
   expect(plan).toMatch(/may be down for 13m.*--switchover.*--strategy rebuild.*--to-attributes-class/);
 
   await succeeds(world, `migrate db --to-class fast --prepare ${AGREED}`);

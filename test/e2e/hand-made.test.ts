@@ -276,7 +276,7 @@ describe('a template that picks its volumes', () => {
     await world.statefulSet({ replicas: 2, parallel: true, class: '', claim: { selector }, edit });
 
     const { output } = await world.run('migrate db --to-class fast --dry-run');
-    expect(output).toContain('data: no class → fast, no selector, 64Mi');
+    expect(output).toContain('data: no StorageClass → fast, no selector, 64Mi');
     const { json } = await succeeds(world, 'migrate db --to-class fast --yes --settle 0s');
 
     expect(json.next[0].why).toContain('class fast and no selector for "data"');

@@ -25,7 +25,7 @@ test('a plain migrate names the one node that it edits, and touches no other', a
   await world.statefulSet({ on: [a1] });
   await makeBusy(world, a1);
   const plan = await world.run('migrate db --to-class fast --dry-run');
-  expect(plan.stdout).toMatch(new RegExp(`Nodes +${a1}: annotated against`));
+  expect(plan.stdout).toMatch(new RegExp(`Nodes +${a1}: annotated so that autoscalers`));
   const via = await world.proxy();
 
   const { json } = await succeeds(world, 'migrate db --to-class fast', { via });

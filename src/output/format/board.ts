@@ -14,7 +14,7 @@ export interface SetState {
   wait?: OpenWait;
 }
 
-/** The display model: all that is known of a run, from its plan and its events or from a report on it. Every text in it is clean. */
+/** What is shown of a run, built from its plan and its events, or from a status report. All text has been through `clean`. */
 export interface RunBoard {
   command: string;
   subject: string;
@@ -113,7 +113,7 @@ function stepped(row: Row, { step, detail, at }: Extract<RunEvent, { type: 'step
 
 const MOST_EVENTS = 12;
 
-function newsIn(before: Row, after: Row): string | undefined {
+function describeChange(before: Row, after: Row): string | undefined {
   if (after.downSince !== undefined && before.downSince === undefined) return 'down';
   if (after.downSince === undefined && before.downSince !== undefined)
     return `back in ${formatDuration(after.downtimeSeconds ?? 0)}`;
@@ -126,9 +126,9 @@ function newsIn(before: Row, after: Row): string | undefined {
 
 const withoutFigures = (text = ''): string => text.replaceAll(/[\d.]+/g, '');
 
-/** Notes what has changed in a row. News that differs from the last only in its figures takes its place. */
+/** Adds what changed to the row's recent events. An event that repeats the last one with other numbers replaces it. */
 export function withNews(before: Row, after: Row, at: number): Row {
-  const text = newsIn(before, after);
+  const text = describeChange(before, after);
   if (text === undefined) return after;
   const isRepeat = withoutFigures(after.events.at(-1)?.text) === withoutFigures(text);
   const earlier = isRepeat ? after.events.slice(0, -1) : after.events;

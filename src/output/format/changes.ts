@@ -33,7 +33,7 @@ export function sizeText(bytes: bigint): string {
 }
 
 export const classText = (name: string | undefined): string =>
-  name === undefined ? 'default class' : name || 'no class';
+  name === undefined ? 'default StorageClass' : name || 'no StorageClass';
 
 interface Change {
   template: string;
@@ -45,10 +45,10 @@ interface Change {
 /** `data: standard → fast, 100Gi`: what differs comes first, and the size is always there. */
 export const changeText = (change: Change): string => `${change.template}: ${shapeChange(change)}`;
 
-/** What becomes of one claim. */
+/** What the plan does to one PVC. */
 export const volumeText = (volume: VolumePlan): string =>
   volume.action === 'keep'
-    ? `${volume.from.storageClass ?? 'default class'}, ${volume.from.size}, left as it is`
+    ? `${volume.from.storageClass ?? 'default StorageClass'}, ${volume.from.size}, left as it is`
     : `${shapeChange(volume)} (${volume.action})`;
 
 export function shapeChange({ from, to, action }: Change): string {
@@ -72,7 +72,7 @@ const volumeChanges = (replicas: ReplicaPlan[]): string[] =>
 export const placeText = ({ node, zone }: Location): string =>
   node === undefined ? 'no node' : zone ? `${node} (${zone})` : node;
 
-/** A replica that restarts anyway is steered too, perhaps to where it is. */
+/** A replica that restarts can have a target node that is its current node. That is not a move. */
 export const moves = ({ from, to }: ReplicaPlan): boolean => to !== undefined && to.node !== from.node;
 
 /** The whole change, in a few words each. */

@@ -1,4 +1,4 @@
-// Views always paint. Whoever writes the lines takes the paint off where colour isn't wanted.
+// Formatting always adds colour codes. The code that prints a line removes them where colour isn't wanted.
 
 const CODES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };
 

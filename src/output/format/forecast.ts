@@ -15,7 +15,7 @@ function dataText(forecasts: Forecast[]): string[] {
 function durationText(forecasts: Forecast[]): string {
   const seconds = forecasts.reduce((sum, forecast) => sum + (forecast.seconds ?? NaN), 0);
   const bySnapshot = forecasts.some(({ unknown }) => unknown.includes('snapshot'));
-  const pace = bySnapshot ? 'the provider takes and restores snapshots' : 'peers refill a replica';
+  const pace = bySnapshot ? 'the provider takes and restores snapshots' : 'a replica gets its data from its peers';
   if (Number.isNaN(seconds)) return `not known: it depends on how fast ${pace}`;
   const [rate] = forecasts.flatMap(({ assumedRate }) => assumedRate ?? []);
   return `about ${formatDuration(seconds)}${rate ? `, if a disk is copied at ${formatBytes(rate)}/s` : ''}`;
@@ -27,10 +27,10 @@ export function downtimeTexts(sets: SetResult[]): string[] {
   if (spans.length === 0) return [];
   const worstCase = Math.max(...forecasts.map(({ worstCaseSeconds = 0 }) => worstCaseSeconds));
   const parts = {
-    changes: `a read of the files that change (${formatDuration(worstCase)} if all do)`,
+    changes: `the final copy of the files that change (${formatDuration(worstCase)} if all do)`,
     snapshot: 'a snapshot and its restore, which are timed before the first stop',
     attach: 'any detach and attach',
-    refill: 'its refill',
+    refill: 'the time to get its data from its peers',
   };
   const unknown = [...new Set(forecasts.flatMap((forecast) => forecast.unknown))].map((part) => parts[part]);
   const each = `${onlyPrepares(sets) ? 'none in this run; at the cutover, ' : ''}${formatSpan(longestOf(spans))} a replica`;

@@ -10,7 +10,7 @@ import { clean, hang, paragraphs } from './text.ts';
 
 const TONES: Record<string, Tone> = { done: 'green', failed: 'red', running: 'cyan', waiting: 'cyan', queued: 'cyan' };
 
-/** What a command sets out to do to one StatefulSet. */
+/** The change that a command plans for one StatefulSet, in one line. */
 export const historyText = (set: SetResult): string =>
   [...headlines(plansOf([set])), ...deletionTotals([set]).map((total) => `delete ${total}`)].join('; ');
 

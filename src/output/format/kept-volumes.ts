@@ -19,7 +19,7 @@ function keptTable(volumes: KeptVolume[], kind: string, now: number): string[] {
     const age = (now - Date.parse(keptAt ?? '')) / 1000;
     return [claim, volume || '-', formatSize(size), Number.isNaN(age) ? '-' : formatDuration(age)].map(clean);
   });
-  const [heading = '', ...lines] = table([['CLAIM', kind, 'SIZE', 'AGE'], ...rows], Infinity);
+  const [heading = '', ...lines] = table([['PVC', kind, 'SIZE', 'AGE'], ...rows], Infinity);
   return [paint('dim', heading), ...lines].map((line) => `  ${line}`);
 }
 
@@ -27,7 +27,7 @@ const asVolume = ({ snapshot, ...rest }: KeptSnapshot): KeptVolume => ({ ...rest
 
 export const deletionTables = ({ deleted = [], deletedSnapshots = [] }: SetResult, now: number): string[] => [
   ...keptTable(deletedSnapshots.map(asVolume), 'SNAPSHOT', now),
-  ...keptTable(deleted, 'VOLUME', now),
+  ...keptTable(deleted, 'PV', now),
 ];
 
 /** Empty if these delete nothing. */

@@ -8,7 +8,7 @@ import type { OpenWait, Row } from './row.ts';
 import { clockText, isActive, progressWords, saidText, stepText, waitText } from './steps.ts';
 import { clean } from './text.ts';
 
-/** A line that differs from the last of its kind only in its figures comes at most this often. */
+/** A line that repeats the previous one with other numbers is printed at most this often. */
 const REPEAT_MS = 10_000;
 /** CI systems end a job that is silent for too long. */
 const SILENCE_MS = 30_000;
@@ -59,7 +59,7 @@ export class RunLog {
     return lines.map((line) => `${new Date(at).toISOString().slice(0, 19)}Z ${line}`);
   }
 
-  #isNews(topic: string, words: string, at: number): boolean {
+  #isWorthPrinting(topic: string, words: string, at: number): boolean {
     const latest = this.#latest.get(topic);
     const now = { words: words.replaceAll(/\d+/g, ''), at };
     if (latest?.words === now.words && at - latest.at < REPEAT_MS) return false;
@@ -73,7 +73,7 @@ export class RunLog {
     const [was, row] = [rowOf(before, event.set, replica), rowOf(board, event.set, replica)];
     const say = (text: string): string[] => [clean(row ? `${row.label}: ${text}` : ofSet(board, event.set, text))];
     const limited = (words: string, text: string): string[] =>
-      this.#isNews(`${event.type} ${event.set} ${replica}`, words, event.at) ? say(text) : [];
+      this.#isWorthPrinting(`${event.type} ${event.set} ${replica}`, words, event.at) ? say(text) : [];
 
     switch (event.type) {
       case 'step': {

@@ -18,7 +18,7 @@ const OUTAGE: [ReplicaStep, string][] = [
   ['starting', 'start'],
 ];
 
-/** Where the downtime went. Stopping is what the other steps leave, since an eviction may wait with the pod serving. */
+/** The downtime, split by step. `stop` gets only the remainder, since the pod may still be Ready while its eviction waits. */
 export function outageText(row: Row, downtimeSeconds: number, at: number): string {
   const spent = { ...row.spent, [row.step]: (row.spent[row.step] ?? 0) + (at - row.stepSince) / 1000 };
   const later = OUTAGE.slice(1).reduce((sum, [step]) => sum + (spent[step] ?? 0), 0);
@@ -30,7 +30,7 @@ export function outageText(row: Row, downtimeSeconds: number, at: number): strin
   return `back in ${formatDuration(downtimeSeconds)}${parts.length > 1 ? `: ${parts.join(', ')}` : ''}`;
 }
 
-/** In a fleet, a message of a whole StatefulSet needs its name. */
+/** In a fleet, puts `namespace/name` before a message about a StatefulSet. */
 export const ofSet = ({ scope }: RunBoard, set: string, message: string): string =>
   scope === 'many' && set ? `${set}: ${message}` : message;
 
@@ -43,14 +43,14 @@ function finishedText(before: Row | undefined, after: Row): string | undefined {
   if (before?.step === after.step) return undefined;
   if (after.step === 'done' || after.step === 'failed') return stepText(after);
   const { copying = 0, verifying = 0, prepared } = after.spent;
-  // Catching up again later is no news.
+  // Only the first copy gets a line. Later passes that copy the changes don't.
   if (after.step === 'prepared' && prepared === undefined && copying + verifying > 0) {
     return `copied ahead in ${formatDuration(copying + verifying)}${after.detail ? `, ${after.detail}` : ''}`;
   }
   return undefined;
 }
 
-/** What an event leaves in the scrollback, above the live view. */
+/** The lines that an event prints above the live view, where they stay in the scrollback. */
 export function milestoneLines(before: RunBoard, after: RunBoard, event: RunEvent, width: number): string[] {
   const time = paint('dim', timeOfDay(event.at));
   const line = (glyph: string, text: string): string[] => hang(`${time} ${glyph} `, text, width);

@@ -18,7 +18,7 @@ export function volumeOutcome(set: SetResult, volume: VolumePlan): string[] {
   if (claim.phase !== 'Bound') return [];
   const size = (isGrowing(claim) ? claim.requested : claim.size) ?? volume.to.size;
   const change = changeText({ ...volume, to: { ...volume.to, size, storageClass: claim.storageClass } });
-  const growth = volume.action === 'expand' ? 'set to grow at the next mount' : `${done}, and yet to grow`;
+  const growth = volume.action === 'expand' ? 'set to grow at the next mount' : `${done}, but not yet expanded`;
   return [`${isGrowing(claim) ? growth : done} (${change})`];
 }
 

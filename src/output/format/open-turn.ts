@@ -1,4 +1,4 @@
-// How a plan that takes an unfinished operation over says what it does first.
+// What a plan does first when an unfinished operation has left a replica in the middle of its turn.
 
 import { formatDuration } from '../../model/duration.ts';
 import type { OpenTurn, RunResult, SetResult } from '../../model/outcome.ts';
@@ -7,14 +7,14 @@ import { nameIn } from './changes.ts';
 import { field } from './fields.ts';
 
 const ACTIONS: Record<OpenTurn['action'], Record<'down' | 'ready', string>> = {
-  finish: { down: 'finish its turn, and start it', ready: 'see that it stays Ready, which finishes its turn' },
+  finish: { down: 'finish its turn, and start it', ready: 'check that it stays Ready, which finishes its turn' },
   repeat: { down: 'start it on the PVs that it had before, then repeat its turn', ready: 'repeat its turn' },
   'start-old': {
     down: 'start it on the PVs that it had before',
     ready: 'leave it running on the PVs that it had before',
   },
   'start-new': { down: 'let it start on its new PVs, which may have writes', ready: 'leave it running on its new PVs' },
-  undo: { down: 'take it back from its new PVs or node', ready: 'take it back from its new PVs or node' },
+  undo: { down: 'move it back to its old PVs or node', ready: 'move it back to its old PVs or node' },
 };
 
 export const openTurnText = ({ action, state }: OpenTurn): string =>

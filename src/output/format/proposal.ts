@@ -48,7 +48,7 @@ const MOST_PLACES = 30;
 
 export function pinTexts({ requirements, tolerations, restore }: PinPlan): string[] {
   if (restore) return ['gets its earlier affinity, node selector and tolerations back'];
-  if (requirements.length + tolerations.length === 0) return ['stays as it is, and every pod takes it'];
+  if (requirements.length + tolerations.length === 0) return ['stays as it is, and every pod is updated to it'];
   const required = requirements.map(({ key, operator, values = [] }) =>
     [key, operator, ...(values.length > 0 ? [`(${values.join(', ')})`] : [])].join(' '),
   );
@@ -88,7 +88,7 @@ function undoCommands({ plan, namespace, name, findings }: SetResult, { connecti
   if (plan.undo === 'discard-writes')
     return ['Only to the old volumes as they were, without the writes since:', command('--discard-writes')];
   const isBarred = findings.some(({ id }) => id === 'no-way-back');
-  return [...(isBarred ? ['Only once claims of the old class are allowed again:'] : []), command()];
+  return [...(isBarred ? ['Only once PVCs of the old StorageClass are allowed again:'] : []), command()];
 }
 
 /** Every node that the plans edit, by name. */
@@ -98,7 +98,10 @@ function nodesField(plans: Plan[], width: number): string[] {
   const cordoned = plans.flatMap(({ cordons = [] }) => cordons);
   const entries = [
     ...sentence(cordoned, 'cordoned at each restart, until the new pod has a node'),
-    ...sentence(plans.flatMap(guardedNodesOf), 'annotated against autoscaler scale-down during the run, if permitted'),
+    ...sentence(
+      plans.flatMap(guardedNodesOf),
+      "annotated so that autoscalers don't remove them during the run, if permitted",
+    ),
   ];
   return field('Nodes', entries, width);
 }
@@ -107,7 +110,7 @@ function costFields(sets: SetResult[], width: number): string[] {
   const plans = plansOf(sets);
   if (plans.length === 0) return [];
   const { restarts, extraBytes } = totalsOf(sets);
-  const extra = [...extraBytes].map(([name, bytes]) => `${sizeText(bytes)} more of class ${name}`);
+  const extra = [...extraBytes].map(([name, bytes]) => `${sizeText(bytes)} more in StorageClass ${name}`);
   const keeps = plans.flatMap(volumesOf).some(replacesVolume) ? ['Old volumes are kept until you run cleanup.'] : [];
   const pace = restarts > 1 ? ', one replica at a time' : '';
   const restartsText = onlyPrepares(sets) ? `none in this run; ${restarts} at the cutover` : restarts;
@@ -131,7 +134,7 @@ function limitsOfUndo(sets: SetResult[]): string[] {
   return [
     ...(expands ? ["An expansion can't be undone: volumes never shrink in place."] : []),
     ...(losesFiles ? ["A rollback only moves the pods back: it can't bring back their files."] : []),
-    ...(deletionTotals(sets).length > 0 ? ["A deletion can't be undone: the data is gone for good."] : []),
+    ...(deletionTotals(sets).length > 0 ? ["A deletion can't be undone: the data is lost permanently."] : []),
   ];
 }
 

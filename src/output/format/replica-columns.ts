@@ -24,7 +24,7 @@ const LAG_WIDTH = '1023 KiB'.length;
 export function phaseMark(row: Row, index: number): string {
   const { phases, passed } = row.track;
   if (index < passed) return paint('green', '●');
-  // At the gate it still serves.
+  // The `stop` phase hasn't begun while the gate runs, since the pod is still Ready.
   const hasBegun = index === passed && (phases[index] === 'stop' ? row.step === 'stopping' : isActive(row));
   return hasBegun ? paint('cyan', '◐') : paint('dim', '○');
 }
@@ -61,7 +61,7 @@ function stepTone({ step }: Row): Tone {
 const spaceFor = (columns: Column[]): number => columns.reduce((sum, { width }) => sum + width + COLUMN_GAP, 0);
 
 /**
- * From all rows, shown or not, so that the columns hold still. The replica, its step and its downtime are always
+ * From all rows, shown or not, so that the columns don't move. The replica, its step and its downtime are always
  * there. The others come as the window has room, and the step takes what is left.
  */
 export function replicaColumns(rows: Row[], now: number, width: number): Column[] {

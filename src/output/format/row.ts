@@ -14,7 +14,7 @@ export interface Row {
   label: string;
   node?: string;
   zone?: string;
-  /** Where it began and where it is to go. Once it has landed, `to` is where it did. */
+  /** Its old node and its target. Once the pod is scheduled, `to` is its actual node. */
   move?: { from: Location; to: Location };
   role?: Role;
   track: Track;
@@ -28,9 +28,9 @@ export interface Row {
   capSeconds?: number;
   downSince?: number;
   downtimeSeconds?: number;
-  /** The steps that it has left behind, and the seconds spent in each. */
+  /** The seconds spent in each finished step. */
   spent: Partial<Record<ReplicaStep, number>>;
-  /** By claim: what becomes of it, and what its mover last said. */
+  /** By PVC: the planned change, and its mover's latest message. */
   volumes: Record<string, { change?: string; moverSaid?: string }>;
   /** The last few, oldest first. */
   events: { at: number; text: string }[];

@@ -34,7 +34,7 @@ export const waitText = ({ reason, since }: OpenWait, now: number): string =>
 export const saidText = ({ clusterSaid, saidBy = 'cluster' }: OpenWait): string =>
   clusterSaid ? `${saidBy}: ${clusterSaid}` : '';
 
-/** What for, and the last words on it, in at most two lines each. */
+/** What the run waits for, and the cluster's latest message about it, in at most two lines each. */
 export function waitLines(wait: OpenWait | undefined, now: number, width: number): string[] {
   if (!wait) return [];
   return [
@@ -45,7 +45,7 @@ export function waitLines(wait: OpenWait | undefined, now: number, width: number
 
 export const timeOfDay = (at: number): string => new Date(at).toTimeString().slice(0, 8);
 
-/** From its eviction until it serves again. */
+/** True from the replica's eviction until it is Ready again. */
 export const isInOutage = ({ step, downSince }: Row): boolean =>
   downSince !== undefined ||
   ['stopping', 'final-copy', 'final-snapshot', 'from-snapshot', 'swapping', 'restoring'].includes(step);
@@ -76,9 +76,9 @@ export function progressWords({ bytesDone, bytesTotal, bytesPerSecond, secondsLe
   };
 }
 
-/** The step, with as much of its progress as fits. The layout depends on the width alone, so the bar holds still. */
+/** The step, with as much of its progress as fits. The layout depends on the width alone, so the bar doesn't move. */
 export function stepCell(row: Row, width: number): string {
-  // The promise has a column of its own.
+  // The expected downtime has a column of its own.
   if (!row.progress || !isActive(row)) return fit(stepText({ ...row, expectedDowntime: undefined }), width);
   const { fraction, percent, amount, rate, left } = progressWords(row.progress);
   const word = wordFor(row.step);

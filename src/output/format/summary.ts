@@ -56,7 +56,7 @@ function changedTexts({ scope, sets }: RunResult): string[] {
     ...moves,
     ...tally(
       templates.map((change) => `updated (${change})`),
-      'claim template',
+      'volumeClaimTemplate',
     ),
     ...distinct(pins).map((text) => `the pod template ${text}`),
     ...deletionTotals(sets.filter(hasBegun)).map((total) => `deleted ${total}`),
@@ -159,7 +159,7 @@ function headline(result: RunResult, width: number): string[] {
   const subject = `${command} ${subjectOf(result)}`.trim();
   const endings: Partial<Record<Outcome, string>> = {
     done: ` in ${formatDuration(seconds)}${down.length > 0 ? `, but ${listOf(down)} ${down.length > 1 ? 'are' : 'is'} still down` : ''}`,
-    detached: `. It goes on in the cluster, as the Job ${runner?.namespace}/${runner?.job}.`,
+    detached: `. It continues in the cluster, as the Job ${runner?.namespace}/${runner?.job}.`,
     planned: '. Nothing was changed.',
     refused: hasRun(result) ? '' : '. Nothing was changed.',
   };
@@ -184,11 +184,11 @@ export function summaryLines(result: RunResult, width: number): string[] {
   const { failure, sets } = result;
   const findings = findingLines(findingsOf(result), width);
   // A list of every replica as not done would add nothing.
-  const hasNews =
+  const hasProgress =
     !failure ||
     downNames(result).length > 0 ||
     sets.some(({ replicas, kept }) => replicas.length === 0 || kept.length > 0 || replicas.some(isTouched));
-  const run = hasRun(result) && (hasNews || result.scope === 'many') ? runFields(result, width) : [];
+  const run = hasRun(result) && (hasProgress || result.scope === 'many') ? runFields(result, width) : [];
   if (!failure) {
     const next = nextEntries(result);
     const isDryRun = result.outcome === 'planned' && next.length > 0;
@@ -208,7 +208,7 @@ export function summaryLines(result: RunResult, width: number): string[] {
   ];
   const isBrief = parts.length === 0 && sets.every(({ next }) => next.length === 0);
   const fix = fixLines(isBrief ? FIX_ARROW : fieldLabel('Next'), failure.fix ?? '', width);
-  // The failure comes last, where the eye lands.
+  // The failure comes last, since the last lines are read first.
   return paragraphs(run.length > 0 ? [paint('bold', 'So far'), ...run] : [], findings, [
     ...headline(result, width),
     ...parts,

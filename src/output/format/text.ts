@@ -7,11 +7,11 @@ import { PAINT, unpaint } from './colour.ts';
 const BREAKS = /[\t\n\v\f\r\u0085\u2028\u2029]+/g;
 const UNSAFE = /[\p{Control}\p{Bidi_Control}\p{Surrogate}\u200b\ufeff]/gu;
 
-/** One line of harmless text, from whatever the cluster or the user wrote. */
+/** Removes line breaks, escape sequences and control characters from text that the cluster or the user wrote. */
 export const clean = (text: string): string =>
   stripVTControlCharacters(text).replaceAll(BREAKS, ' ').replaceAll(UNSAFE, '');
 
-/** As `clean`, for a line that a view has painted. */
+/** Like `clean`, but keeps our own colour codes. */
 export const cleanPainted = (line: string): string =>
   line
     .split(PAINT)

@@ -3,10 +3,10 @@ import { getsFreshVolume, isCreatedInOutage, type VolumePlan } from '../../model
 import { bytesOf } from '../../model/quantity.ts';
 import { remainingOf, stateOf } from './changes.ts';
 
-/** What is still to do costs this much. */
+/** The cost of the work that remains. */
 export interface Totals {
   restarts: number;
-  /** By storage class. New volumes count in full, since the old ones are kept. */
+  /** By StorageClass. A new PV counts with its full size, since the old one is kept. */
   extraBytes: Map<string, bigint>;
 }
 

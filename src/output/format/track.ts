@@ -4,7 +4,7 @@ import type { WorkPhase } from '../../planning/plan/work-phases.ts';
 /** How far a replica is through its phases. */
 export interface Track {
   phases: WorkPhase[];
-  /** How many of them it has left behind. */
+  /** How many of them are finished. */
   passed: number;
 }
 
@@ -30,7 +30,7 @@ const PHASE_OF: Partial<Record<ReplicaStep, WorkPhase>> = {
   settling: 'confirm',
 };
 
-/** A step of no phase, such as the gate, leaves the track where it is. */
+/** A step that belongs to no phase, such as the gate, changes nothing. */
 export function trackAt({ phases, passed }: Track, step: ReplicaStep): Track {
   const ahead = Number(phases[0] === 'ahead');
   const index = phases.findIndex((phase) => phase === PHASE_OF[step]);
@@ -40,7 +40,7 @@ export function trackAt({ phases, passed }: Track, step: ReplicaStep): Track {
   return { phases, passed: index < 0 ? passed : index };
 }
 
-/** Once it serves again, only the checks are left. */
+/** When the pod is Ready again, its `start` phase is finished. */
 export const trackOnceUp = ({ phases, passed }: Track): Track => ({
   phases,
   passed: phases[passed] === 'start' ? passed + 1 : passed,

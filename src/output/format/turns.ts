@@ -56,7 +56,7 @@ function turnText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
   return [ahead.join(', '), `at the cutover, ${later.join(', ')}`].filter(Boolean).join('; ');
 }
 
-/** The plan's own steps for a replica that is in its turn are partly done, or are yet to follow. */
+/** For a replica that was left in the middle of its turn, this starts with how that turn is finished or undone. */
 function stepsText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
   const open = set.openTurn?.replica === replica.name ? set.openTurn : undefined;
   const where = whereText(open ? { ...replica, state: 'serving' } : replica, set.roles?.[replica.name]);

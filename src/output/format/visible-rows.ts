@@ -10,7 +10,7 @@ function urgency(row: Row): number {
   return row.step === 'unchanged' ? 4 : 3;
 }
 
-/** Where the eye should be: on the replica that is down, or at work, or next. */
+/** The row to select by default: the replica that is down, else one that is being worked on, else the next one. */
 export function busiestOf(rows: Row[]): Row | undefined {
   const [first] = rows.toSorted((a, b) => urgency(a) - urgency(b));
   if (first && urgency(first) < 3) return first;

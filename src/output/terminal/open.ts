@@ -61,7 +61,7 @@ class TerminalOutput implements Output {
     return /^y(es)?$/i.test(await this.askText(`${question.trimEnd()} [y/N]`, signal));
   }
 
-  /** Questions take turns, since replicas that work side by side may each have one. */
+  /** Asks one question at a time, since replicas that are worked on in parallel may each have one. */
   askText(prompt: string, signal: AbortSignal): Promise<string> {
     const read = (): Promise<string> => this.#read(prompt, signal);
     const answer = this.#lastQuestion.then(async () => {
@@ -118,8 +118,8 @@ class TerminalOutput implements Output {
     const stream = isBad ? process.stderr : this.#stream;
     // Whoever reads stderr alone must still learn why it was refused.
     const repeatsFindings = result.outcome === 'refused' && stream !== this.#stream && !this.#stream.isTTY;
-    const news = repeatsFindings ? result : withoutFindings(result, this.#planFindings);
-    this.#paragraph(stream, summaryLines(news, textWidth(stream)));
+    const unseen = repeatsFindings ? result : withoutFindings(result, this.#planFindings);
+    this.#paragraph(stream, summaryLines(unseen, textWidth(stream)));
     if (this.#format === 'json' || this.#format === 'yaml') {
       const { kind, body } = resultDocument(result);
       printDocument(this.#format, kind, body);

@@ -16,7 +16,7 @@ export interface Follower {
 /** A follower that can share the terminal. */
 export interface Display extends Follower {
   print(lines: string[]): void;
-  /** Keeps off the terminal while a question is asked. */
+  /** Prints nothing while a question is asked. */
   aside<T>(ask: () => Promise<T>): Promise<T>;
 }
 
@@ -31,7 +31,7 @@ export interface Output {
   askText(prompt: string, signal: AbortSignal): Promise<string>;
   /** A line outside a run, such as a wait for the lock. */
   say(message: string): void;
-  /** `elsewhere` is for a run that another process began then, and that we only watch. */
+  /** `elsewhere` is given for a run in another process, which is only watched here. */
   follow(proposal: RunResult, elsewhere?: { startedAt: number }): Promise<Follower>;
   /** Called once, last: the closing summary, the refusal or the failure. It doesn't repeat a plan already shown. */
   finish(result: RunResult): void;

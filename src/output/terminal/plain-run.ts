@@ -6,7 +6,7 @@ import { printLines, type Stream } from './terminal.ts';
 
 const REMINDER_CHECK_MS = 5000;
 
-/** Puts Ctrl-Z off while a replica is down: a suspended process doesn't bring it back. */
+/** Delays Ctrl-Z while a replica is down, since a suspended process can't start it again. */
 function deferSuspension(board: RunBoard): { emit: Display['emit']; stop(): void } {
   let [latest, isAsked] = [board, false];
   function suspendIfAsked(): void {

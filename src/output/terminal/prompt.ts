@@ -6,7 +6,7 @@ import { dress, write, type Stream } from './terminal.ts';
 
 const DRAIN_MS = 50;
 
-/** Keys pressed while a run went on are no answer to a question that comes later. */
+/** Keys that were pressed during a run must not count as the answer to a later question. */
 export async function discardTypedAhead(): Promise<void> {
   process.stdin.on('error', () => {}).resume();
   await sleep(DRAIN_MS);

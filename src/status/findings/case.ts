@@ -20,7 +20,7 @@ export type Rule = (subject: Case) => Finding[];
 
 export const current = ({ replicas }: Case): Replica[] => replicas.filter(({ leftover }) => !leftover);
 
-/** One that replicas share counts once. */
+/** The PVCs that exist. One that replicas share is listed once. */
 export const claimsOf = (replicas: Replica[]): (ReplicaVolume & { claim: Claim })[] =>
   [...new Set(replicas.flatMap(({ volumes }) => volumes))].flatMap(({ claim, ...rest }) =>
     claim ? { ...rest, claim } : [],
@@ -31,7 +31,7 @@ export function volumeFlag({ status: { templates, namedClaims = [] } }: Case, te
   return usual.length === 1 && usual[0]?.name === template ? [] : ['--volume', template];
 }
 
-/** Whether a running operation has this replica down, so that what is odd about it is no news. */
+/** Whether a running operation has this replica down, so that a missing pod or PVC is expected. */
 export const isInTurn = ({ status }: Case, replica: string): boolean =>
   status.operation?.state === 'running' &&
   status.operation.replicas.some((turn) => turn.name === replica && isMidTurn(turn));

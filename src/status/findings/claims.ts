@@ -26,7 +26,9 @@ function difference(what: string, template: ClaimTemplate, odd: ClaimTemplate[],
     ([value, claims]) => `${listOf(claims.map(nameOf))} ${verb(claims, 'has', 'have')} ${value ?? 'none'}`,
   );
   const wanted = valueOf(template) ?? 'none';
-  return lines(`Template ${nameOf(template)} has ${what} ${wanted}, but ${firstFew(groups).join('; ')}.`);
+  return lines(
+    `The volumeClaimTemplate ${nameOf(template)} has ${what} ${wanted}, but ${firstFew(groups).join('; ')}.`,
+  );
 }
 
 function sizeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
@@ -38,7 +40,7 @@ function sizeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempla
       'claim-differs',
       'warning',
       difference('size', template, odd, (claim) => formatSize(requestOf(claim))),
-      'Bring the template and every claim to the largest size:',
+      'Resize the template and every PVC to the largest size:',
       subject.plugin('resize', '--size', toQuantity(largest), ...volumeFlag(subject, nameOf(template))),
     ),
   ];
@@ -51,9 +53,9 @@ interface Aspect {
 }
 
 const ASPECTS: Aspect[] = [
-  { what: 'class', flag: '--to-class', valueOf: (claim) => classOf(claim) || undefined },
+  { what: 'StorageClass', flag: '--to-class', valueOf: (claim) => classOf(claim) || undefined },
   {
-    what: 'attributes class',
+    what: 'VolumeAttributesClass',
     flag: '--to-attributes-class',
     valueOf: (claim) =>
       claim.spec?.volumeAttributesClassName || claim.status?.currentVolumeAttributesClassName || undefined,
@@ -64,7 +66,7 @@ function classDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempl
   const wanted = aspect.valueOf(template);
   const odd = claims.filter((claim) => aspect.valueOf(claim) !== wanted);
   const values = new Set(claims.map(aspect.valueOf));
-  // A template with no class takes the default, so its claims need only agree with each other.
+  // A template with no StorageClass takes the default, so its PVCs need only agree with each other.
   if (odd.length === 0 || (aspect.flag === '--to-class' && wanted === undefined && values.size === 1)) return [];
   const theirs = odd.map(aspect.valueOf).find(Boolean);
   const migrate = (to: string): string =>
@@ -74,17 +76,17 @@ function classDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempl
       'claim-differs',
       'warning',
       difference(aspect.what, template, odd, aspect.valueOf),
-      `Bring the template and every claim to the ${aspect.what} that you want:`,
+      `Change the template and every PVC to the ${aspect.what} that you want:`,
       ...[wanted, theirs].flatMap((to) => (to ? migrate(to) : [])),
     ),
   ];
 }
 
 function accessModeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
-  // No flag gives a claim any other mode, or several.
-  const canBeMended = [template, ...claims].every((each) => WRITABLE_MODES.includes(accessModeOf(each) ?? ''));
+  // `--access-mode` can set only one writable mode, so there is no fix to suggest for others.
+  const canBeFixed = [template, ...claims].every((each) => WRITABLE_MODES.includes(accessModeOf(each) ?? ''));
   const aspect = { what: 'access mode', flag: '--access-mode', valueOf: accessModeOf };
-  return canBeMended ? classDiffers(subject, template, claims, aspect) : [];
+  return canBeFixed ? classDiffers(subject, template, claims, aspect) : [];
 }
 
 export const claimsDiffer: Rule = (subject) => {
@@ -109,28 +111,26 @@ export const claimsUnbound: Rule = (subject) => {
       volumes.flatMap(({ claimName, claim }) => {
         if (!claim) return pod ? { claimName, why: "doesn't exist" } : [];
         const { phase } = claim.status ?? {};
-        if (phase === 'Lost') return { claimName, why: `has lost its volume ${claim.spec.volumeName}` };
+        if (phase === 'Lost') return { claimName, why: `has lost its PV ${claim.spec.volumeName}` };
         if (phase !== 'Pending') return [];
         const className = classOf(claim);
         if (className && !survey.unread.has('storageclasses') && !lookup.classes.has(className)) {
-          return { claimName, why: `asks for class ${className}, which doesn't exist` };
+          return { claimName, why: `asks for StorageClass ${className}, which doesn't exist` };
         }
-        // With no complaint it is being provisioned, or waits for a pod whose own finding says more.
+        // With no warning Event, it is being provisioned, or waits for a pod whose own finding says more.
         const warning = lastWarning(subject, claim);
-        return warning ? { claimName, why: `has no volume: ${warning.replace(/\.$/, '')}` } : [];
+        return warning ? { claimName, why: `has no PV: ${warning.replace(/\.$/, '')}` } : [];
       }),
     );
   const [first] = troubled;
   if (!first) return [];
-  const [headline, ...rest] = firstFew([
-    ...new Set(troubled.map(({ claimName, why }) => `Claim ${claimName} ${why}.`)),
-  ]);
+  const [headline, ...rest] = firstFew([...new Set(troubled.map(({ claimName, why }) => `PVC ${claimName} ${why}.`))]);
   return [
     finding(
       'claim-unbound',
       'error',
       lines(headline, ...rest),
-      'See what the cluster says of it:',
+      'See its Events:',
       subject.kubectl('events', '--for', `pvc/${first.claimName}`),
     ),
   ];
@@ -141,12 +141,12 @@ export const claimsTerminating: Rule = (subject) =>
     .filter(({ claim }) => claim.metadata.deletionTimestamp && claim.spec.volumeName)
     .map(({ claimName, claim, volume, mountedBy }) => {
       const fate = mountedBy
-        ? "nothing makes it again, and the replica can't start"
+        ? "nothing creates it again, and the replica can't start"
         : 'the replica gets an empty volume';
-      const message = `Claim ${claimName} has been deleted. When its pod stops, ${fate}.`;
+      const message = `PVC ${claimName} has been deleted. When its pod stops, ${fate}.`;
       const volumeName = claim.spec.volumeName ?? '';
       if (volume?.spec.persistentVolumeReclaimPolicy === 'Retain') {
-        return finding('claim-terminating', 'error', lines(message, `Its data will stay on volume ${volumeName}.`));
+        return finding('claim-terminating', 'error', lines(message, `Its data will stay on PV ${volumeName}.`));
       }
       const retain = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}';
       return finding(

@@ -58,12 +58,12 @@ function judge(subject: Case, [first, ...others]: Growth[]): Finding[] {
     return stuck(
       'error',
       'the provider has no quota or space for it',
-      `${SMALLER_IS_NO_HELP} Make room at the provider and finish, or copy to another class:`,
+      `${SMALLER_IS_NO_HELP} Make room at the provider and finish, or copy to another StorageClass:`,
       resize(asks),
       subject.plugin('migrate', '--to-class', 'CLASS', '--size', asks, ...volumeFlag(subject, template)),
     );
   }
-  // The resizer stamps its conditions anew at each try, so a growth that keeps failing never looks old.
+  // The resizer updates the conditions' timestamps at each try, so an expansion that keeps failing never looks old.
   const fails = state === 'controller' && message !== undefined && !isOnlySlow(message);
   const isRecent = age !== undefined && age < STUCK_AFTER_SECONDS;
   if (subject.status.operation?.state === 'running' || (isRecent && !fails)) {
@@ -79,13 +79,13 @@ function judge(subject: Case, [first, ...others]: Growth[]): Finding[] {
     ? stuck('warning', 'the provider has not finished', 'See what it says:', events)
     : stuck(
         'warning',
-        'no resizer has taken it up',
+        'no resizer has started on it',
         "Check that the driver's csi-resizer runs, and what it says:",
         events,
       );
 }
 
-/** A claim with no pod finishes growing at its next mount, so only the refusals matter there. */
+/** A PVC with no pod finishes growing at its next mount, so only the refusals matter there. */
 export const expansions: Rule = (subject) => {
   const growths = subject.replicas.flatMap((replica) =>
     claimsOf([replica])
@@ -106,7 +106,11 @@ function adviceOn(subject: Case, template: string, claim: Claim, { state, target
   const events = subject.kubectl('events', '--for', `pvc/${claim.metadata.name}`);
   switch (state) {
     case 'pending':
-      return ['is pending', 'Check that the class exists:', subject.kubectl('get', 'volumeattributesclass', target)];
+      return [
+        'is pending',
+        'Check that the VolumeAttributesClass exists:',
+        subject.kubectl('get', 'volumeattributesclass', target),
+      ];
     case 'changing':
       return ['has not finished', 'The resizer keeps trying. See what the driver says:', events];
     case 'withdrawn':
@@ -114,7 +118,7 @@ function adviceOn(subject: Case, template: string, claim: Claim, { state, target
     case 'infeasible':
       return [
         'is infeasible',
-        'Choose a class that the driver accepts:',
+        'Choose a VolumeAttributesClass that the driver accepts:',
         subject.plugin('migrate', '--to-attributes-class', 'CLASS', ...volumeFlag(subject, template)),
       ];
   }
@@ -132,7 +136,7 @@ export const modifications: Rule = (subject) => {
     if (!first) return [];
     const { template, claim, change } = first;
     const [cause, ...fix] = adviceOn(subject, template, claim, change);
-    const what = `The change of ${listOf(group.map(({ claimName }) => claimName))} to attributes class ${change.target}`;
+    const what = `The change of ${listOf(group.map(({ claimName }) => claimName))} to VolumeAttributesClass ${change.target}`;
     return finding('modification-stuck', 'warning', lines(`${what} ${cause}.`, change.message), ...fix);
   });
 };

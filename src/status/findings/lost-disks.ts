@@ -4,7 +4,7 @@ import { finding } from '../catalog.ts';
 import { isUnscheduled } from '../inventory/survey.ts';
 import { current, isInTurn, lines, type Case, type Rule } from './case.ts';
 
-/** Every node has been read only if a pod is unscheduled. */
+/** Only for an unscheduled pod: otherwise not all Nodes have been read, and a missing one means nothing. */
 export const hasLostDisk = ({ survey }: Case, replica: Replica): boolean =>
   replica.pod !== undefined && isUnscheduled(replica.pod) && lostVolumesOf(replica, survey.nodes).length > 0;
 
@@ -15,7 +15,7 @@ export const disksLost: Rule = (subject) => {
     .filter((replica) => hasLostDisk(subject, replica) && !isInTurn(subject, replica.name))
     .map((replica) => {
       const address = { namespace, connectionFlags };
-      // An open operation has ways out of its own, and its claims are not to be touched by hand.
+      // An unfinished operation has its own advice, and its PVCs must not be changed by hand.
       const advice = subject.status.operation ? [] : adviceOnLoss({ address, set, replica, replicas, nodes });
       return finding('disk-lost', 'error', lines(describeLoss(replica, nodes)), ...advice);
     });

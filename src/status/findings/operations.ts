@@ -22,7 +22,7 @@ function waysOutOf(subject: Case, sentence: string): string[] {
   return waysOutText(sentence, waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation)).split('\n');
 }
 
-const standing = ({ entry }: Case): string[] =>
+const changesLeftIn = ({ entry }: Case): string[] =>
   entry?.journal?.operation ? standingChanges(entry.journal.operation) : [];
 
 function scheduled({ status: { detachedRun, operation }, plugin }: Case): Finding[] {
@@ -36,7 +36,7 @@ function scheduled({ status: { detachedRun, operation }, plugin }: Case): Findin
       lines(
         `A detached ${command} (run ${id}) has this StatefulSet queued, ${when}.`,
         operation && 'Its data is copied ahead.',
-        'It goes on by itself.',
+        'It continues automatically.',
       ),
       'To follow it:',
       plugin('status', '--watch'),
@@ -61,12 +61,12 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
     lines(
       `${origin(subject, operation)} is prepared.${downtime}`,
       isEarly && 'Its change window has not opened, and no runner is waiting for it.',
-      ...standing(subject),
+      ...changesLeftIn(subject),
     ),
     ...waysOutOf(subject, isEarly ? 'To schedule it again:' : 'To cut over:'),
   );
   if (lost.length === 0) return [ready];
-  const stale = `The ${verb(lost, 'copy', 'copies')} of ${listOf(lost)} ${verb(lost, 'is', 'are')} no longer kept up.`;
+  const stale = `The ${verb(lost, 'copy', 'copies')} of ${listOf(lost)} ${verb(lost, 'is', 'are')} no longer kept up to date.`;
   const again = ['Prepare again, so that the cutover needs no long copy:', subject.plugin('resume', '--prepare')];
   return [finding('preparation-lost', 'warning', lines(stale), ...again), ready];
 }
@@ -83,7 +83,7 @@ function unfinished(subject: Case, operation: OperationStatus): Finding {
     lines(
       `${origin(subject, operation)} is unfinished, with ${done.length} of ${operation.replicas.length} replicas done.`,
       ...down.map(({ name, stage }) => `${name} was left at the step "${stage}".`),
-      ...standing(subject),
+      ...changesLeftIn(subject),
     ),
     ...(record ? originalsAdvice({ namespace, connectionFlags: survey.connectionFlags }, record, unready) : []),
     ...waysOutOf(subject, 'To finish it:'),
@@ -111,9 +111,9 @@ export const operations: Rule = (subject) => {
     case 'waiting': {
       const message = lines(
         `${origin(subject, operation)} stopped part of the way, with every replica left serving.`,
-        ...standing(subject),
+        ...changesLeftIn(subject),
       );
-      return [finding('operation-waiting', 'warning', message, ...waysOutOf(subject, 'To go on:')), ...also];
+      return [finding('operation-waiting', 'warning', message, ...waysOutOf(subject, 'To continue:')), ...also];
     }
     case 'unfinished':
       return [unfinished(subject, operation), ...also];
@@ -124,7 +124,7 @@ export const gone: Rule = (subject) => {
   const { exists, name, status, entry } = subject;
   if (exists || status.operation?.state === 'running') return [];
   if (entry?.journal?.operation?.template?.stage === 'replacing') {
-    const message = `StatefulSet ${name} was deleted to change its template, and not made again. Nothing replaces its pods.`;
+    const message = `StatefulSet ${name} was deleted to change its template, and not created again. Nothing replaces its pods.`;
     return [finding('statefulset-gone', 'error', message, 'Recreate it from the journal:', subject.plugin('resume'))];
   }
   const fix = entry?.manifest ? ['The journal has its manifest:', subject.plugin('status', '--saved-manifest')] : [];

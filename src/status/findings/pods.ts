@@ -21,7 +21,7 @@ const troubled = (subject: Case, test: (pod: Pod) => boolean): (Replica & { pod:
     pod && test(pod) && !isInTurn(subject, replica.name) ? { ...replica, pod } : [],
   );
 
-/** In a list, a pod is judged among its own StatefulSet's, so that each costs the same however large the cluster. */
+/** In a list, only the pods of the same StatefulSet are considered, so that the time doesn't grow with the cluster. */
 function topologyFor({ survey, lookup, replicas }: Case, pod: Pod): Topology {
   if (survey.scope.name !== undefined) return survey;
   const claims = claimNamesOf(pod).flatMap((name) => lookup.claims.get(`${pod.metadata.namespace}/${name}`) ?? []);
@@ -29,7 +29,7 @@ function topologyFor({ survey, lookup, replicas }: Case, pod: Pod): Topology {
   return { ...survey, pods: replicas.flatMap((replica) => replica.pod ?? []), claims, volumes };
 }
 
-/** We don't see every pod and free volume, so a reason that rests on one being absent needs the scheduler's word. */
+/** Not every pod and free PV has been read. So a missing one is given as the reason only if the scheduler says so too. */
 function explain(subject: Case, { pod, volumes }: Replica & { pod: Pod }, topology: Topology): Explanation | undefined {
   const { unread } = subject.survey;
   const said = troubleOf(pod) ?? '';
@@ -46,11 +46,11 @@ function explain(subject: Case, { pod, volumes }: Replica & { pod: Pod }, topolo
 }
 
 /** Flags for a place where the pod could run, were it not for its volumes. */
-function refuge(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): string[] | undefined {
+function destinationFlags(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): string[] | undefined {
   const cache = new Board(topology);
   const refuses = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, { pod })]);
   const nodeInfo = cache.nodeInfos.find((each) => !refuses(each));
-  // A claim that replicas share is never copied.
+  // A PVC that replicas share is never copied.
   if (!nodeInfo || volumes.some((each) => isShared(each) && each.volume && !reaches(nodeInfo.node, each.volume)))
     return undefined;
   const local = volumes.some(({ volume }) => volume && isLocal(volume));
@@ -63,12 +63,12 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
   const explanation = explain(subject, replica, topology);
   const said = troubleOf(pod)?.replace(/,? ?(no new claims to deallocate|preemption:).*$/s, '');
   const message = lines(explanation?.message ?? `${name} is Pending.`, said && `The scheduler says: ${said}`);
-  const where = explanation?.volumeBound && refuge(topology, replica);
+  const where = explanation?.volumeBound && destinationFlags(topology, replica);
   const beyondReach = replica.volumes.flatMap(({ volume }) =>
     volume && !isMountable(volume, topology.nodes) ? volume : [],
   );
   if (where && beyondReach.some(isLocal)) {
-    const fix = 'Bring its node back. If that is gone for good, delete its Node object, and ask for the status again.';
+    const fix = 'Bring its node back. If that is gone permanently, delete its Node object, and run status again.';
     return finding('pod-pending', 'error', message, fix);
   }
   if (where && beyondReach.length > 0) {
@@ -77,20 +77,26 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
       'pod-pending',
       'error',
       message,
-      'Give it a node near its data, or if the driver takes snapshots, move it by one:',
+      'Add a node that can attach its PV. Or, if the CSI driver supports snapshots, move it with a snapshot:',
       rescue,
     );
   }
   if (where) {
     const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--allow-copy');
-    return finding('pod-pending', 'error', message, 'Give it a node near its data, or copy the data to one:', rescue);
+    return finding(
+      'pod-pending',
+      'error',
+      message,
+      'Add a node that can attach its PV, or copy the data to another node:',
+      rescue,
+    );
   }
   const events = subject.kubectl('events', '--for', `pod/${name}`);
   return finding(
     'pod-pending',
     said || explanation ? 'error' : 'warning',
     message,
-    'Mend that, and watch it start:',
+    "Fix that, then check the pod's Events:",
     events,
   );
 }
@@ -119,7 +125,7 @@ export const podsUnready: Rule = (subject) => {
     return `${name} is not Ready${why ? `: ${why}` : '.'}`;
   });
   const look = subject.kubectl('describe', 'pod', first.name);
-  return [finding('pod-unready', 'warning', lines(...firstFew(reasons)), 'Look closer:', look)];
+  return [finding('pod-unready', 'warning', lines(...firstFew(reasons)), 'For details:', look)];
 };
 
 export const podsMissing: Rule = (subject) => {
@@ -131,7 +137,7 @@ export const podsMissing: Rule = (subject) => {
       'pod-missing',
       'warning',
       `${listOf(names)} ${verb(names, 'has', 'have')} no pod.`,
-      'The controller may be waiting for another replica, or may be refused. See:',
+      'The StatefulSet controller may be waiting for another replica, or failing to create the pod. See its Events:',
       subject.kubectl('events', '--for', `statefulset/${subject.name}`),
     ),
   ];

@@ -22,8 +22,9 @@ export const releaseOutdated: Rule = (subject) => {
   const release = survey.releases.get(setKey(namespace, name));
   if (!release || !set) return [];
   if (release === 'forbidden') {
-    const message = "Its claim template was changed, and we can't tell whether its Helm release has that change.";
-    const fix = "That takes list on Secrets in the release's namespace.";
+    const message =
+      "Its volumeClaimTemplate was changed. You may not read its Helm release, so it isn't known whether that has the change too.";
+    const fix = "Ask for permission to list Secrets in the release's namespace.";
     return hadTemplateChanged(subject) ? [finding('release-unknown', 'info', message, fix)] : [];
   }
   const rendered = renderedAs(release, set);

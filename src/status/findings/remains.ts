@@ -16,13 +16,13 @@ import { claimsOf, lines, verb, type Case, type Rule } from './case.ts';
 /** Without the journal, we can't tell that nobody needs what was left. */
 const isJournalKnown = ({ survey, entry }: Case): boolean => !survey.unread.has('configmaps') && !entry?.fault;
 
-/** With no operation on record, `abandon` goes by the marks themselves. */
+/** With no operation in the journal, `abandon` finds what to undo by our annotations and finalizers. */
 function remedy(subject: Case): string[] {
   const { status, survey, entry, namespace } = subject;
   const operation = entry?.journal?.operation;
-  if (!status.operation && !survey.unread.has('configmaps')) return ['To take it back:', subject.plugin('abandon')];
+  if (!status.operation && !survey.unread.has('configmaps')) return ['To undo that:', subject.plugin('abandon')];
   const ways = operation && waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation);
-  return ['Finish the operation, which puts this right:', ways?.resume ?? subject.plugin('resume')];
+  return ['Finish the operation, which also fixes this:', ways?.resume ?? subject.plugin('resume')];
 }
 
 export const holdsLeft: Rule = (subject) => {
@@ -57,19 +57,19 @@ export const cordonsLeft: Rule = (subject) => {
   });
 };
 
-/** An operation on record names these itself. */
+/** Only with no operation in the journal: the finding about an unfinished operation mentions these already. */
 export const guardsAndPinsLeft: Rule = (subject) => {
   const { status, survey, guarded, exists, set, name } = subject;
   if (status.operation || survey.unread.has('configmaps')) return [];
-  const nodes = `${listOf(namesOf(guarded))} ${verb(guarded, 'is', 'are')} still guarded from autoscalers for ${name}.`;
-  const isHalfTaken =
+  const nodes = `Autoscalers can't remove ${listOf(namesOf(guarded))}: an operation on ${name} left its annotation there.`;
+  const isPartlyRolledOut =
     set &&
     rolloutOf(
       set,
       subject.replicas.flatMap(({ pod }) => pod ?? []),
     );
-  const pinRemedy = isHalfTaken
-    ? ['To move every pod onto its template:', subject.plugin('relocate', ...FINISH_PIN)]
+  const pinRemedy = isPartlyRolledOut
+    ? ['To update every pod to the current pod template:', subject.plugin('relocate', ...FINISH_PIN)]
     : remedy(subject);
   const pin = `${name} still has the update strategy OnDelete, from an unfinished --pin.`;
   return [
@@ -93,15 +93,15 @@ export const temporariesLeft: Rule = (subject) => {
     ...strays('volumesnapshot', subject.snapshots),
   ];
   if (left.length === 0) return [];
-  const message = `${listOf(left)} ${verb(left, 'is', 'are')} left from an operation that the journal doesn't have in hand.`;
-  // Not `kubectl delete`: a staging claim can be bound to storage that isn't ours.
+  const message = `${listOf(left)} ${verb(left, 'is', 'are')} left from an operation that is no longer open in the journal.`;
+  // Not `kubectl delete`: a staging PVC can be bound to storage that isn't ours.
   const fix = subject.status.operation
     ? 'Once the present operation has ended:'
     : 'To remove them, and keep their disks:';
   return [finding('temporary-left', 'warning', message, fix, subject.plugin('abandon'))];
 };
 
-/** A kept volume that `cleanup` has handed to its driver. */
+/** A kept PV whose reclaim policy `cleanup` has set to Delete. */
 const awaitsDeletion = ({ spec, status }: Volume): boolean =>
   spec.persistentVolumeReclaimPolicy === 'Delete' && status?.phase !== 'Bound';
 
@@ -109,25 +109,26 @@ export const deletionsPending: Rule = (subject) => {
   const names = namesOf(subject.kept.filter(awaitsDeletion));
   if (names.length === 0) return [];
   const message = `${listOf(names)} ${verb(names, 'is', 'are')} to be deleted, and the driver has not finished that.`;
-  const fix = ['It keeps trying. See what it says:', subject.kubectl('describe', 'pv', ...names)];
+  const fix = ['The driver keeps trying. See its errors:', subject.kubectl('describe', 'pv', ...names)];
   return [finding('deletion-pending', 'warning', message, ...fix)];
 };
 
 function howToDelete(subject: Case): string[] {
-  if (subject.exists) return ['Once you are sure of the new ones:', subject.plugin('cleanup')];
-  // `cleanup` goes by healthy replicas, and there are none. We haven't read the volumes that may be inside a folder.
+  if (subject.exists)
+    return ['Once you are sure that the new PVs are good, delete the old ones:', subject.plugin('cleanup')];
+  // `cleanup` needs Ready replicas, and there are none. A PV that is a directory is left out: other PVs may be inside it.
   const released = subject.kept.filter(
     (volume) => isProvisioned(volume) && volume.status?.phase === 'Released' && !mayHoldOthers(volume),
   );
   if (released.length === 0) return [];
   const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Delete' } });
   return [
-    `${subject.name} is gone, so this may be the last of its data. To have the disks deleted for good:`,
+    `${subject.name} is gone, so this may be the last copy of its data. To delete the disks permanently:`,
     subject.kubectl('patch', 'pv', ...namesOf(released), '-p', patch),
   ];
 }
 
-/** `statefulset-gone` and an unfinished operation speak for the kept volumes themselves. */
+/** Nothing if the StatefulSet is gone or an operation is unfinished: those cases have their own findings. */
 function lastCopiesOf({ exists, status, survey, entry, kept, replicas }: Case): Volume[] {
   if (!exists || status.operation || survey.unread.has('persistentvolumeclaims')) return [];
   const inUse = claimsOf(replicas);
@@ -142,8 +143,11 @@ function lastCopiesOf({ exists, status, survey, entry, kept, replicas }: Case): 
 export const lastCopies: Rule = (subject) => {
   const names = namesOf(lastCopiesOf(subject));
   if (names.length === 0) return [];
-  const message = `${listOf(names)} may hold the last copy of some data: what took over from ${verb(names, 'it', 'them')} is not known to be in use.`;
-  const fix = ['Before you delete anything, see whose it was:', subject.kubectl('describe', 'pv', ...names)];
+  const message = `${listOf(names)} may hold the last copy of some data: no PVC is known to use the PV that replaced ${verb(names, 'it', 'them')}.`;
+  const fix = [
+    'Before you delete anything, check which PVC it belonged to:',
+    subject.kubectl('describe', 'pv', ...names),
+  ];
   return [finding('last-copy', 'warning', message, ...fix)];
 };
 
@@ -152,7 +156,7 @@ export const keptVolumes: Rule = (subject) => {
   const kept = subject.status.kept.filter(({ volume }) => !others.includes(volume));
   if (kept.length === 0) return [];
   const size = formatSize(kept.reduce((sum, volume) => sum + bytesOf(volume.size), 0n));
-  const message = `${count(kept.length, 'old volume')} (${size}) ${verb(kept, 'is', 'are')} kept, so that you can go back.`;
+  const message = `${count(kept.length, 'old volume')} (${size}) ${verb(kept, 'is', 'are')} kept, so that you can roll back.`;
   return [finding('kept-volumes', 'info', message, ...(subject.status.operation ? [] : howToDelete(subject)))];
 };
 
@@ -161,6 +165,6 @@ export const keptSnapshots: Rule = ({ status: { snapshots, operation }, exists, 
   const message = `${count(snapshots.length, 'snapshot')} from before an operation ${verb(snapshots, 'is', 'are')} kept.`;
   const fix = exists
     ? ['Once you no longer need them:', plugin('cleanup')]
-    : [`${name} is gone, so they may be the last of its data.`];
+    : [`${name} is gone, so they may be the last copy of its data.`];
   return [finding('kept-snapshots', 'info', message, ...(operation ? [] : fix))];
 };

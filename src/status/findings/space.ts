@@ -32,13 +32,12 @@ export const nearlyFull: Rule = (subject) =>
     const message = lines(...firstFew(full.map(describe)));
     const growth = growthOf(subject, disks);
     if (!growth) {
-      const fix =
-        "The filesystem is far larger than the claim, so it is shared. Free space on it: a resize won't help.";
+      const fix = "The filesystem is far larger than the PVC, so it is shared. Free space on it: a resize won't help.";
       return finding('disk-nearly-full', severity, message, fix);
     }
     const how = canExpand(subject, worst.claim)
       ? 'Grow the volumes:'
-      : "Its class can't expand, so copy to larger volumes:";
+      : "Its StorageClass doesn't allow expansion, so copy to larger volumes:";
     return finding('disk-nearly-full', severity, message, how, growth.command);
   });
 
@@ -56,7 +55,7 @@ function complaintOf({ survey }: Case, pod: Pod | undefined): string | undefined
 }
 
 /** For disks that no kubelet has measured. */
-export const fullByLastWords: Rule = (subject) =>
+export const fullByCrashLog: Rule = (subject) =>
   disksOf(subject).flatMap((disks) => {
     const suspects = current(subject).flatMap(({ name, pod, volumes }) => {
       const unmeasured = volumes.flatMap(({ claim }) =>

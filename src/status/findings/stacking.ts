@@ -31,7 +31,7 @@ export const stackedOnNode: Rule = (subject) => {
   if (groups.length === 0) return [];
   const message = lines(...sharing(groups, 'node'));
   if (!uneven && !subject.survey.unread.has('nodes')) {
-    const fix = 'No emptier node takes these pods. Add one, then:';
+    const fix = 'No node with fewer replicas can run these pods. Add one, then:';
     return [finding('stacked-on-node', 'info', message, fix, subject.plugin('relocate', '--spread', 'node'))];
   }
   const local = volumesOf(subject).some(isLocal);

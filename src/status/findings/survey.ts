@@ -13,12 +13,12 @@ import { uncordon } from './remains.ts';
 const LOSSES: Record<SurveyedKind, string> = {
   statefulsets: 'other namespaces',
   pods: 'readiness and nodes',
-  persistentvolumeclaims: 'sizes and classes',
-  persistentvolumes: 'kept volumes and where each volume can attach',
+  persistentvolumeclaims: 'sizes and StorageClasses',
+  persistentvolumes: 'kept PVs and where each PV can attach',
   nodes: 'zones and cordons',
-  storageclasses: 'which classes can expand',
+  storageclasses: 'which StorageClasses allow expansion',
   csinodes: 'attach limits',
-  events: "the cluster's own warnings",
+  events: 'warning Events',
   configmaps: 'unfinished operations',
   leases: 'who is running an operation',
   volumesnapshots: 'kept snapshots',
@@ -40,13 +40,13 @@ function unread({ source, unread: kinds }: Survey): Finding[] {
   }
   const names = subjects.map((subject) => (subject === 'statefulsets' ? 'statefulsets cluster-wide' : subject));
   const message = lines(`You may not read ${names.join(', ')}.`, losses);
-  return [finding('not-readable', 'warning', message, 'For the whole picture, ask for get and list on them.')];
+  return [finding('not-readable', 'warning', message, 'For a full report, ask for permission to get and list them.')];
 }
 
 function filesSkipped({ skippedFiles }: Survey): Finding[] {
   if (skippedFiles.length === 0) return [];
   const message = lines(
-    `Passed over ${count(skippedFiles.length, 'file')}, so the report may be partial.`,
+    `Skipped ${count(skippedFiles.length, 'file')}, so the report may be partial.`,
     ...firstFew(skippedFiles),
   );
   return [finding('files-skipped', 'warning', message)];
@@ -60,7 +60,7 @@ const usageUnknown = ({ usageGaps }: Survey): Finding[] =>
     return finding('usage-unknown', 'info', message, ...fix);
   });
 
-/** The cordon of `evacuate` belongs to no StatefulSet, so only a view of them all can call it left behind. */
+/** A cordon by `evacuate` belongs to no one StatefulSet. It is a warning only in a report on all of them. */
 function evacuationCordons(survey: Survey, sets: SetStatus[]): Finding[] {
   if (sets.some(({ operation }) => operation?.state === 'running')) return [];
   const { namespace, name, selector } = survey.scope;

@@ -15,7 +15,7 @@ import { readReleases } from './gather/releases.ts';
 import { groupBySet, type SetObjects } from './grouping.ts';
 import { emptySurvey, isUnscheduled, type Scope, type Survey } from './survey.ts';
 
-/** What only trouble needs: the events that explain it, and what the scheduler would look at. */
+/** Read only if a pod or a PVC has a problem: its Events, and the objects that the scheduler would look at. */
 async function readCauses(read: Reader, survey: Survey, groups: SetObjects[]): Promise<void> {
   const replicas = groups.flatMap((group) => group.replicas);
   const pods = replicas.flatMap(({ pod }) => pod ?? []);
@@ -61,7 +61,7 @@ async function gather(cluster: Cluster, scope: Scope, usageOf: UsageSource): Pro
   return survey;
 }
 
-/** Only the StatefulSets themselves must be readable. Refused the whole cluster's, it falls back on one namespace. */
+/** Only the StatefulSets themselves must be readable. If listing all namespaces is forbidden, it reads the current one. */
 export async function surveyCluster(cluster: Cluster, scope: Scope, usageOf: UsageSource): Promise<Survey> {
   try {
     return await gather(cluster, scope, usageOf);

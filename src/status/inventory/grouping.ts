@@ -19,7 +19,7 @@ import { isSelected, keyOf, splitOrdinal, type JournalEntry, type Survey } from 
 /** Replicas of which nothing exists are listed up to here, whatever `spec.replicas` says. */
 const MOST_ABSENT = 1000;
 
-/** A StatefulSet and all that belongs to it. One that is gone is known by what it left. */
+/** A StatefulSet and all that belongs to it. A deleted one is found by its journal, PVs or pods. */
 export interface SetObjects {
   namespace: string;
   name: string;
@@ -31,7 +31,7 @@ export interface SetObjects {
   lease?: Lease;
   kept: Volume[];
   keptSnapshots: VolumeSnapshot[];
-  /** Those that serve a move. */
+  /** Temporary ones, taken to move a volume. */
   snapshots: VolumeSnapshot[];
   movers: Pod[];
   staging: Claim[];

@@ -5,7 +5,7 @@ import type { ConfigMap, StatefulSet } from '../../model/objects.ts';
 import { messageOf, Problem } from '../../model/problem.ts';
 import type { JournalEntry } from './survey.ts';
 
-/** One tenant's broken journal must not hide everyone's status, so a fault is data here. */
+/** One tenant's broken journal must not hide everyone's status, so the error is returned and not thrown. */
 export function journalEntry(configMap: ConfigMap): JournalEntry {
   const { name, namespace = '', labels } = configMap.metadata;
   const entry = { namespace, name: labels?.[SET_LABEL] ?? name, configMap: name };

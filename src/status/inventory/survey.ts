@@ -80,7 +80,7 @@ export interface Survey extends Topology {
   usageGaps: Map<string, string>;
   /** The end of each source mover's log, by `namespace/pod`. */
   moverLogs: Map<string, string>;
-  /** Why some files of a directory were passed over, a sentence for each. */
+  /** Why some files of a directory were skipped, a sentence for each. */
   skippedFiles: string[];
   /** Helm's, by `namespace/statefulset`. */
   releases: Map<string, Release | 'forbidden'>;

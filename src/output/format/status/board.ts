@@ -54,7 +54,7 @@ function rowOf(
   const { name, role, lag } = replica;
   const step = turn ? stepOf(turn) : 'unchanged';
   const isGrowing = replica.volumes.some(({ size, requested }) => bytesOf(size) < bytesOf(requested));
-  const volumes = replica.volumes.map(({ claim, storageClass = 'default class', size = 'no size' }) => {
+  const volumes = replica.volumes.map(({ claim, storageClass = 'default StorageClass', size = 'no size' }) => {
     const copy = turn?.copies.find((each) => each.claim === claim);
     return [
       clean(claim),
@@ -77,7 +77,7 @@ function rowOf(
   return before ? withNews(before, row, now) : row;
 }
 
-/** An operation that another process runs, as a report shows it. `before` is the board of the report before. */
+/** An operation that another process runs, as a report shows it. `before` is the result for the previous report. */
 export function boardOfReport(
   report: Report,
   set: SetStatus,

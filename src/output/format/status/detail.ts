@@ -5,7 +5,7 @@ import type { ReplicaState, ReplicaStatus, Report, SetStatus, VolumeStatus } fro
 import { classText } from '../changes.ts';
 import { paint, type Tone } from '../colour.ts';
 import { findingLines } from '../findings.ts';
-import { clean, wrap, paragraphs } from '../text.ts';
+import { clean, paragraphs, wrap } from '../text.ts';
 import { cell, columns, fits, inFocus, sizeCell, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
 import { downLines } from './down.ts';
 import { operationLines, queuedLines } from './operation.ts';
@@ -48,17 +48,17 @@ const WIDE_COLUMNS: Column<Row>[] = [
   ['ACCESS', ({ volume }) => cell(volume?.accessModes?.map((mode) => ACCESS_MODES.get(mode) ?? mode).join(','))],
   ['ATTRIBUTES', ({ volume }) => cell(volume?.attributesClass)],
   ['RECLAIM', ({ volume }) => cell(volume?.reclaimPolicy)],
-  ['VOLUME', ({ volume }) => cell(volume?.volume)],
+  ['PV', ({ volume }) => cell(volume?.volume)],
 ];
 
-/** On a narrow terminal the bar shrinks and the claim gives way to its template's name, before any name is cut. */
+/** On a narrow terminal the bar shrinks and the template's name replaces the PVC's, before any name is cut. */
 function replicaLines(set: SetStatus, layout: Layout): string[] {
   const { width, detail } = layout;
   const rows = inFocus(set.replicas, layout).flatMap((replica): Row[] =>
     replica.volumes.length === 0 ? [{ replica }] : replica.volumes.map((volume) => ({ replica, volume })),
   );
   if (rows.length === 0) return [];
-  const claim: Column<Row> = ['CLAIM', ({ volume }) => cell(volume?.claim)];
+  const claim: Column<Row> = ['PVC', ({ volume }) => cell(volume?.claim)];
   const template: Column<Row> = ['TEMPLATE', ({ volume }) => cell(volume?.template)];
   const draw = (storage: Column<Row> | false, barWidth: number, room: number): string[] =>
     columns<Row>(
@@ -98,9 +98,9 @@ function heading(report: Report, set: SetStatus, width: number): string[] {
     ),
   );
   const byName = (set.namedClaims ?? []).map(({ name, claim }) =>
-    clean(`volume ${name}: claim ${claim}, mounted by name`),
+    clean(`volume ${name}: PVC ${claim}, mounted by name`),
   );
-  const none = set.exists && templates.length + byName.length === 0 ? ['It has no claim templates.'] : [];
+  const none = set.exists && templates.length + byName.length === 0 ? ['It has no volumeClaimTemplates.'] : [];
   return [title, ...templates, ...byName, ...none].flatMap((line) => wrap(line, width));
 }
 
@@ -109,8 +109,8 @@ const keptLines = ({ kept }: SetStatus, { width, detail, focus }: Layout): strin
     ? []
     : columns<KeptVolume>(
         [
-          ['KEPT VOLUME', ({ volume }) => cell(volume)],
-          ['CLAIM', ({ claim }) => cell(claim)],
+          ['KEPT PV', ({ volume }) => cell(volume)],
+          ['PVC', ({ claim }) => cell(claim)],
           ['CLASS', ({ storageClass }) => cell(storageClass)],
           ['SIZE', ({ size }) => sizeCell(size)],
           ['SINCE', ({ keptAt }) => cell(detail === 'wide' ? keptAt : keptAt?.slice(0, 10))],
@@ -125,7 +125,7 @@ const snapshotLines = ({ snapshots }: SetStatus, { width, detail, focus }: Layou
     : columns<SetStatus['snapshots'][number]>(
         [
           ['KEPT SNAPSHOT', ({ snapshot }) => cell(snapshot)],
-          ['CLAIM', ({ claim }) => cell(claim)],
+          ['PVC', ({ claim }) => cell(claim)],
           ['SIZE', ({ size, ready }) => (ready ? sizeCell(size) : paint('yellow', 'not ready'))],
           ['TAKEN', ({ keptAt }) => cell(detail === 'wide' ? keptAt : keptAt?.slice(0, 10))],
         ],

@@ -26,9 +26,9 @@ const STAGES: Record<TurnStatus['stage'], string> = {
   done: 'done',
 };
 
-/** Least advanced first: that one speaks for a replica with several volumes. */
+/** Least advanced first. A replica with several volumes shows the least advanced state. */
 export const COPY_STATES: Record<CopyStatus['state'], string> = {
-  lost: 'not kept up',
+  lost: 'mover has ended',
   unknown: 'copy not visible',
   starting: 'mover starting',
   copying: 'copying',
@@ -76,7 +76,7 @@ export function downtimeOf({ downtimeSeconds, addedDowntimeSeconds }: TurnStatus
   return addedDowntimeSeconds === undefined ? '-' : `restart + ${formatDuration(addedDowntimeSeconds)}`;
 }
 
-function aimLines(
+function changeLines(
   { changes, window }: Pick<OperationStatus, 'changes' | 'window'>,
   moves: string[],
   width: number,
@@ -87,9 +87,9 @@ function aimLines(
   ];
 }
 
-/** For a StatefulSet that a detached run has yet to begin on. */
+/** For a StatefulSet that is still in the queue of a detached run. */
 export const queuedLines = ({ detachedRun: run, operation }: SetStatus, { width }: Layout): string[] =>
-  run && !operation ? [`${paint('bold', clean(run.command))}  queued`, ...aimLines(run, [], width)] : [];
+  run && !operation ? [`${paint('bold', clean(run.command))}  queued`, ...changeLines(run, [], width)] : [];
 
 export function operationLines(operation: OperationStatus | undefined, layout: Layout): string[] {
   if (!operation) return [];
@@ -99,7 +99,7 @@ export function operationLines(operation: OperationStatus | undefined, layout: L
   const moves = replicas.flatMap(({ name, move }) => (move ? `${name} to ${placeText(move.to)}` : []));
   const title = [
     ...wrap(`${paint('bold', clean(command))}  ${state}, ${done} of ${replicas.length} replicas done`, width),
-    ...aimLines(operation, moves.length > 0 ? [`move ${listOf(moves)}`] : [], width),
+    ...changeLines(operation, moves.length > 0 ? [`move ${listOf(moves)}`] : [], width),
   ];
   if (replicas.length === 0) return title;
   const rows = columns<TurnStatus>(

@@ -26,7 +26,7 @@ const withoutFixes = <Holder extends Pick<Report, 'findings'>>(holder: Holder): 
   findings: holder.findings.map((finding) => ({ ...finding, fix: '' })),
 });
 
-/** For `--watch`. It has no commands: one that was cut could lose its `--context`. */
+/** For `--watch`. It leaves out suggested commands: one that is cut to the window could lose its `--context`. */
 export function linesThatFit(full: Report, layout: Layout, room: number): { lines: string[]; isWhole: boolean } {
   const report = { ...withoutFixes(full), sizing: undefined, statefulSets: full.statefulSets.map(withoutFixes) };
   const whole = statusLines(report, layout);
@@ -35,7 +35,7 @@ export function linesThatFit(full: Report, layout: Layout, room: number): { line
   return { lines: lines.slice(0, room), isWhole: lines === whole };
 }
 
-/** One line for each thing that can change, by a key that stays. A log prints those that differ. */
+/** One line for each StatefulSet and replica, by name. In a pipe, `--watch` prints the lines that changed. */
 export function factsOf({ name, statefulSets }: Report): Map<string, string> {
   const facts = new Map<string, string>();
   for (const set of statefulSets) {

@@ -23,7 +23,7 @@ function rowsOf({ statefulSets }: Report): Row[] {
 const changeCell = ({ changeBytes }: Row): string =>
   `${changeBytes < 0 ? '-' : '+'}${formatBytes(Math.abs(changeBytes)).replace(' ', '')}`;
 
-/** Every size to choose in a list of StatefulSets, with the commands and the totals. */
+/** The suggested sizes for a list of StatefulSets, with the commands and the totals. */
 export function sizingLines(report: Report, { width, detail }: Layout): string[] {
   if (!report.sizing) return [];
   const { addBytes, saveBytes } = report.sizing;
@@ -32,7 +32,7 @@ export function sizingLines(report: Report, { width, detail }: Layout): string[]
   const totals = [
     addBytes > 0 && `Growing the nearly full ones adds ${formatBytes(addBytes)}.`,
     saveBytes > 0 && `Shrinking the mostly empty ones saves ${formatBytes(saveBytes)}, and restarts their replicas.`,
-    rest.length > 0 && `That counts ${rest.length} more, which -o wide lists.`,
+    rest.length > 0 && `That includes ${rest.length} more, which -o wide lists.`,
   ];
   return [
     paint('bold', 'Disks to resize'),
@@ -43,8 +43,8 @@ export function sizingLines(report: Report, { width, detail }: Layout): string[]
         ['VOLUME', ({ template }) => cell(template)],
         ['FULLEST', ({ percent }) => usageCell(percent, 0)],
         ['SIZE', ({ size }) => size],
-        ['CHOOSE', ({ suggested }) => suggested],
-        ['IN ALL', changeCell],
+        ['SUGGESTED', ({ suggested }) => suggested],
+        ['TOTAL', changeCell],
       ],
       rows,
       detail === 'wide' ? Infinity : width,

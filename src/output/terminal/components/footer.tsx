@@ -10,7 +10,7 @@ function setsDoneText({ rows, scope }: RunBoard): string {
   if (scope === 'one') return '';
   const work = rows.filter(({ step }) => step !== 'unchanged');
   const sets = [...Map.groupBy(work, ({ set }) => set).values()];
-  return `${sets.filter((each) => each.every(({ step }) => step === 'done')).length} of ${sets.length} sets done`;
+  return `${sets.filter((each) => each.every(({ step }) => step === 'done')).length} of ${sets.length} StatefulSets done`;
 }
 
 /** `notice` says that the run is stopping or paused. */

@@ -6,7 +6,7 @@ import { Lines } from './lines.tsx';
 
 export type KeyHint = [key: string, effect: string];
 
-/** In a narrow window the first ones go, since the last is the way out. */
+/** In a narrow window the first hints are dropped, since the last one says how to quit. */
 export function KeyLine({ keys, width }: { keys: KeyHint[]; width: number }): ReactElement {
   const hints = keys.map(([key, effect]) => `${key} ${paint('dim', effect)}`);
   const choices = hints.map((_, from) => hints.slice(from).join(DOT));

@@ -18,7 +18,7 @@ const RESTING: Partial<Record<ReplicaStep, [string, Tone]>> = {
   failed: ['✖', 'red'],
 };
 
-/** `ended` is for the frame that stays behind: nothing in it spins or waits. */
+/** `ended` is for the last frame, which stays in the scrollback. It shows no spinner and no wait. */
 export interface Moment {
   now: number;
   phase: 'running' | 'ended';

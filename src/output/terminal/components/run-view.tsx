@@ -14,7 +14,7 @@ import { ReplicaDetail } from './replica-detail.tsx';
 import { ReplicaTable, type Moment } from './replica-table.tsx';
 import { Title } from './title.tsx';
 
-/** Wider than this, the eye loses the row between a name and its downtime. */
+/** In a wider table, it is hard to follow a row from its name to its downtime. */
 export const WIDEST = 140;
 const FEWEST_ROWS = 5;
 const MOST_REMARKS = 4;
@@ -37,7 +37,7 @@ const setWaits = (board: RunBoard, now: number, width: number): string[] =>
     waitLines(wait, now, width).map((line, index) => (index === 0 ? ofSet(board, clean(key), line) : line)),
   );
 
-/** The live view of a run, ours or another's. It is never wider or higher than `size`. */
+/** The live view of a run, in this process or in another. It is never wider or higher than `size`. */
 export function RunView({
   board,
   moment,

@@ -16,7 +16,7 @@ import { afterKey, browsingKeys } from './browsing.ts';
 import { readsKeys, Screen, type Placement, type Scene } from './screen.tsx';
 import { rowsOf } from './surface.ts';
 
-/** Beside the replicas' rows, with room for a wait: those that reach the right edge, and the rest. */
+/** The frame's lines other than the replicas' rows. `wide` ones reach the right edge, and wrap if the window narrows. */
 const OTHER_LINES = { wide: 3, short: 7 };
 /** An inline frame must still fit the window once it has been wrapped to this. */
 const NARROWEST = 40;
@@ -33,7 +33,7 @@ export class LiveRun implements Display, Scene {
   #hasEnded = false;
   #mostColumns = 0;
   #screen?: Screen;
-  /** What comes while a question is asked. */
+  /** Lines that arrive while a question is asked, to be printed after it. */
   readonly #later: string[] = [];
 
   constructor(stream: Stream, board: RunBoard, where: 'here' | 'elsewhere') {
@@ -115,7 +115,7 @@ export class LiveRun implements Display, Scene {
     else if (this.#selection) this.#selection = afterKey(this.#board, this.#selection, input, key);
   }
 
-  /** A process that sleeps brings no replica back. */
+  /** Not while a replica is down, since a suspended process can't start it again. */
   maySuspend(): boolean {
     return this.#where === 'elsewhere' || !this.#board.rows.some(isInOutage);
   }
@@ -132,12 +132,12 @@ export class LiveRun implements Display, Scene {
 
   #togglePause(): void {
     this.#isPaused = !this.#isPaused;
-    const message = this.#isPaused ? 'paused: no further replica is stopped' : 'going on';
+    const message = this.#isPaused ? 'paused: no further replica is stopped' : 'continuing';
     this.emit({ type: 'note', message, set: '', at: Date.now() });
   }
 
   #keys(): KeyHint[] {
-    const pause: KeyHint[] = this.#canPause() ? [['p', this.#isPaused ? 'goes on' : 'pauses']] : [];
+    const pause: KeyHint[] = this.#canPause() ? [['p', this.#isPaused ? 'continues' : 'pauses']] : [];
     const own: KeyHint = this.#board.interrupting ? ['Ctrl-C', 'again quits at once'] : ['Ctrl-C', 'stops safely'];
     const wayOut: KeyHint = this.#where === 'here' ? own : ['Ctrl-C', 'leaves it running'];
     return [...browsingKeys(this.#board, this.#selection), ...pause, wayOut];

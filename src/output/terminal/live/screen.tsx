@@ -39,7 +39,7 @@ interface Mounted {
 
 export const readsKeys = (): boolean => process.stdin.isTTY === true;
 
-/** To the whole job, as the terminal would. Windows has no such thing. */
+/** Signals the whole process group, as the terminal would. Windows has no process groups. */
 function raise(signal: NodeJS.Signals): void {
   if (process.platform === 'win32') process.emit(signal, signal);
   else process.kill(0, signal);

@@ -24,10 +24,10 @@ export function surfaceOf(stream: Stream, cursor: 'hidden' | 'own'): NodeJS.Writ
     on: stream.on.bind(stream),
     off: stream.off.bind(stream),
     write(text: string, written?: () => void): boolean {
-      // Ink shows a cursor that a frame has placed. On its own, the sequence gives the terminal back.
+      // Ink shows a cursor that a frame has placed. Written alone, the sequence restores the cursor at the end.
       const frame = cursor === 'hidden' && text !== SHOW_CURSOR ? text.replaceAll(SHOW_CURSOR, '') : text;
       const dressed = (process.env.NO_COLOR ? unpaint(frame) : frame).replaceAll(ERASE_DOWN, ERASE_DOWN_FOR_GOOD);
-      // The window may have shrunk already, with the signal still on its way. A wrapped line would lose ink its place.
+      // The window may have shrunk already, with the signal still on its way. After a wrapped line, ink would miscount.
       write(stream, WRAP_OFF + dressed + WRAP_ON);
       if (text === ENTER_WINDOW) write(stream, HOME);
       written?.();

@@ -79,7 +79,7 @@ function requireFewEntries(text: string, file: string): void {
   throw badFile(`${file} has too many keys and list items for its size to be Kubernetes objects.`, SAVE_AGAIN);
 }
 
-/** Writes aliases out, within a budget. */
+/** Replaces YAML aliases with copies of their values, up to a limit. */
 function expander(file: string): (value: unknown) => unknown {
   const seen = new WeakSet<object>();
   let aliased = 0;

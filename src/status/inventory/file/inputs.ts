@@ -41,7 +41,7 @@ async function filesUnder(root: string): Promise<string[]> {
 /** Every file that the `-f` flags name, within one limit of size. */
 export async function readInputs(paths: string[]): Promise<InputFile[]> {
   const inputs: InputFile[] = [];
-  const whole = paths.length > 1 ? 'What the files hold' : fileLabel(paths[0] ?? '');
+  const whole = paths.length > 1 ? 'The content of all files together' : fileLabel(paths[0] ?? '');
   const limit = { bytes: LIMITS.bytes, refusal: overLimit(whole, `is larger than ${LIMITS.bytes / 2 ** 20} MiB`) };
   for (const given of paths) {
     const isDirectory = given !== '-' && (await statOf(given))?.isDirectory();

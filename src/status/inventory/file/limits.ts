@@ -13,7 +13,7 @@ export const LIMITS = {
   directoryEntries: 20_000,
   /** What aliases may add to a file once they are written out. */
   aliasedValues: 100_000,
-  /** Replicas times claim templates, over all StatefulSets. */
+  /** Replicas times volumeClaimTemplates, over all StatefulSets. */
   replicaVolumes: 200_000,
 };
 

@@ -42,7 +42,7 @@ function offsetOfPath(source: string, document: number, path: Path): number {
   return offset;
 }
 
-/** The line of a value in YAML or JSON, or of the nearest thing around it. Only errors need it, so it parses anew. */
+/** The line of a value in YAML or JSON, or of the nearest thing around it. Only errors need it, so it parses again. */
 export function lineOfPath(source: string, document: number, path: Path): number {
   try {
     return source.slice(0, Math.max(0, offsetOfPath(source, document, path))).split('\n').length;

@@ -36,7 +36,7 @@ export interface Contents {
   unsupported: string[];
 }
 
-/** The objects that `status` reads, checked, from lists at any depth. Other kinds are passed over. */
+/** The objects that `status` reads, checked, from lists at any depth. Other kinds are skipped. */
 export function objectsIn(documents: FileDocument[], file: string): Contents {
   const { objects, unsupported }: Contents = { objects: [], unsupported: [] };
 

@@ -38,7 +38,7 @@ export async function gatherOne(
     ]);
     const names = pods.map(({ spec }) => spec.nodeName);
     survey.nodes = merged(cordoned, await read.getEach(NODES, names));
-    // The first two need to know where else a replica could be. A StatefulSet that is gone may have left marks anywhere.
+    // All Nodes are needed to say where else a replica could run, and to find annotations left for a deleted StatefulSet.
     if (pods.some(isUnscheduled) || sharesAZone(pods, survey.nodes) || survey.sets.length === 0)
       survey.nodes = await read.list(NODES);
   }
