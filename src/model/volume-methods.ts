@@ -1,14 +1,16 @@
 type MethodName = 'keep' | 'expand' | 'modify' | 'copy' | 'snapshot' | 'rebuild' | 'revert';
 
-/** What planning, checking and showing need to know of a volume method. src/engine/volumes has what each does. */
+/**
+ * What the planner, the checks and the output need to know about a volume method. src/engine/volumes implements each.
+ */
 interface Traits {
-  /** The claim is changed as it stands, or gets another volume. */
+  /** Whether the PVC is changed in place, or is bound to another PV. */
   effect: 'none' | 'in-place' | 'replaced';
-  /** Its volume is made by the provisioner. */
+  /** The new PV is dynamically provisioned. */
   provisions?: true;
-  /** That volume gets the data under a staging claim, which stands beside the old one. */
+  /** The new PV gets the data through a staging PVC, which exists alongside the old PVC. */
   staged?: true;
-  /** That volume is created only after the replica has stopped, and no mover attaches either volume. */
+  /** The new PV is created only after the replica has stopped, and no mover attaches either PV. */
   createdInOutage?: true;
   /** The new volume has the old one's filesystem, whatever its StorageClass says. */
   keepsFilesystem?: true;
