@@ -123,3 +123,9 @@ export const classOfVolume = ({ metadata, spec }: Volume): string | undefined =>
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 export const PVC_PROTECTION = 'kubernetes.io/pvc-protection';
+
+export function splitOrdinal(name: string): { prefix: string; ordinal: number } | undefined {
+  const prefix = name.slice(0, Math.max(0, name.lastIndexOf('-')));
+  const ordinal = ordinalAfter(prefix, name);
+  return ordinal === undefined ? undefined : { prefix, ordinal };
+}

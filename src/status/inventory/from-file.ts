@@ -2,7 +2,7 @@ import { ROLE_LABEL } from '../../model/marks.ts';
 import type { KnownKind } from '../../model/object-schemas.ts';
 import type { ConfigMap, KubeObject, StatefulSet } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
-import { volumeNamesOf } from '../../model/replicas.ts';
+import { splitOrdinal, volumeNamesOf } from '../../model/replicas.ts';
 import { suggest } from '../../model/suggest.ts';
 import { KRUISE_UNSUPPORTED, listOf } from '../../model/wording.ts';
 import { parseDocuments } from './file/documents.ts';
@@ -12,15 +12,7 @@ import { objectsIn, type Contents } from './file/objects.ts';
 import { decode, fileLabel } from './file/text.ts';
 import { groupBySet } from './grouping.ts';
 import { journalEntry } from './journals.ts';
-import {
-  emptySurvey,
-  keyOf,
-  splitOrdinal,
-  type FileSource,
-  type Scope,
-  type Survey,
-  type SurveyedKind,
-} from './survey.ts';
+import { emptySurvey, keyOf, type FileSource, type Scope, type Survey, type SurveyedKind } from './survey.ts';
 
 const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, volumeNamesOf(set).length);
 

@@ -7,6 +7,7 @@ import {
   namedClaimsOf,
   ordinalsWithNamedClaims,
   podNameOf,
+  splitOrdinal,
   templateNamesOf,
   type NamedClaim,
   type Replica,
@@ -14,7 +15,7 @@ import {
 } from '../../model/replicas.ts';
 import { byName } from '../../model/snapshot.ts';
 import { keeperOf } from '../../model/volume-snapshots.ts';
-import { isSelected, keyOf, splitOrdinal, type JournalEntry, type Survey } from './survey.ts';
+import { isSelected, keyOf, type JournalEntry, type Survey } from './survey.ts';
 
 /** Replicas of which nothing exists are listed up to here, whatever `spec.replicas` says. */
 const MOST_ABSENT = 1000;

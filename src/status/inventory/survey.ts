@@ -9,7 +9,6 @@ import type {
   StatefulSet,
   VolumeSnapshot,
 } from '../../model/objects.ts';
-import { ordinalAfter } from '../../model/replicas.ts';
 import { matchesRequirements } from '../../model/selectors.ts';
 import type { Topology } from '../../model/snapshot.ts';
 import type { Release } from '../../planning/plan/owners/helm/release.ts';
@@ -123,12 +122,6 @@ export const isUnscheduled = (pod: Pod): boolean =>
 
 /** The controller puts this on every replica's pod. */
 export const POD_NAME_LABEL = 'statefulset.kubernetes.io/pod-name';
-
-export function splitOrdinal(name: string): { prefix: string; ordinal: number } | undefined {
-  const prefix = name.slice(0, Math.max(0, name.lastIndexOf('-')));
-  const ordinal = ordinalAfter(prefix, name);
-  return ordinal === undefined ? undefined : { prefix, ordinal };
-}
 
 export const isSelected = (selector: Scope['selector'], set: StatefulSet | undefined): boolean =>
   !selector || (!!set && matchesRequirements(selector, set.metadata.labels));

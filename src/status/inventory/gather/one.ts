@@ -6,10 +6,10 @@ import type { UsageSource } from '../../../kube/usage.ts';
 import { KEPT_LABEL, MANAGED_BY_SELECTOR } from '../../../model/marks.ts';
 import type { Volume } from '../../../model/objects.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
-import { namedClaimsOf } from '../../../model/replicas.ts';
+import { namedClaimsOf, splitOrdinal } from '../../../model/replicas.ts';
 import { formatSelector, requirementsOf } from '../../../model/selectors.ts';
 import { sharesAZone } from '../../../planning/plan/placement/zones.ts';
-import { isUnscheduled, POD_NAME_LABEL, splitOrdinal, type JournalEntry, type Survey } from '../survey.ts';
+import { isUnscheduled, POD_NAME_LABEL, type JournalEntry, type Survey } from '../survey.ts';
 import { readJournals } from './operations.ts';
 import { merged, type Reader } from './reader.ts';
 
