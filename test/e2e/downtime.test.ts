@@ -153,7 +153,9 @@ test('--max-downtime brings a replica back from a final pass that outlasts it', 
 
   expect([json.outcome, json.replicas[0].state, await nodesOf(world)]).toEqual(['waiting', 'prepared', [a1]]);
   expect(json.replicas[0].downtimeSeconds).toBeGreaterThan(0);
-  expect(json.next[0].why).toMatch(/went back to its old volume, for --max-downtime 25s: its final copy had not ended/);
+  expect(json.next[0].why).toMatch(
+    /went back to its old volume to stay within --max-downtime 25s: its final copy had not ended/,
+  );
   await expectOnOldVolume();
   expect(ids((await succeeds(world, 'status db')).json)).not.toContain('preparation-lost');
 

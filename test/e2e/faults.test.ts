@@ -226,7 +226,7 @@ describe('replicas and budgets', () => {
     await budget(world, { maxUnavailable: 1, selector: { matchLabels: { tier: 'data' } } });
 
     const running = world.start(`${move} --yes`);
-    await running.printed(/disruption budget/);
+    await running.printed(/a PodDisruptionBudget to allow the eviction/);
     expect((await world.pod('db-1')).metadata.finalizers).toBeUndefined();
     await world.setReady('other-0', true);
     expect((await running.result).code).toBe(0);
@@ -264,7 +264,7 @@ describe('replicas and budgets', () => {
       as: await world.user(rules),
     });
 
-    await running.printed(/db-0, without which OrderedReady starts no db-1: mend it/);
+    await running.printed(/db-0 to be Ready, which OrderedReady requires before it starts db-1: fix that pod/);
     await world.setReady('db-0', true);
 
     expect((await running.result).code, running.output).toBe(0);

@@ -34,7 +34,7 @@ test("a user's own profile: an unclear answer holds the turn up, and the file is
   expect([bare.code, bare.stderr]).toEqual([3, expect.stringContaining('--app-file')]);
 
   const running = world.start(`resume db ${flag} ${AGREED}`);
-  await running.printed(/the role to move/);
+  await running.printed(/the leader role to move/);
   expect(fs.readFileSync(await fileOf('db-1', 'asked'), 'utf8')).toBe('db-0\n');
   const pods = await podUids(world);
   await answer('db-1', 'healthy=yes leader=no position=soon');

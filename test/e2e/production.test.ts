@@ -216,7 +216,7 @@ test('the leader goes last and hands over first, past a budget that never lets a
   const running = world.start(`${migrate} --switchover 'echo $STS_MOMENT $STS_POD >${request}' ${AGREED}`, {
     via: proxy,
   });
-  await running.printed(/the role to move/);
+  await running.printed(/the leader role to move/);
   expect([fs.readFileSync(request, 'utf8'), evictedThrough(proxy)]).toEqual(['switchover db-1\n', ['db-0']]);
   await label('db-1', 'replica');
   await label('db-0', 'leader');

@@ -1,29 +1,33 @@
 import type { KubeObject } from '../../model/objects.ts';
 
-/** A watch can stall without a sign, and some kinds have none. */
-const TRUSTED_MS = 5000;
+/** How long a read stays valid. It must expire, because a watch can stall silently, and some kinds have no watch. */
+const VALID_MS = 5000;
 
 const versionOf = ({ metadata }: KubeObject): bigint => BigInt(metadata.resourceVersion ?? 0);
 
-const isRecent = (readAt = -Infinity): boolean => performance.now() - readAt < TRUSTED_MS;
+const isRecent = (readAt = -Infinity): boolean => performance.now() - readAt < VALID_MS;
 
-/** The objects of one kind, as last seen. Replies and watch events come in any order, and never take it back in time. */
+/**
+ * The cached objects of one kind. Replies and watch events arrive in any order, so an older version never replaces a
+ * newer one.
+ */
 export class CachedObjects {
   readonly #objects = new Map<string, KubeObject>();
-  /** By name, when a read of it began. */
+  /** When the last read of each object began, by name. */
   readonly #readAt = new Map<string, number>();
   #listedAt?: number;
-  readonly #doubted = new Set<string>();
-  /** By UID. */
+  /** Objects that must be read again, because we don't know the result of a write. */
+  readonly #stale = new Set<string>();
+  /** The UIDs of objects that no longer exist. */
   readonly #gone = new Set<string | undefined>();
   readonly #deletedAt = new Map<string | undefined, string>();
 
   knows(name: string): boolean {
-    return !this.#doubted.has(name) && (isRecent(this.#listedAt) || isRecent(this.#readAt.get(name)));
+    return !this.#stale.has(name) && (isRecent(this.#listedAt) || isRecent(this.#readAt.get(name)));
   }
 
   knowsAll(): boolean {
-    return this.#doubted.size === 0 && isRecent(this.#listedAt);
+    return this.#stale.size === 0 && isRecent(this.#listedAt);
   }
 
   names(): string[] {
@@ -46,7 +50,7 @@ export class CachedObjects {
     if (found) this.put(found);
     else if (former) this.#drop(former);
     this.#readAt.set(name, began);
-    this.#doubted.delete(name);
+    this.#stale.delete(name);
   }
 
   async readAll(read: () => Promise<KubeObject[]>): Promise<void> {
@@ -56,10 +60,10 @@ export class CachedObjects {
     for (const object of former) if (!uids.has(object.metadata.uid)) this.#drop(object);
     for (const object of found) this.put(object);
     this.#listedAt = began;
-    this.#doubted.clear();
+    this.#stale.clear();
   }
 
-  hear(object: KubeObject, isGone: boolean): void {
+  applyEvent(object: KubeObject, isGone: boolean): void {
     if (isGone) this.#drop(object);
     else this.put(object);
   }
@@ -74,11 +78,11 @@ export class CachedObjects {
 
   markDeleted(name: string, uid: string | undefined): void {
     if (uid) this.#deletedAt.set(uid, new Date().toISOString());
-    else this.doubt(name);
+    else this.markStale(name);
   }
 
-  doubt(name: string): void {
-    this.#doubted.add(name);
+  markStale(name: string): void {
+    this.#stale.add(name);
   }
 
   #drop({ metadata: { name, uid } }: KubeObject): void {

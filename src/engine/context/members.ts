@@ -9,12 +9,18 @@ import { isReady } from '../../model/pods.ts';
 import type { Profile } from '../../model/profile.ts';
 import type { Run } from './run.ts';
 
-/** Each look starts a client in every pod, and the steps of a turn follow each other within milliseconds. */
+/**
+ * How long answers are reused. Asking starts a database client in every pod, and a turn's steps are only milliseconds
+ * apart.
+ */
 const FRESH_MS = 1000;
 const REPORT_EVERY_MS = 15_000;
 
 const latest = new WeakMap<Run['operation'], { of: string; at: number; members: Member[] }>();
-/** When a turn's last look ended, or Infinity during one. A heavy client on a small pod must not run twice at once. */
+/**
+ * When a turn last finished asking the pods, or Infinity while it asks. A small pod may not have the memory for two
+ * clients at once.
+ */
 const lookEnds = new WeakMap<Run['operation'], number>();
 
 async function askAndShow({ cluster, signal, emit }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {
@@ -23,7 +29,7 @@ async function askAndShow({ cluster, signal, emit }: Run, profile: Profile, pods
   return members;
 }
 
-/** What the Ready pods say. */
+/** Asks the database in each Ready pod for its role and health. With `lately`, a very recent answer is reused. */
 export async function lookAtMembers(
   run: Run,
   profile: Profile,
@@ -40,7 +46,10 @@ export async function lookAtMembers(
   return members;
 }
 
-/** Keeps roles and lags up to date through long copies. It only shows them, so it decides nothing and never fails. */
+/**
+ * Updates the displayed roles and replication lags during long copies. Nothing is decided from them, so errors are
+ * ignored.
+ */
 export async function reportRoles(run: Run, over: AbortSignal): Promise<void> {
   if ((run.settings.app ?? run.settings.appFile) === undefined) return;
   const look = async (): Promise<void> => {

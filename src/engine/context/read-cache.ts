@@ -62,7 +62,7 @@ export class ReadCache {
 
   follow<T extends KubeObject>(kind: Kind<T>): OnChange<T> {
     return (object, isGone) => {
-      if (object) this.#byKind?.get(kind)?.hear(object, isGone ?? false);
+      if (object) this.#byKind?.get(kind)?.applyEvent(object, isGone ?? false);
       else this.#byKind?.set(kind, new CachedObjects());
     };
   }
@@ -99,7 +99,7 @@ export class ReadCache {
     try {
       return await send();
     } catch (error) {
-      this.#cacheFor(kind, ref)?.doubt(ref.name);
+      this.#cacheFor(kind, ref)?.markStale(ref.name);
       throw error;
     }
   }

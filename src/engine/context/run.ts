@@ -8,7 +8,7 @@ import type { KubeObject, ObjectRef, Pod } from '../../model/objects.ts';
 import type { READ_CACHE, ReadCache } from './read-cache.ts';
 import type { ChangeCount } from './watches.ts';
 
-/** One look at the cluster. A `progress` that differs from the last one starts the timeout anew. */
+/** The result of checking once whether a wait is over. The timeout restarts whenever `progress` changes. */
 export type Probe<T> = { done: T } | { wait: Wait; progress?: string | number };
 
 export const DONE: Probe<undefined> = { done: undefined };
@@ -32,21 +32,21 @@ export interface Run {
   /** Answers most reads of `cluster` while a replica is down. */
   readonly [READ_CACHE]: ReadCache;
   readonly address: Address;
-  /** The StatefulSet's. */
+  /** The StatefulSet's namespace and name. */
   readonly namespace: string;
   readonly name: string;
   readonly settings: Settings;
-  /** Change it, then `save` before the act that it announces. */
+  /** The journal's record of this operation. Change it and call `save` before making the change that it describes. */
   readonly operation: Operation;
   /** Aborts on Ctrl-C, or when another part of the run has failed. */
   readonly signal: AbortSignal;
-  /** Counts the changes that may alter how many replicas serve. */
+  /** Counts the changes that may alter how many replicas are Ready. */
   readonly servingChanges: ChangeCount;
-  /** Each hears of every change to a pod of the namespace. */
+  /** Each is called for every change to a pod in the namespace. */
   readonly podListeners: Set<(pod: Pod) => void>;
 
   readonly watchdog?: Watchdog;
-  /** For how long it tries again to bring a replica back, after that has failed. */
+  /** How long to keep retrying when bringing a replica back up fails. */
   readonly retrySeconds: number;
 
   /** For work that Ctrl-C must not cut short, such as bringing a replica back. */
@@ -55,7 +55,7 @@ export interface Run {
 
   save(): Promise<void>;
   emit(event: RunEventBody): void;
-  /** False where nobody can be asked. */
+  /** Asks the user a yes/no question. Resolves to false if the run is not interactive. */
   ask(question: string): Promise<boolean>;
   isPaused(): boolean;
 
@@ -65,7 +65,7 @@ export interface Run {
   needFreshReads(): void;
 
   /**
-   * Probes again whenever one of our pods or claims changes, and at growing intervals from 50 ms up to
+   * Probes again whenever one of our pods or PVCs changes, and at growing intervals from 50 ms up to
    * `everyMs` (default 1000). Throws a `Problem` after `--timeout` without progress, or when the signal aborts.
    */
   until<T>(replica: string | undefined, probe: () => Promise<Probe<T>>, options?: { everyMs?: number }): Promise<T>;

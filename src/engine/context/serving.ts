@@ -8,7 +8,7 @@ import type { Run } from './run.ts';
 const AT_MOST_EVERY_MS = 300;
 const AT_LEAST_EVERY_MS = 30_000;
 
-/** Tells the view how many replicas serve, until the signal aborts. Nothing is decided from it. */
+/** Reports how many replicas are Ready, until the signal aborts. This is for display only. */
 export async function reportServing(run: Run, signal: AbortSignal): Promise<void> {
   const changes = run.servingChanges;
   let reported = '';
@@ -24,7 +24,7 @@ export async function reportServing(run: Run, signal: AbortSignal): Promise<void
         reported = JSON.stringify(serving);
       }
     } catch {
-      // The step that is running meets the same trouble, and reports it.
+      // The running step will get the same error, and report it.
     }
     await sleep(AT_MOST_EVERY_MS, undefined, { ref: false });
     await changes.after(seen, AT_LEAST_EVERY_MS, signal);

@@ -1,18 +1,18 @@
 import { Problem, type ProblemDetails } from '../../model/problem.ts';
 
-/** Something got between us and a replica before its commit point. Its turn can begin again. */
+/** Something interfered with a replica's turn before the commit point. The turn can start again. */
 export class TurnVoided extends Problem {
   constructor(message: string, clusterSaid?: string) {
     super('failed', message, { id: 'turn-voided', clusterSaid });
   }
 }
 
-/** The cluster has refused for good: resuming can't help, and another command must not be blocked. */
+/** The cluster has refused permanently. `resume` can't help, so the operation ends and doesn't block other commands. */
 export class DeadEnd extends Problem {
   constructor(message: string, details: ProblemDetails) {
     super('failed', message, details);
   }
 }
 
-/** The replica's outage would have passed `--max-downtime`. */
+/** The replica's downtime would have exceeded `--max-downtime`. */
 export class Overrun extends TurnVoided {}

@@ -10,10 +10,10 @@ import type { Basis } from '../../planning/read-unlocked.ts';
 import type { Session } from '../../planning/session.ts';
 import type { Watchdog } from './run.ts';
 
-/** The time for which we hold a StatefulSet's lock. */
+/** What a run can use while it holds a StatefulSet's lock. */
 export interface Locked {
   lock: Lock;
-  /** Writes only while the lock is ours. */
+  /** Its writes fail once the lock is lost. */
   cluster: Cluster;
   journal: Journal;
   save(): Promise<void>;
@@ -33,10 +33,14 @@ export interface EngineSession extends Session {
 }
 
 const outdated = ({ namespace, name }: SetRef): Problem =>
-  new Problem('busy', `Someone else has worked on ${namespace}/${name} since this plan was made.`, {
-    id: 'plan-outdated',
-    fix: 'Nothing was changed here. Give the command again, for a fresh plan.',
-  });
+  new Problem(
+    'busy',
+    `Another run has changed the journal of StatefulSet ${namespace}/${name} since this plan was made.`,
+    {
+      id: 'plan-outdated',
+      fix: 'This run changed nothing. Run the command again to get a new plan.',
+    },
+  );
 
 export async function underLock(
   session: EngineSession,
@@ -68,7 +72,10 @@ export async function underLock(
   }
 }
 
-/** For a namespace that is going or gone: it takes neither a lock nor a journal, and no run can go on in it. */
+/**
+ * For a namespace that is terminating or deleted. No Lease or journal can be created in it, and no other run can be
+ * active there.
+ */
 export function withoutLock({ cluster }: Session, set: SetRef): Locked {
   const nothing = async (): Promise<void> => {};
   const lock = {

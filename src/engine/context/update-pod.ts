@@ -4,8 +4,9 @@ import type { Pod } from '../../model/objects.ts';
 import type { Run } from './run.ts';
 
 /**
- * `run.update` for a replica's pod, on which we can do without our annotations. OpenShift checks a pod against the
- * SecurityContextConstraints again when an annotation changes, and may refuse. It never checks a change of finalizers.
+ * `run.update` for a replica's pod. If the patch is forbidden, it changes only the finalizers, since our annotations
+ * are optional. OpenShift checks a pod against its SecurityContextConstraints again when an annotation changes, and may
+ * refuse. It never checks a change of finalizers.
  */
 export async function updateReplicaPod(
   run: Run,

@@ -6,14 +6,15 @@ import type { Run } from './run.ts';
 
 const MOST_CONFLICTS = 30;
 
-/** `fence` has the lock that guards `cluster`, if one does, and this process's epoch. */
+/** Implements `Run.update`. If a lock guards `cluster`, `fence` has that lock and this process's epoch. */
 export function updateWith(cluster: Cluster, fence?: { lock: Lock; epoch: number }): Run['update'] {
   return async (kind, ref, change) => {
     for (let conflicts = 0; ; conflicts += 1) {
       const object = await cluster.get(kind, ref);
       const patch = object && (change(object) as { metadata?: object } | undefined);
       if (!object || !patch) return object;
-      // Our clocks may not have shown a sleep, but a later epoch does.
+      // A later epoch on the object means that another process may have taken the lock, for example while this machine
+      // was asleep.
       if (fence && Number(object.metadata.annotations?.[EPOCH]) > fence.epoch) await fence.lock.verify();
       const metadata = { ...patch.metadata, resourceVersion: object.metadata.resourceVersion };
       try {

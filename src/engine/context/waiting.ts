@@ -6,7 +6,7 @@ import type { Run } from './run.ts';
 import type { ChangeCount } from './watches.ts';
 
 const FIRST_DELAY_MS = 50;
-/** Shorter waits aren't worth a word. */
+/** Shorter waits are not shown to the user. */
 const MENTION_AFTER_MS = 1500;
 
 interface Waiter {
@@ -16,7 +16,7 @@ interface Waiter {
   emit(event: RunEventBody): void;
 }
 
-/** For waits that make things tidier or better known, and whose timeout must not hide why we are here. */
+/** Resolves to undefined on a timeout. For optional waits, whose timeout must not hide an earlier error. */
 export async function unlessItTimesOut<T>(work: Promise<T>): Promise<T | undefined> {
   try {
     return await work;
@@ -54,7 +54,8 @@ export function untilWith({ changes, signal, timeoutSeconds, emit }: Waiter): Ru
           said = JSON.stringify(wait);
           emit({ type: 'waiting', replica, wait, since });
         }
-        // A wait on the whole StatefulSet reads lists, and wakes at every change. The controllers need the API server too.
+        // A wait for the whole StatefulSet lists objects and wakes at every change, so limit its load on the API
+        // server.
         if (!replica) await sleep(Math.min(everyMs, 2 * (performance.now() - askedAt)));
         await changes.after(seen, Math.min(everyMs, delay), signal);
       }

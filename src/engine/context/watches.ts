@@ -6,7 +6,7 @@ import type { KubeObject, Pod, StatefulSet } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
 import type { ReadCache } from './read-cache.ts';
 
-/** Wakes a wait up, which then reads what it needs. */
+/** Counts watch events, so that a wait can wake up and read the cluster again. */
 export interface ChangeCount {
   /** How many changes there have been. */
   count(): number;
@@ -40,7 +40,9 @@ function counter(): ChangeCount & { add(): void } {
   };
 }
 
-/** `serving` has only those changes that may alter how many replicas serve. */
+/**
+ * Watches the StatefulSet, pods and PVCs. `serving` counts only the changes that may alter how many replicas are Ready.
+ */
 export function watchChanges(
   cache: ReadCache,
   { namespace, name }: SetRef,
@@ -49,14 +51,14 @@ export function watchChanges(
   const [all, serving] = [counter(), counter()];
   const lastSeen = new Map<string, unknown>();
   const notice =
-    <T extends KubeObject>(kind: Kind<T>, bearingOnService?: (object: T) => unknown): OnChange<T> =>
+    <T extends KubeObject>(kind: Kind<T>, servingStateOf?: (object: T) => unknown): OnChange<T> =>
     (object, isGone) => {
       cache.follow(kind)(object, isGone);
       if (object && !object.metadata.name.includes(name) && object.metadata.labels?.[SET_LABEL] !== name) return;
       all.add();
       if (!object) return serving.add();
-      if (!bearingOnService || isTemporary(object)) return;
-      const now = bearingOnService(object);
+      if (!servingStateOf || isTemporary(object)) return;
+      const now = servingStateOf(object);
       if (lastSeen.get(object.metadata.name) !== now) serving.add();
       lastSeen.set(object.metadata.name, now);
     };

@@ -13,7 +13,9 @@ function through({ done }: KnownFacts, steps: Step[], next: Phase): Move {
   return step ? { do: step } : { enter: next };
 }
 
-/** The order is limits, waits, catch-up, gate, switchover, gate, stop. Nothing defers a turn once the leader has failed over. */
+/**
+ * The order is: limits, waits, warm copy, gate, switchover, gate, stop. After a switchover, the turn is never deferred.
+ */
 const pending: Rule<'pending'> = (facts, intent, plan) => {
   if (facts.unwanted) return through(facts, ['discard'], 'skipped');
   if (intent !== 'forward') return RESTS;
@@ -23,12 +25,12 @@ const pending: Rule<'pending'> = (facts, intent, plan) => {
   const leads = facts.serves && facts.leader === 'this';
   if (leads && facts.othersWait) return { leave: 'later' };
   if (facts.limit !== 'none' && !facts.failedOver) return { leave: 'deferred' };
-  // One that is down gets its turn, which may be what brings it back.
+  // A replica that is already down gets its turn even during a pause, because the turn may fix it.
   if (facts.paused && facts.serves && !facts.failedOver) return { wait: 'pause' };
   if (!mayStop(facts, plan)) return { wait: 'peers' };
   if (facts.serves && facts.rolling) return { wait: 'rollout' };
   const handsOver = leads && plan.hasSwitchover;
-  // Some budgets never let a leader go, and are satisfied by the switchover itself.
+  // Some PodDisruptionBudgets never allow evicting the leader. The switchover removes that obstacle.
   if (facts.obstacle === 'other' || (facts.obstacle === 'budget' && !handsOver)) return { wait: 'obstacle' };
   if (!facts.done.has('prepare')) return { do: 'prepare' };
   if (facts.serves && !facts.done.has('gate')) return { do: 'gate' };
@@ -37,9 +39,9 @@ const pending: Rule<'pending'> = (facts, intent, plan) => {
 };
 
 /** A reason to end the outage now, while nothing has been swapped. */
-function disturbance(facts: FactsFor<'syncing'>, plan: TurnPlan): Setback | undefined {
+function reasonToAbort(facts: FactsFor<'syncing'>, plan: TurnPlan): Setback | undefined {
   if (!isHoldIntact(facts)) return 'hold-lost';
-  // With no volume to replace, forward is the quickest way back up.
+  // With no PV to replace, continuing is the quickest way to bring the replica back up.
   if (!facts.serves || plan.newVolumes === 'none') return undefined;
   if (facts.scale === 'gone') return 'set-gone';
   if (facts.rolling) return 'rollout';
@@ -51,10 +53,10 @@ function disturbance(facts: FactsFor<'syncing'>, plan: TurnPlan): Setback | unde
 const stopping: Rule<'stopping'> = (facts, intent, plan) => {
   if (intent !== 'forward') return { enter: 'restoring' };
   if (facts.hold === 'running') {
-    const isCleared = !facts.inherited && !facts.done.has('evict') && !(facts.serves && facts.rolling);
-    return isCleared && mayStop(facts, plan) ? { do: 'evict' } : { fail: 'not-cleared' };
+    const isStillSafe = !facts.inherited && !facts.done.has('evict') && !(facts.serves && facts.rolling);
+    return isStillSafe && mayStop(facts, plan) ? { do: 'evict' } : { fail: 'not-cleared' };
   }
-  const setback = isPodHeld(facts) && facts.nodeLost ? 'node-lost' : disturbance(facts, plan);
+  const setback = isPodHeld(facts) && facts.nodeLost ? 'node-lost' : reasonToAbort(facts, plan);
   if (setback) return { fail: setback };
   return facts.hold === 'stopping' ? { wait: 'shutdown' } : { enter: 'syncing' };
 };
@@ -62,22 +64,22 @@ const stopping: Rule<'stopping'> = (facts, intent, plan) => {
 const syncing: Rule<'syncing'> = (facts, intent, plan) => {
   if (intent !== 'forward') return { enter: 'restoring' };
   if (facts.hold === 'stopping') return { wait: 'shutdown' };
-  const setback = disturbance(facts, plan);
+  const setback = reasonToAbort(facts, plan);
   return setback ? { fail: setback } : through(facts, ['sync'], plan.newVolumes === 'none' ? 'releasing' : 'fencing');
 };
 
-/** If the hold is intact before and after the claims are condemned, nothing has written since the final pass. */
+/** If the hold is intact before and after the PVCs are deleted, nothing has written to them since the final pass. */
 const fencing: Rule<'fencing'> = (facts, intent, plan) => {
   const isUndisturbed = isHoldIntact(facts) && !facts.shared;
   if (intent !== 'forward' && (facts.oldClaimsAdmitted || !isUndisturbed)) return { enter: 'restoring' };
   if (!isUndisturbed) return { fail: isHoldIntact(facts) ? 'claim-shared' : 'hold-lost' };
-  // While no process watched, any pod could have mounted a claim, written and gone.
+  // While no process was watching, another pod could have mounted a PVC, written to it and been deleted.
   const wasUnwatched = facts.inherited && facts.done.size === 0 && facts.onOldVolumes !== 'none';
   if (wasUnwatched && plan.newVolumes === 'copied' && facts.oldClaimsAdmitted) return { fail: 'unwatched' };
   return through(facts, ['hold-pvcs', 'delete-pvcs'], 'rebinding');
 };
 
-/** Someone has recovered the replica onto its old volumes by hand, so its copy is stale. */
+/** Someone has bound the PVCs to their old PVs by hand and released the pod, so the copy is stale. */
 const wasPutBack = (facts: FactsFor<'rebinding'>): boolean => facts.onOldVolumes !== 'none' && !isHoldIntact(facts);
 
 const rebinding: Rule<'rebinding'> = (facts) => {
@@ -98,7 +100,7 @@ const releasing: Rule<'releasing'> = (facts, intent, plan) => {
     if (intent !== 'forward') return { fail: 'unfit-to-start-empty' };
     return { fail: facts.scale === 'enough' ? 'peer-down' : facts.scale === 'few' ? 'too-few-peers' : 'set-gone' };
   }
-  // The claims may have changed since the process that swapped them died.
+  // The PVCs may have changed since the process that replaced them died.
   if (facts.inherited && isHoldIntact(facts) && !facts.done.has('rebind')) return { do: 'rebind' };
   return { do: intent === 'forward' ? 'release' : 'release-anywhere' };
 };

@@ -17,12 +17,12 @@ import { observe, type Observation } from './observe.ts';
 import { isPodHeld } from './safety.ts';
 import { beforeEviction, STEPS } from './steps/all.ts';
 import { newTurn, type Turn } from './turn.ts';
-import { deferralOf, notBackUp, problemOf, rolloutWarning, stillHeld, waitOf } from './wording.ts';
+import { deferralOf, notBackUp, problemForSetback, rolloutWarning, stillHeld, waitOf } from './wording.ts';
 
 export type TurnOutcome =
   | { is: 'over' }
   | { is: 'deferred'; why: string }
-  /** Something got in the way, and the replica is not held. It can be driven again. */
+  /** Something interfered, and the replica is no longer held. Its turn can start again. */
   | { is: 'voided'; setback: TurnVoided };
 
 const MOST_TRIES: Partial<Record<Step, number>> = {
@@ -32,20 +32,23 @@ const MOST_TRIES: Partial<Record<Step, number>> = {
   switchover: 2,
   withdraw: 3,
 };
-/** They need no save: a later process comes to the same from the phase before. */
+/** These phases are not saved in the journal: `resume` reaches the same result from the phase before. */
 const UNSAVED: Phase[] = ['syncing', 'confirming'];
 /** The read cache opens just before the eviction, and stays open only in these phases. */
 const CACHED: Phase[] = ['syncing', 'fencing', 'rebinding', 'releasing'];
 /** Refresh the read cache before deleting a PVC or releasing the pod. */
 const FRESH_ON_ENTRY: Phase[] = ['fencing', 'releasing'];
 const SUPERVISE_EVERY_MS = { capped: 100, uncapped: 5000 };
-/** A pause may last hours, and each look asks every replica for its role. */
+/** A pause may last hours, and each observation asks every replica for its role. */
 const LOOK_WHILE_PAUSED_MS = 5000;
 
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 5000;
-/** Any other failure on the way back has used up --timeout already, or needs a person to decide. */
-const MAY_PASS: (FailureId | undefined)[] = [
+/**
+ * Failures that are retried while bringing a replica back. Any other has used up --timeout, or needs a person to
+ * decide.
+ */
+const RETRIED: (FailureId | undefined)[] = [
   'api',
   'forbidden',
   'unreachable',
@@ -61,22 +64,25 @@ class Driver {
   readonly #run: Run;
   readonly #cache: ReadCache;
   readonly #turn: Turn;
-  readonly #strayed: Set<string>;
+  readonly #misplaced: Set<string>;
   #intent: Intent;
-  /** What turned the intent to `abort`. */
+  /** The error that changed the intent to `abort`. */
   #setback?: unknown;
   #seen?: Observation;
   #hasWarned = false;
   #retry?: { since: number; pause: number };
-  /** What failed may have been the save of the phase, which must come before its acts (rule 4). */
+  /**
+   * Set before a retry: the failure may have been in saving the phase, which must be saved before its steps (rule 4 of
+   * docs/safety.md).
+   */
   #isUnsaved = false;
 
-  constructor(run: Run, replica: ReplicaPlan, intent: Intent, strayed: Set<string>) {
+  constructor(run: Run, replica: ReplicaPlan, intent: Intent, misplaced: Set<string>) {
     this.#run = run;
     this.#cache = run[READ_CACHE];
-    this.#turn = newTurn(run, replica, strayed);
+    this.#turn = newTurn(run, replica, misplaced);
     this.#intent = intent;
-    this.#strayed = strayed;
+    this.#misplaced = misplaced;
   }
 
   async drive(): Promise<TurnOutcome> {
@@ -104,18 +110,21 @@ class Driver {
     return { is: 'voided', setback: this.#setback };
   }
 
-  /** After the way back has failed: what refused it, such as a webhook or a quota, may pass. False if we give up. */
+  /**
+   * Waits before another try at bringing the replica back, since a refusal by a webhook or a quota may be temporary.
+   * False if we give up.
+   */
   async #awaitRetry(error: unknown): Promise<boolean> {
     const run = this.#run.uninterruptible();
     const { name } = this.#turn.replica;
     const { message, details } = asProblem(error);
     const retry = (this.#retry ??= { since: Date.now(), pause: FIRST_RETRY_MS });
     const left = retry.since + run.retrySeconds * 1000 - Date.now();
-    if (left <= 0 || !MAY_PASS.includes(details.id)) return false;
+    if (left <= 0 || !RETRIED.includes(details.id)) return false;
     const pod = await readPod(run, name).catch(() => undefined);
     if (pod?.spec.nodeName && !pod.metadata.deletionTimestamp) return false;
 
-    const wait = { reason: 'another try at bringing it back', clusterSaid: details.clusterSaid ?? message };
+    const wait = { reason: 'the next attempt to bring it back up', clusterSaid: details.clusterSaid ?? message };
     run.emit({ type: 'waiting', replica: name, wait, since: retry.since });
     await sleep(Math.min(retry.pause, left));
     run.emit({ type: 'wait-over', replica: name });
@@ -128,24 +137,25 @@ class Driver {
   /** Makes one move. Resolves to the outcome if it was the last. */
   async #advance(): Promise<TurnOutcome | undefined> {
     const { phase } = this.#turn.record;
-    const isOnItsWayBack =
+    const isGoingBack =
       mayBeHeld(phase) && (this.#intent !== 'forward' || ['withdrawing', 'restoring'].includes(phase));
-    const run = isOnItsWayBack || this.#intent === 'abort' ? this.#run.uninterruptible() : this.#run;
+    const run = isGoingBack || this.#intent === 'abort' ? this.#run.uninterruptible() : this.#run;
     if (this.#isUnsaved) await run.save();
     this.#isUnsaved = false;
     const { move, seen } = await this.#awaitMove(run);
     run.signal.throwIfAborted();
-    // Rule 13. It is asked early, so that a wait doesn't outdate the last warm pass, and again just before the stop.
+    // The watchdog must be running before a stop (rule 13 of docs/safety.md). Check before the last warm pass, so that
+    // a wait doesn't make the copy stale, and again just before the stop.
     const needsWatchdog = ('do' in move && move.do === 'prepare') || ('enter' in move && move.enter === 'stopping');
     if (needsWatchdog && (await run.watchdog?.awaitWatching(run))) return void this.#turn.done.clear();
-    if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
+    if ('fail' in move) throw problemForSetback(move.fail, run, this.#turn, seen);
     if ('leave' in move)
       return move.leave === 'deferred' ? { is: 'deferred', why: deferralOf(this.#turn, seen) } : { is: 'over' };
     if ('do' in move) return void (await this.#take(run, move.do));
 
     if (move.after) {
-      this.#strayed.add(this.#turn.replica.name);
-      this.#setback = problemOf(move.after, run, this.#turn, seen);
+      this.#misplaced.add(this.#turn.replica.name);
+      this.#setback = problemForSetback(move.after, run, this.#turn, seen);
     }
     await this.#enter(run, move.enter, seen);
     return isAtRest(move.enter) ? { is: 'over' } : undefined;
@@ -187,7 +197,7 @@ class Driver {
     const turn = this.#turn;
     const tries = (turn.tries.get(step) ?? 0) + 1;
     if (tries > (MOST_TRIES[step] ?? Infinity)) {
-      const message = `${turn.replica.name}'s turn can't go on: its pod, its peers or the leader kept changing.`;
+      const message = `${turn.replica.name}'s turn can't continue, because its pod, the other replicas or the leader kept changing.`;
       throw new Problem('failed', message, { id: 'unsteady' });
     }
     turn.tries.set(step, tries);
@@ -201,7 +211,7 @@ class Driver {
     turn.done.add(step);
   }
 
-  /** A long step of an outage is cut short as soon as the machine would no longer take it. */
+  /** Runs a long step of an outage, and cancels it as soon as `decide` finds a reason to fail the turn. */
   async #supervised(run: Run, step: Step): Promise<void> {
     const over = new AbortController();
     const everyMs = SUPERVISE_EVERY_MS[run.settings.maxDowntimeSeconds === undefined ? 'uncapped' : 'capped'];
@@ -211,7 +221,7 @@ class Driver {
         if (over.signal.aborted) return;
         changes = run.servingChanges.count();
         const { move, seen } = await this.#look(run);
-        if ('fail' in move) throw problemOf(move.fail, run, this.#turn, seen);
+        if ('fail' in move) throw problemForSetback(move.fail, run, this.#turn, seen);
       }
     };
     const supervision = supervise().catch((error: unknown) => over.abort(error));
@@ -236,10 +246,13 @@ class Driver {
   }
 }
 
-/** `strayed` has the replicas that this process has seen land on the wrong node, and is added to. */
+/**
+ * Runs a replica's turn. `misplaced` lists the replicas that this process saw scheduled to a wrong node; the turn may
+ * add to it.
+ */
 export const drive = (
   run: Run,
   replica: ReplicaPlan,
   intent: Intent,
-  strayed = new Set<string>(),
-): Promise<TurnOutcome> => new Driver(run, replica, intent, strayed).drive();
+  misplaced = new Set<string>(),
+): Promise<TurnOutcome> => new Driver(run, replica, intent, misplaced).drive();

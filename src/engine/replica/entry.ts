@@ -7,13 +7,13 @@ import type { Run } from '../context/run.ts';
 import type { Observation } from './observe.ts';
 import type { Turn } from './turn.ts';
 
-/** What is journaled together with a new phase. */
+/** Sets the journal fields that are saved together with a new phase. */
 export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Phase, seen: Observation): void {
   const { pod, set, facts } = seen;
   if (record.phase === 'pending' && phase === 'stopping' && set) {
     record.holdId = holdIdOf(pod, set);
     record.wasServing = facts.serves;
-    // One that is down already goes on counting an outage that we began.
+    // If the replica is still down from an earlier try, its downtime keeps counting from that stop.
     if (facts.serves) record.stoppedAt = Date.now();
   }
   if (phase === 'syncing' && plan.newVolumes !== 'none') record.frozenAt = record.stoppedAt ?? Date.now();
@@ -25,7 +25,7 @@ export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Pha
   if (record.phase === 'confirming' && phase === 'pending' && plan.newVolumes !== 'none') record.onlyMoves = true;
 }
 
-/** Tells the view of the phase that a turn has just entered from `former`. */
+/** Reports the phase that a turn has just entered from `former`. */
 export function announce(run: Run, { replica, record }: Turn, former: Phase): void {
   const verified = Object.values(record.swaps).reduce((sum, { verifiedBytes = 0 }) => sum + verifiedBytes, 0);
   const steps: Partial<Record<Phase, [step: ReplicaStep, detail?: string]>> = {

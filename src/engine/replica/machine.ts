@@ -1,18 +1,22 @@
 import type { Phase } from '../../journal/phase.ts';
 
-// The words of one replica's turn. decide.ts has its rules, and docs/architecture.md the picture.
+// The types of the state machine for one replica's turn. decide.ts has its rules, and docs/development/architecture.md
+// a diagram.
 
 /**
+ * - `forward` carries out the turn.
  * - `abort` ends the outage by the shortest safe way, and does no more.
- * - `prepare` does the same, and sees a released replica start.
+ * - `prepare` does the same, and also waits for a released replica to start.
  */
 export type Intent = 'forward' | 'abort' | 'prepare';
 
 /** What the plan asks of this turn. */
 export interface TurnPlan {
-  /** `copied` and `kept` volumes have data. A replica starts on an `empty` one only among peers that can refill it. */
+  /**
+   * `copied` and `kept` PVs have the data. A replica may start on an `empty` PV only if other replicas can refill it.
+   */
   newVolumes: 'none' | 'copied' | 'kept' | 'empty';
-  /** Known once the leader has been asked. */
+  /** Whether a switchover can move the leader role away. It is set when the leader is looked up. */
   hasSwitchover: boolean;
 }
 
@@ -148,5 +152,8 @@ export type Move =
   | { enter: Phase; after?: Setback }
   | { wait: WaitReason }
   | { fail: Setback }
-  /** `later`: it leads, so another goes first. `deferred`: a limit forbids the stop. */
+  /**
+   * `rests`: nothing is left to do. `later`: it is the leader, so another replica goes first. `deferred`: `--deadline`
+   * or `--max-downtime` forbids the stop.
+   */
   | { leave: 'rests' | 'later' | 'deferred' };

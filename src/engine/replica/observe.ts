@@ -22,7 +22,7 @@ import type {
   SwapFacts,
 } from './machine.ts';
 import { readLeadership } from './steps/leader.ts';
-import { claimSharer, obstacleTo, unreadyPeers } from './steps/peers.ts';
+import { obstacleTo, otherPodOnClaims, unreadyPeers } from './steps/peers.ts';
 import { recheck } from './steps/recheck.ts';
 import { misplacement } from './steps/steering.ts';
 import { refusalOfOldClaims } from './steps/unswap.ts';
@@ -35,10 +35,10 @@ export interface Observation<Facts = KnownFacts & Partial<PendingFacts>> {
   set?: StatefulSet;
   leadership?: Leadership;
   peers?: Wait;
-  /** The peers that a rollout will restart. */
+  /** The other replicas that a rollout will restart. */
   rolled?: string[];
   obstacle?: Wait;
-  /** Why the old claims can't be made again. */
+  /** Why the old PVCs can't be created again. */
   refusal?: string;
 }
 
@@ -56,22 +56,22 @@ async function observeSet(run: Run, turn: Turn): Promise<Observation<SetFacts> &
   if (!set) return { pod, pods, facts: { hold, scale: 'gone', peersReady: false, rolling: false } };
 
   const peers = unreadyPeers(set, pods, replica);
-  // Under OrderedReady the controller rolls nothing while our replica is down.
+  // Under OrderedReady the StatefulSet controller updates no pod while this replica is down.
   const mayRoll = turn.record.phase === 'pending' || set.spec.podManagementPolicy === 'Parallel';
   const rolled = mayRoll ? comingRestarts(set, pods).filter((name) => name !== replica.name) : [];
   const scale = ordinalsOf(set).length < FEWEST_TO_REBUILD ? 'few' : 'enough';
   return { pod, set, pods, peers, rolled, facts: { hold, scale, peersReady: !peers, rolling: rolled.length > 0 } };
 }
 
-/** Under `whenScaled: Delete` the controller makes the pod the claim's owner, and the claim then follows it. */
-const isGoing = (claim: Claim | undefined): boolean =>
+/** Under `whenScaled: Delete` the controller makes the pod the PVC's owner, so the PVC is deleted with the pod. */
+const isBeingDeleted = (claim: Claim | undefined): boolean =>
   !claim ||
   claim.metadata.deletionTimestamp !== undefined ||
   (claim.metadata.ownerReferences ?? []).some(({ kind }) => kind === 'Pod');
 
 async function isUnwanted(run: Run, { replica }: Turn, set: StatefulSet | undefined): Promise<boolean> {
   if (!set || ordinalsOf(set).includes(replica.ordinal)) return false;
-  return (await Promise.all(replica.volumes.map(({ claim }) => readClaim(run, claim)))).some(isGoing);
+  return (await Promise.all(replica.volumes.map(({ claim }) => readClaim(run, claim)))).some(isBeingDeleted);
 }
 
 function limitOf({ settings }: Run, estimate = 0): PendingFacts['limit'] {
@@ -86,7 +86,7 @@ function downtimeLimitOf({ settings }: Run, { record, outage, syncEndsAt = 0 }: 
 }
 
 async function observePending(run: Run, turn: Turn): Promise<Observation<PendingFacts>> {
-  // The checks need several round trips, so they run beside the other reads.
+  // The checks need several round trips, so they run in parallel with the other reads.
   const [{ obstacle: found, ...seen }, objection] = await Promise.all([
     observeReadiness(run, turn),
     recheck(run, turn),
@@ -178,7 +178,7 @@ async function observeReturn(run: Run, turn: Turn, intent: Intent): Promise<Obse
   // withdrawal in a turn that is going back, and in a `fencing` phase that an earlier process began.
   const isGoingBack = intent !== 'forward' || turn.record.phase === 'withdrawing';
   const mayReturn = isGoingBack ? !turn.done.has('withdraw') : turn.inherited;
-  const claims = Promise.all([observeClaims(run, turn), claimSharer(run, turn.replica)]);
+  const claims = Promise.all([observeClaims(run, turn), otherPodOnClaims(run, turn.replica)]);
   const [{ pods, facts, ...seen }, [{ onOldVolumes }, obstacle], refusal] = await Promise.all([
     observeSet(run, turn),
     claims,
@@ -193,7 +193,7 @@ async function observeReturn(run: Run, turn: Turn, intent: Intent): Promise<Obse
 }
 
 async function observePlacement(run: Run, turn: Turn): Promise<Observation<ObservedFacts['confirming']>> {
-  const wrong = turn.hasStrayed ? 'wrong-again' : 'wrong';
+  const wrong = turn.wasMisplaced ? 'wrong-again' : 'wrong';
   return { facts: { placement: misplacement(run, turn.replica) ? wrong : 'right' } };
 }
 

@@ -17,7 +17,7 @@ import { holdLost } from './steps/hold.ts';
 import { misplacement } from './steps/steering.ts';
 import type { Turn } from './turn.ts';
 
-// What the machine's moves mean to the user.
+// The messages for the moves that `decide` returns.
 
 export function waitOf(
   reason: WaitReason,
@@ -34,7 +34,7 @@ export function waitOf(
     case 'obstacle':
       return { wait: (reason === 'peers' ? peers : obstacle) ?? { reason: 'the other replicas' } };
     case 'shutdown': {
-      // The grace period is the application's to use, however short --timeout is.
+      // The pod may use its whole termination grace period, however short --timeout is.
       const graceLeft = Math.max(0, Date.parse(pod?.metadata.deletionTimestamp ?? '') - Date.now());
       const what = pod && isFinished(pod) ? 'the kubelet to unmount' : 'the pod to shut down';
       return { ...waitFor(what), progress: graceLeft };
@@ -59,20 +59,22 @@ function overrunOf({ settings }: Run, turn: Turn): Overrun {
     syncEndsAt > Date.now()
       ? `its final copy could not have ended before ${since(syncEndsAt)}`
       : `${what} after ${since(Date.now())}`;
-  const expected = record.expected ? `, where ${formatSpan(record.expected)} in all was expected` : '';
+  const expected = record.expected ? ` (the estimated downtime was ${formatSpan(record.expected)})` : '';
   const cap = formatDuration(settings.maxDowntimeSeconds ?? 0);
-  return new Overrun(`${replica.name} went back to its old volume, for --max-downtime ${cap}: ${why}${expected}.`);
+  return new Overrun(
+    `${replica.name} went back to its old volume to stay within --max-downtime ${cap}: ${why}${expected}.`,
+  );
 }
 
 export const rolloutWarning = ({ replica }: Turn, { rolled = [] }: Observation): Finding => ({
   id: 'rollout',
   severity: 'warning',
-  message: `A rollout began during ${replica.name}'s turn, and may take ${listOf(rolled)} down beside it. ${replica.name} was brought back at once.`,
+  message: `A rollout began during ${replica.name}'s turn, and may take ${listOf(rolled)} down at the same time. ${replica.name} was brought back at once.`,
   fix: '',
 });
 
-/** A `TurnVoided` lets the turn begin again. Anything else ends the run, once the replica is back. */
-export function problemOf(setback: Setback, run: Run, turn: Turn, seen: Observation): Problem {
+/** After a `TurnAborted`, the turn starts again. Any other error ends the run, once the replica is back up. */
+export function problemForSetback(setback: Setback, run: Run, turn: Turn, seen: Observation): Problem {
   const { replica } = turn;
   const { name } = replica;
   const failure = (message: string, details: Problem['details']): Problem => new Problem('failed', message, details);
@@ -81,10 +83,13 @@ export function problemOf(setback: Setback, run: Run, turn: Turn, seen: Observat
       return setGone(run);
     case 'too-few-peers': {
       const scale = count(seen.set ? ordinalsOf(seen.set).length : 0, 'replica');
-      return failure(`${name} was not emptied: ${run.name} has been scaled to ${scale}, too few to refill it from.`, {
-        id: 'rebuild-peers',
-        fix: `Scale it to ${FEWEST_TO_REBUILD} or more.`,
-      });
+      return failure(
+        `${name} was not emptied: ${run.name} has been scaled to ${scale}, which is too few to rebuild its data from.`,
+        {
+          id: 'rebuild-peers',
+          fix: `Scale the StatefulSet to ${FEWEST_TO_REBUILD} or more replicas.`,
+        },
+      );
     }
     case 'peer-down':
       return failure(`Another replica went down during ${name}'s turn, so that turn was stopped.`, {
@@ -101,36 +106,47 @@ export function problemOf(setback: Setback, run: Run, turn: Turn, seen: Observat
     case 'hold-lost':
       return holdLost(replica);
     case 'node-lost':
-      return failure(`Node ${seen.pod?.spec.nodeName} was lost while ${name} was stopping, so nothing is swapped.`, {
-        id: 'node-lost',
-        fix: 'Bring the node back, or delete its Node object if it is gone for good.',
-      });
+      return failure(
+        `Node ${seen.pod?.spec.nodeName} was lost while ${name} was stopping, so its PVCs were not changed.`,
+        {
+          id: 'node-lost',
+          fix: 'Bring the node back, or delete its Node object if it is gone for good.',
+        },
+      );
     case 'claim-shared':
       return new TurnVoided(`Another pod may have written to ${name}'s volume: waiting for ${seen.obstacle?.reason}.`);
     case 'unwatched':
-      return new TurnVoided(`Nobody has watched ${name}'s claims since the final pass, so its turn begins again.`);
+      return new TurnVoided(
+        `The run was interrupted after ${name}'s final copy, and another pod may have written to its PVCs since, so its turn begins again.`,
+      );
     case 'partly-put-back':
-      return failure(`Someone has put some of ${name}'s claims back on their old volumes, and not all.`, {
+      return failure(`Someone has bound some, but not all, of ${name}'s PVCs to their old PVs again.`, {
         id: 'claim-changed',
-        fix: 'Put the others back too, as docs/safety.md shows.',
+        fix: 'Bind the other PVCs to their old PVs too, as docs/safety.md shows.',
       });
     case 'unfit-to-start-empty':
-      return failure(`${name} can't return to its old volume, and lacks the peers to start empty.`, {
-        id: 'replica-held',
-        clusterSaid: seen.refusal,
-        fix: `Have ${FEWEST_TO_REBUILD} or more replicas, with all the others Ready.${seen.facts.forgotten ? '' : ' Or allow claims of its old class again, and stop any other pod that mounts them.'}`,
-      });
+      return failure(
+        `${name} can't return to its old PV, and too few other replicas are Ready to refill an empty one.`,
+        {
+          id: 'replica-held',
+          clusterSaid: seen.refusal,
+          fix: `Make sure that the StatefulSet has ${FEWEST_TO_REBUILD} or more replicas, and that all the others are Ready.${seen.facts.forgotten ? '' : ' Or allow PVCs of its old StorageClass again, and stop any other pod that mounts them.'}`,
+        },
+      );
     case 'landed-elsewhere':
-      return new TurnVoided(`${misplacement(run, replica)} It is moved once more.`);
+      return new TurnVoided(`${misplacement(run, replica)} It will be moved once more.`);
     case 'landed-elsewhere-again':
       return failure(misplacement(run, replica) ?? '', {
         id: 'landed-elsewhere',
-        fix: 'Something else decides where it runs: another scheduler, a webhook, a new node, or a toleration of cordons.',
+        fix: 'Check what else decides where the pod runs: another scheduler, a webhook, a new node, or a toleration of cordons.',
       });
   }
 }
 
-/** For when `error` has stopped the way back up, which `cause` may have set off. */
+/**
+ * The error to report when `error` prevented bringing the replica back up. `cause` is the earlier failure that aborted
+ * its turn, if any.
+ */
 export function stillHeld({ replica }: Turn, cause: unknown, error: unknown, refusal: string | undefined): Problem {
   const details = error instanceof Problem ? error.details : {};
   const lead = cause ? `${messageOf(cause)} Then ${replica.name}` : replica.name;
@@ -141,12 +157,14 @@ export function stillHeld({ replica }: Turn, cause: unknown, error: unknown, ref
     id: (!cause && details.id) || 'replica-held',
     clusterSaid: refusal ?? details.clusterSaid,
     fix:
-      details.fix ?? (refusal && 'Its old volume is whole, but its old claim is refused. Lift that quota or policy.'),
+      details.fix ??
+      (refusal &&
+        'Its old PV is intact, but the cluster refuses to create its old PVC again. Change the ResourceQuota or admission policy that refuses it.'),
   });
 }
 
 export const notBackUp = ({ replica }: Turn, cause: Problem): Problem =>
-  new Problem('failed', `${cause.message} It has not become Ready there.`, {
+  new Problem('failed', `${cause.message} It has not become Ready since.`, {
     id: 'unready-replica',
     fix: `Look at the events and the log of ${replica.name}.`,
   });

@@ -15,16 +15,16 @@ import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
-import { forget, rejoin, vouch } from './membership.ts';
+import { rejoin, removeMember, requireRefillable } from './membership.ts';
 import { flush } from './profile.ts';
 import { catchingUpAfter } from './recheck.ts';
-import { letGo, release } from './release.ts';
-import { restore } from './restore.ts';
+import { release, releaseAnywhere } from './release.ts';
+import { returnToOldVolumes } from './restore.ts';
 import { awaitConfirmed, awaitStart } from './start.ts';
-import { armSteering, planSteering, steerBeforeStop } from './steering.ts';
+import { planSteering, prepareSteering, steerBeforeStop } from './steering.ts';
 import {
   ensureBothRetained,
-  ensureOldClaimsCondemned,
+  ensureOldClaimsDeleted,
   ensureOldClaimsHeld,
   ensureOnNewVolumes,
   readAhead,
@@ -32,11 +32,11 @@ import {
   requireOnNewVolumes,
 } from './swap.ts';
 import { whileUnshared } from './unshared.ts';
-import { setAside, withdraw } from './unswap.ts';
+import { keepNewVolumes, withdraw } from './unswap.ts';
 import { awaitGate } from './user-command.ts';
 
 async function prepare(run: Run, turn: Turn): Promise<void> {
-  // The gate must pass after the catch-up, however long that takes.
+  // The gate must pass after the warm pass, however long that takes.
   for (const step of ['gate', 'set-up-stop'] as const) turn.done.delete(step);
   await Promise.all([adoptGrowth(run, turn.replica), recordClaims(run, turn.replica)]);
   await flush(run, turn.replica);
@@ -46,19 +46,19 @@ async function prepare(run: Run, turn: Turn): Promise<void> {
 }
 
 async function switchover(run: Run, { replica }: Turn): Promise<void> {
-  // It throws if the replica has nowhere to go, which must not be found out after a failover.
+  // This throws if no node can take the replica. Find that out before the switchover, not after.
   await planSteering(run, replica);
   await handOver(run, replica);
 }
 
-/** Everything that a stop needs in place, as late as it can be. */
+/** The last checks and changes before the stop. They are made as late as possible. */
 async function setUpStop(run: Run, turn: Turn): Promise<void> {
   await requireStillNamed(run, [turn.replica]);
   await requireStillLost(run, turn.replica);
   await ensureTiedToPod(run, turn.replica);
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);
-  await armSteering(run, turn);
+  await prepareSteering(run, turn);
   await ensureBothRetained(run, turn.replica);
 }
 
@@ -77,11 +77,11 @@ async function evict(run: Run, { replica, record, pod }: Turn): Promise<void> {
 }
 
 async function sync(run: Run, turn: Turn): Promise<void> {
-  await vouch(run, turn.replica);
+  await requireRefillable(run, turn.replica);
   const began = Date.now();
-  const foresee = (seconds: number): void => void (turn.syncEndsAt = Date.now() + seconds * 1000);
+  const expectEndIn = (seconds: number): void => void (turn.syncEndsAt = Date.now() + seconds * 1000);
   await whileUnshared(run, turn.replica, async (alone) => {
-    for (const method of methodsOf(turn.replica)) await method.whileStopped?.(alone, turn.replica, foresee);
+    for (const method of methodsOf(turn.replica)) await method.whileStopped?.(alone, turn.replica, expectEndIn);
   });
   turn.record.syncSeconds = (Date.now() - began) / 1000;
 }
@@ -110,7 +110,7 @@ async function confirm(run: Run, { replica }: Turn): Promise<void> {
   await requireOnNewVolumes(run, replica);
 }
 
-/** Each looks at the cluster and does what is missing, so that taking it twice is harmless. */
+/** Each step reads the cluster and does only what is missing, so running it twice is harmless. */
 export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   discard: (run, { replica }) => eachMethod(run, replica, 'discard'),
   prepare,
@@ -120,13 +120,13 @@ export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
   evict,
   sync,
   'hold-pvcs': holdPvcs,
-  'delete-pvcs': (run, { replica }) => ensureOldClaimsCondemned(run, replica),
+  'delete-pvcs': (run, { replica }) => ensureOldClaimsDeleted(run, replica),
   rebind,
-  release: (run, turn) => forget(run, turn.replica).then(() => release(run, turn)),
-  'release-anywhere': (run, turn) => forget(run, turn.replica).then(() => letGo(run, turn)),
+  release: (run, turn) => removeMember(run, turn.replica).then(() => release(run, turn)),
+  'release-anywhere': (run, turn) => removeMember(run, turn.replica).then(() => releaseAnywhere(run, turn)),
   start,
   confirm,
   withdraw: (run, { replica }) => withdraw(run, replica),
-  'keep-new-pvs': (run, { replica }) => setAside(run, replica),
-  restore: (run, turn) => restore(run, turn).then(() => restoreManagersOf(run, turn.replica)),
+  'keep-new-pvs': (run, { replica }) => keepNewVolumes(run, replica),
+  restore: (run, turn) => returnToOldVolumes(run, turn).then(() => restoreManagersOf(run, turn.replica)),
 };

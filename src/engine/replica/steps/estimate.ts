@@ -28,7 +28,7 @@ async function roundTripSeconds(run: Run, replica: ReplicaPlan): Promise<number>
   return samples.toSorted((a, b) => a - b)[1] ?? 0;
 }
 
-/** What earlier turns of this operation have taken. */
+/** How long the pods took to stop and start in earlier turns of this operation. */
 function restartSeen({ operation }: Run): Restart | undefined {
   const records = Object.values(operation.replicas);
   const stops = records.flatMap(({ stopSeconds }) => stopSeconds ?? []);
@@ -36,26 +36,30 @@ function restartSeen({ operation }: Run): Restart | undefined {
   return starts.length > 0 ? { stop: spanAround(stops), start: spanAround(starts) } : undefined;
 }
 
-/** A detach is taken to last as long as the attach that this run has seen. */
+/**
+ * The time that attaching and detaching disks adds to the downtime. A detach is assumed to last as long as this run's
+ * attaches.
+ */
 async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Promise<Span> {
   const next = replica.to?.node ?? node;
   const kept = await Promise.all(
     methodsOf(replica).map(async (method) => (await method.staysAttached?.(run, replica)) ?? []),
   );
-  // It reads the whole cluster, so it is asked only where an attach takes time.
-  const mayStray = async (): Promise<boolean> => !replica.to && (await planStaying(run, replica, 'new')) === UNSTEERED;
+  // This reads the whole cluster, so it is called only if an attach takes time.
+  const mayChangeNode = async (): Promise<boolean> =>
+    !replica.to && (await planStaying(run, replica, 'new')) === UNSTEERED;
   async function timeFor(volume: VolumePlan): Promise<Span> {
     const standIn = METHODS[volume.action].standInClaim?.(run, volume.claim);
     const times = await Promise.all([attachTime(run, volume.claim, node), standIn && attachTime(run, standIn, next)]);
     const once = times[1] && times[1].high > 0 ? times[1] : times[0];
     const twice = sumOf(once, once);
     if (kept.flat().includes(volume.claim))
-      return once.low > 0 && (await mayStray()) ? { low: 0, high: twice.high } : NO_TIME;
+      return once.low > 0 && (await mayChangeNode()) ? { low: 0, high: twice.high } : NO_TIME;
     // Nothing waits for the old disk to detach.
     if (isCreatedInOutage(volume)) return once;
     // A cold copy's mover has to wait for its disks too.
     if (volume.action === 'copy' && !volume.warm) return { low: once.low, high: 2 * twice.high };
-    // A disk that is wanted again at once, on the same node, may never be detached.
+    // A disk that is needed again at once on the same node may not be detached at all.
     return standIn || next !== node ? twice : { low: 0, high: twice.high };
   }
   return longestOf(await Promise.all(replica.volumes.map(timeFor)));
@@ -71,7 +75,10 @@ function warnIfLong(run: Run, replica: ReplicaPlan, outage: Span): void {
   run.emit({ type: 'finding', finding: { id: 'long-outage', severity: 'warning', message, fix } });
 }
 
-/** Works out and announces how long a replica will be down. Undefined if it is down already, or nobody can know. */
+/**
+ * Estimates and reports how long a replica will be down. Undefined if it is already down, or there is nothing to
+ * estimate from.
+ */
 export async function estimateOutage(
   run: Run,
   replica: ReplicaPlan,
@@ -79,7 +86,7 @@ export async function estimateOutage(
 ): Promise<OutageParts | undefined> {
   const record = recordOf(run.operation, replica);
   const pod = await readPod(run, replica.name);
-  // An empty replica is down until its peers have refilled it.
+  // A replica on an empty PV is down until the others have refilled it, which may take any time.
   const restart = restartSeen(run) ?? (pod && !rebuilds(replica) ? restartGuess(pod) : undefined);
   if (!pod?.spec.nodeName || !isReady(pod) || !restart) return (record.expected = undefined);
 

@@ -11,7 +11,7 @@ import { unlessItTimesOut } from '../../context/waiting.ts';
 import { awaitCaughtUp, switchOver } from './profile.ts';
 import { runUserCommand } from './user-command.ts';
 
-/** Undefined if the user has named no way to find a leader. */
+/** Undefined if the user has given no flag that identifies the leader. */
 export const readLeadership = (
   run: Run,
   set: StatefulSet,
@@ -24,10 +24,13 @@ async function presentLeadership(run: Run): Promise<Leadership | undefined> {
   return readLeadership(run, set, await readPods(run, set), 'now');
 }
 
-/** Time for an election. */
+/** Enough time for a leader election. */
 const LEADER_PATIENCE_SECONDS = 60;
 
-/** Rule 9: replicas that have gone back to different moments can all be Ready, and none of them lead. */
+/**
+ * After a rollback, the replicas may have data from different times. They can then all be Ready with no leader (rule 9
+ * of docs/safety.md).
+ */
 export async function requireLeader(run: Run): Promise<void> {
   const { leaderSelector, leaderCommand, app, appFile, timeoutSeconds } = run.settings;
   if ((leaderSelector ?? leaderCommand ?? app ?? appFile) === undefined) return;
@@ -43,11 +46,14 @@ export async function requireLeader(run: Run): Promise<void> {
   if (fault === undefined) return;
   throw new DeadEnd(`The replicas are back on their old volumes, but ${fault}.`, {
     id: 'no-leader',
-    fix: "Promote one with the application's own tools. The newer volumes are kept.",
+    fix: "Promote one replica to leader with the application's own tools. The newer PVs are kept.",
   });
 }
 
-/** Runs `--switchover` or the profile's, and waits until another replica alone has the role, and this one follows it. */
+/**
+ * Runs `--switchover` or the profile's switchover. Then waits until another replica is the only leader, and this one
+ * has caught up with it.
+ */
 export async function handOver(run: Run, replica: ReplicaPlan): Promise<void> {
   const { switchover } = run.settings;
   run.emit({ type: 'step', replica: replica.name, step: 'switchover' });
@@ -63,7 +69,7 @@ export async function handOver(run: Run, replica: ReplicaPlan): Promise<void> {
   }
   await run.until(replica.name, async () => {
     const { names = [], said } = (await presentLeadership(run)) ?? {};
-    return names.length === 1 && names[0] !== replica.name ? DONE : waitFor('the role to move', said);
+    return names.length === 1 && names[0] !== replica.name ? DONE : waitFor('the leader role to move', said);
   });
   await awaitCaughtUp(run, replica, 'switchover');
 }

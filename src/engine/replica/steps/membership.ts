@@ -10,12 +10,12 @@ import type { Profile } from '../../../model/profile.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 import { hadNoPod } from './hold.ts';
-import { PAUSE_MS, perform, profileOf, readReplicas } from './profile.ts';
+import { PAUSE_MS, profileOf, readReplicaPods, runProfileHook } from './profile.ts';
 import { awaitNextPod } from './start.ts';
 
-// How a replica that is rebuilt leaves its database's cluster, and enters it again.
+// With `--strategy rebuild`: removes a replica from the database's members, and adds it again.
 
-/** An application that won't start is a reason to give up, so it isn't waited for as long as --timeout. */
+/** Shorter than --timeout, because the user may be giving up for the very reason that the application won't start. */
 const LAST_REJOIN_SECONDS = 120;
 
 type MembershipHook = 'vouch' | 'forget' | 'rejoin';
@@ -26,9 +26,9 @@ async function profileWith(run: Run, replica: ReplicaPlan, hook: MembershipHook)
 }
 
 const readyPeers = async (run: Run, { name }: ReplicaPlan): Promise<Pod[]> =>
-  (await readReplicas(run)).filter((pod) => isReady(pod) && pod.metadata.name !== name);
+  (await readReplicaPods(run)).filter((pod) => isReady(pod) && pod.metadata.name !== name);
 
-/** Resolves to why it failed, or undefined. */
+/** Runs a hook in another Ready replica. Resolves to why it failed, or undefined. */
 async function onPeer(
   run: Run,
   profile: Profile,
@@ -36,26 +36,33 @@ async function onPeer(
   replica: ReplicaPlan,
 ): Promise<string | undefined> {
   const [peer] = await readyPeers(run, replica);
-  return peer ? perform(run, profile, hook, peer, { STS_REBUILT: replica.name }) : 'no peer is Ready';
+  return peer ? runProfileHook(run, profile, hook, peer, { STS_REBUILT: replica.name }) : 'no other replica is Ready';
 }
 
-/** Only once it has stopped can it gain no more data of its own. It can still go back. */
-export async function vouch(run: Run, replica: ReplicaPlan): Promise<void> {
+/**
+ * Throws if the replica has data that the others lack. It runs after the stop, when the replica can get no more data
+ * and can still return to its old PVs.
+ */
+export async function requireRefillable(run: Run, replica: ReplicaPlan): Promise<void> {
   const profile = await profileWith(run, replica, 'vouch');
   const failure = profile && (await onPeer(run, profile, 'vouch', replica));
   run.signal.throwIfAborted();
   if (failure === undefined) return;
-  throw new Problem('failed', `${replica.name} was not emptied, since its peers may not refill it (${failure}).`, {
-    id: 'not-refillable',
-    fix: 'Replicate or delete what only it has. Or abandon this, and use the default --strategy copy.',
-  });
+  throw new Problem(
+    'failed',
+    `${replica.name} was not emptied, because the other replicas may not have all of its data (${failure}).`,
+    {
+      id: 'not-refillable',
+      fix: 'Replicate or delete the data that only this replica has. Or abandon this operation, and use the default --strategy copy.',
+    },
+  );
 }
 
 /**
- * Only while it is held. Peers must not take an empty node for the one they knew, and must never forget one that has
- * started, since it may have data by then.
+ * Removes the replica from the database's members, so that the others don't mistake the empty replica for the old one.
+ * Only while it is held: once it has started, it may have data.
  */
-export async function forget(run: Run, replica: ReplicaPlan): Promise<void> {
+export async function removeMember(run: Run, replica: ReplicaPlan): Promise<void> {
   const profile = await profileWith(run, replica, 'forget');
   if (!profile) return;
   const record = recordOf(run.operation, replica);
@@ -69,31 +76,34 @@ export async function forget(run: Run, replica: ReplicaPlan): Promise<void> {
     const failure = await onPeer(run, profile, 'forget', replica);
     if (failure === undefined) return DONE;
     await sleep(PAUSE_MS);
-    return waitFor('its peers to forget its old data', failure, 'database');
+    return waitFor('the database to remove it as a member', failure, 'database');
   });
 }
 
-/** As soon as the pod runs: once it is Ready, clients may write to it though it is alone. */
+/**
+ * Adds the replica to the database's members as soon as its pod runs. Once it is Ready, clients may write to it even if
+ * it has not joined.
+ */
 export async function rejoin(run: Run, replica: ReplicaPlan): Promise<void> {
   const profile = await profileWith(run, replica, 'rejoin');
   if (!profile || hadNoPod(run, replica)) return;
   await awaitNextPod(run, replica, async (pod) => {
     if (pod.status?.phase !== 'Running') return waitFor('the pod to start', troubleOf(pod));
     const peers = (await readyPeers(run, replica)).map(({ metadata }) => metadata.name);
-    const failure = await perform(run, profile, 'rejoin', pod, { STS_PEERS: peers.join(' ') });
+    const failure = await runProfileHook(run, profile, 'rejoin', pod, { STS_PEERS: peers.join(' ') });
     if (failure === undefined) return { done: pod };
     await sleep(PAUSE_MS);
-    return waitFor('it to rejoin its peers', failure, 'database');
+    return waitFor('it to rejoin the other replicas', failure, 'database');
   });
 }
 
-/** For an operation that is given up. No later one would know that the replica is still outside its cluster. */
+/** For an operation that is abandoned. No later operation would know that the replica still has to rejoin. */
 export async function rejoinOrWarn(run: Run, replica: ReplicaPlan): Promise<void> {
   const brief = run.uninterruptible(Math.min(LAST_REJOIN_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
-  // A profile from a file is not in the journal, and abandon takes none.
+  // A profile from `--app-file` is not in the journal, and `abandon` has no such flag.
   const lacksProfile = recordOf(run.operation, replica).forgotten && !(await profileOf(run));
   if (!lacksProfile && (await unlessItTimesOut(rejoin(brief, replica).then(() => true)))) return;
-  const message = `${replica.name} was emptied, and was not seen to rejoin its peers. It may be serving alone.`;
-  const fix = "Join it to them with the application's own tools.";
+  const message = `${replica.name} was emptied, and may not have rejoined the other replicas. It may be serving alone, without their data.`;
+  const fix = "Add it to the database cluster with the application's own tools.";
   run.emit({ type: 'finding', finding: { id: 'unready-replica', severity: 'warning', message, fix } });
 }

@@ -22,8 +22,8 @@ export function unreadyPeers(set: StatefulSet, pods: Pod[], replica: ReplicaPlan
   return { reason: `${listOf(unready)} to be Ready`, clusterSaid: first && troubleOf(first) };
 }
 
-/** Another pod that mounts a claim which this replica's turn would replace. */
-export async function claimSharer(run: Run, replica: ReplicaPlan): Promise<Wait | undefined> {
+/** A wait for another pod that mounts a PVC which this replica's turn would replace, if there is one. */
+export async function otherPodOnClaims(run: Run, replica: ReplicaPlan): Promise<Wait | undefined> {
   const claims = replica.volumes.filter(replacesVolume).map(({ claim }) => claim);
   if (claims.length === 0) return undefined;
   for (const pod of await run.cluster.list(PODS, { namespace: run.namespace })) {
@@ -46,7 +46,7 @@ async function budgetObjection(run: Run, pod: Pod): Promise<Obstacle | undefined
       throw new Problem('failed', `${pod.metadata.name} can't be evicted.`, {
         id: 'budget',
         clusterSaid: error.message,
-        fix: 'Narrow or delete disruption budgets until only one matches it.',
+        fix: 'Change or delete PodDisruptionBudgets until only one selects this pod.',
       });
     }
     if (isApiError(error) && /denied/.test(error.message))
@@ -56,9 +56,9 @@ async function budgetObjection(run: Run, pod: Pod): Promise<Obstacle | undefined
         isBudget: true,
       };
     if (!isApiError(error, 404, 409, 429, 500)) throw error;
-    const wayPast = isReady(pod) ? '' : ' (unhealthyPodEvictionPolicy: AlwaysAllow lets an unready pod go)';
+    const wayPast = isReady(pod) ? '' : ' (unhealthyPodEvictionPolicy: AlwaysAllow allows evicting an unready pod)';
     return {
-      reason: `a disruption budget to allow the eviction${wayPast}`,
+      reason: `a PodDisruptionBudget to allow the eviction${wayPast}`,
       clusterSaid: error.message,
       isBudget: true,
     };
@@ -72,15 +72,16 @@ async function podObjection(run: Run, pod: Pod): Promise<Obstacle | undefined> {
   return budgetObjection(run, pod);
 }
 
-/** What stands against stopping this replica right now, apart from its peers. */
+/** What prevents stopping this replica right now, other than unready replicas. */
 export async function obstacleTo(
   run: Run,
   replica: ReplicaPlan,
   pod: Pod | undefined,
   set: StatefulSet,
 ): Promise<Obstacle | undefined> {
-  const [sharer, objection] = await Promise.all([claimSharer(run, replica), pod && podObjection(run, pod)]);
-  // A pod that is wanted can come and go unseen, so there must be one to hold.
+  const [sharer, objection] = await Promise.all([otherPodOnClaims(run, replica), pod && podObjection(run, pod)]);
+  // If the StatefulSet should have this pod, one could start and be deleted without our noticing. So wait for a pod to
+  // hold.
   const isMissing = !pod && ordinalsOf(set).includes(replica.ordinal);
-  return sharer ?? (isMissing ? { reason: 'the controller to make its pod' } : objection);
+  return sharer ?? (isMissing ? { reason: 'the controller to create its pod' } : objection);
 }

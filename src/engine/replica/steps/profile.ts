@@ -13,9 +13,11 @@ import { named } from '../../../model/snapshot.ts';
 import { lookAtMembers } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
-import type { CommandMoment } from './user-command.ts';
 
 // What a turn asks of the database, through its profile.
+
+/** When a gate or a switchover command runs. The command gets it as `STS_MOMENT`. */
+export type CommandMoment = 'before-stop' | 'after-start' | 'switchover';
 
 export const PAUSE_MS = 500;
 const RECOVERY_SECONDS = 60;
@@ -27,10 +29,10 @@ export async function profileOf(run: Run): Promise<Profile | undefined> {
     : profileFor(run.settings, (await readSet(run))?.spec.template.spec);
 }
 
-export const readReplicas = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
+export const readReplicaPods = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
 
-/** Resolves to why it failed, or undefined. */
-export async function perform(
+/** Runs one of the profile's hooks in a pod. Resolves to why it failed, or undefined. */
+export async function runProfileHook(
   run: Run,
   profile: Profile,
   hook: Hook,
@@ -41,19 +43,25 @@ export async function perform(
   return (await runHook(errand, pod, hook, { env, seconds: run.settings.timeoutSeconds })).failure;
 }
 
-/** Whatever it writes now, the last warm pass copies. One that fails only makes the outage longer, as the estimate may not show. */
+/**
+ * Has the database write its buffers to disk, so that the last warm pass copies them. A failure only makes the downtime
+ * longer than estimated.
+ */
 export async function flush(run: Run, replica: ReplicaPlan): Promise<void> {
   const profile = await profileOf(run);
   const pod =
-    profile?.flush === undefined || rebuilds(replica) ? undefined : named(await readReplicas(run), replica.name);
+    profile?.flush === undefined || rebuilds(replica) ? undefined : named(await readReplicaPods(run), replica.name);
   if (!profile || !pod || !isReady(pod)) return;
   run.emit({ type: 'step', replica: replica.name, step: 'flushing' });
-  const failure = await perform(run, profile, 'flush', pod);
+  const failure = await runProfileHook(run, profile, 'flush', pod);
   if (failure !== undefined)
     run.emit({ type: 'note', message: `${replica.name} could not flush (${failure}), so it may be slow to stop` });
 }
 
-/** Until every Ready replica is healthy and level with the leader, and before a stop, until this one may be stopped. */
+/**
+ * Waits until every Ready replica is healthy and has caught up with the leader. Before a stop, also waits until the
+ * database allows stopping this one.
+ */
 export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: CommandMoment): Promise<void> {
   const profile = await profileOf(run);
   if (!profile) return;
@@ -61,9 +69,9 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
   const catchingUp = new CatchingUp(profile);
 
   const objection = async (): Promise<string | undefined> => {
-    const pods = await readReplicas(run);
+    const pods = await readReplicaPods(run);
     const pod = named(pods, replica.name);
-    // One that has gone down by itself has a turn of another kind, which the machine will see.
+    // If the pod became unready before its stop, end this wait: `decide` has other rules for a replica that is down.
     if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
     const members = await lookAtMembers(run, profile, pods);
     const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
@@ -84,15 +92,18 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
   });
 }
 
-/** For a replica that has only just come back, so that a check doesn't take its recovery for a fault. */
+/** Gives a replica that has just restarted time to recover, so that a check doesn't report it as unhealthy. */
 export async function allowRecovery(run: Run, replica: ReplicaPlan): Promise<void> {
   const brief = run.uninterruptible(Math.min(RECOVERY_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
   await unlessItTimesOut(awaitCaughtUp(brief, replica, 'after-start'));
 }
 
-/** To the replica that is furthest ahead, of those whose turn is over if there are any. Resolves to why it failed. */
+/**
+ * Moves the leader role to the most up-to-date replica, preferring those whose turn is over. Resolves to why it failed,
+ * or undefined.
+ */
 export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string | undefined> {
-  const [profile, pods] = await Promise.all([profileOf(run), readReplicas(run)]);
+  const [profile, pods] = await Promise.all([profileOf(run), readReplicaPods(run)]);
   const pod = named(pods, replica.name);
   if (!profile || !pod) return 'its pod is gone';
   const isDone = (name: string): number =>
@@ -101,7 +112,7 @@ export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string
     .filter(({ name, isHealthy }) => isHealthy && name !== replica.name)
     .sort((a, b) => isDone(b.name) - isDone(a.name) || (b.position ?? 0) - (a.position ?? 0));
   if (!candidate) return 'no other replica is healthy';
-  return perform(run, profile, 'switchover', pod, {
+  return runProfileHook(run, profile, 'switchover', pod, {
     STS_CANDIDATE: candidate.name,
     STS_CANDIDATE_IP: named(pods, candidate.name)?.status?.podIP ?? '',
     STS_CANDIDATE_ID: candidate.id ?? '',

@@ -6,22 +6,25 @@ import type { Run } from '../../context/run.ts';
 import { needsPreparing } from '../../volumes/methods.ts';
 import type { Turn } from '../turn.ts';
 
-/** Each check reads the whole cluster, so a wait doesn't repeat it at every look. */
+/** The checks read the whole cluster, so a wait doesn't repeat them at every observation. */
 const LEAST_PAUSE_MS = 2000;
 const PAUSE_PER_CHECK_TIME = 4;
 
-/** What the run waits for, by the id of a check that may pass later. Any other refusal ends the run. */
+/** The checks that may pass later, by id, and what the run waits for. Any other failed check ends the run. */
 const WAITS_FOR: Record<string, string> = {
   'claim-finalizer': 'a snapshot or another controller to release its PVC',
   'next-node': 'a node that can take it after its stop',
-  'pending-pods': 'a Pending pod to stop waiting for its room',
+  'pending-pods': 'a competing Pending pod to be scheduled or deleted',
   'pod-admission': 'the cluster to admit its next pod',
-  'pod-reference': 'what its next pod needs in order to start',
+  'pod-reference': 'the objects that its next pod needs in order to start',
   admission: 'the cluster to allow every request of its turn',
   'no-way-back': 'the cluster to admit its old PVC again',
 };
 
-/** Rule 12: runs the plan's checks of this turn again, once the gate has passed and once more just before the stop. */
+/**
+ * Repeats the preflight checks for this turn: after the gate has passed, and again just before the stop (rule 12 of
+ * docs/safety.md).
+ */
 export async function recheck(run: Run, turn: Turn): Promise<Wait | undefined> {
   const { replica, set, pod, done, objection } = turn;
   if (!set || !(objection ?? done.has(isReady(pod) ? 'gate' : 'prepare'))) return undefined;
@@ -44,12 +47,12 @@ export async function recheck(run: Run, turn: Turn): Promise<Wait | undefined> {
   return turn.objection?.wait;
 }
 
-/** A shorter wait leaves the copy no further behind than the steps themselves do. */
+/** A shorter wait makes the copy no more out of date than the steps themselves do. */
 const NOTABLE_WAIT_MS = 5000;
 
 /**
- * For a step that may wait between the last warm pass and the stop. If it does, the copy catches up again. A step that
- * waits about as long each time would otherwise be repeated for ever, so only a much longer wait counts again.
+ * Wraps a step that may wait between the last warm pass and the stop. If it waits, the warm pass is repeated. To avoid
+ * an endless loop with a step that always waits, only a much longer wait causes a further pass.
  */
 export const catchingUpAfter =
   (step: (run: Run, turn: Turn) => Promise<void>) =>

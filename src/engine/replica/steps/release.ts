@@ -17,16 +17,19 @@ import { removeSteeringPods } from '../../temporary/steering-pods.ts';
 import { eachMethod } from '../../volumes/methods.ts';
 import { ensureSucceeded } from '../../volumes/retain.ts';
 import { isPodHeld } from '../safety.ts';
-import type { Turn } from '../turn.ts';
+import type { Steering, Turn } from '../turn.ts';
 import { ensureReleased, hadNoPod } from './hold.ts';
 import { awaitNextPod, awaitScheduled } from './start.ts';
-import { planSteering, podsOf, tryCreate, UNSTEERED, type Steering } from './steering.ts';
+import { planSteering, steeringPodsOf, tryCreate, UNSTEERED } from './steering.ts';
 
-/** After this long any node will do: a replica that runs in the wrong place is better than one that is down. */
+/** After this long, steering ends: a replica on the wrong node is better than one that is down. */
 const LONGEST_STEERING_SECONDS = { required: 20, optional: 5 };
-/** After a long shutdown or copy, nodes may have come or emptied, and the steering pods are about to expire. */
+/**
+ * Steering is planned again after this long: nodes may have been added or freed, and the steering pods are about to
+ * expire.
+ */
 const STEERING_KEEPS_MS = 30_000;
-/** How long the release of a pod is put off for work that only gives it a better start. */
+/** The longest that a pod's release waits for optional work. */
 const HEAD_START_MS = 5000;
 
 async function keepOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -35,7 +38,10 @@ async function keepOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   }
 }
 
-/** For what must never keep a replica down. A failure becomes a warning, and the operation's end tries again. */
+/**
+ * For work that must never keep a replica down. A failure becomes a warning, and the work is retried when the operation
+ * ends.
+ */
 export async function orWarn(run: Run, what: string, work: Promise<unknown>): Promise<void> {
   try {
     await work;
@@ -46,7 +52,9 @@ export async function orWarn(run: Run, what: string, work: Promise<unknown>): Pr
   }
 }
 
-/** Takes the hold off once `work` has ended, well or badly, or has had its head start. Then waits for the rest of it. */
+/**
+ * Removes the hold once `work` has succeeded or failed, or after `HEAD_START_MS`. Then waits for the rest of `work`.
+ */
 export async function releaseDespite(run: Run, replica: ReplicaPlan, work: Promise<unknown>[]): Promise<void> {
   await Promise.race([Promise.allSettled(work), sleep(HEAD_START_MS, undefined, { ref: false })]);
   await ensureReleased(run, replica);
@@ -67,7 +75,10 @@ export async function replaceUnscheduled(run: Run, replica: ReplicaPlan, test: (
   }
 }
 
-/** Some schedulers take five minutes to notice that the pod which kept another off their nodes is gone. */
+/**
+ * Deletes the steering pods. If the replica's pod is Unschedulable, it is replaced: some schedulers take five minutes
+ * to notice that a pod with anti-affinity is gone.
+ */
 export async function stopSteering(run: Run, replica: ReplicaPlan): Promise<void> {
   const removed = await removeSteeringPods(run);
   if (!removed.some(({ spec }) => spec.affinity?.podAntiAffinity)) return;
@@ -78,7 +89,10 @@ export async function stopSteering(run: Run, replica: ReplicaPlan): Promise<void
   );
 }
 
-/** Gives the node to a pod that our blocking pod keeps the scheduler from placing. Otherwise the scheduler gets it back. */
+/**
+ * Binds the pod to the node ourselves, while a steering pod keeps the scheduler from placing it. If that fails, the
+ * scheduler places it later.
+ */
 async function bind(run: Run, pod: Pod, nodeName: string): Promise<Probe<Pod>> {
   if (pod.spec.nodeName) return { done: pod };
   const node = await readNode(run, nodeName);
@@ -108,7 +122,7 @@ export async function awaitLanding(run: Run, replica: ReplicaPlan, steering: Ste
   );
 }
 
-/** Creates these steering pods, takes the hold off, and steers until the next pod has a node. */
+/** Creates these steering pods, removes the hold, and waits until the next pod has a node. */
 async function releaseOnto(run: Run, turn: Turn, steering: Steering, pods: Pod[]): Promise<void> {
   const { replica } = turn;
   const hasInheritedCordons = !turn.steering && run.operation.cordons;
@@ -121,7 +135,7 @@ async function releaseOnto(run: Run, turn: Turn, steering: Steering, pods: Pod[]
     turn.releasedAt = Date.now();
     if (isSteered) await awaitLanding(run, replica, steering);
   } catch (error) {
-    // The way back comes first. It lifts these cordons once it has released the pod.
+    // Bringing the replica back is more urgent. These nodes are uncordoned after its pod is released.
     if (!hasInheritedCordons) turn.freshCordons = steering.cordon;
     throw error;
   }
@@ -132,7 +146,7 @@ async function releaseOnto(run: Run, turn: Turn, steering: Steering, pods: Pod[]
   await orWarn(run, 'uncordon the nodes', uncordoning);
 }
 
-/** The commit point. The next pod is steered to its nodes. */
+/** The commit point: removes the hold, and steers the next pod to its planned nodes. */
 export async function release(run: Run, turn: Turn): Promise<void> {
   const { replica, record, pod, set, steering: planned } = turn;
   const isHeld = isPodHeld({ hold: holdOf(record, pod, set) });
@@ -143,7 +157,7 @@ export async function release(run: Run, turn: Turn): Promise<void> {
     await releaseOnto(run, turn, planned, planned.manifests.atRelease);
   } else {
     const [steering] = await Promise.all([planSteering(run, replica), removeSteeringPods(run)]);
-    await releaseOnto(run, turn, steering, podsOf(steering));
+    await releaseOnto(run, turn, steering, steeringPodsOf(steering));
   }
   await keepOldVolumes(run, replica);
   if (isHeld && copies(replica)) {
@@ -152,12 +166,12 @@ export async function release(run: Run, turn: Turn): Promise<void> {
   await eachMethod(run, replica, 'afterHold');
 }
 
-/** Comes after the release. `needed` is the node that the replica may be unable to start without. */
+/** Call it after the release. `needed` is the node that the replica may need in order to start. */
 export const uncordonAfterFailure = (run: Run, { freshCordons }: Turn, needed: string | undefined): Promise<void> =>
   orWarn(run, 'uncordon the nodes', freshCordons ? liftFreshCordons(run, freshCordons) : ensureUncordoned(run, needed));
 
-/** The same after a failure, when any node will do. */
-export async function letGo(run: Run, turn: Turn): Promise<void> {
+/** Removes the hold after a failure, without steering: the pod may start on any node. */
+export async function releaseAnywhere(run: Run, turn: Turn): Promise<void> {
   const { replica } = turn;
   await releaseDespite(run, replica, [stopSteering(run, replica)]);
   await uncordonAfterFailure(run, turn, replica.to?.node ?? replica.from.node);

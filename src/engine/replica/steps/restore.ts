@@ -20,25 +20,25 @@ import {
   uncordonAfterFailure,
 } from './release.ts';
 import { awaitStarted, noteBackUp, notePlacement } from './start.ts';
-import { podsOf, tryCreate, UNSTEERED } from './steering.ts';
+import { steeringPodsOf, tryCreate, UNSTEERED } from './steering.ts';
 import { ensureOnOldVolumes } from './unswap.ts';
 
-/** Lets the replica start on its old volumes, and leaves the new ones ready for another try. */
-export async function restore(run: Run, turn: Turn): Promise<void> {
+/** Starts the replica on its old PVs, and keeps the new PVs ready for another try. */
+export async function returnToOldVolumes(run: Run, turn: Turn): Promise<void> {
   const { replica, record, steeringBack } = turn;
   const pod = await readPod(run, replica.name);
   const neverStopped = pod !== undefined && pod.metadata.uid === record.holdId && !pod.metadata.deletionTimestamp;
   await ensureOnOldVolumes(run, replica);
-  // A turn that an earlier release began has not seen to this.
+  // A turn that was begun by an older version of this plugin has not done this yet.
   if (!neverStopped && pod?.spec.nodeName) await ensureTiedToPod(run, replica);
   const unpins = !neverStopped && !record.onlyMoves;
   const steering = steeringBack && !neverStopped && pod && hasStopped(pod) ? steeringBack : UNSTEERED;
   await releaseDespite(run, replica, [
-    stopSteering(run, replica).then(() => tryCreate(run, replica, steering, podsOf(steering))),
-    orWarn(run, 'take the pin out of the pod template', unpins ? ensureUnpinned(run) : Promise.resolve()),
+    stopSteering(run, replica).then(() => tryCreate(run, replica, steering, steeringPodsOf(steering))),
+    orWarn(run, 'undo --pin in the pod template', unpins ? ensureUnpinned(run) : Promise.resolve()),
   ]);
   await uncordonAfterFailure(run, turn, replica.from.node);
-  // A pod that was created before the pin was out keeps that node affinity, which may rule out the node of its PV.
+  // A pod that was created before the pin was removed keeps that node affinity, which may exclude the node of its PV.
   const set = unpins && run.operation.pin?.stage === 'unpinned' ? await readSet(run) : undefined;
   if (set) await replaceUnscheduled(run, replica, (next) => revisionOf(next) !== set.status?.updateRevision);
   await awaitLanding(run, replica, steering);

@@ -16,12 +16,15 @@ import { eachMethod } from '../../volumes/methods.ts';
 import { hadNoPod } from './hold.ts';
 import { awaitGate } from './user-command.ts';
 
-/** How long the controller gets before we suspect that it is waiting for a lower ordinal. */
+/** If the StatefulSet controller creates no pod for this long, it may be waiting for a lower ordinal. */
 const CONTROLLER_PATIENCE_MS = 2000;
 /** How long a replica that was already down gets to turn Ready once it has started. */
-const MENDING_PATIENCE_MS = 30_000;
+const UNREADY_PATIENCE_MS = 30_000;
 
-/** Under OrderedReady the controller makes no pod while a lower ordinal is unready, perhaps for want of this one. */
+/**
+ * Under OrderedReady the controller creates no pod while a lower ordinal is unready, and that pod may need this one to
+ * become Ready. So we create the pod ourselves.
+ */
 async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): Promise<Wait | undefined> {
   if (set.spec.podManagementPolicy === 'Parallel') return undefined;
   const pods = await readPods(run, set);
@@ -32,13 +35,16 @@ async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): 
   if (!blocker) return undefined;
   try {
     await run.cluster.create(PODS, replicaPod(set, replica.ordinal, pods));
-    run.emit({ type: 'note', message: `${replica.name} started by us: OrderedReady was waiting for ${blocker}` });
+    run.emit({
+      type: 'note',
+      message: `Created pod ${replica.name} directly, because OrderedReady was waiting for ${blocker}`,
+    });
     return undefined;
   } catch (error) {
     if (!isApiError(error)) throw error;
-    const wayOut = 'mend it, or recreate the StatefulSet with --cascade=orphan and podManagementPolicy: Parallel';
+    const wayOut = 'fix that pod, or recreate the StatefulSet with --cascade=orphan and podManagementPolicy: Parallel';
     return {
-      reason: `${blocker}, without which OrderedReady starts no ${replica.name}: ${wayOut}`,
+      reason: `${blocker} to be Ready, which OrderedReady requires before it starts ${replica.name}: ${wayOut}`,
       clusterSaid: error.message,
     };
   }
@@ -53,15 +59,16 @@ export function awaitNextPod(
   const began = performance.now();
   return run.until<Pod | undefined>(replica.name, async () => {
     const pod = await readPod(run, replica.name);
-    if (pod?.metadata.deletionTimestamp) return waitFor('the old pod to go', pod.metadata.finalizers?.join(', '));
+    if (pod?.metadata.deletionTimestamp)
+      return waitFor('the old pod to be deleted', pod.metadata.finalizers?.join(', '));
     if (pod) return probe(pod);
     const set = await readSet(run);
     if (!set || set.metadata.deletionTimestamp || !ordinalsOf(set).includes(replica.ordinal)) return DONE;
-    if (performance.now() - began < CONTROLLER_PATIENCE_MS) return waitFor('the controller to make a new pod');
+    if (performance.now() - began < CONTROLLER_PATIENCE_MS) return waitFor('the controller to create a new pod');
     const deadlock = await breakDeadlock(run, set, replica);
     return deadlock
       ? { wait: deadlock }
-      : waitFor('the controller to make a new pod', await lastWarningOn(run.cluster, set));
+      : waitFor('the controller to create a new pod', await lastWarningOn(run.cluster, set));
   });
 }
 
@@ -76,11 +83,14 @@ async function isAnotherDown(run: Run, replica: ReplicaPlan): Promise<boolean> {
   return others.some(({ name }) => named(pods, name) && !isReady(named(pods, name)));
 }
 
-/** A replica that was already down may stay so: it is only waited for until it has had its chance. */
+/**
+ * Waits until the next pod is Ready. A replica that was already down may stay down, so for that one the wait ends at a
+ * container restart or after `patienceMs`.
+ */
 export function awaitStarted(
   run: Run,
   replica: ReplicaPlan,
-  patienceMs = MENDING_PATIENCE_MS,
+  patienceMs = UNREADY_PATIENCE_MS,
 ): Promise<Pod | undefined> {
   const { wasServing } = recordOf(run.operation, replica);
   let startedAt: number | undefined;
@@ -115,7 +125,8 @@ export async function notePlacement(run: Run, replica: ReplicaPlan, pod: Pod | u
 export function noteBackUp(run: Run, replica: ReplicaPlan, pod: Pod | undefined): void {
   const record = recordOf(run.operation, replica);
   if (record.stoppedAt === undefined) return;
-  // The condition's time is cut to the second; it only matters when we weren't there to see.
+  // The Ready condition's time has only whole seconds, so it is used only if this process didn't see the pod become
+  // Ready.
   const readyAt =
     Date.parse(pod?.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime ?? '') + 1000;
   const wasMissed = readyAt > record.stoppedAt && readyAt < Date.now() - 5000;
@@ -148,7 +159,7 @@ async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void> {
   });
 }
 
-/** Sees a released replica scheduled and started. */
+/** Waits until a released replica is scheduled and started. */
 export async function awaitStart(run: Run, replica: ReplicaPlan): Promise<void> {
   if (hadNoPod(run, replica)) return;
   await notePlacement(run, replica, await awaitScheduled(run, replica));
@@ -158,7 +169,7 @@ export async function awaitStart(run: Run, replica: ReplicaPlan): Promise<void> 
 }
 
 export async function awaitConfirmed(run: Run, replica: ReplicaPlan): Promise<void> {
-  // One that was down has had its chance in the step before.
+  // A replica that was already down has been waited for in the `start` step.
   const pod = await awaitStarted(run, replica, 0);
   if (isReady(pod)) {
     await awaitSettled(run, replica);

@@ -12,28 +12,14 @@ import { steeringPod } from '../../../mover/spec/steering-pod.ts';
 import { readTopology } from '../../../planning/inventory/topology.ts';
 import { placeReplicas } from '../../../planning/plan/placement/place.ts';
 import { nextNodesOf, type NextNodes } from '../../../planning/plan/placement/steer.ts';
-import {
-  chooseSteering,
-  type SteeringMethod,
-  type SteeringOptions,
-} from '../../../planning/plan/placement/steering-method.ts';
+import { chooseSteering, type SteeringOptions } from '../../../planning/plan/placement/steering-method.ts';
 import { cordonRefusals, mayBind, refusalOfPods, STEERING_POD_FIX } from '../../../planning/preflight/steering.ts';
 import type { Run } from '../../context/run.ts';
 import { awaitOpening, ensureUncordoned } from '../../temporary/cordon.ts';
 import { createSteeringPods, removeSteeringPods } from '../../temporary/steering-pods.ts';
 import { readTerms } from '../../volumes/copy/lookups.ts';
 import { operationOf } from '../../volumes/staging/temporaries.ts';
-import type { Turn } from '../turn.ts';
-
-/** How a replica's next pod is kept to its nodes. */
-export interface Steering extends SteeringMethod {
-  /** Those of `pods`, by when they are created. */
-  manifests: Record<'beforeStop' | 'atRelease', Pod[]>;
-  /** The pod may land elsewhere, at the cost of some time. */
-  isOptional?: boolean;
-  /** When it was worked out, by `performance.now()`. */
-  at: number;
-}
+import type { Steering, Turn } from '../turn.ts';
 
 export const UNSTEERED: Steering = {
   open: [],
@@ -44,13 +30,15 @@ export const UNSTEERED: Steering = {
   at: Infinity,
 };
 
-/** Where a replica's next pod may land. One that restarts only for a pin stays where it is. */
+/**
+ * The nodes that a replica's next pod may run on. A replica that restarts only because of `--pin` stays on its node.
+ */
 export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
   const stays = run.operation.goal.where && replica.from.node ? [replica.from.node] : undefined;
   return replica.to?.allowed ?? stays;
 }
 
-/** Says so if a replica that was asked to move came back on a node that it wasn't sent to. */
+/** A message if a replica that was to move is now on a node that the plan does not allow. */
 export function misplacement(run: Run, replica: ReplicaPlan): string | undefined {
   const { node } = recordOf(run.operation, replica);
   const allowed = allowedNodes(run, replica);
@@ -73,7 +61,7 @@ function nextVolumesOf(run: Run, replica: ReplicaPlan, set: StatefulSet, topolog
   });
 }
 
-/** When the planned nodes have filled up or gone, any other that meets the goal and every check does as well. */
+/** If the planned nodes are full or gone, picks another node that meets the goal and passes every check. */
 async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topology: Topology): Promise<void> {
   const { address, operation, settings } = run;
   const { where } = operation.goal;
@@ -102,7 +90,7 @@ async function tryReroute(run: Run, replica: ReplicaPlan, set: StatefulSet, topo
     return;
   run.emit({
     type: 'note',
-    message: `${replica.name} goes to ${move.node}, since its planned nodes no longer take it`,
+    message: `${replica.name} goes to ${move.node}, because it can no longer be scheduled on its planned nodes`,
   });
   reroute(operation, replica, { node: move.node, zone: move.zone, allowed: move.allowed });
   await run.save();
@@ -133,9 +121,12 @@ async function steeringFor(
   return { ...method, manifests, isOptional: options.isOptional, at: performance.now() };
 }
 
-export const podsOf = ({ manifests }: Steering): Pod[] => [...manifests.beforeStop, ...manifests.atRelease];
+export const steeringPodsOf = ({ manifests }: Steering): Pod[] => [...manifests.beforeStop, ...manifests.atRelease];
 
-/** Keeps a replica that may run anywhere on its node, where its disks are attached, if we may and it still fits there. */
+/**
+ * Steers a replica that could run anywhere back to its current node, where its disks are attached, if that is permitted
+ * and it still fits.
+ */
 export async function planStaying(run: Run, replica: ReplicaPlan, side: Side): Promise<Steering> {
   const node = (await readPod(run, replica.name))?.spec.nodeName;
   if (!node) return UNSTEERED;
@@ -144,16 +135,16 @@ export async function planStaying(run: Run, replica: ReplicaPlan, side: Side): P
   const volumes = nextVolumesOf(run, replica, set, topology, side);
   const next = nextNodesOf(topology, set, replica.ordinal, [node], volumes, plannedClaimsOf(replica));
   if (next.blocked) return UNSTEERED;
-  // On the way back, nothing may make the pod wait for us.
+  // When returning to the old PVs, the pod must not depend on this process to bind it.
   const steering = await steeringFor(run, replica, next, {
     isOptional: true,
     ...(side === 'old' && { mayBind: false }),
   });
-  return (await refusalOfPods(run.cluster, podsOf(steering))) ? UNSTEERED : steering;
+  return (await refusalOfPods(run.cluster, steeringPodsOf(steering))) ? UNSTEERED : steering;
 }
 
 const podRefused = ({ name }: ReplicaPlan, clusterSaid: string): Problem =>
-  new Problem('failed', `The cluster refuses a pod that steers ${name} to its next node.`, {
+  new Problem('failed', `The cluster refuses a temporary pod that steers ${name} to its next node.`, {
     id: 'forbidden',
     clusterSaid,
     fix: STEERING_POD_FIX,
@@ -161,37 +152,43 @@ const podRefused = ({ name }: ReplicaPlan, clusterSaid: string): Problem =>
 
 async function requireAdmitted(run: Run, replica: ReplicaPlan, steering: Steering): Promise<void> {
   const [ofPods, [ofCordon]] = await Promise.all([
-    refusalOfPods(run.cluster, podsOf(steering)),
+    refusalOfPods(run.cluster, steeringPodsOf(steering)),
     cordonRefusals(run.cluster, steering.cordon, setKey(run.namespace, run.name)),
   ]);
   if (ofPods) throw podRefused(replica, ofPods);
   if (!ofCordon) return;
-  const fix = `Allow that, or cordon ${listOf(steering.cordon)} yourself.`;
+  const fix = `Change the RBAC rule or admission policy that refuses this, or cordon ${listOf(steering.cordon)} yourself.`;
   throw new Problem('failed', ofCordon.message, { id: 'forbidden', fix });
 }
 
-/** Looks at the cluster as it is now. Throws if no node that should take the replica can. */
+/**
+ * Plans the steering from the current state of the cluster. Throws if none of the allowed nodes can take the replica.
+ */
 export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Steering> {
   if (!allowedNodes(run, replica)) return planStaying(run, replica, 'new');
   const [topology, set] = await Promise.all([readTopology(run.cluster), requireSet(run)]);
   const volumes = nextVolumesOf(run, replica, set, topology, 'new');
   const among = (nodes = allowedNodes(run, replica) ?? []): NextNodes =>
     nextNodesOf(topology, set, replica.ordinal, nodes, volumes, plannedClaimsOf(replica));
-  // Its new disks are made for that node.
+  // Its new PVs were provisioned for that node, so try it first.
   let next = replica.to && replica.volumes.some(isStaged) ? among([replica.to.node]) : among();
   if (next.blocked) {
     next = among();
-    const [site] = next.open;
-    if (site && replica.to && replica.volumes.some(isCreatedInOutage) && volumes.length < replica.volumes.length) {
-      reroute(run.operation, replica, { ...replica.to, node: site.name, zone: site.zone });
-      next = among([site.name]);
+    const [first] = next.open;
+    if (first && replica.to && replica.volumes.some(isCreatedInOutage) && volumes.length < replica.volumes.length) {
+      reroute(run.operation, replica, { ...replica.to, node: first.name, zone: first.zone });
+      next = among([first.name]);
     }
   }
   if (next.blocked) {
     await tryReroute(run, replica, set, topology);
     next = among();
   }
-  if (next.blocked) throw new Problem('failed', next.blocked, { id: 'no-room', fix: 'Make room there.' });
+  if (next.blocked)
+    throw new Problem('failed', next.blocked, {
+      id: 'no-room',
+      fix: 'Free up resources on those nodes, or fix what else keeps the pod off them.',
+    });
 
   const steering = await steeringFor(run, replica, next, {
     to: replica.to?.node,
@@ -202,8 +199,10 @@ export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Stee
   return steering;
 }
 
-/** Works out the turn's steering while the replica still runs, and waits for other runs' cordons to go. */
-export async function armSteering(run: Run, turn: Turn): Promise<void> {
+/**
+ * Plans the steering while the replica still runs, and waits until other runs have uncordoned the nodes that it needs.
+ */
+export async function prepareSteering(run: Run, turn: Turn): Promise<void> {
   const { replica } = turn;
   await Promise.all([removeSteeringPods(run), unlessForbidden(ensureUncordoned(run, turn.pod?.spec.nodeName))]);
   do turn.steering = turn.pod ? await planSteering(run, replica) : UNSTEERED;
@@ -212,7 +211,7 @@ export async function armSteering(run: Run, turn: Turn): Promise<void> {
   turn.steeringBack = mayGiveUp ? await planStaying(run, replica, 'old') : undefined;
 }
 
-/** Resolves to false if the cluster refuses pods that the replica can do without. */
+/** Creates steering pods. Resolves to false if the cluster refuses them and the steering is optional. */
 export async function tryCreate(
   run: Run,
   replica: ReplicaPlan,
@@ -230,7 +229,7 @@ export async function tryCreate(
   }
 }
 
-/** Before the eviction, so that it adds no request to the outage. */
+/** Creates steering pods before the eviction, so that they add no request to the outage. */
 export async function steerBeforeStop(run: Run, replica: ReplicaPlan, steering = UNSTEERED): Promise<void> {
   await tryCreate(run, replica, steering, steering.manifests.beforeStop);
 }

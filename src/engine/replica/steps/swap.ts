@@ -21,7 +21,7 @@ import { mayStop } from '../safety.ts';
 import { ensureEvicted, holdLost } from './hold.ts';
 import { obstacleTo, unreadyPeers } from './peers.ts';
 
-/** Notes in the operation each claim that is to be replaced, as it is now. The caller saves. */
+/** Records the current state of each PVC that is to be replaced. The caller saves the journal. */
 export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void> {
   const { swaps } = recordOf(run.operation, replica);
   for (const plan of replica.volumes.filter(replacesVolume)) {
@@ -29,16 +29,19 @@ export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void
     const oldVolume = claim?.spec.volumeName;
     const known = swaps[plan.claim];
     if (!claim || !oldVolume || claim.metadata.deletionTimestamp || (known && known.oldVolume !== oldVolume)) {
-      throw new Problem('failed', `Someone has deleted or replaced the claim ${plan.claim} since this was planned.`, {
+      throw new Problem('failed', `Someone has deleted or replaced the PVC ${plan.claim} since this was planned.`, {
         id: 'claim-changed',
-        fix: 'Roll this operation back, and then give the command again.',
+        fix: 'Roll this operation back, and then run the command again.',
       });
     }
     swaps[plan.claim] = { ...known, claim: claimForJournal(claim), oldVolume, verifiedBytes: undefined };
   }
 }
 
-/** Journals the volumes first: a rollback gives back the reclaim policy only of those that the journal names. */
+/**
+ * Sets the old and new PVs to Retain. The journal is saved first, because a rollback restores the reclaim policy only
+ * of the PVs that it lists.
+ */
 export async function ensureBothRetained(run: Run, replica: ReplicaPlan): Promise<void> {
   await recordClaims(run, replica);
   await run.save();
@@ -67,7 +70,10 @@ export async function readAhead(run: Run, replica: ReplicaPlan, node: string | u
   ]);
 }
 
-/** Side by side, unless the turn has left its usual course: then one of them may have to stop a pod. */
+/**
+ * Handles the PVCs in parallel in a normal outage, when reads are cached. Otherwise one at a time, because any of them
+ * may have to stop a pod.
+ */
 async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Promise<unknown>): Promise<void> {
   await inParallel(swapsOf(run.operation, replica), run.areReadsCached() ? REQUESTS_AT_ONCE : 1, work);
 }
@@ -75,25 +81,30 @@ async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Pr
 export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<void> =>
   eachSwap(run, replica, ({ record }) => ensureClaimHeld(run, record.claim));
 
-/** What happens to a PVC between the eviction and its deletion sends the replica back, to wait or catch up there. */
+/**
+ * Aborts the turn if the PVC got a finalizer or was expanded since the eviction. The replica then runs again while that
+ * is dealt with.
+ */
 function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, claim: Claim): void {
   const [finalizer] = run.settings.accept.includes('claim-finalizer') ? [] : foreignFinalizersOf(claim);
   if (finalizer)
     throw new TurnVoided(
-      `${plan.claim} got the finalizer ${finalizer} while ${name} was down, so its turn begins again.`,
+      `The PVC ${plan.claim} got the finalizer ${finalizer} while ${name} was down, so its turn begins again.`,
     );
   if (getsFreshVolume(plan) && hasGrown(claim, plan))
-    throw new TurnVoided(`Someone has grown ${plan.claim} while ${name} was down, so its turn begins again.`);
+    throw new TurnVoided(
+      `Someone has expanded the PVC ${plan.claim} while ${name} was down, so its turn begins again.`,
+    );
 }
 
 /** Deletes the old PVCs and keeps their PVs. The copy is valid only if the pod is still held afterwards. */
-export async function ensureOldClaimsCondemned(run: Run, replica: ReplicaPlan): Promise<void> {
+export async function ensureOldClaimsDeleted(run: Run, replica: ReplicaPlan): Promise<void> {
   await eachSwap(run, replica, ({ plan, record }) =>
     ensureCondemned(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
   );
 }
 
-/** Done with the pod once one that runs may be stopped, or with nothing if none runs. */
+/** If a pod of the replica is running, waits until it may be stopped, and returns it. */
 async function probeRunning(run: Run, replica: ReplicaPlan, { plan, record }: Swap): Promise<Probe<Pod | undefined>> {
   const pod = await readPod(run, replica.name);
   if (!pod?.spec.nodeName || hasStopped(pod)) return DONE;
@@ -105,11 +116,11 @@ async function probeRunning(run: Run, replica: ReplicaPlan, { plan, record }: Sw
   ) {
     throw new Problem(
       'failed',
-      `${replica.name} now runs on ${volume}, which is neither its old volume nor our copy.`,
+      `${replica.name} now uses the PV ${volume}, which is neither its old PV nor the copy.`,
       {
         id: 'third-volume',
         data: `Its earlier data is on ${record.oldVolume}. Nothing has been deleted.`,
-        fix: `To stay on ${volume}, drop the journal as docs/safety.md shows. To leave it, add --accept third-volume.`,
+        fix: `To stay on ${volume}, delete the journal as docs/safety.md shows. To move the replica off that PV, add --accept third-volume.`,
       },
     );
   }
@@ -121,7 +132,7 @@ async function probeRunning(run: Run, replica: ReplicaPlan, { plan, record }: Sw
   return wait ? { wait } : { done: pod };
 }
 
-/** For when someone has removed our hold, and a pod runs on a claim that has to go: it is held in its turn. */
+/** If someone has removed our hold and a new pod runs on a PVC that must be deleted, holds and stops that pod too. */
 async function ensureUnused(run: Run, replica: ReplicaPlan, swap: Swap): Promise<void> {
   const record = recordOf(run.operation, replica);
   const running = await run.until(replica.name, () => probeRunning(run, replica, swap));
@@ -138,7 +149,7 @@ async function ensureUnused(run: Run, replica: ReplicaPlan, swap: Swap): Promise
   });
 }
 
-export function bindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Claim): Binding {
+export function rebindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Claim): Binding {
   const { record } = swap;
   return {
     replica: replica.name,
@@ -155,11 +166,11 @@ export function ensureOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void
     const volume = await METHODS[plan.action].target?.(run, swap);
     const node = volume && selectedNodeOf(await run.cluster.get(VOLUMES, { name: volume }));
     const wanted = newClaimFor(record.claim, plan.to, { name: volume, node });
-    await ensureBound(run, bindingOf(run, replica, swap, wanted));
+    await ensureBound(run, rebindingOf(run, replica, swap, wanted));
   });
 }
 
-/** Throws unless each claim is on the volume that was verified for it. */
+/** Throws unless each PVC is bound to the PV that was verified for it. */
 export async function requireOnNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const { plan, record } of swapsOf(run.operation, replica)) {
     const claim = await readClaim(run, plan.claim);
@@ -177,11 +188,11 @@ export async function requireOnNewVolumes(run: Run, replica: ReplicaPlan): Promi
     if (volume === undefined || volume === record.newVolume) continue;
     throw new Problem(
       'failed',
-      `Someone has put ${plan.claim} on ${volume}, not on its new volume ${record.newVolume}.`,
+      `Someone has bound the PVC ${plan.claim} to ${volume}, not to its new PV ${record.newVolume}.`,
       {
         id: 'claim-changed',
         data: `${record.oldVolume} (old) and ${record.newVolume} (new) are both set to Retain.`,
-        fix: 'Bind the claim to the volume that has the right data, as docs/safety.md shows.',
+        fix: 'Bind the PVC to the PV that has the right data, as docs/safety.md shows.',
       },
     );
   }

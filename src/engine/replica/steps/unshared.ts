@@ -5,7 +5,10 @@ import { claimNamesOf } from '../../../model/pods.ts';
 import type { Run } from '../../context/run.ts';
 import { TurnVoided } from '../../context/setbacks.ts';
 
-/** Ends `work` if another pod names a claim whose data is on its way. That pod may write, and be gone by the fence. */
+/**
+ * Aborts `work` if another pod refers to a PVC that is being copied. That pod could write to it, and be gone before the
+ * next check.
+ */
 export async function whileUnshared(run: Run, replica: ReplicaPlan, work: (run: Run) => Promise<void>): Promise<void> {
   const claims = replica.volumes.filter(isStaged).map(({ claim }) => claim);
   const shared = new AbortController();
@@ -14,7 +17,9 @@ export async function whileUnshared(run: Run, replica: ReplicaPlan, work: (run: 
     const claim = claimNamesOf(pod).find((each) => claims.includes(each));
     if (!claim || name === replica.name || isTemporary(pod)) return;
     shared.abort(
-      new TurnVoided(`Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so that begins again.`),
+      new TurnVoided(
+        `Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so the turn begins again.`,
+      ),
     );
   }
   run.podListeners.add(listen);

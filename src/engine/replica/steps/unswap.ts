@@ -11,16 +11,19 @@ import type { Run } from '../../context/run.ts';
 import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureCondemned, ensureReserved, ensureSetAside } from '../../volumes/rebind.ts';
 import { forgetNewVolume } from '../../volumes/stamps.ts';
-import { bindingOf } from './swap.ts';
+import { rebindingOf } from './swap.ts';
 
 const formerClaim = ({ record }: Swap): Claim => oldClaimFor(record.claim, record.oldVolume);
 
-/** Why the cluster wouldn't let us make these swaps' old claims again, if it wouldn't. */
+/** Why the API server would refuse to create these old PVCs again, or undefined. It sends dry runs. */
 export async function refusalOfOldClaims(run: Run, swaps: Swap[]): Promise<string | undefined> {
   return (await Promise.all(swaps.map((swap) => refusalOfClaim(run.cluster, formerClaim(swap))))).find(Boolean);
 }
 
-/** Takes a new volume away from the replica's claim name. One that may have been written to is kept, for good. */
+/**
+ * Makes sure that the replica's PVC can't bind to its new PV. A PV that may have been written to is kept, and never
+ * reused.
+ */
 async function takeAway(run: Run, { plan, record }: Swap, state: 'untouched' | 'maybe-written'): Promise<void> {
   const name = record.newVolume;
   const volume = name === undefined ? undefined : await run.cluster.get(VOLUMES, { name });
@@ -35,7 +38,7 @@ async function takeAway(run: Run, { plan, record }: Swap, state: 'untouched' | '
   }
 }
 
-/** Takes the new volumes out of every pod's reach again. */
+/** Deletes the replica's PVCs and unbinds the new PVs, so that no pod can start on them. */
 export async function withdraw(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const swap of swapsOf(run.operation, replica)) {
     const claim = await readClaim(run, swap.plan.claim);
@@ -44,14 +47,17 @@ export async function withdraw(run: Run, replica: ReplicaPlan): Promise<void> {
   }
 }
 
-/** For a replica that someone has put back on its old volumes by hand. */
-export async function setAside(run: Run, replica: ReplicaPlan): Promise<void> {
+/**
+ * For a replica whose PVCs someone has bound to their old PVs by hand. The new PVs may have been written to, so they
+ * are kept.
+ */
+export async function keepNewVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const swap of swapsOf(run.operation, replica)) await takeAway(run, swap, 'maybe-written');
 }
 
 export async function ensureOnOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const swap of swapsOf(run.operation, replica)) {
-    await ensureBound(run, bindingOf(run, replica, swap, formerClaim(swap)));
+    await ensureBound(run, rebindingOf(run, replica, swap, formerClaim(swap)));
     await run.update(CLAIMS, swap.record.claim.metadata, (found) => withoutFinalizers(found, HOLD));
   }
 }

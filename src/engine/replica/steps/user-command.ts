@@ -3,9 +3,7 @@ import { runLocally } from '../../../apps/local-command.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { awaitCaughtUp } from './profile.ts';
-
-export type CommandMoment = 'before-stop' | 'after-start' | 'switchover';
+import { awaitCaughtUp, type CommandMoment } from './profile.ts';
 
 const GATE_INTERVAL_MS = 1000;
 
@@ -30,11 +28,12 @@ export async function awaitGate(run: Run, replica: ReplicaPlan, moment: CommandM
     await sleep(Math.max(0, nextTry - performance.now()));
     const failure = await runUserCommand(run, gate, replica.name, moment);
     nextTry = performance.now() + GATE_INTERVAL_MS;
-    // The shell's codes for a command that it can't find or run. Nothing is down yet, and waiting won't mend it.
+    // The shell's exit codes for a command that it can't find or run. Waiting won't fix that, and no replica is down
+    // yet.
     if (moment === 'before-stop' && /^exit 12[67]\b.*(not found|denied)$/i.test(failure ?? '')) {
       throw new Problem('failed', `--gate can't be run (${failure}), so ${replica.name} was not stopped.`, {
         id: 'command-not-found',
-        fix: 'Mend the command.',
+        fix: 'Fix the --gate command. It runs where this plugin runs, not in the pod.',
       });
     }
     return failure === undefined ? DONE : waitFor(`--gate to pass (${moment})`, failure, 'gate');
