@@ -1,5 +1,5 @@
 import yargs, { type Arguments, type Argv } from 'yargs';
-import { suggest } from '../model/suggest.ts';
+import { nearMatches } from '../model/suggest.ts';
 import { withDashes, type CommandSpec, type Flags, type Input } from './command.ts';
 import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
@@ -141,7 +141,9 @@ function withoutCommand(argv: Arguments, args: string[]): Request {
   const command = COMMANDS.find(({ name }) => name === word);
   if (word !== undefined && !command) {
     const names = COMMANDS.map(({ name }) => name);
-    throw usage(`There is no command ${word}.`, suggest(word, names, 'commands'));
+    const near = nearMatches(word, names);
+    const fix = near.length > 0 ? `Did you mean ${near.join(' or ')}?` : `The commands are: ${names.join(', ')}.`;
+    throw usage(`There is no command ${word}.`, fix);
   }
   if (asksForHelp || 'help' in argv || args.length === 0) return { wants: 'help', command };
   // yargs looks for no command after `--`.
