@@ -8,7 +8,10 @@ import { memberOf, silent, type Answer, type Member } from '../model/members.ts'
 import type { Labels, Pod } from '../model/objects.ts';
 import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/profile.ts';
 
-/** RabbitMQ's client takes a second of CPU to start, in a pod that may have a small share, and each queue is asked. */
+/**
+ * Long enough for RabbitMQ: its client needs a second of CPU to start, the pod may have a low CPU limit, and every
+ * queue is queried.
+ */
 const STATE_SECONDS = 60;
 const ASKED_AT_ONCE = 8;
 const LONGEST_LINE = 300;
@@ -19,7 +22,7 @@ export interface HookContext {
   signal?: AbortSignal;
 }
 
-/** `failure` is why it didn't succeed, in a line. */
+/** `failure` is a one-line reason. */
 type HookResult = { answer: Answer; failure?: undefined } | { failure: string };
 
 const lastLine = (text: string): string =>
@@ -64,7 +67,7 @@ async function attempt(
       `${framed.failure} ${framed.stderr} ${framed.stdout}`.replaceAll('\n', ' '),
     )
   )
-    return { failure: why ?? 'it ended too soon' };
+    return { failure: why ?? 'the script ended without a result' };
   const words = hook === 'state' || hook === 'switchover' ? profile.withoutShell?.[hook] : undefined;
   if (!words) return { failure: `its container ${container} has no sh` };
   const bare = await exec(

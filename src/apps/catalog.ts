@@ -1,9 +1,4 @@
 import { load } from 'js-yaml';
-import { AUTO } from '../model/app-names.ts';
-import type { Settings } from '../model/goal.ts';
-import type { PodSpec } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { recognises, type Profile } from '../model/profile.ts';
 import etcd from './profiles/etcd.yaml?raw';
 import galera from './profiles/galera.yaml?raw';
 import mongodb from './profiles/mongodb.yaml?raw';
@@ -11,10 +6,18 @@ import patroni from './profiles/patroni.yaml?raw';
 import postgres from './profiles/postgres.yaml?raw';
 import rabbitmq from './profiles/rabbitmq.yaml?raw';
 import redis from './profiles/redis.yaml?raw';
+import { AUTO } from '../model/app-names.ts';
+import type { Settings } from '../model/goal.ts';
+import type { PodSpec } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import { recognises, type Profile } from '../model/profile.ts';
 
 let parsed: Profile[] | undefined;
 
-/** The first that knows an image is the one for it, and Patroni's images are PostgreSQL's too. */
+/**
+ * The first profile that matches an image is used. `patroni` comes before `postgres`, because Patroni's images match
+ * both.
+ */
 export const builtInProfiles = (): Profile[] =>
   (parsed ??= [patroni, postgres, etcd, redis, mongodb, galera, rabbitmq].map((text) => load(text) as Profile));
 
@@ -27,7 +30,7 @@ export function profileFor({ app, appFile }: Partial<Settings>, spec: PodSpec | 
   if (app === undefined || app === AUTO) return app === AUTO ? recognisedIn(spec) : undefined;
   const profile = builtInProfiles().find(({ name }) => name === app);
   if (profile) return profile;
-  throw new Problem('usage', `The journal names the profile ${app}, which this release lacks.`, {
+  throw new Problem('usage', `The journal names the profile ${app}, which this version of the plugin doesn't have.`, {
     fix: 'Give --app or --app-file.',
   });
 }

@@ -1,14 +1,17 @@
 import { faultAmong, lagText, leaderOf, roleOf, targetOf, type Member } from '../model/members.ts';
 import type { Profile } from '../model/profile.ts';
 
-/** Under constant writes no follower is ever level. It has caught up if it has what the leader had this long ago. */
+/**
+ * Under constant writes a follower is always slightly behind. It counts as caught up if it has what the leader had this
+ * long ago.
+ */
 const WINDOW_MS = 3000;
 
-/** Judges one look at the members after another. */
+/** Decides from repeated samples of a database's members whether they have all caught up. */
 export class CatchingUp {
   readonly #profile: Profile;
   #samples: { at: number; members: Member[] }[] = [];
-  /** The smallest lag so far. While it falls, the wait is not in vain. */
+  /** The smallest lag so far. As long as it keeps falling, the followers are making progress. */
   leastLag = Infinity;
 
   constructor(profile: Profile) {
@@ -18,7 +21,8 @@ export class CatchingUp {
   /** Why they haven't all caught up, or undefined. `at` is in milliseconds. */
   objectionTo(members: Member[], at: number): string | undefined {
     const fault = faultAmong(members);
-    // Positions under another leader don't compare. The look before this one counts however slow the clients are.
+    // Positions under a different leader can't be compared. Always keep the previous sample, however long the queries
+    // took.
     const earlier = this.#samples.filter(
       (sample, index, all) =>
         leaderOf(sample.members)?.name === leaderOf(members)?.name &&

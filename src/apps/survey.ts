@@ -42,7 +42,7 @@ export function bySelector(selector: string, pods: Pod[]): Omit<Leadership, 'han
   return { names, said: `--leader-selector ${selector} matches ${names.length > 0 ? listOf(names) : 'no replica'}` };
 }
 
-/** The user's own word on who leads, or on how to hand over, comes before a profile's. */
+/** Finds the leader. --leader-command, --leader-selector and --switchover take precedence over a profile. */
 export async function leadershipIn(
   context: Inquiry,
   set: StatefulSet,
@@ -59,7 +59,7 @@ export async function leadershipIn(
   return { ...told, handsOver: handsOver || told.handsOver };
 }
 
-/** What a plan goes by. Nothing is run in a pod unless a profile was asked for. */
+/** Reads the database's state for planning. Runs nothing in a pod unless the user asked for a profile. */
 export async function surveyApplication(context: Inquiry, set: StatefulSet, pods: Pod[]): Promise<ApplicationState> {
   const { spec } = set.spec.template;
   const profile = profileFor(context.settings, spec);

@@ -6,11 +6,12 @@ unit: entries
 
 setup: |
   PATH=$PATH:/opt/bitnami/etcd/bin
-  # Its own address, by the name that its certificate has.
+  # Connect to this member by the name that is in its certificate.
   urls=${ETCD_ADVERTISE_CLIENT_URLS:-${ETCDCTL_ENDPOINTS:-http://$STS_POD_IP:2379}}
   ca=${ETCDCTL_CACERT:-${ETCD_TRUSTED_CA_FILE:-}}
   cert=${ETCDCTL_CERT:-${ETCD_CERT_FILE:-}} key=${ETCDCTL_KEY:-${ETCD_KEY_FILE:-}}
-  # Flags, since some releases read these variables twice and then fail. None takes a flag beside its variable.
+  # Use flags, because some etcdctl releases read these variables twice and then fail. No release accepts both a flag
+  # and its variable.
   unset ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY ETCDCTL_WRITE_OUT ETCDCTL_COMMAND_TIMEOUT
   export ETCDCTL_API=3
   case $urls in https:*) ;; *) ca='' cert='' key='' ;; esac
@@ -40,7 +41,8 @@ state: |
   else
     echo healthy=yes
   fi
-  # What is left without it must be a majority of the voters, of which some may be in no pod of ours. A learner's line ends in true.
+  # Without this member, a majority of the voters must still be healthy. Some voters may be outside this StatefulSet. A
+  # learner's line ends in true.
   all=0 well=0
   listed=$(etcdctl member list) || exit
   for word in $listed; do case $word in started, | unstarted,) all=$((all + 1)) ;; true) all=$((all - 1)) ;; esac; done
@@ -52,7 +54,8 @@ state: |
 
 switchover: etcdctl move-leader "$STS_CANDIDATE_ID"
 
-# The project's own image. Its line is: address, id, version, sizes, is leader, is learner, term, index, applied, errors.
+# For etcd's official image, which has no shell. The output's columns are: address, id, version, sizes, is leader, is
+# learner, term, index, applied, errors.
 withoutShell:
   state: [etcdctl, endpoint, status, --write-out, simple]
   read:

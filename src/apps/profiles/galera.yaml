@@ -47,7 +47,7 @@ state: |
     [ -z "$own" ] || printf 'emptiable=no\nnote=the table %s, which Galera does not replicate\n' "$own"
   fi
 
-# Its stop may have cost the others their quorum. Its own data could then be the newest.
+# Stopping this member may have cost the others their quorum. Its own data could then be the newest.
 vouch: |
   case $(sql "show global status like 'wsrep_cluster_status'") in
   *non-Primary) echo 'they have no primary component' && exit 1 ;;

@@ -11,7 +11,8 @@ setup: |
   program=$(command -v mongosh || command -v mongo || echo mongosh)
   STS_SOURCE=admin STS_USER=$(secret MONGO_INITDB_ROOT_USERNAME MONGODB_INITDB_ROOT_USERNAME MONGODB_ROOT_USER)
   STS_PASSWORD=$(secret MONGO_INITDB_ROOT_PASSWORD MONGODB_INITDB_ROOT_PASSWORD MONGODB_ROOT_PASSWORD)
-  # Operators give the container no user's password, only the key that members show each other.
+  # Operators don't give the container a user's password, only the key file that members use to authenticate to each
+  # other.
   for file in /var/lib/mongodb-mms-automation/authentication/keyfile /etc/mongodb-secrets/mongodb-key; do
     [ -n "$STS_PASSWORD" ] || [ ! -r "$file" ] || STS_SOURCE=local STS_USER=__system STS_PASSWORD=$(tr -d ' \t\r\n' <"$file")
   done
@@ -19,10 +20,10 @@ setup: |
   # A Service named mongodb sets MONGODB_PORT to tcp://...
   port=${MONGODB_PORT_NUMBER:-${MONGODB_PORT:-}} flags=${MONGODB_CLIENT_EXTRA_FLAGS:-}
   case $port in '' | *[!0-9]*) port=27017 ;; esac
-  # It is asked at its own address, which no certificate has.
+  # We connect to the server's local address, which is in no certificate.
   case $flags in *AllowInvalidHostnames*) ;; *--tls*) flags="$flags --tlsAllowInvalidHostnames" ;; esac
-  # evaluate SECONDS SCRIPT: an exec that is given up on runs on, and such shells would pile up beside the server.
-  # The old shell throws less than mongosh, and its last line is not the error.
+  # evaluate SECONDS SCRIPT: has a time limit, because an abandoned exec keeps running and such shells would pile up in
+  # the container. The legacy mongo shell throws fewer errors than mongosh, and doesn't print the error last.
   evaluate() {
     timeout -s KILL "$1" "$program" --quiet --norc --host "$STS_POD_IP" --port "$port" $flags --eval "
       function variable(name) { return typeof process === 'object' ? process.env[name] : _getEnv(name); }

@@ -51,7 +51,7 @@ setup: |
   is_leader = bool(leader) and leader["name"] == name
   '"$1"; }
 
-# The positions are asked of the servers, since those in the store are up to loop_wait old.
+# Query the servers for their positions, because those in Patroni's configuration store are up to loop_wait old.
 state: |
   patroni '
   position = lambda status: status.get("xlog", {}).get("location") or status.get("xlog", {}).get("replayed_location")
@@ -93,7 +93,7 @@ switchover: |
       candidate = max(filter(may_lead, cluster["members"]), key=rank, default=None) or sys.exit("no member may be promoted")
       reply = client.request("POST", base + "/switchover", {"leader": name, "candidate": candidate["name"]}, retries=False)
       said = reply.data.decode()
-      # One that is slow goes on, and the run waits for the role to move.
+      # A slow switchover continues in the background, and the plugin waits for the leader to change.
       if reply.status == 200 or "status unknown" in said:
           sys.exit()
       if reply.status != 412:

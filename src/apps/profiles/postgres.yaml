@@ -19,7 +19,7 @@ setup: |
   export PGUSER="${PGUSER:-postgres}" PGPASSWORD PGPORT="${PGPORT:-${POSTGRESQL_PORT_NUMBER:-5432}}" PGCONNECT_TIMEOUT=10
   sql() { psql --no-psqlrc --no-password --quiet --no-align --tuples-only --dbname postgres --command "$1"; }
 
-# A standby that isn't streaming has a position too, and it is not known how old.
+# A standby that isn't streaming also reports a position, but there is no way to tell how old it is.
 state: |
   sql "select concat_ws(E'\n',
     'role=' || case when standby then 'standby' else 'primary' end,

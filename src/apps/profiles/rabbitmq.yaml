@@ -37,11 +37,13 @@ setup: |
     On = fun(Node) -> [Q || Q <- Lasting(), lists:member(Node, Holders(Q))] end,
     OnlyOn = fun(Node) -> [Q || Q <- On(Node), Holders(Q) == [Node]] end,
     Status = fun(Q) -> [maps:from_list(Row) || Row <- apply(amqqueue:get_type(Q), status, Path(Q))] end,'
-  # Before the server runs, a tool would make a cookie of its own, which the server might not be able to read.
+  # Before the server has started, a command line tool would create its own Erlang cookie, which the server might not be
+  # able to read.
   has_started() {
     for file in /proc/[0-9]*/comm; do read -r name <"$file" && [ "$name" = beam.smp ] && return; done 2>/dev/null
   }
-  # Pods' names need no quoting. The tool's own complaints go on for a page, and end with a hash of the cookie.
+  # Pod names need no quoting. Print only the first error line: rabbitmqctl's errors are a page long, and end with a
+  # hash of the cookie.
   patience=0
   in_node() {
     has_started || { echo 'the server has not started' && return 1; }
@@ -80,7 +82,7 @@ state: |
     Faults =
       [{healthy, "it is in maintenance mode"} || rabbit_maintenance:is_being_drained_local_read(node())] ++
       [{healthy, "it has a memory or disk alarm"} || {{resource_limit, _, Node}, _} <- rabbit_alarm:get_alarms(), Node == node()] ++
-      [{healthy, "the stream coordinator has yet to take it in"} || not KnowsStreams] ++
+      [{healthy, "the stream coordinator has not added it yet"} || not KnowsStreams] ++
       [{healthy, ["its replica of ", Title(Q), " has not caught up"]} || {Q, _} <- Behind] ++
       [{stoppable, [re:replace(rabbit_data_coercion:to_binary(Name), "[^ -~]", "?", [global]), " would lose its quorum"]} || Name <- Critical] ++
       [{emptiable, ["it has the only copy of ", Title(Q)]} || Q <- Only] ++
@@ -91,7 +93,7 @@ state: |
     [Say("~s=~s", [Key, not lists:keymember(Key, 1, Faults)]) || Key <- [healthy, stoppable, emptiable]],
     [Say("note=~ts", [Note]) || {_, Note} <- lists:sublist(Faults, 1)]'
 
-# A client may have declared a queue on it between the last look and its stop.
+# Check again: a client may have declared a queue on this node between the last check and its stop.
 vouch: |
   in_node '
     Node = NodeOf(Rebuilt),
@@ -100,7 +102,8 @@ vouch: |
     Down = [Node | rabbit_nodes:list_members() -- rabbit_nodes:list_running()],
     Refuse("~ts has no quorum without it", [Q || Q <- On(Node), 2 * length(Holders(Q) -- Down) =< length(Holders(Q))])'
 
-# What forget_cluster_node does, in steps that can be taken again. It deletes a classic queue without a word.
+# Does what forget_cluster_node does, in steps that are safe to repeat. forget_cluster_node itself silently deletes
+# classic queues.
 forget: |
   in_node '
     Node = NodeOf(Rebuilt),
@@ -113,9 +116,9 @@ forget: |
     Remaining([Node], fun(_) -> On(Node) /= [] end, 3),
     Refuse("it is still a member of ~ts", On(Node))'
 
-# The first ordinal, started empty, founds a cluster of its own, so this waits in the node to act before clients do.
-# Joining erases a node, so they are shut out and its queues counted first. A queue that is left with an even number
-# of members is one that has lost this node.
+# When the first ordinal starts with an empty volume, it forms a new cluster, so this waits inside the node to act
+# before clients connect. Joining a cluster erases a node, so clients are blocked and its queues are counted first. A
+# queue with an even number of members is one that has lost this node.
 rejoin: |
   patience=30
   in_node '

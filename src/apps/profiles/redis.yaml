@@ -51,8 +51,8 @@ setup: |
   }
   reachable_replicas() { rows slaves "$group" | awk '$5 !~ /_down|disconnected/'; }
 
-  # Looks in this pod, and then at the Sentinels that are connected. Returns 1 if there is none, and 2 if none answers.
-  # A client chooses its own name, so only one that already has the password is sent it.
+  # Looks for a Sentinel in this pod, then among the connected clients. Returns 1 if there is none, and 2 if none
+  # answers. Any client can name itself a Sentinel, so the password is sent only to a client that already has it.
   find_sentinel() {
     watchers=$(server client list type pubsub | grep ' name=sentinel-')
     others=$(printf '%s\n' "$watchers" | sed -n 's/.* addr=\[\{0,1\}\([^] ]*\)\]\{0,1\}:[0-9]* .* user=default\( .*\)*$/\1/p')
@@ -65,7 +65,7 @@ setup: |
     [ -z "$watchers$sentinel_port" ] || return 2
     return 1
   }
-  # Of the groups that this Sentinel watches, the one whose master was last inspected.
+  # Finds the Sentinel group whose master is the server that `inspect` last read.
   find_group() {
     group=$(printf '%s\n' "$groups" | awk -v id="$run_id" '$4 == id && $5 !~ /_down|failover/ { print $1; exit }')
     [ -n "$group" ]
@@ -86,7 +86,7 @@ state: |
     printf 'role=replica\nleader=no\nposition=%s\n' "$slave_repl_offset"
     [ "$master_link_status" = up ] || ill 'its link to the master is down, or its first sync is not over'
     inspect "$master_host" "$master_port"
-    [ "$role" = master ] || ill 'what it follows does not answer as a master'
+    [ "$role" = master ] || ill 'the server that it replicates from does not answer as a master'
     echo "target=$master_repl_offset"
   fi
   [ "$loading" = 0 ] || ill 'the master is loading its data'
@@ -102,7 +102,7 @@ state: |
   if [ -n "$group" ] && [ "$connected_slaves" -gt 0 ]; then
     replicas=$(reachable_replicas)
     printf '%s\n' "$replicas" | grep -q ' [1-9][0-9]*$' || needed 'Sentinel has no replica that it may promote'
-    # One that Sentinel doesn't know would go on following the old master.
+    # A replica that Sentinel doesn't know would keep following the old master.
     [ "$(printf %s "$replicas" | grep -c .)" -ge "$connected_slaves" ] || needed 'Sentinel does not reach all of its replicas'
   else
     echo switchover=no
@@ -110,8 +110,8 @@ state: |
       needed 'it has neither appendonly nor save, so it would come back without its data, and its replicas would copy that'
   fi
 
-# Left to itself, Sentinel lets the old master acknowledge writes for some ten seconds, and then drops them.
-# So writes are held from before the failover until the old master follows the new one. The hold expires if this dies.
+# In a normal failover, the old master acknowledges writes for about ten seconds, and they are then lost. So writes are
+# paused from before the failover until the old master follows the new one. The pause expires if this script dies.
 switchover: |
   trap '' HUP INT PIPE
   inspect "$STS_POD_IP" "$port"
@@ -126,7 +126,8 @@ switchover: |
   give_up() { server client unpause >/dev/null; echo "$1"; exit 1; }
   before=$(address) replicas=$(reachable_replicas)
   [ -n "$before" ] && [ -n "$replicas" ] || { echo 'Sentinel reaches no replica'; exit 1; }
-  # With no port it changes nothing. Sentinel can't demote a master that is held, so this has to.
+  # Without a port, this changes nothing. Sentinel can't demote a master whose writes are paused, so this script does
+  # it.
   case $(server replicaof none none) in *unknown* | NOPERM*) echo 'it refuses REPLICAOF' && exit 1 ;; esac
 
   held=$(date +%s)
@@ -134,7 +135,8 @@ switchover: |
   hold || give_up 'it refuses CLIENT PAUSE WRITE, which needs 6.2 or later'
   inspect "$STS_POD_IP" "$port"
   history=$master_replid last=$master_repl_offset
-  # Sentinel chooses by priority and by offsets that are seconds old, so all that it could choose must be level.
+  # Sentinel chooses by priority and by offsets that are seconds old, so every replica that it could choose must have
+  # caught up.
   printf '%s\n' "$replicas" | while read -r _ host replica_port _; do
     until inspect "$host" "$replica_port" && [ "$master_replid" = "$history" ] && [ "$slave_repl_offset" -ge "$last" ]; do
       is_within 5 || exit 1
@@ -143,7 +145,7 @@ switchover: |
   done && is_within 15 && hold || give_up 'a replica did not catch up while writes were held'
 
   reply=$(sentinel failover "$group")
-  # With no reply it may have begun all the same.
+  # The failover may have started even if there was no reply.
   case $reply in NOGOODSLAVE* | ERR* | NOPERM*) give_up "Sentinel refused: $reply" ;; esac
   while :; do
     hold
@@ -160,7 +162,7 @@ switchover: |
     hold && is_within 300 || { echo "it does not follow the new master, $after"; exit 1; }
     sleep 0.2
   done
-  # As Sentinel does: clients that are cut off ask it where the master is.
+  # Disconnect the clients, as Sentinel does, so that they ask it for the new master.
   server client kill type normal >/dev/null
   server client unpause >/dev/null
   server config rewrite >/dev/null || :

@@ -11,6 +11,6 @@ export const accepts = (settings: Pick<Settings, 'accept'>, id: AcceptableId): b
 export interface NextStep {
   why: string;
   command?: string;
-  /** For a Helm release: what the step was made from, so that those of one release can be joined. */
+  /** For a Helm release: the data behind this step, so that several steps for one release can be merged. */
   upgrade?: Upgrade;
 }

@@ -12,7 +12,7 @@ export interface StorageFields {
 
 export type TemplateField = keyof StorageFields;
 
-/** What a plan changes in one claim template. */
+/** What a plan changes in one volumeClaimTemplate. */
 export interface ClaimChange {
   template: string;
   from: StorageFields & { binding?: Binding };
@@ -70,7 +70,7 @@ function setField(template: ClaimTemplate, field: TemplateField, value: string |
   }
 }
 
-/** A copy of the StatefulSet in which only the fields that the changes name are set anew. */
+/** A copy of the StatefulSet with the changes applied. Fields that don't change are left exactly as they were. */
 export function withChanges(set: StatefulSet, changes: ClaimChange[]): StatefulSet {
   const copy = structuredClone(set);
   for (const template of templatesOf(copy)) {
@@ -93,8 +93,8 @@ export const hasChanges = (set: StatefulSet, changes: ClaimChange[]): boolean =>
 
 const WORDS: Record<TemplateField, string> = {
   size: 'size',
-  storageClass: 'class',
-  attributesClass: 'attributes class',
+  storageClass: 'StorageClass',
+  attributesClass: 'VolumeAttributesClass',
   accessMode: 'access mode',
 };
 

@@ -16,15 +16,15 @@ const SPEC_DEFAULTS = { accessModes: ['ReadWriteOnce'], volumeMode: 'Filesystem'
 
 const isMap = (value: unknown): value is Record<string, unknown> => isRecord(value) && !Array.isArray(value);
 
-/** The API server tells an empty map or list from none at all no more than we do. */
+/** Like the API server, treats an empty map or list the same as a missing one. */
 const isNothing = (value: unknown): boolean =>
   value === undefined || value === null || (isRecord(value) && Object.values(value).every(isNothing));
 
 function differences(path: FieldPath, stated: unknown, wanted: unknown): Edit[] {
   if (isNothing(stated) && isNothing(wanted)) return [];
-  // A JSON patch, which a place in a list needs, makes no missing parents.
+  // A path through a list needs a JSON patch, and a JSON patch doesn't create missing parent fields.
   const mayDescend = isMap(stated) || !path.some((key) => typeof key === 'number');
-  // What is left of a selector without its labels still keeps a provisioner from making the volume.
+  // Remove the whole selector: even an empty one stops dynamic provisioning.
   if (path.at(-1) === 'selector' && wanted === undefined) return [{ path }];
   if (mayDescend && [stated, wanted].every((value) => isMap(value) || isNothing(value))) {
     const keys = Object.keys({ ...(wanted as object), ...(stated as object) });
@@ -38,7 +38,7 @@ function differences(path: FieldPath, stated: unknown, wanted: unknown): Edit[] 
 function metadataEdits(resource: CustomObject, path: FieldPath, template: ClaimTemplate, operator: Operator): Edit[] {
   const { name = '', labels, annotations } = template.metadata ?? {};
   const stated = (key: string): unknown => valueAt(resource, [...path, key]);
-  // Left out, the name is the operator's choice.
+  // If the custom resource gives no name, the operator chooses one.
   const isNamed = !stated('name') || stated('name') === name;
   const maps = Object.entries({ labels, annotations }).flatMap(([key, values = {}]) => {
     const isUsers = ([each]: [string, string]): boolean =>
@@ -48,7 +48,10 @@ function metadataEdits(resource: CustomObject, path: FieldPath, template: ClaimT
   return isNamed ? maps : [{ path: [...path, 'name'], value: name }, ...maps];
 }
 
-/** What makes the claim that a resource embeds equal to a claim template, whichever of the two has a field. */
+/**
+ * The edits that make the PVC template in a custom resource equal to a volumeClaimTemplate. Fields are added, changed
+ * or removed.
+ */
 export function claimEdits(
   resource: CustomObject,
   path: FieldPath,
@@ -63,7 +66,7 @@ export function claimEdits(
   ];
 }
 
-/** The same for a resource with fields of its own. */
+/** Like `claimEdits`, for a custom resource that has its own fields for the size, StorageClass and so on. */
 export function fieldEdits(
   resource: CustomObject,
   paths: Partial<Record<TemplateField, FieldPath>>,

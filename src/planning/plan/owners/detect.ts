@@ -71,8 +71,8 @@ const isApplied = ({ metadata }: KubeObject): boolean =>
   (metadata.managedFields ?? []).some(({ manager, operation }) => manager === 'kubectl' && operation === 'Apply');
 
 /**
- * What may deploy the object, the outermost tool first: Flux runs Helm, and Argo CD runs kubectl.
- * Operators copy their resource's labels, so on an object that has one these marks say nothing.
+ * The tools that may have deployed the object, outermost first: Flux runs Helm, and Argo CD runs kubectl. Empty if an
+ * operator owns the object, because operators copy these labels from their custom resource.
  */
 export function sourcesOf(object: KubeObject): Source[] {
   if (resourceRefOf(object)) return [];

@@ -15,8 +15,8 @@ function holds(field: TemplateField, value: unknown, old: string | undefined): b
 }
 
 /**
- * The places in an unknown operator's resource that look as if they held the old values.
- * Only ever a hint for the user, and given only when each field has exactly one such place.
+ * Guesses which fields of an unknown operator's custom resource hold the old values. The result is only shown as a
+ * hint, and is empty unless each changed value matches exactly one field.
  */
 export function guessEdits(document: unknown, changes: ClaimChange[], root: FieldPath = []): Edit[] {
   const leaves = leavesOf(document, root);

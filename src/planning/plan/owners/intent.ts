@@ -29,7 +29,7 @@ export const NOTHING: Judgement = { findings: [], next: [] };
 export const editsSet = ({ changes, pin }: Pick<Intent, 'changes' | 'pin'>): boolean =>
   changes.length > 0 || pin !== undefined;
 
-/** What the source of truth must come to say. */
+/** Describes the change that the user must also make in the Helm values, manifest or custom resource. */
 export function describeIntent({ changes, pin }: Pick<Intent, 'changes' | 'pin'>): string {
   const terms = pin?.requirements.map(({ key, operator, values }) =>
     [key, operator, values && `(${values.join(', ')})`].filter(Boolean).join(' '),
@@ -45,8 +45,8 @@ export function describeIntent({ changes, pin }: Pick<Intent, 'changes' | 'pin'>
     .join(', and ');
 }
 
-/** The way round an owner in an emergency, where there is one. */
+/** Suggests --claims-only, if that would let the user expand the PVCs without involving the owner. */
 export const claimsOnlyNote = ({ changes, pin, replacesVolumes }: Intent): string =>
   !pin && !replacesVolumes && changes.some(({ from, to }) => from.size !== to.size)
-    ? 'To grow the claims now and leave the template for later, add --claims-only. '
+    ? 'To expand the PVCs now and change the volumeClaimTemplate later, add --claims-only. '
     : '';

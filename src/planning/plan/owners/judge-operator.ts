@@ -13,10 +13,10 @@ import {
   type ResourceComparison,
 } from './resource.ts';
 
-/** Whether the operator runs while we work, and if not, who will start it again. */
+/** Who pauses the operator: nobody, this operation (`ours`), or someone else (`theirs`), who must also unpause it. */
 export type Pause = 'none' | 'ours' | 'theirs';
 
-/** No resource is known to state a pin in a way that we could compare. */
+/** We can't compare node affinity with any operator's custom resource, so with --pin a match becomes `unknown`. */
 export function compareWithIntent(intent: Pick<Intent, 'set' | 'changes' | 'pin'>, owner: Owner): ResourceComparison {
   const comparison = stanceOf(owner, intent.set, intent.changes);
   return comparison.is === 'agreed' && intent.pin
@@ -24,7 +24,9 @@ export function compareWithIntent(intent: Pick<Intent, 'set' | 'changes' | 'pin'
     : comparison;
 }
 
-/** The edit that brings the resource in line. `why` starts in lower case and ends with a full stop. */
+/**
+ * The edit that makes the custom resource match the StatefulSet. `why` starts in lower case and ends with a full stop.
+ */
 export function editStep(
   intent: Omit<Intent, 'replacesVolumes'>,
   owner: Owner,
@@ -36,7 +38,7 @@ export function editStep(
     return { why: `${describeEdits(comparison.edits)} in ${describeOwner(owner)}.${note}`, command };
   }
   const guesses = guessEdits(owner.resource?.spec, intent.changes, ['spec']);
-  const hint = guesses.length > 0 ? ` (by the look of it, ${describeEdits(guesses)})` : '';
+  const hint = guesses.length > 0 ? ` (probably: ${describeEdits(guesses)})` : '';
   return { why: `put ${describeIntent(intent)} in ${describeOwner(owner)}${hint}.${note}` };
 }
 
@@ -45,16 +47,16 @@ function checkImmutable(intent: Intent, owner: Owner): Finding | undefined {
   const { name, forbids = [], workaround } = owner.operator ?? {};
   const changesClass = changes.flatMap(changedFields).some((field) => field !== 'size');
   const what =
-    (forbids.includes('class') && changesClass && 'another class or access mode') ||
+    (forbids.includes('class') && changesClass && 'another StorageClass or access mode') ||
     (forbids.includes('shrink') && changes.some(shrinks) && 'a smaller size') ||
     (forbids.includes('grow') && changes.some(grows) && 'a larger size');
   if (!what) return undefined;
   return refusal(
     'owner-immutable',
-    `The webhook of ${name} won't let ${describeOwner(owner)} take ${what}, so it would never match the new template.`,
+    `The webhook of ${name} won't let ${describeOwner(owner)} take ${what}, so it would never match the new volumeClaimTemplate.`,
     claimsOnlyNote(intent) +
       (workaround ??
-        "Move the data by the operator's own means, or change the resource first if you can get past the webhook."),
+        "Move the data with the operator's own features, or change the custom resource first if you can bypass the webhook."),
   );
 }
 
@@ -79,11 +81,11 @@ function checkUnchangedSet(intent: Intent, owner: Owner, pause: Pause): Finding[
   if (!intent.replacesVolumes || pause === 'ours' || intent.need || shrink.length > 0) return shrink;
   const who = describeOwner(owner);
   if (owner.operator?.makesClaimsFrom) {
-    const message = `The operator of ${who} creates the PVCs itself, and would put an empty one in the place of the new one.`;
+    const message = `The operator of ${who} creates the PVCs itself, and would replace the new PVC with an empty one.`;
     return [refusal('owner-active', message, `Add ${flagFor(owner)}.`)];
   }
-  const message = `The operator of ${who} keeps running, and may act on a stopped pod or a replaced claim.`;
-  return [warning('owner-watching', message, `To keep it out of the way, add ${flagFor(owner)}.`)];
+  const message = `The operator of ${who} keeps running, and may act on a stopped pod or a replaced PVC.`;
+  return [warning('owner-watching', message, `To pause it, add ${flagFor(owner)}.`)];
 }
 
 function checkRunningOperator(intent: Intent, owner: Owner, comparison: ResourceComparison): Finding {
@@ -94,10 +96,14 @@ function checkRunningOperator(intent: Intent, owner: Owner, comparison: Resource
   const selfGrows = operator?.growsClaims && intent.changes.some(grows);
 
   if (intent.pin) {
-    return refusal('owner-active', `${owns}, and its operator would undo the pin.`, `Add ${flag}, or leave out --pin.`);
+    return refusal(
+      'owner-active',
+      `${owns}, and its operator would undo the node affinity that --pin sets.`,
+      `Add ${flag}, or leave out --pin.`,
+    );
   }
   if (operator && (operator.onDifference !== 'waits' || (selfGrows && intent.replacesVolumes))) {
-    const act = operator.onDifference === 'deletes-pods' ? 'can delete it, pods and all,' : 'replaces it by itself';
+    const act = operator.onDifference === 'deletes-pods' ? 'can delete it and its pods' : 'replaces it by itself';
     return refusal(
       'owner-active',
       `${owns}, and ${operator.name} ${act} when their storage differs.`,
@@ -113,7 +119,7 @@ function checkRunningOperator(intent: Intent, owner: Owner, comparison: Resource
         '',
       );
     case 'different': {
-      const growthNote = selfGrows ? ' The operator then grows the claims by itself.' : '';
+      const growthNote = selfGrows ? ' The operator then expands the PVCs itself.' : '';
       return refusal(
         'owner-active',
         `${owns} and doesn't have the change, so its operator would undo it.`,

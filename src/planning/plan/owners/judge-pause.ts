@@ -32,7 +32,10 @@ export function judgePause(intent: Intent, facts: PauseFacts): Finding[] {
     return [refusal('owner-needed', message, "Leave out --pin, and put the node affinity in the operator's resource.")];
   }
   if (pause !== 'ours') return [];
-  if (!need) return [notice('owner-paused', `The operator is paused for the run, and after a failure. ${cost}`, '')];
+  if (!need)
+    return [
+      notice('owner-paused', `The operator is paused during the run, and stays paused if the run fails. ${cost}`, ''),
+    ];
   const when =
     changes.length > 0
       ? `It is paused only to replace the StatefulSet, never while a replica restarts. ${cost}`

@@ -35,13 +35,13 @@ function checkSync(intent: Intent, { source, syncer, unreadable }: Deployer): Fi
     ];
   }
   const parent = resourceRefOf(syncer);
-  const there = parent ? ` (${parent.kind} ${parent.name} makes it, and must allow that)` : '';
+  const there = parent ? ` (${parent.kind} ${parent.name} generates it, and must allow that change)` : '';
   switch (syncModeOf(syncer, intent.set)) {
     case 'self-heal':
       return [
         refusal(
           'gitops-self-heal',
-          `${who} heals ${name} by itself, and would put the old StatefulSet back.`,
+          `${who} reverts changes to ${name} automatically, and would put the old StatefulSet back.`,
           `${claimsOnlyNote(intent)}Pause it for the run${there}:\n${stopHealingCommand(intent.address, syncer)}`,
         ),
       ];
@@ -50,7 +50,7 @@ function checkSync(intent: Intent, { source, syncer, unreadable }: Deployer): Fi
         warning(
           'gitops-sync',
           `${who} applies ${name} whenever its source changes.`,
-          'Merge nothing until this run ends.',
+          "Don't merge changes to its source until this run ends.",
         ),
       ];
     case 'if-missing':
@@ -78,7 +78,7 @@ function upgradeOf(intent: Intent, release: Release | undefined): Upgrade | 'non
 }
 
 function nextStep(intent: Intent, { source, release }: Deployer): NextStep | undefined {
-  const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the pin and restart the pods';
+  const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the node affinity from --pin and restart the pods';
   const [who, wanted] = [describeSource(source), describeIntent(intent)];
   if (source.tool === 'kubectl') {
     return { why: `Put ${wanted} in the StatefulSet's manifest. Until then, kubectl apply ${otherwise}.` };
@@ -101,7 +101,7 @@ export function judgeSource(intent: Intent, deployer: Deployer | undefined): Jud
   const next = nextStep(intent, deployer);
   if (!next) return NOTHING;
   const fix = next.upgrade
-    ? `Afterwards its values need ${describeIntent(intent)}. The summary and status then say how.`
+    ? `Afterwards its values need ${describeIntent(intent)}. The final summary and the status command will show how.`
     : next.why;
   const findings =
     source.tool === 'argo' || source.tool === 'flux'

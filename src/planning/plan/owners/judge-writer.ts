@@ -9,7 +9,7 @@ const LIKE_AN_OPERATOR = /operator|controller|(^|[-_])manager$|^kopf|^fabric8/i;
 /** These are found by their labels, and judged by their own settings. */
 const DEPLOYERS = /^(argocd|(application|helm|kustomize)-controller$|kube-controller-manager$)/;
 
-/** The field manager of a StatefulSet's claim templates or selector, if its name is like an operator's. */
+/** The field manager of a StatefulSet's volumeClaimTemplates or selector, if its name is like an operator's. */
 export const operatorWriterOf = ({ metadata }: KubeObject): string | undefined =>
   metadata.managedFields?.find(
     ({ manager = '', fieldsV1 }) =>
@@ -21,16 +21,19 @@ export const operatorWriterOf = ({ metadata }: KubeObject): string | undefined =
 export const describeWriter = ({ set }: Intent, writer: string): string =>
   `${set.metadata.name} has no owner reference, but its field managers say that "${writer}" made it, which looks like an operator`;
 
-/** For a StatefulSet of an operator that sets no owner reference. We can find neither its resource nor its switch. */
+/**
+ * For a StatefulSet whose operator sets no owner reference. We can't find its custom resource, so we can't pause it
+ * there.
+ */
 export function judgeWriter(intent: Intent, writer: string, pause: Pause): Judgement {
   const made = describeWriter(intent, writer);
   const flag = '--pause-deployment NAMESPACE/NAME';
   if (!editsSet(intent)) {
     if (!intent.replacesVolumes || pause !== 'none' || intent.need) return NOTHING;
-    const message = `${made}. It may act on a stopped pod or a replaced claim.`;
-    return { findings: [warning('owner-watching', message, `To keep it out of the way, add ${flag}.`)], next: [] };
+    const message = `${made}. It may act on a stopped pod or a replaced PVC.`;
+    return { findings: [warning('owner-watching', message, `To pause it, add ${flag}.`)], next: [] };
   }
-  const edit = `put ${describeIntent(intent)} in what it makes the StatefulSet from`;
+  const edit = `put ${describeIntent(intent)} in the resource that the operator creates the StatefulSet from`;
   switch (pause) {
     case 'theirs':
       return {
@@ -38,7 +41,7 @@ export function judgeWriter(intent: Intent, writer: string, pause: Pause): Judge
         next: [{ why: `The operator was paused before this run. Before you unpause it, ${edit}.` }],
       };
     case 'ours': {
-      const message = 'The operator will stay paused until you say that it has the change too.';
+      const message = 'The operator will stay paused until you confirm that its resource has the change too.';
       return { findings: [warning('owner-paused', message, `Once it is paused, ${edit}.`)], next: [] };
     }
     case 'none': {

@@ -81,7 +81,7 @@ const opstreeRedis = (kind: string, need: Operator['need']): Operator => ({
   kinds: [kind],
   pause: { path: ['metadata', 'annotations', `${kind.toLowerCase()}.opstreelabs.in/skip-reconcile`], value: 'true' },
   need,
-  // With its recreate-statefulset annotation.
+  // It deletes the pods only if the custom resource has the recreate-statefulset annotation.
   onDifference: 'deletes-pods',
   growsClaims: true,
   locate: (_resource, _set, template) =>
@@ -191,7 +191,7 @@ const OPERATORS: Operator[] = [
     name: "Zalando's PostgreSQL operator",
     group: /^acid\.zalan\.do$/,
     kinds: ['postgresql'],
-    // It ignores a resource that names another controller.
+    // The operator ignores a custom resource whose annotation names another controller.
     pause: { path: ['metadata', 'annotations', 'acid.zalan.do/controller'], value: 'sts-storage' },
     need: 'none',
     onDifference: 'recreates',

@@ -13,7 +13,10 @@ export type KnownNeed = Need | 'none' | 'unknown';
 
 const NON_OPERATOR_FINALIZERS = [HOLD, 'orphan', 'foregroundDeletion'];
 
-/** A known operator is judged by its source. For any other, a readiness gate or a finalizer is taken to be its own. */
+/**
+ * Whether the pods need their operator. For a known operator we have the answer. For any other, we assume that a
+ * readiness gate or a finalizer on the pods belongs to the operator.
+ */
 export function needOf(operator: { need: KnownNeed } | undefined, set: StatefulSet, pods: Pod[]): Need | undefined {
   if (operator && operator.need !== 'unknown') return operator.need === 'none' ? undefined : operator.need;
   const all = [set.spec.template, ...pods];

@@ -3,15 +3,21 @@ import type { CustomObject, StatefulSet } from '../../../model/objects.ts';
 import type { TemplateField } from './change.ts';
 import type { KnownNeed } from './need.ts';
 
-/** A resource embeds a whole claim, or else has a field of its own for some of what a claim states. */
+/**
+ * Where a custom resource defines storage: as a whole PVC template, or in separate fields for the size, StorageClass
+ * and so on.
+ */
 export type StoragePaths = { claim: FieldPath } | Partial<Record<TemplateField, FieldPath>>;
 
 export interface OperatorPauseField {
   path: FieldPath;
   value: string | true;
-  /** Set where the key pauses by being there, whatever it holds. */
+  /** The key pauses the operator whatever its value is. */
   anyValue?: true;
-  /** A milder switch of later versions. They confirm it with a condition; only without that is the old one set too. */
+  /**
+   * A less disruptive pause field that newer versions of the operator have. They confirm it with a status condition.
+   * The old field is set too only if that condition doesn't appear.
+   */
   successor?: { path: FieldPath; value: string; condition: string };
 }
 
@@ -20,28 +26,28 @@ export interface Operator {
   group: RegExp;
   /** Absent means every kind of the group. */
   kinds?: string[];
-  /** Absent where only scaling its Deployment to zero stops it. */
+  /** Undefined if the only way to pause the operator is to scale its Deployment to zero. */
   pause?: OperatorPauseField;
-  /** Where its resource is made from another, the field of that one which overwrites the switch. */
+  /** If the custom resource is generated from a parent resource: the parent's field that overwrites the pause field. */
   parentPause?: string;
   /** Whether its pods need it to start or to fail over. If so, it is paused only to replace the StatefulSet. */
   need: KnownNeed;
   /**
-   * What it does, unless paused, when its resource and the claim templates differ. One that `waits` suits both
-   * routes. The others must be paused before the resource is edited.
+   * What the running operator does when its custom resource and the volumeClaimTemplates differ. If it `waits`, the
+   * user may edit the resource first. Any other operator must be paused before the resource is edited.
    */
   onDifference: 'waits' | 'recreates' | 'deletes-pods';
-  /** It expands the claims by itself when its resource asks for more. */
+  /** It expands the PVCs itself when its custom resource asks for a larger size. */
   growsClaims?: true;
-  /** It adds no label or annotation of its own to an embedded claim. */
+  /** It copies the labels and annotations of the PVC template exactly, and adds none of its own. */
   copiesMetadata?: true;
   /** What its webhook won't let change in the resource. */
   forbids?: ('class' | 'shrink' | 'grow')[];
-  /** How to make such a change all the same. */
+  /** How the user can make a change that `forbids` lists, using the operator's own features. */
   workaround?: string;
   /** It creates the PVCs itself, from this field of its resource, and its pods mount them by name. */
   makesClaimsFrom?: string;
-  /** Where the resource states what one claim template holds. */
+  /** Finds the fields of the custom resource that define one volumeClaimTemplate. */
   locate(resource: CustomObject, set: StatefulSet, template: string): StoragePaths | undefined;
 }
 

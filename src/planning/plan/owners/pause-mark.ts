@@ -19,7 +19,10 @@ export const SCALE_TO_ZERO: PauseSwitch = {
 
 const MARK_PATH = ['metadata', 'annotations', PAUSED];
 
-/** Several StatefulSets can hold one operator: `by` lists them. `was` is what to put back, or null for nothing. */
+/**
+ * Reads our pause annotation. `by` lists the StatefulSets that need the operator paused. `was` is the value to restore,
+ * or null if the field was unset.
+ */
 function markOf(object: KubeObject): { by: unknown[]; was: unknown; successorWas?: unknown } {
   const mark = parseJson(object.metadata.annotations?.[PAUSED]);
   return {
@@ -32,7 +35,10 @@ function markOf(object: KubeObject): { by: unknown[]; was: unknown; successorWas
 export const isPausedByUs = (object: KubeObject): boolean => markOf(object).by.length > 0;
 export const isPausedFor = (object: KubeObject, holder: string): boolean => markOf(object).by.includes(holder);
 
-/** Whether the user, or we for another StatefulSet, have stopped the operator. Under a successor switch it still starts pods. */
+/**
+ * Whether the operator was paused by the user, or by us for another StatefulSet. The newer pause field (`successor`)
+ * doesn't count, because the operator still starts pods under it.
+ */
 export function isStoppedByOthers(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): boolean {
   const { path, value, successor } = pauseSwitch;
   const { by } = markOf(object);
@@ -40,7 +46,10 @@ export function isStoppedByOthers(object: KubeObject, pauseSwitch: PauseSwitch, 
   return isStopped && (by.length === 0 || by.some((each) => each !== holder));
 }
 
-/** Pauses and marks in one write. Nothing, if the user had paused it or we already have. */
+/**
+ * One patch that pauses the operator and records that in our annotation. Undefined if the user has paused it, or if it
+ * is already paused for this StatefulSet.
+ */
 export function pausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
   const { by, ...saved } = markOf(object);
   const { path, value, successor } = pauseSwitch;
@@ -57,7 +66,10 @@ export function pausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder:
   ]);
 }
 
-/** The last holder puts back what was there, unless someone has already unpaused it. */
+/**
+ * Removes this StatefulSet from our annotation. If it was the last, restores the original value, unless someone has
+ * already unpaused the operator.
+ */
 export function unpausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holder: string): object | undefined {
   const { by, was, successorWas } = markOf(object);
   if (!by.includes(holder)) return undefined;
@@ -65,7 +77,7 @@ export function unpausePatch(object: KubeObject, pauseSwitch: PauseSwitch, holde
   if (others.length > 0)
     return mergePatchOf([{ path: MARK_PATH, value: JSON.stringify({ by: others, was, successorWas }) }]);
   const { path, successor } = pauseSwitch;
-  // An earlier release's mark says nothing of the successor, which is then not ours.
+  // An annotation written by an older release has no `successorWas`. Then we didn't set that field, so leave it alone.
   const second = successor && successorWas !== undefined ? [{ path: successor.path, value: successorWas }] : [];
   const restore = pauseSwitch.isOn(object) ? [{ path, value: was }, ...second] : [];
   return mergePatchOf([{ path: MARK_PATH, value: null }, ...restore]);

@@ -5,8 +5,8 @@ const ARGO_OPTIONS = 'argocd.argoproj.io/sync-options';
 const FLUX_PRUNE = `${FLUX_GROUPS.Kustomization}/prune`;
 
 /**
- * The annotations that a claim lacks to be safe from Argo CD's and Flux's pruning. A claim inherits its
- * StatefulSet's selector labels, so it can look tracked although it is in no repository.
+ * The annotations to add to a PVC so that Argo CD and Flux don't prune it. A PVC inherits its StatefulSet's selector
+ * labels, so they may treat it as theirs although it is in no repository.
  */
 export function pruneGuard({ metadata: { labels = {}, annotations = {} } }: KubeObject): Labels {
   const guard: Labels = {};

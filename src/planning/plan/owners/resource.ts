@@ -16,7 +16,7 @@ export interface Owner {
   unreadable?: string;
 }
 
-/** How the resource stands to a StatefulSet's claim templates. */
+/** Whether the custom resource matches a StatefulSet's volumeClaimTemplates. */
 export type ResourceComparison = { is: 'agreed' } | { is: 'different'; edits: Edit[] } | { is: 'unknown'; why: string };
 
 export const describeOwner = ({ ref }: Owner): string => `${ref.kind} ${ref.name}`;
@@ -24,7 +24,10 @@ export const describeOwner = ({ ref }: Owner): string => `${ref.kind} ${ref.name
 export const isPausedBySwitch = ({ operator, resource }: Owner): boolean =>
   operator?.pause !== undefined && resource !== undefined && isSwitchedOff(resource, operator.pause);
 
-/** Compares the resource with the StatefulSet's claim templates, both ways. `changes` are what it must be able to state. */
+/**
+ * Compares the custom resource with the StatefulSet's volumeClaimTemplates. The result is `unknown` if nothing differs,
+ * but we can't find the field for one of the `changes`.
+ */
 export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): ResourceComparison {
   const { operator, resource, unreadable } = owner;
   const edits: Edit[] = [];
@@ -45,7 +48,7 @@ export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[])
   }
   if (edits.length > 0) return { is: 'different', edits };
   if (!isUnknown) return { is: 'agreed' };
-  const why = unreadable ? `it can't be read (${unreadable})` : "we don't know where it states its storage";
+  const why = unreadable ? `it can't be read (${unreadable})` : "we don't know which of its fields define the storage";
   return { is: 'unknown', why };
 }
 
@@ -72,8 +75,11 @@ export function patchCommand(address: Address, ref: Omit<ResourceRef, 'uid'>, ed
   return kubectlCommand(address, 'patch', type, ref.name, '--type', style, '-p', JSON.stringify(patch));
 }
 
-/** An edit to a resource that is made from another one doesn't last. */
+/**
+ * If the custom resource is generated from a parent resource, tells the user to edit the parent, which would overwrite
+ * the edit.
+ */
 export function parentNote({ resource }: Owner): string {
   const parent = resource && resourceRefOf(resource);
-  return parent ? ` It is made from ${parent.kind} ${parent.name}, so make the change there.` : '';
+  return parent ? ` It is generated from ${parent.kind} ${parent.name}, so make the change there.` : '';
 }

@@ -29,8 +29,9 @@ const isOurCreation = ({ manager, fieldsV1 }: ManagedFields[number]): boolean =>
   manager === FIELD_MANAGER && valueAt(fieldsV1, ['f:spec', 'f:selector']) !== undefined;
 
 /**
- * A create makes us the manager of every field, and the owner's next server-side apply would then conflict with us.
- * Returns the saved managers, with whoever has written since; or nothing, if there is nothing to give back.
+ * Creating the StatefulSet makes us the field manager of every field, so the owner's next server-side apply would
+ * conflict. Returns the original managedFields plus those of later writers, or undefined if there is nothing to
+ * restore.
  */
 export function restoredManagers(set: StatefulSet, saved: StatefulSet): ManagedFields | undefined {
   const present = set.metadata.managedFields ?? [];

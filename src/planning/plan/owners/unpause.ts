@@ -11,25 +11,27 @@ export interface StateAfterRun extends Omit<Intent, 'replacesVolumes'> {
   owner?: Owner;
   /** The resource's other StatefulSets, such as a Prometheus's other shards. */
   siblings: StatefulSet[];
-  /** The user has said that the resource has the change. */
+  /** The user confirmed with `--accept owner-updated` that the custom resource has the change. */
   isConfirmed: boolean;
-  /** A rollback may follow an edit of the resource that we asked for, even if it left the StatefulSet alone. */
+  /**
+   * Before a rollback, the user may have edited the custom resource as we asked, even if the StatefulSet never changed.
+   */
   isRollback?: boolean;
 }
 
-/** Why the operator must stay paused, if it must. `ending.set` is the StatefulSet as the run has left it. */
+/** Why the operator must stay paused, if it must. `after.set` is the StatefulSet as the run left it. */
 export function reasonToStayPaused(after: StateAfterRun): NextStep | undefined {
   const { address, set, owner, siblings, isConfirmed } = after;
   const resume = (...flags: string[]): string => pluginCommand(address, 'resume', set.metadata.name, ...flags);
   const confirm = resume('--accept', 'owner-updated');
   if (after.isRollback && !isConfirmed && !editsSet(after) && !(owner?.operator && owner.resource)) {
     const why =
-      'The operator stays paused. If you edited its resource for the run that is now undone, undo that too. Then say so.';
+      'The operator stays paused. If you edited its resource for the run that is now undone, undo that too. Then confirm with this command.';
     return { why, command: confirm };
   }
   if (!owner) {
     if (isConfirmed || !editsSet(after)) return undefined;
-    const why = `The operator stays paused. Put ${describeIntent(after)} in what it makes the StatefulSet from, then say so.`;
+    const why = `The operator stays paused. Put ${describeIntent(after)} in the resource that it creates the StatefulSet from, then confirm with this command.`;
     return { why, command: confirm };
   }
 
@@ -44,7 +46,7 @@ export function reasonToStayPaused(after: StateAfterRun): NextStep | undefined {
   }
   if (comparison.is === 'unknown' && !isConfirmed) {
     return {
-      why: `The operator stays paused, as we can't tell whether ${who} has the change: ${comparison.why}. First ${why} Then say so.`,
+      why: `The operator stays paused, as we can't tell whether ${who} has the change: ${comparison.why}. First ${why} Then confirm with this command.`,
       command: confirm,
     };
   }

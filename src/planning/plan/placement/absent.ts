@@ -8,8 +8,8 @@ import { reserveStaticVolumes, staticVolumesFilter } from './static-volumes.ts';
 import { isLost, reaches, whereIs } from './volumes.ts';
 
 /**
- * Replicas that have claims and no pod need a node only when a volume is to be made for them.
- * `taken` holds the nodes of the others, which are avoided, since a local volume decides where its pod will run.
+ * Chooses nodes for replicas that have PVCs but no pod. Such a replica needs a node only if a new PV will be created
+ * for it. It avoids `taken`, the nodes of the other replicas, because a local PV decides where its pod will later run.
  */
 export function placeAbsent(
   cache: Board,
@@ -51,7 +51,7 @@ export function placeAbsent(
       findings.push(
         refusal(
           'no-node',
-          `No node will do for the new volumes of ${replica.name}, which has no pod.\n${reasons}`,
+          `The new PVs of ${replica.name}, which has no pod, can't be created on any node of the destination.\n${reasons}`,
           'Choose other nodes, or leave it out with --replica.',
         ),
       );
@@ -63,13 +63,13 @@ export function placeAbsent(
   if (stranded.length > 0) {
     const copy =
       copying === 'forbidden' && !hasLost
-        ? 'Add --allow-copy to take them along, or remove'
-        : 'No copy can be made there. Remove';
+        ? 'Add --allow-copy to copy them, or delete'
+        : "They can't be copied there. Delete";
     findings.push(
       warning(
         'stranded-claims',
-        `The destination can't reach ${listOf(stranded)}. No pod uses them now, and after scaling up none could start there.`,
-        `${copy} those that are left over with cleanup --leftovers.`,
+        `No node of the destination can mount these PVCs: ${listOf(stranded)}. No pod uses them now, but after a scale-up their pods couldn't start there.`,
+        `${copy} the PVCs that you no longer need with cleanup --leftovers.`,
       ),
     );
   }

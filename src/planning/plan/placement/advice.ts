@@ -16,7 +16,7 @@ import { HOSTNAME, ZONE, zoneKeyOf } from './zones.ts';
 
 const MOST_NAMED = 20;
 
-/** An assignment that was found, to be judged. */
+/** The nodes that the search chose, with everything that the checks in this file need. */
 export interface ProposedPlacement {
   cache: Board;
   request: PlacementRequest;
@@ -94,7 +94,7 @@ function evenness(placement: ProposedPlacement): Finding[] {
       warning(
         'partial-spread',
         message,
-        domains.length < candidates.length ? `Add more ${spread}s to part them all.` : '',
+        domains.length < candidates.length ? `Add more ${spread}s to give each replica its own.` : '',
       ),
     ];
   }
@@ -112,11 +112,17 @@ function evenness(placement: ProposedPlacement): Finding[] {
     ? [
         refusal(
           'partial-spread',
-          `${message} Their volumes can't follow them to ${emptier}.`,
-          'Add --allow-copy to take the data along.',
+          `${message} Their PVs can't be mounted in ${emptier}.`,
+          'Add --allow-copy to copy the data to new PVs.',
         ),
       ]
-    : [refusal('partial-spread', `${message} None of them fits in ${emptier}.`, 'Make room there.')];
+    : [
+        refusal(
+          'partial-spread',
+          `${message} None of them fits in ${emptier}.`,
+          'Free up capacity there, or add nodes.',
+        ),
+      ];
 }
 
 function oneZone({ request, candidates, finalNodes }: ProposedPlacement): Finding[] {
@@ -124,10 +130,13 @@ function oneZone({ request, candidates, finalNodes }: ProposedPlacement): Findin
   const [zone, ...others] = new Set([...finalNodes.values()].map((nodeInfo) => nodeInfo.zone));
   if (before.size < 2 || !zone || others.length > 0 || request.goal.where?.toZone || request.destinations) return [];
   const message = `Every replica will be in ${zone}. Now they span ${listOf([...before].sort())}.`;
-  return [warning('one-zone', message, 'To outlive the loss of a zone, give the destination nodes in the others.')];
+  return [warning('one-zone', message, 'To survive a zone outage, include nodes of other zones in the destination.')];
 }
 
-/** The nodes outside the goal that would take a moved replica, room aside. A new volume is taken to be zonal. */
+/**
+ * The nodes outside the destination where a moved replica could be scheduled later, if they have capacity. Assumes that
+ * a new PV is zonal.
+ */
 function nodesItCouldDriftTo(cache: Board, { candidate, nodeInfo: target }: Choice, outside: Site[]): Site[] {
   const hasNewVolume = candidate.provisions || unreachableVolumes(candidate, target).length > 0;
   const rejects = allOf([
@@ -208,16 +217,18 @@ function unsimulated({ request, moved }: ProposedPlacement): Finding[] {
     return [
       refusal(
         'fixed-node',
-        `The pod template sets nodeName: ${nodeName}, so its pods go nowhere else.`,
-        'Use node affinity in its place.',
+        `The pod template sets nodeName: ${nodeName}, so its pods can't move to another node.`,
+        'Replace nodeName with node affinity.',
       ),
     ];
   }
   const unknowns = [
     ...(schedulerName === 'default-scheduler'
       ? []
-      : [`The pods use the scheduler ${schedulerName}, and were judged by kube-scheduler's rules.`]),
-    ...(resourceClaims.length === 0 ? [] : ["The pods claim devices, and the destination's devices weren't checked."]),
+      : [`The pods use the scheduler ${schedulerName}, but the plan was checked against kube-scheduler's rules.`]),
+    ...(resourceClaims.length === 0
+      ? []
+      : ["The pods have resourceClaims. Whether the destination has those devices wasn't checked."]),
   ];
   return unknowns.map((message) => warning('unjudged-scheduling', message, 'Try one replica first, with --replica.'));
 }

@@ -6,7 +6,10 @@ import { assumeChoice, turnFilter, whileDown, type Choice, type PlacementRules }
 import { reachKeyOf } from './volumes.ts';
 import { HOSTNAME } from './zones.ts';
 
-/** The labels whose value one replica's landing must keep, since the next replica's fit may depend on it. */
+/**
+ * The topology keys of the pod's affinity and spread rules. An alternative node must have the same values for them as
+ * the chosen node, or the next replica may no longer fit.
+ */
 function bindingKeysOf({ after: { pod } }: Candidate): string[] {
   const apart = [...antiAffinityTermsOf(pod.spec), ...hardConstraintsOf(pod.spec)];
   return [...affinityTermsOf(pod.spec), ...apart.filter(({ topologyKey }) => topologyKey !== HOSTNAME)].map(
@@ -15,10 +18,11 @@ function bindingKeysOf({ after: { pod } }: Candidate): string[] {
 }
 
 /**
- * For each replica that stops, the nodes that are as good as our pick: those that no replica is on or is meant for,
- * and the picks of replicas that could trade places with it. `nextNodesOf` keeps two from taking the same one.
+ * For each replica that restarts, the nodes that are as good as the chosen one: nodes that no replica is on or is
+ * planned for, and the chosen nodes of replicas that could swap with it. `nextNodesOf` later stops two replicas from
+ * taking the same node.
  */
-export function allowedNodes(
+export function equivalentNodes(
   cache: Board,
   candidates: Candidate[],
   choices: Choice[],

@@ -9,7 +9,7 @@ import { taintsOf, type Taint } from './taints.ts';
 import { driverOf } from './volumes.ts';
 import { zoneOf } from './zones.ts';
 
-/** One of a pod's claims: on a volume that exists, or on one that will be made where the pod goes. */
+/** One of a pod's PVCs. It is either bound to a PV, or will get a new PV on the node that the pod goes to. */
 export type Disk = { claim: string; className?: string; bytes: bigint; demands?: Demands } & (
   { kind: 'bound'; volume: Volume } | { kind: 'new' }
 );
@@ -17,15 +17,15 @@ export type Disk = { claim: string; className?: string; bytes: bigint; demands?:
 export interface NodeUsage {
   requests: Amounts;
   ports: HostPort[];
-  /** For each CSI driver, the volumes that take one of its slots. */
+  /** For each CSI driver, the volumes that count towards its attach limit. */
   attached: Map<string, Set<string>>;
 }
 
-/** A pod as the scheduler counts it, real or only planned. */
+/** An existing or planned pod, like the scheduler's PodInfo. */
 export interface PodInfo {
   pod: Pod;
   nodeInfo?: Site;
-  /** These two are worked out when first needed: most pods of a large cluster never matter. */
+  /** `podVolumes` and `usage` are computed on first use, because most pods of a large cluster are never examined. */
   podVolumes?: Disk[];
   usage?: NodeUsage;
 }
@@ -79,7 +79,10 @@ function attach(usage: NodeUsage, driver: string, ids: Iterable<string>): void {
   usage.attached.set(driver, attached);
 }
 
-/** The cluster, indexed once, on which pods can be lifted and put down to try a plan. Our movers aren't on it. */
+/**
+ * An indexed model of the cluster, like the scheduler's cache. Pods can be added and removed to simulate a plan. It
+ * leaves out our own temporary pods, such as movers.
+ */
 export class Board {
   readonly topology: Topology;
   readonly nodeInfos: Site[];
@@ -134,7 +137,7 @@ export class Board {
       );
   }
 
-  /** Moves an occupant to a site, or off the board. */
+  /** Moves a pod to a node, or removes it from the cache if `nodeInfo` is undefined. */
   put(podInfo: PodInfo, nodeInfo: Site | undefined): void {
     for (const changed of [podInfo.nodeInfo, nodeInfo]) if (changed) changed.usage = undefined;
     podInfo.nodeInfo?.podInfos.delete(podInfo);
@@ -146,13 +149,13 @@ export class Board {
     }
   }
 
-  /** For what doesn't depend on where pods are. */
+  /** Computes a value once for each key. The value is not recomputed when pods move. */
   memo<T>(key: string, compute: () => T): T {
     if (!this.#memos.has(key)) this.#memos.set(key, compute());
     return this.#memos.get(key) as T;
   }
 
-  /** A filter that doesn't depend on where pods are, asked once for each site. */
+  /** Remembers a filter's result for each node. Only for filters that don't depend on where pods are. */
   memoFilter(key: string, filter: Filter): Filter {
     return this.memo(key, (): Filter => {
       const reasons = new Array<NodeRejection | undefined | null>(this.nodeInfos.length).fill(null);
@@ -163,7 +166,7 @@ export class Board {
     });
   }
 
-  /** The occupants that pass a test. The cluster is searched once for each key. */
+  /** The pods that pass a test. The cluster is searched once for each key, and `put` keeps the result up to date. */
   matching(key: string, test: (pod: Pod) => boolean): Set<PodInfo> {
     const known = this.#groups.get(key);
     if (known) return known.members;
@@ -225,7 +228,7 @@ export class Board {
 
 const ACCEPT_ALL: Filter = () => undefined;
 
-/** The first reason that any of the filters gives. */
+/** Combines filters into one, which returns the first rejection. */
 export function allOf(filters: (Filter | undefined)[]): Filter {
   const present = filters.filter((filter) => filter !== undefined).filter((filter) => filter !== ACCEPT_ALL);
   return present.length === 0

@@ -28,23 +28,23 @@ export interface PlacementRequest {
   snapshot: Topology & Pick<Snapshot, 'set' | 'address' | 'serverVersion'>;
   goal: Goal;
   settings: Pick<Settings, 'allowCopy' | 'accept'>;
-  /** All of them, in the order of their turns. */
+  /** Every replica of the StatefulSet, in the order of their turns. */
   replicas: Replica[];
-  /** Claims that get a new volume anyway, with its class. */
+  /** The PVCs that get a new PV wherever their pod goes, each with its new StorageClass. */
   fresh: Map<string, string | undefined>;
-  /** What each claim would ask of a new volume. */
+  /** For each PVC, what a new PV would have to provide. */
   needs?: Map<string, Need>;
   /** For rollback: the node that each ordinal goes back to. */
   destinations?: Map<number, string>;
-  /** Claims that will be on another volume that exists. */
+  /** The PVCs that will be bound to a different, existing PV. */
   rebound?: Map<string, Volume>;
 }
 
-/** A volume that goes with its replica where it can, and would be copied where it can't. */
+/** A replica's own PV. The replica keeps it on a node that can mount it, and needs a copy on any other node. */
 export interface BoundVolume {
   claim: string;
   volume: Volume;
-  /** The disk that a copy would need. */
+  /** The new volume that a copy would need. */
   copy: Disk;
   reachFilter: Filter;
   copyFilter: Filter;
@@ -59,16 +59,19 @@ export interface Candidate {
   destination: Site[];
   /** `stays` is never stopped; `may-move` is stopped only if that helps; `restarts` is stopped, and may come back. */
   role: 'stays' | 'may-move' | 'restarts' | 'leaves';
-  /** What holds wherever the other replicas go, luggage aside. */
+  /** The filters that don't depend on where the other replicas go. It doesn't check `boundVolumes`. */
   baseFilter: Filter;
   boundVolumes: BoundVolume[];
-  /** The claims that it mounts by name and shares, each with the nodes where it can be had. */
+  /** The PVCs that it mounts by name and shares with other pods, each with a filter for the nodes that can mount it. */
   shared: { claim: string; mountedBy: string[]; reachFilter: Filter }[];
-  /** Whether any of its volumes will be made where it goes. */
+  /** Whether any of its PVCs will get a new PV on the node that it goes to. */
   provisions: boolean;
 }
 
-/** Nobody makes a named claim that is missing, and one that is shared is never copied. */
+/**
+ * Whether the PVC belongs to this replica alone. A PVC that is mounted by name doesn't if it is shared, or if it is
+ * missing, since nothing will create it.
+ */
 const isOwn = (volume: ReplicaVolume): boolean => !volume.mountedBy || (!!volume.claim && !isShared(volume));
 
 function newPodVolume({ claim, className, bytes }: Omit<Disk, 'kind'>, needs: PlacementRequest['needs']): Disk {
@@ -103,7 +106,7 @@ function ownVolumesOf(cache: Board, { snapshot, fresh, needs, rebound }: Placeme
   });
 }
 
-/** A ReadWriteOnce claim that the replica shares with other pods ties it to their node. */
+/** A replica that shares a ReadWriteOnce PVC with other pods must run on their node. */
 function sharedClaimFilters(cache: Board, after: PodInfo, { claim }: Disk): Filter[] {
   const hosts = otherPodsUsing(cache, after, claim, 'ReadWriteOnce').filter(
     ({ pod }) => pod.metadata.name !== after.pod.metadata.name,
@@ -115,12 +118,14 @@ function sharedClaimFilters(cache: Board, after: PodInfo, { claim }: Disk): Filt
           ? undefined
           : {
               kind: 'VolumeRestrictions',
-              text: `${pod.metadata.name} keeps the ReadWriteOnce claim ${claim} on ${host?.name}`,
+              text: `${pod.metadata.name} uses the ReadWriteOnce PVC ${claim} on ${host?.name}`,
             },
   );
 }
 
-/** `evacuate` has no business with a replica on a node that isn't being emptied, even outside the destination. */
+/**
+ * `evacuate` leaves a replica alone if its node isn't being evacuated, even if that node is outside the destination.
+ */
 const isOnOtherNode = ({ command, where = {} }: Goal, { node }: Site): boolean =>
   command === 'evacuate' && !where.spread && evacuatedNodes(where, [node]).length === 0;
 
@@ -191,7 +196,7 @@ export const unreachableVolumes = ({ boundVolumes }: Candidate, nodeInfo: Site):
 
 export type Copying = 'allowed' | 'forbidden';
 
-/** Whether each volume can follow to a node, or be copied there. */
+/** Accepts a node if it can mount each of the replica's PVs, or, if copying is allowed, can get a new PV for a copy. */
 export const boundVolumesFilter = ({ boundVolumes }: Candidate, copying: Copying): Filter =>
   allOf(
     boundVolumes.map(({ reachFilter, copyFilter }): Filter =>

@@ -38,10 +38,10 @@ export function primariesOn(nodes: string[], pods: Pod[]): Finding[] {
   });
 }
 
-/** The nodes that the user asked replicas to leave, and that one of them could land on again. */
+/** The nodes that the user asked the replicas to leave, and where one of them could be scheduled again. */
 export function nodesToCordon(cache: Board, { where = {}, pin }: Goal, choices: Choice[]): string[] {
   const [first] = choices.filter(({ stops }) => stops);
-  // A pin rules those nodes out by itself.
+  // With --pin, node affinity already excludes those nodes.
   if (!first || pin || tolerates(first.candidate.after.pod.spec, CORDON)) return [];
   const [isSource, refuses] = [sourceTest(where), nodeFilter(cache, first.candidate.after.pod.spec)];
   const mayTake = (nodeInfo: Site): boolean =>

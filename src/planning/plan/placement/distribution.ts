@@ -53,7 +53,7 @@ export class Distribution {
   /** Replicas whose final node is known. */
   readonly #settled = new Tally();
   readonly #residents = new Map<Site, Candidate[]>();
-  /** Those, and the replicas that will probably stay where they are. */
+  /** The replicas in `#settled`, plus those that will probably stay where they are. */
   readonly #expected = new Tally();
   /** For each zone, how many replicas still have to go there to keep their volumes. */
   readonly #awaited = new Map<string | undefined, number>();
@@ -121,7 +121,7 @@ export class Distribution {
     );
   }
 
-  /** The zones in which later replicas need all of these nodes that are still empty. */
+  /** The zones where later replicas will need every one of these nodes that has no replica yet. */
   scarceZones(nodeInfos: Site[]): Set<string | undefined> {
     const spare = new Map([...this.#awaited].flatMap(([zone, awaited]) => (awaited > 0 ? [[zone, -awaited]] : [])));
     for (const nodeInfo of nodeInfos) {

@@ -7,7 +7,10 @@ import type { Topology } from '../../../model/snapshot.ts';
 import { count, listOf } from '../../../model/wording.ts';
 import { isLocal, reaches } from './volumes.ts';
 
-/** What a drain does to a pod: leaves it, evicts a StatefulSet's replica, has it replaced, or ends it for good. */
+/**
+ * What a drain does to a pod. It skips an `ignored` pod and evicts the others: a StatefulSet's `replica`, a pod that is
+ * `replaced` by its controller, or one that is `lost` because it has no controller.
+ */
 export type DrainEffect = 'ignored' | 'replica' | 'replaced' | 'lost';
 
 export const controllerOf = ({ metadata }: Pod): NonNullable<Metadata['ownerReferences']>[number] | undefined =>
@@ -21,20 +24,20 @@ export function fateOf(pod: Pod): DrainEffect {
   if (isFinished(pod) || pod.metadata.deletionTimestamp || isTemporary(pod) || isMirror || kind === 'DaemonSet')
     return 'ignored';
   if (!kind) return 'lost';
-  // OpenKruise has a kind of the same name.
+  // OpenKruise also has a kind named StatefulSet, in its own API group.
   return kind === 'StatefulSet' && !apiVersion?.includes('.') ? 'replica' : 'replaced';
 }
 
 function describeVolume({ metadata, spec }: Volume, mounted: Set<string>): string {
   if (metadata.labels?.[KEPT_LABEL] !== undefined)
-    return `${metadata.name} (kept, from ${metadata.annotations?.[KEPT_CLAIM]})`;
+    return `${metadata.name} (the old PV of ${metadata.annotations?.[KEPT_CLAIM]})`;
   const claim = `${spec.claimRef?.namespace}/${spec.claimRef?.name}`;
-  if (!spec.nodeAffinity) return `perhaps ${metadata.name} (a hostPath of ${claim})`;
-  return `${metadata.name} (${mounted.has(claim) ? 'in use by' : 'left over, of'} ${claim})`;
+  if (!spec.nodeAffinity) return `perhaps ${metadata.name} (a hostPath PV of PVC ${claim})`;
+  return `${metadata.name} (${mounted.has(claim) ? 'in use by' : 'no pod uses'} PVC ${claim})`;
 }
 
 function volumeFindings(topology: Topology, node: Node, address: Address): Finding[] {
-  // A hostPath volume that no pod uses, and that names no node, may have its files on any.
+  // An unused hostPath PV without node affinity could have its files on any node, so it is listed for each.
   const volumes = topology.volumes.filter(
     (volume) => volume.status?.phase !== 'Available' && isLocal(volume) && reaches(node, volume),
   );
@@ -51,10 +54,10 @@ function volumeFindings(topology: Topology, node: Node, address: Address): Findi
     {
       id: 'node-holds-volumes',
       severity: 'warning',
-      message: `Don't remove ${node.metadata.name} yet. Its own disks hold ${listOf(volumes.map((volume) => describeVolume(volume, mounted)))}.`,
+      message: `Don't remove ${node.metadata.name} yet. Its local disks hold ${listOf(volumes.map((volume) => describeVolume(volume, mounted)))}.`,
       fix: [
         commands.length > 0
-          ? 'Once the copies have proved good, delete the kept volumes:'
+          ? 'Once you have checked the copied data, delete the old PVs:'
           : 'Move them with --allow-copy, or delete those that nobody needs.',
         ...commands,
       ].join('\n'),

@@ -35,7 +35,7 @@ export function topologyAfter<T extends Topology>(
     if (pod) pods.set(pod, { ...pod, spec: { ...pod.spec, nodeName: move.node }, status: { phase: 'Running' } });
     for (const { claimName, volume } of replica.volumes) {
       if (!volume || !move.copies?.includes(claimName)) continue;
-      // It stands for the copy: the same driver and claim, and no longer tied to the place that it left.
+      // Represents the copy: it has the same driver and PVC, but is no longer restricted to the old node or zone.
       volumes.set(volume, {
         metadata: { name: volume.metadata.name },
         spec: { ...volume.spec, nodeAffinity: undefined, hostPath: undefined, local: undefined },
@@ -61,7 +61,7 @@ export function concernTest(topology: Topology, where: Where): (set: StatefulSet
     );
 }
 
-/** The scheduler's verdict, were each volume that can't follow to be copied. */
+/** Like `schedulerFilter`, but assumes that a PV which the node can't mount will be copied. */
 const copyingFilter = (cache: Board, podInfo: PodInfo): Filter =>
   allOf([
     nodeFilter(cache, podInfo.pod.spec),

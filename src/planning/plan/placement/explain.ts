@@ -8,11 +8,11 @@ import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
 
 export interface Explanation {
   message: string;
-  /** A copy of its volumes, elsewhere, would rescue it. */
+  /** The pod could be scheduled if its volumes were copied to another node or zone. */
   volumeBound: boolean;
 }
 
-/** Why no node takes a Pending pod. Nothing for a pod that has a node, or that we think should get one. */
+/** Why a Pending pod can't be scheduled. Undefined if it has a node, or if our simulation finds one for it. */
 export function explainPending(topology: Topology, pod: Pod): Explanation | undefined {
   if (pod.spec.nodeName || isFinished(pod) || topology.nodes.length === 0) return undefined;
   const { name, namespace } = pod.metadata;
@@ -22,7 +22,7 @@ export function explainPending(topology: Topology, pod: Pod): Explanation | unde
 
   const cache = new Board(topology);
   const missing = claimNamesOf(pod).find((claim) => !cache.claim(namespace, claim));
-  if (missing) return { message: `${name} waits for the claim ${missing}, which doesn't exist.`, volumeBound: false };
+  if (missing) return { message: `${name} waits for the PVC ${missing}, which doesn't exist.`, volumeBound: false };
 
   const podInfo = { pod };
   const filter = schedulerFilter(cache, podInfo);

@@ -8,7 +8,10 @@ import { volumeBindingFilter, volumeRestrictionsFilter } from './filters/storage
 
 const MOST_REASONS = 8;
 
-/** What depends on where the other pods are. It holds until the board next changes. The pod must be off the board. */
+/**
+ * The scheduler's filters that depend on where other pods are. Remove the pod from the cache first, and create the
+ * filter again after any change to the cache.
+ */
 export const companyFilter = (cache: Board, podInfo: PodInfo): Filter =>
   allOf([
     volumeRestrictionsFilter(cache, podInfo),
@@ -17,7 +20,7 @@ export const companyFilter = (cache: Board, podInfo: PodInfo): Filter =>
     roomFilter(cache, podInfo),
   ]);
 
-/** The scheduler's verdict on each node. */
+/** All the scheduler's filters that we simulate. */
 export const schedulerFilter = (cache: Board, podInfo: PodInfo): Filter =>
   allOf([
     nodeFilter(cache, podInfo.pod.spec),
@@ -25,7 +28,10 @@ export const schedulerFilter = (cache: Board, podInfo: PodInfo): Filter =>
     companyFilter(cache, podInfo),
   ]);
 
-/** `a1, a2: cordoned; b1: no pod slot free`, commonest first, and other pools last so that they are what is cut. */
+/**
+ * Lists why nodes are rejected, such as `a1, a2: cordoned; b1: NotReady`. The most common reason is first. Nodes of
+ * other node pools are last, so they are the first to be left out of a long list.
+ */
 export function reasonsOf(nodeInfos: Site[], filter: Filter, separator = '; '): string {
   const rejected = nodeInfos.flatMap((nodeInfo) => {
     const rejection = filter(nodeInfo);

@@ -5,10 +5,10 @@ import { claimNamesOf, isFinished } from '../../../model/pods.ts';
 import { byName, type Topology } from '../../../model/snapshot.ts';
 import { HOSTNAME } from './zones.ts';
 
-/** Accepting this check says that every node has the same files at a volume's path. */
+/** By accepting this check, the user confirms that every node has the same files at a hostPath PV's path. */
 export const HOST_PATH = 'host-path';
 
-/** The scheduler would put its pod anywhere, although its data is on one node. */
+/** A hostPath PV without node affinity. Its data is on one node, but the scheduler may put its pod on any. */
 export const isUntied = ({ spec }: Volume): boolean => spec.hostPath !== undefined && !spec.nodeAffinity?.required;
 
 export function affinityTo({ metadata }: Node): NonNullable<Volume['spec']['nodeAffinity']> {
@@ -16,7 +16,7 @@ export function affinityTo({ metadata }: Node): NonNullable<Volume['spec']['node
   return { required: { nodeSelectorTerms: [{ matchExpressions: [{ key: HOSTNAME, operator: 'In', values }] }] } };
 }
 
-/** The cluster as if each hostPath volume named the node of the pod that uses it. */
+/** The cluster as if each hostPath PV had node affinity to the node of the pod that uses it. */
 export function withHostPathsTied<T extends Topology>(topology: T, accepted: AcceptableId[] = []): T {
   if (accepted.includes(HOST_PATH) || !topology.volumes.some(isUntied)) return topology;
   const nodes = byName(topology.nodes);

@@ -7,7 +7,10 @@ export interface Pin {
   tolerations: Toleration[];
 }
 
-/** The flags of `relocate` that restart every pod onto the template as it is, wherever that lets it run. */
+/**
+ * The flags of `relocate` that finish an interrupted --pin: they restart every pod with the current pod template, on
+ * any node that it allows.
+ */
 export const FINISH_PIN = ['--pin', '--allow-copy'];
 
 const distinct = <T>(items: T[]): T[] =>
@@ -17,7 +20,7 @@ function withRequirements(spec: PodSpec, requirements: NodeSelectorRequirement[]
   const keys = new Set(requirements.map(({ key }) => key));
   const { nodeSelector = {}, ...rest } = spec;
   const kept = Object.entries(nodeSelector).filter(([key]) => !keys.has(key));
-  // Terms are alternatives, so each of them must carry the pin.
+  // A node needs to match only one term, so every term must get the new requirements.
   const terms = (requiredTermsOf(spec) ?? [{}]).map((term): NodeSelectorTerm => ({
     ...term,
     matchExpressions: [...(term.matchExpressions ?? []).filter(({ key }) => !keys.has(key)), ...requirements],
@@ -36,7 +39,9 @@ function withRequirements(spec: PodSpec, requirements: NodeSelectorRequirement[]
 const meaningOf = ({ key, operator, value, effect, tolerationSeconds }: Toleration): string =>
   [key, operator ?? 'Equal', value, effect, tolerationSeconds].join();
 
-/** Writes a destination into a pod spec, in place of what it said about the same labels. Twice is the same as once. */
+/**
+ * Adds node affinity and tolerations to a pod spec, replacing any existing requirements on the same labels. Idempotent.
+ */
 export function applyPin(spec: PodSpec, { requirements, tolerations }: Pin): PodSpec {
   const pinned = requirements.length > 0 ? withRequirements(spec, requirements) : spec;
   const present = new Set(spec.tolerations?.map(meaningOf));

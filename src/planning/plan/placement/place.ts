@@ -3,7 +3,7 @@ import { hasUnfinishedPin } from '../../../model/marks.ts';
 import { Problem } from '../../../model/problem.ts';
 import { placeAbsent } from './absent.ts';
 import { adviceOn } from './advice.ts';
-import { allowedNodes } from './allowed.ts';
+import { equivalentNodes } from './allowed.ts';
 import { Board, type Site } from './board.ts';
 import { candidateOf, unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { nodesToCordon, primariesOn } from './cordons.ts';
@@ -18,17 +18,20 @@ import { checkWhere, destinationTest, requirementsFor, sourceTest, withEvacuated
 export type { PlacementRequest };
 
 export interface ReplicaMove {
-  /** Our pick. It is the present node for a replica that restarts anyway and must be kept within the goal. */
+  /**
+   * The chosen node. It can be the current node, for a replica that restarts for another reason and must stay within
+   * the destination.
+   */
   node: string;
   zone?: string;
   allowed: string[];
-  /** The claims whose volumes can't follow. */
+  /** The PVCs that must be copied, because the chosen node can't mount their PVs. */
   copies: string[];
 }
 
 export interface ReplicaPlacement {
   moves: Map<number, ReplicaMove>;
-  /** Absent when the template already says it. */
+  /** What --pin adds to the pod template. Undefined if the template already has it. */
   pin?: Pin;
   /** The nodes to cordon while a replica is being scheduled. */
   cordons?: string[];
@@ -40,7 +43,9 @@ function pinOf({ goal, snapshot }: PlacementRequest): Pin | undefined {
   const pin = { requirements: requirementsFor(goal.where ?? {}, snapshot.nodes), tolerations: goal.pin.tolerations };
   if (hasUnfinishedPin(snapshot.set)) return pin;
   if (pin.requirements.length + pin.tolerations.length === 0) {
-    throw new Problem('usage', '--pin has no destination to write.', { fix: 'Give it a --to-… or --from-… flag.' });
+    throw new Problem('usage', '--pin needs a destination to write into the pod template.', {
+      fix: 'Give it a --to-… or --from-… flag.',
+    });
   }
   const { spec } = snapshot.set.spec.template;
   return spec && isPinned(spec, pin) ? undefined : pin;
@@ -128,7 +133,7 @@ export function placeReplicas(request: PlacementRequest): ReplicaPlacement {
     [...finalNodes.values()],
   );
   for (const release of reservations) release();
-  const steered = [...allowedNodes(cache, candidates, choices, rules)].filter(
+  const steered = [...equivalentNodes(cache, candidates, choices, rules)].filter(
     ([choice]) => goal.where || moved.includes(choice),
   );
 

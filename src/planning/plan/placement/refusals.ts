@@ -13,12 +13,15 @@ import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
 import { isLocal, isLost, whereIs, zonesOfVolume } from './volumes.ts';
 
 const CREATE_VOLUMES =
-  'Make more PersistentVolumes of that class where the replicas can run, or take fewer with --replica.';
+  'Create more PVs of that StorageClass where the replicas can run, or select fewer replicas with --replica.';
 
 export const replicaNames = (candidates: Candidate[]): string =>
   listOf(candidates.toSorted((a, b) => a.replica.ordinal - b.replica.ordinal).map(({ replica }) => replica.name));
 
-/** What to add to the destination so that every replica that must move has a node, and none is newly stacked. */
+/**
+ * The nodes to add to the destination so that every replica that must move has one, without sharing a node that it
+ * doesn't share now.
+ */
 export function shortfallOf(cache: Board, candidates: Candidate[], rules: PlacementRules): string {
   const unschedulable: UnschedulablePod[] = [];
   const taken = new Map(candidates.filter(({ role }) => role !== 'leaves').map(({ origin }) => [origin, origin]));
@@ -61,18 +64,18 @@ function describe(destination: Site[]): string {
 
 interface Obstacle {
   id: 'volume-zone' | 'local-volume' | 'shared-volume' | 'no-node';
-  /** What follows the replicas' names. */
+  /** The part of the message that comes after the replicas' names. */
   text: string;
   fix: string;
 }
 
-/** Why a replica has nowhere to go, even with the others where they are. */
+/** Why a replica fits on no node of the destination, even if no other replica moves. */
 function obstacleOf(cache: Board, candidate: Candidate, rules: PlacementRules): Obstacle | undefined {
   const { destination, boundVolumes } = candidate;
   const rejects = turnFilter(cache, candidate, rules);
   if (destination.some((nodeInfo) => !rejects(nodeInfo))) return undefined;
   if (boundVolumes.some(({ volume }) => isLost(volume, cache.topology.nodes))) {
-    const text = ': a volume local to a node that is gone can neither follow its pod nor be copied.';
+    const text = ": a PV is local to a node that is gone, so it can't be mounted or copied.";
     return { id: 'local-volume', text, fix: 'Rebuild that replica first, or leave it out with --replica.' };
   }
   const blockingClaim = candidate.shared.find(({ reachFilter }) => destination.every(reachFilter));
@@ -80,8 +83,8 @@ function obstacleOf(cache: Board, candidate: Candidate, rules: PlacementRules): 
     const reasons = reasonsOf(destination, blockingClaim.reachFilter, '\n');
     return {
       id: 'shared-volume',
-      text: `: ${blockingClaim.claim} can't follow, and is never copied while ${listOf(blockingClaim.mountedBy)} share it.\n${reasons}`,
-      fix: 'Choose nodes that reach it. Or leave one replica as its only user for the run, and add --allow-copy.',
+      text: `: the destination can't mount the PVC ${blockingClaim.claim}, and it can't be copied while ${listOf(blockingClaim.mountedBy)} share it.\n${reasons}`,
+      fix: 'Choose nodes that can mount it. Or make sure that only one replica uses it during the run, and add --allow-copy.',
     };
   }
   const withCopy = turnFilter(cache, candidate, { ...rules, copying: 'allowed' });
@@ -90,40 +93,40 @@ function obstacleOf(cache: Board, candidate: Candidate, rules: PlacementRules): 
   if (!stranded || rules.copying === 'allowed') {
     const reasons = reasonsOf(destination, rejects, '\n');
     const hints = [
-      lacksAvailableVolumes(destination, rejects) ? CREATE_VOLUMES : 'Make room, or choose other nodes.',
+      lacksAvailableVolumes(destination, rejects) ? CREATE_VOLUMES : 'Free up capacity, or choose other nodes.',
       copyHelps &&
         destination.some((nodeInfo) => unreachableVolumes(candidate, nodeInfo).length > 0) &&
-        '--allow-copy would open the nodes that its volumes are out of reach of.',
+        "With --allow-copy, it could also go to nodes that can't mount its current PVs.",
       destination.some((nodeInfo) => isOtherNodePool(rejects(nodeInfo))) &&
-        '--pin rewrites the node selection, and with --tolerate adds a toleration.',
+        "--pin rewrites the pod template's node affinity, and with --tolerate adds a toleration.",
     ];
     return {
       id: 'no-node',
-      text: `: no node of the destination will do.\n${reasons}`,
+      text: `: no node of the destination can run it.\n${reasons}`,
       fix: hints.filter(Boolean).join(' '),
     };
   }
   const { volume } = stranded;
   const zones = zonesOfVolume(volume);
   const place = whereIs(volume, cache.topology.nodes);
-  const besides = copyHelps ? '' : ` A copy alone wouldn't do.\n${reasonsOf(destination, withCopy, '\n')}`;
+  const besides = copyHelps ? '' : ` Copying it wouldn't be enough:\n${reasonsOf(destination, withCopy, '\n')}`;
   if (isLocal(volume) || zones.length === 0) {
     return {
       id: 'local-volume',
-      text: `: a volume ${place} can't follow its pod.${besides}`,
-      fix: 'Add --allow-copy to take the data along.',
+      text: `: a PV ${place} can't move with its pod.${besides}`,
+      fix: 'Add --allow-copy to copy the data to new PVs.',
     };
   }
   const possible = zones.filter((zone) => rules.zones?.includes(zone) ?? true);
   const otherwise = possible.length > 0 ? `, or give the destination a node in ${possible.join(' or ')}` : '';
   return {
     id: 'volume-zone',
-    text: `: a volume ${place} can't follow its pod, since ${describe(destination)}.${besides}`,
-    fix: `Add --allow-copy to take the data along${otherwise}.`,
+    text: `: a PV ${place} can't move with its pod, since ${describe(destination)}.${besides}`,
+    fix: `Add --allow-copy to copy the data to new PVs${otherwise}.`,
   };
 }
 
-/** Why no assignment was found: replica by replica where that explains it, and otherwise for them all together. */
+/** Explains a failed search: for each replica that fits nowhere, or else for all the replicas together. */
 export function refusalsOf(
   cache: Board,
   candidates: Candidate[],

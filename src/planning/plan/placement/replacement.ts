@@ -31,7 +31,7 @@ export function replacementOf(set: StatefulSet, ordinal: number, live?: Pod, pin
     overhead: live?.spec.overhead,
     containers: admitted(declared.containers, live?.spec.containers),
     initContainers: admitted(declared.initContainers, live?.spec.initContainers),
-    // An ephemeral volume goes with its pod, so it holds the next one nowhere.
+    // An ephemeral volume is deleted with its pod, so it doesn't restrict where the next pod runs.
     volumes: declared.volumes?.filter((volume) => !volume.ephemeral),
   };
   if (!pin) return { metadata, spec };

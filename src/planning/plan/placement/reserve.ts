@@ -16,8 +16,9 @@ interface PlannedSet {
 }
 
 /**
- * The scheduler likes the emptiest node, which may be the one that a later StatefulSet needs. A replica stays allowed
- * on such a node only if it would fit there as well. `topology` has all the moves made; the result has narrower lists.
+ * Removes nodes from each replica's allowed list, to keep capacity for StatefulSets that move later. The scheduler
+ * prefers the emptiest node, which a later StatefulSet may need, so such a node stays allowed only if both would fit.
+ * `topology` is the cluster after all the moves.
  */
 export function reserveRoom(topology: Topology, fleet: PlannedSet[]): Map<Target, string[]> {
   const cache = new Board(topology);
@@ -31,7 +32,8 @@ export function reserveRoom(topology: Topology, fleet: PlannedSet[]): Map<Target
       return to && podInfo ? [{ to, podInfo }] : [];
     });
     for (const { podInfo } of moving) cache.put(podInfo, undefined);
-    // At most one replica of a set lands on a node that isn't among its picks, so one stand-in holds the room.
+    // At most one replica of a StatefulSet goes to each node that wasn't chosen for it, so one placeholder pod for each
+    // node reserves enough.
     const placeholders = new Map<string, PodInfo>();
     for (const { to, podInfo } of moving) {
       const rejects = allOf([roomFilter(cache, podInfo), interPodAffinityFilter(cache, podInfo)]);

@@ -30,7 +30,7 @@ interface DeadEnd {
 
 export type NodeSearchResult =
   | { found: true; choices: Choice[] }
-  /** The furthest that any attempt got. */
+  /** `stuck` is from the attempt that placed the most replicas. */
   | { found: false; stuck?: DeadEnd };
 
 interface Option extends Choice {
@@ -39,9 +39,9 @@ interface Option extends Choice {
   rank: number[];
 }
 
-// Each aim outweighs any amount of the next.
+// Each cost is larger than any possible total of the costs after it.
 const COST = { sharedDomain: 2 ** 36, move: 2 ** 26, copy: 2 ** 14, sharedNode: 1 };
-// The work allowed beyond a first attempt, in nodes judged. Small clusters are searched in full well within it.
+// How many nodes the search may evaluate after its first attempt. That is enough to search a small cluster completely.
 const BUDGET = 60_000;
 const WORK_OF_A_TURN = 10;
 
@@ -51,7 +51,7 @@ function precedes(a: Option, b: Option): boolean {
   return (a.rank[index] ?? 0) < (b.rank[index] ?? 0);
 }
 
-/** Whether a replica may go to a node now. It must be off the board. */
+/** Whether a replica may go to a node at its turn. Remove its current pod from the cache first. */
 export const turnFilter = (cache: Board, candidate: Candidate, rules: PlacementRules): Filter =>
   allOf([
     candidate.baseFilter,
@@ -61,7 +61,7 @@ export const turnFilter = (cache: Board, candidate: Candidate, rules: PlacementR
     companyFilter(cache, candidate.after),
   ]);
 
-/** Carries out a choice on the board, and returns how to take it back. */
+/** Applies a choice to the cache, as the scheduler "assumes" a pod. Returns a function that undoes it. */
 export function assumeChoice(cache: Board, { candidate, nodeInfo, stops }: Choice): () => void {
   if (!stops) return () => undefined;
   const { before, after, origin } = candidate;
@@ -75,7 +75,7 @@ export function assumeChoice(cache: Board, { candidate, nodeInfo, stops }: Choic
   };
 }
 
-/** Looks at the board as it is while a replica is down. */
+/** Calls `look` while the replica's current pod is removed from the cache. */
 export function whileDown<T>(cache: Board, { before, origin }: Candidate, look: () => T): T {
   if (before) cache.put(before, undefined);
   const seen = look();
@@ -83,7 +83,7 @@ export function whileDown<T>(cache: Board, { before, origin }: Candidate, look: 
   return seen;
 }
 
-/** The nodes that are worth judging at a replica's turn. */
+/** The nodes that pass the filters which don't depend on other pods, plus the replica's current node. */
 function feasibleNodesOf(candidate: Candidate, { copying }: PlacementRules): Site[] {
   const { destination, origin, baseFilter } = candidate;
   const volumesReject = boundVolumesFilter(candidate, copying);
@@ -99,8 +99,9 @@ function leastCostOf(candidate: Candidate, feasibleNodes: Site[]): number {
 }
 
 /**
- * Gives every replica a node, such that each fits at its own turn: as evenly as `spread` asks, then with the fewest
- * moves, copies and shared nodes. Branch and bound, best guess first. The board is left as it was.
+ * Chooses a node for every replica, so that each fits at its own turn. It prefers an even spread if `spread` is set,
+ * then the fewest moves, copies and shared nodes. The search is branch and bound, best guess first. It leaves the cache
+ * unchanged.
  */
 export function assign(cache: Board, candidates: Candidate[], rules: PlacementRules): NodeSearchResult {
   const turns = candidates.filter(({ role }) => role !== 'stays');

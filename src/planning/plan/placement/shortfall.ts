@@ -5,13 +5,13 @@ import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { addTo, type Amounts } from './requests.ts';
 import { zonesOfVolume } from './volumes.ts';
 
-/** A pod that no remaining node takes. */
+/** A pod that fits on none of the remaining nodes. */
 export interface UnschedulablePod {
   podInfo: PodInfo;
   origin?: Site;
-  /** Pods of one family that are on different nodes now are kept so. */
+  /** Pods of the same workload that are on different nodes now are kept on different nodes. */
   workload?: string;
-  /** The zones that it has been told to go to. */
+  /** The zones that the user named as its destination. */
   zones?: string[];
 }
 

@@ -4,7 +4,7 @@ import type { Board, Disk, Filter, Site } from './board.ts';
 import { unreachableVolumes, type Candidate } from './candidates.ts';
 import { freeVolumesAt, needsStaticVolume, noFreeVolume } from './filters/storage.ts';
 
-// A hand-made volume that one replica is to take is not there for the next.
+// Reserves statically provisioned PVs during the search, so that two replicas are not planned onto the same PV.
 
 const reservationsIn = (cache: Board): Map<Candidate, Taker[]> =>
   cache.memo('takers', () => new Map<Candidate, Taker[]>());
@@ -21,13 +21,13 @@ function reservationsAt(cache: Board, candidate: Candidate, nodeInfo: Site): (Ta
 const mayTake = (cache: Board, { after: { podVolumes = [] } }: Candidate): boolean =>
   podVolumes.some((podVolume) => needsStaticVolume(cache, podVolume));
 
-/** Sets aside what a replica needs on a node, and returns how to take that back. */
+/** Reserves the PVs that a replica needs on a node. Returns a function that releases them. */
 export function reserveStaticVolumes(cache: Board, candidate: Candidate, nodeInfo: Site): () => void {
   if (mayTake(cache, candidate)) reservationsIn(cache).set(candidate, reservationsAt(cache, candidate, nodeInfo));
   return () => void reservationsIn(cache).delete(candidate);
 }
 
-/** Whether enough are left on a node. It holds until stock is next taken. */
+/** Accepts a node that still has enough unreserved PVs. Create the filter again after each reservation. */
 export function staticVolumesFilter(cache: Board, candidate: Candidate): Filter | undefined {
   if (!mayTake(cache, candidate)) return undefined;
   const taken = new Map<Volume, Taker>();

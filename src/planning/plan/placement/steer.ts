@@ -8,9 +8,9 @@ import { replacementOf } from './replacement.ts';
 
 export interface NextNodes {
   pod: Pod;
-  /** The nodes that should take the pod. */
+  /** The nodes where we want the pod to be scheduled. */
   open: Site[];
-  /** The other nodes that the scheduler could give it. */
+  /** The other nodes where the scheduler could put it. */
   unwanted: Site[];
   /** The scheduler has more to do for the pod than pick a node, so we can't bind it ourselves. */
   needsScheduler?: boolean;
@@ -24,7 +24,10 @@ const needsScheduler = (spec: PodSpec): boolean =>
   !!spec.schedulingGates?.length ||
   !!spec.volumes?.some(({ ephemeral }) => ephemeral);
 
-/** Where a replica's next pod could land, on these PVs. They stand for the PVCs `covered` too, if it mounts those by name. */
+/**
+ * Where a replica's next pod could be scheduled if it uses `volumes`. Those PVs also replace the PVs of the PVCs in
+ * `covered`, which the pod mounts by name.
+ */
 export function nextNodesOf(
   topology: Topology,
   set: StatefulSet,

@@ -7,7 +7,7 @@ import { CORDON, tolerates } from './taints.ts';
 import { HOSTNAME } from './zones.ts';
 
 export interface SteeringMethod {
-  /** The nodes that the replica may land on. */
+  /** The nodes where the replica may be scheduled. */
   open: string[];
   cordon: string[];
   pods: SteeringPod[];
@@ -18,7 +18,7 @@ export interface SteeringMethod {
 export interface SteeringOptions {
   /** The node that the plan picked. */
   to?: string;
-  /** It only saves time if the replica stays. No other node gets a pod or a cordon for that. */
+  /** Keeping the replica on its node would only save time, so no repelling pod is created on other nodes for it. */
   isOptional?: boolean;
   /** The node of the PVs that it is leaving, and must be able to go back to. */
   oldNode?: Node;
@@ -27,13 +27,19 @@ export interface SteeringOptions {
   mayBind?: boolean;
 }
 
-/** With more than this, one pod and a binding disturb the cluster less. */
+/**
+ * If more repelling pods are needed, it disturbs the cluster less to create one blocking pod and bind the replica
+ * ourselves.
+ */
 const MOST_REPELLING_PODS = 8;
 /** The scheduler stops searching once it has found this many nodes that fit, or more in a large cluster. */
 const NODES_ALWAYS_SCORED = 100;
 const OS = 'kubernetes.io/os';
 
-/** Covers the rivals with label values that no open node has, largest first. `left` are those beyond the limit. */
+/**
+ * Chooses repelling pods that exclude the unwanted nodes. Each uses a label value that no wanted node has, starting
+ * with the one that excludes the most nodes. `left` are the nodes that couldn't be excluded.
+ */
 function repelling(unwanted: Site[], open: Site[], options: SteeringOptions): { pods: SteeringPod[]; left: Site[] } {
   const domainsOf = ({ labels }: Site): string[] => Object.entries(labels).map(([key, value]) => `${key}=${value}`);
   const needed = new Set(open.flatMap(domainsOf));
@@ -65,7 +71,7 @@ const hasOtherPreferences = (spec: PodSpec, { node }: Site): boolean =>
   !!spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'ScheduleAnyway') ||
   !!node.spec?.taints?.some((taint) => taint.effect === 'PreferNoSchedule' && !tolerates(spec, taint));
 
-/** The least that makes the replica's next pod land on an open node. */
+/** The least intrusive way to get the replica's next pod scheduled on one of the nodes in `next.open`. */
 export function chooseSteering(next: NextNodes, options: SteeringOptions): SteeringMethod {
   const { open, pod } = next;
   const names = open.map(({ name }) => name);
@@ -75,13 +81,13 @@ export function chooseSteering(next: NextNodes, options: SteeringOptions): Steer
   const unwanted = next.unwanted.filter(({ name }) => !cordonable.has(name));
   if (!target || unwanted.length === 0) return { open: names, cordon, pods: [] };
 
-  // The replica, a keeper and this pod each take a slot.
+  // The node's pod limit must allow three more pods: the replica, the pod that keeps its volume attached, and this one.
   const hasSlot = target.podInfos.size + 3 <= amountOf('pods', target.node.status?.allocatable?.pods);
   const attracting: SteeringPod[] = hasSlot ? [{ effect: 'attract', node: target.node, topologyKey: HOSTNAME }] : [];
   const { pods, left } = options.isOptional ? { pods: [], left: unwanted } : repelling(unwanted, open, options);
   const preferenceWins =
     options.isOptional && hasSlot && unwanted.length < NODES_ALWAYS_SCORED && !hasOtherPreferences(pod.spec, target);
-  // Attraction also holds against a node that is full now, and has room by then.
+  // The attracting pod also helps against a node that is full now, but has capacity when the replica is scheduled.
   const byAffinity = { open: names, cordon, pods: [...pods, ...attracting] };
   if (left.length === 0 || preferenceWins) return byAffinity;
 

@@ -9,14 +9,17 @@ export interface Taint {
 
 export const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
-/** A cordon that only steers one of our replicas is about to lift, so it doesn't count. */
+/** Ignores a cordon that we set only while one replica is scheduled, because we are about to remove it. */
 export function isCordoned(node: Node): boolean {
   if (!node.spec?.unschedulable) return false;
   const holders = cordonHolders(node);
   return holders.length === 0 || holders.includes(EVACUATE_HOLDER);
 }
 
-/** The taints that keep new pods away. A cordon's own taint lags behind the cordon, so it is worked out afresh. */
+/**
+ * The taints that keep new pods off the node. The unschedulable taint is derived from `spec.unschedulable`, because the
+ * real taint is updated with a delay.
+ */
 export function taintsOf(node: Node): Taint[] {
   const taints = (node.spec?.taints ?? []).filter(
     ({ key, effect }) => key !== CORDON.key && effect !== 'PreferNoSchedule',

@@ -5,7 +5,7 @@ import { namesOf } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { BETA_REGION, BETA_ZONE, isZoneKey, REGION, ZONE, zoneOf } from './zones.ts';
 
-/** Each topology label of a volume, and the node label that stands in for it. */
+/** Each topology label of a PV, and the node label to compare it with if the node lacks that same label. */
 const TOPOLOGY_LABELS = [
   [ZONE, ZONE],
   [BETA_ZONE, ZONE],
@@ -41,7 +41,7 @@ function affinityLabelsOf(node: Node, volume: Volume): Labels | undefined {
   return { [BETA_ZONE]: zoneOf(node) ?? '', [BETA_REGION]: labels?.[REGION] ?? '', ...labels };
 }
 
-/** Volumes with the same key are reached by the same nodes. */
+/** PVs with the same key can be mounted on the same nodes. */
 export const reachKeyOf = (volume: Volume): string =>
   JSON.stringify([termsOf(volume), TOPOLOGY_LABELS.map(([key]) => valuesOf(volume, key)), migratedTo(volume)]);
 
@@ -52,7 +52,7 @@ export function reaches(node: Node, volume: Volume): boolean {
   return (!terms || matchesTerms(terms, affinityLabelsOf(node, volume))) && matchesZoneLabels(labels, volume);
 }
 
-/** The zones that a volume names. None for a volume that any zone reaches, or that only names its node. */
+/** The zones that a PV is restricted to. Empty if any zone can mount it, or if it names only its node. */
 export function zonesOfVolume(volume: Volume): string[] {
   const required = (termsOf(volume) ?? [])
     .flatMap(({ matchExpressions = [] }) => matchExpressions)
@@ -70,11 +70,11 @@ export function isLocal(volume: Volume): boolean {
   );
 }
 
-/** Its data was on a node that the cluster no longer has. With no nodes to go by, nothing counts as lost. */
+/** Whether the PV is local to a node that no longer exists. Always false if the list of nodes is empty. */
 export const isLost = (volume: Volume | undefined, nodes: Node[]): boolean =>
   volume !== undefined && nodes.length > 0 && isLocal(volume) && !nodes.some((node) => reaches(node, volume));
 
-/** Whether a mover could mount it anywhere. */
+/** Whether any Ready node can mount the PV. */
 export const isMountable = (volume: Volume, nodes: Node[]): boolean =>
   nodes.some((node) => isNodeReady(node) && reaches(node, volume));
 

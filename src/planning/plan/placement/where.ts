@@ -28,14 +28,14 @@ export function zonesNamedBy({ toZone, toSelector }: Where): string[] | undefine
   return requirements.find(({ key, operator }) => isZoneKey(key) && operator === 'In')?.values;
 }
 
-/** Whether the from-flags name a node. */
+/** Whether --from-node or --from-node-selector selects a node. */
 export function sourceTest({ fromNodes = [], fromSelector }: Where): (node: Node) => boolean {
   const requirements = fromSelector === undefined ? undefined : parseSelector(fromSelector);
   return ({ metadata }) =>
     fromNodes.includes(metadata.name) || (!!requirements && matchesRequirements(requirements, metadata.labels));
 }
 
-/** Whether a node passes every flag. */
+/** Whether a node is in the destination: it matches every --to-* flag, and no --from-* flag. */
 export function destinationTest(where: Where): (node: Node) => boolean {
   const { toNodes = [], toSelector, toZone } = where;
   const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
@@ -47,7 +47,10 @@ export function destinationTest(where: Where): (node: Node) => boolean {
     !isSource(node);
 }
 
-/** The nodes to be emptied: those that the from-flags name, or without any, all outside the destination. */
+/**
+ * The nodes to evacuate: those that the --from-* flags select, or, without such flags, all nodes outside the
+ * destination.
+ */
 export function evacuatedNodes(where: Where, nodes: Node[]): Node[] {
   const isDestination = destinationTest(where);
   return nodes.filter(namesSource(where) ? sourceTest(where) : (node) => !isDestination(node));
@@ -73,7 +76,7 @@ function oppositeOf(selector: string): NodeSelectorRequirement {
   });
 }
 
-/** The flags as node affinity. */
+/** Converts the --to-* and --from-* flags to node affinity requirements. */
 export function requirementsFor(where: Where, nodes: Node[]): NodeSelectorRequirement[] {
   const { toNodes, toSelector, toZone, fromNodes, fromSelector } = where;
   const hostnameOf = (name: string): string => {

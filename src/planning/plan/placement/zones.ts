@@ -23,7 +23,7 @@ export function zoneOf(node: Node | undefined): string | undefined {
   return key && node?.metadata.labels?.[key];
 }
 
-/** Nodes with no zone each count as one. */
+/** Whether two of the pods are in the same zone. A node without a zone label counts as a zone of its own. */
 export function sharesAZone(pods: Pod[], nodes: Node[]): boolean {
   const places = pods.flatMap(({ spec: { nodeName } }) => zoneOf(named(nodes, nodeName)) ?? nodeName ?? []);
   return new Set(places).size < places.length;

@@ -22,9 +22,9 @@ export interface ValuesChange {
   /** Absent if some field has no candidate. */
   settings?: Setting[];
   runnersUp: string[];
-  /** The release's other claim templates that seem to take one of these values too. */
+  /** The release's other volumeClaimTemplates that seem to take one of these values too. */
   sharers: TemplateRef[];
-  /** It also needs a pin, which the command would lack. */
+  /** It also needs the node affinity from --pin, which our `helm upgrade` command can't set. */
   isPinned?: boolean;
 }
 
@@ -32,7 +32,7 @@ export interface ValuesChange {
 export interface Upgrade {
   address: Address;
   release: ReleaseName;
-  /** The first is of the StatefulSet that was asked about. */
+  /** The first is for the StatefulSet that the user named. */
   changes: ValuesChange[];
 }
 
@@ -104,7 +104,7 @@ function describeWanted(changes: ValuesChange[]): string {
     .join(', and ');
 }
 
-/** Which of a release's values to change, by their look. Only ever advice. */
+/** Guesses which of a release's values to change, from their keys and current values. It is only shown as advice. */
 export function valuesAdvice({ address, release, changes }: Upgrade): ValuesAdvice {
   const wanted = describeWanted(changes);
   const settings = changes.flatMap((change) => change.settings ?? []);
@@ -120,12 +120,14 @@ export function valuesAdvice({ address, release, changes }: Upgrade): ValuesAdvi
   const command = changes.some(({ isPinned }) => isPinned)
     ? undefined
     : upgradeCommand(address, release, [...byKey.values()]);
-  const why = `With the chart's own repository or path in place of ${chartPlaceholder(release)}:`;
+  const why = `In this command, replace ${chartPlaceholder(release)} with the chart's repository or path:`;
   return {
     wanted,
     keys: [
-      `That looks like ${[...byKey.keys()].join(' and ')}${others.length > 0 ? ` (less likely: ${listOf(others)})` : ''}.`,
-      ...(shared.length > 0 ? [`It seems to set ${listOf(shared)} too, so give that the same change first.`] : []),
+      `The value to set is probably ${[...byKey.keys()].join(' and ')}${others.length > 0 ? ` (less likely: ${listOf(others)})` : ''}.`,
+      ...(shared.length > 0
+        ? [`That value seems to apply to ${listOf(shared)} too, so make the same change there first.`]
+        : []),
     ],
     upgrade: command === undefined ? undefined : { why, command },
   };

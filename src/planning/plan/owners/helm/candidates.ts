@@ -3,7 +3,7 @@ import { isSame, type ClaimChange, type TemplateField } from '../change.ts';
 import { KEYS } from '../guess.ts';
 import type { Release, Rendered } from './release.ts';
 
-/** Words that tell no volume's value from another's. */
+/** Words that are too common in storage keys to distinguish one volume from another. */
 const PLAIN = new Set(
   'persistence persistent storage volume claim template pvc spec resource request size capacity class name'.split(' '),
 );
@@ -30,7 +30,7 @@ function isInScope({ subcharts }: Release, rendered: Rendered, path: FieldPath):
   return scope.length > 0 ? scope.every((key, index) => path[index] === key) : !subcharts.includes(String(path[0]));
 }
 
-/** What the StatefulSet's own file refers to, from its claim templates on: `.Values.a.b` gives `['a', 'b']`. */
+/** What the StatefulSet's own file refers to, from its volumeClaimTemplates on: `.Values.a.b` gives `['a', 'b']`. */
 function referencesOf({ files }: Release, { file }: Rendered): string[][] {
   const text = files.get(file) ?? '';
   const start = text.indexOf('volumeClaimTemplates');
@@ -41,7 +41,7 @@ function referencesOf({ files }: Release, { file }: Rendered): string[][] {
 const isSwitchedOff = (values: unknown, path: FieldPath): boolean =>
   path.some((_, length) => valueAt(values, [...path.slice(0, length), 'enabled']) === false);
 
-/** Scores a value by how likely it is to be the one behind a claim template. Only the order means anything. */
+/** Scores a value by how likely it is to be the one behind a volumeClaimTemplate. Only the order means anything. */
 function likelihoodFor(release: Release, rendered: Rendered, template: string): (path: FieldPath) => number {
   const { name, labels = {} } = rendered.set.metadata;
   const component = wordsOf(labels['app.kubernetes.io/component'] ?? labels.component ?? '');
@@ -68,7 +68,7 @@ function likelihoodFor(release: Release, rendered: Rendered, template: string): 
   };
 }
 
-/** Bitnami's charts, and those modelled on them, let it win over a volume's own class. */
+/** In Bitnami's charts, and charts based on them, this value overrides each volume's own StorageClass. */
 const OVERRIDING_CLASS = ['global', 'storageClass'];
 const IN_CLAIM_SPEC = ['resources', 'requests', 'storage'];
 const CLAIM_FIELDS: Partial<Record<TemplateField, string>> = {
@@ -94,7 +94,7 @@ function pathsWithValue(
     .map(({ path }) => path);
 }
 
-/** A class is often unset, and then has no value to be known by. Its place is beside the size. */
+/** Looks for a field next to the size. A StorageClass is often unset, so it can't be found by its value. */
 function besideSize(
   release: Release,
   rendered: Rendered,
@@ -116,7 +116,7 @@ function besideSize(
   return found ?? (field === 'storageClass' ? [...parent, 'storageClass'] : undefined);
 }
 
-/** The values that may be behind one field of a claim template, the likeliest first. */
+/** The values that may be behind one field of a volumeClaimTemplate, the likeliest first. */
 export function candidatesFor(
   release: Release,
   rendered: Rendered,
@@ -130,7 +130,7 @@ export function candidatesFor(
   const stated = beside && valueAt(release.values, beside);
   const all = [
     field === 'storageClass' && old && valueAt(release.values, OVERRIDING_CLASS) === old ? [OVERRIDING_CLASS] : [],
-    // In many charts, a class of "-" stands for the empty one.
+    // In many charts, "-" means `storageClassName: ""`.
     beside && (!stated || stated === (old === '' ? '-' : old)) ? [beside] : [],
     pathsWithValue(release, rendered, subject, field),
   ].flat();

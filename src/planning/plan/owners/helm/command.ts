@@ -25,7 +25,7 @@ export const chartPlaceholder = ({ chart }: ReleaseName): string => `REPO/${char
 
 const escaped = (text: string, special: RegExp): string => text.replace(special, '\\$&');
 
-/** An empty value unsets: after `--reuse-values`, a null would let the old one through. */
+/** Unsets a value with an empty string, because with `--reuse-values` a null would keep the old value. */
 function setFlag({ path, value = '' }: Setting): string[] {
   const key = path.map((each) => escaped(String(each), /[\\.,=[]/g)).join('.');
   const flag = /^(\d+|true|false|null)$/i.test(value) ? '--set-string' : '--set';
@@ -33,8 +33,8 @@ function setFlag({ path, value = '' }: Setting): string[] {
 }
 
 /**
- * It names the deployed version, since Helm would otherwise take the newest. There is no command for a value in a list,
- * where `--set` would replace the whole list, nor for a cluster that Helm's flags can't name.
+ * A `helm upgrade` command. It names the deployed chart version, since Helm would otherwise use the newest. Undefined
+ * for a value in a list, because `--set` would replace the whole list, and with --cluster, which Helm has no flag for.
  */
 export function upgradeCommand(
   { connectionFlags }: Address,

@@ -8,13 +8,16 @@ export function upgradeStep(upgrade: Upgrade): NextStep {
   const sentences = [
     `Put ${wanted} in the values of Helm release ${upgrade.release.name}.`,
     ...keys,
-    `Until then, helm upgrade ${fails ? 'fails' : 'may undo the pin and restart the pods'}.`,
+    `Until then, helm upgrade ${fails ? 'fails' : 'may undo the node affinity from --pin and restart the pods'}.`,
     ...(command ? [command.why] : []),
   ];
   return { why: sentences.join(' '), command: command?.command, upgrade };
 }
 
-/** Each StatefulSet knows its own change best. Of the others, it saw only how they were before the run. */
+/**
+ * Merges the upgrades of one release. Each StatefulSet's own entry wins, because its entries for the others date from
+ * before the run.
+ */
 function joined(last: Upgrade, all: Upgrade[]): Upgrade {
   const ownLast = [
     ...all.flatMap(({ changes }) => changes.slice(1)),

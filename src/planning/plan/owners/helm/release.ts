@@ -31,7 +31,7 @@ export const renderedAs = ({ statefulSets, namespace }: Release, { metadata }: S
     ({ set }) => set.metadata.name === metadata.name && (set.metadata.namespace ?? namespace) === metadata.namespace,
   );
 
-/** What would give the release the claim templates of `wanted`. */
+/** The changes that would make the release render the volumeClaimTemplates of `wanted`. */
 export const changesTowards = ({ set }: Rendered, wanted: StatefulSet): ClaimChange[] =>
   templatesOf(wanted).flatMap((template) => {
     const name = template.metadata?.name ?? '';

@@ -11,7 +11,7 @@ const NOT_READY: NodeRejection = { kind: 'NodeUnhealthy', text: 'NotReady' };
 export const requiredTermsOf = (spec: PodSpec): NodeSelectorTerm[] | undefined =>
   spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
 
-/** Pods with the same key are welcome on the same nodes. */
+/** Pods with the same key get the same results from NodeAffinity and TaintToleration. */
 export const nodeKeyOf = (spec: PodSpec): string =>
   JSON.stringify([spec.nodeSelector, requiredTermsOf(spec), spec.tolerations]);
 
@@ -33,18 +33,23 @@ export function taintTolerationRejection(spec: PodSpec, nodeInfo: Site): NodeRej
     : { kind: 'TaintToleration', text: `tainted ${formatTaint(taint)}` };
 }
 
-/** Affinity is asked first: lifting a taint from a node that the pod doesn't select would be no help. */
+/**
+ * NodeAffinity, then TaintToleration. In that order, because removing a taint wouldn't help on a node that the pod
+ * doesn't select.
+ */
 export const nodeFilter = (cache: Board, spec: PodSpec): Filter =>
   cache.memoFilter(
     `node ${nodeKeyOf(spec)}`,
     (nodeInfo) => nodeAffinityRejection(spec, nodeInfo) ?? taintTolerationRejection(spec, nodeInfo),
   );
 
-/** Such reasons are how pools are set aside for other pods, so they seldom say what went wrong. */
+/**
+ * Taints and node affinity usually mean that the node is meant for other workloads, so they rarely explain a problem.
+ */
 export const isOtherNodePool = (rejection: NodeRejection | undefined): boolean =>
   rejection?.kind === 'NodeAffinity' || rejection?.kind === 'TaintToleration';
 
-/** The scheduler would use such a node for a pod that tolerates it. We never choose one. */
+/** Rejects NotReady, terminating and cordoned nodes. We never choose one, even for a pod that tolerates it. */
 export const healthFilter = (cache: Board): Filter =>
   cache.memoFilter('health', ({ node }) => {
     if (!isNodeReady(node)) return NOT_READY;

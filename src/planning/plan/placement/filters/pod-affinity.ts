@@ -16,7 +16,10 @@ export const affinityTermsOf = (spec: PodSpec): Term[] =>
 export const antiAffinityTermsOf = (spec: PodSpec): Term[] =>
   spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
 
-/** A selector, narrowed by the values that its own pod has for some keys. */
+/**
+ * A term's label selector, plus the requirements that `matchLabelKeys` and `mismatchLabelKeys` take from the pod's own
+ * labels.
+ */
 export function narrowed(
   {
     labelSelector,

@@ -5,7 +5,7 @@ import { ANY_ADDRESS, type HostPort } from '../requests.ts';
 const clash = (a: HostPort, b: HostPort): boolean =>
   a.port === b.port && (a.address === b.address || a.address === ANY_ADDRESS || b.address === ANY_ADDRESS);
 
-/** Pod slots, resources, host ports and attach slots. */
+/** The scheduler's NodeResourcesFit, NodePorts and NodeVolumeLimits plugins. */
 export function roomFilter(cache: Board, podInfo: PodInfo): Filter {
   const { requests, ports, attached } = cache.usageOf(podInfo);
   const allocatable = (resource: string): number[] =>
@@ -28,7 +28,7 @@ export function roomFilter(cache: Board, podInfo: PodInfo): Filter {
 
   return (nodeInfo) => {
     if (nodeInfo.podInfos.size >= (slots[nodeInfo.index] ?? 0))
-      return { kind: 'NodeResourcesFit', text: 'no pod slot free' };
+      return { kind: 'NodeResourcesFit', text: 'too many pods' };
     const usage = cache.usageOn(nodeInfo);
     for (const { resource, amount, limits, reason } of resources) {
       if ((usage.requests.get(resource) ?? 0) + amount > (limits[nodeInfo.index] ?? 0)) return reason;
@@ -40,7 +40,7 @@ export function roomFilter(cache: Board, podInfo: PodInfo): Filter {
       const present = usage.attached.get(driver);
       const free = Math.max(0, (nodeInfo.drivers.get(driver) ?? Infinity) - (present?.size ?? 0));
       if (ids.length > free && ids.filter((id) => !present?.has(id)).length > free) {
-        return { kind: 'NodeVolumeLimits', text: `no attach slot free for ${driver}` };
+        return { kind: 'NodeVolumeLimits', text: `volume attach limit reached for ${driver}` };
       }
     }
     return undefined;

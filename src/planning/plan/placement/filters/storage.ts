@@ -12,12 +12,12 @@ export function volumeNodeAffinityFilter(cache: Board, volume: Volume): Filter {
       ? undefined
       : (reason ??= {
           kind: 'VolumeBinding',
-          text: `out of reach of a volume ${whereIs(volume, cache.topology.nodes)}`,
+          text: `can't mount a PV ${whereIs(volume, cache.topology.nodes)}`,
         }),
   );
 }
 
-/** The class of a claim that names none. Of several defaults, Kubernetes takes the newest. */
+/** The default StorageClass. If there are several, Kubernetes uses the newest. */
 const defaultClassOf = (cache: Board): StorageClass | undefined =>
   cache.topology.classes
     .filter(({ metadata }) => metadata.annotations?.['storageclass.kubernetes.io/is-default-class'] === 'true')
@@ -35,7 +35,7 @@ const needKeyOf = ({ className, bytes, demands }: Disk): string => JSON.stringif
 export const needsStaticVolume = (cache: Board, podVolume: Disk): boolean =>
   !hasProvisioner(storageClassOf(cache, podVolume));
 
-/** The hand-made volumes that a new claim like this one could take on a node. */
+/** The Available, statically provisioned PVs that a new PVC like this one could bind to on a node. */
 export function freeVolumesAt(cache: Board, podVolume: Disk, { name, node }: Site): Volume[] {
   const key = needKeyOf(podVolume);
   const everywhere = cache.memo(`free ${key}`, () =>
@@ -51,10 +51,10 @@ export function freeVolumesAt(cache: Board, podVolume: Disk, { name, node }: Sit
 
 export const noFreeVolume = (cache: Board, podVolume: Disk): NodeRejection => ({
   kind: 'NoAvailableVolume',
-  text: `no free volume of class ${classNameOf(cache, podVolume)}${podVolume.bytes > 0n ? ` for a claim of ${formatSize(podVolume.bytes)}` : ''}`,
+  text: `no Available PV of StorageClass ${classNameOf(cache, podVolume)}${podVolume.bytes > 0n ? ` for a PVC of ${formatSize(podVolume.bytes)}` : ''}`,
 });
 
-/** Where a new volume for this claim can be had: from its class, or from volumes that were made by hand. */
+/** Accepts the nodes where this PVC can get a new PV, either dynamically or statically provisioned. */
 export function provisionFilter(cache: Board, podVolume: Disk): Filter {
   const [storageClass, name] = [storageClassOf(cache, podVolume), classNameOf(cache, podVolume)];
   return cache.memoFilter(`provision ${needKeyOf(podVolume)}`, (nodeInfo) => {
@@ -64,16 +64,22 @@ export function provisionFilter(cache: Board, podVolume: Disk): Filter {
       freeVolumesAt(cache, podVolume, nodeInfo).length > 0
     )
       return undefined;
-    if (provisions) return { kind: 'VolumeBinding', text: `outside the allowedTopologies of class ${name}` };
+    if (provisions) return { kind: 'VolumeBinding', text: `outside the allowedTopologies of StorageClass ${name}` };
     if (storageClass) return noFreeVolume(cache, podVolume);
-    return { kind: 'VolumeBinding', text: name ? `class ${name} doesn't exist` : 'no class to make a volume from' };
+    return {
+      kind: 'VolumeBinding',
+      text: name ? `StorageClass ${name} doesn't exist` : 'no StorageClass to provision a PV from',
+    };
   });
 }
 
 export const volumeBindingFilter = (cache: Board, podVolume: Disk): Filter =>
   podVolume.kind === 'bound' ? volumeNodeAffinityFilter(cache, podVolume.volume) : provisionFilter(cache, podVolume);
 
-/** The scheduler doesn't look, but a pod would hang on a node that lacks a driver which other nodes have. */
+/**
+ * Rejects a node that lacks a CSI driver which other nodes have. The scheduler doesn't check this, but the pod would
+ * never start there.
+ */
 export function driverFilter(cache: Board, podVolume: Disk): Filter | undefined {
   const driver = cache.driverOf(podVolume) ?? '';
   const isKnown = cache.memo(`driver ${driver}`, () => cache.nodeInfos.some(({ drivers }) => drivers.has(driver)));
@@ -83,7 +89,7 @@ export function driverFilter(cache: Board, podVolume: Disk): Filter | undefined 
   );
 }
 
-/** The other pods that use one of this pod's claims, where that claim has the given access mode alone. */
+/** The pods that use this PVC, if `mode` is its only access mode. */
 export function otherPodsUsing(cache: Board, { pod }: PodInfo, claimName: string, mode: string): PodInfo[] {
   const { namespace } = pod.metadata;
   if (cache.claim(namespace, claimName)?.spec.accessModes?.join() !== mode) return [];
@@ -101,7 +107,7 @@ export const volumeRestrictionsFilter = (cache: Board, podInfo: PodInfo): Filter
     cache.podVolumesOf(podInfo).flatMap(({ claim }) =>
       otherPodsUsing(cache, podInfo, claim, 'ReadWriteOncePod').map(({ pod }): Filter => () => ({
         kind: 'VolumeRestrictions',
-        text: `${pod.metadata.name} uses the ReadWriteOncePod claim ${claim}`,
+        text: `${pod.metadata.name} uses the ReadWriteOncePod PVC ${claim}`,
       })),
     ),
   );
