@@ -49,6 +49,10 @@ export interface Wait {
   saidBy?: string;
   /** What to do if the wait times out. */
   fix?: string;
+  /** For a wait that ends at a known time, in milliseconds since 1970. It is shown as a countdown. */
+  endsAt?: number;
+  /** It waits for a copy that is running normally, so the copy's progress is shown and the wait is not. */
+  isForCopy?: boolean;
 }
 
 export type RunEventBody =

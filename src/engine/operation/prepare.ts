@@ -2,7 +2,7 @@ import { awaitingTurn } from '../../journal/progress.ts';
 import { readPod } from '../../kube/read.ts';
 import { inParallel } from '../../model/concurrency.ts';
 import { withOverrides } from '../../planning/plan/checks/all.ts';
-import { DONE, waitFor, type Run } from '../context/run.ts';
+import { DONE, type Run } from '../context/run.ts';
 import { estimateOutage } from '../replica/steps/estimate.ts';
 import { recordClaims } from '../replica/steps/swap.ts';
 import { TEMPORARY } from '../temporary/list.ts';
@@ -52,7 +52,7 @@ export async function awaitWindow(run: Run): Promise<void> {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'once');
     const until = Math.min(startAt, Date.now() + CHECK_MOVERS_EVERY_MS);
-    const wait = waitFor(`--start-at ${new Date(startAt).toISOString().replace(/\.\d+/, '')}`);
-    await run.until(undefined, async () => (Date.now() >= until ? DONE : { ...wait, progress: Date.now() }));
+    const wait = { reason: `--start-at ${new Date(startAt).toISOString().replace(/\.\d+/, '')}`, endsAt: startAt };
+    await run.until(undefined, async () => (Date.now() >= until ? DONE : { wait, progress: Date.now() }));
   }
 }

@@ -28,9 +28,6 @@ export interface RunBoard {
   rows: Row[];
 }
 
-/** Copying is work, and its row shows the progress. */
-const SAID_BY_THE_STEP = /^the (final )?copy$/;
-
 const cleaned = (text?: string): string | undefined => (text ? clean(text) : undefined);
 
 export const cleanPlace = ({ node, zone }: Location): Location => ({ node: cleaned(node), zone: cleaned(zone) });
@@ -170,10 +167,10 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
     case 'estimate':
       return onRow(event.replica, () => ({ expectedDowntime: event.downtime }));
     case 'waiting': {
-      const { reason, clusterSaid, saidBy } = event.wait;
-      if (SAID_BY_THE_STEP.test(reason) && !clusterSaid) return onWait(event.replica);
+      const { reason, clusterSaid, saidBy, endsAt, isForCopy } = event.wait;
+      if (isForCopy) return onWait(event.replica);
       const words = { reason: clean(reason), clusterSaid: cleaned(clusterSaid), saidBy: cleaned(saidBy) };
-      return onWait(event.replica, { ...words, since: event.since });
+      return onWait(event.replica, { ...words, endsAt, since: event.since });
     }
     case 'wait-over':
       return onWait(event.replica);

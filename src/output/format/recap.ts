@@ -1,5 +1,5 @@
 import type { RunResult } from '../../model/outcome.ts';
-import { distinct, headlines, onlyPrepares, plansOf, subjectOf } from './changes.ts';
+import { distinct, headlines, nameIn, onlyPrepares, plansOf, subjectOf } from './changes.ts';
 import { downtimeTexts } from './forecast.ts';
 import { deletionTotals } from './kept-volumes.ts';
 import { openTurnText } from './open-turn.ts';
@@ -11,7 +11,7 @@ import { totalsOf } from './totals.ts';
 /** What must be in sight when the user agrees to a plan. Every text in it is clean. */
 export interface Recap {
   title: string;
-  facts: { label: string; text: string }[];
+  facts: { label: string; text: string; mostLines: number }[];
   warnings: { id: string; message: string }[];
 }
 
@@ -28,15 +28,23 @@ export function recapOf(proposal: RunResult): Recap {
     'This run': onlyPrepares(sets) ? PREPARES_ONLY : '',
     Window: windowTexts(sets).join(),
     First: sets
-      .flatMap(({ openTurn }) => (openTurn ? `${openTurn.replica}: ${openTurnText(openTurn)}` : []))
+      .flatMap((set) =>
+        set.openTurn ? `${nameIn(proposal.scope, set, set.openTurn.replica)}: ${openTurnText(set.openTurn)}` : [],
+      )
       .join('; '),
     Deletes: deletionTotals(sets).join(', '),
     Restarts: restarts > 1 && !onlyPrepares(sets) ? `${restarts}, one replica at a time` : '',
-    Downtime: downtimeTexts(sets).join('; ') || (plans.length > 0 ? unforeseen : ''),
   };
+  const downtime = downtimeTexts(sets).join('; ') || (plans.length > 0 ? unforeseen : '');
+  const fact = (label: string, text: string, mostLines: number): Recap['facts'] =>
+    text ? [{ label, text: clean(text), mostLines }] : [];
   return {
     title: clean(`In short: ${command} ${subjectOf(proposal)}`),
-    facts: Object.entries(facts).flatMap(([label, text]) => (text ? { label, text: clean(text) } : [])),
+    // The downtime is the longest, and takes three lines at 80 columns.
+    facts: [
+      ...Object.entries(facts).flatMap(([label, text]) => fact(label, text, 2)),
+      ...fact('Downtime', downtime, 3),
+    ],
     warnings: findingsOf(proposal)
       .filter(({ severity }) => severity !== 'info')
       .map(({ id, message }) => ({ id: clean(id), message: clean(message) })),

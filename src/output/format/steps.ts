@@ -28,8 +28,10 @@ export const isActive = ({ step }: Row): boolean =>
 export const clockText = (seconds: number): string =>
   seconds < 10 ? `${Math.max(0, Math.floor(seconds))}s` : formatDuration(Math.floor(seconds));
 
-export const waitText = ({ reason, since }: OpenWait, now: number): string =>
-  `waiting ${clockText((now - since) / 1000)} for ${reason}`;
+export const waitText = ({ reason, since, endsAt }: OpenWait, now: number): string =>
+  endsAt === undefined
+    ? `waiting ${clockText((now - since) / 1000)} for ${reason}`
+    : `waiting for ${reason}, ${clockText(Math.ceil((endsAt - now) / 1000))} left`;
 
 export const saidText = ({ clusterSaid, saidBy = 'cluster' }: OpenWait): string =>
   clusterSaid ? `${saidBy}: ${clusterSaid}` : '';

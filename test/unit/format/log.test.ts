@@ -80,3 +80,34 @@ test('the live view leaves finished steps in the scrollback', () => {
     "
   `);
 });
+
+const waitingFor = (wait, more = { replica: 'postgres-2' }) => ({ type: 'waiting', wait, since: START, ...more });
+
+test('a wait for a copy is hidden by its field, whatever its words', () => {
+  expect(play([[2, waitingFor({ reason: 'any words', isForCopy: true })]])).toEqual([]);
+});
+
+test("a wait that an earlier release's runner stored, without that field, is shown", () => {
+  expect(play([[2, waitingFor({ reason: 'the copy' })]])).toEqual([
+    '2026-03-03T09:00:02Z postgres-2: waiting 2s for the copy',
+  ]);
+});
+
+test('a wait for a time counts down, and stops at zero', () => {
+  const log = new RunLog(board);
+  const first = play([[2, waitingFor({ reason: 'it to stay Ready for 90s', endsAt: START + 90_000 })]], log);
+  const later = [40, 95].flatMap((seconds) => log.reminders(START + seconds * 1000));
+  expect([...first, ...later].map((line) => line.slice(21))).toEqual(
+    ['1m28s', '50s', '0s'].map((left) => `postgres-2: waiting for it to stay Ready for 90s, ${left} left`),
+  );
+});
+
+test('in a fleet every line names its StatefulSet and namespace, also with only one namespace', () => {
+  const log = new RunLog(boardOf(runOf([planned(), planned({ name: 'queue' })]), START));
+  const lines = play(
+    [...MIDWAY, [260, { type: 'note', message: 'a note' }], [261, waitingFor({ reason: 'a node' }, {})]],
+    log,
+  );
+  expect(lines.length).toBeGreaterThan(10);
+  for (const line of [...lines, ...log.reminders(START + 400_000)]) expect(line).toMatch(/^\S+ prod\/postgres(-\d)?: /);
+});

@@ -7,14 +7,11 @@ import { Field, FIELD_INDENT } from './field.tsx';
 import type { Size } from './frame.tsx';
 import { Lines } from './lines.tsx';
 
-/** The longest fact, the downtime, takes three lines at 80 columns. */
-const MOST_LINES_A_FACT = 3;
-
 /** A plan in one window. The warnings share the lines that the facts leave. */
 export function RecapView({ recap, size: { width, height } }: { recap: Recap; size: Size }): ReactElement {
-  const facts = recap.facts.map(({ label, text }) => ({
+  const facts = recap.facts.map(({ label, text, mostLines }) => ({
     label,
-    lines: clamp(text, width - FIELD_INDENT, label === 'Downtime' ? MOST_LINES_A_FACT : MOST_LINES_A_FACT - 1),
+    lines: clamp(text, width - FIELD_INDENT, mostLines),
   }));
   const room = Math.max(1, height - 1 - facts.flatMap(({ lines }) => lines).length);
   const warnings = condensed(recap.warnings, room);
