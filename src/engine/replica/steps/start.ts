@@ -143,17 +143,21 @@ async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void> {
     Math.max((await readSet(run))?.spec.minReadySeconds ?? 0, rebuilds(replica) ? 30 : 10);
   if (seconds === 0) return;
   run.emit({ type: 'step', replica: replica.name, step: 'settling' });
-  let streak = { life: '', since: 0 };
+  let streak = { life: '', since: 0, endsAt: 0 };
   let longest = 0;
   await awaitNextPod(run, replica, async (pod) => {
     const restarts = pod.status?.containerStatuses?.map(({ restartCount }) => restartCount);
     const life = isReady(pod) ? `${pod.metadata.uid} ${restarts?.join()}` : '';
-    if (life === '' || life !== streak.life) streak = { life, since: performance.now() };
+    if (life === '' || life !== streak.life)
+      streak = { life, since: performance.now(), endsAt: Date.now() + seconds * 1000 };
     const ready = (performance.now() - streak.since) / 1000;
     longest = Math.max(longest, Math.floor(ready));
     if (life !== '' && ready >= seconds) return { done: pod };
     return {
-      ...waitFor(`it to stay Ready for ${seconds}s`, life === '' ? troubleOf(pod) : undefined),
+      wait: {
+        reason: `it to stay Ready for ${seconds}s`,
+        ...(life === '' ? { clusterSaid: troubleOf(pod) } : { endsAt: streak.endsAt }),
+      },
       progress: longest,
     };
   });
