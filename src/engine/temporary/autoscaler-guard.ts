@@ -8,7 +8,7 @@ import { guardedNodesOf } from '../../model/plan.ts';
 import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import type { Run } from '../context/run.ts';
-import { deadAmong } from './holders.ts';
+import { staleHoldersAmong } from './holders.ts';
 
 function guardPatch(node: Node, holder: string): object | undefined {
   const { holders, keys } = guardOf(node);
@@ -28,7 +28,7 @@ function unguardPatch(node: Node, leaving: string[]): object | undefined {
   return { metadata: { annotations: Object.fromEntries([GUARDED_BY, ...keys].map((key) => [key, null])) } };
 }
 
-/** Keeps autoscalers from removing the nodes that replicas leave or go to while they look empty. */
+/** Annotates the nodes that replicas leave or move to, so that autoscalers don't remove them while they look empty. */
 export async function ensureGuarded(run: Run): Promise<void> {
   const nodes = guardedNodesOf(run.operation.plan);
   if (nodes.length === 0) return;
@@ -40,9 +40,9 @@ export async function ensureGuarded(run: Run): Promise<void> {
       run.update(NODES, { name }, (node) => guardPatch(node, holder)),
     );
   } catch (error) {
-    // A policy's refusal has whichever of these its author chose.
+    // An admission policy can refuse with any of these codes.
     if (!isApiError(error, 400, 403, 422)) throw error;
-    const message = `You may not patch nodes, so they aren't guarded from Karpenter or cluster-autoscaler for this run: ${error.message}`;
+    const message = `You may not patch nodes, so Karpenter or cluster-autoscaler could remove a node that this run needs: ${error.message}`;
     run.emit({ type: 'finding', finding: { id: 'permission', severity: 'warning', message, fix: '' } });
   }
 }
@@ -51,7 +51,7 @@ export async function ensureUnguarded(run: Run): Promise<void> {
   if (!run.operation.guards) return;
   const holder = setKey(run.namespace, run.name);
   const marked = (await run.cluster.list(NODES)).filter((node) => unguardPatch(node, [holder]));
-  const dead = await deadAmong(
+  const dead = await staleHoldersAmong(
     run,
     marked.flatMap((node) => guardOf(node).holders),
   );
@@ -61,7 +61,7 @@ export async function ensureUnguarded(run: Run): Promise<void> {
     );
   } catch (error) {
     if (!isApiError(error, 400, 403, 422)) throw error;
-    const message = `Autoscalers still can't remove ${listOf(namesOf(marked))}, since our annotations could not be removed: ${error.message}`;
+    const message = `Autoscalers still can't remove ${listOf(namesOf(marked))}, since this plugin's annotations could not be removed: ${error.message}`;
     const fix = `Once this run has ended, have someone who may patch nodes run:\n${pluginCommand(run.address, 'abandon', run.name)}`;
     run.emit({ type: 'finding', finding: { id: 'guard-left', severity: 'warning', message, fix } });
   }

@@ -5,8 +5,8 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Claim, Metadata } from '../../model/objects.ts';
 import type { Run } from '../context/run.ts';
 
-// The garbage collector leaves an object that has an owner left. So while the journal is a second owner of the claims,
-// an operator that deletes the StatefulSet under `whenDeleted: Delete` takes no claim with it.
+// The garbage collector doesn't delete an object that still has an owner. So while the journal is a second owner of the
+// PVCs, they survive if an operator deletes a StatefulSet that has `whenDeleted: Delete`.
 
 type Owners = NonNullable<Metadata['ownerReferences']>;
 
@@ -22,7 +22,7 @@ async function changeOwners(run: Run, change: (owners: Owners) => Owners | undef
   await inParallel(claims, REQUESTS_AT_ONCE, ({ metadata }) => run.update(CLAIMS, metadata, patchOf));
 }
 
-/** Only for claims that these StatefulSets own: any other would then go with the journal. */
+/** Only for PVCs that these StatefulSets own. Any other PVC would be deleted when the journal is. */
 export async function ensureCoOwned(run: Run, setUids: string[]): Promise<void> {
   const { name, uid } = (await readJournalMap(run.cluster, run))?.metadata ?? {};
   if (!name || !uid) return;
@@ -33,7 +33,10 @@ export async function ensureCoOwned(run: Run, setUids: string[]): Promise<void> 
   );
 }
 
-/** `goneUids` are of StatefulSets that were deleted. The collector may not have dropped those references yet. */
+/**
+ * `goneUids` are the UIDs of deleted StatefulSets. The garbage collector may not have removed those ownerReferences
+ * yet.
+ */
 export const ensureNotCoOwned = (run: Run, goneUids: string[] = []): Promise<void> =>
   changeOwners(run, (owners) =>
     owners.some((owner) => isJournalOf(run, owner))

@@ -12,12 +12,12 @@ import { listOf } from '../../model/wording.ts';
 import { fateOf } from '../../planning/plan/placement/drain.ts';
 import type { SteeringMethod } from '../../planning/plan/placement/steering-method.ts';
 import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
-import { deadAmong } from './holders.ts';
+import { staleHoldersAmong } from './holders.ts';
 
-/** The scheduler hears of nodes and of pods through separate watches. */
+/** The scheduler watches nodes and pods separately, so it may see a new pod before it sees a cordon. */
 const SCHEDULER_LAG_MS = 100;
-/** Two runs that have both given way start again at different moments. */
-const LONGEST_GIVING_WAY_MS = 500;
+/** A random delay, so that two runs that have both backed off retry at different times. */
+const MAX_BACKOFF_MS = 500;
 
 const HOLDERS_PATH = `/metadata/annotations/${CORDONED_BY.replace('/', '~1')}`;
 
@@ -25,7 +25,7 @@ const holdersPatch = (holders: string[]): object => ({
   annotations: { [CORDONED_BY]: holders.length > 0 ? JSON.stringify(holders) : null },
 });
 
-/** A cordon that has no holders is someone else's, and is never touched. */
+/** A cordon without our annotation was set by someone else, and is never changed. */
 export function cordonPatch(node: Node, holder: string): object | undefined {
   const holders = cordonHolders(node);
   if (!node.spec?.unschedulable) return { metadata: holdersPatch([holder]), spec: { unschedulable: true } };
@@ -34,7 +34,10 @@ export function cordonPatch(node: Node, holder: string): object | undefined {
     : { metadata: holdersPatch([...holders, holder]) };
 }
 
-/** Takes holders off a node. Once none is left the node is uncordoned, or with `keep`, its cordon is the user's. */
+/**
+ * Removes holders from a node's annotation. When none is left, uncordons the node, unless `keep` leaves the cordon to
+ * the user.
+ */
 function leavingPatch(node: Node, leaving: string[], keep = false): object | undefined {
   const holders = cordonHolders(node);
   const others = holders.filter((each) => !leaving.includes(each));
@@ -49,10 +52,10 @@ async function looksDrained({ cluster }: Run, name: string): Promise<boolean> {
 }
 
 /**
- * For cordons that no process has watched since they were set. Someone may have drained such a node, and now relies on
- * its cordon. So it stays cordoned if it looks drained, unless it is `needed`. Either way the user is told.
+ * Ends cordons that an interrupted run left. Someone may have drained such a node since, and now relies on its cordon.
+ * So a node that looks drained stays cordoned, unless it is `needed`. Either way the user is told.
  */
-async function settleUnwatched(run: Run, nodes: Node[], leaving: string[], needed?: string): Promise<void> {
+async function endLeftoverCordons(run: Run, nodes: Node[], leaving: string[], needed?: string): Promise<void> {
   const [lifted, kept]: [string[], string[]] = [[], []];
   try {
     await inParallel(namesOf(nodes), REQUESTS_AT_ONCE, async (name) => {
@@ -79,7 +82,7 @@ async function settleUnwatched(run: Run, nodes: Node[], leaving: string[], neede
       warn(
         'cordon-left',
         `Still cordoned: ${listOf(kept.sort())}. An interrupted run set that cordon, and someone may have run kubectl drain since: no pod that a drain evicts is left there.`,
-        `If nobody has:\n${clusterCommand(run.address, 'uncordon', ...kept)}`,
+        `If nobody is draining there, uncordon:\n${clusterCommand(run.address, 'uncordon', ...kept)}`,
       );
     }
   }
@@ -96,8 +99,8 @@ async function probeOpening(run: Run, { open }: SteeringMethod): Promise<Probe<u
   }
   if (closed.length === 0) return DONE;
   const holders = [...new Set(closed.flatMap(cordonHolders))];
-  const dead = await deadAmong(run, holders);
-  if (dead.length > 0) await unlessForbidden(settleUnwatched(run, closed, dead));
+  const dead = await staleHoldersAmong(run, holders);
+  if (dead.length > 0) await unlessForbidden(endLeftoverCordons(run, closed, dead));
   const hint = 'If that run has died, resume or abandon it.';
   return waitFor(`the run on ${listOf(holders)} to uncordon ${listOf(open)}`, hint);
 }
@@ -112,7 +115,10 @@ export async function awaitOpening(run: Run, replica: string, steering: Steering
   return probes > 1;
 }
 
-/** False if the node isn't as the patch expects. A refusal matters only if it turns out to need the change. */
+/**
+ * False if the patch's test fails or the patch is refused. The caller then reads the node, and fails only if a change
+ * is really needed.
+ */
 async function tryPatch(run: Run, name: string, patch: object[]): Promise<boolean> {
   try {
     await run.cluster.patch(NODES, { name }, patch, { type: 'json' });
@@ -123,7 +129,7 @@ async function tryPatch(run: Run, name: string, patch: object[]): Promise<boolea
   }
 }
 
-/** One request for a node that nobody has cordoned. */
+/** Takes only one request if the node isn't cordoned yet. */
 async function cordonOne(run: Run, name: string, holder: string): Promise<void> {
   const patch = [
     { op: 'test', path: '/spec/unschedulable', value: null },
@@ -133,7 +139,10 @@ async function cordonOne(run: Run, name: string, holder: string): Promise<void> 
   if (!(await tryPatch(run, name, patch))) await run.update(NODES, { name }, (node) => cordonPatch(node, holder));
 }
 
-/** One request where we are the only holder. A resourceVersion would conflict with the taint that follows a cordon. */
+/**
+ * Takes only one request if we are the only holder. It sends no resourceVersion, which would conflict with the taint
+ * that is added after a cordon.
+ */
 async function uncordonOne(run: Run, name: string, holder: string): Promise<void> {
   const patch = [
     { op: 'test', path: HOLDERS_PATH, value: JSON.stringify([holder]) },
@@ -142,13 +151,13 @@ async function uncordonOne(run: Run, name: string, holder: string): Promise<void
   ];
   if (await tryPatch(run, name, patch)) return;
   const node = await run.update(NODES, { name }, (found) => leavingPatch(found, [holder]));
-  const dead = await deadAmong(run, node ? cordonHolders(node) : []);
-  if (node && dead.length > 0) await settleUnwatched(run, [node], dead);
+  const dead = await staleHoldersAmong(run, node ? cordonHolders(node) : []);
+  if (node && dead.length > 0) await endLeftoverCordons(run, [node], dead);
 }
 
 /**
- * Cordons the nodes that the user asked the replica to leave. Two runs can each cordon the other's destination, and
- * would then wait for their pods for ever. Each looks after it has cordoned, so at least one sees that, and gives way.
+ * Cordons the nodes that the user asked the replica to leave. Two runs could each cordon the other's destination, and
+ * then wait for their pods for ever. Each run checks for that after cordoning, so at least one sees it and backs off.
  */
 export async function ensureCordoned(run: Run, replica: string, steering: SteeringMethod): Promise<void> {
   const { cordon } = steering;
@@ -162,7 +171,7 @@ export async function ensureCordoned(run: Run, replica: string, steering: Steeri
     if ('done' in opening) return;
     run.needFreshReads();
     await inParallel(cordon, REQUESTS_AT_ONCE, (name) => uncordonOne(run, name, holder));
-    await sleep(Math.random() * LONGEST_GIVING_WAY_MS);
+    await sleep(Math.random() * MAX_BACKOFF_MS);
     await awaitOpening(run, replica, steering);
   }
 }
@@ -174,12 +183,15 @@ export async function liftFreshCordons(run: Run, nodes: string[]): Promise<void>
   run.operation.cordons = undefined;
 }
 
-/** Finds by their marks the cordons that an earlier process left. The replica may be unable to start without `needed`. */
+/**
+ * Ends the cordons that an earlier process left, found by their annotation. `needed` is a node that the replica may
+ * need in order to start.
+ */
 export async function ensureUncordoned(run: Run, needed?: string): Promise<void> {
   if (!run.operation.cordons) return;
   const holder = setKey(run.namespace, run.name);
   const marked = (await run.cluster.list(NODES)).filter((node) => cordonHolders(node).includes(holder));
-  const dead = await deadAmong(run, marked.flatMap(cordonHolders));
-  await settleUnwatched(run, marked, [holder, ...dead], needed);
+  const dead = await staleHoldersAmong(run, marked.flatMap(cordonHolders));
+  await endLeftoverCordons(run, marked, [holder, ...dead], needed);
   run.operation.cordons = undefined;
 }

@@ -4,7 +4,10 @@ import { setKey } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
 import type { Run } from '../context/run.ts';
 
-/** A run journals its operation before it marks a node, and closes it afterwards. So a mark without one is dead. */
+/**
+ * A run records its operation before it annotates a node, and closes it afterwards. So an annotation without an open
+ * operation is stale.
+ */
 async function isDead({ cluster }: Run, holder: string): Promise<boolean> {
   const [, namespace, name] = /^([-a-z0-9]+)\/([-a-z0-9.]+)$/.exec(holder) ?? [];
   if (!namespace || !name) return false;
@@ -16,8 +19,8 @@ async function isDead({ cluster }: Run, holder: string): Promise<boolean> {
   }
 }
 
-/** Those of a node mark's other holders that nothing will ever come back for, such as one whose namespace is gone. */
-export async function deadAmong(run: Run, holders: string[]): Promise<string[]> {
+/** The other holders in a node's annotation that no run will ever remove, such as one whose namespace was deleted. */
+export async function staleHoldersAmong(run: Run, holders: string[]): Promise<string[]> {
   const others = [...new Set(holders)].filter((holder) => holder !== setKey(run.namespace, run.name));
   const verdicts = await Promise.all(others.map((holder) => isDead(run, holder)));
   return others.filter((_, index) => verdicts[index]);

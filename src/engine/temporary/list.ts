@@ -6,14 +6,14 @@ import { ensureCordoned, ensureUncordoned } from './cordon.ts';
 import { ensurePaused, ensureUnpaused } from './pause.ts';
 import { ensurePinned, revertPin } from './pin.ts';
 
-/** Something changed for the run alone. It is journaled first, and marks the object that it changes (rules 5 and 11). */
+/** A change that lasts only for the run. It is recorded in the journal first, and the changed object is annotated. */
 interface TemporaryChange {
   apply(run: Run, ...details: never[]): Promise<void>;
-  /** Goes by the marks. If it can't be taken back safely yet, resolves to what must happen first. */
+  /** Finds what to undo by the annotations. If that isn't safe yet, resolves to what must happen first. */
   revert(run: Run): Promise<NextStep | void>;
 }
 
-/** In the order in which they are taken back. journal/standing.ts describes each, for summaries and `status` alike. */
+/** Listed in the order in which they are undone. journal/standing.ts describes each, for summaries and `status`. */
 export const TEMPORARY = {
   cordon: { apply: ensureCordoned, revert: ensureUncordoned },
   guard: { apply: ensureGuarded, revert: ensureUnguarded },
@@ -21,7 +21,7 @@ export const TEMPORARY = {
   pause: { apply: ensurePaused, revert: async (run) => (await ensureUnpaused(run)).waiting },
 } satisfies Record<TemporaryKind, TemporaryChange>;
 
-/** Takes back all that it safely can. Resolves to what must happen first, for the rest. */
+/** Undoes every change that is safe to undo. For the others, resolves to what must happen first. */
 export async function revertTemporary(
   run: Run,
   kinds = Object.keys(TEMPORARY) as TemporaryKind[],

@@ -37,8 +37,11 @@ async function ownerOf(run: Run): Promise<ReadOwner | undefined> {
   return set && readOwner(run.cluster, set);
 }
 
-/** An operator that doesn't confirm the newer switch may be too old to know it, so it gets the older one too. */
-async function ensureHeeded(
+/**
+ * An operator that doesn't confirm the pause may be too old to know the newer pause field, so the older field is set
+ * too.
+ */
+async function ensurePauseConfirmed(
   run: Run,
   { kind, object, pauseSwitch: { path, value, successor } }: Pausable,
 ): Promise<void> {
@@ -64,7 +67,7 @@ async function ensureHeeded(
 async function pause(run: Run, target: Pausable): Promise<void> {
   const { kind, object, pauseSwitch, label } = target;
   await run.update(kind, object.metadata, (current) => pausePatch(current, pauseSwitch, holderOf(run)));
-  await ensureHeeded(run, target);
+  await ensurePauseConfirmed(run, target);
   if (!pauseSwitch.isOn(object)) run.emit({ type: 'note', message: `${label} paused` });
 }
 
@@ -74,14 +77,18 @@ async function record(run: Run, paused: NonNullable<Run['operation']['paused']>)
 }
 
 function unreadable(owner: ReadOwner): Problem {
-  return new Problem('failed', `The pause switch of ${describeOwner(owner)} is out of reach.`, {
-    id: 'owner-pause',
-    clusterSaid: owner.unreadable,
-    fix: 'Get the rights to get and patch that resource.',
-  });
+  return new Problem(
+    'failed',
+    `The operator can't be paused or unpaused, because ${describeOwner(owner)} can't be read.`,
+    {
+      id: 'owner-pause',
+      clusterSaid: owner.unreadable,
+      fix: 'Ask for permission to get and patch that resource.',
+    },
+  );
 }
 
-async function ensureSwitchedOff(run: Run, { owner, need }: Operated): Promise<void> {
+async function ensureSwitchedOff(run: Run, { owner, need }: OperatorState): Promise<void> {
   if (!owner) return;
   const target = switchOf(owner);
   if (!target) throw unreadable(owner);
@@ -104,13 +111,13 @@ async function ensureScaledDown(run: Run, key: string, need: Need | undefined): 
   });
 }
 
-/** The journal is untrusted: a Deployment that only it names must carry our mark. */
+/** The journal can be edited, so a Deployment that it names must also have our annotation. */
 async function markedDeployment(run: Run): Promise<Pausable | undefined> {
   const target = await readDeployment(run.cluster, run.operation.paused?.deployment);
   return target && isPausedFor(target.object, holderOf(run)) ? target : undefined;
 }
 
-interface Operated {
+interface OperatorState {
   set?: StatefulSet;
   owner?: ReadOwner;
   /** The Deployment to scale to zero. */
@@ -119,7 +126,7 @@ interface Operated {
   need?: Need;
 }
 
-async function readOperated(run: Run): Promise<Operated> {
+async function readOperatorState(run: Run): Promise<OperatorState> {
   const { settings, operation } = run;
   const set = await readSet(run);
   const owner = set && (await readOwner(run.cluster, set));
@@ -129,23 +136,23 @@ async function readOperated(run: Run): Promise<Operated> {
 }
 
 /** Pauses the operator as the settings ask. What the user had paused is left alone. */
-async function pauseAsAsked(run: Run, operated: Operated): Promise<void> {
+async function pauseAsAsked(run: Run, operated: OperatorState): Promise<void> {
   const { operation, settings } = run;
-  // With the work done, a user who has unpaused by hand has the last word.
+  // Once the work is done, don't pause an operator again that the user has unpaused by hand.
   if (operation.paused?.waitingIn === operation.id) return;
   if (settings.pauseOwner) await ensureSwitchedOff(run, operated);
   if (operated.deployment) await ensureScaledDown(run, operated.deployment, operated.need);
 }
 
-/** Before PVCs are changed in place. An operator that its pods need is left running. */
+/** Called before PVCs are changed in place. The operator is left running if the pods need it. */
 export async function ensurePausedUnlessNeeded(run: Run): Promise<void> {
-  const operated = await readOperated(run);
+  const operated = await readOperatorState(run);
   if (!operated.need) await pauseAsAsked(run, operated);
 }
 
-/** Before the StatefulSet is replaced, for which every operator is paused. */
+/** Called before the StatefulSet is replaced. For that, even an operator that the pods need is paused. */
 export async function ensurePausedForTemplate(run: Run): Promise<void> {
-  const operated = await readOperated(run);
+  const operated = await readOperatorState(run);
   const isReplaced = operated.set && hasChanges(operated.set, run.operation.plan.template?.claims ?? []);
   const { toPause } = run.operation;
   if (toPause && !operated.deployment && !isReplaced && !accepts(run.settings, 'owner-updated')) {
@@ -157,9 +164,12 @@ export async function ensurePausedForTemplate(run: Run): Promise<void> {
   if (!operated.need || !isReplaced) await pauseAsAsked(run, operated);
 }
 
-/** Before an eviction: the operator is paused as asked, unless the pod needs it. Then it must not be paused at all. */
+/**
+ * Called before an eviction. Pauses the operator as requested, unless the pod needs it. In that case, throws if someone
+ * else has paused it.
+ */
 export async function ensurePaused(run: Run): Promise<void> {
-  const operated = await readOperated(run);
+  const operated = await readOperatorState(run);
   const { set, owner, need, deployment } = operated;
   if (!set || !need) return pauseAsAsked(run, operated);
   const label = pausedByOthersAmong([switchOf(owner), await readDeployment(run.cluster, deployment)], holderOf(run));
@@ -169,10 +179,10 @@ export async function ensurePaused(run: Run): Promise<void> {
 
 /** Whether we have paused an operator without which no pod may restart. */
 export const isPausedButNeeded = async (run: Run): Promise<boolean> =>
-  run.operation.paused !== undefined && (await readOperated(run)).need !== undefined;
+  run.operation.paused !== undefined && (await readOperatorState(run)).need !== undefined;
 
 /** The StatefulSet, and then the others that its operator makes from the same resource. */
-async function familyOf(run: Run, owner: ReadOwner | undefined): Promise<StatefulSet[]> {
+async function siblingSetsOf(run: Run, owner: ReadOwner | undefined): Promise<StatefulSet[]> {
   const sets = await run.cluster.list(STATEFULSETS, { namespace: run.namespace });
   const set = named(sets, run.name);
   return set
@@ -187,7 +197,7 @@ function objection(run: Run, owner: ReadOwner | undefined, [set, ...siblings]: S
   return reasonToStayPaused({
     address: run.address,
     set,
-    // After a run that was undone, the resource must be as it was.
+    // If the run was undone, the custom resource must have its original values.
     changes: hasChanges(set, planned) ? planned : reversed(planned),
     pin,
     owner,
@@ -206,7 +216,11 @@ async function unpause(run: Run, { kind, object, pauseSwitch, label }: Pausable)
     const message = `${label} will run again once another StatefulSet's operation ends, and ${run.name} won't be watched then.`;
     run.emit({
       type: 'finding',
-      finding: warning('owner-unconfirmed', message, 'Check its resource once more before that.'),
+      finding: warning(
+        'owner-unconfirmed',
+        message,
+        'Before that, check that its custom resource matches the StatefulSet.',
+      ),
     });
   }
   return isHeld;
@@ -217,8 +231,8 @@ const undoneByOperator = (harmed: string[]): DeadEnd =>
     `Once it was unpaused, the operator deleted ${listOf(harmed)}, and restarted its pods or undid the change.`,
     {
       id: 'owner-undid',
-      data: 'The claims were kept from going with it.',
-      fix: "Its resource differs from the StatefulSet in a way that we didn't see. The operator's log should say how.",
+      data: 'The PVCs were not deleted with it.',
+      fix: "The custom resource differs from the StatefulSet in a way that the checks didn't find. The operator's log should say how.",
     },
   );
 
@@ -233,7 +247,7 @@ export async function ensureUnpaused(run: Run): Promise<{ waiting?: NextStep }> 
     .filter(({ object }) => isPausedFor(object, holderOf(run)));
 
   if (targets.some(({ object, pauseSwitch }) => pauseSwitch.isOn(object))) {
-    const family = await familyOf(run, owner);
+    const family = await siblingSetsOf(run, owner);
     const waiting = objection(run, owner, family);
     if (waiting) return { waiting: { ...waiting, why: `${pauseCost(paused)} ${waiting.why}` } };
     paused.watched = Object.fromEntries(family.map(({ metadata }) => [metadata.name, metadata.uid ?? '']));

@@ -20,7 +20,7 @@ const specOf = (set: StatefulSet): PodSpec => set.spec.template.spec ?? { contai
 export const placementOf = ({ affinity, nodeSelector, tolerations }: PodPlacement): PodPlacement =>
   JSON.parse(JSON.stringify({ affinity, nodeSelector, tolerations })) as PodPlacement;
 
-/** The merge patch that turns one value into another: what is no longer there must be named, as null. */
+/** The merge patch that turns one value into another. Removed keys are set to null. */
 function difference(from: unknown, to: unknown): unknown {
   const isMap = (value: unknown): value is Record<string, unknown> =>
     typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -56,13 +56,16 @@ export async function ensurePinned(run: Run): Promise<void> {
   await writePlacement(run, operation.pin, (spec) => pin.restore ?? applyPin(spec, pin));
 }
 
-/** So that a pod released onto its old disk isn't ruled out there. Tolerations stay while a moved replica needs them. */
+/**
+ * Undoes the pin, so that a pod that returns to its old disk can be scheduled there. Tolerations stay while a moved
+ * replica needs them.
+ */
 export async function ensureUnpinned(run: Run): Promise<void> {
   const { pin, replicas } = run.operation;
   if (!pin || pin.stage === 'done') return;
   pin.stage = 'unpinned';
   await run.save();
-  // With no pin in the plan, it is an earlier operation's, and we don't know who has moved.
+  // If the plan has no pin, an earlier operation set it, and we don't know which replicas have moved.
   const someHaveMoved = !run.operation.plan.pin || Object.values(replicas).some(hasMoved);
   await writePlacement(run, pin, ({ tolerations }) =>
     someHaveMoved ? { ...pin.placement, tolerations } : pin.placement,
@@ -87,7 +90,10 @@ export async function restoreStrategy(run: Run): Promise<string | undefined> {
   return undefined;
 }
 
-/** A pin that no pod has taken is undone. Otherwise it stays, and so does OnDelete until all pods have taken it. */
+/**
+ * Undoes the pin if no pod runs with it. Otherwise the pin stays, and the update strategy stays OnDelete until all pods
+ * have it.
+ */
 export async function revertPin(run: Run): Promise<NextStep | undefined> {
   const { operation } = run;
   if (!operation.pin || operation.pin.stage === 'done') return undefined;
@@ -100,9 +106,9 @@ export async function revertPin(run: Run): Promise<NextStep | undefined> {
   const mismatch = await restoreStrategy(run);
   if (mismatch) {
     const why = `The update strategy stays OnDelete, since ${mismatch}.`;
-    const danger = 'Delete none of them: the pod template may rule out the nodes that their disks can reach.';
+    const danger = "Don't delete those pods: the pod template may exclude every node that can attach their volumes.";
     const command = pluginCommand(run.address, 'relocate', run.name, ...FINISH_PIN);
-    return { why: `${why} ${danger} To move them onto the template as it is`, command };
+    return { why: `${why} ${danger} To move them to nodes that the pod template allows`, command };
   }
   operation.pin = isTaken ? { ...operation.pin, stage: 'done' } : undefined;
   return undefined;

@@ -14,7 +14,10 @@ export async function createSteeringPods({ cluster }: Run, pods: Pod[]): Promise
   );
 }
 
-/** Deletes this StatefulSet's, whichever process made them. They expire by themselves, so a refusal is only noted. */
+/**
+ * Deletes this StatefulSet's steering pods, whichever process created them. They expire by themselves, so a refusal is
+ * not an error.
+ */
 export async function removeSteeringPods(run: Run): Promise<Pod[]> {
   const { cluster, namespace, name } = run;
   const labelSelector = `${SET_LABEL}=${name},${ROLE_LABEL}=${STEERING_ROLE}`;

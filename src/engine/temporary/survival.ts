@@ -12,33 +12,33 @@ import { hasChanges } from '../../planning/plan/owners/change.ts';
 import type { Owner } from '../../planning/plan/owners/resource.ts';
 import { waitFor, type Probe, type Run } from '../context/run.ts';
 
-// Rule 9: an operator that runs again is watched, since it may know of a difference that we don't.
+// After an operator is unpaused, its StatefulSets are watched, since it may act on a difference that our checks missed.
 
 const WATCH_SECONDS = { usual: 10, least: 3 };
-/** For an operator to start or to look at its resource, and to make a StatefulSet again that it has deleted. */
+/** Time for an operator to start or reconcile, and to recreate a StatefulSet that it has deleted. */
 const PATIENCE_SECONDS = 60;
 
-/** `silent` is an operator that never says when it has looked. */
-type Sign = 'has-looked' | 'silent' | 'awaited';
+/** `silent` means that the operator doesn't report observedGeneration, so we can't tell when it has reconciled. */
+type ReconcileState = 'has-looked' | 'silent' | 'awaited';
 
-function signOf(owner: Owner | undefined): Sign {
+function reconcileStateOf(owner: Owner | undefined): ReconcileState {
   const { resource, operator } = owner ?? {};
   const statuses = [resource?.status, ...listAt(resource, ['status', 'conditions'])];
   const seen = statuses
     .map((status) => valueAt(status, ['observedGeneration']))
     .filter((each) => typeof each === 'number');
-  // Only a switch in the spec gives the resource a new generation.
+  // Unpausing changes the resource's generation only if the pause field is in its spec.
   if (seen.length === 0 || operator?.pause?.path[0] !== 'spec') return 'silent';
   return Math.max(...seen) >= (resource?.metadata.generation ?? 0) ? 'has-looked' : 'awaited';
 }
 
-async function readSign(run: Run, set: StatefulSet | undefined): Promise<Sign> {
+async function readReconcileState(run: Run, set: StatefulSet | undefined): Promise<ReconcileState> {
   const deployment = (await readDeployment(run.cluster, run.operation.paused?.deployment))?.object;
   if (deployment) return deployment.status?.readyReplicas ? 'silent' : 'awaited';
-  return signOf(set && (await readOwner(run.cluster, set)));
+  return reconcileStateOf(set && (await readOwner(run.cluster, set)));
 }
 
-/** Some operators make a StatefulSet again for reasons of their own, and leave its pods. */
+/** Some operators recreate a StatefulSet for reasons of their own, and leave its pods running. */
 async function isHarmlessSuccessor(run: Run, set: StatefulSet | undefined): Promise<boolean> {
   if (!set) return false;
   const { plan, template } = run.operation;
@@ -51,16 +51,17 @@ async function isHarmlessSuccessor(run: Run, set: StatefulSet | undefined): Prom
 }
 
 export interface Survival {
-  /** The UIDs of the StatefulSets that are no more. */
+  /** The UIDs of the StatefulSets that were deleted. */
   goneUids: string[];
-  /** The names of those that lost their pods or the change. */
+  /** The names of the StatefulSets whose pods were restarted or whose change was undone. */
   harmed: string[];
 }
 
-function sayUnconfirmed(run: Run, sign: Sign, names: string[], seconds: number): void {
+function sayUnconfirmed(run: Run, sign: ReconcileState, names: string[], seconds: number): void {
   if (sign === 'has-looked') return;
-  const why = sign === 'silent' ? "doesn't say when it has looked" : `gave no sign of life in ${PATIENCE_SECONDS}s`;
-  const message = `Nothing happened to ${listOf(names)} for ${seconds}s after the unpause. The operator ${why}, so it may yet act.`;
+  const why =
+    sign === 'silent' ? "doesn't report when it has reconciled" : `has not reconciled in ${PATIENCE_SECONDS}s`;
+  const message = `Nothing happened to ${listOf(names)} for ${seconds}s after the unpause. The operator ${why}, so it may still change the StatefulSet.`;
   const raise = sign === 'silent' ? notice : warning;
   run.emit({ type: 'finding', finding: raise('owner-unconfirmed', message, '') });
 }
@@ -70,27 +71,27 @@ export function awaitSurvival(run: Run, uids: Record<string, string>): Promise<S
   const seconds = Math.max(WATCH_SECONDS.least, run.settings.settleSeconds ?? WATCH_SECONDS.usual);
   const names = Object.keys(uids);
   const began = performance.now();
-  let calmSince = began;
+  let unchangedSince = began;
 
   return run.until(undefined, async (): Promise<Probe<Survival>> => {
     const sets = await run.cluster.list(STATEFULSETS, { namespace: run.namespace });
     const going = names.filter((name) => named(sets, name)?.metadata.deletionTimestamp);
-    if (going.length > 0) return waitFor(`${listOf(going)}, which the operator has deleted, to go`);
+    if (going.length > 0) return waitFor(`${listOf(going)}, which the operator is deleting, to be gone`);
 
     const progress = Math.floor((performance.now() - began) / 1000);
     const missing = names.filter((name) => !named(sets, name));
     const isPatient = progress < PATIENCE_SECONDS;
     if (missing.length > 0 && isPatient)
-      return { ...waitFor(`the operator to make ${listOf(missing)} again`), progress };
+      return { ...waitFor(`the operator to create ${listOf(missing)} again`), progress };
     const replaced = names.filter((name) => named(sets, name)?.metadata.uid !== uids[name]);
     const harmless = await Promise.all(replaced.map((name) => isHarmlessSuccessor(run, named(sets, name))));
     const harmed = replaced.filter((_, index) => !harmless[index]);
     const done = { goneUids: replaced.flatMap((name) => uids[name] ?? []), harmed };
     if (harmed.length > 0) return { done };
 
-    const sign = await readSign(run, named(sets, run.name));
-    if (sign === 'awaited' && isPatient) calmSince = performance.now();
-    if (performance.now() - calmSince < seconds * 1000) {
+    const sign = await readReconcileState(run, named(sets, run.name));
+    if (sign === 'awaited' && isPatient) unchangedSince = performance.now();
+    if (performance.now() - unchangedSince < seconds * 1000) {
       return { ...waitFor(`the operator to leave ${listOf(names)} alone for ${seconds}s`), progress };
     }
     sayUnconfirmed(run, sign, names, seconds);

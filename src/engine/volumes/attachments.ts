@@ -10,12 +10,12 @@ async function readAttachment(run: Run, claim: string, node: string | undefined)
   const volumeName = (await readClaim(run, claim))?.spec.volumeName;
   const csi = volumeName ? (await run.cluster.get(VOLUMES, { name: volumeName }))?.spec.csi : undefined;
   if (!node || !csi) return undefined;
-  // The name that Kubernetes gives an attachment, which spares us listing them all.
+  // Kubernetes names a VolumeAttachment this way, so there is no need to list them all.
   const name = `csi-${createHash('sha256').update(`${csi.volumeHandle}${csi.driver}${node}`).digest('hex')}`;
   return unlessForbidden(run.cluster.get(ATTACHMENTS, { name }));
 }
 
-/** The wait for a claim's disk to leave a node, if it is still attached there. We never force that. */
+/** Returns a wait if a PVC's disk is still attached to the node. We never force a detach. */
 export async function pendingDetach(
   run: Run,
   claim: string,
@@ -25,7 +25,7 @@ export async function pendingDetach(
   return attachment && waitFor(`${claim} to detach from ${node}`, attachment.status?.detachError?.message);
 }
 
-/** How long a claim's disk took to attach to a node, by times that are cut to the second. */
+/** How long a PVC's disk took to attach to a node. It is a range because the timestamps have whole seconds only. */
 export async function attachTime(run: Run, claim: string, node: string | undefined): Promise<Span> {
   const { metadata, status } = (await readAttachment(run, claim, node)) ?? {};
   const attachedAt = metadata?.managedFields?.find(({ subresource }) => subresource === 'status')?.time;

@@ -13,7 +13,7 @@ const diskOf = ({ metadata, spec }: Volume): string =>
   `disk of ${metadata.name}${spec.csi ? ` (${spec.csi.volumeHandle})` : ''}`;
 
 export const leaked = (volume: Volume): Problem =>
-  new Problem('failed', `Someone else has deleted the PersistentVolume, so the ${diskOf(volume)} may be left.`, {
+  new Problem('failed', `Someone else has deleted the PV, so the ${diskOf(volume)} may still exist.`, {
     id: 'disk-not-deleted',
     fix: 'Look for the disk at the provider, and delete it there.',
   });
@@ -22,12 +22,12 @@ const notDeleted = (volume: Volume, clusterSaid: string | undefined): Problem =>
   new Problem('failed', `The driver has not deleted the ${diskOf(volume)}.`, {
     id: 'disk-not-deleted',
     clusterSaid,
-    fix: `It keeps trying, so don't count on that disk's data. Mend what \`kubectl describe pv ${volume.metadata.name}\` names; deleting the PersistentVolume would leak the disk.`,
+    fix: `The driver keeps trying, so don't rely on that disk's data. Fix the error that \`kubectl describe pv ${volume.metadata.name}\` shows. Don't delete the PV yourself: the disk would be left at the provider.`,
   });
 
-/** Waits for a volume whose policy is `Delete` to go, which the driver allows only once its disk has. */
+/** Waits until a PV with the reclaim policy `Delete` is gone, which happens only after its disk has been deleted. */
 export async function awaitDiskDeleted(
-  chore: Pick<Run, 'cluster' | 'until'>,
+  context: Pick<Run, 'cluster' | 'until'>,
   replica: string,
   volume: Volume,
 ): Promise<void> {
@@ -36,21 +36,21 @@ export async function awaitDiskDeleted(
   let refusedSince: number | undefined;
 
   async function look(): Promise<Probe<undefined>> {
-    const found = await chore.cluster.get(VOLUMES, { name });
+    const found = await context.cluster.get(VOLUMES, { name });
     if (!found) return DONE;
     last = found;
     const { deletionTimestamp, finalizers = [] } = found.metadata;
-    if (deletionTimestamp) return waitFor(`${listOf(finalizers)} to let go of ${name}`);
-    // That is where the events of an object with no namespace are.
+    if (deletionTimestamp) return waitFor(`the finalizers of PV ${name} to be removed (${listOf(finalizers)})`);
+    // Events about cluster-scoped objects are in the namespace `default`.
     const events = { metadata: { ...found.metadata, namespace: 'default' } };
-    const said = found.status?.message ?? (await lastWarningOn(chore.cluster, events));
+    const said = found.status?.message ?? (await lastWarningOn(context.cluster, events));
     refusedSince = said && !isOnlySlow(said) ? (refusedSince ?? performance.now()) : undefined;
     if (performance.now() - (refusedSince ?? Infinity) > PATIENCE_MS) throw notDeleted(found, said);
     return waitFor(`the driver to delete ${name}`, said);
   }
 
   try {
-    await chore.until(replica, look);
+    await context.until(replica, look);
   } catch (error) {
     throw isTimeout(error) && !last.metadata.deletionTimestamp ? notDeleted(last, error.details.clusterSaid) : error;
   }

@@ -15,87 +15,89 @@ import { ensureKept, ensureRetained } from './retain.ts';
 
 export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'> & { successions: Successions };
 
-/** The plan may be minutes old by now. Resolves to the volume's version that passed. */
-async function requireStillSafe(chore: Chore, disposal: Disposal): Promise<string | undefined> {
-  const holdings = await readHoldings(chore);
-  const current = named(holdings.volumes, disposal.volume?.metadata.name);
-  const objection = objectionTo({ ...disposal, volume: current }, holdings);
+/**
+ * Runs the safety checks again, since the plan may be minutes old. Returns the resourceVersion of the PV that passed.
+ */
+async function requireStillSafe(context: Chore, disposal: Disposal): Promise<string | undefined> {
+  const resources = await readHoldings(context);
+  const current = named(resources.volumes, disposal.volume?.metadata.name);
+  const objection = objectionTo({ ...disposal, volume: current }, resources);
   if (objection) throw failedCheck(objection, objection.message);
   return current?.metadata.resourceVersion;
 }
 
-/** The volume is kept first, so that a cleanup which dies here leaves it where the next one looks. */
-async function deleteClaim(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
+/** Labels the PV as kept first, so that if this cleanup is interrupted, the next one still finds the PV. */
+async function deleteClaim(context: Chore, replica: string, disposal: Disposal): Promise<void> {
   const { claimName, claim, volume } = disposal;
   if (!claim) return;
-  await requireStillSafe(chore, disposal);
+  await requireStillSafe(context, disposal);
   if (volume) {
-    await ensureRetained(chore, volume.metadata.name, claimName, claim);
-    await ensureKept(chore, volume.metadata.name, claimName, LEFTOVER);
+    await ensureRetained(context, volume.metadata.name, claimName, claim);
+    await ensureKept(context, volume.metadata.name, claimName, LEFTOVER);
   }
-  await chore.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid }).catch((error: unknown) => {
+  await context.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid }).catch((error: unknown) => {
     if (!isApiError(error, 409)) throw error;
   });
-  await chore.until(replica, async () => {
-    const found = await readClaim(chore, claimName);
+  await context.until(replica, async () => {
+    const found = await readClaim(context, claimName);
     return found?.metadata.uid === claim.metadata.uid
-      ? waitFor(`${claimName} to go`, found?.metadata.finalizers?.join(', '))
+      ? waitFor(`PVC ${claimName} to be deleted`, found?.metadata.finalizers?.join(', '))
       : DONE;
   });
 }
 
-/** Resolves once the policy is `Delete`, which is the driver's order to delete the disk. */
-async function orderDeletion(chore: Chore, replica: string, disposal: Disposal, volume: Volume): Promise<void> {
+/** Sets the reclaim policy to `Delete`, which tells the driver to delete the disk. */
+async function requestDiskDeletion(context: Chore, replica: string, disposal: Disposal, volume: Volume): Promise<void> {
   const { claimName, mayBeLast } = disposal;
   const { name } = volume.metadata;
-  const isOrdered = ({ spec }: Volume): boolean => spec.persistentVolumeReclaimPolicy === 'Delete';
-  await chore.until(replica, async () => {
-    const found = await chore.cluster.get(VOLUMES, { name });
-    if (found && isOrdered(found)) return DONE;
+  const isSetToDelete = ({ spec }: Volume): boolean => spec.persistentVolumeReclaimPolicy === 'Delete';
+  await context.until(replica, async () => {
+    const found = await context.cluster.get(VOLUMES, { name });
+    if (found && isSetToDelete(found)) return DONE;
     if (!found || found.metadata.deletionTimestamp) throw leaked(volume);
-    const version = await requireStillSafe(chore, { claimName, volume, mayBeLast });
+    const version = await requireStillSafe(context, { claimName, volume, mayBeLast });
     if (found.status?.phase !== 'Released') return waitFor(`${name} to be released`);
-    const ordered = await chore.update(VOLUMES, { name }, (current) =>
+    const ordered = await context.update(VOLUMES, { name }, (current) =>
       current.metadata.resourceVersion === version &&
       !current.metadata.deletionTimestamp &&
       current.status?.phase === 'Released' &&
-      servesClaim(chore, current, claimName)
+      servesClaim(context, current, claimName)
         ? { spec: { persistentVolumeReclaimPolicy: 'Delete' } }
         : undefined,
     );
-    return ordered && isOrdered(ordered) ? DONE : waitFor(`${name} to be released`);
+    return ordered && isSetToDelete(ordered) ? DONE : waitFor(`${name} to be released`);
   });
 }
 
-/** Any change to a volume ends the provisioner's back-off. */
-async function wakeProvisioner(chore: Chore, name: string): Promise<void> {
+/** Any change to a PV ends the provisioner's back-off. */
+async function wakeProvisioner(context: Chore, name: string): Promise<void> {
   for (const value of [String(Date.now()), null]) {
-    await chore.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [NUDGE]: value } } }));
+    await context.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [NUDGE]: value } } }));
   }
 }
 
 async function deleteSnapshot(
-  chore: Chore,
+  context: Chore,
   replica: string,
   disposal: Disposal,
   { metadata }: VolumeSnapshot,
 ): Promise<void> {
-  await requireStillSafe(chore, disposal);
-  await chore.cluster.remove(SNAPSHOTS, metadata, { uid: metadata.uid });
-  await chore.until(replica, async () => {
-    const found = await chore.cluster.get(SNAPSHOTS, metadata);
+  await requireStillSafe(context, disposal);
+  await context.cluster.remove(SNAPSHOTS, metadata, { uid: metadata.uid });
+  await context.until(replica, async () => {
+    const found = await context.cluster.get(SNAPSHOTS, metadata);
     if (!found || found.metadata.uid !== metadata.uid) return DONE;
-    return waitFor(`the snapshot ${metadata.name} to be deleted`, await lastWarningOn(chore.cluster, found));
+    return waitFor(`the snapshot ${metadata.name} to be deleted`, await lastWarningOn(context.cluster, found));
   });
 }
 
-/** Has the driver delete the disk. Deleting the PersistentVolume itself would leak it. */
-export async function dispose(chore: Chore, replica: string, disposal: Disposal): Promise<void> {
-  if (disposal.snapshot) return deleteSnapshot(chore, replica, disposal, disposal.snapshot);
-  await deleteClaim(chore, replica, disposal);
+/** Makes the driver delete the disk. Deleting the PV directly would leave the disk at the provider. */
+export async function dispose(context: Chore, replica: string, disposal: Disposal): Promise<void> {
+  if (disposal.snapshot) return deleteSnapshot(context, replica, disposal, disposal.snapshot);
+  await deleteClaim(context, replica, disposal);
   const { volume } = disposal;
   if (!volume) return;
-  if (wasOrdered(disposal)) await wakeProvisioner(chore, volume.metadata.name);
-  else await orderDeletion(chore, replica, disposal, volume);
-  await awaitDiskDeleted(chore, replica, volume);
+  if (wasOrdered(disposal)) await wakeProvisioner(context, volume.metadata.name);
+  else await requestDiskDeletion(context, replica, disposal, volume);
+  await awaitDiskDeleted(context, replica, volume);
 }

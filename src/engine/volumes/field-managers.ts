@@ -10,7 +10,7 @@ async function restore(run: Run, names: string[]): Promise<void> {
   await inParallel(names, REQUESTS_AT_ONCE, (name) => run.update(CLAIMS, refOf(run, name), withManagersRestored));
 }
 
-/** For the PVCs that a replica's turn has created. It comes after the release, so that the outage is no longer. */
+/** Restores the managedFields of the PVCs that a replica's turn created. Runs after the release, to add no downtime. */
 export const restoreManagersOf = (run: Run, replica: ReplicaPlan): Promise<void> =>
   restore(
     run,
@@ -19,7 +19,7 @@ export const restoreManagersOf = (run: Run, replica: ReplicaPlan): Promise<void>
     ),
   );
 
-/** For every PVC of the plan, whichever process created or patched it. */
+/** Restores the managedFields of every PVC in the plan, whichever process created or patched it. */
 export async function restoreAllManagers(run: Run): Promise<void> {
   const claims = await run.cluster.list(CLAIMS, { namespace: run.namespace });
   const planned = new Set(volumesOf(run.operation.plan).map(({ claim }) => claim));

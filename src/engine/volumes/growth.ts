@@ -9,7 +9,9 @@ import { growStaging } from './copy/grow.ts';
 
 export const hasGrown = (claim: Claim, { from }: VolumePlan): boolean => requestOf(claim) > bytesOf(from.size);
 
-/** A PVC that someone has grown since the plan was made must not come out of its turn smaller. The caller saves. */
+/**
+ * If someone has grown a PVC since the plan was made, raises the planned size to match. The caller saves the journal.
+ */
 export async function adoptGrowth(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const volume of replica.volumes.filter(getsFreshVolume)) {
     const claim = await readClaim(run, volume.claim);
@@ -17,9 +19,9 @@ export async function adoptGrowth(run: Run, replica: ReplicaPlan): Promise<void>
     const { size } = shapeOf(claim);
     if (bytesOf(size) > bytesOf(volume.to.size)) {
       volume.to = { ...volume.to, size };
-      run.emit({ type: 'note', message: `${volume.claim} has grown to ${size}, so its new volume does too` });
+      run.emit({ type: 'note', message: `${volume.claim} has grown to ${size}, so its new volume gets that size too` });
     }
-    // Also when an earlier process raised the size, and was stopped before the staging PVC had followed.
+    // Also needed if an earlier process raised the planned size, and was stopped before it grew the staging PVC.
     if (volume.action === 'copy') await growStaging(run, replica, volume);
     volume.from = { ...volume.from, size };
     const template = run.operation.plan.template?.claims.find((each) => each.template === volume.template);

@@ -8,26 +8,29 @@ import { affinityTo, HOST_PATH, isUntied } from '../../planning/plan/placement/h
 import type { Run } from '../context/run.ts';
 
 /**
- * Gives a hostPath volume that has none the node affinity of a local one. It can't be taken back, but a cordon would
- * not outlast our death, and any pod that started on another node would find an empty folder.
+ * Adds a nodeAffinity to a hostPath PV that has none, because a pod that started on another node would find an empty
+ * directory. This can't be undone, but a cordon would not protect the pod if this process died.
  */
 export async function ensureTiedTo(run: Run, volume: Volume, nodeName: string | undefined): Promise<void> {
   if (!isUntied(volume)) return;
   const { name } = volume.metadata;
   const node = await readNode(run, nodeName);
   if (!node) {
-    throw new Problem('failed', `No pod shows which node has the files of the hostPath volume ${name}.`, {
+    throw new Problem('failed', `No pod shows which node has the files of the hostPath PV ${name}.`, {
       id: HOST_PATH,
-      fix: 'Give that volume a nodeAffinity for the node that has them.',
+      fix: 'Give that PV a nodeAffinity for the node that has the files.',
     });
   }
   await run.update(VOLUMES, { name }, (found) =>
     isUntied(found) ? { spec: { nodeAffinity: affinityTo(node) } } : undefined,
   );
-  run.emit({ type: 'note', message: `the hostPath volume ${name} is now tied to ${nodeName}, which has its files` });
+  run.emit({
+    type: 'note',
+    message: `the hostPath PV ${name} now has a nodeAffinity for ${nodeName}, which has its files`,
+  });
 }
 
-/** Does that for every volume of a replica, before it is copied or stopped. */
+/** Adds that nodeAffinity to every hostPath PV of a replica, before the replica is copied or stopped. */
 export async function ensureTiedToPod(run: Run, replica: ReplicaPlan): Promise<void> {
   if (run.settings.accept.includes(HOST_PATH)) return;
   const pod = await readPod(run, replica.name);

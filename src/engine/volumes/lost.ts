@@ -6,7 +6,7 @@ import { Problem } from '../../model/problem.ts';
 import { isLost } from '../../planning/plan/placement/volumes.ts';
 import type { Run } from '../context/run.ts';
 
-/** A node that was taken for gone may register again, and its disk may have writes that no peer has. */
+/** A node that seemed lost may register again, and its disk may have writes that no other replica has. */
 export async function requireStillLost(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const { plan, record } of swapsOf(run.operation, replica)) {
     if (plan.action !== 'rebuild' || !plan.lost) continue;
@@ -15,9 +15,13 @@ export async function requireStillLost(run: Run, replica: ReplicaPlan): Promise<
       run.cluster.list(NODES),
     ]);
     if (!volume || isLost(volume, nodes)) continue;
-    throw new Problem('failed', `The node with the disk of ${plan.claim} is back, so ${replica.name} is not emptied.`, {
-      id: 'disk-found',
-      fix: `Give this operation up:\n${pluginCommand(run.address, 'abandon', run.name)}`,
-    });
+    throw new Problem(
+      'failed',
+      `The node with the disk of ${plan.claim} is back, so ${replica.name} is not given an empty volume.`,
+      {
+        id: 'disk-found',
+        fix: `Abandon this operation:\n${pluginCommand(run.address, 'abandon', run.name)}`,
+      },
+    );
   }
 }

@@ -6,43 +6,51 @@ import type { Run } from '../context/run.ts';
 type ForReplica = (run: Run, replica: ReplicaPlan) => Promise<void>;
 
 /**
- * How far to get new volumes ready: until work on them is `begun`, until it has caught up `once`, however long ago,
- * or until it has caught up `now`.
+ * How far to prepare new volumes: until the work has `begun`, until it has caught up `once` at any time, or until it
+ * has caught up `now`.
  */
 export type Depth = 'begun' | 'once' | 'now';
 
-/** In the order of a turn. Each is given a replica that has a volume of this method, and sees to those alone. */
+/**
+ * Listed in the order of a turn. A hook is called for a replica that has volumes of this method, and handles only
+ * those.
+ */
 export interface TurnHooks {
   beforeStop?: ForReplica;
-  /** Its claims are about to be deleted. */
+  /** The replica's PVCs are about to be deleted. */
   beforeSwap?: ForReplica;
-  /** Its claims are on the new volumes, and it is still held. */
+  /** The replica's PVCs are bound to the new PVs, and its pod is still held. */
   afterSwap?: ForReplica;
-  /** Its hold is off, and its next pod has had the time to get a node. */
+  /** The hold has been removed, and the replica's new pod has had time to be scheduled. */
   afterHold?: ForReplica;
   afterStart?: ForReplica;
-  /** Its turn is ending, however it went, on its new volumes. */
+  /** The turn is ending, with or without success, and the replica is on its new PVs. */
   afterRelease?: ForReplica;
-  /** It is back on its old volumes, and may get another turn. */
+  /** The replica is back on its old PVs, and may get another turn. */
   afterRestore?: ForReplica;
-  /** It will get no turn. */
+  /** The replica will not get a turn, so what was prepared for it is no longer needed. */
   discard?: ForReplica;
 }
 
-/** One way to change a volume. Every part is idempotent. plan/methods.ts has its permissions and its wording. */
+/**
+ * One way to change a volume. Every hook is idempotent. model/volume-methods.ts has the method's properties, and
+ * planning/plan/methods/ its planning code, if any.
+ */
 export interface VolumeMethod extends TurnHooks {
-  /** Does what can be done to all of the plan's volumes while their replicas serve. */
+  /** Does all the work on the plan's volumes that needs no restart. */
   inUse?(run: Run): Promise<void>;
   /** Gets the new volumes ready while the replica serves. Resolves to the time that they add to its outage. */
   prepare?(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined>;
-  /** The replica's claims whose next disks will be attached already when it starts. */
+  /** The replica's PVCs whose disks will already be attached when it starts again. */
   staysAttached?(run: Run, replica: ReplicaPlan): Promise<string[]>;
-  /** The replica is held, and has stopped. `foresee` hears of the least number of seconds that are left. */
+  /** Called while the replica is held and stopped. Reports the minimum number of seconds left to `foresee`. */
   whileStopped?(run: Run, replica: ReplicaPlan, foresee: (seconds: number) => void): Promise<void>;
-  /** The claim that has a new volume until the swap, and again after a swap that was undone. */
+  /** The PVC that the new PV is bound to until the swap, and again after a swap was undone. */
   standInClaim?(run: Run, claimName: string): string;
-  /** Frees the volume that the new claim is to be bound to, and names it. Without this, it gets an empty one. */
+  /**
+   * Frees the PV that the new PVC will be bound to, and returns its name. Without this hook, the PVC gets an empty PV.
+   */
   target?(run: Run, swap: Swap): Promise<string>;
-  /** Removes what served the whole operation. */
+  /** Deletes the temporary objects that belong to the whole operation and not to one replica. */
   cleanUp?(run: Run): Promise<void>;
 }

@@ -9,7 +9,7 @@ import { rebuild } from './rebuild/method.ts';
 import { revert } from './revert/method.ts';
 import { snapshot } from './snapshot/method.ts';
 
-/** In the order in which they act. */
+/** Hooks are called in this order. */
 export const METHODS: Record<VolumePlan['action'], VolumeMethod> = {
   keep: {},
   modify,
@@ -33,7 +33,7 @@ export async function everyMethod(run: Run, hook: 'inUse' | 'cleanUp'): Promise<
 
 export const needsPreparing = (replica: ReplicaPlan): boolean => methodsOf(replica).some(({ prepare }) => prepare);
 
-/** Resolves to the time that they add to the replica's outage, if any. */
+/** Resolves to the downtime that these volumes will add to the replica's turn, if any. */
 export async function prepareVolumes(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
   let time: CopyTime | undefined;
   for (const method of methodsOf(replica)) time = (await method.prepare?.(run, replica, depth)) ?? time;

@@ -9,26 +9,32 @@ import { namesOf } from '../../model/snapshot.ts';
 import { changedIn, readNamedClaims } from '../../planning/commands/verify-journal.ts';
 import type { Run } from '../context/run.ts';
 
-// A template's claim has its replica's name in its own. One that is mounted by name could be anybody's, and both the
-// pod template and the journal can be edited. So the cluster is asked whose it is.
+// The name of a volumeClaimTemplate's PVC shows which replica it belongs to. A PVC that is mounted by name could belong
+// to anything, and the journal can be edited. So we check in the cluster that the StatefulSet really mounts it.
 
 type Scope = Pick<Run, 'cluster' | 'namespace' | 'name' | 'operation'>;
 
 const addressOf = ({ namespace, cluster }: Scope): Address => ({ namespace, connectionFlags: cluster.connectionFlags });
 
-/** Before any work on these replicas. Throws if the pod template doesn't name a claim that they are to change. */
+/**
+ * Call before any work on these replicas. Throws if the pod template doesn't mount a PVC that the plan would change.
+ */
 export async function requireStillNamed(run: Scope, replicas = pendingIn(run.operation)): Promise<void> {
   const claims = replicas.flatMap((replica) => changedIn(run, replica));
   const mounted = claims.length > 0 ? await readNamedClaims(run) : undefined;
-  const stray = mounted && claims.find((claim) => !mounted.includes(claim));
-  if (!stray) return;
-  throw new Problem('failed', `The pod template of ${run.name} no longer mounts ${stray}, so that is left alone.`, {
-    id: 'claim-changed',
-    fix: `Give this operation up:\n${pluginCommand(addressOf(run), 'abandon', run.name)}`,
-  });
+  const unmounted = mounted && claims.find((claim) => !mounted.includes(claim));
+  if (!unmounted) return;
+  throw new Problem(
+    'failed',
+    `The pod template of ${run.name} no longer mounts ${unmounted}, so that PVC is left unchanged.`,
+    {
+      id: 'claim-changed',
+      fix: `Abandon this operation:\n${pluginCommand(addressOf(run), 'abandon', run.name)}`,
+    },
+  );
 }
 
-/** The pods that would keep a named claim mounted while this replica restarts. */
+/** The pods that would keep a named PVC mounted while this replica restarts. */
 export async function otherUsersOf(run: Scope, replica: ReplicaPlan, claim: string): Promise<string[]> {
   if (!run.operation.plan.namedClaims?.includes(claim)) return [];
   const pods = await run.cluster.list(PODS, { namespace: run.namespace });

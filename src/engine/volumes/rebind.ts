@@ -17,21 +17,29 @@ const NUDGE_MS = 200;
 
 export interface Binding {
   replica: string;
-  /** The claim as it should be. Without `volumeName`, it is to get an empty volume. */
+  /** The PVC as it should be. Without `volumeName`, it gets an empty PV. */
   wanted: Claim;
-  /** The replica's claim as it was before its turn. Our marks on volumes carry its name. */
+  /** The replica's PVC as it was before its turn. Our annotations on the PVs contain its name. */
   original: Claim;
-  /** The volumes of this swap. A claim bound to any other was made by the StatefulSet controller meanwhile. */
+  /**
+   * The old and new PVs of this swap. A PVC bound to any other PV was created meanwhile by the StatefulSet controller.
+   */
   known: (string | undefined)[];
   /** Resolves once no pod of the replica runs, stopping it if need be. */
   ensureUnused(): Promise<void>;
 }
 
-/** Keeps the controller from making an empty claim in its place, even if this process dies and the pod's hold is removed. */
+/**
+ * Adds our finalizer, so that the StatefulSet controller can't replace the PVC with an empty one, even if this process
+ * dies and the pod's hold is removed.
+ */
 export const ensureClaimHeld = (run: Run, { metadata: { name, uid } }: Claim): Promise<Claim | undefined> =>
   run.update(CLAIMS, refOf(run, name), (each) => (each.metadata.uid === uid ? withHold(each) : undefined));
 
-/** Starts a held claim's deletion, with its volume safe. From then on no pod can start on it. `check` may throw to prevent that. */
+/**
+ * Sets the PV to Retain and deletes the PVC, which stays Terminating because of our finalizer. From then on no pod can
+ * start on it. `check` may throw to prevent the deletion.
+ */
 export async function ensureCondemned(
   run: Run,
   claim: Claim,
@@ -55,7 +63,10 @@ export async function ensureCondemned(
   });
 }
 
-/** Reserves a retained volume for the next claim of a name. With a `uid` that no claim has, for none at all. */
+/**
+ * Sets a retained PV's claimRef, so that only the next PVC of that name can bind to it. With a `uid` that no PVC has,
+ * none can.
+ */
 export async function ensureReserved(
   run: Run,
   volume: string,
@@ -73,9 +84,9 @@ export async function ensureReserved(
   });
 }
 
-/** Keeps a volume where no claim can take it. It may have writes that no other has, so it gets no successor. */
+/** Keeps a PV so that no PVC can bind to it. It may have writes that no other PV has, so no successor is recorded. */
 export async function ensureSetAside(run: Run, volume: string, claimName: string): Promise<void> {
-  // The label comes first: without it, the volume would look like the one that the replica has just left.
+  // Add the label first: without it, this PV would look like the one that the replica has just left.
   await ensureKept(run, volume, claimName);
   await ensureReserved(run, volume, claimName, { name: claimName, uid: randomUUID() });
 }
@@ -87,11 +98,11 @@ function isRight(claim: Claim, { wanted, original }: Binding): boolean {
     const isEmpty = !isOriginal && claim.spec.volumeName !== original.spec.volumeName;
     return isEmpty && [classOf, requestOf, accessModeOf].every((aspectOf) => aspectOf(claim) === aspectOf(wanted));
   }
-  const isOurMaking = isOriginal || isTemporary(claim) || !claim.metadata.annotations?.[BOUND_BY_CONTROLLER];
-  return claim.spec.volumeName === wanted.spec.volumeName && isOurMaking;
+  const isCreatedByUs = isOriginal || isTemporary(claim) || !claim.metadata.annotations?.[BOUND_BY_CONTROLLER];
+  return claim.spec.volumeName === wanted.spec.volumeName && isCreatedByUs;
 }
 
-/** Makes the claim of this name the wanted one, bound to the wanted volume, from whatever state it is in. */
+/** Makes the PVC match `wanted` and binds it to the wanted PV, starting from any state. */
 export async function ensureBound(run: Run, binding: Binding): Promise<void> {
   const { wanted, original } = binding;
   const { name } = wanted.metadata;
@@ -101,16 +112,17 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
     if (volumeName) await ensureReserved(run, volumeName, markedAs, { name });
   };
 
-  async function clearAway(claim: Claim): Promise<void> {
+  async function deleteWrongClaim(claim: Claim): Promise<void> {
     if (claim.metadata.uid !== original.metadata.uid) run.needFreshReads();
     await binding.ensureUnused();
     await ensureCondemned(run, claim, markedAs);
-    // A pod may have been scheduled just before the claim was condemned.
+    // A pod may have been scheduled just before the PVC was deleted.
     await binding.ensureUnused();
     const other = (await readClaim(run, name))?.spec.volumeName;
     if (other && !binding.known.includes(other)) await ensureKept(run, other, markedAs);
     await reserve();
-    // The held pod would keep the protection for ever. It has stopped, and the volume is Retain.
+    // The held pod would keep the pvc-protection finalizer in place for ever. Removing it is safe: the pod has stopped,
+    // and the PV is set to Retain.
     await run.update(CLAIMS, wanted.metadata, (found) =>
       found.metadata.uid === claim.metadata.uid ? withoutFinalizers(found, HOLD, PVC_PROTECTION) : undefined,
     );
@@ -118,25 +130,25 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
 
   let nudgedAt = performance.now();
   let made: Claim | undefined;
-  async function awaitBinder(claim: Claim): Promise<Probe<undefined>> {
+  async function awaitBound(claim: Claim): Promise<Probe<undefined>> {
     if (!volumeName) return DONE;
     if (run.areReadsCached() && claim.metadata.uid === made?.metadata.uid) {
-      // The binder writes the volume before the claim.
+      // The PV controller updates the PV before the PVC, so the PV needs no check.
       if (claim.status?.phase === 'Bound') return DONE;
       if (performance.now() - nudgedAt < NUDGE_MS) return waitFor(`${name} to bind`);
     }
-    // No watch tells of volumes.
+    // PVs are not watched, so read from the API server.
     run.needFreshReads();
     const volume = await run.cluster.get(VOLUMES, { name: volumeName });
-    if (!volume) throw new Problem('failed', `Volume ${volumeName}, of ${name}, no longer exists.`);
+    if (!volume) throw new Problem('failed', `PV ${volumeName}, of PVC ${name}, no longer exists.`);
     if (claim.status?.phase === 'Bound' && isBoundTo(volume, claim)) return DONE;
-    // The binder may have given it to a claim that was on its way out.
+    // The PV controller may have bound it to a PVC that was being deleted.
     if (volume.spec.claimRef?.uid && !isBoundTo(volume, claim)) await reserve();
     if (performance.now() - nudgedAt > NUDGE_MS) {
       const began = performance.now();
-      // After a conflict the binder would otherwise wait for its resync, some 15 s.
+      // After a conflict the PV controller would otherwise wait for its resync, about 15 s.
       await run.update(CLAIMS, claim.metadata, () => ({ metadata: { annotations: { [NUDGE]: String(Date.now()) } } }));
-      // Where writes are slow, the next nudge would make the binder's own write conflict again.
+      // If writes are slow, patching again too soon would make the PV controller's own write conflict again.
       nudgedAt = performance.now() + 2 * (performance.now() - began);
     }
     return waitFor(`${name} to bind to ${volumeName}`, await lastWarningOn(run.cluster, claim));
@@ -144,8 +156,8 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
 
   await run.until(binding.replica, async () => {
     let claim = await readClaim(run, name);
-    if (claim && isRight(claim, binding)) return awaitBinder(claim);
-    if (claim) await clearAway(claim);
+    if (claim && isRight(claim, binding)) return awaitBound(claim);
+    if (claim) await deleteWrongClaim(claim);
     else await reserve();
     try {
       made = await run.cluster.create(CLAIMS, wanted);
@@ -154,10 +166,10 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
     } catch (error) {
       if (!isApiError(error, 409) && !isStaleQuota(error)) throw error;
       claim = await readClaim(run, name);
-      return waitFor(`the old ${name} to go`, claim?.metadata.finalizers?.join(', ') ?? error.message);
+      return waitFor(`the old PVC ${name} to be deleted`, claim?.metadata.finalizers?.join(', ') ?? error.message);
     }
   });
 }
 
-/** A quota goes on counting the deleted claims until its controller has noticed. */
+/** A ResourceQuota still counts deleted PVCs until its controller notices the deletion. */
 const isStaleQuota = (error: unknown): error is Error => isApiError(error, 403) && /exceeded quota/.test(error.message);

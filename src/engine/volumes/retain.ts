@@ -14,8 +14,8 @@ export const isBoundTo = ({ spec }: Volume, claim: Claim | undefined): boolean =
   claim !== undefined && spec.claimRef?.uid === claim.metadata.uid;
 
 /**
- * Sets a volume to Retain, and marks it as `claimName`'s. One that has no mark yet must be bound to `boundTo`:
- * the volume itself is the evidence, never the journal.
+ * Sets a PV to Retain, and annotates it as belonging to `claimName`. A PV without that annotation must be bound to
+ * `boundTo`: we trust the PV itself, never the journal.
  */
 export async function ensureRetained(run: Scope, name: string, claimName: string, boundTo?: Claim): Promise<Volume> {
   const volume = await run.update(VOLUMES, { name }, (found) => {
@@ -29,12 +29,12 @@ export async function ensureRetained(run: Scope, name: string, claimName: string
     throw failedCheck(finding, finding.message);
   }
   if (volume && !volume.metadata.deletionTimestamp) return volume;
-  throw new Problem('failed', `Volume ${name}, of ${claimName}, ${volume ? 'is being deleted' : 'no longer exists'}.`);
+  throw new Problem('failed', `PV ${name}, of PVC ${claimName}, ${volume ? 'is being deleted' : 'no longer exists'}.`);
 }
 
 /**
- * Labels a retained volume that its replica has left, so that `status` and `cleanup` find it.
- * Without a `successor` mark, they take it for what may be the last copy of its data.
+ * Labels a retained PV that its replica no longer uses, so that `status` and `cleanup` find it. Without a `successor`
+ * annotation, they treat it as possibly the last copy of its data.
  */
 export async function ensureKept(run: Scope, name: string, claimName: string, successor?: string): Promise<void> {
   await run.update(VOLUMES, { name }, (volume) => {
@@ -48,7 +48,7 @@ export async function ensureKept(run: Scope, name: string, claimName: string, su
   });
 }
 
-/** Keeps a volume whose data goes on in the volume `next`. */
+/** Keeps a PV, and records that the PV `next` has replaced it. */
 export async function ensureSucceeded(run: Scope, name: string, claimName: string, next?: string): Promise<void> {
   const successor = next ? await run.cluster.get(VOLUMES, { name: next }) : undefined;
   await ensureKept(run, name, claimName, successor && successorMark(successor));
@@ -65,8 +65,8 @@ export const wasRetained = async (run: Scope, name: string): Promise<boolean> =>
   (await run.cluster.get(VOLUMES, { name }))?.metadata.annotations?.[FORMER_POLICY] === 'Retain';
 
 /**
- * Takes our marks off a volume that is in service, and gives it its former policy or `policy`.
- * If its claim is gone or going, it stays Retain and is kept.
+ * Removes our labels and annotations from a PV that is in use, and sets its reclaim policy to `policy` or the former
+ * one. If its PVC is deleted or Terminating, the PV stays Retain and is kept.
  */
 export async function ensureHandedBack(run: Scope, name: string, claimName: string, policy?: 'Retain'): Promise<void> {
   const claim = await run.cluster.get(CLAIMS, { namespace: run.namespace, name: claimName });

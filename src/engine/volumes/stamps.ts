@@ -38,8 +38,8 @@ async function patchAll(run: Run, change: (object: KubeObject) => object | undef
 }
 
 /**
- * Changes every object that the lock's former holder may be about to write. Its writes name the version that it
- * read, so they now fail, and on reading again it finds a later epoch.
+ * Annotates every object that the lock's former holder may be about to write. Its writes carry the resourceVersion that
+ * it read, so they now fail, and when it reads the object again it sees that another process has the lock.
  */
 export const stampEpoch = (run: Run, epoch: number): Promise<void> =>
   patchAll(run, ({ metadata }) =>
@@ -53,7 +53,10 @@ export const withoutStamps = ({ metadata: { annotations = {} } }: KubeObject): o
     ? { metadata: { annotations: { [EPOCH]: null, [NUDGE]: null } } }
     : undefined;
 
-/** Takes its stamps off first: only volumes that the journal names are tidied at the end. The caller saves. */
+/**
+ * Removes our annotations first, since the final cleanup covers only the PVs in the journal. The caller saves the
+ * journal.
+ */
 export async function forgetNewVolume(run: Run, record: Swap['record']): Promise<void> {
   if (record.newVolume) await run.update(VOLUMES, { name: record.newVolume }, withoutStamps);
   record.newVolume = undefined;

@@ -20,7 +20,10 @@ export function keysSecret(operation: OperationRef, namespace: string, claimName
   };
 }
 
-/** Lets the operation's movers reach each other where the namespace denies by default, and shuts others out. */
+/**
+ * Lets the operation's movers reach each other in a default-deny namespace, and blocks all other pods from reaching
+ * them.
+ */
 export function moverPolicy(operation: OperationRef, namespace: string): NetworkPolicy {
   const podSelector = { matchLabels: operationLabels(operation) };
   const ports = [{ protocol: 'TCP', port: SSH_PORT }];

@@ -23,12 +23,12 @@ export function copiesOf({ claims, pods, set }: Snapshot, plan: Plan): Copy[] {
   });
 }
 
-/** The scheduler would stop a replica, out of turn, to make room for a mover that outranks it. */
+/** The scheduler could preempt a replica, outside its turn, to make room for a mover with a higher priority. */
 export function preemptionFindings({ spec }: Pod, replicas: PodSpec[]): Finding[] {
   const { priority = 0, preemptionPolicy, priorityClassName } = spec;
   const outranks = replicas.some((replica) => replica.priority !== undefined && replica.priority < priority);
   if (!outranks || preemptionPolicy === 'Never') return [];
-  const message = `With the priority class ${priorityClassName}, a mover outranks a replica, and could push it off its node.`;
-  const fix = "In --mover-template, name the application's own priority class, or one with preemptionPolicy: Never.";
+  const message = `With the PriorityClass ${priorityClassName}, a mover has a higher priority than a replica, and could preempt it.`;
+  const fix = "In --mover-template, name the application's own PriorityClass, or one with preemptionPolicy: Never.";
   return [{ id: 'mover-preempts', severity: 'error', message, fix }];
 }

@@ -7,20 +7,23 @@ export interface Amount {
   large: number;
 }
 
-/** What a mover measured in its warm passes. Rates are in weight a second, and 0 until they are known. */
+/**
+ * What a mover measured while the replica ran. Rates are bytes per second, with FILE_WEIGHT added for each file, and 0
+ * until known.
+ */
 export interface Backlog {
   /** What changed during the last pass. */
   behind: Amount;
-  /** That, and every file that has changed in any pass. */
+  /** `behind`, plus every file that has changed in any pass. */
   busy: Amount;
   whole: Amount;
-  /** The entries of the whole that aren't directories. */
+  /** The number of entries in `whole` that aren't directories. */
   dataFiles?: number;
   /** The bytes that the final pass can expect to write to large files. */
   writes: number;
-  /** Otherwise the final pass reads everything. */
+  /** Whether ctime shows which files changed. If not, the final pass reads everything. */
   trustsCtime: boolean;
-  /** Otherwise every file that changed is copied whole. */
+  /** Whether only changed blocks are copied. If not, every file that changed is copied whole. */
   copiesBlocks: boolean;
   listSeconds: number;
   copyRate: number;
@@ -40,11 +43,13 @@ export const FILE_WEIGHT = 32 * 1024;
 /** A cloud's general-purpose disk, for a copy that nothing could measure beforehand. */
 export const ASSUMED_RATE = 125 * 2 ** 20;
 
-/** For the signal to reach the mover, its programs to start, and the kubelet to see it end. */
+/** Time for the signal to reach the mover, for its programs to start, and for the kubelet to see it end. */
 export const OVERHEAD: Span = { low: 0.3, high: 1.5 };
-/** How far a thing that is done again may differ from the time before. */
+/** How much faster or slower a step may be than the last time it was measured. */
 const [AT_BEST, AT_WORST] = [0.5, 1.5];
-/** Less, because the rates are from passes that shared the disk with the application, and this one doesn't. */
+/**
+ * Lower than AT_WORST, because the measured passes shared the disk with the application, and the final pass doesn't.
+ */
 const FINAL_PASS_AT_WORST = 1.2;
 
 const smallWeight = ({ bytes, files, large }: Amount): number => bytes - large + files * FILE_WEIGHT;
@@ -62,7 +67,7 @@ function secondsFor(backlog: Backlog, copied: Amount, checked: Amount, writes: n
 
 export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): CopyTime {
   const { behind, busy, whole, writes, listSeconds } = backlog;
-  // In full, the helper forgets its digests and reads the new volume too.
+  // With `--verify full`, the helper discards its digests and reads the new volume too.
   const everything = verify === 'full' ? { ...whole, bytes: whole.bytes + whole.large, large: 2 * whole.large } : whole;
   const timeFor = (copied: Amount, written: number): number =>
     listSeconds +
@@ -78,12 +83,12 @@ export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): Cop
 export const leastSecondsFor = (backlog: Backlog, work: Amount): number =>
   AT_BEST * secondsFor(backlog, backlog.trustsCtime ? work : backlog.behind, work, 0);
 
-/** For a new mover to be scheduled, and to mount disks that are attached already. */
+/** Time for a new mover to be scheduled, and to mount disks that are already attached. */
 const MOVER_START: Span = { low: 0.5, high: 6 };
 
 /**
- * For a volume that can't be read while its replica runs: all of it is copied, then all of it is checked. `rate` is of
- * both together, as an earlier cold copy went.
+ * The time for a volume that can't be read while its replica runs: all of it is copied, then verified. `rate` covers
+ * both steps, and comes from an earlier cold copy.
  */
 export function coldCopyTime(bytes: number, known: 'used' | 'capacity' = 'capacity', rate?: number): CopyTime {
   const high = MOVER_START.high + (rate ? (AT_WORST * bytes) / rate : (2 * bytes) / ASSUMED_RATE);
@@ -91,10 +96,10 @@ export function coldCopyTime(bytes: number, known: 'used' | 'capacity' = 'capaci
   return { low, high, floor: high };
 }
 
-/** A kubelet tells of an unmount with its node's status, every ten seconds. */
+/** The kubelet reports an unmount in its node's status, which it updates every ten seconds. */
 const UNMOUNT_SECONDS = 10;
 
-/** By how long an incremental snapshot and a restore took while the replica served. */
+/** `seconds` is how long an incremental snapshot and a restore took while the replica was running. */
 export function snapshotTime(seconds: number): CopyTime {
   const high = OVERHEAD.high + UNMOUNT_SECONDS + AT_WORST * seconds;
   return { low: OVERHEAD.low + AT_BEST * seconds, high, floor: high };

@@ -5,13 +5,13 @@ import { OWNERS_LOST, ROOT_MAY_DIFFER } from './pod.ts';
 import type { MoverReport } from './report.ts';
 
 export const IMAGE_FIX =
-  'Name an image with busybox, rsync, OpenSSH and Node that the nodes can pull with --mover-image, ' +
-  'and its credentials with --mover-pull-secret.';
+  'Use --mover-image to name an image that the nodes can pull and that has busybox, rsync, OpenSSH and Node.js, ' +
+  'and --mover-pull-secret for its credentials.';
 const SPACE_FIX = 'Delete data that is not needed, or roll back and choose a larger --size.';
 const LEVEL_FIX =
   'let the namespace enforce the baseline Pod Security level for the run, so that the mover can be root.';
 
-const MEANS = {
+const RESOURCE_FIXES = {
   memory: ['memory', "Raise the namespace's default memory limit, or lift its quota on limits.memory, for the run."],
   scratch: ['scratch space', "Free some of its node's disk."],
 } as const;
@@ -43,29 +43,29 @@ export function lastingProblem(
       return problem('wont-fit', `${claim} won't fit: the new volume filled up during the copy.`, SPACE_FIX, message);
     case 'memory':
     case 'scratch': {
-      const [what, fix] = MEANS[cause];
+      const [what, fix] = RESOURCE_FIXES[cause];
       const amounts = `${formatBytes(needed)} of ${what} for ${entries} files, and has ${formatBytes(room)}`;
       return problem('mover-resources', `The mover of ${claim} needs ${amounts}.`, fix);
     }
     case 'unreadable':
       return problem(
         'mover-permission',
-        `The mover can't read or own everything in ${claim}, and it skips nothing.`,
-        `Give it to the application's user, or ${LEVEL_FIX}`,
+        `The mover can't read every file in ${claim}, or can't keep its owner. It never skips a file.`,
+        `Make the application's user the owner of those files, or ${LEVEL_FIX}`,
         message,
       );
     case 'owners':
       return problem(
         OWNERS_LOST,
-        `The new volume for ${claim} doesn't let a file have its owner, as with an access point or a share that squashes root.`,
-        `If the application doesn't mind whose its files are, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another class.`,
+        `The new volume for ${claim} can't keep the owners of files, as happens with an access point or a share that squashes root.`,
+        `If the application works whoever owns its files, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another StorageClass.`,
         message,
       );
     case 'root':
       return problem(
         ROOT_MAY_DIFFER,
-        `The mover isn't root, so it can't make the new volume's root directory like that of ${claim}.`,
-        `If the application doesn't mind, add --accept ${ROOT_MAY_DIFFER}. Otherwise ${LEVEL_FIX}`,
+        `The mover isn't root, so it can't give the new volume's root directory the owner and mode that it has in ${claim}.`,
+        `If the application doesn't depend on them, add --accept ${ROOT_MAY_DIFFER}. Otherwise ${LEVEL_FIX}`,
         message,
       );
     case 'unreachable':
@@ -80,20 +80,20 @@ export function lastingProblem(
       return problem(
         'copy-unsupported',
         `The new volume's filesystem can't store everything in ${claim}.`,
-        'Roll back, and choose a class whose filesystem has links, ACLs and extended attributes.',
+        'Roll back, and choose a StorageClass whose filesystem has links, ACLs and extended attributes.',
         message,
       );
     case 'mismatch':
       return problem(
         'copy-mismatch',
         `The copy of ${claim} still differs from it after another try, at ${message}.`,
-        "Check that nothing else writes to the claim, and that the new volume's disk is sound.",
+        "Check that nothing else writes to the PVC, and that the new volume's disk is healthy.",
       );
     case 'listing':
       return problem(
         'copy-listing',
         `The files of ${claim} can't all be listed.`,
-        'Mend or remove that entry.',
+        'Fix or remove that file or directory.',
         message,
       );
     default:

@@ -1,7 +1,10 @@
 import type { Namespace, PodSpec } from '../../model/objects.ts';
 import { usersOf } from '../../model/pods.ts';
 
-/** Whom a mover runs as. Root keeps every owner; the application's user is what the restricted level allows. */
+/**
+ * The user that a mover runs as. Root can keep every file's owner; the restricted Pod Security level allows only the
+ * application's user.
+ */
 export type Identity =
   { kind: 'root' } | { kind: 'application'; uid: number; gid?: number; groups: number[]; fsGroup?: number };
 
@@ -15,7 +18,7 @@ export function applicationIdentity(application: PodSpec, template: string): Ide
   const context = { ...application.securityContext, ...usersOf(application, template)[0]?.securityContext };
   const { runAsUser: uid, runAsGroup: gid, fsGroup, supplementalGroups = [] } = context;
   if (!uid) return undefined;
-  // Without runAsGroup the image decides, and most name a group with the user's number.
+  // Without runAsGroup the image decides the group, and most images use a gid equal to the uid.
   const groups = [
     ...supplementalGroups,
     ...(fsGroup === undefined ? [] : [fsGroup]),
@@ -24,7 +27,7 @@ export function applicationIdentity(application: PodSpec, template: string): Ide
   return { kind: 'application', uid, gid, groups: [...new Set(groups)], fsGroup };
 }
 
-/** ssh and sshd both refuse a user that has no entry, and the image can't know ours. */
+/** ssh and sshd both refuse a user that isn't in /etc/passwd, and the image can't know which uid we use. */
 export function passwdOf(identity: Identity): string {
   const [uid, gid] = identity.kind === 'root' ? [0, 0] : [identity.uid, identity.gid ?? 0];
   return `mover:*:${uid}:${gid}::/:/bin/sh\nsshd:*:22:22::/:/bin/false\n`;

@@ -5,7 +5,7 @@ import { MOVER_CONTAINER, temporaryName, type OperationRef } from './names.ts';
 import { commonSpec, CONFINED, moverAnnotations, moverLabels } from './pod-parts.ts';
 import { moverResources, type Terms } from './resources.ts';
 
-/** For how long it outlasts the replica's old pod, which owns it, unless we delete it sooner. */
+/** How long the keeper pod outlives the replica's old pod, which owns it, unless we delete it sooner. */
 const GRACE_SECONDS = 20;
 const NOBODY = 65_534;
 
@@ -33,14 +33,14 @@ export function idleSpec(
         image: settings.moverImage,
         imagePullPolicy: 'IfNotPresent',
         command,
-        resources: moverResources({ ...terms, needsLimits: true }, 'glancing'),
+        resources: moverResources({ ...terms, needsLimits: true }, 'idle'),
         securityContext: CONFINED,
       },
     ],
   };
 }
 
-interface Keeping {
+interface KeeperOptions {
   owner: Pod;
   node: Node;
   claims: string[];
@@ -48,10 +48,14 @@ interface Keeping {
 }
 
 /**
- * Keeps disks attached to a node while no other pod there wants them. The controller attaches every volume that a pod
- * lists, even once its claim is gone, and the kubelet mounts only those that a container uses. So it can reach no data.
+ * Keeps disks attached to a node while no other pod there uses them. Kubernetes attaches every volume that a pod lists,
+ * even after its PVC is deleted, but mounts only those that a container uses. So this pod has no access to the data.
  */
-export function keeperPod(operation: OperationRef, settings: Settings, { owner, node, claims, terms }: Keeping): Pod {
+export function keeperPod(
+  operation: OperationRef,
+  settings: Settings,
+  { owner, node, claims, terms }: KeeperOptions,
+): Pod {
   const { name, namespace, uid = '' } = owner.metadata;
   return {
     apiVersion: 'v1',

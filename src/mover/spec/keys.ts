@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 
 const CURVE = 'nistp256';
 const KEY_TYPE = `ecdsa-sha2-${CURVE}`;
-/** An uncompressed point, which is how the key's DER ends. */
+/** The length of an uncompressed curve point, which is the last part of the public key's DER encoding. */
 const POINT_BYTES = 65;
 
 function wireString(value: Buffer | string): Buffer {

@@ -6,7 +6,7 @@ export interface OperationRef {
   id: string;
   /** The StatefulSet's name. */
   set: string;
-  /** Those of `--mover-template`, for every object that the operation creates. */
+  /** The labels from `--mover-template`, which go on every object that the operation creates. */
   labels?: Labels;
 }
 
@@ -15,7 +15,7 @@ export interface OperationRef {
  * - `source` mounts the old volume, drives the copy and reports.
  * - `receiver` mounts the new volume on another node.
  * - `probe` runs once, ahead of a source, without the old volume.
- * - `wiper` takes our copy off a hand-made volume that no replica ran on.
+ * - `wiper` erases our copy from a statically provisioned PV that no replica ran on.
  */
 export const MOVER_ROLES = ['inspector', 'source', 'receiver', 'probe', 'wiper'] as const;
 export type MoverRole = (typeof MOVER_ROLES)[number];

@@ -3,7 +3,7 @@ import type { Labels, Node, PodSpec, Toleration } from '../../model/objects.ts';
 import { SSH_PORT } from './connection.ts';
 import { MOVER_CONTAINER, NODE_ANNOTATION, temporaryLabels, type OperationRef } from './names.ts';
 
-// What every pod of ours has. The user's template goes in first, so that it can't undo the rest.
+// The parts that all our pods share. `--mover-template` is applied first, so that it can't override them.
 
 export const CONFINED = {
   allowPrivilegeEscalation: false,
@@ -24,7 +24,7 @@ export const MESH_ANNOTATIONS: Labels = {
 
 const MOVER_ANNOTATIONS: Labels = {
   ...MESH_ANNOTATIONS,
-  // For a mesh that injects its proxy all the same.
+  // In case a service mesh injects its proxy anyway.
   'traffic.sidecar.istio.io/excludeInboundPorts': String(SSH_PORT),
   'traffic.sidecar.istio.io/excludeOutboundPorts': String(SSH_PORT),
   'config.linkerd.io/skip-inbound-ports': String(SSH_PORT),
@@ -35,7 +35,7 @@ const MOVER_ANNOTATIONS: Labels = {
 };
 
 function tolerationsOf(node: Node): Toleration[] {
-  // The two that admission adds let a mover go, after five minutes, from a node that is lost.
+  // Admission adds five-minute tolerations for these two taints, so that a mover is evicted from a lost node.
   const lost = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
   const keys = ['node.kubernetes.io/unschedulable', ...(node.spec?.taints ?? []).map(({ key }) => key)];
   return [...new Set(keys)].filter((key) => !lost.includes(key)).map((key) => ({ key, operator: 'Exists' }));

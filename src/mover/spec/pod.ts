@@ -36,7 +36,7 @@ export interface MoverSpec {
   identity: Identity;
   terms: Terms;
   madeFor: string;
-  /** Admission gives the pod an fsGroup, which the kubelet applies to every claim that isn't itself read-only. */
+  /** Admission gives the pod an fsGroup, which the kubelet applies to every PVC that isn't itself read-only. */
   getsFsGroup?: boolean;
 }
 
@@ -94,7 +94,7 @@ function podSecurityOf({ identity, application, volume }: MoverSpec, part: Mover
     runAsUser: uid,
     runAsGroup: gid,
     supplementalGroups: groups,
-    // It opens the new volume's root to us, and would rewrite the modes of any volume that isn't ours.
+    // fsGroup makes the new volume's root writable for us, but would change the file modes on a volume with other data.
     fsGroup: readsOthersData(part) ? undefined : fsGroup,
   };
 }
@@ -142,7 +142,8 @@ function storageOf(
     else volumeMounts.push({ name, mountPath: path, ...mount });
   };
 
-  // A filesystem is read-only on the mount alone: a driver may refuse to publish one disk both ways on a node.
+  // For a filesystem, only the volumeMount is read-only: a driver may refuse to publish one disk both read-only and
+  // read-write on a node.
   if (part.role === 'source') attach('source', claimName, PATHS.SOURCE, { readOnly: true });
   const access = part.role === 'inspector' ? ({ readOnly: true } as const) : {};
   if (!receiverOf(part)) attach('target', stagingClaimName(operation.id, claimName), PATHS.TARGET, access);
@@ -160,7 +161,10 @@ function storageOf(
   return { volumes, volumeMounts, volumeDevices };
 }
 
-/** It mounts no claim. If it fails, the copy goes file by file. A probe has it so that the image is pulled in good time. */
+/**
+ * The init container that installs Node.js. It mounts no PVC. If it fails, changed files are copied whole. A probe has
+ * it too, so that the image is pulled before the downtime.
+ */
 function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Container): Container[] | undefined {
   if (!helperImage || part.role === 'inspector' || part.role === 'wiper') return undefined;
   return [
@@ -178,8 +182,8 @@ function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Conta
   ];
 }
 
-/** It runs beside a replica that leaves no room for a copy. */
-const isSqueezedIn = ({ volume }: MoverSpec, { role }: MoverPart): boolean =>
+/** Whether this mover must fit on a node that has no room for a mover's usual requests while the replica runs. */
+const hasNoRoom = ({ volume }: MoverSpec, { role }: MoverPart): boolean =>
   volume.action === 'copy' && volume.why === 'no-room' && ['inspector', 'probe', 'wiper'].includes(role);
 
 export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
@@ -192,7 +196,7 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
     imagePullPolicy: 'IfNotPresent',
     command: ['sh', '-c', `exec sh "$SCRIPTS/${part.role}.sh"`],
     env: environmentOf(spec, part),
-    resources: moverResources(spec.terms, isSqueezedIn(spec, part) ? 'glancing' : 'copying'),
+    resources: moverResources(spec.terms, hasNoRoom(spec, part) ? 'idle' : 'copying'),
     terminationMessagePath: RESULT,
     securityContext: {
       ...CONFINED,
@@ -217,13 +221,14 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
         [MADE_FOR]: spec.madeFor,
         [SIGNAL]: part.role === 'source' ? part.signal : '',
       },
-      // It goes with the replica's pod, so that it can't keep the disk attached here once the replica has moved.
+      // The mover is deleted with the replica's pod, so that it can't keep the disk attached here after the replica has
+      // moved.
       ownerReferences: owner?.uid ? [{ apiVersion: 'v1', kind: 'Pod', name: owner.name, uid: owner.uid }] : undefined,
     },
     spec: {
       ...commonSpec(settings, part.node),
       terminationGracePeriodSeconds: 5,
-      // Not nodeName: only the scheduler gets a WaitForFirstConsumer claim provisioned.
+      // Not nodeName: only the scheduler gets a WaitForFirstConsumer PVC provisioned.
       affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode] } } },
       securityContext: podSecurityOf(spec, part),
       volumes,

@@ -15,10 +15,10 @@ const PHASES = [
 
 export type MoverPhase = (typeof PHASES)[number];
 
-/** What a mover last said of itself. */
+/** A mover's latest status. */
 export interface MoverReport {
   phase: MoverPhase;
-  /** Of the phase under way. */
+  /** In the current phase. */
   bytesDone: number;
   bytesTotal?: number;
   filesTotal?: number;
@@ -28,7 +28,7 @@ export interface MoverReport {
   phaseSeconds: number;
   /** The warm copy has caught up as far as it can. */
   caughtUp: boolean;
-  /** The last request to catch up that it has met. */
+  /** The token of the last catch-up request that it has completed. */
   answered?: string;
   /** When the last warm pass ended, in milliseconds since 1970 by the node's clock. */
   lastPassAt?: number;
@@ -38,7 +38,9 @@ export interface MoverReport {
   verifiedBytes?: number;
   /** What the final pass wrote to large files or a device. */
   writtenBytes?: number;
-  /** What an inspector saw on the new volume. `data` is bytes on a device that no signature explains. */
+  /**
+   * What an inspector found on the new volume. `data` means a device that has non-zero bytes but no known signature.
+   */
   found?: { kind: string; description: string };
   failure?: { cause: string; message: string };
 }

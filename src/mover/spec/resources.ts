@@ -2,13 +2,15 @@ import type { MoverTemplate } from '../../model/mover-template.ts';
 import type { Labels, LimitRange } from '../../model/objects.ts';
 import { amountOf, formatAmount } from '../../model/quantity.ts';
 
-/** `glancing` pods only look, or only exist. They ask for nothing, so that they fit beside any replica. */
+/**
+ * `idle` pods only inspect a volume, or only have to exist. They request nothing, so that they fit beside any replica.
+ */
 const SIZES = {
   copying: { requests: { cpu: '50m', memory: '64Mi' }, limits: { cpu: '2', memory: '1Gi' } },
-  glancing: { requests: { cpu: '0', memory: '0' }, limits: { cpu: '500m', memory: '256Mi' } },
+  idle: { requests: { cpu: '0', memory: '0' }, limits: { cpu: '500m', memory: '256Mi' } },
 };
 
-/** What a namespace and the user ask of a mover's containers. */
+/** The constraints that the namespace and the user put on a mover's containers. */
 export interface Terms {
   limitRanges: LimitRange[];
   template?: MoverTemplate;
@@ -22,7 +24,7 @@ export function moverResources(terms: Terms, size: keyof typeof SIZES): { reques
     .flatMap(({ spec }) => spec?.limits ?? [])
     .filter(({ type }) => /^(Container|Pod)$/.test(type));
   const resources = terms.template?.spec?.containers?.[0]?.resources;
-  const given = size === 'glancing' ? { limits: resources?.limits, requests: undefined } : resources;
+  const given = size === 'idle' ? { limits: resources?.limits, requests: undefined } : resources;
   const [requests, limits]: [Labels, Labels] = [{}, {}];
   for (const resource of ['cpu', 'memory'] as const) {
     const amount = (quantity: string | undefined): number[] => (quantity ? [amountOf(resource, quantity)] : []);

@@ -7,7 +7,9 @@ import { CLAIM_ANNOTATION, temporaryLabels, temporaryName, type OperationRef } f
 export const stagingClaimName = (operationId: string, claimName: string): string =>
   temporaryName(operationId, claimName, 'new');
 
-/** Kubernetes' own, ours, and those by which a deploying tool knows what to prune. */
+/**
+ * The annotation domains of Kubernetes, of this plugin, and of deployment tools that use them to decide what to prune.
+ */
 const FOREIGN_DOMAINS = [
   ...['kubernetes.io', 'k8s.io', 'sts-storage'],
   ...['argoproj.io', 'fluxcd.io', 'helm.sh', 'k14s.io', 'cattle.io', 'configmanagement.gke.io', 'configsync.gke.io'],
@@ -19,8 +21,8 @@ function isUsers([key]: [string, string]): boolean {
 }
 
 /**
- * The claim that provisions the new volume. It has the user's annotations, from which a provisioner may take a path, a
- * key or a type. It has none of the old claim's labels, which would let a GitOps tool prune it, nor its data source or
+ * The PVC that provisions the new volume. It has the user's annotations, from which a provisioner may take a path, a
+ * key or a type. It has none of the old PVC's labels, which would let a GitOps tool prune it, nor its data source or
  * selector, which belong to the old volume.
  */
 export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeShape): Claim {
@@ -45,7 +47,10 @@ export function stagingClaim(operation: OperationRef, claim: Claim, to: VolumeSh
   };
 }
 
-/** No pod uses it, so for a class that waits for one, `node` says what the scheduler would. */
+/**
+ * No pod uses this PVC, so for a WaitForFirstConsumer StorageClass we set the selected node ourselves, as the scheduler
+ * would.
+ */
 export function restoringClaim(staging: Claim, snapshot: string, node: string | undefined): Claim {
   const { metadata, spec } = staging;
   return {

@@ -5,7 +5,10 @@ import { successorMark } from '../../model/succession.ts';
 import { SNAPSHOT_GROUP } from '../../model/volume-snapshots.ts';
 import { CLAIM_ANNOTATION, temporaryLabels, temporaryName, type OperationRef } from './names.ts';
 
-/** One that serves a move, and goes with it. Each has a `token` of its own, so that none is taken for a later one. */
+/**
+ * A temporary snapshot for `--strategy snapshot`. Each has its own `token`, so that an old one is never mistaken for a
+ * newer one.
+ */
 export const volumeSnapshot = (
   operation: OperationRef,
   namespace: string,
@@ -26,7 +29,7 @@ export const volumeSnapshot = (
 export const keptSnapshotName = (operationId: string, claim: string): string =>
   temporaryName(operationId, claim, 'before');
 
-/** One for `--snapshot-first`. It stays until `cleanup`. */
+/** A snapshot for `--snapshot-first`. It stays until `cleanup`. */
 export const keptSnapshot = (
   operation: OperationRef,
   namespace: string,

@@ -7,17 +7,17 @@ import { SIGNAL } from '../../../mover/spec/names.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Probe, type Run } from '../../context/run.ts';
 import { TurnVoided } from '../../context/setbacks.ts';
-import { boundVolumeOf, readEnds } from '../staging/ends.ts';
+import { boundVolumeOf, readEndpoints } from '../staging/ends.ts';
 import { routeFinder, type Route } from '../staging/route.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
-import { headwayOf, ProgressEvents } from './progress.ts';
+import { ProgressEvents, progressKeyOf } from './progress.ts';
 import { readMovers } from './remove.ts';
 import { MoverSupervisor, type MoverState } from './supervisor.ts';
 
-/** For this long every moment counts. A copy that takes longer isn't worth so many requests. */
+/** Poll quickly for this long. For a longer copy, the time saved isn't worth so many requests. */
 const EAGER_MS = 15_000;
 
-/** By the rate so far once there is one, and until then by the warm passes. */
+/** Estimates from this pass's rate once it has one, and until then from the rates of the earlier passes. */
 function leastSecondsLeft(report: MoverReport): number {
   const { phase, backlog, bytesTotal: bytes = 0, filesTotal: files = 0, largeTotal: large = 0 } = report;
   if (phase !== 'copying' && phase !== 'verifying') return 0;
@@ -27,8 +27,8 @@ function leastSecondsLeft(report: MoverReport): number {
 }
 
 /**
- * Makes the new volumes equal to the old ones of a replica that is held and stopped. Until a claim is condemned, any
- * pod can mount it, write and go unseen. So a final pass counts only if this process sees it end.
+ * Makes the new volumes equal to the old ones while the replica is held and stopped. Until a PVC is deleted, any pod
+ * can mount it and write to it unnoticed. So a final pass is trusted only if this process saw it end.
  */
 export async function ensureFinalCopy(
   run: Run,
@@ -49,7 +49,7 @@ export async function ensureFinalCopy(
     finding: Promise<Route>,
   ): Promise<MoverState> {
     const [{ staging, ...old }, route, movers] = await Promise.all([
-      readEnds(run, replica, volume),
+      readEndpoints(run, replica, volume),
       finding,
       readMovers(run, volume.claim),
     ]);
@@ -59,7 +59,7 @@ export async function ensureFinalCopy(
       !old.swap.newVolume ||
       boundVolumeOf(staging) !== old.swap.newVolume
     ) {
-      throw new Problem('failed', `The new volume for ${volume.claim} was taken away during the copy.`, {
+      throw new Problem('failed', `The new volume for ${volume.claim} was deleted or replaced during the copy.`, {
         id: 'claim-changed',
       });
     }
@@ -67,7 +67,7 @@ export async function ensureFinalCopy(
     if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
       if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
         throw new TurnVoided(
-          `Nobody has watched ${volume.claim} since its final pass, so ${replica.name}'s turn begins again.`,
+          `The run was interrupted after the final copy of ${volume.claim}, which may have changed since, so ${replica.name}'s turn begins again.`,
         );
       }
       Object.assign(old.swap, { verifiedBytes: state.report.verifiedBytes, writtenBytes: state.report.writtenBytes });
@@ -89,7 +89,7 @@ export async function ensureFinalCopy(
     events.progress(reports);
     foresee(Math.max(0, ...reports.map(leastSecondsLeft)));
     const waiting = states.find((state) => 'wait' in state);
-    return { ...(waiting ?? waitFor('the final copy')), progress: headwayOf(reports) };
+    return { ...(waiting ?? waitFor('the final copy')), progress: progressKeyOf(reports) };
   }
 
   if (pending.size > 0) events.step('final-copy');

@@ -1,34 +1,74 @@
+import { randomUUID } from 'node:crypto';
 import { swapsOf, type Swap } from '../../../journal/progress.ts';
-import { VOLUMES } from '../../../kube/kinds.ts';
-import { readClaim } from '../../../kube/read.ts';
+import { NODES, VOLUMES } from '../../../kube/kinds.ts';
+import { readClaim, readPod } from '../../../kube/read.ts';
 import { EPOCH, FORMER_POLICY, KEPT_LABEL, NUDGE, OWNER, RETURNING, SPARED } from '../../../model/marks.ts';
 import type { Claim, Volume } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
+import { isNodeReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
+import { named } from '../../../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../../../model/storage.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
+import { reaches } from '../../../planning/plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { isBoundTo, withoutOwnerMarks } from '../retain.ts';
 import { isOriginalInService, removeStagingClaim } from '../staging/discard.ts';
+import type { CopyEndpoints } from '../staging/ends.ts';
 import { ensureSpared } from '../staging/spare.ts';
-import { removeMovers } from './remove.ts';
-import { wipe } from './wipe.ts';
+import { logReader } from './logs.ts';
+import { readMovers, removeMovers } from './remove.ts';
+import { MoverSupervisor } from './supervisor.ts';
 
-// No provisioner deletes a hand-made volume, so one that a copy took is made free again. In order: it is wiped, it is
-// labelled, the journal forgets it, the staging claim goes, and it is offered. Once it has the label, that is finished
-// before any mover runs again, so the label always means that none of our bytes are on it.
+// No provisioner deletes a statically provisioned PV, so one that an unused copy took is made Available again. The
+// order is: wipe the PV, label it, remove it from the journal, delete the staging PVC, clear its claimRef. A labelled
+// PV is always finished before any mover runs again, so the label always means that none of our data is on it.
+
+/**
+ * Erases the staging PVC's volume, and confirms that it is empty. The caller must be sure that it holds only our copy.
+ */
+async function wipe(run: Run, replica: ReplicaPlan, ends: CopyEndpoints, volume: Volume): Promise<void> {
+  const [nodes, found] = await Promise.all([run.cluster.list(NODES), readPod(run, replica.name)]);
+  const reaching = nodes.filter((node) => reaches(node, volume));
+  const isPath = (volume.spec.local ?? volume.spec.hostPath) !== undefined;
+  if (isPath && reaching.some(({ metadata }) => metadata.name !== ends.swap.emptyOn)) {
+    throw new Problem('failed', 'Its path is on a node where it was not inspected, and may hold other files there.');
+  }
+  const near = reaching.filter(isNodeReady);
+  const node = (named(near, replica.to?.node) ?? named(near, found?.spec.nodeName) ?? near[0])?.metadata.name;
+  if (!node) throw new Problem('failed', 'No Ready node can mount it.');
+  const route = { pod: found?.metadata.deletionTimestamp ? undefined : found, source: node, target: node };
+  const supervisor = new MoverSupervisor(run, replica, { kind: 'wipe', token: randomUUID() });
+
+  await run.until(replica.name, async () => {
+    const movers = await readMovers(run, ends.volume.claim);
+    const state = await supervisor.advance(ends, route, movers);
+    if ('wait' in state) return state;
+    const left = 'report' in state ? state.report.found : undefined;
+    if (left?.kind === 'nothing') return DONE;
+    if (left) throw new Problem('failed', `It still holds ${left.description}.`);
+    const log = movers.wiper && (await logReader(run)(movers.wiper));
+    return {
+      ...waitFor(`the copy to be erased from PV ${volume.metadata.name}`),
+      progress: log?.trim().split('\n').at(-1),
+    };
+  });
+}
 
 const stagingNameOf = (run: Run, { plan }: Swap): string => stagingClaimName(run.operation.id, plan.claim);
 
-/** Whether the staging claim has taken it, and nothing says that it may hold data that is needed. */
+/**
+ * Whether this statically provisioned PV is bound to the staging PVC, and nothing marks it as holding data that is
+ * needed.
+ */
 function isTaken(run: Run, swap: Swap, volume: Volume): boolean {
   const { metadata, spec } = volume;
-  const offLimits = metadata.labels?.[KEPT_LABEL] ?? metadata.annotations?.[SPARED] ?? metadata.deletionTimestamp;
+  const protectedBy = metadata.labels?.[KEPT_LABEL] ?? metadata.annotations?.[SPARED] ?? metadata.deletionTimestamp;
   const isClaimed = spec.claimRef?.namespace === run.namespace && spec.claimRef.name === stagingNameOf(run, swap);
-  return isClaimed && !isProvisioned(volume) && offLimits === undefined;
+  return isClaimed && !isProvisioned(volume) && protectedBy === undefined;
 }
 
-/** False if it can't be wiped. It is spared then, so that the operation can still be ended (rule 10). */
+/** Returns false if the PV can't be wiped. It is then set to Retain and left, so that the operation can still end. */
 async function tryWipe(run: Run, replica: ReplicaPlan, swap: Swap, staging: Claim, volume: Volume): Promise<boolean> {
   const { plan, record } = swap;
   if (plan.action !== 'copy') return false;
@@ -42,13 +82,13 @@ async function tryWipe(run: Run, replica: ReplicaPlan, swap: Swap, staging: Clai
   await removeMovers(run, replica);
   if (!failure) return true;
   await ensureSpared(run, volume);
-  const message = `${describeStorage(volume)} is not offered again, since our copy of ${plan.claim} may still be on it: ${failure.details.clusterSaid ?? failure.message}`;
+  const message = `${describeStorage(volume)} is not made Available again, since the copy of ${plan.claim} may still be on it: ${failure.details.clusterSaid ?? failure.message}`;
   const fix = 'Empty it, and then remove its spec.claimRef.';
   run.emit({ type: 'finding', finding: { id: 'volume-not-returned', severity: 'warning', message, fix } });
   return false;
 }
 
-/** Whether none of our bytes are on the staging claim's volume, if need be once it has been wiped. */
+/** Wipes the staging PVC's volume if necessary. Returns whether it is now free of our data. */
 async function ensureClean(
   run: Run,
   replica: ReplicaPlan,
@@ -57,7 +97,7 @@ async function ensureClean(
   volume: Volume,
 ): Promise<boolean> {
   const { name, annotations = {} } = volume.metadata;
-  // No mover writes to a volume before the journal names it (rule 8).
+  // No mover writes to a PV before the journal records it.
   if (name !== swap.record.newVolume) return annotations[OWNER] === undefined && !run.operation.fromFormat1;
   if (!swap.record.emptyOn || staging.spec.volumeName !== name) return false;
   if (staging.metadata.deletionTimestamp || !(await isOriginalInService(run, swap))) return false;
@@ -65,7 +105,7 @@ async function ensureClean(
   return tryWipe(run, replica, swap, staging, volume);
 }
 
-/** Under any other policy than Retain, the deletion of the claim would act on the volume. */
+/** Sets Retain, because with any other reclaim policy, deleting the PVC would delete or recycle the PV. */
 const labelledForReturn = ({ metadata: { annotations = {} }, spec }: Volume): object => ({
   metadata: {
     labels: { [RETURNING]: annotations[FORMER_POLICY] ?? spec.persistentVolumeReclaimPolicy },
@@ -74,14 +114,14 @@ const labelledForReturn = ({ metadata: { annotations = {} }, spec }: Volume): ob
   spec: { persistentVolumeReclaimPolicy: 'Retain' },
 });
 
-const offered = ({ metadata: { labels = {} } }: Volume): object => ({
+const availablePatch = ({ metadata: { labels = {} } }: Volume): object => ({
   metadata: { labels: { [RETURNING]: null }, annotations: { [EPOCH]: null, [NUDGE]: null } },
   spec: { claimRef: null, persistentVolumeReclaimPolicy: labels[RETURNING] },
 });
 
-async function offer(run: Run, replica: ReplicaPlan, swap: Swap, volume: Volume): Promise<void> {
+async function makeAvailable(run: Run, replica: ReplicaPlan, swap: Swap, volume: Volume): Promise<void> {
   const { name } = volume.metadata;
-  // A journal that named a free volume would count as corrupt.
+  // A journal that records an Available PV would be refused as corrupt.
   if (swap.record.newVolume === name) {
     swap.record.newVolume = undefined;
     await run.save();
@@ -89,25 +129,27 @@ async function offer(run: Run, replica: ReplicaPlan, swap: Swap, volume: Volume)
   await removeMovers(run, replica);
   const staging = await readClaim(run, stagingNameOf(run, swap));
   if (staging && isBoundTo(volume, staging)) await removeStagingClaim(run, replica.name, staging);
-  // Until the binder has seen the claim go, it would bind the volume to it again.
+  // Wait for Released: until the PV controller has seen the PVC's deletion, it would bind the PV to it again.
   await run.until(replica.name, async () => {
     const found = await run.update(VOLUMES, { name }, (each) =>
-      isTaken(run, swap, each) && each.status?.phase === 'Released' ? offered(each) : undefined,
+      isTaken(run, swap, each) && each.status?.phase === 'Released' ? availablePatch(each) : undefined,
     );
     return found && isTaken(run, swap, found) ? waitFor(`${name} to be released`) : DONE;
   });
-  run.emit({ type: 'note', message: `the hand-made volume ${name} is free again` });
+  run.emit({ type: 'note', message: `the statically provisioned PV ${name} is Available again` });
 }
 
-/** Offers each volume that has been labelled for it, by this process or by one that has died. */
+/** Makes each PV Available that this process, or an interrupted one, has labelled for that. */
 export async function finishGivingBack(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const volume of await run.cluster.list(VOLUMES, { labelSelector: RETURNING })) {
     const swap = swapsOf(run.operation, replica).find((each) => isTaken(run, each, volume));
-    if (swap) await offer(run, replica, swap, volume);
+    if (swap) await makeAvailable(run, replica, swap, volume);
   }
 }
 
-/** Makes the hand-made volumes that a replica's copies took as free and as empty as they were. No mover may be running. */
+/**
+ * Makes the statically provisioned PVs that a replica's copies took empty and Available again. No mover may be running.
+ */
 export async function giveBack(run: Run, replica: ReplicaPlan, copies: Swap[]): Promise<void> {
   const all = await run.cluster.list(VOLUMES);
   for (const swap of copies) {

@@ -13,7 +13,7 @@ import { spareIfForeign } from '../staging/spare.ts';
 
 const PATIENCE_MS = 60_000;
 
-/** A claim that asks for more than its volume has would never bind at the swap. */
+/** At the swap, a PVC that requests more than its PV's capacity would never bind. */
 async function dropIfTooSmall(run: Run, name: string, { to }: VolumePlan): Promise<void> {
   const claim = await readClaim(run, name);
   const volume = claim?.spec.volumeName ? await run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
@@ -22,7 +22,7 @@ async function dropIfTooSmall(run: Run, name: string, { to }: VolumePlan): Promi
   await run.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid });
 }
 
-/** Tries to grow a prepared copy in place, which spares copying it again. One that stays too small is made anew. */
+/** Tries to grow a prepared copy in place, to avoid copying again. If it stays too small, it is created again. */
 export async function growStaging(run: Run, replica: ReplicaPlan, volume: VolumePlan): Promise<void> {
   const name = stagingClaimName(run.operation.id, volume.claim);
   const swap = recordOf(run.operation, replica).swaps[volume.claim];

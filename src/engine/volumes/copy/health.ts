@@ -7,8 +7,8 @@ import { IMAGE_FIX } from '../../../mover/spec/failure.ts';
 import { MOVER_CONTAINER, NODE_ANNOTATION } from '../../../mover/spec/names.ts';
 import { readReport, type MoverReport } from '../../../mover/spec/report.ts';
 import type { Run } from '../../context/run.ts';
-import type { Ends } from '../staging/ends.ts';
-import type { Patience } from '../staging/patience.ts';
+import type { CopyEndpoints } from '../staging/ends.ts';
+import type { ErrorTimer } from '../staging/patience.ts';
 import type { ReadLog } from './logs.ts';
 import { dismiss } from './remove.ts';
 
@@ -23,7 +23,7 @@ const START_FAILURES = [126, 127, 128];
 
 type ContainerState = NonNullable<NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number]['state']>;
 
-/** By its own container, not the pod's phase: an injected sidecar can outlive it. */
+/** Reads the mover's container, not the pod's phase, because an injected sidecar can keep running after it. */
 const stateOf = (pod: Pod): ContainerState =>
   pod.status?.containerStatuses?.find(({ name }) => name === MOVER_CONTAINER)?.state ?? {};
 
@@ -42,8 +42,8 @@ export async function healthOf(pod: Pod, readLog: ReadLog): Promise<Health> {
   return report ? { state: 'running', report } : { state: 'starting' };
 }
 
-/** What the cluster says of a mover that hasn't reported yet. Throws if it never will. */
-export async function startingTrouble(run: Run, pod: Pod, patience: Patience): Promise<string | undefined> {
+/** Why a mover hasn't reported yet, according to the cluster. Throws if it can never start. */
+export async function whyNotStarted(run: Run, pod: Pod, timer: ErrorTimer): Promise<string | undefined> {
   const { name, uid } = pod.metadata;
   const { running } = stateOf(pod);
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
@@ -56,51 +56,55 @@ export async function startingTrouble(run: Run, pod: Pod, patience: Patience): P
     });
   }
   const unschedulable = pod.status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
-  if (unschedulable && patience.isOverFor(`unschedulable ${uid}`)) {
+  if (unschedulable && timer.isOverFor(`unschedulable ${uid}`)) {
     throw new Problem('failed', `The mover ${name} can't be scheduled.`, {
       id: 'mover-unschedulable',
       clusterSaid: unschedulable.message,
       fix: 'Make room on its node: it needs a pod slot, 50m of CPU, 64Mi of memory and a slot for one more disk. Or lower its requests with --mover-template.',
     });
   }
-  if (patience.secondsOf(`starting ${uid}`) < 2) return undefined;
-  if (running) return `${name} runs, but its log is empty or out of the API server's reach`;
+  if (timer.secondsOf(`starting ${uid}`) < 2) return undefined;
+  if (running) return `${name} runs, but its log is empty or the API server can't read it`;
   return (unschedulable ? undefined : await lastWarningOn(run.cluster, pod)) ?? troubleOf(pod);
 }
 
-/** Admission may change a mover's affinity. On another node, a path could name other files. */
+/** An admission webhook may change a mover's affinity. On another node, the same path could hold other files. */
 export async function requireOnItsNode(run: Run, movers: Pod[]): Promise<void> {
   for (const { metadata, spec } of movers) {
     const intended = metadata.annotations?.[NODE_ANNOTATION];
     if (!intended || !spec.nodeName || spec.nodeName === intended || metadata.deletionTimestamp) continue;
     await dismiss(run, movers);
-    throw new Problem('failed', `The mover ${metadata.name} landed on ${spec.nodeName}, not on ${intended}.`, {
+    throw new Problem('failed', `The mover ${metadata.name} was scheduled on ${spec.nodeName}, not on ${intended}.`, {
       id: 'mover-misplaced',
       fix: 'Exempt pods labelled app.kubernetes.io/managed-by=sts-storage from the policy that changes their affinity.',
     });
   }
 }
 
-/** For a refusal in words that we don't know. */
+/** How long to tolerate a mount error that we don't recognize for certain as a refusal. */
 const LONGEST_REFUSAL_SECONDS = 10;
 
-/** Throws if the driver won't let a source mount the old volume beside its replica. */
+/** Throws if the driver won't let the source mover mount the old volume while the replica has it mounted. */
 export async function requireSecondMount(
   run: Run,
-  { swap, volume }: Ends,
+  { swap, volume }: CopyEndpoints,
   source: Pod,
-  patience: Patience,
+  timer: ErrorTimer,
 ): Promise<void> {
   const { uid } = source.metadata;
-  if (patience.secondsOf(`starting ${uid}`) < 1) return;
+  if (timer.secondsOf(`starting ${uid}`) < 1) return;
   const clusterSaid = await lastWarningOn(run.cluster, source);
   const refusal = mountRefusalIn(clusterSaid ?? '', swap.oldVolume);
-  if (!refusal || (refusal === 'likely' && patience.secondsOf(`refused ${uid}`) < LONGEST_REFUSAL_SECONDS)) return;
-  // It would get the volume the moment that the replica restarts, and keep it from its own.
+  if (!refusal || (refusal === 'likely' && timer.secondsOf(`refused ${uid}`) < LONGEST_REFUSAL_SECONDS)) return;
+  // Otherwise the mover would get the volume as soon as the replica restarts, and the replica couldn't mount it.
   await dismiss(run, [source]);
-  throw new Problem('failed', `The driver doesn't let a mover mount ${volume.claim} while its replica has it.`, {
-    id: 'second-mount',
-    clusterSaid,
-    fix: 'Add --cold, to copy it while the replica is down.',
-  });
+  throw new Problem(
+    'failed',
+    `The driver doesn't let a mover mount ${volume.claim} while its replica has it mounted.`,
+    {
+      id: 'second-mount',
+      clusterSaid,
+      fix: 'Add --cold, to copy it while the replica is down.',
+    },
+  );
 }

@@ -7,23 +7,23 @@ import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../../mo
 import { servesClaim } from '../../../planning/commands/verify-journal.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { ensureTiedTo } from '../host-path.ts';
-import { boundVolumeOf, type Ends } from '../staging/ends.ts';
+import { boundVolumeOf, type CopyEndpoints } from '../staging/ends.ts';
 import type { Route } from '../staging/route.ts';
-import { discardScratch } from '../staging/scratch.ts';
+import { discardCopyVolume } from '../staging/scratch.ts';
 import { ensureSpared } from '../staging/spare.ts';
 import { forgetNewVolume } from '../stamps.ts';
 import { dismissMovers, type Movers } from './remove.ts';
 import { isMadeFor, type MoverState, type MoverSupervisor } from './supervisor.ts';
 
-// Rule 8. The journal names a new volume only once it was found empty, so what is on that volume is a mover's own.
+// The journal records a new PV only after it was found empty, so everything on a recorded PV was written by a mover.
 
-const UNTOUCHED = 'It is set to Retain, and no command of ours deletes it.';
+const UNTOUCHED = 'It is set to Retain, and this plugin will never delete it.';
 
-export const wasFoundEmpty = ({ swap, staging }: Ends): boolean =>
+export const wasFoundEmpty = ({ swap, staging }: CopyEndpoints): boolean =>
   foundEmptyIn(swap) !== undefined && foundEmptyIn(swap) === boundVolumeOf(staging);
 
-/** Whatever is on it from now on may be someone else's, so the journal no longer vouches for it. */
-async function giveUpVolume(run: Run, { swap, volume: plan }: Ends, volume: Volume): Promise<void> {
+/** From now on the PV may hold someone else's data, so it is protected from deletion and removed from the journal. */
+async function giveUpVolume(run: Run, { swap, volume: plan }: CopyEndpoints, volume: Volume): Promise<void> {
   await ensureSpared(run, volume);
   await dismissMovers(run, plan.claim);
   if (swap.newVolume !== volume.metadata.name) return;
@@ -32,33 +32,33 @@ async function giveUpVolume(run: Run, { swap, volume: plan }: Ends, volume: Volu
   await run.save();
 }
 
-/** Stops the copy if another volume names the storage of the new one. */
-export async function requireOwnStorage(run: Run, ends: Ends, volume: Volume, all: Volume[]): Promise<void> {
+/** Stops the copy if another PV points to the same storage as the new one. */
+export async function requireOwnStorage(run: Run, ends: CopyEndpoints, volume: Volume, all: Volume[]): Promise<void> {
   const overlap = describeOverlap(volume, all);
-  // The process that spared it may have died before the journal said so.
-  const isStillVouchedFor = volume.metadata.annotations?.[SPARED] && ends.swap.newVolume === volume.metadata.name;
-  if (overlap ?? isStillVouchedFor) await giveUpVolume(run, ends, volume);
+  // The process that protected the PV may have died before it updated the journal.
+  const isStillInJournal = volume.metadata.annotations?.[SPARED] && ends.swap.newVolume === volume.metadata.name;
+  if (overlap ?? isStillInJournal) await giveUpVolume(run, ends, volume);
   if (!overlap) return;
   throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be used: ${overlap}. ${UNTOUCHED}`, {
     id: 'volume-overlap',
     fix: run.operation.plan.undoes
-      ? 'The old class leads back to storage that is taken. Abandon this rollback, and migrate to another class.'
-      : 'Roll back and choose a class that gives each claim storage of its own, or remove the PersistentVolume that is one too many.',
+      ? 'The old StorageClass provides storage that another PV already uses. Abandon this rollback, and migrate to another StorageClass.'
+      : 'Roll back and choose a StorageClass that gives each PVC storage of its own, or delete the duplicate PV.',
   });
 }
 
 async function adopt(
   run: Run,
-  { swap, volume: plan }: Ends,
+  { swap, volume: plan }: CopyEndpoints,
   volume: Volume,
   { node, emptyOn }: { node?: string; emptyOn?: string },
 ): Promise<void> {
   const { name, labels, annotations } = volume.metadata;
   if (swap.newVolume && swap.newVolume !== name) {
-    await discardScratch(run, swap.newVolume, plan.claim, foundEmptyIn(swap));
+    await discardCopyVolume(run, swap.newVolume, plan.claim, foundEmptyIn(swap));
     await forgetNewVolume(run, swap);
   }
-  // Someone may have freed it by hand while an earlier run was giving it back.
+  // Someone may have made the PV Available by hand while an earlier run was still doing so.
   if (annotations?.[SPARED] ?? labels?.[RETURNING]) {
     const metadata = { labels: { [RETURNING]: null }, annotations: { [SPARED]: null } };
     await run.update(VOLUMES, { name }, () => ({ metadata }));
@@ -68,8 +68,11 @@ async function adopt(
   await run.save();
 }
 
-/** A release that wrote format 1 inspected nothing. An inspector would take the bytes of its mover for someone else's. */
-function isEarlierCopy(run: Run, ends: Ends, { source }: Movers, volume: Volume): boolean {
+/**
+ * Versions that wrote journal format 1 didn't inspect new volumes. An inspector would mistake their copy for someone
+ * else's data.
+ */
+function isEarlierCopy(run: Run, ends: CopyEndpoints, { source }: Movers, volume: Volume): boolean {
   if (volume.metadata.annotations?.[SPARED]) return false;
   const { running, terminated } = source?.status?.containerStatuses?.[0]?.state ?? {};
   if ((running ?? terminated) && !source?.metadata.deletionTimestamp && isMadeFor(source, ends)) return true;
@@ -77,11 +80,11 @@ function isEarlierCopy(run: Run, ends: Ends, { source }: Movers, volume: Volume)
   return ends.swap.uninspected === true && (wasCopiedTo || isMadeForItsClaim(volume));
 }
 
-/** One look at a new volume that hasn't been found empty yet. `volume` is absent until it is bound. */
+/** One poll of the inspection of a new volume. `volume` is undefined until the staging PVC is bound. */
 export async function inspect(
   run: Run,
   supervisor: MoverSupervisor,
-  { ends, route, movers, volume }: { ends: Ends; route: Route; movers: Movers; volume?: Volume },
+  { ends, route, movers, volume }: { ends: CopyEndpoints; route: Route; movers: Movers; volume?: Volume },
 ): Promise<MoverState> {
   const { claim } = ends.volume;
   const waiting = waitFor(`the new volume for ${claim} to be inspected`);
@@ -94,7 +97,7 @@ export async function inspect(
   if ('wait' in state) return state;
   const found = 'report' in state ? state.report.found : undefined;
   if (!volume || !found) return waiting;
-  // A pool hands out blocks that still have old bytes, and wipes only their signatures.
+  // A storage pool may provision a device that still has old bytes, and wipe only its filesystem signatures.
   if (found.kind === 'nothing' || (found.kind === 'data' && isMadeForItsClaim(volume))) {
     const node = movers.inspector?.spec.nodeName;
     await adopt(run, ends, volume, { node, emptyOn: found.kind === 'nothing' ? node : undefined });
@@ -104,6 +107,6 @@ export async function inspect(
   const message = `The new volume for ${claim}, ${describeStorage(volume)}, is not empty: it holds ${found.description}.`;
   throw new Problem('failed', `${message} No mover has written to it. ${UNTOUCHED}`, {
     id: 'volume-not-empty',
-    fix: 'If nobody needs that, empty it. Otherwise roll back, after which no claim is given that volume.',
+    fix: 'If nobody needs that data, empty the volume. Otherwise roll back; no PVC will be bound to that PV afterwards.',
   });
 }

@@ -11,16 +11,17 @@ import { operationOf } from '../staging/temporaries.ts';
 import { copiedVolumesOf, readTerms } from './lookups.ts';
 import { dismiss } from './remove.ts';
 
-/** A ReadWriteOncePod claim would be refused to the replica's next pod. */
+/** If the keeper pod used a ReadWriteOncePod PVC, the replica's new pod couldn't. */
 async function mayBeKept(run: Run, name: string): Promise<boolean> {
   const [claim, [volume]] = await Promise.all([readClaim(run, name), readVolumesOf(run, [name])]);
   return volume?.spec.csi !== undefined && !claim?.spec.accessModes?.includes('ReadWriteOncePod');
 }
 
 /**
- * For the node where the replica starts next: its new disks, and its present ones too if they are there already. When a
- * pod goes, the controller lets go at once only of what its claims name by then, and of the rest within a minute. So the
- * replica's own claims free the new disks in time, if it lands elsewhere after all.
+ * Builds the pod that keeps disks attached to the replica's next node: the new disks, and also the current ones if the
+ * node stays the same. When a pod is deleted, the attach/detach controller at once releases only the PVs that its PVCs
+ * are bound to by then, and the rest within a minute. So listing the replica's own PVCs frees the new disks in time, if
+ * the replica is scheduled elsewhere after all.
  */
 async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefined> {
   const pod = await readPod(run, replica.name);
@@ -28,12 +29,12 @@ async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefine
   if (!pod || !node) return undefined;
   // A disk may have to be detached to grow.
   const growing = replica.volumes.filter(changesInPlace).map(({ claim }) => claim);
-  // The keeper would name the claim that takes the old one's place, and so keep the replica from it.
+  // The new PVC has the old one's name, so the keeper pod would count as its one allowed user and block the replica.
   const exclusive = replica.volumes.filter(({ to }) => to.accessMode === 'ReadWriteOncePod').map(({ claim }) => claim);
-  const letGo = [...growing, ...exclusive];
+  const notKept = [...growing, ...exclusive];
   const names = [
     ...copiedVolumesOf(replica).map(({ claim }) => stagingClaimName(run.operation.id, claim)),
-    ...(node.metadata.name === pod.spec.nodeName ? claimNamesOf(pod).filter((name) => !letGo.includes(name)) : []),
+    ...(node.metadata.name === pod.spec.nodeName ? claimNamesOf(pod).filter((name) => !notKept.includes(name)) : []),
   ];
   const verdicts = await Promise.all(names.map((name) => mayBeKept(run, name)));
   const claims = names.filter((_, index) => verdicts[index]);
@@ -41,7 +42,7 @@ async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefine
   return keeperPod(operationOf(run), run.settings, { owner: pod, node, claims, terms: await readTerms(run) });
 }
 
-/** Resolves to the claims whose disks it keeps attached. The turn can do without it, so a refusal is only noted. */
+/** Resolves to the PVCs whose disks the keeper pod keeps attached. It only saves time, so a refusal is not an error. */
 export async function ensureKeeper(run: Run, replica: ReplicaPlan, options?: { dryRun: true }): Promise<string[]> {
   const keeper = await keeperFor(run, replica);
   if (!keeper) return [];

@@ -10,7 +10,7 @@ import { preemptionFindings } from '../../../mover/spec/copies.ts';
 import { moverPod, readsOthersData, type MoverPart, type MoverSpec } from '../../../mover/spec/pod.ts';
 import { admittedSpec } from '../../../planning/preflight/mover-admission.ts';
 import type { Run } from '../../context/run.ts';
-import type { Ends } from '../staging/ends.ts';
+import type { CopyEndpoints } from '../staging/ends.ts';
 import { requireNode, type Route } from '../staging/route.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
 import { readTerms } from './lookups.ts';
@@ -18,7 +18,7 @@ import { readTerms } from './lookups.ts';
 export async function specFor(
   run: Run,
   replica: ReplicaPlan,
-  { volume, claim }: Ends,
+  { volume, claim }: CopyEndpoints,
   route: Route,
   madeFor: string,
 ): Promise<MoverSpec> {
@@ -47,15 +47,17 @@ async function ensureAccess(run: Run, claim: string): Promise<void> {
   if (!(await unlessForbidden(run.cluster.get(NETWORK_POLICIES, policy.metadata)))) {
     await createTemporary(run, NETWORK_POLICIES, policy);
   }
-  // Keys that exist are kept, and never read: the copy needs no right to read Secrets.
+  // An existing Secret is kept and never read, so the copy needs no permission to read Secrets.
   await createTemporary(run, SECRETS, keysSecret(operationOf(run), run.namespace, claim));
 }
 
-/** The plan makes such a copy cold, but the replica may have started or moved since. */
+/**
+ * The plan avoids SELinux relabelling with a cold copy, but the replica may have started or moved since it was made.
+ */
 function requireNoRelabelling({ application, volume }: MoverSpec, part: MoverPart): void {
   if (part.role !== 'source' || !part.owner || isHeld(part.owner)) return;
   if (!wouldBeRelabelled(application, volume.template, part.node)) return;
-  const message = `${part.node.metadata.name} enforces SELinux, so a mover would relabel ${volume.claim} under its replica.`;
+  const message = `${part.node.metadata.name} enforces SELinux, so a mover would relabel the files of ${volume.claim} while its replica uses them.`;
   throw new Problem('failed', message, {
     id: 'mover-relabels',
     fix: 'Give the application a seLinuxOptions.level, or add --cold.',

@@ -13,13 +13,16 @@ export const logReader =
     try {
       return await run.cluster.logs({ name, namespace }, { container: MOVER_CONTAINER, tailLines: REPORT_TAIL_LINES });
     } catch (error) {
-      // The pod has just gone, or its kubelet is out of reach for now.
+      // The pod has just been deleted, or its kubelet is unreachable for now.
       if (isApiError(error) && error.code !== 403) return '';
       throw error;
     }
   };
 
-/** Answers at once, with what it last read. Under `--max-downtime` it reads more often, to see an overrun coming. */
+/**
+ * Returns the last log at once, and refreshes it in the background. With `--max-downtime` it does so more often, to
+ * predict an overrun.
+ */
 export function backgroundLogReader(run: Run): ReadLog {
   const everyMs = run.settings.maxDowntimeSeconds === undefined ? 1500 : 300;
   const logs = new Map<string | undefined, { text: string; dueAt: number }>();

@@ -8,19 +8,19 @@ import { FROM_STAGING } from '../staging/hand-over.ts';
 import { ensureFinalCopy } from './final.ts';
 import { finishGivingBack, giveBack } from './give-back.ts';
 import { ensureKeeper, removeKeeper } from './keeper.ts';
-import { ensurePrepared } from './prepare.ts';
+import { ensureCopiedAhead } from './prepare.ts';
 import { removeCopyAccess, removeMovers } from './remove.ts';
 import { ensureStagedAgain } from './staging.ts';
 
-/** A mover on a lost node never goes. */
+/** A mover on an unreachable node stays Terminating for ever, so the wait is limited. */
 const MOVER_EXIT_SECONDS = 30;
 
-/** Movers copy the data to a new volume, ahead of time, and what has changed once the replica has stopped. */
+/** Movers copy the data to a new volume while the replica runs, and then copy the changes after it has stopped. */
 export const copy: VolumeMethod = {
   ...FROM_STAGING,
   async prepare(run, replica, depth) {
     await finishGivingBack(run, replica);
-    return ensurePrepared(run, replica, depth);
+    return ensureCopiedAhead(run, replica, depth);
   },
   async staysAttached(run, replica) {
     const kept = await ensureKeeper(run, replica, { dryRun: true });

@@ -1,33 +1,59 @@
 import { randomUUID } from 'node:crypto';
-import { recordOf } from '../../../journal/progress.ts';
+import { recordOf, swapsOf } from '../../../journal/progress.ts';
 import { VOLUMES } from '../../../kube/kinds.ts';
-import type { Volume } from '../../../model/objects.ts';
+import { readUsage } from '../../../kube/usage.ts';
+import type { Claim, Pod, Volume } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { named } from '../../../model/snapshot.ts';
 import { longestOf } from '../../../model/span.ts';
-import { finalPassTime, type Backlog, type CopyTime } from '../../../mover/spec/copy-time.ts';
+import { coldCopyTime, finalPassTime, type Backlog, type CopyTime } from '../../../mover/spec/copy-time.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { isBlock } from '../../../mover/spec/pod.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Probe, type Run } from '../../context/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
 import type { Depth } from '../method.ts';
-import { bindsAtOnce, boundVolumeOf, provisioningTrouble, type Ends } from '../staging/ends.ts';
-import { Patience } from '../staging/patience.ts';
+import { bindsAtOnce, boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/ends.ts';
+import { ErrorTimer } from '../staging/patience.ts';
 import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
-import { coldTimeOf } from './cold-time.ts';
 import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
 import { copiedVolumesOf } from './lookups.ts';
-import { headwayOf, ProgressEvents } from './progress.ts';
+import { ProgressEvents, progressKeyOf } from './progress.ts';
 import { readMovers } from './remove.ts';
 import { ensureStaging } from './staging.ts';
-import { MoverSupervisor, type MoverState, type Order } from './supervisor.ts';
+import { MoverSupervisor, type MoverRequest, type MoverState } from './supervisor.ts';
 
-/** Checks the new volumes that are bound by now. Resolves to them, by the name of the claim that each is for. */
-async function checkVolumes(run: Run, replica: ReplicaPlan, route: Route, all: Ends[]): Promise<Map<string, Volume>> {
+/** A smaller copy mostly measures how long the mover takes to start, not the speed of the disks. */
+const MIN_SAMPLE_BYTES = 256 * 2 ** 20;
+
+/** The slowest of this operation's cold copies so far. */
+function measuredRate({ operation }: Run): number | undefined {
+  const rates = operation.plan.replicas.flatMap((replica) => {
+    const { syncSeconds } = recordOf(operation, replica);
+    const cold = swapsOf(operation, replica).filter(({ plan }) => plan.action === 'copy' && !plan.warm);
+    const bytes = Math.max(0, ...cold.map(({ record }) => record.verifiedBytes ?? 0));
+    return syncSeconds && bytes >= MIN_SAMPLE_BYTES ? bytes / syncSeconds : [];
+  });
+  return rates.length > 0 ? Math.min(...rates) : undefined;
+}
+
+/** Uses the kubelet's usage figure if we may read it. Otherwise assumes that the volume is full. */
+async function coldTimeOf(run: Run, pod: Pod | undefined, claim: Claim): Promise<CopyTime> {
+  const { usage } = await readUsage(run.cluster, pod ? [pod] : []);
+  const used = usage.get(`${run.namespace}/${claim.metadata.name}`)?.usedBytes;
+  return coldCopyTime(used ?? Number(capacityOf(claim)), used === undefined ? 'capacity' : 'used', measuredRate(run));
+}
+
+/** Checks the new PVs that are bound so far. Returns them by the name of the PVC that each is for. */
+async function checkVolumes(
+  run: Run,
+  replica: ReplicaPlan,
+  route: Route,
+  all: CopyEndpoints[],
+): Promise<Map<string, Volume>> {
   const everyVolume = await run.cluster.list(VOLUMES);
   const volumes = new Map<string, Volume>();
   for (const ends of all.filter(({ staging }) => boundVolumeOf(staging))) {
@@ -57,8 +83,8 @@ function announce(events: ProgressEvents, reports: MoverReport[]): void {
 const backlogOf = (state: MoverState | undefined): Backlog | undefined =>
   state && 'report' in state ? state.report.backlog : undefined;
 
-/** A replica's volumes are copied side by side, so the slowest counts. */
-async function timeOf(run: Run, route: Route, all: Ends[], states: MoverState[]): Promise<CopyTime> {
+/** A replica's volumes are copied in parallel, so the slowest one decides. */
+async function timeOf(run: Run, route: Route, all: CopyEndpoints[], states: MoverState[]): Promise<CopyTime> {
   const each = await Promise.all(
     all.map(async ({ claim }, index) => {
       const backlog = backlogOf(states[index]);
@@ -68,38 +94,38 @@ async function timeOf(run: Run, route: Route, all: Ends[], states: MoverState[])
   return { ...longestOf(each), floor: Math.max(...each.map(({ floor }) => floor)) };
 }
 
-function noteMeasures(run: Run, replica: ReplicaPlan, states: MoverState[]): void {
+function recordMeasurements(run: Run, replica: ReplicaPlan, states: MoverState[]): void {
   const backlogs = states.flatMap((state) => backlogOf(state) ?? []);
   const record = recordOf(run.operation, replica);
   const isFirst = record.dataBytes === undefined;
   if (backlogs.length === states.length) record.dataBytes = backlogs.reduce((sum, { whole }) => sum + whole.bytes, 0);
-  // A block volume has no files to count, and a cold copy has not looked yet.
+  // A block volume has no files to count, and a cold copy has not listed them yet.
   const counts = states.map((state) => backlogOf(state)?.dataFiles ?? NaN);
   record.dataFiles = counts.some(Number.isNaN) ? undefined : counts.reduce((sum, files) => sum + files, 0);
   if (!isFirst || backlogs.every(({ copiesBlocks }) => copiesBlocks)) return;
-  const message = `${replica.name}'s mover has no Node 22 or later, so every file that changes is copied whole while it is down.`;
-  const fix = 'Name an image that has Node with --helper-image.';
+  const message = `${replica.name}'s mover has no Node.js 22 or later, so every file that changes is copied whole while the replica is down.`;
+  const fix = 'Name an image that has Node.js with --helper-image.';
   run.emit({ type: 'finding', finding: { id: 'file-by-file', severity: 'warning', message, fix } });
 }
 
 /** Provisions a replica's new volumes and copies into them while it runs. */
-export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+export async function ensureCopiedAhead(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
   const volumes = copiedVolumesOf(replica);
   const token = randomUUID();
-  const supervisorsFor = (order: Order): MoverSupervisor[] =>
+  const supervisorsFor = (order: MoverRequest): MoverSupervisor[] =>
     volumes.map(() => new MoverSupervisor(run, replica, order));
   const inspectors = supervisorsFor({ kind: 'inspect', token });
-  const copiers = supervisorsFor({ kind: 'catch-up', token, sparesRunning: depth !== 'now' });
+  const copiers = supervisorsFor({ kind: 'catch-up', token, skipIfRunning: depth !== 'now' });
   const isFarEnough = ({ answered, caughtUp }: MoverReport): boolean =>
     ({ begun: true, once: caughtUp, now: answered === token })[depth];
   const findRoute = routeFinder(run, replica);
   const events = new ProgressEvents(run, replica.name);
-  const patience = new Patience(run);
+  const timer = new ErrorTimer(run);
   let checked = { setting: '', volumes: new Map<string, Volume>() };
   await ensureTiedToPod(run, replica);
 
   async function look(): Promise<Probe<CopyTime>> {
-    const all: Ends[] = [];
+    const all: CopyEndpoints[] = [];
     for (const staged of await Promise.all(volumes.map((volume) => ensureStaging(run, replica, volume)))) {
       if ('wait' in staged) return staged;
       all.push(staged.done);
@@ -108,7 +134,7 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Dept
     for (const ends of unbound) {
       events.step('provisioning');
       if (!(await bindsAtOnce(run, ends.staging))) continue;
-      return waitFor(`a new volume for ${ends.volume.claim}`, await provisioningTrouble(run, ends, patience));
+      return waitFor(`a new volume for ${ends.volume.claim}`, await provisioningWarning(run, ends, timer));
     }
 
     let route = await findRoute();
@@ -132,12 +158,12 @@ export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Dept
     const waiting = states.find((state) => 'wait' in state);
     if (!waiting && unbound.length === 0 && reports.every(isFarEnough)) {
       events.step('prepared');
-      noteMeasures(run, replica, states);
+      recordMeasurements(run, replica, states);
       return { done: await timeOf(run, route, all, states) };
     }
     return {
       ...(waiting ?? waitFor('the copy')),
-      progress: `${checked.setting} ${all.map(wasFoundEmpty).join()} ${headwayOf(reports, run.settings.bytesPerSecond)}`,
+      progress: `${checked.setting} ${all.map(wasFoundEmpty).join()} ${progressKeyOf(reports, run.settings.bytesPerSecond)}`,
     };
   }
 

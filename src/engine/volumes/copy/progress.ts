@@ -2,17 +2,17 @@ import type { CopyProgress, ReplicaStep, RunEventBody } from '../../../model/eve
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import type { Run } from '../../context/run.ts';
 
-/** Checksumming one huge file shows no progress until it ends. It gets as long as this rate would need. */
+/** Checksumming one huge file shows no progress until it ends. It is allowed the time that this rate would need. */
 const SLOWEST_RATE = 10 * 2 ** 20;
-/** Likewise a listing, whose length nobody knows beforehand. */
+/** Listing files shows no progress either, and its length isn't known in advance. */
 const LONGEST_LISTING_SECONDS = 3600;
 const SAMPLE_SECONDS = { least: 5, enough: 60 };
 const MOST_EXTRAPOLATION = 20;
 
 const sum = (amounts: number[]): number => amounts.reduce((total, amount) => total + amount, 0);
 
-/** Differs from one look to the next for as long as the movers get on. */
-export const headwayOf = (reports: MoverReport[], limit = Infinity): string =>
+/** A value that changes between polls for as long as the movers make progress. */
+export const progressKeyOf = (reports: MoverReport[], limit = Infinity): string =>
   reports
     .map(({ phase, bytesDone, bytesTotal, lastPassAt, phaseSeconds }) => {
       const allowance =
@@ -21,12 +21,12 @@ export const headwayOf = (reports: MoverReport[], limit = Infinity): string =>
     })
     .join();
 
-/** A copy's first seconds go to listing and connecting, so their rate says little of the hours to come. */
+/** A copy spends its first seconds listing and connecting, so its early rate can't predict a long copy. */
 function secondsLeftOf({ bytesDone, bytesTotal = 0, bytesPerSecond, phaseSeconds }: MoverReport): number {
   if (bytesDone >= bytesTotal) return 0;
   const seconds = bytesPerSecond ? (bytesTotal - bytesDone) / bytesPerSecond : NaN;
-  const isFounded = phaseSeconds >= SAMPLE_SECONDS.enough || seconds <= MOST_EXTRAPOLATION * phaseSeconds;
-  return phaseSeconds >= SAMPLE_SECONDS.least && isFounded ? seconds : NaN;
+  const isReliable = phaseSeconds >= SAMPLE_SECONDS.enough || seconds <= MOST_EXTRAPOLATION * phaseSeconds;
+  return phaseSeconds >= SAMPLE_SECONDS.least && isReliable ? seconds : NaN;
 }
 
 export function progressOf(reports: MoverReport[]): CopyProgress | undefined {
@@ -35,7 +35,7 @@ export function progressOf(reports: MoverReport[]): CopyProgress | undefined {
   const bytesTotal = sum(measured.map((report) => report.bytesTotal ?? 0));
   const bytesDone = Math.min(bytesTotal, sum(measured.map((report) => report.bytesDone)));
   const bytesPerSecond = sum(measured.map((report) => report.bytesPerSecond ?? 0)) || undefined;
-  // Volumes are copied side by side.
+  // Volumes are copied in parallel.
   const secondsLeft = Math.max(...measured.map(secondsLeftOf)) || undefined;
   return { bytesDone, bytesTotal, bytesPerSecond, secondsLeft };
 }

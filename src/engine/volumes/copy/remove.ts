@@ -24,7 +24,10 @@ export async function readMovers(run: Run, claim: string): Promise<Movers> {
   return movers;
 }
 
-/** Only the kubelet can say that a mover has stopped writing. A keeper mounts nothing, and ignores a request to stop. */
+/**
+ * Deletes movers gracefully, because only the kubelet can confirm that one has stopped writing. A keeper pod mounts
+ * nothing and ignores SIGTERM, so it is force-deleted.
+ */
 export async function dismiss(run: Run, pods: Pod[]): Promise<void> {
   await Promise.all(
     pods.map(async ({ metadata: { name, namespace, uid, labels, deletionTimestamp } }) => {
@@ -35,7 +38,7 @@ export async function dismiss(run: Run, pods: Pod[]): Promise<void> {
   );
 }
 
-/** True once a claim has no movers left. */
+/** True once a PVC has no movers left. */
 export async function dismissMovers(run: Run, claim: string): Promise<boolean> {
   const pods = Object.values(await readMovers(run, claim));
   await dismiss(run, pods);
@@ -53,7 +56,9 @@ export async function removeMovers(run: Run, replica: ReplicaPlan): Promise<void
   );
 }
 
-/** The policy is made before any key and removed after all of them, so without it there is nothing to do. */
+/**
+ * The NetworkPolicy is created before the Secrets and deleted after them, so if it is gone there is nothing to delete.
+ */
 export async function removeCopyAccess(run: Run): Promise<void> {
   const { cluster, namespace, operation } = run;
   const claims = operation.plan.replicas.flatMap(copiedVolumesOf).map(({ claim }) => claim);

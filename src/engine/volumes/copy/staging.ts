@@ -6,16 +6,20 @@ import { requestOf } from '../../../model/replicas.ts';
 import { stagingClaim } from '../../../mover/spec/staging-claim.ts';
 import { waitFor, type Probe, type Run } from '../../context/run.ts';
 import { ensureBound } from '../rebind.ts';
-import { readEnds, type Ends } from '../staging/ends.ts';
+import { readEndpoints, type CopyEndpoints } from '../staging/ends.ts';
 import { spareIfForeign } from '../staging/spare.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
 import type { CopiedVolume } from './lookups.ts';
 import { dismissMovers, removeMovers } from './remove.ts';
 
-export async function ensureStaging(run: Run, replica: ReplicaPlan, volume: CopiedVolume): Promise<Probe<Ends>> {
-  const { staging: found, ...old } = await readEnds(run, replica, volume);
+export async function ensureStaging(
+  run: Run,
+  replica: ReplicaPlan,
+  volume: CopiedVolume,
+): Promise<Probe<CopyEndpoints>> {
+  const { staging: found, ...old } = await readEndpoints(run, replica, volume);
   const staging = found ?? (await createTemporary(run, CLAIMS, stagingClaim(operationOf(run), old.claim, volume.to)));
-  if (!staging) return waitFor(`the new claim for ${volume.claim}`);
+  if (!staging) return waitFor(`the staging PVC for ${volume.claim}`);
   // A resize while the operation was prepared can leave it too small.
   const outgrown = requestOf(staging) < bytesOf(volume.to.size);
   if (!outgrown && !staging.metadata.deletionTimestamp) return { done: { ...old, staging } };
@@ -26,10 +30,12 @@ export async function ensureStaging(run: Run, replica: ReplicaPlan, volume: Copi
     await spareIfForeign(run, name, staging.spec.volumeName, foundEmptyIn(old.swap));
     await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
   }
-  return waitFor(`the claim ${name} to go, so that it can be made anew`);
+  return waitFor(`the staging PVC ${name} to be deleted and created again`);
 }
 
-/** After a swap was undone, puts each copy under its staging claim again, so that the next try needn't start over. */
+/**
+ * After a swap was undone, binds each copy to its staging PVC again, so that the next attempt needn't copy everything.
+ */
 export async function ensureStagedAgain(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const { plan, record } of swapsOf(run.operation, replica)) {
     if (plan.action !== 'copy' || !record.newVolume) continue;

@@ -5,65 +5,90 @@ import type { Pod } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { isFinished, isHeld } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
+import { formatBytes } from '../../../model/quantity.ts';
+import { count } from '../../../model/wording.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { digestOf, MADE_FOR, SIGNAL, type MoverRole } from '../../../mover/spec/names.ts';
 import { shrinksTo, type MoverSpec } from '../../../mover/spec/pod.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Run } from '../../context/run.ts';
-import { boundVolumeOf, provisioningTrouble, type Ends } from '../staging/ends.ts';
-import { Patience } from '../staging/patience.ts';
+import { boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/ends.ts';
+import { ErrorTimer } from '../staging/patience.ts';
 import { requireNode, type Route } from '../staging/route.ts';
-import { healthOf, requireOnItsNode, requireSecondMount, startingTrouble, type Health } from './health.ts';
+import { healthOf, requireOnItsNode, requireSecondMount, whyNotStarted, type Health } from './health.ts';
 import { launch, specFor } from './launch.ts';
 import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
 import { dismiss, type Movers } from './remove.ts';
-import { wordsOf } from './words.ts';
+
+function reportText({ phase, bytesDone, bytesTotal, filesTotal, backlog, verifiedBytes, found }: MoverReport): string {
+  if (found) return `the new volume holds ${found.description || found.kind}`;
+  if (phase === 'done' && verifiedBytes !== undefined) return `done, ${formatBytes(verifiedBytes)} verified`;
+  if (phase === 'resting' && backlog) {
+    const { bytes, files } = backlog.behind;
+    return `between passes, behind by ${formatBytes(bytes)} in ${count(files, 'file')}`;
+  }
+  const amount = bytesTotal && `${formatBytes(bytesDone)} of ${formatBytes(bytesTotal)}`;
+  return [phase, amount, filesTotal && count(filesTotal, 'file')].filter(Boolean).join(', ');
+}
+
+/** Describes a volume's movers: the first failure, or else the last report. */
+function describeMovers(healths: (Health | undefined)[]): string | undefined {
+  const dead = healths.find((health) => health?.state === 'dead');
+  if (dead) return `failed: ${dead.failure.message}`;
+  const reports = healths.flatMap((health) => (health && 'report' in health ? health.report : []));
+  // A receiver only ever reports `listening`.
+  const latest = reports.findLast(({ phase }) => phase !== 'listening');
+  return latest && reportText(latest);
+}
 
 const MOST_RESTARTS = 3;
 
-/** A source's token or hold comes back in its report. An inspector or a wiper answers only the order that it was made for. */
-export type Order =
+/**
+ * A source mover repeats the token or hold id in its report. An inspector or a wiper answers only the request that it
+ * was created for.
+ */
+export type MoverRequest =
   | { kind: 'inspect' | 'wipe'; token: string }
-  /** With `sparesRunning`, a source that runs already is asked for nothing. */
-  | { kind: 'catch-up'; token: string; sparesRunning: boolean }
+  /** With `skipIfRunning`, a source mover that is already running is not asked for another pass. */
+  | { kind: 'catch-up'; token: string; skipIfRunning: boolean }
   | { kind: 'final'; hold: string };
 
-/** A source's or inspector's report; or that all is ready for a copy that can't be warm; or what is missing. */
+/** A mover's report, or that everything is ready for a cold copy, or what we are waiting for. */
 export type MoverState = { report: MoverReport } | { readyForCold: true } | { wait: Wait };
 
 const annotationOf = (pod: Pod | undefined, key: string): string => pod?.metadata.annotations?.[key] ?? '';
 
-const claimsDigest = ({ claim, staging }: Ends): string => digestOf(claim.metadata.uid, staging.metadata.uid);
+const claimsDigest = ({ claim, staging }: CopyEndpoints): string => digestOf(claim.metadata.uid, staging.metadata.uid);
 
-export const isMadeFor = (mover: Pod | undefined, ends: Ends): boolean =>
+export const isMadeFor = (mover: Pod | undefined, ends: CopyEndpoints): boolean =>
   annotationOf(mover, MADE_FOR).startsWith(`${claimsDigest(ends)}.`);
 
-/** Brings the movers of one volume to carry out an order, one look at a time, and replaces them when they die. */
+/** Makes the movers of one volume carry out a request, one poll at a time, and replaces them when they fail. */
 export class MoverSupervisor {
   readonly #run: Run;
   readonly #replica: ReplicaPlan;
-  readonly #order: Order;
+  readonly #order: MoverRequest;
   readonly #signal: string;
-  readonly #patience: Patience;
-  readonly #glimpse: ReadLog;
-  /** A mover that was dead before we came may have failed for a cause that the user has mended since. */
+  readonly #timer: ErrorTimer;
+  readonly #readLogInBackground: ReadLog;
+  /** A mover that failed before this process started gets another try, since the user may have fixed the cause. */
   readonly #seenAlive = new Set<string | undefined>();
   readonly #spent = new Set<string | undefined>();
   #launches = 0;
-  #lastDeath?: string;
-  #lastWords?: string;
+  #lastFailure?: string;
+  #lastStatus?: string;
   #spec?: MoverSpec;
 
-  constructor(run: Run, replica: ReplicaPlan, order: Order) {
+  constructor(run: Run, replica: ReplicaPlan, order: MoverRequest) {
     this.#run = run;
     this.#replica = replica;
     this.#order = order;
     this.#signal = order.kind === 'final' ? `final ${order.hold} ${run.settings.verify}` : `catch-up ${order.token}`;
-    this.#patience = new Patience(run);
-    this.#glimpse = backgroundLogReader(run);
+    this.#timer = new ErrorTimer(run);
+    this.#readLogInBackground = backgroundLogReader(run);
   }
 
-  async advance(ends: Ends, route: Route, movers: Movers): Promise<MoverState> {
+  async advance(ends: CopyEndpoints, route: Route, movers: Movers): Promise<MoverState> {
     const { moverImage, moverPullSecret, helperImage, moverTemplate } = this.#run.settings;
     const setting =
       this.#order.kind === 'inspect' || this.#order.kind === 'wipe'
@@ -74,23 +99,23 @@ export class MoverSupervisor {
     const pods = Object.values(movers);
     await requireOnItsNode(this.#run, pods);
     const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));
-    const usable = fits && this.#canObey(movers.source);
-    const isSpared = this.#order.kind === 'catch-up' && this.#order.sparesRunning;
+    const usable = fits && this.#canAcceptRequest(movers.source);
+    const isSpared = this.#order.kind === 'catch-up' && this.#order.skipIfRunning;
     if (usable && movers.source && !isSpared) await this.#tell(movers.source);
 
-    // The end of a final pass shows in the pod's status, and no request for a log may hold that up.
-    const readLog = this.#order.kind === 'final' && movers.source ? this.#glimpse : logReader(this.#run);
+    // The pod's status shows the end of a final pass, and a slow log request must not delay seeing it.
+    const readLog = this.#order.kind === 'final' && movers.source ? this.#readLogInBackground : logReader(this.#run);
     const [source, receiver, probe, inspector, wiper] = await Promise.all(
       [movers.source, movers.receiver, movers.probe, movers.inspector, movers.wiper].map(
         async (pod) => pod && healthOf(pod, readLog),
       ),
     );
-    this.#passOnWords(ends, [receiver, probe, inspector, source]);
-    // A result stands whatever has become of the movers since.
+    this.#emitStatus(ends, [receiver, probe, inspector, source]);
+    // A finished final pass is valid, whatever has happened to the movers since.
     if (source?.state === 'done' && this.#order.kind === 'final' && source.report.holdId === this.#order.hold) {
       if (isMadeFor(movers.source, ends)) return source;
     }
-    // The receiver first: a source that lost it would blame the network.
+    // Check the receiver first: if it failed, the source mover would only report a network error.
     const dead =
       usable &&
       (this.#isDead(ends, movers.receiver, receiver) ||
@@ -101,28 +126,28 @@ export class MoverSupervisor {
     if (!usable || dead || (movers.source && route.source !== route.target && !movers.receiver)) {
       for (const pod of pods) this.#spent.add(pod.metadata.uid);
       await dismiss(this.#run, pods);
-      return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastDeath);
+      return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastFailure);
     }
     if (movers.wiper) return wiper && 'report' in wiper ? wiper : this.#waitForStart(ends, movers.wiper);
     if (movers.inspector) return inspector?.state === 'done' ? inspector : this.#waitForStart(ends, movers.inspector);
     if (movers.source) {
       if (source?.state === 'running') return source;
       if (this.#order.kind === 'catch-up' && route.pod)
-        await requireSecondMount(this.#run, ends, movers.source, this.#patience);
+        await requireSecondMount(this.#run, ends, movers.source, this.#timer);
       return this.#waitForStart(ends, movers.source);
     }
     return this.#startNext(ends, route, madeFor, movers, { receiver, probe });
   }
 
-  #passOnWords({ volume: { claim } }: Ends, healths: (Health | undefined)[]): void {
-    const words = wordsOf(healths);
-    if (words === undefined || words === this.#lastWords) return;
-    this.#lastWords = words;
+  #emitStatus({ volume: { claim } }: CopyEndpoints, healths: (Health | undefined)[]): void {
+    const words = describeMovers(healths);
+    if (words === undefined || words === this.#lastStatus) return;
+    this.#lastStatus = words;
     this.#run.emit({ type: 'mover', replica: this.#replica.name, claim, words });
   }
 
-  /** A source makes one final pass, and none after it. */
-  #canObey(source: Pod | undefined): boolean {
+  /** A source mover makes one final pass, and no pass after it. */
+  #canAcceptRequest(source: Pod | undefined): boolean {
     const told = annotationOf(source, SIGNAL);
     return told === this.#signal || !told.startsWith('final ');
   }
@@ -137,12 +162,12 @@ export class MoverSupervisor {
         { metadata: { uid, annotations: { [SIGNAL]: this.#signal } } },
       );
     } catch (error) {
-      // It has gone or been replaced, which the next look shows.
+      // The pod has been deleted or replaced. The next poll will see that.
       if (!isApiError(error, 404, 409, 422)) throw error;
     }
   }
 
-  #isDead({ volume }: Ends, pod: Pod | undefined, health: Health | undefined): boolean {
+  #isDead({ volume }: CopyEndpoints, pod: Pod | undefined, health: Health | undefined): boolean {
     const uid = pod?.metadata.uid;
     if (health?.state !== 'dead') {
       this.#seenAlive.add(uid);
@@ -150,20 +175,20 @@ export class MoverSupervisor {
     }
     const problem = this.#seenAlive.has(uid) && lastingProblem(volume.claim, health.failure);
     if (problem) throw problem;
-    this.#lastDeath = health.failure.message;
+    this.#lastFailure = health.failure.message;
     return true;
   }
 
-  async #waitForStart(ends: Ends, pod: Pod): Promise<MoverState> {
+  async #waitForStart(ends: CopyEndpoints, pod: Pod): Promise<MoverState> {
     const unbound = !boundVolumeOf(ends.staging);
-    const provisioner = unbound ? await provisioningTrouble(this.#run, ends, this.#patience) : undefined;
-    const said = provisioner ?? (await startingTrouble(this.#run, pod, this.#patience));
+    const provisioner = unbound ? await provisioningWarning(this.#run, ends, this.#timer) : undefined;
+    const said = provisioner ?? (await whyNotStarted(this.#run, pod, this.#timer));
     return waitFor(unbound ? `a new volume for ${ends.volume.claim}` : `the mover ${pod.metadata.name} to start`, said);
   }
 
   /** In order: the receiver if the copy crosses nodes, the probe if one is needed, then the source. */
   async #startNext(
-    ends: Ends,
+    ends: CopyEndpoints,
     route: Route,
     madeFor: string,
     movers: Movers,
@@ -178,7 +203,7 @@ export class MoverSupervisor {
     if (movers.probe && warming && health.probe?.state !== 'done') return this.#waitForStart(ends, movers.probe);
     if (movers.probe && warming && !ends.volume.warm && (!crosses || movers.receiver)) return { readyForCold: true };
     if (movers.probe && !warming && !isFinished(movers.probe) && !crosses) {
-      // Its sidecar keeps it running, and a ReadWriteOncePod volume takes one pod.
+      // A sidecar keeps the probe pod running, and only one pod can use a ReadWriteOncePod volume.
       await dismiss(run, [movers.probe]);
       return waitFor(`the mover ${movers.probe.metadata.name} to stop`);
     }
@@ -187,8 +212,8 @@ export class MoverSupervisor {
     if (Object.keys(movers).length === 0 && ++this.#launches > 1 + MOST_RESTARTS) {
       throw new Problem('failed', `The mover of ${ends.volume.claim} failed ${this.#launches - 1} times.`, {
         id: 'mover-failed',
-        clusterSaid: this.#lastDeath,
-        fix: 'Mend what stops it. What has been copied so far is kept.',
+        clusterSaid: this.#lastFailure,
+        fix: 'Fix the error that stops the mover. What has been copied so far is kept.',
       });
     }
     if (this.#spec?.madeFor !== madeFor) this.#spec = await specFor(run, this.#replica, ends, route, madeFor);

@@ -14,40 +14,40 @@ import { DeadEnd } from '../../context/setbacks.ts';
 import { updateReplicaPod } from '../../context/update-pod.ts';
 import { restoreAllManagers } from '../field-managers.ts';
 import { otherUsersOf } from '../named-claims.ts';
-import { growingOf, growthOf, patienceOf, requestGrowth, type Growing, type Observed } from './request.ts';
+import { growingOf, growthModeOf, patienceOf, requestGrowth, type Growing, type ObservedGrowth } from './request.ts';
 
 const NUDGE_MS = 5000;
 
 const WAITS = {
-  requested: 'a resizer to pick up',
+  requested: 'the CSI resizer to start on',
   controller: 'the provider to grow',
   'needs-detach': 'the provider to grow',
   exhausted: 'the provider to find room for',
   node: 'the kubelet to grow the filesystem of',
-} as Record<Observed['state'], string>;
+} as Record<ObservedGrowth['state'], string>;
 
 async function mountedPods(run: Run): Promise<string[]> {
   return namesOf((await readPods(run, await requireSet(run))).filter(({ spec }) => spec.nodeName));
 }
 
-/** A restart of one replica would neither unmount nor detach a claim that others have too. */
+/** Restarting one replica neither unmounts nor detaches a PVC that other pods also use. */
 async function requireSoleUser(run: Run, { replica, volume, message }: Growing & { message?: string }): Promise<void> {
   const others = await otherUsersOf(run, replica, volume.claim);
   if (others.length === 0) return;
-  throw new DeadEnd(`${volume.claim} can't grow in use, and ${replica.name} shares it with ${listOf(others)}.`, {
+  throw new DeadEnd(`${volume.claim} can't grow while in use, and ${replica.name} shares it with ${listOf(others)}.`, {
     id: 'shared-in-use',
     clusterSaid: message,
     fix: 'Stop every pod that mounts it, or all but one replica, and run the same command again.',
   });
 }
 
-async function agreeToRestarts(run: Run, stuck: Observed, growth: 'restart' | 'detached'): Promise<void> {
+async function agreeToRestarts(run: Run, stuck: ObservedGrowth, growth: 'restart' | 'detached'): Promise<void> {
   await requireSoleUser(run, stuck);
   const { volume, message } = stuck;
   const storageClass = volume.from.storageClass ?? '';
   const when =
     growth === 'restart' ? 'its filesystem grows only when the pod restarts' : 'it grows only while detached';
-  const found = `${volume.claim} can't grow in use: ${when}.`;
+  const found = `${volume.claim} can't grow while in use: ${when}.`;
   if (!run.settings.allowRestart && !(await run.ask(`${found} Restart the replicas, one at a time?`))) {
     run.signal.throwIfAborted();
     throw new Problem('failed', found, {
@@ -58,10 +58,10 @@ async function agreeToRestarts(run: Run, stuck: Observed, growth: 'restart' | 'd
   }
   run.operation.growth = { ...run.operation.growth, [storageClass]: growth };
   await run.save();
-  run.emit({ type: 'note', message: `class ${storageClass}: ${when}, so replicas restart one at a time` });
+  run.emit({ type: 'note', message: `StorageClass ${storageClass}: ${when}, so replicas restart one at a time` });
 }
 
-/** Grows the claims as far as they go with their pods running. */
+/** Grows the PVCs as far as is possible while their pods run. */
 async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Promise<void> {
   if (batch.length === 0) return;
   for (const { replica } of batch) run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
@@ -70,20 +70,20 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
   const began = performance.now();
   const nudges = new Map<string, { first: number; last: number }>();
 
-  const isOver = ({ state, replica, volume }: Observed): boolean => {
+  const isOver = ({ state, replica, volume }: ObservedGrowth): boolean => {
     if (state === 'done') return true;
     if (!mounted.includes(replica.name)) return state === 'node';
-    return growthOf(run, volume) === 'detached' || (state === 'node' && growthOf(run, volume) === 'restart');
+    return growthModeOf(run, volume) === 'detached' || (state === 'node' && growthModeOf(run, volume) === 'restart');
   };
-  const waitsForRestart = ({ state, message, claim }: Observed): boolean => {
+  const waitsForRestart = ({ state, message, claim }: ObservedGrowth): boolean => {
     if (state !== 'node') return false;
     // The kubelet leaves the status "in progress" after the driver's refusal.
     if (/FailedPrecondition|in.use/.test(message ?? '')) return true;
     if (claim.status?.allocatedResourceStatuses?.storage === 'NodeResizeInProgress') return false;
     return performance.now() - (nudges.get(claim.metadata.name)?.first ?? Infinity) > patienceOf(run);
   };
-  /** The kubelet would otherwise get to it at its periodic sync, over a minute away. */
-  async function nudge({ state, replica, volume }: Observed): Promise<void> {
+  /** Annotates the pod so that the kubelet acts now, and not at its periodic sync, which can be over a minute away. */
+  async function nudge({ state, replica, volume }: ObservedGrowth): Promise<void> {
     const now = performance.now();
     const { first = now, last = -Infinity } = nudges.get(volume.claim) ?? {};
     if (state !== 'node' || now - last < NUDGE_MS) return;
@@ -98,16 +98,19 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
     const [first] = open;
     if (!first) return DONE;
     if (role === 'trial' && first.state === 'requested' && performance.now() - began > patienceOf(run)) {
-      throw new DeadEnd(`No resizer has acted on ${first.volume.claim}, although its class allows expansion.`, {
-        id: 'no-resizer',
-        fix: "Check the driver's csi-resizer and resize again, or migrate to another class with --size.",
-      });
+      throw new DeadEnd(
+        `No resizer has acted on PVC ${first.volume.claim}, although its StorageClass allows expansion.`,
+        {
+          id: 'no-resizer',
+          fix: "Check the driver's csi-resizer and resize again, or migrate to another StorageClass with --size.",
+        },
+      );
     }
     const offline = open.find(({ state, replica }) => state === 'needs-detach' && mounted.includes(replica.name));
     const stuck = offline ?? open.find(waitsForRestart);
     if (stuck) await agreeToRestarts(run, stuck, offline ? 'detached' : 'restart');
     else await inParallel(open, REQUESTS_AT_ONCE, nudge);
-    const subject = open.length === 1 ? first.volume.claim : count(open.length, 'claim');
+    const subject = open.length === 1 ? first.volume.claim : count(open.length, 'PVC');
     return {
       ...waitFor(`${WAITS[first.state]} ${subject}`, first.message),
       progress: open.map(({ state }) => state).join(),
@@ -115,7 +118,10 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
   });
 }
 
-/** Grows one claim of each class, then the rest together. Replicas that turn out to need a restart get a turn. */
+/**
+ * Grows one PVC of each StorageClass as a trial, then the rest together. Replicas that turn out to need a restart get a
+ * turn.
+ */
 export async function ensureGrownInUse(run: Run): Promise<void> {
   const { operation } = run;
   const all = pendingIn(operation).flatMap(growingOf);
@@ -126,9 +132,9 @@ export async function ensureGrownInUse(run: Run): Promise<void> {
   for (const group of Map.groupBy(all, ({ volume }) => volume.from.storageClass).values()) {
     const trial = group.find(isMounted) ?? group[0];
     if (!trial) continue;
-    if (!growthOf(run, trial.volume)) await growInUse(run, [trial], 'trial');
-    // A refusal makes the resizer back off for minutes, so these are asked for only once they are detached.
-    const waitsForDetach = (each: Growing): boolean => isMounted(each) && growthOf(run, each.volume) === 'detached';
+    if (!growthModeOf(run, trial.volume)) await growInUse(run, [trial], 'trial');
+    // A refusal makes the resizer back off for minutes, so request these sizes only after the disks are detached.
+    const waitsForDetach = (each: Growing): boolean => isMounted(each) && growthModeOf(run, each.volume) === 'detached';
     await growInUse(
       run,
       group.filter((each) => !waitsForDetach(each)),
@@ -141,7 +147,7 @@ export async function ensureGrownInUse(run: Run): Promise<void> {
     const claim = named(claims, volume.claim);
     return claim && capacityOf(claim) < bytesOf(volume.to.size);
   });
-  const restarting = lagging.filter((each) => isMounted(each) && growthOf(run, each.volume));
+  const restarting = lagging.filter((each) => isMounted(each) && growthModeOf(run, each.volume));
   for (const each of restarting) await requireSoleUser(run, each);
   for (const { replica } of restarting) replica.restart = true;
   await run.save();

@@ -14,7 +14,7 @@ import type { Run } from '../../context/run.ts';
 import { DeadEnd } from '../../context/setbacks.ts';
 import { wakeResizer, withoutWakeMark } from './wake.ts';
 
-/** A resizer picks a claim up, a nudged kubelet grows a filesystem, and a throttled call passes, within seconds if ever. */
+/** The resizer and the kubelet react, and a provider's throttling ends, within seconds or not at all. */
 const PATIENCE_MS = 30_000;
 /** The states in which the resizer may be backing off. */
 const RETRIED: Expansion['state'][] = ['controller', 'needs-detach', 'exhausted'];
@@ -26,12 +26,12 @@ export interface Growing {
   volume: VolumePlan;
 }
 
-export type Observed = Growing & Expansion & { claim: Claim };
+export type ObservedGrowth = Growing & Expansion & { claim: Claim };
 
 export const growingOf = (replica: ReplicaPlan): Growing[] =>
   replica.volumes.filter(({ action }) => action === 'expand').map((volume) => ({ replica, volume }));
 
-export const growthOf = (run: Run, { from }: VolumePlan): 'restart' | 'detached' | undefined =>
+export const growthModeOf = (run: Run, { from }: VolumePlan): 'restart' | 'detached' | undefined =>
   run.operation.growth?.[from.storageClass ?? ''];
 
 const readEvents = (run: Run): Promise<ClusterEvent[]> =>
@@ -42,16 +42,19 @@ function outOfRoom({ address, name }: Run, { claim, template, to }: VolumePlan, 
     id: 'expansion-exhausted',
     clusterSaid,
     fix: [
-      `Make room at the provider, and run the same command again. ${SMALLER_IS_NO_HELP} Or copy to another class:`,
+      `Make room at the provider, and run the same command again. ${SMALLER_IS_NO_HELP} Or copy to another StorageClass:`,
       pluginCommand(address, 'migrate', name, '--to-class', 'CLASS', '--size', to.size, '--volume', template),
     ].join('\n'),
   });
 }
 
-/** Asks for the new sizes, anew where the resizer has failed before. Returns the function that tells how far each has come. */
-export async function requestGrowth(run: Run, batch: Growing[]): Promise<() => Promise<Observed[]>> {
+/**
+ * Requests the new sizes, and makes the resizer retry where it failed before. Returns a function that reads each PVC's
+ * progress.
+ */
+export async function requestGrowth(run: Run, batch: Growing[]): Promise<() => Promise<ObservedGrowth[]>> {
   const earlier = await readEvents(run);
-  // What was said of a claim before we changed it is about another size.
+  // Events from before we changed the PVC are about another size.
   const outdated = new Set<string | undefined>();
   await inParallel(batch, REQUESTS_AT_ONCE, async ({ volume }) => {
     let mayBackOff = false as boolean;
@@ -81,14 +84,14 @@ export async function requestGrowth(run: Run, batch: Growing[]): Promise<() => P
     return batch.map((growing) => {
       const { claim: name, to } = growing.volume;
       const claim = named(claims, name);
-      if (!claim) throw new Problem('failed', `Someone has deleted the claim ${name}.`, { id: 'claim-changed' });
+      if (!claim) throw new Problem('failed', `Someone has deleted the PVC ${name}.`, { id: 'claim-changed' });
       const expansion =
         capacityOf(claim) >= bytesOf(to.size) ? { state: 'done' as const } : expansionOf(claim, current);
       if (expansion.state === 'rejected') {
         throw new DeadEnd(`${name} can't grow to ${to.size}.`, {
           id: 'expansion-rejected',
           clusterSaid: expansion.message,
-          fix: `Resize again, to a smaller size above ${claim.status?.capacity?.storage}. Before Kubernetes 1.32 a request can't be lowered: migrate to another class instead.`,
+          fix: `Resize again, to a smaller size above ${claim.status?.capacity?.storage}. Before Kubernetes 1.32 a PVC's request can't be lowered: migrate to another StorageClass instead.`,
         });
       }
       if (expansion.state === 'exhausted') {

@@ -6,7 +6,7 @@ import { claimNamesOf } from '../../../model/pods.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../attachments.ts';
 import { dismiss } from '../copy/remove.ts';
-import { growingOf, growthOf, requestGrowth, type Growing, type Observed } from './request.ts';
+import { growingOf, growthModeOf, requestGrowth, type Growing, type ObservedGrowth } from './request.ts';
 import { wakeResizer } from './wake.ts';
 
 const FIRST_WAKE_MS = 2000;
@@ -20,7 +20,7 @@ async function awaitDetached(run: Run, { replica, volume: plan }: Growing): Prom
 export async function awaitState(
   run: Run,
   batch: Growing[],
-  states: Observed['state'][],
+  states: ObservedGrowth['state'][],
   reason: string,
 ): Promise<void> {
   if (batch.length === 0) return;
@@ -28,7 +28,8 @@ export async function awaitState(
   let wake = { at: performance.now(), after: FIRST_WAKE_MS };
   await run.until(batch[0]?.replica.name, async () => {
     const open = (await observe()).filter(({ state }) => !states.includes(state));
-    // The provider may learn of the detach later than we do, and the replica is down for all of the next back-off.
+    // The provider may see the detach later than we do and refuse. The replica would then be down for the resizer's
+    // whole back-off.
     const refused = open.filter(({ state }) => state === 'needs-detach');
     if (refused.length > 0 && performance.now() - wake.at > wake.after) {
       for (const { volume } of refused) await wakeResizer(run, volume.claim);
@@ -39,7 +40,7 @@ export async function awaitState(
   });
 }
 
-/** The movers of a prepared operation keep its disks in use. They would go with the pod anyway, once it is released. */
+/** The movers of a prepared operation keep the disks attached. They would be deleted with the replica's pod anyway. */
 export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Promise<void> {
   const claims = growingOf(replica).map(({ volume }) => volume.claim);
   if (claims.length === 0) return;
@@ -52,15 +53,15 @@ export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Pr
   });
 }
 
-/** While the replica is held: grows the disks that grow only detached. */
+/** While the replica is held, grows the disks that can grow only while detached. */
 export async function ensureGrownDetached(run: Run, replica: ReplicaPlan): Promise<void> {
-  const batch = growingOf(replica).filter(({ volume }) => growthOf(run, volume) === 'detached');
+  const batch = growingOf(replica).filter(({ volume }) => growthModeOf(run, volume) === 'detached');
   if (batch.length === 0) return;
   run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
   for (const growing of batch) await awaitDetached(run, growing);
   await awaitState(run, batch, ['node', 'done'], 'the provider to grow');
 }
 
-/** Once their replica has started again: its filesystems have followed. */
+/** After the replica has started again, waits until its filesystems have grown. */
 export const awaitGrownAtMount = (run: Run, batch: Growing[]): Promise<void> =>
   awaitState(run, batch, ['done'], 'the kubelet to grow the filesystem of');

@@ -4,7 +4,10 @@ import { NUDGE } from '../../../model/marks.ts';
 import type { KubeObject } from '../../../model/objects.ts';
 import type { Run } from '../../context/run.ts';
 
-/** The only annotation whose change the resizer heeds. On a claim of an in-tree volume it names the driver. */
+/**
+ * The only annotation whose change makes the resizer act. On the PVC of an in-tree volume, its value is the driver's
+ * name.
+ */
 const RESIZER = 'volume.kubernetes.io/storage-resizer';
 const SUFFIX = `+${NUDGE}`;
 
@@ -18,7 +21,9 @@ export function withoutWakeMark({ metadata }: KubeObject): AnnotationPatch | und
   return value?.endsWith(SUFFIX) ? withResizer(value.slice(0, -SUFFIX.length) || null) : undefined;
 }
 
-/** Ends the resizer's back-off, which lasts up to five minutes, and which neither a stopped pod nor a detach ends. */
+/**
+ * Ends the resizer's back-off, which lasts up to five minutes. Stopping the pod or detaching the disk doesn't end it.
+ */
 export async function wakeResizer(run: Run, claim: string): Promise<void> {
   await run.update(CLAIMS, refOf(run, claim), (found) =>
     withoutWakeMark(found) ? undefined : withResizer((found.metadata.annotations?.[RESIZER] ?? '') + SUFFIX),

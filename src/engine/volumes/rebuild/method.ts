@@ -6,18 +6,18 @@ import { describeOverlap } from '../../../model/storage.ts';
 import type { VolumeMethod } from '../method.ts';
 import { ensureSucceeded } from '../retain.ts';
 
-/** The claim is made again with no volume, so the provisioner gives it an empty one. */
+/** The PVC is created again without a `volumeName`, so the provisioner gives it an empty PV. */
 export const rebuild: VolumeMethod = {
-  /** Its volume is known only now. The next replica would get the same storage. */
+  /** The new PV is known only now. Stop if it shares storage with another PV, since the next replica's would too. */
   async afterStart(run, replica) {
     const claims = replica.volumes.filter(({ action }) => action === 'rebuild').map(({ claim }) => claim);
     const [own, all] = await Promise.all([readVolumesOf(run, claims), run.cluster.list(VOLUMES)]);
     const overlap = own.map((volume) => describeOverlap(volume, all)).find(Boolean);
     if (!overlap) return;
     const undo = recordOf(run.operation, replica).forgotten ? 'Roll back' : 'Roll back with --discard-writes';
-    throw new Problem('failed', `${replica.name} has started on storage that isn't its own: ${overlap}.`, {
+    throw new Problem('failed', `${replica.name} has started on storage that another PV also uses: ${overlap}.`, {
       id: 'volume-overlap',
-      fix: `${undo}, and choose a class that gives each claim storage of its own.`,
+      fix: `${undo}, and choose a StorageClass that gives each PVC storage of its own.`,
     });
   },
 

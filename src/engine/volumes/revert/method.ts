@@ -4,7 +4,7 @@ import { ensureKept } from '../retain.ts';
 
 const keptVolumeOf = ({ plan }: Swap): string => (plan.action === 'revert' ? plan.volume : '');
 
-/** The claim goes back to a volume that an earlier operation kept. */
+/** Binds the PVC to a PV that an earlier operation kept. */
 export const revert: VolumeMethod = {
   async prepare(run, replica) {
     for (const swap of swapsOf(run.operation, replica).filter(keptVolumeOf)) swap.record.newVolume = keptVolumeOf(swap);

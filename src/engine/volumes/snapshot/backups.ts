@@ -19,9 +19,10 @@ const readBackup = (run: Run, { claim }: BackupPlan): Promise<VolumeSnapshot | u
 const replicaOf = ({ operation }: Run, { claim }: BackupPlan): string =>
   operation.plan.replicas.find(({ volumes }) => volumes.some((each) => each.claim === claim))?.name ?? '';
 
-async function ensureAskedFor(run: Run, plan: BackupPlan): Promise<[VolumeSnapshot, bytes: bigint]> {
+async function ensureCreated(run: Run, plan: BackupPlan): Promise<[VolumeSnapshot, bytes: bigint]> {
   const [source] = await readVolumesOf(run, [plan.claim]);
-  if (!source) throw new Problem('failed', `Someone has deleted ${plan.claim} or its volume.`, { id: 'claim-changed' });
+  if (!source)
+    throw new Problem('failed', `Someone has deleted the PVC ${plan.claim} or its PV.`, { id: 'claim-changed' });
   run.emit({ type: 'step', replica: replicaOf(run, plan), step: 'snapshotting', detail: 'to keep' });
   const wanted = keptSnapshot(operationOf(run), run.namespace, plan, source);
   const snapshot = await run.until(replicaOf(run, plan), async () => {
@@ -33,7 +34,9 @@ async function ensureAskedFor(run: Run, plan: BackupPlan): Promise<[VolumeSnapsh
   return [snapshot, bytesOf(source.spec.capacity?.storage)];
 }
 
-/** For `--snapshot-first`. All are asked for before any is waited for, so that they show nearly one moment. */
+/**
+ * For `--snapshot-first`. Creates all snapshots before waiting for any, so that they are from nearly the same moment.
+ */
 export async function ensureBackups(run: Run): Promise<void> {
   const { operation } = run;
   const { backups = [] } = operation.plan;
@@ -41,7 +44,7 @@ export async function ensureBackups(run: Run): Promise<void> {
   const asked = await inParallel(
     backups,
     REQUESTS_AT_ONCE,
-    async (plan) => [plan, ...(await ensureAskedFor(run, plan))] as const,
+    async (plan) => [plan, ...(await ensureCreated(run, plan))] as const,
   );
   const ready: VolumeSnapshot[] = [];
   for (const [plan, snapshot, bytes] of asked) {
@@ -55,7 +58,7 @@ export async function ensureBackups(run: Run): Promise<void> {
   run.emit({ type: 'note', message: `${count(ready.length, 'snapshot')} taken, and kept until cleanup` });
 }
 
-/** One that never became ready holds nothing, and would keep its claim from ever being deleted. */
+/** A snapshot that never became ready has no data, and would block the deletion of its PVC for ever. */
 export async function discardUnreadyBackups(run: Run): Promise<void> {
   if (run.operation.backups) return;
   const found = await inParallel(run.operation.plan.backups ?? [], REQUESTS_AT_ONCE, (plan) => readBackup(run, plan));

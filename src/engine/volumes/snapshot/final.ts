@@ -14,7 +14,10 @@ import { movedSwapsOf, type MovedSwap } from './prepare.ts';
 import { restore } from './restore.ts';
 import { awaitUnprotected, takeSnapshot, WHILE_DOWN } from './take.ts';
 
-/** A snapshot is of the disk. What the application never flushed gets there only as the node unmounts it. */
+/**
+ * Data that the application never flushed reaches the disk, and so the snapshot, only when the node unmounts the
+ * volume.
+ */
 async function awaitUnmounted(run: Run, replica: string, { plan, record }: MovedSwap, node: string): Promise<void> {
   const volume = await run.cluster.get(VOLUMES, { name: record.oldVolume });
   const probe = async (): Promise<typeof DONE> =>
@@ -23,11 +26,11 @@ async function awaitUnmounted(run: Run, replica: string, { plan, record }: Moved
 }
 
 /**
- * Makes the new volumes from snapshots of a replica that is held and stopped. As with a final pass, a snapshot counts
- * only if this process took it, since any pod can write to a claim until that is condemned.
+ * Creates the new volumes from snapshots of a replica that is held and stopped. Only a snapshot that this process took
+ * is used, because any pod can write to a PVC until the PVC is deleted.
  */
-export async function ensureRestoredAnew(run: Run, replica: ReplicaPlan): Promise<void> {
-  // No watch tells of nodes or volumes.
+export async function restoreFromFinalSnapshots(run: Run, replica: ReplicaPlan): Promise<void> {
+  // Nodes and PVs are not watched, so read from the API server.
   run.needFreshReads();
   const { name } = replica;
   const swaps = movedSwapsOf(run, replica);
@@ -44,10 +47,14 @@ export async function ensureRestoredAnew(run: Run, replica: ReplicaPlan): Promis
     run.emit({ type: 'step', replica: name, step: 'from-snapshot' });
     const { made, staging } = await restore(together, replica, { plan, snapshot, node: target, pace: WHILE_DOWN });
     if (!reaches(node, made)) {
-      throw new Problem('failed', `The new volume for ${plan.claim} was made out of the reach of ${target}.`, {
-        id: 'volume-unreachable',
-        fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer.',
-      });
+      throw new Problem(
+        'failed',
+        `The new volume for ${plan.claim} was created where node ${target} can't attach it.`,
+        {
+          id: 'volume-unreachable',
+          fix: 'Roll back, and use a StorageClass with volumeBindingMode: WaitForFirstConsumer.',
+        },
+      );
     }
     await ensureRetained(run, made.metadata.name, plan.claim, staging);
     await askForGrowth(run, plan, made.metadata.name);

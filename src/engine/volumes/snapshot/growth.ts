@@ -6,8 +6,9 @@ import type { Growing } from '../expand/request.ts';
 import { awaitGrownAtMount, awaitState } from '../expand/restarting.ts';
 import { movedVolumesOf, type MovedVolume } from './restore.ts';
 
-// A restored filesystem has its old size, and not every driver grows it. A claim that binds to a volume with this
-// annotation reports that size, so Kubernetes finishes an expansion, with no change to the disk and no cool-down.
+// A restored filesystem has its old size, and not every driver grows it. A PVC that binds to a PV with this annotation
+// reports that old size, so Kubernetes grows the filesystem. The disk isn't modified, so the provider's cool-down
+// doesn't apply.
 const FILESYSTEM_SIZE = 'volume.alpha.kubernetes.io/pre-resize-capacity';
 
 const RESIZER_SECONDS = 5;
@@ -20,10 +21,13 @@ export async function askForGrowth(run: Run, { grows, from }: MovedVolume, name:
     await run.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [FILESYSTEM_SIZE]: from.size } } }));
 }
 
-/** So that the kubelet's part is due when it mounts the volume, which is the only time that some drivers allow. */
+/**
+ * Waits for the resizer, so that the kubelet grows the filesystem as it mounts the volume. Some drivers allow no other
+ * time.
+ */
 export async function awaitResizer(run: Run, replica: ReplicaPlan): Promise<void> {
   const brief = run.uninterruptible(RESIZER_SECONDS).stoppedBy(run.signal);
-  await unlessItTimesOut(awaitState(brief, growingOf(replica), ['node', 'done'], 'the resizer to take up'));
+  await unlessItTimesOut(awaitState(brief, growingOf(replica), ['node', 'done'], 'the CSI resizer to start on'));
 }
 
 export const awaitGrown = (run: Run, replica: ReplicaPlan): Promise<void> => awaitGrownAtMount(run, growingOf(replica));

@@ -23,9 +23,9 @@ import {
   whileServing,
 } from './take.ts';
 
-/** A first snapshot that took longer was a full one, and says nothing of the next. */
+/** A first snapshot that took longer than this was a full one, so its time doesn't predict an incremental one. */
 const QUICK_SECONDS = 5;
-/** Providers limit how often a disk may have one. */
+/** A snapshot younger than this is reused, because providers limit how often a disk may be snapshotted. */
 const FRESH_MS = 60_000;
 
 export type MovedSwap = Swap & { plan: MovedVolume };
@@ -38,7 +38,7 @@ async function timed<T>(work: Promise<T>): Promise<[result: T, seconds: number]>
   return [await work, (performance.now() - began) / 1000];
 }
 
-/** One snapshot is left, for the one after the stop to build on, and we know how long such a one takes. */
+/** Leaves one ready snapshot, so that the final one is incremental, and measures how long an incremental one takes. */
 async function ensureWarm(
   run: Run,
   replica: string,
@@ -63,8 +63,11 @@ async function ensureWarm(
   return latest;
 }
 
-/** Such a class may put the next volume elsewhere than it put this one. */
-async function requireSteadyPlace(run: Run, { plan }: MovedSwap, made: Volume): Promise<void> {
+/**
+ * Refuses a StorageClass with Immediate binding if it could create the real volume in another zone than the trial
+ * volume.
+ */
+async function requirePredictableZone(run: Run, { plan }: MovedSwap, made: Volume): Promise<void> {
   const itsClass = await run.cluster.get(CLASSES, { name: plan.to.storageClass ?? '' });
   const [only, ...others] = itsClass?.allowedTopologies ?? [];
   const isPinned = others.length === 0 && only?.matchLabelExpressions?.every(({ values }) => values.length === 1);
@@ -72,15 +75,17 @@ async function requireSteadyPlace(run: Run, { plan }: MovedSwap, made: Volume): 
   if ((await run.cluster.list(NODES)).every((node) => reaches(node, made))) return;
   throw new Problem(
     'failed',
-    `Class ${plan.to.storageClass} binds at once, so a restore may land where its replica can't run.`,
+    `StorageClass ${plan.to.storageClass} has volumeBindingMode: Immediate, so a restored volume may be created where its replica can't run.`,
     {
       id: 'volume-unreachable',
-      fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer, or --strategy copy.',
+      fix: 'Roll back, and use a StorageClass with volumeBindingMode: WaitForFirstConsumer, or --strategy copy.',
     },
   );
 }
 
-/** Restores each warm snapshot once, and throws the volume away: what would fail in the outage fails here. */
+/**
+ * Restores each snapshot once as a trial, and deletes the volume, so that errors show before the replica is stopped.
+ */
 async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, VolumeSnapshot>): Promise<void> {
   const route = await routeFinder(run, replica)();
   run.emit({ type: 'step', replica: replica.name, step: 'provisioning', detail: 'trying a restore' });
@@ -94,7 +99,7 @@ async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, Vol
       return [swap, made, seconds];
     },
   );
-  for (const [swap, made] of trials) await requireSteadyPlace(run, swap, made);
+  for (const [swap, made] of trials) await requirePredictableZone(run, swap, made);
   await ensureReachable(
     run,
     replica,
@@ -107,7 +112,11 @@ async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, Vol
   }
 }
 
-export async function ensurePrepared(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+export async function ensureSnapshottedAhead(
+  run: Run,
+  replica: ReplicaPlan,
+  depth: Depth,
+): Promise<CopyTime | undefined> {
   const swaps = movedSwapsOf(run, replica);
   if (depth !== 'begun') {
     run.emit({ type: 'step', replica: replica.name, step: 'snapshotting' });

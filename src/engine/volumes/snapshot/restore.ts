@@ -8,20 +8,20 @@ import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../../mo
 import { restoringClaim, stagingClaim } from '../../../mover/spec/staging-claim.ts';
 import { isOtherFilesystem } from '../../../planning/plan/methods/snapshot/plan.ts';
 import { waitFor, type Probe, type Run } from '../../context/run.ts';
-import { bindsAtOnce, boundVolumeOf, provisioningTrouble, readEnds, type Ends } from '../staging/ends.ts';
-import { Patience } from '../staging/patience.ts';
+import { bindsAtOnce, boundVolumeOf, provisioningWarning, readEndpoints, type CopyEndpoints } from '../staging/ends.ts';
+import { ErrorTimer } from '../staging/patience.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
-import { readAgain, type Pace } from './take.ts';
+import { readAgain, type WaitOptions } from './take.ts';
 
 export type MovedVolume = VolumePlan & { action: 'snapshot' };
 
 export const movedVolumesOf = (replica: ReplicaPlan): MovedVolume[] =>
   replica.volumes.filter((volume) => volume.action === 'snapshot');
 
-export type Restored = Ends<MovedVolume> & { made: Volume };
+export type Restored = CopyEndpoints<MovedVolume> & { made: Volume };
 
-/** The binder gives a claim any free volume of its class that fits, whatever its data source. */
-async function requireRestored(run: Run, ends: Ends<MovedVolume>): Promise<Volume> {
+/** Kubernetes binds a PVC to any Available PV of its StorageClass that fits, ignoring the PVC's dataSource. */
+async function requireRestored(run: Run, ends: CopyEndpoints<MovedVolume>): Promise<Volume> {
   const all = await run.cluster.list(VOLUMES);
   const [made, old] = [named(all, boundVolumeOf(ends.staging)), named(all, ends.swap.oldVolume)];
   const unusable = (why: string, fix: string): Problem =>
@@ -34,33 +34,35 @@ async function requireRestored(run: Run, ends: Ends<MovedVolume>): Promise<Volum
   if (!isOfDriver || !isMadeForItsClaim(made) || made.spec.claimRef?.uid !== ends.staging.metadata.uid) {
     throw unusable(
       `${describeStorage(made)} was not made from its snapshot`,
-      'choose a class that has no free volumes',
+      'choose a StorageClass that has no Available PVs',
     );
   }
   const overlap = describeOverlap(made, all);
-  if (overlap) throw unusable(overlap, 'choose another class');
+  if (overlap) throw unusable(overlap, 'choose another StorageClass');
   const type = made.spec.csi?.fsType;
   if (isOtherFilesystem(old, type))
-    throw unusable(`it would be mounted as ${type}`, 'choose a class of the same filesystem');
+    throw unusable(`it would be mounted as ${type}`, 'choose a StorageClass with the same filesystem');
   return made;
 }
 
-interface Order {
+interface RestoreRequest {
   plan: MovedVolume;
   snapshot: VolumeSnapshot;
   node: string;
-  pace: Pace;
+  pace: WaitOptions;
 }
 
-/** Has a volume made from a snapshot, within the node's reach, under the staging claim. There must be none yet. */
+/**
+ * Creates the staging PVC from a snapshot, where the node can attach its volume. The staging PVC must not exist yet.
+ */
 export async function restore(
   run: Run,
   replica: ReplicaPlan,
-  { plan, snapshot, node, pace }: Order,
+  { plan, snapshot, node, pace }: RestoreRequest,
 ): Promise<Restored> {
-  const patience = new Patience(run, pace.troubleSeconds);
-  async function look(): Promise<Probe<Ends<MovedVolume>>> {
-    const [{ staging, ...old }] = await Promise.all([readEnds(run, replica, plan), readAgain(run, snapshot)]);
+  const timer = new ErrorTimer(run, pace.troubleSeconds);
+  async function look(): Promise<Probe<CopyEndpoints<MovedVolume>>> {
+    const [{ staging, ...old }] = await Promise.all([readEndpoints(run, replica, plan), readAgain(run, snapshot)]);
     const waiting = `a new volume for ${plan.claim}`;
     if (!staging) {
       // The disk may have been grown since the plan, and rounded up by its provider.
@@ -71,13 +73,15 @@ export async function restore(
       await createTemporary(run, CLAIMS, restoringClaim(empty, snapshot.metadata.name, selected));
       return waitFor(waiting);
     }
-    // A process that has lost the lock may have had a request on its way.
+    // A process that has lost the lock may still have had a create request in flight.
     if (staging.spec.dataSource?.name !== snapshot.metadata.name || staging.metadata.deletionTimestamp) {
-      throw new Problem('failed', `Someone has replaced the claim ${staging.metadata.name}.`, { id: 'claim-changed' });
+      throw new Problem('failed', `Someone has replaced the staging PVC ${staging.metadata.name}.`, {
+        id: 'claim-changed',
+      });
     }
     if (boundVolumeOf(staging)) return { done: { ...old, staging } };
-    const progress = Math.floor(Math.min(patience.secondsOf('restore'), pace.uploadSeconds));
-    return { ...waitFor(waiting, await provisioningTrouble(run, { ...old, staging }, patience)), progress };
+    const progress = Math.floor(Math.min(timer.secondsOf('restore'), pace.uploadSeconds));
+    return { ...waitFor(waiting, await provisioningWarning(run, { ...old, staging }, timer)), progress };
   }
   const ends = await run.until(replica.name, look, pace);
   return { ...ends, made: await requireRestored(run, ends) };

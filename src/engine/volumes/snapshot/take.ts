@@ -10,32 +10,35 @@ import { isUsable, SOURCE_PROTECTION } from '../../../model/volume-snapshots.ts'
 import { CLAIM_ANNOTATION } from '../../../mover/spec/names.ts';
 import { volumeSnapshot } from '../../../mover/spec/volume-snapshot.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { Patience } from '../staging/patience.ts';
+import { ErrorTimer } from '../staging/patience.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
 
-export interface Pace {
-  /** For how long errors may last. The controller tries again by itself, and many of them pass. */
+export interface WaitOptions {
+  /** How long to tolerate errors. The snapshot controller retries by itself, and many errors are temporary. */
   troubleSeconds?: number;
-  /** For how long an upload counts as progress, though nothing shows any. */
+  /** How long to assume that an upload is making progress, since the API reports none. */
   uploadSeconds: number;
   everyMs: number;
 }
 
 /** Longer than the 15 seconds that EBS wants between two snapshots of a disk. */
-export const WHILE_DOWN: Pace = { troubleSeconds: 20, uploadSeconds: 0, everyMs: 200 };
+export const WHILE_DOWN: WaitOptions = { troubleSeconds: 20, uploadSeconds: 0, everyMs: 200 };
 
 const SLOWEST_UPLOAD = 10 * 2 ** 20;
 
-export const whileServing = (bytes: bigint): Pace => ({ uploadSeconds: Number(bytes) / SLOWEST_UPLOAD, everyMs: 1000 });
+export const whileServing = (bytes: bigint): WaitOptions => ({
+  uploadSeconds: Number(bytes) / SLOWEST_UPLOAD,
+  everyMs: 1000,
+});
 
 const failed = (message: string, clusterSaid?: string): Problem =>
   new Problem('failed', message, {
     id: 'snapshot-failed',
     clusterSaid,
-    fix: clusterSaid && 'Mend what the driver names, or roll back and do without snapshots.',
+    fix: clusterSaid && 'Fix the error that the driver reports, or roll back and run the command without snapshots.',
   });
 
-/** Throws if it has gone. */
+/** Throws if the snapshot has been deleted. */
 export async function readAgain(run: Run, { metadata }: VolumeSnapshot): Promise<VolumeSnapshot> {
   const found = await run.cluster.get(SNAPSHOTS, metadata);
   if (found && !found.metadata.deletionTimestamp && found.metadata.uid === (metadata.uid ?? found.metadata.uid))
@@ -43,8 +46,13 @@ export async function readAgain(run: Run, { metadata }: VolumeSnapshot): Promise
   throw failed(`Someone has deleted the snapshot ${metadata.name}.`);
 }
 
-export function awaitReady(run: Run, replica: string, snapshot: VolumeSnapshot, pace: Pace): Promise<VolumeSnapshot> {
-  const patience = new Patience(run, pace.troubleSeconds);
+export function awaitReady(
+  run: Run,
+  replica: string,
+  snapshot: VolumeSnapshot,
+  pace: WaitOptions,
+): Promise<VolumeSnapshot> {
+  const timer = new ErrorTimer(run, pace.troubleSeconds);
   const claim = snapshot.spec.source.persistentVolumeClaimName;
   return run.until<VolumeSnapshot>(
     replica,
@@ -52,23 +60,28 @@ export function awaitReady(run: Run, replica: string, snapshot: VolumeSnapshot, 
       const found = await readAgain(run, snapshot);
       if (isUsable(found)) return { done: found };
       const error = found.status?.error?.message;
-      if (error && !isOnlySlow(error) && patience.isOverFor('error'))
+      if (error && !isOnlySlow(error) && timer.isOverFor('error'))
         throw failed(`The snapshot of ${claim} has failed.`, error);
-      const uploading = found.status?.creationTime ? Math.min(patience.secondsOf('upload'), pace.uploadSeconds) : -1;
-      const said = found.status ? error : 'No snapshot controller has taken it up.';
+      const uploading = found.status?.creationTime ? Math.min(timer.secondsOf('upload'), pace.uploadSeconds) : -1;
+      const said = found.status ? error : 'No snapshot controller has acted on it.';
       return { ...waitFor(`the snapshot of ${claim}`, said), progress: Math.floor(uploading) };
     },
     pace,
   );
 }
 
-/** A new snapshot, which can show nothing older than this call. */
-export async function takeSnapshot(run: Run, replica: string, plan: BackupPlan, pace: Pace): Promise<VolumeSnapshot> {
+/** Always creates a new snapshot, so that it has everything that was written before this call. */
+export async function takeSnapshot(
+  run: Run,
+  replica: string,
+  plan: BackupPlan,
+  pace: WaitOptions,
+): Promise<VolumeSnapshot> {
   const wanted = volumeSnapshot(operationOf(run), run.namespace, plan, randomUUID());
   return awaitReady(run, replica, (await createTemporary(run, SNAPSHOTS, wanted)) ?? wanted, pace);
 }
 
-/** This operation's, the oldest first. Those that it keeps are not among them. */
+/** This operation's temporary snapshots, oldest first. Those of `--snapshot-first` are not included. */
 export async function ownSnapshots(run: Run, claim?: string): Promise<VolumeSnapshot[]> {
   const labelSelector = `${OPERATION_LABEL}=${run.operation.id}`;
   return (await run.cluster.list(SNAPSHOTS, { namespace: run.namespace, labelSelector }))
@@ -82,23 +95,28 @@ export async function removeSnapshots(run: Run, snapshots: VolumeSnapshot[]): Pr
   for (const { metadata } of snapshots) await run.cluster.remove(SNAPSHOTS, metadata, { uid: metadata.uid });
 }
 
-/** One that failed or was given up, even while it is being deleted, keeps the next one's finalizer on the claim. */
+/**
+ * A snapshot that isn't ready, even one that is being deleted, stops the controller from removing the PVC's snapshot
+ * finalizer.
+ */
 export function awaitUnreadyGone(run: Run, replica: string, claim: string): Promise<void> {
   return run.until(replica, async () => {
     const unready = (await run.cluster.list(SNAPSHOTS, { namespace: run.namespace })).find(
       ({ spec, status }) => spec.source.persistentVolumeClaimName === claim && !status?.readyToUse,
     );
     return unready
-      ? waitFor(`the snapshot ${unready.metadata.name} to be ready or gone`, unready.status?.error?.message)
+      ? waitFor(`the snapshot ${unready.metadata.name} to be ready or deleted`, unready.status?.error?.message)
       : DONE;
   });
 }
 
-/** Until then the claim can't be deleted, and a swap would keep its replica down. */
+/**
+ * Waits until the PVC has no snapshot finalizer. That would block its deletion during the swap, with the replica down.
+ */
 export function awaitUnprotected(run: Run, replica: string, claim: string): Promise<void> {
   return run.until(replica, async () =>
     (await readClaim(run, claim))?.metadata.finalizers?.includes(SOURCE_PROTECTION)
-      ? waitFor(`every snapshot of ${claim} to be ready or gone`, `It has the finalizer ${SOURCE_PROTECTION}.`)
+      ? waitFor(`every snapshot of ${claim} to be ready or deleted`, `The PVC has the finalizer ${SOURCE_PROTECTION}.`)
       : DONE,
   );
 }

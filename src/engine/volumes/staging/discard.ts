@@ -8,10 +8,13 @@ import { isLocal, isMountable } from '../../../planning/plan/placement/volumes.t
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { ensureKept, ensureRetained, isBoundTo } from '../retain.ts';
 import { forgetNewVolume } from '../stamps.ts';
-import { discardScratch } from './scratch.ts';
+import { discardCopyVolume } from './scratch.ts';
 import { spareIfForeign } from './spare.ts';
 
-/** A local disk on a node that isn't Ready may never be read again. */
+/**
+ * Whether the PVC is still bound to its old PV. A local PV on a node that isn't Ready doesn't count: it may never be
+ * readable again.
+ */
 export async function isOriginalInService(run: Run, { plan, record }: Swap): Promise<boolean> {
   const [claim, volume] = await Promise.all([
     readClaim(run, plan.claim),
@@ -22,15 +25,15 @@ export async function isOriginalInService(run: Run, { plan, record }: Swap): Pro
   return isBoundTo(volume, claim) && (!nodes || isMountable(volume, nodes));
 }
 
-/** It may be all that is left of the data. */
+/** Keeps the copy, because it may be all that is left of the data. */
 async function keepCopy(run: Run, name: string, claimName: string, staging: Claim | undefined): Promise<void> {
   const volume = await run.cluster.get(VOLUMES, { name });
   if (!volume || volume.metadata.deletionTimestamp) return;
   if (!isBoundTo(volume, staging) && !servesClaim(run, volume, claimName)) return;
   await ensureRetained(run, name, claimName, staging);
   await ensureKept(run, name, claimName);
-  const message = `Someone has deleted or replaced ${claimName} or its volume, or its node is down, so its copy ${name} is kept. It may lack the latest writes.`;
-  const fix = 'If you need its data, bind a claim to it before you run cleanup.';
+  const message = `Someone has deleted or replaced the PVC ${claimName} or its PV, or its node is down, so its copy ${name} is kept. The copy may lack the latest writes.`;
+  const fix = 'If you need its data, bind a PVC to it before you run cleanup.';
   run.emit({ type: 'finding', finding: { id: 'copy-kept', severity: 'warning', message, fix } });
 }
 
@@ -40,14 +43,14 @@ export async function removeStagingClaim(run: Run, replica: string, { metadata }
   await run.until(replica, async () => ((await readClaim(run, name)) ? waitFor(`${name} to be deleted`) : DONE));
 }
 
-/** Removes the staging claim of a volume that no replica ran on, and its disk unless that may be needed. */
+/** Deletes the staging PVC of a volume that no replica ran on. Also deletes its disk, unless the data may be needed. */
 export async function discardStaged(run: Run, replica: string, swap: Swap): Promise<void> {
   const { plan, record } = swap;
   const name = stagingClaimName(run.operation.id, plan.claim);
   const staging = await readClaim(run, name);
   const volumeName = staging?.spec.volumeName ?? record.newVolume;
   if (volumeName && (await isOriginalInService(run, swap))) {
-    await discardScratch(run, volumeName, plan.claim, foundEmptyIn(record));
+    await discardCopyVolume(run, volumeName, plan.claim, foundEmptyIn(record));
   } else if (volumeName && !(await spareIfForeign(run, name, volumeName, foundEmptyIn(record)))) {
     await keepCopy(run, volumeName, plan.claim, staging);
   }

@@ -8,10 +8,10 @@ import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import type { Run } from '../../context/run.ts';
-import type { Patience } from './patience.ts';
+import type { ErrorTimer } from './patience.ts';
 
-/** A claim, and the staging claim whose volume is to take its data. */
-export interface Ends<Plan extends VolumePlan = VolumePlan & { action: 'copy' }> {
+/** A PVC, and the staging PVC that receives its data. */
+export interface CopyEndpoints<Plan extends VolumePlan = VolumePlan & { action: 'copy' }> {
   volume: Plan;
   swap: SwapRecord;
   claim: Claim;
@@ -27,12 +27,12 @@ const changed = (message: string): Problem =>
     fix: 'Find out who changed it, then roll back and start again.',
   });
 
-/** Reads both claims, and makes sure that they are the ones that the operation means. */
-export async function readEnds<Plan extends VolumePlan>(
+/** Reads both PVCs, and checks that nobody has replaced them. */
+export async function readEndpoints<Plan extends VolumePlan>(
   run: Run,
   replica: ReplicaPlan,
   volume: Plan,
-): Promise<Omit<Ends<Plan>, 'staging'> & { staging?: Claim }> {
+): Promise<Omit<CopyEndpoints<Plan>, 'staging'> & { staging?: Claim }> {
   const { namespace, operation } = run;
   const [claim, staging] = await Promise.all(
     [volume.claim, stagingClaimName(operation.id, volume.claim)].map((name) =>
@@ -41,35 +41,38 @@ export async function readEnds<Plan extends VolumePlan>(
   );
   const swap = operation.replicas[replica.name]?.swaps[volume.claim];
   if (!swap || !claim || claim.metadata.deletionTimestamp || claim.spec.volumeName !== swap.oldVolume) {
-    throw changed(`${volume.claim} is no longer on the volume that was to be copied.`);
+    throw changed(`${volume.claim} is no longer bound to the PV that was to be copied.`);
   }
   if (staging && staging.metadata.labels?.[OPERATION_LABEL] !== operation.id) {
-    throw changed(`The claim ${staging.metadata.name} was not made by this operation.`);
+    throw changed(`The PVC ${staging.metadata.name} was not created by this operation.`);
   }
   return { volume, swap, claim, staging };
 }
 
-/** Whether the volume is made wherever the provisioner likes, with no regard for a pod. */
+/** Whether the PVC is bound at once (volumeBindingMode: Immediate), without regard to where a pod can run. */
 export async function bindsAtOnce(run: Run, { spec }: Claim): Promise<boolean> {
   if (!spec.storageClassName) return true;
   const storageClass = await unlessForbidden(run.cluster.get(CLASSES, { name: spec.storageClassName }));
   return storageClass?.volumeBindingMode === 'Immediate';
 }
 
-/** What the cluster says of a claim that isn't bound yet. Throws once provisioning has kept failing; a slow one has all of `--timeout`. */
-export async function provisioningTrouble(
+/**
+ * The last warning about a staging PVC that isn't bound yet. Throws if provisioning keeps failing. If it is only slow,
+ * `--timeout` applies.
+ */
+export async function provisioningWarning(
   run: Run,
-  ends: Ends<VolumePlan>,
-  patience: Patience,
+  ends: CopyEndpoints<VolumePlan>,
+  timer: ErrorTimer,
 ): Promise<string | undefined> {
   const { uid } = ends.staging.metadata;
-  if (patience.secondsOf(`unbound ${uid}`) < 1) return undefined;
+  if (timer.secondsOf(`unbound ${uid}`) < 1) return undefined;
   const warning = await lastWarningOn(run.cluster, ends.staging);
-  if (warning && !isOnlySlow(warning) && patience.isOverFor(`provisioning ${uid}`)) {
+  if (warning && !isOnlySlow(warning) && timer.isOverFor(`provisioning ${uid}`)) {
     throw new Problem('failed', `The new volume for ${ends.volume.claim} can't be provisioned.`, {
       id: 'provisioning-failed',
       clusterSaid: warning,
-      fix: 'Mend what the provisioner names, or roll back and choose another class, size or --access-mode.',
+      fix: 'Fix the error that the provisioner reports, or roll back and choose another StorageClass, size or --access-mode.',
     });
   }
   return warning;

@@ -5,7 +5,7 @@ import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import type { VolumeMethod } from '../method.ts';
 import { ensureRetained } from '../retain.ts';
 
-/** For a method whose new volume comes from a staging claim. */
+/** For a method whose new volume comes from a staging PVC. */
 export const FROM_STAGING: VolumeMethod = {
   standInClaim: (run, claimName) => stagingClaimName(run.operation.id, claimName),
 

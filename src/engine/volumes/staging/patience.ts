@@ -2,8 +2,8 @@ import type { Run } from '../../context/run.ts';
 
 const MOST_SECONDS = 45;
 
-/** Tells a passing trouble from a lasting one, well before `--timeout` would. */
-export class Patience {
+/** Times how long each error has lasted, so that a lasting one fails well before `--timeout`. */
+export class ErrorTimer {
   readonly #since = new Map<string, number>();
   readonly #seconds: number;
 
@@ -11,7 +11,7 @@ export class Patience {
     this.#seconds = Math.min(mostSeconds, run.settings.timeoutSeconds / 2);
   }
 
-  /** How long it is since this was first asked about. */
+  /** Seconds since the first call with this subject. */
   secondsOf(subject: string): number {
     const since = this.#since.get(subject) ?? performance.now();
     this.#since.set(subject, since);

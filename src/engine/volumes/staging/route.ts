@@ -17,13 +17,16 @@ import type { Run } from '../../context/run.ts';
 
 /** The nodes where a replica's old and new volumes get mounted. */
 export interface Route {
-  /** The replica's, if it has one. */
+  /** The replica's pod, if it has one. */
   pod?: Pod;
   source: string;
   target: string;
 }
 
-/** For a replica that is on no node: a Ready one that reaches its volumes, and best one where it may run. */
+/**
+ * For a replica that isn't scheduled: picks a Ready node that can mount its volumes, preferably one where the replica
+ * may run.
+ */
 async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined): Promise<string> {
   const claims = replica.volumes.filter(isStaged).map(({ claim }) => claim);
   const [nodes, volumes, set] = await Promise.all([
@@ -45,11 +48,14 @@ async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined
   throw new Problem('failed', `No Ready node can mount ${claims.join(' and ')}, so there is nowhere to copy from.`, {
     id: 'volume-unreachable',
     clusterSaid: volumes.map((volume) => `${volume.metadata.name} is ${whereIs(volume, nodes)}`).join('; '),
-    fix: 'Add a node there, or bring the lost one back.',
+    fix: 'Add a node that can mount it, or bring the lost node back.',
   });
 }
 
-/** Follows the replica's pod. A choice of node, once made, stands for as long as the function is kept. */
+/**
+ * Returns a function that finds the route from the node of the replica's pod. If it has to pick a node, it keeps that
+ * choice.
+ */
 export function routeFinder(run: Run, replica: ReplicaPlan): () => Promise<Route> {
   let chosen: string | undefined;
   return async () => {
@@ -86,8 +92,8 @@ async function wholeClusterCache(run: Run, volumes: Volume[]): Promise<Board> {
 }
 
 /**
- * A class that binds at once puts a volume wherever it likes. If the replica's node can't reach one, the replica is
- * sent to a node that can, or else the copy stops here.
+ * A StorageClass with Immediate binding may create a PV in any zone. If the replica's node can't attach one, the
+ * replica is sent to a node that can. Throws if there is none.
  */
 export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Route, fresh: Volume[]): Promise<void> {
   const intended = await requireNode(run, route.target);
@@ -116,7 +122,7 @@ export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Rou
     throw new Problem('failed', `The new volume for ${replica.name} is ${place}, where that replica can't run.`, {
       id: 'volume-unreachable',
       clusterSaid: reasonsOf(cache.nodeInfos, filter),
-      fix: 'Roll back, and use a class with volumeBindingMode: WaitForFirstConsumer.',
+      fix: 'Roll back, and use a StorageClass with volumeBindingMode: WaitForFirstConsumer.',
     });
   }
   const { name } = node.metadata;

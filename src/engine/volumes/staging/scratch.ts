@@ -7,18 +7,18 @@ import type { Run } from '../../context/run.ts';
 import { ensureKept } from '../retain.ts';
 import { spareIfForeign } from './spare.ts';
 
-/** Lets a copy's disk be deleted with its staging claim. The volume itself must show that it is only a copy. */
-export async function discardScratch(run: Run, name: string, claimName: string, foundEmpty?: string): Promise<void> {
+/** Sets a copy's PV to be deleted with its staging PVC. The PV itself must show that it is only a copy. */
+export async function discardCopyVolume(run: Run, name: string, claimName: string, foundEmpty?: string): Promise<void> {
   const stagingName = stagingClaimName(run.operation.id, claimName);
   if (await spareIfForeign(run, stagingName, name, foundEmpty)) return;
-  const isScratch = ({ metadata, spec }: Volume): boolean =>
+  const isUnusedCopy = ({ metadata, spec }: Volume): boolean =>
     spec.claimRef?.namespace === run.namespace && spec.claimRef.name === stagingName && !metadata.labels?.[KEPT_LABEL];
   const volume = await run.update(VOLUMES, { name }, (found) => {
-    if (!isScratch(found) || !isProvisioned(found)) return undefined;
-    // A volume that is only reserved for a name would never count as released.
+    if (!isUnusedCopy(found) || !isProvisioned(found)) return undefined;
+    // A PV whose claimRef has no uid never becomes Released, so it would never be deleted.
     const claimRef = found.spec.claimRef?.uid ? undefined : { uid: found.metadata.uid };
     const isDone = found.spec.persistentVolumeReclaimPolicy === 'Delete' && !claimRef;
     return isDone ? undefined : { spec: { persistentVolumeReclaimPolicy: 'Delete', claimRef } };
   });
-  if (volume && isScratch(volume) && !isProvisioned(volume)) await ensureKept(run, name, claimName);
+  if (volume && isUnusedCopy(volume) && !isProvisioned(volume)) await ensureKept(run, name, claimName);
 }

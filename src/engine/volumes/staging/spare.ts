@@ -5,9 +5,10 @@ import { describeStorage, isMadeForItsClaim, overlapping } from '../../../model/
 import type { Run } from '../../context/run.ts';
 import { withoutOwnerMarks } from '../retain.ts';
 
-// A staging claim can be bound to storage that isn't ours. Deleting that claim must never take the storage along.
+// A staging PVC can get bound to storage that holds someone else's data. Deleting that PVC must never delete that
+// storage.
 
-/** Sets a volume to Retain, and out of the reach of `cleanup`. */
+/** Sets a PV to Retain, and annotates it so that `cleanup` never deletes it. */
 export async function ensureSpared(run: Run, { metadata, spec }: Volume): Promise<void> {
   await run.update(VOLUMES, metadata, (found) => {
     const isSpared = found.metadata.annotations?.[SPARED] && found.spec.persistentVolumeReclaimPolicy === 'Retain';
@@ -28,8 +29,8 @@ async function isOurs(run: Run, volume: Volume, foundEmpty: string | undefined):
 }
 
 /**
- * Spares the volume of a staging claim, unless it is known to hold nothing but our own bytes. True if it did.
- * `foundEmpty` is the volume that the journal has for that claim.
+ * Protects a staging PVC's PV from deletion, unless it is known to hold only our copy. Returns true if it did.
+ * `foundEmpty` is the PV that the journal records as inspected and empty.
  */
 export async function spareIfForeign(
   run: Run,
@@ -42,8 +43,8 @@ export async function spareIfForeign(
   if (!volume || namespace !== run.namespace || boundTo !== stagingName) return false;
   if (await isOurs(run, volume, foundEmpty)) return false;
   await ensureSpared(run, volume);
-  const message = `${describeStorage(volume)} may hold data that isn't ours, so it is set to Retain and left.`;
-  const fix = 'Under Retain, deleting the PersistentVolume deletes none of its files.';
+  const message = `${describeStorage(volume)} may hold data that this operation didn't write, so it is set to Retain and not deleted.`;
+  const fix = 'With the reclaim policy Retain, you can delete the PV without deleting its files.';
   run.emit({ type: 'finding', finding: { id: 'volume-spared', severity: 'warning', message, fix } });
   return true;
 }

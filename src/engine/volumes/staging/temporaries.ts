@@ -11,7 +11,7 @@ export const operationOf = ({ operation, name, settings }: Run): OperationRef =>
   labels: settings.moverTemplate?.metadata?.labels,
 });
 
-/** Undefined after a conflict, which the caller's next look at the cluster sorts out. */
+/** Returns undefined if the object exists already. The caller then reads it on its next poll. */
 export async function createTemporary<T extends KubeObject>(
   run: Run,
   kind: Kind<T>,
@@ -29,7 +29,7 @@ export async function createTemporary<T extends KubeObject>(
       {
         id: 'copy-refused',
         clusterSaid: error.message,
-        fix: 'Make room for it in the quota, or allow it in the policy or role that refused it.',
+        fix: 'Make room for it in the ResourceQuota, or allow it in the policy or role that refused it.',
       },
     );
   }

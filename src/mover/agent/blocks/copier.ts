@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inParallel } from '../../../model/concurrency.ts';
 import { Buffers, CHUNK_BYTES, isZero, readAt } from './buffers.ts';
 import { digestsAt, stretchesOf, type Digester } from './digests.ts';
-import { codeOf, CopyFailure, failureOf } from './failure.ts';
+import { codeOf, CopyFailure, copyFailureOf } from './failure.ts';
 import { pathIn } from './place-file.ts';
 import { partOf, type Extent, type Target, type WantedFile } from './protocol.ts';
 import type { DigestThreads } from './threads.ts';
@@ -15,12 +15,12 @@ const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK, O_DIRECT } = fs.constants;
 
 export interface CopierOptions {
   source: string;
-  /** Ways to the one new volume. Each file takes the one that has the fewest. */
+  /** Connections to the new volume. Each file uses the one that is copying the fewest files. */
   targets: Target[];
   digester: Digester;
   threads?: DigestThreads;
   bytesPerSecond?: number;
-  /** Passes over a file whose copy has its size and mtime. For a pass that proves nothing anyway. */
+  /** Skips a file whose copy has the same size and mtime. Only for a pass that isn't relied on for verification. */
   isQuick: boolean;
 }
 
@@ -38,7 +38,7 @@ export class Copier {
     this.#buffers = new Buffers(options.bytesPerSecond ? 1 : READS_AT_ONCE);
   }
 
-  /** True if the target has the file as it now is. */
+  /** True if the file was copied whole, and didn't change meanwhile. */
   async copyFile({ names, sparse }: WorkItem): Promise<boolean> {
     const file = pathIn(this.#options.source, names[0] ?? '');
     let handle: FileHandle | undefined;
@@ -54,7 +54,7 @@ export class Copier {
       const after = await handle.stat({ bigint: true });
       return isWhole && after.ctimeNs === before.ctimeNs && after.size === before.size;
     } catch (error) {
-      throw failureOf(error, names[0]);
+      throw copyFailureOf(error, names[0]);
     } finally {
       await handle?.close();
     }

@@ -1,6 +1,6 @@
 import { getSystemErrorMessage } from 'node:util';
 
-/** `reason` is one of the causes that ../failure.ts explains. */
+/** `reason` is one of the causes that mover/spec/failure.ts explains to the user. */
 export class CopyFailure extends Error {
   readonly reason: string;
 
@@ -23,7 +23,7 @@ const REASONS: Record<string, string> = {
 
 export const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? '';
 
-export function failureOf(error: unknown, subject?: string): CopyFailure {
+export function copyFailureOf(error: unknown, subject?: string): CopyFailure {
   if (error instanceof CopyFailure) return error;
   const { errno, message } = error as NodeJS.ErrnoException;
   const said = errno ? getSystemErrorMessage(errno) : message;

@@ -38,7 +38,7 @@ export class LocalTarget implements Target {
     if (version !== PROTOCOL_VERSION) {
       throw new CopyFailure(
         'tools',
-        `The helpers speak versions ${version} and ${PROTOCOL_VERSION} of their protocol.`,
+        `The two movers use different protocol versions: ${version} and ${PROTOCOL_VERSION}.`,
       );
     }
     const keyFile = path.join(this.#scratch, `key-${blockBytes}`);
@@ -72,7 +72,7 @@ export class LocalTarget implements Target {
     table.forgetFrom(Math.floor(Math.min(from, to) / blockBytes));
     await handle.truncate(to);
     const [first, whole] = [this.#digester.blocksIn(from), Math.floor(to / blockBytes)];
-    // Zeros that take up space at the source do so here too: the application may have reserved it.
+    // If the source file isn't sparse, its zeros are really written: the application may have preallocated that space.
     if (sparse) table.fill(first, whole, this.#digester.of(ZEROS.subarray(0, blockBytes)));
     else table.fill(first, this.#digester.blocksIn(to), UNWRITTEN);
     table.noteSize(to);
@@ -107,7 +107,7 @@ export class LocalTarget implements Target {
   async write(extent: Extent, data = ZEROS.subarray(0, extent.length)): Promise<Buffer> {
     const { handle, table, sparse } = this.#fileOf(extent.file);
     const first = extent.offset / this.#digester.blockBytes;
-    // First, in case we are killed halfway.
+    // Mark the digests as unknown first, in case this process is killed during the write.
     table.fill(first, first + this.#digester.blocksIn(extent.length), UNKNOWN);
     await (sparse ? this.#writeAroundHoles(handle, data, extent.offset) : writeAt(handle, data, extent.offset));
     return this.#readBack(extent);

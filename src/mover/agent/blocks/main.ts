@@ -5,13 +5,13 @@ import { isMainThread } from 'node:worker_threads';
 import { inParallel } from '../../../model/concurrency.ts';
 import { Copier, READS_AT_ONCE } from './copier.ts';
 import { Digester } from './digests.ts';
-import { CopyFailure, failureOf } from './failure.ts';
+import { CopyFailure, copyFailureOf } from './failure.ts';
 import { installNode } from './install.ts';
 import { LocalTarget, tablesIn } from './local-target.ts';
 import { PROTOCOL_VERSION, type Target } from './protocol.ts';
 import { sealTables } from './table.ts';
 import { answerWithDigests, DigestThreads } from './threads.ts';
-import { connect, serve } from './wire.ts';
+import { connectTarget, serve } from './wire.ts';
 import { readWorkList, type WorkItem } from './work-list.ts';
 
 const SCRATCH = 'blocks';
@@ -22,7 +22,7 @@ const { SOURCE = '', TARGET = '', WORK = '', BLOCK_BYTES, LIMIT_KIB, LINKS = 1, 
 const [command = '', subject = '', ...link] = process.argv.slice(2);
 
 function fail(error: unknown): never {
-  const { reason, message } = failureOf(error);
+  const { reason, message } = copyFailureOf(error);
   fs.writeFileSync('helper-failure', `${reason} ${message}\n`, 'latin1');
   console.error(message);
   process.exit(1);
@@ -30,7 +30,7 @@ function fail(error: unknown): never {
 
 /** `link` is the command that starts the receiver's helper, if the new volume isn't mounted here. */
 function reachTarget(index: number): { target: Target; end(): void } {
-  // The first waits for what an earlier pass left running, and the others must not wait for the first.
+  // The first receiver helper waits for those of an earlier pass to end. The others must not wait for the first.
   const [program, ...args] = link.map((word) =>
     word.replace('{link}', String(index + 1)).replace('{helper}', index === 0 ? 'helper' : 'another-helper'),
   );
@@ -39,7 +39,7 @@ function reachTarget(index: number): { target: Target; end(): void } {
   const broke = (): never => fail(new CopyFailure('transfer', 'The connection to the receiver broke.'));
   child.on('exit', (code) => (code === 0 && child.stdin.writableEnded) || broke());
   child.stdin.on('error', broke);
-  return { target: connect(child.stdout, child.stdin), end: () => void child.stdin.end() };
+  return { target: connectTarget(child.stdout, child.stdin), end: () => void child.stdin.end() };
 }
 
 async function copy(bytes: number, work: (copier: Copier) => Promise<unknown>): Promise<void> {
@@ -56,7 +56,7 @@ async function copy(bytes: number, work: (copier: Copier) => Promise<unknown>): 
   const copier = new Copier({ source: SOURCE, targets, digester, threads, bytesPerSecond, isQuick: QUICK === 'yes' });
   const { tally } = copier;
   const began = performance.now();
-  // As rsync writes its progress.
+  // In the same format as rsync's progress.
   setInterval(() => fs.writeFileSync('meter.blocks', `${tally.read} %\n`), PROGRESS_MS).unref();
   await work(copier);
   const spentMs = Math.max(1, Math.round(performance.now() - began - tally.pausedMs));

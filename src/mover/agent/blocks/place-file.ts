@@ -8,7 +8,7 @@ const parentOf = (name: string): string => name.slice(0, name.lastIndexOf('/'));
 
 const statOf = (file: Buffer): BigIntStats | undefined => fs.lstatSync(file, { bigint: true, throwIfNoEntry: false });
 
-/** Only root can write where the mode says no. */
+/** A mover that isn't root can't write to a read-only file or directory, even its own. */
 function makeWritable(file: Buffer): void {
   try {
     fs.accessSync(file, fs.constants.W_OK);
@@ -29,7 +29,7 @@ function ensureDirectory(root: string, name: string): boolean {
   return true;
 }
 
-/** Makes the names links to one regular file that has no other. Undefined if something else is in the way. */
+/** Makes `names` the only hard links to one regular file. Undefined if something else is at one of those paths. */
 export function placeFile(root: string, names: string[]): { isNew: boolean } | undefined {
   if (!names.every((name) => ensureDirectory(root, parentOf(name)))) return undefined;
   const entries = names.map((name) => ({ name, file: pathIn(root, name), found: statOf(pathIn(root, name)) }));

@@ -2,10 +2,10 @@ import { availableParallelism } from 'node:os';
 import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { Digester } from './digests.ts';
 
-/** One thread digests about 4 GiB a second, which a local disk can outrun. */
+/** One thread digests about 4 GiB a second, and a local disk can be faster than that. */
 const MOST_THREADS = 4;
 
-/** A cipher's memory is freed only by a full collection, which a small heap brings on. */
+/** A cipher's memory is freed only by a full garbage collection, and a small heap makes those frequent. */
 const HEAP = { maxOldGenerationSizeMb: 12 };
 
 interface Thread {
@@ -40,12 +40,12 @@ export class DigestThreads {
   }
 }
 
-/** All that such a thread does. */
+/** The entry point of a digest thread. */
 export function answerWithDigests(): void {
   const { key, blockBytes } = workerData as { key: Uint8Array; blockBytes: number };
   const digester = new Digester(Buffer.from(key), blockBytes);
   parentPort?.on('message', ({ buffer, byteOffset, length }: Uint8Array) =>
-    // A copy, since a small Buffer would take its whole pool along.
+    // Send a copy, because posting a small Buffer would clone the whole pool that it is part of.
     parentPort?.postMessage(Uint8Array.from(digester.of(Buffer.from(buffer, byteOffset, length)))),
   );
 }

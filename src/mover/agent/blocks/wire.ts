@@ -1,5 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
-import { CopyFailure, failureOf } from './failure.ts';
+import { CopyFailure, copyFailureOf } from './failure.ts';
 import type { Target } from './protocol.ts';
 
 // A Target across a pipe. Calls overlap, and each frame is:
@@ -50,15 +50,15 @@ export function serve(target: Target, input: Readable, output: Writable): void {
     target[method](argument, data).then(
       (value) => (Buffer.isBuffer(value) ? send(output, { id }, value) : send(output, { id, value })),
       (error: unknown) => {
-        const { reason, message } = failureOf(error);
+        const { reason, message } = copyFailureOf(error);
         send(output, { id, failure: { reason, message } });
       },
     );
   });
 }
 
-/** The caller sees to a pipe that breaks. */
-export function connect(input: Readable, output: Writable): Target {
+/** The caller handles a broken pipe. */
+export function connectTarget(input: Readable, output: Writable): Target {
   const waiting = new Map<number, PromiseWithResolvers<unknown>>();
   let calls = 0;
   receive<Answer>(input, ({ id, value, failure }, data) => {

@@ -23,6 +23,6 @@ export function readWorkList(file: string): WorkItem[] {
     item.names.push(name);
     items.set(key, item);
   }
-  // A table goes by the first name, so that should stay the same from pass to pass.
+  // A file's digest table is found by its first name, so the order must be the same in every pass.
   return [...items.values()].map((item) => ({ ...item, names: item.names.toSorted() }));
 }

@@ -18,7 +18,7 @@ compare() {
   # shellcheck disable=SC2016 # Expanded by the receiver.
   if remote; then set -- "$@" ssh -F ssh_config -S 'link.{link}' receiver 'sh "$SCRIPTS/target.sh" {helper} serve'; fi
   if ! LINKS=$links LIMIT_KIB=$limit run_helper "$@" </dev/null 2>helper-errors; then
-    [ -s helper-failure ] || fail transfer "The helper ended. $(tail -n 2 helper-errors)"
+    [ -s helper-failure ] || fail transfer "The program that copies blocks ended. $(tail -n 2 helper-errors)"
     read -r cause message <helper-failure
     fail "$cause" "$message"
   fi
