@@ -102,7 +102,7 @@ test.skipIf(!hasRealUsers).for(['', '--cold'])(
       result,
       1,
       'owners-lost',
-      /The new volume for data-db-0 doesn't let a file have its owner.*--accept owners-lost/,
+      /The new volume for data-db-0 can't keep the owners of files.*--accept owners-lost/,
     );
     await expectNeverStopped();
 
@@ -177,7 +177,10 @@ describe('a strict cluster', () => {
 
       const { json } = await succeeds(world, MIGRATE);
       expect(json.findings).toContainEqual(
-        expect.objectContaining({ severity: 'warning', message: expect.stringContaining("aren't guarded") }),
+        expect.objectContaining({
+          severity: 'warning',
+          message: expect.stringContaining('could remove a node that this run needs'),
+        }),
       );
       await expectMigrated(world, 'fast');
 
@@ -203,7 +206,7 @@ describe('a strict cluster', () => {
       await world.run(`${MIGRATE} -o json`),
       1,
       'mover-misplaced',
-      new RegExp(`landed on ${a2}, not on ${a1}`),
+      new RegExp(`was scheduled on ${a2}, not on ${a1}`),
     );
 
     await expectNeverStopped();
