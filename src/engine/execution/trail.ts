@@ -4,11 +4,11 @@ import { noteInTrail, type TrailEntry } from '../../journal/trail.ts';
 import { asProblem } from '../../kube/as-problem.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { EVENTS, STATEFULSETS } from '../../kube/kinds.ts';
+import { downtimeText, historyText } from '../../model/change-text.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { RunEvent } from '../../model/events.ts';
 import { FIELD_MANAGER } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
-import { downtimeText, historyText } from '../../output/format/history.ts';
 import type { EngineSession } from '../context/under-lock.ts';
 import { whoIs, type Actor } from './actor.ts';
 

@@ -1,9 +1,10 @@
+import { headlines, moves, plansOf } from '../../model/change-text.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { RunEvent } from '../../model/events.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { hasWork, replacesVolume, volumesOf, type Location, type ReplicaPlan } from '../../model/plan.ts';
 import { phasesOf } from '../../planning/plan/work-phases.ts';
-import { headlines, keyOf, moves, placeText, plansOf, stateOf, subjectOf, volumeText } from './changes.ts';
+import { keyOf, placeText, stateOf, subjectOf, volumeText } from './changes.ts';
 import type { OpenWait, Row } from './row.ts';
 import { saidText, stepText } from './steps.ts';
 import { clean } from './text.ts';

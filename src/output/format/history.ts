@@ -1,23 +1,12 @@
+import { downtimeText, headlines } from '../../model/change-text.ts';
 import { windowText } from '../../model/change-window.ts';
 import { formatDuration } from '../../model/duration.ts';
-import type { SetResult } from '../../model/outcome.ts';
 import type { HistoryEntry } from '../../status/history.ts';
-import { headlines, plansOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
 import { field } from './fields.ts';
-import { deletionTotals } from './kept-volumes.ts';
 import { clean, hang, paragraphs } from './text.ts';
 
 const TONES: Record<string, Tone> = { done: 'green', failed: 'red', running: 'cyan', waiting: 'cyan', queued: 'cyan' };
-
-/** The change that a command plans for one StatefulSet, in one line. */
-export const historyText = (set: SetResult): string =>
-  [...headlines(plansOf([set])), ...deletionTotals([set]).map((total) => `delete ${total}`)].join('; ');
-
-export const downtimeText = (downtime: Record<string, number>): string =>
-  Object.entries(downtime)
-    .map(([name, seconds]) => `${name} ${formatDuration(seconds)}`)
-    .join(', ');
 
 const changeOf = ({ plan, change }: Pick<HistoryEntry, 'plan' | 'change'>): string =>
   plan ? headlines([plan]).join('; ') : change;

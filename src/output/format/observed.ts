@@ -1,11 +1,12 @@
 // The parts of a summary that say what the cluster had when the command ended.
 
+import { changeText, classText } from '../../model/change-text.ts';
 import { downIn, observedIn, type ObservedClaim, type RunResult, type SetResult } from '../../model/outcome.ts';
 import type { TemplatePlan, VolumePlan } from '../../model/plan.ts';
 import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { changeText, classText, keyOf, nameIn } from './changes.ts';
+import { keyOf, nameIn } from './changes.ts';
 
 const isGrowing = ({ size, requested }: ObservedClaim): boolean => bytesOf(size) < bytesOf(requested);
 

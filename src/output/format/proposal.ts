@@ -1,25 +1,16 @@
+import { changeText, deletionTotals, distinct, headlines, moves, plansOf, sizeText } from '../../model/change-text.ts';
 import { windowText } from '../../model/change-window.ts';
 import { pluginCommand, type Address } from '../../model/command-line.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { guardedNodesOf, isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../../model/plan.ts';
 import { count } from '../../model/wording.ts';
 import { boardOf } from './board.ts';
-import {
-  changeText,
-  distinct,
-  headlines,
-  keyOf,
-  moves,
-  onlyPrepares,
-  plansOf,
-  sizeText,
-  subjectOf,
-} from './changes.ts';
+import { keyOf, onlyPrepares, subjectOf } from './changes.ts';
 import { paint } from './colour.ts';
 import { field, type Entry } from './fields.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
-import { deletionTables, deletionTotals } from './kept-volumes.ts';
+import { deletionTables } from './kept-volumes.ts';
 import { openTurnFields } from './open-turn.ts';
 import { placesLines } from './places.ts';
 import { findingsOf } from './run-findings.ts';

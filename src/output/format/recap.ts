@@ -1,7 +1,7 @@
+import { deletionTotals, distinct, headlines, plansOf } from '../../model/change-text.ts';
 import type { RunResult } from '../../model/outcome.ts';
-import { distinct, headlines, nameIn, onlyPrepares, plansOf, subjectOf } from './changes.ts';
+import { nameIn, onlyPrepares, subjectOf } from './changes.ts';
 import { downtimeTexts } from './forecast.ts';
-import { deletionTotals } from './kept-volumes.ts';
 import { openTurnText } from './open-turn.ts';
 import { PREPARES_ONLY, windowTexts } from './proposal.ts';
 import { findingsOf } from './run-findings.ts';

@@ -1,6 +1,7 @@
+import { distinct } from '../../model/change-text.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { RunResult } from '../../model/outcome.ts';
-import { distinct, keyOf } from './changes.ts';
+import { keyOf } from './changes.ts';
 
 const MOST_NAMES = 3;
 

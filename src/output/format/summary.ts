@@ -1,13 +1,13 @@
+import { deletionTotals, distinct, volumesTotal } from '../../model/change-text.ts';
 import { formatDuration } from '../../model/duration.ts';
 import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResult } from '../../model/outcome.ts';
 import { formatBytes } from '../../model/quantity.ts';
 import { formatSpan, type Span } from '../../model/span.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { distinct, finishedOf, keyOf, nameIn, placeText, subjectOf } from './changes.ts';
+import { finishedOf, keyOf, nameIn, placeText, subjectOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
-import { deletionTotals, volumesTotal } from './kept-volumes.ts';
 import { downNames, downTexts, leaderTexts, stateTexts, templateOutcome, volumeOutcome } from './observed.ts';
 import { pinTexts } from './proposal.ts';
 import { findingsOf } from './run-findings.ts';

@@ -1,7 +1,8 @@
+import { shapeChange } from '../../model/change-text.ts';
 import { roleText, type Role } from '../../model/members.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { hasWork, isStaged, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
-import { placeText, remainingOf, shapeChange, stateOf } from './changes.ts';
+import { placeText, remainingOf, stateOf } from './changes.ts';
 import { paint } from './colour.ts';
 import { openTurnText } from './open-turn.ts';
 import { clean, hang, pad, padLeft, widthOf } from './text.ts';

@@ -1,8 +1,8 @@
+import { classText } from '../../../model/change-text.ts';
 import { lagText } from '../../../model/members.ts';
 import type { KeptVolume } from '../../../model/outcome.ts';
 import { bytesOf, formatBytes, formatSize } from '../../../model/quantity.ts';
 import type { ReplicaState, ReplicaStatus, Report, SetStatus, VolumeStatus } from '../../../status/report.ts';
-import { classText } from '../changes.ts';
 import { paint, type Tone } from '../colour.ts';
 import { findingLines } from '../findings.ts';
 import { clean, paragraphs, wrap } from '../text.ts';

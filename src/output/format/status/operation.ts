@@ -1,3 +1,4 @@
+import { changeText, distinct } from '../../../model/change-text.ts';
 import { windowText } from '../../../model/change-window.ts';
 import { formatDuration } from '../../../model/duration.ts';
 import { formatBytes } from '../../../model/quantity.ts';
@@ -10,7 +11,7 @@ import {
   type TurnStatus,
 } from '../../../status/report.ts';
 import { bar } from '../bar.ts';
-import { changeText, distinct, placeText } from '../changes.ts';
+import { placeText } from '../changes.ts';
 import { paint } from '../colour.ts';
 import { field } from '../fields.ts';
 import { clean, wrap } from '../text.ts';
