@@ -6,18 +6,18 @@ import { isApiError, type Cluster } from './cluster.ts';
 export interface Usage {
   usedBytes: number;
   capacityBytes: number;
-  /** Of what the application can use, as `df` counts it: blocks reserved for root are not free. */
+  /** The fraction used of what the application can use, as `df` counts it: blocks reserved for root are not free. */
   percent: number;
   inodesPercent?: number;
 }
 
 export interface UsageLimits {
-  /** For all kubelets together. */
+  /** The time limit for all kubelets together. */
   seconds: number;
   nodes: number;
 }
 
-/** Unless the user asks for them, the figures are a bonus: a lost node or a large fleet must not hold the report up. */
+/** Short by default: usage figures are optional, so a lost node or a large cluster must not delay the report. */
 const QUICK: UsageLimits = { seconds: 2, nodes: 100 };
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -43,7 +43,7 @@ export function usageIn(summary: Summary): [claim: string, usage: Usage][] {
   return (summary.pods ?? [])
     .flatMap(({ volume = [] }) => volume)
     .flatMap(({ pvcRef, usedBytes, availableBytes, capacityBytes, inodes, inodesUsed }) => {
-      // A raw block volume has a capacity and no use.
+      // A raw block volume reports a capacity, but no usage.
       if (!pvcRef || !capacityBytes || usedBytes === undefined || (!usedBytes && !availableBytes)) return [];
       const percent = percentOf(usedBytes, availableBytes === undefined ? capacityBytes : usedBytes + availableBytes);
       const inodesPercent = inodes && inodesUsed !== undefined ? percentOf(inodesUsed, inodes) : undefined;
@@ -80,7 +80,7 @@ export async function readUsage(cluster: Cluster, pods: Pod[], limits = QUICK): 
   await Promise.race([asking, new Promise((resolve) => (timer = setTimeout(resolve, patience)))]);
   clearTimeout(timer);
   over = true;
-  // Copies, since a late answer may still arrive.
+  // Return copies, because a late response could still change the maps.
   return { usage: new Map(usage), usageGaps: new Map(gaps) };
 }
 

@@ -21,7 +21,7 @@ const resources = fields({ requests: quantities, limits: quantities });
 
 const metadata = z.object({
   name: word.check(z.refine((name) => name.length > 0 && name.length <= 253, 'expected 1 to 253 characters')),
-  // A mistyped one would part a StatefulSet from its pods, unnoticed.
+  // Validated, because a typo here would silently stop a StatefulSet from matching its pods.
   namespace: z.optional(
     word.check(z.refine((name) => /^[-a-z0-9]*$/.test(name), 'expected lower-case letters, digits and dashes')),
   ),

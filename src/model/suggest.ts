@@ -20,7 +20,7 @@ export function nearMatches(given: string, known: string[]): string[] {
     .map(({ name }) => name);
 }
 
-/** "Did you mean fast?", or failing that, what there is to choose from. */
+/** "Did you mean fast?" or, if nothing is close, the list of valid names. */
 export function suggest(given: string, known: string[], plural: string): string {
   const near = nearMatches(given, known);
   if (near.length > 0) return `Did you mean ${near.join(' or ')}?`;
