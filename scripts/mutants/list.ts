@@ -105,8 +105,8 @@ export const MUTANTS: Record<string, Mutant> = {
   'survival-assumed': {
     breaks: '9. An operator that runs again is watched',
     file: 'src/engine/temporary/survival.ts',
-    find: 'performance.now() - calmSince < seconds * 1000',
-    replace: 'calmSince < 0',
+    find: 'performance.now() - unchangedSince < seconds * 1000',
+    replace: 'unchangedSince < 0',
     caughtBy: ['test/e2e/owners-unpause.test.ts', 'deletes the StatefulSet all the same'],
   },
   'checked-only-in-the-plan': {
