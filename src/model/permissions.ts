@@ -155,6 +155,7 @@ export function likelyAbilities(goal: Goal): Ability[] {
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');
   if (command === 'evacuate' || (where && namesSource(where))) abilities.push('cordon');
-  if (replaces) abilities.push('swap', strategy === 'snapshot' ? 'snapshot' : 'copy');
+  const method = TRAITS[strategy].staged ? TRAITS[strategy] : TRAITS.copy;
+  if (replaces) abilities.push(...method.abilities.filter((ability) => ability !== 'place'));
   return abilities;
 }
