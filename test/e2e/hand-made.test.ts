@@ -51,7 +51,7 @@ describe('the free volumes', () => {
     await world.statefulSet({ on: [a1, a1], parallel: true });
     for (const node of [a1, a2]) await freeVolume(world, localDisk(world, node, 'disk'));
 
-    expect((await refused(world, `${command} --to-node ${a1}`, 'no-room')).message).toContain('no free volume');
+    expect((await refused(world, `${command} --to-node ${a1}`, 'no-room')).message).toContain('no Available PV');
 
     expectDone(await world.run(`${command} ${GO}`));
     expect((await world.pods()).map(({ spec }) => spec.nodeName).sort()).toEqual([a1, a2]);

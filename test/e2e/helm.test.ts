@@ -21,8 +21,8 @@ const kubectl = (flags) => (world, size, seconds) =>
   world.exec(`kubectl apply ${flags} -f -`, { input: JSON.stringify(manifestOf(size, seconds)) });
 
 test.for([
-  ['Helm 3', helm('helm3'), /Helm release shop.*looks like persistence\.size\./],
-  ['Helm 4', helm('helm4'), /Helm release shop.*looks like persistence\.size\./],
+  ['Helm 3', helm('helm3'), /Helm release shop.*is probably persistence\.size\./],
+  ['Helm 4', helm('helm4'), /Helm release shop.*is probably persistence\.size\./],
   ['client-side apply', kubectl(''), /size 128Mi .* manifest/],
   ['server-side apply', kubectl('--server-side'), /size 128Mi .* manifest/],
 ])('%s: with the change that we name, the next deploy succeeds', async ([, deploy, advice], { world }) => {
@@ -190,7 +190,9 @@ test('a release gets one upgrade, which names only the StatefulSets that were le
 
   const both = await world.run('resize -l ring=first --size 128Mi --yes', admin);
   expect([both.code, upgradesIn(both.output)?.length], both.output).toEqual([0, 1]);
-  expect(both.output.replace(/\s+/g, ' ')).toMatch(/"data" of db-a, db-b in .* It seems to set "data" of db-c too/);
+  expect(both.output.replace(/\s+/g, ' ')).toMatch(
+    /"data" of db-a, db-b in .* That value seems to apply to "data" of db-c too/,
+  );
 
   const { json } = await succeeds(world, 'resize db-c --size 128Mi --yes', admin);
   expect(json.next).toEqual([

@@ -71,11 +71,11 @@ describe('a claim that one replica mounts by name', () => {
     const pods = await podUids(world);
     const grown = await succeeds(world, `resize db --size 128Mi ${AGREED}`);
     expect([await capacities(world), await podUids(world)]).toEqual([['128Mi'], pods]);
-    expect(grown.json.next[0].why).toMatch(/whatever makes the claim pgdata, put size 128Mi/);
+    expect(grown.json.next[0].why).toMatch(/chart that creates the PVC pgdata, put size 128Mi/);
 
     const { json } = await succeeds(world, MIGRATE);
     expect(json.plan).toMatchObject({ namedClaims: ['pgdata'], templates: [] });
-    expect(json.next[0].why).toMatch(/put class fast .* a forced apply would delete the claim/);
+    expect(json.next[0].why).toMatch(/put StorageClass fast .* a forced apply would delete the PVC/);
     await expectAtRest(world, ['fast']);
     const found = ids((await succeeds(world, 'status db')).json);
     expect(found.filter((id) => id !== 'usage-unknown')).toEqual(['kept-volumes']);

@@ -134,8 +134,8 @@ test('refuses with a reason for each node', async ({ world }) => {
     expect.arrayContaining([
       `${nodes.cpu}: less than 200m of cpu free`,
       `${nodes.memory}: less than 128Mi of memory free`,
-      `${nodes.slots}: no pod slot free`,
-      `${nodes.disks}: no attach slot free for ${DRIVER}`,
+      `${nodes.slots}: too many pods`,
+      `${nodes.disks}: volume attach limit reached for ${DRIVER}`,
       `${nodes.tainted}: tainted gpu:NoSchedule`,
       `${nodes.cordoned}: cordoned`,
       `${nodes.lost}: NotReady`,
@@ -284,7 +284,7 @@ test("rescues a replica that is Pending because its volume's zone has no eligibl
   );
   const status = await world.run('status db');
   expect(status.stdout).toContain(`${a1}: cordoned`);
-  expect(status.stdout).toMatch(/out of reach of a volume in zone-a.*--allow-copy/s);
+  expect(status.stdout).toMatch(/can't mount a PV in zone-a.*--allow-copy/s);
 
   await succeeds(world, `relocate db --to-node-selector ${world.selector('pool=new')} --allow-copy`);
 

@@ -105,7 +105,7 @@ test("a pod that its volume's zone strands is explained, and the command shown r
 
   const pending = await shows(world, 'pod-pending');
 
-  expect(pending.message).toMatch(`${a1}, ${a2}: out of reach of a volume in zone-b`);
+  expect(pending.message).toMatch(`${a1}, ${a2}: can't mount a PV in zone-b`);
   expect(pending.message).toMatch(/cordoned.*\nThe scheduler says: 0\/\d+ nodes are available/);
   const rescue = await world.exec(`${commandIn(pending)} --yes --settle 0`);
   expect(rescue.code, rescue.output).toBe(0);

@@ -34,7 +34,7 @@ test('a storage limit rises with the request', () => {
 test('the reverse of a change takes away an attributes class that it added', () => {
   const changes = changeTo({ size: '2Gi', attributesClass: 'gold' });
   expect(withChanges(withChanges(setWith(), changes), reversed(changes))).toEqual(setWith());
-  expect(describeChanges(reversed(changes))).toBe('size 1Gi and no attributes class for "data"');
+  expect(describeChanges(reversed(changes))).toBe('size 1Gi and no VolumeAttributesClass for "data"');
 });
 
 test.each([

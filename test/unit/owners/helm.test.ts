@@ -100,6 +100,6 @@ test('runners-up are named, and so is a StatefulSet that takes the same value', 
   const global = { storageClass: 'standard' };
   const release = releaseOf({ global, db: disk(), cache: disk() }, { db: {}, cache: {} });
   const [{ why }] = nextFor(release, { changes: changeTo({ storageClass: 'fast' }) });
-  expect(why).toContain('looks like global.storageClass (less likely: db.persistence.storageClass).');
-  expect(why).toContain('It seems to set "data" of cache too');
+  expect(why).toContain('is probably global.storageClass (less likely: db.persistence.storageClass).');
+  expect(why).toContain('That value seems to apply to "data" of cache too');
 });

@@ -234,7 +234,7 @@ test('a resource that is made from another is to be changed there', () => {
     { apiVersion: 'yaook.cloud/v1', kind: 'KeystoneDeployment', name: 'keystone', controller: true },
   ];
   const [{ fix }] = judgeOperator(intentOf(), yaook('1Gi', { ownerReferences }), 'none').findings;
-  expect(fix).toContain('made from KeystoneDeployment keystone');
+  expect(fix).toContain('generated from KeystoneDeployment keystone');
   expect(fix).not.toContain('kubectl patch');
 });
 

@@ -135,7 +135,7 @@ describe('the report on emptied nodes', () => {
     });
     expect(report({ replicas: ['absent local:a1', 'absent zone-b'], volumes: [kept] })).toEqual([
       expect.stringMatching(
-        /Don't remove a1 yet.*pv-data-db-0 \(left over.*pv-old \(kept, from data-pg-0\).*cleanup pg -n shop$/s,
+        /Don't remove a1 yet.*pv-data-db-0 \(no pod uses.*pv-old \(the old PV of data-pg-0\).*cleanup pg -n shop$/s,
       ),
       expect.stringContaining('a1, b2 can be drained. After that, only b2 can be removed.'),
     ]);

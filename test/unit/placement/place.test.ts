@@ -195,7 +195,7 @@ describe('--spread', () => {
     const placed = place(snapshot, { spread: 'node' });
     expect([placed.to, placed.errors]).toEqual([['-', '-', 'a2'], ['partial-spread']]);
     expect(placed.said('partial-spread')).toMatch(
-      /db-0, db-1 would still share a1.*can't follow them to b1.*\n.*--allow-copy/,
+      /db-0, db-1 would still share a1.*can't be mounted in b1.*\n.*--allow-copy/,
     );
     expect(place(snapshot, { spread: 'node' }, { allowCopy: true }).to).toEqual(['-', 'b1+copy', 'a2']);
   });
@@ -244,8 +244,8 @@ describe('refusals', () => {
       { spec: asking({ cpu: '2' }), pods: [pod('web', 'a2', asking({ cpu: '1001m' }))] },
     ],
     ['less than 9Gi of memory free', {}, { spec: asking({ memory: '9Gi' }) }],
-    ['no pod slot free', { allocatable: { pods: '1' } }, { pods: [pod('web', 'a2')] }],
-    [`no attach slot free for ${DRIVER}`, {}, { csiNodes: [limit('a2', 0)] }],
+    ['too many pods', { allocatable: { pods: '1' } }, { pods: [pod('web', 'a2')] }],
+    [`volume attach limit reached for ${DRIVER}`, {}, { csiNodes: [limit('a2', 0)] }],
     [`no CSI driver ${DRIVER}`, {}, { csiNodes: [limit('a1', 9)] }],
     ['host port 5432/TCP in use', {}, { spec: port, pods: [pod('web', 'a2', port)] }],
     ['tainted gpu=yes:NoSchedule', { spec: { taints: [{ key: 'gpu', value: 'yes', effect: 'NoSchedule' }] } }, {}],
@@ -270,8 +270,8 @@ describe('refusals', () => {
     );
     expect(placed.findings.map(({ message }) => message.split('\n'))).toEqual([
       [
-        "Can't place db-0, db-1: no node of the destination will do.",
-        'af0, af1, af2, af3, af4, af5, af6, af7 and 42 more: no pod slot free',
+        "Can't place db-0, db-1: no node of the destination can run it.",
+        'af0, af1, af2, af3, af4, af5, af6, af7 and 42 more: too many pods',
         'a2: NotReady',
       ],
     ]);
@@ -298,7 +298,7 @@ describe('refusals', () => {
     const snapshot = clusterOf({ nodes: lab, replicas: ['b1'], classes: [zoneBOnly] });
     snapshot.claims[0].spec.storageClassName = 'b-only';
     expect(place(snapshot, { toNodes: ['a1'] }, { allowCopy: true }).said('no-node')).toContain(
-      'a1: outside the allowedTopologies of class b-only',
+      'a1: outside the allowedTopologies of StorageClass b-only',
     );
   });
 
@@ -320,7 +320,7 @@ describe('refusals', () => {
       metadata: { name: 'shared', namespace: 'prod' },
       spec: { volumeName: 'pv-shared', accessModes: ['ReadWriteOnce'] },
     });
-    expect(place(snapshot, toNew).said('shared-volume')).toContain('db-0 keeps the ReadWriteOnce claim shared on a1');
+    expect(place(snapshot, toNew).said('shared-volume')).toContain('db-0 uses the ReadWriteOnce PVC shared on a1');
   });
 
   test.each([
@@ -348,7 +348,7 @@ describe('refusals', () => {
     [{ fromNodes: ['zzz'] }, {}, /The nodes are: a1, a2, b1, b2/],
     [{ toZone: 'zone_b' }, {}, /Did you mean zone-b/],
     [{ toNodes: ['a1'], fromNodes: ['a1'] }, {}, /both/],
-    [{ spread: 'node' }, { pin: { tolerations: [] } }, /no destination to write/],
+    [{ spread: 'node' }, { pin: { tolerations: [] } }, /needs a destination to write/],
     [{ fromSelector: 'pool=old,spot' }, { pin: { tolerations: [] } }, /opposite/],
   ])('wrong usage: %j', (where, goal, text) => {
     expect(() => place(clusterOf({ nodes: lab, replicas: ['a1'] }), where, { goal })).toThrow(
@@ -375,7 +375,7 @@ describe('warnings', () => {
 
   test('claims without a pod are named if stranded, or copied', () => {
     const snapshot = clusterOf({ nodes: lab, replicas: ['a2', 'absent zone-a', 'absent zone-c'] });
-    expect(place(snapshot, toNew).said('stranded-claims')).toContain("can't reach data-db-2 (in zone-c).");
+    expect(place(snapshot, toNew).said('stranded-claims')).toContain('can mount these PVCs: data-db-2 (in zone-c).');
     expect(place(snapshot, toNew, { allowCopy: true }).to).toEqual(['-', '-', 'b1+copy']);
   });
 

@@ -70,7 +70,7 @@ describe('explainPending', () => {
 
   test("sees that a volume's zone has no eligible node", () => {
     expect(explain([cordoned, node('b1'), node('b2')])).toEqual({
-      message: 'No node can take db-0. b1, b2: out of reach of a volume in zone-a; a1: cordoned.',
+      message: "No node can take db-0. b1, b2: can't mount a PV in zone-a; a1: cordoned.",
       volumeBound: true,
     });
   });
@@ -81,7 +81,7 @@ describe('explainPending', () => {
     const others = [...'cdefghijkl'].flatMap((value) =>
       [1, 2].map((n) => node(value + n, { spec: { taints: [{ key: 'pool', value, effect: 'NoSchedule' }] } })),
     );
-    const OWN_REASONS = 'No node can take db-0. a1: cordoned; b1: out of reach of a volume in zone-a; ';
+    const OWN_REASONS = "No node can take db-0. a1: cordoned; b1: can't mount a PV in zone-a; ";
 
     test("gives the reasons of the pod's own nodes first, and cuts those of the pools", () => {
       const { message } = explain([...others, ...own]);
@@ -106,7 +106,7 @@ describe('explainPending', () => {
   test('names a scheduling gate and a missing claim', () => {
     expect(explain([node('a1')], { schedulingGates: [{ name: 'quota' }] }).message).toContain('gate quota');
     expect(explain([node('a1')], { volumes: [{ persistentVolumeClaim: { claimName: 'lost' } }] }).message).toContain(
-      'claim lost',
+      'PVC lost',
     );
   });
 });

@@ -38,7 +38,7 @@ const SCENARIOS = [
       s.nodes[2].spec.unschedulable = true;
     },
     'error pod-pending',
-    'a1, a2, c1: out of reach of a volume in zone-b; b1: cordoned.\nThe scheduler says: 0/4 nodes are available.',
+    "a1, a2, c1: can't mount a PV in zone-b; b1: cordoned.\nThe scheduler says: 0/4 nodes are available.",
     '\nkubectl sts-storage relocate db --replica 1 --to-zone zone-a --allow-copy -n prod',
   ],
   [
@@ -59,7 +59,7 @@ const SCENARIOS = [
       s.nodes.splice(2, 1);
     },
     'error pod-pending',
-    'out of reach of a volume in zone-b',
+    "can't mount a PV in zone-b",
     '--replica 1 --to-zone zone-a --strategy snapshot',
   ],
   [
