@@ -10,7 +10,8 @@ import { ensureTool, ensureToolFolder, execute, kubernetesVersion } from './tool
 import { until } from './until.ts';
 
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  if (process.platform !== 'linux') throw new Error('The sandbox runs only on Linux. See docs/testing.md for others.');
+  if (process.platform !== 'linux')
+    throw new Error('The sandbox runs only on Linux. See docs/development/testing.md for others.');
   const launch = await prepare(options);
   const { dir } = launch;
   try {

@@ -10,8 +10,8 @@ test('the command reference is up to date', () =>
   expect(reference()).toMatchFileSnapshot('../../../docs/reference.md'));
 
 test("the picture of a replica's turn is up to date", () =>
-  expect(withMachine(fs.readFileSync('docs/architecture.md', 'utf8'))).toMatchFileSnapshot(
-    '../../../docs/architecture.md',
+  expect(withMachine(fs.readFileSync('docs/development/architecture.md', 'utf8'))).toMatchFileSnapshot(
+    '../../../docs/development/architecture.md',
   ));
 
 test.each(Object.keys(ROLES))('the role %s is up to date', (name) =>
