@@ -19,10 +19,10 @@ test('a migration', () => {
       3. postgres-0  a1 (zone-a): copy volume "data" while it serves, restart
 
       Restarts   3, one replica at a time
-      Storage    300Gi more of class fast
+      Storage    300Gi more in StorageClass fast
                  Old volumes are kept until you run cleanup.
-      Nodes      a1, a2, b1: annotated against autoscaler scale-down during the
-                 run, if permitted
+      Nodes      a1, a2, b1: annotated so that autoscalers don't remove them during
+                 the run, if permitted
       Template   data: standard → fast, 100Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -51,7 +51,7 @@ test('an expansion has no restart and no undo, and says where replicas differ', 
        - postgres-0  a1 (zone-a): leave volume "data" alone (it is 200Gi already)
 
       Restarts   none
-      Storage    80Gi more of class standard
+      Storage    80Gi more in StorageClass standard
       Template   data: 100Gi → 150Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       An expansion can't be undone: volumes never shrink in place.
@@ -91,10 +91,10 @@ test('a pinned move, with one replica down already and one cold copy', () => {
       zone-c  c1    -           postgres-1, postgres-2
 
       Restarts   2, one replica at a time
-      Storage    100Gi more of class standard
+      Storage    100Gi more in StorageClass standard
                  Old volumes are kept until you run cleanup.
-      Nodes      b1, c1: annotated against autoscaler scale-down during the run, if
-                 permitted
+      Nodes      b1, c1: annotated so that autoscalers don't remove them during the
+                 run, if permitted
       Pin        the pod template requires pool In (new), and tolerates
                  dedicated=db:NoSchedule
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -119,10 +119,10 @@ test('a resume counts only what is left', () => {
       2. postgres-0  a1 (zone-a): copy volume "data" while it serves, restart
 
       Restarts   2, one replica at a time
-      Storage    100Gi more of class fast
+      Storage    100Gi more in StorageClass fast
                  Old volumes are kept until you run cleanup.
-      Nodes      a1, a2, b1: annotated against autoscaler scale-down during the
-                 run, if permitted
+      Nodes      a1, a2, b1: annotated so that autoscalers don't remove them during
+                 the run, if permitted
       Template   data: standard → fast, 100Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -151,8 +151,8 @@ test('a rollback says which operation it undoes', () => {
       Restarts   1
       Storage    no extra
                  Old volumes are kept until you run cleanup.
-      Nodes      a1: annotated against autoscaler scale-down during the run, if
-                 permitted
+      Nodes      a1: annotated so that autoscalers don't remove them during the
+                 run, if permitted
       Template   data: standard → fast, 100Gi (changed last)
                  The StatefulSet object is recreated; its pods keep running.
     "
@@ -183,10 +183,10 @@ test('with --prepare, it says that this run stops nothing', () => {
       Restarts   none in this run; 2 at the cutover, one replica at a time
       Duration   about 10m00s
       Downtime   none in this run; at the cutover, 2.0s to 9.0s a replica
-      Storage    200Gi more of class fast
+      Storage    200Gi more in StorageClass fast
                  Old volumes are kept until you run cleanup.
-      Nodes      a1, b1: annotated against autoscaler scale-down during the run, if
-                 permitted
+      Nodes      a1, b1: annotated so that autoscalers don't remove them during the
+                 run, if permitted
       Template   data: standard → fast, 100Gi (changed at the cutover)
                  The StatefulSet object is recreated; its pods keep running.
       Undo       kubectl sts-storage rollback postgres -n prod --context eu-1
@@ -202,12 +202,12 @@ test('a cleanup lists each volume in full', () => {
       Context    eu-1
       Namespace  prod
 
-      CLAIM            VOLUME                                    SIZE   AGE
+      PVC              PV                                        SIZE   AGE
       data-postgres-0  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a40  100Gi  7d02h
       data-postgres-1  pvc-0b5e7c1a-93d4-4f6e-8a27-5c1d9e3f7a41  100Gi  7d02h
 
       Deletes    2 volumes, 200Gi
-      Undo       A deletion can't be undone: the data is gone for good.
+      Undo       A deletion can't be undone: the data is lost permanently.
     "
   `);
 });
@@ -235,10 +235,10 @@ test('a fleet has totals, and a shared warning once', () => {
 
     In all: 2 StatefulSets, one at a time, in this order
       Restarts   4, one replica at a time
-      Storage    400Gi more of class fast
+      Storage    400Gi more in StorageClass fast
                  Old volumes are kept until you run cleanup.
-      Nodes      a1, b1: annotated against autoscaler scale-down during the run, if
-                 permitted
+      Nodes      a1, b1: annotated so that autoscalers don't remove them during the
+                 run, if permitted
       Templates  The StatefulSet object is recreated; its pods keep running.
       Unchanged  test/postgres
 

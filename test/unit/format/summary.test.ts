@@ -17,7 +17,7 @@ test('done: what changed, the downtime, what was kept and what comes next', () =
     "
     ✔ Done: migrate prod/postgres in 4m12s
       Changed    3 volumes copied and verified (data: standard → fast, 100Gi)
-                 1 claim template updated (data: standard → fast, 100Gi)
+                 1 volumeClaimTemplate updated (data: standard → fast, 100Gi)
       Downtime   postgres-2  3.1s  41.0 GiB verified
                  postgres-1  2.1s  41.0 GiB verified
                  postgres-0  1.1s  41.0 GiB verified
@@ -114,7 +114,7 @@ test('a fleet that stopped halfway never says that nothing was changed', () => {
                  1 refused: prod/queue
                  1 not started: prod/cache
       Changed    3 volumes copied and verified (data: standard → fast, 100Gi)
-                 1 claim template updated (data: standard → fast, 100Gi)
+                 1 volumeClaimTemplate updated (data: standard → fast, 100Gi)
       Downtime   prod/postgres-2  3.1s  41.0 GiB verified
                  prod/postgres-1  2.1s  41.0 GiB verified
                  prod/postgres-0  1.1s  41.0 GiB verified

@@ -97,14 +97,14 @@ const SCENARIOS = [
       s.classes = [];
     },
     'error claim-unbound',
-    "data-db-0 asks for class standard, which doesn't exist",
+    "data-db-0 asks for StorageClass standard, which doesn't exist",
     'pvc/data-db-0',
   ],
   [
     'a claim lost its volume',
     (s) => (s.claims[0].status.phase = 'Lost'),
     'error claim-unbound',
-    'has lost its volume pv-data-db-0',
+    'has lost its PV pv-data-db-0',
     'events',
   ],
   [
@@ -138,7 +138,7 @@ const SCENARIOS = [
     'a claim has another class',
     (s) => (s.claims[0].spec.storageClassName = 'fast'),
     'warning claim-differs',
-    'class standard, but data-db-0 has fast',
+    'StorageClass standard, but data-db-0 has fast',
     '--to-class standard -n prod\nkubectl sts-storage migrate db --to-class fast -n prod',
   ],
   [
@@ -148,7 +148,7 @@ const SCENARIOS = [
     'are growing from 10Gi to 20Gi',
     /^$/,
   ],
-  ['no resizer acts', (s) => ask(s, '20Gi'), 'warning expansion-stuck', 'no resizer has taken it up', 'csi-resizer'],
+  ['no resizer acts', (s) => ask(s, '20Gi'), 'warning expansion-stuck', 'no resizer has started on it', 'csi-resizer'],
   [
     'the filesystem never grew',
     (s) => ask(s, '20Gi', { conditions: [condition('FileSystemResizePending', 3600)] }),
@@ -178,14 +178,14 @@ const SCENARIOS = [
     'an attributes class is infeasible',
     (s) => modify(s, 'gold', { status: 'Infeasible', targetVolumeAttributesClassName: 'gold' }),
     'warning modification-stuck',
-    'data-db-0 to attributes class gold is infeasible',
+    'data-db-0 to VolumeAttributesClass gold is infeasible',
     '--to-attributes-class',
   ],
   [
     'an attributes class is missing, and the status names no target',
     (s) => modify(s, 'gold', { status: 'Pending' }),
     'warning modification-stuck',
-    'data-db-0 to attributes class gold is pending',
+    'data-db-0 to VolumeAttributesClass gold is pending',
     'get volumeattributesclass gold',
   ],
   [
@@ -349,7 +349,7 @@ const SCENARIOS = [
       [0, 2].forEach((n) => addMover(s, n));
     },
     'warning preparation-lost',
-    'The copy of db-1 is no longer kept up.',
+    'The copy of db-1 is no longer kept up to date.',
     'resume db --prepare -n prod',
   ],
   [
@@ -400,7 +400,7 @@ const SCENARIOS = [
     'a guard is left',
     (s) => (s.nodes[1].metadata.annotations = { 'sts-storage/guarded-by': '{"holders":["prod/db"],"keys":[]}' }),
     'warning guard-left',
-    'a2 is still guarded from autoscalers for db.',
+    "Autoscalers can't remove a2: an operation on db left its annotation there.",
     'sts-storage abandon db -n prod',
   ],
   [
@@ -477,7 +477,7 @@ const SCENARIOS = [
     'a file in the directory was passed over',
     (s) => s.skippedFiles.push('values.yaml, line 1: it has no kind.'),
     'warning files-skipped',
-    'Passed over 1 file, so the report may be partial.\nvalues.yaml',
+    'Skipped 1 file, so the report may be partial.\nvalues.yaml',
     /^$/,
   ],
   [
@@ -495,8 +495,8 @@ const SCENARIOS = [
       s.releases.set('prod/db', 'forbidden');
     },
     'info release-unknown',
-    "can't tell whether its Helm release has that change",
-    'list on Secrets',
+    "isn't known whether that has the change too",
+    'list Secrets',
   ],
   [
     'a kubelet is silent',

@@ -29,20 +29,20 @@ test('one StatefulSet', () => {
     prod/db  3 of 3 ready  context: eu-1
     template data: 10Gi, standard
 
-    REPLICA  STATE     NODE  ZONE    CLAIM      CLASS     SIZE  USED
+    REPLICA  STATE     NODE  ZONE    PVC        CLASS     SIZE  USED
     db-0     ready     a1    zone-a  data-db-0  standard  10Gi  ████░░░░░░  41%
     db-1     ready     b1    zone-b  data-db-1  standard  10Gi  ████████░░  88%
     db-2     ready     c1    zone-c  data-db-2  standard  10Gi  ████░░░░░░  40%
     db-3     leftover  -     -       data-db-3  standard  10Gi  -
 
-    KEPT VOLUME  CLAIM      CLASS     SIZE  SINCE
-    pv-old       data-db-0  standard  10Gi  2026-03-09
+    KEPT PV  PVC        CLASS     SIZE  SINCE
+    pv-old   data-db-0  standard  10Gi  2026-03-09
 
     ▲ warning: data-db-1 is 88% full: 8.8 GiB of 10.0 GiB. [disk-nearly-full]
       → Grow the volumes:
         kubectl sts-storage resize db --size 15Gi -n prod
-    • info: 1 old volume (10Gi) is kept, so that you can go back. [kept-volumes]
-      → Once you are sure of the new ones:
+    • info: 1 old volume (10Gi) is kept, so that you can roll back. [kept-volumes]
+      → Once you are sure that the new PVs are good, delete the old ones:
         kubectl sts-storage cleanup db -n prod
     • info: data-db-3 (10Gi) has no replica. Scaling up would bring the old data
       back. [leftover-claims]
@@ -60,7 +60,7 @@ test('wide', () => {
     prod/db  1 of 1 ready  context: eu-1
     template data: 10Gi, standard
 
-    REPLICA  STATE  NODE  ZONE    CLAIM      CLASS     SIZE  USED             BYTES   INODES  ACCESS  ATTRIBUTES  RECLAIM  VOLUME
+    REPLICA  STATE  NODE  ZONE    PVC        CLASS     SIZE  USED             BYTES   INODES  ACCESS  ATTRIBUTES  RECLAIM  PV
     db-0     ready  a1    zone-a  data-db-0  standard  10Gi  ████░░░░░░  41%  4.1GiB  1%      RWO     -           Delete   pv-data-db-0
 
     ✔ Nothing needs attention.
@@ -101,7 +101,7 @@ test('a prepared operation', () => {
     prod/db  3 of 3 ready  context: eu-1
     template data: 10Gi, standard
 
-    REPLICA  STATE  NODE  ZONE    CLAIM      CLASS     SIZE
+    REPLICA  STATE  NODE  ZONE    PVC        CLASS     SIZE
     db-0     ready  a1    zone-a  data-db-0  standard  10Gi
     db-1     ready  b1    zone-b  data-db-1  standard  10Gi
     db-2     ready  c1    zone-c  data-db-2  standard  10Gi
@@ -111,9 +111,9 @@ test('a prepared operation', () => {
     REPLICA  STEP                    BEHIND        DOWNTIME
     db-2     keeping up              40s, 300 MiB  restart + 7.5s
     db-1     copying ██████░░░░ 68%  -             -
-    db-0     not kept up             -             -
+    db-0     mover has ended         -             -
 
-    ▲ warning: The copy of db-0 is no longer kept up. [preparation-lost]
+    ▲ warning: The copy of db-0 is no longer kept up to date. [preparation-lost]
       → Prepare again, so that the cutover needs no long copy:
         kubectl sts-storage resume db --prepare -n prod
     • info: The migrate that ops@laptop began 2h00m ago is prepared.
@@ -147,20 +147,20 @@ test('every namespace, worst first', () => {
     test/queue
     ✖ error: queue-1 is Pending. [pod-pending]
         The scheduler says: 0/4 nodes are available.
-      → Mend that, and watch it start:
+      → Fix that, then check the pod's Events:
         kubectl events --for pod/queue-1 -n test
 
     prod/db
     ▲ warning: data-db-1 is 88% full: 8.8 GiB of 10.0 GiB. [disk-nearly-full]
       → Grow the volumes:
         kubectl sts-storage resize db --size 15Gi -n prod
-    • info: 1 old volume (10Gi) is kept, so that you can go back. [kept-volumes]
-      → Once you are sure of the new ones:
+    • info: 1 old volume (10Gi) is kept, so that you can roll back. [kept-volumes]
+      → Once you are sure that the new PVs are good, delete the old ones:
         kubectl sts-storage cleanup db -n prod
 
     Disks to resize
-    NAMESPACE  NAME  VOLUME  FULLEST  SIZE  CHOOSE  IN ALL
-    prod       db    data    88%      10Gi  15Gi    +15.0GiB
+    NAMESPACE  NAME  VOLUME  FULLEST  SIZE  SUGGESTED  TOTAL
+    prod       db    data    88%      10Gi  15Gi       +15.0GiB
     Growing the nearly full ones adds 15.0 GiB.
       kubectl sts-storage resize db --size 15Gi -n prod
 

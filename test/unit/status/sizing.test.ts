@@ -44,7 +44,7 @@ test('a fleet has the fullest first, then the largest savings, and totals that c
   expect(screen('normal')).toMatch(
     /^prod +db +data +90% +10Gi +15Gi +\+15\.0GiB\ntest +s7 +data +10% +10Gi +2Gi +-16/m,
   );
-  expect(screen('normal')).toMatch(/adds 15\.0 GiB\..*saves 96\.0 GiB.*That counts 2 more/);
+  expect(screen('normal')).toMatch(/adds 15\.0 GiB\..*saves 96\.0 GiB.*That includes 2 more/);
   expect(screen('normal').match(/--allow-shrink/g)).toHaveLength(9);
   expect(screen('wide').match(/--allow-shrink/g)).toHaveLength(11);
 });

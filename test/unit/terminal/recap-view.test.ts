@@ -23,8 +23,8 @@ test('it has the context, the namespace, the change, the downtime and the warnin
       Namespace  prod
       Change     data: standard → fast, 100Gi
       Restarts   3, one replica at a time
-      Downtime   2.0s to 9.0s a replica, plus what isn't known yet: a read of the
-                 files that change (10m00s if all do); --max-downtime is 30s
+      Downtime   2.0s to 9.0s a replica, plus what isn't known yet: the final copy
+                 of the files that change (10m00s if all do); --max-downtime is 30s
     ▲ [no-budget] It is worth a thought. It is worth a thought. It is worth a
       thought. It is worth a thought. It is worth a thought.
     ▲ [helm] It is worth a thought. It is worth a thought. It is worth a thought.

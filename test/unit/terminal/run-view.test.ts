@@ -269,7 +269,7 @@ test('40 StatefulSets share one view', () => {
       · team-2/db-2   a2    ○○○○○○  queued
         not shown: 113 queued
 
-      1 of 40 sets done · 120 of 120 serving · old volumes are kept           4m12s
+      1 of 40 StatefulSets done · 120 of 120 serving · old volumes are kept   4m12s
       Enter detail · Ctrl-C stops safely
     "
   `);
