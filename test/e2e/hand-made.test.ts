@@ -279,7 +279,7 @@ describe('a template that picks its volumes', () => {
     expect(output).toContain('data: no StorageClass → fast, no selector, 64Mi');
     const { json } = await succeeds(world, 'migrate db --to-class fast --yes --settle 0s');
 
-    expect(json.next[0].why).toContain('class fast and no selector for "data"');
+    expect(json.next[0].why).toContain('StorageClass fast and no selector for "data"');
     expect(await templateOf(world)).not.toHaveProperty('selector');
     await world.scale(3);
     await expectMigrated(world, 'fast');

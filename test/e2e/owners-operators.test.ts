@@ -241,7 +241,7 @@ test("Crunchy's PVCs are replaced only while it is paused, and never by ones tha
   const via = await world.proxy();
   via.pause('before', AT_EVICTION, async () => expect((await world.api.get(path)).spec).toEqual({ paused: true }));
   const { json } = expectOutcome(await world.run(`${migrate} --pause-owner`, { via }), 'done');
-  expect(json.next[0].why).toMatch(/In PostgresCluster main.*class fast.*dataVolumeClaimSpec/);
+  expect(json.next[0].why).toMatch(/In PostgresCluster main.*StorageClass fast.*dataVolumeClaimSpec/);
   expect((await world.api.get(path)).spec).toEqual({});
   await world.expectNoWriteLost();
 });
