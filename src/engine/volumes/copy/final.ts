@@ -5,7 +5,7 @@ import { count } from '../../../model/wording.ts';
 import { leastSecondsFor } from '../../../mover/spec/copy-time.ts';
 import { SIGNAL } from '../../../mover/spec/names.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
-import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import type { Probe, Run } from '../../context/run.ts';
 import { TurnVoided } from '../../context/setbacks.ts';
 import { boundVolumeOf, readEndpoints } from '../staging/ends.ts';
 import { routeFinder, type Route } from '../staging/route.ts';
@@ -89,7 +89,10 @@ export async function ensureFinalCopy(
     events.progress(reports);
     foresee(Math.max(0, ...reports.map(leastSecondsLeft)));
     const waiting = states.find((state) => 'wait' in state);
-    return { ...(waiting ?? waitFor('the final copy')), progress: progressKeyOf(reports) };
+    return {
+      ...(waiting ?? { wait: { reason: 'the final copy', isForCopy: true } }),
+      progress: progressKeyOf(reports),
+    };
   }
 
   if (pending.size > 0) events.step('final-copy');
