@@ -162,7 +162,7 @@ export async function ensureCopiedAhead(run: Run, replica: ReplicaPlan, depth: D
       return { done: await timeOf(run, route, all, states) };
     }
     return {
-      ...(waiting ?? waitFor('the copy')),
+      ...(waiting ?? { wait: { reason: 'the copy', isForCopy: true } }),
       progress: `${checked.setting} ${all.map(wasFoundEmpty).join()} ${progressKeyOf(reports, run.settings.bytesPerSecond)}`,
     };
   }
