@@ -9,7 +9,7 @@ export const keysName = (operationId: string, claimName: string): string =>
 
 export const policyName = ({ id, set }: OperationRef): string => temporaryName(id, set, 'copy');
 
-/** Each volume has keys of its own, so a source can't write to another's receiver even if that takes over its address. */
+/** Each volume has its own keys, so a mover can't write to another volume's receiver if a pod IP is reused. */
 export function keysSecret(operation: OperationRef, namespace: string, claimName: string): Secret {
   return {
     apiVersion: 'v1',

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 
-/** Copies this Node, with its libraries and their loader, so that `folder/bin/node` runs in a container of any image. */
+/** Copies this Node.js, its libraries and their loader, so that `folder/bin/node` runs in any image. */
 export function installNode(folder: string): void {
   const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] };
   const libraries = sharedObjects.filter((file) => path.isAbsolute(file) && file !== process.execPath);
