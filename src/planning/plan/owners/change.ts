@@ -98,7 +98,7 @@ const WORDS: Record<TemplateField, string> = {
   accessMode: 'access mode',
 };
 
-/** Such as `size 20Gi and class fast for "data"`. */
+/** Such as `size 20Gi and StorageClass fast for "data"`. */
 export const describeChanges = (changes: ClaimChange[]): string =>
   changes
     .map((change) => {

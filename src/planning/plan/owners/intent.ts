@@ -13,7 +13,7 @@ export interface Intent {
   pin?: { requirements: NodeSelectorRequirement[]; tolerations: Toleration[]; restore?: object };
   replacesVolumes: boolean;
   restarts?: boolean;
-  /** Some PVC becomes smaller than its owner asked for when it made the present StatefulSet. */
+  /** A PVC becomes smaller than the size that the owner asked for when it created the current StatefulSet. */
   shrinksClaims?: boolean;
   /** Set if the operator must run while pods restart. */
   need?: Need;

@@ -16,7 +16,7 @@ export interface Deployer {
   syncer?: CustomObject;
   /** Why `syncer` is missing. */
   unreadable?: string;
-  /** Helm's record, whether Flux or a user ran it. */
+  /** The Helm release, whether Flux or a user installed it. */
   release?: Release;
 }
 
@@ -67,7 +67,9 @@ function checkSync(intent: Intent, { source, syncer, unreadable }: Deployer): Fi
   }
 }
 
-/** `none` if the release has what the StatefulSet is to have: as after a rollback, or when it was changed first. */
+/**
+ * `none` if the release already renders the wanted StatefulSet: after a rollback, or if its values were changed first.
+ */
 function upgradeOf(intent: Intent, release: Release | undefined): Upgrade | 'none' | 'unknown' {
   const rendered = release && renderedAs(release, intent.set);
   if (!rendered) return 'unknown';

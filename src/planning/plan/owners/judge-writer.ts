@@ -4,9 +4,12 @@ import { refusal, warning } from './catalog.ts';
 import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
 import type { Pause } from './judge-operator.ts';
 
-/** A client is named after its program: `manager` by Kubebuilder's scaffold, `kopf` and `fabric8` by those libraries. */
+/**
+ * Field managers are named after their program: `manager` is Kubebuilder's default, and `kopf` and `fabric8` are
+ * operator libraries.
+ */
 const LIKE_AN_OPERATOR = /operator|controller|(^|[-_])manager$|^kopf|^fabric8/i;
-/** These are found by their labels, and judged by their own settings. */
+/** Not operators. Argo CD and Flux are detected by their labels instead, and checked in check-source.ts. */
 const DEPLOYERS = /^(argocd|(application|helm|kustomize)-controller$|kube-controller-manager$)/;
 
 /** The field manager of a StatefulSet's volumeClaimTemplates or selector, if its name is like an operator's. */

@@ -3,7 +3,7 @@ import type { CustomObject, StatefulSet } from '../../../model/objects.ts';
 import { templatesOf } from '../../../model/replicas.ts';
 import type { Operator, StoragePaths } from './operators.ts';
 
-// What each operator does, by its source code. docs/owners.md says which of them were run.
+// How each operator behaves, according to its source code. The manual says which of them were also tested.
 
 const claimAt = (...claim: FieldPath): StoragePaths => ({ claim });
 

@@ -6,7 +6,7 @@ import { PAUSED } from './marks.ts';
 export interface PauseSwitch {
   path: FieldPath;
   value: string | number | boolean;
-  /** The field of later versions of the operator, which is set first. */
+  /** The pause field of newer versions of the operator, which is tried first. */
   successor?: { path: FieldPath; value: string; condition: string };
   isOn(object: KubeObject): boolean;
 }
