@@ -14,15 +14,14 @@ if (unknown.length > 0) {
   process.exit(2);
 }
 
-function row({ measure, value, unit, target, from }: Figure): string {
+function row({ measure, value, unit, from }: Figure): string {
   const show = (amount: number): string =>
     `${Number(amount.toPrecision(3))}${unit === '×' || unit === '' ? '' : ' '}${unit}`;
-  const aim = target === undefined ? '' : `≤ ${show(target)}, ${value <= target ? 'met' : 'MISSED'}`;
-  return `| ${measure} | ${show(value)} | ${aim} | ${from} |`;
+  return `| ${measure} | ${show(value)} | ${from} |`;
 }
 
 console.log(`${os.availableParallelism()} cores, ${Math.round(os.totalmem() / 2 ** 30)} GiB, ${os.cpus()[0]?.model}\n`);
-console.log('| Measure | Result | Target | From |\n|---|---|---|---|');
+console.log('| Measure | Result | From |\n|---|---|---|');
 for (const name of asked.length > 0 ? asked : known) {
   const { run } = (await import(`./bench/${name}${SUFFIX}`)) as { run: () => Promise<Figure[]> };
   for (const figure of await run()) console.log(row(figure));

@@ -26,7 +26,7 @@ function changedFiles(source: string, stale: string): string[] {
     .filter((name) => look(source, name) !== '' && look(source, name) !== look(stale, name));
 }
 
-/** Of large files. */
+/** Counts only large files. */
 function bytesInChangedBlocks(source: string, stale: string, names: string[]): number {
   let bytes = 0;
   for (const name of names.filter((each) => fs.statSync(path.join(source, each)).size >= LARGE)) {

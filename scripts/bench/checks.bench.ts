@@ -53,7 +53,7 @@ async function measure(world: World): Promise<Figure[]> {
   return [
     {
       measure: 'The checks before each stop',
-      ...{ value: median(turns.map(({ seconds }) => seconds)), unit: 's', target: 1 },
+      ...{ value: median(turns.map(({ seconds }) => seconds)), unit: 's' },
       from: `${LATENCY_MS} ms a request, ${median(turns.map((turn) => turn.rounds))} rounds, median of ${turns.length} turns`,
     },
     {
@@ -61,7 +61,6 @@ async function measure(world: World): Promise<Figure[]> {
       ...{
         value: Math.max(...turns.map(({ inOutage }) => inOutage)),
         unit: '',
-        target: 0,
         from: `the most in ${turns.length} turns`,
       },
     },

@@ -20,7 +20,7 @@ import { ensureTool, execute } from '../sandbox/tools.ts';
 
 export const hasRealUsers = process.getuid?.() === 0;
 
-/** The mover distrusts a ctime for up to this long. */
+/** For up to this long after a file changes, the mover doesn't rely on its ctime to show another change. */
 export const FRESH_MS = 3100;
 
 const MOVER = path.join(import.meta.dirname, '../../src/mover/agent');
@@ -93,7 +93,7 @@ export class RiggedMover {
     try {
       if (!this.#ended) process.kill(pid, 'SIGKILL');
     } catch {
-      // It has just ended.
+      // The process has just exited.
     }
     await this.exited;
   }

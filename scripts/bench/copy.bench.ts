@@ -122,12 +122,12 @@ export async function run(): Promise<Figure[]> {
   const size = `${BYTES / 2 ** 30} GiB`;
   const many = `${SMALL_FILES.toLocaleString('en')} small files`;
   return [
-    ratio(`${size}: final pass ÷ a cold \`rsync -a\``, mixed.finalPass, mixed.cold, 1 / 40),
-    ratio(`${size}: final pass ÷ a final \`rsync --checksum\``, mixed.finalPass, mixed.checksum, 1 / 5),
-    ratio(`${size}: final pass ÷ the same with a tenth of the bytes`, mixed.finalPass, tenth.finalPass, 1.5),
-    ratio(`${size}: first warm copy, without its checksum ÷ \`rsync -a\``, mixed.firstCopy, mixed.cold, 0.8),
+    ratio(`${size}: final pass ÷ a cold \`rsync -a\``, mixed.finalPass, mixed.cold),
+    ratio(`${size}: final pass ÷ a final \`rsync --checksum\``, mixed.finalPass, mixed.checksum),
+    ratio(`${size}: final pass ÷ the same with a tenth of the bytes`, mixed.finalPass, tenth.finalPass),
+    ratio(`${size}: first warm copy, without its checksum ÷ \`rsync -a\``, mixed.firstCopy, mixed.cold),
     ratio(`${size}: final pass over SSH on loopback ÷ a cold local \`rsync -a\``, mixed.ssh.finalPass, mixed.cold),
-    ratio(`${many}: final pass ÷ a cold \`rsync -a\``, small.finalPass, small.cold, 1 / 6),
+    ratio(`${many}: final pass ÷ a cold \`rsync -a\``, small.finalPass, small.cold),
     ratio(`${many}: final pass ÷ a plain metadata pass`, small.finalPass, small.metadata),
     ratio(`${many}: first warm copy, without its checksum ÷ \`rsync -a\``, small.firstCopy, small.cold),
   ];

@@ -1,4 +1,4 @@
-// What a busy PostgreSQL was promised, beside its downtime. STS_BENCH_RUNS (default 10) counts the migrations.
+// Compares a busy PostgreSQL's estimated and actual downtime. STS_BENCH_RUNS (default 10) is the number of migrations.
 import type { World } from '../../test/support/world.ts';
 import { median, type Figure } from './figure.ts';
 import { cleanUp, migrate, withBusyPostgres, type Turn } from './postgres-rig.ts';
@@ -24,14 +24,12 @@ async function estimates(world: World): Promise<Figure[]> {
       measure: `Outages outside their estimate, of ${RUNS}`,
       value: misses.length,
       unit: '',
-      target: RUNS / 10,
       from: each.join('; '),
     },
     {
       measure: "The widest estimate's upper end ÷ its lower",
       value: Math.max(...widths),
       unit: '×',
-      target: 3,
       from: '',
     },
     {

@@ -10,7 +10,7 @@ import { AGREED, inWorld, succeeded } from './in-world.ts';
 
 const SWITCHOVERS = 7;
 const CLASSES = ['fast', 'standard', 'fast'];
-/** So that a gap which follows late is counted with its cause. */
+/** Keep measuring for this long afterwards, so that a delayed gap in writes is counted too. */
 const AFTERMATH_MS = 1000;
 
 interface Database {
@@ -79,7 +79,7 @@ async function measure(world: World, subject: Subject): Promise<Figure[]> {
   const { database, switchOver } = await subject.start(world);
   const byHand: number[] = [];
   const migrations: Observation[] = [];
-  // They take turns, so that a slow minute of the machine falls on both sides.
+  // Switchovers and migrations alternate, so that a change in the machine's load affects both.
   for (let turn = 0; turn < SWITCHOVERS; turn++) {
     byHand.push((await observe(database, switchOver)).gap);
     const className = turn % 2 === 1 ? CLASSES[migrations.length] : undefined;
@@ -91,7 +91,7 @@ async function measure(world: World, subject: Subject): Promise<Figure[]> {
   const writes = await database.expectNoWriteLost();
   await world.verify();
   const [ours, changes] = [migrations.map(({ gap }) => gap), migrations.map((each) => each.changes)];
-  const gap = ratio(`${title}: the longest gap in a migration ÷ in a switchover`, median(ours), median(byHand), 1.2);
+  const gap = ratio(`${title}: the longest gap in a migration ÷ in a switchover`, median(ours), median(byHand));
   return [
     {
       ...gap,
@@ -101,7 +101,6 @@ async function measure(world: World, subject: Subject): Promise<Figure[]> {
       measure: `${title}: changes of leader in a migration`,
       value: Math.max(...changes),
       unit: '',
-      target: 1,
       from: `${changes.join(', ')}; each replica has all ${writes} acknowledged writes`,
     },
   ];

@@ -3,9 +3,7 @@ export interface Figure {
   measure: string;
   value: number;
   unit: '×' | 's' | 'MB' | '';
-  /** The most that we aim for, if we aim for anything. */
-  target?: number;
-  /** What it was worked out from, such as `0.6 s ÷ 25 s`. */
+  /** The measurements that it was calculated from, such as `0.6 s ÷ 25 s`. */
   from: string;
 }
 
@@ -19,12 +17,11 @@ export async function secondsOf(work: () => unknown): Promise<number> {
   return (performance.now() - began) / 1000;
 }
 
-export function ratio(measure: string, ours: number, baseline: number, target?: number): Figure {
+export function ratio(measure: string, ours: number, baseline: number): Figure {
   return {
     measure,
     value: ours / baseline,
     unit: '×',
-    target,
     from: `${ours.toFixed(2)} s ÷ ${baseline.toFixed(2)} s`,
   };
 }

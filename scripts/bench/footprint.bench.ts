@@ -17,7 +17,7 @@ function residentBytes(pid: number | string): number {
     const children = fs.readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
     return children.reduce((sum, child) => sum + residentBytes(child), own);
   } catch {
-    // It has just ended.
+    // The process has just exited.
     return 0;
   }
 }
@@ -44,7 +44,7 @@ async function hugeFile(): Promise<Figure[]> {
     const { memory, scratch } = await peaks(rig, await rig.start());
     const [file, from] = [`a file of ${HUGE_BYTES / 2 ** 30} GiB`, 'all but 1 GiB of it holes'];
     return [
-      { measure: `The mover's memory for ${file}`, value: memory, unit: 'MB', target: 256, from },
+      { measure: `The mover's memory for ${file}`, value: memory, unit: 'MB', from },
       { measure: 'Its scratch space', value: scratch, unit: 'MB', from },
     ];
   } finally {

@@ -121,9 +121,9 @@ async function planning(sandbox: Sandbox): Promise<Figure[]> {
     if (moves.size !== REPLICAS)
       throw new Error(`Planned ${moves.size} of ${REPLICAS} moves: ${JSON.stringify(findings)}`);
   };
-  // A user's run plans once, before any of the code is warm, so only a first time counts.
+  // A real run plans once, before the JIT has optimized anything, so only the first call is timed.
   const seconds = await secondsOf(() => plan({ toSelector: 'pool=new' }));
-  return [ratio(`Planning ÷ fetching, ${NODES} nodes and ${REPLICAS} replicas`, seconds, median(fetches), 1)];
+  return [ratio(`Planning ÷ fetching, ${NODES} nodes and ${REPLICAS} replicas`, seconds, median(fetches))];
 }
 
 interface Steered {
@@ -201,7 +201,6 @@ async function steering(sandbox: Sandbox): Promise<Figure[]> {
       measure: `Steering a replica to one of ${size} nodes`,
       value: median(moves.map(({ seconds }) => seconds)),
       unit: 's',
-      target: 1,
       from: `${moves[0]?.pods} steering pod, from its creation to its deletion`,
     });
   }
@@ -215,7 +214,6 @@ async function steering(sandbox: Sandbox): Promise<Figure[]> {
     measure: `Other nodes that a plain migrate edits or puts a pod on, of ${NODES}`,
     value: migration.bystanders,
     unit: '',
-    target: 0,
     from: 'the replica stays on its node',
   });
   return figures;

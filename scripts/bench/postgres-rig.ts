@@ -28,7 +28,7 @@ export async function migrate(world: World, flags: string[] = []): Promise<Turn>
 export const cleanUp = async (world: World): Promise<unknown> =>
   succeeded(await world.run('cleanup db --yes --confirm db'));
 
-/** `measure` is told of a node that the database isn't on. Afterwards its rows and pages are checked. */
+/** `measure` is given a node that the database isn't on. Afterwards the database's rows and pages are checked. */
 export async function withBusyPostgres(
   measure: (world: World, elsewhere: string) => Promise<Figure[]>,
 ): Promise<Figure[]> {

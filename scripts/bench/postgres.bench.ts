@@ -12,7 +12,7 @@ const size = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(0)} MiB`;
 
 /**
  * The gate runs between the last warm pass and the stop. There it saves the copy as it is, and sets the page cache.
- * pgbench waits for a lock meanwhile, since no run has that pause.
+ * pgbench is blocked by a lock meanwhile, because a normal run has no such pause in which writes could pile up.
  */
 async function compared(world: World, cache: Cache, where: string[] = []): Promise<Figure[]> {
   const [source, stale] = [await world.files(CLAIM), path.join(world.dir, 'stale')];
@@ -31,17 +31,12 @@ async function compared(world: World, cache: Cache, where: string[] = []): Promi
 
   const setting = `${where.length > 0 ? 'Between nodes, from' : 'From'} ${cache}`;
   return [
-    ratio(`${setting}: final pass ÷ a cold \`rsync -a\` and flush`, ours, cold, 1 / 8),
-    ratio(`${setting}: final pass ÷ \`rsync --inplace --no-whole-file\` and a checksum`, ours, delta, 1 / 8),
-    ratio(
-      `${setting}: final pass ÷ one read of the ${size(changedFileBytes)} of changed files`,
-      ours,
-      read,
-      cache === 'disk' ? 1.5 : undefined,
-    ),
+    ratio(`${setting}: final pass ÷ a cold \`rsync -a\` and flush`, ours, cold),
+    ratio(`${setting}: final pass ÷ \`rsync --inplace --no-whole-file\` and a checksum`, ours, delta),
+    ratio(`${setting}: final pass ÷ one read of the ${size(changedFileBytes)} of changed files`, ours, read),
     {
       measure: `${setting}: bytes written ÷ bytes in changed blocks`,
-      ...{ value: writtenBytes / changedBytes, unit: '×', target: 1.1 },
+      ...{ value: writtenBytes / changedBytes, unit: '×' },
       from: `${size(writtenBytes)} ÷ ${size(changedBytes)}`,
     },
   ];

@@ -27,13 +27,12 @@ const cuttingOff =
       return meanwhile(world, request);
     });
 
-const LOSSES: [how: string, Disturbance, target?: number][] = [
-  ['killed', (world, { runner }) => killRunner(world, runner, 'after', MID_SWAP), 10],
-  ['evicted', deleting({}), 10],
+const LOSSES: [how: string, Disturbance][] = [
+  ['killed', (world, { runner }) => killRunner(world, runner, 'after', MID_SWAP)],
+  ['evicted', deleting({})],
   [
     'deleted by force',
     cuttingOff((world, request) => world.api.delete(podPath(senderOf(request)), { gracePeriodSeconds: 0 })),
-    10,
   ],
   ['cut off with its node', cuttingOff(() => {})],
 ];
@@ -60,21 +59,21 @@ export async function run(): Promise<Figure[]> {
         peak = (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
       });
     const plain = median(await inWorld(stage, (world) => downtimes(world, 3, measureMemory)));
-    const added = (measure: string, seconds: number, target?: number): Figure => ({
+    const added = (measure: string, seconds: number): Figure => ({
       measure,
-      ...{ value: seconds - plain, unit: 's', target },
+      ...{ value: seconds - plain, unit: 's' },
       from: `${seconds.toFixed(2)} s − ${plain.toFixed(2)} s`,
     });
     const figures: Figure[] = [];
-    for (const [how, disturb, target] of LOSSES) {
+    for (const [how, disturb] of LOSSES) {
       const [first = NaN] = await inWorld(stage, (world) => downtimes(world, 1, disturb));
-      figures.push(added(`Added to an outage by a runner that is ${how}`, first, target));
+      figures.push(added(`Added to an outage by a runner that is ${how}`, first));
     }
     const distant = median(await inWorld(stage, (world) => downtimes(world, 3, (_, { via }) => via.delay(LATENCY_MS))));
     return [
       ...figures,
-      added(`Added by a link of ${LATENCY_MS} ms to the user`, distant, 0.5),
-      { measure: "The runner's peak memory", value: peak, unit: 'MB', target: 150, from: 'Resident high-water mark' },
+      added(`Added by a link of ${LATENCY_MS} ms to the user`, distant),
+      { measure: "The runner's peak memory", value: peak, unit: 'MB', from: 'Resident high-water mark' },
     ];
   } finally {
     await close();

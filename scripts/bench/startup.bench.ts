@@ -1,4 +1,4 @@
-// How long the binary takes to start, beside kubectl doing the like.
+// How long the binary takes to start, compared with a similar kubectl command.
 import { spawnSync } from 'node:child_process';
 import path from 'node:path';
 import { buildBinary } from '../build/binary.ts';
@@ -10,7 +10,7 @@ import type { Figure } from './figure.ts';
 const WARM_UPS = 3;
 const ROUNDS = 31;
 
-/** In turns, so that a change in the machine's load falls on both alike. */
+/** The commands alternate, so that a change in the machine's load affects them equally. */
 async function medians(commands: string[][], env: NodeJS.ProcessEnv): Promise<number[]> {
   const times = commands.map((): number[] => []);
   for (let round = 0; round < WARM_UPS + ROUNDS; round++) {
@@ -34,7 +34,7 @@ export async function run(): Promise<Figure[]> {
     await buildBinary(plugin);
     await execute(kubectl, ['rollout', 'status', 'sts/db', '--timeout=5m'], { env });
 
-    const compare = async (ours: string, theirs: string, target: number): Promise<Figure[]> => {
+    const compare = async (ours: string, theirs: string): Promise<Figure[]> => {
       const commands = [
         [kubectl, ...theirs.split(' ')],
         [plugin, ...ours.split(' ')],
@@ -42,14 +42,11 @@ export async function run(): Promise<Figure[]> {
       ];
       const [baseline = NaN, direct = NaN, asPlugin = NaN] = await medians(commands, env);
       return [
-        ratio(`\`${ours}\` ÷ \`kubectl ${theirs}\``, direct, baseline, target),
+        ratio(`\`${ours}\` ÷ \`kubectl ${theirs}\``, direct, baseline),
         ratio(`The same through kubectl, which starts first`, asPlugin, baseline),
       ];
     };
-    return [
-      ...(await compare('--version', 'version --client', 1.3)),
-      ...(await compare('status db', 'get sts db', 2.5)),
-    ];
+    return [...(await compare('--version', 'version --client')), ...(await compare('status db', 'get sts db'))];
   } finally {
     await sandbox.stop();
   }

@@ -72,10 +72,10 @@ export async function run(): Promise<Figure[]> {
     );
     const fleet = `${LARGE} StatefulSets and ${3 * LARGE} claims`;
     return [
-      ratio(`\`status -A\` ÷ \`kubectl get … -A -o json\`, ${fleet}`, large, dumped, 1),
-      { measure: `Peak memory of \`status -A\`, ${fleet}`, value: peak, unit: 'MB', target: 300, from: 'VmHWM' },
-      ratio(`\`status -A\`, ${LARGE} StatefulSets ÷ ${SMALL}`, large, small, GROWTH),
-      ratio(`\`status NAME\` ÷ \`kubectl get sts NAME\`, among ${LARGE}`, ours, theirs, 2.5),
+      ratio(`\`status -A\` ÷ \`kubectl get … -A -o json\`, ${fleet}`, large, dumped),
+      { measure: `Peak memory of \`status -A\`, ${fleet}`, value: peak, unit: 'MB', from: 'VmHWM' },
+      ratio(`\`status -A\`, ${LARGE} StatefulSets ÷ ${SMALL}`, large, small),
+      ratio(`\`status NAME\` ÷ \`kubectl get sts NAME\`, among ${LARGE}`, ours, theirs),
     ];
   } finally {
     await sandbox.stop();

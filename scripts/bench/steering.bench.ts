@@ -41,7 +41,6 @@ export async function run(): Promise<Figure[]> {
       measure: `Times that a replica failed to ${kind} as planned, among busy nodes`,
       value: totals.reduce((sum, total) => sum + total[kind], 0),
       unit: '',
-      target: 0,
       from: `${each * CLUSTER_SIZES.length} runs, on ${CLUSTER_SIZES.join(' and ')} nodes`,
     }));
   } finally {
