@@ -137,13 +137,16 @@ function runFields(result: RunResult, width: number): string[] {
 function nextEntries({ scope, sets, failure }: RunResult): Entry[] {
   const next = sets
     .flatMap((set) => (failure && set.outcome === 'planned' ? [] : set.next.map((step) => ({ ...step, set }))))
-    .filter(({ command }) => !command || !failure?.fix?.includes(command))
+    .filter(({ command }) => !command || !failure?.fix?.includes(command));
+  return [...Map.groupBy(next, ({ why }) => why)].flatMap(([why, group]) => {
     // A command names its StatefulSet already.
-    .map(({ why, command, set }) => ({ command, why: scope === 'many' && !command ? `${keyOf(set)}: ${why}` : why }));
-  return [...Map.groupBy(next, ({ why }) => why)].flatMap(([why, group]) => [
-    group[0]?.command && !/[.:]$/.test(why) ? `${why}:` : why,
-    ...distinct(group.flatMap(({ command }) => command ?? [])).map((command) => ({ command })),
-  ]);
+    const names = scope === 'many' ? distinct(group.flatMap(({ command, set }) => (command ? [] : keyOf(set)))) : [];
+    const text = names.length > 0 ? `${listOf(names)}: ${why}` : why;
+    return [
+      group[0]?.command && !/[.:]$/.test(why) ? `${text}:` : text,
+      ...distinct(group.flatMap(({ command }) => command ?? [])).map((command) => ({ command })),
+    ];
+  });
 }
 
 /** "Refused" is for what a check refuses, and would mislead after a "no" or a mistyped flag. */

@@ -128,3 +128,12 @@ test('a fleet that stopped halfway never says that nothing was changed', () => {
     "
   `);
 });
+
+test('in a fleet, advice with no command comes once, after the StatefulSets that it is for', () => {
+  const sets = ['db', 'queue'].map((name) =>
+    planned({ name }, { outcome: 'done', next: [{ why: 'Edit the manifest.' }] }),
+  );
+  expect(text(runOf(sets)).match(/.*Edit the manifest/g)).toEqual([
+    '  Next       prod/db, prod/queue: Edit the manifest',
+  ]);
+});
