@@ -1,8 +1,8 @@
 import { PHASES, type Phase } from '../../src/journal/phase.ts';
 import { allRows, type Row } from './situations.ts';
 
-const START = '<!-- Made from decide.ts by npm run generate. -->';
-const END = '<!-- End of what is made. -->';
+const START = '<!-- Generated from decide.ts by npm run generate. -->';
+const END = '<!-- End of the generated part. -->';
 
 function arrowsFrom(phase: string, rows: Row[]): string[] {
   const entries = rows.flatMap(({ intent, move }) => ('enter' in move ? [{ intent, to: move.enter }] : []));
