@@ -12,11 +12,11 @@ const COLUMNS = 110;
 const COMMAND = 'kubectl sts-storage migrate db --to-class fast --app postgres --max-downtime 1m --settle 2s';
 const PICTURE = join(import.meta.dirname, '../docs/live-view.svg');
 
-/** One standby has had its turn, the other is down for its own, and the primary waits. */
+/** The moment to capture: one standby is migrated, the other is down, and the primary is waiting. */
 const isTelling = (capture: string): boolean =>
   /db-\d done/.test(capture) && /final copy|swapping|starting/.test(capture) && /2 of 3 serving/.test(capture);
 
-/** The command, and all that came after the question. */
+/** The command line, and the output that followed the confirmation prompt. */
 function withoutPlan(capture: string): string {
   const lines = capture.split('\n');
   return [`$ ${COMMAND}`, ...lines.slice(lines.findIndex((line) => line.includes('[y/N]')) + 1)].join('\n');
@@ -35,7 +35,7 @@ const { stage, close } = await openStage();
 try {
   const world = await World.open(stage, undefined, 'prod');
   const postgres = await startDatabase(world, 10);
-  // In its usual place, the kubeconfig stays out of the commands that the plan suggests.
+  // With the kubeconfig at its default path, the commands that the plan suggests have no --kubeconfig.
   const env = world.env();
   await cp(env.KUBECONFIG ?? '', join(world.dir, '.kube/config'));
   const terminal = await openTerminal(COLUMNS, 50, { ...env, KUBECONFIG: undefined });

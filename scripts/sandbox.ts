@@ -9,7 +9,7 @@ const USAGE = `Usage: npm run -s sandbox -- up [NAME]     prints the line that s
 
 const quoted = (word: string): string => (/^[\w/.:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 
-/** Those that `up` left running. A test run's own is not ours to remove. */
+/** The sandboxes that `up` started. Those of a test run are left out, since that run removes them. */
 function leftRunning(): string[] {
   const names = fs.existsSync(RUN_HOME) ? fs.readdirSync(RUN_HOME) : [];
   const launched = names.filter((name) => fs.existsSync(path.join(RUN_HOME, name, 'launch.json')));

@@ -42,7 +42,9 @@ export class Presenter {
     if (code !== 0) throw new Error(`${command} ended with ${code ?? signal}.`);
   }
 
-  /** A terminal's Ctrl-C reaches the command by itself. Any other signal doesn't, so it follows after a moment. */
+  /**
+   * A terminal sends Ctrl-C to the command directly. Other signals reach only us, so they are forwarded shortly after.
+   */
   #interrupt(): void {
     this.isInterrupted = true;
     if (!this.#child) this.#abandon?.(new Interrupted());

@@ -6,7 +6,7 @@ import type { Presenter } from './presenter.ts';
 
 const SAME_ZONE: Record<string, string> = { a1: 'a2', a2: 'a1', b1: 'b2', b2: 'b1' };
 
-/** One replica to a node. Each step of `scale` adds about 15 MiB of tables. */
+/** Runs one replica on each node. Each unit of `scale` adds about 15 MiB of tables. */
 export function startDatabase(world: World, scale: number): Promise<Postgres> {
   const apart = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'db' } } };
   const pod = { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } } };
@@ -14,7 +14,7 @@ export function startDatabase(world: World, scale: number): Promise<Postgres> {
 }
 
 export async function tour(world: World, presenter: Presenter): Promise<void> {
-  // In its usual place, the kubeconfig stays out of the commands that the plugin suggests.
+  // With the kubeconfig at its default path, the commands that the plugin suggests have no --kubeconfig.
   const { KUBECONFIG = '', ...env } = world.env();
   fs.cpSync(KUBECONFIG, path.join(world.dir, '.kube/config'));
   const plugin = (command: string): Promise<void> => presenter.run(`kubectl sts-storage ${command}`, env);

@@ -3,7 +3,9 @@ import { listen } from '../sandbox/loopback.ts';
 
 const LENGTH_BYTES = 4;
 
-/** Joins the guests' pods in one Ethernet, and returns its port. QEMU sends each frame after its length. */
+/**
+ * Starts an Ethernet hub for the guests' pod network, and returns its port. QEMU prefixes each frame with its length.
+ */
 export function startHub(): Promise<number> {
   const guests = new Set<net.Socket>();
   const server = net.createServer({ noDelay: true }, (guest) => {

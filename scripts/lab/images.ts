@@ -1,6 +1,6 @@
-/** busybox, and the programs that are named. */
+/** An image with busybox and the listed programs. */
 export interface Image {
-  /** Debian's. */
+  /** Debian packages. */
   packages: string[];
   /** Names in those packages, or absolute paths on this machine. Their libraries come along. */
   programs: string[];

@@ -10,7 +10,7 @@ import { consoleLogOf } from './qemu.ts';
 const BOOT_SECONDS = 1200;
 const UNINITIALIZED = 'node.cloudprovider.kubernetes.io/uninitialized';
 
-/** Does a cloud provider's part for a new node, and returns once it can run pods with disks. */
+/** Sets up a new node as a cloud provider would, and returns once it can run pods with disks. */
 export async function joinCluster(api: Api, node: LabNode, guest: ChildProcess): Promise<void> {
   const path = pathOf('nodes', undefined, node.name);
   const waitFor = (what: string, check: (found: Node) => unknown): Promise<unknown> =>

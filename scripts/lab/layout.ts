@@ -2,12 +2,12 @@ import path from 'node:path';
 import { SANDBOX_HOME } from '../sandbox/tools.ts';
 
 export const LAB_HOME = path.join(SANDBOX_HOME, 'lab');
-/** Each guest has it as /share. */
+/** Mounted in each guest as /share. */
 export const SHARE = path.join(LAB_HOME, 'share');
 export const LOGS = path.join(SHARE, 'logs');
-/** Appears once the nodes are ready. */
+/** This file is created once the nodes are ready. */
 export const KUBECONFIG = path.join(LAB_HOME, 'kubeconfig');
-/** The name of the sandbox that is its control plane. */
+/** The name of the sandbox that is the lab's control plane. */
 export const CONTROL_PLANE = 'lab';
 
 export interface LabNode {

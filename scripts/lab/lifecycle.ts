@@ -29,7 +29,7 @@ function checkMachine(): void {
 }
 
 const supervisorId = (): number => (fs.existsSync(PID_FILE) ? Number(fs.readFileSync(PID_FILE, 'utf8')) : NaN);
-/** The supervisor and the guests, which may outlive it. */
+/** The processes of the supervisor and the guests. Guests may outlive the supervisor. */
 const labProcesses = (): number[] => groupProcesses(supervisorId(), [LAB_HOME]);
 const isSupervised = (): boolean => labProcesses().includes(supervisorId());
 
@@ -39,7 +39,7 @@ export async function startLab(): Promise<void> {
   checkMachine();
   if (isSupervised()) throw new Error('The lab is running already. Stop it with: npm run lab -- down');
   await removeLab();
-  // The supervisor would build these too, but with nobody watching.
+  // The supervisor would build these too, but the user wouldn't see its progress.
   await ensureGuest();
   for (const [name, image] of Object.entries(IMAGES)) await ensureImageArchive(name, image);
 
@@ -47,7 +47,7 @@ export async function startLab(): Promise<void> {
   fs.mkdirSync(LAB_HOME, { mode: 0o700 });
   const logFile = path.join(LAB_HOME, 'supervisor.log');
   const log = fs.openSync(logFile, 'a');
-  // Its argument is only there for us to know it by.
+  // The argument only lets us recognize this process later.
   const supervisor = spawn(process.execPath, [SUPERVISOR, LAB_HOME], { detached: true, stdio: ['ignore', log, log] });
   supervisor.unref();
   fs.writeFileSync(PID_FILE, String(supervisor.pid));
@@ -55,9 +55,9 @@ export async function startLab(): Promise<void> {
   if (!isLabUp()) throw new Error(`The lab did not start:\n${fs.readFileSync(logFile, 'utf8')}`);
 }
 
-/** Also clears away one that is half started or dead. */
+/** Also removes a lab that is half started or has crashed. */
 export async function removeLab(): Promise<void> {
-  // First, or the control plane would notice that its owner is gone, and remove itself at the same time.
+  // Do this first. Otherwise the control plane would notice that its owner is gone, and remove itself concurrently.
   if (fs.existsSync(sandboxDir(CONTROL_PLANE))) await removeSandbox(sandboxDir(CONTROL_PLANE));
   if (labProcesses().length > 0) killAll([-supervisorId()]);
   await until('the lab to stop', () => labProcesses().length === 0);

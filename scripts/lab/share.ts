@@ -7,7 +7,7 @@ import { ensureImageArchive } from './build/image.ts';
 import { IMAGES } from './images.ts';
 import { API_ADDRESS, LOGS, SHARE } from './layout.ts';
 
-/** What guests read as they boot, so that a change to it needs no new guest disk. */
+/** Files that guests read at boot. They are shared, so that changing them doesn't require a new guest disk. */
 export async function fillShare({ admin, authority }: Sandbox): Promise<void> {
   const at = (name: string): string => path.join(SHARE, name);
   for (const folder of [LOGS, at('images')]) fs.mkdirSync(folder, { recursive: true });

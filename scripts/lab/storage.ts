@@ -12,7 +12,7 @@ import { runSidecars } from '../sandbox/storage/sidecars.ts';
 import { execute } from '../sandbox/tools.ts';
 import { SHARE } from './layout.ts';
 
-/** Those of the sandbox's classes that ask nothing of a simulated kubelet. */
+/** The sandbox's StorageClasses that don't depend on a simulated kubelet. */
 const CLASSES = [
   ...['standard', 'fast', 'fixed', 'offline', 'capped', 'cooldown', 'no-resizer'],
   ...['immediate', 'local', 'zone-b-only', 'slow-attach'],

@@ -1,4 +1,4 @@
-// The process behind the lab. It leads a process group with the guests in it, and its control plane goes when it does.
+// The lab's main process. The guests are in its process group, and the control plane stops when it exits.
 import fs from 'node:fs';
 import { startSandbox } from '../sandbox/start.ts';
 import { ensureGuest } from './build/guest.ts';
@@ -9,7 +9,7 @@ import { bootGuest } from './qemu.ts';
 import { fillShare } from './share.ts';
 import { runStorage } from './storage.ts';
 
-// Node prints an uncaught error only after the exit handlers, and ours is the end of us.
+// Node prints an uncaught error only after the exit handlers have run, and our exit handler kills this process.
 process.on('uncaughtException', (error) => {
   console.error(error);
   process.exit();

@@ -23,7 +23,7 @@ export interface Terminal {
   /** One of tmux's format variables, such as `cursor_flag`. */
   variable(name: string): Promise<string>;
   resize(columns: number, rows: number): Promise<void>;
-  /** Hangs up on whatever runs in it. */
+  /** Closes the terminal, which sends SIGHUP to whatever runs in it. */
   close(): Promise<void>;
 }
 

@@ -3,7 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeObject } from '../../src/model/objects.ts';
 
-// A small client of its own, so that the sandbox and the tests share no fault with the program's client.
+// A separate small API client, so that a bug in the plugin's client can't also affect the sandbox and the tests.
 
 /** Certificates and keys are PEM text. */
 export interface Connection {
@@ -127,7 +127,7 @@ export class Api {
     return this.send('PATCH', path, change, 'application/strategic-merge-patch+json');
   }
 
-  /** Server-side apply of any kind of object. `namespace` serves for those that need one and name none. */
+  /** Server-side apply of any kind of object. `namespace` is the default for namespaced objects. */
   async apply<T = KubeObject>(object: KubeObject, namespace = 'default'): Promise<T> {
     const { apiVersion = 'v1', kind, metadata } = object;
     const root = `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`;

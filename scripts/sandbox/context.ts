@@ -59,7 +59,7 @@ export class Context {
     fs.appendFileSync(path.join(this.dir, 'record', `${namespace}.jsonl`), `${line}\n`);
   }
 
-  /** As with the real recorder, a repeat raises the count, and an event that can't be sent is dropped. */
+  /** As with the real event recorder, a repeated Event increments its count, and one that can't be sent is dropped. */
   event(kind: string, { metadata }: KubeObject, type: 'Normal' | 'Warning', reason: string, message: string): void {
     const { namespace, name, uid } = metadata;
     const key = `${uid} ${reason} ${message}`;
@@ -79,7 +79,7 @@ export class Context {
   }
 }
 
-/** And what the simulated kubelets need besides. */
+/** Adds what the simulated kubelets need. */
 export class NodeContext extends Context {
   readonly runtime: Runtime;
   readonly names = new ClusterNames(this.services, this.pods);

@@ -15,7 +15,7 @@ type Program = Exclude<keyof Launch['programs'], 'kubectl'>;
 
 export interface ControlPlane {
   admin: Connection;
-  /** Serves for the API server and the kubelets, in both directions. */
+  /** Used by the API server and the kubelets, as both server and client. */
   tls: KeyPair;
   restartApiServer(): Promise<void>;
 }

@@ -1,10 +1,10 @@
 /** What an image adds to the basic one. */
 export interface Recipe {
-  /** They go in /usr/local. */
+  /** Installed in /usr/local. */
   condaForge?: string[];
-  /** They go where Debian puts them, without their /etc and /var. */
+  /** Installed at Debian's usual paths, without their files in /etc and /var. */
   debian?: string[];
-  /** They go in /usr/local, without their install scripts, and need `node`. */
+  /** Installed in /usr/local, without running their install scripts. They need `node`. */
   npm?: string[];
   /** The Node that runs the sandbox. */
   node?: true;

@@ -49,7 +49,7 @@ export class Informer<T extends KubeObject> {
     return [...this.#objects.values()];
   }
 
-  /** Tells of the objects that are there already, too. */
+  /** The listener is also called for the objects that already exist. */
   onChange(listener: Listener<T>): void {
     this.#listeners.add(listener);
     for (const object of this.all()) listener(object, undefined);
@@ -80,7 +80,7 @@ export class Informer<T extends KubeObject> {
         if (!this.#version) await this.#list();
         await this.#watch();
       } catch (error) {
-        // Only trouble on the way to the server is passing. Anything else is a listener's fault.
+        // Retry only errors in reaching the API server. Any other error is a bug in a listener.
         if (!(error instanceof SyntaxError || 'code' in (error as Error))) throw error;
         await sleep(200);
       }

@@ -8,7 +8,7 @@ export interface SandboxOptions {
    * With `real`, the caller brings the nodes and the storage.
    */
   nodes?: 'simulated' | 'real' | 'none';
-  /** `process`: it goes when the process that started it does. `until-down`: it stays. */
+  /** `process`: the sandbox stops when the process that started it exits. `until-down`: it keeps running. */
   lifetime?: 'process' | 'until-down';
   /** The folder's name under .sandbox/run. Default: a random one. */
   name?: string;
@@ -64,6 +64,6 @@ export const TOOLS_IMAGE = 'lab.test/tools:1';
 
 /** A Node with this annotation is simulated. The value is a NodeState. */
 export const NODE_STATE = 'sandbox.test/state';
-/** `frozen`: its kubelet does nothing, while the containers run on. `not-ready`: and the cluster has noticed. */
+/** `frozen`: the kubelet does nothing, but containers keep running. `not-ready`: the Node is also marked NotReady. */
 export type NodeState = 'ready' | 'frozen' | 'not-ready';
 export const ATTACH_LIMIT = 'sandbox.test/attach-limit';

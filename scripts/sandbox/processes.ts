@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 
-/** Undefined if the process has ended, or is not ours to look at. */
+/** Undefined if the process has exited, or we may not inspect it. */
 function looking<T>(look: () => T): T | undefined {
   try {
     return look();
@@ -18,7 +18,7 @@ const identityOf = (folder: string): string | undefined =>
 
 const processes = (): number[] => fs.readdirSync('/proc').map(Number).filter(Number.isInteger);
 
-/** Those whose root folder is one of this sandbox's containers, or one of a pod's. */
+/** The processes whose root directory is a container of this sandbox, or of one pod. */
 export function containerProcesses(dir: string, podUid = '*'): number[] {
   const roots = new Set(
     fs.globSync(`pods/${podUid}/*/root`, { cwd: dir }).map((root) => identityOf(path.join(dir, root))),
@@ -27,7 +27,9 @@ export function containerProcesses(dir: string, podUid = '*'): number[] {
   return processes().filter((pid) => roots.has(identityOf(`/proc/${pid}/root`)));
 }
 
-/** Those of a supervisor's group that name one of its folders. After a reboot, the number alone may be someone else's. */
+/**
+ * The processes in a supervisor's group that name one of its directories. The id alone may be reused after a reboot.
+ */
 export function groupProcesses(group: number, folders: string[]): number[] {
   const read = (pid: number, file: string): string =>
     looking(() => fs.readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
@@ -37,7 +39,7 @@ export function groupProcesses(group: number, folders: string[]): number[] {
   return processes().filter((pid) => groupOf(pid) === group && namesFolder(read(pid, 'cmdline')));
 }
 
-/** A container that has changed its user outlives bubblewrap, which has given up the right to signal it. */
+/** A container that has changed its user outlives bubblewrap, which no longer has permission to signal it. */
 export function killAll(pids: number[]): void {
   for (const pid of pids) looking(() => process.kill(pid, 'SIGKILL'));
 }

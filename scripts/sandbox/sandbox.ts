@@ -67,7 +67,7 @@ export class Sandbox {
   }
 }
 
-/** Also clears away one that is half started or dead. */
+/** Also removes a sandbox that is half started or has crashed. */
 export async function removeSandbox(dir: string): Promise<void> {
   const launch = launchOf(dir);
   const pidFile = path.join(dir, 'pid');

@@ -19,7 +19,7 @@ const NODES = [
   { name: 'b2', zone: 'zone-b', pool: 'old' },
 ];
 
-/** Plays the kubelets and a CSI driver, and returns once pods can be scheduled. */
+/** Simulates the kubelets and a CSI driver, and returns once pods can be scheduled. */
 export async function simulate(launch: Launch, runtime: Runtime, plane: ControlPlane): Promise<void> {
   // Pods inherit it, and their files get the modes that they would on a node.
   process.umask(0o022);

@@ -61,7 +61,7 @@ async function prepare(options: SandboxOptions): Promise<Launch> {
     'kube-controller-manager': await ensureTool('kube-controller-manager', kubernetes),
     'kube-scheduler': await ensureTool('kube-scheduler', kubernetes),
   };
-  // The supervisor would fetch it in silence.
+  // Fetch it here, because the supervisor would show no progress.
   await ensureTool('openssl');
   const runtime = nodes === 'simulated' ? await prepareRuntime() : undefined;
   fs.mkdirSync(RUN_HOME, { recursive: true });

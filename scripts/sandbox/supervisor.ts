@@ -1,4 +1,4 @@
-// The process behind a sandbox. It leads a process group with the control plane in it, and plays the nodes.
+// A sandbox's main process. The control plane is in its process group, and it simulates the nodes.
 import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import http from 'node:http';
@@ -15,7 +15,7 @@ const launch = JSON.parse(fs.readFileSync(path.join(dir, 'launch.json'), 'utf8')
 process.on('exit', () => killAll([...containerProcesses(dir), -process.pid]));
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => process.exit());
 if (launch.lifetime === 'process') {
-  // Our input closes when whoever started us dies, however that happens. `down` takes it from there.
+  // stdin closes when the process that started us exits, for any reason. `down` then cleans up.
   process.stdin.resume().on('close', () => {
     const script = path.join(import.meta.dirname, '../sandbox.ts');
     spawn(process.execPath, [script, 'down', launch.name], { detached: true, stdio: 'ignore' });

@@ -21,7 +21,7 @@ interface Source {
   folder: string;
   from?: 'conda-forge' | 'debian';
   packages: string[];
-  /** A program serves only if it prints all of these when given these arguments. */
+  /** A program is usable only if it prints all of these when given these arguments. */
   proof?: { args: string[]; patterns: RegExp[] };
 }
 
@@ -218,7 +218,7 @@ function tryLock(lock: string): boolean {
   try {
     if (!isAlive(Number(fs.readlinkSync(lock)))) fs.rmSync(lock);
   } catch {
-    // Its holder has just let go.
+    // The process that held the lock has just released it.
   }
   return false;
 }

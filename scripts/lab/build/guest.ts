@@ -41,7 +41,7 @@ const filesIn = (folder: string): GuestFiles => ({
 
 /** What every guest boots from. Building it mounts nothing, and runs none of its programs but busybox. */
 export async function ensureGuest(): Promise<GuestFiles> {
-  // Not a tool of the sandbox's, because those are run to check them.
+  // Not installed as a sandbox tool: those are run on this machine to check them, and these must run only in a guest.
   const kubelet = path.join(fs.realpathSync(await ensureTool('kube-apiserver')), '../kubelet');
   if (!fs.existsSync(kubelet)) throw new Error(`The lab needs ${kubelet}, of the same version as the API server.`);
   const built = await ensureBuilt('guest', [kubernetesVersion(), process.version], (folder) =>

@@ -1,4 +1,4 @@
-/** Lets code wait until something holds. Whoever changes what it depends on calls `announce`. */
+/** Lets code wait for a condition. Code that changes what the condition depends on must call `announce`. */
 export class Changes {
   readonly #waiting = new Set<() => void>();
 
@@ -6,7 +6,7 @@ export class Changes {
     for (const look of [...this.#waiting]) look();
   }
 
-  /** Resolves to whether it came to hold in time. */
+  /** Resolves to whether the condition became true in time. */
   until(holds: () => unknown, seconds?: number): Promise<boolean> {
     return new Promise((resolve) => {
       const finish = (outcome: boolean): void => {

@@ -20,7 +20,7 @@ const now = (): string => new Date().toISOString();
 export class Container {
   readonly spec: ContainerSpec;
   readonly role: 'init' | 'sidecar' | 'main';
-  /** One for each run. */
+  /** One log for each start of the container. */
   readonly logs: Log[] = [];
   state: State = { waiting: { reason: 'ContainerCreating' } };
   lastState: State = {};
@@ -36,7 +36,7 @@ export class Container {
     this.role = role;
   }
 
-  /** Returns when it has ended for good. */
+  /** Returns when the container has exited and won't be restarted. */
   async run(): Promise<void> {
     const worker = this.#worker;
     for (let pause = 0; !this.#mustStop(); pause = Math.min(300, Math.max(10, pause * 2))) {
@@ -177,7 +177,7 @@ export class Container {
     if (!probe) return;
     const { initialDelaySeconds = 0, periodSeconds = 10, successThreshold = 1, failureThreshold = 3 } = probe;
     const { changes } = this.#worker.kubelet;
-    // A real kubelet comes to a new container some moments after its start.
+    // A real kubelet first looks at a new container a moment after it starts.
     let pause = Math.max(0.2, initialDelaySeconds);
     for (let streak = 0; !(await changes.until(() => log.ended, pause)); pause = periodSeconds) {
       const passed = await this.#passes(running, probe);

@@ -32,9 +32,11 @@ const DEFAULT_CAPABILITIES = [
   ...['CHOWN', 'DAC_OVERRIDE', 'FSETID', 'FOWNER', 'MKNOD', 'NET_RAW', 'SETGID', 'SETUID', 'SETFCAP', 'SETPCAP'],
   ...['NET_BIND_SERVICE', 'SYS_CHROOT', 'KILL', 'AUDIT_WRITE'],
 ];
-/** Those that reach no further than the container's files. */
+/** The capabilities that affect only the container's own files. */
 const FILE_CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'DAC_READ_SEARCH', 'FOWNER', 'FSETID', 'SETFCAP'];
-/** With a single user id to go round, sshd can't drop privileges as uid 0. So this one is called root. */
+/**
+ * Without root there is only one user id, and sshd as uid 0 would fail to drop privileges. So this uid is named root.
+ */
 const STAND_IN_ROOT = 60_000;
 
 export function buildJail(input: JailInput): Jail {
@@ -94,7 +96,7 @@ function makeRoot(root: string, rootId: number, image: string): void {
   }
 }
 
-/** A pod's own list of users must know root by the same number as the image's does. */
+/** A pod's own /etc/passwd must give root the same uid as the image's does. */
 function withStandInRoot(passwd: string, dir: string): string {
   const copy = path.join(dir, 'passwd');
   const users = fs.readFileSync(passwd, 'utf8');

@@ -40,7 +40,7 @@ export function serveKubeletApi(plane: ControlPlane, workerOf: WorkerOf): Promis
   return listen(server);
 }
 
-/** Undefined if the request has been turned away. */
+/** Undefined if the request has been rejected. */
 function address(request: IncomingMessage, served: string, workerOf: WorkerOf, refuse: Refuse): Addressed | undefined {
   const { pathname, searchParams: query } = new URL(request.url ?? '', 'https://kubelet');
   const [, route, namespace, pod, name] = pathname.split('/');

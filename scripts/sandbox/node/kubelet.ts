@@ -7,11 +7,11 @@ import { Changes } from './changes.ts';
 
 const HEARTBEAT_SECONDS = 10;
 
-/** One node's standing in the cluster: its object, its lease, and the volumes that it says are in use. */
+/** Maintains one node's Node object, its Lease, and its list of volumes in use. */
 export class Kubelet {
   readonly context: NodeContext;
   readonly name: string;
-  /** Announced when the node or any of its pods changes. */
+  /** Notified when the node or any of its pods changes. */
   readonly changes = new Changes();
   #node: Node;
   #removed = false;

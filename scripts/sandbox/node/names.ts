@@ -58,7 +58,7 @@ export class ClusterNames {
       fs.writeFileSync(`${file}.next`, lines.map((line) => `${line.join(' ')}\n`).join(''));
       fs.renameSync(`${file}.next`, file);
     } catch (error) {
-      // A container may do anything to its own /etc.
+      // A container may have changed or deleted anything in its own /etc.
       console.error(error);
     }
   }

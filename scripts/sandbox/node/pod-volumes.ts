@@ -18,7 +18,7 @@ export interface Mounted {
   disk?: { claim: string; volume: Volume };
 }
 
-/** Capabilities that storage takes from a container. A directory can't refuse `chown`, so the whole container loses it. */
+/** Capabilities to drop because of a volume. A directory can't refuse `chown`, so the whole container loses it. */
 export function capabilitiesRefused({ volumeMounts = [] }: ContainerSpec, volumes: Map<string, Mounted>): string[] {
   const writable = volumeMounts.filter(({ name, readOnly }) => !readOnly && !volumes.get(name)?.readOnly);
   return writable.some(({ name }) => parametersOf(volumes.get(name)?.disk?.volume).chown === 'refused')
@@ -49,7 +49,7 @@ export class PodVolumes {
     this.#podIP = podIP;
   }
 
-  /** Waits for the disks to be attached, unless `abandoned` comes to hold first. */
+  /** Waits for the disks to be attached, unless `abandoned` becomes true first. */
   async mount(pod: Pod, abandoned: () => boolean): Promise<void> {
     const { context, changes, name: node } = this.#kubelet;
     for (const { name, persistentVolumeClaim: source, emptyDir, hostPath, nfs } of volumesInUse(pod)) {
@@ -95,7 +95,7 @@ export class PodVolumes {
     await this.#kubelet.useVolumes(pod.metadata.uid ?? '', []);
   }
 
-  /** What the kubelet does only when it looks at the pod: refreshes projected files, and grows filesystems. */
+  /** What the kubelet does only when it syncs the pod: refreshes projected files, and expands filesystems. */
   async sync(pod: Pod, moment: 'starting' | 'running'): Promise<void> {
     for (const volume of pod.spec.volumes ?? []) {
       const mounted = this.mounted.get(volume.name);

@@ -10,7 +10,7 @@ import type { Kubelet } from './kubelet.ts';
 import { podStatus, type Phase } from './pod-status.ts';
 import { PodVolumes } from './pod-volumes.ts';
 
-/** A change to anything else, such as finalizers or status, doesn't make a kubelet look at a pod. */
+/** A change to anything else, such as finalizers or status, doesn't make a kubelet sync the pod. */
 const watchedPart = ({ metadata, spec }: Pod): string => JSON.stringify([metadata.labels, metadata.annotations, spec]);
 
 const readiness = (status: Pod['status']): string | undefined =>
@@ -25,7 +25,7 @@ export class PodWorker {
   readonly volumes: PodVolumes;
   readonly containers: Container[];
   pod: Pod;
-  /** Its main containers have ended for good. */
+  /** Its main containers have exited and won't be restarted. */
   isDone = false;
   #stage: 'mounting' | 'running' | 'ended' = 'mounting';
   #ending?: Phase;
@@ -58,7 +58,7 @@ export class PodWorker {
     void this.#live();
   }
 
-  /** A frozen kubelet hasn't heard yet. */
+  /** A frozen kubelet has not seen the change yet. */
   get isStopping(): boolean {
     const shouldStop = this.#isGone || this.#isOverdue || this.kubelet.isRemoved || this.pod.metadata.deletionTimestamp;
     return (this.#toldToStop ||= Boolean(shouldStop) && this.kubelet.state === 'ready');

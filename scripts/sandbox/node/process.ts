@@ -51,11 +51,11 @@ export async function startProcess(
       try {
         process.kill(pid, name);
       } catch {
-        // It has just ended.
+        // The process has just exited.
       }
     },
     async commandLineFor(inner) {
-      // Until bubblewrap has handed over, process 1 may still have the machine's files.
+      // Until bubblewrap has started the command, process 1 may still see the host's filesystem.
       await until('the container to start', () => hasEnded() || hasLeftBubblewrap(pid));
       if (hasEnded()) throw new Error('container is not running');
       return [runtime.nsenter, '--target', String(pid), ...jail.entryArgs, ...inner];

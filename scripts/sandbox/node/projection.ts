@@ -39,7 +39,7 @@ export async function projectedFiles(api: Api, pod: Pod, podIP: string, volume: 
   return files;
 }
 
-/** It is bound to the pod, and is worthless once the pod has gone. */
+/** The ServiceAccount token is bound to the pod, and becomes invalid when the pod is deleted. */
 async function tokenFor(
   api: Api,
   { metadata: { namespace, name, uid }, spec }: Pod,

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 
 const execute = promisify(execFile);
 
-/** The hooks would change the system, which is not ours to do. */
+/** Disables apt's hooks, which would modify the host system. */
 const aptSettings = (folder: string, installed: string): string => `
 Dir::State "${folder}";
 Dir::State::status "${installed}";

@@ -11,7 +11,7 @@ import { parametersOf } from './parameters.ts';
 export const attachmentOf = ({ attachments }: Context, volume: Volume): Attachment | undefined =>
   attachments.all().find(({ spec }) => spec.source.persistentVolumeName === volume.metadata.name);
 
-/** Plays external-attacher. The real attach/detach controller decides what goes where. */
+/** Simulates external-attacher. The real attach/detach controller decides what goes where. */
 export function runAttacher(context: Context): void {
   const settle = workQueue((name) => settleAttachment(context, context.attachments.get(name)));
   context.attachments.onChange((now) => now?.spec.attacher === DRIVER && void settle(now.metadata.name));
@@ -44,7 +44,7 @@ async function settleAttachment(context: Context, attachment: Attachment | undef
   if (volume.metadata.deletionTimestamp)
     return refuse(`PersistentVolume "${volume.metadata.name}" is marked for deletion`);
   await addFinalizer(context, 'persistentvolumes', volume, ATTACHER_FINALIZER);
-  // The change brings the attachment up again.
+  // This update triggers another sync of the VolumeAttachment.
   if (!metadata.finalizers) return addFinalizer(context, 'volumeattachments', attachment, ATTACHER_FINALIZER);
 
   const place = volume.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0];

@@ -3,7 +3,7 @@ import { pathTo } from '../api.ts';
 import type { Context } from '../context.ts';
 
 export const RESIZE_CONDITIONS = ['Resizing', 'FileSystemResizePending', 'ControllerResizeError', 'NodeResizeError'];
-/** The resizer stamps these anew at each try, so their age says nothing of how long it has been trying. */
+/** The resizer renews these timestamps at each retry, so they don't show how long it has been trying. */
 const RESTAMPED = ['Resizing', 'ControllerResizeError'];
 
 export interface Report {
@@ -16,7 +16,7 @@ export interface Report {
   annotations?: Record<string, string | null>;
 }
 
-/** Fails with a conflict if the claim has changed since it was read. */
+/** Fails with a conflict if the PVC has changed since it was read. */
 export function report({ api }: Context, claim: Claim, change: Report): Promise<Claim> {
   const { clear = [], set = {}, fields, annotations } = change;
   const former = claim.status?.conditions ?? [];

@@ -39,7 +39,7 @@ export function contentsOf(place: string): string[] {
     fs.closeSync(descriptor);
     return start.some(Boolean) ? ['data'] : [];
   } catch {
-    // An application that isn't root may close its volume to us.
+    // An application that isn't root may make its volume unreadable to us.
     return [];
   }
 }
@@ -131,7 +131,7 @@ export class Disks {
     await execute('rm', ['-rf', this.pathOf(snapshotAt(handle))]);
   }
 
-  /** A share's folder goes with all that is in it, other volumes included. False if it was gone already. */
+  /** Deleting an NFS directory also deletes any other volumes inside it. False if it was already deleted. */
   async destroy(volume: Volume): Promise<boolean> {
     const disk = this.pathOf(volume.spec);
     if (!fs.existsSync(disk)) return false;

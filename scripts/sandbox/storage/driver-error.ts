@@ -27,7 +27,7 @@ export class DriverError extends Error {
     return new DriverError(code, text);
   }
 
-  /** The resizer takes it that the call has had no effect, and will have none. */
+  /** Whether the resizer assumes that the call had no effect, and will have none. */
   get isFinal(): boolean {
     return !MAY_BE_UNDER_WAY.includes(this.code);
   }

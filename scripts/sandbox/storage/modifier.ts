@@ -11,11 +11,11 @@ import { retryQueue, type Attempt } from './retry-queue.ts';
 interface Modifier {
   context: Context;
   classes: Informer<AttributesClass>;
-  /** The UIDs of claims whose last call may still take effect. */
+  /** The UIDs of PVCs whose last call may still take effect. */
   uncertain: Set<string | undefined>;
 }
 
-/** Plays external-resizer's other half. A class with the parameter `refusal` is infeasible, with that message. */
+/** Simulates external-resizer's volume modification. A VolumeAttributesClass with `refusal` fails with that message. */
 export async function runModifier(context: Context): Promise<void> {
   const { api, claims } = context;
   const classes = await new Informer<AttributesClass>(api, pathOf('volumeattributesclasses')).start();
@@ -48,7 +48,7 @@ async function settle(modifier: Modifier, claim: Claim, volume: Volume): Promise
     context.event('PersistentVolumeClaim', claim, type, reason, message);
   if (reported ? status === 'Infeasible' && begun === wanted : wanted === current) return;
 
-  // What has begun goes on, although the claim no longer asks for it.
+  // A modification that has begun continues, even though the PVC no longer requests it.
   if (status === 'InProgress' && (!wanted || uncertain.has(claim.metadata.uid))) {
     const target = classes.get(begun);
     return target ? callDriver(modifier, claim, volume, target) : { failed: parametersOf(volume) };

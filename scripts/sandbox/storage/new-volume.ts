@@ -11,7 +11,7 @@ const NFS_SERVER = 'nfs.example.test';
 
 export const volumeNameFor = ({ metadata }: Claim): string => `pvc-${metadata.uid}`;
 
-/** The volume that the driver makes for a claim. Throws the driver's refusal. */
+/** The volume that the driver makes for a PVC. Throws the driver's refusal. */
 export function volumeFor(claim: Claim, storageClass: StorageClass, node: Node | undefined): Volume {
   const { namespace, name, uid } = claim.metadata;
   const { accessModes, volumeMode, volumeAttributesClassName, resources } = claim.spec;

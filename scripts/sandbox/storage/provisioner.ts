@@ -15,10 +15,10 @@ import type { Content, Snapshot } from './snapshots/api.ts';
 
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
-/** Disks that the provider is making, by their claim's UID. */
+/** Disks that the provider is making, by their PVC's UID. */
 type UnderWay = Map<string | undefined, { claim: Claim; readyAt: number }>;
 
-/** Plays external-provisioner. A disk that is under way gets its volume even if its claim has gone meanwhile. */
+/** Simulates external-provisioner. A disk that is being created gets its PV even if its PVC is deleted meanwhile. */
 export function runProvisioner(context: Context): void {
   const { claims, classes } = context;
   const underWay: UnderWay = new Map();

@@ -9,7 +9,10 @@ import { PROVISIONED_BY } from './new-volume.ts';
 import { parametersOf } from './parameters.ts';
 import { retryQueue, type Attempt } from './retry-queue.ts';
 
-/** Plays external-provisioner's other half: keeps its finalizer, and destroys disks that are released with policy Delete. */
+/**
+ * Simulates external-provisioner's deletion: manages its finalizer, and deletes disks of Released PVs with policy
+ * Delete.
+ */
 export function runReclaimer(context: Context): void {
   const { volumes, attachments } = context;
   const settle = retryQueue((name) => settleVolume(context, volumes.get(name)));
@@ -24,7 +27,7 @@ async function settleVolume(context: Context, volume: Volume | undefined): Promi
   if (spec.persistentVolumeReclaimPolicy !== 'Delete') return void (await removeFinalizer(...finalizer));
   if (status?.phase === 'Bound' && !metadata.deletionTimestamp) await addFinalizer(...finalizer);
   if (status?.phase !== 'Released') return;
-  // It takes the disk to be gone already, so a volume that is deleted without the finalizer leaks its disk.
+  // The provisioner assumes that the disk is already gone, so deleting a PV without the finalizer leaks its disk.
   if (metadata.deletionTimestamp && !hasFinalizer(volume, PROVISIONER_FINALIZER)) return;
 
   const node = attachmentOf(context, volume)?.spec.nodeName;

@@ -15,7 +15,7 @@ const NO_NODE_STEP = 'volume.kubernetes.io/node-expansion-not-required';
 const INFEASIBLE = ['InvalidArgument', 'OutOfRange', 'NotFound'];
 const RESTART_A_POD = 'Waiting for user to (re-)start a pod to finish file system resize of volume on node.';
 
-/** The driver's last refusal of each claim, by UID. */
+/** The driver's last refusal of each PVC, by UID. */
 type Refusals = Map<string | undefined, { error: DriverError; at: number }>;
 
 const requestOf = (claim: Claim | undefined): string | undefined => claim?.spec.resources?.requests?.storage;
@@ -27,7 +27,7 @@ const wantsMore = (claim: Claim): boolean =>
 const watchedOf = (claim: Claim | undefined): string =>
   [requestOf(claim), claim?.status?.capacity?.storage, statusOf(claim), claim?.metadata.annotations?.[RESIZER]].join();
 
-/** Plays external-resizer. */
+/** Simulates external-resizer. */
 export function runResizer(context: Context): void {
   const refusals: Refusals = new Map();
   const resize = retryQueue(async (key) => {
@@ -53,7 +53,7 @@ async function expand(context: Context, claim: Claim, volume: Volume, refusals: 
   // The node finishes one expansion before the next begins.
   if (awaitsNode(claim) && (isNew || bytesOf(volume.spec.capacity?.storage) >= bytesOf(requestOf(claim)))) return;
 
-  // While an earlier call may still take effect, its size stands, whatever the claim asks for now.
+  // While an earlier call may still take effect, keep its size, whatever the PVC requests now.
   const allocated = claim.status?.allocatedResources?.storage;
   const size = statusOf(claim) === 'ControllerResizeInProgress' && !last?.error.isFinal ? allocated : requestOf(claim);
   const isRetry = isNew && bytesOf(allocated) === bytesOf(size);
@@ -86,7 +86,7 @@ async function expand(context: Context, claim: Claim, volume: Volume, refusals: 
   }
 }
 
-/** It is written whatever has become of the claim since. */
+/** The status is written even if the PVC has changed since it was read. */
 function reportRefusal(context: Context, claim: Claim, { code, message }: DriverError): Promise<Claim> {
   return report(
     context,

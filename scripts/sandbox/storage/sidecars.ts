@@ -7,7 +7,7 @@ import { installSnapshotApi } from './snapshots/api.ts';
 import { runSnapshotController } from './snapshots/controller.ts';
 import { runSnapshotter } from './snapshots/snapshotter.ts';
 
-/** Those that every version of Kubernetes has, for simulated nodes and for the lab's. */
+/** The sidecars that every Kubernetes version has. Both the sandbox and the lab use them. */
 export async function runSidecars(context: Context): Promise<void> {
   const snapshotting = await installSnapshotApi(context.api);
   runSnapshotController(context, snapshotting);

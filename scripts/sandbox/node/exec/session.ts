@@ -9,7 +9,7 @@ export interface ExecRequest {
   tty: boolean;
 }
 
-/** The client's end of one exec, whichever protocol carries it. What nobody listens to is dropped. */
+/** The client's side of one exec, over either protocol. Output on a stream that wasn't requested is dropped. */
 export interface Session {
   stdin: Readable;
   stdout: Writable;

@@ -26,7 +26,7 @@ const contentNameOf = ({ metadata }: Snapshot): string => `snapcontent-${metadat
 const claimOf = ({ context }: Scope, { metadata, spec }: Snapshot): Claim | undefined =>
   context.claims.get(`${metadata.namespace}/${spec.source.persistentVolumeClaimName}`);
 
-/** Plays snapshot-controller, for snapshots that are taken of a claim and name their class. */
+/** Simulates snapshot-controller, for snapshots that are taken of a PVC and name their VolumeSnapshotClass. */
 export function runSnapshotController(context: Context, snapshotting: Snapshotting): void {
   const scope = { ...snapshotting, context };
   const settle = retryQueue(async (key) => {
@@ -80,7 +80,7 @@ async function settleSnapshot(scope: Scope, snapshot: Snapshot): Promise<Attempt
   return refusal ? { failed: {} } : undefined;
 }
 
-/** Resolves to why it can't. */
+/** Resolves to the reason if it fails. */
 async function createContent(scope: Scope, snapshot: Snapshot): Promise<string | undefined> {
   const { context } = scope;
   const { namespace, name, uid } = snapshot.metadata;

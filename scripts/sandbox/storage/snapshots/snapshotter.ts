@@ -8,7 +8,7 @@ import { BEING_DELETED, CONTENT_FINALIZER, setFinalizers, type Content, type Sna
 
 const handleOf = ({ spec }: Content): string => `snapshot-${spec.volumeSnapshotRef.uid}`;
 
-/** Plays csi-snapshotter, and the driver behind it. */
+/** Simulates csi-snapshotter, and the driver behind it. */
 export function runSnapshotter(context: Context, { contents, classes }: Snapshotting): void {
   const { api, disks, volumes } = context;
   const readyAt = new Map<string, number>();
