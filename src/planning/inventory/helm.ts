@@ -68,7 +68,7 @@ async function withLiveSets(cluster: Cluster, release: Release): Promise<Release
   return release;
 }
 
-/** The release serves only for advice, so one that is stored elsewhere, or that we can't make out, is no fault. */
+/** The Helm release is used only for advice, so it is not an error if it is stored elsewhere or can't be parsed. */
 export async function readRelease(cluster: Cluster, source: HelmSource): Promise<Release | 'forbidden' | undefined> {
   // The name is from an annotation, and goes into a selector.
   if (!RELEASE_NAME.test(source.name) || !source.namespace) return undefined;

@@ -19,7 +19,7 @@ export interface ReadOwner extends Owner {
   kind?: Kind<CustomObject>;
 }
 
-/** The API server's refusal, as words. Anything else is thrown on. */
+/** The message of an error from the API server. Any other error is rethrown. */
 export function refusalOf(error: unknown): string {
   if (isApiError(error)) return error.message;
   throw error;
@@ -60,7 +60,7 @@ export async function readOwner(cluster: Cluster, object: KubeObject): Promise<R
     // An owner reference can name a version that is no longer served.
     const kind =
       (await kindAt(cluster, ref.apiVersion, ref.kind)) ?? (group && (await kindIn(cluster, group, ref.kind)));
-    // Labels count only if their resource exists.
+    // An owner that is known only from labels counts only if its resource exists.
     if (!kind) return ref.uid ? { ...owner, unreadable: `the cluster doesn't serve ${ref.kind}` } : undefined;
     const namespace = kind.scope === 'namespace' ? object.metadata.namespace : undefined;
     const resource = await cluster.get(kind, { name: ref.name, namespace });
@@ -95,7 +95,7 @@ export async function readDeployer(cluster: Cluster, object: KubeObject): Promis
       const deployer = await (source.tool === 'argo' ? readArgo(cluster, source, object) : readFlux(cluster, source));
       if (deployer) return deployer;
     } catch (error) {
-      // Argo CD makes no Helm release, so beside one the label is most likely the chart's.
+      // Argo CD creates no Helm release. So if there is one, the label most likely comes from the chart, not from Argo CD.
       const isChartLabel =
         source.tool === 'argo' && source.evidence === 'hint' && sources.some(({ tool }) => tool === 'helm');
       const unreadable = refusalOf(error);

@@ -41,7 +41,7 @@ export class Surveyor {
     this.#maySnapshot = needsTopology(goal, settings) || settings.snapshotFirst === true;
   }
 
-  /** Undefined where we may not read. */
+  /** Undefined if the user may not list that kind. */
   list<T extends KubeObject>(kind: Kind<T>, namespace?: string, fieldSelector?: string): Promise<T[] | undefined> {
     const key = `${kind.apiVersion} ${kind.plural} ${namespace}`;
     const list = this.#lists.get(key) ?? unlessForbidden(this.#cluster.list(kind, { namespace, fieldSelector }, slim));
@@ -135,7 +135,7 @@ type List = <T extends KubeObject>(kind: Kind<T>, namespace?: string) => Promise
 const claimsIn = (spec: PodSpec | undefined): string[] =>
   (spec?.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
 
-/** A StatefulSet's neighbours, of the kinds that can be without a pod for a while. */
+/** The other workloads in the namespace that could mount a PVC later, even if they have no pod now. */
 async function readWorkloads(list: List, { metadata: { namespace, name } }: StatefulSet): Promise<Workload[]> {
   const [cronJobs, deployments, sets] = await Promise.all([
     list(kinds.CRON_JOBS, namespace),

@@ -4,7 +4,7 @@ import { unlessForbidden } from '../../kube/read.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { Topology } from '../../model/snapshot.ts';
 
-/** Field ownership is often half of an object, and placement has no use for it. */
+/** Drops managedFields, which are often half of an object's size, and which placement doesn't use. */
 export function slim<T extends KubeObject>(object: T): T {
   delete object.metadata.managedFields;
   return object;

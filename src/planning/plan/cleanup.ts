@@ -23,17 +23,17 @@ import { listOf } from '../../model/wording.ts';
 export const LAST_COPY = 'last-copy';
 
 export interface CleanupWish {
-  /** The claims of scaled-down replicas, in place of the kept volumes. */
+  /** Delete the PVCs of scaled-down replicas, instead of the old PVs that were kept. */
   leftovers: boolean;
   olderThanSeconds?: number;
   /** Ids of overridden checks. */
   accept?: AcceptableId[];
 }
 
-/** A namespace's pods and claims, and the whole cluster's volumes. */
+/** A namespace's pods and PVCs, and the whole cluster's PVs. */
 export interface Holdings extends Lineage {
   set: StatefulSet;
-  /** All of the namespace's. */
+  /** Every StatefulSet in the namespace. */
   sets?: StatefulSet[];
   pods: Pod[];
   snapshots?: VolumeSnapshot[];
@@ -41,10 +41,10 @@ export interface Holdings extends Lineage {
 
 export interface Disposal {
   claimName: string;
-  /** For a leftover: the claim, which goes first. */
+  /** For a scaled-down replica: its PVC, which is deleted before the PV. */
   claim?: Claim;
   volume?: Volume;
-  /** In place of both. */
+  /** Set instead of `claim` and `volume`. */
   snapshot?: VolumeSnapshot;
   /** The user has agreed that it may be the last copy of its data. */
   mayBeLast?: boolean;
@@ -80,14 +80,14 @@ function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
     .find((ordinal) => ordinal !== undefined);
 }
 
-/** Such a claim belongs to no ordinal, so it is never a leftover. */
+/** Whether the pod template mounts this PVC by name. Such a PVC has no ordinal, so a scale-down never leaves it over. */
 const isNamedIn = (set: StatefulSet, name: string): boolean =>
   namedClaimsOf(set).some(({ claimName }) => claimName === name);
 
 const keptAtOf = ({ volume, snapshot }: Disposal): string =>
   (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
 
-/** An earlier `cleanup` has handed it to its driver. */
+/** An earlier `cleanup` has already set the PV's reclaim policy to Delete, so its driver is to delete it. */
 export const wasOrdered = ({ claim, volume }: Disposal): boolean =>
   !claim && volume?.spec.persistentVolumeReclaimPolicy === 'Delete';
 
@@ -100,9 +100,9 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   const volumes = holdings.volumes
     .filter((volume) => volume.metadata.labels?.[KEPT_LABEL] === namespace && isMarkedFor(volume, namespace, name))
     .map((volume): Disposal => ({ claimName: volume.metadata.annotations?.[KEPT_CLAIM] ?? '', volume }))
-    // A volume goes before its successor, through which we know where its data went.
+    // Oldest first: the PV that replaced an old one records where the data went, so it must be deleted later.
     .sort((a, b) => keptAtOf(a).localeCompare(keptAtOf(b)));
-  // Some drivers won't delete a volume that has snapshots.
+  // Some drivers won't delete a PV that has VolumeSnapshots, so those come first.
   const kept = [...snapshots, ...volumes];
   if (!leftovers) {
     const ageOf = (each: Disposal): number => (now - Date.parse(keptAtOf(each))) / 1000;
@@ -111,7 +111,7 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   const claimed = replicasOf(set, holdings)
     .filter(({ leftover }) => leftover)
     .flatMap(({ volumes }) => volumes.filter(({ claim, mountedBy }) => claim && !mountedBy));
-  // What those replicas had before goes with them; so does a volume whose claim an interrupted cleanup has deleted.
+  // Also delete the old PVs of those replicas, and any PV whose PVC an interrupted cleanup has already deleted.
   const isLeftover = ({ claimName }: Disposal): boolean =>
     !isNamedIn(set, claimName) && !ordinalsOf(set).includes(ordinalOf(set, claimName) ?? ordinalsOf(set)[0] ?? -1);
   return [
@@ -120,7 +120,7 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
   ];
 }
 
-/** Why a volume or a snapshot must stay, if it must. It is asked again right before each deletion. */
+/** Why a PV or a VolumeSnapshot must not be deleted, if there is a reason. Called again right before each deletion. */
 export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | undefined {
   const { claimName, claim, volume, snapshot, mayBeLast } = disposal;
   const { set, pods, claims } = holdings;
@@ -129,7 +129,7 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
   const stays = (id: CheckId, why: string, fix: string): Finding => ({
     id,
     severity: 'warning',
-    message: `${label} stays: ${why}.`,
+    message: `${label} is not deleted: ${why}.`,
     fix,
   });
   const ordinal = ordinalOf(set, claimName);
@@ -137,16 +137,21 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
 
   const user = claim && pods.find((pod) => claimNamesOf(pod).includes(claimName));
   if (claim && (user || isWanted))
-    return stays('volume-in-use', user ? `pod ${user.metadata.name} mounts it` : 'its replica is wanted again', '');
-  const heir = claim && holdings.sets?.find((each) => isNamedIn(each, claimName));
-  if (heir) return stays('volume-in-use', `StatefulSet ${heir.metadata.name} mounts it by name`, '');
-  if (snapshot && isBeingRestored(snapshot, claims)) return stays('volume-in-use', 'a claim is being made from it', '');
+    return stays(
+      'volume-in-use',
+      user ? `pod ${user.metadata.name} mounts it` : 'its replica has been scaled up again',
+      '',
+    );
+  const otherSet = claim && holdings.sets?.find((each) => isNamedIn(each, claimName));
+  if (otherSet) return stays('volume-in-use', `StatefulSet ${otherSet.metadata.name} mounts it by name`, '');
+  if (snapshot && isBeingRestored(snapshot, claims))
+    return stays('volume-in-use', 'a PVC is being restored from it', '');
   const ownLabels = { matchLabels: set.spec.selector.matchLabels };
   if (claim && !matchesSelector(ownLabels, claim.metadata.labels)) {
     return stays(
       'claim-foreign',
-      `it lacks the labels that ${set.metadata.name} gives its claims, so someone else made it`,
-      `If it is a leftover all the same, label it ${formatSelector(requirementsOf(ownLabels))}.`,
+      `it lacks the labels that ${set.metadata.name} gives its PVCs, so someone else created it`,
+      `If it does belong to a scaled-down replica, label it ${formatSelector(requirementsOf(ownLabels))}.`,
     );
   }
   const holder = claims.find(
@@ -159,57 +164,57 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
     volume.spec.claimRef.uid !== undefined &&
     volume.spec.claimRef.namespace === set.metadata.namespace;
   if (holder || (isTaken && !isOnItsWayOut))
-    return stays('volume-in-use', 'someone has bound it, or offered it to a claim, again', '');
+    return stays('volume-in-use', 'someone has bound it to a PVC again, or made it Available', '');
   if (volume && !isProvisioned(volume)) {
     return stays(
       'volume-not-deletable',
-      'no provisioner made it, so none would delete its disk',
-      'Wipe the disk, and delete the PersistentVolume, by hand.',
+      'it is a statically provisioned PV, so no driver would delete its disk',
+      'Wipe the disk, and delete the PV, by hand.',
     );
   }
   const others = volume ? overlapping(volume, holdings.volumes) : [];
   if (others.length > 0) {
     return stays(
       'volume-overlap',
-      `it shares its storage with ${listOf(others.map(describeStorage))}, whose data would go with it`,
-      'If that PersistentVolume is not needed, set it to Retain and delete it.',
+      `it shares its storage with ${listOf(others.map(describeStorage))}, whose data would be deleted too`,
+      'If that PV is not needed, set it to Retain and delete it.',
     );
   }
 
-  // A replica that was scaled away has handed its data to all the others.
+  // A scaled-down replica's data is assumed to be on the other replicas, so all of them must be Ready.
   const dependants = isWanted ? [ordinal] : ordinalsOf(set);
   const unready = dependants
     .map((each) => podNameOf(set.metadata.name, each))
     .filter((pod) => !isReady(named(pods, pod)));
   if (unready.length > 0)
-    return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Mend that first.');
+    return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Fix that first.');
   if ((isWanted || isNamedIn(set, claimName)) && named(claims, claimName)?.status?.phase !== 'Bound')
-    return stays('replica-unhealthy', "its replica's claim isn't bound", 'Mend that first.');
-  const livesOn = snapshot
+    return stays('replica-unhealthy', "its replica's PVC isn't bound", 'Fix that first.');
+  const isDataElsewhere = snapshot
     ? !!snapshot.metadata.deletionTimestamp || hasLivingSource(snapshot, holdings)
     : !volume || claim || wasOrdered(disposal) || hasLivingSuccessor(volume, holdings);
-  if (mayBeLast || livesOn) return undefined;
+  if (mayBeLast || isDataElsewhere) return undefined;
   return stays(
     LAST_COPY,
-    'it may be the last copy of its data, since the volume that took over from it is not known to be in use',
-    `Look at what it holds. To delete it all the same, add --accept ${LAST_COPY}.`,
+    'it may be the last copy of its data, since the PV that replaced it is not known to be in use',
+    `Check what it holds. To delete it anyway, add --accept ${LAST_COPY}.`,
   );
 }
 
 export function planCleanup(
   holdings: Holdings,
-  wish: CleanupWish,
+  options: CleanupWish,
   now: number,
 ): { disposals: Disposal[]; findings: Finding[] } {
-  const judged = candidatesOf(holdings, wish, now).map((disposal) => {
+  const judged = candidatesOf(holdings, options, now).map((disposal) => {
     const objection = objectionTo(disposal, holdings);
-    const mayBeLast = objection?.id === LAST_COPY && wish.accept?.includes(LAST_COPY);
+    const mayBeLast = objection?.id === LAST_COPY && options.accept?.includes(LAST_COPY);
     return mayBeLast ? { disposal: { ...disposal, mayBeLast } } : { disposal, objection };
   });
   const disposals = judged
     .filter(({ objection }) => !objection)
     .map(({ disposal }) => disposal)
-    // A disk that the driver has failed to delete before comes last, so that it holds up no other.
+    // A disk that the driver has failed to delete before comes last, so that it doesn't delay the others.
     .sort((a, b) => Number(wasOrdered(a)) - Number(wasOrdered(b)));
   const severity = disposals.length === 0 ? 'error' : 'warning';
   const findings = judged.flatMap(({ objection }): Finding[] => (objection ? [{ ...objection, severity }] : []));
@@ -221,8 +226,8 @@ export function planCleanup(
     findings.push({ id: LAST_COPY, severity: 'warning', message, fix: '' });
   }
   if (disposals.length > 0 && ordinalsOf(holdings.set).length === 0) {
-    const what = wish.leftovers
-      ? 'these claims are all of its data'
+    const what = options.leftovers
+      ? 'these PVCs are all of its data'
       : 'no replica shows that the newer volumes are good';
     const message = `${holdings.set.metadata.name} is scaled to zero, so ${what}.`;
     findings.push({ id: 'scaled-to-zero', severity: 'error', message, fix: 'Scale it up first.' });

@@ -11,8 +11,8 @@ import { roomFilter } from './placement/filters/room.ts';
 
 export const COLD_REASONS: Record<ColdReason, string> = {
   asked: '--cold was given',
-  exclusive: 'a ReadWriteOncePod volume allows one pod',
-  selinux: 'the node enforces SELinux and the application sets no level',
+  exclusive: 'a ReadWriteOncePod volume can be mounted by only one pod',
+  selinux: 'the node enforces SELinux and the application sets no seLinuxOptions.level',
   'one-mount': 'the driver refuses a second mount',
   'no-room': 'the node has no room for a mover beside the replica',
 };
@@ -44,7 +44,7 @@ export function coldTest(cluster: Snapshot, settings: Settings): ColdTest {
   };
 }
 
-/** For `--cold` on an operation that began without it. */
+/** Turns the warm copies into cold ones, when `--cold` is given for an operation that began without it. */
 export function makeCold(replicas: ReplicaPlan[]): void {
   for (const volume of replicas.flatMap(({ volumes }) => volumes)) {
     if (volume.action === 'copy' && volume.warm) Object.assign(volume, { warm: false, why: 'asked' });

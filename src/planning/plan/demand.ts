@@ -26,7 +26,7 @@ export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<
   return demand;
 }
 
-/** The quotas as the next StatefulSet of a fleet must assume them. */
+/** The ResourceQuotas with this plan's usage added, for planning the next StatefulSet of the same run. */
 export function quotasAfter(plan: Plan, snapshot: Snapshot, reached: 'prepared' | 'done'): Snapshot['quotas'] {
   const demand = demandOf(plan, snapshot);
   for (const { from } of reached === 'done' ? volumesOf(plan).filter(isStaged) : []) {

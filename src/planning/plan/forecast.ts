@@ -15,7 +15,7 @@ const DEFAULT_SETTLE_SECONDS = 10;
 
 export interface Evidence {
   pods: Pod[];
-  /** By claim name. */
+  /** By PVC name. */
   usedBytes: ReadonlyMap<string, number>;
   /** By replica name: what an earlier run has measured. */
   measured: Record<string, { expected?: Span; dataBytes?: number } | undefined>;
@@ -74,7 +74,7 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
   };
 }
 
-/** A cold copy has a warning of its own. */
+/** Warns of a long downtime. Says nothing for a cold copy, which the check cold-copy reports. */
 export function longOutageFindings(plan: Plan, { downtime, worstCaseSeconds = 0, data }: Forecast): Finding[] {
   const hasColdCopy = plan.replicas.flatMap(copiesIn).some(({ warm }) => !warm);
   const seconds = (downtime?.high ?? 0) + worstCaseSeconds;

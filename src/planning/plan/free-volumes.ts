@@ -15,7 +15,7 @@ import { lostVolumesOf } from './lost-disks.ts';
 import { isLost, reaches } from './placement/volumes.ts';
 import { sameShape } from './volumes.ts';
 
-// A class with no provisioner has only the volumes that someone has made for it, and each serves one claim.
+// A StorageClass with no provisioner has only statically provisioned PVs, and each can be bound to only one PVC.
 
 export const needOf = (claim: Claim | undefined, shape: VolumeShape): Need => ({
   className: shape.storageClass ?? '',
@@ -26,7 +26,7 @@ export const needOf = (claim: Claim | undefined, shape: VolumeShape): Need => ({
   selector: shape.binding?.selector,
 });
 
-/** A claim that stays among hand-made volumes keeps to those that its template selects. */
+/** Keeps the volumeClaimTemplate's selector on a PVC that stays in the same StorageClass of statically provisioned PVs. */
 export function withSelector<T extends VolumePlan>(volume: T, { set, classes }: Pick<Snapshot, 'set' | 'classes'>): T {
   const template = templatesOf(set).find(({ metadata }) => metadata?.name === volume.template) ?? {};
   const { selector } = template.spec ?? {};
@@ -48,7 +48,7 @@ export interface Wanted extends Taker {
 const claimIn = ({ claims }: Topology, { namespace }: Pick<Plan, 'namespace'>, name: string): Claim | undefined =>
   claims.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 
-/** The plan's new volumes that no provisioner will make. With a node from `nodeOf`, only what that reaches is a choice. */
+/** The plan's new PVCs that need a statically provisioned PV. If `nodeOf` gives a node, only PVs that it can mount count. */
 export function wantedBy(
   plan: Pick<Plan, 'namespace' | 'replicas'>,
   topology: Topology,
@@ -68,12 +68,12 @@ export function wantedBy(
   );
 }
 
-/** Those that go without, however the volumes are shared out. */
+/** The PVCs that get no PV, even with the best assignment of the free PVs. */
 export function unserved(wanted: Wanted[], taken = new Map<Volume, Taker>()): Wanted[] {
   return wanted.filter((each) => !allot(each, taken));
 }
 
-/** The cluster without the free volumes that a plan takes. */
+/** The cluster without the free PVs that a plan will use. */
 export function withoutTaken<T extends Topology>(topology: T, plan: Plan): T {
   const taken = new Map<Volume, Taker>();
   unserved(
@@ -83,7 +83,7 @@ export function withoutTaken<T extends Topology>(topology: T, plan: Plan): T {
   return taken.size > 0 ? { ...topology, volumes: topology.volumes.filter((volume) => !taken.has(volume)) } : topology;
 }
 
-/** The claims for which `rollback` would find no volume like the old one. It never writes to the old one itself. */
+/** The PVCs for which `rollback` would find no PV to copy the data back to. It never writes to the old PV itself. */
 export function withNoWayBack(plan: Plan, snapshot: Snapshot): Wanted[] {
   const replicas = plan.replicas.map((replica) => ({
     ...replica,

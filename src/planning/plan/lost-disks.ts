@@ -7,11 +7,11 @@ import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { isLost } from './placement/volumes.ts';
 
-// A local disk that has gone with its node. Nothing can read it, so its replica can only start empty.
+// A local PV whose node no longer exists. Nothing can read it, so its replica can only start empty.
 
 const RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}';
 
-/** A pod that is on a node has its volumes, whatever has become of that node's labels. */
+/** Empty for a pod on an existing node: it has its volumes mounted, even if the node's labels have changed since. */
 export const lostVolumesOf = ({ pod, volumes }: Replica, nodes: Node[]): ReplicaVolume[] =>
   named(nodes, pod?.spec.nodeName) ? [] : volumes.filter(({ volume }) => isLost(volume, nodes));
 
@@ -29,7 +29,7 @@ interface Loss {
 /** A sentence, and then commands, a line each. */
 export function adviceOnLoss({ address, set, replica, replicas, nodes }: Loss): string[] {
   if (replica.leftover) {
-    return ['It has been scaled away. Leave it out with --replica, or delete its claims.'];
+    return ['That replica has been scaled down. Leave it out with --replica, or delete its PVCs.'];
   }
   const peers = replicas.filter(({ name, leftover }) => !leftover && name !== replica.name);
   const unready = peers.filter(({ pod }) => !isReady(pod)).map(({ name }) => name);
@@ -43,11 +43,14 @@ export function adviceOnLoss({ address, set, replica, replicas, nodes }: Loss): 
     peers.length === 0
       ? 'It has no peer, so only a backup has its data.'
       : unready.length > 0
-        ? `Not Ready either: ${listOf(unready)}. See that a peer or a backup has all the data.`
-        : 'See that its only peer has all the data, and will not follow an empty replica.';
+        ? `Not Ready either: ${listOf(unready)}. Make sure that a peer or a backup has all the data.`
+        : 'Make sure that its only peer has all the data, and will not replicate from an empty replica.';
   const lost = lostVolumesOf(replica, nodes);
   const byName = lost.filter(({ mountedBy }) => mountedBy).map(({ claimName }) => claimName);
-  const byHand = byName.length > 0 ? ` No template makes ${listOf(byName)}, so you will have to create that anew.` : '';
+  const byHand =
+    byName.length > 0
+      ? ` No volumeClaimTemplate creates ${listOf(byName)}, so you will have to create that PVC again.`
+      : '';
   return [
     `${source}${byHand} Then, if that node won't come back, start it on an EMPTY volume:`,
     clusterCommand(address, 'patch', 'pv', ...lost.flatMap(({ volume }) => volume?.metadata.name ?? []), '-p', RETAIN),

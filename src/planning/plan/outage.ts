@@ -2,12 +2,12 @@ import type { Pod } from '../../model/objects.ts';
 import { copies, type Plan } from '../../model/plan.ts';
 import { sumOf, type Span } from '../../model/span.ts';
 
-/** An outage that is worth another way, if there is one. */
+/** Above this downtime, the user is told of ways to shorten it. */
 export const LONG_OUTAGE_SECONDS = 60;
 
-/** A wider range would promise nothing. Its upper end is the promise, so the lower gives way. */
+/** The largest ratio of an estimate's upper end to its lower end. A wider range is narrowed by raising the lower end. */
 const WIDEST = 3;
-/** Those in sequence, and the watch events between them. */
+/** How many API requests and watch events follow one another while a replica is down. */
 const ROUND_TRIPS = { low: 14, high: 24 };
 /** A pod that turned Ready later than this after its start was unready for some other reason. */
 const LONGEST_START_SECONDS = 1800;
@@ -18,7 +18,7 @@ export interface Restart {
 }
 
 export interface OutageParts extends Restart {
-  /** What is done to its volumes while it is down. */
+  /** The time spent on the replica's volumes while it is down. */
   work: Span;
   attach: Span;
   roundTripSeconds: number;
@@ -32,17 +32,17 @@ export function outageOf({ stop, start, work, attach, roundTripSeconds: each }: 
   return { low: Math.max(low, high / WIDEST), high };
 }
 
-/** From the moment of giving up, until the replica serves on its old volumes. */
+/** The seconds from aborting a turn until the replica is Ready on its old PVs. */
 export const comebackOf = ({ start, roundTripSeconds }: OutageParts): number =>
   start.high + ROUND_TRIPS.low * roundTripSeconds;
 
-/** What to expect of something that has taken these times. */
+/** Estimates how long a step will take, from how long it took before. */
 export const spanAround = (seconds: number[]): Span => ({
   low: 0.5 * Math.min(...seconds),
   high: 1.5 * Math.max(...seconds) + 0.5,
 });
 
-/** By how long a pod took to start, and by its probes and hooks, before any restart has been timed. */
+/** Estimates a restart before any has been timed, from the pod's last start, its probes and its preStop hook. */
 export function restartGuess({ spec, status }: Pod): Restart {
   const starts = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].flatMap(
     ({ state }) => (state?.running ?? state?.terminated)?.startedAt ?? [],
@@ -60,7 +60,7 @@ export function restartGuess({ spec, status }: Pod): Restart {
   };
 }
 
-/** What would spare the application's clients a long outage. */
+/** Advice on how to avoid a long outage for the application's clients. */
 export function betterWays(plan: Plan): string {
   const ways = [
     ...(plan.maySnapshot

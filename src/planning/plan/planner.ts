@@ -35,7 +35,7 @@ interface Draft {
   plan: VolumePlan;
 }
 
-/** A claim that replicas share is changed once, under the first of them that serves. Left as it is, it is no part of the plan. */
+/** A PVC that replicas share is planned once, under the first Ready replica. If it doesn't change, the plan omits it. */
 function volumeDrafts(
   replicas: Replica[],
   planOf: (volume: ClaimedVolume, replica: Replica) => VolumePlan,
@@ -68,7 +68,7 @@ export function planReplicas(
     drafts
       .flatMap(({ volumes }) => volumes)
       .filter(({ plan }) => getsFreshVolume(plan))
-      // A class that is missing has a check of its own, which says more than that no node will do.
+      // Skip a missing StorageClass: the check class-missing explains that better than "no node fits".
       .filter(({ plan }) => named(snapshot.classes, plan.to.storageClass))
       .map(({ plan }) => [plan.claim, plan.to.storageClass]),
   );
@@ -79,9 +79,9 @@ export function planReplicas(
   );
   const mayMove = goal.where !== undefined || fresh.size > 0 || extras.destinations?.size || extras.rebound?.size;
   const method = METHOD_PLANNERS[goal.strategy];
-  const leave = { ...settings, allowCopy: settings.allowCopy || method !== undefined };
+  const placementSettings = { ...settings, allowCopy: settings.allowCopy || method !== undefined };
   const placement = mayMove
-    ? placeReplicas({ snapshot, goal, settings: leave, replicas, fresh, needs, ...extras })
+    ? placeReplicas({ snapshot, goal, settings: placementSettings, replicas, fresh, needs, ...extras })
     : undefined;
 
   const whyCold = coldTest(snapshot, settings);
@@ -136,7 +136,7 @@ export function planReplicas(
   };
 }
 
-/** Compares a goal with the cluster, and picks the cheapest means for each volume and each pod. */
+/** Compares a goal with the cluster, and picks the least disruptive method for each volume and each pod. */
 export function planFor(snapshot: Snapshot, goal: Goal, settings: Settings): Planned {
   const replicas = replicasOf(snapshot.set, snapshot);
   requireKnownNames(snapshot, replicas, goal, settings);
@@ -151,11 +151,11 @@ export function planFor(snapshot: Snapshot, goal: Goal, settings: Settings): Pla
   const chosenTemplates = templatesOf(snapshot.set).filter(({ metadata }) => templates.includes(metadata?.name ?? ''));
   const size = goal.size && resolveSize(goal.size, chosenClaims, chosenTemplates);
 
-  const wish = { snapshot, goal, settings, size };
-  const { plan, findings } = planReplicas(wish, (volume, replica): VolumePlan => {
+  const request = { snapshot, goal, settings, size };
+  const { plan, findings } = planReplicas(request, (volume, replica): VolumePlan => {
     if (!isChosen(replica)) return keep(volume);
-    const planned = templates.includes(volume.template) ? planVolume(volume, wish) : keep(volume);
-    // A rebuild replaces a disk that has gone with its node, whatever else it is asked to change.
+    const planned = templates.includes(volume.template) ? planVolume(volume, request) : keep(volume);
+    // A rebuild always replaces a local PV whose node is gone, even if the goal changes nothing about it.
     if (goal.strategy !== 'rebuild' || !lostVolumesOf(replica, snapshot.nodes).includes(volume)) return planned;
     const { template, claim, from, to } = planned;
     return { action: 'rebuild', lost: true, template, claim, from, to };

@@ -13,29 +13,29 @@ const usage = (message: string, fix: string): Problem => new Problem('usage', me
 export const changesVolumes = (goal: Goal): boolean =>
   (goal.size ?? goal.storageClass ?? goal.attributesClass ?? goal.accessMode) !== undefined;
 
-/** The volumes that the goal is about. Beside claim templates, a claim that is mounted by name has to be asked for. */
+/** The volumes that the goal changes. If there are volumeClaimTemplates, a PVC mounted by name needs `--volume`. */
 export function selectTemplates(set: StatefulSet, goal: Goal): string[] {
   if (!changesVolumes(goal)) return [];
   const [templates, known] = [templateNamesOf(set), volumeNamesOf(set)];
   const { namespace, name } = set.metadata;
   if (known.length === 0) {
     throw usage(
-      `${namespace}/${name} has no claim templates, and mounts no claim by name.`,
-      'Only the volumes of PersistentVolumeClaims change.',
+      `${namespace}/${name} has no volumeClaimTemplates, and mounts no PVC by name.`,
+      'This command changes only volumes that have a PVC.',
     );
   }
   const unknown = goal.volumes?.find((volume) => !known.includes(volume));
   if (unknown !== undefined) {
-    const noun = known.length === templates.length ? 'claim template' : 'persistent volume';
+    const noun = known.length === templates.length ? 'volumeClaimTemplate' : 'persistent volume';
     const meant = namedClaimsOf(set).find(({ claimName }) => claimName === unknown);
     const fix = meant
-      ? `That is the claim's name. --volume takes the name of the pod's volume, which is ${meant.template}.`
+      ? `That is the PVC's name. --volume takes the name of the pod's volume, which is ${meant.template}.`
       : suggest(unknown, known, `${noun}s`);
     throw usage(`${namespace}/${name} has no ${noun} ${unknown}.`, fix);
   }
   const usual = templates.length > 0 ? templates : known;
   if (!goal.volumes && usual.length > 1) {
-    const several = templates.length > 0 ? 'claim templates' : 'volumes with a claim';
+    const several = templates.length > 0 ? 'volumeClaimTemplates' : 'volumes with a PVC';
     throw usage(`${namespace}/${name} has several ${several}: ${listOf(usual)}.`, 'Say which with --volume NAME.');
   }
   return goal.volumes ?? usual;
@@ -43,19 +43,19 @@ export function selectTemplates(set: StatefulSet, goal: Goal): string[] {
 
 export function requireKnownNames(snapshot: Snapshot, replicas: Replica[], goal: Goal, settings: Settings): void {
   const ordinals = replicas.map(({ ordinal }) => ordinal);
-  const stranger = [...(goal.ordinals ?? []), ...(settings.order ?? [])].find((each) => !ordinals.includes(each));
-  if (stranger !== undefined) {
+  const unknown = [...(goal.ordinals ?? []), ...(settings.order ?? [])].find((each) => !ordinals.includes(each));
+  if (unknown !== undefined) {
     const known = ordinals.length > 0 ? `Its ordinals are ${listOf(ordinals.map(String))}.` : 'It has no replicas.';
-    throw usage(`${snapshot.set.metadata.name} has no replica ${stranger}.`, known);
+    throw usage(`${snapshot.set.metadata.name} has no replica ${unknown}.`, known);
   }
   const { storageClass, attributesClass } = goal;
   if (storageClass !== undefined && !named(snapshot.classes, storageClass)) {
-    const fix = suggest(storageClass, namesOf(snapshot.classes), 'storage classes');
-    throw usage(`There is no storage class ${storageClass}.`, fix);
+    const fix = suggest(storageClass, namesOf(snapshot.classes), 'StorageClasses');
+    throw usage(`There is no StorageClass ${storageClass}.`, fix);
   }
   const { attributesClasses } = snapshot;
   if (attributesClass !== undefined && attributesClasses && !named(attributesClasses, attributesClass)) {
-    const fix = suggest(attributesClass, namesOf(attributesClasses), 'attributes classes');
+    const fix = suggest(attributesClass, namesOf(attributesClasses), 'VolumeAttributesClasses');
     throw usage(`There is no VolumeAttributesClass ${attributesClass}.`, fix);
   }
 }
@@ -65,7 +65,7 @@ export function stateOf({ pod }: Replica): ReplicaPlan['state'] {
   return isReady(pod) ? 'serving' : 'down';
 }
 
-/** Those already down, then the rest from the highest ordinal or as `--order` says, then leftovers, then the leader. */
+/** First replicas that are down, then the rest (by `--order`, or highest ordinal first), then scaled-down ones, then the leader. */
 export function inTurnOrder(replicas: Replica[], { order = [] }: Settings, leaders: string[] = []): Replica[] {
   const rank = (replica: Replica): [number, number] => {
     const given = order.indexOf(replica.ordinal);

@@ -8,12 +8,12 @@ const MEBIBYTE = 1024n * 1024n;
 
 export const largest = (sizes: bigint[]): bigint => sizes.reduce((most, size) => (size > most ? size : most), 0n);
 
-/** What the disk really holds: a provider may round up, and a request that it hasn't met doesn't count. */
+/** The disk's real size. A provider may round a request up, and an expansion that it hasn't done yet doesn't count. */
 export function diskSizeOf(claim: Claim): bigint {
   return expansionOf(claim).state === 'node' ? requestOf(claim) : capacityOf(claim) || requestOf(claim);
 }
 
-/** A relative size counts from the largest claim, or from the template where there is none yet. */
+/** A relative size counts from the largest PVC, or from the volumeClaimTemplate if there is no PVC yet. */
 export function resolveSize(size: SizeGoal, claims: Claim[], templates: ClaimTemplate[]): string {
   if ('to' in size) return size.to;
   const base = largest(claims.length > 0 ? claims.map(diskSizeOf) : templates.map(requestOf));

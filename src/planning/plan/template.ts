@@ -9,14 +9,14 @@ import { matchesSelector } from '../../model/selectors.ts';
 import { named, type Snapshot } from '../../model/snapshot.ts';
 import { actualShapeOf, sameShape, shapeOf, withAccessMode, withClass } from './volumes.ts';
 
-interface Wish {
+interface TemplateRequest {
   snapshot: Snapshot;
   goal: Goal;
   templates: string[];
   size?: string;
   /** The replicas that this run leaves out. */
   others: Replica[];
-  /** The volumes that it takes replicas off. */
+  /** The names of the PVs that this run replaces. */
   left: string[];
 }
 
@@ -25,10 +25,10 @@ export const templateShapeOf = (template: ClaimTemplate): VolumeShape => ({
   binding: bindingOf(template),
 });
 
-/** No provisioner takes a claim with a selector, and a claim that names a kept volume would never bind. */
+/** Drops a selector or volumeName that would leave new PVCs Pending: provisioners reject selectors, and a replaced PV can't be bound. */
 function bindingAfter(
   template: ClaimTemplate,
-  { snapshot, left }: Wish,
+  { snapshot, left }: TemplateRequest,
   toClass: string | undefined,
 ): Binding | undefined {
   const { selector, volumeName } = template.spec ?? {};
@@ -43,9 +43,9 @@ function bindingAfter(
   });
 }
 
-/** A template changes in the run that makes all replicas match it. */
-export function planTemplate(wish: Wish): TemplatePlan | undefined {
-  const { snapshot, goal, templates, size, others } = wish;
+/** A volumeClaimTemplate is changed only by the run after which all replicas match it. */
+export function planTemplate(request: TemplateRequest): TemplatePlan | undefined {
+  const { snapshot, goal, templates, size, others } = request;
   if (goal.claimsOnly) return undefined;
 
   const meetsGoal = (claim: Claim, template: VolumeShape): boolean => {
@@ -64,14 +64,14 @@ export function planTemplate(wish: Wish): TemplatePlan | undefined {
   const claims = templatesOf(snapshot.set).flatMap((claimTemplate) => {
     const template = claimTemplate.metadata?.name ?? '';
     const from = templateShapeOf(claimTemplate);
-    const unchanged = { ...from, binding: bindingAfter(claimTemplate, wish, undefined) };
+    const unchanged = { ...from, binding: bindingAfter(claimTemplate, request, undefined) };
     const onlyUnbound = sameShape(from, unchanged) ? [] : [{ template, from, to: unchanged }];
     if (!templates.includes(template)) return onlyUnbound;
     const to = {
       ...withClass(from, goal.storageClass, snapshot.classes),
       ...(size !== undefined && bytesOf(size) !== bytesOf(from.size) && { size }),
       ...(goal.attributesClass !== undefined && { attributesClass: goal.attributesClass }),
-      binding: bindingAfter(claimTemplate, wish, goal.storageClass),
+      binding: bindingAfter(claimTemplate, request, goal.storageClass),
     };
     const othersMatch = others
       .filter(({ leftover }) => !leftover)

@@ -29,21 +29,21 @@ export interface Changes {
   plan: Plan;
   /** Replicas that were released onto their new volumes or nodes. */
   committed: string[];
-  /** For each of their replaced claims, the volume that it had before. */
+  /** For each of their replaced PVCs, the PV that it had before. */
   oldVolumes: Map<string, string>;
-  /** What those claims asked for then, which may be far less than their volumes have. */
+  /** The size that those PVCs requested then, which may be far less than the capacity of their PVs. */
   oldRequests?: Map<string, string | undefined>;
-  /** When each of them left those volumes, where the journal says. */
+  /** When each replica last stopped on its old PVs, if the journal records it. */
   frozenAt?: Map<string, number | undefined>;
-  /** Those that were Ready before, and were never seen Ready on their new volumes. */
+  /** Replicas that were Ready before, and were never seen Ready on their new volumes. */
   neverReady?: string[];
-  /** Those whose peers were told to forget them. */
+  /** Replicas that a rebuild removed from the database's membership. */
   forgotten?: string[];
   /** The pod template's placement before a pin that is still in force. */
   placement?: PodPlacement;
 }
 
-/** A goal that points back. */
+/** Plans a rollback of `changes`. */
 export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, settings: Settings): Planned {
   const { namespace, name } = changes.plan;
   const done = new Map(volumesOf(changes.plan).map((volume) => [volume.claim, volume]));
@@ -81,7 +81,7 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
           from,
           to: { ...did.from, size: former, binding: undefined },
         };
-      // It has been grown since, so the old size may no longer hold its data.
+      // The PVC has been expanded since, so the old size may no longer hold its data.
       const size = requestOf(volume.claim) > bytesOf(did.to.size) ? from.size : did.from.size;
       const to = {
         ...did.from,
@@ -171,7 +171,7 @@ function neverReady(
   ];
 }
 
-/** The copies back are to take the hand-made volumes that the former templates selected. */
+/** Restores the volumeClaimTemplates' former selectors, so that data is copied back to statically provisioned PVs that match them. */
 function withSelectors(snapshot: Snapshot, did: TemplatePlan | undefined): Snapshot {
   const set = structuredClone(snapshot.set);
   for (const template of templatesOf(set)) {
@@ -183,7 +183,7 @@ function withSelectors(snapshot: Snapshot, did: TemplatePlan | undefined): Snaps
   return { ...snapshot, set };
 }
 
-/** No mover writes to a volume that a replica has run on (rule 1), so a copy back needs another. */
+/** No mover writes to a volume that a replica has run on (rule 1), so copying the data back needs another PV. */
 function noCopyBack(snapshot: Snapshot, plan: Plan): Finding[] {
   const wanted = wantedBy(plan, snapshot, ({ from, to }) => (to ?? from).node);
   const lacking = unserved(wanted);
@@ -193,8 +193,8 @@ function noCopyBack(snapshot: Snapshot, plan: Plan): Finding[] {
     {
       id: 'no-copy-back',
       severity: 'error',
-      message: `There is no volume to copy ${listOf(claims.map(({ claim }) => claim).sort())} back to: nothing provisions one like the old, and a kept volume is never written to.`,
-      fix: `To keep every write, make free volumes in a class that exists, and migrate to it. To return to the old volumes as they were:\n${pluginCommand(snapshot.address, 'rollback', plan.name, '--discard-writes')}`,
+      message: `There is no PV to copy ${listOf(claims.map(({ claim }) => claim).sort())} back to: nothing provisions a PV like the old one, and the old PV itself is never overwritten.`,
+      fix: `To keep every write, create free PVs in an existing StorageClass, and migrate to it. To return to the old PVs as they were:\n${pluginCommand(snapshot.address, 'rollback', plan.name, '--discard-writes')}`,
     },
   ];
 }
@@ -208,7 +208,7 @@ function withPlacement(snapshot: Snapshot, placement: PodPlacement | undefined):
   return { ...snapshot, set };
 }
 
-/** Only fields that still hold what the operation wrote go back, and not those that the claims must keep. */
+/** Reverts only the fields that still have the value that the operation wrote, and that the PVCs can go back on too. */
 function undoTemplate(
   { set }: Snapshot,
   did: TemplatePlan | undefined,
@@ -223,7 +223,7 @@ function undoTemplate(
     const to = { ...from };
     if (!stays.size && bytesOf(from.size) === bytesOf(after.size)) to.size = size ?? before.size;
     if (from.storageClass === after.storageClass) to.storageClass = before.storageClass;
-    // A copy goes back to another volume than the one that the template named.
+    // Restore volumeName only if the replica returns to that very PV. A copy goes to a new one.
     const volumeName = restored.includes(before.binding?.volumeName ?? '')
       ? before.binding?.volumeName
       : from.binding?.volumeName;
@@ -244,13 +244,13 @@ function findingsFor(claims: Record<'missing' | 'forgotten' | 'ahead' | 'grown' 
     missing: {
       id: 'old-volume-gone',
       severity: 'error',
-      message: `These old volumes are gone, in use, or not marked as this StatefulSet's: ${listOf(claims.missing)}.`,
+      message: `These old PVs are gone, in use, or not marked as this StatefulSet's: ${listOf(claims.missing)}.`,
       fix: 'Leave out --discard-writes, to copy the present data back instead.',
     },
     forgotten: {
       id: 'old-volume-forgotten',
       severity: 'error',
-      message: `The database has forgotten the old data of ${listOf(claims.forgotten)}, and would not take it back.`,
+      message: `The rebuild removed ${listOf(claims.forgotten)} from the database's membership, so the database would reject the old data.`,
       fix: 'Leave out --discard-writes, to copy the present data back instead.',
     },
     ahead: {
@@ -268,8 +268,8 @@ function findingsFor(claims: Record<'missing' | 'forgotten' | 'ahead' | 'grown' 
     modified: {
       id: 'cannot-undo',
       severity: 'warning',
-      message: `Kubernetes can't take an attributes class off a volume: ${listOf(claims.modified)} will keep it.`,
-      fix: 'Make a VolumeAttributesClass with the former settings, and migrate to that.',
+      message: `Kubernetes can't remove a VolumeAttributesClass from a PVC: ${listOf(claims.modified)} will keep it.`,
+      fix: 'Create a VolumeAttributesClass with the former settings, and migrate to that.',
     },
   };
   return (Object.keys(findings) as (keyof typeof claims)[]).flatMap((key) =>
@@ -280,13 +280,13 @@ function findingsFor(claims: Record<'missing' | 'forgotten' | 'ahead' | 'grown' 
 function momentOf({ name, volumes }: ReplicaPlan, old: Map<string, Volume>, frozenAt: number | undefined): string {
   const volume = volumes.map(({ claim }) => old.get(claim)).find(Boolean);
   if (!volume) return `${name} keeps its present data`;
-  // A format 1 journal has no such time, and a volume is marked as kept at the end of the outage.
+  // A format 1 journal doesn't record when the replica stopped. The PV's annotation gives the end of that outage instead.
   const keptAt = volume.metadata.annotations?.[KEPT_AT];
   const stopped = new Date(frozenAt ?? NaN).toJSON() as string | null;
   return `${name} returns to ${stopped ?? (keptAt ? `its last stop before ${keptAt}` : 'its last stop on the old volume')}`;
 }
 
-/** What `--discard-writes` means for each replica. `old` has the kept volumes, by claim. */
+/** What `--discard-writes` means for each replica. `old` has the old PVs, by PVC name. */
 function revertFindings(
   replicas: ReplicaPlan[],
   old: Map<string, Volume>,
@@ -299,15 +299,15 @@ function revertFindings(
   const discarded: Finding = {
     id: 'writes-discarded',
     severity: 'warning',
-    message: ['Everything written since these moments stays behind:', ...moments].join('\n'),
-    fix: 'The newer volumes are kept until you run cleanup.',
+    message: ['The replicas will lose everything written since these times:', ...moments].join('\n'),
+    fix: 'The newer PVs are kept until you run cleanup.',
   };
   const differ: Finding = {
     id: 'moments-differ',
     severity: 'warning',
     message:
-      'These moments differ, so the replicas may disagree on their data and on who leads. After a switchover, each may come back as a standby.',
-    fix: 'Leave out --discard-writes to keep them in step. Give --leader-selector to have the run fail if none leads.',
+      'These times differ, so the replicas may disagree on their data and on which is the leader. After a switchover, each may come back as a standby.',
+    fix: 'Leave out --discard-writes to keep them consistent. Give --leader-selector to have the run fail if no replica becomes the leader.',
   };
   return replicas.length > 1 ? [discarded, differ] : [discarded];
 }

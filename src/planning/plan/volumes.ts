@@ -25,7 +25,7 @@ export function shapeOf(claim: ClaimTemplate): VolumeShape {
   };
 }
 
-/** A claim's shape, with the size that its disk really has. */
+/** A PVC's size, StorageClass and VolumeAttributesClass, with the size that its disk really has. */
 export function actualShapeOf(claim: Claim): VolumeShape {
   const asked = shapeOf(claim);
   return diskSizeOf(claim) === requestOf(claim) ? asked : { ...asked, size: toQuantity(diskSizeOf(claim)) };
@@ -40,14 +40,14 @@ export const sameShape = (a: VolumeShape, b: VolumeShape): boolean =>
 
 type Shapes = Pick<VolumePlan, 'from' | 'to'>;
 
-/** Adds the change of a claim's or a template's access mode, if this is one. */
+/** Adds the old and the new access mode to the change of a PVC or a volumeClaimTemplate, if they differ. */
 export function withAccessMode<T extends Shapes>(change: T, claim: ClaimTemplate, accessMode: string | undefined): T {
   const present = accessModeOf(claim);
   if (accessMode === undefined || accessMode === present) return change;
   return { ...change, from: { ...change.from, accessMode: present }, to: { ...change.to, accessMode } };
 }
 
-/** The planner decides last whether it can be warm, or is made by a snapshot. */
+/** The default. The planner may later turn it into a cold copy, or a restore from a VolumeSnapshot. */
 export const COPY: VolumeAction = { action: 'copy', warm: true };
 
 export function keep({ template, claimName, claim }: ClaimedVolume, reason?: string): VolumePlan {
@@ -55,18 +55,18 @@ export function keep({ template, claimName, claim }: ClaimedVolume, reason?: str
   return { action: 'keep', reason, template, claim: claimName, from, to: from };
 }
 
-/** An attributes class belongs to one driver, so it doesn't follow the data to another. */
+/** A VolumeAttributesClass belongs to one driver, so it is dropped if the new StorageClass has another. */
 export function withClass(shape: VolumeShape, storageClass: string | undefined, classes: StorageClass[]): VolumeShape {
   if (storageClass === undefined || storageClass === shape.storageClass) return shape;
   const sameDriver = named(classes, storageClass)?.provisioner === named(classes, shape.storageClass)?.provisioner;
   return { ...shape, storageClass, attributesClass: sameDriver ? shape.attributesClass : undefined };
 }
 
-/** Where the classes can't be read, the API server's dry run decides. */
+/** If the user may not list StorageClasses, this assumes yes, and the API server's dry run decides. */
 export const canExpand = (claim: Claim, { classes, unreadable }: Snapshot): boolean =>
   unreadable.includes('storageclasses') || named(classes, classOf(claim))?.allowVolumeExpansion === true;
 
-interface Wish {
+interface VolumeRequest {
   snapshot: Snapshot;
   goal: Goal;
   settings: Settings;
@@ -76,30 +76,30 @@ interface Wish {
 function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | 'shrink' {
   if (size === undefined) return 'none';
   if (bytesOf(size) > diskSizeOf(claim)) return 'grow';
-  // Between what was asked and what the provider rounded it up to, there is nothing to take away.
+  // A size between the PVC's request and what the provider rounded that up to is not a shrink.
   return bytesOf(size) < diskSizeOf(claim) && bytesOf(size) < requestOf(claim) ? 'shrink' : 'none';
 }
 
-/** Whether a size between the claim's request and its volume's capacity is to be the size of a new volume. */
-function overridesCapacity({ claim, volume }: ClaimedVolume, { goal, settings, size }: Wish): boolean {
+/** Whether to copy to a new PV of the given size, when that lies between the PVC's request and the old PV's capacity. */
+function overridesCapacity({ claim, volume }: ClaimedVolume, { goal, settings, size }: VolumeRequest): boolean {
   if (size === undefined || bytesOf(size) >= diskSizeOf(claim) || bytesOf(size) < requestOf(claim)) return false;
-  // Nothing checks the capacity that a hand-made volume states, so going below it needs no leave.
+  // Nothing enforces the capacity of a statically provisioned PV, so going below it doesn't need --allow-shrink.
   const isOverstated = volume !== undefined && !isProvisioned(volume) && isFarLargerThanAsked(claim);
   if ((goal.storageClass ?? classOf(claim)) !== classOf(claim)) return isOverstated || settings.allowShrink;
-  // Its next volume may be as large again, so a claim that asks for this size is done.
+  // A PVC that already requests this size is left alone: the next PV that it gets may be just as oversized.
   return isOverstated && settings.allowShrink && bytesOf(size) !== requestOf(claim);
 }
 
 /** The cheapest way to bring one volume to the goal. Whether it is allowed is for the checks to say. */
-export function planVolume(volume: ClaimedVolume, wish: Wish): VolumePlan {
-  const { snapshot, goal, settings, size } = wish;
+export function planVolume(volume: ClaimedVolume, request: VolumeRequest): VolumePlan {
+  const { snapshot, goal, settings, size } = request;
   const { claim } = volume;
   if (claim.status?.phase !== 'Bound') return keep(volume, NOT_BOUND);
 
   const kept = keep(volume);
   const { from } = kept;
   const change = sizeChange(claim, size);
-  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, wish);
+  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, request);
   const to = {
     ...withClass(from, goal.storageClass, snapshot.classes),
     ...(size !== undefined && (change === 'grow' || shrinks) && { size }),
@@ -123,7 +123,7 @@ export function planVolume(volume: ClaimedVolume, wish: Wish): VolumePlan {
   if (to.storageClass !== from.storageClass || shrinks || mustReplace || replaced.to.accessMode) return replaced;
   if (change === 'grow') return by({ action: 'expand' });
   if (size !== undefined && change === 'none' && canExpand(claim, snapshot)) {
-    // The disk is big enough, but the claim still asks for less, or the filesystem has yet to follow.
+    // The disk is big enough, but the PVC still requests less, or the filesystem has not grown yet.
     const lags = requestOf(claim) < bytesOf(size) || bytesOf(claim.status.capacity?.storage) < bytesOf(size);
     if (lags) return by({ action: 'expand' }, { ...to, size });
   }

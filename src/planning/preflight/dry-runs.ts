@@ -21,8 +21,8 @@ interface Trial {
 
 const PREVIEWED: Record<string, [Kind, string]> = {
   Pod: [PODS, 'a mover pod'],
-  VolumeSnapshot: [SNAPSHOTS, 'a snapshot'],
-  Secret: [SECRETS, "the movers' keys"],
+  VolumeSnapshot: [SNAPSHOTS, 'a VolumeSnapshot'],
+  Secret: [SECRETS, "the Secret with the movers' keys"],
   NetworkPolicy: [NETWORK_POLICIES, "the movers' NetworkPolicy"],
 };
 
@@ -36,7 +36,7 @@ function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): 
   };
   return [
     {
-      what: `the change of ${volume.claim}`,
+      what: `the change of PVC ${volume.claim}`,
       send: () => cluster.patch(CLAIMS, claim.metadata, { spec }, { dryRun: true }),
     },
   ];
@@ -62,16 +62,16 @@ export async function dryRunFindings(
   plan: Plan,
   settings: Settings,
 ): Promise<Finding[]> {
-  const unlike = new Map(
+  const distinctVolumes = new Map(
     volumesOf(plan).map((volume) => [JSON.stringify([volume.template, volume.action, volume.from, volume.to]), volume]),
   );
   const trials: Trial[] = [
-    ...[...unlike.values()].flatMap((volume) => claimTrials(cluster, snapshot, volume)),
+    ...[...distinctVolumes.values()].flatMap((volume) => claimTrials(cluster, snapshot, volume)),
     ...[
-      ...previewStorage(snapshot, plan, settings, [...unlike.values()]),
+      ...previewStorage(snapshot, plan, settings, [...distinctVolumes.values()]),
       ...(await previewMovers(cluster, snapshot, plan, settings)),
     ].map((object) => {
-      const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, "a new volume's claim"];
+      const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, 'the staging PVC of a new volume'];
       const claim = kind === CLAIMS ? (object as Claim) : undefined;
       return { what, claim, send: () => cluster.create(kind, object, { dryRun: true }) };
     }),

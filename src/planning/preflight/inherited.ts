@@ -47,12 +47,15 @@ export function inheritedOverrides({ given }: Session, inherited: JournaledSetti
       id: 'journal-overrides',
       severity: accepted.length > 0 ? 'warning' : 'info',
       message: `These flags come from the journal: ${[...accepted, ...others].join(' ')}`,
-      fix: accepted.length > 0 ? 'Whoever can edit ConfigMaps in the namespace can have put them there.' : '',
+      fix:
+        accepted.length > 0
+          ? 'Check that you expect them: anyone who can edit ConfigMaps in the namespace could have added them.'
+          : '',
     },
   ];
 }
 
-/** What a journal can't be trusted to supply, for work that will stop replicas or copy data. */
+/** Reports the commands and images that the journal names. Others can edit a journal, so it isn't trusted for these. */
 export function inheritedFindings(
   { given }: Session,
   { needs, settings }: Operation,

@@ -38,7 +38,7 @@ export function journalSizeFindings(
       id: 'journal-too-large',
       severity: 'error',
       message: `The journal would grow to ${formatBytes(bytes)}, and a ConfigMap holds 1 MiB.`,
-      fix: 'Take fewer replicas at a time with --replica, or move what is bulky out of the StatefulSet and its claims.',
+      fix: 'Select fewer replicas at a time with --replica, or remove large annotations or fields from the StatefulSet and its PVCs.',
     },
   ];
 }

@@ -10,14 +10,14 @@ async function isAdmitted(cluster: Cluster, spec: MoverSpec, node: Node): Promis
     return true;
   } catch (error) {
     if (!isApiError(error, 400, 403, 409, 422)) throw error;
-    // These two come after every policy has passed it.
+    // A name conflict or a full quota is reported only after every policy has admitted the pod.
     return error.code === 409 || /exceeded quota/.test(error.message);
   }
 }
 
 /**
- * The least confined movers that admission lets in, or else the most. Only root can keep every owner, and a policy can
- * forbid root or ask for limits without any sign on the namespace.
+ * The least restricted mover that a dry run admits, or else the most restricted. Only root can preserve every file's owner,
+ * but a policy can forbid root or require limits without any label on the namespace to show it.
  */
 export async function admittedSpec(
   cluster: Cluster,

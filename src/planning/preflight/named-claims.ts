@@ -5,7 +5,7 @@ import { readDeployer } from '../inventory/owners.ts';
 import type { Judgement } from '../plan/owners/intent.ts';
 import { judgeNamedClaim } from '../plan/owners/judge-named-claim.ts';
 
-/** What a plan means for whatever deploys the claims that are mounted by name. Changes nothing. */
+/** What a plan means for the tools (Helm, Argo CD, Flux) that deploy the PVCs which are mounted by name. Changes nothing. */
 export async function inspectNamedClaims(cluster: Cluster, snapshot: Snapshot, plan: Plan): Promise<Judgement> {
   const judgements: Judgement[] = [];
   for (const volume of volumesOf(plan)) {

@@ -48,7 +48,7 @@ async function tryPause(cluster: Cluster, { address, set }: Intent, target: Paus
   }
   const { source, syncer } = (await readDeployer(cluster, object)) ?? {};
   if (!source || !syncer || syncModeOf(syncer, object) !== 'self-heal') return { target, findings: [] };
-  const message = `${describeSource(source)} heals ${label} by itself, and may unpause it during the run.`;
+  const message = `${describeSource(source)} reverts changes to ${label} automatically, and may unpause it during the run.`;
   return {
     target,
     findings: [warning('owner-pause-undone', message, `Pause that too:\n${stopHealingCommand(address, syncer)}`)],
@@ -56,13 +56,16 @@ async function tryPause(cluster: Cluster, { address, set }: Intent, target: Paus
 }
 
 const NAME_THE_DEPLOYMENT =
-  "In place of --pause-owner, name the operator's Deployment with --pause-deployment NAMESPACE/NAME.";
+  "Instead of --pause-owner, name the operator's Deployment with --pause-deployment NAMESPACE/NAME.";
 
 async function requestSwitch(cluster: Cluster, intent: Intent, owner: ReadOwner | undefined): Promise<PauseRequest> {
   if (!owner) {
     const writer = operatorWriterOf(intent.set);
     if (writer)
-      return cannotPause(`${describeWriter(intent, writer)}. We can't find its pause switch.`, NAME_THE_DEPLOYMENT);
+      return cannotPause(
+        `${describeWriter(intent, writer)}. We can't find a field that pauses it.`,
+        NAME_THE_DEPLOYMENT,
+      );
     const message = `No operator owns ${intent.set.metadata.name}, so --pause-owner has nothing to pause.`;
     return { findings: [notice('owner-pause', message, '')] };
   }
@@ -70,12 +73,14 @@ async function requestSwitch(cluster: Cluster, intent: Intent, owner: ReadOwner 
   const parent = target && owner.operator?.parentPause && resourceRefOf(target.object);
   if (parent && !isPausedBySwitch(owner)) {
     return cannotPause(
-      `${parent.kind} ${parent.name} makes ${describeOwner(owner)}, and would unpause it.`,
+      `${parent.kind} ${parent.name} manages ${describeOwner(owner)}, and would unpause it.`,
       `Set ${owner.operator?.parentPause} to true in ${parent.kind} ${parent.name} for the run.`,
     );
   }
   if (target) return tryPause(cluster, intent, target);
-  const noSwitch = owner.operator ? `${owner.operator.name} has no pause switch` : "we don't know its pause switch";
+  const noSwitch = owner.operator
+    ? `${owner.operator.name} has no field that pauses it`
+    : "we don't know which field pauses it";
   const why = owner.operator?.pause ? `it can't be read (${owner.unreadable})` : noSwitch;
   return cannotPause(`${describeOwner(owner)} can't be paused: ${why}.`, NAME_THE_DEPLOYMENT);
 }
@@ -103,7 +108,7 @@ function pauseOf(requests: PauseRequest[], owner?: ReadOwner): Pause {
 }
 
 async function inspectUnowned(cluster: Cluster, intent: Intent, requests: PauseRequest[]): Promise<Judgement> {
-  // Operators copy their resource's labels, so beside one the marks of Helm or Argo CD say nothing.
+  // An operator copies its resource's labels to the StatefulSet, so Helm or Argo CD labels mean nothing if there is one.
   const writer = operatorWriterOf(intent.set);
   if (writer) return judgeWriter(intent, writer, pauseOf(requests));
   if (!editsSet(intent)) return NOTHING;

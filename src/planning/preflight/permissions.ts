@@ -14,7 +14,7 @@ interface Question {
   name?: string;
 }
 
-/** A fleet asks the same questions for each of its StatefulSets. */
+/** Cached, since a run over many StatefulSets asks the same questions for each. */
 const answers = new WeakMap<Cluster, Map<string, Promise<boolean>>>();
 
 function mayWe(cluster: Cluster, question: Question): Promise<boolean> {
@@ -78,7 +78,7 @@ export async function permissionFindings(
   ];
 }
 
-/** The same, for whoever is to carry a plan out. */
+/** Like `permissionFindings`, but empty for a plan that is only printed for review, since someone else will run it. */
 export const accessFindings = async (
   { cluster, isForReview }: Session,
   namespace: string,

@@ -64,7 +64,7 @@ export async function review(
             plan,
           }),
         ]);
-  // The user has seen to that, and a runner may not read the GitOps tool's objects.
+  // A runner skips gitops-unverified: it may not read the GitOps tool's objects, and the user's own run checked them.
   const ofOwners = [...owners.findings, ...byName.findings].filter(({ id }) => !runner || id !== 'gitops-unverified');
   return {
     findings: [...known, ...withOverrides([...rehearsed.flat(), ...ofOwners, ...outlook], settings.accept)],

@@ -17,7 +17,7 @@ import { previewOperation } from './mover-preview.ts';
 export const STEERING_POD_FIX =
   'Change the quota, limit or policy that it names, or give the pod what it asks for with --mover-template.';
 
-/** The API server's words, unless a dry run passes or fails with one of the `expected` codes. */
+/** The API server's error message, unless a dry run passes or fails with one of the `expected` codes. */
 async function refusalOf(dryRun: Promise<unknown>, ...expected: number[]): Promise<string | undefined> {
   try {
     await dryRun;
@@ -33,11 +33,11 @@ export async function refusalOfPods(cluster: Cluster, pods: Pod[]): Promise<stri
   return refusals.find(Boolean);
 }
 
-/** Roles and admission come before the answer that the pod has a node already, or doesn't exist. */
+/** A 404 or 409 means yes: RBAC and admission are checked before the pod is found to be missing or already bound. */
 export const mayBind = async (cluster: Cluster, { namespace, name }: ObjectRef, node: string): Promise<boolean> =>
   !(await refusalOf(cluster.bind({ namespace, name }, node, { dryRun: true }), 404, 409));
 
-/** Rehearses a cordon of the first of these nodes. */
+/** Dry-runs a cordon of the first of these nodes. */
 export async function cordonRefusals(cluster: Cluster, [name]: string[], holder: string): Promise<Finding[]> {
   if (!name) return [];
   const annotations = { [CORDONED_BY]: JSON.stringify([holder]) };
@@ -50,11 +50,11 @@ export async function cordonRefusals(cluster: Cluster, [name]: string[], holder:
   return [{ id: 'admission', severity: 'error', message, fix }];
 }
 
-/** Rehearses the pods that would steer the first replica to move. One that only stays can do without them. */
+/** Dry-runs the pods that steer the first moving replica to its node. A replica that stays on its node doesn't need them. */
 async function podFindings(cluster: Cluster, snapshot: Snapshot, plan: Plan, settings: Settings): Promise<Finding[]> {
   const planned = plan.replicas.find(({ to, restart }) => to && restart);
   const replica = replicasOf(snapshot.set, snapshot).find(({ name }) => name === planned?.name);
-  // A pin steers by the pod's own node affinity.
+  // With --pin, the pod's own node affinity does the steering.
   if (!planned?.to || !replica?.pod || plan.pin) return [];
   const { name, ordinal, to } = planned;
   const replaced = planned.volumes.filter(replacesVolume).map(({ claim }) => claim);
@@ -87,7 +87,7 @@ async function podFindings(cluster: Cluster, snapshot: Snapshot, plan: Plan, set
     warning(
       'weak-steering',
       `Too many other nodes could take ${name}, so the scheduler is only asked to prefer ${listOf(to.allowed)}. If the pod lands elsewhere, it is restarted once more.`,
-      'Add --pin. For a pod that needs no other scheduler, new PV or device, permission to create pods/binding is enough.',
+      'Add --pin. Or get permission to create pods/binding, which is enough unless the pod needs another scheduler, a new PV or a device.',
     ),
   ];
 }

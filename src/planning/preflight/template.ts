@@ -13,7 +13,8 @@ import { specDifferences, successorOf } from '../plan/owners/successor.ts';
 import { DRY_RUN } from './rehearsal/dry-run.ts';
 import { scaleUpFindings } from './rehearsal/scale-up.ts';
 
-const MEND = 'Have the policy or the permission changed. A resize can leave the template alone with --claims-only.';
+const REJECTED_FIX =
+  'Have the policy or the permission changed. A resize can leave the StatefulSet unchanged with --claims-only.';
 
 /** A quota that is exactly full has room again once the old StatefulSet is gone. It is the last check of admission. */
 export function isQuotaJustFull(error: unknown): boolean {
@@ -27,8 +28,8 @@ async function tryDelete(cluster: Cluster, { metadata }: StatefulSet): Promise<F
     await cluster.remove(STATEFULSETS, metadata, { ...DRY_RUN, propagation: 'Orphan' });
     return [];
   } catch (error) {
-    const message = `${metadata.name} must be deleted and made again, and the delete is denied: ${refusalOf(error)}`;
-    return [refusal('template-rejected', message, MEND)];
+    const message = `${metadata.name} must be deleted and created again, and the delete is denied: ${refusalOf(error)}`;
+    return [refusal('template-rejected', message, REJECTED_FIX)];
   }
 }
 
@@ -38,13 +39,13 @@ async function tryCreate(cluster: Cluster, successor: StatefulSet): Promise<Find
     await cluster.create(STATEFULSETS, successor, DRY_RUN);
   } catch (error) {
     if (!isApiError(error, 409) && !isQuotaJustFull(error)) {
-      return [refusal('template-rejected', `The new StatefulSet would be rejected: ${refusalOf(error)}`, MEND)];
+      return [refusal('template-rejected', `The new StatefulSet would be rejected: ${refusalOf(error)}`, REJECTED_FIX)];
     }
   }
   return [];
 }
 
-/** The API server respells quantities, which alters nothing. */
+/** Normalizes the sizes, since the API server may write the same quantity in another form. */
 function withPlainSizes(set: StatefulSet): StatefulSet {
   const copy = structuredClone(set);
   for (const { spec } of templatesOf(copy)) {
@@ -55,7 +56,7 @@ function withPlainSizes(set: StatefulSet): StatefulSet {
   return copy;
 }
 
-/** Only under another name does the API server show what it would store. */
+/** Dry-runs the create under an unused name, since only then does the API server return what it would store. */
 async function findAlterations(cluster: Cluster, successor: StatefulSet): Promise<Finding[]> {
   const { name } = successor.metadata;
   const alias = `${name.slice(0, 36).replace(/[.-]+$/, '')}-sts-storage-try`;
@@ -100,6 +101,6 @@ export async function preflightTemplate(cluster: Cluster, snapshot: Snapshot, pl
   ).flat();
   const finalizers = successorOf(set, []).metadata.finalizers ?? [];
   if (finalizers.length === 0) return findings;
-  const message = `The finalizers of ${set.metadata.name} (${finalizers.join(', ')}) move to the new StatefulSet without running.`;
+  const message = `The finalizers of ${set.metadata.name} (${finalizers.join(', ')}) are moved to the new StatefulSet, and their controllers don't act on the deletion.`;
   return [...findings, warning('template-finalizers', message, '')];
 }

@@ -3,7 +3,7 @@ import { commandFlagsOf } from '../../journal/settings.ts';
 import type { Settings } from '../../model/goal.ts';
 import { Problem } from '../../model/problem.ts';
 
-/** The program that a command line begins with, if it is spelt plainly, and no assignment before it changes PATH. */
+/** The program that a command line begins with, if it has no quotes or variables, and no assignment before it changes PATH. */
 const FIRST_PROGRAM = /^\s*(?:(?!PATH=)\w+=[\w./:-]*\s+)*([\w./-]+)(?:\s|$)/;
 /** `command -v` finds a path that can't be run, too. */
 const CAN_RUN = 'case $1 in */*) [ -f "$1" ] && [ -x "$1" ] ;; *) command -v -- "$1" ;; esac';

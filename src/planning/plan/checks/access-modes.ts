@@ -17,7 +17,7 @@ function doubtAbout({ snapshot }: Subject, { plan, claim }: PlannedClaim, modes:
   const { classes, volumes } = snapshot;
   const { storageClass } = plan.to;
   const driver = named(classes, storageClass)?.provisioner;
-  const forOneNode = 'If one pod at a time mounts each, give migrate --access-mode ReadWriteOnce.';
+  const forOneNode = 'If only one pod at a time mounts each PVC, run migrate with --access-mode ReadWriteOnce.';
   if (plan.action === 'copy' && !modes.some((mode) => WRITABLE_MODES.includes(mode))) {
     return { message: 'no copy can be written in that mode', fix: forOneNode };
   }
@@ -27,14 +27,14 @@ function doubtAbout({ snapshot }: Subject, { plan, claim }: PlannedClaim, modes:
   if (!hasProvisioner(named(classes, storageClass))) {
     const others = volumes.filter(({ spec }) => spec.storageClassName === storageClass);
     const offered = [...new Set(others.flatMap(({ spec }) => spec.accessModes ?? []))];
-    const message = `the volumes of class ${storageClass} offer only ${listOf(offered)}`;
-    return offered.length > 0 ? { message, fix: 'Give migrate --access-mode one of those.' } : undefined;
+    const message = `the PVs of StorageClass ${storageClass} offer only ${listOf(offered)}`;
+    return offered.length > 0 ? { message, fix: 'Run migrate with --access-mode set to one of those.' } : undefined;
   }
   if (!modes.includes(MANY)) return undefined;
   if (quirksOf(driver).filesystemOnOneNode && claim.spec.volumeMode !== 'Block') {
-    return { message: `${driver} gives a filesystem to one node only`, fix: forOneNode };
+    return { message: `the driver ${driver} gives a filesystem to one node only`, fix: forOneNode };
   }
-  const message = `class ${storageClass} has made no such volume, and a class of disks would refuse to`;
+  const message = `no PV of StorageClass ${storageClass} has that access mode, and a StorageClass of block disks doesn't support it`;
   return { severity: 'warning', message, fix: forOneNode };
 }
 

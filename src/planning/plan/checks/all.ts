@@ -97,7 +97,7 @@ export const runChecks = (subject: Subject): Finding[] => [
 
 export const runTurnChecks = (subject: Subject): Finding[] => findingsOf(TURN_CHECKS, subject);
 
-/** Turns the accepted refusals into warnings, and names the override on those that have one. */
+/** Turns errors named by `--accept` into warnings. Other errors that could be accepted get that flag added to their fix. */
 export function withOverrides(findings: Finding[], accepted: AcceptableId[]): Finding[] {
   return findings.map((finding) => {
     const { id, severity, message, fix } = finding;
@@ -105,7 +105,7 @@ export function withOverrides(findings: Finding[], accepted: AcceptableId[]): Fi
     if (accepted.includes(id)) return { id, severity: 'warning', message: `${message} (accepted)`, fix: '' };
     if (fix.includes(`--accept ${id}`)) return finding;
     const [prose, ...commands] = fix.split('\n');
-    const hint = `To go on all the same, add --accept ${id}.`;
+    const hint = `To continue anyway, add --accept ${id}.`;
     return { ...finding, fix: commands.length > 0 ? `${hint} Otherwise: ${fix}` : `${prose} ${hint}`.trim() };
   });
 }

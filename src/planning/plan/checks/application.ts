@@ -18,7 +18,7 @@ export const appAnswer: Check = {
     const mute = members.find(({ silence }) => silence !== undefined);
     if (!profile || !mute) return [];
     const fix =
-      'See that it is the right profile. For an image that keeps its client or credentials elsewhere, write one: --app-file.';
+      'Check that it is the right profile. If the image keeps its client or credentials elsewhere, write your own profile and pass it with --app-file.';
     return [{ message: `The profile ${profile.name} got no answer from ${mute.name}: ${mute.silence}`, fix }];
   },
 };
@@ -32,12 +32,18 @@ export const appHealth: Check = {
       subject.plan.replicas.some((each) => each.name === name && each.restart),
     );
     const fault = faultAmong(members) ?? stopped.map((member) => objectionOf(member, 'restart')).find(Boolean);
-    // A replica that is down goes first, and its turn may be what mends the rest.
+    // Only a warning if a replica is down: it is restarted first, which may make the database healthy again.
     const severity = subject.plan.replicas.some(({ state, restart }) => state === 'down' && restart)
       ? 'warning'
       : 'error';
     return fault
-      ? [{ severity, message: `${fault}.`, fix: 'Mend the database first: no serving replica is stopped until then.' }]
+      ? [
+          {
+            severity,
+            message: `${fault}.`,
+            fix: 'Fix the database first. No Ready replica is stopped until it is healthy.',
+          },
+        ]
       : [];
   },
 };
@@ -56,7 +62,11 @@ export const appRebuild: Check = {
     const kept = emptied.find(({ isLeader }) => isLeader && !leadership?.handsOver);
     const messages = [
       ...objections,
-      ...(kept ? [`${kept.name} leads and can't hand over, so it would have nobody to refill from`] : []),
+      ...(kept
+        ? [
+            `${kept.name} is the leader and can't hand over that role, so it would have no replica to get its data back from`,
+          ]
+        : []),
     ];
     return messages.map((message) => ({ message: `${message}.`, fix }));
   },
@@ -67,7 +77,7 @@ export const appForgets: Check = {
   judge(subject) {
     if (stateIn(subject).profile?.forget === undefined || !subject.plan.replicas.some(rebuilds)) return [];
     const message =
-      "Its peers forget each replica's old data. A rollback copies the present data back, and can't --discard-writes.";
+      "The rebuild removes each replica from the database's membership, so its old PV can't be used again. A rollback copies the current data back, and can't use --discard-writes.";
     return [{ severity: 'warning', message, fix: '' }];
   },
 };
@@ -82,12 +92,13 @@ export const appSuggested: Check = {
       return [
         {
           severity: 'warning',
-          message: 'No profile knows its image, so being Ready counts as having caught up.',
+          message:
+            "No profile knows the StatefulSet's image, so a replica is assumed to have caught up as soon as it is Ready.",
           fix: '',
         },
       ];
     if (!recognised || leadership || gate !== undefined) return [];
-    const fix = `To take its leader last, and wait for each replica to catch up, add --app ${recognised}.`;
+    const fix = `To restart its leader last, and wait for each replica to catch up, add --app ${recognised}.`;
     return [{ severity: 'info', message: `The profile ${recognised} knows this image.`, fix }];
   },
 };
@@ -100,7 +111,9 @@ export const leader: Check = {
     if (!names || (profile && faultAmong(members) && names.length !== 1)) return [];
     const [name] = names;
     if (names.length !== 1)
-      return [{ message: `${said}.`, fix: 'There must be exactly one. See that the application has a leader.' }];
+      return [
+        { message: `${said}.`, fix: 'There must be exactly one leader. Check that the application has a leader.' },
+      ];
     if (handsOver && subject.snapshot.set.spec.replicas === 1) {
       return [{ message: `${name} has no other replica to hand over to.`, fix: 'Leave out --switchover.' }];
     }

@@ -11,12 +11,12 @@ export const unreadyReplica: Check = {
   id: 'unready-replica',
   judge(subject) {
     if (!podsToStop(subject).some(isReady) || subject.settings.prepare) return [];
-    const mended = subject.plan.replicas.filter(needsTurn).map(({ name }) => name);
+    const withTurn = subject.plan.replicas.filter(needsTurn).map(({ name }) => name);
     return subject.replicas
-      .filter(({ name, leftover, pod }) => !leftover && !isReady(pod) && !mended.includes(name))
+      .filter(({ name, leftover, pod }) => !leftover && !isReady(pod) && !withTurn.includes(name))
       .map(({ name, pod }) => ({
         message: `${name} isn't Ready (${whyNotReady(pod)}), so no other replica may stop.`,
-        fix: `Mend it first. To see what is wrong:\n${commandFor(subject, 'status')}`,
+        fix: `Fix that replica first. To see what is wrong:\n${commandFor(subject, 'status')}`,
       }));
   },
 };
@@ -48,7 +48,7 @@ export const rollout: Check = {
   judge(subject) {
     const { plan, snapshot, goal } = subject;
     const why = rolloutOf(snapshot.set, snapshot.pods);
-    // A pin of ours, half applied, looks like a rollout.
+    // An unfinished --pin looks like a rollout.
     const finishesPin = plan.pin && (plan.pin.restore ?? hasUnfinishedPin(snapshot.set));
     if (!why || finishesPin || !(plan.template || plan.pin || podsToStop(subject).some(isReady))) return [];
     if (hasUnfinishedPin(snapshot.set)) {
@@ -57,8 +57,8 @@ export const rollout: Check = {
     }
     const wayOut =
       goal.command === 'resize'
-        ? 'To grow the claims now and leave the template, add --claims-only.'
-        : 'A replica that is down can still be mended alone, with --replica.';
+        ? 'To grow the PVCs now and leave the volumeClaimTemplate unchanged, add --claims-only.'
+        : 'A replica that is down can still be handled alone, with --replica.';
     return [{ message: `A rollout is under way: ${why}.`, fix: `Finish or undo the rollout first. ${wayOut}` }];
   },
 };
@@ -74,6 +74,6 @@ export const foreignPod: Check = {
       )
       .map(({ metadata }) => ({
         message: `Pod ${metadata.name} isn't controlled by this StatefulSet.`,
-        fix: 'Remove that pod, so that the StatefulSet can make its own.',
+        fix: 'Remove that pod, so that the StatefulSet can create its own.',
       })),
 };

@@ -10,7 +10,7 @@ const scaled = (amount: number | string, total: number): number =>
   typeof amount === 'number' ? amount : Math.ceil((parseInt(amount) * total) / 100);
 
 function judgePod(pod: Pod, { snapshot }: Subject): Verdict[] {
-  // The eviction API doesn't consult budgets for these.
+  // The eviction API doesn't check PodDisruptionBudgets for Pending or finished pods.
   if (pod.status?.phase === 'Pending' || isFinished(pod)) return [];
   const covers = ({ spec }: Budget, { metadata }: Pod): boolean =>
     metadata.namespace === pod.metadata.namespace && matchesSelector(spec?.selector, metadata.labels);
@@ -19,8 +19,8 @@ function judgePod(pod: Pod, { snapshot }: Subject): Verdict[] {
   if (!budget) return [];
   const { name } = pod.metadata;
   if (budgets.length > 1) {
-    const message = `${name} is covered by several disruption budgets (${listOf(namesOf(budgets))}), so it can never be evicted.`;
-    return [{ message, fix: 'Narrow or delete budgets until only one matches it.' }];
+    const message = `${name} is covered by several PodDisruptionBudgets (${listOf(namesOf(budgets))}), so it can never be evicted.`;
+    return [{ message, fix: 'Narrow their selectors, or delete some, until only one matches the pod.' }];
   }
 
   const covered = snapshot.pods.filter((each) => covers(budget, each));
@@ -33,16 +33,16 @@ function judgePod(pod: Pod, { snapshot }: Subject): Verdict[] {
     if (unhealthyPodEvictionPolicy === 'AlwaysAllow' || (wanted > 0 && healthy >= wanted)) return [];
     return [
       {
-        message: `Budget ${budget.metadata.name} won't let the unready ${name} go: ${healthy} of ${wanted} wanted pods are healthy.`,
-        fix: 'Set spec.unhealthyPodEvictionPolicy: AlwaysAllow on the budget, which lets only unready pods go.',
+        message: `PodDisruptionBudget ${budget.metadata.name} doesn't allow evicting ${name}, which isn't Ready: ${healthy} of ${wanted} required pods are healthy.`,
+        fix: "Set spec.unhealthyPodEvictionPolicy: AlwaysAllow on the PodDisruptionBudget. That affects only pods that aren't Ready.",
       },
     ];
   }
   if (wanted < expected) return [];
   return [
     {
-      message: `Budget ${budget.metadata.name} can never let ${name} go: it wants ${wanted} of ${expected} pods available.`,
-      fix: 'Relax it for this change. If it guards only the leader, give --leader-selector and --switchover.',
+      message: `PodDisruptionBudget ${budget.metadata.name} can never allow evicting ${name}: it requires ${wanted} of ${expected} pods available.`,
+      fix: 'Relax it for this change. If it covers only the leader, give --leader-selector and --switchover.',
     },
   ];
 }
@@ -51,7 +51,7 @@ export const budget: Check = {
   id: 'budget',
   judge(subject) {
     const { leadership } = subject.snapshot.application ?? {};
-    // A budget that follows the leader's label lets go once the role has moved.
+    // A PodDisruptionBudget that selects the leader's label stops covering the pod after the switchover.
     const handsOver = subject.replicas.filter(({ name }) => leadership?.handsOver && leadership.names?.includes(name));
     const follower = subject.replicas.find((replica) => replica.pod && !handsOver.includes(replica))?.pod;
     return podsToStop(subject).flatMap((pod) => {

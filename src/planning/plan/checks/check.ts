@@ -13,7 +13,7 @@ export interface Subject {
   plan: Plan;
   /** Once the run is under way: the names of the new PVs that exist, by the name of the PVC that each is for. */
   newVolumes?: Map<string, string | undefined>;
-  /** The plan has only the replica that is about to stop. */
+  /** True for the last check before an eviction. `plan` then has only the replica that is about to stop. */
   isNext?: boolean;
 }
 

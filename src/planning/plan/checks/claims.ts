@@ -18,8 +18,8 @@ export const claimNotBound: Check = {
     return [
       {
         severity: 'warning',
-        message: `Not bound to a volume, and left alone: ${listOf(claimNames(unbound))}.`,
-        fix: 'A Pending claim holds no data: once the template has changed, delete it and its pod to have them made anew.',
+        message: `These PVCs are not bound to a PV, and are left unchanged: ${listOf(claimNames(unbound))}.`,
+        fix: 'A Pending PVC holds no data. Once the volumeClaimTemplate has changed, delete the PVC and its pod, and the StatefulSet creates them again.',
       },
     ];
   },
@@ -36,7 +36,7 @@ export const claimTerminating: Check = {
       .filter((object) => object?.metadata.deletionTimestamp)
       .map((object) => ({
         message: `${object?.kind} ${object?.metadata.name} is being deleted; stopping its pod would let that finish.`,
-        fix: "If that isn't meant, set the volume's persistentVolumeReclaimPolicy to Retain before anything else.",
+        fix: "If that isn't intended, set the PV's persistentVolumeReclaimPolicy to Retain before anything else.",
       }));
   },
 };
@@ -53,8 +53,8 @@ export const claimShared: Check = {
           : pods
               .filter((pod) => pod.metadata.name !== replica.name && claimNamesOf(pod).includes(claim))
               .map(({ metadata, status }) => ({
-                message: `Pod ${metadata.name} (${status?.phase}) also mounts ${claim}.`,
-                fix: 'Let it finish and delete it; suspend the CronJob that makes it, if there is one.',
+                message: `Pod ${metadata.name} (${status?.phase}) also mounts PVC ${claim}.`,
+                fix: 'Let that pod finish, and delete it. If a CronJob creates it, suspend the CronJob.',
               })),
       ),
     );
@@ -69,8 +69,8 @@ export const claimFinalizer: Check = {
   judge: (subject) =>
     claimsWhere(subject, replacesVolume).flatMap(({ claim: { metadata } }) =>
       foreignFinalizersOf({ metadata }).map((finalizer) => ({
-        message: `${metadata.name} has the finalizer ${finalizer}; its replica would stay down until that is removed.`,
-        fix: 'Wait for the snapshot or clone that set it. Accept this only if its controller lets go by itself.',
+        message: `PVC ${metadata.name} has the finalizer ${finalizer}; its replica would stay down until that is removed.`,
+        fix: 'Wait for the snapshot or clone that set it. Accept this only if its controller will remove the finalizer by itself.',
       })),
     ),
 };
@@ -79,7 +79,7 @@ export const backup: Check = {
   id: 'backup',
   judge(subject) {
     if (claimsWhere(subject, replacesVolume).length === 0 || subject.plan.backups) return [];
-    const message = 'Volumes will be replaced. The old ones are kept, but they are no backup.';
+    const message = 'Volumes will be replaced. The old ones are kept, but they are not a backup.';
     return [{ severity: 'info', message, fix: 'Have a recent backup before you go on.' }];
   },
 };

@@ -25,7 +25,7 @@ export const classMissing: Check = {
     newVolumesByClass(subject, getsFreshVolume)
       .filter(([name]) => !named(subject.snapshot.classes, name))
       .map(([name, claims]) => ({
-        message: `New volumes for ${listOf(claimNames(claims))} need a class, and ${name ? `${name} no longer exists` : 'these have none'}.`,
+        message: `New volumes for ${listOf(claimNames(claims))} need a StorageClass, and ${name ? `${name} no longer exists` : 'these PVCs have none'}.`,
         fix: 'Name one with migrate --to-class CLASS, which also takes --size and the flags of relocate.',
       })),
 };
@@ -36,8 +36,8 @@ export const immediateBinding: Check = {
     newVolumesByClass(subject, ({ action }) => action === 'rebuild')
       .filter(([name]) => named(subject.snapshot.classes, name)?.volumeBindingMode === 'Immediate')
       .map(([name]) => ({
-        message: `Class ${name} binds at once, so an empty volume may land where its pod can't run.`,
-        fix: 'Use a class with volumeBindingMode: WaitForFirstConsumer, unless every node reaches these volumes.',
+        message: `StorageClass ${name} has volumeBindingMode: Immediate, so a new PV may be created where its pod can't run.`,
+        fix: 'Use a StorageClass with volumeBindingMode: WaitForFirstConsumer, unless every node can mount its PVs.',
       })),
 };
 
@@ -101,7 +101,10 @@ export const attributesClass: Check = {
       .map(({ claimName }) => claimName);
     if (foreign.length === 0) return [];
     return [
-      { message: `${goal.attributesClass} is for ${wanted.driverName}, which doesn't serve ${listOf(foreign)}.`, fix },
+      {
+        message: `VolumeAttributesClass ${goal.attributesClass} is for the driver ${wanted.driverName}, which is not the driver of ${listOf(foreign)}.`,
+        fix,
+      },
     ];
   },
 };

@@ -18,8 +18,8 @@ export const ownersLost: Check = {
       .filter(({ provisioner, parameters = {} }) => quirksOf(provisioner).forcesOwner?.(parameters))
       .map(({ metadata }) => ({
         severity: 'warning',
-        message: `Class ${metadata.name} gives every file one owner. The copy stops at a file that has another.`,
-        fix: `If the application doesn't mind whose its files are, add --accept ${OWNERS_LOST}.`,
+        message: `StorageClass ${metadata.name} gives every file the same owner. The copy will fail at the first file that has another owner.`,
+        fix: `If the application doesn't depend on who owns its files, add --accept ${OWNERS_LOST}.`,
       })),
 };
 
@@ -31,7 +31,7 @@ export const mountChangesRoot: Check = {
     return [...byMode].flatMap(([mode, volumes]): Verdict[] => {
       const claims = listOf(volumes.map(({ claim }) => claim));
       const message = `The driver gives the root directory of ${claims} the mode ${mode} when a mover mounts it, while the replica runs.`;
-      return mode ? [{ severity: 'warning', message, fix: 'If the application minds that, add --cold.' }] : [];
+      return mode ? [{ severity: 'warning', message, fix: 'If that would disturb the application, add --cold.' }] : [];
     });
   },
 };
@@ -44,8 +44,13 @@ export const stagingName: Check = {
     targetClasses(subject, isStaged).flatMap(({ metadata, parameters = {} }): Verdict[] => {
       const keys = Object.keys(parameters).filter((key) => CLAIM_NAME.test(parameters[key] ?? ''));
       if (keys.length === 0) return [];
-      const message = `Class ${metadata.name} makes ${listOf(keys)} from the claim's name. A new volume keeps that of its staging claim, such as data-db-0-1a2b3c4d5e-new.`;
+      const message = `StorageClass ${metadata.name} builds ${listOf(keys)} from the PVC's name. For a new PV, that will be the name of a temporary staging PVC, such as data-db-0-1a2b3c4d5e-new.`;
       if (!keys.some((key) => /secret/i.test(key))) return [{ severity: 'info', message, fix: '' }];
-      return [{ message, fix: "No such Secret exists. Use a class that names it by one of the claim's annotations." }];
+      return [
+        {
+          message,
+          fix: "No Secret with that name exists. Use a StorageClass that takes the Secret's name from an annotation of the PVC.",
+        },
+      ];
     }),
 };

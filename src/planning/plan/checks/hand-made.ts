@@ -14,14 +14,14 @@ const describeNeed = ({ bytes, accessModes = [], volumeMode, attributesClass, se
     `at least ${formatSize(bytes)}`,
     ...accessModes,
     ...(volumeMode === 'Block' ? ['volumeMode Block'] : []),
-    ...(attributesClass ? [`attributes class ${attributesClass}`] : []),
+    ...(attributesClass ? [`VolumeAttributesClass ${attributesClass}`] : []),
     ...(selector ? [`labelled ${formatSelector(requirementsOf(selector))}`] : []),
   ].join(', ');
 
 export const freeVolumes: Check = {
   id: 'free-volumes',
   judge({ plan, snapshot }) {
-    // A class that is missing has a check of its own.
+    // The check class-missing reports a StorageClass that doesn't exist.
     const wanted = wantedBy(plan, snapshot).filter(({ need }) => named(snapshot.classes, need.className));
     return [...Map.groupBy(wanted, ({ need }) => need.className)].flatMap(([name, claims]) => {
       const lacking = unserved(claims);
@@ -31,8 +31,8 @@ export const freeVolumes: Check = {
       const misfits = free > fitting ? ` (of ${free} that are free)` : '';
       const needs = [...new Set(lacking.map(({ need }) => describeNeed(need)))].join('; ');
       return {
-        message: `Class ${name} has no provisioner. This needs ${count(claims.length, 'free volume')}, and it has ${fitting} that would do${misfits}.`,
-        fix: `Make ${count(lacking.length, 'more PersistentVolume')} of that class (${needs}), or take fewer replicas with --replica.`,
+        message: `StorageClass ${name} has no provisioner. This needs ${count(claims.length, 'free PV')}, and it has ${fitting} that would fit${misfits}.`,
+        fix: `Create ${count(lacking.length, 'more PV')} of that StorageClass (${needs}), or select fewer replicas with --replica.`,
       };
     });
   },
@@ -45,14 +45,14 @@ export const onlyDiscardUndoes: Check = {
     const lacking = withNoWayBack(plan, snapshot);
     const hasClass = lacking.every(({ need }) => named(snapshot.classes, need.className));
     const why = hasClass
-      ? 'the old class has no provisioner and too few free volumes'
-      : 'there is no class to make one in';
+      ? 'the old StorageClass has no provisioner and too few free PVs'
+      : 'there is no StorageClass to provision one';
     return [
       {
         severity: 'warning',
-        message: `Only rollback --discard-writes can undo this. To keep the writes, ${listOf(lacking.map(({ claim }) => claim).sort())} would need another volume like the old one, and ${why}.`,
+        message: `Only rollback --discard-writes can undo this. To keep the writes, ${listOf(lacking.map(({ claim }) => claim).sort())} would need another PV like the old one, and ${why}.`,
         fix: hasClass
-          ? 'A plain rollback works once each has a free volume of that class where its replica is now.'
+          ? 'A plain rollback works once each PVC has a free PV of that StorageClass where its replica runs now.'
           : '',
       },
     ];
@@ -81,7 +81,7 @@ export const volumeOversized: Check = {
     return [
       {
         severity: 'warning',
-        message: `A new volume is as large as the old one says it is: ${listOf(gaps.sort())}.`,
+        message: `Each new PV gets the capacity of the old PV, which is far more than its PVC requests: ${listOf(gaps.sort())}.`,
         fix: `To choose the size, ${how}. Whether the data fits is measured before the replica is put on it.`,
       },
     ];

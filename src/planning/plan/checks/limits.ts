@@ -16,9 +16,9 @@ export const quota: Check = {
           const isSize = resource.endsWith('requests.storage');
           const show = isSize ? formatSize : String;
           const enough = (isSize ? toQuantity : String)(used + more);
-          const message = `Quota ${metadata.name} allows ${isSize ? formatSize(hard) : hard} of ${resource}; ${show(used)} is spoken for, and this needs ${show(more)} more.`;
+          const message = `ResourceQuota ${metadata.name} allows ${isSize ? formatSize(hard) : hard} of ${resource}; ${show(used)} is in use or planned, and this needs ${show(more)} more.`;
           if (used + more <= bytesOf(hard)) return isSize ? [{ severity: 'info', message, fix: '' }] : [];
-          return [{ message, fix: `Raise it to ${enough}, or take fewer replicas at once with --replica.` }];
+          return [{ message, fix: `Raise it to ${enough}, or select fewer replicas at once with --replica.` }];
         }),
       );
   },
@@ -40,7 +40,7 @@ export const limitRange: Check = {
               ? `at most ${formatSize(max.storage ?? '0')}`
               : `at least ${formatSize(min?.storage ?? '0')}`;
             return {
-              message: `LimitRange ${metadata.name} wants claims of ${bound}, and these would ask for ${formatSize(size)}.`,
+              message: `LimitRange ${metadata.name} requires PVCs of ${bound}, and these would request ${formatSize(size)}.`,
               fix: 'Choose a size within it, or change the LimitRange.',
             };
           }),

@@ -24,13 +24,13 @@ function unknownUser(snapshot: Snapshot, plan: Plan, copies: Copy[]): Finding[] 
     {
       id: 'mover-user',
       severity: 'error',
-      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover must run as the application's user, and the pod doesn't say who that is.`,
+      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover must run as the application's user, but the pod doesn't specify a user.`,
       fix: "Set runAsUser in the pod template's securityContext, or let the namespace enforce baseline for the run.",
     },
   ];
 }
 
-/** A budget that counted a mover would let one replica too many go. */
+/** A PodDisruptionBudget that counted a mover as a replica would allow one eviction too many. */
 function selectors({ snapshot: { services, budgets, set }, plan, settings }: Subject): Finding[] {
   const labelSets = [...MOVER_ROLES, 'keeper'].map((role) => moverLabels({ id: '', set: plan.name }, role, settings));
   const candidates = [
@@ -52,9 +52,9 @@ function selectors({ snapshot: { services, budgets, set }, plan, settings }: Sub
     .map(({ what }) => ({
       id: 'mover-selected',
       severity: 'error',
-      message: `${what} would take a mover for one of its pods: its selector has only labels that movers carry.`,
+      message: `${what} would select a mover as one of its pods: its selector has only labels that movers carry.`,
       fix: settings.moverTemplate
-        ? 'Take those labels out of the mover template.'
+        ? 'Remove those labels from the mover template.'
         : "Add one of the application's own labels to its selector.",
     }));
 }
@@ -77,8 +77,8 @@ function blockShrinks(copies: Copy[]): Finding[] {
 }
 
 const REMEDIES: Partial<Record<ColdReason, string>> = {
-  selinux: ' Or give the application a seLinuxOptions.level, so that a mover relabels nothing.',
-  'no-room': ' Or make room, or lower the requests of the movers with --mover-template.',
+  selinux: " Or give the application a seLinuxOptions.level, so that a mover doesn't relabel its files.",
+  'no-room': ' Or free up resources on the node, or lower the requests of the movers with --mover-template.',
 };
 
 function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
@@ -90,14 +90,14 @@ function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
       id: 'cold-copy',
       severity: 'warning',
       message:
-        `${claimsOf(cold)} can't be copied ahead, since ${COLD_REASONS[why]}. So the replica is down for its whole copy. ` +
+        `${claimsOf(cold)} can't be copied while the replica runs, since ${COLD_REASONS[why]}. So the replica is down for its whole copy. ` +
         `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldCopyTime(bytes).high)}.${fit}`,
-      fix: `Run it when one replica can be spared for that long.${REMEDIES[why] ?? ''} ${betterWays(plan)}`,
+      fix: `Run it when the application can do without one replica for that long.${REMEDIES[why] ?? ''} ${betterWays(plan)}`,
     };
   });
 }
 
-/** What can be known about a copy before anything is made. */
+/** The problems of a copy that can be found before any mover is created. */
 export function moverFindings(subject: Subject): Finding[] {
   const { snapshot, plan } = subject;
   const copies = copiesOf(snapshot, plan);

@@ -4,9 +4,9 @@ import { selectTemplates } from '../selection.ts';
 import type { Check, Subject, Verdict } from './check.ts';
 
 const WORKLOAD_KINDS = ['cronjobs', 'deployments', 'statefulsets'];
-const WHY = 'A copy would miss what is written there while one replica is down, so the claim can only grow in place.';
+const WHY = 'A copy would miss what the other pods write, so the PVC can only be expanded in place.';
 
-/** What stands against replacing a claim that is mounted by name. */
+/** Reports the other users of a PVC that the pod template mounts by claimName, which prevent replacing it. */
 export function sharingOf({ snapshot, replicas }: Subject, claim: string): Verdict[] {
   const { set, workloads = [], unreadable } = snapshot;
   const own = replicas.filter(({ volumes }) => volumes.some(({ claimName }) => claimName === claim));
@@ -32,10 +32,11 @@ export function sharingOf({ snapshot, replicas }: Subject, claim: string): Verdi
   }
   const unread = unreadable.filter((kind) => WORKLOAD_KINDS.includes(kind));
   const doubts = [
-    users.length > 0 && `${claim} is also named by ${listOf(users.map(({ label }) => label))}, with no pod at present.`,
+    users.length > 0 &&
+      `${claim} is also used by ${listOf(users.map(({ label }) => label))}, which has no pod at present.`,
     unread.length > 0 && `You may not list ${listOf(unread)}, so we can't tell whether any of them mounts ${claim}.`,
   ];
-  const fix = 'See that nothing else mounts it until the run has ended. The name then leads to the new volume.';
+  const fix = 'Make sure that nothing else mounts it until the run has ended. The PVC is then bound to the new PV.';
   return doubts.flatMap((message) => (message ? { severity: 'warning', message, fix } : []));
 }
 
@@ -48,11 +49,11 @@ export const namedClaimLeft: Check = {
     return namedClaimsOf(set).flatMap(({ template, claimName }): Verdict[] => {
       if (chosen.includes(template)) {
         if (volumes.some((each) => each.claimName === claimName && each.claim)) return [];
-        const message = `The volume ${template} names the claim ${claimName}, which doesn't exist.`;
+        const message = `The pod's volume ${template} refers to PVC ${claimName}, which doesn't exist.`;
         return [{ message, fix: 'Create it, or correct its name in the pod template.' }];
       }
       if (goal.volumes) return [];
-      const message = `The claim ${claimName} is mounted by name, and is left alone.`;
+      const message = `PVC ${claimName} is mounted by name, not created from a volumeClaimTemplate, and is left unchanged.`;
       return [{ severity: 'info', message, fix: `To change that one, give --volume ${template}.` }];
     });
   },

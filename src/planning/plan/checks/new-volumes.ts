@@ -16,7 +16,7 @@ import { claimNames, claimsWhere, newVolumeOf } from './subject.ts';
 
 /** What is known of a PV, or of the one that a StorageClass will provision. */
 interface VolumeTraits {
-  /** Of a disk. A share or a directory has none of its own. */
+  /** Only a disk has one. A network share or a host directory has none of its own. */
   filesystem?: string;
   isDirectory: boolean;
   /** Whether the kubelet applies a pod's fsGroup to it. */
@@ -71,7 +71,7 @@ function expectedTraits(subject: Subject, plan: VolumePlan, claim: Claim): Volum
   return sample ? traitsOf(subject, { ...sample, spec: { ...sample.spec, accessModes } }) : { isDirectory: false };
 }
 
-/** A rollback goes back to what the replica has run on before. */
+/** Empty for a rollback, which returns to a kind of volume that the replica has already run on. */
 function replacementsIn(subject: Subject): Replacement[] {
   const { snapshot } = subject;
   const pod = snapshot.set.spec.template.spec;

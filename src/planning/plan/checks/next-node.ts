@@ -45,14 +45,14 @@ function admitWaitingPods(cache: Board, nodeInfo: Site, waiting: Pod[]): Pod[] {
 /** Whether any node would take `next`, the pod that replaces `present`. */
 export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present: Pod, next: Pod): Finding[] {
   const { snapshot, isNext } = subject;
-  // The planner has placed a replica that moves, and its room may be freed only by an earlier turn.
+  // Skip a replica that will move later: the planner has found it a node, where an earlier turn may have to free the room.
   if ((replica.to && !isNext) || next.spec.nodeName || snapshot.nodes.length === 0) return [];
   const cache = new Board({ ...snapshot, pods: snapshot.pods.filter(({ metadata }) => !metadata.deletionTimestamp) });
   const leaving = cache.podInfoOf(present);
   const home = leaving?.nodeInfo;
   if (!leaving || !home) return [];
 
-  // The next pod would preempt one of a lower priority. One that fits already is Pending for a reason that we don't know.
+  // Ignore Pending pods that the next pod would preempt, and those that fit already, which are Pending for some other reason.
   const waiting = snapshot.pods.filter(
     (pod) =>
       isUnschedulable(pod) &&
@@ -73,7 +73,12 @@ export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present
   if (reasons) {
     const message = `No node could take ${replica.name} after its stop. ${reasons}.`;
     return [
-      { id: 'next-node', severity: 'error', message, fix: 'Uncordon, add or free a node that can reach its volumes.' },
+      {
+        id: 'next-node',
+        severity: 'error',
+        message,
+        fix: 'Uncordon a node that can mount its volumes, free up resources on one, or add one.',
+      },
     ];
   }
   const first = admitWaitingPods(cache, home, waiting).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);

@@ -16,24 +16,24 @@ function verdictOn({ snapshot }: Subject, volume: Volume, replica: string): Verd
       volume.status?.phase === 'Bound' && pod.metadata.namespace === namespace && claimNamesOf(pod).includes(claim),
   );
   const nodes = [...new Set(users.flatMap(({ spec }) => spec.nodeName ?? []))];
-  const lead = `${name}, of ${replica}, is a hostPath volume that names no node`;
+  const lead = `PV ${name} of ${replica} is a hostPath volume with no node affinity`;
   if (nodes.length === 1) {
     return {
       severity: 'warning',
-      message: `${lead}. It will be tied to ${nodes[0]} for good, so that no pod starts on an empty folder elsewhere.`,
+      message: `${lead}. It will get a permanent node affinity to ${nodes[0]}, so that no pod starts on an empty directory on another node.`,
       fix: `If every node has the same files at its path, add --accept ${HOST_PATH}.`,
     };
   }
   if (nodes.length > 1) {
     return {
       message: `${lead}, and pods on ${listOf(nodes)} use it. A pod that moves would find other files there.`,
-      fix: 'See that every node has the same files at its path, or that they need not follow.',
+      fix: 'Make sure that every node has the same files at its path, or that the pod does not need them.',
     };
   }
   const patch = JSON.stringify({ spec: { nodeAffinity: affinityTo({ metadata: { name: 'NODE' } }) } });
   return {
-    message: `${lead}, and no pod shows which one has its files.`,
-    fix: `Name that node:\n${clusterCommand(snapshot.address, 'patch', 'pv', name, '-p', patch)}`,
+    message: `${lead}, and no pod shows which node has its files.`,
+    fix: `Set its node affinity to that node:\n${clusterCommand(snapshot.address, 'patch', 'pv', name, '-p', patch)}`,
   };
 }
 
@@ -90,7 +90,7 @@ export const noPersistentVolume: Check = {
     const lost = mountsLeft(pods) || "the containers' own filesystems";
     return [
       {
-        message: `No persistent volume is mounted by ${names}. What is in ${lost} stays behind, and no rollback brings it back.`,
+        message: `No persistent volume is mounted by ${names}. What is in ${lost} will not be in the new pod, and no rollback brings it back.`,
         fix: 'Save that data first, unless the application can do without it.',
       },
     ];
@@ -103,9 +103,9 @@ export const mountsLeftBehind: Check = {
     const pods = podsToStop(subject).filter(hasPersistence);
     const mounts = mountsLeft(pods);
     if (!mounts) return [];
-    // Every restart empties an emptyDir, whereas the application may never have been without its node's folder.
+    // Only hostPath gets a warning: the application already loses an emptyDir at every restart.
     const usesNode = pods.flatMap(writableVolumes).some(({ volume }) => volume.hostPath && staysBehind(volume));
-    const message = `Only the claims follow a replica. These are not copied: ${mounts}.`;
+    const message = `A replica keeps only the data on its PVCs. These are not copied: ${mounts}.`;
     return [{ severity: usesNode ? 'warning' : 'info', message, fix: '' }];
   },
 };

@@ -6,6 +6,6 @@ export const nothingToPrepare: Check = {
   judge({ plan, settings }) {
     if (!settings.prepare || volumesOf(plan).some(isStaged)) return [];
     const message = 'This plan copies no data, so there is nothing to do ahead of time. It will only be recorded.';
-    return [{ severity: 'warning', message, fix: 'resume carries it out.' }];
+    return [{ severity: 'warning', message, fix: 'Run resume to carry it out.' }];
   },
 };

@@ -6,7 +6,7 @@ import { adviceOnLoss, lostVolumesOf } from '../lost-disks.ts';
 import { changesVolumes } from '../selection.ts';
 import type { Check, Subject } from './check.ts';
 
-/** The first replica to be rebuilt whose disk has gone with its node. */
+/** The first replica to be rebuilt whose local PV is on a node that no longer exists. */
 const lostReplicaOf = ({ plan, replicas, snapshot }: Subject): Replica | undefined =>
   replicas.find(
     (replica) =>
@@ -32,7 +32,7 @@ export const rebuildPeers: Check = {
     const found = unready.length > 0 ? `not Ready: ${listOf(unready)}` : `it has ${count(replicas.length, 'replica')}`;
     return [
       {
-        message: `A rebuild needs at least ${FEWEST_TO_REBUILD} replicas, all healthy, to refill from; ${found}.`,
+        message: `A rebuild needs at least ${FEWEST_TO_REBUILD} replicas, all healthy, so that an emptied one can get its data back; ${found}.`,
         fix: lost
           ? adviceOnLoss({ ...subject.snapshot, set: subject.plan.name, replica: lost, replicas }).join('\n')
           : 'Use the default --strategy copy, which needs no peers.',
@@ -46,7 +46,7 @@ export const readyMeansSynced: Check = {
   judge(subject) {
     const isGated = subject.settings.gate !== undefined || subject.snapshot.application?.profile?.refills;
     if (!subject.plan.replicas.some(rebuilds) || isGated) return [];
-    // No data is given up, and no other replica stops after it.
+    // Rebuilding only a replica whose disk is already lost needs no gate: no other replica stops after it.
     if (isAlone(subject, lostReplicaOf(subject))) return [];
     return [
       {
@@ -62,6 +62,8 @@ export const nothingLost: Check = {
   judge({ goal, plan }) {
     if (goal.strategy !== 'rebuild' || changesVolumes(goal) || plan.replicas.some(rebuilds)) return [];
     const message = 'With no --to-class, only a local disk whose node is gone is rebuilt, and there is none.';
-    return [{ severity: 'info', message, fix: 'A node that is gone for good counts once its Node object is deleted.' }];
+    return [
+      { severity: 'info', message, fix: 'If a node is gone for good, delete its Node object, and run this again.' },
+    ];
   },
 };

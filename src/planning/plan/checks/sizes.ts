@@ -44,13 +44,13 @@ export const classCannotExpand: Check = {
       const cannot = `${listOf(claimNames(claims))} can't grow in place`;
       if (name && named(snapshot.classes, name)) {
         return {
-          message: `${cannot}: class ${name} doesn't allow expansion.`,
+          message: `${cannot}: StorageClass ${name} doesn't allow expansion.`,
           fix: 'Add --allow-copy to copy the data to larger volumes, or set allowVolumeExpansion if the driver can do it.',
         };
       }
       return {
-        message: `${cannot}: ${name ? `class ${name} no longer exists` : 'there is no storage class'}.`,
-        fix: '--allow-copy needs a class to make the larger volumes in: use migrate --to-class CLASS --size SIZE.',
+        message: `${cannot}: ${name ? `StorageClass ${name} no longer exists` : 'there is no StorageClass'}.`,
+        fix: '--allow-copy needs a StorageClass to provision the larger PVs: use migrate --to-class CLASS --size SIZE.',
       };
     });
   },
@@ -74,7 +74,7 @@ export const resizeInProgress: Check = {
           message: `${claim.metadata.name} is still growing to ${wanted}${message ? `: ${message}` : '.'}`,
           fix:
             state === 'exhausted'
-              ? `${SMALLER_IS_NO_HELP} Make room at the provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
+              ? `${SMALLER_IS_NO_HELP} Free up quota or space at the storage provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
               : `Finish that first, with --size ${wanted}.`,
         };
       });

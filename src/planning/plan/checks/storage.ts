@@ -12,7 +12,7 @@ import { claimsWhere } from './subject.ts';
 
 const everyVolume = ({ snapshot, settings }: Subject): Volume[] => withHostPathsTied(snapshot, settings.accept).volumes;
 
-/** The volumes that exist already, and that a new claim may be given. */
+/** The existing free PVs that a new PVC could be bound to. */
 function spareVolumes({ plan, snapshot }: Subject, matches: (volume: VolumePlan) => boolean): Volume[] {
   const classes = volumesOf(plan).flatMap((volume) => (matches(volume) ? (volume.to.storageClass ?? []) : []));
   return snapshot.volumes.filter((volume) => isFree(volume) && classes.includes(classOfVolume(volume) ?? ''));
@@ -28,7 +28,7 @@ export const volumeOverlap: Check = {
     const kept = volumesOf(subject.plan).flatMap((plan) => ('volume' in plan && named(all, plan.volume)) || []);
     return overlaps([...spareVolumes(subject, getsFreshVolume), ...kept], all).map((overlap) => ({
       message: `${overlap}, and a replica may be put on it.`,
-      fix: 'Give each PersistentVolume storage of its own. One that is set to Retain can be deleted with no loss of files.',
+      fix: 'Give each PV storage of its own. A PV whose reclaim policy is Retain can be deleted without losing its files.',
     }));
   },
 };
@@ -40,8 +40,8 @@ export const storageShared: Check = {
     const old = claimsWhere(subject, replacesVolume).flatMap(({ claim }) => named(all, claim.spec.volumeName) ?? []);
     const inUse = all.filter(({ status }) => status?.phase === 'Bound');
     return overlaps(old, inUse).map((overlap) => ({
-      message: `${overlap}. What is written through that one after the final pass would not be in the copy.`,
-      fix: 'Stop whatever writes there, and see that it need not follow the data.',
+      message: `${overlap}. What is written through the other PV after the final pass would not be in the copy.`,
+      fix: 'Stop whatever writes there, and make sure that it does not need the data on the new PV.',
     }));
   },
 };
@@ -54,10 +54,10 @@ export const rebuildUninspected: Check = {
     const hasLost = subject.replicas.some((replica) => lostVolumesOf(replica, subject.snapshot.nodes).length > 0);
     return [
       {
-        message: `A rebuilt replica may start on ${listOf(spare)}, and wipe or adopt any files that are there.`,
+        message: `A rebuilt replica may start on the existing PV ${listOf(spare)}, and wipe or use any files that are there.`,
         fix: hasLost
-          ? 'See that they are empty.'
-          : 'See that they are empty, or use the default --strategy copy, which looks first.',
+          ? 'Make sure that those PVs are empty.'
+          : 'Make sure that those PVs are empty, or use the default --strategy copy, which checks that first.',
       },
     ];
   },

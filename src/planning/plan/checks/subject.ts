@@ -9,7 +9,7 @@ export interface PlannedClaim {
   claim: Claim;
 }
 
-/** The volumes that the plan treats in a certain way, each with its claim. */
+/** The volumes of the plan that match, each with its PVC. */
 export function claimsWhere({ plan, replicas }: Subject, matches: (volume: VolumePlan) => boolean): PlannedClaim[] {
   const claims = new Map(replicas.flatMap(({ volumes }) => volumes).map(({ claimName, claim }) => [claimName, claim]));
   return plan.replicas

@@ -14,7 +14,7 @@ export const diskLost: Check = {
         const others = planned.volumes.filter(({ action }) => action !== 'rebuild').map(({ claim }) => claim);
         const message = `${replica.name} starts with ${lost.join(', ')} empty, and with its old data on ${others.join(', ')}.`;
         return others.length > 0
-          ? [{ severity: 'warning', message, fix: 'See that the application can start so.' }]
+          ? [{ severity: 'warning', message, fix: 'Make sure that the application can start in that state.' }]
           : [];
       }
       const isCopied = planned.volumes.some((volume) => isStaged(volume) && lost.includes(volume.claim));
@@ -30,7 +30,7 @@ export const sourceUnreachable: Check = {
   id: 'source-unreachable',
   judge({ plan, replicas, snapshot: { nodes } }) {
     const copied = volumesOf(plan).flatMap(({ action, claim }) => (action === 'copy' ? claim : []));
-    // For a pod that has a node, node-not-ready says more.
+    // Skip a pod that has a node: the check node-not-ready reports that case.
     return replicas
       .filter(({ pod }) => nodes.length > 0 && !pod?.spec.nodeName)
       .flatMap(({ volumes }) => volumes)
@@ -40,7 +40,7 @@ export const sourceUnreachable: Check = {
           message: `${claimName} is ${whereIs(volume, nodes)}, where no node is Ready, so there is nowhere to copy from.`,
           fix: isLocal(volume)
             ? 'Bring that node back. If it is gone for good, delete its Node object, and status will say how to rebuild the replica.'
-            : 'Add a node there, or use --strategy snapshot, which needs none.',
+            : 'Add a node there, or use --strategy snapshot, which needs no node there.',
         };
       });
   },

@@ -12,7 +12,7 @@ export type DryRunAnswer<T> =
   /** A quota is the last check of admission, and counts a dry run on top of the object that it would replace. */
   | { is: 'over-quota'; said: string }
   | { is: 'refused'; said: string }
-  /** We lack the permission, or a webhook takes no dry runs. */
+  /** We lack the permission, or a webhook doesn't support dry runs. */
   | { is: 'unknown'; said: string };
 
 const CANNOT_ASK = /cannot \w+ resource|does not support dry run/;

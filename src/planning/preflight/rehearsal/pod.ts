@@ -73,7 +73,7 @@ export async function rehearsePod(
       `create the pod ${replica.name} again`,
       {
         id: 'pod-admission',
-        fix: 'The replica would stay down after any restart. Fix the pod template, or what the cluster names.',
+        fix: 'The replica would stay down after any restart. Fix the pod template, or the quota or policy that the error names.',
       },
     ),
     ...references,

@@ -64,7 +64,7 @@ interface SecretTable {
   rows: { cells: unknown[]; object: KubeObject }[];
 }
 
-/** Asks for the row that `kubectl get` shows, which has the number of keys. The field managers have their names. */
+/** Asks for the row that `kubectl get` shows, which has the number of keys. The keys' names come from managedFields. */
 async function readSecretKeys(cluster: Cluster, { namespace = '', name }: ObjectRef): Promise<string[] | undefined> {
   const { columnDefinitions, rows } = await cluster.request<SecretTable>('GET', objectPath(SECRETS, namespace, name), {
     accept: 'application/json;as=Table;v=v1;g=meta.k8s.io',

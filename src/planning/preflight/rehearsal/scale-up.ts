@@ -36,7 +36,7 @@ function dataSourceFindings({ classes }: Snapshot, { spec }: Claim, { template, 
     {
       id: 'scale-up',
       severity: 'warning',
-      message: `The template ${template} fills new PVCs from the ${source.kind} ${source.name}, which may not work ${before === after ? 'in a smaller volume' : `with ${after}`}. A replica that you add later would then stay Pending.`,
+      message: `The volumeClaimTemplate ${template} fills new PVCs from the ${source.kind} ${source.name}, which may not work ${before === after ? 'in a smaller volume' : `with ${after}`}. A replica that you add later would then stay Pending.`,
       fix: "Before you scale up, create that replica's PVC yourself, or remove the template's dataSource.",
     },
   ];
@@ -61,7 +61,7 @@ export async function scaleUpFindings(
       const [before, after] = await Promise.all(
         [present, next].map((claim) => answerTo(cluster.create(CLAIMS, claim, DRY_RUN))),
       );
-      // A quota can be raised when it is needed, and what is refused already is not this plan's doing.
+      // A quota can be raised when it is needed, and a PVC that is refused already is not caused by this plan.
       const isBroken = after?.is === 'refused' && before?.is !== 'refused';
       const what = `create the PVC ${next.metadata.name} from the new template, when you scale up`;
       return [

@@ -17,7 +17,7 @@ import { afterFreeing, claimUsage } from './quota.ts';
 import { newClaimFor, oldClaimFor, reservePatch, retainPatch } from './swap-requests.ts';
 
 const POLICY_FIX =
-  'Change the quota or policy that it names. If it only wants labels, add them to the present PVC, from which they are copied.';
+  'Change the quota or policy that it names. If it only requires labels, add them to the present PVC, from which they are copied.';
 
 /** The fields that decide what a PVC is bound to. */
 const bindingFieldsOf = (claim: Claim): Record<string, unknown> => ({
@@ -113,7 +113,7 @@ export async function rehearseSwap(cluster: Cluster, subject: Subject, volumePla
     ...causedBy('new-pvc-altered', alterationFindings(forward, stored, `the new PVC ${name}`)),
     ...findingsFor(recreated, `create the PVC ${name} again on its old PV`, {
       id: 'no-way-back',
-      fix: 'If its swap failed, the replica would stay down. Lift that quota or policy for the run.',
+      fix: 'If replacing the PVC failed, the replica would stay down. Suspend that quota or policy for the run.',
     }),
     ...ofVolumes.flat(),
   ];

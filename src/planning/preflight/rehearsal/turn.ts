@@ -18,7 +18,7 @@ import { withHostPathsTied } from '../../plan/placement/host-paths.ts';
 import { rehearseEviction, rehearsePod } from './pod.ts';
 import { rehearseSwap, type TurnFinding } from './swap.ts';
 
-// Rule 12. The plan, `resume` and the last check before each eviction all come here.
+// Dry-runs a turn before its pod is stopped (rule 12 in docs/safety.md): for the plan, on `resume`, and before each eviction.
 
 /** Dry-runs the requests of one replica's turn, other than its eviction. Stores nothing. */
 async function rehearseTurn(cluster: Cluster, subject: Subject, replica: ReplicaPlan): Promise<TurnFinding[]> {
@@ -76,7 +76,7 @@ async function readSubject(
   set: StatefulSet,
   turns: ReplicaPlan[],
 ): Promise<Subject> {
-  // A goal that may restart pods makes the surveyor read what the scheduler would. The database isn't asked.
+  // With allowRestart, this reads all that the scheduler would. With these default settings, it doesn't query the database.
   const surveyor = new Surveyor(cluster, { command: 'resize', strategy: 'copy' }, settingsFrom({ allowRestart: true }));
   const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), cluster.get(STATEFULSETS, set.metadata)]);
   const snapshot = withHostPathsTied({ ...found, set: current }, settings.accept);

@@ -22,23 +22,23 @@ function refusals<T extends BackupPlan>(
   const hindered = volumes.flatMap((volume) => [judge(volume) ?? []].flat().map((why) => ({ ...volume, why })));
   return [...Map.groupBy(hindered, ({ why }) => why.text)].map(([text, group]) => {
     const id = group[0]?.why.id ?? 'snapshot-driver';
-    const mend = id === 'snapshot-class' ? 'Name one with --snapshot-class, or else: ' : '';
-    return { id, severity: 'error', message: `${claimsOf(group)} ${cannot}: ${text}.`, fix: mend + otherwise };
+    const nameOne = id === 'snapshot-class' ? 'Name one with --snapshot-class, or else: ' : '';
+    return { id, severity: 'error', message: `${claimsOf(group)} ${cannot}: ${text}.`, fix: nameOne + otherwise };
   });
 }
 
-/** The class that was asked for must be used, not passed over for a default. */
+/** Refuses a `--snapshot-class` that no volume would use, instead of silently using the default. */
 function unusedClass({ snapshot: { snapshotClasses }, settings }: Subject, all: BackupPlan[]): Finding[] {
   const asked = settings.snapshotClass;
   if (!asked || !snapshotClasses || all.some(({ snapshotClass }) => snapshotClass === asked)) return [];
   const driver = named(snapshotClasses, asked)?.driver;
   const message = driver
-    ? `${asked} is for ${driver}, which doesn't serve ${claimsOf(all)}.`
+    ? `VolumeSnapshotClass ${asked} is for the driver ${driver}, which is not the driver of ${claimsOf(all)}.`
     : `There is no VolumeSnapshotClass ${asked}.`;
   const fix = suggest(
     asked,
     namesOf(snapshotClasses).filter((name) => name !== asked),
-    'snapshot classes',
+    'VolumeSnapshotClasses',
   );
   return [{ id: 'snapshot-class', severity: 'error', message, fix }];
 }
@@ -58,18 +58,18 @@ function cautions({ snapshot: cluster }: Subject, moved: Moved[], all: BackupPla
       id: 'snapshot-unflushed',
       severity: 'error',
       message: `The node doesn't report when it has unmounted ${claimsOf(unseen)}, so a snapshot could miss what the application wrote and never flushed.`,
-      fix: 'Use --strategy copy, unless the application flushes as it stops, or the driver as it takes a snapshot.',
+      fix: 'Use --strategy copy, unless the application flushes its writes when it stops, or the driver flushes them before a snapshot.',
     },
     ungrown.length > 0 && {
       id: 'snapshot-growth',
       severity: 'warning',
-      message: `No class of this driver allows expansion, so only the driver can grow the filesystem of ${claimsOf(ungrown)}, as it restores it. We can't confirm that.`,
+      message: `No StorageClass of this driver allows expansion, so only the driver can grow the filesystem of ${claimsOf(ungrown)}, as it restores it. We can't confirm that.`,
       fix: 'Look at df afterwards, or use --strategy copy.',
     },
     retained.length > 0 && {
       id: 'snapshot-retained',
       severity: 'warning',
-      message: `${retained[0]?.snapshotClass} has the deletion policy Retain, so the provider keeps each snapshot after we delete it.`,
+      message: `VolumeSnapshotClass ${retained[0]?.snapshotClass} has the deletion policy Retain, so the provider keeps each snapshot after we delete it.`,
       fix: 'Delete the VolumeSnapshotContents and their snapshots yourself, or name another --snapshot-class.',
     },
     notes.size > 0 && {

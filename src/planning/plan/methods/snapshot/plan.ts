@@ -9,7 +9,7 @@ import { snapshotClassFor } from '../../../../model/volume-snapshots.ts';
 import { listOf } from '../../../../model/wording.ts';
 import { isLocal, reaches } from '../../placement/volumes.ts';
 
-/** Why something can't be done by snapshot. `text` follows the claims' names. */
+/** Why something can't be done by snapshot. `text` follows the PVCs' names in the message. */
 export interface Hindrance {
   id: 'snapshot-api' | 'snapshot-class' | 'snapshot-driver' | 'snapshot-shrink';
   text: string;
@@ -23,7 +23,7 @@ function snapshotClassOf(cluster: Snapshot, claim: string, asked: string | undef
 export const isLarger = ({ from, to }: Pick<VolumePlan, 'from' | 'to'>): boolean =>
   bytesOf(to.size) > bytesOf(from.size);
 
-/** On a driver that can't grow a filesystem at all, asking for that would keep the volume from being mounted. */
+/** Asks for a filesystem expansion only if the driver can expand volumes. Otherwise the request would block the mount. */
 export function planBySnapshot(cluster: Snapshot, volume: VolumePlan, asked: string | undefined): VolumePlan {
   const { template, claim, from, to } = volume;
   const old = volumeBehind(cluster, claim);
@@ -57,11 +57,11 @@ export function hindranceToTaking(cluster: Snapshot, { claim, snapshotClass }: B
   if (!driver) return { id: 'snapshot-driver', text: 'only a CSI volume has snapshots' };
   if (snapshotClass) return undefined;
   const own = namesOf(snapshotClasses.filter((each) => each.driver === driver));
-  const text = own.length > 0 ? `has ${listOf(own)}, and no one default among them` : 'has no VolumeSnapshotClass';
+  const text = own.length > 0 ? `has ${listOf(own)}, and no single default among them` : 'has no VolumeSnapshotClass';
   return { id: 'snapshot-class', text: `${driver} ${text}` };
 }
 
-/** A snapshot has the filesystem as it is. */
+/** A volume restored from a snapshot keeps the old filesystem, so it can't be mounted as another type. */
 export const isOtherFilesystem = (old: Volume | undefined, type: string | undefined): boolean =>
   old?.spec.volumeMode !== 'Block' && !!type && type.toLowerCase() !== (old?.spec.csi?.fsType ?? type).toLowerCase();
 
@@ -76,18 +76,24 @@ export function hindranceToMoving(
   if (taking || !old?.spec.csi || !target) return taking;
   const { driver, fsType } = old.spec.csi;
   if (target.provisioner !== driver) {
-    return ofDriver(`class ${target.metadata.name} is of ${target.provisioner}, which can't restore one of ${driver}`);
+    return ofDriver(
+      `StorageClass ${target.metadata.name} uses the driver ${target.provisioner}, which can't restore a snapshot taken by ${driver}`,
+    );
   }
   if (bytesOf(plan.to.size) < bytesOf(plan.from.size)) {
-    return { id: 'snapshot-shrink', text: "it can't be restored to a smaller volume" };
+    return { id: 'snapshot-shrink', text: "a snapshot can't be restored to a smaller volume" };
   }
   if (quirksOf(driver).restoresAsClone) {
-    return ofDriver(`${driver} restores one as a clone, which would need the snapshot and the old volume for good`);
+    return ofDriver(
+      `${driver} restores a snapshot as a clone, which would depend on the snapshot and the old volume permanently`,
+    );
   }
   const node = named(cluster.nodes, replica.to?.node);
-  if (node && isLocal(old) && !reaches(node, old)) return ofDriver("one of a local disk can't leave its node");
+  if (node && isLocal(old) && !reaches(node, old)) return ofDriver("a snapshot of a local disk can't leave its node");
   if (!isOtherFilesystem(old, filesystemOf(target))) return undefined;
-  return ofDriver(`it would hold ${fsType}, and class ${target.metadata.name} mounts ${filesystemOf(target)}`);
+  return ofDriver(
+    `the snapshot would hold ${fsType}, and StorageClass ${target.metadata.name} mounts ${filesystemOf(target)}`,
+  );
 }
 
 export function maySnapshot(cluster: Snapshot, replicas: ReplicaPlan[], asked: string | undefined): boolean {
