@@ -29,8 +29,8 @@ describe('the free volumes', () => {
     await world.statefulSet({ replicas: 2, parallel: true });
 
     const { message, fix } = await refused(world, command, 'free-volumes');
-    expect(message).toContain('needs 2 free volumes, and it has 1 that would do (of 3 that are free)');
-    expect(fix).toContain('Make 1 more PersistentVolume of that class (at least 64Mi, ReadWriteOnce)');
+    expect(message).toContain('needs 2 free PVs, and it has 1 that would fit (of 3 that are free)');
+    expect(fix).toContain('Create 1 more PV of that StorageClass (at least 64Mi, ReadWriteOnce)');
 
     await freeVolume(world, share(world, 'another'));
     expectDone(await world.run(`${command} ${GO}`));

@@ -315,7 +315,7 @@ describe('a fleet', () => {
       async () =>
         (await world.api.get(world.path('resourcequotas', 'cap'))).status.used?.['requests.storage'] === '256Mi',
     );
-    expect((await refused(world, resize, 'quota')).message).toContain('384Mi is spoken for');
+    expect((await refused(world, resize, 'quota')).message).toContain('384Mi is in use or planned');
     await world.api.delete(world.path('resourcequotas', 'cap'));
 
     expect((await world.run(`${resize} ${AGREED}`)).code).toBe(1);
