@@ -1,5 +1,6 @@
 import { DEPLOYMENTS, STATEFULSETS } from '../../kube/kinds.ts';
 import { readPods, readSet } from '../../kube/read.ts';
+import { warning } from '../../model/finding.ts';
 import { listAt, mergePatchOf, valueAt } from '../../model/json.ts';
 import { setKey } from '../../model/marks.ts';
 import type { KubeObject, StatefulSet } from '../../model/objects.ts';
@@ -15,7 +16,7 @@ import {
   switchOf,
   type Pausable,
 } from '../../planning/inventory/pausable.ts';
-import { accepts, warning, type NextStep } from '../../planning/plan/owners/catalog.ts';
+import { accepts, type NextStep } from '../../planning/plan/owners/catalog.ts';
 import { hasChanges, reversed } from '../../planning/plan/owners/change.ts';
 import { resourceRefOf } from '../../planning/plan/owners/detect.ts';
 import { pausedByOthers } from '../../planning/plan/owners/judge-pause.ts';

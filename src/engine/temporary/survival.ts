@@ -1,5 +1,6 @@
 import { STATEFULSETS } from '../../kube/kinds.ts';
 import { readPods } from '../../kube/read.ts';
+import { notice, warning } from '../../model/finding.ts';
 import { listAt, valueAt } from '../../model/json.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import { ordinalsOf } from '../../model/replicas.ts';
@@ -7,7 +8,6 @@ import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { readOwner } from '../../planning/inventory/owners.ts';
 import { readDeployment } from '../../planning/inventory/pausable.ts';
-import { notice, warning } from '../../planning/plan/owners/catalog.ts';
 import { hasChanges } from '../../planning/plan/owners/change.ts';
 import type { Owner } from '../../planning/plan/owners/resource.ts';
 import { waitFor, type Probe, type Run } from '../context/run.ts';

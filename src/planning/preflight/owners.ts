@@ -1,5 +1,5 @@
 import type { Cluster } from '../../kube/cluster.ts';
-import type { Finding } from '../../model/finding.ts';
+import { notice, refusal, warning, type Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import type { StatefulSet } from '../../model/objects.ts';
@@ -11,7 +11,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { readRelease } from '../inventory/helm.ts';
 import { readDeployer, readOwner, refusalOf, type ReadOwner } from '../inventory/owners.ts';
 import { pausedByOthersAmong, readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
-import { accepts, notice, refusal, warning } from '../plan/owners/catalog.ts';
+import { accepts } from '../plan/owners/catalog.ts';
 import { shapeOf } from '../plan/owners/change.ts';
 import { describeSource, helmSourceOf, resourceRefOf } from '../plan/owners/detect.ts';
 import { stopHealingCommand, syncModeOf } from '../plan/owners/gitops.ts';

@@ -1,6 +1,6 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { NODES, PODS } from '../../kube/kinds.ts';
-import type { Finding } from '../../model/finding.ts';
+import { warning, type Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import { CORDONED_BY, setKey } from '../../model/marks.ts';
 import type { ObjectRef, Pod } from '../../model/objects.ts';
@@ -9,7 +9,6 @@ import { replicasOf } from '../../model/replicas.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { steeringPod } from '../../mover/spec/steering-pod.ts';
-import { warning } from '../plan/placement/findings.ts';
 import { nextNodesOf } from '../plan/placement/steer.ts';
 import { chooseSteering } from '../plan/placement/steering-method.ts';
 import { previewOperation } from './mover-preview.ts';

@@ -1,13 +1,12 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { STATEFULSETS } from '../../kube/kinds.ts';
-import type { Finding } from '../../model/finding.ts';
+import { refusal, warning, type Finding } from '../../model/finding.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { Plan } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { templatesOf } from '../../model/replicas.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { refusalOf } from '../inventory/owners.ts';
-import { refusal, warning } from '../plan/owners/catalog.ts';
 import type { ClaimChange } from '../plan/owners/change.ts';
 import { specDifferences, successorOf } from '../plan/owners/successor.ts';
 import { DRY_RUN } from './rehearsal/dry-run.ts';

@@ -1,9 +1,6 @@
 import type { AcceptableId } from '../../../model/checks.ts';
-import { notice, refusal, warning } from '../../../model/finding.ts';
 import type { Settings } from '../../../model/goal.ts';
 import type { Upgrade } from './helm/advice.ts';
-
-export { notice, refusal, warning } from '../../../model/finding.ts';
 
 export const accepts = (settings: Pick<Settings, 'accept'>, id: AcceptableId): boolean => settings.accept.includes(id);
 

@@ -1,8 +1,7 @@
 import type { Address } from '../../../model/command-line.ts';
-import type { Finding } from '../../../model/finding.ts';
+import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import type { Claim } from '../../../model/objects.ts';
 import { replacesVolume, type VolumePlan } from '../../../model/plan.ts';
-import { notice, refusal, warning } from './catalog.ts';
 import { changedFields, describeChanges } from './change.ts';
 import { describeSource, groupOf, resourceRefOf } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';

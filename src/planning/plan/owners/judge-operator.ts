@@ -1,5 +1,5 @@
-import type { Finding } from '../../../model/finding.ts';
-import { notice, refusal, warning, type NextStep } from './catalog.ts';
+import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
+import type { NextStep } from './catalog.ts';
 import { changedFields, grows, shrinks, withChanges } from './change.ts';
 import { guessEdits } from './guess.ts';
 import { claimsOnlyNote, describeIntent, editsSet, type Intent, type Judgement } from './intent.ts';

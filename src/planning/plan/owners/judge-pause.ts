@@ -1,6 +1,5 @@
-import type { Finding } from '../../../model/finding.ts';
+import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import { pauseCost } from '../../../model/pause-cost.ts';
-import { notice, refusal, warning } from './catalog.ts';
 import type { Intent } from './intent.ts';
 import type { Pause } from './judge-operator.ts';
 import { describeNeed } from './need.ts';

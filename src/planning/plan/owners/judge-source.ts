@@ -1,6 +1,6 @@
-import type { Finding } from '../../../model/finding.ts';
+import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import type { CustomObject } from '../../../model/objects.ts';
-import { notice, refusal, warning, type NextStep } from './catalog.ts';
+import type { NextStep } from './catalog.ts';
 import { withChanges } from './change.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';

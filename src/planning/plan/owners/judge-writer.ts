@@ -1,6 +1,6 @@
+import { refusal, warning } from '../../../model/finding.ts';
 import { valueAt } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/objects.ts';
-import { refusal, warning } from './catalog.ts';
 import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
 import type { Pause } from './judge-operator.ts';
 

@@ -1,8 +1,7 @@
-import type { Finding } from '../../../model/finding.ts';
+import { refusal, warning, type Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
 import { allOf, type Board, type Site } from './board.ts';
 import { boundVolumesFilter, unreachableVolumes, type Candidate, type Copying } from './candidates.ts';
-import { refusal, warning } from './findings.ts';
 import { reasonsOf } from './fit.ts';
 import { reserveStaticVolumes, staticVolumesFilter } from './static-volumes.ts';
 import { isLost, reaches, whereIs } from './volumes.ts';

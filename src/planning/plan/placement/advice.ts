@@ -1,5 +1,5 @@
 import { clusterCommand } from '../../../model/command-line.ts';
-import type { Finding } from '../../../model/finding.ts';
+import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
 import { allOf, type Board, type Site } from './board.ts';
 import { unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
@@ -7,7 +7,6 @@ import { domainOf, domainsFor } from './distribution.ts';
 import { nodeFilter } from './filters/node.ts';
 import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { hardConstraintsOf } from './filters/spread.ts';
-import { notice, refusal, warning } from './findings.ts';
 import { replicaNames, shortfallOf } from './refusals.ts';
 import type { Choice, PlacementRules } from './search.ts';
 import { skewOf } from './skew.ts';

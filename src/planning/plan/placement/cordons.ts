@@ -1,4 +1,4 @@
-import type { Finding } from '../../../model/finding.ts';
+import { warning, type Finding } from '../../../model/finding.ts';
 import type { Goal } from '../../../model/goal.ts';
 import type { Labels, Pod } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
@@ -6,7 +6,6 @@ import { listOf } from '../../../model/wording.ts';
 import type { Board, Site } from './board.ts';
 import { fullNameOf } from './drain.ts';
 import { nodeFilter } from './filters/node.ts';
-import { warning } from './findings.ts';
 import type { Choice } from './search.ts';
 import { CORDON, tolerates } from './taints.ts';
 import { sourceTest } from './where.ts';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../../model/finding.ts';
+import { refusal, type Finding } from '../../../model/finding.ts';
 import type { Where } from '../../../model/goal.ts';
 import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
 import { replicasOf, type ReplicaVolume } from '../../../model/replicas.ts';
@@ -9,7 +9,6 @@ import type { Copying } from './candidates.ts';
 import { controllerOf, drainReport, fateOf, fullNameOf } from './drain.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import { provisionFilter, volumeBindingFilter } from './filters/storage.ts';
-import { refusal } from './findings.ts';
 import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
 import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
 import { reaches } from './volumes.ts';

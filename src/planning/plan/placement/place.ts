@@ -1,4 +1,4 @@
-import type { Finding } from '../../../model/finding.ts';
+import { warning, type Finding } from '../../../model/finding.ts';
 import { hasUnfinishedPin } from '../../../model/marks.ts';
 import { Problem } from '../../../model/problem.ts';
 import { placeAbsent } from './absent.ts';
@@ -7,7 +7,6 @@ import { equivalentNodes } from './allowed.ts';
 import { Board, type Site } from './board.ts';
 import { candidateOf, unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { nodesToCordon, primariesOn } from './cordons.ts';
-import { warning } from './findings.ts';
 import { isPinned, type Pin } from './pin.ts';
 import { noDestination, refusalsOf, shortfallOf } from './refusals.ts';
 import { assign, type NodeSearchResult, type PlacementRules } from './search.ts';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../../model/finding.ts';
+import { refusal, type Finding } from '../../../model/finding.ts';
 import type { Where } from '../../../model/goal.ts';
 import { parseSelector } from '../../../model/selectors.ts';
 import { nearMatches } from '../../../model/suggest.ts';
@@ -6,7 +6,6 @@ import { listOf } from '../../../model/wording.ts';
 import type { Board, Site } from './board.ts';
 import { unreachableVolumes, type Candidate } from './candidates.ts';
 import { isOtherNodePool } from './filters/node.ts';
-import { refusal } from './findings.ts';
 import { lacksAvailableVolumes, reasonsOf } from './fit.ts';
 import { assign, assumeChoice, turnFilter, whileDown, type NodeSearchResult, type PlacementRules } from './search.ts';
 import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
