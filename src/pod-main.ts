@@ -1,10 +1,10 @@
 // The program in the pod of a runner or a watchdog. engine/detached/bootstrap.cjs starts it.
 
-import type { Assignment } from './engine/detached/assignment.ts';
+import type { RunnerAssignment } from './engine/detached/assignment.ts';
 
 declare const ORDERS: string;
 
-const assignment = JSON.parse(ORDERS) as Assignment;
+const assignment = JSON.parse(ORDERS) as RunnerAssignment;
 const { watches } = assignment;
 
 // Imported on demand, so that a watchdog doesn't load the engine until it has to act.

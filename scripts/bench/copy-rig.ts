@@ -9,7 +9,7 @@ import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { passwdOf, ROOT } from '../../src/mover/spec/identity.ts';
 import { makeKeys } from '../../src/mover/spec/keys.ts';
-import { readReport, type MoverReport } from '../../src/mover/spec/report.ts';
+import { readMoverReport, type MoverReport } from '../../src/mover/spec/report.ts';
 import { programText } from '../build/program-text.ts';
 import { WHOLE_MOVER_IMAGE } from '../sandbox/image-recipes.ts';
 import { ensureImage } from '../sandbox/image.ts';
@@ -57,7 +57,7 @@ export class RiggedMover {
     this.#result = result;
     for (const input of [child.stdout, child.stderr].filter((stream) => stream !== null)) {
       createInterface({ input }).on('line', (line) => {
-        const report = readReport(line);
+        const report = readMoverReport(line);
         this.#output += `${line}\n`;
         if (report) this.reports.push({ ...report, at: performance.now() });
         this.#news.emit('news');
@@ -85,7 +85,7 @@ export class RiggedMover {
   /** Its termination message. */
   async result(): Promise<MoverReport | undefined> {
     await this.exited;
-    return readReport(fs.readFileSync(this.#result, 'utf8'));
+    return readMoverReport(fs.readFileSync(this.#result, 'utf8'));
   }
 
   async kill(): Promise<void> {

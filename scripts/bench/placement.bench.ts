@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { openCluster } from '../../src/kube/open.ts';
 import { inParallel } from '../../src/model/concurrency.ts';
-import type { Where } from '../../src/model/goal.ts';
+import type { NodeConstraints } from '../../src/model/goal.ts';
 import type { Node, Pod, StatefulSet } from '../../src/model/objects.ts';
 import { isReady } from '../../src/model/pods.ts';
 import { replicasOf } from '../../src/model/replicas.ts';
@@ -110,7 +110,7 @@ async function planning(sandbox: Sandbox): Promise<Figure[]> {
     ...{ set, address: { namespace: 'default', connectionFlags: [] }, serverVersion: 'v1.34.0' },
     ...{ budgets: [], quotas: [], limitRanges: [], services: [], unreadable: [] },
   };
-  const plan = (where: Where): void => {
+  const plan = (where: NodeConstraints): void => {
     const { moves, findings } = placeReplicas({
       snapshot,
       goal: { command: 'relocate', strategy: 'copy', where },

@@ -1,6 +1,6 @@
 // Real PostgreSQL under pgbench, which the built program migrates back and forth.
 // STS_BENCH_SCALE (default 280, or 4.1 GiB) is pgbench's scale.
-import type { Span } from '../../src/model/span.ts';
+import type { TimeEstimate } from '../../src/model/time-estimate.ts';
 import { Postgres } from '../../test/support/postgres/postgres.ts';
 import { openStage } from '../../test/support/stage.ts';
 import type { World } from '../../test/support/world.ts';
@@ -14,7 +14,7 @@ export const DEFAULT_IMAGES = { env: { STS_STORAGE_MOVER_IMAGE: '' } };
 
 export interface Turn {
   downtimeSeconds: number;
-  expectedDowntimeSeconds: Span;
+  expectedDowntimeSeconds: TimeEstimate;
   finalCopySeconds: number;
   writtenBytes: number;
 }

@@ -61,7 +61,6 @@ export function reference(): string {
       ['Id', '`--accept`', 'Meaning'],
       checks.map(({ id, override, summary }) => [`\`${id}\``, override === 'accept' ? 'yes' : '', summary]),
     ),
-    'Findings with severity `info` may have other ids: those of `evacuate` are in [its recipe](recipes/replace-node-pool.md).',
     '## Failures',
     'The values of `failure.id`. A [check](#checks) that fails during the run reports its own id, and later releases may add more.',
     table(

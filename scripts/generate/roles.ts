@@ -1,12 +1,25 @@
-import { EXTRAS, PERMISSIONS, type Ability, type PermissionRule } from '../../src/model/permissions.ts';
+import {
+  OPTIONAL_PERMISSIONS,
+  PERMISSIONS,
+  type PermissionGroup,
+  type PermissionRule,
+} from '../../src/model/permissions.ts';
 
 type Grant = Omit<PermissionRule, 'scope'>;
 
 const grant = (group: string, resource: string, verbs: string): Grant => ({ group, resource, verbs: verbs.split(' ') });
 
-const needs = (...abilities: Ability[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
-const RESTART_EXTRAS = [...EXTRAS.checks, ...EXTRAS.restarts, ...EXTRAS.trail];
-const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...RESTART_EXTRAS, ...EXTRAS.workloads];
+const needs = (...abilities: PermissionGroup[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
+const RESTART_EXTRAS = [
+  ...OPTIONAL_PERMISSIONS.checks,
+  ...OPTIONAL_PERMISSIONS.restarts,
+  ...OPTIONAL_PERMISSIONS.trail,
+];
+const COPYING = [
+  ...needs('operate', 'restart', 'place', 'swap', 'copy'),
+  ...RESTART_EXTRAS,
+  ...OPTIONAL_PERMISSIONS.workloads,
+];
 
 const OPERATOR_GROUPS = [
   'monitoring.coreos.com',
@@ -54,7 +67,7 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   resize: {
     purpose:
       'resize in place, with restarts if needed. --allow-copy, --allow-shrink and a rebuild need the migrate role.',
-    grants: [...needs('operate', 'template', 'restart', 'place'), ...RESTART_EXTRAS, ...EXTRAS.growth],
+    grants: [...needs('operate', 'template', 'restart', 'place'), ...RESTART_EXTRAS, ...OPTIONAL_PERMISSIONS.growth],
   },
   migrate: {
     purpose: 'migrate, and resize by a copy or a rebuild. It also covers resume and rollback of any operation.',
@@ -71,7 +84,7 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   },
   cleanup: {
     purpose: 'cleanup. It can delete PVs, their data, and VolumeSnapshots.',
-    grants: [...needs('cleanup', 'cleanup-snapshots'), ...EXTRAS.trail, grant('', 'configmaps', 'list')],
+    grants: [...needs('cleanup', 'cleanup-snapshots'), ...OPTIONAL_PERMISSIONS.trail, grant('', 'configmaps', 'list')],
   },
   secrets: {
     purpose:

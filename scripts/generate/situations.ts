@@ -1,5 +1,5 @@
 import { decide, ruleFor } from '../../src/engine/replica/decide.ts';
-import type { FactsFor, Intent, Move, RuleName, Step, TurnPlan } from '../../src/engine/replica/machine.ts';
+import type { FactsFor, TurnIntent, TurnMove, RuleName, TurnStep, TurnPlan } from '../../src/engine/replica/machine.ts';
 import { PHASES, type Phase } from '../../src/journal/phase.ts';
 
 type KeysOfAny<Union> = Union extends unknown ? keyof Union : never;
@@ -34,7 +34,7 @@ const VALUES: { [Name in Exclude<keyof Facts, 'done'>]: Facts[Name][] } = {
   placement: ['right', 'wrong', 'wrong-again'],
 };
 
-export const INTENTS: Intent[] = ['forward', 'abort', 'prepare'];
+export const INTENTS: TurnIntent[] = ['forward', 'abort', 'prepare'];
 export const PLANS: TurnPlan[] = (['none', 'copied', 'kept', 'empty'] as const).flatMap((newVolumes) =>
   EITHER.map((hasSwitchover) => ({ newVolumes, hasSwitchover })),
 );
@@ -44,12 +44,12 @@ type Known = Partial<Omit<Facts, 'done'>>;
 /** One row of the table: the move for all the situations that agree with `facts`. */
 export interface Row {
   phase: Phase;
-  intent: Intent;
+  intent: TurnIntent;
   plan: TurnPlan;
   /** Only those that `decide` has looked at. The others can be anything. */
   facts: Known;
-  done: Step[];
-  move: Move;
+  done: TurnStep[];
+  move: TurnMove;
 }
 
 class Unknown extends Error {
@@ -80,7 +80,7 @@ function rowsOf(row: Omit<Row, 'move'>): Row[] {
 /** The facts and the intent may change after any step, so each set of finished steps is tried with all of them. */
 function rowsOfPhase(phase: Phase): Row[] {
   const rows: Row[] = [];
-  const dones = new Map<string, Step[]>([['', []]]);
+  const dones = new Map<string, TurnStep[]>([['', []]]);
   for (const done of dones.values()) {
     const found = INTENTS.flatMap((intent) =>
       PLANS.flatMap((plan) => rowsOf({ phase, intent, plan, facts: {}, done })),

@@ -97,7 +97,7 @@ export const MUTANTS: Record<string, Mutant> = {
   },
   'foreign-volume-deleted': {
     breaks: "8. Storage that may be someone else's is never deleted",
-    file: 'src/engine/volumes/staging/spare.ts',
+    file: 'src/engine/volumes/staging/protect.ts',
     find: 'return wasEmpty &&',
     replace: 'return',
     caughtBy: ['test/e2e/new-volumes.test.ts', 'spares a provisioned folder'],

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import type {
-  Attachment,
+  VolumeAttachment,
   Claim,
   KubeObject,
   Node,
@@ -29,7 +29,7 @@ export class Context {
   readonly claims: Informer<Claim>;
   readonly volumes: Informer<Volume>;
   readonly classes: Informer<StorageClass>;
-  readonly attachments: Informer<Attachment>;
+  readonly attachments: Informer<VolumeAttachment>;
   readonly services: Informer<Service>;
   readonly #events = new Map<string, { name: string; count: number }>();
 

@@ -4,7 +4,7 @@ import { asProblem } from '../kube/as-problem.ts';
 import type { Cluster, ExecResult } from '../kube/cluster.ts';
 import { shellWord } from '../model/command-line.ts';
 import { inParallel } from '../model/concurrency.ts';
-import { memberOf, silent, type Answer, type Member } from '../model/members.ts';
+import { memberOf, unansweredMember, type ProfileAnswer, type Member } from '../model/members.ts';
 import type { Labels, Pod } from '../model/objects.ts';
 import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/profile.ts';
 
@@ -23,20 +23,20 @@ export interface HookContext {
 }
 
 /** `failure` is a one-line reason. */
-type HookResult = { answer: Answer; failure?: undefined } | { failure: string };
+type HookResult = { answer: ProfileAnswer; failure?: undefined } | { failure: string };
 
 const lastLine = (text: string): string =>
   (text.trim().split('\n').at(-1) ?? '').replace(/^note=/, '').slice(0, LONGEST_LINE);
 
-function answerIn(output: string, patterns: Answer): Answer {
+function answerIn(output: string, patterns: ProfileAnswer): ProfileAnswer {
   const entries = Object.entries(patterns).flatMap(([key, pattern]) => {
     const match = [...output.matchAll(new RegExp(pattern, 'gm'))].at(-1);
     return match ? [[key, (match[1] ?? 'yes').trim().slice(0, LONGEST_LINE)]] : [];
   });
-  return Object.fromEntries(entries) as Answer;
+  return Object.fromEntries(entries) as ProfileAnswer;
 }
 
-const KEY_VALUE_LINES: Answer = Object.fromEntries(ANSWER_KEYS.map((key) => [key, `^${key}=(.*)$`]));
+const KEY_VALUE_LINES: ProfileAnswer = Object.fromEntries(ANSWER_KEYS.map((key) => [key, `^${key}=(.*)$`]));
 
 async function attempt(
   { cluster, profile, signal }: HookContext,
@@ -99,6 +99,8 @@ export function askMembers(context: HookContext, pods: Pod[]): Promise<Member[]>
   return inParallel(pods, ASKED_AT_ONCE, async (pod) => {
     const result = await runHook(context, pod, 'state');
     const { name } = pod.metadata;
-    return result.failure === undefined ? memberOf(name, context.profile, result.answer) : silent(name, result.failure);
+    return result.failure === undefined
+      ? memberOf(name, context.profile, result.answer)
+      : unansweredMember(name, result.failure);
   });
 }

@@ -1,4 +1,4 @@
-import { faultAmong, lagText, leaderOf, roleOf, targetOf, type Member } from '../model/members.ts';
+import { clusterFaultOf, lagText, leaderOf, roleOf, targetOf, type Member } from '../model/members.ts';
 import type { Profile } from '../model/profile.ts';
 
 /**
@@ -20,7 +20,7 @@ export class CatchingUp {
 
   /** Why they haven't all caught up, or undefined. `at` is in milliseconds. */
   objectionTo(members: Member[], at: number): string | undefined {
-    const fault = faultAmong(members);
+    const fault = clusterFaultOf(members);
     // Positions under a different leader can't be compared. Always keep the previous sample, however long the queries
     // took.
     const earlier = this.#samples.filter(

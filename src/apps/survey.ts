@@ -1,11 +1,11 @@
 import type { Cluster } from '../kube/cluster.ts';
+import { namesOf, type ApplicationState } from '../model/cluster-state.ts';
 import type { Settings } from '../model/goal.ts';
 import { leadershipOf, type Leadership, type Member } from '../model/members.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
 import { isReady } from '../model/pods.ts';
 import type { Profile } from '../model/profile.ts';
 import { matchesRequirements, parseSelector } from '../model/selectors.ts';
-import { namesOf, type ApplicationState } from '../model/snapshot.ts';
 import { listOf } from '../model/wording.ts';
 import { askMembers } from './ask.ts';
 import { profileFor, recognisedIn } from './catalog.ts';
@@ -13,14 +13,14 @@ import { runLocally } from './local-command.ts';
 
 const LEADER_COMMAND_SECONDS = 30;
 
-export interface Inquiry {
+export interface SurveyContext {
   cluster: Cluster;
   settings: Partial<Settings>;
   signal: AbortSignal;
 }
 
 async function byCommand(
-  { settings, signal }: Inquiry,
+  { settings, signal }: SurveyContext,
   { metadata }: StatefulSet,
   pods: Pod[],
 ): Promise<Omit<Leadership, 'handsOver'>> {
@@ -44,7 +44,7 @@ export function bySelector(selector: string, pods: Pod[]): Omit<Leadership, 'han
 
 /** Finds the leader. --leader-command, --leader-selector and --switchover take precedence over a profile. */
 export async function leadershipIn(
-  context: Inquiry,
+  context: SurveyContext,
   set: StatefulSet,
   pods: Pod[],
   ask: (profile: Profile) => Promise<Member[]>,
@@ -60,7 +60,11 @@ export async function leadershipIn(
 }
 
 /** Reads the database's state for planning. Runs nothing in a pod unless the user asked for a profile. */
-export async function surveyApplication(context: Inquiry, set: StatefulSet, pods: Pod[]): Promise<ApplicationState> {
+export async function surveyApplication(
+  context: SurveyContext,
+  set: StatefulSet,
+  pods: Pod[],
+): Promise<ApplicationState> {
   const { spec } = set.spec.template;
   const profile = profileFor(context.settings, spec);
   const members = profile ? await askMembers({ ...context, profile }, pods.filter(isReady)) : [];

@@ -1,5 +1,12 @@
 import type { Cluster } from '../kube/cluster.ts';
-import { ATTRIBUTES_CLASSES, CLASSES, NAMESPACES, NODES, SNAPSHOT_CLASSES, STATEFULSETS } from '../kube/kinds.ts';
+import {
+  ATTRIBUTES_CLASSES,
+  STORAGE_CLASSES,
+  NAMESPACES,
+  NODES,
+  SNAPSHOT_CLASSES,
+  STATEFULSETS,
+} from '../kube/kinds.ts';
 import { kubeconfigFiles, loadKubeconfig } from '../kube/kubeconfig.ts';
 import { openCluster } from '../kube/open.ts';
 import type { KubeObject } from '../model/objects.ts';
@@ -127,7 +134,7 @@ async function liveNames(what: LiveNames, cluster: Cluster, setName: string | un
     case 'statefulset':
       return named(await cluster.list(STATEFULSETS, { namespace }));
     case 'class':
-      return named(await cluster.list(CLASSES), ({ provisioner }) => provisioner);
+      return named(await cluster.list(STORAGE_CLASSES), ({ provisioner }) => provisioner);
     case 'attributes-class':
       return named(await cluster.list(ATTRIBUTES_CLASSES), ({ driverName }) => driverName);
     case 'snapshot-class':

@@ -1,7 +1,7 @@
 import { dump } from 'js-yaml';
-import { runnerName, type Assignment } from '../engine/detached/assignment.ts';
+import { runnerName, type RunnerAssignment } from '../engine/detached/assignment.ts';
 import type { Manifest } from '../engine/detached/manifests.ts';
-import type { RunnerHome, RunnerWish } from '../engine/detached/plan-runner.ts';
+import type { RunnerOptions, RunnerRequest } from '../engine/detached/plan-runner.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { formatDuration } from '../model/duration.ts';
@@ -18,7 +18,7 @@ const PLAN_WIDTH = 100;
 const LOCAL_COMMANDS = ['gate', 'switchover', 'leader-command'];
 
 /** Undefined without --detach. */
-export function readDetachOptions(input: Input): Omit<RunnerWish, 'again'> | undefined {
+export function readDetachOptions(input: Input): Omit<RunnerRequest, 'again'> | undefined {
   const printsManifests = input.text('output') === 'manifests';
   if (printsManifests && !(input.has('detach') && input.has('dry-run')))
     throw conflict('-o manifests needs --detach and --dry-run.');
@@ -37,7 +37,7 @@ export function readDetachOptions(input: Input): Omit<RunnerWish, 'again'> | und
 }
 
 /** The image and namespace of the --detach Job or, without --detach, of the watchdog. */
-export function readRunnerHome(input: Input): RunnerHome {
+export function readRunnerHome(input: Input): RunnerOptions {
   const [image, namespace] = [input.text('runner-image'), input.text('runner-namespace')];
   return {
     image: image && imageIn('runner-image', image),
@@ -59,7 +59,7 @@ export function longRunFindings(
 /** The output of `-o manifests`. It starts with the plan as comments, because the Job's copy is compressed. */
 export function manifestsText(
   proposal: RunResult,
-  { again, connectionFlags }: Assignment,
+  { again, connectionFlags }: RunnerAssignment,
   manifests: Manifest[],
 ): string {
   const plan = proposalLines(proposal, { connectionFlags, width: PLAN_WIDTH, now: Date.now() });
@@ -77,7 +77,7 @@ export function manifestsText(
 /** The result of a command whose work a runner has taken over. */
 export function asDetached(
   result: RunResult,
-  { actor, namespace, proposals }: Assignment,
+  { actor, namespace, proposals }: RunnerAssignment,
   { connectionFlags }: Cluster,
 ): RunResult {
   const sets = result.sets.map((set) => {

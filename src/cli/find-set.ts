@@ -1,11 +1,11 @@
 import { isApiError, type Cluster } from '../kube/cluster.ts';
 import { KRUISE_STATEFULSETS, NAMESPACES, STATEFULSETS } from '../kube/kinds.ts';
+import { namesOf } from '../model/cluster-state.ts';
 import { Problem } from '../model/problem.ts';
 import { namedClaimsOf, ordinalAfter, templateNamesOf } from '../model/replicas.ts';
-import { namesOf } from '../model/snapshot.ts';
 import { suggest } from '../model/suggest.ts';
 import { KRUISE_UNSUPPORTED, listOf } from '../model/wording.ts';
-import type { Report } from '../status/report.ts';
+import type { StatusReport } from '../status/report.ts';
 
 /** Hints are optional, so an API error while looking for one counts as an empty list. */
 const unlessForbidden = <T>(reading: Promise<T[]>): Promise<T[]> =>
@@ -48,6 +48,6 @@ export async function notFound(cluster: Cluster, name: string, fix?: string): Pr
   });
 }
 
-export async function requireReported(cluster: Cluster, { name, statefulSets }: Report): Promise<void> {
+export async function requireReported(cluster: Cluster, { name, statefulSets }: StatusReport): Promise<void> {
   if (name !== undefined && statefulSets.length === 0) throw await notFound(cluster, name);
 }

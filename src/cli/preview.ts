@@ -3,7 +3,7 @@ import type { Cluster } from '../kube/cluster.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../model/concurrency.ts';
 import type { Finding } from '../model/finding.ts';
 import type { SetResult } from '../model/outcome.ts';
-import { proposal } from '../planning/session.ts';
+import { proposedResult } from '../planning/session.ts';
 
 /** Checks that can fail only because another run is in the middle of a replica's turn. */
 const TRANSIENT_CHECKS = [
@@ -31,6 +31,6 @@ export async function noteOtherRuns(cluster: Cluster, sets: SetResult[]): Promis
       fix: 'Without --dry-run, this command is refused until that operation has ended.',
     };
     set.findings = [busy, ...set.findings.map(asWarning)];
-    if (set.outcome === 'refused') set.outcome = proposal(set, { findings: set.findings }).outcome;
+    if (set.outcome === 'refused') set.outcome = proposedResult(set, { findings: set.findings }).outcome;
   });
 }

@@ -2,19 +2,19 @@ import type { SetRef } from '../journal/lock.ts';
 import { readJournalMap } from '../journal/store.ts';
 import { inParallel } from '../model/concurrency.ts';
 import type { Command } from '../model/goal.ts';
-import { likelyAbilities } from '../model/permissions.ts';
+import { likelyPermissionGroups } from '../model/permissions.ts';
 import { Problem } from '../model/problem.ts';
 import { volumeNamesOf } from '../model/replicas.ts';
-import { abandonJob } from '../planning/commands/abandon.ts';
-import { cleanupJob } from '../planning/commands/cleanup.ts';
-import { resumeJob } from '../planning/commands/resume.ts';
-import { rollbackGoal, rollbackJob } from '../planning/commands/rollback.ts';
-import { batchJob, hasGoal } from '../planning/fleet/batch.ts';
-import { evacuation } from '../planning/fleet/evacuation.ts';
+import { planAbandonCommand } from '../planning/commands/abandon.ts';
+import { planCleanupCommand } from '../planning/commands/cleanup.ts';
+import { planResumeCommand } from '../planning/commands/resume.ts';
+import { rollbackGoal, planRollbackCommand } from '../planning/commands/rollback.ts';
+import { planAbandonOfBatch, hasGoal } from '../planning/fleet/batch.ts';
+import { planEvacuation } from '../planning/fleet/evacuation.ts';
 import { FleetPlanner } from '../planning/fleet/planner.ts';
 import { readUnlocked } from '../planning/read-unlocked.ts';
 import type { Session } from '../planning/session.ts';
-import type { Job, Proposal } from '../planning/submission.ts';
+import type { PlannedChange, Proposal } from '../planning/submission.ts';
 import type { Input } from './command.ts';
 import { readGoal } from './read-goal.ts';
 import { conflict } from './read-settings.ts';
@@ -35,7 +35,7 @@ async function targetsOf({ cluster }: Session, input: Input, pick: (fleet: Fleet
   });
 }
 
-async function each(sets: SetRef[], jobFor: (set: SetRef) => Promise<Job>): Promise<Proposal> {
+async function each(sets: SetRef[], jobFor: (set: SetRef) => Promise<PlannedChange>): Promise<Proposal> {
   return { jobs: await inParallel(sets, PLANNED_AT_ONCE, jobFor), findings: [] };
 }
 
@@ -55,7 +55,7 @@ export function runChange(command: Command, input: Input): Promise<number> {
   };
   return runCommand(input, {
     command,
-    abilities: likelyAbilities(goal),
+    abilities: likelyPermissionGroups(goal),
     propose: async (session) => ({
       jobs: await new FleetPlanner(session, goal).jobsFor(await targetsOf(session, input, pick)),
       findings: [],
@@ -67,14 +67,14 @@ export function runEvacuate(input: Input): Promise<number> {
   const { where = {}, ...goal } = readGoal('evacuate', input);
   return runCommand(input, {
     command: 'evacuate',
-    abilities: ['place', ...likelyAbilities({ ...goal, where })],
+    abilities: ['place', ...likelyPermissionGroups({ ...goal, where })],
     async propose(session) {
       const { sets, open } = await readFleet(session.cluster, input);
       const unfinished = inFleetOrder(
         open.filter(({ operation }) => operation?.goal.command === 'evacuate'),
         [],
       );
-      return evacuation(session, { ...goal, where }, { sets, unfinished });
+      return planEvacuation(session, { ...goal, where }, { sets, unfinished });
     },
   });
 }
@@ -85,7 +85,7 @@ export function runResume(input: Input): Promise<number> {
     abilities: ['operate'],
     propose: async (session) =>
       each(await targetsOf(session, input, ({ open }) => inFleetOrder(open, [])), async (set) =>
-        resumeJob(session, await readUnlocked(session, set), 'as-journaled'),
+        planResumeCommand(session, await readUnlocked(session, set), 'as-journaled'),
       ),
   });
 }
@@ -96,7 +96,8 @@ export function runAbandon(input: Input): Promise<number> {
     abilities: ['operate'],
     async propose(session) {
       const { cluster } = session;
-      const jobFor = (set: SetRef): Promise<Job> => abandonJob(session, set, (seen) => batchJob(session, seen));
+      const jobFor = (set: SetRef): Promise<PlannedChange> =>
+        planAbandonCommand(session, set, (seen) => planAbandonOfBatch(session, seen));
       if (input.name === undefined)
         return each(await targetsOf(session, input, ({ open, sets }) => inFleetOrder(open, sets)), jobFor);
       // The StatefulSet and its namespace may be gone, so report "not found" only if there is nothing to clean up.
@@ -124,7 +125,9 @@ export function runRollback(input: Input): Promise<number> {
         const seen = await readUnlocked(session, set);
         const { operation } = seen.journal;
         const isSameRollback = hasGoal(operation, rollbackGoal(options)) && !operation.undoing && !operation.abandoning;
-        return isSameRollback ? resumeJob(session, seen, 'forward') : rollbackJob(session, seen, options);
+        return isSameRollback
+          ? planResumeCommand(session, seen, 'forward')
+          : planRollbackCommand(session, seen, options);
       }),
   });
 }
@@ -146,7 +149,7 @@ export function runCleanup(input: Input): Promise<number> {
     abilities: ['cleanup'],
     propose: async (session) =>
       each(await targetsOf(session, input, ({ sets }) => sets.map(setRefOf)), (set) =>
-        cleanupJob(session, set, options),
+        planCleanupCommand(session, set, options),
       ),
   });
 }

@@ -1,4 +1,4 @@
-import type { Command, Goal, Where } from '../model/goal.ts';
+import type { Command, Goal, NodeConstraints } from '../model/goal.ts';
 import { parseSelector } from '../model/selectors.ts';
 import type { Input } from './command.ts';
 import { conflict } from './read-settings.ts';
@@ -9,18 +9,18 @@ function setOf(texts: string[]): string[] | undefined {
   return texts.length > 0 ? [...new Set(texts.flatMap((text) => text.split(',')))].sort() : undefined;
 }
 
-function whereIn(input: Input): Where | undefined {
+function whereIn(input: Input): NodeConstraints | undefined {
   const selector = (flag: string): string | undefined => {
     const text = input.text(flag);
     return text && parseSelector(text) && text;
   };
-  const where: Where = {
+  const where: NodeConstraints = {
     toNodes: setOf(input.texts('to-node')),
     toSelector: selector('to-node-selector'),
     toZone: input.text('to-zone'),
     fromNodes: setOf(input.texts('from-node')),
     fromSelector: selector('from-node-selector'),
-    spread: input.text('spread') as Where['spread'],
+    spread: input.text('spread') as NodeConstraints['spread'],
   };
   return Object.values(where).some((value) => value !== undefined) ? where : undefined;
 }

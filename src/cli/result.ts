@@ -1,11 +1,11 @@
-import { failureOf, problemOf } from '../engine/execution/failure.ts';
+import { failedRunResult, commandProblemOf } from '../engine/execution/failure.ts';
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import type { Outcome, RunResult } from '../model/outcome.ts';
 import type { Input } from './command.ts';
 
 export function failed(soFar: RunResult, error: unknown): { result: RunResult; code: number } {
-  const { code, ...ending } = failureOf(error);
-  const { findings = [] } = problemOf(error).details;
+  const { code, ...ending } = failedRunResult(error);
+  const { findings = [] } = commandProblemOf(error).details;
   return { result: { ...soFar, ...ending, findings: [...soFar.findings, ...findings] }, code };
 }
 

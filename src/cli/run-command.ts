@@ -1,5 +1,5 @@
-import type { Blueprint } from '../engine/detached/manifests.ts';
-import { amidMany, problemOf } from '../engine/execution/failure.ts';
+import type { RunnerSpec } from '../engine/detached/manifests.ts';
+import { withFleetAdvice, commandProblemOf } from '../engine/execution/failure.ts';
 import { runHere } from '../engine/execution/local.ts';
 import { watchdogFindings } from '../engine/watchdog/plan.ts';
 import type { SetRef } from '../journal/lock.ts';
@@ -11,7 +11,7 @@ import type { RunEvent } from '../model/events.ts';
 import type { Finding } from '../model/finding.ts';
 import { setKey } from '../model/marks.ts';
 import type { RunResult, SetResult } from '../model/outcome.ts';
-import type { Ability } from '../model/permissions.ts';
+import type { PermissionGroup } from '../model/permissions.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { openOutput } from '../output/terminal/open.ts';
 import type { Follower, Format } from '../output/terminal/output.ts';
@@ -19,7 +19,7 @@ import { printLines, write } from '../output/terminal/terminal.ts';
 import { withOneUpgradePerRelease } from '../planning/plan/owners/helm/next-step.ts';
 import { permissionFindings } from '../planning/preflight/permissions.ts';
 import { requireRunnableCommands } from '../planning/preflight/user-commands.ts';
-import { proposal, type Session } from '../planning/session.ts';
+import { proposedResult, type Session } from '../planning/session.ts';
 import { submissionOf, type Proposal } from '../planning/submission.ts';
 import type { Input } from './command.ts';
 import { connectToCluster } from './connect.ts';
@@ -36,7 +36,7 @@ import { isFleet, requireTarget } from './targets.ts';
 export interface Proposer {
   command: string;
   /** The minimum permissions. If planning fails with a 403, all of these that the user lacks are listed. */
-  abilities: Ability[];
+  abilities: PermissionGroup[];
   propose(session: Session): Promise<Proposal>;
 }
 
@@ -88,11 +88,11 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
 
   function fail(error: unknown): number {
     const isAmidMany = scope === 'many' && underWay && !isAllThatIsLeft(current, underWay, error);
-    const problem = underWay && isAmidMany ? amidMany(error, again, underWay.evacuation) : error;
+    const problem = underWay && isAmidMany ? withFleetAdvice(error, again, underWay.evacuation) : error;
     const ending = failed({ ...result, seconds: (performance.now() - began) / 1000 }, problem);
     if (current?.outcome === 'planned') current.outcome = ending.result.outcome;
     output.finish(withOneUpgradePerRelease(ending.result));
-    const { stack } = problemOf(problem).details;
+    const { stack } = commandProblemOf(problem).details;
     if (stack && Number(input.text('v')) > 0) printLines(process.stderr, stack.split('\n'));
     return ending.code;
   }
@@ -131,7 +131,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
 
   function markCurrent(set: SetRef): SetResult {
     current = result.sets.find(({ namespace, name }) => namespace === set.namespace && name === set.name);
-    return current ?? proposal(set);
+    return current ?? proposedResult(set);
   }
 
   function executeHere(agreed: Proposal): Promise<Finding[] | undefined> {
@@ -151,7 +151,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   }
 
   /** Plans the --detach Job. Undefined if none is needed: without --detach, or if an evacuation only cordons nodes. */
-  async function planRunnerFor(proposed: Proposal): Promise<Blueprint | undefined> {
+  async function planRunnerFor(proposed: Proposal): Promise<RunnerSpec | undefined> {
     if (!detachOptions) {
       result.findings.push(...(await watchdogFindings(session, home, result.sets)), ...longRunFindings(result, given));
       return undefined;
@@ -165,8 +165,8 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     return blueprint;
   }
 
-  async function detach(blueprint: Blueprint): Promise<void> {
-    await (await import('../engine/detached/launch.ts')).launch(session, blueprint);
+  async function detach(blueprint: RunnerSpec): Promise<void> {
+    await (await import('../engine/detached/launch.ts')).launchRunner(session, blueprint);
     Object.assign(result, asDetached(result, blueprint.assignment, cluster));
   }
 

@@ -1,5 +1,5 @@
 // The program in a runner's pod.
-import { runnerName, type Assignment } from '../engine/detached/assignment.ts';
+import { runnerName, type RunnerAssignment } from '../engine/detached/assignment.ts';
 import { awaitLead } from '../engine/detached/election.ts';
 import { lead } from '../engine/detached/leader.ts';
 import { adopt, ownedBy, removeRunner } from '../engine/detached/ownership.ts';
@@ -8,7 +8,7 @@ import { CLUSTER_ROLES } from '../kube/kinds.ts';
 import { openCluster } from '../kube/open.ts';
 import type { RunEvent } from '../model/events.ts';
 import { messageOf } from '../model/problem.ts';
-import { boardOf } from '../output/format/board.ts';
+import { initialDisplayState } from '../output/format/display-state.ts';
 import { RunLog } from '../output/format/log.ts';
 
 declare const ORDERS: string;
@@ -17,7 +17,7 @@ declare const ORDERS: string;
 const HANDED_OVER = 143;
 const LONGEST_RELEASE_MS = 2000;
 
-const assignment = JSON.parse(ORDERS) as Assignment;
+const assignment = JSON.parse(ORDERS) as RunnerAssignment;
 const { POD_NAME = '', JOB_UID = '' } = process.env;
 const cluster = openCluster();
 const down = new Set<string>();
@@ -55,7 +55,7 @@ async function main(): Promise<void> {
     lock: own,
     sealKey: assignment.secret + JOB_UID,
     onEvent,
-    createLog: (proposal) => new RunLog(boardOf(proposal, Date.now())),
+    createLog: (proposal) => new RunLog(initialDisplayState(proposal, Date.now())),
   });
   await removeRunner(guarded, id);
 }

@@ -1,8 +1,8 @@
 import type { Cluster } from '../kube/cluster.ts';
-import type { Report } from '../status/report.ts';
+import type { StatusReport } from '../status/report.ts';
 import type { Input } from './command.ts';
 
-export type AddRoles = (report: Report) => Promise<Report>;
+export type AddRoles = (report: StatusReport) => Promise<StatusReport>;
 
 /** With `--app` or `--app-file`, adds each replica's role and lag to a report. Otherwise that code isn't loaded. */
 export async function rolesFor(cluster: Cluster, input: Input): Promise<AddRoles> {

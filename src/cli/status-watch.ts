@@ -6,7 +6,7 @@ import type { StatusFormat } from '../output/terminal/status/print.ts';
 import { openWatcher, type Watcher } from '../output/terminal/status/watch.ts';
 import { endingOf, followReports } from '../status/follow.ts';
 import type { Scope } from '../status/inventory/survey.ts';
-import type { Report } from '../status/report.ts';
+import type { StatusReport } from '../status/report.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
 import { rolesFor, type AddRoles } from './status-app.ts';
@@ -16,10 +16,10 @@ async function watchReports(
   cluster: Cluster,
   scope: Scope,
   { format, signal, addRoles }: { format: StatusFormat; signal: AbortSignal; addRoles: AddRoles },
-  codeAt: (before: Report | undefined, report: Report) => Promise<number | undefined>,
+  codeAt: (before: StatusReport | undefined, report: StatusReport) => Promise<number | undefined>,
 ): Promise<number> {
   let watcher: Watcher | undefined;
-  let before: Report | undefined;
+  let before: StatusReport | undefined;
   try {
     for await (const plain of followReports(cluster, scope, signal)) {
       const report = await addRoles(plain);

@@ -1,18 +1,18 @@
 import { newActor, whoIs } from '../engine/execution/actor.ts';
 import { stopRun, type StopOutcome } from '../engine/execution/stop.ts';
-import { whereaboutsOf } from '../engine/operation/report.ts';
+import { describeDataLocation } from '../engine/operation/report.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { isUnsettled } from '../journal/progress.ts';
+import { recoveryCommands, recoveryCommandsText } from '../journal/recovery-commands.ts';
 import { settingsFrom } from '../journal/settings.ts';
 import { readJournal } from '../journal/store.ts';
-import { waysOut, waysOutText } from '../journal/ways-out.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { RunResult, SetResult } from '../model/outcome.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { openOutput } from '../output/terminal/open.ts';
 import type { Format } from '../output/terminal/output.ts';
 import { permissionFindings } from '../planning/preflight/permissions.ts';
-import { proposal } from '../planning/session.ts';
+import { proposedResult } from '../planning/session.ts';
 import type { Input } from './command.ts';
 import { connectToCluster } from './connect.ts';
 import { readSettings } from './read-settings.ts';
@@ -27,8 +27,8 @@ const STOP_MESSAGES: Record<StopOutcome, string> = {
 /** Throws if a replica may still be down, since then somebody must act. */
 async function afterStop(cluster: Cluster, set: SetRef, found: StopOutcome): Promise<SetResult> {
   const { operation } = (await readJournal(cluster, set)).journal;
-  const data = operation && whereaboutsOf(operation);
-  const fix = operation ? waysOutText('To continue:', waysOut(cluster, operation)) : '';
+  const data = operation && describeDataLocation(operation);
+  const fix = operation ? recoveryCommandsText('To continue:', recoveryCommands(cluster, operation)) : '';
   if (operation && isUnsettled(operation)) {
     throw new Problem(
       'failed',
@@ -38,7 +38,7 @@ async function afterStop(cluster: Cluster, set: SetRef, found: StopOutcome): Pro
   }
   const message = [STOP_MESSAGES[found], data].filter(Boolean).join(' ');
   const outcome = found === 'idle' ? 'unchanged' : 'done';
-  return proposal(set, { outcome, findings: [{ id: 'stopped', severity: 'info', message, fix }] });
+  return proposedResult(set, { outcome, findings: [{ id: 'stopped', severity: 'info', message, fix }] });
 }
 
 export async function runStop(input: Input): Promise<number> {
@@ -49,7 +49,7 @@ export async function runStop(input: Input): Promise<number> {
   const began = performance.now();
   try {
     const ref = await oneTarget(cluster, input.name ?? '');
-    let set = proposal(ref, { findings: await permissionFindings(cluster, ref.namespace, ['stop']) });
+    let set = proposedResult(ref, { findings: await permissionFindings(cluster, ref.namespace, ['stop']) });
     if (set.outcome !== 'refused') {
       const who = whoIs(await newActor(cluster, 'stop'));
       set = await afterStop(

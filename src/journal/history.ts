@@ -39,7 +39,7 @@ export function closeOperation(journal: Journal, state: 'done' | 'failed' | 'und
 }
 
 /** Whether the operation has changed nothing so far. In-place changes aren't journaled, so they count as made. */
-export const leavesNoTrace = ({ plan, replicas, template }: Operation): boolean =>
+export const hasChangedNothing = ({ plan, replicas, template }: Operation): boolean =>
   !template && !volumesOf(plan).some(changesInPlace) && !Object.values(replicas).some(hasMoved);
 
 export function successionsIn(journal: Journal | undefined): Successions {

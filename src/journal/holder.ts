@@ -47,7 +47,7 @@ export const isHeldAs = (lease: Lease | undefined, who: string): boolean =>
 /**
  * Whether the Lease's holder ran on this machine and has exited. Then there is no need to wait for the Lease to expire.
  */
-export function hasDiedHere(lease: Lease): boolean {
+export function hasExitedLocally(lease: Lease): boolean {
   const [table, pid] = (lease.metadata.annotations?.[PROCESS] ?? '').split('/');
   if (!table || table !== processTable() || !/^[1-9]\d*$/.test(pid ?? '')) return false;
   try {

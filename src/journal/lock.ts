@@ -5,7 +5,7 @@ import { pluginCommand } from '../model/command-line.ts';
 import { STOP } from '../model/marks.ts';
 import type { Lease } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
-import { hasDiedHere, isHeldAs, type Holder } from './holder.ts';
+import { hasExitedLocally, isHeldAs, type Holder } from './holder.ts';
 import { holderOf, LEASE_SECONDS, microTime, secondsSinceRenewal } from './lease.ts';
 import { journalMetadata } from './names.ts';
 import { WATCHDOG_HOLDER } from './watchdog.ts';
@@ -70,7 +70,7 @@ export async function awaitUnlocked(
 ): Promise<Lease | undefined> {
   const ref = journalMetadata(set.namespace, set.name);
   const first = isPreview ? undefined : await cluster.get(LEASES, ref);
-  if (!first?.spec.holderIdentity || hasDiedHere(first)) return first;
+  if (!first?.spec.holderIdentity || hasExitedLocally(first)) return first;
   if (secondsSinceRenewal(first, Date.now()) > LONG_DEAD_SECONDS) return first;
 
   say(
@@ -96,7 +96,7 @@ export async function awaitUnlocked(
 /** Who seems to hold the StatefulSet's lock, judged from a single read of the Lease. */
 export async function readHolder(cluster: Cluster, { namespace, name }: SetRef): Promise<string | undefined> {
   const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
-  return lease && !hasDiedHere(lease) ? holderOf(lease, Date.now()) : undefined;
+  return lease && !hasExitedLocally(lease) ? holderOf(lease, Date.now()) : undefined;
 }
 
 /** Takes the lock, if it is free or still exactly the `abandoned` lease that `awaitUnlocked` returned. */

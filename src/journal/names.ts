@@ -7,8 +7,8 @@ export const PACKED_KEY = 'packed.json.br';
 /**
  * Where `abandon` saves the two keys above if the journal is corrupt. These key names are stored, and must not change.
  */
-export const SPOILT_KEY = 'spoilt.txt';
-export const SPOILT_PACKED_KEY = 'spoilt.json.br';
+export const CORRUPT_KEY = 'spoilt.txt';
+export const CORRUPT_PACKED_KEY = 'spoilt.json.br';
 export const JOURNAL_SELECTOR = `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=journal`;
 
 /** The name of a StatefulSet's journal, and of its lock. */

@@ -5,7 +5,7 @@ import type { ReplicaPlan } from '../model/plan.ts';
 import { listOf } from '../model/wording.ts';
 import { hasMoved, recordOf, swapsOf } from './progress.ts';
 import type { Operation } from './record.ts';
-import { flagsToRepeat } from './ways-out.ts';
+import { flagsToRepeat } from './recovery-commands.ts';
 
 /**
  * The replicas that were Ready when their turn came (or, before that, at planning), or before the operation that is

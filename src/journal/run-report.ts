@@ -11,7 +11,7 @@ export const PROGRESS_KEY = 'progress.json.gz';
 export const ENDING_KEY = 'ending.json';
 const LARGEST_UNPACKED = 32 * 1024 * 1024;
 
-export interface Progress extends Pick<RunResult, 'command' | 'context' | 'scope'> {
+export interface RunnerProgress extends Pick<RunResult, 'command' | 'context' | 'scope'> {
   version: 1;
   id: string;
   startedAt: number;
@@ -32,14 +32,14 @@ export interface Progress extends Pick<RunResult, 'command' | 'context' | 'scope
 }
 
 /** How the whole run ended. */
-export interface Ending extends Pick<RunResult, 'outcome' | 'seconds' | 'failure'> {
+export interface RunEnding extends Pick<RunResult, 'outcome' | 'seconds' | 'failure'> {
   code: number;
   at: number;
   /** The run failed at another StatefulSet, and only that one's report has the details. */
   isElsewhere?: boolean;
 }
 
-export type Report = Progress & { ending?: Ending };
+export type RunnerReport = RunnerProgress & { ending?: RunEnding };
 
 const { array, number, object, optional, string } = z;
 const setResult = object({
@@ -62,10 +62,10 @@ const reportSchema = object({
 });
 
 /** Undefined if the report is corrupt, or was written by a newer release. */
-export function reportIn({ data, binaryData }: ConfigMap): Report | undefined {
+export function reportIn({ data, binaryData }: ConfigMap): RunnerReport | undefined {
   try {
     const packed = Buffer.from(binaryData?.[PROGRESS_KEY] ?? '', 'base64');
-    const progress = JSON.parse(gunzipSync(packed, { maxOutputLength: LARGEST_UNPACKED }).toString()) as Progress;
+    const progress = JSON.parse(gunzipSync(packed, { maxOutputLength: LARGEST_UNPACKED }).toString()) as RunnerProgress;
     const report = { ...progress, ending: JSON.parse(data?.[ENDING_KEY] ?? 'null') ?? undefined };
     reportSchema.parse(report);
     return report;

@@ -2,7 +2,7 @@ import { isApiError, type Cluster } from '../kube/cluster.ts';
 import { CONFIGMAPS } from '../kube/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
 import { LockLost, type SetRef } from './lock.ts';
-import { JOURNAL_KEY, journalMetadata, PACKED_KEY, SPOILT_KEY, SPOILT_PACKED_KEY } from './names.ts';
+import { JOURNAL_KEY, journalMetadata, PACKED_KEY, CORRUPT_KEY, CORRUPT_PACKED_KEY } from './names.ts';
 import { bytesIn, packer, type Packed } from './packing.ts';
 import { parseJournal } from './parse.ts';
 import { JOURNAL_VERSION, type Journal } from './record.ts';
@@ -66,12 +66,12 @@ const holds = (stored: Packed | undefined, { data, binaryData }: Packed): boolea
   stored?.data?.[JOURNAL_KEY] === data?.[JOURNAL_KEY] && stored?.binaryData?.[PACKED_KEY] === binaryData?.[PACKED_KEY];
 
 /** Moves a corrupt journal's content to backup keys. It may have the only manifest of a StatefulSet that is missing. */
-export function asSpoilt({ data, binaryData, ...configMap }: ConfigMap): ConfigMap {
+export function asCorruptBackup({ data, binaryData, ...configMap }: ConfigMap): ConfigMap {
   const packed = binaryData?.[PACKED_KEY];
   return {
     ...configMap,
-    data: { [SPOILT_KEY]: data?.[JOURNAL_KEY] ?? '' },
-    binaryData: packed === undefined ? undefined : { [SPOILT_PACKED_KEY]: packed },
+    data: { [CORRUPT_KEY]: data?.[JOURNAL_KEY] ?? '' },
+    binaryData: packed === undefined ? undefined : { [CORRUPT_PACKED_KEY]: packed },
   };
 }
 

@@ -32,9 +32,13 @@ export const EVENTS = namespaced<objects.ClusterEvent>('v1', 'Event', 'events');
 export const CONFIGMAPS = namespaced<objects.ConfigMap>('v1', 'ConfigMap', 'configmaps');
 export const SECRETS = namespaced<objects.Secret>('v1', 'Secret', 'secrets');
 export const SERVICES = namespaced<objects.Service>('v1', 'Service', 'services');
-export const QUOTAS = namespaced<objects.Quota>('v1', 'ResourceQuota', 'resourcequotas');
+export const QUOTAS = namespaced<objects.ResourceQuota>('v1', 'ResourceQuota', 'resourcequotas');
 export const LIMIT_RANGES = namespaced<objects.LimitRange>('v1', 'LimitRange', 'limitranges');
-export const BUDGETS = namespaced<objects.Budget>('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets');
+export const POD_DISRUPTION_BUDGETS = namespaced<objects.PodDisruptionBudget>(
+  'policy/v1',
+  'PodDisruptionBudget',
+  'poddisruptionbudgets',
+);
 export const LEASES = namespaced<objects.Lease>('coordination.k8s.io/v1', 'Lease', 'leases');
 export const NETWORK_POLICIES = namespaced<objects.NetworkPolicy>(
   'networking.k8s.io/v1',
@@ -44,22 +48,26 @@ export const NETWORK_POLICIES = namespaced<objects.NetworkPolicy>(
 export const SNAPSHOTS = namespaced<objects.VolumeSnapshot>(SNAPSHOT, 'VolumeSnapshot', 'volumesnapshots');
 export const JOBS = namespaced<objects.BatchJob>('batch/v1', 'Job', 'jobs');
 export const CRON_JOBS = namespaced<objects.CronJob>('batch/v1', 'CronJob', 'cronjobs');
-export const ACCOUNTS = namespaced<objects.KubeObject>('v1', 'ServiceAccount', 'serviceaccounts');
+export const SERVICE_ACCOUNTS = namespaced<objects.KubeObject>('v1', 'ServiceAccount', 'serviceaccounts');
 export const ROLES = namespaced<objects.Role>(RBAC, 'Role', 'roles');
 export const ROLE_BINDINGS = namespaced<objects.RoleBinding>(RBAC, 'RoleBinding', 'rolebindings');
 
 export const CLUSTER_ROLES = global<objects.Role>(RBAC, 'ClusterRole', 'clusterroles');
-export const CLUSTER_BINDINGS = global<objects.RoleBinding>(RBAC, 'ClusterRoleBinding', 'clusterrolebindings');
+export const CLUSTER_ROLE_BINDINGS = global<objects.RoleBinding>(RBAC, 'ClusterRoleBinding', 'clusterrolebindings');
 export const VOLUMES = global<objects.Volume>('v1', 'PersistentVolume', 'persistentvolumes');
 export const NODES = global<objects.Node>('v1', 'Node', 'nodes');
 export const NAMESPACES = global<objects.Namespace>('v1', 'Namespace', 'namespaces');
-export const CLASSES = global<objects.StorageClass>(STORAGE, 'StorageClass', 'storageclasses');
+export const STORAGE_CLASSES = global<objects.StorageClass>(STORAGE, 'StorageClass', 'storageclasses');
 export const CSI_NODES = global<objects.CsiNode>(STORAGE, 'CSINode', 'csinodes');
 export const CSI_DRIVERS = global<objects.CsiDriver>(STORAGE, 'CSIDriver', 'csidrivers');
-export const ATTACHMENTS = global<objects.Attachment>(STORAGE, 'VolumeAttachment', 'volumeattachments');
-export const ATTRIBUTES_CLASSES = global<objects.AttributesClass>(
+export const ATTACHMENTS = global<objects.VolumeAttachment>(STORAGE, 'VolumeAttachment', 'volumeattachments');
+export const ATTRIBUTES_CLASSES = global<objects.VolumeAttributesClass>(
   STORAGE,
   'VolumeAttributesClass',
   'volumeattributesclasses',
 );
-export const SNAPSHOT_CLASSES = global<objects.SnapshotClass>(SNAPSHOT, 'VolumeSnapshotClass', 'volumesnapshotclasses');
+export const SNAPSHOT_CLASSES = global<objects.VolumeSnapshotClass>(
+  SNAPSHOT,
+  'VolumeSnapshotClass',
+  'volumesnapshotclasses',
+);

@@ -7,23 +7,24 @@ import { isApiError, type Cluster } from './cluster.ts';
 import { CLAIMS, EVENTS, NODES, PODS, SNAPSHOTS, STATEFULSETS, VOLUMES } from './kinds.ts';
 
 /** A StatefulSet in a cluster. */
-export interface Place {
+export interface SetInCluster {
   cluster: Cluster;
   namespace: string;
   name: string;
 }
 
-export const refOf = ({ namespace }: Place, name: string): ObjectRef => ({ namespace, name });
+export const refOf = ({ namespace }: SetInCluster, name: string): ObjectRef => ({ namespace, name });
 
-export const readSet = (run: Place): Promise<StatefulSet | undefined> =>
+export const readSet = (run: SetInCluster): Promise<StatefulSet | undefined> =>
   run.cluster.get(STATEFULSETS, refOf(run, run.name));
-export const readPod = (run: Place, name: string): Promise<Pod | undefined> => run.cluster.get(PODS, refOf(run, name));
-export const readClaim = (run: Place, name: string): Promise<Claim | undefined> =>
+export const readPod = (run: SetInCluster, name: string): Promise<Pod | undefined> =>
+  run.cluster.get(PODS, refOf(run, name));
+export const readClaim = (run: SetInCluster, name: string): Promise<Claim | undefined> =>
   run.cluster.get(CLAIMS, refOf(run, name));
-export const readNode = async (run: Place, name: string | undefined): Promise<Node | undefined> =>
+export const readNode = async (run: SetInCluster, name: string | undefined): Promise<Node | undefined> =>
   name ? run.cluster.get(NODES, { name }) : undefined;
 
-export async function readVolumesOf(run: Place, claimNames: string[]): Promise<Volume[]> {
+export async function readVolumesOf(run: SetInCluster, claimNames: string[]): Promise<Volume[]> {
   const volumes = await Promise.all(
     claimNames.map(async (name) => {
       const claim = await readClaim(run, name);
@@ -33,19 +34,19 @@ export async function readVolumesOf(run: Place, claimNames: string[]): Promise<V
   return volumes.filter((volume) => volume !== undefined);
 }
 
-export const setGone = ({ name }: Place): Problem =>
+export const setGone = ({ name }: SetInCluster): Problem =>
   new Problem('failed', `Someone has deleted the StatefulSet ${name}.`, {
     id: 'statefulset-gone',
     fix: 'If it should exist, create it again. `status --saved-manifest` prints its last saved manifest.',
   });
 
-export async function requireSet(run: Place): Promise<StatefulSet> {
+export async function requireSet(run: SetInCluster): Promise<StatefulSet> {
   const set = await readSet(run);
   if (set && !set.metadata.deletionTimestamp) return set;
   throw setGone(run);
 }
 
-export async function readPods(run: Place, set: StatefulSet): Promise<Pod[]> {
+export async function readPods(run: SetInCluster, set: StatefulSet): Promise<Pod[]> {
   const labelSelector = Object.entries(set.spec.selector.matchLabels ?? {})
     .map(([key, value]) => `${key}=${value}`)
     .join(',');

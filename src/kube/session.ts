@@ -6,8 +6,8 @@ import { Problem } from '../model/problem.ts';
 import type { Connection } from './connection.ts';
 import { Credentials } from './credentials.ts';
 import { networkFailure, notApiServerFailure, statusFailure, type Failure } from './failure.ts';
-import { backOffSeconds, shouldRetry } from './patience.ts';
 import { RequestLog } from './request-log.ts';
+import { backOffSeconds, shouldRetry } from './retry.ts';
 import { Transport, type Call, type Limits } from './transport.ts';
 
 export interface SessionOptions {

@@ -4,7 +4,7 @@ import { messageOf } from '../model/problem.ts';
 import { isApiError, type OnChange, type Query } from './cluster.ts';
 import type { Kind } from './kinds.ts';
 import { queryPath, type Page } from './list.ts';
-import { backOffSeconds } from './patience.ts';
+import { backOffSeconds } from './retry.ts';
 import { pause, type ApiSession } from './session.ts';
 
 type WatchEvent<T> = { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR' };

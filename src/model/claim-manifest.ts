@@ -1,4 +1,4 @@
-import type { Binding } from './binding.ts';
+import type { StaticBinding } from './binding.ts';
 import { savingManagers } from './field-managers.ts';
 import { EPOCH, JOURNAL_PREFIX, NUDGE } from './marks.ts';
 import type { Claim, Labels } from './objects.ts';
@@ -19,7 +19,7 @@ export interface ReplacementClaimOptions {
   storageClass?: string;
   attributesClass?: string;
   accessMode?: string;
-  binding?: Binding;
+  binding?: StaticBinding;
   /** The PV to bind to. Absent if the PVC is to get a new, empty PV. */
   volume?: string;
   /** The value of the `selected-node` annotation. */
@@ -28,7 +28,7 @@ export interface ReplacementClaimOptions {
 }
 
 /** The PVC that replaces `old` under the same name. It keeps the user's labels and annotations, but no data source. */
-export function successorClaim(old: Claim, options: ReplacementClaimOptions): Claim {
+export function replacementClaim(old: Claim, options: ReplacementClaimOptions): Claim {
   const { metadata, spec } = old;
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([key]) => !BINDING_STATE.test(key) && ![CLASS_ANNOTATION, EPOCH, NUDGE].includes(key),

@@ -1,6 +1,6 @@
 import type { Finding } from './finding.ts';
-import type { Role } from './members.ts';
-import type { Span } from './span.ts';
+import type { MemberRole } from './members.ts';
+import type { TimeEstimate } from './time-estimate.ts';
 
 export type ReplicaStep =
   | 'queued'
@@ -60,11 +60,11 @@ export type RunEventBody =
   | { type: 'locked' }
   | { type: 'step'; replica: string; step: ReplicaStep; detail?: string }
   | { type: 'placed'; replica: string; node: string; zone?: string }
-  | { type: 'role'; replica: string; role: Role }
+  | { type: 'role'; replica: string; role: MemberRole }
   | { type: 'progress'; replica: string; progress: CopyProgress }
   /** The latest status text from the mover of a PVC. */
   | { type: 'mover'; replica: string; claim: string; words: string }
-  | { type: 'estimate'; replica: string; downtime: Span }
+  | { type: 'estimate'; replica: string; downtime: TimeEstimate }
   /**
    * Sent when a wait has lasted a short time, and whenever its text changes. Without `replica`, the whole run waits.
    */

@@ -25,7 +25,7 @@ const IN_USE = [
 ];
 const EXHAUSTED = /code = ResourceExhausted/;
 
-export const SMALLER_IS_NO_HELP =
+export const SMALLER_SIZE_NOTE =
   "Requesting a smaller size doesn't help: the CSI resizer keeps retrying the size that it started with.";
 
 export const timeOf = (event: ClusterEvent): number =>

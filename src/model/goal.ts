@@ -9,7 +9,7 @@ export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'rollback
 export type SizeGoal = { to: string } | { by: string } | { byPercent: number };
 
 /** Which nodes the replicas may run on. A node must meet every condition. Selectors are in kubectl's syntax. */
-export interface Where {
+export interface NodeConstraints {
   toNodes?: string[];
   toSelector?: string;
   toZone?: string;
@@ -18,7 +18,7 @@ export interface Where {
   spread?: 'node' | 'zone';
 }
 
-export const namesSource = ({ fromNodes, fromSelector }: Where): boolean =>
+export const namesSource = ({ fromNodes, fromSelector }: NodeConstraints): boolean =>
   !!fromNodes?.length || fromSelector !== undefined;
 
 /** What the user wants for a StatefulSet. It is journaled, so that repeating the same command resumes the operation. */
@@ -33,7 +33,7 @@ export interface Goal {
   storageClass?: string;
   attributesClass?: string;
   accessMode?: string;
-  where?: Where;
+  where?: NodeConstraints;
   pin?: { tolerations: Toleration[] };
   strategy: 'copy' | 'snapshot' | 'rebuild';
   claimsOnly?: boolean;

@@ -4,7 +4,7 @@ import { formatBytes } from './quantity.ts';
 import { count, listOf } from './wording.ts';
 
 /** The output of a profile's `state` script. */
-export type Answer = Partial<Record<(typeof ANSWER_KEYS)[number], string>>;
+export type ProfileAnswer = Partial<Record<(typeof ANSWER_KEYS)[number], string>>;
 
 /** What the database in one replica reports about itself. */
 export interface Member {
@@ -30,7 +30,7 @@ export interface Member {
 }
 
 /** A member's database role and replication lag, for display. */
-export interface Role {
+export interface MemberRole {
   role: string;
   lag?: { amount: number; unit: NonNullable<Profile['unit']> };
 }
@@ -44,7 +44,7 @@ export interface Leadership {
   handsOver: boolean;
 }
 
-export const silent = (name: string, silence: string): Member => ({
+export const unansweredMember = (name: string, silence: string): Member => ({
   ...{ name, silence, role: 'unknown' },
   ...{ isLeader: false, isHealthy: false, isStoppable: false, isEmptiable: false, canHandOver: false },
 });
@@ -53,20 +53,21 @@ const BOOLEANS: Record<string, boolean> = { yes: true, true: true, no: false, fa
 const isBoolean = (text: string): boolean => Object.hasOwn(BOOLEANS, text);
 const isNumber = (text: string): boolean => /^\d{1,20}(\.\d+)?$/.test(text);
 
-const VALIDATORS: Partial<Record<keyof Answer, (text: string) => boolean>> = {
+const VALIDATORS: Partial<Record<keyof ProfileAnswer, (text: string) => boolean>> = {
   role: (text) => /^[a-z][-a-z ]{0,23}$/.test(text),
   ...{ leader: isBoolean, healthy: isBoolean, stoppable: isBoolean, emptiable: isBoolean, switchover: isBoolean },
   ...{ position: isNumber, target: isNumber, members: isNumber },
 };
 
 /** Parses an answer. One that lacks a required key, or has an invalid value, is treated as no answer. */
-export function memberOf(name: string, profile: Profile, answer: Answer): Member {
-  const needed: (keyof Answer)[] = profile.hasLeader ? ['healthy', 'leader'] : ['healthy'];
+export function memberOf(name: string, profile: Profile, answer: ProfileAnswer): Member {
+  const needed: (keyof ProfileAnswer)[] = profile.hasLeader ? ['healthy', 'leader'] : ['healthy'];
   const missing = needed.find((key) => answer[key] === undefined);
-  const unclear = (Object.keys(VALIDATORS) as (keyof Answer)[]).find(
+  const unclear = (Object.keys(VALIDATORS) as (keyof ProfileAnswer)[]).find(
     (key) => answer[key] !== undefined && !VALIDATORS[key]?.(answer[key]),
   );
-  if (missing ?? unclear) return silent(name, `its answer has no ${missing ? '' : 'clear '}"${missing ?? unclear}"`);
+  if (missing ?? unclear)
+    return unansweredMember(name, `its answer has no ${missing ? '' : 'clear '}"${missing ?? unclear}"`);
   const holds = (text: string | undefined, otherwise: boolean): boolean =>
     text === undefined ? otherwise : BOOLEANS[text] === true;
   const figure = (text?: string): number | undefined => (text === undefined ? undefined : Number(text));
@@ -95,7 +96,7 @@ export const leaderOf = (members: Member[]): Member | undefined => members.find(
 export const targetOf = (member: Member, members: Member[]): number | undefined =>
   member.isLeader ? undefined : (leaderOf(members)?.position ?? member.target);
 
-export function roleOf(member: Member, members: Member[], { unit = 'entries' }: Profile): Role {
+export function roleOf(member: Member, members: Member[], { unit = 'entries' }: Profile): MemberRole {
   const [{ role, position }, target] = [member, targetOf(member, members)];
   return {
     role,
@@ -103,7 +104,7 @@ export function roleOf(member: Member, members: Member[], { unit = 'entries' }: 
   };
 }
 
-export function lagText({ amount, unit }: NonNullable<Role['lag']>): string {
+export function lagText({ amount, unit }: NonNullable<MemberRole['lag']>): string {
   if (amount === 0) return '0';
   return unit === 'bytes'
     ? formatBytes(amount)
@@ -112,12 +113,12 @@ export function lagText({ amount, unit }: NonNullable<Role['lag']>): string {
       : `${amount} ${amount === 1 ? 'entry' : unit}`;
 }
 
-export const roleText = ({ role, lag }: Role): string => (lag ? `${role}, lag ${lagText(lag)}` : role);
+export const roleText = ({ role, lag }: MemberRole): string => (lag ? `${role}, lag ${lagText(lag)}` : role);
 
 const because = ({ note }: Member): string => (note ? `: ${note}` : '');
 
 /** What is wrong with the database cluster, partitioned from replication lag. */
-export function faultAmong(members: Member[]): string | undefined {
+export function clusterFaultOf(members: Member[]): string | undefined {
   const unanswered = members.find(({ silence }) => silence !== undefined);
   if (unanswered) return `${unanswered.name} gave no answer: ${unanswered.silence}`;
   const unhealthy = members.find(({ isHealthy }) => !isHealthy);
@@ -134,7 +135,7 @@ export function faultAmong(members: Member[]): string | undefined {
 }
 
 /** Why this member must not be restarted or rebuilt now, if there is a reason. */
-export function objectionOf(member: Member, turn: 'restart' | 'rebuild'): string | undefined {
+export function whyMustNotStop(member: Member, turn: 'restart' | 'rebuild'): string | undefined {
   if (!member.isStoppable) return `${member.name} must not stop now${because(member)}`;
   return turn === 'rebuild' && !member.isEmptiable
     ? `${member.name} has data that its peers lack${because(member)}`
@@ -144,7 +145,7 @@ export function objectionOf(member: Member, turn: 'restart' | 'rebuild'): string
 /** If all members are healthy and none is the leader, the leader is outside this StatefulSet. */
 export function leadershipOf(members: Member[], { hasLeader }: Profile): Leadership {
   const names = members.filter(({ isLeader }) => isLeader).map(({ name }) => name);
-  const fault = faultAmong(members);
+  const fault = clusterFaultOf(members);
   return {
     names: !hasLeader || (names.length === 0 && !fault) ? undefined : names,
     said: fault ?? `the leader is ${names[0] ?? 'not among the replicas'}`,
@@ -158,5 +159,5 @@ export const rolesIn = ({
 }: {
   profile?: Profile;
   members: Member[];
-}): Record<string, Role> | undefined =>
+}): Record<string, MemberRole> | undefined =>
   profile && Object.fromEntries(members.map((member) => [member.name, roleOf(member, members, profile)]));

@@ -1,8 +1,8 @@
 import type { ChangeWindow } from './change-window.ts';
 import type { Finding } from './finding.ts';
-import type { Role } from './members.ts';
+import type { MemberRole } from './members.ts';
 import type { Plan } from './plan.ts';
-import type { Span } from './span.ts';
+import type { TimeEstimate } from './time-estimate.ts';
 
 export type Outcome = 'planned' | 'detached' | 'done' | 'waiting' | 'unchanged' | 'refused' | 'failed' | 'interrupted';
 
@@ -14,7 +14,7 @@ export interface ReplicaResult {
   node?: string;
   zone?: string;
   /** The latest estimate. After the replica's turn, it is the one that was shown before the replica stopped. */
-  expectedDowntime?: Span;
+  expectedDowntime?: TimeEstimate;
   finalCopySeconds?: number;
   verifiedBytes?: number;
   /** What the final copy wrote block by block. */
@@ -29,7 +29,7 @@ export interface Forecast {
   seconds?: number;
   assumedRate?: number;
   /** The longest downtime of any replica. */
-  downtime?: Span;
+  downtime?: TimeEstimate;
   /** What `downtime` leaves out, since only the run can measure it. */
   unknown: ('changes' | 'snapshot' | 'attach' | 'refill')[];
   /** What `changes` would add if every file changed. */
@@ -73,7 +73,7 @@ export interface DownReplica {
 }
 
 /** What was read from the cluster when the command ended. */
-export interface Observed {
+export interface ObservedState {
   desired: number;
   down: DownReplica[];
   /** The PVCs in the plan. */
@@ -104,9 +104,9 @@ export interface SetResult {
   /** For `rollback`: the PVCs that have a copy which no replica has run on. */
   unusedCopies?: string[];
   /** `unreadable`: the cluster didn't answer at the end. */
-  observed?: Observed | 'unreadable';
+  observed?: ObservedState | 'unreadable';
   /** By pod name, as a profile found them when the plan was made. */
-  roles?: Record<string, Role>;
+  roles?: Record<string, MemberRole>;
   findings: Finding[];
   replicas: ReplicaResult[];
   kept: KeptVolume[];
@@ -138,7 +138,7 @@ export interface RunResult {
   seconds: number;
 }
 
-export const observedIn = ({ observed }: SetResult): Observed | undefined =>
+export const observedIn = ({ observed }: SetResult): ObservedState | undefined =>
   observed === 'unreadable' ? undefined : observed;
 
 export const downIn = (result: SetResult): DownReplica[] => observedIn(result)?.down ?? [];

@@ -100,7 +100,7 @@ export const PERMISSIONS = {
 } satisfies Record<string, PermissionRule[]>;
 
 /** Optional permissions: a command uses them if it has them, and still works if it doesn't. */
-export const EXTRAS = {
+export const OPTIONAL_PERMISSIONS = {
   checks: [
     here('configmaps', 'list'),
     everywhere('csidrivers', 'list', STORAGE),
@@ -123,15 +123,15 @@ export const EXTRAS = {
   trail: [here('events', 'list create'), here('configmaps', 'get create update')],
 } satisfies Record<string, PermissionRule[]>;
 
-export type Ability = keyof typeof PERMISSIONS;
+export type PermissionGroup = keyof typeof PERMISSIONS;
 
-export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial<Settings>): Ability[] {
+export function permissionGroupsFor(plan: Plan, { allowRestart, app, appFile }: Partial<Settings>): PermissionGroup[] {
   const volumes = volumesOf(plan);
   const moves = plan.replicas.some(({ to }) => to);
   // Whether an expansion needs restarts shows only once it has begun.
   const mayRestart = allowRestart && volumes.some(({ action }) => action === 'expand');
   const restarts = mayRestart || plan.replicas.some(({ restart }) => restart);
-  const needed: Partial<Record<Ability, unknown>> = {
+  const needed: Partial<Record<PermissionGroup, unknown>> = {
     operate: true,
     template: plan.template,
     restart: restarts,
@@ -142,15 +142,17 @@ export function abilitiesFor(plan: Plan, { allowRestart, app, appFile }: Partial
     pin: plan.pin,
     snapshot: plan.backups,
   };
-  const forVolumes: Ability[] = volumes.flatMap(({ action }) => TRAITS[action].abilities);
-  return (Object.keys(PERMISSIONS) as Ability[]).filter((ability) => needed[ability] || forVolumes.includes(ability));
+  const forVolumes: PermissionGroup[] = volumes.flatMap(({ action }) => TRAITS[action].abilities);
+  return (Object.keys(PERMISSIONS) as PermissionGroup[]).filter(
+    (ability) => needed[ability] || forVolumes.includes(ability),
+  );
 }
 
 /** Guesses the permissions that a goal needs, for a user who may read too little for a plan to be made. */
-export function likelyAbilities(goal: Goal): Ability[] {
+export function likelyPermissionGroups(goal: Goal): PermissionGroup[] {
   const { command, where, size, claimsOnly, strategy } = goal;
   const replaces = (goal.storageClass ?? goal.accessMode) !== undefined;
-  const abilities: Ability[] = ['operate'];
+  const abilities: PermissionGroup[] = ['operate'];
   if ((size !== undefined || replaces) && !claimsOnly) abilities.push('template');
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');

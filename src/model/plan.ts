@@ -1,4 +1,4 @@
-import type { Binding } from './binding.ts';
+import type { StaticBinding } from './binding.ts';
 import type { Command } from './goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from './objects.ts';
 import { TRAITS } from './volume-methods.ts';
@@ -14,7 +14,7 @@ export interface VolumeShape {
   /**
    * A volumeClaimTemplate's. A PVC that is to bind to a statically provisioned PV has that selector in `from` and `to`.
    */
-  binding?: Binding;
+  binding?: StaticBinding;
 }
 
 /** Why no mover may read a volume while its replica runs. */

@@ -16,7 +16,10 @@ export const claimNamesOf = (pod: Pod): string[] =>
   (pod.spec.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
 
 /** The containers that write to a volumeClaimTemplate's volume, init containers last. If none does, all containers. */
-export function usersOf({ containers, initContainers = [] }: PodSpec, template: string): PodSpec['containers'] {
+export function containersWritingTo(
+  { containers, initContainers = [] }: PodSpec,
+  template: string,
+): PodSpec['containers'] {
   const users = [...containers, ...initContainers].filter(({ volumeMounts = [], volumeDevices = [] }) =>
     [...volumeMounts.filter(({ readOnly }) => !readOnly), ...volumeDevices].some(({ name }) => name === template),
   );
@@ -36,7 +39,7 @@ export const isNodeReady = (node: Node | undefined): boolean =>
   (node?.status?.conditions ?? []).some(({ type, status }) => type === 'Ready' && status === 'True');
 
 /** Why a pod isn't Ready, in the cluster's words. */
-export function troubleOf(pod: Pod): string | undefined {
+export function podProblemOf(pod: Pod): string | undefined {
   const { conditions = [], initContainerStatuses = [], containerStatuses = [], message } = pod.status ?? {};
   const unscheduled = conditions.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unscheduled) return unscheduled.message ?? unscheduled.reason;
@@ -61,7 +64,7 @@ export function whyNotReady(pod: Pod | undefined): string {
   if (pod.metadata.deletionTimestamp) return 'it is terminating';
   const unready = (pod.status?.containerStatuses ?? []).filter(({ ready }) => !ready).map(({ name }) => name);
   const fallback = unready.length > 0 ? `container ${unready.join(', ')} is not ready` : 'Kubernetes gives no reason';
-  return troubleOf(pod) ?? fallback;
+  return podProblemOf(pod) ?? fallback;
 }
 
 type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];

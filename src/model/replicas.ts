@@ -1,8 +1,8 @@
+import { named, namesOf, type Topology } from './cluster-state.ts';
 import { isTemporary } from './marks.ts';
 import type { Claim, ClaimTemplate, Pod, StatefulSet, Volume } from './objects.ts';
 import { claimNamesOf } from './pods.ts';
 import { bytesOf } from './quantity.ts';
-import { named, namesOf, type Topology } from './snapshot.ts';
 
 export interface ReplicaVolume {
   /** The name of the pod's volume, which is also the name of its volumeClaimTemplate if it has one. */

@@ -1,7 +1,7 @@
+import { namesOf } from './cluster-state.ts';
 import type { Pod, StatefulSet } from './objects.ts';
 import { revisionOf } from './pods.ts';
 import { ordinalAfter } from './replicas.ts';
-import { namesOf } from './snapshot.ts';
 import { listOf } from './wording.ts';
 
 export const podsOf = (set: StatefulSet, pods: Pod[]): Pod[] =>

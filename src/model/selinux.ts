@@ -1,5 +1,5 @@
 import type { Node, PodSpec } from './objects.ts';
-import { usersOf } from './pods.ts';
+import { containersWritingTo } from './pods.ts';
 
 type SeLinuxOptions = NonNullable<PodSpec['securityContext']>['seLinuxOptions'];
 
@@ -7,7 +7,8 @@ type SeLinuxOptions = NonNullable<PodSpec['securityContext']>['seLinuxOptions'];
  * The application's SELinux options. A mover with other options would relabel the volume, and lock the application out.
  */
 export const seLinuxOptionsOf = (application: PodSpec, template: string): SeLinuxOptions =>
-  usersOf(application, template)[0]?.securityContext?.seLinuxOptions ?? application.securityContext?.seLinuxOptions;
+  containersWritingTo(application, template)[0]?.securityContext?.seLinuxOptions ??
+  application.securityContext?.seLinuxOptions;
 
 /**
  * A Node doesn't report whether it enforces SELinux. These systems do by default, and Node Feature Discovery labels

@@ -1,6 +1,6 @@
+import { named } from './cluster-state.ts';
 import { KEPT_AT, KEPT_CLAIM, LEFTOVER, SUCCESSOR, TAKEN_OF } from './marks.ts';
 import type { Claim, Volume, VolumeSnapshot } from './objects.ts';
-import { named } from './snapshot.ts';
 
 /** Maps the name of each old PV to the name of the PV that replaced it. */
 export type Successions = Record<string, string>;
@@ -8,7 +8,7 @@ export type Successions = Record<string, string>;
 /** Includes the UID, because a statically provisioned PV may be wiped and created again with the same name. */
 export const successorMark = ({ metadata }: Volume): string => `${metadata.name}/${metadata.uid}`;
 
-export interface Lineage {
+export interface VolumeLineage {
   /** The PVCs in the StatefulSet's namespace. */
   claims: Claim[];
   volumes: Volume[];
@@ -23,7 +23,7 @@ const LATEST_SUCCESSOR_MS = 600_000;
 
 function successorOf(
   { metadata: { name, annotations = {} } }: Volume,
-  { volumes, successions }: Lineage,
+  { volumes, successions }: VolumeLineage,
 ): Volume | undefined {
   const mark = annotations[SUCCESSOR];
   if (mark) return volumes.find((each) => successorMark(each) === mark);
@@ -34,7 +34,7 @@ function successorOf(
 }
 
 /** Whether the PVC is now bound to this kept PV's replacement, or to a later replacement of that one. */
-export function hasLivingSuccessor(kept: Volume, lineage: Lineage): boolean {
+export function isReplacementInUse(kept: Volume, lineage: VolumeLineage): boolean {
   const { annotations = {} } = kept.metadata;
   const claim = named(lineage.claims, annotations[KEPT_CLAIM]);
   if (annotations[SUCCESSOR] === LEFTOVER) return !claim || claim.spec.volumeName === kept.metadata.name;
@@ -48,10 +48,13 @@ export function hasLivingSuccessor(kept: Volume, lineage: Lineage): boolean {
 }
 
 /** Whether the PVC is now bound to this kept VolumeSnapshot's source PV, or to a replacement of that PV. */
-export function hasLivingSource({ metadata: { annotations = {} } }: VolumeSnapshot, lineage: Lineage): boolean {
+export function isSnapshotSourceInUse(
+  { metadata: { annotations = {} } }: VolumeSnapshot,
+  lineage: VolumeLineage,
+): boolean {
   const source = lineage.volumes.find((each) => successorMark(each) === annotations[TAKEN_OF]);
   const claim = named(lineage.claims, annotations[KEPT_CLAIM]);
   if (!source || source.metadata.deletionTimestamp) return false;
   const isPresent = claim?.spec.volumeName === source.metadata.name && !claim.metadata.deletionTimestamp;
-  return isPresent || hasLivingSuccessor(source, lineage);
+  return isPresent || isReplacementInUse(source, lineage);
 }

@@ -5,7 +5,7 @@ import type { Lease } from '../model/objects.ts';
 import type { Session } from './session.ts';
 
 /** A StatefulSet's journal and lock at planning time. The plan is executed only if they haven't changed. */
-export interface Basis extends SetRef {
+export interface PlanPrecondition extends SetRef {
   journalVersion?: string;
   /** The Lease of a lock holder that has died. */
   staleLease?: Lease;
@@ -13,15 +13,15 @@ export interface Basis extends SetRef {
   isSpoilt?: boolean;
 }
 
-export interface Seen {
+export interface JournalAtPlanning {
   journal: Journal;
-  basis: Basis;
+  basis: PlanPrecondition;
   /** Set only in a preview: another process is working on the StatefulSet. */
   isBusy?: boolean;
 }
 
 /** Throws if another process is at work on the StatefulSet. */
-export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<Seen> {
+export async function readUnlocked(session: Session, { namespace, name }: SetRef): Promise<JournalAtPlanning> {
   const staleLease = await awaitUnlocked(session.cluster, { namespace, name }, session);
   const { journal, configMap } = await readJournal(session.cluster, { namespace, name });
   const isBusy = session.isPreview && (await readHolder(session.cluster, { namespace, name })) !== undefined;

@@ -39,7 +39,7 @@ export const addressOf = ({ cluster }: Session, namespace: string): Address => (
   connectionFlags: cluster.connectionFlags,
 });
 
-export function proposal({ namespace, name }: SetRef, parts: Partial<SetResult> = {}): SetResult {
+export function proposedResult({ namespace, name }: SetRef, parts: Partial<SetResult> = {}): SetResult {
   const outcome = hasErrors(parts.findings ?? []) ? 'refused' : (parts.outcome ?? 'planned');
   return {
     namespace,

@@ -4,14 +4,14 @@ import type { Goal, Settings } from '../model/goal.ts';
 import type { StatefulSet } from '../model/objects.ts';
 import type { SetResult } from '../model/outcome.ts';
 import type { Plan } from '../model/plan.ts';
-import type { CleanupWish, Disposal } from './plan/cleanup.ts';
-import type { Basis } from './read-unlocked.ts';
+import type { CleanupOptions, Disposal } from './plan/cleanup.ts';
+import type { PlanPrecondition } from './read-unlocked.ts';
 
 /**
  * The instruction for executing a plan on one StatefulSet. It is stored as JSON for runners, so keep its field names.
  */
-export type Order = {
-  basis: Basis;
+export type WorkOrder = {
+  basis: PlanPrecondition;
   /** The operation that it starts or resumes. */
   operationId?: string;
 } & (
@@ -22,10 +22,10 @@ export type Order = {
   /** `abandon` without a usable operation in the journal: labels, annotations and finalizers show what is left. */
   | { to: 'salvage'; isNamespaceGoing: boolean }
   | { to: 'give-up-batch' }
-  | { to: 'clean-up'; wish: CleanupWish; disposals: Disposal[] }
+  | { to: 'clean-up'; wish: CleanupOptions; disposals: Disposal[] }
 );
 
-export type OrderTo<Verb extends Order['to']> = Extract<Order, { to: Verb }>;
+export type WorkOrderTo<Verb extends WorkOrder['to']> = Extract<WorkOrder, { to: Verb }>;
 
 /** The nodes that `evacuate` cordons first, and reports on last. */
 export interface Evacuation {
@@ -38,23 +38,23 @@ export interface Evacuation {
 export interface Submission {
   command: string;
   given: Partial<Settings>;
-  orders: Order[];
+  orders: WorkOrder[];
   evacuation?: Evacuation;
 }
 
 /** What a command would do to one StatefulSet. */
-export interface Job {
+export interface PlannedChange {
   /** Starts as the plan that is shown to the user, and is updated while the plan is executed. */
   result: SetResult;
   /** Whether the user must confirm by typing the StatefulSet's name, even with `--yes`. */
   destructive?: boolean;
   /** Unset when a check refuses the change, or there is nothing to do. */
-  order?: Order;
+  order?: WorkOrder;
 }
 
 /** Everything that a command would do, on all its StatefulSets. */
 export interface Proposal {
-  jobs: Job[];
+  jobs: PlannedChange[];
   findings: Finding[];
   evacuation?: Evacuation;
 }

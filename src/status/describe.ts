@@ -17,7 +17,6 @@ import { isUsable } from '../model/volume-snapshots.ts';
 import { describeSnapshot } from '../planning/plan/cleanup.ts';
 import { zoneOf } from '../planning/plan/placement/zones.ts';
 import { downStatusOf } from './down.ts';
-import type { Case, Rule } from './findings/case.ts';
 import {
   claimsDiffer,
   claimsTerminating,
@@ -27,10 +26,6 @@ import {
 } from './findings/claims.ts';
 import { drainsBlocked } from './findings/drain.ts';
 import { expansions, modifications } from './findings/expansion.ts';
-import { disksLost } from './findings/lost-disks.ts';
-import { gone, journalUnreadable, operations } from './findings/operations.ts';
-import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
-import { releaseOutdated } from './findings/release.ts';
 import {
   cordonsLeft,
   deletionsPending,
@@ -40,19 +35,24 @@ import {
   keptVolumes,
   lastCopies,
   temporariesLeft,
-} from './findings/remains.ts';
+} from './findings/left-behind.ts';
+import { disksLost } from './findings/lost-disks.ts';
+import { gone, journalUnreadable, operations } from './findings/operations.ts';
+import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
+import { releaseOutdated } from './findings/release.ts';
+import type { RuleContext, FindingRule } from './findings/rule.ts';
 import { fullByCrashLog, mostlyEmpty, nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
 import { surveyFindings } from './findings/survey.ts';
 import { groupBySet, type SetObjects } from './inventory/grouping.ts';
-import { keyOf, type Survey } from './inventory/survey.ts';
+import { namespacedNameOf, type Survey } from './inventory/survey.ts';
 import { lookupOf, type Lookup } from './lookup.ts';
 import { detachedRunOf, operationsOf } from './operation.ts';
-import type { ReplicaState, Report, SetStatus, VolumeStatus } from './report.ts';
+import type { ReplicaState, StatusReport, SetStatus, VolumeStatus } from './report.ts';
 import { sizingOf, sizingTotals } from './sizing.ts';
 
 /** Causes before their effects: the first finding of the worst severity stands for a StatefulSet in a list. */
-const RULES: Rule[] = [
+const RULES: FindingRule[] = [
   gone,
   journalUnreadable,
   operations,
@@ -111,7 +111,7 @@ function volumeStatus({ template, claimName, claim, volume }: ReplicaVolume, sur
     accessModes: claim.spec.accessModes,
     volume: claim.spec.volumeName,
     reclaimPolicy: volume?.spec.persistentVolumeReclaimPolicy,
-    usage: survey.usage.get(keyOf(claim)),
+    usage: survey.usage.get(namespacedNameOf(claim)),
   };
 }
 
@@ -127,7 +127,7 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
   const { namespace, name, exists, set, replicas } = objects;
   const namedClaims = (set ? namedClaimsOf(set) : []).map((each) => ({ name: each.template, claim: each.claimName }));
   const detachedRun = detachedRunOf(objects, survey);
-  const status: Case['status'] = {
+  const status: RuleContext['status'] = {
     namespace,
     name,
     exists,
@@ -159,7 +159,7 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
     ...operationsOf(objects, survey),
   };
   const address = { namespace, connectionFlags: survey.connectionFlags };
-  const subject: Case = {
+  const subject: RuleContext = {
     ...objects,
     status,
     survey,
@@ -176,7 +176,7 @@ const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
 type Kept = Pick<KeptVolume, 'claim' | 'keptAt'>;
 const byClaimAndAge = (a: Kept, b: Kept): number => compare(`${a.claim} ${a.keptAt}`, `${b.claim} ${b.keptAt}`);
 
-export function describe(survey: Survey): Report {
+export function describe(survey: Survey): StatusReport {
   const lookup = lookupOf(survey);
   const statefulSets = groupBySet(survey)
     .map((objects) => describeSet(objects, survey, lookup))

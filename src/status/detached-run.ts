@@ -1,5 +1,5 @@
 import type { Journal } from '../journal/record.ts';
-import type { Report } from '../journal/run-report.ts';
+import type { RunnerReport } from '../journal/run-report.ts';
 import { hasClosed } from '../model/change-window.ts';
 
 /** A runner reports on the StatefulSet that it works on every 10 seconds. This allows for its pod to be replaced. */
@@ -7,7 +7,7 @@ const LONGEST_SILENCE_MS = 120_000;
 
 /** Whether a runner has yet to finish with a StatefulSet. It reports on one that is queued only once. */
 export function isPending(
-  { ending, phase, before, after, at }: Report,
+  { ending, phase, before, after, at }: RunnerReport,
   journal: Journal | undefined,
   now: number,
 ): boolean {

@@ -6,14 +6,18 @@ import { usageSource } from '../kube/usage.ts';
 import { describe } from './describe.ts';
 import { surveyCluster } from './inventory/from-cluster.ts';
 import { POD_NAME_LABEL, type Scope } from './inventory/survey.ts';
-import type { Report, SetStatus } from './report.ts';
+import type { StatusReport, SetStatus } from './report.ts';
 
 /** Movers' logs and the lock's expiry raise no event, so they are polled. */
 const POLL_MS = { running: 1000, idle: 10_000 };
 const SHORTEST_PAUSE_MS = 250;
 
 /** A report now, and after each change, until the signal aborts. It pauses at least as long as the last read took. */
-export async function* followReports(cluster: Cluster, scope: Scope, signal: AbortSignal): AsyncGenerator<Report> {
+export async function* followReports(
+  cluster: Cluster,
+  scope: Scope,
+  signal: AbortSignal,
+): AsyncGenerator<StatusReport> {
   const { namespace, name } = scope;
   const usageOf = usageSource(cluster);
   let changed = new AbortController();

@@ -2,7 +2,7 @@ import { holderOf } from '../journal/lease.ts';
 import type { SetRef } from '../journal/lock.ts';
 import { companionMetadata, journalMetadata } from '../journal/names.ts';
 import type { Operation } from '../journal/record.ts';
-import { reportIn, type Report } from '../journal/run-report.ts';
+import { reportIn, type RunnerReport } from '../journal/run-report.ts';
 import { readJournal } from '../journal/store.ts';
 import { readTrail, type TrailEntry } from '../journal/trail.ts';
 import type { Cluster } from '../kube/cluster.ts';
@@ -45,7 +45,7 @@ function entryOf({
 }
 
 /** For a StatefulSet that is still in the queue of a detached run, which has recorded nothing for it yet. */
-const entryOfRun = ({ id, command, at, before }: Report): TrailEntry & { plan?: Plan } => ({
+const entryOfRun = ({ id, command, at, before }: RunnerReport): TrailEntry & { plan?: Plan } => ({
   id,
   command,
   change: '',

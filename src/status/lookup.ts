@@ -1,8 +1,8 @@
+import { byName } from '../model/cluster-state.ts';
 import { timeOf } from '../model/expansion.ts';
 import type { Claim, ClusterEvent, KubeObject, Node, Pod, StorageClass, Volume } from '../model/objects.ts';
-import { byName } from '../model/snapshot.ts';
-import { allOf, Board } from '../planning/plan/placement/board.ts';
 import { healthFilter, nodeFilter, nodeKeyOf } from '../planning/plan/placement/filters/node.ts';
+import { allOf, SchedulerCache } from '../planning/plan/placement/scheduler-cache.ts';
 import { byKey } from './inventory/grouping.ts';
 import type { Survey } from './inventory/survey.ts';
 
@@ -23,7 +23,7 @@ export function lookupOf(survey: Survey): Lookup {
     survey.events.toSorted((a, b) => timeOf(a) - timeOf(b)),
     ({ involvedObject }) => involvedObject.uid ?? '',
   );
-  const cache = new Board({ ...survey, pods: [], claims: [], volumes: [] });
+  const cache = new SchedulerCache({ ...survey, pods: [], claims: [], volumes: [] });
   return {
     nodes: byName(survey.nodes),
     classes: cache.classes,

@@ -10,11 +10,11 @@ import { bytesOf } from '../model/quantity.ts';
 import { capacityOf } from '../model/replicas.ts';
 import { coldCopyTime, finalPassTime } from '../mover/spec/copy-time.ts';
 import { CLAIM_ANNOTATION } from '../mover/spec/names.ts';
-import { readReport, type MoverReport } from '../mover/spec/report.ts';
+import { readMoverReport, type MoverReport } from '../mover/spec/report.ts';
 import { phasesOf } from '../planning/plan/work-phases.ts';
 import { isPending } from './detached-run.ts';
 import type { SetObjects } from './inventory/grouping.ts';
-import { keyOf, type Survey } from './inventory/survey.ts';
+import { namespacedNameOf, type Survey } from './inventory/survey.ts';
 import type { CopyStatus, DetachedRun, OperationStatus, SetStatus, TurnStatus, VolumeChange } from './report.ts';
 
 interface OperationContext {
@@ -35,9 +35,9 @@ function copyState({ phase, holdId, caughtUp, lastPassAt }: MoverReport): CopySt
 function warmCopy({ survey, operation }: OperationContext, claim: string, mover: Pod): CopyStatus {
   if (isFinished(mover) || mover.metadata.deletionTimestamp) return { claim, state: 'lost' };
   if (mover.status?.phase !== 'Running') return { claim, state: 'starting' };
-  const log = survey.moverLogs.get(keyOf(mover));
+  const log = survey.moverLogs.get(namespacedNameOf(mover));
   if (log === undefined) return { claim, state: 'unknown' };
-  const report = readReport(log);
+  const report = readMoverReport(log);
   if (!report) return { claim, state: 'starting' };
   const state = copyState(report);
   if (state === 'lost') return { claim, state };

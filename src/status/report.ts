@@ -2,10 +2,10 @@ import type { Usage } from '../kube/usage.ts';
 import type { ChangeWindow } from '../model/change-window.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Command } from '../model/goal.ts';
-import type { Role } from '../model/members.ts';
+import type { MemberRole } from '../model/members.ts';
 import type { KeptSnapshot, KeptVolume } from '../model/outcome.ts';
 import type { Location, VolumePlan, VolumeShape } from '../model/plan.ts';
-import type { Span } from '../model/span.ts';
+import type { TimeEstimate } from '../model/time-estimate.ts';
 import type { WorkPhase } from '../planning/plan/work-phases.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
@@ -36,7 +36,7 @@ export interface VolumeStatus {
 export type ReplicaState = 'ready' | 'unready' | 'pending' | 'stopping' | 'held' | 'missing' | 'leftover' | 'unknown';
 
 /** It has a role only with `--app`. */
-export interface ReplicaStatus extends Partial<Role> {
+export interface ReplicaStatus extends Partial<MemberRole> {
   name: string;
   ordinal: number;
   state: ReplicaState;
@@ -69,7 +69,7 @@ export interface TurnStatus {
   /** While it is down for its turn. */
   downSince?: string;
   /** The latest estimate of its whole downtime, in seconds. */
-  expectedDowntime?: Span;
+  expectedDowntime?: TimeEstimate;
   /** Set when it moves. */
   move?: { from: Location; to: Location };
   /** What the final copy is expected to add to a plain restart. */
@@ -165,7 +165,7 @@ export interface SetStatus {
   findings: Finding[];
 }
 
-export interface Report {
+export interface StatusReport {
   context?: string;
   file?: string;
   /** With more than one `-f`. */
@@ -190,7 +190,7 @@ export interface Report {
 }
 
 /** For `-o json` and `-o yaml`, where all findings are in one list. */
-export function documentOf({ statefulSets, findings, connectionFlags, paths, now, ...rest }: Report): object {
+export function documentOf({ statefulSets, findings, connectionFlags, paths, now, ...rest }: StatusReport): object {
   const ofSets = statefulSets.flatMap(({ namespace, name, findings: own }) =>
     own.map((finding) => ({ ...finding, namespace, statefulSet: name })),
   );

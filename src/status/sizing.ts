@@ -1,11 +1,11 @@
 import type { Usage } from '../kube/usage.ts';
-import { hasProvisioner } from '../model/hand-made.ts';
 import type { Claim } from '../model/objects.ts';
 import { toQuantity } from '../model/quantity.ts';
 import { capacityOf, classOf, requestOf } from '../model/replicas.ts';
-import { claimsOf, current, volumeFlag, type Case } from './findings/case.ts';
-import { keyOf } from './inventory/survey.ts';
-import type { Report, SetStatus, Sizing } from './report.ts';
+import { hasProvisioner } from '../model/static-volumes.ts';
+import { existingClaimsOf, replicasInScale, volumeFlag, type RuleContext } from './findings/rule.ts';
+import { namespacedNameOf } from './inventory/survey.ts';
+import type { StatusReport, SetStatus, Sizing } from './report.ts';
 
 export const NEARLY_FULL = 85;
 export const FULL = 95;
@@ -15,42 +15,50 @@ const AFTER_SHRINK = 50n;
 
 const [MIB, GIB] = [2n ** 20n, 2n ** 30n];
 
-export interface Disk {
+export interface MeasuredClaim {
   claim: Claim;
   usage: Usage;
 }
 
 /** The PVCs of one volumeClaimTemplate. */
-export interface Disks {
+export interface TemplateClaims {
   template: string;
   claims: Claim[];
   /** Those that a kubelet has measured, the fullest first. */
-  measured: Disk[];
+  measured: MeasuredClaim[];
   isEachMountedOnce: boolean;
 }
 
 export const fullness = ({ percent, inodesPercent = 0 }: Usage): number => Math.max(percent, inodesPercent);
 
 /** True for a directory on a node's disk or an NFS server. The kubelet then measures the whole filesystem, not the PVC. */
-export const sharesFilesystem = ({ claim, usage }: Disk): boolean =>
+export const sharesFilesystem = ({ claim, usage }: MeasuredClaim): boolean =>
   usage.capacityBytes > 2 * Number(capacityOf(claim));
 
-export const disksOf = (subject: Case): Disks[] =>
-  [...Map.groupBy(claimsOf(current(subject)), ({ template }) => template)].map(([template, volumes]) => {
-    const claims = [...new Set(volumes.map(({ claim }) => claim))];
-    const measured = claims
-      .flatMap((claim) => {
-        const usage = subject.survey.usage.get(keyOf(claim));
-        return usage ? { claim, usage } : [];
-      })
-      .sort((a, b) => fullness(b.usage) - fullness(a.usage));
-    return { template, claims, measured, isEachMountedOnce: claims.length === volumes.length };
-  });
+export const claimsByTemplateOf = (subject: RuleContext): TemplateClaims[] =>
+  [...Map.groupBy(existingClaimsOf(replicasInScale(subject)), ({ template }) => template)].map(
+    ([template, volumes]) => {
+      const claims = [...new Set(volumes.map(({ claim }) => claim))];
+      const measured = claims
+        .flatMap((claim) => {
+          const usage = subject.survey.usage.get(namespacedNameOf(claim));
+          return usage ? { claim, usage } : [];
+        })
+        .sort((a, b) => fullness(b.usage) - fullness(a.usage));
+      return { template, claims, measured, isEachMountedOnce: claims.length === volumes.length };
+    },
+  );
 
 const largest = (sizes: bigint[]): bigint => sizes.reduce((a, b) => (a > b ? a : b));
 const roundUp = (bytes: bigint, unit: bigint): bigint => ((bytes + unit - 1n) / unit) * unit;
 
-function sizing(subject: Case, disks: Disks, need: Sizing['need'], bytes: bigint, ...flags: string[]): Sizing {
+function sizing(
+  subject: RuleContext,
+  disks: TemplateClaims,
+  need: Sizing['need'],
+  bytes: bigint,
+  ...flags: string[]
+): Sizing {
   const { template, claims, measured } = disks;
   const suggested = toQuantity(bytes);
   return {
@@ -64,23 +72,30 @@ function sizing(subject: Case, disks: Disks, need: Sizing['need'], bytes: bigint
   };
 }
 
-export const canExpand = ({ survey, lookup }: Case, claim: Claim): boolean =>
+export const classAllowsExpansion = ({ survey, lookup }: RuleContext, claim: Claim): boolean =>
   survey.unread.has('storageclasses') || lookup.classes.get(classOf(claim) ?? '')?.allowVolumeExpansion === true;
 
 /** 50% larger, rounded up, with the flags that a resize of `claim` needs. */
-export function largerSize(subject: Case, disks: Disks, claim: Claim): [bytes: bigint, ...flags: string[]] {
+export function largerSize(
+  subject: RuleContext,
+  disks: TemplateClaims,
+  claim: Claim,
+): [bytes: bigint, ...flags: string[]] {
   const size = largest(disks.claims.map(requestOf));
-  return [roundUp((size * 3n) / 2n, size >= GIB ? GIB : MIB), ...(canExpand(subject, claim) ? [] : ['--allow-copy'])];
+  return [
+    roundUp((size * 3n) / 2n, size >= GIB ? GIB : MIB),
+    ...(classAllowsExpansion(subject, claim) ? [] : ['--allow-copy']),
+  ];
 }
 
-export function growthOf(subject: Case, disks: Disks): Sizing | undefined {
+export function suggestedGrowth(subject: RuleContext, disks: TemplateClaims): Sizing | undefined {
   const [fullest] = disks.measured;
   if (!fullest || fullness(fullest.usage) < NEARLY_FULL || sharesFilesystem(fullest)) return undefined;
   return sizing(subject, disks, 'grow', ...largerSize(subject, disks, fullest.claim));
 }
 
 /** Whether a smaller PVC would get a smaller disk. */
-function followsItsClaim({ survey, lookup }: Case, { claim, usage }: Disk): boolean {
+function followsItsClaim({ survey, lookup }: RuleContext, { claim, usage }: MeasuredClaim): boolean {
   const className = classOf(claim);
   const isProvisioned = survey.unread.has('storageclasses')
     ? Boolean(className)
@@ -92,11 +107,12 @@ function followsItsClaim({ survey, lookup }: Case, { claim, usage }: Disk): bool
 }
 
 /** In whole GiB, as providers sell them. One disk that wasn't measured might be the full one, so all must be. */
-export function shrinkageOf(subject: Case, disks: Disks): Sizing | undefined {
+export function suggestedShrink(subject: RuleContext, disks: TemplateClaims): Sizing | undefined {
   const { measured, isEachMountedOnce } = disks;
   const { status } = subject;
   if (!status.exists || status.operation || status.parked || !isEachMountedOnce) return undefined;
-  const isSpare = (disk: Disk): boolean => fullness(disk.usage) <= MOSTLY_EMPTY && followsItsClaim(subject, disk);
+  const isSpare = (disk: MeasuredClaim): boolean =>
+    fullness(disk.usage) <= MOSTLY_EMPTY && followsItsClaim(subject, disk);
   if (measured.length < status.desired || !measured.every(isSpare)) return undefined;
   const needs = measured.map(({ claim, usage }) => (capacityOf(claim) * BigInt(fullness(usage))) / AFTER_SHRINK);
   const bytes = roundUp(largest([GIB, ...needs]), GIB);
@@ -104,12 +120,14 @@ export function shrinkageOf(subject: Case, disks: Disks): Sizing | undefined {
   return sizing(subject, disks, 'shrink', bytes, '--allow-shrink');
 }
 
-export function sizingOf(subject: Case): Sizing[] | undefined {
-  const found = disksOf(subject).flatMap((disks) => growthOf(subject, disks) ?? shrinkageOf(subject, disks) ?? []);
+export function sizingOf(subject: RuleContext): Sizing[] | undefined {
+  const found = claimsByTemplateOf(subject).flatMap(
+    (disks) => suggestedGrowth(subject, disks) ?? suggestedShrink(subject, disks) ?? [],
+  );
   return found.length > 0 ? found : undefined;
 }
 
-export function sizingTotals(sets: SetStatus[]): Report['sizing'] {
+export function sizingTotals(sets: SetStatus[]): StatusReport['sizing'] {
   const all = sets.flatMap((set) => set.sizing ?? []);
   const total = (wanted: Sizing['need']): number =>
     all.reduce((sum, { need, changeBytes }) => sum + (need === wanted ? Math.abs(changeBytes) : 0), 0);

@@ -8,7 +8,7 @@ import { kubeconfigFor, pathOf } from '../../scripts/sandbox/api.ts';
 import { startSandbox } from '../../scripts/sandbox/start.ts';
 import { ensureTool, execute } from '../../scripts/sandbox/tools.ts';
 import { until } from '../../scripts/sandbox/until.ts';
-import { BUDGETS, CONFIGMAPS, PODS, SECRETS } from '../../src/kube/kinds.ts';
+import { POD_DISRUPTION_BUDGETS, CONFIGMAPS, PODS, SECRETS } from '../../src/kube/kinds.ts';
 import { openCluster } from '../../src/kube/open.ts';
 import { startRelay } from '../support/relays.ts';
 
@@ -118,7 +118,7 @@ test("a budget's refusal is thrown after one attempt", async () => {
     ['one', 429],
     ['two', 500],
   ]) {
-    await cluster.create(BUDGETS, {
+    await cluster.create(POD_DISRUPTION_BUDGETS, {
       metadata: { name },
       spec: { minAvailable: 1, selector: { matchLabels: { app: 'db' } } },
     });

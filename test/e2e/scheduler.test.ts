@@ -10,9 +10,9 @@ import { pathOf, pathTo } from '../../scripts/sandbox/api.ts';
 import { sandboxDir, startSandbox } from '../../scripts/sandbox/start.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import { inParallel } from '../../src/model/concurrency.ts';
-import { Board } from '../../src/planning/plan/placement/board.ts';
 import { schedulerFilter } from '../../src/planning/plan/placement/fit.ts';
 import { replacementOf } from '../../src/planning/plan/placement/replacement.ts';
+import { SchedulerCache } from '../../src/planning/plan/placement/scheduler-cache.ts';
 import { NAMESPACES, randomCluster } from '../support/random-cluster.ts';
 
 // The real kube-scheduler is given an extender. It shows us the nodes that passed every filter, and we turn them all
@@ -138,7 +138,7 @@ beforeAll(async () => {
       (resource) => api.list(pathOf(resource)),
     ),
   );
-  const cache = new Board({ nodes, csiNodes, namespaces, classes, claims, volumes, pods });
+  const cache = new SchedulerCache({ nodes, csiNodes, namespaces, classes, claims, volumes, pods });
   verdicts = cluster.probes.map((probe) => {
     // We are given the probe as a StatefulSet's template, before the API server has filled anything in.
     const template = JSON.parse(JSON.stringify(probe));

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { until } from '../../scripts/sandbox/until.ts';
-import { readReport } from '../../src/mover/spec/report.ts';
+import { readMoverReport } from '../../src/mover/spec/report.ts';
 import type { Result } from './program.ts';
 import type { World } from './world.ts';
 
@@ -35,7 +35,9 @@ export function moversSeen(world: World, role?: string) {
 export function moverThat(world: World, role: string, matches: (report) => unknown) {
   return until(`a ${role} to report`, async () => {
     for (const pod of moversSeen(world, role).filter(({ status }) => status?.phase === 'Running')) {
-      const report = readReport(await world.api.text(`${world.path('pods', pod.metadata.name)}/log`).catch(() => ''));
+      const report = readMoverReport(
+        await world.api.text(`${world.path('pods', pod.metadata.name)}/log`).catch(() => ''),
+      );
       if (report && matches(report)) return pod;
     }
     return undefined;

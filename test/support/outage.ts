@@ -1,11 +1,11 @@
 import { pathOf } from '../../scripts/sandbox/api.ts';
-import type { Attachment } from '../../src/model/objects.ts';
+import type { VolumeAttachment } from '../../src/model/objects.ts';
 import type { World } from './world.ts';
 
 /** The UID of each attachment of this world's volumes that isn't being detached, by volume. */
 export async function attachmentsOf(world: World): Promise<Record<string, string | undefined>> {
   const ours = (await world.volumes()).map(({ metadata }) => metadata.name);
-  const all = await world.api.list<Attachment>(pathOf('volumeattachments'));
+  const all = await world.api.list<VolumeAttachment>(pathOf('volumeattachments'));
   return Object.fromEntries(
     all
       .filter(

@@ -1,7 +1,7 @@
 import { pathOf, pathTo } from '../../scripts/sandbox/api.ts';
 import { FAIL } from '../../scripts/sandbox/storage/driver-error.ts';
 import { until } from '../../scripts/sandbox/until.ts';
-import type { Attachment, Claim, ClusterEvent, Volume } from '../../src/model/objects.ts';
+import type { VolumeAttachment, Claim, ClusterEvent, Volume } from '../../src/model/objects.ts';
 import type { Scenery } from './scenery.ts';
 
 type ClaimStatus = NonNullable<Claim['status']>;
@@ -24,8 +24,8 @@ export const has =
   (status: ClaimStatus): boolean =>
     status.conditions?.some((condition) => condition.type === type) ?? false;
 
-export const attachmentsOf = async (world: Scenery, { metadata }: Volume): Promise<Attachment[]> =>
-  (await world.api.list<Attachment>(pathOf('volumeattachments'))).filter(
+export const attachmentsOf = async (world: Scenery, { metadata }: Volume): Promise<VolumeAttachment[]> =>
+  (await world.api.list<VolumeAttachment>(pathOf('volumeattachments'))).filter(
     ({ spec }) => spec.source.persistentVolumeName === metadata.name,
   );
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Attachment, Volume } from '../../../src/model/objects.ts';
+import type { VolumeAttachment, Volume } from '../../../src/model/objects.ts';
 import { pathTo, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { DRIVER } from '../layout.ts';
@@ -8,7 +8,7 @@ import { DriverError } from './driver-error.ts';
 import { addFinalizer, ATTACHER_FINALIZER, removeFinalizer } from './finalizers.ts';
 import { parametersOf } from './parameters.ts';
 
-export const attachmentOf = ({ attachments }: Context, volume: Volume): Attachment | undefined =>
+export const attachmentOf = ({ attachments }: Context, volume: Volume): VolumeAttachment | undefined =>
   attachments.all().find(({ spec }) => spec.source.persistentVolumeName === volume.metadata.name);
 
 /** Simulates external-attacher. The real attach/detach controller decides what goes where. */
@@ -25,10 +25,10 @@ export function runAttacher(context: Context): void {
   context.attachments.onChange((now, before) => now ?? void letGo(before?.spec.source.persistentVolumeName));
 }
 
-async function settleAttachment(context: Context, attachment: Attachment | undefined): Promise<unknown> {
+async function settleAttachment(context: Context, attachment: VolumeAttachment | undefined): Promise<unknown> {
   if (!attachment) return undefined;
   const { metadata, spec, status } = attachment;
-  const answer = (result: Attachment['status']): Promise<unknown> =>
+  const answer = (result: VolumeAttachment['status']): Promise<unknown> =>
     context.api.patch(`${pathTo('volumeattachments', attachment)}/status`, { status: result }).catch(tolerate(404));
   const refuse = (message: string): Promise<unknown> => answer({ attached: false, attachError: { message } });
   const volume = context.volumes.get(spec.source.persistentVolumeName);

@@ -1,4 +1,4 @@
-import type { AttributesClass, Claim, Volume } from '../../../src/model/objects.ts';
+import type { VolumeAttributesClass, Claim, Volume } from '../../../src/model/objects.ts';
 import { pathOf, pathTo } from '../api.ts';
 import type { Context } from '../context.ts';
 import { Informer, keyOf } from '../informer.ts';
@@ -10,7 +10,7 @@ import { retryQueue, type Attempt } from './retry-queue.ts';
 
 interface Modifier {
   context: Context;
-  classes: Informer<AttributesClass>;
+  classes: Informer<VolumeAttributesClass>;
   /** The UIDs of PVCs whose last call may still take effect. */
   uncertain: Set<string | undefined>;
 }
@@ -18,7 +18,7 @@ interface Modifier {
 /** Simulates external-resizer's volume modification. A VolumeAttributesClass with `refusal` fails with that message. */
 export async function runModifier(context: Context): Promise<void> {
   const { api, claims } = context;
-  const classes = await new Informer<AttributesClass>(api, pathOf('volumeattributesclasses')).start();
+  const classes = await new Informer<VolumeAttributesClass>(api, pathOf('volumeattributesclasses')).start();
   const modifier: Modifier = { context, classes, uncertain: new Set() };
   const modify = retryQueue(async (key) => {
     const [namespace, name] = key.split('/');
@@ -77,7 +77,7 @@ async function callDriver(
   { context, uncertain }: Modifier,
   claim: Claim,
   volume: Volume,
-  { metadata: { name }, parameters }: AttributesClass,
+  { metadata: { name }, parameters }: VolumeAttributesClass,
 ): Promise<Attempt> {
   const error = parameters?.refusal
     ? new DriverError('InvalidArgument', parameters.refusal)

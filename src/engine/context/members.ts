@@ -30,7 +30,7 @@ async function askAndShow({ cluster, signal, emit }: Run, profile: Profile, pods
 }
 
 /** Asks the database in each Ready pod for its role and health. With `lately`, a very recent answer is reused. */
-export async function lookAtMembers(
+export async function askReadyPods(
   run: Run,
   profile: Profile,
   pods: Pod[],

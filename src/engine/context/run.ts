@@ -9,9 +9,9 @@ import type { READ_CACHE, ReadCache } from './read-cache.ts';
 import type { ChangeCount } from './watches.ts';
 
 /** The result of checking once whether a wait is over. The timeout restarts whenever `progress` changes. */
-export type Probe<T> = { done: T } | { wait: Wait; progress?: string | number };
+export type WaitResult<T> = { done: T } | { wait: Wait; progress?: string | number };
 
-export const DONE: Probe<undefined> = { done: undefined };
+export const DONE: WaitResult<undefined> = { done: undefined };
 
 export const waitFor = (reason: string, clusterSaid?: string, saidBy?: string): { wait: Wait } => ({
   wait: { reason, clusterSaid, saidBy },
@@ -68,7 +68,11 @@ export interface Run {
    * Probes again whenever one of our pods or PVCs changes, and at growing intervals from 50 ms up to
    * `everyMs` (default 1000). Throws a `Problem` after `--timeout` without progress, or when the signal aborts.
    */
-  until<T>(replica: string | undefined, probe: () => Promise<Probe<T>>, options?: { everyMs?: number }): Promise<T>;
+  until<T>(
+    replica: string | undefined,
+    probe: () => Promise<WaitResult<T>>,
+    options?: { everyMs?: number },
+  ): Promise<T>;
 
   /**
    * Reads the object and sends the merge patch that `change` returns, if any, on condition that the object

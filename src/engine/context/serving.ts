@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readPods, readSet } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import { isReady } from '../../model/pods.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
-import { named } from '../../model/snapshot.ts';
 import type { Run } from './run.ts';
 
 const AT_MOST_EVERY_MS = 300;

@@ -2,11 +2,11 @@ import { newHolder } from '../../journal/holder.ts';
 import { acquireLock, type Lock, type SetRef } from '../../journal/lock.ts';
 import { parseJournal } from '../../journal/parse.ts';
 import type { Journal } from '../../journal/record.ts';
-import { asSpoilt, emptyJournal, journalWriter, readJournalMap } from '../../journal/store.ts';
+import { asCorruptBackup, emptyJournal, journalWriter, readJournalMap } from '../../journal/store.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { setKey } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
-import type { Basis } from '../../planning/read-unlocked.ts';
+import type { PlanPrecondition } from '../../planning/read-unlocked.ts';
 import type { Session } from '../../planning/session.ts';
 import type { Watchdog } from './run.ts';
 
@@ -44,7 +44,7 @@ const outdated = ({ namespace, name }: SetRef): Problem =>
 
 export async function underLock(
   session: EngineSession,
-  basis: Basis,
+  basis: PlanPrecondition,
   work: (locked: Locked) => Promise<void>,
 ): Promise<void> {
   const { namespace, name } = basis;
@@ -60,7 +60,7 @@ export async function underLock(
     const configMap = await readJournalMap(session.cluster, basis);
     if (configMap?.metadata.resourceVersion !== basis.journalVersion) throw outdated(basis);
     const journal = configMap && !basis.isSpoilt ? parseJournal(configMap) : emptyJournal(basis);
-    const stored = { journal, configMap: configMap && basis.isSpoilt ? asSpoilt(configMap) : configMap };
+    const stored = { journal, configMap: configMap && basis.isSpoilt ? asCorruptBackup(configMap) : configMap };
     const cluster = session.cluster.guarded(() => lock.guard());
     journal.epoch += 1;
     session.emit({ type: 'locked', set: setKey(namespace, name), at: Date.now() });

@@ -43,7 +43,7 @@ function counter(): ChangeCount & { add(): void } {
 /**
  * Watches the StatefulSet, pods and PVCs. `serving` counts only the changes that may alter how many replicas are Ready.
  */
-export function watchChanges(
+export function watchRunChanges(
   cache: ReadCache,
   { namespace, name }: SetRef,
   signal: AbortSignal,

@@ -1,11 +1,11 @@
 import type { SetRef } from '../../journal/lock.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { isStaged, volumesOf } from '../../model/plan.ts';
-import type { Order, Submission } from '../../planning/submission.ts';
+import type { WorkOrder, Submission } from '../../planning/submission.ts';
 import type { Actor } from '../execution/actor.ts';
 
 /** Everything that a runner needs to know. It is stored in a Secret, whose digest is in the Job. */
-export interface Assignment extends Pick<RunResult, 'context' | 'scope'> {
+export interface RunnerAssignment extends Pick<RunResult, 'context' | 'scope'> {
   actor: Actor;
   /** The namespace that the runner runs in. */
   namespace: string;
@@ -23,7 +23,7 @@ export interface Assignment extends Pick<RunResult, 'context' | 'scope'> {
   watches?: SetRef & { holder: string };
 }
 
-export type WatchdogAssignment = Assignment & Required<Pick<Assignment, 'watches'>>;
+export type WatchdogAssignment = RunnerAssignment & Required<Pick<RunnerAssignment, 'watches'>>;
 
 /** The name of the runner's Job, ServiceAccount and roles and, by default, of its namespace. */
 export const runnerName = (id: string): string => `sts-storage-${id}`;
@@ -34,7 +34,7 @@ export const stateName = (id: string): string => `${runnerName(id)}-state`;
 export const holderName = (id: string): string => `The runner ${runnerName(id)}`;
 
 export interface RunnerStep {
-  order: Order;
+  order: WorkOrder;
   /** Its place among the orders. */
   index: number;
   proposal: SetResult;
@@ -43,12 +43,12 @@ export interface RunnerStep {
 }
 
 /** With `--start-at`, every StatefulSet is copied before the first one waits for the window. */
-export function stepsOf({ submission: { orders, given }, proposals }: Assignment): RunnerStep[] {
+export function stepsOf({ submission: { orders, given }, proposals }: RunnerAssignment): RunnerStep[] {
   const steps = orders.map((order, index) => ({ order, index, proposal: proposals[index] as SetResult }));
   const staged = steps.filter(({ proposal: { plan } }) => plan && volumesOf(plan).some(isStaged));
   const ahead = given.startAt !== undefined && steps.length > 1 ? staged : [];
   return [...ahead.map((step): RunnerStep => ({ ...step, isAhead: true })), ...steps];
 }
 
-export const setsOf = ({ proposals }: Assignment): SetRef[] =>
+export const setsOf = ({ proposals }: RunnerAssignment): SetRef[] =>
   proposals.map(({ namespace, name }) => ({ namespace, name }));

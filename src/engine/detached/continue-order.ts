@@ -13,28 +13,28 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { STOP } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { Problem } from '../../model/problem.ts';
-import type { Basis } from '../../planning/read-unlocked.ts';
+import type { PlanPrecondition } from '../../planning/read-unlocked.ts';
 import { addressOf, type Session } from '../../planning/session.ts';
-import type { Order } from '../../planning/submission.ts';
+import type { WorkOrder } from '../../planning/submission.ts';
 import { underLock } from '../context/under-lock.ts';
 import { carryOut } from '../execution/carry-out.ts';
 import { adviseCleanup, observeOutcome } from '../operation/observe-outcome.ts';
-import { progressOf } from '../operation/report.ts';
-import { settle } from '../operation/unwind.ts';
+import { operationProgressOf } from '../operation/report.ts';
+import { restoreService } from '../operation/unwind.ts';
 import { withRun } from '../operation/with-run.ts';
 
 export type RunnerSession = Session & Required<Pick<Session, 'runner'>>;
 
 /** How far an order has come. */
 export interface OrderState {
-  basis: Basis;
+  basis: PlanPrecondition;
   /** Absent until this runner has written it. */
   journal?: Journal;
   /** The order's operation, finished or not. Absent until this runner has written the journal. */
   operation?: Operation;
 }
 
-export const tamperedWith = (session: Session, { namespace, name }: Basis): Problem =>
+export const tamperedWith = (session: Session, { namespace, name }: PlanPrecondition): Problem =>
   new Problem(
     'busy',
     `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner won't act on it.`,
@@ -45,7 +45,7 @@ export const tamperedWith = (session: Session, { namespace, name }: Basis): Prob
   );
 
 /** Throws unless the journal is as the user saw it, or as this runner left it. */
-export async function readOrderState(session: RunnerSession, { basis, operationId }: Order): Promise<OrderState> {
+export async function readOrderState(session: RunnerSession, { basis, operationId }: WorkOrder): Promise<OrderState> {
   const { cluster, runner } = session;
   const { namespace, name } = basis;
   const lease = await cluster.get(LEASES, journalMetadata(namespace, name));
@@ -64,9 +64,14 @@ export async function readOrderState(session: RunnerSession, { basis, operationI
 /**
  * Reports an operation that was closed just before the previous pod died. It takes the lock to remove that pod's Lease.
  */
-function reportFinished(session: Session, basis: Basis, operation: Operation, result: SetResult): Promise<void> {
+function reportFinished(
+  session: Session,
+  basis: PlanPrecondition,
+  operation: Operation,
+  result: SetResult,
+): Promise<void> {
   return underLock(session, basis, async () => {
-    Object.assign(result, progressOf(operation));
+    Object.assign(result, operationProgressOf(operation));
     await observeOutcome(
       { session, settings: settingsFrom(session.given, operation.settings), result },
       operation,
@@ -93,7 +98,7 @@ export function requireNotStopped({ runner }: RunnerSession, { basis: { staleLea
 }
 
 /** Removes from a cleanup order what an earlier pod has already deleted. A cleanup has no journal to record that. */
-export async function withoutDeleted({ cluster }: Session, order: Order): Promise<Order> {
+export async function withoutDeleted({ cluster }: Session, order: WorkOrder): Promise<WorkOrder> {
   if (order.to !== 'clean-up') return order;
   const left = await inParallel(order.disposals, REQUESTS_AT_ONCE, async ({ volume, claim, snapshot }) =>
     Boolean(
@@ -107,7 +112,7 @@ export async function withoutDeleted({ cluster }: Session, order: Order): Promis
 /** Does what is left of an order. */
 export function continueOrder(
   session: Session,
-  order: Order,
+  order: WorkOrder,
   { basis, operation }: OrderState,
   result: SetResult,
 ): Promise<void> {
@@ -121,7 +126,7 @@ export function continueOrder(
  */
 export async function bringBackAfterFailure(
   session: RunnerSession,
-  order: Order,
+  order: WorkOrder,
   result: SetResult,
 ): Promise<Operation | undefined> {
   const { basis, journal } = await readOrderState(session, order);
@@ -134,11 +139,11 @@ export async function bringBackAfterFailure(
       { session, locked, settings: settingsFrom(session.given, operation.settings), result, triesOnce: true },
       operation,
       async (run) => {
-        await settle(run);
+        await restoreService(run);
         await run.save();
       },
     );
-    Object.assign(result, progressOf(operation));
+    Object.assign(result, operationProgressOf(operation));
   });
   return operation;
 }

@@ -6,7 +6,7 @@ import { journalMetadata } from '../../journal/names.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { LEASES, PODS } from '../../kube/kinds.ts';
 import { Problem } from '../../model/problem.ts';
-import type { Assignment } from './assignment.ts';
+import type { RunnerAssignment } from './assignment.ts';
 import type { Ownership } from './ownership.ts';
 
 const POLL_INTERVAL_MS = 500;
@@ -25,7 +25,7 @@ async function isRunning(cluster: Cluster, namespace: string, name: string): Pro
 /** Waits until this pod is the runner's leader. The caller must guard every write with the returned lock. */
 export async function awaitLead(
   cluster: Cluster,
-  { namespace, actor }: Assignment,
+  { namespace, actor }: RunnerAssignment,
   pod: string,
   metadata: Ownership,
 ): Promise<Lock> {

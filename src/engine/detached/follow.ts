@@ -3,6 +3,7 @@ import { isHeldAs } from '../../journal/holder.ts';
 import { holderOf } from '../../journal/lease.ts';
 import type { SetRef } from '../../journal/lock.ts';
 import { journalMetadata } from '../../journal/names.ts';
+import type { RunEnding, RunnerReport } from '../../journal/run-report.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { LEASES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
@@ -12,7 +13,7 @@ import { setKey } from '../../model/marks.ts';
 import type { RunResult } from '../../model/outcome.ts';
 import { Problem } from '../../model/problem.ts';
 import { holderName } from './assignment.ts';
-import { readReport, readRun, type Ending, type Report } from './progress.ts';
+import { readRunnerReport, readRun } from './progress.ts';
 
 const POLL_INTERVAL_MS = 400;
 const SILENCE_MS = { warn: 30_000, giveUp: 10 * 60_000 };
@@ -21,17 +22,17 @@ const JUST_ENDED_MS = 60_000;
 
 export interface Followed {
   /** The report for the StatefulSet that the user asked about. */
-  own: Report;
-  all: Report[];
+  own: RunnerReport;
+  all: RunnerReport[];
 }
 
 /** Whether the runner may be working on a StatefulSet whose report we can't read. */
-export const mayWorkUnseen = (reports: Report[]): boolean =>
+export const mayWorkUnseen = (reports: RunnerReport[]): boolean =>
   reports.some(({ sets }) => sets > reports.length) && reports.every(({ phase }) => phase !== 'running');
 
 /** The latest detached run on a StatefulSet. */
 export async function lastRun(cluster: Cluster, set: SetRef): Promise<Followed | undefined> {
-  const own = await unlessForbidden(readReport(cluster, set));
+  const own = await unlessForbidden(readRunnerReport(cluster, set));
   return own && { own, all: await readRun(cluster, own) };
 }
 
@@ -58,7 +59,7 @@ export function proposalOf({ own: { command, context, scope }, all }: Followed):
   };
 }
 
-function resultOf(run: Followed, ending: Ending): { result: RunResult; code: number } {
+function resultOf(run: Followed, ending: RunEnding): { result: RunResult; code: number } {
   const { code, outcome, seconds, failure } =
     run.all.map((each) => each.ending).find((each) => each && !each.isElsewhere) ?? ending;
   const sets = run.all.map(({ before, after }) => after ?? before);

@@ -1,7 +1,7 @@
 import bootstrap from './bootstrap.cjs?raw';
 import type { BatchJob, Labels, PodSpec } from '../../model/objects.ts';
 import { CONFINED, MESH_ANNOTATIONS, MESH_LABELS } from '../../mover/spec/pod-parts.ts';
-import { runnerName, type Assignment } from './assignment.ts';
+import { runnerName, type RunnerAssignment } from './assignment.ts';
 
 export interface PodOptions {
   image: string;
@@ -19,7 +19,7 @@ const GRACE_SECONDS = 300;
 const MAX_FAILURES = 100;
 const LOST_NODE_SECONDS = 20;
 
-function placementOf({ submission: { evacuation, given } }: Assignment, labels: Labels): Partial<PodSpec> {
+function placementOf({ submission: { evacuation, given } }: RunnerAssignment, labels: Labels): Partial<PodSpec> {
   const matchFields = evacuation?.nodes.map((node) => ({ key: 'metadata.name', operator: 'NotIn', values: [node] }));
   const apart = (
     topologyKey: string,
@@ -53,7 +53,7 @@ function placementOf({ submission: { evacuation, given } }: Assignment, labels: 
  * controller waits at least 10 s, and a lost node takes a minute to detect. A watchdog is a standby, so it has one pod.
  */
 export function jobSpec(
-  assignment: Assignment,
+  assignment: RunnerAssignment,
   { labels, digests }: { labels: Labels; digests: string[] },
   { image, pullSecret, uid }: PodOptions,
 ): BatchJob['spec'] {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { settingsFrom } from '../../journal/settings.ts';
+import type { RunEnding } from '../../journal/run-report.ts';
 import { asProblem } from '../../kube/as-problem.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { JOBS, PODS } from '../../kube/kinds.ts';
@@ -8,13 +9,13 @@ import { formatDuration } from '../../model/duration.ts';
 import type { FailureId } from '../../model/failures.ts';
 import { RUN_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Pod } from '../../model/objects.ts';
-import { troubleOf } from '../../model/pods.ts';
+import { podProblemOf } from '../../model/pods.ts';
 import { EXIT, Problem, type ProblemKind } from '../../model/problem.ts';
 import type { Session } from '../../planning/session.ts';
-import { stepsOf, type Assignment } from './assignment.ts';
-import { manifestsOf, type Blueprint, type Manifest } from './manifests.ts';
+import { stepsOf, type RunnerAssignment } from './assignment.ts';
+import { manifestsOf, type RunnerSpec, type Manifest } from './manifests.ts';
 import { createOnce, ownedBy, removeRunner } from './ownership.ts';
-import { readReport, type Ending } from './progress.ts';
+import { readRunnerReport } from './progress.ts';
 import { changeState } from './state.ts';
 
 const POLL_INTERVAL_MS = 300;
@@ -39,19 +40,23 @@ async function create(cluster: Cluster, manifest: Manifest): Promise<KubeObject>
  */
 function permanentErrorOf(pod: Pod): string | undefined {
   const [{ state, lastState, restartCount = 0 } = {}] = pod.status?.containerStatuses ?? [];
-  if (/ImagePullBackOff|InvalidImageName|CreateContainer/.test(state?.waiting?.reason ?? '')) return troubleOf(pod);
+  if (/ImagePullBackOff|InvalidImageName|CreateContainer/.test(state?.waiting?.reason ?? '')) return podProblemOf(pod);
   if (state?.terminated?.exitCode === 0) return state.terminated.message;
   const isLooping = restartCount > 1 || (restartCount === 1 && !state?.running);
-  return isLooping ? ((state?.terminated ?? lastState?.terminated)?.message ?? troubleOf(pod)) : undefined;
+  return isLooping ? ((state?.terminated ?? lastState?.terminated)?.message ?? podProblemOf(pod)) : undefined;
 }
 
-function problemFromEnding({ code, failure }: Ending): Problem {
+function problemFromEnding({ code, failure }: RunEnding): Problem {
   const kind = (Object.keys(EXIT) as ProblemKind[]).find((each) => EXIT[each] === code) ?? 'failed';
   return new Problem(kind, failure?.message ?? '', { ...failure, id: failure?.id as FailureId });
 }
 
 /** Resolves to undefined once the runner holds the first lock, or to its ending if it ended before that. */
-async function awaitLock(session: Session, assignment: Assignment, job: KubeObject): Promise<Ending | undefined> {
+async function awaitLock(
+  session: Session,
+  assignment: RunnerAssignment,
+  job: KubeObject,
+): Promise<RunEnding | undefined> {
   const { cluster, signal } = session;
   const { namespace, actor } = assignment;
   const { timeoutSeconds } = settingsFrom(session.given);
@@ -59,7 +64,7 @@ async function awaitLock(session: Session, assignment: Assignment, job: KubeObje
   const began = performance.now();
   for (let said: string | undefined; ; await sleep(POLL_INTERVAL_MS)) {
     signal.throwIfAborted();
-    const report = first && (await readReport(cluster, first.proposal));
+    const report = first && (await readRunnerReport(cluster, first.proposal));
     if (report?.id === actor.id && report.phase !== 'queued') return undefined;
     if (report?.id === actor.id && report.ending) return report.ending;
     const pods = await cluster.list(PODS, { namespace, labelSelector: `${RUN_LABEL}=${actor.id}` });
@@ -67,7 +72,7 @@ async function awaitLock(session: Session, assignment: Assignment, job: KubeObje
     if (pods.length > 0 && lasting.every(Boolean))
       throw notStarted("The runner's pod doesn't start.", lasting[0], IMAGE_FIX);
     if (performance.now() - began < Math.min(MENTION_AFTER_MS, timeoutSeconds * 1000)) continue;
-    const trouble = pods[0] ? troubleOf(pods[0]) : await lastWarningOn(cluster, job);
+    const trouble = pods[0] ? podProblemOf(pods[0]) : await lastWarningOn(cluster, job);
     if (pods.length === 0 && /denied|violates|quota/.test(trouble ?? '')) {
       throw notStarted(
         "The cluster refuses the runner's pod.",
@@ -83,7 +88,7 @@ async function awaitLock(session: Session, assignment: Assignment, job: KubeObje
 }
 
 /** Removes a runner that has not started. Resolves to false if it has started, and must be left running. */
-async function withdraw(cluster: Cluster, assignment: Assignment): Promise<boolean> {
+async function withdraw(cluster: Cluster, assignment: RunnerAssignment): Promise<boolean> {
   const { isWithdrawn = false } = await changeState(cluster, assignment, ({ attempts }) => ({
     isWithdrawn: attempts === 0,
   }));
@@ -92,12 +97,12 @@ async function withdraw(cluster: Cluster, assignment: Assignment): Promise<boole
 }
 
 /** Starts a runner, and resolves once it is working. If it throws, it has first tried to remove the runner. */
-export async function launch(session: Session, blueprint: Blueprint): Promise<void> {
+export async function launchRunner(session: Session, blueprint: RunnerSpec): Promise<void> {
   const { cluster } = session;
   const { assignment } = blueprint;
   const [root, ...rest] = manifestsOf(blueprint) as [Manifest, ...Manifest[]];
   const ownership = ownedBy(await create(cluster, root));
-  let ending: Ending | undefined;
+  let ending: RunEnding | undefined;
   try {
     for (const { kind, object } of rest) {
       session.signal.throwIfAborted();

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Lock } from '../../journal/lock.ts';
 import type { Operation } from '../../journal/record.ts';
 import { settingsFrom } from '../../journal/settings.ts';
+import type { RunEnding } from '../../journal/run-report.ts';
 import { asProblem } from '../../kube/as-problem.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import type { RunEvent } from '../../model/events.ts';
@@ -9,10 +10,10 @@ import { setKey } from '../../model/marks.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { EXIT, Problem } from '../../model/problem.ts';
 import { cordonEvacuated, handOverEvacuated } from '../execution/evacuation.ts';
-import { amidMany, failureOf } from '../execution/failure.ts';
+import { withFleetAdvice, failedRunResult } from '../execution/failure.ts';
 import { withTrail } from '../execution/trail.ts';
-import { explained, progressOf, whereaboutsOf } from '../operation/report.ts';
-import { holderName, stepsOf, type Assignment, type RunnerStep } from './assignment.ts';
+import { withRecoveryAdvice, operationProgressOf, describeDataLocation } from '../operation/report.ts';
+import { holderName, stepsOf, type RunnerAssignment, type RunnerStep } from './assignment.ts';
 import {
   bringBackAfterFailure,
   continueOrder,
@@ -22,9 +23,8 @@ import {
   withoutDeleted,
   type RunnerSession,
 } from './continue-order.ts';
-import type { Ending } from './progress.ts';
 import { Reporter } from './reporter.ts';
-import { changeState, type State } from './state.ts';
+import { changeState, type RunnerState } from './state.ts';
 
 /**
  * After `resuming` crashes in a row, the runner only brings the replica back. After `bringingBack`, it doesn't try
@@ -38,7 +38,7 @@ const LONGEST_RETRY_MS = 15_000;
 const RETRY_IN_ANOTHER_POD = ['unreachable', 'unauthorized', 'credentials'];
 
 export interface Lead {
-  assignment: Assignment;
+  assignment: RunnerAssignment;
   /** Its writes are guarded by `lock`. */
   cluster: Cluster;
   lock: Lock;
@@ -60,9 +60,9 @@ class Leader {
   readonly #reporter: Reporter;
   readonly #steps: RunnerStep[];
   readonly #session: RunnerSession;
-  #state: State;
+  #state: RunnerState;
 
-  constructor(lead: Lead, state: State) {
+  constructor(lead: Lead, state: RunnerState) {
     const { assignment, cluster, sealKey } = lead;
     const { actor, context, scope, proposals, connectionFlags } = assignment;
     const proposal: RunResult = {
@@ -114,7 +114,7 @@ class Leader {
     await this.#reporter.end(ending, this.#steps[this.#state.step]?.index);
   }
 
-  async #save(change: Partial<State>): Promise<void> {
+  async #save(change: Partial<RunnerState>): Promise<void> {
     this.#state = await changeState(this.#lead.cluster, this.#lead.assignment, () => change);
   }
 
@@ -131,7 +131,7 @@ class Leader {
   }
 
   /** Saves without waiting, and ignores a failure. */
-  #saveInBackground(change: Partial<State>): void {
+  #saveInBackground(change: Partial<RunnerState>): void {
     Object.assign(this.#state, change);
     changeState(this.#lead.cluster, this.#lead.assignment, () => change).catch(() => {});
   }
@@ -140,10 +140,10 @@ class Leader {
     if (this.#lead.lock.lost.aborted || RETRY_IN_ANOTHER_POD.includes(asProblem(error).details.id ?? '')) throw error;
   }
 
-  async #work(): Promise<Ending> {
+  async #work(): Promise<RunEnding> {
     const { submission, scope, again } = this.#lead.assignment;
     const { evacuation } = submission;
-    const times = (): Pick<Ending, 'at' | 'seconds'> => ({
+    const times = (): Pick<RunEnding, 'at' | 'seconds'> => ({
       at: Date.now(),
       seconds: (Date.now() - (this.#state.startedAt ?? 0)) / 1000,
     });
@@ -162,7 +162,7 @@ class Leader {
       return { ...times(), code: EXIT.done, outcome: this.#state.isPartial ? 'waiting' : 'done' };
     } catch (error) {
       this.#rethrowIfRetryable(error);
-      return { ...times(), ...failureOf(scope === 'many' ? amidMany(error, again, evacuation) : error) };
+      return { ...times(), ...failedRunResult(scope === 'many' ? withFleetAdvice(error, again, evacuation) : error) };
     }
   }
 
@@ -180,7 +180,7 @@ class Leader {
           try {
             if (this.#state.deaths >= MAX_CRASHES.resuming) throw gaveUp(this.#state.deaths);
             const orderState = await readOrderState(own, order);
-            this.#reporter.switchTo(index, orderState.operation && progressOf(orderState.operation));
+            this.#reporter.switchTo(index, orderState.operation && operationProgressOf(orderState.operation));
             if (this.#state.journaled === this.#state.step && !orderState.journal) throw tamperedWith(own, order.basis);
             requireNotStopped(own, orderState);
             await continueOrder(
@@ -199,7 +199,7 @@ class Leader {
         result.next.push({ why: 'To see what else still runs on the nodes', command: again });
     } catch (error) {
       this.#rethrowIfRetryable(error);
-      await this.#reporter.finish({ ...result, outcome: failureOf(error).outcome });
+      await this.#reporter.finish({ ...result, outcome: failedRunResult(error).outcome });
       throw error;
     }
     await this.#reporter.finish(result);
@@ -242,9 +242,9 @@ class Leader {
         ? (await readOrderState(session, order)).journal?.operation
         : await this.#keepBringingBack({ ...session, signal: this.#lead.lock.lost }, order, result);
       if (!operation) return problem;
-      if (!details.isResumable) return explained(problem, session, operation);
+      if (!details.isResumable) return withRecoveryAdvice(problem, session, operation);
       return details.id === 'replica-held'
-        ? new Problem(kind, message, { ...details, data: whereaboutsOf(operation) })
+        ? new Problem(kind, message, { ...details, data: describeDataLocation(operation) })
         : problem;
     } catch (error) {
       this.#rethrowIfRetryable(error);

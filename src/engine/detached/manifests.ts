@@ -1,23 +1,23 @@
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import * as kinds from '../../kube/kinds.ts';
-import code from '../../pod-main.ts?bundle';
 import type { Kind } from '../../kube/kinds.ts';
 import { MANAGED_BY, RUN_LABEL, RUN_NAMESPACE, RUN_SETS, setKey } from '../../model/marks.ts';
 import type { KubeObject, Labels, Role } from '../../model/objects.ts';
 import { everywhere, here, RBAC, type PermissionRule } from '../../model/permissions.ts';
-import { runnerName, setsOf, stateName, type Assignment } from './assignment.ts';
+import code from '../../pod-main.ts?bundle';
+import { runnerName, setsOf, stateName, type RunnerAssignment } from './assignment.ts';
 import { jobSpec, type PodOptions } from './job-spec.ts';
 import { OWNED_KINDS } from './ownership.ts';
-import type { Grant } from './rights.ts';
+import type { Grant } from './permissions.ts';
 
 export interface Manifest {
   kind: Kind;
   object: KubeObject;
 }
 
-export interface Blueprint extends PodOptions {
-  assignment: Assignment;
+export interface RunnerSpec extends PodOptions {
+  assignment: RunnerAssignment;
   grants: Grant[];
   /** The namespace is created for this run, and deleted with it. */
   makesNamespace: boolean;
@@ -42,7 +42,7 @@ function policyOf(rules: PermissionRule[]): Role['rules'] {
 }
 
 /** The permissions that the runner needs to elect a leader, to store its state, and to remove itself. */
-function ownGrant({ actor: { id }, namespace }: Assignment): Grant {
+function ownGrant({ actor: { id }, namespace }: RunnerAssignment): Grant {
   const [name, leases] = [runnerName(id), 'coordination.k8s.io'];
   const rules = [
     here('pods', 'get'),
@@ -55,7 +55,7 @@ function ownGrant({ actor: { id }, namespace }: Assignment): Grant {
 }
 
 /** With the OwnerReferencesPermissionEnforcement admission plugin, setting an owner reference also needs `delete`. */
-function adoptionGrants({ namespace: home, unowned }: Assignment): Grant[] {
+function adoptionGrants({ namespace: home, unowned }: RunnerAssignment): Grant[] {
   return unowned.flatMap(({ kind, namespace = home, name }) =>
     OWNED_KINDS.filter((each) => each.kind === kind).map(({ apiVersion, plural, scope }) => {
       const group = apiVersion.includes('/') ? (apiVersion.split('/')[0] ?? '') : '';
@@ -65,7 +65,7 @@ function adoptionGrants({ namespace: home, unowned }: Assignment): Grant[] {
 }
 
 /** A runner's objects, in the order in which to create them. The first will own the rest, and the last is the Job. */
-export function manifestsOf({ assignment, grants, makesNamespace, ...options }: Blueprint): Manifest[] {
+export function manifestsOf({ assignment, grants, makesNamespace, ...options }: RunnerSpec): Manifest[] {
   const { namespace: home, actor } = assignment;
   const name = runnerName(actor.id);
   const labels: Labels = { ...MANAGED_BY, [RUN_LABEL]: actor.id };
@@ -90,8 +90,8 @@ export function manifestsOf({ assignment, grants, makesNamespace, ...options }: 
   return [
     make(kinds.CLUSTER_ROLES, { annotations: { [RUN_SETS]: sets, [RUN_NAMESPACE]: home } }, rulesIn(all, 'cluster')),
     ...(makesNamespace ? [make(kinds.NAMESPACES, { name: home, labels: restricted })] : []),
-    make(kinds.ACCOUNTS, { namespace: home }),
-    make(kinds.CLUSTER_BINDINGS, {}, binding(kinds.CLUSTER_ROLES)),
+    make(kinds.SERVICE_ACCOUNTS, { namespace: home }),
+    make(kinds.CLUSTER_ROLE_BINDINGS, {}, binding(kinds.CLUSTER_ROLES)),
     ...[...Map.groupBy(all, ({ namespace }) => namespace)].flatMap(([namespace, own]) => [
       make(kinds.ROLES, { namespace }, rulesIn(own, 'namespace')),
       make(kinds.ROLE_BINDINGS, { namespace }, binding(kinds.ROLES)),
@@ -115,7 +115,7 @@ export function manifestsOf({ assignment, grants, makesNamespace, ...options }: 
  * Manifests to apply later. They can't contain their owner's UID, so the runner sets the owner references when it
  * starts.
  */
-export function standaloneManifests(blueprint: Blueprint): Manifest[] {
+export function standaloneManifests(blueprint: RunnerSpec): Manifest[] {
   const unowned = manifestsOf(blueprint)
     .slice(1)
     .map(({ kind: { kind }, object: { metadata } }) => ({ kind, namespace: metadata.namespace, name: metadata.name }));

@@ -5,14 +5,14 @@ import type { Kind } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { RUN_LABEL, RUN_NAMESPACE, RUN_SETS, setKey } from '../../model/marks.ts';
 import type { KubeObject, Metadata } from '../../model/objects.ts';
-import { runnerName, type Assignment } from './assignment.ts';
+import { runnerName, type RunnerAssignment } from './assignment.ts';
 
 // A runner's ClusterRole owns all its other objects, so one DELETE request removes them all, including its permissions.
 
 export const OWNED_KINDS: Kind[] = [
   kinds.NAMESPACES,
-  kinds.ACCOUNTS,
-  kinds.CLUSTER_BINDINGS,
+  kinds.SERVICE_ACCOUNTS,
+  kinds.CLUSTER_ROLE_BINDINGS,
   kinds.ROLES,
   kinds.ROLE_BINDINGS,
   kinds.CONFIGMAPS,
@@ -42,7 +42,7 @@ export async function createOnce(
   }
 }
 
-export async function adopt(cluster: Cluster, { unowned }: Assignment, metadata: Ownership): Promise<void> {
+export async function adopt(cluster: Cluster, { unowned }: RunnerAssignment, metadata: Ownership): Promise<void> {
   for (const kind of OWNED_KINDS) {
     for (const ref of unowned.filter((each) => each.kind === kind.kind)) {
       await cluster.patch(kind, ref, { metadata }).catch((error: unknown) => {

@@ -9,17 +9,17 @@ import type { RunResult } from '../../model/outcome.ts';
 import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
 import type { Submission } from '../../planning/submission.ts';
 import { newActor } from '../execution/actor.ts';
-import { runnerName, type Assignment } from './assignment.ts';
-import { manifestsOf, type Blueprint } from './manifests.ts';
-import { grantsFor } from './rights.ts';
+import { runnerName, type RunnerAssignment } from './assignment.ts';
+import { manifestsOf, type RunnerSpec } from './manifests.ts';
+import { grantsFor } from './permissions.ts';
 
 /** From --runner-image and --runner-namespace. */
-export interface RunnerHome {
+export interface RunnerOptions {
   image?: string;
   namespace?: string;
 }
 
-export interface RunnerWish extends RunnerHome {
+export interface RunnerRequest extends RunnerOptions {
   /** Who creates the objects: this user now, or whoever applies the printed manifests. */
   madeBy: 'user' | 'reviewer';
   again: string;
@@ -31,7 +31,7 @@ const LARGEST_OBJECT = 1_300_000;
 
 const refusal = (id: Finding['id'], message: string, fix: string): Finding => ({ id, severity: 'error', message, fix });
 
-async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace }: Blueprint): Promise<Finding[]> {
+async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace }: RunnerSpec): Promise<Finding[]> {
   const { namespace, proposals } = assignment;
   const fix =
     'Choose a namespace that only administrators can edit, or omit --runner-namespace to have one created for this run.';
@@ -45,7 +45,7 @@ async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace 
 }
 
 /** Checks that the user can create the runner. The API server lets nobody grant a permission that they don't have. */
-async function grantFindings(cluster: Cluster, blueprint: Blueprint): Promise<Finding[]> {
+async function grantFindings(cluster: Cluster, blueprint: RunnerSpec): Promise<Finding[]> {
   const { assignment, makesNamespace } = blueprint;
   const namespaces = [...new Set(assignment.proposals.map(({ namespace }) => namespace))];
   const missing = [
@@ -76,7 +76,7 @@ async function grantFindings(cluster: Cluster, blueprint: Blueprint): Promise<Fi
   }
 }
 
-function sizeFindings(blueprint: Blueprint): Finding[] {
+function sizeFindings(blueprint: RunnerSpec): Finding[] {
   if (manifestsOf(blueprint).every(({ object }) => JSON.stringify(object).length < LARGEST_OBJECT)) return [];
   return [
     refusal(
@@ -90,10 +90,10 @@ function sizeFindings(blueprint: Blueprint): Finding[] {
 /** `sample` is a namespace that shows whether the cluster assigns user ids. */
 export async function podOptionsFor(
   cluster: Cluster,
-  home: RunnerHome,
+  home: RunnerOptions,
   given: Partial<Settings>,
   sample: string,
-): Promise<Omit<Blueprint, 'assignment' | 'grants'>> {
+): Promise<Omit<RunnerSpec, 'assignment' | 'grants'>> {
   const found = await unlessForbidden(cluster.get(NAMESPACES, { name: sample }));
   return {
     makesNamespace: home.namespace === undefined,
@@ -109,12 +109,12 @@ export async function planRunner(
   cluster: Cluster,
   submission: Submission,
   { context, scope, sets }: RunResult,
-  request: RunnerWish,
-): Promise<{ blueprint: Blueprint; findings: Finding[] }> {
+  request: RunnerRequest,
+): Promise<{ blueprint: RunnerSpec; findings: Finding[] }> {
   const { command, orders, given } = submission;
   const actor = await newActor(cluster, command);
   const namespace = request.namespace ?? runnerName(actor.id);
-  const assignment: Assignment = {
+  const assignment: RunnerAssignment = {
     actor: { ...actor, runner: `${namespace}/${runnerName(actor.id)}` },
     namespace,
     context,
@@ -137,7 +137,7 @@ export async function planRunner(
           rules: await permittedOf(cluster, grant.namespace, grant.rules),
         }));
   const options = await podOptionsFor(cluster, request, given, orders[0]?.basis.namespace ?? namespace);
-  const blueprint: Blueprint = { assignment, grants, ...options };
+  const blueprint: RunnerSpec = { assignment, grants, ...options };
 
   const findings = [...(await namespaceFindings(cluster, blueprint)), ...sizeFindings(blueprint)];
   if (findings.length > 0 || request.madeBy === 'reviewer') return { blueprint, findings };

@@ -1,11 +1,12 @@
+import type { RunEnding, RunnerProgress } from '../../journal/run-report.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { RunEvent } from '../../model/events.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { messageOf } from '../../model/problem.ts';
-import { setsOf, type Assignment } from './assignment.ts';
-import { writeEnding, writeProgress, type Ending, type Progress } from './progress.ts';
-import type { State } from './state.ts';
+import { setsOf, type RunnerAssignment } from './assignment.ts';
+import { writeEnding, writeProgress } from './progress.ts';
+import type { RunnerState } from './state.ts';
 
 const SHORTEST_PAUSE_MS = 500;
 /**
@@ -26,15 +27,15 @@ const logWriteFailure = (error: unknown): void =>
 /** Updates a runner's progress reports in the background. */
 export class Reporter {
   readonly #cluster: Cluster;
-  readonly #assignment: Assignment;
-  readonly #reports: Progress[];
-  #current?: Progress;
+  readonly #assignment: RunnerAssignment;
+  readonly #reports: RunnerProgress[];
+  #current?: RunnerProgress;
   #count = 0;
   #hasNews = false;
   #writing?: Promise<void>;
   readonly #timer = setInterval(() => this.#writeIfDue(), SHORTEST_PAUSE_MS).unref();
 
-  constructor(cluster: Cluster, assignment: Assignment, { attempts, startedAt = 0 }: State) {
+  constructor(cluster: Cluster, assignment: RunnerAssignment, { attempts, startedAt = 0 }: RunnerState) {
     const { actor, context, scope, proposals } = assignment;
     const run = {
       version: 1,
@@ -85,7 +86,7 @@ export class Reporter {
   /**
    * Only the report at `failedAt` gets the failure's details, because the other namespaces may belong to other teams.
    */
-  async end(ending: Ending, failedAt: number | undefined): Promise<void> {
+  async end(ending: RunEnding, failedAt: number | undefined): Promise<void> {
     clearInterval(this.#timer);
     const { actor, again } = this.#assignment;
     const message = 'The run ended at another StatefulSet.';
@@ -107,7 +108,7 @@ export class Reporter {
     this.#writing = this.#write(report).finally(() => (this.#writing = undefined));
   }
 
-  #write(report: Progress): Promise<void> {
+  #write(report: RunnerProgress): Promise<void> {
     return writeProgress(this.#cluster, Object.assign(report, { at: Date.now() })).catch(logWriteFailure);
   }
 }

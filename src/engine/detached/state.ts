@@ -1,13 +1,13 @@
+import type { RunEnding } from '../../journal/run-report.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { CONFIGMAPS } from '../../kube/kinds.ts';
 import { updateWith } from '../context/updating.ts';
-import { stateName, type Assignment } from './assignment.ts';
-import type { Ending } from './progress.ts';
+import { stateName, type RunnerAssignment } from './assignment.ts';
 
 const STATE_KEY = 'state.json';
 
 /** The state that one runner pod passes to the next. It is stored in a ConfigMap in the runner's own namespace. */
-export interface State {
+export interface RunnerState {
   /** How many pods have been the leader. */
   attempts: number;
   /** How many of those pods have died since the run last made progress. */
@@ -21,7 +21,7 @@ export interface State {
   isPartial?: boolean;
   /** The step whose operation is known to have a journal. */
   journaled?: number;
-  ending?: Ending;
+  ending?: RunEnding;
   /** The user gave up waiting for the runner before it had begun. */
   isWithdrawn?: boolean;
 }
@@ -29,12 +29,12 @@ export interface State {
 /** Applies `change` to the stored state atomically. Resolves to the new state. */
 export async function changeState(
   cluster: Cluster,
-  { namespace, actor }: Assignment,
-  change: (state: State) => Partial<State>,
-): Promise<State> {
-  let state: State = { attempts: 0, deaths: 0, step: 0, isWithdrawn: true };
+  { namespace, actor }: RunnerAssignment,
+  change: (state: RunnerState) => Partial<RunnerState>,
+): Promise<RunnerState> {
+  let state: RunnerState = { attempts: 0, deaths: 0, step: 0, isWithdrawn: true };
   await updateWith(cluster)(CONFIGMAPS, { namespace, name: stateName(actor.id) }, ({ data }) => {
-    const stored = JSON.parse(data?.[STATE_KEY] ?? '{"attempts":0,"deaths":0,"step":0}') as State;
+    const stored = JSON.parse(data?.[STATE_KEY] ?? '{"attempts":0,"deaths":0,"step":0}') as RunnerState;
     state = { ...stored, ...change(stored) };
     return { data: { [STATE_KEY]: JSON.stringify(state) } };
   });

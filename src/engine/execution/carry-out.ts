@@ -1,5 +1,5 @@
 import type { SetResult } from '../../model/outcome.ts';
-import type { Order } from '../../planning/submission.ts';
+import type { WorkOrder } from '../../planning/submission.ts';
 import type { EngineSession } from '../context/under-lock.ts';
 import { abandon, giveUpBatch } from '../operation/abandon.ts';
 import { begin } from '../operation/begin.ts';
@@ -9,7 +9,7 @@ import { requireAsReviewed } from '../operation/reviewed.ts';
 import { rollBack } from '../operation/rollback.ts';
 import { salvage } from '../operation/salvage.ts';
 
-export async function carryOut(session: EngineSession, order: Order, result: SetResult): Promise<void> {
+export async function carryOut(session: EngineSession, order: WorkOrder, result: SetResult): Promise<void> {
   switch (order.to) {
     case 'begin':
       await requireAsReviewed(session, order.operation.plan, order.operation.goal);

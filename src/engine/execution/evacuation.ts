@@ -6,7 +6,7 @@ import { CORDONED_BY, cordonHolders, EVACUATE_HOLDER } from '../../model/marks.t
 import type { Node } from '../../model/objects.ts';
 import { readTopology } from '../../planning/inventory/topology.ts';
 import { drainReport } from '../../planning/plan/placement/evacuation.ts';
-import { withHostPathsTied } from '../../planning/plan/placement/host-paths.ts';
+import { withHostPathAffinity } from '../../planning/plan/placement/host-paths.ts';
 import { addressOf, type Session } from '../../planning/session.ts';
 import type { Evacuation } from '../../planning/submission.ts';
 import { updateWith } from '../context/updating.ts';
@@ -34,7 +34,7 @@ export async function handOverEvacuated(session: Session, { nodes }: Evacuation)
   const { cluster } = session;
   await patchNodes(cluster, nodes, handOverPatch);
   return drainReport(
-    withHostPathsTied(await readTopology(cluster), session.given.accept),
+    withHostPathAffinity(await readTopology(cluster), session.given.accept),
     nodes,
     addressOf(session, cluster.namespace),
   );

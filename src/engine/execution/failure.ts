@@ -14,7 +14,7 @@ const OUTCOMES: Record<ProblemKind, Outcome> = {
 };
 
 /** An API error that is not yet a `Problem` happened before anything was changed, so a 403 counts as a refusal. */
-export function problemOf(error: unknown): Problem {
+export function commandProblemOf(error: unknown): Problem {
   if (!isApiError(error, 403)) return asProblem(error);
   return new Problem('refused', "You don't have a permission that this command needs.", {
     id: 'permission',
@@ -23,8 +23,8 @@ export function problemOf(error: unknown): Problem {
   });
 }
 
-export function failureOf(error: unknown): Pick<RunResult, 'outcome' | 'failure'> & { code: number } {
-  const { kind, message, details } = problemOf(error);
+export function failedRunResult(error: unknown): Pick<RunResult, 'outcome' | 'failure'> & { code: number } {
+  const { kind, message, details } = commandProblemOf(error);
   const { id = kind, clusterSaid, saidBy, data, fix } = details;
   return {
     outcome: OUTCOMES[kind],
@@ -37,8 +37,8 @@ export function failureOf(error: unknown): Pick<RunResult, 'outcome' | 'failure'
  * Adds the original command to an error in a run on several StatefulSets, because `resume` would finish only the one
  * that failed.
  */
-export function amidMany(error: unknown, again: string, evacuation: Evacuation | undefined): Problem {
-  const { kind, message, details } = problemOf(error);
+export function withFleetAdvice(error: unknown, again: string, evacuation: Evacuation | undefined): Problem {
+  const { kind, message, details } = commandProblemOf(error);
   const cordons = evacuation?.nodes.length ? `Still cordoned, on purpose: ${listOf(evacuation.nodes)}.` : undefined;
   return new Problem(kind, message, {
     ...details,

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasDiedHere, isHeldAs } from '../../journal/holder.ts';
+import { hasExitedLocally, isHeldAs } from '../../journal/holder.ts';
 import { LEASE_SECONDS } from '../../journal/lease.ts';
 import type { SetRef } from '../../journal/lock.ts';
 import { journalMetadata } from '../../journal/names.ts';
+import type { RunnerReport } from '../../journal/run-report.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { LEASES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
@@ -13,8 +14,8 @@ import { Problem } from '../../model/problem.ts';
 import { holderName } from '../detached/assignment.ts';
 import { lastRun, mayWorkUnseen } from '../detached/follow.ts';
 import { removeRunner, runnersFor, type RunnerRef } from '../detached/ownership.ts';
-import { writeEnding, type Report } from '../detached/progress.ts';
-import { failureOf } from './failure.ts';
+import { writeEnding } from '../detached/progress.ts';
+import { failedRunResult } from './failure.ts';
 
 const POLL_INTERVAL_MS = 300;
 /** A slow poll counts for at most this much inactivity: the delay may be ours, not the lock holder's. */
@@ -51,7 +52,7 @@ function stopRequester(cluster: Cluster, who: string): (lease: Lease, needs: 'pe
 }
 
 /** The Lease to annotate: this StatefulSet's, or that of the StatefulSet which its runner is working on now. */
-async function leaseToAsk(cluster: Cluster, set: SetRef, reports: Report[]): Promise<Lease | undefined> {
+async function leaseToAsk(cluster: Cluster, set: SetRef, reports: RunnerReport[]): Promise<Lease | undefined> {
   const leaseOf = ({ namespace, name }: SetRef): Promise<Lease | undefined> =>
     cluster.get(LEASES, journalMetadata(namespace, name));
   const current = reports.find(({ phase }) => phase === 'running');
@@ -67,12 +68,17 @@ async function leaderLeasesOf(cluster: Cluster, runners: RunnerRef[]): Promise<L
   return leases?.filter((lease) => lease !== undefined);
 }
 
-async function removeDeadRunners(cluster: Cluster, reports: Report[], runners: string[], who: string): Promise<void> {
+async function removeDeadRunners(
+  cluster: Cluster,
+  reports: RunnerReport[],
+  runners: string[],
+  who: string,
+): Promise<void> {
   for (const id of runners) await removeRunner(cluster, id);
   const problem = new Problem('failed', `The runner was not responding, and was stopped by ${who}.`, {
     id: 'runner-gone',
   });
-  const ending = { ...failureOf(problem), seconds: 0, at: Date.now() };
+  const ending = { ...failedRunResult(problem), seconds: 0, at: Date.now() };
   for (const { before, id } of reports.filter((report) => runners.includes(report.id) || runners.length === 0)) {
     await writeEnding(cluster, before, id, ending).catch(() => {});
   }
@@ -98,7 +104,7 @@ export async function stopRun(
     const lease = await leaseToAsk(cluster, set, reports);
     const isDetached = reports.length + runners.length > 0;
     if (!lease && !isDetached) return isFirst ? 'idle' : 'stopped';
-    if (lease && !isDetached && hasDiedHere(lease)) return 'dead';
+    if (lease && !isDetached && hasExitedLocally(lease)) return 'dead';
 
     if (lease) ask(lease, 'permission');
     if (lease && asked === undefined) say(`${(asked = lease.spec.holderIdentity)} has been asked to stop.`);

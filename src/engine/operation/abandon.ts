@@ -1,12 +1,12 @@
-import { closeOperation, leavesNoTrace } from '../../journal/history.ts';
+import { closeOperation, hasChangedNothing } from '../../journal/history.ts';
 import { midTurn } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
+import { named } from '../../model/cluster-state.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { DownReplica, SetResult } from '../../model/outcome.ts';
 import { isReady } from '../../model/pods.ts';
-import { named } from '../../model/snapshot.ts';
 import { addressOf } from '../../planning/session.ts';
-import type { OrderTo } from '../../planning/submission.ts';
+import type { WorkOrderTo } from '../../planning/submission.ts';
 import type { Run } from '../context/run.ts';
 import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
@@ -36,7 +36,7 @@ async function awaitRestartedReplicas(run: Run): Promise<DownReplica[]> {
   return down.filter(({ name }) => operation.replicas[name]?.stoppedAt !== undefined);
 }
 
-export function abandon(session: EngineSession, { basis }: OrderTo<'abandon'>, result: SetResult): Promise<void> {
+export function abandon(session: EngineSession, { basis }: WorkOrderTo<'abandon'>, result: SetResult): Promise<void> {
   return underLock(session, basis, async (locked) => {
     const { journal } = locked;
     const { operation } = journal;
@@ -52,7 +52,8 @@ export function abandon(session: EngineSession, { basis }: OrderTo<'abandon'>, r
         // before unpausing.
         result.outcome = operation.paused ? 'waiting' : 'done';
         if (operation.batch) operation.batch.givenUp = true;
-        operation.traceless = (!operation.paused && !operation.plan.undoes && leavesNoTrace(operation)) || undefined;
+        operation.traceless =
+          (!operation.paused && !operation.plan.undoes && hasChangedNothing(operation)) || undefined;
         if (operation.paused) operation.state = 'waiting';
         else closeOperation(journal, 'abandoned');
         await run.save();
@@ -71,7 +72,7 @@ export function abandon(session: EngineSession, { basis }: OrderTo<'abandon'>, r
 
 export function giveUpBatch(
   session: EngineSession,
-  { basis }: OrderTo<'give-up-batch'>,
+  { basis }: WorkOrderTo<'give-up-batch'>,
   result: SetResult,
 ): Promise<void> {
   return underLock(session, basis, async ({ journal, save }) => {

@@ -6,14 +6,14 @@ import { settingsFrom } from '../../journal/settings.ts';
 import { requireSet } from '../../kube/read.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { failedCheck, messageOf } from '../../model/problem.ts';
-import { Surveyor } from '../../planning/inventory/snapshots.ts';
+import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { planFor } from '../../planning/plan/planner.ts';
 import { review } from '../../planning/preflight/review.ts';
-import type { OrderTo } from '../../planning/submission.ts';
+import type { WorkOrderTo } from '../../planning/submission.ts';
 import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { operate } from './run.ts';
 import { tidy } from './tidy.ts';
-import { settle } from './unwind.ts';
+import { restoreService } from './unwind.ts';
 import { withRun, type RunContext } from './with-run.ts';
 
 /**
@@ -24,7 +24,7 @@ async function trySettle(context: RunContext, open: Operation): Promise<void> {
   const settings = { ...settingsFrom({}, open.settings), timeoutSeconds: context.settings.timeoutSeconds };
   await withRun({ ...context, settings, triesOnce: true }, open, async (run) => {
     try {
-      await settle(run);
+      await restoreService(run);
     } catch (error) {
       if (error instanceof LockLost) throw error;
       run.emit({
@@ -45,7 +45,7 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
   } = shown;
   const goal = size === undefined ? shown.goal : { ...shown.goal, size: { to: size } };
   const set = await requireSet({ cluster: session.cluster, namespace, name });
-  const snapshot = await new Surveyor(session.cluster, goal, settings).snapshotOf(set);
+  const snapshot = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
   const planned = planFor(snapshot, goal, settings);
   const { findings } = await review(session, { ...planned, snapshot, goal, settings }, locked.journal);
   const refusal = findings.find(({ severity }) => severity === 'error');
@@ -54,7 +54,7 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
 }
 
 /** Starts a new operation. Only an emergency resize can start while another is unfinished, which is then parked. */
-export function begin(session: EngineSession, order: OrderTo<'begin'>, result: SetResult): Promise<void> {
+export function begin(session: EngineSession, order: WorkOrderTo<'begin'>, result: SetResult): Promise<void> {
   return underLock(session, order.basis, async (locked) => {
     const { journal } = locked;
     const open = journal.operation;

@@ -11,11 +11,11 @@ import { splitOrdinal } from '../../model/replicas.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { describeDisposals, type Disposal } from '../../planning/plan/cleanup.ts';
 import { addressOf } from '../../planning/session.ts';
-import type { OrderTo } from '../../planning/submission.ts';
+import type { WorkOrderTo } from '../../planning/submission.ts';
 import { underLock, type EngineSession, type Locked } from '../context/under-lock.ts';
 import { updateWith } from '../context/updating.ts';
 import { untilWith } from '../context/waiting.ts';
-import { dispose, type Chore } from '../volumes/dispose.ts';
+import { dispose, type CleanupContext } from '../volumes/dispose.ts';
 
 async function disposeAll(
   session: EngineSession,
@@ -29,7 +29,7 @@ async function disposeAll(
   const signal = AbortSignal.any([session.signal, lock.lost]);
   const until = untilWith({ changes, signal, timeoutSeconds: settingsFrom(session.given).timeoutSeconds, emit });
   const update = updateWith(cluster, { lock, epoch: journal.epoch });
-  const context: Chore = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
+  const context: CleanupContext = { cluster, namespace, name, until, update, successions: successionsIn(journal) };
 
   const gone: Disposal[] = [];
   // A PVC that the pod template mounts by name has no ordinal, so it gets a row of its own.
@@ -52,7 +52,7 @@ async function disposeAll(
 
 export async function cleanUp(
   session: EngineSession,
-  { basis, wish, disposals }: OrderTo<'clean-up'>,
+  { basis, wish, disposals }: WorkOrderTo<'clean-up'>,
   result: SetResult,
 ): Promise<void> {
   // From now on the result lists what has been deleted, not what was planned, even if taking the lock fails.

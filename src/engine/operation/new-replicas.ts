@@ -1,11 +1,11 @@
 import { recordOf } from '../../journal/progress.ts';
 import { readPod, readSet, requireSet } from '../../kube/read.ts';
 import { hasWork } from '../../model/plan.ts';
-import { isReady, troubleOf } from '../../model/pods.ts';
+import { isReady, podProblemOf } from '../../model/pods.ts';
 import { failedCheck } from '../../model/problem.ts';
 import { ordinalsOf, podNameOf, replicasOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
-import { Surveyor } from '../../planning/inventory/snapshots.ts';
+import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { runChecks, withOverrides } from '../../planning/plan/checks/all.ts';
 import { planFor } from '../../planning/plan/planner.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
@@ -26,12 +26,16 @@ export async function addNewReplicas(run: Run): Promise<boolean> {
     await run.until(undefined, async () => {
       const pod = await readPod(run, name);
       const isWanted = ordinalsOf(await requireSet(run)).includes(ordinals[index] ?? -1);
-      return isReady(pod) || !isWanted ? DONE : waitFor(`the new replica ${name} to be Ready`, pod && troubleOf(pod));
+      return isReady(pod) || !isWanted
+        ? DONE
+        : waitFor(`the new replica ${name} to be Ready`, pod && podProblemOf(pod));
     });
   }
 
   const size = plan.size === undefined ? undefined : { to: plan.size };
-  const snapshot = await new Surveyor(run.cluster, operation.goal, settings).snapshotOf(await requireSet(run));
+  const snapshot = await new ClusterStateReader(run.cluster, operation.goal, settings).snapshotOf(
+    await requireSet(run),
+  );
   const replicas = replicasOf(snapshot.set, snapshot);
   const present = ordinals.filter((ordinal) => replicas.some((replica) => replica.ordinal === ordinal));
   if (present.length === 0) return false;

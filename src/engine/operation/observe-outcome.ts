@@ -6,6 +6,7 @@ import { leadershipIn } from '../../apps/survey.ts';
 import type { Operation } from '../../journal/record.ts';
 import { CLAIMS, VOLUMES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Claim, Pod, StatefulSet } from '../../model/objects.ts';
@@ -21,12 +22,11 @@ import { isReady } from '../../model/pods.ts';
 import { isTimeout } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';
-import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { shapeOf } from '../../planning/plan/volumes.ts';
+import { requestedShapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
 import { downReplicas, readSetAndPods } from './replicas-down.ts';
-import { explained, progressOf } from './report.ts';
+import { withRecoveryAdvice, operationProgressOf } from './report.ts';
 import type { RunContext } from './with-run.ts';
 
 type Context = Pick<RunContext, 'session' | 'settings' | 'result'>;
@@ -112,7 +112,7 @@ async function read(context: Context, operation: Operation, asksLeader: boolean)
     down: downReplicas(operation, set, pods),
     claims,
     templates: templatesOf(set).map((template) => {
-      const { size, storageClass } = shapeOf(template);
+      const { size, storageClass } = requestedShapeOf(template);
       return { name: template.metadata?.name ?? '', size, storageClass };
     }),
     leaders: asksLeader && hasRestarted && plan.leaders ? await leadersIn(context, set, pods) : undefined,
@@ -157,7 +157,7 @@ function adviseOnDown({ session, result }: Pick<RunContext, 'session' | 'result'
 export async function reporting(context: RunContext, operation: Operation, work: () => Promise<void>): Promise<void> {
   const { session, result } = context;
   const sumUp = (ending: 'succeeded' | 'failed'): Promise<void> => {
-    Object.assign(result, progressOf(operation));
+    Object.assign(result, operationProgressOf(operation));
     return observeOutcome(context, operation, ending);
   };
   try {
@@ -166,7 +166,7 @@ export async function reporting(context: RunContext, operation: Operation, work:
     // The advice to update Helm values or a custom resource applies only once the StatefulSet has been changed.
     if (operation.template?.stage !== 'done' && operation.pin?.stage !== 'done') result.next = [];
     await sumUp('failed');
-    throw explained(error, session, operation, isTimeout(error) ? downIn(result).map(({ name }) => name) : []);
+    throw withRecoveryAdvice(error, session, operation, isTimeout(error) ? downIn(result).map(({ name }) => name) : []);
   }
   await sumUp('succeeded');
   adviseOnDown(context);

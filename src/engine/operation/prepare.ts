@@ -8,14 +8,14 @@ import { recordClaims } from '../replica/steps/swap.ts';
 import { TEMPORARY } from '../temporary/list.ts';
 import { emptyVolumeFindings } from '../volumes/copy/empty.ts';
 import { adoptGrowth } from '../volumes/growth.ts';
-import type { Depth } from '../volumes/method.ts';
+import type { PrepareDepth } from '../volumes/method.ts';
 import { needsPreparing, prepareVolumes } from '../volumes/methods.ts';
 
 /**
  * Copies all volumes before any replica stops, so that data that doesn't fit or an image that can't be pulled causes no
  * downtime.
  */
-export async function prepareAll(run: Run, depth: Depth): Promise<void> {
+export async function prepareAll(run: Run, depth: PrepareDepth): Promise<void> {
   for (const replica of awaitingTurn(run.operation)) await adoptGrowth(run, replica);
   const replicas = awaitingTurn(run.operation).filter(needsPreparing);
   if (replicas.length === 0) return;

@@ -1,12 +1,12 @@
 import { awaitingTurn, midTurn, pendingIn, recordOf } from '../../journal/progress.ts';
 import { readPods, readSet, requireSet } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import { hasWork, type ReplicaPlan } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
 import { ordinalsOf } from '../../model/replicas.ts';
-import { named } from '../../model/snapshot.ts';
 import type { Run } from '../context/run.ts';
 import { drive, type TurnOutcome } from '../replica/driver.ts';
-import type { Intent } from '../replica/machine.ts';
+import type { TurnIntent } from '../replica/machine.ts';
 import { readLeadership } from '../replica/steps/leader.ts';
 
 const MOST_VOIDED = 3;
@@ -22,7 +22,7 @@ export class Queue {
   }
 
   /** Ends the turn that an earlier process left unfinished, if there is one. */
-  async endOpenTurn(intent: Intent): Promise<void> {
+  async endOpenTurn(intent: TurnIntent): Promise<void> {
     for (const replica of midTurn(this.#run.operation)) {
       const isDown = recordOf(this.#run.operation, replica).stoppedAt !== undefined;
       if (isDown) this.#run.emit({ type: 'down', replica: replica.name });

@@ -2,16 +2,16 @@
 
 import { originalsAdvice, readyBefore } from '../../journal/original-volumes.ts';
 import type { Operation } from '../../journal/record.ts';
-import { readPods, readSet, type Place } from '../../kube/read.ts';
+import { readPods, readSet, type SetInCluster } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import { pluginCommand, type Address } from '../../model/command-line.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import type { DownReplica } from '../../model/outcome.ts';
 import { isCrashing, isReady, whyNotReady } from '../../model/pods.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
-import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
+import { PermanentFailure } from '../context/errors.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
-import { DeadEnd } from '../context/setbacks.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
 import { noteBackUp } from '../replica/steps/start.ts';
 
@@ -31,17 +31,17 @@ export function downReplicas(operation: Operation, set: StatefulSet, pods: Pod[]
   });
 }
 
-export async function readSetAndPods(place: Place): Promise<{ set?: StatefulSet; pods: Pod[] }> {
+export async function readSetAndPods(place: SetInCluster): Promise<{ set?: StatefulSet; pods: Pod[] }> {
   const set = await readSet(place);
   return set && !set.metadata.deletionTimestamp ? { set, pods: await readPods(place, set) } : { pods: [] };
 }
 
-export function replicasDownError(address: Address, operation: Operation, down: DownReplica[]): DeadEnd {
+export function replicasDownError(address: Address, operation: Operation, down: DownReplica[]): PermanentFailure {
   const names = down.map(({ name }) => name);
   const what = operation.abandoning
     ? `${operation.goal.command} is abandoned`
     : `${operation.goal.command} has finished`;
-  return new DeadEnd(`The ${what}, but ${listOf(names)} was Ready before and is down now.`, {
+  return new PermanentFailure(`The ${what}, but ${listOf(names)} was Ready before and is down now.`, {
     id: 'replica-down',
     clusterSaid: down.map(({ name, why }) => `${name}: ${why}`).join('; '),
     fix: [

@@ -2,9 +2,9 @@ import { originalsAdvice } from '../../journal/original-volumes.ts';
 import { mayBeHeld } from '../../journal/phase.ts';
 import { hasMoved, recordOf, swapsOf } from '../../journal/progress.ts';
 import type { Operation, ReplicaRecord } from '../../journal/record.ts';
+import { flagsToRepeat, recoveryCommands, recoveryCommandsText } from '../../journal/recovery-commands.ts';
 import { replicaResults } from '../../journal/replica-results.ts';
-import { withStandingChanges } from '../../journal/standing.ts';
-import { flagsToRepeat, waysOut, waysOutText } from '../../journal/ways-out.ts';
+import { withUnrevertedChanges } from '../../journal/unreverted.ts';
 import { asProblem } from '../../kube/as-problem.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { SetResult } from '../../model/outcome.ts';
@@ -27,7 +27,7 @@ function keptBy(operation: Operation): SetResult['kept'] {
 }
 
 /** Describes where each replica's data is now, and which temporary changes are still in place. */
-export function whereaboutsOf(operation: Operation): string {
+export function describeDataLocation(operation: Operation): string {
   const { replicas } = operation.plan;
   const namesWhere = (matches: (record: ReplicaRecord) => boolean, among = replicas): string =>
     listOf(
@@ -48,7 +48,7 @@ export function whereaboutsOf(operation: Operation): string {
     operation.template?.stage === 'replacing' &&
       'The StatefulSet may be missing. Its manifest is saved in the journal.',
   ];
-  return withStandingChanges(operation, sentences.filter(Boolean).join(' '));
+  return withUnrevertedChanges(operation, sentences.filter(Boolean).join(' '));
 }
 
 /** When the data no longer fits in the original size, suggests a rollback that keeps the current size. */
@@ -67,25 +67,30 @@ function largerRollbackAdvice(session: Session, operation: Operation): string {
     largest,
     ...flagsToRepeat(operation, session.given),
   );
-  return waysOutText('To roll back to larger volumes:', { ...waysOut(address, operation), resume });
+  return recoveryCommandsText('To roll back to larger volumes:', { ...recoveryCommands(address, operation), resume });
 }
 
 /**
  * Adds to an error where the data is, and the commands to continue or undo. `down` lists replicas that didn't start in
  * time.
  */
-export function explained(error: unknown, session: Session, operation: Operation, down: string[] = []): Problem {
+export function withRecoveryAdvice(
+  error: unknown,
+  session: Session,
+  operation: Operation,
+  down: string[] = [],
+): Problem {
   const { kind, message, details } = asProblem(error);
   if (kind === 'busy') return new Problem(kind, message, details);
   const isResumable = operation.finishedAt === undefined;
-  const ways = waysOut(addressOf(session, operation.plan.namespace), operation, session.given);
+  const ways = recoveryCommands(addressOf(session, operation.plan.namespace), operation, session.given);
   const onward =
     details.id === 'wont-fit' && operation.plan.undoes
       ? largerRollbackAdvice(session, operation)
-      : waysOutText(details.fix ? `${details.fix} Then continue with:` : 'To continue:', ways);
+      : recoveryCommandsText(details.fix ? `${details.fix} Then continue with:` : 'To continue:', ways);
   return new Problem(kind === 'interrupted' ? kind : 'failed', message, {
     ...details,
-    data: details.data ? withStandingChanges(operation, details.data) : whereaboutsOf(operation),
+    data: details.data ? withUnrevertedChanges(operation, details.data) : describeDataLocation(operation),
     fix: isResumable
       ? [...originalsAdvice(addressOf(session, operation.plan.namespace), operation, down), onward].join('\n')
       : details.fix,
@@ -93,7 +98,7 @@ export function explained(error: unknown, session: Session, operation: Operation
   });
 }
 
-export const progressOf = (operation: Operation): Partial<SetResult> => ({
+export const operationProgressOf = (operation: Operation): Partial<SetResult> => ({
   replicas: replicaResults(operation),
   kept: keptBy(operation),
   snapshots: operation.backups,

@@ -2,12 +2,16 @@ import { awaitingTurn, isUnsettled, midTurn } from '../../journal/progress.ts';
 import { commandsIn, settingsFrom } from '../../journal/settings.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { makeCold } from '../../planning/plan/cold.ts';
-import type { OrderTo } from '../../planning/submission.ts';
+import type { WorkOrderTo } from '../../planning/submission.ts';
 import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { requireAsReviewed } from './reviewed.ts';
 import { operate } from './run.ts';
 
-export function resume(session: EngineSession, { basis, batch }: OrderTo<'resume'>, result: SetResult): Promise<void> {
+export function resume(
+  session: EngineSession,
+  { basis, batch }: WorkOrderTo<'resume'>,
+  result: SetResult,
+): Promise<void> {
   return underLock(session, basis, async (locked) => {
     const { operation } = locked.journal;
     if (!operation) return;

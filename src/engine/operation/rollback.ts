@@ -1,4 +1,4 @@
-import { beginOperation, closeOperation, leavesNoTrace, newOperation } from '../../journal/history.ts';
+import { beginOperation, closeOperation, hasChangedNothing, newOperation } from '../../journal/history.ts';
 import { midTurn } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
 import { rollbackTargetOf } from '../../journal/rollback-target.ts';
@@ -7,11 +7,11 @@ import type { StatefulSet } from '../../model/objects.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { failedCheck } from '../../model/problem.ts';
 import { planRollback, rollbackSettings, type PlannedRollback } from '../../planning/commands/rollback.ts';
-import type { OrderTo } from '../../planning/submission.ts';
+import type { WorkOrderTo } from '../../planning/submission.ts';
 import { underLock, type EngineSession } from '../context/under-lock.ts';
 import { allowRecovery } from '../replica/steps/profile.ts';
 import { placementOf } from '../temporary/pin.ts';
-import { explained } from './report.ts';
+import { withRecoveryAdvice } from './report.ts';
 import { requireAsReviewed, requireNoMoreTurns } from './reviewed.ts';
 import { operate } from './run.ts';
 import { unwind } from './unwind.ts';
@@ -40,7 +40,7 @@ async function unwindAndReplan(
     if (refusal) throw failedCheck(refusal, `The rollback can't continue. ${refusal.message}`);
     return undoing;
   } catch (error) {
-    throw explained(error, session, open);
+    throw withRecoveryAdvice(error, session, open);
   }
 }
 
@@ -59,7 +59,7 @@ function inherit(operation: Operation, open: Operation, before: Operation['repli
   }
 }
 
-export function rollBack(session: EngineSession, order: OrderTo<'roll-back'>, result: SetResult): Promise<void> {
+export function rollBack(session: EngineSession, order: WorkOrderTo<'roll-back'>, result: SetResult): Promise<void> {
   return underLock(session, order.basis, async (locked) => {
     if (!locked.journal.operation) await requireAsReviewed(session, order.plan, order.goal);
     const { journal } = locked;
@@ -75,7 +75,7 @@ export function rollBack(session: EngineSession, order: OrderTo<'roll-back'>, re
     const operation = { ...newOperation(order.goal, context.settings, plan), id, startedBy };
     if (open) inherit(operation, open, before, manifest);
     // Cancelling a --prepare changes nothing, so the next rollback should reach the operation before it.
-    if (open === target && open.prepares && leavesNoTrace(open)) open.traceless = operation.traceless = true;
+    if (open === target && open.prepares && hasChangedNothing(open)) open.traceless = operation.traceless = true;
     if (target.batch) target.batch.givenUp = true;
     if (target.state !== 'done' && target.state !== 'undone') target.hadFailed = true;
     journal.savedManifest = manifest ?? journal.savedManifest;

@@ -4,8 +4,8 @@ import { hasMoved, isUnsettled, midTurn } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
 import { journaled } from '../../journal/settings.ts';
 import { windowOf } from '../../model/change-window.ts';
+import { PermanentFailure } from '../context/errors.ts';
 import type { Run } from '../context/run.ts';
-import { DeadEnd } from '../context/setbacks.ts';
 import { revertTemporary } from '../temporary/list.ts';
 import { adviseCleanup, reporting } from './observe-outcome.ts';
 import { requireReplicasUp } from './replicas-down.ts';
@@ -23,7 +23,7 @@ async function afterFailure(run: Run, { locked }: RunContext, error: unknown): P
   const isBetweenTurns = midTurn(operation).length === 0 && !isUnsettled(operation);
   if (isBetweenTurns && !records.some(hasMoved)) await revertTemporary(run, ['pin']);
   const hasOpenCopies = records.some(({ phase, swaps }) => phase === 'pending' && Object.keys(swaps).length > 0);
-  if (error instanceof DeadEnd && isBetweenTurns && !hasOpenCopies) {
+  if (error instanceof PermanentFailure && isBetweenTurns && !hasOpenCopies) {
     await tidy(run);
     if ((await revertTemporary(run, ['pause'])).length === 0) closeOperation(locked.journal, 'failed');
   }

@@ -3,31 +3,31 @@ import { swapsOf } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { CLAIMS, NETWORK_POLICIES, SECRETS, STATEFULSETS, VOLUMES } from '../../kube/kinds.ts';
 import { readClaim, readVolumesOf, unlessForbidden } from '../../kube/read.ts';
+import { namesOf } from '../../model/cluster-state.ts';
 import { kubectlCommand, pluginCommand } from '../../model/command-line.ts';
 import { withManagersRestored } from '../../model/field-managers.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
-import { namesOf } from '../../model/snapshot.ts';
 import { keysName, policyName } from '../../mover/spec/connection.ts';
 import { CLAIM_ANNOTATION } from '../../mover/spec/names.ts';
+import { readOperationLeftovers, type OperationLeftovers } from '../../planning/commands/salvage/leftovers.ts';
 import { remainsToRestore } from '../../planning/commands/salvage/plan.ts';
 import { reconstruct } from '../../planning/commands/salvage/reconstruct.ts';
-import { readRemains, type Remains } from '../../planning/commands/salvage/remains.ts';
-import type { NextStep } from '../../planning/plan/owners/catalog.ts';
 import { REPLACE } from '../../planning/plan/owners/marks.ts';
-import type { OrderTo } from '../../planning/submission.ts';
+import type { NextStep } from '../../planning/plan/owners/next-step.ts';
+import type { WorkOrderTo } from '../../planning/submission.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { underLock, withoutLock, type EngineSession, type Locked } from '../context/under-lock.ts';
 import { updateReplicaPod } from '../context/update-pod.ts';
 import { ensureNotCoOwned } from '../temporary/co-owner.ts';
 import { revertTemporary } from '../temporary/list.ts';
-import { dismiss } from '../volumes/copy/remove.ts';
+import { deleteMoverPods } from '../volumes/copy/remove.ts';
 import { withoutWakeMark } from '../volumes/expand/wake.ts';
 import { ensureSetAside } from '../volumes/rebind.ts';
-import { ensureHandedBack, ensureKept, ensureRetained } from '../volumes/retain.ts';
+import { restoreReclaimPolicy, ensureKept, ensureRetained } from '../volumes/retain.ts';
 import { removeSnapshots } from '../volumes/snapshot/take.ts';
-import { spareIfForeign } from '../volumes/staging/spare.ts';
+import { protectIfForeign } from '../volumes/staging/protect.ts';
 import { withoutStamps } from '../volumes/stamps.ts';
 import { Queue } from './queue.ts';
 import { withRun } from './with-run.ts';
@@ -39,14 +39,17 @@ import { withRun } from './with-run.ts';
  * Deletes movers, staging PVCs and temporary snapshots. Their PVs are kept: without a journal, nothing proves that they
  * are only copies.
  */
-async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClaims }: Remains): Promise<void> {
+async function removeTemporaries(
+  run: Run,
+  { movers, staging, snapshots, ownClaims }: OperationLeftovers,
+): Promise<void> {
   const { cluster, namespace } = run;
-  await dismiss(run, movers);
+  await deleteMoverPods(run, movers);
   for (const claim of staging) {
     const { labels, annotations, uid, name } = claim.metadata;
     const [id = '', claimName = ''] = [labels?.[OPERATION_LABEL], annotations?.[CLAIM_ANNOTATION]];
     const volume = claim.spec.volumeName && (await cluster.get(VOLUMES, { name: claim.spec.volumeName }));
-    if (volume && !volume.metadata.deletionTimestamp && !(await spareIfForeign(run, name, volume.metadata.name))) {
+    if (volume && !volume.metadata.deletionTimestamp && !(await protectIfForeign(run, name, volume.metadata.name))) {
       await ensureRetained(run, volume.metadata.name, claimName, claim);
       await ensureKept(run, volume.metadata.name, claimName);
     }
@@ -63,7 +66,7 @@ async function removeTemporaries(run: Run, { movers, staging, snapshots, ownClai
 }
 
 /** Runs first, so that a retry never finds two PVs reserved for the same PVC. */
-async function releaseCompetingVolumes(run: Run, { volumes }: Remains): Promise<void> {
+async function releaseCompetingVolumes(run: Run, { volumes }: OperationLeftovers): Promise<void> {
   for (const { plan, record } of run.operation.plan.replicas.flatMap((replica) => swapsOf(run.operation, replica))) {
     const competing = volumes.filter(
       ({ metadata, spec }) =>
@@ -74,7 +77,11 @@ async function releaseCompetingVolumes(run: Run, { volumes }: Remains): Promise<
 }
 
 /** Reverts the temporary changes. Resolves to the steps that the user must take, because the journal is gone. */
-async function revertTemporaryChanges(run: Run, { set }: Remains, { basis }: OrderTo<'salvage'>): Promise<NextStep[]> {
+async function revertTemporaryChanges(
+  run: Run,
+  { set }: OperationLeftovers,
+  { basis }: WorkOrderTo<'salvage'>,
+): Promise<NextStep[]> {
   const steps = await revertTemporary(run, ['cordon', 'guard', 'pin']);
   if ((await revertTemporary(run, ['pause'])).length > 0) {
     steps.push({
@@ -90,7 +97,7 @@ async function revertTemporaryChanges(run: Run, { set }: Remains, { basis }: Ord
   ];
 }
 
-async function removeMarks(run: Run, remains: Remains): Promise<void> {
+async function removeMarks(run: Run, remains: OperationLeftovers): Promise<void> {
   for (const { metadata } of remains.heldClaims)
     await run.update(CLAIMS, metadata, (claim) => withoutFinalizers(claim, HOLD));
   for (const { metadata } of remains.heldPods)
@@ -99,7 +106,7 @@ async function removeMarks(run: Run, remains: Remains): Promise<void> {
   await ensureNotCoOwned(run);
   for (const { metadata } of remains.volumes) {
     await run.update(VOLUMES, metadata, withoutStamps);
-    await ensureHandedBack(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');
+    await restoreReclaimPolicy(run, metadata.name, metadata.annotations?.[KEPT_CLAIM] ?? '');
   }
   // A PV whose reclaim policy was already restored has no owner annotation any more, so find it through its PVC.
   for (const { metadata } of (await unlessForbidden(readVolumesOf(run, namesOf(remains.ownClaims)))) ?? []) {
@@ -111,17 +118,17 @@ async function removeMarks(run: Run, remains: Remains): Promise<void> {
   }
 }
 
-export async function salvage(session: EngineSession, order: OrderTo<'salvage'>, result: SetResult): Promise<void> {
+export async function salvage(session: EngineSession, order: WorkOrderTo<'salvage'>, result: SetResult): Promise<void> {
   const { basis, isNamespaceGoing } = order;
   const settings = settingsFrom(session.given);
   async function work(locked: Locked): Promise<void> {
-    const remains = await readRemains({ ...basis, cluster: locked.cluster });
+    const remains = await readOperationLeftovers({ ...basis, cluster: locked.cluster });
     const operation = reconstruct(basis, remainsToRestore(remains, order), settings);
     await withRun({ session, locked, settings, result }, operation, async (run) => {
       session.explainWith(undefined);
       await releaseCompetingVolumes(run, remains);
       await new Queue(run).endOpenTurn('abort');
-      await removeMarks(run, { ...(await readRemains(run)), volumes: remains.volumes });
+      await removeMarks(run, { ...(await readOperationLeftovers(run)), volumes: remains.volumes });
       if (isNamespaceGoing && remains.set)
         await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
       result.next = await revertTemporaryChanges(run, remains, order);

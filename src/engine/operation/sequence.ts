@@ -1,13 +1,13 @@
 import { awaitingTurn, hasMoved, isUnsettled, midTurn, pendingIn, recordOf } from '../../journal/progress.ts';
-import { standingChanges } from '../../journal/standing.ts';
-import { waysOut } from '../../journal/ways-out.ts';
+import { recoveryCommands } from '../../journal/recovery-commands.ts';
+import { unrevertedChanges } from '../../journal/unreverted.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { changesInPlace, copies, volumesOf } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
-import type { NextStep } from '../../planning/plan/owners/catalog.ts';
+import type { NextStep } from '../../planning/plan/owners/next-step.ts';
+import { PermanentFailure } from '../context/errors.ts';
 import type { Run } from '../context/run.ts';
-import { DeadEnd } from '../context/setbacks.ts';
 import { requireLeader } from '../replica/steps/leader.ts';
 import { misplacement } from '../replica/steps/steering.ts';
 import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
@@ -31,9 +31,9 @@ export interface SequenceResult {
 async function leavePrepared(run: Run, why: string): Promise<SequenceResult> {
   const { address, name, operation, settings } = run;
   await revertTemporary(run, ['pause']);
-  const { resume, rollback, abandon } = waysOut(address, operation, settings);
+  const { resume, rollback, abandon } = recoveryCommands(address, operation, settings);
   const hasBegun = Object.values(operation.replicas).some(hasMoved);
-  const standing = standingChanges(operation).join(' ');
+  const standing = unrevertedChanges(operation).join(' ');
   return {
     state: 'prepared',
     next: [
@@ -75,7 +75,7 @@ async function conclude(run: Run): Promise<SequenceResult> {
     .filter((replica) => hasMoved(recordOf(operation, replica)))
     .flatMap((replica) => misplacement(run, replica) ?? []);
   if (misplaced.length === 0) return { state: 'done', next };
-  throw new DeadEnd(misplaced.join(' '), {
+  throw new PermanentFailure(misplaced.join(' '), {
     id: 'landed-elsewhere',
     fix: 'Everything else is done. To move the replica, use the relocate command.',
   });

@@ -6,7 +6,7 @@ import { revertTemporary } from '../temporary/list.ts';
 import { removeSteeringPods } from '../temporary/steering-pods.ts';
 import { restoreAllManagers } from '../volumes/field-managers.ts';
 import { everyMethod } from '../volumes/methods.ts';
-import { ensureHandedBack, ensureRetained, wasRetained } from '../volumes/retain.ts';
+import { restoreReclaimPolicy, ensureRetained, wasRetained } from '../volumes/retain.ts';
 import { discardUnreadyBackups } from '../volumes/snapshot/backups.ts';
 import { removeStamps } from '../volumes/stamps.ts';
 
@@ -15,12 +15,12 @@ async function restoreReclaimPolicies(run: Run): Promise<void> {
   await inParallel(run.operation.plan.replicas, REQUESTS_AT_ONCE, async (replica) => {
     for (const { plan, record } of swapsOf(run.operation, replica)) {
       if (!hasMoved(recordOf(run.operation, replica))) {
-        await ensureHandedBack(run, record.oldVolume, plan.claim);
+        await restoreReclaimPolicy(run, record.oldVolume, plan.claim);
       } else if (record.newVolume) {
         const keepsRetain = await wasRetained(run, record.oldVolume);
         const claim = keepsRetain ? await readClaim(run, plan.claim) : undefined;
         if (claim?.spec.volumeName === record.newVolume) await ensureRetained(run, record.newVolume, plan.claim, claim);
-        await ensureHandedBack(run, record.newVolume, plan.claim, keepsRetain ? 'Retain' : undefined);
+        await restoreReclaimPolicy(run, record.newVolume, plan.claim, keepsRetain ? 'Retain' : undefined);
       }
     }
   });

@@ -10,7 +10,7 @@ import { settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 
 /** Afterwards the StatefulSet exists, and no replica is held. */
-export async function settle(run: Run): Promise<void> {
+export async function restoreService(run: Run): Promise<void> {
   await settleTemplate(run);
   await new Queue(run).endOpenTurn('abort');
   // Don't wait for a released replica: the user may be here because the application doesn't start on its new PV.
@@ -26,7 +26,7 @@ export async function settle(run: Run): Promise<void> {
  * on them.
  */
 export async function unwind(run: Run): Promise<void> {
-  await settle(run);
+  await restoreService(run);
   for (const replica of midTurn(run.operation)) await rejoinOrWarn(run, replica);
   for (const replica of run.operation.plan.replicas) {
     if (!hasMoved(recordOf(run.operation, replica))) await eachMethod(run, replica, 'discard');

@@ -13,9 +13,9 @@ import { reportServing } from '../context/serving.ts';
 import type { EngineSession, Locked } from '../context/under-lock.ts';
 import { updateWith } from '../context/updating.ts';
 import { untilWith } from '../context/waiting.ts';
-import { watchChanges } from '../context/watches.ts';
+import { watchRunChanges } from '../context/watches.ts';
 import { stampEpoch } from '../volumes/stamps.ts';
-import { explained } from './report.ts';
+import { withRecoveryAdvice } from './report.ts';
 
 export interface RunContext {
   session: EngineSession;
@@ -44,7 +44,7 @@ export async function withRun<T>(
   const over = new AbortController();
   const cache = new ReadCache(locked.cluster, namespace);
   const { cluster } = cache;
-  const changes = watchChanges(cache, journal, over.signal);
+  const changes = watchRunChanges(cache, journal, over.signal);
 
   function emit(event: RunEventBody): void {
     if (event.type === 'finding') result.findings.push(event.finding);
@@ -77,7 +77,7 @@ export async function withRun<T>(
   });
 
   const run = runWith(AbortSignal.any([session.signal, lock.lost]), settings.timeoutSeconds);
-  session.explainWith((problem) => explained(problem, session, operation));
+  session.explainWith((problem) => withRecoveryAdvice(problem, session, operation));
   try {
     void reportServing(run, over.signal);
     void reportRoles(run, over.signal);

@@ -1,14 +1,23 @@
 import { isHoldIntact } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
-import type { FactsFor, Intent, KnownFacts, Move, RuleName, Setback, Step, TurnPlan } from './machine.ts';
+import type {
+  FactsFor,
+  TurnIntent,
+  KnownFacts,
+  TurnMove,
+  RuleName,
+  TurnFailure,
+  TurnStep,
+  TurnPlan,
+} from './machine.ts';
 import { isPodHeld, mayGoBack, mayRelease, mayStop } from './safety.ts';
 
-type Rule<Name extends RuleName> = (facts: FactsFor<Name>, intent: Intent, plan: TurnPlan) => Move;
+type Rule<Name extends RuleName> = (facts: FactsFor<Name>, intent: TurnIntent, plan: TurnPlan) => TurnMove;
 
-const RESTS: Move = { leave: 'rests' };
+const RESTS: TurnMove = { leave: 'rests' };
 
 /** The first of the steps that isn't done, or else the next phase. */
-function through({ done }: KnownFacts, steps: Step[], next: Phase): Move {
+function through({ done }: KnownFacts, steps: TurnStep[], next: Phase): TurnMove {
   const step = steps.find((each) => !done.has(each));
   return step ? { do: step } : { enter: next };
 }
@@ -39,7 +48,7 @@ const pending: Rule<'pending'> = (facts, intent, plan) => {
 };
 
 /** A reason to end the outage now, while nothing has been swapped. */
-function reasonToAbort(facts: FactsFor<'syncing'>, plan: TurnPlan): Setback | undefined {
+function reasonToAbort(facts: FactsFor<'syncing'>, plan: TurnPlan): TurnFailure | undefined {
   if (!isHoldIntact(facts)) return 'hold-lost';
   // With no PV to replace, continuing is the quickest way to bring the replica back up.
   if (!facts.serves || plan.newVolumes === 'none') return undefined;
@@ -144,7 +153,7 @@ const RULES: { [Name in RuleName]: Rule<Name> } = {
 };
 
 /** Which rule applies, and therefore which facts must be observed. */
-export function ruleFor(phase: Phase, intent: Intent): RuleName {
+export function ruleFor(phase: Phase, intent: TurnIntent): RuleName {
   if (phase === 'pending' && intent === 'abort') return 'pending-aborted';
   if ((phase === 'rebinding' || phase === 'releasing') && intent !== 'forward') return `${phase}-aborted`;
   return phase;
@@ -154,6 +163,6 @@ export function ruleFor(phase: Phase, intent: Intent): RuleName {
 export const decide = <Name extends RuleName>(
   rule: Name,
   facts: FactsFor<Name>,
-  intent: Intent,
+  intent: TurnIntent,
   plan: TurnPlan,
-): Move => RULES[rule](facts, intent, plan);
+): TurnMove => RULES[rule](facts, intent, plan);

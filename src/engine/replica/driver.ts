@@ -6,26 +6,26 @@ import { readPod } from '../../kube/read.ts';
 import type { FailureId } from '../../model/failures.ts';
 import type { ReplicaPlan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
+import { DowntimeExceeded, TurnAborted } from '../context/errors.ts';
 import { READ_CACHE, type ReadCache } from '../context/read-cache.ts';
 import type { Run } from '../context/run.ts';
-import { Overrun, TurnVoided } from '../context/setbacks.ts';
 import { prepareVolumes } from '../volumes/methods.ts';
 import { decide, ruleFor } from './decide.ts';
 import { announce, noteEntry } from './entry.ts';
-import type { Intent, Move, Step, WaitReason } from './machine.ts';
+import type { TurnIntent, TurnMove, TurnStep, WaitReason } from './machine.ts';
+import { deferralOf, notBackUp, problemForSetback, rolloutWarning, stillHeld, waitOf } from './messages.ts';
 import { observe, type Observation } from './observe.ts';
 import { isPodHeld } from './safety.ts';
 import { beforeEviction, STEPS } from './steps/all.ts';
 import { newTurn, type Turn } from './turn.ts';
-import { deferralOf, notBackUp, problemForSetback, rolloutWarning, stillHeld, waitOf } from './wording.ts';
 
 export type TurnOutcome =
   | { is: 'over' }
   | { is: 'deferred'; why: string }
   /** Something interfered, and the replica is no longer held. Its turn can start again. */
-  | { is: 'voided'; setback: TurnVoided };
+  | { is: 'voided'; setback: TurnAborted };
 
-const MOST_TRIES: Partial<Record<Step, number>> = {
+const MOST_TRIES: Partial<Record<TurnStep, number>> = {
   prepare: 10,
   gate: 10,
   'set-up-stop': 10,
@@ -65,7 +65,7 @@ class Driver {
   readonly #cache: ReadCache;
   readonly #turn: Turn;
   readonly #misplaced: Set<string>;
-  #intent: Intent;
+  #intent: TurnIntent;
   /** The error that changed the intent to `abort`. */
   #setback?: unknown;
   #seen?: Observation;
@@ -77,7 +77,7 @@ class Driver {
    */
   #isUnsaved = false;
 
-  constructor(run: Run, replica: ReplicaPlan, intent: Intent, misplaced: Set<string>) {
+  constructor(run: Run, replica: ReplicaPlan, intent: TurnIntent, misplaced: Set<string>) {
     this.#run = run;
     this.#cache = run[READ_CACHE];
     this.#turn = newTurn(run, replica, misplaced);
@@ -100,9 +100,9 @@ class Driver {
           throw stillHeld(this.#turn, this.#setback, error, this.#seen?.refusal);
       }
     }
-    if (!(this.#setback instanceof TurnVoided)) throw this.#setback;
+    if (!(this.#setback instanceof TurnAborted)) throw this.#setback;
     this.#run.emit({ type: 'note', message: this.#setback.message });
-    if (this.#setback instanceof Overrun) {
+    if (this.#setback instanceof DowntimeExceeded) {
       if (this.#turn.record.stoppedAt !== undefined) throw notBackUp(this.#turn, this.#setback);
       await prepareVolumes(this.#run, this.#turn.replica, 'begun');
       return { is: 'deferred', why: this.#setback.message };
@@ -161,7 +161,7 @@ class Driver {
     return isAtRest(move.enter) ? { is: 'over' } : undefined;
   }
 
-  async #look(run: Run): Promise<{ move: Move; seen: Observation }> {
+  async #look(run: Run): Promise<{ move: TurnMove; seen: Observation }> {
     const turn = this.#turn;
     const rule = ruleFor(turn.record.phase, this.#intent);
     const seen = await observe(rule, run, turn, this.#intent);
@@ -175,7 +175,7 @@ class Driver {
     return { move: decide(rule, facts, this.#intent, turn.plan), seen };
   }
 
-  #awaitMove(run: Run): Promise<{ move: Exclude<Move, { wait: WaitReason }>; seen: Observation }> {
+  #awaitMove(run: Run): Promise<{ move: Exclude<TurnMove, { wait: WaitReason }>; seen: Observation }> {
     let pausedAt = -Infinity;
     return run.until(this.#turn.replica.name, async () => {
       if (this.#seen && run.isPaused() && performance.now() - pausedAt < LOOK_WHILE_PAUSED_MS)
@@ -193,7 +193,7 @@ class Driver {
     });
   }
 
-  async #take(run: Run, step: Step): Promise<void> {
+  async #take(run: Run, step: TurnStep): Promise<void> {
     const turn = this.#turn;
     const tries = (turn.tries.get(step) ?? 0) + 1;
     if (tries > (MOST_TRIES[step] ?? Infinity)) {
@@ -212,7 +212,7 @@ class Driver {
   }
 
   /** Runs a long step of an outage, and cancels it as soon as `decide` finds a reason to fail the turn. */
-  async #supervised(run: Run, step: Step): Promise<void> {
+  async #supervised(run: Run, step: TurnStep): Promise<void> {
     const over = new AbortController();
     const everyMs = SUPERVISE_EVERY_MS[run.settings.maxDowntimeSeconds === undefined ? 'uncapped' : 'capped'];
     const supervise = async (): Promise<void> => {
@@ -253,6 +253,6 @@ class Driver {
 export const drive = (
   run: Run,
   replica: ReplicaPlan,
-  intent: Intent,
+  intent: TurnIntent,
   misplaced = new Set<string>(),
 ): Promise<TurnOutcome> => new Driver(run, replica, intent, misplaced).drive();

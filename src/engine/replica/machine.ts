@@ -8,7 +8,7 @@ import type { Phase } from '../../journal/phase.ts';
  * - `abort` ends the outage by the shortest safe way, and does no more.
  * - `prepare` does the same, and also waits for a released replica to start.
  */
-export type Intent = 'forward' | 'abort' | 'prepare';
+export type TurnIntent = 'forward' | 'abort' | 'prepare';
 
 /** What the plan asks of this turn. */
 export interface TurnPlan {
@@ -20,7 +20,7 @@ export interface TurnPlan {
   hasSwitchover: boolean;
 }
 
-export type Step =
+export type TurnStep =
   | 'discard'
   | 'prepare'
   | 'gate'
@@ -42,7 +42,7 @@ export type Step =
 /** What the journal and this process know without reading the cluster. Every phase has these facts. */
 export interface KnownFacts {
   /** The steps that this process has finished in this phase. While pending, only those for the current pod and leader. */
-  done: ReadonlySet<Step>;
+  done: ReadonlySet<TurnStep>;
   /** An earlier process entered this phase, and this process found it in the journal. */
   inherited: boolean;
   /** The pod was Ready when its turn began. */
@@ -131,7 +131,7 @@ export type FactsFor<Name extends RuleName> = KnownFacts & ObservedFacts[Name];
 
 export type WaitReason = 'leader' | 'peers' | 'rollout' | 'obstacle' | 'pause' | 'shutdown';
 
-export type Setback =
+export type TurnFailure =
   | 'set-gone'
   | 'too-few-peers'
   | 'peer-down'
@@ -147,11 +147,11 @@ export type Setback =
   | 'landed-elsewhere'
   | 'landed-elsewhere-again';
 
-export type Move =
-  | { do: Step }
-  | { enter: Phase; after?: Setback }
+export type TurnMove =
+  | { do: TurnStep }
+  | { enter: Phase; after?: TurnFailure }
   | { wait: WaitReason }
-  | { fail: Setback }
+  | { fail: TurnFailure }
   /**
    * `rests`: nothing is left to do. `later`: it is the leader, so another replica goes first. `deferred`: `--deadline`
    * or `--max-downtime` forbids the stop.

@@ -8,10 +8,10 @@ import { FEWEST_TO_REBUILD, getsFreshVolume } from '../../model/plan.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { ordinalsOf, requestOf } from '../../model/replicas.ts';
 import { comingRestarts } from '../../model/rollout.ts';
-import { comebackOf } from '../../planning/plan/outage.ts';
+import { recoverySecondsOf } from '../../planning/plan/outage.ts';
 import type { Run } from '../context/run.ts';
 import type {
-  Intent,
+  TurnIntent,
   KnownFacts,
   ObservedFacts,
   OutageFacts,
@@ -82,7 +82,9 @@ function limitOf({ settings }: Run, estimate = 0): PendingFacts['limit'] {
 /** Compares `--max-downtime` with the shortest downtime that is still possible if the turn continues. */
 function downtimeLimitOf({ settings }: Run, { record, outage, syncEndsAt = 0 }: Turn): OutageFacts['limit'] {
   const lasted = (Math.max(Date.now(), syncEndsAt) - (record.stoppedAt ?? Date.now())) / 1000;
-  return lasted + (outage ? comebackOf(outage) : 0) > (settings.maxDowntimeSeconds ?? Infinity) ? 'downtime' : 'none';
+  return lasted + (outage ? recoverySecondsOf(outage) : 0) > (settings.maxDowntimeSeconds ?? Infinity)
+    ? 'downtime'
+    : 'none';
 }
 
 async function observePending(run: Run, turn: Turn): Promise<Observation<PendingFacts>> {
@@ -173,7 +175,7 @@ async function observeSwap(run: Run, turn: Turn): Promise<Observation<SwapFacts>
   return { ...seen, facts: { ...facts, onOldVolumes } };
 }
 
-async function observeReturn(run: Run, turn: Turn, intent: Intent): Promise<Observation<ReturnFacts>> {
+async function observeReturn(run: Run, turn: Turn, intent: TurnIntent): Promise<Observation<ReturnFacts>> {
   // The dry runs would add to the downtime, so they are sent only while a return is being decided: before the
   // withdrawal in a turn that is going back, and in a `fencing` phase that an earlier process began.
   const isGoingBack = intent !== 'forward' || turn.record.phase === 'withdrawing';
@@ -200,7 +202,7 @@ async function observePlacement(run: Run, turn: Turn): Promise<Observation<Obser
 const observeNothing = async (): Promise<Observation<object>> => ({ facts: {} });
 
 const OBSERVERS: {
-  [Name in RuleName]: (run: Run, turn: Turn, intent: Intent) => Promise<Observation<ObservedFacts[Name]>>;
+  [Name in RuleName]: (run: Run, turn: Turn, intent: TurnIntent) => Promise<Observation<ObservedFacts[Name]>>;
 } = {
   pending: observePending,
   'pending-aborted': observeNothing,
@@ -224,7 +226,7 @@ export async function observe<Name extends RuleName>(
   rule: Name,
   run: Run,
   turn: Turn,
-  intent: Intent,
+  intent: TurnIntent,
 ): Promise<Observation<KnownFacts & ObservedFacts[Name]>> {
   const seen = await OBSERVERS[rule](run, turn, intent);
   const { record, done, inherited } = turn;

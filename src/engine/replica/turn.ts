@@ -6,7 +6,7 @@ import { isStaged, rebuilds, replacesVolume, type ReplicaPlan } from '../../mode
 import type { OutageParts } from '../../planning/plan/outage.ts';
 import type { SteeringMethod } from '../../planning/plan/placement/steering-method.ts';
 import type { Run } from '../context/run.ts';
-import type { Step, TurnPlan } from './machine.ts';
+import type { TurnStep, TurnPlan } from './machine.ts';
 
 /** How the scheduler is made to place a replica's next pod on the planned nodes. */
 export interface Steering extends SteeringMethod {
@@ -26,9 +26,9 @@ export interface Turn {
   /** An earlier turn of this process left it on the wrong node. */
   readonly wasMisplaced: boolean;
   inherited: boolean;
-  done: Set<Step>;
+  done: Set<TurnStep>;
   /** How often each step has been begun. */
-  readonly tries: Map<Step, number>;
+  readonly tries: Map<TurnStep, number>;
   /** While pending: the pod, its readiness, the leader and the PVC sizes. If one of them changes, `done` is reset. */
   clearedFor?: string;
   /** Why the checks before the stop have last failed, if they have. */

@@ -1,11 +1,11 @@
 import { isApiError } from '../../kube/cluster.ts';
 import { NODES } from '../../kube/kinds.ts';
+import { namesOf } from '../../model/cluster-state.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { GUARD_KEYS, GUARDED_BY, guardOf, setKey, type Guard } from '../../model/marks.ts';
 import type { Node } from '../../model/objects.ts';
 import { guardedNodesOf } from '../../model/plan.ts';
-import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import type { Run } from '../context/run.ts';
 import { staleHoldersAmong } from './holders.ts';

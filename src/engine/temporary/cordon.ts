@@ -2,16 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isApiError } from '../../kube/cluster.ts';
 import { NODES, PODS } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
+import { namesOf } from '../../model/cluster-state.ts';
 import { clusterCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { FindingId } from '../../model/finding.ts';
 import { CORDONED_BY, cordonHolders, setKey } from '../../model/marks.ts';
 import type { Node } from '../../model/objects.ts';
-import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { fateOf } from '../../planning/plan/placement/drain.ts';
+import { drainEffectOf } from '../../planning/plan/placement/drain.ts';
 import type { SteeringMethod } from '../../planning/plan/placement/steering-method.ts';
-import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../context/run.ts';
 import { staleHoldersAmong } from './holders.ts';
 
 /** The scheduler watches nodes and pods separately, so it may see a new pod before it sees a cordon. */
@@ -48,7 +48,7 @@ function leavingPatch(node: Node, leaving: string[], keep = false): object | und
 /** `kubectl drain` leaves no trace on a node that is already cordoned, except that its pods are gone. */
 async function looksDrained({ cluster }: Run, name: string): Promise<boolean> {
   const pods = await unlessForbidden(cluster.list(PODS, { fieldSelector: `spec.nodeName=${name}` }));
-  return pods?.every((pod) => fateOf(pod) === 'ignored') ?? true;
+  return pods?.every((pod) => drainEffectOf(pod) === 'ignored') ?? true;
 }
 
 /**
@@ -89,7 +89,7 @@ async function endLeftoverCordons(run: Run, nodes: Node[], leaving: string[], ne
 }
 
 /** Done unless other runs have cordoned every node that is left for our pod. */
-async function probeOpening(run: Run, { open }: SteeringMethod): Promise<Probe<undefined>> {
+async function probeOpening(run: Run, { open }: SteeringMethod): Promise<WaitResult<undefined>> {
   const closed: Node[] = [];
   for (const name of open) {
     const node = await run.cluster.get(NODES, { name });

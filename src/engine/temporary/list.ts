@@ -1,5 +1,5 @@
-import type { TemporaryKind } from '../../journal/standing.ts';
-import type { NextStep } from '../../planning/plan/owners/catalog.ts';
+import type { TemporaryKind } from '../../journal/unreverted.ts';
+import type { NextStep } from '../../planning/plan/owners/next-step.ts';
 import type { Run } from '../context/run.ts';
 import { ensureGuarded, ensureUnguarded } from './autoscaler-guard.ts';
 import { ensureCordoned, ensureUncordoned } from './cordon.ts';

@@ -1,12 +1,12 @@
 import { DEPLOYMENTS, STATEFULSETS } from '../../kube/kinds.ts';
 import { readPods, readSet } from '../../kube/read.ts';
+import { named, namesOf } from '../../model/cluster-state.ts';
 import { warning } from '../../model/finding.ts';
 import { listAt, mergePatchOf, valueAt } from '../../model/json.ts';
 import { setKey } from '../../model/marks.ts';
 import type { KubeObject, StatefulSet } from '../../model/objects.ts';
 import { pauseCost } from '../../model/pause-cost.ts';
 import { failedCheck, Problem } from '../../model/problem.ts';
-import { named, namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { readOwner, type ReadOwner } from '../../planning/inventory/owners.ts';
 import {
@@ -16,16 +16,16 @@ import {
   switchOf,
   type Pausable,
 } from '../../planning/inventory/pausable.ts';
-import { accepts, type NextStep } from '../../planning/plan/owners/catalog.ts';
 import { hasChanges, reversed } from '../../planning/plan/owners/change.ts';
+import { pausedByOthers } from '../../planning/plan/owners/check-pause.ts';
 import { resourceRefOf } from '../../planning/plan/owners/detect.ts';
-import { pausedByOthers } from '../../planning/plan/owners/judge-pause.ts';
-import { needOf, type Need } from '../../planning/plan/owners/need.ts';
+import { operatorNeedOf, type OperatorNeed } from '../../planning/plan/owners/need.ts';
+import { accepts, type NextStep } from '../../planning/plan/owners/next-step.ts';
 import { isPausedFor, pausePatch, unpausePatch } from '../../planning/plan/owners/pause-mark.ts';
 import { describeOwner } from '../../planning/plan/owners/resource.ts';
 import { reasonToStayPaused } from '../../planning/plan/owners/unpause.ts';
+import { PermanentFailure } from '../context/errors.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
-import { DeadEnd } from '../context/setbacks.ts';
 import { ensureCoOwned, ensureNotCoOwned } from './co-owner.ts';
 import { awaitSurvival } from './survival.ts';
 
@@ -97,7 +97,7 @@ async function ensureSwitchedOff(run: Run, { owner, need }: OperatorState): Prom
   await pause(run, target);
 }
 
-async function ensureScaledDown(run: Run, key: string, need: Need | undefined): Promise<void> {
+async function ensureScaledDown(run: Run, key: string, need: OperatorNeed | undefined): Promise<void> {
   const recorded = run.operation.paused?.deployment;
   if (recorded && recorded !== key) {
     throw new Problem('usage', `This operation has paused Deployment ${recorded}, and can't pause ${key} as well.`);
@@ -124,7 +124,7 @@ interface OperatorState {
   /** The Deployment to scale to zero. */
   deployment?: string;
   /** Set if the operator must run while pods restart. */
-  need?: Need;
+  need?: OperatorNeed;
 }
 
 async function readOperatorState(run: Run): Promise<OperatorState> {
@@ -133,7 +133,7 @@ async function readOperatorState(run: Run): Promise<OperatorState> {
   const owner = set && (await readOwner(run.cluster, set));
   const deployment = settings.pauseDeployment ?? ((await markedDeployment(run)) && operation.paused?.deployment);
   if (!set || !(owner ?? deployment) || accepts(settings, 'owner-needed')) return { set, owner, deployment };
-  return { set, owner, deployment, need: needOf(owner?.operator, set, await readPods(run, set)) };
+  return { set, owner, deployment, need: operatorNeedOf(owner?.operator, set, await readPods(run, set)) };
 }
 
 /** Pauses the operator as the settings ask. What the user had paused is left alone. */
@@ -227,8 +227,8 @@ async function unpause(run: Run, { kind, object, pauseSwitch, label }: Pausable)
   return isHeld;
 }
 
-const undoneByOperator = (harmed: string[]): DeadEnd =>
-  new DeadEnd(
+const undoneByOperator = (harmed: string[]): PermanentFailure =>
+  new PermanentFailure(
     `Once it was unpaused, the operator deleted ${listOf(harmed)}, and restarted its pods or undid the change.`,
     {
       id: 'owner-undid',

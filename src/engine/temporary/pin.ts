@@ -10,7 +10,7 @@ import type { Pod, PodSpec, StatefulSet } from '../../model/objects.ts';
 import type { PodPlacement } from '../../model/plan.ts';
 import { revisionOf } from '../../model/pods.ts';
 import { rolloutOf } from '../../model/rollout.ts';
-import type { NextStep } from '../../planning/plan/owners/catalog.ts';
+import type { NextStep } from '../../planning/plan/owners/next-step.ts';
 import { applyPin, FINISH_PIN } from '../../planning/plan/placement/pin.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 

@@ -1,16 +1,16 @@
 import { STATEFULSETS } from '../../kube/kinds.ts';
 import { readPods } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import { notice, warning } from '../../model/finding.ts';
 import { listAt, valueAt } from '../../model/json.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import { ordinalsOf } from '../../model/replicas.ts';
-import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { readOwner } from '../../planning/inventory/owners.ts';
 import { readDeployment } from '../../planning/inventory/pausable.ts';
 import { hasChanges } from '../../planning/plan/owners/change.ts';
 import type { Owner } from '../../planning/plan/owners/resource.ts';
-import { waitFor, type Probe, type Run } from '../context/run.ts';
+import { waitFor, type WaitResult, type Run } from '../context/run.ts';
 
 // After an operator is unpaused, its StatefulSets are watched, since it may act on a difference that our checks missed.
 
@@ -73,7 +73,7 @@ export function awaitSurvival(run: Run, uids: Record<string, string>): Promise<S
   const began = performance.now();
   let unchangedSince = began;
 
-  return run.until(undefined, async (): Promise<Probe<Survival>> => {
+  return run.until(undefined, async (): Promise<WaitResult<Survival>> => {
     const sets = await run.cluster.list(STATEFULSETS, { namespace: run.namespace });
     const going = names.filter((name) => named(sets, name)?.metadata.deletionTimestamp);
     if (going.length > 0) return waitFor(`${listOf(going)}, which the operator is deleting, to be gone`);

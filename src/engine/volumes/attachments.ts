@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { ATTACHMENTS, VOLUMES, type Kind } from '../../kube/kinds.ts';
 import { readClaim, unlessForbidden } from '../../kube/read.ts';
-import { NO_TIME, type Span } from '../../model/span.ts';
+import { NO_TIME, type TimeEstimate } from '../../model/time-estimate.ts';
 import { waitFor, type Run } from '../context/run.ts';
 
 type Attachment = typeof ATTACHMENTS extends Kind<infer T> ? T : never;
@@ -26,7 +26,7 @@ export async function pendingDetach(
 }
 
 /** How long a PVC's disk took to attach to a node. It is a range because the timestamps have whole seconds only. */
-export async function attachTime(run: Run, claim: string, node: string | undefined): Promise<Span> {
+export async function attachTime(run: Run, claim: string, node: string | undefined): Promise<TimeEstimate> {
   const { metadata, status } = (await readAttachment(run, claim, node)) ?? {};
   const attachedAt = metadata?.managedFields?.find(({ subresource }) => subresource === 'status')?.time;
   const seconds = (Date.parse(attachedAt ?? '') - Date.parse(metadata?.creationTimestamp ?? '')) / 1000;

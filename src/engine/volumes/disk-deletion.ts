@@ -4,7 +4,7 @@ import { isOnlySlow } from '../../model/driver-errors.ts';
 import type { Volume } from '../../model/objects.ts';
 import { isTimeout, Problem } from '../../model/problem.ts';
 import { listOf } from '../../model/wording.ts';
-import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../context/run.ts';
 
 /** Enough for the provisioner's first five tries. */
 const PATIENCE_MS = 30_000;
@@ -35,7 +35,7 @@ export async function awaitDiskDeleted(
   let last = volume;
   let refusedSince: number | undefined;
 
-  async function look(): Promise<Probe<undefined>> {
+  async function look(): Promise<WaitResult<undefined>> {
     const found = await context.cluster.get(VOLUMES, { name });
     if (!found) return DONE;
     last = found;

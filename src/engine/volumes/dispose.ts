@@ -1,33 +1,35 @@
 import { isApiError } from '../../kube/cluster.ts';
 import { CLAIMS, SNAPSHOTS, VOLUMES } from '../../kube/kinds.ts';
 import { lastWarningOn, readClaim } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import { LEFTOVER, NUDGE } from '../../model/marks.ts';
 import type { Volume, VolumeSnapshot } from '../../model/objects.ts';
 import { failedCheck } from '../../model/problem.ts';
-import { named } from '../../model/snapshot.ts';
 import type { Successions } from '../../model/succession.ts';
 import { servesClaim } from '../../planning/commands/verify-journal.ts';
-import { readHoldings } from '../../planning/inventory/namespace-resources.ts';
-import { objectionTo, wasOrdered, type Disposal } from '../../planning/plan/cleanup.ts';
+import { readNamespaceResources } from '../../planning/inventory/namespace-resources.ts';
+import { reasonToKeep, isDeletionRequested, type Disposal } from '../../planning/plan/cleanup.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { awaitDiskDeleted, leaked } from './disk-deletion.ts';
 import { ensureKept, ensureRetained } from './retain.ts';
 
-export type Chore = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'> & { successions: Successions };
+export type CleanupContext = Pick<Run, 'cluster' | 'namespace' | 'name' | 'update' | 'until'> & {
+  successions: Successions;
+};
 
 /**
  * Runs the safety checks again, since the plan may be minutes old. Returns the resourceVersion of the PV that passed.
  */
-async function requireStillSafe(context: Chore, disposal: Disposal): Promise<string | undefined> {
-  const resources = await readHoldings(context);
+async function requireStillSafe(context: CleanupContext, disposal: Disposal): Promise<string | undefined> {
+  const resources = await readNamespaceResources(context);
   const current = named(resources.volumes, disposal.volume?.metadata.name);
-  const objection = objectionTo({ ...disposal, volume: current }, resources);
+  const objection = reasonToKeep({ ...disposal, volume: current }, resources);
   if (objection) throw failedCheck(objection, objection.message);
   return current?.metadata.resourceVersion;
 }
 
 /** Labels the PV as kept first, so that if this cleanup is interrupted, the next one still finds the PV. */
-async function deleteClaim(context: Chore, replica: string, disposal: Disposal): Promise<void> {
+async function deleteClaim(context: CleanupContext, replica: string, disposal: Disposal): Promise<void> {
   const { claimName, claim, volume } = disposal;
   if (!claim) return;
   await requireStillSafe(context, disposal);
@@ -47,7 +49,12 @@ async function deleteClaim(context: Chore, replica: string, disposal: Disposal):
 }
 
 /** Sets the reclaim policy to `Delete`, which tells the driver to delete the disk. */
-async function requestDiskDeletion(context: Chore, replica: string, disposal: Disposal, volume: Volume): Promise<void> {
+async function requestDiskDeletion(
+  context: CleanupContext,
+  replica: string,
+  disposal: Disposal,
+  volume: Volume,
+): Promise<void> {
   const { claimName, mayBeLast } = disposal;
   const { name } = volume.metadata;
   const isSetToDelete = ({ spec }: Volume): boolean => spec.persistentVolumeReclaimPolicy === 'Delete';
@@ -70,14 +77,14 @@ async function requestDiskDeletion(context: Chore, replica: string, disposal: Di
 }
 
 /** Any change to a PV ends the provisioner's back-off. */
-async function wakeProvisioner(context: Chore, name: string): Promise<void> {
+async function wakeProvisioner(context: CleanupContext, name: string): Promise<void> {
   for (const value of [String(Date.now()), null]) {
     await context.update(VOLUMES, { name }, () => ({ metadata: { annotations: { [NUDGE]: value } } }));
   }
 }
 
 async function deleteSnapshot(
-  context: Chore,
+  context: CleanupContext,
   replica: string,
   disposal: Disposal,
   { metadata }: VolumeSnapshot,
@@ -92,12 +99,12 @@ async function deleteSnapshot(
 }
 
 /** Makes the driver delete the disk. Deleting the PV directly would leave the disk at the provider. */
-export async function dispose(context: Chore, replica: string, disposal: Disposal): Promise<void> {
+export async function dispose(context: CleanupContext, replica: string, disposal: Disposal): Promise<void> {
   if (disposal.snapshot) return deleteSnapshot(context, replica, disposal, disposal.snapshot);
   await deleteClaim(context, replica, disposal);
   const { volume } = disposal;
   if (!volume) return;
-  if (wasOrdered(disposal)) await wakeProvisioner(context, volume.metadata.name);
+  if (isDeletionRequested(disposal)) await wakeProvisioner(context, volume.metadata.name);
   else await requestDiskDeletion(context, replica, disposal, volume);
   await awaitDiskDeleted(context, replica, volume);
 }

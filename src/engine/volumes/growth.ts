@@ -3,7 +3,7 @@ import type { Claim } from '../../model/objects.ts';
 import { getsFreshVolume, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { requestOf } from '../../model/replicas.ts';
-import { shapeOf } from '../../planning/plan/volumes.ts';
+import { requestedShapeOf } from '../../planning/plan/volumes.ts';
 import type { Run } from '../context/run.ts';
 import { growStaging } from './copy/grow.ts';
 
@@ -16,7 +16,7 @@ export async function adoptGrowth(run: Run, replica: ReplicaPlan): Promise<void>
   for (const volume of replica.volumes.filter(getsFreshVolume)) {
     const claim = await readClaim(run, volume.claim);
     if (!claim || !hasGrown(claim, volume)) continue;
-    const { size } = shapeOf(claim);
+    const { size } = requestedShapeOf(claim);
     if (bytesOf(size) > bytesOf(volume.to.size)) {
       volume.to = { ...volume.to, size };
       run.emit({ type: 'note', message: `${volume.claim} has grown to ${size}, so its new volume gets that size too` });

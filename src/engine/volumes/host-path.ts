@@ -4,7 +4,7 @@ import type { Volume } from '../../model/objects.ts';
 import { replacesVolume, type ReplicaPlan } from '../../model/plan.ts';
 import { claimNamesOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
-import { affinityTo, HOST_PATH, isUntied } from '../../planning/plan/placement/host-paths.ts';
+import { affinityTo, HOST_PATH, lacksNodeAffinity } from '../../planning/plan/placement/host-paths.ts';
 import type { Run } from '../context/run.ts';
 
 /**
@@ -12,7 +12,7 @@ import type { Run } from '../context/run.ts';
  * directory. This can't be undone, but a cordon would not protect the pod if this process died.
  */
 export async function ensureTiedTo(run: Run, volume: Volume, nodeName: string | undefined): Promise<void> {
-  if (!isUntied(volume)) return;
+  if (!lacksNodeAffinity(volume)) return;
   const { name } = volume.metadata;
   const node = await readNode(run, nodeName);
   if (!node) {
@@ -22,7 +22,7 @@ export async function ensureTiedTo(run: Run, volume: Volume, nodeName: string | 
     });
   }
   await run.update(VOLUMES, { name }, (found) =>
-    isUntied(found) ? { spec: { nodeAffinity: affinityTo(node) } } : undefined,
+    lacksNodeAffinity(found) ? { spec: { nodeAffinity: affinityTo(node) } } : undefined,
   );
   run.emit({
     type: 'note',

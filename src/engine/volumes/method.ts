@@ -9,7 +9,7 @@ type ForReplica = (run: Run, replica: ReplicaPlan) => Promise<void>;
  * How far to prepare new volumes: until the work has `begun`, until it has caught up `once` at any time, or until it
  * has caught up `now`.
  */
-export type Depth = 'begun' | 'once' | 'now';
+export type PrepareDepth = 'begun' | 'once' | 'now';
 
 /**
  * Listed in the order of a turn. A hook is called for a replica that has volumes of this method, and handles only
@@ -40,7 +40,7 @@ export interface VolumeMethod extends TurnHooks {
   /** Does all the work on the plan's volumes that needs no restart. */
   inUse?(run: Run): Promise<void>;
   /** Gets the new volumes ready while the replica serves. Resolves to the time that they add to its outage. */
-  prepare?(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined>;
+  prepare?(run: Run, replica: ReplicaPlan, depth: PrepareDepth): Promise<CopyTime | undefined>;
   /** The replica's PVCs whose disks will already be attached when it starts again. */
   staysAttached?(run: Run, replica: ReplicaPlan): Promise<string[]>;
   /** Called while the replica is held and stopped. Reports the minimum number of seconds left to `foresee`. */

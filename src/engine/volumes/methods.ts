@@ -3,7 +3,7 @@ import type { CopyTime } from '../../mover/spec/copy-time.ts';
 import type { Run } from '../context/run.ts';
 import { copy } from './copy/method.ts';
 import { expand } from './expand/method.ts';
-import type { Depth, TurnHooks, VolumeMethod } from './method.ts';
+import type { PrepareDepth, TurnHooks, VolumeMethod } from './method.ts';
 import { modify } from './modify/method.ts';
 import { rebuild } from './rebuild/method.ts';
 import { revert } from './revert/method.ts';
@@ -34,7 +34,11 @@ export async function everyMethod(run: Run, hook: 'inUse' | 'cleanUp'): Promise<
 export const needsPreparing = (replica: ReplicaPlan): boolean => methodsOf(replica).some(({ prepare }) => prepare);
 
 /** Resolves to the downtime that these volumes will add to the replica's turn, if any. */
-export async function prepareVolumes(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+export async function prepareVolumes(
+  run: Run,
+  replica: ReplicaPlan,
+  depth: PrepareDepth,
+): Promise<CopyTime | undefined> {
   let time: CopyTime | undefined;
   for (const method of methodsOf(replica)) time = (await method.prepare?.(run, replica, depth)) ?? time;
   return time;

@@ -1,12 +1,12 @@
 import { pendingIn } from '../../journal/progress.ts';
 import { PODS } from '../../kube/kinds.ts';
+import { namesOf } from '../../model/cluster-state.ts';
 import { pluginCommand, type Address } from '../../model/command-line.ts';
 import { isTemporary } from '../../model/marks.ts';
 import type { ReplicaPlan } from '../../model/plan.ts';
 import { claimNamesOf, isFinished } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
-import { namesOf } from '../../model/snapshot.ts';
-import { changedIn, readNamedClaims } from '../../planning/commands/verify-journal.ts';
+import { namedClaimsChangedIn, readNamedClaims } from '../../planning/commands/verify-journal.ts';
 import type { Run } from '../context/run.ts';
 
 // The name of a volumeClaimTemplate's PVC shows which replica it belongs to. A PVC that is mounted by name could belong
@@ -20,7 +20,7 @@ const addressOf = ({ namespace, cluster }: Scope): Address => ({ namespace, conn
  * Call before any work on these replicas. Throws if the pod template doesn't mount a PVC that the plan would change.
  */
 export async function requireStillNamed(run: Scope, replicas = pendingIn(run.operation)): Promise<void> {
-  const claims = replicas.flatMap((replica) => changedIn(run, replica));
+  const claims = replicas.flatMap((replica) => namedClaimsChangedIn(run, replica));
   const mounted = claims.length > 0 ? await readNamedClaims(run) : undefined;
   const unmounted = mounted && claims.find((claim) => !mounted.includes(claim));
   if (!unmounted) return;

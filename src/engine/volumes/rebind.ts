@@ -7,15 +7,15 @@ import { HOLD, isTemporary, NUDGE } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { accessModeOf, classOf, PVC_PROTECTION, requestOf } from '../../model/replicas.ts';
-import { foreignVolume, servesClaim } from '../../planning/commands/verify-journal.ts';
+import { foreignVolumeError, servesClaim } from '../../planning/commands/verify-journal.ts';
 import { reservePatch } from '../../planning/preflight/rehearsal/swap-requests.ts';
-import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../context/run.ts';
 import { ensureKept, ensureRetained, isBoundTo } from './retain.ts';
 
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
 const NUDGE_MS = 200;
 
-export interface Binding {
+export interface RebindRequest {
   replica: string;
   /** The PVC as it should be. Without `volumeName`, it gets an empty PV. */
   wanted: Claim;
@@ -40,7 +40,7 @@ export const ensureClaimHeld = (run: Run, { metadata: { name, uid } }: Claim): P
  * Sets the PV to Retain and deletes the PVC, which stays Terminating because of our finalizer. From then on no pod can
  * start on it. `check` may throw to prevent the deletion.
  */
-export async function ensureCondemned(
+export async function deletePvcKeepingVolume(
   run: Run,
   claim: Claim,
   claimName: string,
@@ -78,7 +78,7 @@ export async function ensureReserved(
   const holdsIt = current?.spec.volumeName === volume && !current.metadata.deletionTimestamp;
   await run.update(VOLUMES, { name: volume }, (found) => {
     const { namespace = run.namespace, name, uid } = found.spec.claimRef ?? {};
-    if (!servesClaim(run, found, claimName) || namespace !== run.namespace) throw foreignVolume(volume, claimName);
+    if (!servesClaim(run, found, claimName) || namespace !== run.namespace) throw foreignVolumeError(volume, claimName);
     if (name === next.name && (uid === next.uid || (holdsIt && isBoundTo(found, current)))) return undefined;
     return reservePatch(run, next);
   });
@@ -91,7 +91,7 @@ export async function ensureSetAside(run: Run, volume: string, claimName: string
   await ensureReserved(run, volume, claimName, { name: claimName, uid: randomUUID() });
 }
 
-function isRight(claim: Claim, { wanted, original }: Binding): boolean {
+function isRight(claim: Claim, { wanted, original }: RebindRequest): boolean {
   if (claim.metadata.deletionTimestamp) return false;
   const isOriginal = claim.metadata.uid === original.metadata.uid;
   if (!wanted.spec.volumeName) {
@@ -103,7 +103,7 @@ function isRight(claim: Claim, { wanted, original }: Binding): boolean {
 }
 
 /** Makes the PVC match `wanted` and binds it to the wanted PV, starting from any state. */
-export async function ensureBound(run: Run, binding: Binding): Promise<void> {
+export async function ensureBound(run: Run, binding: RebindRequest): Promise<void> {
   const { wanted, original } = binding;
   const { name } = wanted.metadata;
   const { volumeName } = wanted.spec;
@@ -115,7 +115,7 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
   async function deleteWrongClaim(claim: Claim): Promise<void> {
     if (claim.metadata.uid !== original.metadata.uid) run.needFreshReads();
     await binding.ensureUnused();
-    await ensureCondemned(run, claim, markedAs);
+    await deletePvcKeepingVolume(run, claim, markedAs);
     // A pod may have been scheduled just before the PVC was deleted.
     await binding.ensureUnused();
     const other = (await readClaim(run, name))?.spec.volumeName;
@@ -130,7 +130,7 @@ export async function ensureBound(run: Run, binding: Binding): Promise<void> {
 
   let nudgedAt = performance.now();
   let made: Claim | undefined;
-  async function awaitBound(claim: Claim): Promise<Probe<undefined>> {
+  async function awaitBound(claim: Claim): Promise<WaitResult<undefined>> {
     if (!volumeName) return DONE;
     if (run.areReadsCached() && claim.metadata.uid === made?.metadata.uid) {
       // The PV controller updates the PV before the PVC, so the PV needs no check.

@@ -3,7 +3,7 @@ import { FORMER_POLICY, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, OWNER, SUCCESSOR } from
 import type { Claim, Volume } from '../../model/objects.ts';
 import { failedCheck, Problem } from '../../model/problem.ts';
 import { successorMark } from '../../model/succession.ts';
-import { foreignVolume, servesClaim } from '../../planning/commands/verify-journal.ts';
+import { foreignVolumeError, servesClaim } from '../../planning/commands/verify-journal.ts';
 import { retainUndone } from '../../planning/plan/checks/new-volumes.ts';
 import { retainPatch } from '../../planning/preflight/rehearsal/swap-requests.ts';
 import type { Run } from '../context/run.ts';
@@ -21,7 +21,7 @@ export async function ensureRetained(run: Scope, name: string, claimName: string
   const volume = await run.update(VOLUMES, { name }, (found) => {
     const isMarked = servesClaim(run, found, claimName);
     if (isMarked && found.spec.persistentVolumeReclaimPolicy === 'Retain') return undefined;
-    if (!isMarked && !isBoundTo(found, boundTo)) throw foreignVolume(name, claimName);
+    if (!isMarked && !isBoundTo(found, boundTo)) throw foreignVolumeError(name, claimName);
     return retainPatch(run, found, claimName);
   });
   if (volume && volume.spec.persistentVolumeReclaimPolicy !== 'Retain') {
@@ -49,7 +49,7 @@ export async function ensureKept(run: Scope, name: string, claimName: string, su
 }
 
 /** Keeps a PV, and records that the PV `next` has replaced it. */
-export async function ensureSucceeded(run: Scope, name: string, claimName: string, next?: string): Promise<void> {
+export async function ensureKeptAsReplaced(run: Scope, name: string, claimName: string, next?: string): Promise<void> {
   const successor = next ? await run.cluster.get(VOLUMES, { name: next }) : undefined;
   await ensureKept(run, name, claimName, successor && successorMark(successor));
 }
@@ -68,7 +68,12 @@ export const wasRetained = async (run: Scope, name: string): Promise<boolean> =>
  * Removes our labels and annotations from a PV that is in use, and sets its reclaim policy to `policy` or the former
  * one. If its PVC is deleted or Terminating, the PV stays Retain and is kept.
  */
-export async function ensureHandedBack(run: Scope, name: string, claimName: string, policy?: 'Retain'): Promise<void> {
+export async function restoreReclaimPolicy(
+  run: Scope,
+  name: string,
+  claimName: string,
+  policy?: 'Retain',
+): Promise<void> {
   const claim = await run.cluster.get(CLAIMS, { namespace: run.namespace, name: claimName });
   const isInService = (volume: Volume): boolean => isBoundTo(volume, claim) && !claim?.metadata.deletionTimestamp;
   const volume = await run.update(VOLUMES, { name }, (found) => {

@@ -4,7 +4,7 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { EPOCH, NUDGE } from '../../model/marks.ts';
 import type { KubeObject, ObjectRef } from '../../model/objects.ts';
 import { hasWork } from '../../model/plan.ts';
-import { vouchedVolumes } from '../../planning/commands/verify-journal.ts';
+import { verifyJournalVolumes } from '../../planning/commands/verify-journal.ts';
 import type { Run } from '../context/run.ts';
 import { updateReplicaPod } from '../context/update-pod.ts';
 import { growingOf } from './expand/request.ts';
@@ -17,7 +17,7 @@ async function patchAll(run: Run, change: (object: KubeObject) => object | undef
   const [pods, claims, volumes] = await Promise.all([
     run.cluster.list(PODS, { namespace: run.namespace }),
     run.cluster.list(CLAIMS, { namespace: run.namespace }),
-    vouchedVolumes(run),
+    verifyJournalVolumes(run),
   ]);
   const due = (kind: Kind, objects: KubeObject[]): [Kind, ObjectRef][] =>
     objects.filter(change).map(({ metadata }) => [kind, metadata]);

@@ -9,13 +9,13 @@ import { readPod } from '../../kube/read.ts';
 import type { ConfigMap, Lease } from '../../model/objects.ts';
 import { rebuilds } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
-import { proposal, type Session } from '../../planning/session.ts';
+import { proposedResult, type Session } from '../../planning/session.ts';
 import type { Run } from '../context/run.ts';
 import { underLock } from '../context/under-lock.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
 import type { WatchdogAssignment } from '../detached/assignment.ts';
 import { withTrail } from '../execution/trail.ts';
-import { settle } from '../operation/unwind.ts';
+import { restoreService } from '../operation/unwind.ts';
 import { withRun } from '../operation/with-run.ts';
 import { rejoinOrWarn } from '../replica/steps/membership.ts';
 import { awaitStarted, noteBackUp } from '../replica/steps/start.ts';
@@ -39,7 +39,7 @@ export async function needsHelp(cluster: Cluster, configMap: ConfigMap, hasTried
 }
 
 async function endOutage(run: Run): Promise<void> {
-  await settle(run);
+  await restoreService(run);
   // Under OrderedReady, a replica that was released may need us to create its pod.
   const brief = run.uninterruptible(LONGEST_START_SECONDS).stoppedBy(run.signal);
   for (const replica of midTurn(run.operation)) {
@@ -70,7 +70,7 @@ export function bringBack(
     explainWith: () => {},
   };
   const basis = { namespace, name, staleLease, journalVersion: configMap.metadata.resourceVersion };
-  const result = proposal(basis, { outcome: 'done' });
+  const result = proposedResult(basis, { outcome: 'done' });
   return withTrail(session, { actor, operationId: parseJournal(configMap).operation?.id, result }, (own) =>
     underLock(own, basis, async (locked) => {
       const { operation } = locked.journal;

@@ -14,15 +14,21 @@ import { pluginCommand } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import { isMarkedFor, RUN_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Pod, Role } from '../../model/objects.ts';
-import { troubleOf } from '../../model/pods.ts';
+import { podProblemOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { addressOf, type Session } from '../../planning/session.ts';
-import type { Order } from '../../planning/submission.ts';
-import { DONE, waitFor, type Probe, type Run } from '../context/run.ts';
+import type { WorkOrder } from '../../planning/submission.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../context/run.ts';
 import type { Locked, SessionWatchdog } from '../context/under-lock.ts';
 import { createOnce, ownedBy, removeRunner } from '../detached/ownership.ts';
-import type { RunnerHome } from '../detached/plan-runner.ts';
-import { IMAGE_OR_NAMESPACE_FIX, lackOfRights, newWatchdogId, noWatchdog, watchdogManifests } from './plan.ts';
+import type { RunnerOptions } from '../detached/plan-runner.ts';
+import {
+  IMAGE_OR_NAMESPACE_FIX,
+  missingPermissionsWarning,
+  newWatchdogId,
+  noWatchdog,
+  watchdogManifests,
+} from './plan.ts';
 
 /** Long enough to pull the watchdog's image. */
 const LONGEST_START_SECONDS = 120;
@@ -31,7 +37,7 @@ const LONGEST_UNSCHEDULED_SECONDS = 10;
 const LONGEST_REMOVAL_MS = 10_000;
 
 export interface WatchdogOptions {
-  home: RunnerHome;
+  home: RunnerOptions;
   /** The nodes that are being evacuated. */
   avoid: string[];
   /** The plan has already warned that there will be no watchdog. */
@@ -55,7 +61,7 @@ function isStuck({ status }: Pod, seconds: number): boolean {
 export class WatchdogLauncher implements SessionWatchdog {
   readonly sealKey = randomBytes(32).toString('hex');
   readonly #session: Session;
-  readonly #order: Order;
+  readonly #order: WorkOrder;
   readonly #options: WatchdogOptions;
   #locked?: Locked;
   #id = newWatchdogId();
@@ -81,7 +87,7 @@ export class WatchdogLauncher implements SessionWatchdog {
   /** The ids of watchdogs left behind by dead runs. They may never have started, and so can't remove themselves. */
   #predecessors: Promise<string[]> = Promise.resolve([]);
 
-  constructor(session: Session, order: Order, options: WatchdogOptions) {
+  constructor(session: Session, order: WorkOrder, options: WatchdogOptions) {
     this.#session = session;
     this.#order = order;
     this.#options = options;
@@ -111,7 +117,7 @@ export class WatchdogLauncher implements SessionWatchdog {
     const began = performance.now();
     const seenWatching = this.#renewal && this.#id;
     let looks = 0;
-    const probe = async (): Promise<Probe<undefined>> => {
+    const probe = async (): Promise<WaitResult<undefined>> => {
       const seconds = (performance.now() - began) / 1000;
       const wait = this.#absence ? undefined : await this.#whatToWaitFor(seconds);
       if (!wait) return DONE;
@@ -173,7 +179,7 @@ export class WatchdogLauncher implements SessionWatchdog {
     const { cluster, given } = this.#session;
     const [locked, order, id] = [this.#locked, this.#order, this.#id];
     const { home, avoid } = this.#options;
-    this.#absence = await lackOfRights(cluster, home, [order.basis.namespace]);
+    this.#absence = await missingPermissionsWarning(cluster, home, [order.basis.namespace]);
     if (this.#absence || !locked) return;
 
     const { operation } = locked.journal;
@@ -252,7 +258,7 @@ export class WatchdogLauncher implements SessionWatchdog {
 
     const query = { namespace: job.metadata.namespace, labelSelector: `${RUN_LABEL}=${this.#id}` };
     const [pod] = await cluster.list(PODS, query);
-    const trouble = pod ? troubleOf(pod) : await lastWarningOn(cluster, job);
+    const trouble = pod ? podProblemOf(pod) : await lastWarningOn(cluster, job);
     const isHopeless = pod ? isStuck(pod, seconds) : /denied|violates|quota/.test(trouble ?? '');
     if (!isHopeless) return { trouble };
     await this.#continueWithout(`The watchdog's pod doesn't start: ${trouble ?? 'it exits at once'}`);

@@ -10,15 +10,22 @@ import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import { MANAGED_BY, OWNER, ROLE_LABEL, setKey } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
-import { abilitiesFor, everywhere, here, RBAC, type Ability, type PermissionRule } from '../../model/permissions.ts';
+import {
+  permissionGroupsFor,
+  everywhere,
+  here,
+  RBAC,
+  type PermissionGroup,
+  type PermissionRule,
+} from '../../model/permissions.ts';
 import { rebuilds, type Plan } from '../../model/plan.ts';
 import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
 import type { Session } from '../../planning/session.ts';
-import type { Order } from '../../planning/submission.ts';
-import { runnerName, stateName, type Assignment } from '../detached/assignment.ts';
+import type { WorkOrder } from '../../planning/submission.ts';
+import { runnerName, stateName, type RunnerAssignment } from '../detached/assignment.ts';
 import { manifestsOf, type Manifest } from '../detached/manifests.ts';
-import { podOptionsFor, type RunnerHome } from '../detached/plan-runner.ts';
-import { grantsFor } from '../detached/rights.ts';
+import { grantsFor } from '../detached/permissions.ts';
+import { podOptionsFor, type RunnerOptions } from '../detached/plan-runner.ts';
 
 const COORDINATION = 'coordination.k8s.io';
 /**
@@ -41,9 +48,9 @@ export const noWatchdog = (why: string, fix: string): Finding => ({
 });
 
 /** Returns a warning if the user isn't allowed to create a watchdog for StatefulSets in these namespaces. */
-export async function lackOfRights(
+export async function missingPermissionsWarning(
   cluster: Cluster,
-  home: RunnerHome,
+  home: RunnerOptions,
   namespaces: string[],
 ): Promise<Finding | undefined> {
   if (home.namespace !== undefined && namespaces.includes(home.namespace)) {
@@ -52,7 +59,7 @@ export async function lackOfRights(
       IMAGE_OR_NAMESPACE_FIX,
     );
   }
-  const own: Ability[] = ['host-runner', ...(home.namespace ? [] : (['make-namespace'] as const))];
+  const own: PermissionGroup[] = ['host-runner', ...(home.namespace ? [] : (['make-namespace'] as const))];
   const [[patching], ...missing] = await Promise.all([
     // The run adds the name of each PV and node to the watchdog's ClusterRole just before it works on it.
     permittedOf(cluster, '', [everywhere('clusterroles', 'patch', RBAC)]),
@@ -71,14 +78,14 @@ export const newWatchdogId = (): string => `watchdog-${newId()}`;
  */
 export async function watchdogFindings(
   { cluster, given }: Session,
-  home: RunnerHome,
+  home: RunnerOptions,
   all: SetResult[],
 ): Promise<Finding[]> {
   const mayStop = ({ plan, outcome }: SetResult): boolean =>
-    outcome === 'planned' && plan !== undefined && abilitiesFor(plan, given).includes('restart');
+    outcome === 'planned' && plan !== undefined && permissionGroupsFor(plan, given).includes('restart');
   const sets = given.prepare ? [] : all.filter(mayStop);
   if (sets.length === 0) return [];
-  const lack = await lackOfRights(cluster, home, [...new Set(sets.map(({ namespace }) => namespace))]);
+  const lack = await missingPermissionsWarning(cluster, home, [...new Set(sets.map(({ namespace }) => namespace))]);
   if (lack) return [lack];
   const metadata = { name: runnerName(newWatchdogId()), labels: MANAGED_BY };
   const { namespace } = home;
@@ -98,10 +105,10 @@ export async function watchdogFindings(
 
 export interface WatchdogRequest {
   id: string;
-  order: Order;
+  order: WorkOrder;
   /** Only this command line's settings: a journal must not choose the image that runs with these permissions. */
   given: Partial<Settings>;
-  home: RunnerHome;
+  home: RunnerOptions;
   /** The run's identity on the lock. */
   holder: string;
   sealKey: string;
@@ -125,7 +132,7 @@ async function rulesFor(cluster: Cluster, { id, order, given, plan }: WatchdogRe
   });
   const own = [
     // To see whether someone has drained a node, before the run's cordon is lifted.
-    ...(plan && abilitiesFor(plan, {}).includes('cordon') ? [everywhere('pods', 'list')] : []),
+    ...(plan && permissionGroupsFor(plan, {}).includes('cordon') ? [everywhere('pods', 'list')] : []),
     { ...here('configmaps', 'get update'), names: [journalName(set.name), companionMetadata(set, 'trail').name] },
     here('leases', 'create', COORDINATION),
     {
@@ -148,7 +155,7 @@ export async function watchdogManifests(
   const set = { namespace: order.basis.namespace, name: order.basis.name };
   const namespace = home.namespace ?? runnerName(id);
   const command = 'watchdog';
-  const assignment: Assignment = {
+  const assignment: RunnerAssignment = {
     actor: { id, command, by: WATCHDOG_HOLDER.toLowerCase(), runner: `${namespace}/${runnerName(id)}` },
     namespace,
     context: '',

@@ -1,7 +1,7 @@
+import type { ClusterState } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Claim, KubeObject, Pod, PodSpec } from '../../model/objects.ts';
 import type { Plan, ReplicaPlan, VolumePlan } from '../../model/plan.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 
 /** A volume that a plan copies, with the objects that its movers are made from. */
 export interface Copy {
@@ -11,7 +11,7 @@ export interface Copy {
   application: PodSpec;
 }
 
-export function copiesOf({ claims, pods, set }: Snapshot, plan: Plan): Copy[] {
+export function copiesOf({ claims, pods, set }: ClusterState, plan: Plan): Copy[] {
   const here = <T extends KubeObject>(objects: T[], name: string): T | undefined =>
     objects.find(({ metadata }) => metadata.name === name && metadata.namespace === plan.namespace);
   return plan.replicas.flatMap((replica) => {

@@ -1,4 +1,4 @@
-import type { Span } from '../../model/span.ts';
+import type { TimeEstimate } from '../../model/time-estimate.ts';
 
 export interface Amount {
   bytes: number;
@@ -33,7 +33,7 @@ export interface Backlog {
 }
 
 /** What a copy adds to an outage. */
-export interface CopyTime extends Span {
+export interface CopyTime extends TimeEstimate {
   /** What `high` would still be after catching up fully. */
   floor: number;
 }
@@ -44,7 +44,7 @@ export const FILE_WEIGHT = 32 * 1024;
 export const ASSUMED_RATE = 125 * 2 ** 20;
 
 /** Time for the signal to reach the mover, for its programs to start, and for the kubelet to see it end. */
-export const OVERHEAD: Span = { low: 0.3, high: 1.5 };
+export const OVERHEAD: TimeEstimate = { low: 0.3, high: 1.5 };
 /** How much faster or slower a step may be than the last time it was measured. */
 const [AT_BEST, AT_WORST] = [0.5, 1.5];
 /**
@@ -84,7 +84,7 @@ export const leastSecondsFor = (backlog: Backlog, work: Amount): number =>
   AT_BEST * secondsFor(backlog, backlog.trustsCtime ? work : backlog.behind, work, 0);
 
 /** Time for a new mover to be scheduled, and to mount disks that are already attached. */
-const MOVER_START: Span = { low: 0.5, high: 6 };
+const MOVER_START: TimeEstimate = { low: 0.5, high: 6 };
 
 /**
  * The time for a volume that can't be read while its replica runs: all of it is copied, then verified. `rate` covers

@@ -1,5 +1,5 @@
 import type { Namespace, PodSpec } from '../../model/objects.ts';
-import { usersOf } from '../../model/pods.ts';
+import { containersWritingTo } from '../../model/pods.ts';
 
 /**
  * The user that a mover runs as. Root can keep every file's owner; the restricted Pod Security level allows only the
@@ -15,7 +15,7 @@ export const enforcedLevel = (namespace: Namespace | undefined): string | undefi
 
 /** Undefined if the application runs as root, or as a user that only its image knows. */
 export function applicationIdentity(application: PodSpec, template: string): Identity | undefined {
-  const context = { ...application.securityContext, ...usersOf(application, template)[0]?.securityContext };
+  const context = { ...application.securityContext, ...containersWritingTo(application, template)[0]?.securityContext };
   const { runAsUser: uid, runAsGroup: gid, fsGroup, supplementalGroups = [] } = context;
   if (!uid) return undefined;
   // Without runAsGroup the image decides the group, and most images use a gid equal to the uid.

@@ -3,7 +3,7 @@ import type { Node, Pod, PodSpec } from '../../model/objects.ts';
 import { applicationIdentity } from './identity.ts';
 import { MOVER_CONTAINER, temporaryName, type OperationRef } from './names.ts';
 import { commonSpec, CONFINED, moverAnnotations, moverLabels } from './pod-parts.ts';
-import { moverResources, type Terms } from './resources.ts';
+import { moverResources, type MoverConstraints } from './resources.ts';
 
 /** How long the keeper pod outlives the replica's old pod, which owns it, unless we delete it sooner. */
 const GRACE_SECONDS = 20;
@@ -15,7 +15,7 @@ export const keeperName = (operationId: string, replica: string): string =>
 /** A pod that only has to exist on a node. It requests nothing, and passes the restricted Pod Security level. */
 export function idleSpec(
   settings: Settings,
-  { application, node, terms }: { application: PodSpec; node: Node; terms: Terms },
+  { application, node, terms }: { application: PodSpec; node: Node; terms: MoverConstraints },
   command: string[],
 ): PodSpec {
   const identity = applicationIdentity(application, '');
@@ -44,7 +44,7 @@ interface KeeperOptions {
   owner: Pod;
   node: Node;
   claims: string[];
-  terms: Terms;
+  terms: MoverConstraints;
 }
 
 /**

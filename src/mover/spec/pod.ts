@@ -18,7 +18,7 @@ import {
   type OperationRef,
 } from './names.ts';
 import { commonSpec, CONFINED, moverAnnotations, moverLabels } from './pod-parts.ts';
-import { moverResources, type Terms } from './resources.ts';
+import { moverResources, type MoverConstraints } from './resources.ts';
 import { SCRIPT_FILES } from './scripts.ts';
 import { stagingClaimName } from './staging-claim.ts';
 
@@ -34,7 +34,7 @@ export interface MoverSpec {
   settings: Settings;
   application: PodSpec;
   identity: Identity;
-  terms: Terms;
+  terms: MoverConstraints;
   madeFor: string;
   /** Admission gives the pod an fsGroup, which the kubelet applies to every PVC that isn't itself read-only. */
   getsFsGroup?: boolean;

@@ -45,7 +45,7 @@ export interface MoverReport {
   failure?: { cause: string; message: string };
 }
 
-/** Enough of a mover's log for `readReport`: every line of it stands alone. */
+/** Enough of a mover's log for `readMoverReport`: every line of it stands alone. */
 export const REPORT_TAIL_LINES = 5;
 
 const LINE = /^mover ((?:\w+=\S* )*?)(?:message=(.*) )?end$/;
@@ -103,7 +103,7 @@ function readLine(line: string): MoverReport | undefined {
 }
 
 /** The latest report in a mover's log or termination message. Undefined if it has said nothing yet. */
-export function readReport(log: string): MoverReport | undefined {
+export function readMoverReport(log: string): MoverReport | undefined {
   for (const line of log.split('\n').reverse()) {
     const report = readLine(line);
     if (report) return report;

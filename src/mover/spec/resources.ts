@@ -11,7 +11,7 @@ const SIZES = {
 };
 
 /** The constraints that the namespace and the user put on a mover's containers. */
-export interface Terms {
+export interface MoverConstraints {
   limitRanges: LimitRange[];
   template?: MoverTemplate;
   /** Admission has refused a mover that had no limits. */
@@ -19,7 +19,10 @@ export interface Terms {
 }
 
 /** No limits unless something asks for them, since a mover's memory grows with the number of files. */
-export function moverResources(terms: Terms, size: keyof typeof SIZES): { requests: Labels; limits: Labels } {
+export function moverResources(
+  terms: MoverConstraints,
+  size: keyof typeof SIZES,
+): { requests: Labels; limits: Labels } {
   const ranges = terms.limitRanges
     .flatMap(({ spec }) => spec?.limits ?? [])
     .filter(({ type }) => /^(Container|Pod)$/.test(type));

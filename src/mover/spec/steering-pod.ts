@@ -3,7 +3,7 @@ import type { Node, Pod, PodSpec } from '../../model/objects.ts';
 import { idleSpec } from './keeper.ts';
 import { temporaryName, type OperationRef } from './names.ts';
 import { MESH_ANNOTATIONS, moverLabels } from './pod-parts.ts';
-import type { Terms } from './resources.ts';
+import type { MoverConstraints } from './resources.ts';
 
 /** A short-lived pod of ours whose affinity matches one replica, and no other pod. */
 export interface SteeringPod {
@@ -44,7 +44,7 @@ export interface SteeredReplica {
 export function steeringPod(
   operation: OperationRef,
   settings: Settings,
-  { replica, steering, terms }: { replica: SteeredReplica; steering: SteeringPod; terms: Terms },
+  { replica, steering, terms }: { replica: SteeredReplica; steering: SteeringPod; terms: MoverConstraints },
 ): Pod {
   const { effect, node, topologyKey, atRelease } = steering;
   const { name } = node.metadata;

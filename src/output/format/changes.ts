@@ -5,7 +5,7 @@ import { count } from '../../model/wording.ts';
 
 // The words for what a plan changes, shared by the plan, the live view and the summary.
 
-export const keyOf = ({ namespace, name }: SetResult): string => `${namespace}/${name}`;
+export const qualifiedSetName = ({ namespace, name }: SetResult): string => `${namespace}/${name}`;
 
 /** The name of a pod or a PVC. In a fleet, `namespace/name`. */
 export const nameIn = (scope: RunResult['scope'], { namespace }: SetResult, name: string): string =>
@@ -13,7 +13,7 @@ export const nameIn = (scope: RunResult['scope'], { namespace }: SetResult, name
 
 /** `prod/postgres`, or `40 StatefulSets`. */
 export function subjectOf({ scope, sets }: RunResult): string {
-  return scope === 'many' ? count(sets.length, 'StatefulSet') : sets.map(keyOf).join();
+  return scope === 'many' ? count(sets.length, 'StatefulSet') : sets.map(qualifiedSetName).join();
 }
 
 /** What the plan does to one PVC. */
@@ -27,11 +27,11 @@ export const placeText = ({ node, zone }: Location): string =>
 
 export const onlyPrepares = (sets: SetResult[]): boolean => sets.some(({ terms }) => terms?.onlyPrepares);
 
-export const stateOf = (set: SetResult, replica: ReplicaPlan): SetResult['replicas'][number]['state'] =>
+export const replicaStateIn = (set: SetResult, replica: ReplicaPlan): SetResult['replicas'][number]['state'] =>
   set.replicas.find(({ name }) => name === replica.name)?.state ?? 'pending';
 
 export const remainingOf = (set: SetResult): ReplicaPlan[] =>
-  (set.plan?.replicas ?? []).filter((replica) => hasWork(replica) && stateOf(set, replica) !== 'done');
+  (set.plan?.replicas ?? []).filter((replica) => hasWork(replica) && replicaStateIn(set, replica) !== 'done');
 
 export const finishedOf = (set: SetResult): ReplicaPlan[] =>
-  (set.plan?.replicas ?? []).filter((replica) => hasWork(replica) && stateOf(set, replica) === 'done');
+  (set.plan?.replicas ?? []).filter((replica) => hasWork(replica) && replicaStateIn(set, replica) === 'done');

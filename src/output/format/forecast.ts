@@ -1,7 +1,7 @@
 import { formatDuration } from '../../model/duration.ts';
 import type { Forecast, SetResult } from '../../model/outcome.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import { formatSpan, longestOf } from '../../model/span.ts';
+import { formatSpan, longestOf } from '../../model/time-estimate.ts';
 import { onlyPrepares } from './changes.ts';
 import { field } from './fields.ts';
 

@@ -1,10 +1,10 @@
 import type { RunEvent } from '../../model/events.ts';
 import { roleText } from '../../model/members.ts';
-import { formatSpan } from '../../model/span.ts';
-import { advance, rowOf, type RunBoard } from './board.ts';
+import { formatSpan } from '../../model/time-estimate.ts';
+import { applyRunEvent, rowOf, type RunDisplayState } from './display-state.ts';
 import { findingLines } from './findings.ts';
 import { findingOfSet, ofSet, outageText } from './milestones.ts';
-import type { OpenWait, Row } from './row.ts';
+import type { OpenWait, ReplicaRow } from './row.ts';
 import { clockText, isActive, progressWords, saidText, stepText, waitText } from './steps.ts';
 import { clean } from './text.ts';
 
@@ -16,7 +16,7 @@ const SILENCE_MS = 30_000;
 const waitLine = (wait: OpenWait, now: number): string =>
   waitText(wait, now) + (wait.clusterSaid ? `; ${saidText(wait)}` : '');
 
-function progressLine(row: Row): string {
+function progressLine(row: ReplicaRow): string {
   if (!row.progress) return stepText(row);
   const { percent, amount, rate, left } = progressWords(row.progress);
   return [stepText(row), percent, amount, rate, left].filter(Boolean).join(', ');
@@ -24,18 +24,18 @@ function progressLine(row: Row): string {
 
 /** A run as timestamped lines, for pipes and CI. */
 export class RunLog {
-  #board: RunBoard;
+  #board: RunDisplayState;
   #lastLineAt: number;
   readonly #latest = new Map<string, { words: string; at: number }>();
 
-  constructor(board: RunBoard) {
+  constructor(board: RunDisplayState) {
     this.#board = board;
     this.#lastLineAt = board.startedAt;
   }
 
   linesFor(event: RunEvent): string[] {
     const before = this.#board;
-    this.#board = advance(before, event);
+    this.#board = applyRunEvent(before, event);
     return this.#stamp(this.#describe(before, event), event.at);
   }
 
@@ -67,7 +67,7 @@ export class RunLog {
     return true;
   }
 
-  #describe(before: RunBoard, event: RunEvent): string[] {
+  #describe(before: RunDisplayState, event: RunEvent): string[] {
     const board = this.#board;
     const replica = 'replica' in event ? event.replica : undefined;
     const [was, row] = [rowOf(before, event.set, replica), rowOf(board, event.set, replica)];

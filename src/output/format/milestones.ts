@@ -1,10 +1,10 @@
 import { formatDuration } from '../../model/duration.ts';
 import type { ReplicaStep, RunEvent } from '../../model/events.ts';
 import type { Finding } from '../../model/finding.ts';
-import { rowOf, type RunBoard } from './board.ts';
 import { paint } from './colour.ts';
+import { rowOf, type RunDisplayState } from './display-state.ts';
 import { findingLines } from './findings.ts';
-import type { Row } from './row.ts';
+import type { ReplicaRow } from './row.ts';
 import { stepText, timeOfDay } from './steps.ts';
 import { clean, hang } from './text.ts';
 
@@ -19,7 +19,7 @@ const OUTAGE: [ReplicaStep, string][] = [
 ];
 
 /** The downtime, split by step. `stop` gets only the remainder, since the pod may still be Ready while its eviction waits. */
-export function outageText(row: Row, downtimeSeconds: number, at: number): string {
+export function outageText(row: ReplicaRow, downtimeSeconds: number, at: number): string {
   const spent = { ...row.spent, [row.step]: (row.spent[row.step] ?? 0) + (at - row.stepSince) / 1000 };
   const later = OUTAGE.slice(1).reduce((sum, [step]) => sum + (spent[step] ?? 0), 0);
   if (spent.stopping !== undefined) spent.stopping = Math.min(spent.stopping, Math.max(0, downtimeSeconds - later));
@@ -31,15 +31,15 @@ export function outageText(row: Row, downtimeSeconds: number, at: number): strin
 }
 
 /** In a fleet, puts `namespace/name` before a message about a StatefulSet. */
-export const ofSet = ({ scope }: RunBoard, set: string, message: string): string =>
+export const ofSet = ({ scope }: RunDisplayState, set: string, message: string): string =>
   scope === 'many' && set ? `${set}: ${message}` : message;
 
-export const findingOfSet = (board: RunBoard, set: string, finding: Finding): Finding => ({
+export const findingOfSet = (board: RunDisplayState, set: string, finding: Finding): Finding => ({
   ...finding,
   message: ofSet(board, set, finding.message),
 });
 
-function finishedText(before: Row | undefined, after: Row): string | undefined {
+function finishedText(before: ReplicaRow | undefined, after: ReplicaRow): string | undefined {
   if (before?.step === after.step) return undefined;
   if (after.step === 'done' || after.step === 'failed') return stepText(after);
   const { copying = 0, verifying = 0, prepared } = after.spent;
@@ -51,7 +51,12 @@ function finishedText(before: Row | undefined, after: Row): string | undefined {
 }
 
 /** The lines that an event prints above the live view, where they stay in the scrollback. */
-export function milestoneLines(before: RunBoard, after: RunBoard, event: RunEvent, width: number): string[] {
+export function milestoneLines(
+  before: RunDisplayState,
+  after: RunDisplayState,
+  event: RunEvent,
+  width: number,
+): string[] {
   const time = paint('dim', timeOfDay(event.at));
   const line = (glyph: string, text: string): string[] => hang(`${time} ${glyph} `, text, width);
   const tick = paint('green', '✔');

@@ -6,7 +6,7 @@ import type { TemplatePlan, VolumePlan } from '../../model/plan.ts';
 import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { keyOf, nameIn } from './changes.ts';
+import { qualifiedSetName, nameIn } from './changes.ts';
 
 const isGrowing = ({ size, requested }: ObservedClaim): boolean => bytesOf(size) < bytesOf(requested);
 
@@ -41,7 +41,7 @@ export function stateTexts(result: RunResult): string[] {
     claims.filter(({ phase }) => phase === 'Bound'),
     ({ storageClass, size = '0' }) => `${classText(storageClass)}, ${formatSize(size)}`,
   );
-  const unreadable = sets.filter(({ observed }) => observed === 'unreadable').map(keyOf);
+  const unreadable = sets.filter(({ observed }) => observed === 'unreadable').map(qualifiedSetName);
   return [
     ...(seen.length > 0 ? [`${desired - sets.flatMap(downIn).length} of ${count(desired, 'pod')} Ready`] : []),
     ...[...bound].map(([shape, group]) => `${count(group.length, 'PVC')} Bound: ${shape}`),
@@ -67,6 +67,6 @@ export const leaderTexts = (result: RunResult): string[] =>
       (names) => names && (listOf(names.toSorted()) || 'none'),
     );
     return before && after && before !== after
-      ? `${result.scope === 'many' ? `${keyOf(set)}: ` : ''}${after}, was ${before}`
+      ? `${result.scope === 'many' ? `${qualifiedSetName(set)}: ` : ''}${after}, was ${before}`
       : [];
   });

@@ -4,9 +4,9 @@ import { pluginCommand, type Address } from '../../model/command-line.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { guardedNodesOf, isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../../model/plan.ts';
 import { count } from '../../model/wording.ts';
-import { boardOf } from './board.ts';
-import { keyOf, onlyPrepares, subjectOf } from './changes.ts';
+import { qualifiedSetName, onlyPrepares, subjectOf } from './changes.ts';
 import { paint } from './colour.ts';
+import { initialDisplayState } from './display-state.ts';
 import { field, type Entry } from './fields.ts';
 import { findingLines } from './findings.ts';
 import { forecastFields } from './forecast.ts';
@@ -135,7 +135,9 @@ const recreation = (sets: SetResult[]): string[] =>
     : [];
 
 const movesLines = (proposal: RunResult, { now, width }: PlanSetting): string[] =>
-  placesLines(boardOf(proposal, now).rows, ['BEFORE', 'AFTER'], width - 2, MOST_PLACES).map((line) => `  ${line}`);
+  placesLines(initialDisplayState(proposal, now).rows, ['BEFORE', 'AFTER'], width - 2, MOST_PLACES).map(
+    (line) => `  ${line}`,
+  );
 
 function oneSet(set: SetResult, places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
@@ -153,9 +155,9 @@ const changes = (set: SetResult): boolean => deletionTotals([set]).length > 0 ||
 function fleet(sets: SetResult[], places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
   const changing = sets.filter(changes);
-  const idle = sets.filter((set) => !changes(set) && set.outcome !== 'refused').map(keyOf);
+  const idle = sets.filter((set) => !changes(set) && set.outcome !== 'refused').map(qualifiedSetName);
   const sections = changing.map((set) => [
-    `${paint('bold', clean(keyOf(set)))}  ${clean(headlines(plansOf([set])).join('; '))}`.trimEnd(),
+    `${paint('bold', clean(qualifiedSetName(set)))}  ${clean(headlines(plansOf([set])).join('; '))}`.trimEnd(),
     ...turnLines(set, width),
     ...deletionTables(set, now),
     ...field('Template', templateTexts(set), width),

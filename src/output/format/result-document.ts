@@ -1,5 +1,5 @@
 import type { Finding } from '../../model/finding.ts';
-import type { Role } from '../../model/members.ts';
+import type { MemberRole } from '../../model/members.ts';
 import {
   observedIn,
   type Forecast,
@@ -9,7 +9,7 @@ import {
   type SetResult,
 } from '../../model/outcome.ts';
 import { guardedNodesOf, type ReplicaPlan, type VolumePlan, type VolumeShape } from '../../model/plan.ts';
-import type { Span } from '../../model/span.ts';
+import type { TimeEstimate } from '../../model/time-estimate.ts';
 import { identityOf } from './run-findings.ts';
 import { allExtraBytes, totalsOf } from './totals.ts';
 
@@ -17,7 +17,7 @@ import { allExtraBytes, totalsOf } from './totals.ts';
 
 const rounded = (seconds: number): number => Math.round(seconds * 1000) / 1000;
 
-const range = ({ low, high }: Span): Span => ({ low: rounded(low), high: rounded(high) });
+const range = ({ low, high }: TimeEstimate): TimeEstimate => ({ low: rounded(low), high: rounded(high) });
 
 const forecast = ({ data, seconds, downtime, unknown, worstCaseSeconds }: Forecast): object => ({
   dataBytes: data?.bytes,
@@ -62,7 +62,7 @@ const replicaPlan = ({ name, ordinal, state, restart, from, to, volumes }: Repli
   volumes: volumes.map(volumePlan),
 });
 
-const roleFields = ({ role, lag }: Partial<Role> = {}): object => ({
+const roleFields = ({ role, lag }: Partial<MemberRole> = {}): object => ({
   role,
   lag: lag && { amount: lag.amount, unit: lag.unit },
 });

@@ -1,13 +1,13 @@
 import type { CopyProgress, ReplicaStep, Wait } from '../../model/events.ts';
-import type { Role } from '../../model/members.ts';
+import type { MemberRole } from '../../model/members.ts';
 import type { Location } from '../../model/plan.ts';
-import type { Span } from '../../model/span.ts';
-import type { Track } from './track.ts';
+import type { TimeEstimate } from '../../model/time-estimate.ts';
+import type { PhaseProgress } from './phase-progress.ts';
 
 export type OpenWait = Wait & { since: number };
 
 /** What the live view and the log know about one replica. */
-export interface Row {
+export interface ReplicaRow {
   set: string;
   name: string;
   /** The pod's name. In a fleet, `namespace/name`. */
@@ -16,14 +16,14 @@ export interface Row {
   zone?: string;
   /** Its old node and its target. Once the pod is scheduled, `to` is its actual node. */
   move?: { from: Location; to: Location };
-  role?: Role;
-  track: Track;
+  role?: MemberRole;
+  track: PhaseProgress;
   step: ReplicaStep;
   stepSince: number;
   detail?: string;
   progress?: CopyProgress;
   wait?: OpenWait;
-  expectedDowntime?: Span;
+  expectedDowntime?: TimeEstimate;
   /** `--max-downtime`. */
   capSeconds?: number;
   downSince?: number;

@@ -1,7 +1,7 @@
 import { distinct } from '../../model/change-text.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { RunResult } from '../../model/outcome.ts';
-import { keyOf } from './changes.ts';
+import { qualifiedSetName } from './changes.ts';
 
 const MOST_NAMES = 3;
 
@@ -12,7 +12,7 @@ export function findingsOf({ scope, findings, sets }: RunResult): Finding[] {
   const all = [
     ...findings.map((finding) => ({ finding, owners: [] })),
     ...sets.flatMap((set) =>
-      set.findings.map((finding) => ({ finding, owners: scope === 'many' ? [keyOf(set)] : [] })),
+      set.findings.map((finding) => ({ finding, owners: scope === 'many' ? [qualifiedSetName(set)] : [] })),
     ),
   ];
   const groups = Map.groupBy(all, ({ finding }) => `${identityOf(finding)}\n${finding.fix}`);

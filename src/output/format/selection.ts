@@ -1,4 +1,4 @@
-import type { Row } from './row.ts';
+import type { ReplicaRow } from './row.ts';
 import { busiestOf, keyOfRow } from './visible-rows.ts';
 
 export interface Selection {
@@ -11,10 +11,10 @@ export type Gesture = 'up' | 'down' | 'toggle' | 'reset';
 
 export const FOLLOWING: Selection = { detail: 'closed' };
 
-export const selectedRow = (rows: Row[], { key }: Selection): Row | undefined =>
+export const selectedRow = (rows: ReplicaRow[], { key }: Selection): ReplicaRow | undefined =>
   rows.find((row) => keyOfRow(row) === key) ?? busiestOf(rows);
 
-export function select(rows: Row[], selection: Selection, gesture: Gesture): Selection {
+export function select(rows: ReplicaRow[], selection: Selection, gesture: Gesture): Selection {
   const current = selectedRow(rows, selection);
   if (!current || gesture === 'reset') return FOLLOWING;
   if (gesture === 'toggle') return { ...selection, detail: selection.detail === 'open' ? 'closed' : 'open' };

@@ -1,10 +1,10 @@
 import { formatDuration } from '../../model/duration.ts';
 import type { CopyProgress, ReplicaStep } from '../../model/events.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import { formatSpan } from '../../model/span.ts';
+import { formatSpan } from '../../model/time-estimate.ts';
 import { bar } from './bar.ts';
 import { paint } from './colour.ts';
-import type { OpenWait, Row } from './row.ts';
+import type { OpenWait, ReplicaRow } from './row.ts';
 import { clamp, fit, widthOf } from './text.ts';
 
 const WORDS: Partial<Record<ReplicaStep, string>> = {
@@ -21,7 +21,7 @@ const WORDS: Partial<Record<ReplicaStep, string>> = {
 
 export const wordFor = (step: ReplicaStep): string => WORDS[step] ?? step;
 
-export const isActive = ({ step }: Row): boolean =>
+export const isActive = ({ step }: ReplicaRow): boolean =>
   !['queued', 'prepared', 'done', 'unchanged', 'failed'].includes(step);
 
 /** Whole seconds, for a clock that runs. */
@@ -48,11 +48,11 @@ export function waitLines(wait: OpenWait | undefined, now: number, width: number
 export const timeOfDay = (at: number): string => new Date(at).toTimeString().slice(0, 8);
 
 /** True from the replica's eviction until it is Ready again. */
-export const isInOutage = ({ step, downSince }: Row): boolean =>
+export const isInOutage = ({ step, downSince }: ReplicaRow): boolean =>
   downSince !== undefined ||
   ['stopping', 'final-copy', 'final-snapshot', 'from-snapshot', 'swapping', 'restoring'].includes(step);
 
-export function stepText({ step, detail, expectedDowntime }: Row): string {
+export function stepText({ step, detail, expectedDowntime }: ReplicaRow): string {
   const expected =
     step === 'prepared' && expectedDowntime !== undefined && `expect ${formatSpan(expectedDowntime)} down`;
   return [wordFor(step), detail, expected].filter(Boolean).join(', ');
@@ -79,7 +79,7 @@ export function progressWords({ bytesDone, bytesTotal, bytesPerSecond, secondsLe
 }
 
 /** The step, with as much of its progress as fits. The layout depends on the width alone, so the bar doesn't move. */
-export function stepCell(row: Row, width: number): string {
+export function stepCell(row: ReplicaRow, width: number): string {
   // The expected downtime has a column of its own.
   if (!row.progress || !isActive(row)) return fit(stepText({ ...row, expectedDowntime: undefined }), width);
   const { fraction, percent, amount, rate, left } = progressWords(row.progress);

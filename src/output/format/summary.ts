@@ -2,9 +2,9 @@ import { deletionTotals, distinct, volumesTotal } from '../../model/change-text.
 import { formatDuration } from '../../model/duration.ts';
 import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResult } from '../../model/outcome.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import { formatSpan, type Span } from '../../model/span.ts';
+import { formatSpan, type TimeEstimate } from '../../model/time-estimate.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { finishedOf, keyOf, nameIn, placeText, subjectOf } from './changes.ts';
+import { finishedOf, qualifiedSetName, nameIn, placeText, subjectOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
@@ -63,7 +63,7 @@ function changedTexts({ scope, sets }: RunResult): string[] {
   ];
 }
 
-const promiseText = (actual: number, promised: Span | undefined): string =>
+const promiseText = (actual: number, promised: TimeEstimate | undefined): string =>
   promised ? paint(actual > promised.high ? 'yellow' : 'dim', `, promised ${formatSpan(promised)}`) : '';
 
 function downtimeEntries({ scope, sets }: RunResult): Entry[] {
@@ -113,7 +113,7 @@ function fleetTexts({ scope, sets }: RunResult): string[] {
   if (scope === 'one') return [];
   return [...Map.groupBy(sets, ({ outcome }) => (outcome === 'planned' ? 'not started' : outcome))].map(
     ([outcome, group]) =>
-      `${group.length} ${outcome}${outcome === 'done' || outcome === 'unchanged' ? '' : `: ${group.map(keyOf).join(', ')}`}`,
+      `${group.length} ${outcome}${outcome === 'done' || outcome === 'unchanged' ? '' : `: ${group.map(qualifiedSetName).join(', ')}`}`,
   );
 }
 
@@ -140,7 +140,8 @@ function nextEntries({ scope, sets, failure }: RunResult): Entry[] {
     .filter(({ command }) => !command || !failure?.fix?.includes(command));
   return [...Map.groupBy(next, ({ why }) => why)].flatMap(([why, group]) => {
     // A command names its StatefulSet already.
-    const names = scope === 'many' ? distinct(group.flatMap(({ command, set }) => (command ? [] : keyOf(set)))) : [];
+    const names =
+      scope === 'many' ? distinct(group.flatMap(({ command, set }) => (command ? [] : qualifiedSetName(set)))) : [];
     const text = names.length > 0 ? `${listOf(names)}: ${why}` : why;
     return [
       group[0]?.command && !/[.:]$/.test(why) ? `${text}:` : text,
@@ -169,7 +170,9 @@ function headline(result: RunResult, width: number): string[] {
   const [first = '', ...rest] = (failure?.message ?? subject + (endings[outcome] ?? '')).split('\n').map(clean);
   const label = otherWordFor(result) ?? word;
   const failed =
-    failure && result.scope === 'many' ? result.sets.filter((set) => set.outcome === 'failed').map(keyOf) : [];
+    failure && result.scope === 'many'
+      ? result.sets.filter((set) => set.outcome === 'failed').map(qualifiedSetName)
+      : [];
   const where = failed.length === 1 && !first.includes(failed.join()) ? `${clean(failed.join())}: ` : '';
   return [
     ...hang(`${paint(tone, glyph)} `, `${paint('bold', paint(tone, `${label}:`))} ${where}${first}`, width),

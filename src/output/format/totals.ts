@@ -1,7 +1,7 @@
 import type { SetResult } from '../../model/outcome.ts';
 import { getsFreshVolume, isCreatedInOutage, type VolumePlan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
-import { remainingOf, stateOf } from './changes.ts';
+import { remainingOf, replicaStateIn } from './changes.ts';
 
 /** The cost of the work that remains. */
 export interface Totals {
@@ -23,7 +23,7 @@ export function totalsOf(sets: SetResult[]): Totals {
     for (const replica of remainingOf(set)) {
       if (replica.restart && replica.state !== 'absent') totals.restarts++;
       // A prepared replica has its new volumes already.
-      if (stateOf(set, replica) === 'prepared' && !replica.volumes.some(isCreatedInOutage)) continue;
+      if (replicaStateIn(set, replica) === 'prepared' && !replica.volumes.some(isCreatedInOutage)) continue;
       for (const volume of replica.volumes) {
         const [name, bytes] = [volume.to.storageClass ?? 'default', extraBytesOf(volume)];
         if (bytes > 0n) totals.extraBytes.set(name, (totals.extraBytes.get(name) ?? 0n) + bytes);

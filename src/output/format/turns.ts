@@ -1,8 +1,8 @@
 import { shapeChange } from '../../model/change-text.ts';
-import { roleText, type Role } from '../../model/members.ts';
+import { roleText, type MemberRole } from '../../model/members.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { hasWork, isStaged, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
-import { placeText, remainingOf, stateOf } from './changes.ts';
+import { placeText, remainingOf, replicaStateIn } from './changes.ts';
 import { paint } from './colour.ts';
 import { openTurnText } from './open-turn.ts';
 import { clean, hang, pad, padLeft, widthOf } from './text.ts';
@@ -39,7 +39,7 @@ function actsOn(volume: VolumePlan, replica: ReplicaPlan, name: Naming): { befor
 }
 
 function turnText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
-  const progress = stateOf(set, replica);
+  const progress = replicaStateIn(set, replica);
   const { to, restart, state, volumes } = replica;
   const acts = volumes.map((volume) =>
     progress === 'prepared' && volume.action === 'copy' && volume.warm
@@ -67,7 +67,7 @@ function stepsText(set: SetResult, replica: ReplicaPlan, name: Naming): string {
   return `${first}${open.action === 'repeat' ? ':' : '; then'} ${turnText(set, replica, name)}`;
 }
 
-function whereText({ state, from }: ReplicaPlan, role: Role | undefined): string {
+function whereText({ state, from }: ReplicaPlan, role: MemberRole | undefined): string {
   if (role) return `${placeText(from)}, ${roleText(role)}`;
   if (state === 'absent') return 'no pod';
   return state === 'down' ? `${placeText(from)}, already down` : placeText(from);
@@ -94,7 +94,7 @@ export function turnLines(set: SetResult, width: number): string[] {
 
   return replicas.flatMap((replica) => {
     const turn = remaining.indexOf(replica) + 1;
-    const state = stateOf(set, replica);
+    const state = replicaStateIn(set, replica);
     const label = `  ${padLeft(turn > 0 ? `${turn}.` : '-', numberWidth)} ${pad(clean(replica.name), nameWidth)}  `;
     const text = clean(state === 'done' && hasWork(replica) ? 'already done' : stepsText(set, replica, name));
     const lines =

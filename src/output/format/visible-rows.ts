@@ -1,9 +1,9 @@
-import type { Row } from './row.ts';
+import type { ReplicaRow } from './row.ts';
 import { isActive, wordFor } from './steps.ts';
 
-export const keyOfRow = ({ set, name }: Row): string => `${set}/${name}`;
+export const keyOfRow = ({ set, name }: ReplicaRow): string => `${set}/${name}`;
 
-function urgency(row: Row): number {
+function urgency(row: ReplicaRow): number {
   if (row.downSince !== undefined) return 0;
   if (row.step === 'failed') return 1;
   if (isActive(row) || row.wait) return 2;
@@ -11,7 +11,7 @@ function urgency(row: Row): number {
 }
 
 /** The row to select by default: the replica that is down, else one that is being worked on, else the next one. */
-export function busiestOf(rows: Row[]): Row | undefined {
+export function busiestOf(rows: ReplicaRow[]): ReplicaRow | undefined {
   const [first] = rows.toSorted((a, b) => urgency(a) - urgency(b));
   if (first && urgency(first) < 3) return first;
   return rows.find(({ step }) => step === 'queued' || step === 'prepared') ?? rows.at(-1);
@@ -22,11 +22,11 @@ export function busiestOf(rows: Row[]): Row | undefined {
  * first, then the selected one, then those at work, then the selected one's neighbours.
  */
 export function visibleRows(
-  rows: Row[],
-  selected: Row | undefined,
+  rows: ReplicaRow[],
+  selected: ReplicaRow | undefined,
   room: number,
-  heightOf: (row: Row) => number,
-): { shown: Map<Row, number>; hidden?: string } {
+  heightOf: (row: ReplicaRow) => number,
+): { shown: Map<ReplicaRow, number>; hidden?: string } {
   const fits = rows.length <= room && rows.reduce((sum, row) => sum + heightOf(row), 0) <= room;
   const focus = selected ? rows.indexOf(selected) : 0;
   const ranked = rows
@@ -36,7 +36,7 @@ export function visibleRows(
       distance: Math.abs(index - focus),
     }))
     .sort((a, b) => a.rank - b.rank || a.distance - b.distance);
-  const shown = new Map<Row, number>();
+  const shown = new Map<ReplicaRow, number>();
   let left = fits ? room : Math.max(1, room - 1);
   for (const [place, { row }] of ranked.entries()) {
     if (left <= 0) break;

@@ -1,6 +1,6 @@
 import type { Address } from '../../model/command-line.ts';
 import type { RunResult } from '../../model/outcome.ts';
-import { boardOf } from '../format/board.ts';
+import { initialDisplayState } from '../format/display-state.ts';
 import { proposalLines } from '../format/proposal.ts';
 import { recapOf } from '../format/recap.ts';
 import { resultDocument } from '../format/result-document.ts';
@@ -89,7 +89,7 @@ class TerminalOutput implements Output {
   }
 
   async follow(proposal: RunResult, elsewhere?: { startedAt: number }): Promise<Follower> {
-    const board = boardOf(proposal, elsewhere?.startedAt ?? Date.now());
+    const board = initialDisplayState(proposal, elsewhere?.startedAt ?? Date.now());
     this.#unasked = undefined;
     // Whoever watches a detached run has seen no plan, but it is too late for the plan's advice.
     this.#leaveOutOfSummary(proposal);

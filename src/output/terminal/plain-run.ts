@@ -1,4 +1,4 @@
-import { advance, type RunBoard } from '../format/board.ts';
+import { applyRunEvent, type RunDisplayState } from '../format/display-state.ts';
 import { RunLog } from '../format/log.ts';
 import { isInOutage } from '../format/steps.ts';
 import type { Display } from './output.ts';
@@ -7,7 +7,7 @@ import { printLines, type Stream } from './terminal.ts';
 const REMINDER_CHECK_MS = 5000;
 
 /** Delays Ctrl-Z while a replica is down, since a suspended process can't start it again. */
-function deferSuspension(board: RunBoard): { emit: Display['emit']; stop(): void } {
+function deferSuspension(board: RunDisplayState): { emit: Display['emit']; stop(): void } {
   let [latest, isAsked] = [board, false];
   function suspendIfAsked(): void {
     if (!isAsked || latest.rows.some(isInOutage)) return;
@@ -24,14 +24,14 @@ function deferSuspension(board: RunBoard): { emit: Display['emit']; stop(): void
   if (process.platform !== 'win32') process.on('SIGTSTP', ask);
   return {
     emit(event) {
-      latest = advance(latest, event);
+      latest = applyRunEvent(latest, event);
       suspendIfAsked();
     },
     stop: () => void process.off('SIGTSTP', ask),
   };
 }
 
-export function followPlainly(stream: Stream, board: RunBoard, where: 'here' | 'elsewhere'): Display {
+export function followPlainly(stream: Stream, board: RunDisplayState, where: 'here' | 'elsewhere'): Display {
   const suspension = where === 'here' ? deferSuspension(board) : undefined;
   const log = new RunLog(board);
   let held: string[] | undefined;

@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paint } from '../format/colour.ts';
 import { clean } from '../format/text.ts';
-import { dress, write, type Stream } from './terminal.ts';
+import { sanitizeFor, write, type Stream } from './terminal.ts';
 
 const DRAIN_MS = 50;
 
@@ -16,7 +16,7 @@ export async function discardTypedAhead(): Promise<void> {
 /** For a terminal that gets no live view. It stays in its line mode, so Ctrl-C is a real SIGINT. An abort or the end of input answers ''. */
 export async function readAnswer(stream: Stream, prompt: string, signal: AbortSignal): Promise<string> {
   if (signal.aborted || process.stdin.readableEnded) return '';
-  const lines = prompt.split('\n').map((line) => dress(stream, paint('bold', clean(line).trimEnd())));
+  const lines = prompt.split('\n').map((line) => sanitizeFor(stream, paint('bold', clean(line).trimEnd())));
   write(stream, `${lines.join('\n')} `);
   const reader = createInterface({ input: process.stdin, terminal: false, signal });
   const answer = await new Promise<string | undefined>((resolve) => {

@@ -27,13 +27,13 @@ export const isTerminal = (stream: Stream): boolean => stream.isTTY === true && 
 export const columnsOf = (stream: Stream): number => (stream.isTTY === true ? stream.columns || 80 : Infinity);
 
 /** Takes out every escape but our own colours, and those too unless the stream wants them. */
-export function dress(stream: Stream, line: string): string {
+export function sanitizeFor(stream: Stream, line: string): string {
   const safe = cleanPainted(line);
   return isTerminal(stream) && !process.env.NO_COLOR ? safe : unpaint(safe);
 }
 
 export function printLines(stream: Stream, lines: string[]): void {
-  if (lines.length > 0) write(stream, lines.map((line) => `${dress(stream, line)}\n`).join(''));
+  if (lines.length > 0) write(stream, lines.map((line) => `${sanitizeFor(stream, line)}\n`).join(''));
 }
 
 /** Some CI systems give their jobs a terminal, and keep every frame that is drawn on it. */

@@ -8,17 +8,17 @@ import { readJournalMap } from '../../journal/store.ts';
 import { NAMESPACES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import type { Finding } from '../../model/finding.ts';
-import { abilitiesFor } from '../../model/permissions.ts';
+import { permissionGroupsFor } from '../../model/permissions.ts';
 import { listOf } from '../../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { inheritedOverrides } from '../preflight/inherited.ts';
 import { accessFindings } from '../preflight/permissions.ts';
-import { readUnlocked, type Seen } from '../read-unlocked.ts';
-import { proposal, type Session } from '../session.ts';
-import type { Job } from '../submission.ts';
-import { salvageJob } from './salvage/plan.ts';
+import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
+import { proposedResult, type Session } from '../session.ts';
+import type { PlannedChange } from '../submission.ts';
+import { planSalvage } from './salvage/plan.ts';
 import { openTurnOf } from './unfinished.ts';
-import { vouchedVolumes } from './verify-journal.ts';
+import { verifyJournalVolumes } from './verify-journal.ts';
 
 function describe(operation: Operation): Finding {
   const { goal, startedBy, startedAt, plan } = operation;
@@ -38,18 +38,18 @@ function describe(operation: Operation): Finding {
 
 export async function planAbandonOfOperation(
   session: Session,
-  { journal, basis }: Seen,
+  { journal, basis }: JournalAtPlanning,
   operation: Operation,
-): Promise<Job> {
+): Promise<PlannedChange> {
   const settings = settingsFrom(session.given, operation.settings);
   const missing = await accessFindings(
     session,
     basis.namespace,
-    abilitiesFor(operation.plan, { allowRestart: settings.allowRestart }),
+    permissionGroupsFor(operation.plan, { allowRestart: settings.allowRestart }),
   );
-  if (missing.length === 0) await vouchedVolumes({ ...basis, cluster: session.cluster, operation });
+  if (missing.length === 0) await verifyJournalVolumes({ ...basis, cluster: session.cluster, operation });
   const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
-  const result = proposal(journal, {
+  const result = proposedResult(journal, {
     findings: [...withOverrides(missing, settings.accept), describe(operation), ...inherited],
     openTurn: await openTurnOf(session, operation, 'abandon'),
   });
@@ -60,29 +60,29 @@ export async function planAbandonOfOperation(
 }
 
 /** Plans `abandon`. If the StatefulSet itself has nothing to abandon, the callback may abandon its batch instead. */
-export async function abandonJob(
+export async function planAbandonCommand(
   session: Session,
   set: SetRef,
-  batchJob: (seen: Seen) => Promise<Job | undefined>,
-): Promise<Job> {
+  batchJob: (seen: JournalAtPlanning) => Promise<PlannedChange | undefined>,
+): Promise<PlannedChange> {
   const { cluster } = session;
   const namespace = await unlessForbidden(
     cluster.get(NAMESPACES, { name: set.namespace }).then((found) => found ?? ('gone' as const)),
   );
   if (namespace === 'gone' || namespace?.metadata.deletionTimestamp) {
     await awaitUnlocked(cluster, set, session);
-    return salvageJob(session, { to: 'salvage', basis: set, isNamespaceGoing: true });
+    return planSalvage(session, { to: 'salvage', basis: set, isNamespaceGoing: true });
   }
   try {
     const seen = await readUnlocked(session, set);
     if (seen.journal.operation) return await planAbandonOfOperation(session, seen, seen.journal.operation);
-    const job = await salvageJob(session, { to: 'salvage', basis: seen.basis, isNamespaceGoing: false });
+    const job = await planSalvage(session, { to: 'salvage', basis: seen.basis, isNamespaceGoing: false });
     return job.result.outcome === 'unchanged' ? ((await batchJob(seen)) ?? job) : job;
   } catch (error) {
     if (!isCorruption(error)) throw error;
     const staleLease = await awaitUnlocked(cluster, set, session);
     const journalVersion = (await readJournalMap(cluster, set))?.metadata.resourceVersion;
     const basis = { ...set, staleLease, journalVersion, isSpoilt: true };
-    return salvageJob(session, { to: 'salvage', basis, isNamespaceGoing: false });
+    return planSalvage(session, { to: 'salvage', basis, isNamespaceGoing: false });
   }
 }

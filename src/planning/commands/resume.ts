@@ -1,17 +1,17 @@
 import { awaitingTurn, isUnsettled, midTurn } from '../../journal/progress.ts';
 import type { Batch, Operation } from '../../journal/record.ts';
+import { recoveryCommands } from '../../journal/recovery-commands.ts';
 import { replicaResults } from '../../journal/replica-results.ts';
 import { settingsFrom } from '../../journal/settings.ts';
-import { waysOut } from '../../journal/ways-out.ts';
 import { readSet } from '../../kube/read.ts';
 import { opensLater, windowText } from '../../model/change-window.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
-import { abilitiesFor } from '../../model/permissions.ts';
+import { permissionGroupsFor } from '../../model/permissions.ts';
 import { copies, rebuilds } from '../../model/plan.ts';
 import { listOf } from '../../model/wording.ts';
-import { Surveyor } from '../inventory/snapshots.ts';
+import { ClusterStateReader } from '../inventory/cluster-state.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { makeCold } from '../plan/cold.ts';
 import { forecastFor } from '../preflight/forecast.ts';
@@ -20,13 +20,13 @@ import { inspectNamedClaims } from '../preflight/named-claims.ts';
 import { inspectOwners } from '../preflight/owners.ts';
 import { accessFindings } from '../preflight/permissions.ts';
 import { recheckPlan } from '../preflight/rehearsal/turn.ts';
-import type { Seen } from '../read-unlocked.ts';
-import { addressOf, proposal, type Session } from '../session.ts';
-import type { Job } from '../submission.ts';
+import type { JournalAtPlanning } from '../read-unlocked.ts';
+import { addressOf, proposedResult, type Session } from '../session.ts';
+import type { PlannedChange } from '../submission.ts';
 import { planAbandonOfOperation } from './abandon.ts';
-import { rollbackJob } from './rollback.ts';
+import { planRollbackCommand } from './rollback.ts';
 import { openTurnOf } from './unfinished.ts';
-import { vouchedVolumes } from './verify-journal.ts';
+import { verifyJournalVolumes } from './verify-journal.ts';
 
 async function goneFindings(session: Session, operation: Operation): Promise<Finding[]> {
   const { namespace, name } = operation.plan;
@@ -96,7 +96,7 @@ function windowFindings(session: Session, operation: Operation): Finding[] {
         'To see whether a runner still waits for the window:',
         pluginCommand(address, 'status', plan.name),
         'If none does, to schedule it again:',
-        waysOut(address, operation, session.given).resume,
+        recoveryCommands(address, operation, session.given).resume,
       ].join('\n'),
     },
   ];
@@ -107,11 +107,11 @@ async function ownersAdvice(
   session: Session,
   { plan, goal }: Operation,
   settings: Settings,
-): Promise<Job['result']['next']> {
+): Promise<PlannedChange['result']['next']> {
   const set =
     (plan.template ?? plan.pin ?? plan.namedClaims) ? await readSet({ ...plan, cluster: session.cluster }) : undefined;
   if (!set) return [];
-  const snapshot = await new Surveyor(
+  const snapshot = await new ClusterStateReader(
     session.cluster,
     { command: 'resize', strategy: 'copy', claimsOnly: goal.claimsOnly },
     settingsFrom({}),
@@ -124,26 +124,26 @@ async function ownersAdvice(
  * Plans `resume`. With `as-journaled`, an interrupted `rollback` or `abandon` continues. With `forward`, the operation
  * itself does.
  */
-export async function resumeJob(
+export async function planResumeCommand(
   session: Session,
-  seen: Seen,
+  seen: JournalAtPlanning,
   direction: 'forward' | 'as-journaled',
   batch?: Batch,
-): Promise<Job> {
+): Promise<PlannedChange> {
   const { operation, namespace, name } = seen.journal;
-  if (!operation) return { result: proposal(seen.journal, { outcome: 'unchanged' }) };
+  if (!operation) return { result: proposedResult(seen.journal, { outcome: 'unchanged' }) };
   if (operation.abandoning && direction === 'as-journaled') return planAbandonOfOperation(session, seen, operation);
   if (operation.undoing && direction === 'as-journaled') {
-    return { ...(await rollbackJob(session, seen, operation.undoing)), destructive: false };
+    return { ...(await planRollbackCommand(session, seen, operation.undoing)), destructive: false };
   }
 
   const settings = settingsFrom(session.given, operation.settings);
   if (settings.cold) makeCold(awaitingTurn(operation));
   const [access, gone] = await Promise.all([
-    accessFindings(session, namespace, abilitiesFor(operation.plan, settings)),
+    accessFindings(session, namespace, permissionGroupsFor(operation.plan, settings)),
     goneFindings(session, operation),
   ]);
-  if (access.length === 0) await vouchedVolumes({ cluster: session.cluster, namespace, name, operation });
+  if (access.length === 0) await verifyJournalVolumes({ cluster: session.cluster, namespace, name, operation });
   const stops = !settings.prepare && awaitingTurn(operation).length + midTurn(operation).length > 0;
   const work = { stops, copies: operation.plan.replicas.some(copies) };
   const rest = { ...operation.plan, replicas: access.length === 0 ? awaitingTurn(operation) : [] };
@@ -159,7 +159,7 @@ export async function resumeJob(
     ...inheritedOverrides(session, operation.settings),
     ...emptyingFindings(operation),
   ];
-  const result = proposal(seen.journal, {
+  const result = proposedResult(seen.journal, {
     plan: operation.plan,
     snapshots: operation.backups,
     forecast: prediction.forecast,

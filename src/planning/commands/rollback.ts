@@ -3,33 +3,33 @@ import { holdOf, isCommitted } from '../../journal/hold-state.ts';
 import { awaitsFirstReady, readyBefore } from '../../journal/original-volumes.ts';
 import { hasMoved, isUnsettled, midTurn, recordOf, swapsOf, withoutStatus } from '../../journal/progress.ts';
 import type { Journal, Operation } from '../../journal/record.ts';
+import { recoveryCommands } from '../../journal/recovery-commands.ts';
 import { replicaResults } from '../../journal/replica-results.ts';
 import { operationsAfter, rollbackTargetOf } from '../../journal/rollback-target.ts';
 import { settingsFrom } from '../../journal/settings.ts';
-import { waysOut } from '../../journal/ways-out.ts';
 import { readSet } from '../../kube/read.ts';
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import { hasErrors, type Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { SetResult } from '../../model/outcome.ts';
-import { abilitiesFor } from '../../model/permissions.ts';
+import { permissionGroupsFor } from '../../model/permissions.ts';
 import { copies, isEmpty, needsTurn, type Plan, type ReplicaPlan } from '../../model/plan.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
-import { Surveyor } from '../inventory/snapshots.ts';
+import { ClusterStateReader } from '../inventory/cluster-state.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { planUndo, type Changes } from '../plan/undo.ts';
 import { inheritedFindings } from '../preflight/inherited.ts';
 import { accessFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
-import type { Seen } from '../read-unlocked.ts';
-import { addressOf, proposal, type Session } from '../session.ts';
-import type { Job } from '../submission.ts';
+import type { JournalAtPlanning } from '../read-unlocked.ts';
+import { addressOf, proposedResult, type Session } from '../session.ts';
+import type { PlannedChange } from '../submission.ts';
 import { openTurnOf, unusedCopiesOf } from './unfinished.ts';
-import { vouchedVolumes } from './verify-journal.ts';
+import { verifyJournalVolumes } from './verify-journal.ts';
 
-export type RollbackWish = NonNullable<Operation['undoing']>;
+export type RollbackRequest = NonNullable<Operation['undoing']>;
 
-export const rollbackGoal = ({ discardWrites, size }: RollbackWish): Goal => ({
+export const rollbackGoal = ({ discardWrites, size }: RollbackRequest): Goal => ({
   command: 'rollback',
   strategy: 'copy',
   ...(discardWrites && { discardWrites }),
@@ -43,7 +43,7 @@ export function rollbackSettings({ given }: Session, target: Operation): Setting
 
 const undoingOf = ({ id, goal, startedAt }: Operation): Changes['undoes'] => ({ id, command: goal.command, startedAt });
 
-function changesOf(journal: Journal, target: Operation, snapshot: Snapshot, { discardWrites }: Goal): Changes {
+function changesOf(journal: Journal, target: Operation, snapshot: ClusterState, { discardWrites }: Goal): Changes {
   const later = operationsAfter(journal, target);
   const rollbacks = later.filter(({ plan }) => plan.undoes?.id === target.id);
   // A PVC that an earlier rollback copied back needs no change, unless --discard-writes asks for the original PV.
@@ -111,7 +111,7 @@ export async function planRollback(
       next: [],
     };
   }
-  const snapshot = await new Surveyor(session.cluster, goal, settings).snapshotOf(set);
+  const snapshot = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
   const planned = planUndo(snapshot, changesOf(journal, target, snapshot, goal), goal, settings);
   // The operator that we paused is still paused, and must not count as running.
   const pauseDeployment = settings.pauseDeployment ?? (journal.operation ?? target).paused?.deployment;
@@ -136,7 +136,7 @@ export async function planRollback(
  * An error with --discard-writes: a script that means to undo the latest operation must not lose data by undoing an
  * earlier one.
  */
-const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: RollbackWish): Finding => ({
+const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: RollbackRequest): Finding => ({
   id: 'earlier-operation',
   severity: discardWrites ? 'error' : 'warning',
   message: `This undoes an earlier ${goal.command}, started at ${startedAt}. The operations after it can't be undone: each was a rollback, was abandoned, or only expanded volumes.`,
@@ -146,7 +146,11 @@ const earlierOperation = ({ goal, startedAt }: Operation, { discardWrites }: Rol
 /** These errors would remain after the open turn is ended, so they refuse the rollback at once. */
 const PERMANENT_REFUSALS = ['command-needed', 'old-volume-forgotten'];
 
-export async function rollbackJob(session: Session, { journal, basis }: Seen, wish: RollbackWish): Promise<Job> {
+export async function planRollbackCommand(
+  session: Session,
+  { journal, basis }: JournalAtPlanning,
+  wish: RollbackRequest,
+): Promise<PlannedChange> {
   const { operation: open, namespace, name } = journal;
   const target = rollbackTargetOf(journal, wish.discardWrites);
   if (!target) {
@@ -155,13 +159,14 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
         ? 'The latest operation has been rolled back already, or changed nothing.'
         : 'There is nothing to roll back: the journal has no operation for this StatefulSet.';
     const findings: Finding[] = [{ id: 'cannot-undo', severity: 'info', message, fix: '' }];
-    return { result: proposal(journal, { outcome: 'unchanged', findings }) };
+    return { result: proposedResult(journal, { outcome: 'unchanged', findings }) };
   }
 
   const [goal, settings] = [rollbackGoal(wish), rollbackSettings(session, target)];
-  const access = await accessFindings(session, namespace, abilitiesFor((open ?? target).plan, settings));
-  if (hasErrors(withOverrides(access, settings.accept))) return { result: proposal(journal, { findings: access }) };
-  await vouchedVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
+  const access = await accessFindings(session, namespace, permissionGroupsFor((open ?? target).plan, settings));
+  if (hasErrors(withOverrides(access, settings.accept)))
+    return { result: proposedResult(journal, { findings: access }) };
+  await verifyJournalVolumes({ cluster: session.cluster, namespace, name, operation: open ?? target });
 
   const { plan, findings, next, forecast, roles, manifest } = await planRollback(session, journal, target, goal);
   const latest = journal.history.at(-1);
@@ -175,7 +180,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
   const needsRecovery = open && (isUnsettled(open) || midTurn(open).length > 0);
   const givesUpBatch = target.state === 'failed' && target.batch?.members !== undefined;
   const preview = newOperation(goal, settings, plan);
-  const result = proposal(journal, {
+  const result = proposedResult(journal, {
     plan,
     findings: findings.filter(
       ({ id, severity }) => !needsRecovery || severity !== 'error' || PERMANENT_REFUSALS.includes(id),
@@ -189,7 +194,7 @@ export async function rollbackJob(session: Session, { journal, basis }: Seen, wi
     outcome: !open && isEmpty(plan) && !givesUpBatch ? 'unchanged' : 'planned',
   });
   if (result.outcome === 'refused' && open) {
-    const { abandon: command } = waysOut(addressOf(session, namespace), open);
+    const { abandon: command } = recoveryCommands(addressOf(session, namespace), open);
     result.next = [{ why: 'To keep the changes made so far and cancel the rest', command }];
   }
   if (result.outcome !== 'planned') return { result };

@@ -2,7 +2,7 @@ import { holdOf, isCommitted, isHoldIntact } from '../../journal/hold-state.ts';
 import { isReleased, mayBeHeld } from '../../journal/phase.ts';
 import { hasMoved, midTurn, recordOf, swapsOf } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
-import { waysOut, waysOutText } from '../../journal/ways-out.ts';
+import { recoveryCommands, recoveryCommandsText } from '../../journal/recovery-commands.ts';
 import { readPod, readSet, unlessForbidden } from '../../kube/read.ts';
 import { utcTime } from '../../model/change-window.ts';
 import type { OpenTurn } from '../../model/outcome.ts';
@@ -49,9 +49,9 @@ export const unusedCopiesOf = (operation: Operation): string[] =>
     .map(({ plan }) => plan.claim);
 
 /** The error for a command that is blocked by an unfinished operation. */
-export function unfinished(session: Session, operation: Operation): Problem {
+export function unfinishedOperationError(session: Session, operation: Operation): Problem {
   const { goal, startedBy, startedAt, state, plan } = operation;
   const message = `${plan.namespace}/${plan.name} has ${state === 'prepared' ? 'a prepared' : 'an unfinished'} ${goal.command}, started by ${startedBy} at ${startedAt}.`;
-  const fix = waysOutText('Finish it first:', waysOut(addressOf(session, plan.namespace), operation));
+  const fix = recoveryCommandsText('Finish it first:', recoveryCommands(addressOf(session, plan.namespace), operation));
   return new Problem('busy', message, { id: 'unfinished', fix });
 }

@@ -2,7 +2,7 @@ import type { SetRef } from '../../journal/lock.ts';
 import { midTurn, swapsOf } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
 import { VOLUMES } from '../../kube/kinds.ts';
-import { readPod, readSet, type Place } from '../../kube/read.ts';
+import { readPod, readSet, type SetInCluster } from '../../kube/read.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { isMarkedFor, KEPT_CLAIM } from '../../model/marks.ts';
@@ -15,7 +15,7 @@ import { stagingClaimName } from '../../mover/spec/staging-claim.ts';
 
 // Anyone who can edit the journal's ConfigMap can put any PV or PVC in it, so the cluster must confirm who owns each.
 
-type Scope = Place & { operation: Operation };
+type Scope = SetInCluster & { operation: Operation };
 
 /**
  * Whether the PV's annotations say that it belongs to this PVC. This stops an edited journal from giving it to another
@@ -24,7 +24,7 @@ type Scope = Place & { operation: Operation };
 export const servesClaim = (run: SetRef, volume: Volume, claimName: string): boolean =>
   isMarkedFor(volume, run.namespace, run.name) && volume.metadata.annotations?.[KEPT_CLAIM] === claimName;
 
-export const foreignVolume = (name: string, claimName: string): Problem =>
+export const foreignVolumeError = (name: string, claimName: string): Problem =>
   new Problem(
     'refused',
     `PV ${name} is neither bound to PVC ${claimName} nor annotated as belonging to it, so it was not changed.`,
@@ -34,7 +34,7 @@ export const foreignVolume = (name: string, claimName: string): Problem =>
     },
   );
 
-export const changedIn = ({ operation }: Scope, { volumes }: ReplicaPlan): string[] =>
+export const namedClaimsChangedIn = ({ operation }: Scope, { volumes }: ReplicaPlan): string[] =>
   volumes.flatMap(({ action, claim }) =>
     action !== 'keep' && operation.plan.namedClaims?.includes(claim) ? claim : [],
   );
@@ -51,7 +51,7 @@ export async function readNamedClaims(run: Scope): Promise<string[] | undefined>
  */
 async function verifyNamedClaims(run: Scope): Promise<void> {
   for (const replica of midTurn(run.operation)) {
-    const claims = changedIn(run, replica);
+    const claims = namedClaimsChangedIn(run, replica);
     if (claims.length === 0) continue;
     const [inTemplate = [], pod] = await Promise.all([readNamedClaims(run), readPod(run, replica.name)]);
     const mounted = [...inTemplate, ...(pod ? claimNamesOf(pod) : [])];
@@ -75,7 +75,7 @@ async function verifyNamedClaims(run: Scope): Promise<void> {
  * The PVs that the journal lists. Throws if a PV's own claimRef or annotations don't show that it belongs to its
  * replica.
  */
-export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
+export async function verifyJournalVolumes(run: Scope): Promise<Volume[]> {
   await verifyNamedClaims(run);
   const named = run.operation.plan.replicas
     .flatMap((replica) => swapsOf(run.operation, replica))
@@ -89,7 +89,7 @@ export async function vouchedVolumes(run: Scope): Promise<Volume[]> {
     if (namespace === run.namespace && [claim, stagingClaimName(run.operation.id, claim)].includes(boundTo ?? '')) {
       return volume;
     }
-    throw foreignVolume(name, claim);
+    throw foreignVolumeError(name, claim);
   });
   return volumes.filter((volume) => volume !== undefined);
 }

@@ -6,9 +6,9 @@ import type { Finding } from '../../model/finding.ts';
 import type { Goal } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import { listOf } from '../../model/wording.ts';
-import type { Seen } from '../read-unlocked.ts';
-import { proposal, type Session } from '../session.ts';
-import type { Job } from '../submission.ts';
+import type { JournalAtPlanning } from '../read-unlocked.ts';
+import { proposedResult, type Session } from '../session.ts';
+import type { PlannedChange } from '../submission.ts';
 
 // A batch is one command run on several StatefulSets. Running it again continues where it stopped, so that a relative
 // size such as +10Gi is not added twice.
@@ -65,7 +65,10 @@ export function unfinishedBatch(journals: Journal[], goal: Goal): Batch | undefi
 }
 
 /** Plans `abandon` for a StatefulSet whose own operation is closed, but whose batch is unfinished. */
-export async function batchJob({ cluster }: Session, { journal, basis }: Seen): Promise<Job | undefined> {
+export async function planAbandonOfBatch(
+  { cluster }: Session,
+  { journal, basis }: JournalAtPlanning,
+): Promise<PlannedChange | undefined> {
   const { goal, batch } = journal.history.findLast((each) => each.batch?.members) ?? {};
   if (!goal || !batch?.members) return undefined;
   const members = batch.members
@@ -76,7 +79,7 @@ export async function batchJob({ cluster }: Session, { journal, basis }: Seen): 
   const behind = journals.filter((each) => isBehind(each, goal, batch)).map(({ name }) => name);
   const message = `This abandons the ${goal.command} of several StatefulSets that was started at ${batch.startedAt}. Not done: ${listOf(behind)}. If you run that command again, it will start from the beginning.`;
   const findings: Finding[] = [{ id: 'abandons', severity: 'info', message, fix: '' }];
-  return { result: proposal(journal, { findings }), order: { to: 'give-up-batch', basis } };
+  return { result: proposedResult(journal, { findings }), order: { to: 'give-up-batch', basis } };
 }
 
 /** The target size of the same relative resize, if that failed last time. Some PVCs may have been expanded even so. */

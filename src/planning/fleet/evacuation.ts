@@ -1,13 +1,13 @@
 import type { SetRef } from '../../journal/lock.ts';
-import type { Goal, Where } from '../../model/goal.ts';
+import { namesOf } from '../../model/cluster-state.ts';
+import type { Goal, NodeConstraints } from '../../model/goal.ts';
 import { cordonHolders, EVACUATE_HOLDER, setKey } from '../../model/marks.ts';
 import type { StatefulSet } from '../../model/objects.ts';
-import { namesOf } from '../../model/snapshot.ts';
 import { readTopology } from '../inventory/topology.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { primariesOn } from '../plan/placement/cordons.ts';
-import { concernTest, displacedFindings, evacuatedNodes } from '../plan/placement/evacuation.ts';
-import { withHostPathsTied } from '../plan/placement/host-paths.ts';
+import { needsEvacuationTest, displacedFindings, evacuatedNodes } from '../plan/placement/evacuation.ts';
+import { withHostPathAffinity } from '../plan/placement/host-paths.ts';
 import { checkWhere } from '../plan/placement/where.ts';
 import { cordonRefusals } from '../preflight/steering.ts';
 import type { Session } from '../session.ts';
@@ -22,18 +22,18 @@ export interface Candidates {
   unfinished: SetRef[];
 }
 
-export async function evacuation(
+export async function planEvacuation(
   session: Session,
-  goal: Goal & { where: Where },
+  goal: Goal & { where: NodeConstraints },
   candidates: Candidates,
 ): Promise<Proposal> {
   const { cluster } = session;
-  const topology = withHostPathsTied(await readTopology(cluster), session.given.accept);
+  const topology = withHostPathAffinity(await readTopology(cluster), session.given.accept);
   checkWhere(goal.where, topology.nodes);
   const emptied = evacuatedNodes(goal.where, topology.nodes);
   const nodes = namesOf(emptied);
   const affected = candidates.sets
-    .filter(concernTest(topology, goal.where))
+    .filter(needsEvacuationTest(topology, goal.where))
     .map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
   const sets = new Map([...candidates.unfinished, ...affected].map((set) => [setKey(set.namespace, set.name), set]));
 

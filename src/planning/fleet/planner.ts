@@ -5,15 +5,15 @@ import type { Batch, Journal } from '../../journal/record.ts';
 import { replicaResults } from '../../journal/replica-results.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { STATEFULSETS } from '../../kube/kinds.ts';
+import type { ClusterState, Topology } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
-import { likelyAbilities } from '../../model/permissions.ts';
+import { likelyPermissionGroups } from '../../model/permissions.ts';
 import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
-import type { Snapshot, Topology } from '../../model/snapshot.ts';
-import { resumeJob } from '../commands/resume.ts';
-import { unfinished } from '../commands/unfinished.ts';
-import { needsTopology, Surveyor } from '../inventory/snapshots.ts';
+import { planResumeCommand } from '../commands/resume.ts';
+import { unfinishedOperationError } from '../commands/unfinished.ts';
+import { needsTopology, ClusterStateReader } from '../inventory/cluster-state.ts';
 import { quotasAfter } from '../plan/demand.ts';
 import { withoutTaken } from '../plan/free-volumes.ts';
 import { topologyAfter } from '../plan/placement/evacuation.ts';
@@ -21,19 +21,19 @@ import { reserveRoom } from '../plan/placement/reserve.ts';
 import { planFor } from '../plan/planner.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
-import { readUnlocked, type Seen } from '../read-unlocked.ts';
-import { proposal, type Session } from '../session.ts';
-import type { Job } from '../submission.ts';
+import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
+import { proposedResult, type Session } from '../session.ts';
+import type { PlannedChange } from '../submission.ts';
 import { addToBatch, earlierTargetSize, hasGoal, hasReachedGoal, newBatch, unfinishedBatch } from './batch.ts';
 
 const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
 
-function alreadyDone(set: SetRef, { startedAt }: Batch): Job {
+function alreadyDone(set: SetRef, { startedAt }: Batch): PlannedChange {
   const message = `This continues the same command from ${startedAt}. ${set.name} is already done, and is left unchanged.`;
   const fix =
     'To change it again, use its name instead of -l or -A. To start again with all the StatefulSets, run abandon on it first.';
   const findings: Finding[] = [{ id: 'already-done', severity: 'info', message, fix }];
-  return { result: proposal(set, { outcome: 'unchanged', findings }) };
+  return { result: proposedResult(set, { outcome: 'unchanged', findings }) };
 }
 
 const sameSizeFinding = (size: string): Finding => ({
@@ -59,14 +59,14 @@ export class FleetPlanner {
   readonly #session: Session;
   readonly #goal: Goal;
   readonly #settings: Settings;
-  readonly #surveyor: Surveyor;
-  readonly #earlier: { snapshot: Snapshot; plan: Plan }[] = [];
+  readonly #surveyor: ClusterStateReader;
+  readonly #earlier: { snapshot: ClusterState; plan: Plan }[] = [];
 
   constructor(session: Session, goal: Goal) {
     this.#session = session;
     this.#goal = goal;
     this.#settings = settingsFrom(session.given);
-    this.#surveyor = new Surveyor(session.cluster, goal, this.#settings);
+    this.#surveyor = new ClusterStateReader(session.cluster, goal, this.#settings);
   }
 
   /** The cluster as the plans so far would leave it. */
@@ -81,16 +81,16 @@ export class FleetPlanner {
     }, topology);
   }
 
-  async jobsFor(sets: SetRef[]): Promise<Job[]> {
+  async jobsFor(sets: SetRef[]): Promise<PlannedChange[]> {
     const allSeen = await Promise.all(sets.map((set) => readUnlocked(this.#session, set)));
     const journals = allSeen.map(({ journal }) => journal);
     const begun = unfinishedBatch(journals, this.#goal);
     const batch = structuredClone(begun) ?? (sets.length > 1 ? newBatch(this.#goal) : undefined);
-    const jobs: Job[] = [];
+    const jobs: PlannedChange[] = [];
     for (const seen of allSeen) {
       const { journal } = seen;
-      let job: Job;
-      if (hasGoal(journal.operation, this.#goal)) job = await resumeJob(this.#session, seen, 'forward', batch);
+      let job: PlannedChange;
+      if (hasGoal(journal.operation, this.#goal)) job = await planResumeCommand(this.#session, seen, 'forward', batch);
       else if (begun && hasReachedGoal(journal, this.#goal, begun)) job = alreadyDone(journal, begun);
       else job = await this.#newJob(seen, batch);
       if (job.order) addToBatch(batch, journal);
@@ -104,7 +104,7 @@ export class FleetPlanner {
     return jobs;
   }
 
-  async #snapshotOf({ namespace, name, operation }: Journal): Promise<Snapshot> {
+  async #snapshotOf({ namespace, name, operation }: Journal): Promise<ClusterState> {
     const replacing = operation?.template?.stage === 'replacing' ? operation.template.manifest : undefined;
     const set = (await this.#session.cluster.get(STATEFULSETS, { namespace, name })) ?? replacing;
     if (!set)
@@ -122,17 +122,17 @@ export class FleetPlanner {
     };
   }
 
-  async #newJob(seen: Seen, batch: Batch | undefined): Promise<Job> {
+  async #newJob(seen: JournalAtPlanning, batch: Batch | undefined): Promise<PlannedChange> {
     const [session, goal, settings] = [this.#session, this.#goal, this.#settings];
     const { namespace } = seen.journal;
     const open = seen.isBusy ? undefined : seen.journal.operation;
-    if (open && !mayInterrupt(seen.journal, goal, settings)) throw unfinished(session, open);
+    if (open && !mayInterrupt(seen.journal, goal, settings)) throw unfinishedOperationError(session, open);
 
     const snapshot = await this.#snapshotOf(seen.journal);
     if (needsTopology(goal, settings) && snapshot.unreadable.some((kind) => TOPOLOGY_KINDS.includes(kind))) {
       return {
-        result: proposal(seen.journal, {
-          findings: await permissionFindings(session.cluster, namespace, ['place', ...likelyAbilities(goal)]),
+        result: proposedResult(seen.journal, {
+          findings: await permissionFindings(session.cluster, namespace, ['place', ...likelyPermissionGroups(goal)]),
         }),
       };
     }
@@ -144,7 +144,7 @@ export class FleetPlanner {
     );
     if (targetSize !== undefined) planned.findings.push(sameSizeFinding(targetSize));
     const { plan } = planned;
-    if (open && plan.replicas.some(needsTurn)) throw unfinished(session, open);
+    if (open && plan.replicas.some(needsTurn)) throw unfinishedOperationError(session, open);
     this.#earlier.push({ snapshot, plan });
 
     const operation = { ...newOperation(goal, settings, plan), batch };
@@ -156,7 +156,7 @@ export class FleetPlanner {
     // A held replica or a missing StatefulSet fails many checks. The run fixes that first, and then runs the checks
     // again.
     const needsRecovery = open !== undefined && isUnsettled(open);
-    const result = proposal(plan, {
+    const result = proposedResult(plan, {
       findings: findings.filter(({ id, severity }) => !needsRecovery || severity !== 'error' || id === 'permission'),
       next,
       forecast,

@@ -1,9 +1,11 @@
 import { CLAIMS, PODS, STATEFULSETS, VOLUMES } from '../../kube/kinds.ts';
-import { readSnapshots, requireSet, type Place } from '../../kube/read.ts';
+import { readSnapshots, requireSet, type SetInCluster } from '../../kube/read.ts';
 import type { Successions } from '../../model/succession.ts';
-import type { Holdings } from '../plan/cleanup.ts';
+import type { NamespaceResources } from '../plan/cleanup.ts';
 
-export async function readHoldings(place: Place & { successions: Successions }): Promise<Holdings> {
+export async function readNamespaceResources(
+  place: SetInCluster & { successions: Successions },
+): Promise<NamespaceResources> {
   const { cluster, namespace, successions } = place;
   const [set, sets, pods, claims, volumes, snapshots] = await Promise.all([
     requireSet(place),

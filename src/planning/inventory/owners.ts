@@ -1,6 +1,7 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import type { CustomObject, KubeObject } from '../../model/objects.ts';
+import type { Deployer } from '../plan/owners/check-source.ts';
 import {
   FLUX_GROUPS,
   groupOf,
@@ -11,7 +12,6 @@ import {
   type FluxSource,
 } from '../plan/owners/detect.ts';
 import { applicationOf } from '../plan/owners/gitops.ts';
-import type { Deployer } from '../plan/owners/judge-source.ts';
 import { operatorFor } from '../plan/owners/known-operators.ts';
 import type { Owner } from '../plan/owners/resource.ts';
 

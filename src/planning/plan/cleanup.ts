@@ -1,4 +1,5 @@
 import type { AcceptableId, CheckId } from '../../model/checks.ts';
+import { named } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
@@ -14,15 +15,14 @@ import {
   templateNamesOf,
 } from '../../model/replicas.ts';
 import { formatSelector, matchesSelector, requirementsOf } from '../../model/selectors.ts';
-import { named } from '../../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../../model/storage.ts';
-import { hasLivingSource, hasLivingSuccessor, type Lineage } from '../../model/succession.ts';
-import { isBeingRestored, keeperOf } from '../../model/volume-snapshots.ts';
+import { isSnapshotSourceInUse, isReplacementInUse, type VolumeLineage } from '../../model/succession.ts';
+import { isBeingRestored, backupOwnerOf } from '../../model/volume-snapshots.ts';
 import { listOf } from '../../model/wording.ts';
 
 export const LAST_COPY = 'last-copy';
 
-export interface CleanupWish {
+export interface CleanupOptions {
   /** Delete the PVCs of scaled-down replicas, instead of the old PVs that were kept. */
   leftovers: boolean;
   olderThanSeconds?: number;
@@ -31,7 +31,7 @@ export interface CleanupWish {
 }
 
 /** A namespace's pods and PVCs, and the whole cluster's PVs. */
-export interface Holdings extends Lineage {
+export interface NamespaceResources extends VolumeLineage {
   set: StatefulSet;
   /** Every StatefulSet in the namespace. */
   sets?: StatefulSet[];
@@ -88,14 +88,18 @@ const keptAtOf = ({ volume, snapshot }: Disposal): string =>
   (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
 
 /** An earlier `cleanup` has already set the PV's reclaim policy to Delete, so its driver is to delete it. */
-export const wasOrdered = ({ claim, volume }: Disposal): boolean =>
+export const isDeletionRequested = ({ claim, volume }: Disposal): boolean =>
   !claim && volume?.spec.persistentVolumeReclaimPolicy === 'Delete';
 
-function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: CleanupWish, now: number): Disposal[] {
+function candidatesOf(
+  holdings: NamespaceResources,
+  { leftovers, olderThanSeconds }: CleanupOptions,
+  now: number,
+): Disposal[] {
   const { set } = holdings;
   const { namespace = '', name } = set.metadata;
   const snapshots = (holdings.snapshots ?? [])
-    .filter((snapshot) => keeperOf(snapshot) === setKey(namespace, name))
+    .filter((snapshot) => backupOwnerOf(snapshot) === setKey(namespace, name))
     .map((snapshot): Disposal => ({ claimName: describeSnapshot(snapshot).claim, snapshot }));
   const volumes = holdings.volumes
     .filter((volume) => volume.metadata.labels?.[KEPT_LABEL] === namespace && isMarkedFor(volume, namespace, name))
@@ -121,7 +125,7 @@ function candidatesOf(holdings: Holdings, { leftovers, olderThanSeconds }: Clean
 }
 
 /** Why a PV or a VolumeSnapshot must not be deleted, if there is a reason. Called again right before each deletion. */
-export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | undefined {
+export function reasonToKeep(disposal: Disposal, holdings: NamespaceResources): Finding | undefined {
   const { claimName, claim, volume, snapshot, mayBeLast } = disposal;
   const { set, pods, claims } = holdings;
   const name = (volume ?? snapshot)?.metadata.name;
@@ -191,8 +195,8 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
   if ((isWanted || isNamedIn(set, claimName)) && named(claims, claimName)?.status?.phase !== 'Bound')
     return stays('replica-unhealthy', "its replica's PVC isn't bound", 'Fix that first.');
   const isDataElsewhere = snapshot
-    ? !!snapshot.metadata.deletionTimestamp || hasLivingSource(snapshot, holdings)
-    : !volume || claim || wasOrdered(disposal) || hasLivingSuccessor(volume, holdings);
+    ? !!snapshot.metadata.deletionTimestamp || isSnapshotSourceInUse(snapshot, holdings)
+    : !volume || claim || isDeletionRequested(disposal) || isReplacementInUse(volume, holdings);
   if (mayBeLast || isDataElsewhere) return undefined;
   return stays(
     LAST_COPY,
@@ -202,12 +206,12 @@ export function objectionTo(disposal: Disposal, holdings: Holdings): Finding | u
 }
 
 export function planCleanup(
-  holdings: Holdings,
-  options: CleanupWish,
+  holdings: NamespaceResources,
+  options: CleanupOptions,
   now: number,
 ): { disposals: Disposal[]; findings: Finding[] } {
   const judged = candidatesOf(holdings, options, now).map((disposal) => {
-    const objection = objectionTo(disposal, holdings);
+    const objection = reasonToKeep(disposal, holdings);
     const mayBeLast = objection?.id === LAST_COPY && options.accept?.includes(LAST_COPY);
     return mayBeLast ? { disposal: { ...disposal, mayBeLast } } : { disposal, objection };
   });
@@ -215,7 +219,7 @@ export function planCleanup(
     .filter(({ objection }) => !objection)
     .map(({ disposal }) => disposal)
     // A disk that the driver has failed to delete before comes last, so that it doesn't delay the others.
-    .sort((a, b) => Number(wasOrdered(a)) - Number(wasOrdered(b)));
+    .sort((a, b) => Number(isDeletionRequested(a)) - Number(isDeletionRequested(b)));
   const severity = disposals.length === 0 ? 'error' : 'warning';
   const findings = judged.flatMap(({ objection }): Finding[] => (objection ? [{ ...objection, severity }] : []));
   const last = disposals.flatMap(

@@ -1,13 +1,13 @@
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import { mountsOnce } from '../../model/drivers.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Pod } from '../../model/objects.ts';
 import type { ColdReason, ReplicaPlan, VolumePlan } from '../../model/plan.ts';
 import type { Replica } from '../../model/replicas.ts';
 import { wouldBeRelabelled } from '../../model/selinux.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
 import { moverResources } from '../../mover/spec/resources.ts';
-import { Board } from './placement/board.ts';
-import { roomFilter } from './placement/filters/room.ts';
+import { nodeResourcesFitFilter } from './placement/filters/node-resources.ts';
+import { SchedulerCache } from './placement/scheduler-cache.ts';
 
 export const COLD_REASONS: Record<ColdReason, string> = {
   asked: '--cold was given',
@@ -20,16 +20,17 @@ export const COLD_REASONS: Record<ColdReason, string> = {
 export type ColdTest = (replica: Replica, volume: VolumePlan, copies: number) => ColdReason | undefined;
 
 /** `copies` is how many of the replica's volumes get a mover. */
-export function coldTest(cluster: Snapshot, settings: Settings): ColdTest {
+export function coldTest(cluster: ClusterState, settings: Settings): ColdTest {
   const resources = moverResources({ ...cluster, template: settings.moverTemplate }, 'copying');
-  let cache: Board | undefined;
+  let cache: SchedulerCache | undefined;
 
   function lacksRoom(pod: Pod, copies: number): boolean {
-    cache ??= new Board(cluster);
+    cache ??= new SchedulerCache(cluster);
     const nodeInfo = cache.nodeInfo(pod.spec.nodeName);
     const containers = Array.from({ length: copies }, () => ({ name: 'mover', resources }));
     return (
-      !!nodeInfo && roomFilter(cache, { pod: { metadata: pod.metadata, spec: { containers } } })(nodeInfo) !== undefined
+      !!nodeInfo &&
+      nodeResourcesFitFilter(cache, { pod: { metadata: pod.metadata, spec: { containers } } })(nodeInfo) !== undefined
     );
   }
 

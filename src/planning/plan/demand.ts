@@ -1,10 +1,10 @@
+import type { ClusterState } from '../../model/cluster-state.ts';
 import { isStaged, volumesOf, type Plan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { requestOf } from '../../model/replicas.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 
 /** The most that a plan adds, at any moment, to what a ResourceQuota counts. */
-export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<string, bigint> {
+export function demandOf(plan: Plan, { claims }: Pick<ClusterState, 'claims'>): Map<string, bigint> {
   const demand = new Map<string, bigint>();
   const add = (storageClass: string | undefined, resource: string, amount: bigint): void => {
     const keys = [resource, `${storageClass}.storageclass.storage.k8s.io/${resource}`];
@@ -27,7 +27,7 @@ export function demandOf(plan: Plan, { claims }: Pick<Snapshot, 'claims'>): Map<
 }
 
 /** The ResourceQuotas with this plan's usage added, for planning the next StatefulSet of the same run. */
-export function quotasAfter(plan: Plan, snapshot: Snapshot, reached: 'prepared' | 'done'): Snapshot['quotas'] {
+export function quotasAfter(plan: Plan, snapshot: ClusterState, reached: 'prepared' | 'done'): ClusterState['quotas'] {
   const demand = demandOf(plan, snapshot);
   for (const { from } of reached === 'done' ? volumesOf(plan).filter(isStaged) : []) {
     const freed = { 'requests.storage': bytesOf(from.size), persistentvolumeclaims: 1n };
@@ -44,7 +44,7 @@ export function quotasAfter(plan: Plan, snapshot: Snapshot, reached: 'prepared' 
   return quotasWith(snapshot.quotas, demand);
 }
 
-function quotasWith(quotas: Snapshot['quotas'], demand: Map<string, bigint>): Snapshot['quotas'] {
+function quotasWith(quotas: ClusterState['quotas'], demand: Map<string, bigint>): ClusterState['quotas'] {
   return quotas.map((quota) => {
     const used = Object.entries(quota.status?.used ?? {}).map(([key, amount]) => {
       const after = bytesOf(amount) + (demand.get(key) ?? 0n);

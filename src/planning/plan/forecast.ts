@@ -1,3 +1,4 @@
+import { named } from '../../model/cluster-state.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
@@ -5,11 +6,10 @@ import type { Pod } from '../../model/objects.ts';
 import type { Forecast } from '../../model/outcome.ts';
 import { copies, type Plan, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
-import { named } from '../../model/snapshot.ts';
-import { longestOf, NO_TIME, type Span } from '../../model/span.ts';
+import { longestOf, NO_TIME, type TimeEstimate } from '../../model/time-estimate.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { ASSUMED_RATE, coldCopyTime, OVERHEAD } from '../../mover/spec/copy-time.ts';
-import { betterWays, LONG_OUTAGE_SECONDS, outageOf, restartGuess } from './outage.ts';
+import { shorterOutageAdvice, LONG_OUTAGE_SECONDS, outageOf, restartGuess } from './outage.ts';
 
 const DEFAULT_SETTLE_SECONDS = 10;
 
@@ -18,7 +18,7 @@ export interface Evidence {
   /** By PVC name. */
   usedBytes: ReadonlyMap<string, number>;
   /** By replica name: what an earlier run has measured. */
-  measured: Record<string, { expected?: Span; dataBytes?: number } | undefined>;
+  measured: Record<string, { expected?: TimeEstimate; dataBytes?: number } | undefined>;
 }
 
 const sum = (amounts: number[]): number => amounts.reduce((total, amount) => total + amount, 0);
@@ -35,7 +35,7 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
   const unmeasured = replicas.filter(({ name }) => !measured[name]?.expected);
   const stopped = unmeasured.filter(({ state }) => state === 'serving');
 
-  function downtimeOf(replica: ReplicaPlan): Span[] {
+  function downtimeOf(replica: ReplicaPlan): TimeEstimate[] {
     const [pod, expected] = [named(pods, replica.name), measured[replica.name]?.expected];
     if (!pod || replica.state !== 'serving' || expected) return expected ? [expected] : [];
     const work = longestOf(
@@ -81,5 +81,7 @@ export function longOutageFindings(plan: Plan, { downtime, worstCaseSeconds = 0,
   if (!data || hasColdCopy || seconds <= LONG_OUTAGE_SECONDS) return [];
   const condition = worstCaseSeconds > 0 ? "If most of its files change, as a database's do, a" : 'A';
   const message = `${condition} replica may be down for ${formatDuration(seconds)}.`;
-  return [{ id: 'long-outage', severity: worstCaseSeconds > 0 ? 'info' : 'warning', message, fix: betterWays(plan) }];
+  return [
+    { id: 'long-outage', severity: worstCaseSeconds > 0 ? 'info' : 'warning', message, fix: shorterOutageAdvice(plan) },
+  ];
 }

@@ -1,4 +1,4 @@
-import { allot, freeVolumesFor, hasProvisioner, type Need, type Taker } from '../../model/hand-made.ts';
+import { named, type ClusterState, type Topology } from '../../model/cluster-state.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import {
   getsFreshVolume,
@@ -10,14 +10,20 @@ import {
 } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { classOf, replicasOf, templatesOf } from '../../model/replicas.ts';
-import { named, type Snapshot, type Topology } from '../../model/snapshot.ts';
+import {
+  assignVolume,
+  freeVolumesFor,
+  hasProvisioner,
+  type VolumeRequest,
+  type VolumeCandidates,
+} from '../../model/static-volumes.ts';
 import { lostVolumesOf } from './lost-disks.ts';
-import { isLost, reaches } from './placement/volumes.ts';
+import { isLost, canMount } from './placement/volumes.ts';
 import { sameShape } from './volumes.ts';
 
 // A StorageClass with no provisioner has only statically provisioned PVs, and each can be bound to only one PVC.
 
-export const needOf = (claim: Claim | undefined, shape: VolumeShape): Need => ({
+export const pvRequirementsOf = (claim: Claim | undefined, shape: VolumeShape): VolumeRequest => ({
   className: shape.storageClass ?? '',
   bytes: bytesOf(shape.size),
   accessModes: shape.accessMode?.split(',') ?? claim?.spec.accessModes,
@@ -27,7 +33,10 @@ export const needOf = (claim: Claim | undefined, shape: VolumeShape): Need => ({
 });
 
 /** Keeps the volumeClaimTemplate's selector on a PVC that stays in the same StorageClass of statically provisioned PVs. */
-export function withSelector<T extends VolumePlan>(volume: T, { set, classes }: Pick<Snapshot, 'set' | 'classes'>): T {
+export function withSelector<T extends VolumePlan>(
+  volume: T,
+  { set, classes }: Pick<ClusterState, 'set' | 'classes'>,
+): T {
   const template = templatesOf(set).find(({ metadata }) => metadata?.name === volume.template) ?? {};
   const { selector } = template.spec ?? {};
   const { storageClass } = volume.to;
@@ -40,28 +49,28 @@ export function withSelector<T extends VolumePlan>(volume: T, { set, classes }: 
   return { ...volume, from: { ...volume.from, binding: { selector } }, to: { ...volume.to, binding: { selector } } };
 }
 
-export interface Wanted extends Taker {
+export interface StaticPvRequest extends VolumeCandidates {
   claim: string;
-  need: Need;
+  need: VolumeRequest;
 }
 
 const claimIn = ({ claims }: Topology, { namespace }: Pick<Plan, 'namespace'>, name: string): Claim | undefined =>
   claims.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 
 /** The plan's new PVCs that need a statically provisioned PV. If `nodeOf` gives a node, only PVs that it can mount count. */
-export function wantedBy(
+export function staticPvRequestsOf(
   plan: Pick<Plan, 'namespace' | 'replicas'>,
   topology: Topology,
   nodeOf: (replica: ReplicaPlan) => string | undefined = () => undefined,
-): Wanted[] {
+): StaticPvRequest[] {
   return plan.replicas.flatMap((replica) =>
     replica.volumes
       .filter((volume) => getsFreshVolume(volume) && !hasProvisioner(named(topology.classes, volume.to.storageClass)))
       .map(({ claim, to }) => {
-        const need = needOf(claimIn(topology, plan, claim), to);
+        const need = pvRequirementsOf(claimIn(topology, plan, claim), to);
         const node = named(topology.nodes, nodeOf(replica));
         const choices = freeVolumesFor(need, topology.volumes).filter((volume) =>
-          node ? reaches(node, volume) : !isLost(volume, topology.nodes),
+          node ? canMount(node, volume) : !isLost(volume, topology.nodes),
         );
         return { claim, need, choices };
       }),
@@ -69,22 +78,22 @@ export function wantedBy(
 }
 
 /** The PVCs that get no PV, even with the best assignment of the free PVs. */
-export function unserved(wanted: Wanted[], taken = new Map<Volume, Taker>()): Wanted[] {
-  return wanted.filter((each) => !allot(each, taken));
+export function unserved(wanted: StaticPvRequest[], taken = new Map<Volume, VolumeCandidates>()): StaticPvRequest[] {
+  return wanted.filter((each) => !assignVolume(each, taken));
 }
 
 /** The cluster without the free PVs that a plan will use. */
 export function withoutTaken<T extends Topology>(topology: T, plan: Plan): T {
-  const taken = new Map<Volume, Taker>();
+  const taken = new Map<Volume, VolumeCandidates>();
   unserved(
-    wantedBy(plan, topology, ({ from, to }) => (to ?? from).node),
+    staticPvRequestsOf(plan, topology, ({ from, to }) => (to ?? from).node),
     taken,
   );
   return taken.size > 0 ? { ...topology, volumes: topology.volumes.filter((volume) => !taken.has(volume)) } : topology;
 }
 
 /** The PVCs for which `rollback` would find no PV to copy the data back to. It never writes to the old PV itself. */
-export function withNoWayBack(plan: Plan, snapshot: Snapshot): Wanted[] {
+export function withNoWayBack(plan: Plan, snapshot: ClusterState): StaticPvRequest[] {
   const replicas = plan.replicas.map((replica) => ({
     ...replica,
     volumes: replica.volumes
@@ -93,12 +102,12 @@ export function withNoWayBack(plan: Plan, snapshot: Snapshot): Wanted[] {
         withSelector({ action: 'copy' as const, warm: true, template, claim, from: to, to: from }, snapshot),
       ),
   }));
-  const wanted = wantedBy({ ...plan, replicas }, withoutTaken(snapshot, plan), ({ from }) => from.node);
-  const isClassless = ({ need }: Wanted): boolean => !named(snapshot.classes, need.className);
+  const wanted = staticPvRequestsOf({ ...plan, replicas }, withoutTaken(snapshot, plan), ({ from }) => from.node);
+  const isClassless = ({ need }: StaticPvRequest): boolean => !named(snapshot.classes, need.className);
   return [...wanted.filter(isClassless), ...unserved(wanted.filter((each) => !isClassless(each)))];
 }
 
-export function undoOf(plan: Plan, snapshot: Snapshot): Plan['undo'] {
+export function undoOf(plan: Plan, snapshot: ClusterState): Plan['undo'] {
   const replaced = plan.replicas.flatMap(({ volumes }) => volumes.filter(replacesVolume));
   const gone = replicasOf(snapshot.set, snapshot).flatMap((replica) => lostVolumesOf(replica, snapshot.nodes));
   const lost = replaced.filter(({ claim }) => gone.some(({ claimName }) => claimName === claim));

@@ -1,9 +1,9 @@
+import { named } from '../../model/cluster-state.ts';
 import { clusterCommand, kubectlCommand, pluginCommand, type Address } from '../../model/command-line.ts';
 import type { Node } from '../../model/objects.ts';
 import { FEWEST_TO_REBUILD } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
 import type { Replica, ReplicaVolume } from '../../model/replicas.ts';
-import { named } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { isLost } from './placement/volumes.ts';
 

@@ -1,6 +1,6 @@
 import type { Pod } from '../../model/objects.ts';
 import { copies, type Plan } from '../../model/plan.ts';
-import { sumOf, type Span } from '../../model/span.ts';
+import { sumOf, type TimeEstimate } from '../../model/time-estimate.ts';
 
 /** Above this downtime, the user is told of ways to shorten it. */
 export const LONG_OUTAGE_SECONDS = 60;
@@ -13,18 +13,18 @@ const ROUND_TRIPS = { low: 14, high: 24 };
 const LONGEST_START_SECONDS = 1800;
 
 export interface Restart {
-  stop: Span;
-  start: Span;
+  stop: TimeEstimate;
+  start: TimeEstimate;
 }
 
 export interface OutageParts extends Restart {
   /** The time spent on the replica's volumes while it is down. */
-  work: Span;
-  attach: Span;
+  work: TimeEstimate;
+  attach: TimeEstimate;
   roundTripSeconds: number;
 }
 
-export function outageOf({ stop, start, work, attach, roundTripSeconds: each }: OutageParts): Span {
+export function outageOf({ stop, start, work, attach, roundTripSeconds: each }: OutageParts): TimeEstimate {
   const { low, high } = sumOf(stop, start, work, attach, {
     low: ROUND_TRIPS.low * each,
     high: ROUND_TRIPS.high * each,
@@ -33,11 +33,11 @@ export function outageOf({ stop, start, work, attach, roundTripSeconds: each }: 
 }
 
 /** The seconds from aborting a turn until the replica is Ready on its old PVs. */
-export const comebackOf = ({ start, roundTripSeconds }: OutageParts): number =>
+export const recoverySecondsOf = ({ start, roundTripSeconds }: OutageParts): number =>
   start.high + ROUND_TRIPS.low * roundTripSeconds;
 
 /** Estimates how long a step will take, from how long it took before. */
-export const spanAround = (seconds: number[]): Span => ({
+export const spanAround = (seconds: number[]): TimeEstimate => ({
   low: 0.5 * Math.min(...seconds),
   high: 1.5 * Math.max(...seconds) + 0.5,
 });
@@ -61,7 +61,7 @@ export function restartGuess({ spec, status }: Pod): Restart {
 }
 
 /** Advice on how to avoid a long outage for the application's clients. */
-export function betterWays(plan: Plan): string {
+export function shorterOutageAdvice(plan: Plan): string {
   const ways = [
     ...(plan.maySnapshot
       ? ['--strategy snapshot works here: the provider then moves only the blocks that changed.']

@@ -1,3 +1,4 @@
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import {
@@ -9,15 +10,14 @@ import {
   type VolumePlan,
 } from '../../model/plan.ts';
 import { isShared, namedClaimsOf, replicasOf, templatesOf, type Replica } from '../../model/replicas.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
 import { coldTest } from './cold.ts';
-import { needOf, undoOf, withSelector } from './free-volumes.ts';
+import { pvRequirementsOf, undoOf, withSelector } from './free-volumes.ts';
 import { lostVolumesOf } from './lost-disks.ts';
 import { METHOD_PLANNERS } from './methods/all.ts';
-import { withHostPathsTied } from './placement/host-paths.ts';
+import { withHostPathAffinity } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
-import { inTurnOrder, requireKnownNames, selectTemplates, stateOf } from './selection.ts';
+import { inTurnOrder, requireKnownNames, selectTemplates, replicaStateOf } from './selection.ts';
 import { resolveSize } from './sizes.ts';
 import { planTemplate } from './template.ts';
 import { COPY, isClaimed, keep, planVolume, type ClaimedVolume } from './volumes.ts';
@@ -41,7 +41,7 @@ function volumeDrafts(
   planOf: (volume: ClaimedVolume, replica: Replica) => VolumePlan,
 ): Map<Replica, Draft[]> {
   const taken = new Set<string>();
-  const rank = (replica: Replica): number => Number(stateOf(replica) !== 'serving');
+  const rank = (replica: Replica): number => Number(replicaStateOf(replica) !== 'serving');
   const draftsOf = (replica: Replica): Draft[] =>
     replica.volumes.filter(isClaimed).flatMap((volume) => {
       const plan = planOf(volume, replica);
@@ -56,11 +56,11 @@ function volumeDrafts(
 
 /** Decides where each replica runs, given what happens to its volumes, and puts the replicas in order. */
 export function planReplicas(
-  { snapshot: found, goal, settings }: { snapshot: Snapshot; goal: Goal; settings: Settings },
+  { snapshot: found, goal, settings }: { snapshot: ClusterState; goal: Goal; settings: Settings },
   planOf: (volume: ClaimedVolume, replica: Replica) => VolumePlan,
   extras: PlacementExtras = {},
 ): Planned {
-  const snapshot = withHostPathsTied(found, settings.accept);
+  const snapshot = withHostPathAffinity(found, settings.accept);
   const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings, snapshot.application?.leadership?.names);
   const drafted = volumeDrafts(replicas, planOf);
   const drafts = replicas.map((replica) => ({ replica, volumes: drafted.get(replica) ?? [] }));
@@ -75,7 +75,7 @@ export function planReplicas(
   const needs = new Map(
     drafts
       .flatMap(({ volumes }) => volumes)
-      .map(({ volume, plan }) => [plan.claim, needOf(volume.claim, withSelector(plan, snapshot).to)]),
+      .map(({ volume, plan }) => [plan.claim, pvRequirementsOf(volume.claim, withSelector(plan, snapshot).to)]),
   );
   const mayMove = goal.where !== undefined || fresh.size > 0 || extras.destinations?.size || extras.rebound?.size;
   const method = METHOD_PLANNERS[goal.strategy];
@@ -104,7 +104,7 @@ export function planReplicas(
     return {
       ordinal: replica.ordinal,
       name: replica.name,
-      state: stateOf(replica),
+      state: replicaStateOf(replica),
       from: { node, zone: zoneOf(named(snapshot.nodes, node)) },
       to: move && { node: move.node, zone: move.zone, allowed: move.allowed },
       restart: changes && replica.pod !== undefined,
@@ -137,7 +137,7 @@ export function planReplicas(
 }
 
 /** Compares a goal with the cluster, and picks the least disruptive method for each volume and each pod. */
-export function planFor(snapshot: Snapshot, goal: Goal, settings: Settings): Planned {
+export function planFor(snapshot: ClusterState, goal: Goal, settings: Settings): Planned {
   const replicas = replicasOf(snapshot.set, snapshot);
   requireKnownNames(snapshot, replicas, goal, settings);
   const templates = selectTemplates(snapshot.set, goal);

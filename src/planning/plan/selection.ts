@@ -1,10 +1,10 @@
+import { named, namesOf, type ClusterState } from '../../model/cluster-state.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { ReplicaPlan } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { namedClaimsOf, templateNamesOf, volumeNamesOf, type Replica } from '../../model/replicas.ts';
-import { named, namesOf, type Snapshot } from '../../model/snapshot.ts';
 import { suggest } from '../../model/suggest.ts';
 import { listOf } from '../../model/wording.ts';
 
@@ -41,7 +41,7 @@ export function selectTemplates(set: StatefulSet, goal: Goal): string[] {
   return goal.volumes ?? usual;
 }
 
-export function requireKnownNames(snapshot: Snapshot, replicas: Replica[], goal: Goal, settings: Settings): void {
+export function requireKnownNames(snapshot: ClusterState, replicas: Replica[], goal: Goal, settings: Settings): void {
   const ordinals = replicas.map(({ ordinal }) => ordinal);
   const unknown = [...(goal.ordinals ?? []), ...(settings.order ?? [])].find((each) => !ordinals.includes(each));
   if (unknown !== undefined) {
@@ -60,7 +60,7 @@ export function requireKnownNames(snapshot: Snapshot, replicas: Replica[], goal:
   }
 }
 
-export function stateOf({ pod }: Replica): ReplicaPlan['state'] {
+export function replicaStateOf({ pod }: Replica): ReplicaPlan['state'] {
   if (!pod) return 'absent';
   return isReady(pod) ? 'serving' : 'down';
 }
@@ -70,7 +70,7 @@ export function inTurnOrder(replicas: Replica[], { order = [] }: Settings, leade
   const rank = (replica: Replica): [number, number] => {
     const given = order.indexOf(replica.ordinal);
     // Lowest first, since under OrderedReady a higher ordinal can't come back before it.
-    if (!replica.leftover && stateOf(replica) !== 'serving') return [0, replica.ordinal];
+    if (!replica.leftover && replicaStateOf(replica) !== 'serving') return [0, replica.ordinal];
     if (leaders.includes(replica.name)) return [4, 0];
     if (given >= 0) return [1, given];
     return [replica.leftover ? 3 : 2, -replica.ordinal];

@@ -1,16 +1,16 @@
-import { bindingOf, toBinding, type Binding } from '../../model/binding.ts';
+import { staticBindingOf, toStaticBinding, type StaticBinding } from '../../model/binding.ts';
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import type { Goal } from '../../model/goal.ts';
-import { hasProvisioner } from '../../model/hand-made.ts';
 import type { Claim, ClaimTemplate } from '../../model/objects.ts';
 import type { TemplatePlan, VolumeShape } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { accessModeOf, classOf, classOfVolume, templatesOf, type Replica } from '../../model/replicas.ts';
 import { matchesSelector } from '../../model/selectors.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
-import { actualShapeOf, sameShape, shapeOf, withAccessMode, withClass } from './volumes.ts';
+import { hasProvisioner } from '../../model/static-volumes.ts';
+import { actualShapeOf, sameShape, requestedShapeOf, withAccessMode, withClass } from './volumes.ts';
 
 interface TemplateRequest {
-  snapshot: Snapshot;
+  snapshot: ClusterState;
   goal: Goal;
   templates: string[];
   size?: string;
@@ -21,8 +21,8 @@ interface TemplateRequest {
 }
 
 export const templateShapeOf = (template: ClaimTemplate): VolumeShape => ({
-  ...shapeOf(template),
-  binding: bindingOf(template),
+  ...requestedShapeOf(template),
+  binding: staticBindingOf(template),
 });
 
 /** Drops a selector or volumeName that would leave new PVCs Pending: provisioners reject selectors, and a replaced PV can't be bound. */
@@ -30,14 +30,14 @@ function bindingAfter(
   template: ClaimTemplate,
   { snapshot, left }: TemplateRequest,
   toClass: string | undefined,
-): Binding | undefined {
+): StaticBinding | undefined {
   const { selector, volumeName } = template.spec ?? {};
   if (toClass !== undefined && toClass !== classOf(template)) return undefined;
   const isProvisioning = toClass !== undefined && hasProvisioner(named(snapshot.classes, toClass));
   const isStillOfUse = snapshot.volumes.some(
     (volume) => classOfVolume(volume) === toClass && matchesSelector(selector, volume.metadata.labels),
   );
-  return toBinding({
+  return toStaticBinding({
     selector: isProvisioning && !isStillOfUse ? undefined : selector,
     volumeName: left.includes(volumeName ?? '') ? undefined : volumeName,
   });

@@ -1,4 +1,5 @@
-import { bindingDifferences, toBinding } from '../../model/binding.ts';
+import { bindingDifferences, toStaticBinding } from '../../model/binding.ts';
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
@@ -15,9 +16,8 @@ import {
 } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { accessModeOf, CLASS_ANNOTATION, replicasOf, requestOf, templatesOf } from '../../model/replicas.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { unserved, wantedBy } from './free-volumes.ts';
+import { unserved, staticPvRequestsOf } from './free-volumes.ts';
 import { METHOD_PLANNERS } from './methods/all.ts';
 import { planReplicas, type Planned } from './planner.ts';
 import { templateShapeOf } from './template.ts';
@@ -44,7 +44,7 @@ export interface Changes {
 }
 
 /** Plans a rollback of `changes`. */
-export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, settings: Settings): Planned {
+export function planUndo(snapshot: ClusterState, changes: Changes, goal: Goal, settings: Settings): Planned {
   const { namespace, name } = changes.plan;
   const done = new Map(volumesOf(changes.plan).map((volume) => [volume.claim, volume]));
   const asked = goal.size && 'to' in goal.size ? goal.size.to : undefined;
@@ -149,7 +149,7 @@ export function planUndo(snapshot: Snapshot, changes: Changes, goal: Goal, setti
 
 /** Whatever keeps a replica from starting on its new volume may be in the files, and so in a copy of them. */
 function neverReady(
-  { address, set }: Snapshot,
+  { address, set }: ClusterState,
   replicas: ReplicaPlan[],
   names: string[],
   originals: Record<string, string>,
@@ -172,7 +172,7 @@ function neverReady(
 }
 
 /** Restores the volumeClaimTemplates' former selectors, so that data is copied back to statically provisioned PVs that match them. */
-function withSelectors(snapshot: Snapshot, did: TemplatePlan | undefined): Snapshot {
+function withSelectors(snapshot: ClusterState, did: TemplatePlan | undefined): ClusterState {
   const set = structuredClone(snapshot.set);
   for (const template of templatesOf(set)) {
     const from = did?.claims.find((each) => each.template === template.metadata?.name)?.from;
@@ -184,8 +184,8 @@ function withSelectors(snapshot: Snapshot, did: TemplatePlan | undefined): Snaps
 }
 
 /** No mover writes to a volume that a replica has run on (rule 1), so copying the data back needs another PV. */
-function noCopyBack(snapshot: Snapshot, plan: Plan): Finding[] {
-  const wanted = wantedBy(plan, snapshot, ({ from, to }) => (to ?? from).node);
+function noCopyBack(snapshot: ClusterState, plan: Plan): Finding[] {
+  const wanted = staticPvRequestsOf(plan, snapshot, ({ from, to }) => (to ?? from).node);
   const lacking = unserved(wanted);
   const claims = wanted.filter((each) => lacking.includes(each) || !named(snapshot.classes, each.need.className));
   if (claims.length === 0) return [];
@@ -199,7 +199,7 @@ function noCopyBack(snapshot: Snapshot, plan: Plan): Finding[] {
   ];
 }
 
-function withPlacement(snapshot: Snapshot, placement: PodPlacement | undefined): Snapshot {
+function withPlacement(snapshot: ClusterState, placement: PodPlacement | undefined): ClusterState {
   if (!placement) return snapshot;
   const set = structuredClone(snapshot.set);
   const { affinity, nodeSelector, tolerations } = placement;
@@ -210,7 +210,7 @@ function withPlacement(snapshot: Snapshot, placement: PodPlacement | undefined):
 
 /** Reverts only the fields that still have the value that the operation wrote, and that the PVCs can go back on too. */
 function undoTemplate(
-  { set }: Snapshot,
+  { set }: ClusterState,
   did: TemplatePlan | undefined,
   stays: { size: boolean; attributesClass: boolean },
   size: string | undefined,
@@ -228,7 +228,7 @@ function undoTemplate(
       ? before.binding?.volumeName
       : from.binding?.volumeName;
     if (bindingDifferences(from.binding, after.binding).length === 0)
-      to.binding = toBinding({ ...before.binding, volumeName });
+      to.binding = toStaticBinding({ ...before.binding, volumeName });
     if (!stays.attributesClass && from.attributesClass === after.attributesClass) {
       to.attributesClass = before.attributesClass;
     }

@@ -1,11 +1,11 @@
 import { bindingDifferences } from '../../model/binding.ts';
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
-import { isFarLargerThanAsked } from '../../model/hand-made.ts';
 import type { Claim, ClaimTemplate, StorageClass } from '../../model/objects.ts';
 import type { VolumeAction, VolumePlan, VolumeShape } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { accessModeOf, classOf, requestOf, type ReplicaVolume } from '../../model/replicas.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
+import { isFarLargerThanAsked } from '../../model/static-volumes.ts';
 import { isProvisioned } from '../../model/storage.ts';
 import { diskSizeOf } from './sizes.ts';
 
@@ -17,7 +17,7 @@ export const isClaimed = (volume: ReplicaVolume): volume is ClaimedVolume => vol
 const LARGER_THAN_ASKED = 'larger than the size asked for';
 const NOT_BOUND = 'not bound to a volume yet';
 
-export function shapeOf(claim: ClaimTemplate): VolumeShape {
+export function requestedShapeOf(claim: ClaimTemplate): VolumeShape {
   return {
     size: claim.spec?.resources?.requests?.storage ?? '0',
     storageClass: classOf(claim),
@@ -27,7 +27,7 @@ export function shapeOf(claim: ClaimTemplate): VolumeShape {
 
 /** A PVC's size, StorageClass and VolumeAttributesClass, with the size that its disk really has. */
 export function actualShapeOf(claim: Claim): VolumeShape {
-  const asked = shapeOf(claim);
+  const asked = requestedShapeOf(claim);
   return diskSizeOf(claim) === requestOf(claim) ? asked : { ...asked, size: toQuantity(diskSizeOf(claim)) };
 }
 
@@ -63,11 +63,11 @@ export function withClass(shape: VolumeShape, storageClass: string | undefined, 
 }
 
 /** If the user may not list StorageClasses, this assumes yes, and the API server's dry run decides. */
-export const canExpand = (claim: Claim, { classes, unreadable }: Snapshot): boolean =>
+export const allowsExpansion = (claim: Claim, { classes, unreadable }: ClusterState): boolean =>
   unreadable.includes('storageclasses') || named(classes, classOf(claim))?.allowVolumeExpansion === true;
 
 interface VolumeRequest {
-  snapshot: Snapshot;
+  snapshot: ClusterState;
   goal: Goal;
   settings: Settings;
   size?: string;
@@ -114,7 +114,7 @@ export function planVolume(volume: ClaimedVolume, request: VolumeRequest): Volum
   });
 
   const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
-  const mustReplace = change === 'grow' && !canExpand(claim, snapshot) && mayReplace;
+  const mustReplace = change === 'grow' && !allowsExpansion(claim, snapshot) && mayReplace;
   const replaced = withAccessMode(
     by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY),
     claim,
@@ -122,7 +122,7 @@ export function planVolume(volume: ClaimedVolume, request: VolumeRequest): Volum
   );
   if (to.storageClass !== from.storageClass || shrinks || mustReplace || replaced.to.accessMode) return replaced;
   if (change === 'grow') return by({ action: 'expand' });
-  if (size !== undefined && change === 'none' && canExpand(claim, snapshot)) {
+  if (size !== undefined && change === 'none' && allowsExpansion(claim, snapshot)) {
     // The disk is big enough, but the PVC still requests less, or the filesystem has not grown yet.
     const lags = requestOf(claim) < bytesOf(size) || bytesOf(claim.status.capacity?.storage) < bytesOf(size);
     if (lags) return by({ action: 'expand' }, { ...to, size });

@@ -1,10 +1,10 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { CLAIMS, NETWORK_POLICIES, PODS, SECRETS, SNAPSHOTS, type Kind } from '../../kube/kinds.ts';
+import { claimIn, type ClusterState } from '../../model/cluster-state.ts';
 import { refusal, type Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Claim, KubeObject, Pod } from '../../model/objects.ts';
 import { changesInPlace, isStaged, volumesOf, type Plan, type VolumePlan } from '../../model/plan.ts';
-import { claimIn, type Snapshot } from '../../model/snapshot.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { copiesOf, preemptionFindings } from '../../mover/spec/copies.ts';
 import { stagingClaim } from '../../mover/spec/staging-claim.ts';
@@ -26,7 +26,7 @@ const PREVIEWED: Record<string, [Kind, string]> = {
   NetworkPolicy: [NETWORK_POLICIES, "the movers' NetworkPolicy"],
 };
 
-function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): Trial[] {
+function claimTrials(cluster: Cluster, snapshot: ClusterState, volume: VolumePlan): Trial[] {
   const claim = claimIn(snapshot, volume.claim);
   if (!claim || !changesInPlace(volume)) return [];
   const { size, attributesClass = null } = volume.to;
@@ -42,7 +42,7 @@ function claimTrials(cluster: Cluster, snapshot: Snapshot, volume: VolumePlan): 
   ];
 }
 
-function previewStorage(snapshot: Snapshot, plan: Plan, settings: Settings, volumes: VolumePlan[]): KubeObject[] {
+function previewStorage(snapshot: ClusterState, plan: Plan, settings: Settings, volumes: VolumePlan[]): KubeObject[] {
   const operation = previewOperation(plan, settings);
   const staging = volumes.filter(isStaged).flatMap(({ claim: name, to }) => {
     const claim = claimIn(snapshot, name);
@@ -58,7 +58,7 @@ function previewStorage(snapshot: Snapshot, plan: Plan, settings: Settings, volu
 /** Asks the API server, by dry runs, whether admission would allow what a plan creates and changes outside its turns. */
 export async function dryRunFindings(
   cluster: Cluster,
-  snapshot: Snapshot,
+  snapshot: ClusterState,
   plan: Plan,
   settings: Settings,
 ): Promise<Finding[]> {

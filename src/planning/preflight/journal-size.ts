@@ -3,11 +3,11 @@ import { bytesIn } from '../../journal/packing.ts';
 import { claimForJournal, recordOf, withoutStatus } from '../../journal/progress.ts';
 import type { Journal } from '../../journal/record.ts';
 import { trimAndPack } from '../../journal/store.ts';
+import { byName } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import { replacesVolume } from '../../model/plan.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import { byName } from '../../model/snapshot.ts';
-import type { Subject } from '../plan/checks/check.ts';
+import type { CheckInput } from '../plan/checks/check.ts';
 
 /** A ConfigMap holds 1 MiB. */
 const MOST_BYTES = 1_000_000;
@@ -17,7 +17,7 @@ const BYTES_PER_REPLICA = 400;
 /** Packs the journal as it will be at its fullest, so that no save fails while a replica is held. */
 export function journalSizeFindings(
   journal: Journal,
-  { snapshot, goal, settings, plan }: Omit<Subject, 'replicas'>,
+  { snapshot, goal, settings, plan }: Omit<CheckInput, 'replicas'>,
 ): Finding[] {
   const claims = byName(snapshot.claims.filter(({ metadata }) => metadata.namespace === plan.namespace));
   const operation = newOperation(goal, settings, plan);

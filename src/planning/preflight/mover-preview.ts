@@ -1,8 +1,8 @@
 import type { Cluster } from '../../kube/cluster.ts';
+import { named, type ClusterState } from '../../model/cluster-state.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { KubeObject, Node } from '../../model/objects.ts';
 import type { Plan } from '../../model/plan.ts';
-import { named, type Snapshot } from '../../model/snapshot.ts';
 import { keysSecret, moverPolicy } from '../../mover/spec/connection.ts';
 import { copiesOf, type Copy } from '../../mover/spec/copies.ts';
 import type { OperationRef } from '../../mover/spec/names.ts';
@@ -20,7 +20,7 @@ const crossesNodes = ({ replica }: Copy): boolean => !!replica.to && replica.to.
 /** One of each object that the movers would need, for a server-side dry run. */
 export async function previewMovers(
   cluster: Cluster,
-  snapshot: Snapshot,
+  snapshot: ClusterState,
   plan: Plan,
   settings: Settings,
 ): Promise<KubeObject[]> {

@@ -1,4 +1,5 @@
 import type { Cluster } from '../../kube/cluster.ts';
+import type { ClusterState } from '../../model/cluster-state.ts';
 import { notice, refusal, warning, type Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
@@ -7,20 +8,19 @@ import { needsTurn, replacesVolume, volumesOf, type Plan, type VolumePlan } from
 import { bytesOf } from '../../model/quantity.ts';
 import { templatesOf } from '../../model/replicas.ts';
 import { podsOf } from '../../model/rollout.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { readRelease } from '../inventory/helm.ts';
 import { readDeployer, readOwner, refusalOf, type ReadOwner } from '../inventory/owners.ts';
 import { pausedByOthersAmong, readDeployment, runningPodsOf, switchOf, type Pausable } from '../inventory/pausable.ts';
-import { accepts } from '../plan/owners/catalog.ts';
-import { shapeOf } from '../plan/owners/change.ts';
+import { storageFieldsOf } from '../plan/owners/change.ts';
+import { checkOperator, type Pause } from '../plan/owners/check-operator.ts';
+import { checkPause } from '../plan/owners/check-pause.ts';
+import { checkSource } from '../plan/owners/check-source.ts';
+import { describeWriter, checkWriter, operatorWriterOf } from '../plan/owners/check-writer.ts';
 import { describeSource, helmSourceOf, resourceRefOf } from '../plan/owners/detect.ts';
 import { stopHealingCommand, syncModeOf } from '../plan/owners/gitops.ts';
-import { editsSet, NOTHING, type Intent, type Judgement } from '../plan/owners/intent.ts';
-import { judgeOperator, type Pause } from '../plan/owners/judge-operator.ts';
-import { judgePause } from '../plan/owners/judge-pause.ts';
-import { judgeSource } from '../plan/owners/judge-source.ts';
-import { describeWriter, judgeWriter, operatorWriterOf } from '../plan/owners/judge-writer.ts';
-import { needOf } from '../plan/owners/need.ts';
+import { editsSet, EMPTY_OWNER_REVIEW, type RunIntent, type OwnerReview } from '../plan/owners/intent.ts';
+import { operatorNeedOf } from '../plan/owners/need.ts';
+import { accepts } from '../plan/owners/next-step.ts';
 import { isPausedByUs, pausePatch } from '../plan/owners/pause-mark.ts';
 import { describeOwner, isPausedBySwitch } from '../plan/owners/resource.ts';
 
@@ -34,7 +34,7 @@ const cannotPause = (message: string, fix: string): PauseRequest => ({
 });
 
 /** Tries the pause as a dry run, which tests permissions and webhooks alike. */
-async function tryPause(cluster: Cluster, { address, set }: Intent, target: Pausable): Promise<PauseRequest> {
+async function tryPause(cluster: Cluster, { address, set }: RunIntent, target: Pausable): Promise<PauseRequest> {
   const { kind, object, pauseSwitch, label } = target;
   const patch = pausePatch(object, pauseSwitch, setKey(address.namespace, set.metadata.name));
   if (!patch) return { target, findings: [] };
@@ -58,7 +58,7 @@ async function tryPause(cluster: Cluster, { address, set }: Intent, target: Paus
 const NAME_THE_DEPLOYMENT =
   "Instead of --pause-owner, name the operator's Deployment with --pause-deployment NAMESPACE/NAME.";
 
-async function requestSwitch(cluster: Cluster, intent: Intent, owner: ReadOwner | undefined): Promise<PauseRequest> {
+async function requestSwitch(cluster: Cluster, intent: RunIntent, owner: ReadOwner | undefined): Promise<PauseRequest> {
   if (!owner) {
     const writer = operatorWriterOf(intent.set);
     if (writer)
@@ -85,7 +85,7 @@ async function requestSwitch(cluster: Cluster, intent: Intent, owner: ReadOwner 
   return cannotPause(`${describeOwner(owner)} can't be paused: ${why}.`, NAME_THE_DEPLOYMENT);
 }
 
-async function requestScale(cluster: Cluster, intent: Intent, key: string): Promise<PauseRequest> {
+async function requestScale(cluster: Cluster, intent: RunIntent, key: string): Promise<PauseRequest> {
   try {
     const target = await readDeployment(cluster, key);
     if (!target)
@@ -107,34 +107,35 @@ function pauseOf(requests: PauseRequest[], owner?: ReadOwner): Pause {
   return requests.length > 0 || (owner && isPausedBySwitch(owner)) ? 'theirs' : 'none';
 }
 
-async function inspectUnowned(cluster: Cluster, intent: Intent, requests: PauseRequest[]): Promise<Judgement> {
+async function inspectUnowned(cluster: Cluster, intent: RunIntent, requests: PauseRequest[]): Promise<OwnerReview> {
   // An operator copies its resource's labels to the StatefulSet, so Helm or Argo CD labels mean nothing if there is one.
   const writer = operatorWriterOf(intent.set);
-  if (writer) return judgeWriter(intent, writer, pauseOf(requests));
-  if (!editsSet(intent)) return NOTHING;
+  if (writer) return checkWriter(intent, writer, pauseOf(requests));
+  if (!editsSet(intent)) return EMPTY_OWNER_REVIEW;
   const helm = helmSourceOf(intent.set);
   const [deployer, release] = await Promise.all([
     readDeployer(cluster, intent.set),
     helm && readRelease(cluster, helm),
   ]);
-  return judgeSource(intent, deployer && { ...deployer, release: release === 'forbidden' ? undefined : release });
+  return checkSource(intent, deployer && { ...deployer, release: release === 'forbidden' ? undefined : release });
 }
 
 function shrinksBelowSource(set: StatefulSet, volume: VolumePlan): boolean {
   const template = templatesOf(set).find(({ metadata }) => metadata?.name === volume.template);
   return (
-    replacesVolume(volume) && bytesOf(volume.to.size) < bytesOf(template ? shapeOf(template).size : volume.from.size)
+    replacesVolume(volume) &&
+    bytesOf(volume.to.size) < bytesOf(template ? storageFieldsOf(template).size : volume.from.size)
   );
 }
 
 /** What the StatefulSet's operator, Helm release or GitOps tool means for a plan. Changes nothing. */
 export async function inspectOwners(
   cluster: Cluster,
-  { address, set, pods }: Snapshot,
+  { address, set, pods }: ClusterState,
   plan: Plan,
   settings: Settings,
-): Promise<Judgement> {
-  const intent: Intent = {
+): Promise<OwnerReview> {
+  const intent: RunIntent = {
     address,
     set,
     changes: plan.template?.claims ?? [],
@@ -147,17 +148,18 @@ export async function inspectOwners(
   const matters = editsSet(intent) || intent.restarts || pauseOwner || pauseDeployment;
   const owner = matters ? await readOwner(cluster, set) : undefined;
   const hasOperator = owner ?? operatorWriterOf(set) ?? pauseDeployment;
-  if (hasOperator && !accepts(settings, 'owner-needed')) intent.need = needOf(owner?.operator, set, podsOf(set, pods));
+  if (hasOperator && !accepts(settings, 'owner-needed'))
+    intent.need = operatorNeedOf(owner?.operator, set, podsOf(set, pods));
 
   const requests: PauseRequest[] = [];
   if (pauseOwner) requests.push(await requestSwitch(cluster, intent, owner));
   if (pauseDeployment) requests.push(await requestScale(cluster, intent, pauseDeployment));
 
   const { findings, next } = owner
-    ? judgeOperator(intent, owner, pauseOf(requests, owner))
+    ? checkOperator(intent, owner, pauseOf(requests, owner))
     : await inspectUnowned(cluster, intent, requests);
   const targets = requests.map(({ target }) => target);
-  const ofPause = judgePause(intent, {
+  const ofPause = checkPause(intent, {
     pause: targets.some(Boolean) ? pauseOf(requests, owner) : 'none',
     deployment: pauseDeployment,
     pausedByOthers: pausedByOthersAmong([switchOf(owner), ...targets], setKey(address.namespace, set.metadata.name)),

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../kube/cluster.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Finding } from '../../model/finding.ts';
-import { PERMISSIONS, type Ability, type PermissionRule } from '../../model/permissions.ts';
+import { PERMISSIONS, type PermissionGroup, type PermissionRule } from '../../model/permissions.ts';
 import type { Session } from '../session.ts';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
@@ -55,7 +55,7 @@ export function permittedOf(cluster: Cluster, namespace: string, rules: Permissi
 export async function permissionFindings(
   cluster: Cluster,
   namespace: string,
-  abilities: Ability[],
+  abilities: PermissionGroup[],
 ): Promise<Finding[]> {
   const questions = abilities
     .flatMap((ability) => PERMISSIONS[ability])
@@ -82,5 +82,5 @@ export async function permissionFindings(
 export const accessFindings = async (
   { cluster, isForReview }: Session,
   namespace: string,
-  abilities: Ability[],
+  abilities: PermissionGroup[],
 ): Promise<Finding[]> => (isForReview ? [] : permissionFindings(cluster, namespace, abilities));

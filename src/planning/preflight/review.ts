@@ -1,14 +1,14 @@
 import type { Journal } from '../../journal/record.ts';
+import type { ClusterState } from '../../model/cluster-state.ts';
 import { hasErrors } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import { rolesIn } from '../../model/members.ts';
 import type { SetResult } from '../../model/outcome.ts';
-import { abilitiesFor } from '../../model/permissions.ts';
+import { permissionGroupsFor } from '../../model/permissions.ts';
 import { isEmpty } from '../../model/plan.ts';
 import { replicasOf } from '../../model/replicas.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { runChecks, withOverrides } from '../plan/checks/all.ts';
-import { withHostPathsTied } from '../plan/placement/host-paths.ts';
+import { withHostPathAffinity } from '../plan/placement/host-paths.ts';
 import type { Planned } from '../plan/planner.ts';
 import type { Session } from '../session.ts';
 import { dryRunFindings } from './dry-runs.ts';
@@ -22,7 +22,7 @@ import { steeringFindings } from './steering.ts';
 import { preflightTemplate } from './template.ts';
 
 export interface Draft extends Planned {
-  snapshot: Snapshot;
+  snapshot: ClusterState;
   goal: Goal;
   settings: Settings;
 }
@@ -39,7 +39,7 @@ export async function review(
   if (isEmpty(plan)) return { findings: withOverrides(checked, settings.accept), next: [] };
 
   const [access, owners, byName, { forecast, findings: outlook }] = await Promise.all([
-    permissionFindings(cluster, plan.namespace, abilitiesFor(plan, settings)),
+    permissionFindings(cluster, plan.namespace, permissionGroupsFor(plan, settings)),
     inspectOwners(cluster, snapshot, plan, settings),
     inspectNamedClaims(cluster, snapshot, plan),
     forecastFor(cluster, plan, settings, snapshot),
@@ -57,7 +57,7 @@ export async function review(
           preflightTemplate(cluster, snapshot, plan),
           steeringFindings(cluster, snapshot, plan, settings),
           rehearsePlan(cluster, {
-            snapshot: withHostPathsTied(snapshot, settings.accept),
+            snapshot: withHostPathAffinity(snapshot, settings.accept),
             replicas,
             goal,
             settings,

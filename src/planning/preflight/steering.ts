@@ -1,12 +1,12 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { NODES, PODS } from '../../kube/kinds.ts';
+import type { ClusterState } from '../../model/cluster-state.ts';
 import { warning, type Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import { CORDONED_BY, setKey } from '../../model/marks.ts';
 import type { ObjectRef, Pod } from '../../model/objects.ts';
 import { rebuilds, replacesVolume, type Plan } from '../../model/plan.ts';
 import { replicasOf } from '../../model/replicas.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { steeringPod } from '../../mover/spec/steering-pod.ts';
 import { nextNodesOf } from '../plan/placement/steer.ts';
@@ -50,7 +50,12 @@ export async function cordonRefusals(cluster: Cluster, [name]: string[], holder:
 }
 
 /** Dry-runs the pods that steer the first moving replica to its node. A replica that stays on its node doesn't need them. */
-async function podFindings(cluster: Cluster, snapshot: Snapshot, plan: Plan, settings: Settings): Promise<Finding[]> {
+async function podFindings(
+  cluster: Cluster,
+  snapshot: ClusterState,
+  plan: Plan,
+  settings: Settings,
+): Promise<Finding[]> {
   const planned = plan.replicas.find(({ to, restart }) => to && restart);
   const replica = replicasOf(snapshot.set, snapshot).find(({ name }) => name === planned?.name);
   // With --pin, the pod's own node affinity does the steering.
@@ -94,7 +99,7 @@ async function podFindings(cluster: Cluster, snapshot: Snapshot, plan: Plan, set
 /** Asks the API server, by dry runs, whether it would admit what steers the plan's replicas. */
 export async function steeringFindings(
   cluster: Cluster,
-  snapshot: Snapshot,
+  snapshot: ClusterState,
   plan: Plan,
   settings: Settings,
 ): Promise<Finding[]> {

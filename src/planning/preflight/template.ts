@@ -1,14 +1,14 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { STATEFULSETS } from '../../kube/kinds.ts';
+import type { ClusterState } from '../../model/cluster-state.ts';
 import { refusal, warning, type Finding } from '../../model/finding.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { Plan } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { templatesOf } from '../../model/replicas.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { refusalOf } from '../inventory/owners.ts';
 import type { ClaimChange } from '../plan/owners/change.ts';
-import { specDifferences, successorOf } from '../plan/owners/successor.ts';
+import { specDifferences, recreatedSetOf } from '../plan/owners/recreated-set.ts';
 import { DRY_RUN } from './rehearsal/dry-run.ts';
 import { scaleUpFindings } from './rehearsal/scale-up.ts';
 
@@ -86,19 +86,19 @@ async function findAlterations(cluster: Cluster, successor: StatefulSet): Promis
 
 /** Tries the delete and the create on the server, storing nothing. */
 export async function rehearse(cluster: Cluster, set: StatefulSet, changes: ClaimChange[]): Promise<Finding[]> {
-  const successor = successorOf(set, changes);
+  const successor = recreatedSetOf(set, changes);
   const rejections = (await Promise.all([tryDelete(cluster, set), tryCreate(cluster, successor)])).flat();
   return rejections.length > 0 ? rejections : findAlterations(cluster, successor);
 }
 
-export async function preflightTemplate(cluster: Cluster, snapshot: Snapshot, plan: Plan): Promise<Finding[]> {
+export async function preflightTemplate(cluster: Cluster, snapshot: ClusterState, plan: Plan): Promise<Finding[]> {
   if (!plan.template) return [];
   const { set } = snapshot;
   const { claims } = plan.template;
   const findings = (
     await Promise.all([rehearse(cluster, set, claims), scaleUpFindings(cluster, snapshot, claims)])
   ).flat();
-  const finalizers = successorOf(set, []).metadata.finalizers ?? [];
+  const finalizers = recreatedSetOf(set, []).metadata.finalizers ?? [];
   if (finalizers.length === 0) return findings;
   const message = `The finalizers of ${set.metadata.name} (${finalizers.join(', ')}) are moved to the new StatefulSet, and their controllers don't act on the deletion.`;
   return [...findings, warning('template-finalizers', message, '')];

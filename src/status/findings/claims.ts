@@ -7,17 +7,17 @@ import { accessModeOf, classOf, requestOf, templatesOf } from '../../model/repli
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import {
-  claimsOf,
-  current,
+  existingClaimsOf,
+  replicasInScale,
   firstFew,
   isInTurn,
   lastWarning,
   lines,
   verb,
   volumeFlag,
-  type Case,
-  type Rule,
-} from './case.ts';
+  type RuleContext,
+  type FindingRule,
+} from './rule.ts';
 
 const nameOf = (claim: ClaimTemplate): string => claim.metadata?.name ?? '';
 
@@ -31,7 +31,7 @@ function difference(what: string, template: ClaimTemplate, odd: ClaimTemplate[],
   );
 }
 
-function sizeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
+function sizeDiffers(subject: RuleContext, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
   const odd = claims.filter((claim) => requestOf(claim) !== requestOf(template));
   if (odd.length === 0) return [];
   const largest = odd.map(requestOf).reduce((a, b) => (a > b ? a : b), requestOf(template));
@@ -62,7 +62,12 @@ const ASPECTS: Aspect[] = [
   },
 ];
 
-function classDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTemplate[], aspect: Aspect): Finding[] {
+function classDiffers(
+  subject: RuleContext,
+  template: ClaimTemplate,
+  claims: ClaimTemplate[],
+  aspect: Aspect,
+): Finding[] {
   const wanted = aspect.valueOf(template);
   const odd = claims.filter((claim) => aspect.valueOf(claim) !== wanted);
   const values = new Set(claims.map(aspect.valueOf));
@@ -82,16 +87,16 @@ function classDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTempl
   ];
 }
 
-function accessModeDiffers(subject: Case, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
+function accessModeDiffers(subject: RuleContext, template: ClaimTemplate, claims: ClaimTemplate[]): Finding[] {
   // `--access-mode` can set only one writable mode, so there is no fix to suggest for others.
   const canBeFixed = [template, ...claims].every((each) => WRITABLE_MODES.includes(accessModeOf(each) ?? ''));
   const aspect = { what: 'access mode', flag: '--access-mode', valueOf: accessModeOf };
   return canBeFixed ? classDiffers(subject, template, claims, aspect) : [];
 }
 
-export const claimsDiffer: Rule = (subject) => {
+export const claimsDiffer: FindingRule = (subject) => {
   if (!subject.set || !subject.exists || subject.status.operation) return [];
-  const byTemplate = Map.groupBy(claimsOf(current(subject)), ({ template }) => template);
+  const byTemplate = Map.groupBy(existingClaimsOf(replicasInScale(subject)), ({ template }) => template);
   return templatesOf(subject.set).flatMap((template) => {
     const claims = (byTemplate.get(nameOf(template)) ?? []).map(({ claim }) => claim);
     return [
@@ -102,10 +107,10 @@ export const claimsDiffer: Rule = (subject) => {
   });
 };
 
-export const claimsUnbound: Rule = (subject) => {
+export const claimsUnbound: FindingRule = (subject) => {
   const { survey, lookup } = subject;
   if (survey.unread.has('persistentvolumeclaims')) return [];
-  const troubled = current(subject)
+  const troubled = replicasInScale(subject)
     .filter(({ name }) => !isInTurn(subject, name))
     .flatMap(({ pod, volumes }) =>
       volumes.flatMap(({ claimName, claim }) => {
@@ -136,8 +141,8 @@ export const claimsUnbound: Rule = (subject) => {
   ];
 };
 
-export const claimsTerminating: Rule = (subject) =>
-  claimsOf(current(subject).filter(({ name }) => !isInTurn(subject, name)))
+export const claimsTerminating: FindingRule = (subject) =>
+  existingClaimsOf(replicasInScale(subject).filter(({ name }) => !isInTurn(subject, name)))
     .filter(({ claim }) => claim.metadata.deletionTimestamp && claim.spec.volumeName)
     .map(({ claimName, claim, volume, mountedBy }) => {
       const fate = mountedBy
@@ -158,8 +163,10 @@ export const claimsTerminating: Rule = (subject) =>
       );
     });
 
-export const leftoverClaims: Rule = (subject) => {
-  const claims = claimsOf(subject.replicas.filter(({ leftover, pod }) => leftover && !pod)).map(({ claim }) => claim);
+export const leftoverClaims: FindingRule = (subject) => {
+  const claims = existingClaimsOf(subject.replicas.filter(({ leftover, pod }) => leftover && !pod)).map(
+    ({ claim }) => claim,
+  );
   if (claims.length === 0 || !subject.exists) return [];
   const size = formatSize(claims.reduce((sum, claim) => sum + requestOf(claim), 0n));
   const left = `${listOf(claims.map(nameOf))} (${size}) ${verb(claims, 'has', 'have')} no replica.`;
@@ -177,8 +184,8 @@ export const leftoverClaims: Rule = (subject) => {
   ];
 };
 
-export const nothingPersistent: Rule = (subject) => {
-  const volumes = current(subject).flatMap(({ pod }) => pod?.spec.volumes ?? []);
+export const nothingPersistent: FindingRule = (subject) => {
+  const volumes = replicasInScale(subject).flatMap(({ pod }) => pod?.spec.volumes ?? []);
   const names = [...new Set(volumes.filter(staysBehind).map(({ name }) => name))];
   if (names.length === 0 || volumes.some(outlivesPod)) return [];
   const message = `It has no persistent volume. What it writes to ${listOf(names)} doesn't follow a pod that moves.`;

@@ -1,14 +1,14 @@
+import { namesOf } from '../../model/cluster-state.ts';
 import { cordonHolders } from '../../model/marks.ts';
 import { isFinished } from '../../model/pods.ts';
-import { namesOf } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
 import { controllerOf } from '../../planning/plan/placement/drain.ts';
 import { finding } from '../catalog.ts';
 import { isMidTurn } from '../report.ts';
-import type { Rule } from './case.ts';
+import type { FindingRule } from './rule.ts';
 
 /** `kubectl drain` cordons the node, and only then refuses pods that have no controller, as our movers don't. */
-export const drainsBlocked: Rule = ({ movers, lookup, status: { operation }, plugin, kubectl }) => {
+export const drainsBlocked: FindingRule = ({ movers, lookup, status: { operation }, plugin, kubectl }) => {
   const blocking = movers.filter((pod) => {
     const node = lookup.nodes.get(pod.spec.nodeName ?? '');
     const isUsersCordon = node?.spec?.unschedulable && cordonHolders(node).length === 0;

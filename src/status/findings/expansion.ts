@@ -1,6 +1,6 @@
 import { isOnlySlow } from '../../model/driver-errors.ts';
 import { formatDuration } from '../../model/duration.ts';
-import { expansionOf, SMALLER_IS_NO_HELP, type Expansion } from '../../model/expansion.ts';
+import { expansionOf, SMALLER_SIZE_NOTE, type Expansion } from '../../model/expansion.ts';
 import type { Finding } from '../../model/finding.ts';
 import { modificationOf, type Modification } from '../../model/modification.ts';
 import type { Claim } from '../../model/objects.ts';
@@ -8,13 +8,21 @@ import { toQuantity } from '../../model/quantity.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
-import { claimsOf, current, lines, verb, volumeFlag, type Case, type Rule } from './case.ts';
+import {
+  existingClaimsOf,
+  replicasInScale,
+  lines,
+  verb,
+  volumeFlag,
+  type RuleContext,
+  type FindingRule,
+} from './rule.ts';
 
 /** The kubelet grows a filesystem at its next sync, within two minutes; providers mostly answer sooner. */
 const STUCK_AFTER_SECONDS = 300;
 
 /** For how long it has been growing. Unknown once its events have expired, which takes an hour. */
-function ageOf(subject: Case, claim: Claim): number | undefined {
+function ageOf(subject: RuleContext, claim: Claim): number | undefined {
   const times = [
     ...(claim.status?.conditions ?? []).map(({ lastTransitionTime }) => lastTransitionTime),
     subject.lookup.eventsOf(claim).findLast(({ reason }) => reason === 'ExternalExpanding')?.lastTimestamp,
@@ -29,7 +37,7 @@ interface Growth extends Expansion {
   age?: number;
 }
 
-function judge(subject: Case, [first, ...others]: Growth[]): Finding[] {
+function judge(subject: RuleContext, [first, ...others]: Growth[]): Finding[] {
   if (!first) return [];
   const { template, claim, state, message, age } = first;
   const names = [first, ...others].map((each) => each.claim.metadata.name);
@@ -58,7 +66,7 @@ function judge(subject: Case, [first, ...others]: Growth[]): Finding[] {
     return stuck(
       'error',
       'the provider has no quota or space for it',
-      `${SMALLER_IS_NO_HELP} Make room at the provider and finish, or copy to another StorageClass:`,
+      `${SMALLER_SIZE_NOTE} Make room at the provider and finish, or copy to another StorageClass:`,
       resize(asks),
       subject.plugin('migrate', '--to-class', 'CLASS', '--size', asks, ...volumeFlag(subject, template)),
     );
@@ -86,9 +94,9 @@ function judge(subject: Case, [first, ...others]: Growth[]): Finding[] {
 }
 
 /** A PVC with no pod finishes growing at its next mount, so only the refusals matter there. */
-export const expansions: Rule = (subject) => {
+export const expansions: FindingRule = (subject) => {
   const growths = subject.replicas.flatMap((replica) =>
-    claimsOf([replica])
+    existingClaimsOf([replica])
       .filter(({ claim }) => claim.status?.phase === 'Bound' && capacityOf(claim) < requestOf(claim))
       .map(({ template, claim }): Growth => {
         const expansion = expansionOf(claim, subject.lookup.eventsOf(claim));
@@ -102,7 +110,7 @@ export const expansions: Rule = (subject) => {
   return [...alike.values()].flatMap((group) => judge(subject, group));
 };
 
-function adviceOn(subject: Case, template: string, claim: Claim, { state, target }: Modification): string[] {
+function adviceOn(subject: RuleContext, template: string, claim: Claim, { state, target }: Modification): string[] {
   const events = subject.kubectl('events', '--for', `pvc/${claim.metadata.name}`);
   switch (state) {
     case 'pending':
@@ -124,9 +132,9 @@ function adviceOn(subject: Case, template: string, claim: Claim, { state, target
   }
 }
 
-export const modifications: Rule = (subject) => {
+export const modifications: FindingRule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
-  const stuck = claimsOf(current(subject)).flatMap((volume) => {
+  const stuck = existingClaimsOf(replicasInScale(subject)).flatMap((volume) => {
     const change = modificationOf(volume.claim);
     return change && (change.state !== 'changing' || change.message) ? { ...volume, change } : [];
   });

@@ -2,16 +2,16 @@ import type { Replica } from '../../model/replicas.ts';
 import { adviceOnLoss, describeLoss, lostVolumesOf } from '../../planning/plan/lost-disks.ts';
 import { finding } from '../catalog.ts';
 import { isUnscheduled } from '../inventory/survey.ts';
-import { current, isInTurn, lines, type Case, type Rule } from './case.ts';
+import { replicasInScale, isInTurn, lines, type RuleContext, type FindingRule } from './rule.ts';
 
 /** Only for an unscheduled pod: otherwise not all Nodes have been read, and a missing one means nothing. */
-export const hasLostDisk = ({ survey }: Case, replica: Replica): boolean =>
+export const hasLostDisk = ({ survey }: RuleContext, replica: Replica): boolean =>
   replica.pod !== undefined && isUnscheduled(replica.pod) && lostVolumesOf(replica, survey.nodes).length > 0;
 
-export const disksLost: Rule = (subject) => {
+export const disksLost: FindingRule = (subject) => {
   const { namespace, name: set, replicas } = subject;
   const { nodes, connectionFlags } = subject.survey;
-  return current(subject)
+  return replicasInScale(subject)
     .filter((replica) => hasLostDisk(subject, replica) && !isInTurn(subject, replica.name))
     .map((replica) => {
       const address = { namespace, connectionFlags };

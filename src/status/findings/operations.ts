@@ -1,31 +1,34 @@
 import { originalsAdvice } from '../../journal/original-volumes.ts';
-import { standingChanges } from '../../journal/standing.ts';
-import { waysOut, waysOutText } from '../../journal/ways-out.ts';
+import { recoveryCommands, recoveryCommandsText } from '../../journal/recovery-commands.ts';
+import { unrevertedChanges } from '../../journal/unreverted.ts';
 import { opensLater, windowText } from '../../model/change-window.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
 import { listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import { isMidTurn, type OperationStatus } from '../report.ts';
-import { lines, verb, type Case, type Rule } from './case.ts';
+import { lines, verb, type RuleContext, type FindingRule } from './rule.ts';
 
-function origin({ survey }: Case, { command, undoing, startedAt, startedBy }: OperationStatus): string {
+function origin({ survey }: RuleContext, { command, undoing, startedAt, startedBy }: OperationStatus): string {
   const seconds = (survey.now - Date.parse(startedAt)) / 1000;
   const when = 'file' in survey.source || Number.isNaN(seconds) ? `at ${startedAt}` : `${formatDuration(seconds)} ago`;
   return `The ${undoing ? 'rollback of the ' : ''}${command} that ${startedBy} began ${when}`;
 }
 
-function waysOutOf(subject: Case, sentence: string): string[] {
+function waysOutOf(subject: RuleContext, sentence: string): string[] {
   const { namespace, survey, entry } = subject;
   const operation = entry?.journal?.operation;
   if (!operation) return [];
-  return waysOutText(sentence, waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation)).split('\n');
+  return recoveryCommandsText(
+    sentence,
+    recoveryCommands({ namespace, connectionFlags: survey.connectionFlags }, operation),
+  ).split('\n');
 }
 
-const changesLeftIn = ({ entry }: Case): string[] =>
-  entry?.journal?.operation ? standingChanges(entry.journal.operation) : [];
+const changesLeftIn = ({ entry }: RuleContext): string[] =>
+  entry?.journal?.operation ? unrevertedChanges(entry.journal.operation) : [];
 
-function scheduled({ status: { detachedRun, operation }, plugin }: Case): Finding[] {
+function scheduled({ status: { detachedRun, operation }, plugin }: RuleContext): Finding[] {
   if (!detachedRun) return [];
   const { command, id, window } = detachedRun;
   const when = window ? `for the change window ${windowText(window)}` : 'behind other StatefulSets';
@@ -46,7 +49,7 @@ function scheduled({ status: { detachedRun, operation }, plugin }: Case): Findin
   ];
 }
 
-function prepared(subject: Case, operation: OperationStatus): Finding[] {
+function prepared(subject: RuleContext, operation: OperationStatus): Finding[] {
   const waiting = operation.replicas.filter(({ stage }) => stage === 'pending');
   const lost = waiting.filter(({ copies }) => copies.some(({ state }) => state === 'lost')).map(({ name }) => name);
   const expected = waiting.flatMap(({ addedDowntimeSeconds }) => addedDowntimeSeconds ?? []);
@@ -71,7 +74,7 @@ function prepared(subject: Case, operation: OperationStatus): Finding[] {
   return [finding('preparation-lost', 'warning', lines(stale), ...again), ready];
 }
 
-function unfinished(subject: Case, operation: OperationStatus): Finding {
+function unfinished(subject: RuleContext, operation: OperationStatus): Finding {
   const { namespace, survey, entry, status } = subject;
   const record = entry?.journal?.operation;
   const unready = status.replicas.filter(({ state }) => state === 'unready').map(({ name }) => name);
@@ -90,7 +93,7 @@ function unfinished(subject: Case, operation: OperationStatus): Finding {
   );
 }
 
-export const operations: Rule = (subject) => {
+export const operations: FindingRule = (subject) => {
   const { operation, parked } = subject.status;
   const setAside = parked ? `${origin(subject, parked)} is ${parked.state}, and waits for the resize to finish.` : '';
   const also = parked ? [finding('operation-prepared', 'info', lines(setAside))] : [];
@@ -120,7 +123,7 @@ export const operations: Rule = (subject) => {
   }
 };
 
-export const gone: Rule = (subject) => {
+export const gone: FindingRule = (subject) => {
   const { exists, name, status, entry } = subject;
   if (exists || status.operation?.state === 'running') return [];
   if (entry?.journal?.operation?.template?.stage === 'replacing') {
@@ -132,7 +135,7 @@ export const gone: Rule = (subject) => {
   return [finding('statefulset-gone', status.operation ? 'error' : 'info', message, ...fix)];
 };
 
-export const journalUnreadable: Rule = ({ entry, kubectl }) => {
+export const journalUnreadable: FindingRule = ({ entry, kubectl }) => {
   if (!entry?.fault) return [];
   const { message, fix } = entry.fault;
   const look = ['Look at it:', kubectl('get', 'configmap', entry.configMap, '-o', 'yaml')];

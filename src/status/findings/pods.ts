@@ -1,28 +1,37 @@
+import type { Topology } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Pod } from '../../model/objects.ts';
-import { claimNamesOf, isHeld, isReady, troubleOf } from '../../model/pods.ts';
+import { claimNamesOf, isHeld, isReady, podProblemOf } from '../../model/pods.ts';
 import { isShared, type Replica } from '../../model/replicas.ts';
-import type { Topology } from '../../model/snapshot.ts';
 import { listOf } from '../../model/wording.ts';
-import { allOf, Board } from '../../planning/plan/placement/board.ts';
 import { explainPending, type Explanation } from '../../planning/plan/placement/explain.ts';
 import { healthFilter, nodeFilter } from '../../planning/plan/placement/filters/node.ts';
-import { companyFilter } from '../../planning/plan/placement/fit.ts';
-import { isLocal, isMountable, reaches } from '../../planning/plan/placement/volumes.ts';
+import { otherPodsFilter } from '../../planning/plan/placement/fit.ts';
+import { allOf, SchedulerCache } from '../../planning/plan/placement/scheduler-cache.ts';
+import { isLocal, isMountable, canMount } from '../../planning/plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import { isUnscheduled } from '../inventory/survey.ts';
-import { current, firstFew, isInTurn, lastWarning, lines, verb, type Case, type Rule } from './case.ts';
 import { hasLostDisk } from './lost-disks.ts';
+import {
+  replicasInScale,
+  firstFew,
+  isInTurn,
+  lastWarning,
+  lines,
+  verb,
+  type RuleContext,
+  type FindingRule,
+} from './rule.ts';
 
 const MOST_EXPLAINED = 5;
 
-const troubled = (subject: Case, test: (pod: Pod) => boolean): (Replica & { pod: Pod })[] =>
-  current(subject).flatMap(({ pod, ...replica }) =>
+const troubled = (subject: RuleContext, test: (pod: Pod) => boolean): (Replica & { pod: Pod })[] =>
+  replicasInScale(subject).flatMap(({ pod, ...replica }) =>
     pod && test(pod) && !isInTurn(subject, replica.name) ? { ...replica, pod } : [],
   );
 
 /** In a list, only the pods of the same StatefulSet are considered, so that the time doesn't grow with the cluster. */
-function topologyFor({ survey, lookup, replicas }: Case, pod: Pod): Topology {
+function topologyFor({ survey, lookup, replicas }: RuleContext, pod: Pod): Topology {
   if (survey.scope.name !== undefined) return survey;
   const claims = claimNamesOf(pod).flatMap((name) => lookup.claims.get(`${pod.metadata.namespace}/${name}`) ?? []);
   const volumes = claims.flatMap(({ spec }) => lookup.volumes.get(spec.volumeName ?? '') ?? []);
@@ -30,9 +39,13 @@ function topologyFor({ survey, lookup, replicas }: Case, pod: Pod): Topology {
 }
 
 /** Not every pod and free PV has been read. So a missing one is given as the reason only if the scheduler says so too. */
-function explain(subject: Case, { pod, volumes }: Replica & { pod: Pod }, topology: Topology): Explanation | undefined {
+function explain(
+  subject: RuleContext,
+  { pod, volumes }: Replica & { pod: Pod },
+  topology: Topology,
+): Explanation | undefined {
   const { unread } = subject.survey;
-  const said = troubleOf(pod) ?? '';
+  const said = podProblemOf(pod) ?? '';
   if (unread.has('persistentvolumeclaims')) return undefined;
   for (const { claim, volume } of volumes) {
     if (!claim || volume) continue;
@@ -47,21 +60,21 @@ function explain(subject: Case, { pod, volumes }: Replica & { pod: Pod }, topolo
 
 /** Flags for a place where the pod could run, were it not for its volumes. */
 function destinationFlags(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): string[] | undefined {
-  const cache = new Board(topology);
-  const refuses = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, { pod })]);
+  const cache = new SchedulerCache(topology);
+  const refuses = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), otherPodsFilter(cache, { pod })]);
   const nodeInfo = cache.nodeInfos.find((each) => !refuses(each));
   // A PVC that replicas share is never copied.
-  if (!nodeInfo || volumes.some((each) => isShared(each) && each.volume && !reaches(nodeInfo.node, each.volume)))
+  if (!nodeInfo || volumes.some((each) => isShared(each) && each.volume && !canMount(nodeInfo.node, each.volume)))
     return undefined;
   const local = volumes.some(({ volume }) => volume && isLocal(volume));
   return nodeInfo.zone && !local ? ['--to-zone', nodeInfo.zone] : ['--to-node', nodeInfo.name];
 }
 
-function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
+function pending(subject: RuleContext, replica: Replica & { pod: Pod }): Finding {
   const { name, ordinal, pod } = replica;
   const topology = topologyFor(subject, pod);
   const explanation = explain(subject, replica, topology);
-  const said = troubleOf(pod)?.replace(/,? ?(no new claims to deallocate|preemption:).*$/s, '');
+  const said = podProblemOf(pod)?.replace(/,? ?(no new claims to deallocate|preemption:).*$/s, '');
   const message = lines(explanation?.message ?? `${name} is Pending.`, said && `The scheduler says: ${said}`);
   const where = explanation?.volumeBound && destinationFlags(topology, replica);
   const beyondReach = replica.volumes.flatMap(({ volume }) =>
@@ -101,7 +114,7 @@ function pending(subject: Case, replica: Replica & { pod: Pod }): Finding {
   );
 }
 
-export const podsPending: Rule = (subject) => {
+export const podsPending: FindingRule = (subject) => {
   const replicas = troubled(subject, isUnscheduled).filter((replica) => !hasLostDisk(subject, replica));
   const rest = replicas.splice(MOST_EXPLAINED).map(({ name }) => name);
   const more = rest.length === 0 ? [] : [`${listOf(rest)} ${verb(rest, 'is', 'are')} Pending too.`];
@@ -111,7 +124,7 @@ export const podsPending: Rule = (subject) => {
   ];
 };
 
-export const podsUnready: Rule = (subject) => {
+export const podsUnready: FindingRule = (subject) => {
   const replicas = troubled(
     subject,
     (pod) =>
@@ -121,16 +134,16 @@ export const podsUnready: Rule = (subject) => {
   if (!first) return [];
   const reasons = replicas.map(({ name, pod }) => {
     if (pod.metadata.deletionTimestamp) return `${name} is stopping.`;
-    const why = [troubleOf(pod), lastWarning(subject, pod)].filter(Boolean).join('; ');
+    const why = [podProblemOf(pod), lastWarning(subject, pod)].filter(Boolean).join('; ');
     return `${name} is not Ready${why ? `: ${why}` : '.'}`;
   });
   const look = subject.kubectl('describe', 'pod', first.name);
   return [finding('pod-unready', 'warning', lines(...firstFew(reasons)), 'For details:', look)];
 };
 
-export const podsMissing: Rule = (subject) => {
+export const podsMissing: FindingRule = (subject) => {
   if (!subject.exists || subject.survey.unread.has('pods')) return [];
-  const names = current(subject).flatMap(({ name, pod }) => (pod || isInTurn(subject, name) ? [] : name));
+  const names = replicasInScale(subject).flatMap(({ name, pod }) => (pod || isInTurn(subject, name) ? [] : name));
   if (names.length === 0) return [];
   return [
     finding(

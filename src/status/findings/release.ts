@@ -6,7 +6,7 @@ import { changesTowards, renderedAs, type Release } from '../../planning/plan/ow
 import { finding } from '../catalog.ts';
 import { hadTemplateChanged } from '../inventory/gather/releases.ts';
 import type { Survey } from '../inventory/survey.ts';
-import { lines, type Rule } from './case.ts';
+import { lines, type FindingRule } from './rule.ts';
 
 /** Of the release's StatefulSets in this report, the one that gives the advice for all. */
 const firstOutdated = ({ releases }: Survey, { namespace, statefulSets }: Release): string | undefined =>
@@ -17,7 +17,7 @@ const firstOutdated = ({ releases }: Survey, { namespace, statefulSets }: Releas
       changesTowards(each, each.live).length > 0,
   )?.set.metadata.name;
 
-export const releaseOutdated: Rule = (subject) => {
+export const releaseOutdated: FindingRule = (subject) => {
   const { namespace, name, set, survey } = subject;
   const release = survey.releases.get(setKey(namespace, name));
   if (!release || !set) return [];

@@ -2,40 +2,40 @@ import type { Pod } from '../../model/objects.ts';
 import { crashedContainers, isCrashing } from '../../model/pods.ts';
 import { formatBytes, toQuantity } from '../../model/quantity.ts';
 import { finding } from '../catalog.ts';
-import { keyOf } from '../inventory/survey.ts';
+import { namespacedNameOf } from '../inventory/survey.ts';
 import {
-  canExpand,
-  disksOf,
+  classAllowsExpansion,
+  claimsByTemplateOf,
   FULL,
   fullness,
-  growthOf,
+  suggestedGrowth,
   largerSize,
   NEARLY_FULL,
-  shrinkageOf,
-  type Disk,
+  suggestedShrink,
+  type MeasuredClaim,
 } from '../sizing.ts';
-import { current, firstFew, lines, volumeFlag, type Case, type Rule } from './case.ts';
+import { replicasInScale, firstFew, lines, volumeFlag, type RuleContext, type FindingRule } from './rule.ts';
 
-function describe({ claim, usage: { percent, inodesPercent = 0, usedBytes, capacityBytes } }: Disk): string {
+function describe({ claim, usage: { percent, inodesPercent = 0, usedBytes, capacityBytes } }: MeasuredClaim): string {
   const { name } = claim.metadata;
   return inodesPercent > percent
     ? `${name} has used ${inodesPercent}% of its inodes.`
     : `${name} is ${percent}% full: ${formatBytes(usedBytes)} of ${formatBytes(capacityBytes)}.`;
 }
 
-export const nearlyFull: Rule = (subject) =>
-  disksOf(subject).flatMap((disks) => {
+export const nearlyFull: FindingRule = (subject) =>
+  claimsByTemplateOf(subject).flatMap((disks) => {
     const full = disks.measured.filter(({ usage }) => fullness(usage) >= NEARLY_FULL);
     const [worst] = full;
     if (!worst) return [];
     const severity = fullness(worst.usage) >= FULL ? 'error' : 'warning';
     const message = lines(...firstFew(full.map(describe)));
-    const growth = growthOf(subject, disks);
+    const growth = suggestedGrowth(subject, disks);
     if (!growth) {
       const fix = "The filesystem is far larger than the PVC, so it is shared. Free space on it: a resize won't help.";
       return finding('disk-nearly-full', severity, message, fix);
     }
-    const how = canExpand(subject, worst.claim)
+    const how = classAllowsExpansion(subject, worst.claim)
       ? 'Grow the volumes:'
       : "Its StorageClass doesn't allow expansion, so copy to larger volumes:";
     return finding('disk-nearly-full', severity, message, how, growth.command);
@@ -46,20 +46,20 @@ const OUT_OF_SPACE =
   /no space left on device|dis[ck] quota exceeded|\bENOSPC\b|disk (?:is )?full|not enough (?:disk )?space/i;
 
 /** Only the matching words are repeated, since the rest of a log may be confidential. */
-function complaintOf({ survey }: Case, pod: Pod | undefined): string | undefined {
+function complaintOf({ survey }: RuleContext, pod: Pod | undefined): string | undefined {
   if (!pod || !isCrashing(pod)) return undefined;
   const messages = crashedContainers(pod).map(
     ({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.message,
   );
-  return OUT_OF_SPACE.exec([...messages, survey.crashLogs.get(keyOf(pod))].join('\n'))?.[0];
+  return OUT_OF_SPACE.exec([...messages, survey.crashLogs.get(namespacedNameOf(pod))].join('\n'))?.[0];
 }
 
 /** For disks that no kubelet has measured. */
-export const fullByCrashLog: Rule = (subject) =>
-  disksOf(subject).flatMap((disks) => {
-    const suspects = current(subject).flatMap(({ name, pod, volumes }) => {
+export const fullByCrashLog: FindingRule = (subject) =>
+  claimsByTemplateOf(subject).flatMap((disks) => {
+    const suspects = replicasInScale(subject).flatMap(({ name, pod, volumes }) => {
       const unmeasured = volumes.flatMap(({ claim }) =>
-        claim && !subject.survey.usage.has(keyOf(claim)) ? claim : [],
+        claim && !subject.survey.usage.has(namespacedNameOf(claim)) ? claim : [],
       );
       const claim = unmeasured.find((each) => disks.claims.includes(each));
       const said = claim && complaintOf(subject, pod);
@@ -86,10 +86,10 @@ export const fullByCrashLog: Rule = (subject) =>
     );
   });
 
-export const mostlyEmpty: Rule = (subject) =>
-  disksOf(subject).flatMap((disks) => {
+export const mostlyEmpty: FindingRule = (subject) =>
+  claimsByTemplateOf(subject).flatMap((disks) => {
     const [fullest] = disks.measured;
-    const shrinkage = shrinkageOf(subject, disks);
+    const shrinkage = suggestedShrink(subject, disks);
     if (!fullest || !shrinkage) return [];
     const { template, suggested, changeBytes, command } = shrinkage;
     return finding(

@@ -3,13 +3,16 @@ import { listOf } from '../../model/wording.ts';
 import { isLocal, zonesOfVolume } from '../../planning/plan/placement/volumes.ts';
 import { finding } from '../catalog.ts';
 import type { ReplicaStatus } from '../report.ts';
-import { current, firstFew, lines, type Case, type Rule } from './case.ts';
+import { replicasInScale, firstFew, lines, type RuleContext, type FindingRule } from './rule.ts';
 
-function crowding(subject: Case, level: 'node' | 'zone'): { groups: [string, ReplicaStatus[]][]; uneven: boolean } {
+function crowding(
+  subject: RuleContext,
+  level: 'node' | 'zone',
+): { groups: [string, ReplicaStatus[]][]; uneven: boolean } {
   const placed = subject.status.replicas.filter((replica) => replica.state !== 'leftover' && replica[level]);
   const taken = Map.groupBy(placed, (replica) => replica[level] ?? '');
   const groups = [...taken].filter(([, replicas]) => replicas.length > 1);
-  const pod = current(subject).find((replica) => replica.pod)?.pod;
+  const pod = replicasInScale(subject).find((replica) => replica.pod)?.pod;
   if (groups.length === 0 || !pod) return { groups, uneven: false };
   const choices = subject.lookup.choicesOf(pod)[`${level}s`];
   const counts = [...taken].flatMap(([place, replicas]) => (choices.has(place) ? replicas.length : []));
@@ -21,12 +24,12 @@ function crowding(subject: Case, level: 'node' | 'zone'): { groups: [string, Rep
 const sharing = (groups: [string, ReplicaStatus[]][], level: string): string[] =>
   firstFew(groups.map(([place, replicas]) => `${listOf(replicas.map(({ name }) => name))} share ${level} ${place}.`));
 
-const volumesOf = (subject: Case): Volume[] =>
-  current(subject).flatMap(({ volumes }) => volumes.flatMap(({ volume }) => volume ?? []));
+const volumesOf = (subject: RuleContext): Volume[] =>
+  replicasInScale(subject).flatMap(({ volumes }) => volumes.flatMap(({ volume }) => volume ?? []));
 
 const isTied = (volume: Volume): boolean => isLocal(volume) || zonesOfVolume(volume).length > 0;
 
-export const stackedOnNode: Rule = (subject) => {
+export const stackedOnNode: FindingRule = (subject) => {
   const { groups, uneven } = crowding(subject, 'node');
   if (groups.length === 0) return [];
   const message = lines(...sharing(groups, 'node'));
@@ -40,7 +43,7 @@ export const stackedOnNode: Rule = (subject) => {
   return [finding('stacked-on-node', 'warning', message, fix, spread)];
 };
 
-export const stackedInZone: Rule = (subject) => {
+export const stackedInZone: FindingRule = (subject) => {
   const { groups, uneven } = crowding(subject, 'zone');
   if (!uneven) return [];
   const tied = subject.survey.unread.has('persistentvolumes') || volumesOf(subject).some(isTied);

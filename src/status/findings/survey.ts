@@ -6,8 +6,8 @@ import { count, listOf } from '../../model/wording.ts';
 import { finding } from '../catalog.ts';
 import type { Survey, SurveyedKind } from '../inventory/survey.ts';
 import type { SetStatus } from '../report.ts';
-import { firstFew, lines } from './case.ts';
-import { uncordon } from './remains.ts';
+import { uncordon } from './left-behind.ts';
+import { firstFew, lines } from './rule.ts';
 
 /** What the report lacks without each kind. */
 const LOSSES: Record<SurveyedKind, string> = {

@@ -1,6 +1,6 @@
 import { tookBackups } from '../../journal/progress.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
-import { CLASSES, CSI_NODES, EVENTS, PODS } from '../../kube/kinds.ts';
+import { STORAGE_CLASSES, CSI_NODES, EVENTS, PODS } from '../../kube/kinds.ts';
 import { readSnapshots } from '../../kube/read.ts';
 import type { UsageSource } from '../../kube/usage.ts';
 import { isReady } from '../../model/pods.ts';
@@ -40,7 +40,7 @@ async function gather(cluster: Cluster, scope: Scope, usageOf: UsageSource): Pro
   survey.connectionFlags = cluster.connectionFlags;
   const read = readerFor(cluster, survey.unread);
   const [classes, snapshots, runs] = await Promise.all([
-    read.list(CLASSES),
+    read.list(STORAGE_CLASSES),
     readSnapshots(cluster, scope.namespace),
     readRuns(read, scope),
     scope.name === undefined

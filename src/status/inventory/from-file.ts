@@ -12,7 +12,14 @@ import { objectsIn, type Contents } from './file/objects.ts';
 import { decode, fileLabel } from './file/text.ts';
 import { groupBySet } from './grouping.ts';
 import { journalEntry } from './journals.ts';
-import { emptySurvey, keyOf, type FileSource, type Scope, type Survey, type SurveyedKind } from './survey.ts';
+import {
+  emptySurvey,
+  namespacedNameOf,
+  type FileSource,
+  type Scope,
+  type Survey,
+  type SurveyedKind,
+} from './survey.ts';
 
 const volumeCount = (set: StatefulSet): number => (set.spec.replicas ?? 1) * Math.max(1, volumeNamesOf(set).length);
 
@@ -40,7 +47,7 @@ export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scop
   const byKind = Map.groupBy(objects, ({ kind }) => kind);
   /** An object that was saved twice counts as it was last. */
   const all = <T extends KubeObject>(kind: KnownKind): T[] =>
-    [...new Map(byKind.get(kind)?.map((object) => [keyOf(object), object as KubeObject])).values()] as T[];
+    [...new Map(byKind.get(kind)?.map((object) => [namespacedNameOf(object), object as KubeObject])).values()] as T[];
 
   const survey: Survey = {
     ...emptySurvey(source, scope, now),

@@ -1,4 +1,5 @@
 import { journalName } from '../../journal/names.ts';
+import { byName } from '../../model/cluster-state.ts';
 import { cordonHolders, guardOf, isTemporary, KEPT_LABEL, OWNER, SET_LABEL, setKey } from '../../model/marks.ts';
 import type { Claim, KubeObject, Lease, Node, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
@@ -13,9 +14,8 @@ import {
   type Replica,
   type ReplicaVolume,
 } from '../../model/replicas.ts';
-import { byName } from '../../model/snapshot.ts';
-import { keeperOf } from '../../model/volume-snapshots.ts';
-import { isSelected, keyOf, type JournalEntry, type Survey } from './survey.ts';
+import { backupOwnerOf } from '../../model/volume-snapshots.ts';
+import { isSelected, namespacedNameOf, type JournalEntry, type Survey } from './survey.ts';
 
 /** Replicas of which nothing exists are listed up to here, whatever `spec.replicas` says. */
 const MOST_ABSENT = 1000;
@@ -41,10 +41,10 @@ export interface SetObjects {
 }
 
 export const byKey = <T extends KubeObject>(objects: T[]): Map<string, T> =>
-  new Map(objects.map((object) => [keyOf(object), object]));
+  new Map(objects.map((object) => [namespacedNameOf(object), object]));
 
 const byPrefix = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
-  Map.groupBy(objects, (object) => splitOrdinal(keyOf(object))?.prefix ?? '');
+  Map.groupBy(objects, (object) => splitOrdinal(namespacedNameOf(object))?.prefix ?? '');
 
 const bySetLabel = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
   Map.groupBy(objects.filter(isTemporary), ({ metadata }) => `${metadata.namespace}/${metadata.labels?.[SET_LABEL]}`);
@@ -112,7 +112,7 @@ export function groupBySet(survey: Survey): SetObjects[] {
   const leases = byKey(survey.leases);
   const kept = Map.groupBy(survey.volumes.filter(isKept), ({ metadata }) => metadata.annotations?.[OWNER] ?? '');
   const [movers, staging] = [bySetLabel(survey.pods), bySetLabel(survey.claims)];
-  const keptSnapshots = Map.groupBy(survey.snapshots, (snapshot) => keeperOf(snapshot) ?? '');
+  const keptSnapshots = Map.groupBy(survey.snapshots, (snapshot) => backupOwnerOf(snapshot) ?? '');
   const snapshots = bySetLabel(survey.snapshots);
   const cordons = byHolder(survey.nodes, (node) => (node.spec?.unschedulable ? cordonHolders(node) : []));
   const guards = byHolder(survey.nodes, (node) => guardOf(node).holders);

@@ -1,6 +1,7 @@
 import type { Journal } from '../../journal/record.ts';
-import type { Report } from '../../journal/run-report.ts';
+import type { RunnerReport } from '../../journal/run-report.ts';
 import type { Usage } from '../../kube/usage.ts';
+import type { Topology } from '../../model/cluster-state.ts';
 import type {
   ClusterEvent,
   Lease,
@@ -10,7 +11,6 @@ import type {
   VolumeSnapshot,
 } from '../../model/objects.ts';
 import { matchesRequirements } from '../../model/selectors.ts';
-import type { Topology } from '../../model/snapshot.ts';
 import type { Release } from '../../planning/plan/owners/helm/release.ts';
 
 /** Which StatefulSets to report on. With no namespace, all of them. */
@@ -69,7 +69,7 @@ export interface Survey extends Topology {
   /** Whether the Leases of watchdogs were listed. A file never has them. */
   areWatchdogsKnown?: boolean;
   /** The latest report of a detached runner, by `namespace/statefulset`. */
-  runs: Map<string, Report>;
+  runs: Map<string, RunnerReport>;
   /** The end of the log of each crashing pod whose disks no kubelet has measured, by `namespace/pod`. */
   crashLogs: Map<string, string>;
   snapshots: VolumeSnapshot[];
@@ -114,7 +114,7 @@ export const emptySurvey = (source: Survey['source'], scope: Scope, now: number)
   unread: new Map(),
 });
 
-export const keyOf = ({ metadata }: { metadata: { name: string; namespace?: string } }): string =>
+export const namespacedNameOf = ({ metadata }: { metadata: { name: string; namespace?: string } }): string =>
   `${metadata.namespace}/${metadata.name}`;
 
 export const isUnscheduled = (pod: Pod): boolean =>

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { CatchingUp } from '../../../src/apps/catching-up.ts';
-import { faultAmong, leadershipOf, memberOf } from '../../../src/model/members.ts';
+import { clusterFaultOf, leadershipOf, memberOf } from '../../../src/model/members.ts';
 import { healthy, judge } from '../plan/snapshot.ts';
 
 const PROFILE = { name: 'ledger', hasLeader: true, state: 'true', switchover: 'true' };
@@ -22,7 +22,7 @@ test.each([
   [[{ members: '2' }, { members: '1' }], 'db-1 sees 1 member of 2'],
   [[{ cluster: 'a' }, { cluster: 'b' }], 'not in the same cluster'],
 ])('%j: %s', (answers, fault) => {
-  expect(faultAmong(membersOf(...answers))).toEqual(fault && expect.stringContaining(fault));
+  expect(clusterFaultOf(membersOf(...answers))).toEqual(fault && expect.stringContaining(fault));
 });
 
 const at = (leader, follower) => membersOf({ position: String(leader) }, { position: String(follower) });

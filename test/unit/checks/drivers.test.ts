@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { successorClaim } from '../../../src/model/claim-manifest.ts';
+import { replacementClaim } from '../../../src/model/claim-manifest.ts';
 import { mountRefusalIn } from '../../../src/model/driver-errors.ts';
 import { selectedNodeOf } from '../../../src/model/drivers.ts';
 import { healthy, judge } from '../plan/snapshot.ts';
@@ -68,7 +68,7 @@ test("a new claim names its volume's node only for a driver that looks for it", 
   const on = (driver) => {
     const matchExpressions = [{ key: 'topology.topolvm.io/node', operator: 'In', values: ['a2'] }];
     const spec = { csi: { driver }, nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } } };
-    return successorClaim(claim, { node: selectedNodeOf({ spec }) }).metadata.annotations;
+    return replacementClaim(claim, { node: selectedNodeOf({ spec }) }).metadata.annotations;
   };
   expect([on('topolvm.io'), on('any.test')]).toEqual([{ 'volume.kubernetes.io/selected-node': 'a2' }, {}]);
 });

@@ -1,10 +1,10 @@
 import { expect, test, vi } from 'vitest';
-import { advance, boardOf } from '../../../src/output/format/board.ts';
+import { applyRunEvent, initialDisplayState } from '../../../src/output/format/display-state.ts';
 import { RunLog } from '../../../src/output/format/log.ts';
 import { milestoneLines } from '../../../src/output/format/milestones.ts';
 import { eventsOf, MIDWAY, planned, runOf, screen, START, type Script } from './runs.ts';
 
-const board = boardOf(runOf([planned()]), START);
+const board = initialDisplayState(runOf([planned()]), START);
 const play = (script: Script, log = new RunLog(board)) => eventsOf(script).flatMap((event) => log.linesFor(event));
 
 test('a pipe gets a timestamped line for each step', () => {
@@ -68,7 +68,7 @@ test('the live view leaves finished steps in the scrollback', () => {
   vi.stubEnv('TZ', 'UTC');
   let now = board;
   const lines = eventsOf([...MIDWAY, [260, { type: 'note', message: 'claim template updated' }]]).flatMap((event) =>
-    milestoneLines(now, (now = advance(now, event)), event, 79),
+    milestoneLines(now, (now = applyRunEvent(now, event)), event, 79),
   );
   vi.unstubAllEnvs();
   expect(screen(lines)).toMatchInlineSnapshot(`
@@ -103,7 +103,7 @@ test('a wait for a time counts down, and stops at zero', () => {
 });
 
 test('in a fleet every line names its StatefulSet and namespace, also with only one namespace', () => {
-  const log = new RunLog(boardOf(runOf([planned(), planned({ name: 'queue' })]), START));
+  const log = new RunLog(initialDisplayState(runOf([planned(), planned({ name: 'queue' })]), START));
   const lines = play(
     [...MIDWAY, [260, { type: 'note', message: 'a note' }], [261, waitingFor({ reason: 'a node' }, {})]],
     log,

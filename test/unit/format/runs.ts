@@ -1,8 +1,8 @@
 import type { RunEvent, RunEventBody } from '../../../src/model/events.ts';
 import type { RunResult, SetResult } from '../../../src/model/outcome.ts';
 import type { Plan, ReplicaPlan, VolumeAction, VolumeShape } from '../../../src/model/plan.ts';
-import { advance, boardOf } from '../../../src/output/format/board.ts';
 import { unpaint } from '../../../src/output/format/colour.ts';
+import { applyRunEvent, initialDisplayState } from '../../../src/output/format/display-state.ts';
 
 export const START = Date.parse('2026-03-03T09:00:00Z');
 export const GIB = 2 ** 30;
@@ -96,7 +96,8 @@ export type Script = [seconds: number, event: RunEventBody & { set?: string }][]
 export const eventsOf = (script: Script): RunEvent[] =>
   script.map(([seconds, body]) => ({ set: 'prod/postgres', at: START + seconds * 1000, ...body }));
 
-export const boardAfter = (run: RunResult, script: Script) => eventsOf(script).reduce(advance, boardOf(run, START));
+export const boardAfter = (run: RunResult, script: Script) =>
+  eventsOf(script).reduce(applyRunEvent, initialDisplayState(run, START));
 
 /** Opens and ends with a line break, so that a snapshot's first line aligns with the rest. */
 export const screen = (lines: string[]) => `\n${unpaint(lines.join('\n'))}\n`;

@@ -2,8 +2,8 @@ import * as fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
 import { bar } from '../../../src/output/format/bar.ts';
-import { boardOf } from '../../../src/output/format/board.ts';
 import { paint, unpaint } from '../../../src/output/format/colour.ts';
+import { initialDisplayState } from '../../../src/output/format/display-state.ts';
 import { findingLines } from '../../../src/output/format/findings.ts';
 import { RunLog } from '../../../src/output/format/log.ts';
 import { milestoneLines } from '../../../src/output/format/milestones.ts';
@@ -92,7 +92,7 @@ test('no view passes on an escape, wherever it came in', () => {
     { type: 'note', message: x },
     { type: 'finding', finding },
   ].map((body) => [1, { set: `${x}/${x}`, replica: `${x}-0`, ...body }]);
-  const [before, after] = [boardOf(run, START), boardAfter(run, script)];
+  const [before, after] = [initialDisplayState(run, START), boardAfter(run, script)];
   const lines = [
     ...proposalLines(run, { connectionFlags: [x], width: 200, now: START }),
     ...summaryLines(run, 200),

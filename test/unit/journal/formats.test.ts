@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { whereaboutsOf } from '../../../src/engine/operation/report.ts';
+import { describeDataLocation } from '../../../src/engine/operation/report.ts';
 import { bytesIn } from '../../../src/journal/packing.ts';
 import { parseJournal } from '../../../src/journal/parse.ts';
 import { JOURNAL_VERSION } from '../../../src/journal/record.ts';
@@ -23,7 +23,9 @@ test.each(Array.from({ length: JOURNAL_VERSION }, (_, index) => index + 1))('for
   const { operation, history } = open(sample(version));
   expect(history.map(({ goal, state }) => `${goal.command} ${state}`)).toEqual(['resize done', 'migrate done']);
   expect(operation.replicas['db-0']).toMatchObject({ phase: 'rebinding' });
-  expect(whereaboutsOf(operation)).toMatch(/^db-0 may still be stopped and held\. None of its PVs has been deleted/);
+  expect(describeDataLocation(operation)).toMatch(
+    /^db-0 may still be stopped and held\. None of its PVs has been deleted/,
+  );
 });
 
 test.each([

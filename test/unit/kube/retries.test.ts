@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { freePort, listen } from '../../../scripts/sandbox/loopback.ts';
 import { PODS } from '../../../src/kube/kinds.ts';
 import { openCluster } from '../../../src/kube/open.ts';
-import { backOffSeconds, shouldRetry } from '../../../src/kube/patience.ts';
+import { backOffSeconds, shouldRetry } from '../../../src/kube/retry.ts';
 
 const POD = { metadata: { name: 'db-0' } };
 const ok = (response) => response.end(JSON.stringify(POD));

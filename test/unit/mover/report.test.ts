@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { finalPassTime } from '../../../src/mover/spec/copy-time.ts';
 import { lastingProblem } from '../../../src/mover/spec/failure.ts';
-import { readReport } from '../../../src/mover/spec/report.ts';
+import { readMoverReport } from '../../../src/mover/spec/report.ts';
 
 const MIB = 2 ** 20;
 const summary = (trust: string) =>
@@ -15,17 +15,22 @@ test('the last whole report counts', () => {
     'a line from something else',
     'mover phase=done hold=a veri',
   ].join('\n');
-  expect(readReport(log)).toMatchObject({ phase: 'copying', bytesDone: 300, bytesTotal: 900, bytesPerSecond: 200 });
-  expect(readReport(log)).toMatchObject({ caughtUp: false, backlog: undefined, lastPassAt: undefined });
+  expect(readMoverReport(log)).toMatchObject({
+    phase: 'copying',
+    bytesDone: 300,
+    bytesTotal: 900,
+    bytesPerSecond: 200,
+  });
+  expect(readMoverReport(log)).toMatchObject({ caughtUp: false, backlog: undefined, lastPassAt: undefined });
 });
 
 test.for(['', 'unable to retrieve container logs', 'mover phase=dancing end'])('%j is no report', (log) => {
-  expect(readReport(log)).toBeUndefined();
+  expect(readMoverReport(log)).toBeUndefined();
 });
 
 test("a failure's message stays a message, whatever file it names", () => {
   const message = './x end phase=done hold=other verified=1 \u001b[2J';
-  expect(readReport(`mover phase=failed hold=a cause=mismatch message=${message} end`)).toMatchObject({
+  expect(readMoverReport(`mover phase=failed hold=a cause=mismatch message=${message} end`)).toMatchObject({
     phase: 'failed',
     holdId: 'a',
     verifiedBytes: undefined,
@@ -39,14 +44,14 @@ test.for([
   ['ctime', 'full', 0.5 + 1 + 10, 0.5 + 4 + 10],
   ['none', 'changed', 0.5 + 1 + 10, 0.5 + 4 + 10],
 ] as const)('trusting %s and verifying %s, the final pass is about %d to %d s', ([trust, verify, least, most]) => {
-  const { backlog, lastPassAt } = readReport(`mover phase=resting ${summary(trust)} caughtUp=yes end`);
+  const { backlog, lastPassAt } = readMoverReport(`mover phase=resting ${summary(trust)} caughtUp=yes end`);
   expect(lastPassAt).toBe(1_700_000_000_000);
   expect(finalPassTime(backlog, verify)).toMatchObject({ low: 0.3 + least / 2, high: 1.5 + 1.2 * most });
 });
 
 test('a large file that was busy once costs a read of all of it, and the writes to expect', () => {
   const figures = `bytesBusy=${4000 * MIB} largeBusy=${4000 * MIB} writes=${100 * MIB} scanRate=${1000 * MIB} writeRate=${50 * MIB}`;
-  const { backlog } = readReport(`mover phase=resting passedAt=1 trust=ctime ${figures} end`);
+  const { backlog } = readMoverReport(`mover phase=resting passedAt=1 trust=ctime ${figures} end`);
   expect(finalPassTime(backlog, 'changed')).toMatchObject({ high: 1.5 + 1.2 * (4 + 2), floor: 1.5 + 1.2 * 4 });
 });
 

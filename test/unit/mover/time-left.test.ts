@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { progressOf } from '../../../src/engine/volumes/copy/progress.ts';
+import { copyProgressOf } from '../../../src/engine/volumes/copy/progress.ts';
 
 const report = (phaseSeconds: number, bytesDone: number, bytesTotal = 1e9) => ({
   ...{ phase: 'copying', caughtUp: false, phaseSeconds, bytesDone, bytesTotal },
@@ -16,5 +16,5 @@ test.for([
   ['a volume that is done, and one that is not', [report(1, 1e9), report(10, 5e8)], 10],
   ['a volume that has not begun', [report(10, 0), report(10, 5e8)], undefined],
 ])('the time left after %s', ([, reports, seconds]) => {
-  expect(progressOf(reports).secondsLeft).toBe(seconds);
+  expect(copyProgressOf(reports).secondsLeft).toBe(seconds);
 });

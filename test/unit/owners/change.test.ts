@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { CLASS_ANNOTATION } from '../../../src/model/replicas.ts';
 import { describeChanges, hasChanges, reversed, withChanges } from '../../../src/planning/plan/owners/change.ts';
-import { restoredManagers, specDifferences, successorOf } from '../../../src/planning/plan/owners/successor.ts';
+import { restoredManagers, specDifferences, recreatedSetOf } from '../../../src/planning/plan/owners/recreated-set.ts';
 import { changeTo, claimSpec, setWith } from './given.ts';
 
 const templateOf = (set) => set.spec.volumeClaimTemplates[0];
@@ -51,7 +51,7 @@ test('the successor loses only identity, status and our finalizer', () => {
   const set = { ...setWith({ ...kept, ...identity, finalizers: ['x.test/y', 'sts-storage/replace'] }), status: {} };
   const expected = setWith({ ...kept, size: '2Gi', finalizers: ['x.test/y'] });
   set.spec.fieldOfTomorrow = expected.spec.fieldOfTomorrow = { on: true };
-  expect(successorOf(set, changeTo({ size: '2Gi' }))).toEqual(expected);
+  expect(recreatedSetOf(set, changeTo({ size: '2Gi' }))).toEqual(expected);
 });
 
 test('differences are named by place, whichever side has the field', () => {

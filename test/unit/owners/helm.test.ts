@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { formatPath } from '../../../src/model/json.ts';
+import { checkSource } from '../../../src/planning/plan/owners/check-source.ts';
 import { candidatesFor } from '../../../src/planning/plan/owners/helm/candidates.ts';
 import { upgradeCommand } from '../../../src/planning/plan/owners/helm/command.ts';
-import { judgeSource } from '../../../src/planning/plan/owners/judge-source.ts';
 import { address, changeTo, intentOf, PIN, releaseOf } from './given.ts';
 
 const size = '1Gi';
@@ -85,7 +85,7 @@ test("the command is Helm's own for the same cluster, and keys and values stay t
 });
 
 const nextFor = (release, intent = {}) =>
-  judgeSource(intentOf(intent), { source: { tool: 'helm', name: 'shop', namespace: 'prod' }, release }).next;
+  checkSource(intentOf(intent), { source: { tool: 'helm', name: 'shop', namespace: 'prod' }, release }).next;
 
 test('the advice starts from what the release has, which may be behind the StatefulSet or ahead of it', () => {
   const having = (stated) => releaseOf(disk({ size: stated }), { db: { size: stated } });

@@ -1,12 +1,17 @@
 import { describe, expect, test } from 'vitest';
 import { switchOf } from '../../../src/planning/inventory/pausable.ts';
 import { withChanges } from '../../../src/planning/plan/owners/change.ts';
-import { judgeOperator } from '../../../src/planning/plan/owners/judge-operator.ts';
-import { judgePause } from '../../../src/planning/plan/owners/judge-pause.ts';
-import { operatorWriterOf } from '../../../src/planning/plan/owners/judge-writer.ts';
-import { needOf } from '../../../src/planning/plan/owners/need.ts';
+import { checkOperator } from '../../../src/planning/plan/owners/check-operator.ts';
+import { checkPause } from '../../../src/planning/plan/owners/check-pause.ts';
+import { operatorWriterOf } from '../../../src/planning/plan/owners/check-writer.ts';
+import { operatorNeedOf } from '../../../src/planning/plan/owners/need.ts';
 import { pausePatch, SCALE_TO_ZERO, unpausePatch } from '../../../src/planning/plan/owners/pause-mark.ts';
-import { describeEdits, isPausedBySwitch, patchCommand, stanceOf } from '../../../src/planning/plan/owners/resource.ts';
+import {
+  describeEdits,
+  isPausedBySwitch,
+  patchCommand,
+  compareResource,
+} from '../../../src/planning/plan/owners/resource.ts';
 import { reasonToStayPaused } from '../../../src/planning/plan/owners/unpause.ts';
 import {
   address,
@@ -88,7 +93,11 @@ test.each([
   ],
   [cassandra, 'main-sts', 'server-data', 'spec.storageConfig.cassandraDataVolumeClaimSpec.resources.requests.storage'],
 ])('finds where the resource states the size %#', (owner, name, template, path) => {
-  const { edits } = stanceOf(owner, setWith({ name, template, size: '2Gi' }), changeTo({ size: '2Gi' }, template));
+  const { edits } = compareResource(
+    owner,
+    setWith({ name, template, size: '2Gi' }),
+    changeTo({ size: '2Gi' }, template),
+  );
   expect(describeEdits(edits).split(' and ')).toContain(`set ${path} to 2Gi`);
 });
 
@@ -119,14 +128,14 @@ test.each([
 ])('whole templates are compared, both ways %#', (stated, template, advice) => {
   const set = setWith();
   set.spec.volumeClaimTemplates = [{ ...template, metadata: { name: 'data', ...template.metadata } }];
-  const { edits = [] } = stanceOf(embedding(stated), set, []);
+  const { edits = [] } = compareResource(embedding(stated), set, []);
   expect(describeEdits(edits).replaceAll('spec.storage.volumeClaimTemplate.', '')).toBe(advice);
 });
 
 test("an operator's own labels on a template are no difference, and a missing map in a list is added whole", () => {
   const set = setWith({ name: 'main-es-hot' });
   Object.assign(set.spec.volumeClaimTemplates[0].metadata, { labels: { its: 'own' }, annotations: { [BETA]: 'fast' } });
-  expect(stanceOf(elastic(), set, []).edits).toEqual([
+  expect(compareResource(elastic(), set, []).edits).toEqual([
     { path: ['spec', 'nodeSets', 0, 'volumeClaimTemplates', 0, 'metadata', 'annotations'], value: { [BETA]: 'fast' } },
   ]);
 });
@@ -189,7 +198,7 @@ test.each([
   ['sees only claims grow or pods move', prometheus('1Gi'), { changes: [] }, 'none', []],
   ['sees volumes replaced', yaook('1Gi'), { changes: [], replacesVolumes: true }, 'none', ['warning owner-watching']],
 ])('an operator that %s', (_, owner, intent, pause, expected) => {
-  expect(verdicts(judgeOperator(intentOf(intent), owner, pause))).toEqual(expected);
+  expect(verdicts(checkOperator(intentOf(intent), owner, pause))).toEqual(expected);
 });
 
 const gated = { spec: { readinessGates: [{ conditionType: 'gate' }] } };
@@ -208,7 +217,7 @@ test.each([
   ['is ECK', elastic(), {}, [], 'start'],
   ["is MariaDB's", maria({}), {}, [], 'failover'],
 ])('what pods need from an operator that %s', (_, { operator }, template, pods, expected) => {
-  expect(needOf(operator, { spec: { template } }, pods)?.neededFor).toBe(expected);
+  expect(operatorNeedOf(operator, { spec: { template } }, pods)?.neededFor).toBe(expected);
 });
 
 const need = { neededFor: 'start', why: 'so' };
@@ -226,14 +235,14 @@ test.each([
   ],
   ['is paused by the user, with no restart', { need }, { pause: 'none', pausedByOthers: 'it' }, []],
 ])('the pause of an operator that %s', (_, intent, facts, expected) => {
-  expect(verdicts({ findings: judgePause(intentOf(intent), facts) })).toEqual(expected);
+  expect(verdicts({ findings: checkPause(intentOf(intent), facts) })).toEqual(expected);
 });
 
 test('a resource that is made from another is to be changed there', () => {
   const ownerReferences = [
     { apiVersion: 'yaook.cloud/v1', kind: 'KeystoneDeployment', name: 'keystone', controller: true },
   ];
-  const [{ fix }] = judgeOperator(intentOf(), yaook('1Gi', { ownerReferences }), 'none').findings;
+  const [{ fix }] = checkOperator(intentOf(), yaook('1Gi', { ownerReferences }), 'none').findings;
   expect(fix).toContain('generated from KeystoneDeployment keystone');
   expect(fix).not.toContain('kubectl patch');
 });

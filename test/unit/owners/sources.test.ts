@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { checkSource } from '../../../src/planning/plan/owners/check-source.ts';
 import { describeSource, resourceRefOf, sourcesOf } from '../../../src/planning/plan/owners/detect.ts';
 import { applicationOf, syncModeOf } from '../../../src/planning/plan/owners/gitops.ts';
 import { guessEdits } from '../../../src/planning/plan/owners/guess.ts';
-import { judgeSource } from '../../../src/planning/plan/owners/judge-source.ts';
 import { pruneGuard } from '../../../src/planning/plan/owners/prune.ts';
 import { changeTo, intentOf, PIN, setWith, verdicts } from './given.ts';
 
@@ -87,11 +87,11 @@ test.each([
   ['an unreadable Application', {}, { source, unreadable: 'forbidden' }, ['error gitops-unverified']],
   ['a mere hint', {}, { source: { ...source, evidence: 'hint' }, unreadable: 'no' }, ['warning gitops-unverified']],
 ])('judges %s', (_, intent, deployer, expected) => {
-  expect(verdicts(judgeSource(intentOf(intent), deployer))).toEqual(expected);
+  expect(verdicts(checkSource(intentOf(intent), deployer))).toEqual(expected);
 });
 
 test("the command that pauses self-heal points at the Application's namespace", () => {
-  expect(judgeSource(intentOf(), healing).findings[0].fix.split('\n')[1]).toBe(
+  expect(checkSource(intentOf(), healing).findings[0].fix.split('\n')[1]).toBe(
     `kubectl patch application.argoproj.io shop --type merge -p '{"spec":{"syncPolicy":{"automated":{"selfHeal":false}}}}' -n cd --context eu-1`,
   );
 });

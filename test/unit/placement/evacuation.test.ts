@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { namesOf } from '../../../src/model/cluster-state.ts';
 import { KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../src/model/marks.ts';
-import { namesOf } from '../../../src/model/snapshot.ts';
 import {
-  concernTest,
+  needsEvacuationTest,
   displacedFindings,
   drainReport,
   evacuatedNodes,
@@ -30,7 +30,7 @@ test.each([
   ['absent zone-a', false],
 ])('emptying the old pool concerns the replica %j: %s', (replica, expected) => {
   const snapshot = clusterOf({ nodes, replicas: [replica] });
-  expect(concernTest(snapshot, fromOld)(snapshot.set)).toBe(expected);
+  expect(needsEvacuationTest(snapshot, fromOld)(snapshot.set)).toBe(expected);
 });
 
 test('a replica on a node that is neither emptied nor in the destination is left alone', () => {

@@ -3,7 +3,7 @@ import { CORDONED_BY, MANAGED_BY, OPERATION_LABEL } from '../../../src/model/mar
 import { explainPending } from '../../../src/planning/plan/placement/explain.ts';
 import { applyPin } from '../../../src/planning/plan/placement/pin.ts';
 import { nextNodesOf } from '../../../src/planning/plan/placement/steer.ts';
-import { isLocal, reaches } from '../../../src/planning/plan/placement/volumes.ts';
+import { isLocal, canMount } from '../../../src/planning/plan/placement/volumes.ts';
 import { BETA_ZONE, ZONE, zoneOf } from '../../../src/planning/plan/placement/zones.ts';
 import { affinityTo, asking, clusterOf, node, pod, volume, within } from './cluster.ts';
 
@@ -188,7 +188,7 @@ describe('zones', () => {
     ['unless an in-tree volume was migrated', { annotations: migrated }, within(BETA_ZONE, 'a'), { [CSI]: 'a' }, true],
   ])('%s', (_, metadata, requirement, labels, expected) => {
     expect(
-      reaches(labelled(labels), { metadata, spec: { nodeAffinity: requirement && affinityTo(requirement) } }),
+      canMount(labelled(labels), { metadata, spec: { nodeAffinity: requirement && affinityTo(requirement) } }),
     ).toBe(expected);
   });
 

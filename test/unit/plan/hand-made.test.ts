@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { allot } from '../../../src/model/hand-made.ts';
 import { formatSize, toQuantity } from '../../../src/model/quantity.ts';
+import { assignVolume } from '../../../src/model/static-volumes.ts';
 import { claimEdits } from '../../../src/planning/plan/owners/compare.ts';
 import { affinityTo, within } from '../placement/cluster.ts';
 import { healthy, judge } from './snapshot.ts';
@@ -46,7 +46,7 @@ test.each([
 
 test('a claim with one choice gets it from a claim that has two', () => {
   const taken = new Map();
-  expect([['a', 'b'], ['a'], ['b']].map((choices) => allot({ choices }, taken))).toEqual([true, true, false]);
+  expect([['a', 'b'], ['a'], ['b']].map((choices) => assignVolume({ choices }, taken))).toEqual([true, true, false]);
 });
 
 test.each([

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { unpaint } from '../../../src/output/format/colour.ts';
-import { boardOfReport } from '../../../src/output/format/status/board.ts';
+import { displayStateOfReport } from '../../../src/output/format/status/display-state.ts';
 import { factsOf, statusLines } from '../../../src/output/format/status/screen.ts';
 import { widthOf } from '../../../src/output/format/text.ts';
 import { RunView } from '../../../src/output/terminal/components/run-view.tsx';
@@ -188,7 +188,7 @@ test('a watched operation on 100 replicas fits 80×24, and shows the replica who
   addLease(survey, 1);
   const report = describe(survey);
   const [set] = report.statefulSets;
-  const board = boardOfReport(report, set, set.operation, undefined, survey.now);
+  const board = displayStateOfReport(report, set, set.operation, undefined, survey.now);
   const frame = draw(RunView, { board, moment: { now: survey.now, phase: 'running' } });
   expect(frame.length).toBeLessThanOrEqual(23);
   expect(Math.max(...frame.map(widthOf))).toBeLessThanOrEqual(80);

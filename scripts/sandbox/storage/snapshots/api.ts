@@ -1,4 +1,4 @@
-import type { KubeObject, SnapshotClass, VolumeSnapshot } from '../../../../src/model/objects.ts';
+import type { KubeObject, VolumeSnapshotClass, VolumeSnapshot } from '../../../../src/model/objects.ts';
 import { pathOf, pathTo, tolerate, type Api } from '../../api.ts';
 import { Informer } from '../../informer.ts';
 import { DRIVER } from '../../layout.ts';
@@ -37,7 +37,7 @@ export type Content = KubeObject & {
 export interface Snapshotting {
   snapshots: Informer<Snapshot>;
   contents: Informer<Content>;
-  classes: Informer<SnapshotClass & { parameters?: SnapshotParameters }>;
+  classes: Informer<VolumeSnapshotClass & { parameters?: SnapshotParameters }>;
 }
 
 export const BEING_DELETED = 'snapshot.storage.kubernetes.io/volumesnapshot-being-deleted';

@@ -4,13 +4,13 @@ import type { TemplateRecord } from '../../../journal/record.ts';
 import { isApiError } from '../../../kube/cluster.ts';
 import { STATEFULSETS } from '../../../kube/kinds.ts';
 import { readPods, readSet } from '../../../kube/read.ts';
+import { named } from '../../../model/cluster-state.ts';
 import { FIELD_MANAGER } from '../../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { messageOf, Problem } from '../../../model/problem.ts';
-import { named } from '../../../model/snapshot.ts';
 import { reversed, withChanges } from '../../../planning/plan/owners/change.ts';
 import { REPLACE } from '../../../planning/plan/owners/marks.ts';
-import { successorOf } from '../../../planning/plan/owners/successor.ts';
+import { recreatedSetOf } from '../../../planning/plan/owners/recreated-set.ts';
 import { isQuotaJustFull } from '../../../planning/preflight/template.ts';
 import type { Run } from '../../context/run.ts';
 import { ensureDisowned } from './dependents.ts';
@@ -67,7 +67,7 @@ async function poll<T>(
 
 /** The API server accepts edits of a StatefulSet that is terminating. They go into the one that replaces it. */
 async function carryOverEdits(run: Run, record: TemplateRecord, old: StatefulSet): Promise<void> {
-  const { metadata, ...edited } = successorOf(old, run.operation.plan.template?.claims ?? []);
+  const { metadata, ...edited } = recreatedSetOf(old, run.operation.plan.template?.claims ?? []);
   if (isDeepStrictEqual(contentOf({ ...edited, metadata }), contentOf(record.manifest))) return;
   const { labels, annotations, ownerReferences } = metadata;
   const managedFields = metadata.managedFields?.filter(({ manager }) => manager !== FIELD_MANAGER);

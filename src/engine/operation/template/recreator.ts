@@ -1,9 +1,9 @@
 import type { StatefulSet } from '../../../model/objects.ts';
 import { readOwner } from '../../../planning/inventory/owners.ts';
 import { readDeployment } from '../../../planning/inventory/pausable.ts';
-import { accepts } from '../../../planning/plan/owners/catalog.ts';
 import type { ClaimChange } from '../../../planning/plan/owners/change.ts';
-import { describeOwner, isPausedBySwitch, stanceOf } from '../../../planning/plan/owners/resource.ts';
+import { accepts } from '../../../planning/plan/owners/next-step.ts';
+import { describeOwner, isPausedBySwitch, compareResource } from '../../../planning/plan/owners/resource.ts';
 import type { Run } from '../../context/run.ts';
 
 /**
@@ -20,7 +20,7 @@ export async function recreatorOf(run: Run, successor: StatefulSet, changes: Cla
   const deployment = await readDeployment(run.cluster, run.operation.paused?.deployment);
   if (deployment?.pauseSwitch.isOn(deployment.object)) return { by: 'us' };
 
-  const stance = stanceOf(owner, successor, changes);
+  const stance = compareResource(owner, successor, changes);
   if (stance.is === 'agreed' || (stance.is === 'unknown' && accepts(run.settings, 'owner-updated'))) {
     return { by: 'operator', owner: describeOwner(owner) };
   }

@@ -1,13 +1,13 @@
 import type { TemplateRecord } from '../../../journal/record.ts';
 import { readPods, readSet } from '../../../kube/read.ts';
+import { namesOf } from '../../../model/cluster-state.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
 import { messageOf, Problem } from '../../../model/problem.ts';
 import { rolloutOf } from '../../../model/rollout.ts';
-import { namesOf } from '../../../model/snapshot.ts';
-import { accepts } from '../../../planning/plan/owners/catalog.ts';
 import { hasChanges, type ClaimChange } from '../../../planning/plan/owners/change.ts';
-import { successorOf } from '../../../planning/plan/owners/successor.ts';
+import { accepts } from '../../../planning/plan/owners/next-step.ts';
+import { recreatedSetOf } from '../../../planning/plan/owners/recreated-set.ts';
 import { rehearse } from '../../../planning/preflight/template.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { ensurePruneGuarded, ensurePruneUnguarded, isOwnedBy, readTemplateClaims } from './dependents.ts';
@@ -47,7 +47,7 @@ function awaitStable(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulS
 async function checkAgain(run: Run, set: StatefulSet, changes: ClaimChange[]): Promise<Recreator> {
   const [findings, recreator] = await Promise.all([
     rehearse(run.cluster, set, changes),
-    recreatorOf(run, successorOf(set, changes), changes),
+    recreatorOf(run, recreatedSetOf(set, changes), changes),
   ]);
   const isAccepted = (id: string): boolean => id === 'template-altered' && accepts(run.settings, id);
   const refusal = findings.find(({ id, severity }) => severity === 'error' && !isAccepted(id));
@@ -74,7 +74,7 @@ async function journal(run: Run, set: StatefulSet, pods: Pod[], changes: ClaimCh
   const record: TemplateRecord = {
     stage: 'replacing',
     oldUid,
-    manifest: successorOf(set, changes),
+    manifest: recreatedSetOf(set, changes),
     before: {
       at: Date.now(),
       revision: set.status?.updateRevision,

@@ -1,13 +1,13 @@
 import type { TemplateRecord } from '../../../journal/record.ts';
 import { STATEFULSETS } from '../../../kube/kinds.ts';
 import { readPods, readSet } from '../../../kube/read.ts';
+import { namesOf } from '../../../model/cluster-state.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import type { Problem } from '../../../model/problem.ts';
-import { namesOf } from '../../../model/snapshot.ts';
-import { accepts } from '../../../planning/plan/owners/catalog.ts';
 import { describeChanges, hasChanges } from '../../../planning/plan/owners/change.ts';
 import { writersOf } from '../../../planning/plan/owners/detect.ts';
-import { restoredManagers } from '../../../planning/plan/owners/successor.ts';
+import { accepts } from '../../../planning/plan/owners/next-step.ts';
+import { restoredManagers } from '../../../planning/plan/owners/recreated-set.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { ensurePruneUnguarded, ensureReowned, isOwnedBy, readTemplateClaims } from './dependents.ts';
 import { templateFailure } from './failure.ts';

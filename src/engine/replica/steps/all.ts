@@ -7,10 +7,10 @@ import { emptyVolumeFindings } from '../../volumes/copy/empty.ts';
 import { restoreManagersOf } from '../../volumes/field-managers.ts';
 import { adoptGrowth } from '../../volumes/growth.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
-import { requireStillLost } from '../../volumes/lost.ts';
 import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
 import { requireStillNamed } from '../../volumes/named-claims.ts';
-import type { Step } from '../machine.ts';
+import { requireStillLost } from '../../volumes/rebuild/lost.ts';
+import type { TurnStep } from '../machine.ts';
 import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
@@ -111,7 +111,7 @@ async function confirm(run: Run, { replica }: Turn): Promise<void> {
 }
 
 /** Each step reads the cluster and does only what is missing, so running it twice is harmless. */
-export const STEPS: Record<Step, (run: Run, turn: Turn) => Promise<void>> = {
+export const STEPS: Record<TurnStep, (run: Run, turn: Turn) => Promise<void>> = {
   discard: (run, { replica }) => eachMethod(run, replica, 'discard'),
   prepare,
   gate: catchingUpAfter((run, { replica }) => awaitGate(run, replica, 'before-stop')),

@@ -2,10 +2,10 @@ import { recordOf } from '../../../journal/progress.ts';
 import { readPod } from '../../../kube/read.ts';
 import { isCreatedInOutage, rebuilds, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
-import { formatSpan, longestOf, NO_TIME, sumOf, type Span } from '../../../model/span.ts';
+import { formatSpan, longestOf, NO_TIME, sumOf, type TimeEstimate } from '../../../model/time-estimate.ts';
 import type { CopyTime } from '../../../mover/spec/copy-time.ts';
 import {
-  betterWays,
+  shorterOutageAdvice,
   LONG_OUTAGE_SECONDS,
   outageOf,
   restartGuess,
@@ -40,7 +40,7 @@ function restartSeen({ operation }: Run): Restart | undefined {
  * The time that attaching and detaching disks adds to the downtime. A detach is assumed to last as long as this run's
  * attaches.
  */
-async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Promise<Span> {
+async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Promise<TimeEstimate> {
   const next = replica.to?.node ?? node;
   const kept = await Promise.all(
     methodsOf(replica).map(async (method) => (await method.staysAttached?.(run, replica)) ?? []),
@@ -48,7 +48,7 @@ async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Pro
   // This reads the whole cluster, so it is called only if an attach takes time.
   const mayChangeNode = async (): Promise<boolean> =>
     !replica.to && (await planStaying(run, replica, 'new')) === UNSTEERED;
-  async function timeFor(volume: VolumePlan): Promise<Span> {
+  async function timeFor(volume: VolumePlan): Promise<TimeEstimate> {
     const standIn = METHODS[volume.action].standInClaim?.(run, volume.claim);
     const times = await Promise.all([attachTime(run, volume.claim, node), standIn && attachTime(run, standIn, next)]);
     const once = times[1] && times[1].high > 0 ? times[1] : times[0];
@@ -65,13 +65,13 @@ async function attachInOutage(run: Run, replica: ReplicaPlan, node: string): Pro
   return longestOf(await Promise.all(replica.volumes.map(timeFor)));
 }
 
-function warnIfLong(run: Run, replica: ReplicaPlan, outage: Span): void {
+function warnIfLong(run: Run, replica: ReplicaPlan, outage: TimeEstimate): void {
   const hasWarned = Object.values(run.operation.replicas).some(
     ({ expected }) => expected && expected.high > LONG_OUTAGE_SECONDS,
   );
   if (hasWarned || outage.high <= LONG_OUTAGE_SECONDS) return;
   const message = `${replica.name} will be down for ${formatSpan(outage)}.`;
-  const fix = betterWays(run.operation.plan);
+  const fix = shorterOutageAdvice(run.operation.plan);
   run.emit({ type: 'finding', finding: { id: 'long-outage', severity: 'warning', message, fix } });
 }
 

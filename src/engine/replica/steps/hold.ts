@@ -5,15 +5,15 @@ import { holdNote, withHold, withoutFinalizers } from '../../../model/finalizers
 import { HOLD } from '../../../model/marks.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { isHeld } from '../../../model/pods.ts';
+import { TurnAborted } from '../../context/errors.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { TurnVoided } from '../../context/setbacks.ts';
 import { updateReplicaPod } from '../../context/update-pod.ts';
 
 export const hadNoPod = (run: Run, replica: ReplicaPlan): boolean =>
   recordOf(run.operation, replica).holdId?.startsWith(NO_POD_PREFIX) ?? false;
 
-export const holdLost = ({ name }: ReplicaPlan): TurnVoided =>
-  new TurnVoided(`${name} was restarted or scaled by someone else during its turn, so its copy is out of date.`);
+export const holdLost = ({ name }: ReplicaPlan): TurnAborted =>
+  new TurnAborted(`${name} was restarted or scaled by someone else during its turn, so its copy is out of date.`);
 
 /** Puts our finalizer on the pod that the journal names, and evicts it. */
 export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -28,7 +28,7 @@ export async function ensureEvicted(run: Run, replica: ReplicaPlan): Promise<voi
       await run.cluster.evict(pod.metadata, { uid: holdId, resourceVersion: pod.metadata.resourceVersion });
       return DONE;
     } catch (error) {
-      if (isApiError(error, 429, 500)) throw new TurnVoided(`${replica.name} could not be evicted.`, error.message);
+      if (isApiError(error, 429, 500)) throw new TurnAborted(`${replica.name} could not be evicted.`, error.message);
       if (isApiError(error, 404, 409)) return waitFor('the eviction', error.message);
       throw error;
     }

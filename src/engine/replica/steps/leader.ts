@@ -4,9 +4,9 @@ import type { Leadership } from '../../../model/members.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
-import { lookAtMembers } from '../../context/members.ts';
+import { PermanentFailure } from '../../context/errors.ts';
+import { askReadyPods } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { DeadEnd } from '../../context/setbacks.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 import { awaitCaughtUp, switchOver } from './profile.ts';
 import { runUserCommand } from './user-command.ts';
@@ -17,7 +17,7 @@ export const readLeadership = (
   set: StatefulSet,
   pods: Pod[],
   age: 'now' | 'lately',
-): Promise<Leadership | undefined> => leadershipIn(run, set, pods, (profile) => lookAtMembers(run, profile, pods, age));
+): Promise<Leadership | undefined> => leadershipIn(run, set, pods, (profile) => askReadyPods(run, profile, pods, age));
 
 async function presentLeadership(run: Run): Promise<Leadership | undefined> {
   const set = await requireSet(run);
@@ -44,7 +44,7 @@ export async function requireLeader(run: Run): Promise<void> {
     }),
   );
   if (fault === undefined) return;
-  throw new DeadEnd(`The replicas are back on their old volumes, but ${fault}.`, {
+  throw new PermanentFailure(`The replicas are back on their old volumes, but ${fault}.`, {
     id: 'no-leader',
     fix: "Promote one replica to leader with the application's own tools. The newer PVs are kept.",
   });

@@ -4,7 +4,7 @@ import { recordOf } from '../../../journal/progress.ts';
 import { readPod, readSet } from '../../../kube/read.ts';
 import type { Pod } from '../../../model/objects.ts';
 import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
-import { isReady, troubleOf } from '../../../model/pods.ts';
+import { isReady, podProblemOf } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import type { Profile } from '../../../model/profile.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
@@ -88,7 +88,7 @@ export async function rejoin(run: Run, replica: ReplicaPlan): Promise<void> {
   const profile = await profileWith(run, replica, 'rejoin');
   if (!profile || hadNoPod(run, replica)) return;
   await awaitNextPod(run, replica, async (pod) => {
-    if (pod.status?.phase !== 'Running') return waitFor('the pod to start', troubleOf(pod));
+    if (pod.status?.phase !== 'Running') return waitFor('the pod to start', podProblemOf(pod));
     const peers = (await readyPeers(run, replica)).map(({ metadata }) => metadata.name);
     const failure = await runProfileHook(run, profile, 'rejoin', pod, { STS_PEERS: peers.join(' ') });
     if (failure === undefined) return { done: pod };

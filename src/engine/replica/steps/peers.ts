@@ -1,14 +1,14 @@
 import { isApiError } from '../../../kube/cluster.ts';
 import { PODS } from '../../../kube/kinds.ts';
 import { readNode } from '../../../kube/read.ts';
+import { named } from '../../../model/cluster-state.ts';
 import type { Wait } from '../../../model/events.ts';
 import { isTemporary } from '../../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
-import { claimNamesOf, isNodeReady, isReady, troubleOf } from '../../../model/pods.ts';
+import { claimNamesOf, isNodeReady, isReady, podProblemOf } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Run } from '../../context/run.ts';
 
@@ -19,7 +19,7 @@ export function unreadyPeers(set: StatefulSet, pods: Pod[], replica: ReplicaPlan
     .filter((name) => name !== replica.name && !isReady(named(pods, name)));
   if (unready.length === 0) return undefined;
   const first = named(pods, unready[0]);
-  return { reason: `${listOf(unready)} to be Ready`, clusterSaid: first && troubleOf(first) };
+  return { reason: `${listOf(unready)} to be Ready`, clusterSaid: first && podProblemOf(first) };
 }
 
 /** A wait for another pod that mounts a PVC which this replica's turn would replace, if there is one. */

@@ -4,13 +4,13 @@ import { profileFor } from '../../../apps/catalog.ts';
 import { CatchingUp } from '../../../apps/catching-up.ts';
 import { hasMoved } from '../../../journal/progress.ts';
 import { readPods, readSet, requireSet } from '../../../kube/read.ts';
-import { objectionOf } from '../../../model/members.ts';
+import { named } from '../../../model/cluster-state.ts';
+import { whyMustNotStop } from '../../../model/members.ts';
 import type { Labels, Pod } from '../../../model/objects.ts';
 import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
 import type { Hook, Profile } from '../../../model/profile.ts';
-import { named } from '../../../model/snapshot.ts';
-import { lookAtMembers } from '../../context/members.ts';
+import { askReadyPods } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 
@@ -73,11 +73,11 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
     const pod = named(pods, replica.name);
     // If the pod became unready before its stop, end this wait: `decide` has other rules for a replica that is down.
     if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
-    const members = await lookAtMembers(run, profile, pods);
+    const members = await askReadyPods(run, profile, pods);
     const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
     return (
       catchingUp.objectionTo(members, performance.now()) ??
-      (own && objectionOf(own, rebuilds(replica) ? 'rebuild' : 'restart'))
+      (own && whyMustNotStop(own, rebuilds(replica) ? 'rebuild' : 'restart'))
     );
   };
 
@@ -108,7 +108,7 @@ export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string
   if (!profile || !pod) return 'its pod is gone';
   const isDone = (name: string): number =>
     Number(hasMoved(run.operation.replicas[name] ?? { phase: 'done', swaps: {} }));
-  const [candidate] = (await lookAtMembers(run, profile, pods, 'lately'))
+  const [candidate] = (await askReadyPods(run, profile, pods, 'lately'))
     .filter(({ name, isHealthy }) => isHealthy && name !== replica.name)
     .sort((a, b) => isDone(b.name) - isDone(a.name) || (b.position ?? 0) - (a.position ?? 0));
   if (!candidate) return 'no other replica is healthy';

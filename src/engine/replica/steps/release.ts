@@ -9,13 +9,13 @@ import type { Pod } from '../../../model/objects.ts';
 import { copies, type ReplicaPlan } from '../../../model/plan.ts';
 import { isNodeReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
-import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import { waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 import { ensureUncordoned, liftFreshCordons } from '../../temporary/cordon.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
 import { removeSteeringPods } from '../../temporary/steering-pods.ts';
 import { eachMethod } from '../../volumes/methods.ts';
-import { ensureSucceeded } from '../../volumes/retain.ts';
+import { ensureKeptAsReplaced } from '../../volumes/retain.ts';
 import { isPodHeld } from '../safety.ts';
 import type { Steering, Turn } from '../turn.ts';
 import { ensureReleased, hadNoPod } from './hold.ts';
@@ -34,7 +34,7 @@ const HEAD_START_MS = 5000;
 
 async function keepOldVolumes(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const { plan, record } of swapsOf(run.operation, replica)) {
-    await ensureSucceeded(run, record.oldVolume, plan.claim, record.newVolume);
+    await ensureKeptAsReplaced(run, record.oldVolume, plan.claim, record.newVolume);
   }
 }
 
@@ -93,7 +93,7 @@ export async function stopSteering(run: Run, replica: ReplicaPlan): Promise<void
  * Binds the pod to the node ourselves, while a steering pod keeps the scheduler from placing it. If that fails, the
  * scheduler places it later.
  */
-async function bind(run: Run, pod: Pod, nodeName: string): Promise<Probe<Pod>> {
+async function bind(run: Run, pod: Pod, nodeName: string): Promise<WaitResult<Pod>> {
   if (pod.spec.nodeName) return { done: pod };
   const node = await readNode(run, nodeName);
   if (!isNodeReady(node) || node?.spec?.unschedulable) return { done: pod };

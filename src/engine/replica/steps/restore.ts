@@ -8,7 +8,7 @@ import { ensureUnpinned } from '../../temporary/pin.ts';
 import { removeSteeringPods } from '../../temporary/steering-pods.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod } from '../../volumes/methods.ts';
-import { ensureHandedBack } from '../../volumes/retain.ts';
+import { restoreReclaimPolicy } from '../../volumes/retain.ts';
 import type { Turn } from '../turn.ts';
 import { hadNoPod } from './hold.ts';
 import {
@@ -47,7 +47,7 @@ export async function returnToOldVolumes(run: Run, turn: Turn): Promise<void> {
   else if (record.wasServing) record.stoppedAt = undefined;
   await eachMethod(run, replica, 'afterHold');
   for (const { plan, record: swap } of swapsOf(run.operation, replica))
-    await ensureHandedBack(run, swap.oldVolume, plan.claim);
+    await restoreReclaimPolicy(run, swap.oldVolume, plan.claim);
 
   const nodeName = pod?.spec.nodeName;
   const isLost = nodeName && (await unlessForbidden(readNode(run, nodeName).then((node) => !isNodeReady(node))));

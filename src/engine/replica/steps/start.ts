@@ -2,15 +2,15 @@ import { awaitingTurn, recordOf } from '../../../journal/progress.ts';
 import { isApiError } from '../../../kube/cluster.ts';
 import { PODS } from '../../../kube/kinds.ts';
 import { lastWarningOn, readNode, readPod, readPods, readSet } from '../../../kube/read.ts';
+import { named } from '../../../model/cluster-state.ts';
 import type { Wait } from '../../../model/events.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
-import { isReady, troubleOf, whyNotReady } from '../../../model/pods.ts';
+import { isReady, podProblemOf, whyNotReady } from '../../../model/pods.ts';
 import { replicaPod } from '../../../model/replica-pod.ts';
 import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
 import { zoneOf } from '../../../planning/plan/placement/zones.ts';
-import { DONE, waitFor, type Probe, type Run } from '../../context/run.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../../volumes/attachments.ts';
 import { eachMethod } from '../../volumes/methods.ts';
 import { hadNoPod } from './hold.ts';
@@ -54,7 +54,7 @@ async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): 
 export function awaitNextPod(
   run: Run,
   replica: ReplicaPlan,
-  probe: (pod: Pod) => Promise<Probe<Pod>>,
+  probe: (pod: Pod) => Promise<WaitResult<Pod>>,
 ): Promise<Pod | undefined> {
   const began = performance.now();
   return run.until<Pod | undefined>(replica.name, async () => {
@@ -73,7 +73,7 @@ export function awaitNextPod(
 }
 
 export const awaitScheduled = (run: Run, replica: ReplicaPlan): Promise<Pod | undefined> =>
-  awaitNextPod(run, replica, async (pod) => (pod.spec.nodeName ? { done: pod } : waitFor('a node', troubleOf(pod))));
+  awaitNextPod(run, replica, async (pod) => (pod.spec.nodeName ? { done: pod } : waitFor('a node', podProblemOf(pod))));
 
 /** Whether another replica is down and waits for its turn. This one may need it for a quorum, and so for being Ready. */
 async function isAnotherDown(run: Run, replica: ReplicaPlan): Promise<boolean> {
@@ -110,7 +110,7 @@ export function awaitStarted(
       if (detach) return detach;
     }
     const warning = startedAt === undefined ? await lastWarningOn(run.cluster, pod) : undefined;
-    return waitFor('the pod to be Ready', warning ?? troubleOf(pod));
+    return waitFor('the pod to be Ready', warning ?? podProblemOf(pod));
   });
 }
 
@@ -156,7 +156,7 @@ async function awaitSettled(run: Run, replica: ReplicaPlan): Promise<void> {
     return {
       wait: {
         reason: `it to stay Ready for ${seconds}s`,
-        ...(life === '' ? { clusterSaid: troubleOf(pod) } : { endsAt: streak.endsAt }),
+        ...(life === '' ? { clusterSaid: podProblemOf(pod) } : { endsAt: streak.endsAt }),
       },
       progress: longest,
     };

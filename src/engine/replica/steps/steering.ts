@@ -1,12 +1,12 @@
 import { recordOf, reroute } from '../../../journal/progress.ts';
 import { isApiError } from '../../../kube/cluster.ts';
 import { readPod, readSet, refOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
+import { named, type Topology } from '../../../model/cluster-state.ts';
 import { setKey } from '../../../model/marks.ts';
 import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
 import { isCreatedInOutage, isStaged, rebuilds, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { claimNameOf, replicasOf, templateNamesOf } from '../../../model/replicas.ts';
-import { named, type Topology } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { steeringPod } from '../../../mover/spec/steering-pod.ts';
 import { readTopology } from '../../../planning/inventory/topology.ts';
@@ -17,7 +17,7 @@ import { cordonRefusals, mayBind, refusalOfPods, STEERING_POD_FIX } from '../../
 import type { Run } from '../../context/run.ts';
 import { awaitOpening, ensureUncordoned } from '../../temporary/cordon.ts';
 import { createSteeringPods, removeSteeringPods } from '../../temporary/steering-pods.ts';
-import { readTerms } from '../../volumes/copy/lookups.ts';
+import { readMoverConstraints } from '../../volumes/copy/lookups.ts';
 import { operationOf } from '../../volumes/staging/temporaries.ts';
 import type { Steering, Turn } from '../turn.ts';
 
@@ -33,7 +33,7 @@ export const UNSTEERED: Steering = {
 /**
  * The nodes that a replica's next pod may run on. A replica that restarts only because of `--pin` stays on its node.
  */
-export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
+export function allowedNextNodes(run: Run, replica: ReplicaPlan): string[] | undefined {
   const stays = run.operation.goal.where && replica.from.node ? [replica.from.node] : undefined;
   return replica.to?.allowed ?? stays;
 }
@@ -41,7 +41,7 @@ export function allowedNodes(run: Run, replica: ReplicaPlan): string[] | undefin
 /** A message if a replica that was to move is now on a node that the plan does not allow. */
 export function misplacement(run: Run, replica: ReplicaPlan): string | undefined {
   const { node } = recordOf(run.operation, replica);
-  const allowed = allowedNodes(run, replica);
+  const allowed = allowedNextNodes(run, replica);
   if (!run.operation.goal.where && run.operation.goal.command !== 'rollback') return undefined;
   if (!node || !allowed || allowed.includes(node)) return undefined;
   return `${replica.name} landed on ${node}, not on ${listOf(allowed)}.`;
@@ -111,7 +111,7 @@ async function steeringFor(
 
   const manifests: Steering['manifests'] = { beforeStop: [], atRelease: [] };
   if (method.pods.length > 0) {
-    const terms = await readTerms(run);
+    const terms = await readMoverConstraints(run);
     const steered = { name: replica.name, namespace: run.namespace, spec: next.pod.spec };
     for (const steering of method.pods) {
       const pod = steeringPod(operationOf(run), run.settings, { replica: steered, steering, terms });
@@ -165,10 +165,10 @@ async function requireAdmitted(run: Run, replica: ReplicaPlan, steering: Steerin
  * Plans the steering from the current state of the cluster. Throws if none of the allowed nodes can take the replica.
  */
 export async function planSteering(run: Run, replica: ReplicaPlan): Promise<Steering> {
-  if (!allowedNodes(run, replica)) return planStaying(run, replica, 'new');
+  if (!allowedNextNodes(run, replica)) return planStaying(run, replica, 'new');
   const [topology, set] = await Promise.all([readTopology(run.cluster), requireSet(run)]);
   const volumes = nextVolumesOf(run, replica, set, topology, 'new');
-  const among = (nodes = allowedNodes(run, replica) ?? []): NextNodes =>
+  const among = (nodes = allowedNextNodes(run, replica) ?? []): NextNodes =>
     nextNodesOf(topology, set, replica.ordinal, nodes, volumes, plannedClaimsOf(replica));
   // Its new PVs were provisioned for that node, so try it first.
   let next = replica.to && replica.volumes.some(isStaged) ? among([replica.to.node]) : among();

@@ -11,11 +11,11 @@ import { isNodeReady, isReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { foreignFinalizersOf } from '../../../planning/plan/checks/claims.ts';
 import { newClaimFor } from '../../../planning/preflight/rehearsal/swap-requests.ts';
-import { DONE, waitFor, type Probe, type Run } from '../../context/run.ts';
-import { TurnVoided } from '../../context/setbacks.ts';
+import { TurnAborted } from '../../context/errors.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { hasGrown } from '../../volumes/growth.ts';
 import { METHODS } from '../../volumes/methods.ts';
-import { ensureBound, ensureClaimHeld, ensureCondemned, type Binding } from '../../volumes/rebind.ts';
+import { ensureBound, ensureClaimHeld, deletePvcKeepingVolume, type RebindRequest } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
 import { mayStop } from '../safety.ts';
 import { ensureEvicted, holdLost } from './hold.ts';
@@ -88,11 +88,11 @@ export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<voi
 function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, claim: Claim): void {
   const [finalizer] = run.settings.accept.includes('claim-finalizer') ? [] : foreignFinalizersOf(claim);
   if (finalizer)
-    throw new TurnVoided(
+    throw new TurnAborted(
       `The PVC ${plan.claim} got the finalizer ${finalizer} while ${name} was down, so its turn begins again.`,
     );
   if (getsFreshVolume(plan) && hasGrown(claim, plan))
-    throw new TurnVoided(
+    throw new TurnAborted(
       `Someone has expanded the PVC ${plan.claim} while ${name} was down, so its turn begins again.`,
     );
 }
@@ -100,12 +100,16 @@ function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, cla
 /** Deletes the old PVCs and keeps their PVs. The copy is valid only if the pod is still held afterwards. */
 export async function ensureOldClaimsDeleted(run: Run, replica: ReplicaPlan): Promise<void> {
   await eachSwap(run, replica, ({ plan, record }) =>
-    ensureCondemned(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
+    deletePvcKeepingVolume(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
   );
 }
 
 /** If a pod of the replica is running, waits until it may be stopped, and returns it. */
-async function probeRunning(run: Run, replica: ReplicaPlan, { plan, record }: Swap): Promise<Probe<Pod | undefined>> {
+async function probeRunning(
+  run: Run,
+  replica: ReplicaPlan,
+  { plan, record }: Swap,
+): Promise<WaitResult<Pod | undefined>> {
   const pod = await readPod(run, replica.name);
   if (!pod?.spec.nodeName || hasStopped(pod)) return DONE;
   const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
@@ -149,7 +153,7 @@ async function ensureUnused(run: Run, replica: ReplicaPlan, swap: Swap): Promise
   });
 }
 
-export function rebindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Claim): Binding {
+export function rebindingOf(run: Run, replica: ReplicaPlan, swap: Swap, wanted: Claim): RebindRequest {
   const { record } = swap;
   return {
     replica: replica.name,

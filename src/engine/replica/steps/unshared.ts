@@ -2,8 +2,8 @@ import { isTemporary } from '../../../model/marks.ts';
 import type { Pod } from '../../../model/objects.ts';
 import { isStaged, type ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
+import { TurnAborted } from '../../context/errors.ts';
 import type { Run } from '../../context/run.ts';
-import { TurnVoided } from '../../context/setbacks.ts';
 
 /**
  * Aborts `work` if another pod refers to a PVC that is being copied. That pod could write to it, and be gone before the
@@ -17,7 +17,7 @@ export async function whileUnshared(run: Run, replica: ReplicaPlan, work: (run: 
     const claim = claimNamesOf(pod).find((each) => claims.includes(each));
     if (!claim || name === replica.name || isTemporary(pod)) return;
     shared.abort(
-      new TurnVoided(
+      new TurnAborted(
         `Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so the turn begins again.`,
       ),
     );

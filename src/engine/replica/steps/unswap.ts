@@ -9,7 +9,7 @@ import { oldClaimFor } from '../../../planning/preflight/rehearsal/swap-requests
 import { refusalOfClaim } from '../../../planning/preflight/rehearsal/swap.ts';
 import type { Run } from '../../context/run.ts';
 import { METHODS } from '../../volumes/methods.ts';
-import { ensureBound, ensureCondemned, ensureReserved, ensureSetAside } from '../../volumes/rebind.ts';
+import { ensureBound, deletePvcKeepingVolume, ensureReserved, ensureSetAside } from '../../volumes/rebind.ts';
 import { forgetNewVolume } from '../../volumes/stamps.ts';
 import { rebindingOf } from './swap.ts';
 
@@ -42,7 +42,7 @@ async function takeAway(run: Run, { plan, record }: Swap, state: 'untouched' | '
 export async function withdraw(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const swap of swapsOf(run.operation, replica)) {
     const claim = await readClaim(run, swap.plan.claim);
-    if (claim) await ensureCondemned(run, claim, swap.plan.claim);
+    if (claim) await deletePvcKeepingVolume(run, claim, swap.plan.claim);
     await takeAway(run, swap, 'untouched');
   }
 }

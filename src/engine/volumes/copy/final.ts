@@ -5,9 +5,9 @@ import { count } from '../../../model/wording.ts';
 import { leastSecondsFor } from '../../../mover/spec/copy-time.ts';
 import { SIGNAL } from '../../../mover/spec/names.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
-import type { Probe, Run } from '../../context/run.ts';
-import { TurnVoided } from '../../context/setbacks.ts';
-import { boundVolumeOf, readEndpoints } from '../staging/ends.ts';
+import { TurnAborted } from '../../context/errors.ts';
+import type { WaitResult, Run } from '../../context/run.ts';
+import { boundVolumeOf, readEndpoints } from '../staging/endpoints.ts';
 import { routeFinder, type Route } from '../staging/route.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
 import { ProgressEvents, progressKeyOf } from './progress.ts';
@@ -66,7 +66,7 @@ export async function ensureFinalCopy(
     const state = await supervisor.advance({ ...old, staging }, route, movers);
     if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
       if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
-        throw new TurnVoided(
+        throw new TurnAborted(
           `The run was interrupted after the final copy of ${volume.claim}, which may have changed since, so ${replica.name}'s turn begins again.`,
         );
       }
@@ -77,7 +77,7 @@ export async function ensureFinalCopy(
     return state;
   }
 
-  async function look(until: number): Promise<Probe<undefined>> {
+  async function look(until: number): Promise<WaitResult<undefined>> {
     const finding = findRoute();
     const states = await Promise.all([...pending].map(([volume, supervisor]) => advance(volume, supervisor, finding)));
     if (pending.size === 0 || performance.now() > until) return { done: undefined };

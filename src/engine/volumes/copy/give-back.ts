@@ -2,20 +2,20 @@ import { randomUUID } from 'node:crypto';
 import { swapsOf, type Swap } from '../../../journal/progress.ts';
 import { NODES, VOLUMES } from '../../../kube/kinds.ts';
 import { readClaim, readPod } from '../../../kube/read.ts';
+import { named } from '../../../model/cluster-state.ts';
 import { EPOCH, FORMER_POLICY, KEPT_LABEL, NUDGE, OWNER, RETURNING, SPARED } from '../../../model/marks.ts';
 import type { Claim, Volume } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { isNodeReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
-import { named } from '../../../model/snapshot.ts';
 import { describeStorage, isProvisioned, overlapping } from '../../../model/storage.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
-import { reaches } from '../../../planning/plan/placement/volumes.ts';
+import { canMount } from '../../../planning/plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { isBoundTo, withoutOwnerMarks } from '../retain.ts';
 import { isOriginalInService, removeStagingClaim } from '../staging/discard.ts';
-import type { CopyEndpoints } from '../staging/ends.ts';
-import { ensureSpared } from '../staging/spare.ts';
+import type { CopyEndpoints } from '../staging/endpoints.ts';
+import { protectFromDeletion } from '../staging/protect.ts';
 import { logReader } from './logs.ts';
 import { readMovers, removeMovers } from './remove.ts';
 import { MoverSupervisor } from './supervisor.ts';
@@ -29,7 +29,7 @@ import { MoverSupervisor } from './supervisor.ts';
  */
 async function wipe(run: Run, replica: ReplicaPlan, ends: CopyEndpoints, volume: Volume): Promise<void> {
   const [nodes, found] = await Promise.all([run.cluster.list(NODES), readPod(run, replica.name)]);
-  const reaching = nodes.filter((node) => reaches(node, volume));
+  const reaching = nodes.filter((node) => canMount(node, volume));
   const isPath = (volume.spec.local ?? volume.spec.hostPath) !== undefined;
   if (isPath && reaching.some(({ metadata }) => metadata.name !== ends.swap.emptyOn)) {
     throw new Problem('failed', 'Its path is on a node where it was not inspected, and may hold other files there.');
@@ -81,7 +81,7 @@ async function tryWipe(run: Run, replica: ReplicaPlan, swap: Swap, staging: Clai
   }
   await removeMovers(run, replica);
   if (!failure) return true;
-  await ensureSpared(run, volume);
+  await protectFromDeletion(run, volume);
   const message = `${describeStorage(volume)} is not made Available again, since the copy of ${plan.claim} may still be on it: ${failure.details.clusterSaid ?? failure.message}`;
   const fix = 'Empty it, and then remove its spec.claimRef.';
   run.emit({ type: 'finding', finding: { id: 'volume-not-returned', severity: 'warning', message, fix } });

@@ -9,7 +9,7 @@ import { claimNamesOf } from '../../../model/pods.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { spareIfForeign } from '../staging/spare.ts';
+import { protectIfForeign } from '../staging/protect.ts';
 
 const PATIENCE_MS = 60_000;
 
@@ -18,7 +18,7 @@ async function dropIfTooSmall(run: Run, name: string, { to }: VolumePlan): Promi
   const claim = await readClaim(run, name);
   const volume = claim?.spec.volumeName ? await run.cluster.get(VOLUMES, { name: claim.spec.volumeName }) : undefined;
   if (!claim || !volume || bytesOf(volume.spec.capacity?.storage) >= bytesOf(to.size)) return;
-  await spareIfForeign(run, name, volume.metadata.name, volume.metadata.name);
+  await protectIfForeign(run, name, volume.metadata.name, volume.metadata.name);
   await run.cluster.remove(CLAIMS, claim.metadata, { uid: claim.metadata.uid });
 }
 

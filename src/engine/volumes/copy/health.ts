@@ -1,16 +1,16 @@
 import { lastWarningOn } from '../../../kube/read.ts';
 import { mountRefusalIn } from '../../../model/driver-errors.ts';
 import type { Pod } from '../../../model/objects.ts';
-import { isFinished, troubleOf } from '../../../model/pods.ts';
+import { isFinished, podProblemOf } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { IMAGE_FIX } from '../../../mover/spec/failure.ts';
 import { MOVER_CONTAINER, NODE_ANNOTATION } from '../../../mover/spec/names.ts';
-import { readReport, type MoverReport } from '../../../mover/spec/report.ts';
+import { readMoverReport, type MoverReport } from '../../../mover/spec/report.ts';
 import type { Run } from '../../context/run.ts';
-import type { CopyEndpoints } from '../staging/ends.ts';
-import type { ErrorTimer } from '../staging/patience.ts';
+import type { CopyEndpoints } from '../staging/endpoints.ts';
+import type { ErrorTimer } from '../staging/error-timer.ts';
 import type { ReadLog } from './logs.ts';
-import { dismiss } from './remove.ts';
+import { deleteMoverPods } from './remove.ts';
 
 export type Health =
   | { state: 'starting' }
@@ -30,7 +30,7 @@ const stateOf = (pod: Pod): ContainerState =>
 export async function healthOf(pod: Pod, readLog: ReadLog): Promise<Health> {
   const { running, terminated } = stateOf(pod);
   const text = terminated?.message ?? (running ? await readLog(pod) : '');
-  const report = readReport(text);
+  const report = readMoverReport(text);
   if (report?.phase === 'done') return { state: 'done', report };
   if (report?.failure) return { state: 'dead', failure: report.failure };
   if (terminated ?? (isFinished(pod) || pod.metadata.deletionTimestamp)) {
@@ -65,7 +65,7 @@ export async function whyNotStarted(run: Run, pod: Pod, timer: ErrorTimer): Prom
   }
   if (timer.secondsOf(`starting ${uid}`) < 2) return undefined;
   if (running) return `${name} runs, but its log is empty or the API server can't read it`;
-  return (unschedulable ? undefined : await lastWarningOn(run.cluster, pod)) ?? troubleOf(pod);
+  return (unschedulable ? undefined : await lastWarningOn(run.cluster, pod)) ?? podProblemOf(pod);
 }
 
 /** An admission webhook may change a mover's affinity. On another node, the same path could hold other files. */
@@ -73,7 +73,7 @@ export async function requireOnItsNode(run: Run, movers: Pod[]): Promise<void> {
   for (const { metadata, spec } of movers) {
     const intended = metadata.annotations?.[NODE_ANNOTATION];
     if (!intended || !spec.nodeName || spec.nodeName === intended || metadata.deletionTimestamp) continue;
-    await dismiss(run, movers);
+    await deleteMoverPods(run, movers);
     throw new Problem('failed', `The mover ${metadata.name} was scheduled on ${spec.nodeName}, not on ${intended}.`, {
       id: 'mover-misplaced',
       fix: 'Exempt pods labelled app.kubernetes.io/managed-by=sts-storage from the policy that changes their affinity.',
@@ -97,7 +97,7 @@ export async function requireSecondMount(
   const refusal = mountRefusalIn(clusterSaid ?? '', swap.oldVolume);
   if (!refusal || (refusal === 'likely' && timer.secondsOf(`refused ${uid}`) < LONGEST_REFUSAL_SECONDS)) return;
   // Otherwise the mover would get the volume as soon as the replica restarts, and the replica couldn't mount it.
-  await dismiss(run, [source]);
+  await deleteMoverPods(run, [source]);
   throw new Problem(
     'failed',
     `The driver doesn't let a mover mount ${volume.claim} while its replica has it mounted.`,

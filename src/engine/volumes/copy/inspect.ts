@@ -7,12 +7,12 @@ import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../../mo
 import { servesClaim } from '../../../planning/commands/verify-journal.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { ensureTiedTo } from '../host-path.ts';
-import { boundVolumeOf, type CopyEndpoints } from '../staging/ends.ts';
+import { boundVolumeOf, type CopyEndpoints } from '../staging/endpoints.ts';
+import { protectFromDeletion } from '../staging/protect.ts';
 import type { Route } from '../staging/route.ts';
 import { discardCopyVolume } from '../staging/scratch.ts';
-import { ensureSpared } from '../staging/spare.ts';
 import { forgetNewVolume } from '../stamps.ts';
-import { dismissMovers, type Movers } from './remove.ts';
+import { deleteMoversOfClaim, type Movers } from './remove.ts';
 import { isMadeFor, type MoverState, type MoverSupervisor } from './supervisor.ts';
 
 // The journal records a new PV only after it was found empty, so everything on a recorded PV was written by a mover.
@@ -24,8 +24,8 @@ export const wasFoundEmpty = ({ swap, staging }: CopyEndpoints): boolean =>
 
 /** From now on the PV may hold someone else's data, so it is protected from deletion and removed from the journal. */
 async function giveUpVolume(run: Run, { swap, volume: plan }: CopyEndpoints, volume: Volume): Promise<void> {
-  await ensureSpared(run, volume);
-  await dismissMovers(run, plan.claim);
+  await protectFromDeletion(run, volume);
+  await deleteMoversOfClaim(run, plan.claim);
   if (swap.newVolume !== volume.metadata.name) return;
   await forgetNewVolume(run, swap);
   Object.assign(swap, { uninspected: undefined, emptyOn: undefined });

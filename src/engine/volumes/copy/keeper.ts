@@ -8,8 +8,8 @@ import { keeperName, keeperPod } from '../../../mover/spec/keeper.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import type { Run } from '../../context/run.ts';
 import { operationOf } from '../staging/temporaries.ts';
-import { copiedVolumesOf, readTerms } from './lookups.ts';
-import { dismiss } from './remove.ts';
+import { copiedVolumesOf, readMoverConstraints } from './lookups.ts';
+import { deleteMoverPods } from './remove.ts';
 
 /** If the keeper pod used a ReadWriteOncePod PVC, the replica's new pod couldn't. */
 async function mayBeKept(run: Run, name: string): Promise<boolean> {
@@ -39,7 +39,12 @@ async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefine
   const verdicts = await Promise.all(names.map((name) => mayBeKept(run, name)));
   const claims = names.filter((_, index) => verdicts[index]);
   if (claims.length === 0) return undefined;
-  return keeperPod(operationOf(run), run.settings, { owner: pod, node, claims, terms: await readTerms(run) });
+  return keeperPod(operationOf(run), run.settings, {
+    owner: pod,
+    node,
+    claims,
+    terms: await readMoverConstraints(run),
+  });
 }
 
 /** Resolves to the PVCs whose disks the keeper pod keeps attached. It only saves time, so a refusal is not an error. */
@@ -60,5 +65,5 @@ export async function ensureKeeper(run: Run, replica: ReplicaPlan, options?: { d
 
 export async function removeKeeper(run: Run, replica: ReplicaPlan): Promise<void> {
   const keeper = await readPod(run, keeperName(run.operation.id, replica.name));
-  if (keeper) await dismiss(run, [keeper]);
+  if (keeper) await deleteMoverPods(run, [keeper]);
 }

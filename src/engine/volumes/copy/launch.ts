@@ -10,10 +10,10 @@ import { preemptionFindings } from '../../../mover/spec/copies.ts';
 import { moverPod, readsOthersData, type MoverPart, type MoverSpec } from '../../../mover/spec/pod.ts';
 import { admittedSpec } from '../../../planning/preflight/mover-admission.ts';
 import type { Run } from '../../context/run.ts';
-import type { CopyEndpoints } from '../staging/ends.ts';
+import type { CopyEndpoints } from '../staging/endpoints.ts';
 import { requireNode, type Route } from '../staging/route.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
-import { readTerms } from './lookups.ts';
+import { readMoverConstraints } from './lookups.ts';
 
 export async function specFor(
   run: Run,
@@ -24,7 +24,7 @@ export async function specFor(
 ): Promise<MoverSpec> {
   const application = route.pod?.spec ?? (await requireSet(run)).spec.template.spec ?? { containers: [] };
   const [terms, namespace, node] = await Promise.all([
-    readTerms(run),
+    readMoverConstraints(run),
     unlessForbidden(run.cluster.get(NAMESPACES, { name: run.namespace })),
     requireNode(run, route.target),
   ]);
@@ -64,7 +64,7 @@ function requireNoRelabelling({ application, volume }: MoverSpec, part: MoverPar
   });
 }
 
-export async function launch(run: Run, spec: MoverSpec, part: MoverPart): Promise<Pod | undefined> {
+export async function launchMover(run: Run, spec: MoverSpec, part: MoverPart): Promise<Pod | undefined> {
   requireNoRelabelling(spec, part);
   if (part.role === 'receiver') await ensureAccess(run, spec.volume.claim);
   const admitted = await createTemporary(run, PODS, moverPod(spec, part), { dryRun: true });

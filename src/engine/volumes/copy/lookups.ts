@@ -1,7 +1,7 @@
 import { LIMIT_RANGES } from '../../../kube/kinds.ts';
 import { unlessForbidden } from '../../../kube/read.ts';
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
-import type { Terms } from '../../../mover/spec/resources.ts';
+import type { MoverConstraints } from '../../../mover/spec/resources.ts';
 import type { Run } from '../../context/run.ts';
 
 export type CopiedVolume = VolumePlan & { action: 'copy' };
@@ -9,7 +9,7 @@ export type CopiedVolume = VolumePlan & { action: 'copy' };
 export const copiedVolumesOf = (replica: ReplicaPlan): CopiedVolume[] =>
   replica.volumes.filter((volume) => volume.action === 'copy');
 
-export async function readTerms({ cluster, namespace, settings }: Run): Promise<Terms> {
+export async function readMoverConstraints({ cluster, namespace, settings }: Run): Promise<MoverConstraints> {
   const limitRanges = (await unlessForbidden(cluster.list(LIMIT_RANGES, { namespace }))) ?? [];
   return { limitRanges, template: settings.moverTemplate };
 }

@@ -2,22 +2,22 @@ import { randomUUID } from 'node:crypto';
 import { recordOf, swapsOf } from '../../../journal/progress.ts';
 import { VOLUMES } from '../../../kube/kinds.ts';
 import { readUsage } from '../../../kube/usage.ts';
+import { named } from '../../../model/cluster-state.ts';
 import type { Claim, Pod, Volume } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
-import { longestOf } from '../../../model/span.ts';
+import { longestOf } from '../../../model/time-estimate.ts';
 import { coldCopyTime, finalPassTime, type Backlog, type CopyTime } from '../../../mover/spec/copy-time.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { isBlock } from '../../../mover/spec/pod.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
-import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import { waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
-import type { Depth } from '../method.ts';
-import { bindsAtOnce, boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/ends.ts';
-import { ErrorTimer } from '../staging/patience.ts';
+import type { PrepareDepth } from '../method.ts';
+import { bindsAtOnce, boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/endpoints.ts';
+import { ErrorTimer } from '../staging/error-timer.ts';
 import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
 import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
 import { copiedVolumesOf } from './lookups.ts';
@@ -109,7 +109,11 @@ function recordMeasurements(run: Run, replica: ReplicaPlan, states: MoverState[]
 }
 
 /** Provisions a replica's new volumes and copies into them while it runs. */
-export async function ensureCopiedAhead(run: Run, replica: ReplicaPlan, depth: Depth): Promise<CopyTime | undefined> {
+export async function ensureCopiedAhead(
+  run: Run,
+  replica: ReplicaPlan,
+  depth: PrepareDepth,
+): Promise<CopyTime | undefined> {
   const volumes = copiedVolumesOf(replica);
   const token = randomUUID();
   const supervisorsFor = (order: MoverRequest): MoverSupervisor[] =>
@@ -124,7 +128,7 @@ export async function ensureCopiedAhead(run: Run, replica: ReplicaPlan, depth: D
   let checked = { setting: '', volumes: new Map<string, Volume>() };
   await ensureTiedToPod(run, replica);
 
-  async function look(): Promise<Probe<CopyTime>> {
+  async function look(): Promise<WaitResult<CopyTime>> {
     const all: CopyEndpoints[] = [];
     for (const staged of await Promise.all(volumes.map((volume) => ensureStaging(run, replica, volume)))) {
       if ('wait' in staged) return staged;

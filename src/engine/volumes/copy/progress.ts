@@ -29,7 +29,7 @@ function secondsLeftOf({ bytesDone, bytesTotal = 0, bytesPerSecond, phaseSeconds
   return phaseSeconds >= SAMPLE_SECONDS.least && isReliable ? seconds : NaN;
 }
 
-export function progressOf(reports: MoverReport[]): CopyProgress | undefined {
+export function copyProgressOf(reports: MoverReport[]): CopyProgress | undefined {
   const measured = reports.filter(({ bytesTotal }) => bytesTotal);
   if (measured.length === 0) return undefined;
   const bytesTotal = sum(measured.map((report) => report.bytesTotal ?? 0));
@@ -56,7 +56,7 @@ export class ProgressEvents {
   }
 
   progress(reports: MoverReport[]): void {
-    const progress = progressOf(reports);
+    const progress = copyProgressOf(reports);
     if (progress) this.#send({ type: 'progress', replica: this.#replica, progress });
   }
 

@@ -28,7 +28,7 @@ export async function readMovers(run: Run, claim: string): Promise<Movers> {
  * Deletes movers gracefully, because only the kubelet can confirm that one has stopped writing. A keeper pod mounts
  * nothing and ignores SIGTERM, so it is force-deleted.
  */
-export async function dismiss(run: Run, pods: Pod[]): Promise<void> {
+export async function deleteMoverPods(run: Run, pods: Pod[]): Promise<void> {
   await Promise.all(
     pods.map(async ({ metadata: { name, namespace, uid, labels, deletionTimestamp } }) => {
       const gracePeriodSeconds = labels?.[ROLE_LABEL] === 'keeper' ? 0 : undefined;
@@ -39,9 +39,9 @@ export async function dismiss(run: Run, pods: Pod[]): Promise<void> {
 }
 
 /** True once a PVC has no movers left. */
-export async function dismissMovers(run: Run, claim: string): Promise<boolean> {
+export async function deleteMoversOfClaim(run: Run, claim: string): Promise<boolean> {
   const pods = Object.values(await readMovers(run, claim));
-  await dismiss(run, pods);
+  await deleteMoverPods(run, pods);
   return pods.length === 0;
 }
 
@@ -49,7 +49,7 @@ export async function removeMovers(run: Run, replica: ReplicaPlan): Promise<void
   await run.until(
     replica.name,
     async () => {
-      const gone = await Promise.all(copiedVolumesOf(replica).map(({ claim }) => dismissMovers(run, claim)));
+      const gone = await Promise.all(copiedVolumesOf(replica).map(({ claim }) => deleteMoversOfClaim(run, claim)));
       return gone.every(Boolean) ? DONE : waitFor('the movers to stop');
     },
     { everyMs: 200 },

@@ -4,19 +4,19 @@ import type { ReplicaPlan } from '../../../model/plan.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { requestOf } from '../../../model/replicas.ts';
 import { stagingClaim } from '../../../mover/spec/staging-claim.ts';
-import { waitFor, type Probe, type Run } from '../../context/run.ts';
+import { waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { ensureBound } from '../rebind.ts';
-import { readEndpoints, type CopyEndpoints } from '../staging/ends.ts';
-import { spareIfForeign } from '../staging/spare.ts';
+import { readEndpoints, type CopyEndpoints } from '../staging/endpoints.ts';
+import { protectIfForeign } from '../staging/protect.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
 import type { CopiedVolume } from './lookups.ts';
-import { dismissMovers, removeMovers } from './remove.ts';
+import { deleteMoversOfClaim, removeMovers } from './remove.ts';
 
 export async function ensureStaging(
   run: Run,
   replica: ReplicaPlan,
   volume: CopiedVolume,
-): Promise<Probe<CopyEndpoints>> {
+): Promise<WaitResult<CopyEndpoints>> {
   const { staging: found, ...old } = await readEndpoints(run, replica, volume);
   const staging = found ?? (await createTemporary(run, CLAIMS, stagingClaim(operationOf(run), old.claim, volume.to)));
   if (!staging) return waitFor(`the staging PVC for ${volume.claim}`);
@@ -25,9 +25,9 @@ export async function ensureStaging(
   if (!outgrown && !staging.metadata.deletionTimestamp) return { done: { ...old, staging } };
 
   const { name, namespace, uid, deletionTimestamp } = staging.metadata;
-  const gone = await dismissMovers(run, volume.claim);
+  const gone = await deleteMoversOfClaim(run, volume.claim);
   if (gone && !deletionTimestamp) {
-    await spareIfForeign(run, name, staging.spec.volumeName, foundEmptyIn(old.swap));
+    await protectIfForeign(run, name, staging.spec.volumeName, foundEmptyIn(old.swap));
     await run.cluster.remove(CLAIMS, { name, namespace }, { uid });
   }
   return waitFor(`the staging PVC ${name} to be deleted and created again`);

@@ -12,13 +12,13 @@ import { digestOf, MADE_FOR, SIGNAL, type MoverRole } from '../../../mover/spec/
 import { shrinksTo, type MoverSpec } from '../../../mover/spec/pod.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Run } from '../../context/run.ts';
-import { boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/ends.ts';
-import { ErrorTimer } from '../staging/patience.ts';
+import { boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/endpoints.ts';
+import { ErrorTimer } from '../staging/error-timer.ts';
 import { requireNode, type Route } from '../staging/route.ts';
 import { healthOf, requireOnItsNode, requireSecondMount, whyNotStarted, type Health } from './health.ts';
-import { launch, specFor } from './launch.ts';
+import { launchMover, specFor } from './launch.ts';
 import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
-import { dismiss, type Movers } from './remove.ts';
+import { deleteMoverPods, type Movers } from './remove.ts';
 
 function reportText({ phase, bytesDone, bytesTotal, filesTotal, backlog, verifiedBytes, found }: MoverReport): string {
   if (found) return `the new volume holds ${found.description || found.kind}`;
@@ -125,7 +125,7 @@ export class MoverSupervisor {
         this.#isDead(ends, movers.wiper, wiper));
     if (!usable || dead || (movers.source && route.source !== route.target && !movers.receiver)) {
       for (const pod of pods) this.#spent.add(pod.metadata.uid);
-      await dismiss(this.#run, pods);
+      await deleteMoverPods(this.#run, pods);
       return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastFailure);
     }
     if (movers.wiper) return wiper && 'report' in wiper ? wiper : this.#waitForStart(ends, movers.wiper);
@@ -204,7 +204,7 @@ export class MoverSupervisor {
     if (movers.probe && warming && !ends.volume.warm && (!crosses || movers.receiver)) return { readyForCold: true };
     if (movers.probe && !warming && !isFinished(movers.probe) && !crosses) {
       // A sidecar keeps the probe pod running, and only one pod can use a ReadWriteOncePod volume.
-      await dismiss(run, [movers.probe]);
+      await deleteMoverPods(run, [movers.probe]);
       return waitFor(`the mover ${movers.probe.metadata.name} to stop`);
     }
     if (route.pod?.metadata.deletionTimestamp && !isHeld(route.pod)) return waitFor(`${this.#replica.name} to restart`);
@@ -223,7 +223,7 @@ export class MoverSupervisor {
     const copier = crosses && !movers.receiver ? 'receiver' : needsProbe ? 'probe' : 'source';
     const role = this.#order.kind === 'inspect' ? 'inspector' : this.#order.kind === 'wipe' ? 'wiper' : copier;
     const node = await requireNode(run, role === 'receiver' || role === 'inspector' ? route.target : route.source);
-    const pod = await launch(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
+    const pod = await launchMover(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
     this.#seenAlive.add(pod?.metadata.uid);
     return waitFor(`the mover of ${ends.volume.claim} to start`);
   }

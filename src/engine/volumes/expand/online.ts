@@ -1,16 +1,16 @@
 import { pendingIn } from '../../../journal/progress.ts';
 import { CLAIMS } from '../../../kube/kinds.ts';
 import { readPods, requireSet } from '../../../kube/read.ts';
+import { named, namesOf } from '../../../model/cluster-state.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import { NUDGE } from '../../../model/marks.ts';
 import { needsTurn } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
-import { named, namesOf } from '../../../model/snapshot.ts';
 import { count, listOf } from '../../../model/wording.ts';
+import { PermanentFailure } from '../../context/errors.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { DeadEnd } from '../../context/setbacks.ts';
 import { updateReplicaPod } from '../../context/update-pod.ts';
 import { restoreAllManagers } from '../field-managers.ts';
 import { otherUsersOf } from '../named-claims.ts';
@@ -34,11 +34,14 @@ async function mountedPods(run: Run): Promise<string[]> {
 async function requireSoleUser(run: Run, { replica, volume, message }: Growing & { message?: string }): Promise<void> {
   const others = await otherUsersOf(run, replica, volume.claim);
   if (others.length === 0) return;
-  throw new DeadEnd(`${volume.claim} can't grow while in use, and ${replica.name} shares it with ${listOf(others)}.`, {
-    id: 'shared-in-use',
-    clusterSaid: message,
-    fix: 'Stop every pod that mounts it, or all but one replica, and run the same command again.',
-  });
+  throw new PermanentFailure(
+    `${volume.claim} can't grow while in use, and ${replica.name} shares it with ${listOf(others)}.`,
+    {
+      id: 'shared-in-use',
+      clusterSaid: message,
+      fix: 'Stop every pod that mounts it, or all but one replica, and run the same command again.',
+    },
+  );
 }
 
 async function agreeToRestarts(run: Run, stuck: ObservedGrowth, growth: 'restart' | 'detached'): Promise<void> {
@@ -98,7 +101,7 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
     const [first] = open;
     if (!first) return DONE;
     if (role === 'trial' && first.state === 'requested' && performance.now() - began > patienceOf(run)) {
-      throw new DeadEnd(
+      throw new PermanentFailure(
         `No resizer has acted on PVC ${first.volume.claim}, although its StorageClass allows expansion.`,
         {
           id: 'no-resizer',

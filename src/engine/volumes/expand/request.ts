@@ -1,17 +1,17 @@
 import { CLAIMS, EVENTS } from '../../../kube/kinds.ts';
 import { refOf } from '../../../kube/read.ts';
+import { named } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
-import { expansionOf, SMALLER_IS_NO_HELP, type Expansion } from '../../../model/expansion.ts';
+import { expansionOf, SMALLER_SIZE_NOTE, type Expansion } from '../../../model/expansion.ts';
 import { savingManagers } from '../../../model/field-managers.ts';
 import type { Claim, ClusterEvent } from '../../../model/objects.ts';
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf, requestOf } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
+import { PermanentFailure } from '../../context/errors.ts';
 import type { Run } from '../../context/run.ts';
-import { DeadEnd } from '../../context/setbacks.ts';
 import { wakeResizer, withoutWakeMark } from './wake.ts';
 
 /** The resizer and the kubelet react, and a provider's throttling ends, within seconds or not at all. */
@@ -37,12 +37,16 @@ export const growthModeOf = (run: Run, { from }: VolumePlan): 'restart' | 'detac
 const readEvents = (run: Run): Promise<ClusterEvent[]> =>
   run.cluster.list(EVENTS, { namespace: run.namespace, fieldSelector: 'involvedObject.kind=PersistentVolumeClaim' });
 
-function outOfRoom({ address, name }: Run, { claim, template, to }: VolumePlan, clusterSaid?: string): DeadEnd {
-  return new DeadEnd(`The provider has no quota or space to grow ${claim} to ${to.size}.`, {
+function outOfRoom(
+  { address, name }: Run,
+  { claim, template, to }: VolumePlan,
+  clusterSaid?: string,
+): PermanentFailure {
+  return new PermanentFailure(`The provider has no quota or space to grow ${claim} to ${to.size}.`, {
     id: 'expansion-exhausted',
     clusterSaid,
     fix: [
-      `Make room at the provider, and run the same command again. ${SMALLER_IS_NO_HELP} Or copy to another StorageClass:`,
+      `Make room at the provider, and run the same command again. ${SMALLER_SIZE_NOTE} Or copy to another StorageClass:`,
       pluginCommand(address, 'migrate', name, '--to-class', 'CLASS', '--size', to.size, '--volume', template),
     ].join('\n'),
   });
@@ -88,7 +92,7 @@ export async function requestGrowth(run: Run, batch: Growing[]): Promise<() => P
       const expansion =
         capacityOf(claim) >= bytesOf(to.size) ? { state: 'done' as const } : expansionOf(claim, current);
       if (expansion.state === 'rejected') {
-        throw new DeadEnd(`${name} can't grow to ${to.size}.`, {
+        throw new PermanentFailure(`${name} can't grow to ${to.size}.`, {
           id: 'expansion-rejected',
           clusterSaid: expansion.message,
           fix: `Resize again, to a smaller size above ${claim.status?.capacity?.storage}. Before Kubernetes 1.32 a PVC's request can't be lowered: migrate to another StorageClass instead.`,

@@ -5,7 +5,7 @@ import type { ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../attachments.ts';
-import { dismiss } from '../copy/remove.ts';
+import { deleteMoverPods } from '../copy/remove.ts';
 import { growingOf, growthModeOf, requestGrowth, type Growing, type ObservedGrowth } from './request.ts';
 import { wakeResizer } from './wake.ts';
 
@@ -48,7 +48,7 @@ export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Pr
   await run.until(replica.name, async () => {
     const pods = await run.cluster.list(PODS, { namespace: run.namespace, labelSelector });
     const movers = pods.filter((pod) => claimNamesOf(pod).some((claim) => claims.includes(claim)));
-    await dismiss(run, movers);
+    await deleteMoverPods(run, movers);
     return movers.length > 0 ? waitFor('the movers of the prepared operation to stop') : DONE;
   });
 }

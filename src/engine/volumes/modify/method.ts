@@ -1,16 +1,16 @@
 import { pendingIn } from '../../../journal/progress.ts';
 import { CLAIMS } from '../../../kube/kinds.ts';
 import { lastWarningOn, refOf } from '../../../kube/read.ts';
+import { named } from '../../../model/cluster-state.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import { savingManagers } from '../../../model/field-managers.ts';
 import { appliedClassOf, modificationOf, type Modification } from '../../../model/modification.ts';
 import type { Claim } from '../../../model/objects.ts';
 import { needsTurn, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
 import { isTimeout, Problem } from '../../../model/problem.ts';
-import { named } from '../../../model/snapshot.ts';
 import { count, listOf } from '../../../model/wording.ts';
-import { DONE, waitFor, type Probe, type Run } from '../../context/run.ts';
-import { DeadEnd } from '../../context/setbacks.ts';
+import { PermanentFailure } from '../../context/errors.ts';
+import { DONE, waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { restoreAllManagers } from '../field-managers.ts';
 import type { VolumeMethod } from '../method.ts';
 
@@ -48,12 +48,12 @@ async function statusMessageOf(run: Run, { claim, change }: PendingChange): Prom
 
 const claimNames = (all: PendingChange[]): string => listOf(all.map(({ volume }) => volume.claim));
 
-async function look(run: Run, batch: Changing[]): Promise<Probe<undefined>> {
+async function look(run: Run, batch: Changing[]): Promise<WaitResult<undefined>> {
   const unsettled = await readPendingChanges(run, batch);
   const open = unsettled.filter(({ claim, volume }) => !isTooLate(claim, volume));
   const first = open.find(({ change }) => change?.state === 'infeasible') ?? open[0];
   if (!first && unsettled.length > 0) {
-    throw new DeadEnd(`The driver changed ${claimNames(unsettled)} before the request could be withdrawn.`, {
+    throw new PermanentFailure(`The driver changed ${claimNames(unsettled)} before the request could be withdrawn.`, {
       id: 'modify-not-withdrawn',
       fix: `Kubernetes can't remove a VolumeAttributesClass from a PVC once it is applied: ${HOW_TO_UNDO}.`,
     });
@@ -62,7 +62,7 @@ async function look(run: Run, batch: Changing[]): Promise<Probe<undefined>> {
   const { volume, change } = first;
   const clusterSaid = await statusMessageOf(run, first);
   if (change?.state === 'infeasible') {
-    throw new DeadEnd(`The driver can't give ${volume.claim} the attributes of ${change.target}.`, {
+    throw new PermanentFailure(`The driver can't give ${volume.claim} the attributes of ${change.target}.`, {
       id: 'modify-infeasible',
       clusterSaid,
       fix: 'Migrate to another VolumeAttributesClass, or withdraw the request with rollback.',
@@ -74,12 +74,12 @@ async function look(run: Run, batch: Changing[]): Promise<Probe<undefined>> {
 }
 
 /** We can't stop a withdrawn change that the resizer keeps trying, so the operation ends instead of waiting for it. */
-async function unfinishedWithdrawal(run: Run, batch: Changing[]): Promise<DeadEnd | undefined> {
+async function unfinishedWithdrawal(run: Run, batch: Changing[]): Promise<PermanentFailure | undefined> {
   const going = (await readPendingChanges(run, batch)).filter(({ change }) => change?.state === 'withdrawn');
   const [first] = going;
   if (!first) return undefined;
   const change = `The change of ${claimNames(going)} to ${first.change?.target}`;
-  return new DeadEnd(`${change} is withdrawn, but the resizer keeps trying it, and it may yet happen.`, {
+  return new PermanentFailure(`${change} is withdrawn, but the resizer keeps trying it, and it may yet happen.`, {
     id: 'modify-not-withdrawn',
     clusterSaid: await statusMessageOf(run, first),
     fix: first.volume.to.attributesClass

@@ -4,7 +4,7 @@ import { readClaim, readVolumesOf } from '../../../kube/read.ts';
 import { Problem } from '../../../model/problem.ts';
 import { describeOverlap } from '../../../model/storage.ts';
 import type { VolumeMethod } from '../method.ts';
-import { ensureSucceeded } from '../retain.ts';
+import { ensureKeptAsReplaced } from '../retain.ts';
 
 /** The PVC is created again without a `volumeName`, so the provisioner gives it an empty PV. */
 export const rebuild: VolumeMethod = {
@@ -25,7 +25,7 @@ export const rebuild: VolumeMethod = {
     for (const { plan, record } of swapsOf(run.operation, replica)) {
       if (plan.action !== 'rebuild') continue;
       record.newVolume = (await readClaim(run, plan.claim))?.spec.volumeName;
-      await ensureSucceeded(run, record.oldVolume, plan.claim, record.newVolume);
+      await ensureKeptAsReplaced(run, record.oldVolume, plan.claim, record.newVolume);
     }
   },
 };

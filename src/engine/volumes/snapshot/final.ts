@@ -4,14 +4,14 @@ import { inParallel } from '../../../model/concurrency.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { isInUseOn } from '../../../model/storage.ts';
-import { reaches } from '../../../planning/plan/placement/volumes.ts';
+import { canMount } from '../../../planning/plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { ensureRetained } from '../retain.ts';
 import { discardStaged } from '../staging/discard.ts';
 import { requireNode, routeFinder } from '../staging/route.ts';
 import { askForGrowth } from './growth.ts';
 import { movedSwapsOf, type MovedSwap } from './prepare.ts';
-import { restore } from './restore.ts';
+import { restoreSnapshot } from './restore.ts';
 import { awaitUnprotected, takeSnapshot, WHILE_DOWN } from './take.ts';
 
 /**
@@ -45,8 +45,13 @@ export async function restoreFromFinalSnapshots(run: Run, replica: ReplicaPlan):
     await awaitUnmounted(together, name, swap, source);
     const snapshot = await takeSnapshot(together, name, plan, WHILE_DOWN);
     run.emit({ type: 'step', replica: name, step: 'from-snapshot' });
-    const { made, staging } = await restore(together, replica, { plan, snapshot, node: target, pace: WHILE_DOWN });
-    if (!reaches(node, made)) {
+    const { made, staging } = await restoreSnapshot(together, replica, {
+      plan,
+      snapshot,
+      node: target,
+      pace: WHILE_DOWN,
+    });
+    if (!canMount(node, made)) {
       throw new Problem(
         'failed',
         `The new volume for ${plan.claim} was created where node ${target} can't attach it.`,

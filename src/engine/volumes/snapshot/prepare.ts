@@ -1,5 +1,5 @@
 import { swapsOf, type Swap } from '../../../journal/progress.ts';
-import { CLASSES, NODES } from '../../../kube/kinds.ts';
+import { STORAGE_CLASSES, NODES } from '../../../kube/kinds.ts';
 import { inParallel } from '../../../model/concurrency.ts';
 import type { Volume, VolumeSnapshot } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
@@ -7,12 +7,12 @@ import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { isUsable } from '../../../model/volume-snapshots.ts';
 import { snapshotTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
-import { reaches } from '../../../planning/plan/placement/volumes.ts';
+import { canMount } from '../../../planning/plan/placement/volumes.ts';
 import type { Run } from '../../context/run.ts';
-import type { Depth } from '../method.ts';
+import type { PrepareDepth } from '../method.ts';
 import { discardStaged } from '../staging/discard.ts';
 import { ensureReachable, routeFinder } from '../staging/route.ts';
-import { restore, type MovedVolume } from './restore.ts';
+import { restoreSnapshot, type MovedVolume } from './restore.ts';
 import {
   awaitReady,
   awaitUnprotected,
@@ -43,7 +43,7 @@ async function ensureWarm(
   run: Run,
   replica: string,
   { plan, record }: MovedSwap,
-  depth: Depth,
+  depth: PrepareDepth,
 ): Promise<VolumeSnapshot> {
   const pace = whileServing(bytesOf(plan.from.size));
   const take = (): Promise<[VolumeSnapshot, number]> => timed(takeSnapshot(run, replica, plan, pace));
@@ -68,11 +68,11 @@ async function ensureWarm(
  * volume.
  */
 async function requirePredictableZone(run: Run, { plan }: MovedSwap, made: Volume): Promise<void> {
-  const itsClass = await run.cluster.get(CLASSES, { name: plan.to.storageClass ?? '' });
+  const itsClass = await run.cluster.get(STORAGE_CLASSES, { name: plan.to.storageClass ?? '' });
   const [only, ...others] = itsClass?.allowedTopologies ?? [];
   const isPinned = others.length === 0 && only?.matchLabelExpressions?.every(({ values }) => values.length === 1);
   if (itsClass?.volumeBindingMode !== 'Immediate' || isPinned) return;
-  if ((await run.cluster.list(NODES)).every((node) => reaches(node, made))) return;
+  if ((await run.cluster.list(NODES)).every((node) => canMount(node, made))) return;
   throw new Problem(
     'failed',
     `StorageClass ${plan.to.storageClass} has volumeBindingMode: Immediate, so a restored volume may be created where its replica can't run.`,
@@ -95,7 +95,7 @@ async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, Vol
     async ([swap, snapshot]): Promise<[MovedSwap, Volume, number]> => {
       const { plan } = swap;
       const order = { plan, snapshot, node: route.target, pace: whileServing(bytesOf(plan.from.size)) };
-      const [{ made }, seconds] = await timed(restore(run, replica, order));
+      const [{ made }, seconds] = await timed(restoreSnapshot(run, replica, order));
       return [swap, made, seconds];
     },
   );
@@ -115,7 +115,7 @@ async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, Vol
 export async function ensureSnapshottedAhead(
   run: Run,
   replica: ReplicaPlan,
-  depth: Depth,
+  depth: PrepareDepth,
 ): Promise<CopyTime | undefined> {
   const swaps = movedSwapsOf(run, replica);
   if (depth !== 'begun') {

@@ -1,15 +1,21 @@
 import { CLAIMS, VOLUMES } from '../../../kube/kinds.ts';
+import { named } from '../../../model/cluster-state.ts';
 import type { Volume, VolumeSnapshot } from '../../../model/objects.ts';
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
-import { named } from '../../../model/snapshot.ts';
 import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../../model/storage.ts';
 import { restoringClaim, stagingClaim } from '../../../mover/spec/staging-claim.ts';
 import { isOtherFilesystem } from '../../../planning/plan/methods/snapshot/plan.ts';
-import { waitFor, type Probe, type Run } from '../../context/run.ts';
-import { bindsAtOnce, boundVolumeOf, provisioningWarning, readEndpoints, type CopyEndpoints } from '../staging/ends.ts';
-import { ErrorTimer } from '../staging/patience.ts';
+import { waitFor, type WaitResult, type Run } from '../../context/run.ts';
+import {
+  bindsAtOnce,
+  boundVolumeOf,
+  provisioningWarning,
+  readEndpoints,
+  type CopyEndpoints,
+} from '../staging/endpoints.ts';
+import { ErrorTimer } from '../staging/error-timer.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
 import { readAgain, type WaitOptions } from './take.ts';
 
@@ -55,13 +61,13 @@ interface RestoreRequest {
 /**
  * Creates the staging PVC from a snapshot, where the node can attach its volume. The staging PVC must not exist yet.
  */
-export async function restore(
+export async function restoreSnapshot(
   run: Run,
   replica: ReplicaPlan,
   { plan, snapshot, node, pace }: RestoreRequest,
 ): Promise<Restored> {
   const timer = new ErrorTimer(run, pace.troubleSeconds);
-  async function look(): Promise<Probe<CopyEndpoints<MovedVolume>>> {
+  async function look(): Promise<WaitResult<CopyEndpoints<MovedVolume>>> {
     const [{ staging, ...old }] = await Promise.all([readEndpoints(run, replica, plan), readAgain(run, snapshot)]);
     const waiting = `a new volume for ${plan.claim}`;
     if (!staging) {

@@ -10,7 +10,7 @@ import { isUsable, SOURCE_PROTECTION } from '../../../model/volume-snapshots.ts'
 import { CLAIM_ANNOTATION } from '../../../mover/spec/names.ts';
 import { volumeSnapshot } from '../../../mover/spec/volume-snapshot.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
-import { ErrorTimer } from '../staging/patience.ts';
+import { ErrorTimer } from '../staging/error-timer.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
 
 export interface WaitOptions {

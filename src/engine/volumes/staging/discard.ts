@@ -8,8 +8,8 @@ import { isLocal, isMountable } from '../../../planning/plan/placement/volumes.t
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { ensureKept, ensureRetained, isBoundTo } from '../retain.ts';
 import { forgetNewVolume } from '../stamps.ts';
+import { protectIfForeign } from './protect.ts';
 import { discardCopyVolume } from './scratch.ts';
-import { spareIfForeign } from './spare.ts';
 
 /**
  * Whether the PVC is still bound to its old PV. A local PV on a node that isn't Ready doesn't count: it may never be
@@ -51,7 +51,7 @@ export async function discardStaged(run: Run, replica: string, swap: Swap): Prom
   const volumeName = staging?.spec.volumeName ?? record.newVolume;
   if (volumeName && (await isOriginalInService(run, swap))) {
     await discardCopyVolume(run, volumeName, plan.claim, foundEmptyIn(record));
-  } else if (volumeName && !(await spareIfForeign(run, name, volumeName, foundEmptyIn(record)))) {
+  } else if (volumeName && !(await protectIfForeign(run, name, volumeName, foundEmptyIn(record)))) {
     await keepCopy(run, volumeName, plan.claim, staging);
   }
   if (staging) await removeStagingClaim(run, replica, staging);

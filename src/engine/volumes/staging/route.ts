@@ -1,16 +1,16 @@
 import { reroute } from '../../../journal/progress.ts';
 import { CSI_NODES, NAMESPACES, NODES, PODS } from '../../../kube/kinds.ts';
 import { readNode, readPod, readVolumesOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
+import { namesOf } from '../../../model/cluster-state.ts';
 import type { Node, Pod, Volume } from '../../../model/objects.ts';
 import { isStaged, type ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf, isNodeReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
-import { namesOf } from '../../../model/snapshot.ts';
-import { allOf, Board, type Filter } from '../../../planning/plan/placement/board.ts';
 import { healthFilter, nodeFilter } from '../../../planning/plan/placement/filters/node.ts';
-import { companyFilter, reasonsOf } from '../../../planning/plan/placement/fit.ts';
+import { otherPodsFilter, reasonsOf } from '../../../planning/plan/placement/fit.ts';
 import { replacementOf } from '../../../planning/plan/placement/replacement.ts';
-import { reaches, whereIs } from '../../../planning/plan/placement/volumes.ts';
+import { allOf, SchedulerCache, type Filter } from '../../../planning/plan/placement/scheduler-cache.ts';
+import { canMount, whereIs } from '../../../planning/plan/placement/volumes.ts';
 import { destinationTest } from '../../../planning/plan/placement/where.ts';
 import { zoneOf } from '../../../planning/plan/placement/zones.ts';
 import type { Run } from '../../context/run.ts';
@@ -34,10 +34,10 @@ async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined
     readVolumesOf(run, claims),
     requireSet(run),
   ]);
-  const cache = new Board({ nodes, csiNodes: [], namespaces: [], classes: [], pods: [], claims: [], volumes });
+  const cache = new SchedulerCache({ nodes, csiNodes: [], namespaces: [], classes: [], pods: [], claims: [], volumes });
   const unfit = nodeFilter(cache, replacementOf(set, replica.ordinal, pod).spec);
   const near = cache.nodeInfos.filter(
-    ({ node }) => isNodeReady(node) && volumes.every((volume) => reaches(node, volume)),
+    ({ node }) => isNodeReady(node) && volumes.every((volume) => canMount(node, volume)),
   );
   const chosen =
     near.find(({ name }) => name === replica.to?.node) ??
@@ -74,7 +74,7 @@ export async function requireNode(run: Run, name: string): Promise<Node> {
   });
 }
 
-async function wholeClusterCache(run: Run, volumes: Volume[]): Promise<Board> {
+async function wholeClusterCache(run: Run, volumes: Volume[]): Promise<SchedulerCache> {
   const { cluster, namespace } = run;
   const slim = ({ metadata, spec, status }: Pod): Pod => ({
     metadata: { name: metadata.name, namespace: metadata.namespace, labels: metadata.labels },
@@ -88,7 +88,7 @@ async function wholeClusterCache(run: Run, volumes: Volume[]): Promise<Board> {
     unlessForbidden(cluster.list(PODS, {}, slim)),
   ]);
   const pods = everyPod ?? (await cluster.list(PODS, { namespace }, slim));
-  return new Board({ nodes, csiNodes, namespaces, pods, volumes, classes: [], claims: [] });
+  return new SchedulerCache({ nodes, csiNodes, namespaces, pods, volumes, classes: [], claims: [] });
 }
 
 /**
@@ -97,7 +97,7 @@ async function wholeClusterCache(run: Run, volumes: Volume[]): Promise<Board> {
  */
 export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Route, fresh: Volume[]): Promise<void> {
   const intended = await requireNode(run, route.target);
-  const astray = fresh.find((volume) => !reaches(intended, volume));
+  const astray = fresh.find((volume) => !canMount(intended, volume));
   if (!astray) return;
 
   const { goal, plan } = run.operation;
@@ -110,11 +110,11 @@ export async function ensureReachable(run: Run, replica: ReplicaPlan, route: Rou
   if (present) cache.put(present, undefined);
   const isWanted = destinationTest(goal.where ?? {});
   const suits: Filter = ({ node }) => {
-    if (!volumes.every((volume) => reaches(node, volume)))
+    if (!volumes.every((volume) => canMount(node, volume)))
       return { kind: 'VolumeBinding', text: "can't reach all its volumes" };
     return isWanted(node) ? undefined : { kind: 'OutsideDestination', text: 'not among the nodes asked for' };
   };
-  const filter = allOf([suits, healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, { pod })]);
+  const filter = allOf([suits, healthFilter(cache), nodeFilter(cache, pod.spec), otherPodsFilter(cache, { pod })]);
   const able = cache.nodeInfos.filter((nodeInfo) => filter(nodeInfo) === undefined);
   const [node] = able.toSorted((a, b) => a.podInfos.size - b.podInfos.size).map((nodeInfo) => nodeInfo.node);
   if (!node) {

@@ -5,12 +5,12 @@ import { isProvisioned } from '../../../model/storage.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import type { Run } from '../../context/run.ts';
 import { ensureKept } from '../retain.ts';
-import { spareIfForeign } from './spare.ts';
+import { protectIfForeign } from './protect.ts';
 
 /** Sets a copy's PV to be deleted with its staging PVC. The PV itself must show that it is only a copy. */
 export async function discardCopyVolume(run: Run, name: string, claimName: string, foundEmpty?: string): Promise<void> {
   const stagingName = stagingClaimName(run.operation.id, claimName);
-  if (await spareIfForeign(run, stagingName, name, foundEmpty)) return;
+  if (await protectIfForeign(run, stagingName, name, foundEmpty)) return;
   const isUnusedCopy = ({ metadata, spec }: Volume): boolean =>
     spec.claimRef?.namespace === run.namespace && spec.claimRef.name === stagingName && !metadata.labels?.[KEPT_LABEL];
   const volume = await run.update(VOLUMES, { name }, (found) => {

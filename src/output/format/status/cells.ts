@@ -1,6 +1,6 @@
 import type { Severity } from '../../../model/finding.ts';
 import { formatSize } from '../../../model/quantity.ts';
-import type { Report } from '../../../status/report.ts';
+import type { StatusReport } from '../../../status/report.ts';
 import { FULL, NEARLY_FULL } from '../../../status/sizing.ts';
 import { bar } from '../bar.ts';
 import { paint, type Tone } from '../colour.ts';
@@ -27,12 +27,12 @@ export function usageCell(percent: number | undefined, barWidth: number): string
   return paint(tone, barWidth > 0 ? `${bar(percent / 100, barWidth)} ${String(percent).padStart(3)}%` : `${percent}%`);
 }
 
-export const sourceOf = ({ context, file }: Report): string =>
+export const sourceOf = ({ context, file }: StatusReport): string =>
   paint('dim', clean(file === undefined ? `context: ${context}` : `file: ${file}`));
 
-export type Column<Row> = [heading: string, cell: (row: Row) => string];
+export type StatusColumn<Row> = [heading: string, cell: (row: Row) => string];
 
-export const columns = <Row>(shown: (Column<Row> | false)[], rows: Row[], width: number): string[] => {
+export const columns = <Row>(shown: (StatusColumn<Row> | false)[], rows: Row[], width: number): string[] => {
   const kept = shown.filter((column) => column !== false);
   const headings = kept.map(([heading]) => paint('dim', heading));
   return table([headings, ...rows.map((row) => kept.map(([, cellOf]) => cellOf(row)))], width);

@@ -2,11 +2,21 @@ import { classText } from '../../../model/change-text.ts';
 import { lagText } from '../../../model/members.ts';
 import type { KeptVolume } from '../../../model/outcome.ts';
 import { bytesOf, formatBytes, formatSize } from '../../../model/quantity.ts';
-import type { ReplicaState, ReplicaStatus, Report, SetStatus, VolumeStatus } from '../../../status/report.ts';
+import type { ReplicaState, ReplicaStatus, StatusReport, SetStatus, VolumeStatus } from '../../../status/report.ts';
 import { paint, type Tone } from '../colour.ts';
 import { findingLines } from '../findings.ts';
 import { clean, paragraphs, wrap } from '../text.ts';
-import { cell, columns, fits, inFocus, sizeCell, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
+import {
+  cell,
+  columns,
+  fits,
+  inFocus,
+  sizeCell,
+  sourceOf,
+  usageCell,
+  type StatusColumn,
+  type Layout,
+} from './cells.ts';
 import { downLines } from './down.ts';
 import { operationLines, queuedLines } from './operation.ts';
 
@@ -42,7 +52,7 @@ export function sizeOf(volume: VolumeStatus | undefined): string {
     : sizeCell(size);
 }
 
-const WIDE_COLUMNS: Column<Row>[] = [
+const WIDE_COLUMNS: StatusColumn<Row>[] = [
   ['BYTES', ({ volume }) => (volume?.usage ? formatBytes(volume.usage.usedBytes).replace(' ', '') : '-')],
   ['INODES', ({ volume }) => usageCell(volume?.usage?.inodesPercent, 0)],
   ['ACCESS', ({ volume }) => cell(volume?.accessModes?.map((mode) => ACCESS_MODES.get(mode) ?? mode).join(','))],
@@ -58,9 +68,9 @@ function replicaLines(set: SetStatus, layout: Layout): string[] {
     replica.volumes.length === 0 ? [{ replica }] : replica.volumes.map((volume) => ({ replica, volume })),
   );
   if (rows.length === 0) return [];
-  const claim: Column<Row> = ['PVC', ({ volume }) => cell(volume?.claim)];
-  const template: Column<Row> = ['TEMPLATE', ({ volume }) => cell(volume?.template)];
-  const draw = (storage: Column<Row> | false, barWidth: number, room: number): string[] =>
+  const claim: StatusColumn<Row> = ['PVC', ({ volume }) => cell(volume?.claim)];
+  const template: StatusColumn<Row> = ['TEMPLATE', ({ volume }) => cell(volume?.template)];
+  const draw = (storage: StatusColumn<Row> | false, barWidth: number, room: number): string[] =>
     columns<Row>(
       [
         ['REPLICA', ({ replica }) => cell(replica.name)],
@@ -88,7 +98,7 @@ function replicaLines(set: SetStatus, layout: Layout): string[] {
   return draw(set.templates.length + (set.namedClaims?.length ?? 0) > 1 && template, 5, width);
 }
 
-function heading(report: Report, set: SetStatus, width: number): string[] {
+function heading(report: StatusReport, set: SetStatus, width: number): string[] {
   const ready = set.ready === undefined ? `${set.desired} wanted` : `${set.ready} of ${set.desired} ready`;
   const state = set.exists ? ready : paint('red', 'StatefulSet gone');
   const title = [paint('bold', clean(`${set.namespace}/${set.name}`)), state, sourceOf(report)].join('  ');
@@ -133,7 +143,7 @@ const snapshotLines = ({ snapshots }: SetStatus, { width, detail, focus }: Layou
         detail === 'wide' ? Infinity : width,
       );
 
-export function detailLines(report: Report, set: SetStatus, layout: Layout): string[] {
+export function detailLines(report: StatusReport, set: SetStatus, layout: Layout): string[] {
   const findings = [...set.findings, ...report.findings];
   return paragraphs(
     downLines(report, set.down ?? [], layout.width),

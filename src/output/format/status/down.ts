@@ -2,7 +2,7 @@
 
 import { formatDuration } from '../../../model/duration.ts';
 import { count } from '../../../model/wording.ts';
-import type { DownStatus, Report } from '../../../status/report.ts';
+import type { DownStatus, StatusReport } from '../../../status/report.ts';
 import { paint } from '../colour.ts';
 import { clean, hang } from '../text.ts';
 
@@ -22,7 +22,7 @@ function outlookOf({ broughtBackBy, hasWatchdog }: DownStatus): string {
   return OUTLOOKS[broughtBackBy] + standby;
 }
 
-export function downLines({ now }: Report, down: DownStatus[], width: number): string[] {
+export function downLines({ now }: StatusReport, down: DownStatus[], width: number): string[] {
   const lines = down.slice(0, MOST_SHOWN).flatMap((replica) => {
     const { name, since, broughtBackBy } = replica;
     const age = since && now ? ` (${formatDuration((now - Date.parse(since)) / 1000)})` : '';

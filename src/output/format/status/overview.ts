@@ -1,11 +1,11 @@
 import { pluginCommand } from '../../../model/command-line.ts';
 import { bytesOf, formatSize } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
-import type { Report, SetStatus, VolumeStatus } from '../../../status/report.ts';
+import type { StatusReport, SetStatus, VolumeStatus } from '../../../status/report.ts';
 import { paint } from '../colour.ts';
 import { commandLine, findingLines } from '../findings.ts';
 import { clean, paragraphs, wrap } from '../text.ts';
-import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type Column, type Layout } from './cells.ts';
+import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type StatusColumn, type Layout } from './cells.ts';
 import { downLines } from './down.ts';
 import { sizingLines } from './sizing.ts';
 
@@ -53,7 +53,7 @@ export function findingsCell({ findings }: SetStatus, detail: Layout['detail']):
 export const readyCell = ({ exists, ready, desired }: SetStatus): string =>
   exists ? `${ready ?? '?'}/${desired}` : 'gone';
 
-function summary(report: Report): string {
+function summary(report: StatusReport): string {
   const { statefulSets: sets, namespace, selector } = report;
   const where = `${selector ? ` with ${selector}` : ''}${namespace === undefined ? '' : ` in namespace ${namespace}`}`;
   const tally = (['error', 'warning'] as const).flatMap((severity) => {
@@ -65,7 +65,10 @@ function summary(report: Report): string {
 }
 
 /** The findings of the worst few StatefulSets, or with `wide` of all. */
-function findingBlocks({ statefulSets, paths = [], connectionFlags }: Report, { width, detail }: Layout): string[][] {
+function findingBlocks(
+  { statefulSets, paths = [], connectionFlags }: StatusReport,
+  { width, detail }: Layout,
+): string[][] {
   const troubled = statefulSets
     // These have a table of their own.
     .map((set) => ({ ...set, findings: set.findings.filter(({ id }) => id !== 'disk-mostly-empty') }))
@@ -83,10 +86,10 @@ function findingBlocks({ statefulSets, paths = [], connectionFlags }: Report, { 
   return [...blocks, [...wrap(more, width), commandLine('  ', command)]];
 }
 
-export function overviewLines(report: Report, layout: Layout): string[] {
+export function overviewLines(report: StatusReport, layout: Layout): string[] {
   const { width, detail } = layout;
   const sets = report.statefulSets;
-  const wide: Column<SetStatus>[] = [
+  const wide: StatusColumn<SetStatus>[] = [
     ['ZONES', ({ replicas }) => distinct(replicas.map(({ zone }) => zone))],
     ['NODES', ({ replicas }) => distinct(replicas.map(({ node }) => node))],
   ];

@@ -1,4 +1,4 @@
-import { isMidTurn, type Report } from '../../../status/report.ts';
+import { isMidTurn, type StatusReport } from '../../../status/report.ts';
 import { unpaint } from '../colour.ts';
 import { clean } from '../text.ts';
 import { cell, type Layout } from './cells.ts';
@@ -6,14 +6,14 @@ import { detailLines, sizeOf } from './detail.ts';
 import { downtimeOf, stepWord } from './operation.ts';
 import { findingsCell, overviewLines, readyCell } from './overview.ts';
 
-export function statusLines(report: Report, layout: Layout): string[] {
+export function statusLines(report: StatusReport, layout: Layout): string[] {
   const [set] = report.statefulSets;
   const isAlone = report.name !== undefined || (report.file !== undefined && report.statefulSets.length === 1);
   return isAlone && set ? detailLines(report, set, layout) : overviewLines(report, layout);
 }
 
 /** The replicas that an operation is busy with, or else the first ones. */
-function focusOf(report: Report, most: number): Layout['focus'] {
+function focusOf(report: StatusReport, most: number): Layout['focus'] {
   const [set] = report.statefulSets;
   if (report.name === undefined || !set || set.replicas.length <= most) return undefined;
   const turns = (set.operation?.replicas ?? []).filter(({ stage }) => stage !== 'done');
@@ -21,13 +21,13 @@ function focusOf(report: Report, most: number): Layout['focus'] {
   return new Set([...new Set([...notable, ...turns, ...set.replicas].map(({ name }) => name))].slice(0, most));
 }
 
-const withoutFixes = <Holder extends Pick<Report, 'findings'>>(holder: Holder): Holder => ({
+const withoutFixes = <Holder extends Pick<StatusReport, 'findings'>>(holder: Holder): Holder => ({
   ...holder,
   findings: holder.findings.map((finding) => ({ ...finding, fix: '' })),
 });
 
 /** For `--watch`. It leaves out suggested commands: one that is cut to the window could lose its `--context`. */
-export function linesThatFit(full: Report, layout: Layout, room: number): { lines: string[]; isWhole: boolean } {
+export function linesThatFit(full: StatusReport, layout: Layout, room: number): { lines: string[]; isWhole: boolean } {
   const report = { ...withoutFixes(full), sizing: undefined, statefulSets: full.statefulSets.map(withoutFixes) };
   const whole = statusLines(report, layout);
   const focus = focusOf(report, Math.max(1, Math.floor((room - 10) / (full.statefulSets[0]?.operation ? 2 : 1))));
@@ -36,7 +36,7 @@ export function linesThatFit(full: Report, layout: Layout, room: number): { line
 }
 
 /** One line for each StatefulSet and replica, by name. In a pipe, `--watch` prints the lines that changed. */
-export function factsOf({ name, statefulSets }: Report): Map<string, string> {
+export function factsOf({ name, statefulSets }: StatusReport): Map<string, string> {
   const facts = new Map<string, string>();
   for (const set of statefulSets) {
     const key = clean(`${set.namespace}/${set.name}`);

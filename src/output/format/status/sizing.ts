@@ -1,5 +1,5 @@
 import { formatBytes } from '../../../model/quantity.ts';
-import type { Report, SetStatus, Sizing } from '../../../status/report.ts';
+import type { StatusReport, SetStatus, Sizing } from '../../../status/report.ts';
 import { paint } from '../colour.ts';
 import { commandLine } from '../findings.ts';
 import { wrap } from '../text.ts';
@@ -10,7 +10,7 @@ const MOST_ROWS = 10;
 type Row = Sizing & Pick<SetStatus, 'namespace' | 'name'>;
 
 /** The fullest first, and then those that would save the most. */
-function rowsOf({ statefulSets }: Report): Row[] {
+function rowsOf({ statefulSets }: StatusReport): Row[] {
   const rows = statefulSets.flatMap(({ namespace, name, sizing = [] }) =>
     sizing.map((each) => ({ ...each, namespace, name })),
   );
@@ -24,7 +24,7 @@ const changeCell = ({ changeBytes }: Row): string =>
   `${changeBytes < 0 ? '-' : '+'}${formatBytes(Math.abs(changeBytes)).replace(' ', '')}`;
 
 /** The suggested sizes for a list of StatefulSets, with the commands and the totals. */
-export function sizingLines(report: Report, { width, detail }: Layout): string[] {
+export function sizingLines(report: StatusReport, { width, detail }: Layout): string[] {
   if (!report.sizing) return [];
   const { addBytes, saveBytes } = report.sizing;
   const rows = rowsOf(report);

@@ -1,12 +1,12 @@
 import type { ReactElement } from 'react';
-import type { RunBoard } from '../../format/board.ts';
 import { paint } from '../../format/colour.ts';
+import type { RunDisplayState } from '../../format/display-state.ts';
 import { clockText } from '../../format/steps.ts';
-import { Spread } from './spread.tsx';
+import { LeftAndRight } from './left-and-right.tsx';
 
 export const DOT = paint('dim', ' · ');
 
-function setsDoneText({ rows, scope }: RunBoard): string {
+function setsDoneText({ rows, scope }: RunDisplayState): string {
   if (scope === 'one') return '';
   const work = rows.filter(({ step }) => step !== 'unchanged');
   const sets = [...Map.groupBy(work, ({ set }) => set).values()];
@@ -14,7 +14,7 @@ function setsDoneText({ rows, scope }: RunBoard): string {
 }
 
 /** `notice` says that the run is stopping or paused. */
-export function Footer({ board, notice, now }: { board: RunBoard; notice?: string; now: number }): ReactElement {
+export function Footer({ board, notice, now }: { board: RunDisplayState; notice?: string; now: number }): ReactElement {
   const serving = Object.values(board.sets).flatMap((set) => set.serving ?? []);
   const ready = serving.reduce((sum, each) => sum + each.ready, 0);
   const total = serving.reduce((sum, each) => sum + each.total, 0);
@@ -22,5 +22,5 @@ export function Footer({ board, notice, now }: { board: RunBoard; notice?: strin
   const kept = board.keepsVolumes ? paint('dim', 'old volumes are kept') : '';
   const parts = notice ? [health, paint('yellow', notice)] : [setsDoneText(board), health, kept];
   const elapsed = paint('dim', clockText((now - board.startedAt) / 1000));
-  return <Spread left={`  ${parts.filter(Boolean).join(DOT)}`} right={elapsed} />;
+  return <LeftAndRight left={`  ${parts.filter(Boolean).join(DOT)}`} right={elapsed} />;
 }

@@ -3,7 +3,7 @@ import type { ReactElement } from 'react';
 import { paint } from '../../format/colour.ts';
 import { condensed, type Recap } from '../../format/recap.ts';
 import { clamp } from '../../format/text.ts';
-import { Field, FIELD_INDENT } from './field.tsx';
+import { LabelledLines, LABEL_COLUMNS } from './field.tsx';
 import type { Size } from './frame.tsx';
 import { Lines } from './lines.tsx';
 
@@ -11,7 +11,7 @@ import { Lines } from './lines.tsx';
 export function RecapView({ recap, size: { width, height } }: { recap: Recap; size: Size }): ReactElement {
   const facts = recap.facts.map(({ label, text, mostLines }) => ({
     label,
-    lines: clamp(text, width - FIELD_INDENT, mostLines),
+    lines: clamp(text, width - LABEL_COLUMNS, mostLines),
   }));
   const room = Math.max(1, height - 1 - facts.flatMap(({ lines }) => lines).length);
   const warnings = condensed(recap.warnings, room);
@@ -20,7 +20,7 @@ export function RecapView({ recap, size: { width, height } }: { recap: Recap; si
     <Box flexDirection="column" width={width}>
       <Lines lines={[paint('bold', recap.title)]} />
       {facts.map((fact) => (
-        <Field key={fact.label} {...fact} />
+        <LabelledLines key={fact.label} {...fact} />
       ))}
       {warnings.map(({ id, message }, index) => (
         <Lines

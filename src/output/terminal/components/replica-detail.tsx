@@ -2,20 +2,20 @@ import { Box } from 'ink';
 import type { ReactElement } from 'react';
 import { formatDuration } from '../../../model/duration.ts';
 import { roleText } from '../../../model/members.ts';
-import { formatSpan } from '../../../model/span.ts';
-import type { Row } from '../../format/row.ts';
+import { formatSpan } from '../../../model/time-estimate.ts';
 import { placeText } from '../../format/changes.ts';
 import { paint } from '../../format/colour.ts';
+import { PHASE_WORDS } from '../../format/phase-progress.ts';
 import { downSeconds, phaseMark } from '../../format/replica-columns.ts';
+import type { ReplicaRow } from '../../format/row.ts';
 import { timeOfDay } from '../../format/steps.ts';
 import { clamp, wrap } from '../../format/text.ts';
-import { PHASE_WORDS } from '../../format/track.ts';
-import { Field, FIELD_INDENT } from './field.tsx';
+import { LabelledLines, LABEL_COLUMNS } from './field.tsx';
 import { Lines } from './lines.tsx';
 
 const NO_BREAK = '\u00a0';
 
-function downtimeText(row: Row, now: number): string {
+function downtimeText(row: ReplicaRow, now: number): string {
   const seconds = downSeconds(row, now);
   const parts = [
     seconds !== undefined && formatDuration(seconds) + (row.downSince === undefined ? '' : ' so far'),
@@ -26,7 +26,7 @@ function downtimeText(row: Row, now: number): string {
 }
 
 interface Props {
-  row: Row;
+  row: ReplicaRow;
   now: number;
   width: number;
   height: number;
@@ -34,7 +34,7 @@ interface Props {
 
 /** The events get the lines that the rest leaves. */
 export function ReplicaDetail({ row, now, width, height }: Props): ReactElement {
-  const room = width - FIELD_INDENT;
+  const room = width - LABEL_COLUMNS;
   const volumes = Object.entries(row.volumes);
   const place = row.move ? `${placeText(row.move.from)} → ${placeText(row.move.to)}` : placeText(row);
   const phases = row.track.phases.map((phase, index) =>
@@ -53,9 +53,9 @@ export function ReplicaDetail({ row, now, width, height }: Props): ReactElement 
     <Box flexDirection="column" flexShrink={0} maxHeight={height} overflowY="hidden">
       <Lines indent={2} lines={title} />
       {Object.entries(fields).map(([label, lines]) => (
-        <Field key={label} label={label} lines={lines} />
+        <LabelledLines key={label} label={label} lines={lines} />
       ))}
-      <Field label="Events" lines={left > 0 ? events.slice(-left) : []} />
+      <LabelledLines label="Events" lines={left > 0 ? events.slice(-left) : []} />
     </Box>
   );
 }

@@ -1,9 +1,9 @@
 import { Box, Text } from 'ink';
 import type { ReactElement } from 'react';
 import type { ReplicaStep } from '../../../model/events.ts';
-import type { Row } from '../../format/row.ts';
+import type { ReplicaRow } from '../../format/row.ts';
 import { paint, type Tone } from '../../format/colour.ts';
-import { COLUMN_GAP, replicaColumns, type Column } from '../../format/replica-columns.ts';
+import { COLUMN_GAP, replicaColumns, type LiveColumn } from '../../format/replica-columns.ts';
 import { isActive, waitLines } from '../../format/steps.ts';
 import { keyOfRow, visibleRows } from '../../format/visible-rows.ts';
 import { Lines } from './lines.tsx';
@@ -24,7 +24,7 @@ export interface Moment {
   phase: 'running' | 'ended';
 }
 
-function glyphOf(row: Row, { now, phase }: Moment): string {
+function glyphOf(row: ReplicaRow, { now, phase }: Moment): string {
   if (isActive(row)) {
     const glyph = phase === 'ended' ? '▲' : SPINNER.charAt(Math.floor(now / SPIN_MS) % SPINNER.length);
     return paint(phase === 'ended' || row.downSince !== undefined ? 'yellow' : 'cyan', glyph);
@@ -35,8 +35,8 @@ function glyphOf(row: Row, { now, phase }: Moment): string {
 
 interface CellsProps {
   gutter: string;
-  columns: Column[];
-  textOf(column: Column): string;
+  columns: LiveColumn[];
+  textOf(column: LiveColumn): string;
 }
 
 function Cells({ gutter, columns, textOf }: CellsProps): ReactElement {
@@ -57,8 +57,8 @@ function Cells({ gutter, columns, textOf }: CellsProps): ReactElement {
 }
 
 interface Props {
-  rows: Row[];
-  selected?: Row;
+  rows: ReplicaRow[];
+  selected?: ReplicaRow;
   /** Without keys, the selection only decides which rows are in sight. */
   pointer: string;
   moment: Moment;
@@ -69,7 +69,7 @@ interface Props {
 
 export function ReplicaTable({ rows, selected, pointer, moment, width, room }: Props): ReactElement {
   const columns = replicaColumns(rows, moment.now, width - GUTTER);
-  const waitOf = ({ wait }: Row): string[] =>
+  const waitOf = ({ wait }: ReplicaRow): string[] =>
     moment.phase === 'running' ? waitLines(wait, moment.now, width - WAIT_INDENT) : [];
   const { shown, hidden } = visibleRows(rows, selected, room, (row) => 1 + waitOf(row).length);
   return (

@@ -1,6 +1,6 @@
 import { Box } from 'ink';
 import type { ReactElement } from 'react';
-import type { RunBoard } from '../../format/board.ts';
+import type { RunDisplayState } from '../../format/display-state.ts';
 import { ofSet } from '../../format/milestones.ts';
 import { placesLines } from '../../format/places.ts';
 import { selectedRow, type Selection } from '../../format/selection.ts';
@@ -21,7 +21,7 @@ const MOST_REMARKS = 4;
 const TALLEST_DETAIL = 20;
 
 export interface RunViewProps {
-  board: RunBoard;
+  board: RunDisplayState;
   moment: Moment;
   size: Size;
   /** Absent where no key can be read. */
@@ -32,7 +32,7 @@ export interface RunViewProps {
   remarks?: string[];
 }
 
-const setWaits = (board: RunBoard, now: number, width: number): string[] =>
+const setWaits = (board: RunDisplayState, now: number, width: number): string[] =>
   Object.entries(board.sets).flatMap(([key, { wait }]) =>
     waitLines(wait, now, width).map((line, index) => (index === 0 ? ofSet(board, clean(key), line) : line)),
   );

@@ -1,6 +1,6 @@
 import { Box } from 'ink';
 import { useMemo, type ReactElement } from 'react';
-import type { Report } from '../../../status/report.ts';
+import type { StatusReport } from '../../../status/report.ts';
 import { paint } from '../../format/colour.ts';
 import type { Layout } from '../../format/status/cells.ts';
 import { linesThatFit } from '../../format/status/screen.ts';
@@ -8,7 +8,7 @@ import type { Size } from './frame.tsx';
 import { Lines } from './lines.tsx';
 
 interface Props {
-  report: Report;
+  report: StatusReport;
   detail: Layout['detail'];
   size: Size;
 }

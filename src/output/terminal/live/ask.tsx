@@ -5,8 +5,8 @@ import { clean, wrap } from '../../format/text.ts';
 import { Question } from '../components/question.tsx';
 import { RecapView } from '../components/recap-view.tsx';
 import { printLines, textWidth, type Stream } from '../terminal.ts';
+import { rowsOf } from './ink-stream.ts';
 import { Screen } from './screen.tsx';
-import { rowsOf } from './surface.ts';
 
 /** The blank line, the question, and the line that ink keeps below it. */
 const QUESTION_LINES = 3;

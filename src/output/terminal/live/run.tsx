@@ -1,10 +1,10 @@
 import { Box, renderToString, type Key } from 'ink';
 import type { ReactElement } from 'react';
 import type { RunEvent } from '../../../model/events.ts';
-import { advance, type RunBoard } from '../../format/board.ts';
-import type { Row } from '../../format/row.ts';
+import { applyRunEvent, type RunDisplayState } from '../../format/display-state.ts';
 import { milestoneLines } from '../../format/milestones.ts';
 import { placesLines } from '../../format/places.ts';
+import type { ReplicaRow } from '../../format/row.ts';
 import { FOLLOWING, type Selection } from '../../format/selection.ts';
 import { isInOutage } from '../../format/steps.ts';
 import type { Size } from '../components/frame.tsx';
@@ -13,21 +13,21 @@ import { RunView, WIDEST } from '../components/run-view.tsx';
 import type { Display } from '../output.ts';
 import { columnsOf, printLines, type Stream } from '../terminal.ts';
 import { afterKey, browsingKeys } from './browsing.ts';
-import { readsKeys, Screen, type Placement, type Scene } from './screen.tsx';
-import { rowsOf } from './surface.ts';
+import { rowsOf } from './ink-stream.ts';
+import { readsKeys, Screen, type ScreenMode, type ScreenContent } from './screen.tsx';
 
 /** The frame's lines other than the replicas' rows. `wide` ones reach the right edge, and wrap if the window narrows. */
 const OTHER_LINES = { wide: 3, short: 7 };
 /** An inline frame must still fit the window once it has been wrapped to this. */
 const NARROWEST = 40;
 
-const awaitsStop = ({ track: { phases, passed } }: Row): boolean => phases.indexOf('stop') >= passed;
+const awaitsStop = ({ track: { phases, passed } }: ReplicaRow): boolean => phases.indexOf('stop') >= passed;
 
 /** The live view of a run, and its keys. A run that is `elsewhere` can only be looked at. */
-export class LiveRun implements Display, Scene {
+export class LiveRun implements Display, ScreenContent {
   readonly #stream: Stream;
   readonly #where: 'here' | 'elsewhere';
-  #board: RunBoard;
+  #board: RunDisplayState;
   #selection: Selection | undefined = readsKeys() ? FOLLOWING : undefined;
   #isPaused = false;
   #hasEnded = false;
@@ -36,7 +36,7 @@ export class LiveRun implements Display, Scene {
   /** Lines that arrive while a question is asked, to be printed after it. */
   readonly #later: string[] = [];
 
-  constructor(stream: Stream, board: RunBoard, where: 'here' | 'elsewhere') {
+  constructor(stream: Stream, board: RunDisplayState, where: 'here' | 'elsewhere') {
     this.#stream = stream;
     this.#board = board;
     this.#where = where;
@@ -45,7 +45,7 @@ export class LiveRun implements Display, Scene {
 
   readonly emit = (event: RunEvent): void => {
     const before = this.#board;
-    this.#board = advance(before, event);
+    this.#board = applyRunEvent(before, event);
     this.print(milestoneLines(before, this.#board, event, columnsOf(this.#stream) - 1));
     this.#screen?.suspendIfAsked();
   };
@@ -95,7 +95,7 @@ export class LiveRun implements Display, Scene {
     );
   }
 
-  placement(): Placement {
+  placement(): ScreenMode {
     const { rows } = this.#board;
     if (this.#where === 'elsewhere' || this.#selection?.detail === 'open') return 'window';
     // Narrowing moves the frame up the window, so that narrowing again would push its top into the scrollback.

@@ -2,8 +2,8 @@ import { render, type Instance, type Key } from 'ink';
 import { createRef, type ReactElement, type ReactNode } from 'react';
 import { Frame, type FrameHandle, type Size } from '../components/frame.tsx';
 import { isInForeground } from '../foreground.ts';
-import { dress, printLines, type Stream } from '../terminal.ts';
-import { surfaceOf } from './surface.ts';
+import { sanitizeFor, printLines, type Stream } from '../terminal.ts';
+import { inkStreamOf } from './ink-stream.ts';
 
 const REDRAW_MS = { least: 250, most: 1000 };
 /** Drawing holds up the run's own requests, so it gets about this share of the time. */
@@ -16,12 +16,12 @@ const SIGNALS: Record<string, NodeJS.Signals> = { c: 'SIGINT', '\x1c': 'SIGQUIT'
  * `inline` is below the scrollback. `window` is the terminal's other screen, for a frame so tall that narrowing the
  * window would push its top into the scrollback, where nothing can erase it.
  */
-export type Placement = 'inline' | 'window';
+export type ScreenMode = 'inline' | 'window';
 
-export interface Scene {
+export interface ScreenContent {
   /** `held` are the lines that wait for the scrollback while the frame has the whole window. */
   draw(size: Size, held: string[]): ReactNode;
-  placement(): Placement;
+  placement(): ScreenMode;
   onKey?(input: string, key: Key): void;
   cursor?: 'own';
   /** For a scene with no clock in it: it is drawn again only when this changes. */
@@ -32,7 +32,7 @@ export interface Scene {
 
 interface Mounted {
   ink: Instance;
-  placement: Placement;
+  placement: ScreenMode;
   scrollback: string[];
   subject?: object;
 }
@@ -48,7 +48,7 @@ function raise(signal: NodeJS.Signals): void {
 /** Keeps a scene on the terminal, except while the job is suspended or in the background. */
 export class Screen {
   readonly #stream: Stream;
-  readonly #scene: Scene;
+  readonly #scene: ScreenContent;
   readonly #frame = createRef<FrameHandle>();
   #mounted?: Mounted;
   #held: string[] = [];
@@ -56,7 +56,7 @@ export class Screen {
   #isOpen = true;
   #wantsToSuspend = false;
 
-  constructor(stream: Stream, scene: Scene) {
+  constructor(stream: Stream, scene: ScreenContent) {
     this.#stream = stream;
     this.#scene = scene;
     if (readsKeys() && process.stdin.listenerCount('error') === 0) process.stdin.on('error', () => {});
@@ -71,7 +71,7 @@ export class Screen {
 
   /** Into the scrollback. */
   print(lines: string[]): void {
-    if (this.#mounted) this.#held.push(...lines.map((line) => dress(this.#stream, line)));
+    if (this.#mounted) this.#held.push(...lines.map((line) => sanitizeFor(this.#stream, line)));
     else printLines(this.#stream, lines);
   }
 
@@ -149,11 +149,11 @@ export class Screen {
     );
   }
 
-  #mount(placement: Placement): Instance {
+  #mount(placement: ScreenMode): Instance {
     // What the rest of the program logs joins the scrollback.
     const log = { write: (text: string) => this.print(text.trimEnd().split('\n')) } as unknown as NodeJS.WriteStream;
     const ink = render(this.#element([]), {
-      stdout: surfaceOf(this.#stream, this.#scene.cursor ?? 'hidden'),
+      stdout: inkStreamOf(this.#stream, this.#scene.cursor ?? 'hidden'),
       stderr: process.stderr.isTTY ? log : process.stderr,
       alternateScreen: placement === 'window',
       interactive: true,

@@ -1,40 +1,40 @@
 import type { Key } from 'ink';
 import type { ReactElement } from 'react';
-import type { Report } from '../../../status/report.ts';
-import type { RunBoard } from '../../format/board.ts';
+import type { StatusReport } from '../../../status/report.ts';
+import type { RunDisplayState } from '../../format/display-state.ts';
 import { findingLines } from '../../format/findings.ts';
 import { FOLLOWING, type Selection } from '../../format/selection.ts';
-import { boardOfReport } from '../../format/status/board.ts';
 import type { Layout } from '../../format/status/cells.ts';
+import { displayStateOfReport } from '../../format/status/display-state.ts';
 import type { Size } from '../components/frame.tsx';
 import { RunView } from '../components/run-view.tsx';
 import { StatusView } from '../components/status-view.tsx';
 import { printReport } from '../status/print.ts';
 import { afterKey, browsingKeys } from './browsing.ts';
-import { readsKeys, Screen, type Placement, type Scene } from './screen.tsx';
+import { readsKeys, Screen, type ScreenMode, type ScreenContent } from './screen.tsx';
 
 const MOST_FINDINGS = 4;
 
 /** `status --watch`. An operation that runs on the StatefulSet looks as it does to whoever runs it. */
-export class LiveStatus implements Scene {
+export class LiveStatus implements ScreenContent {
   readonly #detail: Layout['detail'];
   readonly #screen: Screen;
-  #report: Report;
-  #board?: RunBoard;
+  #report: StatusReport;
+  #board?: RunDisplayState;
   #selection: Selection | undefined = readsKeys() ? FOLLOWING : undefined;
 
-  constructor(first: Report, detail: Layout['detail']) {
+  constructor(first: StatusReport, detail: Layout['detail']) {
     this.#detail = detail;
     this.#report = first;
     void this.show(first);
     this.#screen = new Screen(process.stdout, this);
   }
 
-  async show(report: Report): Promise<void> {
+  async show(report: StatusReport): Promise<void> {
     const set = report.name !== undefined && this.#detail === 'normal' ? report.statefulSets[0] : undefined;
     const running = set?.operation?.state === 'running' ? set.operation : undefined;
     this.#report = report;
-    this.#board = set && running && boardOfReport(report, set, running, this.#board, Date.now());
+    this.#board = set && running && displayStateOfReport(report, set, running, this.#board, Date.now());
   }
 
   async close(): Promise<void> {
@@ -57,11 +57,11 @@ export class LiveStatus implements Scene {
     );
   }
 
-  subject(): Report | undefined {
+  subject(): StatusReport | undefined {
     return this.#board ? undefined : this.#report;
   }
 
-  placement(): Placement {
+  placement(): ScreenMode {
     return 'window';
   }
 

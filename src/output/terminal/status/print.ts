@@ -1,11 +1,11 @@
-import { documentOf, type Report } from '../../../status/report.ts';
+import { documentOf, type StatusReport } from '../../../status/report.ts';
 import type { Layout } from '../../format/status/cells.ts';
 import { statusLines } from '../../format/status/screen.ts';
 import { columnsOf, printLines } from '../terminal.ts';
 
 export type StatusFormat = Layout['detail'] | 'json' | 'yaml';
 
-export async function printReport(report: Report, format: StatusFormat): Promise<void> {
+export async function printReport(report: StatusReport, format: StatusFormat): Promise<void> {
   if (format === 'json' || format === 'yaml') {
     const { printDocument } = await import('../document.ts');
     printDocument(format, 'Status', documentOf(report));

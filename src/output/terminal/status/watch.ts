@@ -1,17 +1,17 @@
-import type { Report } from '../../../status/report.ts';
+import type { StatusReport } from '../../../status/report.ts';
 import { factsOf } from '../../format/status/screen.ts';
 import { keepHeapSmall } from '../memory.ts';
 import { printLines, showsLive, write } from '../terminal.ts';
 import { printReport, type StatusFormat } from './print.ts';
 
 export interface Watcher {
-  show(report: Report): Promise<void>;
+  show(report: StatusReport): Promise<void>;
   /** Leaves the last report, whole, in the scrollback. */
   close(): Promise<void>;
 }
 
 /** A timestamped line for each thing that changes; with `-o`, a document whenever one does. */
-async function loggingWatcher(first: Report, format: StatusFormat): Promise<Watcher> {
+async function loggingWatcher(first: StatusReport, format: StatusFormat): Promise<Watcher> {
   let facts = factsOf(first);
   await printReport(first, format);
   return {
@@ -34,7 +34,7 @@ async function loggingWatcher(first: Report, format: StatusFormat): Promise<Watc
   };
 }
 
-export async function openWatcher(first: Report, format: StatusFormat): Promise<Watcher> {
+export async function openWatcher(first: StatusReport, format: StatusFormat): Promise<Watcher> {
   if (format === 'json' || format === 'yaml' || !showsLive(process.stdout)) return loggingWatcher(first, format);
   keepHeapSmall();
   return new (await import('../live/status.tsx')).LiveStatus(first, format);

@@ -2,21 +2,23 @@ import { settingsFrom } from '../../../journal/settings.ts';
 import type { Finding } from '../../../model/finding.ts';
 import { withOverrides } from '../../plan/checks/all.ts';
 import { accessFindings } from '../../preflight/permissions.ts';
-import { proposal, type Session } from '../../session.ts';
-import type { Job, OrderTo } from '../../submission.ts';
+import { proposedResult, type Session } from '../../session.ts';
+import type { PlannedChange, WorkOrderTo } from '../../submission.ts';
+import { describeOperationLeftovers, readOperationLeftovers, type OperationLeftovers } from './leftovers.ts';
 import { reconstruct } from './reconstruct.ts';
-import { describeRemains, readRemains, type Remains } from './remains.ts';
 
 /** In a namespace that is being deleted, no replica should be started again. */
-export const remainsToRestore = (remains: Remains, { isNamespaceGoing }: OrderTo<'salvage'>): Remains =>
-  isNamespaceGoing ? { ...remains, set: undefined, pin: undefined } : remains;
+export const remainsToRestore = (
+  remains: OperationLeftovers,
+  { isNamespaceGoing }: WorkOrderTo<'salvage'>,
+): OperationLeftovers => (isNamespaceGoing ? { ...remains, set: undefined, pin: undefined } : remains);
 
-export async function salvageJob(session: Session, order: OrderTo<'salvage'>): Promise<Job> {
+export async function planSalvage(session: Session, order: WorkOrderTo<'salvage'>): Promise<PlannedChange> {
   const { basis } = order;
-  const remains = await readRemains({ ...basis, cluster: session.cluster });
-  const sentences = describeRemains(remains);
+  const remains = await readOperationLeftovers({ ...basis, cluster: session.cluster });
+  const sentences = describeOperationLeftovers(remains);
   if (basis.isSpoilt) sentences.unshift("The journal is corrupt and will be reset. You won't be able to roll back.");
-  if (sentences.length === 0) return { result: proposal(basis, { outcome: 'unchanged' }) };
+  if (sentences.length === 0) return { result: proposedResult(basis, { outcome: 'unchanged' }) };
 
   const { plan } = reconstruct(basis, remainsToRestore(remains, order), settingsFrom(session.given));
   const rebound = plan.replicas.flatMap(({ volumes }) =>
@@ -26,6 +28,6 @@ export async function salvageJob(session: Session, order: OrderTo<'salvage'>): P
     ? []
     : await accessFindings(session, basis.namespace, ['operate', ...(rebound.length > 0 ? (['swap'] as const) : [])]);
   const notice: Finding = { id: 'abandons', severity: 'info', message: [...rebound, ...sentences].join(' '), fix: '' };
-  const result = proposal(basis, { findings: [...withOverrides(missing, session.given.accept ?? []), notice] });
+  const result = proposedResult(basis, { findings: [...withOverrides(missing, session.given.accept ?? []), notice] });
   return { result, order: result.outcome === 'planned' ? order : undefined };
 }

@@ -2,15 +2,15 @@ import { newOperation } from '../../../journal/history.ts';
 import type { SetRef } from '../../../journal/lock.ts';
 import { claimForJournal } from '../../../journal/progress.ts';
 import type { Operation, SwapRecord } from '../../../journal/record.ts';
+import { named } from '../../../model/cluster-state.ts';
 import type { Settings } from '../../../model/goal.ts';
 import { KEPT_CLAIM } from '../../../model/marks.ts';
 import type { Claim, ClaimTemplate, Pod, Volume } from '../../../model/objects.ts';
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { classOfVolume, isShared, replicasOf, templatesOf, type ReplicaVolume } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
-import { shapeOf } from '../../plan/volumes.ts';
-import type { Remains } from './remains.ts';
+import { requestedShapeOf } from '../../plan/volumes.ts';
+import type { OperationLeftovers } from './leftovers.ts';
 
 /**
  * Finds the PV that has a PVC's data, without the journal.
@@ -57,7 +57,7 @@ function claimOn(volume: Volume, name: string, namespace: string, like: ClaimTem
 
 /** How to bind a PVC to the PV that has its data. Undefined if the PVC needs no repair. */
 function swapFor(
-  remains: Remains,
+  remains: OperationLeftovers,
   namespace: string,
   { template, claimName, claim, mountedBy }: ReplicaVolume,
   held?: Pod,
@@ -85,7 +85,7 @@ function swapFor(
 }
 
 /** Builds an operation that only starts the stopped replicas again and reverts the temporary changes. */
-export function reconstruct({ namespace, name }: SetRef, remains: Remains, settings: Settings): Operation {
+export function reconstruct({ namespace, name }: SetRef, remains: OperationLeftovers, settings: Settings): Operation {
   const operation = newOperation({ command: 'rollback', strategy: 'copy' }, settings, {
     command: 'rollback',
     namespace,
@@ -113,7 +113,7 @@ export function reconstruct({ namespace, name }: SetRef, remains: Remains, setti
       return swap ? [{ ...each, swap }] : [];
     });
     const plans = swaps.map(({ template, claimName: claim, swap }): VolumePlan => {
-      const shape = shapeOf(swap.claim);
+      const shape = requestedShapeOf(swap.claim);
       return { action: 'revert', volume: swap.oldVolume, template, claim, from: shape, to: shape };
     });
     const replica: ReplicaPlan = { ordinal, name: podName, state: 'down', from: {}, restart: false, volumes: plans };

@@ -1,11 +1,11 @@
+import { named } from '../../../model/cluster-state.ts';
 import { quirksOf } from '../../../model/drivers.ts';
 import { WRITABLE_MODES } from '../../../model/goal.ts';
-import { hasProvisioner } from '../../../model/hand-made.ts';
 import { getsFreshVolume } from '../../../model/plan.ts';
 import { accessModeOf } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
+import { hasProvisioner } from '../../../model/static-volumes.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { Check, Subject, Verdict } from './check.ts';
+import type { Check, CheckInput, Verdict } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
 const MANY = 'ReadWriteMany';
@@ -13,7 +13,7 @@ const MANY = 'ReadWriteMany';
 const modesOf = ({ plan, claim }: PlannedClaim): string[] =>
   (plan.to.accessMode ?? accessModeOf(claim))?.split(',') ?? [];
 
-function doubtAbout({ snapshot }: Subject, { plan, claim }: PlannedClaim, modes: string[]): Verdict | undefined {
+function doubtAbout({ snapshot }: CheckInput, { plan, claim }: PlannedClaim, modes: string[]): Verdict | undefined {
   const { classes, volumes } = snapshot;
   const { storageClass } = plan.to;
   const driver = named(classes, storageClass)?.provisioner;

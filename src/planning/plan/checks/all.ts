@@ -5,11 +5,10 @@ import { accessMode } from './access-modes.ts';
 import { appAnswer, appForgets, appHealth, appRebuild, appSuggested, dataNotOnPvc, leader } from './application.ts';
 import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
 import { budget } from './budgets.ts';
-import type { Check, Subject } from './check.ts';
+import type { Check, CheckInput } from './check.ts';
 import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } from './claims.ts';
 import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } from './classes.ts';
 import { mountChangesRoot, ownersLost, stagingName } from './drivers.ts';
-import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './hand-made.ts';
 import { limitRange, quota } from './limits.ts';
 import { moverFindings } from './movers.ts';
 import { namedClaimLeft } from './named-claims.ts';
@@ -19,6 +18,7 @@ import { nothingToPrepare } from './pace.ts';
 import { updateStrategy, windowsNode } from './platform.ts';
 import { nothingLost, readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
+import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './static-volumes.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
 import { diskLost, sourceUnreachable } from './unreadable.ts';
 
@@ -84,18 +84,18 @@ const CHECKS: Check[] = [
   backup,
 ];
 
-const findingsOf = (checks: Check[], subject: Subject): Finding[] =>
+const findingsOf = (checks: Check[], subject: CheckInput): Finding[] =>
   checks.flatMap(({ id, judge }) =>
     judge(subject).map(({ severity = 'error', message, fix }) => ({ id, severity, message, fix })),
   );
 
-export const runChecks = (subject: Subject): Finding[] => [
+export const runChecks = (subject: CheckInput): Finding[] => [
   ...findingsOf(CHECKS, subject),
   ...moverFindings(subject),
   ...Object.values(METHOD_PLANNERS).flatMap((method) => method.findings(subject)),
 ];
 
-export const runTurnChecks = (subject: Subject): Finding[] => findingsOf(TURN_CHECKS, subject);
+export const runTurnChecks = (subject: CheckInput): Finding[] => findingsOf(TURN_CHECKS, subject);
 
 /** Turns errors named by `--accept` into warnings. Other errors that could be accepted get that flag added to their fix. */
 export function withOverrides(findings: Finding[], accepted: AcceptableId[]): Finding[] {

@@ -1,14 +1,14 @@
 import { posix } from 'node:path';
 import { AUTO } from '../../../model/app-names.ts';
-import { faultAmong, objectionOf } from '../../../model/members.ts';
+import { clusterFaultOf, whyMustNotStop } from '../../../model/members.ts';
 import { rebuilds } from '../../../model/plan.ts';
 import { outlivesPod } from '../../../model/pods.ts';
 import { containerFor } from '../../../model/profile.ts';
-import type { Check, Subject } from './check.ts';
+import type { Check, CheckInput } from './check.ts';
 import { podsToStop } from './subject.ts';
 
 /** Empty for a plan that stops no pod. */
-const stateIn = (subject: Subject): Partial<NonNullable<Subject['snapshot']['application']>> =>
+const stateIn = (subject: CheckInput): Partial<NonNullable<CheckInput['snapshot']['application']>> =>
   (podsToStop(subject).length > 0 && subject.snapshot.application) || {};
 
 export const appAnswer: Check = {
@@ -31,7 +31,7 @@ export const appHealth: Check = {
     const stopped = members.filter(({ name }) =>
       subject.plan.replicas.some((each) => each.name === name && each.restart),
     );
-    const fault = faultAmong(members) ?? stopped.map((member) => objectionOf(member, 'restart')).find(Boolean);
+    const fault = clusterFaultOf(members) ?? stopped.map((member) => whyMustNotStop(member, 'restart')).find(Boolean);
     // Only a warning if a replica is down: it is restarted first, which may make the database healthy again.
     const severity = subject.plan.replicas.some(({ state, restart }) => state === 'down' && restart)
       ? 'warning'
@@ -58,7 +58,7 @@ export const appRebuild: Check = {
     const fix = 'Use the default --strategy copy.';
     const objections = emptied
       .filter(({ isStoppable }) => isStoppable)
-      .flatMap((member) => objectionOf(member, 'rebuild') ?? []);
+      .flatMap((member) => whyMustNotStop(member, 'rebuild') ?? []);
     const kept = emptied.find(({ isLeader }) => isLeader && !leadership?.handsOver);
     const messages = [
       ...objections,
@@ -108,7 +108,7 @@ export const leader: Check = {
   judge(subject) {
     const { leadership, profile, members = [] } = stateIn(subject);
     const { names, said, handsOver } = leadership ?? {};
-    if (!names || (profile && faultAmong(members) && names.length !== 1)) return [];
+    if (!names || (profile && clusterFaultOf(members) && names.length !== 1)) return [];
     const [name] = names;
     if (names.length !== 1)
       return [

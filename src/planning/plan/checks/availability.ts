@@ -1,8 +1,8 @@
+import { named } from '../../../model/cluster-state.ts';
 import { hasUnfinishedPin } from '../../../model/marks.ts';
 import { needsTurn } from '../../../model/plan.ts';
 import { isNodeReady, isReady, whyNotReady } from '../../../model/pods.ts';
 import { rolloutOf } from '../../../model/rollout.ts';
-import { named } from '../../../model/snapshot.ts';
 import { FINISH_PIN } from '../placement/pin.ts';
 import type { Check } from './check.ts';
 import { commandFor, podsToStop } from './subject.ts';

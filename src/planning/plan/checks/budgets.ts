@@ -1,18 +1,18 @@
-import type { Budget, Pod } from '../../../model/objects.ts';
+import { namesOf } from '../../../model/cluster-state.ts';
+import type { PodDisruptionBudget, Pod } from '../../../model/objects.ts';
 import { isFinished, isReady } from '../../../model/pods.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
-import { namesOf } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { Check, Subject, Verdict } from './check.ts';
+import type { Check, CheckInput, Verdict } from './check.ts';
 import { podsToStop } from './subject.ts';
 
 const scaled = (amount: number | string, total: number): number =>
   typeof amount === 'number' ? amount : Math.ceil((parseInt(amount) * total) / 100);
 
-function judgePod(pod: Pod, { snapshot }: Subject): Verdict[] {
+function judgePod(pod: Pod, { snapshot }: CheckInput): Verdict[] {
   // The eviction API doesn't check PodDisruptionBudgets for Pending or finished pods.
   if (pod.status?.phase === 'Pending' || isFinished(pod)) return [];
-  const covers = ({ spec }: Budget, { metadata }: Pod): boolean =>
+  const covers = ({ spec }: PodDisruptionBudget, { metadata }: Pod): boolean =>
     metadata.namespace === pod.metadata.namespace && matchesSelector(spec?.selector, metadata.labels);
   const budgets = snapshot.budgets.filter((budget) => covers(budget, pod));
   const [budget] = budgets;

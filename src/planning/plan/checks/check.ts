@@ -1,12 +1,12 @@
 import type { CheckId } from '../../../model/checks.ts';
+import type { ClusterState } from '../../../model/cluster-state.ts';
 import type { Severity } from '../../../model/finding.ts';
 import type { Goal, Settings } from '../../../model/goal.ts';
 import type { Plan } from '../../../model/plan.ts';
 import type { Replica } from '../../../model/replicas.ts';
-import type { Snapshot } from '../../../model/snapshot.ts';
 
-export interface Subject {
-  snapshot: Snapshot;
+export interface CheckInput {
+  snapshot: ClusterState;
   replicas: Replica[];
   goal: Goal;
   settings: Settings;
@@ -26,5 +26,5 @@ export interface Verdict {
 
 export interface Check {
   id: CheckId;
-  judge(subject: Subject): Verdict[];
+  judge(subject: CheckInput): Verdict[];
 }

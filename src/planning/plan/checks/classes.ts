@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AttributesClass, StorageClass } from '../../../model/objects.ts';
+import { named } from '../../../model/cluster-state.ts';
+import type { VolumeAttributesClass, StorageClass } from '../../../model/objects.ts';
 import { getsFreshVolume, isStaged, type VolumePlan } from '../../../model/plan.ts';
 import { bytesOf } from '../../../model/quantity.ts';
-import { named } from '../../../model/snapshot.ts';
 import { filesystemOf } from '../../../model/storage.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { Check, Subject } from './check.ts';
+import type { Check, CheckInput } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
 /** Drivers whose documentation lists VolumeAttributesClass. */
 const MODIFY_IN_PLACE = ['ebs.csi.aws.com', 'pd.csi.storage.gke.io', 'disk.csi.azure.com'];
 
 function newVolumesByClass(
-  subject: Subject,
+  subject: CheckInput,
   matches: (volume: VolumePlan) => boolean,
 ): [string | undefined, PlannedClaim[]][] {
   const fresh = claimsWhere(subject, matches);
@@ -45,7 +45,10 @@ export const immediateBinding: Check = {
 const TYPE_AND_SPEED = /^(type|skuname|storageaccounttype|tags|labels|tagspecification_\w+)$|iops|throughput|mbps/i;
 
 /** What a StorageClass says of a disk that can't be changed in place, such as its encryption, key and filesystem. */
-function fixedParameters(storageClass: StorageClass, attributesClasses: AttributesClass[]): Record<string, string> {
+function fixedParameters(
+  storageClass: StorageClass,
+  attributesClasses: VolumeAttributesClass[],
+): Record<string, string> {
   const mutable = attributesClasses.flatMap(({ parameters = {} }) => Object.keys(parameters));
   const fixed = Object.entries(storageClass.parameters ?? {}).filter(
     ([key, value]) => !TYPE_AND_SPEED.test(key) && !mutable.includes(key) && !/fstype$/i.test(key) && value !== 'false',

@@ -1,12 +1,12 @@
+import { named, volumeBehind } from '../../../model/cluster-state.ts';
 import { quirksOf } from '../../../model/drivers.ts';
 import type { StorageClass } from '../../../model/objects.ts';
 import { isStaged, volumesOf, type VolumePlan } from '../../../model/plan.ts';
-import { named, volumeBehind } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { OWNERS_LOST } from '../../../mover/spec/pod.ts';
-import type { Check, Subject, Verdict } from './check.ts';
+import type { Check, CheckInput, Verdict } from './check.ts';
 
-function targetClasses({ plan, snapshot }: Subject, matches: (volume: VolumePlan) => boolean): StorageClass[] {
+function targetClasses({ plan, snapshot }: CheckInput, matches: (volume: VolumePlan) => boolean): StorageClass[] {
   const names = new Set(volumesOf(plan).flatMap((volume) => (matches(volume) ? volume.to.storageClass : [])));
   return [...names].flatMap((name) => named(snapshot.classes, name) ?? []);
 }

@@ -1,3 +1,4 @@
+import { named, type ClusterState } from '../../../model/cluster-state.ts';
 import { formatDuration } from '../../../model/duration.ts';
 import type { Finding } from '../../../model/finding.ts';
 import type { LabelSelector } from '../../../model/objects.ts';
@@ -5,7 +6,6 @@ import type { ColdReason, Plan } from '../../../model/plan.ts';
 import { bytesOf, formatBytes, toQuantity } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
-import { named, type Snapshot } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { copiesOf, type Copy } from '../../../mover/spec/copies.ts';
 import { coldCopyTime } from '../../../mover/spec/copy-time.ts';
@@ -14,10 +14,10 @@ import { MOVER_ROLES } from '../../../mover/spec/names.ts';
 import { moverLabels } from '../../../mover/spec/pod-parts.ts';
 import { isBlock } from '../../../mover/spec/pod.ts';
 import { COLD_REASONS } from '../cold.ts';
-import { betterWays } from '../outage.ts';
-import type { Subject } from './check.ts';
+import { shorterOutageAdvice } from '../outage.ts';
+import type { CheckInput } from './check.ts';
 
-function unknownUser(snapshot: Snapshot, plan: Plan, copies: Copy[]): Finding[] {
+function unknownUser(snapshot: ClusterState, plan: Plan, copies: Copy[]): Finding[] {
   if (enforcedLevel(named(snapshot.namespaces, plan.namespace)) !== 'restricted') return [];
   if (copies.every(({ application, volume }) => applicationIdentity(application, volume.template))) return [];
   return [
@@ -31,7 +31,7 @@ function unknownUser(snapshot: Snapshot, plan: Plan, copies: Copy[]): Finding[] 
 }
 
 /** A PodDisruptionBudget that counted a mover as a replica would allow one eviction too many. */
-function selectors({ snapshot: { services, budgets, set }, plan, settings }: Subject): Finding[] {
+function selectors({ snapshot: { services, budgets, set }, plan, settings }: CheckInput): Finding[] {
   const labelSets = [...MOVER_ROLES, 'keeper'].map((role) => moverLabels({ id: '', set: plan.name }, role, settings));
   const candidates = [
     ...services.map(({ metadata, spec }) => ({
@@ -92,13 +92,13 @@ function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
       message:
         `${claimsOf(cold)} can't be copied while the replica runs, since ${COLD_REASONS[why]}. So the replica is down for its whole copy. ` +
         `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldCopyTime(bytes).high)}.${fit}`,
-      fix: `Run it when the application can do without one replica for that long.${REMEDIES[why] ?? ''} ${betterWays(plan)}`,
+      fix: `Run it when the application can do without one replica for that long.${REMEDIES[why] ?? ''} ${shorterOutageAdvice(plan)}`,
     };
   });
 }
 
 /** The problems of a copy that can be found before any mover is created. */
-export function moverFindings(subject: Subject): Finding[] {
+export function moverFindings(subject: CheckInput): Finding[] {
   const { snapshot, plan } = subject;
   const copies = copiesOf(snapshot, plan);
   if (copies.length === 0) return [];

@@ -1,15 +1,15 @@
+import { named, volumeBehind } from '../../../model/cluster-state.ts';
 import type { Finding } from '../../../model/finding.ts';
-import { hasProvisioner } from '../../../model/hand-made.ts';
 import { FORMER_POLICY } from '../../../model/marks.ts';
 import type { Claim, PodSpec, Volume } from '../../../model/objects.ts';
 import { getsFreshVolume, isStaged, replacesVolume, type VolumePlan } from '../../../model/plan.ts';
-import { usersOf } from '../../../model/pods.ts';
+import { containersWritingTo } from '../../../model/pods.ts';
 import { classOfVolume } from '../../../model/replicas.ts';
-import { named, volumeBehind } from '../../../model/snapshot.ts';
+import { hasProvisioner } from '../../../model/static-volumes.ts';
 import { filesystemOf, isProvisioned } from '../../../model/storage.ts';
 import { TRAITS } from '../../../model/volume-methods.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { Check, Subject } from './check.ts';
+import type { Check, CheckInput } from './check.ts';
 import { claimNames, claimsWhere, newVolumeOf } from './subject.ts';
 
 // How a replica's new volume would behave differently from its old one.
@@ -31,7 +31,7 @@ interface Replacement {
 }
 
 function csiTraits(
-  { snapshot }: Subject,
+  { snapshot }: CheckInput,
   driver: string,
   filesystem: string | undefined,
   accessModes: string[] = [],
@@ -42,7 +42,7 @@ function csiTraits(
   return { filesystem: filesystem?.toLowerCase() || undefined, isDirectory: false, appliesFsGroup };
 }
 
-function traitsOf(subject: Subject, { spec }: Volume): VolumeTraits {
+function traitsOf(subject: CheckInput, { spec }: Volume): VolumeTraits {
   if (spec.csi) return csiTraits(subject, spec.csi.driver, spec.csi.fsType, spec.accessModes);
   if (spec.nfs ?? spec.hostPath ?? spec.cephfs ?? spec.azureFile ?? spec.glusterfs)
     return { isDirectory: true, appliesFsGroup: false };
@@ -58,7 +58,7 @@ function traitsOf(subject: Subject, { spec }: Volume): VolumeTraits {
 }
 
 /** Before the new PV exists, another PV of its StorageClass shows what it will be like, or else the parameters do. */
-function expectedTraits(subject: Subject, plan: VolumePlan, claim: Claim): VolumeTraits {
+function expectedTraits(subject: CheckInput, plan: VolumePlan, claim: Claim): VolumeTraits {
   const { classes, volumes } = subject.snapshot;
   const itsClass = named(classes, plan.to.storageClass);
   const sample = volumes.find(
@@ -72,7 +72,7 @@ function expectedTraits(subject: Subject, plan: VolumePlan, claim: Claim): Volum
 }
 
 /** Empty for a rollback, which returns to a kind of volume that the replica has already run on. */
-function replacementsIn(subject: Subject): Replacement[] {
+function replacementsIn(subject: CheckInput): Replacement[] {
   const { snapshot } = subject;
   const pod = snapshot.set.spec.template.spec;
   return claimsWhere(subject, getsFreshVolume).flatMap(({ plan, claim }) => {
@@ -126,7 +126,7 @@ export const fsType: Check = {
 };
 
 const mountsRoot = (pod: PodSpec, template: string): boolean =>
-  usersOf(pod, template).some(({ volumeMounts = [] }) =>
+  containersWritingTo(pod, template).some(({ volumeMounts = [] }) =>
     volumeMounts.some(({ name, subPath, subPathExpr }) => name === template && !subPath && !subPathExpr),
   );
 

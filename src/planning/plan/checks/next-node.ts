@@ -4,10 +4,10 @@ import type { Pod } from '../../../model/objects.ts';
 import { replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { listOf } from '../../../model/wording.ts';
-import { needOf } from '../free-volumes.ts';
-import { Board, type Disk, type Site } from '../placement/board.ts';
+import { pvRequirementsOf } from '../free-volumes.ts';
 import { reasonsOf, schedulerFilter } from '../placement/fit.ts';
-import type { Subject } from './check.ts';
+import { SchedulerCache, type PodVolumeInfo, type NodeInfo } from '../placement/scheduler-cache.ts';
+import type { CheckInput } from './check.ts';
 import { newVolumeOf } from './subject.ts';
 
 const priorityOf = ({ spec }: Pod): number => spec.priority ?? 0;
@@ -18,20 +18,25 @@ const isUnschedulable = (pod: Pod): boolean =>
   (pod.status?.conditions ?? []).some(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
 
 /** The disks that the replica's next pod will have. */
-function podVolumesAfterTurn(cache: Board, subject: Subject, replica: ReplicaPlan, pod: Pod): Disk[] {
+function podVolumesAfterTurn(
+  cache: SchedulerCache,
+  subject: CheckInput,
+  replica: ReplicaPlan,
+  pod: Pod,
+): PodVolumeInfo[] {
   return cache.podVolumesOf({ pod }).map((podVolume) => {
     const plan = replica.volumes.filter(replacesVolume).find(({ claim }) => claim === podVolume.claim);
     const claim = cache.claim(pod.metadata.namespace, podVolume.claim);
     if (!plan || !claim) return podVolume;
     const volume = newVolumeOf(subject, plan);
     if (volume) return { ...podVolume, kind: 'bound', volume };
-    const { className, bytes, ...demands } = needOf(claim, plan.to);
+    const { className, bytes, ...demands } = pvRequirementsOf(claim, plan.to);
     return { kind: 'new', claim: podVolume.claim, className, bytes, demands };
   });
 }
 
 /** Puts on `site` the Pending pods that the scheduler would put there first, and returns them. */
-function admitWaitingPods(cache: Board, nodeInfo: Site, waiting: Pod[]): Pod[] {
+function admitWaitingPods(cache: SchedulerCache, nodeInfo: NodeInfo, waiting: Pod[]): Pod[] {
   return waiting
     .toSorted((a, b) => priorityOf(b) - priorityOf(a))
     .filter((pod) => {
@@ -43,11 +48,14 @@ function admitWaitingPods(cache: Board, nodeInfo: Site, waiting: Pod[]): Pod[] {
 }
 
 /** Whether any node would take `next`, the pod that replaces `present`. */
-export function nextNodeFindings(subject: Subject, replica: ReplicaPlan, present: Pod, next: Pod): Finding[] {
+export function nextNodeFindings(subject: CheckInput, replica: ReplicaPlan, present: Pod, next: Pod): Finding[] {
   const { snapshot, isNext } = subject;
   // Skip a replica that will move later: the planner has found it a node, where an earlier turn may have to free the room.
   if ((replica.to && !isNext) || next.spec.nodeName || snapshot.nodes.length === 0) return [];
-  const cache = new Board({ ...snapshot, pods: snapshot.pods.filter(({ metadata }) => !metadata.deletionTimestamp) });
+  const cache = new SchedulerCache({
+    ...snapshot,
+    pods: snapshot.pods.filter(({ metadata }) => !metadata.deletionTimestamp),
+  });
   const leaving = cache.podInfoOf(present);
   const home = leaving?.nodeInfo;
   if (!leaving || !home) return [];

@@ -1,14 +1,14 @@
+import { named } from '../../../model/cluster-state.ts';
 import { clusterCommand } from '../../../model/command-line.ts';
 import type { Pod, Volume } from '../../../model/objects.ts';
 import { needsTurn, replacesVolume } from '../../../model/plan.ts';
 import { claimNamesOf, outlivesPod, staysBehind } from '../../../model/pods.ts';
-import { named } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
-import { affinityTo, HOST_PATH, isUntied } from '../placement/host-paths.ts';
-import type { Check, Subject, Verdict } from './check.ts';
+import { affinityTo, HOST_PATH, lacksNodeAffinity } from '../placement/host-paths.ts';
+import type { Check, CheckInput, Verdict } from './check.ts';
 import { podsToStop } from './subject.ts';
 
-function verdictOn({ snapshot }: Subject, volume: Volume, replica: string): Verdict {
+function verdictOn({ snapshot }: CheckInput, volume: Volume, replica: string): Verdict {
   const { name } = volume.metadata;
   const { namespace, name: claim = '' } = volume.spec.claimRef ?? {};
   const users = snapshot.pods.filter(
@@ -49,7 +49,7 @@ export const hostPath: Check = {
       const kept = volumes.flatMap((volume) => ('volume' in volume ? volume.volume : []));
       return [...mounted.map((claim) => named(claims, claim)?.spec.volumeName), ...kept]
         .flatMap((volume) => named(snapshot.volumes, volume) ?? [])
-        .filter(isUntied)
+        .filter(lacksNodeAffinity)
         .map((volume) => verdictOn(subject, volume, name));
     });
   },

@@ -1,6 +1,6 @@
+import { named } from '../../../model/cluster-state.ts';
 import type { PodSpec } from '../../../model/objects.ts';
 import { needsTurn } from '../../../model/plan.ts';
-import { named } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Check, Verdict } from './check.ts';
 

@@ -4,10 +4,10 @@ import type { Replica } from '../../../model/replicas.ts';
 import { count, listOf } from '../../../model/wording.ts';
 import { adviceOnLoss, lostVolumesOf } from '../lost-disks.ts';
 import { changesVolumes } from '../selection.ts';
-import type { Check, Subject } from './check.ts';
+import type { Check, CheckInput } from './check.ts';
 
 /** The first replica to be rebuilt whose local PV is on a node that no longer exists. */
-const lostReplicaOf = ({ plan, replicas, snapshot }: Subject): Replica | undefined =>
+const lostReplicaOf = ({ plan, replicas, snapshot }: CheckInput): Replica | undefined =>
   replicas.find(
     (replica) =>
       !replica.leftover &&
@@ -15,7 +15,7 @@ const lostReplicaOf = ({ plan, replicas, snapshot }: Subject): Replica | undefin
       plan.replicas.some((each) => each.name === replica.name && rebuilds(each)),
   );
 
-const isAlone = ({ plan }: Subject, replica: Replica | undefined): boolean =>
+const isAlone = ({ plan }: CheckInput, replica: Replica | undefined): boolean =>
   plan.replicas.filter(needsTurn).every(({ name }) => name === replica?.name);
 
 export const rebuildPeers: Check = {

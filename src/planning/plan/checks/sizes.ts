@@ -1,15 +1,15 @@
-import { expansionOf, SMALLER_IS_NO_HELP } from '../../../model/expansion.ts';
+import { named } from '../../../model/cluster-state.ts';
+import { expansionOf, SMALLER_SIZE_NOTE } from '../../../model/expansion.ts';
 import { bytesOf, formatSize, toQuantity } from '../../../model/quantity.ts';
 import { requestOf } from '../../../model/replicas.ts';
-import { named } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { selectTemplates } from '../selection.ts';
 import { diskSizeOf } from '../sizes.ts';
-import { canExpand } from '../volumes.ts';
-import type { Check, Subject } from './check.ts';
+import { allowsExpansion } from '../volumes.ts';
+import type { Check, CheckInput } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
-function chosenClaims(subject: Subject): PlannedClaim[] {
+function chosenClaims(subject: CheckInput): PlannedClaim[] {
   const { plan, goal, snapshot } = subject;
   const templates = selectTemplates(snapshot.set, goal);
   const chosen = plan.replicas.filter(({ ordinal }) => goal.ordinals?.includes(ordinal) ?? true);
@@ -38,7 +38,7 @@ export const classCannotExpand: Check = {
   judge(subject) {
     const { snapshot } = subject;
     const stuck = claimsWhere(subject, ({ action }) => action === 'expand').filter(
-      ({ claim }) => !canExpand(claim, snapshot),
+      ({ claim }) => !allowsExpansion(claim, snapshot),
     );
     return [...Map.groupBy(stuck, ({ plan }) => plan.from.storageClass)].map(([name, claims]) => {
       const cannot = `${listOf(claimNames(claims))} can't grow in place`;
@@ -74,7 +74,7 @@ export const resizeInProgress: Check = {
           message: `${claim.metadata.name} is still growing to ${wanted}${message ? `: ${message}` : '.'}`,
           fix:
             state === 'exhausted'
-              ? `${SMALLER_IS_NO_HELP} Free up quota or space at the storage provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
+              ? `${SMALLER_SIZE_NOTE} Free up quota or space at the storage provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
               : `Finish that first, with --size ${wanted}.`,
         };
       });

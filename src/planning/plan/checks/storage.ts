@@ -1,19 +1,20 @@
-import { isFree } from '../../../model/hand-made.ts';
+import { named, namesOf } from '../../../model/cluster-state.ts';
 import type { Volume } from '../../../model/objects.ts';
 import { getsFreshVolume, replacesVolume, volumesOf, type VolumePlan } from '../../../model/plan.ts';
 import { classOfVolume } from '../../../model/replicas.ts';
-import { named, namesOf } from '../../../model/snapshot.ts';
+import { isFree } from '../../../model/static-volumes.ts';
 import { describeOverlap } from '../../../model/storage.ts';
 import { listOf } from '../../../model/wording.ts';
 import { lostVolumesOf } from '../lost-disks.ts';
-import { withHostPathsTied } from '../placement/host-paths.ts';
-import type { Check, Subject } from './check.ts';
+import { withHostPathAffinity } from '../placement/host-paths.ts';
+import type { Check, CheckInput } from './check.ts';
 import { claimsWhere } from './subject.ts';
 
-const everyVolume = ({ snapshot, settings }: Subject): Volume[] => withHostPathsTied(snapshot, settings.accept).volumes;
+const everyVolume = ({ snapshot, settings }: CheckInput): Volume[] =>
+  withHostPathAffinity(snapshot, settings.accept).volumes;
 
 /** The existing free PVs that a new PVC could be bound to. */
-function spareVolumes({ plan, snapshot }: Subject, matches: (volume: VolumePlan) => boolean): Volume[] {
+function spareVolumes({ plan, snapshot }: CheckInput, matches: (volume: VolumePlan) => boolean): Volume[] {
   const classes = volumesOf(plan).flatMap((volume) => (matches(volume) ? (volume.to.storageClass ?? []) : []));
   return snapshot.volumes.filter((volume) => isFree(volume) && classes.includes(classOfVolume(volume) ?? ''));
 }

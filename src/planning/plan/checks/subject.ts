@@ -1,8 +1,8 @@
+import { named } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import type { Claim, Pod, Volume } from '../../../model/objects.ts';
 import type { VolumePlan } from '../../../model/plan.ts';
-import { named } from '../../../model/snapshot.ts';
-import type { Subject } from './check.ts';
+import type { CheckInput } from './check.ts';
 
 export interface PlannedClaim {
   plan: VolumePlan;
@@ -10,7 +10,7 @@ export interface PlannedClaim {
 }
 
 /** The volumes of the plan that match, each with its PVC. */
-export function claimsWhere({ plan, replicas }: Subject, matches: (volume: VolumePlan) => boolean): PlannedClaim[] {
+export function claimsWhere({ plan, replicas }: CheckInput, matches: (volume: VolumePlan) => boolean): PlannedClaim[] {
   const claims = new Map(replicas.flatMap(({ volumes }) => volumes).map(({ claimName, claim }) => [claimName, claim]));
   return plan.replicas
     .flatMap(({ volumes }) => volumes.filter(matches))
@@ -22,14 +22,14 @@ export function claimsWhere({ plan, replicas }: Subject, matches: (volume: Volum
 
 export const claimNames = (claims: PlannedClaim[]): string[] => claims.map(({ plan }) => plan.claim).sort();
 
-export function podsToStop({ plan, replicas }: Subject): Pod[] {
+export function podsToStop({ plan, replicas }: CheckInput): Pod[] {
   const restarted = new Set(plan.replicas.filter(({ restart }) => restart).map(({ name }) => name));
   return replicas.flatMap(({ name, pod }) => (pod && restarted.has(name) ? [pod] : []));
 }
 
-export const commandFor = ({ snapshot }: Subject, command: string, ...flags: string[]): string =>
+export const commandFor = ({ snapshot }: CheckInput, command: string, ...flags: string[]): string =>
   pluginCommand(snapshot.address, command, snapshot.set.metadata.name, ...flags);
 
 /** The PV that a PVC will be bound to after its turn, if that exists already. */
-export const newVolumeOf = ({ snapshot, newVolumes }: Subject, plan: VolumePlan): Volume | undefined =>
+export const newVolumeOf = ({ snapshot, newVolumes }: CheckInput, plan: VolumePlan): Volume | undefined =>
   named(snapshot.volumes, plan.action === 'revert' ? plan.volume : newVolumes?.get(plan.claim));

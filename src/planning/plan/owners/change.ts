@@ -1,4 +1,4 @@
-import { bindingDifferences, bindingOf, describeRebinding, type Binding } from '../../../model/binding.ts';
+import { bindingDifferences, staticBindingOf, describeRebinding, type StaticBinding } from '../../../model/binding.ts';
 import type { ClaimTemplate, StatefulSet } from '../../../model/objects.ts';
 import { bytesOf, parseQuantity } from '../../../model/quantity.ts';
 import { accessModeOf, CLASS_ANNOTATION, classOf, templatesOf } from '../../../model/replicas.ts';
@@ -15,13 +15,13 @@ export type TemplateField = keyof StorageFields;
 /** What a plan changes in one volumeClaimTemplate. */
 export interface ClaimChange {
   template: string;
-  from: StorageFields & { binding?: Binding };
-  to: StorageFields & { binding?: Binding };
+  from: StorageFields & { binding?: StaticBinding };
+  to: StorageFields & { binding?: StaticBinding };
 }
 
 export const FIELDS: TemplateField[] = ['size', 'storageClass', 'attributesClass', 'accessMode'];
 
-export const shapeOf = (template: ClaimTemplate): StorageFields => ({
+export const storageFieldsOf = (template: ClaimTemplate): StorageFields => ({
   size: template.spec?.resources?.requests?.storage,
   storageClass: classOf(template),
   attributesClass: template.spec?.volumeAttributesClassName,
@@ -36,7 +36,7 @@ export function isSame(field: TemplateField, one: string | undefined, other: str
 export const changedFields = ({ from, to }: ClaimChange): TemplateField[] =>
   FIELDS.filter((field) => !isSame(field, from[field], to[field]));
 
-export const changedBinding = ({ from, to }: ClaimChange): (keyof Binding)[] =>
+export const changedBinding = ({ from, to }: ClaimChange): (keyof StaticBinding)[] =>
   bindingDifferences(from.binding, to.binding);
 
 export const grows = ({ from, to }: ClaimChange): boolean => bytesOf(to.size) > bytesOf(from.size);
@@ -86,9 +86,11 @@ export function withChanges(set: StatefulSet, changes: ClaimChange[]): StatefulS
 export const hasChanges = (set: StatefulSet, changes: ClaimChange[]): boolean =>
   changes.every((change) => {
     const template = templatesOf(set).find((each) => changeOf(each, [change]));
-    const differing = template ? bindingDifferences(bindingOf(template), change.to.binding) : [];
+    const differing = template ? bindingDifferences(staticBindingOf(template), change.to.binding) : [];
     if (changedBinding(change).some((part) => differing.includes(part))) return false;
-    return template && changedFields(change).every((key) => isSame(key, shapeOf(template)[key], change.to[key]));
+    return (
+      template && changedFields(change).every((key) => isSame(key, storageFieldsOf(template)[key], change.to[key]))
+    );
   });
 
 const WORDS: Record<TemplateField, string> = {

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord, valueAt, type FieldPath } from '../../../model/json.ts';
 import type { ClaimTemplate, CustomObject } from '../../../model/objects.ts';
 import { CLASS_ANNOTATION } from '../../../model/replicas.ts';
-import { FIELDS, isSame, shapeOf, type TemplateField } from './change.ts';
+import { FIELDS, isSame, storageFieldsOf, type TemplateField } from './change.ts';
 import type { Operator } from './operators.ts';
 
 /** An absent value removes the field. */
@@ -74,7 +74,7 @@ export function fieldEdits(
 ): Edit[] {
   return FIELDS.flatMap((field) => {
     const path = paths[field];
-    const value = shapeOf(template)[field] || undefined;
+    const value = storageFieldsOf(template)[field] || undefined;
     return !path || isSame(field, String(valueAt(resource, path) ?? '') || undefined, value) ? [] : [{ path, value }];
   });
 }

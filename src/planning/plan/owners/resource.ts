@@ -28,7 +28,7 @@ export const isPausedBySwitch = ({ operator, resource }: Owner): boolean =>
  * Compares the custom resource with the StatefulSet's volumeClaimTemplates. The result is `unknown` if nothing differs,
  * but we can't find the field for one of the `changes`.
  */
-export function stanceOf(owner: Owner, set: StatefulSet, changes: ClaimChange[]): ResourceComparison {
+export function compareResource(owner: Owner, set: StatefulSet, changes: ClaimChange[]): ResourceComparison {
   const { operator, resource, unreadable } = owner;
   const edits: Edit[] = [];
   let isUnknown = false;

@@ -2,12 +2,12 @@ import { pluginCommand } from '../../../model/command-line.ts';
 import { formatPath } from '../../../model/json.ts';
 import type { StatefulSet } from '../../../model/objects.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { NextStep } from './catalog.ts';
-import { describeIntent, editsSet, type Intent } from './intent.ts';
-import { compareWithIntent, editStep } from './judge-operator.ts';
-import { describeOwner, stanceOf, type Owner } from './resource.ts';
+import { compareWithIntent, editStep } from './check-operator.ts';
+import { describeIntent, editsSet, type RunIntent } from './intent.ts';
+import type { NextStep } from './next-step.ts';
+import { describeOwner, compareResource, type Owner } from './resource.ts';
 
-export interface StateAfterRun extends Omit<Intent, 'replacesVolumes'> {
+export interface StateAfterRun extends Omit<RunIntent, 'replacesVolumes'> {
   owner?: Owner;
   /** The resource's other StatefulSets, such as a Prometheus's other shards. */
   siblings: StatefulSet[];
@@ -51,7 +51,7 @@ export function reasonToStayPaused(after: StateAfterRun): NextStep | undefined {
     };
   }
   const behind = siblings.flatMap((sibling) => {
-    const other = stanceOf(owner, sibling, []);
+    const other = compareResource(owner, sibling, []);
     const fields = other.is === 'different' ? listOf(other.edits.map(({ path }) => formatPath(path))) : undefined;
     return fields ? `${sibling.metadata.name} (in ${fields})` : [];
   });

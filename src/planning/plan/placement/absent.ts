@@ -1,22 +1,22 @@
 import { refusal, warning, type Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
-import { allOf, type Board, type Site } from './board.ts';
 import { boundVolumesFilter, unreachableVolumes, type Candidate, type Copying } from './candidates.ts';
 import { reasonsOf } from './fit.ts';
+import { allOf, type SchedulerCache, type NodeInfo } from './scheduler-cache.ts';
 import { reserveStaticVolumes, staticVolumesFilter } from './static-volumes.ts';
-import { isLost, reaches, whereIs } from './volumes.ts';
+import { isLost, canMount, whereIs } from './volumes.ts';
 
 /**
  * Chooses nodes for replicas that have PVCs but no pod. Such a replica needs a node only if a new PV will be created
  * for it. It avoids `taken`, the nodes of the other replicas, because a local PV decides where its pod will later run.
  */
 export function placeAbsent(
-  cache: Board,
+  cache: SchedulerCache,
   candidates: Candidate[],
   copying: Copying,
-  taken: Site[],
-): { nodeInfos: Map<Candidate, Site>; findings: Finding[] } {
-  const nodeInfos = new Map<Candidate, Site>();
+  taken: NodeInfo[],
+): { nodeInfos: Map<Candidate, NodeInfo>; findings: Finding[] } {
+  const nodeInfos = new Map<Candidate, NodeInfo>();
   const findings: Finding[] = [];
   const stranded: string[] = [];
   let hasLost = false;
@@ -34,9 +34,9 @@ export function placeAbsent(
       boundVolumesFilter(candidate, copying),
       staticVolumesFilter(cache, candidate),
     ]);
-    const distanceOf = (nodeInfo: Site): number =>
+    const distanceOf = (nodeInfo: NodeInfo): number =>
       4 * unreachableVolumes(candidate, nodeInfo).length +
-      2 * Number(replica.volumes.some(({ volume }) => volume && !reaches(nodeInfo.node, volume))) +
+      2 * Number(replica.volumes.some(({ volume }) => volume && !canMount(nodeInfo.node, volume))) +
       Number(crowded.has(nodeInfo));
     const [nearest] = destination
       .flatMap((nodeInfo) => (rejects(nodeInfo) ? [] : [{ nodeInfo, distance: distanceOf(nodeInfo) }]))

@@ -1,13 +1,13 @@
 import { clusterCommand } from '../../../model/command-line.ts';
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
-import { allOf, type Board, type Site } from './board.ts';
 import { unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { domainOf, domainsFor } from './distribution.ts';
 import { nodeFilter } from './filters/node.ts';
 import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { hardConstraintsOf } from './filters/spread.ts';
 import { replicaNames, shortfallOf } from './refusals.ts';
+import { allOf, type SchedulerCache, type NodeInfo } from './scheduler-cache.ts';
 import type { Choice, PlacementRules } from './search.ts';
 import { skewOf } from './skew.ts';
 import { CORDON, tolerates } from './taints.ts';
@@ -17,24 +17,24 @@ const MOST_NAMED = 20;
 
 /** The nodes that the search chose, with everything that the checks in this file need. */
 export interface ProposedPlacement {
-  cache: Board;
+  cache: SchedulerCache;
   request: PlacementRequest;
   rules: PlacementRules;
   candidates: Candidate[];
   /** The choices that put a replica on another node. */
   moved: Choice[];
   /** Where each replica ends up. */
-  finalNodes: Map<Candidate, Site>;
+  finalNodes: Map<Candidate, NodeInfo>;
 }
 
-const pairsIn = (nodeInfos: (Site | undefined)[]): number =>
+const pairsIn = (nodeInfos: (NodeInfo | undefined)[]): number =>
   nodeInfos.reduce(
     (pairs, nodeInfo, index) =>
       pairs + (nodeInfo ? nodeInfos.slice(0, index).filter((other) => other === nodeInfo).length : 0),
     0,
   );
 
-const groupsOf = <Key>({ finalNodes }: ProposedPlacement, keyOf: (nodeInfo: Site) => Key): [Key, Candidate[]][] =>
+const groupsOf = <Key>({ finalNodes }: ProposedPlacement, keyOf: (nodeInfo: NodeInfo) => Key): [Key, Candidate[]][] =>
   [...Map.groupBy(finalNodes, ([, nodeInfo]) => keyOf(nodeInfo))].map(([key, group]) => [
     key,
     group.map(([candidate]) => candidate),
@@ -64,7 +64,7 @@ function stacking(placement: ProposedPlacement): Finding[] {
 }
 
 function versionSkew({ request: { snapshot }, moved }: ProposedPlacement): Finding[] {
-  const skewed = (nodeInfos: Site[]): string[] =>
+  const skewed = (nodeInfos: NodeInfo[]): string[] =>
     [...Map.groupBy(new Set(nodeInfos), ({ node }) => skewOf(node, snapshot.serverVersion))].flatMap(([skew, group]) =>
       skew ? [`${listOf(group.map(({ name }) => name))}: ${skew}.`] : [],
     );
@@ -136,7 +136,11 @@ function oneZone({ request, candidates, finalNodes }: ProposedPlacement): Findin
  * The nodes outside the destination where a moved replica could be scheduled later, if they have capacity. Assumes that
  * a new PV is zonal.
  */
-function nodesItCouldDriftTo(cache: Board, { candidate, nodeInfo: target }: Choice, outside: Site[]): Site[] {
+function nodesItCouldDriftTo(
+  cache: SchedulerCache,
+  { candidate, nodeInfo: target }: Choice,
+  outside: NodeInfo[],
+): NodeInfo[] {
   const hasNewVolume = candidate.provisions || unreachableVolumes(candidate, target).length > 0;
   const rejects = allOf([
     nodeFilter(cache, candidate.after.pod.spec),
@@ -148,7 +152,7 @@ function nodesItCouldDriftTo(cache: Board, { candidate, nodeInfo: target }: Choi
 function drift({ cache, moved, request: { snapshot, goal } }: ProposedPlacement): Finding[] {
   const inside = new Set(moved[0]?.candidate.destination);
   const outside = goal.where && !goal.pin ? cache.nodeInfos.filter((nodeInfo) => !inside.has(nodeInfo)) : [];
-  const driftTargets = new Set<Site>();
+  const driftTargets = new Set<NodeInfo>();
   const mayDrift = moved.filter((choice) => {
     const nodeInfos = nodesItCouldDriftTo(cache, choice, outside);
     for (const nodeInfo of nodeInfos) driftTargets.add(nodeInfo);

@@ -1,7 +1,7 @@
-import type { Board, Site } from './board.ts';
 import { unreachableVolumes, type Candidate } from './candidates.ts';
 import { affinityTermsOf, antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { hardConstraintsOf } from './filters/spread.ts';
+import type { SchedulerCache, NodeInfo } from './scheduler-cache.ts';
 import { assumeChoice, turnFilter, whileDown, type Choice, type PlacementRules } from './search.ts';
 import { reachKeyOf } from './volumes.ts';
 import { HOSTNAME } from './zones.ts';
@@ -23,11 +23,11 @@ function bindingKeysOf({ after: { pod } }: Candidate): string[] {
  * taking the same node.
  */
 export function equivalentNodes(
-  cache: Board,
+  cache: SchedulerCache,
   candidates: Candidate[],
   choices: Choice[],
   rules: PlacementRules,
-): Map<Choice, Site[]> {
+): Map<Choice, NodeInfo[]> {
   const occupied = new Set(candidates.map(({ origin }) => origin));
   const takers = Map.groupBy(choices, ({ nodeInfo }) => nodeInfo);
   const kindOf = ({ candidate, nodeInfo }: Choice): string | undefined =>
@@ -43,9 +43,9 @@ export function equivalentNodes(
           [...cache.usageOf(candidate.after).requests],
         ]);
   const kinds = new Map(choices.map((choice) => [choice, kindOf(choice)]));
-  const byKind = new Map<string, Site[]>();
+  const byKind = new Map<string, NodeInfo[]>();
 
-  function widen(choice: Choice): Site[] {
+  function widen(choice: Choice): NodeInfo[] {
     const { candidate, nodeInfo: pick } = choice;
     if (candidate.destination.length === 1) return [pick];
     const kind = kinds.get(choice);
@@ -54,7 +54,7 @@ export function equivalentNodes(
     const keys = bindingKeysOf(candidate);
     const following = candidate.boundVolumes.filter(({ reachFilter }) => !reachFilter(pick));
     const rejects = turnFilter(cache, candidate, rules);
-    const isFree = (nodeInfo: Site): boolean =>
+    const isFree = (nodeInfo: NodeInfo): boolean =>
       !occupied.has(nodeInfo) &&
       (takers.get(nodeInfo) ?? []).every((other) => kind !== undefined && !known && kinds.get(other) === kind);
     const nodeInfos = candidate.destination.filter(
@@ -70,7 +70,7 @@ export function equivalentNodes(
     return nodeInfos;
   }
 
-  const allowed = new Map<Choice, Site[]>();
+  const allowed = new Map<Choice, NodeInfo[]>();
   const undos = choices.map((choice) => {
     if (choice.stops)
       allowed.set(

@@ -1,5 +1,5 @@
+import type { ClusterState, Topology } from '../../../model/cluster-state.ts';
 import type { Goal, Settings } from '../../../model/goal.ts';
-import type { Need } from '../../../model/hand-made.ts';
 import type { Volume } from '../../../model/objects.ts';
 import {
   classOf,
@@ -9,8 +9,7 @@ import {
   type Replica,
   type ReplicaVolume,
 } from '../../../model/replicas.ts';
-import type { Snapshot, Topology } from '../../../model/snapshot.ts';
-import { allOf, type Board, type Disk, type Filter, type PodInfo, type Site } from './board.ts';
+import type { VolumeRequest } from '../../../model/static-volumes.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import {
   driverFilter,
@@ -21,11 +20,19 @@ import {
 } from './filters/storage.ts';
 import type { Pin } from './pin.ts';
 import { replacementOf } from './replacement.ts';
+import {
+  allOf,
+  type SchedulerCache,
+  type PodVolumeInfo,
+  type Filter,
+  type PodInfo,
+  type NodeInfo,
+} from './scheduler-cache.ts';
 import { isLost } from './volumes.ts';
 import { evacuatedNodes } from './where.ts';
 
 export interface PlacementRequest {
-  snapshot: Topology & Pick<Snapshot, 'set' | 'address' | 'serverVersion'>;
+  snapshot: Topology & Pick<ClusterState, 'set' | 'address' | 'serverVersion'>;
   goal: Goal;
   settings: Pick<Settings, 'allowCopy' | 'accept'>;
   /** Every replica of the StatefulSet, in the order of their turns. */
@@ -33,7 +40,7 @@ export interface PlacementRequest {
   /** The PVCs that get a new PV wherever their pod goes, each with its new StorageClass. */
   fresh: Map<string, string | undefined>;
   /** For each PVC, what a new PV would have to provide. */
-  needs?: Map<string, Need>;
+  needs?: Map<string, VolumeRequest>;
   /** For rollback: the node that each ordinal goes back to. */
   destinations?: Map<number, string>;
   /** The PVCs that will be bound to a different, existing PV. */
@@ -45,18 +52,18 @@ export interface BoundVolume {
   claim: string;
   volume: Volume;
   /** The new volume that a copy would need. */
-  copy: Disk;
+  copy: PodVolumeInfo;
   reachFilter: Filter;
   copyFilter: Filter;
 }
 
 export interface Candidate {
   replica: Replica;
-  origin?: Site;
+  origin?: NodeInfo;
   before?: PodInfo;
   after: PodInfo;
   /** The nodes that the goal allows. */
-  destination: Site[];
+  destination: NodeInfo[];
   /** `stays` is never stopped; `may-move` is stopped only if that helps; `restarts` is stopped, and may come back. */
   role: 'stays' | 'may-move' | 'restarts' | 'leaves';
   /** The filters that don't depend on where the other replicas go. It doesn't check `boundVolumes`. */
@@ -74,14 +81,17 @@ export interface Candidate {
  */
 const isOwn = (volume: ReplicaVolume): boolean => !volume.mountedBy || (!!volume.claim && !isShared(volume));
 
-function newPodVolume({ claim, className, bytes }: Omit<Disk, 'kind'>, needs: PlacementRequest['needs']): Disk {
+function newPodVolume(
+  { claim, className, bytes }: Omit<PodVolumeInfo, 'kind'>,
+  needs: PlacementRequest['needs'],
+): PodVolumeInfo {
   const { className: wanted, bytes: size = bytes, ...demands } = needs?.get(claim) ?? {};
   return { kind: 'new', claim, className, bytes: size, demands };
 }
 
 function boundVolumeOf(
-  cache: Board,
-  podVolume: Disk & { kind: 'bound' },
+  cache: SchedulerCache,
+  podVolume: PodVolumeInfo & { kind: 'bound' },
   needs: PlacementRequest['needs'],
 ): BoundVolume {
   const { claim, volume } = podVolume;
@@ -92,10 +102,14 @@ function boundVolumeOf(
   return { claim, volume, copy, reachFilter: volumeNodeAffinityFilter(cache, volume), copyFilter };
 }
 
-function ownVolumesOf(cache: Board, { snapshot, fresh, needs, rebound }: PlacementRequest, replica: Replica): Disk[] {
-  return replica.volumes.filter(isOwn).flatMap(({ template, claimName, claim }): Disk[] => {
+function ownVolumesOf(
+  cache: SchedulerCache,
+  { snapshot, fresh, needs, rebound }: PlacementRequest,
+  replica: Replica,
+): PodVolumeInfo[] {
+  return replica.volumes.filter(isOwn).flatMap(({ template, claimName, claim }): PodVolumeInfo[] => {
     const declared = templatesOf(snapshot.set).find(({ metadata }) => metadata?.name === template) ?? {};
-    const present: Disk = claim
+    const present: PodVolumeInfo = claim
       ? cache.podVolumeOf(claim)
       : { kind: 'new', claim: claimName, className: classOf(declared), bytes: requestOf(declared) };
     const volume = rebound?.get(claimName);
@@ -107,7 +121,7 @@ function ownVolumesOf(cache: Board, { snapshot, fresh, needs, rebound }: Placeme
 }
 
 /** A replica that shares a ReadWriteOnce PVC with other pods must run on their node. */
-function sharedClaimFilters(cache: Board, after: PodInfo, { claim }: Disk): Filter[] {
+function sharedClaimFilters(cache: SchedulerCache, after: PodInfo, { claim }: PodVolumeInfo): Filter[] {
   const hosts = otherPodsUsing(cache, after, claim, 'ReadWriteOnce').filter(
     ({ pod }) => pod.metadata.name !== after.pod.metadata.name,
   );
@@ -126,14 +140,14 @@ function sharedClaimFilters(cache: Board, after: PodInfo, { claim }: Disk): Filt
 /**
  * `evacuate` leaves a replica alone if its node isn't being evacuated, even if that node is outside the destination.
  */
-const isOnOtherNode = ({ command, where = {} }: Goal, { node }: Site): boolean =>
+const isOnOtherNode = ({ command, where = {} }: Goal, { node }: NodeInfo): boolean =>
   command === 'evacuate' && !where.spread && evacuatedNodes(where, [node]).length === 0;
 
 export function candidateOf(
-  cache: Board,
+  cache: SchedulerCache,
   request: PlacementRequest,
   replica: Replica,
-  allowed: Site[],
+  allowed: NodeInfo[],
   pin?: Pin,
 ): Candidate {
   const { snapshot, goal, fresh, destinations, rebound } = request;
@@ -191,7 +205,7 @@ export function candidateOf(
   };
 }
 
-export const unreachableVolumes = ({ boundVolumes }: Candidate, nodeInfo: Site): BoundVolume[] =>
+export const unreachableVolumes = ({ boundVolumes }: Candidate, nodeInfo: NodeInfo): BoundVolume[] =>
   boundVolumes.filter(({ reachFilter }) => reachFilter(nodeInfo));
 
 export type Copying = 'allowed' | 'forbidden';

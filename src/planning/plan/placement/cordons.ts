@@ -3,9 +3,9 @@ import type { Goal } from '../../../model/goal.ts';
 import type { Labels, Pod } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { Board, Site } from './board.ts';
 import { fullNameOf } from './drain.ts';
 import { nodeFilter } from './filters/node.ts';
+import type { SchedulerCache, NodeInfo } from './scheduler-cache.ts';
 import type { Choice } from './search.ts';
 import { CORDON, tolerates } from './taints.ts';
 import { sourceTest } from './where.ts';
@@ -38,12 +38,12 @@ export function primariesOn(nodes: string[], pods: Pod[]): Finding[] {
 }
 
 /** The nodes that the user asked the replicas to leave, and where one of them could be scheduled again. */
-export function nodesToCordon(cache: Board, { where = {}, pin }: Goal, choices: Choice[]): string[] {
+export function nodesToCordon(cache: SchedulerCache, { where = {}, pin }: Goal, choices: Choice[]): string[] {
   const [first] = choices.filter(({ stops }) => stops);
   // With --pin, node affinity already excludes those nodes.
   if (!first || pin || tolerates(first.candidate.after.pod.spec, CORDON)) return [];
   const [isSource, refuses] = [sourceTest(where), nodeFilter(cache, first.candidate.after.pod.spec)];
-  const mayTake = (nodeInfo: Site): boolean =>
+  const mayTake = (nodeInfo: NodeInfo): boolean =>
     choices.some(
       ({ candidate, nodeInfo: target, stops }) =>
         stops && candidate.boundVolumes.every(({ reachFilter }) => reachFilter(target) ?? !reachFilter(nodeInfo)),

@@ -1,10 +1,10 @@
-import type { Site } from './board.ts';
 import type { Candidate } from './candidates.ts';
+import type { NodeInfo } from './scheduler-cache.ts';
 import { zonesOfVolume } from './volumes.ts';
 
 export type SpreadLevel = 'node' | 'zone';
 
-export const domainOf = (nodeInfo: Site, spread: SpreadLevel): string =>
+export const domainOf = (nodeInfo: NodeInfo, spread: SpreadLevel): string =>
   spread === 'node' ? nodeInfo.name : (nodeInfo.zone ?? '');
 
 /** The nodes or zones that could take a replica, if it were alone and had no volumes. */
@@ -16,19 +16,19 @@ export function domainsFor(candidates: Candidate[], spread: SpreadLevel): Set<st
 }
 
 class Tally {
-  readonly #nodes = new Map<Site, number>();
+  readonly #nodes = new Map<NodeInfo, number>();
   readonly #zones = new Map<string | undefined, number>();
 
-  add(nodeInfo: Site, amount: number): void {
+  add(nodeInfo: NodeInfo, amount: number): void {
     this.#nodes.set(nodeInfo, this.onNode(nodeInfo) + amount);
     this.#zones.set(nodeInfo.zone, this.inZone(nodeInfo) + amount);
   }
 
-  onNode(nodeInfo: Site): number {
+  onNode(nodeInfo: NodeInfo): number {
     return this.#nodes.get(nodeInfo) ?? 0;
   }
 
-  inZone(nodeInfo: Site): number {
+  inZone(nodeInfo: NodeInfo): number {
     return this.#zones.get(nodeInfo.zone) ?? 0;
   }
 }
@@ -52,7 +52,7 @@ export class Distribution {
   readonly #shares?: Map<string, number>;
   /** Replicas whose final node is known. */
   readonly #settled = new Tally();
-  readonly #residents = new Map<Site, Candidate[]>();
+  readonly #residents = new Map<NodeInfo, Candidate[]>();
   /** The replicas in `#settled`, plus those that will probably stay where they are. */
   readonly #expected = new Tally();
   /** For each zone, how many replicas still have to go there to keep their volumes. */
@@ -73,7 +73,7 @@ export class Distribution {
     if (zone && others.length === 0) this.#awaited.set(zone, (this.#awaited.get(zone) ?? 0) + amount);
   }
 
-  #inDomain(tally: Tally, nodeInfo: Site): number {
+  #inDomain(tally: Tally, nodeInfo: NodeInfo): number {
     if (!this.#spread) return 0;
     return this.#spread === 'node' ? tally.onNode(nodeInfo) : tally.inZone(nodeInfo);
   }
@@ -86,25 +86,25 @@ export class Distribution {
     this.#expect(candidate, 1);
   }
 
-  settle(candidate: Candidate, nodeInfo: Site): void {
+  settle(candidate: Candidate, nodeInfo: NodeInfo): void {
     this.#residents.set(nodeInfo, [...(this.#residents.get(nodeInfo) ?? []), candidate]);
     for (const tally of [this.#settled, this.#expected]) tally.add(nodeInfo, 1);
   }
 
-  unsettle(candidate: Candidate, nodeInfo: Site): void {
+  unsettle(candidate: Candidate, nodeInfo: NodeInfo): void {
     this.#residents.set(nodeInfo, this.#residents.get(nodeInfo)?.filter((other) => other !== candidate) ?? []);
     for (const tally of [this.#settled, this.#expected]) tally.add(nodeInfo, -1);
   }
 
-  wouldStack({ origin }: Candidate, nodeInfo: Site): boolean {
+  wouldStack({ origin }: Candidate, nodeInfo: NodeInfo): boolean {
     return this.#residents.get(nodeInfo)?.some((other) => !origin || other.origin !== origin) ?? false;
   }
 
-  settledAt(nodeInfo: Site): { inDomain: number; onNode: number } {
+  settledAt(nodeInfo: NodeInfo): { inDomain: number; onNode: number } {
     return { inDomain: this.#inDomain(this.#settled, nodeInfo), onNode: this.#settled.onNode(nodeInfo) };
   }
 
-  expectedAt(nodeInfo: Site): { inDomain: number; onNode: number; inZone: number } {
+  expectedAt(nodeInfo: NodeInfo): { inDomain: number; onNode: number; inZone: number } {
     const tally = this.#expected;
     return {
       inDomain: this.#inDomain(tally, nodeInfo),
@@ -114,7 +114,7 @@ export class Distribution {
   }
 
   /** Whether one more replica can stay in this node's domain in an even spread. */
-  hasShareIn(nodeInfo: Site): boolean {
+  hasShareIn(nodeInfo: NodeInfo): boolean {
     return (
       !this.#spread ||
       this.#inDomain(this.#expected, nodeInfo) < (this.#shares?.get(domainOf(nodeInfo, this.#spread)) ?? 0)
@@ -122,7 +122,7 @@ export class Distribution {
   }
 
   /** The zones where later replicas will need every one of these nodes that has no replica yet. */
-  scarceZones(nodeInfos: Site[]): Set<string | undefined> {
+  scarceZones(nodeInfos: NodeInfo[]): Set<string | undefined> {
     const spare = new Map([...this.#awaited].flatMap(([zone, awaited]) => (awaited > 0 ? [[zone, -awaited]] : [])));
     for (const nodeInfo of nodeInfos) {
       const known = spare.get(nodeInfo.zone);

@@ -1,11 +1,11 @@
+import type { Topology } from '../../../model/cluster-state.ts';
 import { clusterCommand, pluginCommand, type Address } from '../../../model/command-line.ts';
 import type { Finding } from '../../../model/finding.ts';
 import { isTemporary, KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../model/marks.ts';
 import type { Metadata, Node, Pod, Volume } from '../../../model/objects.ts';
 import { claimNamesOf, isFinished } from '../../../model/pods.ts';
-import type { Topology } from '../../../model/snapshot.ts';
 import { count, listOf } from '../../../model/wording.ts';
-import { isLocal, reaches } from './volumes.ts';
+import { isLocal, canMount } from './volumes.ts';
 
 /**
  * What a drain does to a pod. It skips an `ignored` pod and evicts the others: a StatefulSet's `replica`, a pod that is
@@ -18,7 +18,7 @@ export const controllerOf = ({ metadata }: Pod): NonNullable<Metadata['ownerRefe
 
 export const fullNameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
 
-export function fateOf(pod: Pod): DrainEffect {
+export function drainEffectOf(pod: Pod): DrainEffect {
   const { kind, apiVersion } = controllerOf(pod) ?? {};
   const isMirror = pod.metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
   if (isFinished(pod) || pod.metadata.deletionTimestamp || isTemporary(pod) || isMirror || kind === 'DaemonSet')
@@ -39,7 +39,7 @@ function describeVolume({ metadata, spec }: Volume, mounted: Set<string>): strin
 function volumeFindings(topology: Topology, node: Node, address: Address): Finding[] {
   // An unused hostPath PV without node affinity could have its files on any node, so it is listed for each.
   const volumes = topology.volumes.filter(
-    (volume) => volume.status?.phase !== 'Available' && isLocal(volume) && reaches(node, volume),
+    (volume) => volume.status?.phase !== 'Available' && isLocal(volume) && canMount(node, volume),
   );
   if (volumes.length === 0) return [];
   const mounted = new Set(
@@ -66,7 +66,8 @@ function volumeFindings(topology: Topology, node: Node, address: Address): Findi
 }
 
 function podFindings(node: string, pods: Pod[]): Finding[] {
-  const those = (effect: DrainEffect): string => listOf(pods.filter((pod) => fateOf(pod) === effect).map(fullNameOf));
+  const those = (effect: DrainEffect): string =>
+    listOf(pods.filter((pod) => drainEffectOf(pod) === effect).map(fullNameOf));
   const [replicas, lost] = [those('replica'), those('lost')];
   const holding = (message: string, fix: string): Finding => ({
     id: 'node-holds-pods',
@@ -97,7 +98,7 @@ function podFindings(node: string, pods: Pod[]): Finding[] {
 /** What is left on some nodes, and whether they can be drained and removed. */
 export function drainReport(topology: Topology, nodeNames: string[], address: Address): Finding[] {
   const podsOn = Map.groupBy(
-    topology.pods.filter((pod) => fateOf(pod) !== 'ignored'),
+    topology.pods.filter((pod) => drainEffectOf(pod) !== 'ignored'),
     ({ spec }) => spec.nodeName,
   );
   const reports = topology.nodes

@@ -1,17 +1,17 @@
+import { named, type Topology } from '../../../model/cluster-state.ts';
 import { refusal, type Finding } from '../../../model/finding.ts';
-import type { Where } from '../../../model/goal.ts';
+import type { NodeConstraints } from '../../../model/goal.ts';
 import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
 import { replicasOf, type ReplicaVolume } from '../../../model/replicas.ts';
-import { named, type Topology } from '../../../model/snapshot.ts';
 import { count, listOf } from '../../../model/wording.ts';
-import { allOf, Board, type Filter, type PodInfo } from './board.ts';
 import type { Copying } from './candidates.ts';
-import { controllerOf, drainReport, fateOf, fullNameOf } from './drain.ts';
+import { controllerOf, drainReport, drainEffectOf, fullNameOf } from './drain.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import { provisionFilter, volumeBindingFilter } from './filters/storage.ts';
-import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
+import { otherPodsFilter, reasonsOf, schedulerFilter } from './fit.ts';
+import { allOf, SchedulerCache, type Filter, type PodInfo } from './scheduler-cache.ts';
 import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
-import { reaches } from './volumes.ts';
+import { canMount } from './volumes.ts';
 import { destinationTest, evacuatedNodes, withEvacuated, zonesNamedBy } from './where.ts';
 
 export { drainReport } from './drain.ts';
@@ -49,11 +49,11 @@ export function topologyAfter<T extends Topology>(
 }
 
 /** Whether a StatefulSet has a replica on the evacuated nodes, or one without a node that only they could take. */
-export function concernTest(topology: Topology, where: Where): (set: StatefulSet) => boolean {
+export function needsEvacuationTest(topology: Topology, where: NodeConstraints): (set: StatefulSet) => boolean {
   const evacuated = evacuatedNodes(where, topology.nodes);
   const destination = topology.nodes.filter(destinationTest(where));
   const isStranded = ({ volume }: ReplicaVolume): boolean =>
-    !!volume && evacuated.some((node) => reaches(node, volume)) && !destination.some((node) => reaches(node, volume));
+    !!volume && evacuated.some((node) => canMount(node, volume)) && !destination.some((node) => canMount(node, volume));
   return (set) =>
     replicasOf(set, topology).some(({ pod, volumes }) =>
       pod?.spec.nodeName ? named(evacuated, pod.spec.nodeName) : volumes.some(isStranded),
@@ -61,22 +61,26 @@ export function concernTest(topology: Topology, where: Where): (set: StatefulSet
 }
 
 /** Like `schedulerFilter`, but assumes that a PV which the node can't mount will be copied. */
-const copyingFilter = (cache: Board, podInfo: PodInfo): Filter =>
+const copyingFilter = (cache: SchedulerCache, podInfo: PodInfo): Filter =>
   allOf([
     nodeFilter(cache, podInfo.pod.spec),
     ...cache.podVolumesOf(podInfo).map((podVolume): Filter => {
       const [bindingFilter, copyFilter] = [volumeBindingFilter(cache, podVolume), provisionFilter(cache, podVolume)];
       return (nodeInfo) => bindingFilter(nodeInfo) && copyFilter(nodeInfo);
     }),
-    companyFilter(cache, podInfo),
+    otherPodsFilter(cache, podInfo),
   ]);
 
 /**
  * Whether the pods that are still on the evacuated nodes, and that a drain would send elsewhere, fit there.
  * Replicas among them are left for another `evacuate` like this one, so they must fit in its destination.
  */
-export function displacedFindings(topology: Topology, where: Where, copying: Copying = 'forbidden'): Finding[] {
-  const cache = new Board(withEvacuated(topology, where));
+export function displacedFindings(
+  topology: Topology,
+  where: NodeConstraints,
+  copying: Copying = 'forbidden',
+): Finding[] {
+  const cache = new SchedulerCache(withEvacuated(topology, where));
   const evacuated = new Set(evacuatedNodes(where, topology.nodes).map(({ metadata }) => metadata.name));
   const remaining = cache.nodeInfos.filter(({ name }) => !evacuated.has(name));
   const isDestination = destinationTest(where);
@@ -84,7 +88,7 @@ export function displacedFindings(topology: Topology, where: Where, copying: Cop
   const sizeOf = (podInfo: PodInfo, resource: string): number => cache.usageOf(podInfo).requests.get(resource) ?? 0;
   const displaced = cache.nodeInfos
     .flatMap(({ name, podInfos }) => (evacuated.has(name) ? [...podInfos] : []))
-    .filter(({ pod }) => ['replica', 'replaced'].includes(fateOf(pod)))
+    .filter(({ pod }) => ['replica', 'replaced'].includes(drainEffectOf(pod)))
     .sort((a, b) => sizeOf(b, 'memory') - sizeOf(a, 'memory') || sizeOf(b, 'cpu') - sizeOf(a, 'cpu'))
     .map((podInfo) => ({ podInfo, origin: podInfo.nodeInfo, workload: controllerOf(podInfo.pod)?.uid }));
   for (const { podInfo } of displaced) cache.put(podInfo, undefined);
@@ -93,7 +97,7 @@ export function displacedFindings(topology: Topology, where: Where, copying: Cop
   const details: string[] = [];
   for (const each of displaced) {
     const { podInfo } = each;
-    const isReplica = fateOf(podInfo.pod) === 'replica';
+    const isReplica = drainEffectOf(podInfo.pod) === 'replica';
     const filterFor = isReplica && copying === 'allowed' ? copyingFilter : schedulerFilter;
     const rejects = allOf([healthFilter(cache), filterFor(cache, podInfo)]);
     const nodeInfos = isReplica ? destination : remaining;

@@ -1,10 +1,10 @@
+import type { Topology } from '../../../model/cluster-state.ts';
 import type { Pod } from '../../../model/objects.ts';
 import { claimNamesOf, isFinished } from '../../../model/pods.ts';
-import type { Topology } from '../../../model/snapshot.ts';
-import { allOf, Board } from './board.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import { volumeBindingFilter } from './filters/storage.ts';
-import { companyFilter, reasonsOf, schedulerFilter } from './fit.ts';
+import { otherPodsFilter, reasonsOf, schedulerFilter } from './fit.ts';
+import { allOf, SchedulerCache } from './scheduler-cache.ts';
 
 export interface Explanation {
   message: string;
@@ -20,7 +20,7 @@ export function explainPending(topology: Topology, pod: Pod): Explanation | unde
   if (gates.length > 0)
     return { message: `${name} waits for the scheduling gate ${gates.join(', ')}.`, volumeBound: false };
 
-  const cache = new Board(topology);
+  const cache = new SchedulerCache(topology);
   const missing = claimNamesOf(pod).find((claim) => !cache.claim(namespace, claim));
   if (missing) return { message: `${name} waits for the PVC ${missing}, which doesn't exist.`, volumeBound: false };
 
@@ -28,7 +28,7 @@ export function explainPending(topology: Topology, pod: Pod): Explanation | unde
   const filter = schedulerFilter(cache, podInfo);
   if (cache.nodeInfos.some((nodeInfo) => !filter(nodeInfo))) return undefined;
   const podVolumes = cache.podVolumesOf(podInfo).map((podVolume) => volumeBindingFilter(cache, podVolume));
-  const otherwise = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), companyFilter(cache, podInfo)]);
+  const otherwise = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), otherPodsFilter(cache, podInfo)]);
   return {
     message: `No node can take ${name}. ${reasonsOf(cache.nodeInfos, filter)}.`,
     volumeBound: cache.nodeInfos.some(

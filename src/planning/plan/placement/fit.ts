@@ -1,10 +1,10 @@
 import { listOf } from '../../../model/wording.ts';
-import { allOf, type Board, type Filter, type PodInfo, type Site } from './board.ts';
+import { nodeResourcesFitFilter } from './filters/node-resources.ts';
 import { isOtherNodePool, nodeFilter } from './filters/node.ts';
 import { interPodAffinityFilter } from './filters/pod-affinity.ts';
-import { roomFilter } from './filters/room.ts';
 import { podTopologySpreadFilter } from './filters/spread.ts';
 import { volumeBindingFilter, volumeRestrictionsFilter } from './filters/storage.ts';
+import { allOf, type SchedulerCache, type Filter, type PodInfo, type NodeInfo } from './scheduler-cache.ts';
 
 const MOST_REASONS = 8;
 
@@ -12,27 +12,27 @@ const MOST_REASONS = 8;
  * The scheduler's filters that depend on where other pods are. Remove the pod from the cache first, and create the
  * filter again after any change to the cache.
  */
-export const companyFilter = (cache: Board, podInfo: PodInfo): Filter =>
+export const otherPodsFilter = (cache: SchedulerCache, podInfo: PodInfo): Filter =>
   allOf([
     volumeRestrictionsFilter(cache, podInfo),
     interPodAffinityFilter(cache, podInfo),
     podTopologySpreadFilter(cache, podInfo.pod),
-    roomFilter(cache, podInfo),
+    nodeResourcesFitFilter(cache, podInfo),
   ]);
 
 /** All the scheduler's filters that we simulate. */
-export const schedulerFilter = (cache: Board, podInfo: PodInfo): Filter =>
+export const schedulerFilter = (cache: SchedulerCache, podInfo: PodInfo): Filter =>
   allOf([
     nodeFilter(cache, podInfo.pod.spec),
     ...cache.podVolumesOf(podInfo).map((podVolume) => volumeBindingFilter(cache, podVolume)),
-    companyFilter(cache, podInfo),
+    otherPodsFilter(cache, podInfo),
   ]);
 
 /**
  * Lists why nodes are rejected, such as `a1, a2: cordoned; b1: NotReady`. The most common reason is first. Nodes of
  * other node pools are last, so they are the first to be left out of a long list.
  */
-export function reasonsOf(nodeInfos: Site[], filter: Filter, separator = '; '): string {
+export function reasonsOf(nodeInfos: NodeInfo[], filter: Filter, separator = '; '): string {
   const rejected = nodeInfos.flatMap((nodeInfo) => {
     const rejection = filter(nodeInfo);
     return rejection ? [{ name: nodeInfo.name, rejection }] : [];
@@ -50,5 +50,5 @@ export function reasonsOf(nodeInfos: Site[], filter: Filter, separator = '; '): 
 }
 
 /** Whether a node is rejected because no statically provisioned PV is available on it. */
-export const lacksAvailableVolumes = (nodeInfos: Site[], filter: Filter): boolean =>
+export const lacksAvailableVolumes = (nodeInfos: NodeInfo[], filter: Filter): boolean =>
   nodeInfos.some((nodeInfo) => filter(nodeInfo)?.kind === 'NoAvailableVolume');

@@ -4,11 +4,11 @@ import { Problem } from '../../../model/problem.ts';
 import { placeAbsent } from './absent.ts';
 import { adviceOn } from './advice.ts';
 import { equivalentNodes } from './allowed.ts';
-import { Board, type Site } from './board.ts';
 import { candidateOf, unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { nodesToCordon, primariesOn } from './cordons.ts';
 import { isPinned, type Pin } from './pin.ts';
 import { noDestination, refusalsOf, shortfallOf } from './refusals.ts';
+import { SchedulerCache, type NodeInfo } from './scheduler-cache.ts';
 import { assign, type NodeSearchResult, type PlacementRules } from './search.ts';
 import { skewOf } from './skew.ts';
 import { reserveStaticVolumes } from './static-volumes.ts';
@@ -52,9 +52,9 @@ function pinOf({ goal, snapshot }: PlacementRequest): Pin | undefined {
 
 /** The rules to try, strictest first. Those that need an override which wasn't given come last. */
 function attemptsOf(
-  cache: Board,
+  cache: SchedulerCache,
   { goal, settings, snapshot }: PlacementRequest,
-  allowed: Site[],
+  allowed: NodeInfo[],
 ): [PlacementRules, ...PlacementRules[]] {
   const spread = goal.where?.spread;
   const loose: PlacementRules = {
@@ -79,7 +79,7 @@ function attemptsOf(
 }
 
 function firstFound(
-  cache: Board,
+  cache: SchedulerCache,
   candidates: Candidate[],
   [rules, ...looser]: [PlacementRules, ...PlacementRules[]],
 ): [PlacementRules, NodeSearchResult] {
@@ -88,7 +88,7 @@ function firstFound(
   return assignment.found || !next ? [rules, assignment] : firstFound(cache, candidates, [next, ...rest]);
 }
 
-const moveOf = (candidate: Candidate, nodeInfo: Site, allowed: Site[]): [number, ReplicaMove] => [
+const moveOf = (candidate: Candidate, nodeInfo: NodeInfo, allowed: NodeInfo[]): [number, ReplicaMove] => [
   candidate.replica.ordinal,
   {
     node: nodeInfo.name,
@@ -105,7 +105,7 @@ export function placeReplicas(request: PlacementRequest): ReplicaPlacement {
   if (!goal.where && snapshot.nodes.length === 0) return { moves: new Map(), findings: [] };
   checkWhere(where, snapshot.nodes);
   const pin = pinOf(request);
-  const cache = new Board(goal.command === 'evacuate' ? withEvacuated(snapshot, where) : snapshot);
+  const cache = new SchedulerCache(goal.command === 'evacuate' ? withEvacuated(snapshot, where) : snapshot);
   const isDestination = destinationTest(where);
   const allowed = cache.nodeInfos.filter(({ node }) => isDestination(node));
   const all = replicas.map((replica) => candidateOf(cache, request, replica, allowed, pin));

@@ -1,12 +1,12 @@
 import { refusal, type Finding } from '../../../model/finding.ts';
-import type { Where } from '../../../model/goal.ts';
+import type { NodeConstraints } from '../../../model/goal.ts';
 import { parseSelector } from '../../../model/selectors.ts';
 import { nearMatches } from '../../../model/suggest.ts';
 import { listOf } from '../../../model/wording.ts';
-import type { Board, Site } from './board.ts';
 import { unreachableVolumes, type Candidate } from './candidates.ts';
 import { isOtherNodePool } from './filters/node.ts';
 import { lacksAvailableVolumes, reasonsOf } from './fit.ts';
+import type { SchedulerCache, NodeInfo } from './scheduler-cache.ts';
 import { assign, assumeChoice, turnFilter, whileDown, type NodeSearchResult, type PlacementRules } from './search.ts';
 import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
 import { isLocal, isLost, whereIs, zonesOfVolume } from './volumes.ts';
@@ -21,7 +21,7 @@ export const replicaNames = (candidates: Candidate[]): string =>
  * The nodes to add to the destination so that every replica that must move has one, without sharing a node that it
  * doesn't share now.
  */
-export function shortfallOf(cache: Board, candidates: Candidate[], rules: PlacementRules): string {
+export function shortfallOf(cache: SchedulerCache, candidates: Candidate[], rules: PlacementRules): string {
   const unschedulable: UnschedulablePod[] = [];
   const taken = new Map(candidates.filter(({ role }) => role !== 'leaves').map(({ origin }) => [origin, origin]));
   const undos = candidates.flatMap((candidate) => {
@@ -39,7 +39,7 @@ export function shortfallOf(cache: Board, candidates: Candidate[], rules: Placem
   return nodesNeeded(cache, unschedulable) || 'a node';
 }
 
-export function noDestination(cache: Board, { toSelector }: Where, shortfall: string): Finding {
+export function noDestination(cache: SchedulerCache, { toSelector }: NodeConstraints, shortfall: string): Finding {
   const near = (toSelector === undefined ? [] : parseSelector(toSelector)).flatMap(({ key, values = [] }) => {
     const known = cache.nodeInfos.flatMap(({ labels }) => labels[key] ?? []);
     return values
@@ -56,7 +56,7 @@ export function noDestination(cache: Board, { toSelector }: Where, shortfall: st
   );
 }
 
-function describe(destination: Site[]): string {
+function describe(destination: NodeInfo[]): string {
   const zones = [...new Set(destination.map(({ zone }) => zone ?? 'no zone'))].sort();
   return `the destination (${listOf(destination.map(({ name }) => name))}) is in ${zones.join(' and ')}`;
 }
@@ -69,7 +69,7 @@ interface Obstacle {
 }
 
 /** Why a replica fits on no node of the destination, even if no other replica moves. */
-function obstacleOf(cache: Board, candidate: Candidate, rules: PlacementRules): Obstacle | undefined {
+function obstacleOf(cache: SchedulerCache, candidate: Candidate, rules: PlacementRules): Obstacle | undefined {
   const { destination, boundVolumes } = candidate;
   const rejects = turnFilter(cache, candidate, rules);
   if (destination.some((nodeInfo) => !rejects(nodeInfo))) return undefined;
@@ -127,7 +127,7 @@ function obstacleOf(cache: Board, candidate: Candidate, rules: PlacementRules): 
 
 /** Explains a failed search: for each replica that fits nowhere, or else for all the replicas together. */
 export function refusalsOf(
-  cache: Board,
+  cache: SchedulerCache,
   candidates: Candidate[],
   rules: PlacementRules,
   failure: NodeSearchResult & { found: false },

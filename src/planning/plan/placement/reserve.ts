@@ -1,9 +1,9 @@
+import type { Topology } from '../../../model/cluster-state.ts';
 import type { StatefulSet } from '../../../model/objects.ts';
 import { podNameOf } from '../../../model/replicas.ts';
-import type { Topology } from '../../../model/snapshot.ts';
-import { allOf, Board, type PodInfo } from './board.ts';
+import { nodeResourcesFitFilter } from './filters/node-resources.ts';
 import { interPodAffinityFilter } from './filters/pod-affinity.ts';
-import { roomFilter } from './filters/room.ts';
+import { allOf, SchedulerCache, type PodInfo } from './scheduler-cache.ts';
 
 interface Target {
   node: string;
@@ -21,7 +21,7 @@ interface PlannedSet {
  * `topology` is the cluster after all the moves.
  */
 export function reserveRoom(topology: Topology, fleet: PlannedSet[]): Map<Target, string[]> {
-  const cache = new Board(topology);
+  const cache = new SchedulerCache(topology);
   const narrowed = new Map<Target, string[]>();
   const reserved = new Set<string>();
   for (const { set, replicas } of fleet.toReversed()) {
@@ -36,7 +36,7 @@ export function reserveRoom(topology: Topology, fleet: PlannedSet[]): Map<Target
     // node reserves enough.
     const placeholders = new Map<string, PodInfo>();
     for (const { to, podInfo } of moving) {
-      const rejects = allOf([roomFilter(cache, podInfo), interPodAffinityFilter(cache, podInfo)]);
+      const rejects = allOf([nodeResourcesFitFilter(cache, podInfo), interPodAffinityFilter(cache, podInfo)]);
       const allowed = to.allowed.filter((name) => {
         const nodeInfo = cache.nodeInfo(name);
         if (!nodeInfo || picks.has(name) || !reserved.has(name)) return true;

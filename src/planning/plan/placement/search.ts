@@ -1,7 +1,7 @@
-import { allOf, type Board, type Filter, type Site } from './board.ts';
 import { boundVolumesFilter, unreachableVolumes, type Candidate, type Copying } from './candidates.ts';
 import { Distribution, type SpreadLevel } from './distribution.ts';
-import { companyFilter, lacksAvailableVolumes, reasonsOf } from './fit.ts';
+import { otherPodsFilter, lacksAvailableVolumes, reasonsOf } from './fit.ts';
+import { allOf, type SchedulerCache, type Filter, type NodeInfo } from './scheduler-cache.ts';
 import { reserveStaticVolumes, staticVolumesFilter } from './static-volumes.ts';
 
 export interface PlacementRules {
@@ -16,7 +16,7 @@ export interface PlacementRules {
 
 export interface Choice {
   candidate: Candidate;
-  nodeInfo: Site;
+  nodeInfo: NodeInfo;
   stops: boolean;
 }
 
@@ -52,17 +52,17 @@ function precedes(a: Option, b: Option): boolean {
 }
 
 /** Whether a replica may go to a node at its turn. Remove its current pod from the cache first. */
-export const turnFilter = (cache: Board, candidate: Candidate, rules: PlacementRules): Filter =>
+export const turnFilter = (cache: SchedulerCache, candidate: Candidate, rules: PlacementRules): Filter =>
   allOf([
     candidate.baseFilter,
     boundVolumesFilter(candidate, rules.copying),
     rules.versionFilter,
     staticVolumesFilter(cache, candidate),
-    companyFilter(cache, candidate.after),
+    otherPodsFilter(cache, candidate.after),
   ]);
 
 /** Applies a choice to the cache, as the scheduler "assumes" a pod. Returns a function that undoes it. */
-export function assumeChoice(cache: Board, { candidate, nodeInfo, stops }: Choice): () => void {
+export function assumeChoice(cache: SchedulerCache, { candidate, nodeInfo, stops }: Choice): () => void {
   if (!stops) return () => undefined;
   const { before, after, origin } = candidate;
   const release = reserveStaticVolumes(cache, candidate, nodeInfo);
@@ -76,7 +76,7 @@ export function assumeChoice(cache: Board, { candidate, nodeInfo, stops }: Choic
 }
 
 /** Calls `look` while the replica's current pod is removed from the cache. */
-export function whileDown<T>(cache: Board, { before, origin }: Candidate, look: () => T): T {
+export function whileDown<T>(cache: SchedulerCache, { before, origin }: Candidate, look: () => T): T {
   if (before) cache.put(before, undefined);
   const seen = look();
   if (before) cache.put(before, origin);
@@ -84,13 +84,13 @@ export function whileDown<T>(cache: Board, { before, origin }: Candidate, look: 
 }
 
 /** The nodes that pass the filters which don't depend on other pods, plus the replica's current node. */
-function feasibleNodesOf(candidate: Candidate, { copying }: PlacementRules): Site[] {
+function feasibleNodesOf(candidate: Candidate, { copying }: PlacementRules): NodeInfo[] {
   const { destination, origin, baseFilter } = candidate;
   const volumesReject = boundVolumesFilter(candidate, copying);
   return destination.filter((nodeInfo) => nodeInfo === origin || !(volumesReject(nodeInfo) ?? baseFilter(nodeInfo)));
 }
 
-function leastCostOf(candidate: Candidate, feasibleNodes: Site[]): number {
+function leastCostOf(candidate: Candidate, feasibleNodes: NodeInfo[]): number {
   if (candidate.role !== 'leaves') return 0;
   let copies = candidate.boundVolumes.length;
   for (const nodeInfo of feasibleNodes)
@@ -103,7 +103,7 @@ function leastCostOf(candidate: Candidate, feasibleNodes: Site[]): number {
  * then the fewest moves, copies and shared nodes. The search is branch and bound, best guess first. It leaves the cache
  * unchanged.
  */
-export function assign(cache: Board, candidates: Candidate[], rules: PlacementRules): NodeSearchResult {
+export function assign(cache: SchedulerCache, candidates: Candidate[], rules: PlacementRules): NodeSearchResult {
   const turns = candidates.filter(({ role }) => role !== 'stays');
   const distribution = new Distribution(candidates, rules.spread);
   const feasibleNodes = turns.map((candidate) => feasibleNodesOf(candidate, rules));

@@ -1,14 +1,14 @@
 import { amountOf } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
-import type { Board, PodInfo, Site } from './board.ts';
 import { antiAffinityTermsOf } from './filters/pod-affinity.ts';
 import { addTo, type Amounts } from './requests.ts';
+import type { SchedulerCache, PodInfo, NodeInfo } from './scheduler-cache.ts';
 import { zonesOfVolume } from './volumes.ts';
 
 /** A pod that fits on none of the remaining nodes. */
 export interface UnschedulablePod {
   podInfo: PodInfo;
-  origin?: Site;
+  origin?: NodeInfo;
   /** Pods of the same workload that are on different nodes now are kept on different nodes. */
   workload?: string;
   /** The zones that the user named as its destination. */
@@ -17,12 +17,12 @@ export interface UnschedulablePod {
 
 interface NewNode {
   zone?: string;
-  like?: Site;
+  like?: NodeInfo;
   used: Amounts;
   pods: UnschedulablePod[];
 }
 
-function zoneFor(cache: Board, { podInfo, origin, zones: asked }: UnschedulablePod): string | undefined {
+function zoneFor(cache: SchedulerCache, { podInfo, origin, zones: asked }: UnschedulablePod): string | undefined {
   const zones = cache
     .podVolumesOf(podInfo)
     .flatMap((podVolume) => (podVolume.kind === 'bound' ? zonesOfVolume(podVolume.volume) : []))
@@ -45,7 +45,7 @@ function takes(
 }
 
 /** `2 nodes in zone-a and 1 node in zone-b`: enough for these pods, if each is the size of a node that they leave. */
-export function nodesNeeded(cache: Board, unschedulable: UnschedulablePod[]): string {
+export function nodesNeeded(cache: SchedulerCache, unschedulable: UnschedulablePod[]): string {
   const added: NewNode[] = [];
   const zoned = unschedulable.map((pod) => ({ pod, zone: zoneFor(cache, pod) }));
   for (const { pod, zone } of zoned.sort((a, b) => Number(!a.zone) - Number(!b.zone))) {

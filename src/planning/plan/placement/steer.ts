@@ -1,17 +1,17 @@
+import type { Topology } from '../../../model/cluster-state.ts';
 import type { Pod, PodSpec, StatefulSet, Volume } from '../../../model/objects.ts';
 import { ordinalAfter, podNameOf } from '../../../model/replicas.ts';
-import type { Topology } from '../../../model/snapshot.ts';
-import { allOf, Board, type Disk, type PodInfo, type Site } from './board.ts';
 import { healthFilter } from './filters/node.ts';
 import { reasonsOf, schedulerFilter } from './fit.ts';
 import { replacementOf } from './replacement.ts';
+import { allOf, SchedulerCache, type PodVolumeInfo, type PodInfo, type NodeInfo } from './scheduler-cache.ts';
 
 export interface NextNodes {
   pod: Pod;
   /** The nodes where we want the pod to be scheduled. */
-  open: Site[];
+  open: NodeInfo[];
   /** The other nodes where the scheduler could put it. */
-  unwanted: Site[];
+  unwanted: NodeInfo[];
   /** The scheduler has more to do for the pod than pick a node, so we can't bind it ourselves. */
   needsScheduler?: boolean;
   /** Why no allowed node can take the pod any more. */
@@ -40,7 +40,7 @@ export function nextNodesOf(
   const name = podNameOf(setName, ordinal);
   const old = topology.pods.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
   // A pod that is terminating may have freed its room by the time that ours is scheduled.
-  const cache = new Board({
+  const cache = new SchedulerCache({
     ...topology,
     pods: topology.pods.filter((pod) => pod !== old && !pod.metadata.deletionTimestamp),
   });
@@ -51,7 +51,12 @@ export function nextNodesOf(
   const podInfo: PodInfo = {
     pod,
     podVolumes: [
-      ...volumes.map((volume): Disk => ({ kind: 'bound', claim: volume.spec.claimRef?.name ?? '', bytes: 0n, volume })),
+      ...volumes.map((volume): PodVolumeInfo => ({
+        kind: 'bound',
+        claim: volume.spec.claimRef?.name ?? '',
+        bytes: 0n,
+        volume,
+      })),
       ...cache.podVolumesOf({ pod }).filter(({ claim }) => shared.includes(claim) && !covered.includes(claim)),
     ],
   };
@@ -65,7 +70,7 @@ export function nextNodesOf(
   }
 
   // Replicas may share their allowed nodes, so each is kept off those that another has taken meanwhile.
-  const siblingsOn = ({ podInfos }: Site): number =>
+  const siblingsOn = ({ podInfos }: NodeInfo): number =>
     [...podInfos].filter(
       ({ pod: { metadata } }) => metadata.namespace === namespace && ordinalAfter(setName, metadata.name) !== undefined,
     ).length;

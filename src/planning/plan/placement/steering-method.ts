@@ -1,7 +1,7 @@
 import type { Node, PodSpec } from '../../../model/objects.ts';
 import { amountOf } from '../../../model/quantity.ts';
 import type { SteeringPod } from '../../../mover/spec/steering-pod.ts';
-import type { Site } from './board.ts';
+import type { NodeInfo } from './scheduler-cache.ts';
 import type { NextNodes } from './steer.ts';
 import { CORDON, tolerates } from './taints.ts';
 import { HOSTNAME } from './zones.ts';
@@ -40,8 +40,12 @@ const OS = 'kubernetes.io/os';
  * Chooses repelling pods that exclude the unwanted nodes. Each uses a label value that no wanted node has, starting
  * with the one that excludes the most nodes. `left` are the nodes that couldn't be excluded.
  */
-function repelling(unwanted: Site[], open: Site[], options: SteeringOptions): { pods: SteeringPod[]; left: Site[] } {
-  const domainsOf = ({ labels }: Site): string[] => Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+function repelling(
+  unwanted: NodeInfo[],
+  open: NodeInfo[],
+  options: SteeringOptions,
+): { pods: SteeringPod[]; left: NodeInfo[] } {
+  const domainsOf = ({ labels }: NodeInfo): string[] => Object.entries(labels).map(([key, value]) => `${key}=${value}`);
   const needed = new Set(open.flatMap(domainsOf));
   const pods: SteeringPod[] = [];
   let left = unwanted;
@@ -66,7 +70,7 @@ function repelling(unwanted: Site[], open: Site[], options: SteeringOptions): { 
 }
 
 /** Whether the pod's own preferences can outweigh ours. Its preferred pod affinity can't: ours is heavier. */
-const hasOtherPreferences = (spec: PodSpec, { node }: Site): boolean =>
+const hasOtherPreferences = (spec: PodSpec, { node }: NodeInfo): boolean =>
   !!spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.length ||
   !!spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'ScheduleAnyway') ||
   !!node.spec?.taints?.some((taint) => taint.effect === 'PreferNoSchedule' && !tolerates(spec, taint));

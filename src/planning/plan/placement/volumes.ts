@@ -1,7 +1,7 @@
+import { namesOf } from '../../../model/cluster-state.ts';
 import type { Labels, Node, NodeSelectorTerm, StorageClass, Volume } from '../../../model/objects.ts';
 import { isNodeReady } from '../../../model/pods.ts';
 import { matchesTerms } from '../../../model/selectors.ts';
-import { namesOf } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { BETA_REGION, BETA_ZONE, isZoneKey, REGION, ZONE, zoneOf } from './zones.ts';
 
@@ -46,7 +46,7 @@ export const reachKeyOf = (volume: Volume): string =>
   JSON.stringify([termsOf(volume), TOPOLOGY_LABELS.map(([key]) => valuesOf(volume, key)), migratedTo(volume)]);
 
 /** Whether the scheduler would let a pod on this node use the volume. */
-export function reaches(node: Node, volume: Volume): boolean {
+export function canMount(node: Node, volume: Volume): boolean {
   const labels = node.metadata.labels ?? {};
   const terms = termsOf(volume);
   return (!terms || matchesTerms(terms, affinityLabelsOf(node, volume))) && matchesZoneLabels(labels, volume);
@@ -72,11 +72,11 @@ export function isLocal(volume: Volume): boolean {
 
 /** Whether the PV is local to a node that no longer exists. Always false if the list of nodes is empty. */
 export const isLost = (volume: Volume | undefined, nodes: Node[]): boolean =>
-  volume !== undefined && nodes.length > 0 && isLocal(volume) && !nodes.some((node) => reaches(node, volume));
+  volume !== undefined && nodes.length > 0 && isLocal(volume) && !nodes.some((node) => canMount(node, volume));
 
 /** Whether any Ready node can mount the PV. */
 export const isMountable = (volume: Volume, nodes: Node[]): boolean =>
-  nodes.some((node) => isNodeReady(node) && reaches(node, volume));
+  nodes.some((node) => isNodeReady(node) && canMount(node, volume));
 
 export function allowsTopology({ allowedTopologies = [] }: StorageClass, node: Node): boolean {
   const terms = allowedTopologies.map(({ matchLabelExpressions = [] }) => ({
@@ -89,6 +89,6 @@ export function allowsTopology({ allowedTopologies = [] }: StorageClass, node: N
 export function whereIs(volume: Volume, nodes: Node[]): string {
   const zones = zonesOfVolume(volume);
   if (zones.length > 0 && !isLocal(volume)) return `in ${zones.join(' and ')}`;
-  const near = namesOf(nodes.filter((node) => reaches(node, volume)));
+  const near = namesOf(nodes.filter((node) => canMount(node, volume)));
   return near.length > 0 ? `local to ${listOf(near)}` : 'local to a node that is gone';
 }

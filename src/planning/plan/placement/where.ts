@@ -1,14 +1,14 @@
-import { namesSource, type Where } from '../../../model/goal.ts';
+import { named, namesOf, type Topology } from '../../../model/cluster-state.ts';
+import { namesSource, type NodeConstraints } from '../../../model/goal.ts';
 import type { Node, NodeSelectorRequirement } from '../../../model/objects.ts';
 import { Problem } from '../../../model/problem.ts';
 import { matchesRequirements, parseSelector } from '../../../model/selectors.ts';
-import { named, namesOf, type Topology } from '../../../model/snapshot.ts';
 import { suggest } from '../../../model/suggest.ts';
 import { HOSTNAME, isZoneKey, ZONE, zoneKeyOf, zoneOf } from './zones.ts';
 
 const OPPOSITES: Record<string, string> = { In: 'NotIn', NotIn: 'In', Exists: 'DoesNotExist', DoesNotExist: 'Exists' };
 
-export function checkWhere({ toNodes = [], fromNodes = [], toZone }: Where, nodes: Node[]): void {
+export function checkWhere({ toNodes = [], fromNodes = [], toZone }: NodeConstraints, nodes: Node[]): void {
   const unknown = [...toNodes, ...fromNodes].find((name) => !named(nodes, name));
   if (unknown !== undefined) {
     throw new Problem('usage', `There is no node "${unknown}". ${suggest(unknown, namesOf(nodes), 'nodes')}`);
@@ -22,21 +22,21 @@ export function checkWhere({ toNodes = [], fromNodes = [], toZone }: Where, node
 }
 
 /** The zones to which the flags confine the destination, if they name any. */
-export function zonesNamedBy({ toZone, toSelector }: Where): string[] | undefined {
+export function zonesNamedBy({ toZone, toSelector }: NodeConstraints): string[] | undefined {
   if (toZone !== undefined) return [toZone];
   const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
   return requirements.find(({ key, operator }) => isZoneKey(key) && operator === 'In')?.values;
 }
 
 /** Whether --from-node or --from-node-selector selects a node. */
-export function sourceTest({ fromNodes = [], fromSelector }: Where): (node: Node) => boolean {
+export function sourceTest({ fromNodes = [], fromSelector }: NodeConstraints): (node: Node) => boolean {
   const requirements = fromSelector === undefined ? undefined : parseSelector(fromSelector);
   return ({ metadata }) =>
     fromNodes.includes(metadata.name) || (!!requirements && matchesRequirements(requirements, metadata.labels));
 }
 
 /** Whether a node is in the destination: it matches every --to-* flag, and no --from-* flag. */
-export function destinationTest(where: Where): (node: Node) => boolean {
+export function destinationTest(where: NodeConstraints): (node: Node) => boolean {
   const { toNodes = [], toSelector, toZone } = where;
   const requirements = toSelector === undefined ? [] : parseSelector(toSelector);
   const isSource = sourceTest(where);
@@ -51,13 +51,13 @@ export function destinationTest(where: Where): (node: Node) => boolean {
  * The nodes to evacuate: those that the --from-* flags select, or, without such flags, all nodes outside the
  * destination.
  */
-export function evacuatedNodes(where: Where, nodes: Node[]): Node[] {
+export function evacuatedNodes(where: NodeConstraints, nodes: Node[]): Node[] {
   const isDestination = destinationTest(where);
   return nodes.filter(namesSource(where) ? sourceTest(where) : (node) => !isDestination(node));
 }
 
 /** The cluster as it will be once the nodes to be emptied are cordoned. */
-export function withEvacuated(topology: Topology, where: Where): Topology {
+export function withEvacuated(topology: Topology, where: NodeConstraints): Topology {
   const evacuated = new Set(evacuatedNodes(where, topology.nodes));
   const cordoned = (node: Node): Node => ({
     ...node,
@@ -77,7 +77,7 @@ function oppositeOf(selector: string): NodeSelectorRequirement {
 }
 
 /** Converts the --to-* and --from-* flags to node affinity requirements. */
-export function requirementsFor(where: Where, nodes: Node[]): NodeSelectorRequirement[] {
+export function requirementsFor(where: NodeConstraints, nodes: Node[]): NodeSelectorRequirement[] {
   const { toNodes, toSelector, toZone, fromNodes, fromSelector } = where;
   const hostnameOf = (name: string): string => {
     const hostname = named(nodes, name)?.metadata.labels?.[HOSTNAME];

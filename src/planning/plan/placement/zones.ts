@@ -1,5 +1,5 @@
+import { named } from '../../../model/cluster-state.ts';
 import type { Node, Pod } from '../../../model/objects.ts';
-import { named } from '../../../model/snapshot.ts';
 
 export const ZONE = 'topology.kubernetes.io/zone';
 export const REGION = 'topology.kubernetes.io/region';

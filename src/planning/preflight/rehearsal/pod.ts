@@ -6,7 +6,7 @@ import type { Pod, PodSpec } from '../../../model/objects.ts';
 import type { PinPlan, ReplicaPlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
 import { replicaPod } from '../../../model/replica-pod.ts';
-import type { Subject } from '../../plan/checks/check.ts';
+import type { CheckInput } from '../../plan/checks/check.ts';
 import { nextNodeFindings } from '../../plan/checks/next-node.ts';
 import { applyPin } from '../../plan/placement/pin.ts';
 import { replacementOf } from '../../plan/placement/replacement.ts';
@@ -15,7 +15,7 @@ import { afterFreeing, podUsage } from './quota.ts';
 import { referenceFindings } from './references.ts';
 
 /** The pod that the controller would create for this replica after its stop. */
-function nextPodOf({ snapshot: { set }, plan: { pin }, replicas }: Subject, ordinal: number): Pod {
+function nextPodOf({ snapshot: { set }, plan: { pin }, replicas }: CheckInput, ordinal: number): Pod {
   const { metadata, spec, ...type } = replicaPod(
     set,
     ordinal,
@@ -52,7 +52,7 @@ export async function rehearseEviction(cluster: Cluster, pod: Pod): Promise<Find
  */
 export async function rehearsePod(
   cluster: Cluster,
-  subject: Subject,
+  subject: CheckInput,
   replica: ReplicaPlan,
   pod: Pod,
 ): Promise<Finding[]> {

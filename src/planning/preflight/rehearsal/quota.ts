@@ -1,4 +1,4 @@
-import type { Claim, Pod, Quota } from '../../../model/objects.ts';
+import type { Claim, Pod, ResourceQuota } from '../../../model/objects.ts';
 import { millisOf } from '../../../model/quantity.ts';
 import { classOf, requestOf } from '../../../model/replicas.ts';
 import { requestsOf } from '../../plan/placement/requests.ts';
@@ -29,7 +29,7 @@ export function podUsage(pod: Pod): Usage {
 /** Turns `over-quota` into `allowed` if every quota has room for `needed` once the `freed` objects have gone. */
 export function afterFreeing<T>(
   answer: DryRunAnswer<T>,
-  quotas: Quota[],
+  quotas: ResourceQuota[],
   needed: Usage,
   freed: Usage[],
 ): DryRunAnswer<T> {

@@ -1,18 +1,18 @@
 import type { Cluster } from '../../../kube/cluster.ts';
 import { CLAIMS } from '../../../kube/kinds.ts';
+import { named, type ClusterState } from '../../../model/cluster-state.ts';
 import type { Finding } from '../../../model/finding.ts';
 import type { Claim, StatefulSet } from '../../../model/objects.ts';
 import { here } from '../../../model/permissions.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { claimNameOf, replicasOf, templatesOf } from '../../../model/replicas.ts';
-import { named, type Snapshot } from '../../../model/snapshot.ts';
 import type { ClaimChange } from '../../plan/owners/change.ts';
-import { successorOf } from '../../plan/owners/successor.ts';
+import { recreatedSetOf } from '../../plan/owners/recreated-set.ts';
 import { permittedOf } from '../permissions.ts';
 import { answerTo, DRY_RUN, findingsFor, notVerified } from './dry-run.ts';
 
 /** The PVC that the controller would create from a template, for the first ordinal that has none. */
-function nextClaimOf(snapshot: Snapshot, set: StatefulSet, templateName: string): Claim {
+function nextClaimOf(snapshot: ClusterState, set: StatefulSet, templateName: string): Claim {
   const { metadata, spec = {} } = templatesOf(set).find((each) => each.metadata?.name === templateName) ?? {};
   const ordinal = Math.max(-1, ...replicasOf(set, snapshot).map((replica) => replica.ordinal)) + 1;
   return {
@@ -27,7 +27,11 @@ function nextClaimOf(snapshot: Snapshot, set: StatefulSet, templateName: string)
 }
 
 /** A snapshot or a PVC can be restored only by its own driver, and into a volume that is no smaller. */
-function dataSourceFindings({ classes }: Snapshot, { spec }: Claim, { template, from, to }: ClaimChange): Finding[] {
+function dataSourceFindings(
+  { classes }: ClusterState,
+  { spec }: Claim,
+  { template, from, to }: ClaimChange,
+): Finding[] {
   const source = spec.dataSourceRef ?? spec.dataSource;
   if (!source || !['VolumeSnapshot', 'PersistentVolumeClaim'].includes(source.kind)) return [];
   const [before, after] = [from, to].map(({ storageClass }) => named(classes, storageClass)?.provisioner);
@@ -45,7 +49,7 @@ function dataSourceFindings({ classes }: Snapshot, { spec }: Claim, { template, 
 /** Whether a replica that is added after the template has changed would still get its PVCs. */
 export async function scaleUpFindings(
   cluster: Cluster,
-  snapshot: Snapshot,
+  snapshot: ClusterState,
   changes: ClaimChange[],
 ): Promise<Finding[]> {
   const [rule] = await permittedOf(cluster, snapshot.address.namespace, [here('persistentvolumeclaims', 'create')]);
@@ -55,7 +59,7 @@ export async function scaleUpFindings(
     ];
   const findings = await Promise.all(
     changes.map(async (change) => {
-      const [present, next] = [snapshot.set, successorOf(snapshot.set, changes)].map((set) =>
+      const [present, next] = [snapshot.set, recreatedSetOf(snapshot.set, changes)].map((set) =>
         nextClaimOf(snapshot, set, change.template),
       ) as [Claim, Claim];
       const [before, after] = await Promise.all(

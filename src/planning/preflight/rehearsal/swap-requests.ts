@@ -1,4 +1,4 @@
-import { successorClaim } from '../../../model/claim-manifest.ts';
+import { replacementClaim } from '../../../model/claim-manifest.ts';
 import { FORMER_POLICY, KEPT_CLAIM, OWNER, setKey } from '../../../model/marks.ts';
 import type { Claim, Volume } from '../../../model/objects.ts';
 import type { VolumeShape } from '../../../model/plan.ts';
@@ -30,11 +30,11 @@ export function reservePatch({ namespace }: StatefulSetName, next: { name: strin
 
 /** The PVC that replaces `claim`. Without a PV, the provisioner gives it an empty one. */
 export const newClaimFor = (claim: Claim, to: VolumeShape, volume: { name?: string; node?: string }): Claim =>
-  successorClaim(claim, { ...to, volume: volume.name, node: volume.node, annotations: pruneGuard(claim) });
+  replacementClaim(claim, { ...to, volume: volume.name, node: volume.node, annotations: pruneGuard(claim) });
 
 /** The PVC that puts a replica back on its old PV, after `claim` has been deleted. */
 export const oldClaimFor = (claim: Claim, volume: string | undefined): Claim =>
-  successorClaim(claim, {
+  replacementClaim(claim, {
     storageClass: classOf(claim),
     attributesClass: claim.spec.volumeAttributesClassName,
     volume,

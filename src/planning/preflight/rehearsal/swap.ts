@@ -1,6 +1,7 @@
 import type { Cluster } from '../../../kube/cluster.ts';
 import { CLAIMS, QUOTAS, VOLUMES } from '../../../kube/kinds.ts';
 import { unlessForbidden } from '../../../kube/read.ts';
+import { claimIn, volumeBehind } from '../../../model/cluster-state.ts';
 import { selectedNodeOf } from '../../../model/drivers.ts';
 import { withHold, withoutFinalizers } from '../../../model/finalizers.ts';
 import type { Finding } from '../../../model/finding.ts';
@@ -8,8 +9,7 @@ import type { Claim, Volume } from '../../../model/objects.ts';
 import type { Plan, VolumePlan } from '../../../model/plan.ts';
 import { toQuantity } from '../../../model/quantity.ts';
 import { accessModeOf, classOf, PVC_PROTECTION, requestOf } from '../../../model/replicas.ts';
-import { claimIn, volumeBehind } from '../../../model/snapshot.ts';
-import type { Subject } from '../../plan/checks/check.ts';
+import type { CheckInput } from '../../plan/checks/check.ts';
 import { retainUndone } from '../../plan/checks/new-volumes.ts';
 import { newVolumeOf } from '../../plan/checks/subject.ts';
 import { admittedForm, answerTo, DRY_RUN, findingsFor, type DryRunAnswer } from './dry-run.ts';
@@ -75,7 +75,11 @@ const causedBy = (cause: TurnFinding['cause'], findings: Finding[]): TurnFinding
   findings.map((finding) => (finding.id === 'admission' ? { ...finding, cause } : finding));
 
 /** Sends every request of one PVC's swap as a dry run: forward, and back to the old PV. */
-export async function rehearseSwap(cluster: Cluster, subject: Subject, volumePlan: VolumePlan): Promise<TurnFinding[]> {
+export async function rehearseSwap(
+  cluster: Cluster,
+  subject: CheckInput,
+  volumePlan: VolumePlan,
+): Promise<TurnFinding[]> {
   const { snapshot, plan } = subject;
   const name = volumePlan.claim;
   const [claim, old] = [claimIn(snapshot, name), volumeBehind(snapshot, name)];

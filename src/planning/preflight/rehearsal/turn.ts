@@ -3,25 +3,25 @@ import type { Operation } from '../../../journal/record.ts';
 import { settingsFrom } from '../../../journal/settings.ts';
 import type { Cluster } from '../../../kube/cluster.ts';
 import { STATEFULSETS } from '../../../kube/kinds.ts';
+import { volumeBehind } from '../../../model/cluster-state.ts';
 import { inParallel } from '../../../model/concurrency.ts';
 import type { Finding } from '../../../model/finding.ts';
 import type { Settings } from '../../../model/goal.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { replicasOf } from '../../../model/replicas.ts';
-import { volumeBehind } from '../../../model/snapshot.ts';
-import { Surveyor } from '../../inventory/snapshots.ts';
+import { ClusterStateReader } from '../../inventory/cluster-state.ts';
 import { runTurnChecks, withOverrides } from '../../plan/checks/all.ts';
-import type { Subject } from '../../plan/checks/check.ts';
+import type { CheckInput } from '../../plan/checks/check.ts';
 import { retainUndone } from '../../plan/checks/new-volumes.ts';
-import { withHostPathsTied } from '../../plan/placement/host-paths.ts';
+import { withHostPathAffinity } from '../../plan/placement/host-paths.ts';
 import { rehearseEviction, rehearsePod } from './pod.ts';
 import { rehearseSwap, type TurnFinding } from './swap.ts';
 
 // Dry-runs a turn before its pod is stopped (rule 12 in docs/safety.md): for the plan, on `resume`, and before each eviction.
 
 /** Dry-runs the requests of one replica's turn, other than its eviction. Stores nothing. */
-async function rehearseTurn(cluster: Cluster, subject: Subject, replica: ReplicaPlan): Promise<TurnFinding[]> {
+async function rehearseTurn(cluster: Cluster, subject: CheckInput, replica: ReplicaPlan): Promise<TurnFinding[]> {
   const pod = podOf(subject, replica);
   const findings = await Promise.all([
     pod ? rehearsePod(cluster, subject, replica, pod) : [],
@@ -30,7 +30,7 @@ async function rehearseTurn(cluster: Cluster, subject: Subject, replica: Replica
   return findings.flat();
 }
 
-function podOf({ replicas }: Subject, { name }: ReplicaPlan): Pod | undefined {
+function podOf({ replicas }: CheckInput, { name }: ReplicaPlan): Pod | undefined {
   const pod = replicas.find((replica) => replica.name === name)?.pod;
   return pod?.metadata.deletionTimestamp ? undefined : pod;
 }
@@ -52,7 +52,7 @@ async function eachTurn(
   });
 }
 
-export function rehearsePlan(cluster: Cluster, subject: Subject): Promise<Finding[]> {
+export function rehearsePlan(cluster: Cluster, subject: CheckInput): Promise<Finding[]> {
   const { plan, settings, snapshot } = subject;
   const { leadership } = snapshot.application ?? {};
   // Whether an expansion needs a restart shows only once it has begun.
@@ -75,11 +75,15 @@ async function readSubject(
   settings: Settings,
   set: StatefulSet,
   turns: ReplicaPlan[],
-): Promise<Subject> {
+): Promise<CheckInput> {
   // With allowRestart, this reads all that the scheduler would. With these default settings, it doesn't query the database.
-  const surveyor = new Surveyor(cluster, { command: 'resize', strategy: 'copy' }, settingsFrom({ allowRestart: true }));
+  const surveyor = new ClusterStateReader(
+    cluster,
+    { command: 'resize', strategy: 'copy' },
+    settingsFrom({ allowRestart: true }),
+  );
   const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), cluster.get(STATEFULSETS, set.metadata)]);
-  const snapshot = withHostPathsTied({ ...found, set: current }, settings.accept);
+  const snapshot = withHostPathAffinity({ ...found, set: current }, settings.accept);
   const swaps = turns.flatMap((replica) => swapsOf(operation, replica));
   return {
     snapshot,

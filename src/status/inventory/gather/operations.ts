@@ -10,7 +10,7 @@ import type { ConfigMap } from '../../../model/objects.ts';
 import { MOVER_CONTAINER } from '../../../mover/spec/names.ts';
 import { REPORT_TAIL_LINES } from '../../../mover/spec/report.ts';
 import type { SetObjects } from '../grouping.ts';
-import { keyOf, type JournalEntry, type Scope, type Survey } from '../survey.ts';
+import { namespacedNameOf, type JournalEntry, type Scope, type Survey } from '../survey.ts';
 import type { Reader } from './reader.ts';
 
 const PATIENCE_MS = 5000;
@@ -56,7 +56,7 @@ export async function readMoverLogs(cluster: Cluster, survey: Survey, wanted: Se
       const reading = cluster.logs(mover.metadata, { container: MOVER_CONTAINER, tailLines: REPORT_TAIL_LINES });
       // The log of a mover on a lost node never comes.
       const log = await Promise.race([reading, sleep(PATIENCE_MS, undefined, { ref: false })]);
-      if (log !== undefined) survey.moverLogs.set(keyOf(mover), log);
+      if (log !== undefined) survey.moverLogs.set(namespacedNameOf(mover), log);
     } catch (error) {
       if (!isApiError(error)) throw error;
       if (error.code === 403) survey.unread.set('pods/log', 'forbidden');

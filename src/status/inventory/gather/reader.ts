@@ -3,7 +3,7 @@ import type { Kind } from '../../../kube/kinds.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import type { KubeObject } from '../../../model/objects.ts';
 import type { SurveyedKind, Survey } from '../survey.ts';
-import { slim } from './slim.ts';
+import { withoutUnusedFields } from './slim.ts';
 
 /** Reads what it is allowed to, and notes the rest in the survey. */
 export interface Reader {
@@ -18,13 +18,13 @@ export function readerFor(cluster: Cluster, unread: Survey['unread']): Reader {
     return [];
   }
   return {
-    list: (kind, query) => cluster.list(kind, query, slim).catch((error) => note(kind, error)),
+    list: (kind, query) => cluster.list(kind, query, withoutUnusedFields).catch((error) => note(kind, error)),
     async getEach<T extends KubeObject>(kind: Kind<T>, names: (string | undefined)[], namespace?: string) {
       const found = await inParallel([...new Set(names)], REQUESTS_AT_ONCE, async (name) => {
         if (!name || unread.has(kind.plural as SurveyedKind)) return undefined;
         return cluster.get(kind, { name, namespace }).catch((error) => void note(kind, error));
       });
-      return found.filter((object) => object !== undefined).map(slim);
+      return found.filter((object) => object !== undefined).map(withoutUnusedFields);
     },
   };
 }

@@ -10,7 +10,7 @@ const slimContainer = ({ name, resources, ports, restartPolicy }: Container): Co
 });
 
 /** Drops the bulk that `status` never reads, so that memory follows the number of objects and not their size. */
-export function slim<T extends KubeObject>(object: T): T {
+export function withoutUnusedFields<T extends KubeObject>(object: T): T {
   const { kind, metadata } = object;
   metadata.managedFields = undefined;
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];

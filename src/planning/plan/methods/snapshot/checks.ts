@@ -1,12 +1,12 @@
+import { named, namesOf, volumeBehind } from '../../../../model/cluster-state.ts';
 import { quirksOf } from '../../../../model/drivers.ts';
 import type { Finding } from '../../../../model/finding.ts';
 import type { BackupPlan, ReplicaPlan, VolumePlan } from '../../../../model/plan.ts';
-import { named, namesOf, volumeBehind } from '../../../../model/snapshot.ts';
 import { isInUseOn } from '../../../../model/storage.ts';
 import { suggest } from '../../../../model/suggest.ts';
 import { listOf } from '../../../../model/wording.ts';
-import type { Subject } from '../../checks/check.ts';
-import { hindranceToMoving, hindranceToTaking, isLarger, type Hindrance } from './plan.ts';
+import type { CheckInput } from '../../checks/check.ts';
+import { whyNoMoveBySnapshot, whyNoSnapshot, isLarger, type SnapshotObstacle } from './plan.ts';
 
 type Moved = VolumePlan & { action: 'snapshot'; replica: ReplicaPlan };
 
@@ -15,7 +15,7 @@ const claimsOf = (volumes: BackupPlan[]): string => listOf(volumes.map(({ claim 
 
 function refusals<T extends BackupPlan>(
   volumes: T[],
-  judge: (volume: T) => Hindrance | undefined,
+  judge: (volume: T) => SnapshotObstacle | undefined,
   words: [string, string],
 ): Finding[] {
   const [cannot, otherwise] = words;
@@ -28,7 +28,7 @@ function refusals<T extends BackupPlan>(
 }
 
 /** Refuses a `--snapshot-class` that no volume would use, instead of silently using the default. */
-function unusedClass({ snapshot: { snapshotClasses }, settings }: Subject, all: BackupPlan[]): Finding[] {
+function unusedClass({ snapshot: { snapshotClasses }, settings }: CheckInput, all: BackupPlan[]): Finding[] {
   const asked = settings.snapshotClass;
   if (!asked || !snapshotClasses || all.some(({ snapshotClass }) => snapshotClass === asked)) return [];
   const driver = named(snapshotClasses, asked)?.driver;
@@ -43,7 +43,7 @@ function unusedClass({ snapshot: { snapshotClasses }, settings }: Subject, all: 
   return [{ id: 'snapshot-class', severity: 'error', message, fix }];
 }
 
-function cautions({ snapshot: cluster }: Subject, moved: Moved[], all: BackupPlan[]): Finding[] {
+function cautions({ snapshot: cluster }: CheckInput, moved: Moved[], all: BackupPlan[]): Finding[] {
   const volumeOf = ({ claim }: BackupPlan): ReturnType<typeof volumeBehind> => volumeBehind(cluster, claim);
   const unseen = moved.filter(
     (each) => each.replica.from.node && !isInUseOn(named(cluster.nodes, each.replica.from.node), volumeOf(each)),
@@ -82,7 +82,7 @@ function cautions({ snapshot: cluster }: Subject, moved: Moved[], all: BackupPla
   return found.filter((finding) => finding !== false);
 }
 
-export function snapshotFindings(subject: Subject): Finding[] {
+export function snapshotFindings(subject: CheckInput): Finding[] {
   const { snapshot: cluster, plan } = subject;
   const { backups = [] } = plan;
   const moved = plan.replicas.flatMap((replica) =>
@@ -92,8 +92,8 @@ export function snapshotFindings(subject: Subject): Finding[] {
   // The check of permissions names what is missing.
   if (all.length === 0 || cluster.unreadable.includes('volumesnapshotclasses')) return [];
   const refused = [
-    ...refusals(moved, (each) => hindranceToMoving(cluster, each.replica, each), ["can't move by snapshot", BY_COPY]),
-    ...refusals(backups, (each) => hindranceToTaking(cluster, each), [
+    ...refusals(moved, (each) => whyNoMoveBySnapshot(cluster, each.replica, each), ["can't move by snapshot", BY_COPY]),
+    ...refusals(backups, (each) => whyNoSnapshot(cluster, each), [
       "can't have a snapshot first",
       'Take a backup another way, and leave out --snapshot-first.',
     ]),

@@ -1,21 +1,21 @@
+import { claimIn, named, namesOf, volumeBehind, type ClusterState } from '../../../../model/cluster-state.ts';
 import { quirksOf } from '../../../../model/drivers.ts';
 import type { Settings } from '../../../../model/goal.ts';
 import type { Volume } from '../../../../model/objects.ts';
 import { hasWork, type BackupPlan, type ReplicaPlan, type VolumePlan } from '../../../../model/plan.ts';
 import { bytesOf } from '../../../../model/quantity.ts';
-import { claimIn, named, namesOf, volumeBehind, type Snapshot } from '../../../../model/snapshot.ts';
 import { filesystemOf } from '../../../../model/storage.ts';
 import { snapshotClassFor } from '../../../../model/volume-snapshots.ts';
 import { listOf } from '../../../../model/wording.ts';
-import { isLocal, reaches } from '../../placement/volumes.ts';
+import { isLocal, canMount } from '../../placement/volumes.ts';
 
 /** Why something can't be done by snapshot. `text` follows the PVCs' names in the message. */
-export interface Hindrance {
+export interface SnapshotObstacle {
   id: 'snapshot-api' | 'snapshot-class' | 'snapshot-driver' | 'snapshot-shrink';
   text: string;
 }
 
-function snapshotClassOf(cluster: Snapshot, claim: string, asked: string | undefined): string | undefined {
+function snapshotClassOf(cluster: ClusterState, claim: string, asked: string | undefined): string | undefined {
   const driver = volumeBehind(cluster, claim)?.spec.csi?.driver ?? '';
   return snapshotClassFor(driver, cluster.snapshotClasses ?? [], asked)?.metadata.name;
 }
@@ -24,7 +24,7 @@ export const isLarger = ({ from, to }: Pick<VolumePlan, 'from' | 'to'>): boolean
   bytesOf(to.size) > bytesOf(from.size);
 
 /** Asks for a filesystem expansion only if the driver can expand volumes. Otherwise the request would block the mount. */
-export function planBySnapshot(cluster: Snapshot, volume: VolumePlan, asked: string | undefined): VolumePlan {
+export function planBySnapshot(cluster: ClusterState, volume: VolumePlan, asked: string | undefined): VolumePlan {
   const { template, claim, from, to } = volume;
   const old = volumeBehind(cluster, claim);
   const canGrow = cluster.classes.some(
@@ -42,7 +42,11 @@ export function planBySnapshot(cluster: Snapshot, volume: VolumePlan, asked: str
   };
 }
 
-export function backupsOf(cluster: Snapshot, replicas: ReplicaPlan[], settings: Settings): BackupPlan[] | undefined {
+export function backupsOf(
+  cluster: ClusterState,
+  replicas: ReplicaPlan[],
+  settings: Settings,
+): BackupPlan[] | undefined {
   const backups = (settings.snapshotFirst ? replicas.filter(hasWork) : [])
     .flatMap(({ volumes }) => volumes)
     .filter(({ claim }) => claimIn(cluster, claim)?.status?.phase === 'Bound')
@@ -50,7 +54,10 @@ export function backupsOf(cluster: Snapshot, replicas: ReplicaPlan[], settings: 
   return backups.length > 0 ? backups : undefined;
 }
 
-export function hindranceToTaking(cluster: Snapshot, { claim, snapshotClass }: BackupPlan): Hindrance | undefined {
+export function whyNoSnapshot(
+  cluster: ClusterState,
+  { claim, snapshotClass }: BackupPlan,
+): SnapshotObstacle | undefined {
   const { snapshotClasses } = cluster;
   if (!snapshotClasses) return { id: 'snapshot-api', text: 'this cluster has no VolumeSnapshot API' };
   const driver = volumeBehind(cluster, claim)?.spec.csi?.driver;
@@ -65,13 +72,13 @@ export function hindranceToTaking(cluster: Snapshot, { claim, snapshotClass }: B
 export const isOtherFilesystem = (old: Volume | undefined, type: string | undefined): boolean =>
   old?.spec.volumeMode !== 'Block' && !!type && type.toLowerCase() !== (old?.spec.csi?.fsType ?? type).toLowerCase();
 
-export function hindranceToMoving(
-  cluster: Snapshot,
+export function whyNoMoveBySnapshot(
+  cluster: ClusterState,
   replica: Pick<ReplicaPlan, 'to'>,
   plan: VolumePlan & BackupPlan,
-): Hindrance | undefined {
-  const ofDriver = (text: string): Hindrance => ({ id: 'snapshot-driver', text });
-  const taking = hindranceToTaking(cluster, plan);
+): SnapshotObstacle | undefined {
+  const ofDriver = (text: string): SnapshotObstacle => ({ id: 'snapshot-driver', text });
+  const taking = whyNoSnapshot(cluster, plan);
   const [old, target] = [volumeBehind(cluster, plan.claim), named(cluster.classes, plan.to.storageClass)];
   if (taking || !old?.spec.csi || !target) return taking;
   const { driver, fsType } = old.spec.csi;
@@ -89,18 +96,18 @@ export function hindranceToMoving(
     );
   }
   const node = named(cluster.nodes, replica.to?.node);
-  if (node && isLocal(old) && !reaches(node, old)) return ofDriver("a snapshot of a local disk can't leave its node");
+  if (node && isLocal(old) && !canMount(node, old)) return ofDriver("a snapshot of a local disk can't leave its node");
   if (!isOtherFilesystem(old, filesystemOf(target))) return undefined;
   return ofDriver(
     `the snapshot would hold ${fsType}, and StorageClass ${target.metadata.name} mounts ${filesystemOf(target)}`,
   );
 }
 
-export function maySnapshot(cluster: Snapshot, replicas: ReplicaPlan[], asked: string | undefined): boolean {
+export function maySnapshot(cluster: ClusterState, replicas: ReplicaPlan[], asked: string | undefined): boolean {
   const verdicts = replicas.flatMap((replica) =>
     replica.volumes
       .filter(({ action }) => action === 'copy')
-      .map((volume) => !hindranceToMoving(cluster, replica, planBySnapshot(cluster, volume, asked))),
+      .map((volume) => !whyNoMoveBySnapshot(cluster, replica, planBySnapshot(cluster, volume, asked))),
   );
   return verdicts.length > 0 && verdicts.every(Boolean);
 }

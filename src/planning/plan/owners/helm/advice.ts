@@ -2,7 +2,7 @@ import type { Address } from '../../../../model/command-line.ts';
 import { formatPath } from '../../../../model/json.ts';
 import { templatesOf } from '../../../../model/replicas.ts';
 import { listOf } from '../../../../model/wording.ts';
-import { changedFields, describeChanges, FIELDS, shapeOf, type ClaimChange } from '../change.ts';
+import { changedFields, describeChanges, FIELDS, storageFieldsOf, type ClaimChange } from '../change.ts';
 import { candidatesFor } from './candidates.ts';
 import { chartPlaceholder, upgradeCommand, type ReleaseName, type Setting } from './command.ts';
 import { changesTowards, type Release, type Rendered } from './release.ts';
@@ -39,7 +39,7 @@ export interface Upgrade {
 function sharersOf(release: Release, keys: string[]): TemplateRef[] {
   return release.statefulSets.flatMap((other) =>
     templatesOf(other.set).flatMap((claim) => {
-      const subject = { template: claim.metadata?.name ?? '', from: shapeOf(claim) };
+      const subject = { template: claim.metadata?.name ?? '', from: storageFieldsOf(claim) };
       const own = FIELDS.flatMap((field) => candidatesFor(release, other, subject, field).slice(0, 1));
       const isShared = own.some((path) => keys.includes(formatPath(path)));
       return isShared ? { statefulSet: other.set.metadata.name, template: subject.template } : [];

@@ -1,5 +1,5 @@
 import type { RunResult } from '../../../../model/outcome.ts';
-import type { NextStep } from '../catalog.ts';
+import type { NextStep } from '../next-step.ts';
 import { valuesAdvice, type Upgrade } from './advice.ts';
 
 export function upgradeStep(upgrade: Upgrade): NextStep {

@@ -1,6 +1,6 @@
 import type { StatefulSet } from '../../../../model/objects.ts';
 import { templatesOf } from '../../../../model/replicas.ts';
-import { changedFields, shapeOf, type ClaimChange } from '../change.ts';
+import { changedFields, storageFieldsOf, type ClaimChange } from '../change.ts';
 
 /** A StatefulSet as the release rendered it. */
 export interface Rendered {
@@ -36,6 +36,6 @@ export const changesTowards = ({ set }: Rendered, wanted: StatefulSet): ClaimCha
   templatesOf(wanted).flatMap((template) => {
     const name = template.metadata?.name ?? '';
     const stated = templatesOf(set).find(({ metadata }) => metadata?.name === name);
-    const change = stated && { template: name, from: shapeOf(stated), to: shapeOf(template) };
+    const change = stated && { template: name, from: storageFieldsOf(stated), to: storageFieldsOf(template) };
     return change && changedFields(change).length > 0 ? change : [];
   });

@@ -1,7 +1,7 @@
 import type { NodeSelectorTerm, PodSpec } from '../../../../model/objects.ts';
 import { isNodeReady } from '../../../../model/pods.ts';
 import { formatSelector, matchesSelector, matchesTerms, requirementsOf } from '../../../../model/selectors.ts';
-import type { Board, Filter, NodeRejection, Site } from '../board.ts';
+import type { SchedulerCache, Filter, NodeRejection, NodeInfo } from '../scheduler-cache.ts';
 import { CORDON, formatTaint, isCordoned, tolerates } from '../taints.ts';
 
 const OUTSIDE_AFFINITY: NodeRejection = { kind: 'NodeAffinity', text: "outside the pod's node affinity" };
@@ -15,7 +15,7 @@ export const requiredTermsOf = (spec: PodSpec): NodeSelectorTerm[] | undefined =
 export const nodeKeyOf = (spec: PodSpec): string =>
   JSON.stringify([spec.nodeSelector, requiredTermsOf(spec), spec.tolerations]);
 
-export function nodeAffinityRejection(spec: PodSpec, { labels, name }: Site): NodeRejection | undefined {
+export function nodeAffinityRejection(spec: PodSpec, { labels, name }: NodeInfo): NodeRejection | undefined {
   const selector = { matchLabels: spec.nodeSelector };
   if (spec.nodeSelector && !matchesSelector(selector, labels)) {
     return { kind: 'NodeAffinity', text: `outside the pod's nodeSelector ${formatSelector(requirementsOf(selector))}` };
@@ -24,7 +24,7 @@ export function nodeAffinityRejection(spec: PodSpec, { labels, name }: Site): No
   return terms && !matchesTerms(terms, labels, name) ? OUTSIDE_AFFINITY : undefined;
 }
 
-export function taintTolerationRejection(spec: PodSpec, nodeInfo: Site): NodeRejection | undefined {
+export function taintTolerationRejection(spec: PodSpec, nodeInfo: NodeInfo): NodeRejection | undefined {
   const taint = nodeInfo.taints.find((each) => !tolerates(spec, each));
   if (!taint) return undefined;
   if (taint === CORDON) return CORDONED;
@@ -37,7 +37,7 @@ export function taintTolerationRejection(spec: PodSpec, nodeInfo: Site): NodeRej
  * NodeAffinity, then TaintToleration. In that order, because removing a taint wouldn't help on a node that the pod
  * doesn't select.
  */
-export const nodeFilter = (cache: Board, spec: PodSpec): Filter =>
+export const nodeFilter = (cache: SchedulerCache, spec: PodSpec): Filter =>
   cache.memoFilter(
     `node ${nodeKeyOf(spec)}`,
     (nodeInfo) => nodeAffinityRejection(spec, nodeInfo) ?? taintTolerationRejection(spec, nodeInfo),
@@ -50,7 +50,7 @@ export const isOtherNodePool = (rejection: NodeRejection | undefined): boolean =
   rejection?.kind === 'NodeAffinity' || rejection?.kind === 'TaintToleration';
 
 /** Rejects NotReady, terminating and cordoned nodes. We never choose one, even for a pod that tolerates it. */
-export const healthFilter = (cache: Board): Filter =>
+export const healthFilter = (cache: SchedulerCache): Filter =>
   cache.memoFilter('health', ({ node }) => {
     if (!isNodeReady(node)) return NOT_READY;
     if (node.metadata.deletionTimestamp) return { kind: 'NodeUnhealthy', text: 'being deleted' };

@@ -1,6 +1,6 @@
 import type { Labels, LabelSelector, NodeSelectorRequirement, Pod, PodSpec } from '../../../../model/objects.ts';
 import { matchesRequirements, matchesSelector, requirementsOf } from '../../../../model/selectors.ts';
-import { allOf, type Board, type Filter, type NodeRejection, type PodInfo } from '../board.ts';
+import { allOf, type SchedulerCache, type Filter, type NodeRejection, type PodInfo } from '../scheduler-cache.ts';
 
 type Rules = NonNullable<NonNullable<PodSpec['affinity']>['podAffinity']>;
 type Term = NonNullable<Rules['requiredDuringSchedulingIgnoredDuringExecution']>[number];
@@ -39,7 +39,7 @@ export function narrowed(
   );
 }
 
-function ruleOf(cache: Board, owner: Pod, term: Term): Rule {
+function ruleOf(cache: SchedulerCache, owner: Pod, term: Term): Rule {
   const { namespaceSelector, topologyKey } = term;
   const namespaces =
     term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [owner.metadata.namespace];
@@ -57,7 +57,7 @@ function ruleOf(cache: Board, owner: Pod, term: Term): Rule {
 
 const antiAffinityRules = new WeakMap<PodInfo, Rule[]>();
 
-function antiRulesOf(cache: Board, podInfo: PodInfo): Rule[] {
+function antiRulesOf(cache: SchedulerCache, podInfo: PodInfo): Rule[] {
   const { pod } = podInfo;
   const rules = antiAffinityRules.get(podInfo) ?? antiAffinityTermsOf(pod.spec).map((term) => ruleOf(cache, pod, term));
   antiAffinityRules.set(podInfo, rules);
@@ -71,7 +71,7 @@ function domainsOf(podInfos: Iterable<PodInfo>, key: string): Set<string | undef
   return domains;
 }
 
-function affinityFilters(cache: Board, pod: Pod): Filter[] {
+function affinityFilters(cache: SchedulerCache, pod: Pod): Filter[] {
   const rules = affinityTermsOf(pod.spec).map((term) => ruleOf(cache, pod, term));
   if (rules.length === 0) return [];
   // Only a pod that satisfies every term counts for any of them.
@@ -85,7 +85,7 @@ function affinityFilters(cache: Board, pod: Pod): Filter[] {
   });
 }
 
-function antiAffinityFilters(cache: Board, podInfo: PodInfo): Filter[] {
+function antiAffinityFilters(cache: SchedulerCache, podInfo: PodInfo): Filter[] {
   const barred = new Map<string, Set<string | undefined>>();
   const bar = (key: string, { nodeInfo }: PodInfo): void => {
     if (nodeInfo?.labels[key] !== undefined) barred.set(key, (barred.get(key) ?? new Set()).add(nodeInfo.labels[key]));
@@ -107,5 +107,5 @@ function antiAffinityFilters(cache: Board, podInfo: PodInfo): Filter[] {
 }
 
 /** The pod's own affinity and anti-affinity, and the anti-affinity of pods that are already there. */
-export const interPodAffinityFilter = (cache: Board, podInfo: PodInfo): Filter =>
+export const interPodAffinityFilter = (cache: SchedulerCache, podInfo: PodInfo): Filter =>
   allOf([...affinityFilters(cache, podInfo.pod), ...antiAffinityFilters(cache, podInfo)]);

@@ -1,6 +1,6 @@
 import type { Pod, PodSpec } from '../../../../model/objects.ts';
 import { matchesRequirements } from '../../../../model/selectors.ts';
-import { allOf, type Board, type Filter, type NodeRejection } from '../board.ts';
+import { allOf, type SchedulerCache, type Filter, type NodeRejection } from '../scheduler-cache.ts';
 import { nodeAffinityRejection, nodeKeyOf, taintTolerationRejection } from './node.ts';
 import { narrowed } from './pod-affinity.ts';
 
@@ -10,7 +10,11 @@ export const hardConstraintsOf = (spec: PodSpec): Constraint[] =>
   (spec.topologySpreadConstraints ?? []).filter(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule');
 
 /** Which nodes count towards a constraint, and how many domains they make. By default, cordoned ones count. */
-function eligibleNodesOf(cache: Board, spec: PodSpec, constraint: Constraint): { counts: boolean[]; domains: number } {
+function eligibleNodesOf(
+  cache: SchedulerCache,
+  spec: PodSpec,
+  constraint: Constraint,
+): { counts: boolean[]; domains: number } {
   const { topologyKey, nodeAffinityPolicy, nodeTaintsPolicy } = constraint;
   const keys = hardConstraintsOf(spec).map((each) => each.topologyKey);
   return cache.memo(
@@ -28,7 +32,7 @@ function eligibleNodesOf(cache: Board, spec: PodSpec, constraint: Constraint): {
   );
 }
 
-function constraintFilter(cache: Board, { metadata, spec }: Pod, constraint: Constraint): Filter {
+function constraintFilter(cache: SchedulerCache, { metadata, spec }: Pod, constraint: Constraint): Filter {
   const { topologyKey, maxSkew, minDomains = 1 } = constraint;
   const requirements = narrowed(constraint, metadata.labels);
   const { counts, domains } = eligibleNodesOf(cache, spec, constraint);
@@ -62,5 +66,5 @@ function constraintFilter(cache: Board, { metadata, spec }: Pod, constraint: Con
   };
 }
 
-export const podTopologySpreadFilter = (cache: Board, pod: Pod): Filter =>
+export const podTopologySpreadFilter = (cache: SchedulerCache, pod: Pod): Filter =>
   allOf(hardConstraintsOf(pod.spec).map((constraint) => constraintFilter(cache, pod, constraint)));

@@ -1,14 +1,22 @@
-import { freeVolumesFor, hasProvisioner } from '../../../../model/hand-made.ts';
 import type { StorageClass, Volume } from '../../../../model/objects.ts';
 import { claimNamesOf } from '../../../../model/pods.ts';
 import { formatSize } from '../../../../model/quantity.ts';
-import { allOf, type Board, type Disk, type Filter, type NodeRejection, type PodInfo, type Site } from '../board.ts';
-import { allowsTopology, reaches, reachKeyOf, whereIs } from '../volumes.ts';
+import { freeVolumesFor, hasProvisioner } from '../../../../model/static-volumes.ts';
+import {
+  allOf,
+  type SchedulerCache,
+  type PodVolumeInfo,
+  type Filter,
+  type NodeRejection,
+  type PodInfo,
+  type NodeInfo,
+} from '../scheduler-cache.ts';
+import { allowsTopology, canMount, reachKeyOf, whereIs } from '../volumes.ts';
 
-export function volumeNodeAffinityFilter(cache: Board, volume: Volume): Filter {
+export function volumeNodeAffinityFilter(cache: SchedulerCache, volume: Volume): Filter {
   let reason: NodeRejection | undefined;
   return cache.memoFilter(`reach ${reachKeyOf(volume)}`, ({ node }) =>
-    reaches(node, volume)
+    canMount(node, volume)
       ? undefined
       : (reason ??= {
           kind: 'VolumeBinding',
@@ -18,25 +26,26 @@ export function volumeNodeAffinityFilter(cache: Board, volume: Volume): Filter {
 }
 
 /** The default StorageClass. If there are several, Kubernetes uses the newest. */
-const defaultClassOf = (cache: Board): StorageClass | undefined =>
+const defaultClassOf = (cache: SchedulerCache): StorageClass | undefined =>
   cache.topology.classes
     .filter(({ metadata }) => metadata.annotations?.['storageclass.kubernetes.io/is-default-class'] === 'true')
     .sort((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
     .at(-1);
 
-const storageClassOf = (cache: Board, { className }: Disk): StorageClass | undefined =>
+const storageClassOf = (cache: SchedulerCache, { className }: PodVolumeInfo): StorageClass | undefined =>
   className === undefined ? defaultClassOf(cache) : cache.classes.get(className);
 
-const classNameOf = (cache: Board, podVolume: Disk): string =>
+const classNameOf = (cache: SchedulerCache, podVolume: PodVolumeInfo): string =>
   storageClassOf(cache, podVolume)?.metadata.name ?? podVolume.className ?? '';
 
-const needKeyOf = ({ className, bytes, demands }: Disk): string => JSON.stringify([className, String(bytes), demands]);
+const needKeyOf = ({ className, bytes, demands }: PodVolumeInfo): string =>
+  JSON.stringify([className, String(bytes), demands]);
 
-export const needsStaticVolume = (cache: Board, podVolume: Disk): boolean =>
+export const needsStaticVolume = (cache: SchedulerCache, podVolume: PodVolumeInfo): boolean =>
   !hasProvisioner(storageClassOf(cache, podVolume));
 
 /** The Available, statically provisioned PVs that a new PVC like this one could bind to on a node. */
-export function freeVolumesAt(cache: Board, podVolume: Disk, { name, node }: Site): Volume[] {
+export function freeVolumesAt(cache: SchedulerCache, podVolume: PodVolumeInfo, { name, node }: NodeInfo): Volume[] {
   const key = needKeyOf(podVolume);
   const everywhere = cache.memo(`free ${key}`, () =>
     freeVolumesFor(
@@ -46,16 +55,16 @@ export function freeVolumesAt(cache: Board, podVolume: Disk, { name, node }: Sit
   );
   return everywhere.length === 0
     ? everywhere
-    : cache.memo(`free ${key} ${name}`, () => everywhere.filter((volume) => reaches(node, volume)));
+    : cache.memo(`free ${key} ${name}`, () => everywhere.filter((volume) => canMount(node, volume)));
 }
 
-export const noFreeVolume = (cache: Board, podVolume: Disk): NodeRejection => ({
+export const noFreeVolume = (cache: SchedulerCache, podVolume: PodVolumeInfo): NodeRejection => ({
   kind: 'NoAvailableVolume',
   text: `no Available PV of StorageClass ${classNameOf(cache, podVolume)}${podVolume.bytes > 0n ? ` for a PVC of ${formatSize(podVolume.bytes)}` : ''}`,
 });
 
 /** Accepts the nodes where this PVC can get a new PV, either dynamically or statically provisioned. */
-export function provisionFilter(cache: Board, podVolume: Disk): Filter {
+export function provisionFilter(cache: SchedulerCache, podVolume: PodVolumeInfo): Filter {
   const [storageClass, name] = [storageClassOf(cache, podVolume), classNameOf(cache, podVolume)];
   return cache.memoFilter(`provision ${needKeyOf(podVolume)}`, (nodeInfo) => {
     const provisions = storageClass && hasProvisioner(storageClass);
@@ -73,14 +82,14 @@ export function provisionFilter(cache: Board, podVolume: Disk): Filter {
   });
 }
 
-export const volumeBindingFilter = (cache: Board, podVolume: Disk): Filter =>
+export const volumeBindingFilter = (cache: SchedulerCache, podVolume: PodVolumeInfo): Filter =>
   podVolume.kind === 'bound' ? volumeNodeAffinityFilter(cache, podVolume.volume) : provisionFilter(cache, podVolume);
 
 /**
  * Rejects a node that lacks a CSI driver which other nodes have. The scheduler doesn't check this, but the pod would
  * never start there.
  */
-export function driverFilter(cache: Board, podVolume: Disk): Filter | undefined {
+export function driverFilter(cache: SchedulerCache, podVolume: PodVolumeInfo): Filter | undefined {
   const driver = cache.driverOf(podVolume) ?? '';
   const isKnown = cache.memo(`driver ${driver}`, () => cache.nodeInfos.some(({ drivers }) => drivers.has(driver)));
   if (!isKnown) return undefined;
@@ -90,7 +99,7 @@ export function driverFilter(cache: Board, podVolume: Disk): Filter | undefined 
 }
 
 /** The pods that use this PVC, if `mode` is its only access mode. */
-export function otherPodsUsing(cache: Board, { pod }: PodInfo, claimName: string, mode: string): PodInfo[] {
+export function otherPodsUsing(cache: SchedulerCache, { pod }: PodInfo, claimName: string, mode: string): PodInfo[] {
   const { namespace } = pod.metadata;
   if (cache.claim(namespace, claimName)?.spec.accessModes?.join() !== mode) return [];
   const key = `users ${namespace}/${claimName}`;
@@ -102,7 +111,7 @@ export function otherPodsUsing(cache: Board, { pod }: PodInfo, claimName: string
   ];
 }
 
-export const volumeRestrictionsFilter = (cache: Board, podInfo: PodInfo): Filter =>
+export const volumeRestrictionsFilter = (cache: SchedulerCache, podInfo: PodInfo): Filter =>
   allOf(
     cache.podVolumesOf(podInfo).flatMap(({ claim }) =>
       otherPodsUsing(cache, podInfo, claim, 'ReadWriteOncePod').map(({ pod }): Filter => () => ({

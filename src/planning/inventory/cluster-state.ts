@@ -1,15 +1,15 @@
-import * as kinds from '../../kube/kinds.ts';
 import { surveyApplication } from '../../apps/survey.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
+import * as kinds from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
+import type { ClusterState, Workload } from '../../model/cluster-state.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
-import type { AttributesClass, Claim, KubeObject, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
+import type { VolumeAttributesClass, Claim, KubeObject, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
 import { namedClaimsOf, replicasOf } from '../../model/replicas.ts';
 import { podsOf } from '../../model/rollout.ts';
-import type { Snapshot, Workload } from '../../model/snapshot.ts';
-import { slim } from './topology.ts';
+import { dropManagedFields } from './topology.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
 export function needsTopology(goal: Goal, settings: Settings): boolean {
@@ -23,7 +23,7 @@ function unlessNotServed(error: unknown): undefined {
 }
 
 /** Reads the cluster for one command. Each list is read once, however many StatefulSets need it. */
-export class Surveyor {
+export class ClusterStateReader {
   readonly #cluster: Cluster;
   readonly #goal: Goal;
   readonly #settings: Settings;
@@ -44,12 +44,14 @@ export class Surveyor {
   /** Undefined if the user may not list that kind. */
   list<T extends KubeObject>(kind: Kind<T>, namespace?: string, fieldSelector?: string): Promise<T[] | undefined> {
     const key = `${kind.apiVersion} ${kind.plural} ${namespace}`;
-    const list = this.#lists.get(key) ?? unlessForbidden(this.#cluster.list(kind, { namespace, fieldSelector }, slim));
+    const list =
+      this.#lists.get(key) ??
+      unlessForbidden(this.#cluster.list(kind, { namespace, fieldSelector }, dropManagedFields));
     this.#lists.set(key, list);
     return list as Promise<T[] | undefined>;
   }
 
-  async #attributesClasses(): Promise<AttributesClass[] | undefined> {
+  async #attributesClasses(): Promise<VolumeAttributesClass[] | undefined> {
     for (const version of ['v1', 'v1beta1']) {
       try {
         return await this.list({ ...kinds.ATTRIBUTES_CLASSES, apiVersion: `storage.k8s.io/${version}` });
@@ -70,7 +72,7 @@ export class Surveyor {
     return found.filter((volume) => volume !== undefined);
   }
 
-  async snapshotOf(set: StatefulSet): Promise<Snapshot> {
+  async snapshotOf(set: StatefulSet): Promise<ClusterState> {
     const { namespace = '' } = set.metadata;
     const { size, storageClass, attributesClass, command } = this.#goal;
     const unreadable: string[] = [];
@@ -82,7 +84,7 @@ export class Surveyor {
     const widely = async <T extends KubeObject>(kind: Kind<T>): Promise<T[]> => {
       const list = this.#isWide ? await read(kind) : [];
       return kind.scope === 'namespace' && (!this.#isWide || unreadable.includes(kind.plural))
-        ? this.#cluster.list(kind, { namespace }, slim)
+        ? this.#cluster.list(kind, { namespace }, dropManagedFields)
         : list;
     };
 
@@ -92,11 +94,11 @@ export class Surveyor {
       pods: widely(kinds.PODS),
       volumes: this.#isWide ? read(kinds.VOLUMES) : claims.then((found) => this.#volumesOf(set, found)),
       nodes: read(kinds.NODES),
-      classes: read(kinds.CLASSES),
+      classes: read(kinds.STORAGE_CLASSES),
       csiNodes: widely(kinds.CSI_NODES),
       csiDrivers: widely(kinds.CSI_DRIVERS),
       namespaces: widely(kinds.NAMESPACES),
-      budgets: read(kinds.BUDGETS, namespace),
+      budgets: read(kinds.POD_DISRUPTION_BUDGETS, namespace),
       quotas: read(kinds.QUOTAS, namespace),
       limitRanges: read(kinds.LIMIT_RANGES, namespace),
       services: this.#isWide ? read(kinds.SERVICES, namespace) : [],

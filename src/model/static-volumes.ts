@@ -16,20 +16,20 @@ export const isFree = ({ metadata, spec, status }: Volume): boolean =>
   status?.phase === 'Available' && !spec.claimRef && !metadata.deletionTimestamp;
 
 /** What a PVC requires of a PV, besides its StorageClass and size. */
-export interface Demands {
+export interface VolumeRequirements {
   accessModes?: string[];
   volumeMode?: string;
   attributesClass?: string;
   selector?: LabelSelector;
 }
 
-export interface Need extends Demands {
+export interface VolumeRequest extends VolumeRequirements {
   className: string;
   bytes: bigint;
 }
 
 /** Whether Kubernetes would bind such a PVC to this PV, ignoring topology. */
-export function satisfies(volume: Volume, need: Need): boolean {
+export function satisfies(volume: Volume, need: VolumeRequest): boolean {
   const { capacity, accessModes = [], volumeMode = 'Filesystem', volumeAttributesClassName } = volume.spec;
   return (
     (classOfVolume(volume) ?? '') === need.className &&
@@ -42,23 +42,27 @@ export function satisfies(volume: Volume, need: Need): boolean {
 }
 
 /** The available PVs that match, in the order that Kubernetes prefers: smallest first. */
-export const freeVolumesFor = (need: Need, volumes: Volume[]): Volume[] =>
+export const freeVolumesFor = (need: VolumeRequest, volumes: Volume[]): Volume[] =>
   volumes
     .filter((volume) => isFree(volume) && satisfies(volume, need))
     .sort((a, b) => Number(bytesOf(a.spec.capacity?.storage) - bytesOf(b.spec.capacity?.storage)));
 
 /** The PVs that one PVC could bind to. */
-export interface Taker {
+export interface VolumeCandidates {
   choices: Volume[];
 }
 
 /** Assigns a PV to one more PVC, and reassigns others if that helps. If it returns false, `taken` is unchanged. */
-export function allot(taker: Taker, taken: Map<Volume, Taker>, tried = new Set<Volume>()): boolean {
+export function assignVolume(
+  taker: VolumeCandidates,
+  taken: Map<Volume, VolumeCandidates>,
+  tried = new Set<Volume>(),
+): boolean {
   const volume =
     taker.choices.find((each) => !taken.has(each)) ??
     taker.choices.find((each) => {
       const holder = taken.get(each);
-      return holder !== undefined && !tried.has(each) && allot(holder, taken, tried.add(each));
+      return holder !== undefined && !tried.has(each) && assignVolume(holder, taken, tried.add(each));
     });
   if (volume) taken.set(volume, taker);
   return volume !== undefined;

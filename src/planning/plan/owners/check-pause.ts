@@ -1,7 +1,7 @@
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import { pauseCost } from '../../../model/pause-cost.ts';
-import type { Intent } from './intent.ts';
-import type { Pause } from './judge-operator.ts';
+import type { Pause } from './check-operator.ts';
+import type { RunIntent } from './intent.ts';
 import { describeNeed } from './need.ts';
 
 export interface PauseFacts {
@@ -13,7 +13,7 @@ export interface PauseFacts {
 }
 
 /** The refusal to restart a pod whose operator someone else has paused. It is raised before each eviction too. */
-export const pausedByOthers = ({ set, need }: Pick<Required<Intent>, 'set' | 'need'>, label: string): Finding =>
+export const pausedByOthers = ({ set, need }: Pick<Required<RunIntent>, 'set' | 'need'>, label: string): Finding =>
   refusal(
     'owner-needed',
     `${label} is paused, so no replica may restart. ${describeNeed(set, need)}`,
@@ -21,7 +21,7 @@ export const pausedByOthers = ({ set, need }: Pick<Required<Intent>, 'set' | 'ne
   );
 
 /** When the operator is paused, what that costs, and whether the pods can restart. */
-export function judgePause(intent: Intent, facts: PauseFacts): Finding[] {
+export function checkPause(intent: RunIntent, facts: PauseFacts): Finding[] {
   const { set, need, restarts, pin, changes } = intent;
   const { pause, deployment } = facts;
   const cost = pauseCost({ neededFor: need?.neededFor, deployment });

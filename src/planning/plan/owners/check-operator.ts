@@ -1,14 +1,14 @@
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
-import type { NextStep } from './catalog.ts';
 import { changedFields, grows, shrinks, withChanges } from './change.ts';
 import { guessEdits } from './guess.ts';
-import { claimsOnlyNote, describeIntent, editsSet, type Intent, type Judgement } from './intent.ts';
+import { claimsOnlyNote, describeIntent, editsSet, type RunIntent, type OwnerReview } from './intent.ts';
+import type { NextStep } from './next-step.ts';
 import {
   describeEdits,
   describeOwner,
   parentNote,
   patchCommand,
-  stanceOf,
+  compareResource,
   type Owner,
   type ResourceComparison,
 } from './resource.ts';
@@ -17,8 +17,11 @@ import {
 export type Pause = 'none' | 'ours' | 'theirs';
 
 /** We can't compare node affinity with any operator's custom resource, so with --pin a match becomes `unknown`. */
-export function compareWithIntent(intent: Pick<Intent, 'set' | 'changes' | 'pin'>, owner: Owner): ResourceComparison {
-  const comparison = stanceOf(owner, intent.set, intent.changes);
+export function compareWithIntent(
+  intent: Pick<RunIntent, 'set' | 'changes' | 'pin'>,
+  owner: Owner,
+): ResourceComparison {
+  const comparison = compareResource(owner, intent.set, intent.changes);
   return comparison.is === 'agreed' && intent.pin
     ? { is: 'unknown', why: "we don't compare node affinity" }
     : comparison;
@@ -28,7 +31,7 @@ export function compareWithIntent(intent: Pick<Intent, 'set' | 'changes' | 'pin'
  * The edit that makes the custom resource match the StatefulSet. `why` starts in lower case and ends with a full stop.
  */
 export function editStep(
-  intent: Omit<Intent, 'replacesVolumes'>,
+  intent: Omit<RunIntent, 'replacesVolumes'>,
   owner: Owner,
   comparison: ResourceComparison,
 ): NextStep {
@@ -42,7 +45,7 @@ export function editStep(
   return { why: `put ${describeIntent(intent)} in ${describeOwner(owner)}${hint}.${note}` };
 }
 
-function checkImmutable(intent: Intent, owner: Owner): Finding | undefined {
+function checkImmutable(intent: RunIntent, owner: Owner): Finding | undefined {
   const { changes } = intent;
   const { name, forbids = [], workaround } = owner.operator ?? {};
   const changesClass = changes.flatMap(changedFields).some((field) => field !== 'size');
@@ -61,7 +64,7 @@ function checkImmutable(intent: Intent, owner: Owner): Finding | undefined {
 }
 
 /** For an operator that will see the smaller PVCs before its resource has the change. */
-function checkShrink({ shrinksClaims }: Intent, owner: Owner): Finding[] {
+function checkShrink({ shrinksClaims }: RunIntent, owner: Owner): Finding[] {
   if (!shrinksClaims || !owner.operator?.growsClaims) return [];
   const message = `${owner.operator.name} would grow the smaller PVCs again, to the size in ${describeOwner(owner)}.`;
   const fix =
@@ -75,7 +78,7 @@ const flagFor = ({ operator, resource }: Owner): string =>
   operator?.pause && resource ? '--pause-owner' : '--pause-deployment NAMESPACE/NAME';
 
 /** For a run that leaves the StatefulSet as it is. */
-function checkUnchangedSet(intent: Intent, owner: Owner, pause: Pause): Finding[] {
+function checkUnchangedSet(intent: RunIntent, owner: Owner, pause: Pause): Finding[] {
   if (pause === 'theirs') return [];
   const shrink = checkShrink(intent, owner);
   if (!intent.replacesVolumes || pause === 'ours' || intent.need || shrink.length > 0) return shrink;
@@ -88,7 +91,7 @@ function checkUnchangedSet(intent: Intent, owner: Owner, pause: Pause): Finding[
   return [warning('owner-watching', message, `To pause it, add ${flagFor(owner)}.`)];
 }
 
-function checkRunningOperator(intent: Intent, owner: Owner, comparison: ResourceComparison): Finding {
+function checkRunningOperator(intent: RunIntent, owner: Owner, comparison: ResourceComparison): Finding {
   const { operator } = owner;
   const owns = `${describeOwner(owner)} owns ${intent.set.metadata.name}`;
   const flag = flagFor(owner);
@@ -137,7 +140,7 @@ function checkRunningOperator(intent: Intent, owner: Owner, comparison: Resource
 }
 
 /** For a StatefulSet that an operator owns. */
-export function judgeOperator(intent: Intent, owner: Owner, pause: Pause): Judgement {
+export function checkOperator(intent: RunIntent, owner: Owner, pause: Pause): OwnerReview {
   const who = describeOwner(owner);
   if (!editsSet(intent)) return { findings: checkUnchangedSet(intent, owner, pause), next: [] };
 

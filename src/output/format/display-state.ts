@@ -4,19 +4,19 @@ import type { RunEvent } from '../../model/events.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { hasWork, replacesVolume, volumesOf, type Location, type ReplicaPlan } from '../../model/plan.ts';
 import { phasesOf } from '../../planning/plan/work-phases.ts';
-import { keyOf, placeText, stateOf, subjectOf, volumeText } from './changes.ts';
-import type { OpenWait, Row } from './row.ts';
+import { qualifiedSetName, placeText, replicaStateIn, subjectOf, volumeText } from './changes.ts';
+import { phaseProgressAt, phaseProgressOnceReady } from './phase-progress.ts';
+import type { OpenWait, ReplicaRow } from './row.ts';
 import { saidText, stepText } from './steps.ts';
 import { clean } from './text.ts';
-import { trackAt, trackOnceUp } from './track.ts';
 
-export interface SetState {
+export interface SetDisplayState {
   serving?: { ready: number; total: number };
   wait?: OpenWait;
 }
 
 /** What is shown of a run, built from its plan and its events, or from a status report. All text has been through `clean`. */
-export interface RunBoard {
+export interface RunDisplayState {
   command: string;
   subject: string;
   change: string;
@@ -25,15 +25,15 @@ export interface RunBoard {
   keepsVolumes: boolean;
   startedAt: number;
   interrupting: boolean;
-  sets: Record<string, SetState>;
-  rows: Row[];
+  sets: Record<string, SetDisplayState>;
+  rows: ReplicaRow[];
 }
 
 const cleaned = (text?: string): string | undefined => (text ? clean(text) : undefined);
 
 export const cleanPlace = ({ node, zone }: Location): Location => ({ node: cleaned(node), zone: cleaned(zone) });
 
-export function newRow(scope: RunBoard['scope'], set: string, name: string, at: number): Row {
+export function newRow(scope: RunDisplayState['scope'], set: string, name: string, at: number): ReplicaRow {
   const label = clean(scope === 'many' ? `${set.split('/')[0]}/${name}` : name);
   return {
     set,
@@ -48,8 +48,8 @@ export function newRow(scope: RunBoard['scope'], set: string, name: string, at: 
   };
 }
 
-function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<Row> {
-  const state = stateOf(set, replica);
+function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<ReplicaRow> {
+  const state = replicaStateIn(set, replica);
   const result = set.replicas.find(({ name }) => name === replica.name);
   const place = state === 'done' && result?.node ? result : replica.from;
   const step = !hasWork(replica) ? 'unchanged' : state === 'pending' ? 'queued' : state;
@@ -60,7 +60,7 @@ function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<Row> {
     ...cleanPlace(place),
     role: role && { ...role, role: clean(role.role) },
     move: to && moves(replica) ? { from: cleanPlace(replica.from), to: cleanPlace(to) } : undefined,
-    track: trackAt({ phases, passed: 0 }, step),
+    track: phaseProgressAt({ phases, passed: 0 }, step),
     step,
     volumes: Object.fromEntries(
       replica.volumes.map((volume) => [clean(volume.claim), { change: clean(volumeText(volume)) }]),
@@ -71,12 +71,12 @@ function plannedRow(set: SetResult, replica: ReplicaPlan): Partial<Row> {
   };
 }
 
-function plannedState({ plan }: SetResult): SetState {
+function plannedState({ plan }: SetResult): SetDisplayState {
   const pods = plan?.replicas.filter(({ state }) => state !== 'absent');
   return { serving: pods && { ready: pods.filter(({ state }) => state === 'serving').length, total: pods.length } };
 }
 
-export function boardOf(proposal: RunResult, now: number): RunBoard {
+export function initialDisplayState(proposal: RunResult, now: number): RunDisplayState {
   const { command, context, scope, sets } = proposal;
   const plans = plansOf(sets);
   return {
@@ -88,30 +88,30 @@ export function boardOf(proposal: RunResult, now: number): RunBoard {
     keepsVolumes: plans.flatMap(volumesOf).some(replacesVolume),
     startedAt: now,
     interrupting: false,
-    sets: Object.fromEntries(sets.map((set) => [keyOf(set), plannedState(set)])),
+    sets: Object.fromEntries(sets.map((set) => [qualifiedSetName(set), plannedState(set)])),
     rows: sets.flatMap((set) =>
       (set.plan?.replicas ?? []).map((replica) => ({
-        ...newRow(scope, keyOf(set), replica.name, now),
+        ...newRow(scope, qualifiedSetName(set), replica.name, now),
         ...plannedRow(set, replica),
       })),
     ),
   };
 }
 
-export const rowOf = (board: RunBoard, set: string, replica?: string): Row | undefined =>
+export const rowOf = (board: RunDisplayState, set: string, replica?: string): ReplicaRow | undefined =>
   board.rows.find((row) => row.name === replica && row.set === set);
 
-function stepped(row: Row, { step, detail, at }: Extract<RunEvent, { type: 'step' }>): Partial<Row> {
+function stepped(row: ReplicaRow, { step, detail, at }: Extract<RunEvent, { type: 'step' }>): Partial<ReplicaRow> {
   if (step === row.step) return { detail: cleaned(detail) };
   const spent = { ...row.spent, [row.step]: (row.spent[row.step] ?? 0) + (at - row.stepSince) / 1000 };
   const wait = ['done', 'failed', 'restoring'].includes(step) ? undefined : row.wait;
-  const track = trackAt(row.track, step);
+  const track = phaseProgressAt(row.track, step);
   return { step, stepSince: at, track, detail: cleaned(detail), progress: undefined, wait, spent };
 }
 
 const MOST_EVENTS = 12;
 
-function describeChange(before: Row, after: Row): string | undefined {
+function describeChange(before: ReplicaRow, after: ReplicaRow): string | undefined {
   if (after.downSince !== undefined && before.downSince === undefined) return 'down';
   if (after.downSince === undefined && before.downSince !== undefined)
     return `back in ${formatDuration(after.downtimeSeconds ?? 0)}`;
@@ -125,7 +125,7 @@ function describeChange(before: Row, after: Row): string | undefined {
 const withoutFigures = (text = ''): string => text.replaceAll(/[\d.]+/g, '');
 
 /** Adds what changed to the row's recent events. An event that repeats the last one with other numbers replaces it. */
-export function withNews(before: Row, after: Row, at: number): Row {
+export function withRecentEvent(before: ReplicaRow, after: ReplicaRow, at: number): ReplicaRow {
   const text = describeChange(before, after);
   if (text === undefined) return after;
   const isRepeat = withoutFigures(after.events.at(-1)?.text) === withoutFigures(text);
@@ -134,18 +134,18 @@ export function withNews(before: Row, after: Row, at: number): Row {
 }
 
 /** The state after one more event. */
-export function advance(board: RunBoard, event: RunEvent): RunBoard {
-  const onSet = (change: SetState): RunBoard => ({
+export function applyRunEvent(board: RunDisplayState, event: RunEvent): RunDisplayState {
+  const onSet = (change: SetDisplayState): RunDisplayState => ({
     ...board,
     sets: { ...board.sets, [event.set]: { ...board.sets[event.set], ...change } },
   });
-  const onRow = (replica: string, change: (row: Row) => Partial<Row>): RunBoard => {
+  const onRow = (replica: string, change: (row: ReplicaRow) => Partial<ReplicaRow>): RunDisplayState => {
     const known = rowOf(board, event.set, replica);
     const row = known ?? newRow(board.scope, event.set, replica, event.at);
     const rows = known ? board.rows : [...board.rows, row];
-    return { ...board, rows: rows.with(rows.indexOf(row), withNews(row, { ...row, ...change(row) }, event.at)) };
+    return { ...board, rows: rows.with(rows.indexOf(row), withRecentEvent(row, { ...row, ...change(row) }, event.at)) };
   };
-  const onWait = (replica: string | undefined, wait?: OpenWait): RunBoard =>
+  const onWait = (replica: string | undefined, wait?: OpenWait): RunDisplayState =>
     replica === undefined ? onSet({ wait }) : onRow(replica, () => ({ wait }));
 
   switch (event.type) {
@@ -181,7 +181,7 @@ export function advance(board: RunBoard, event: RunEvent): RunBoard {
       return onRow(event.replica, ({ track }) => ({
         downSince: undefined,
         downtimeSeconds: event.downtimeSeconds,
-        track: trackOnceUp(track),
+        track: phaseProgressOnceReady(track),
       }));
     case 'serving':
       return onSet({ serving: { ready: event.ready, total: event.total } });

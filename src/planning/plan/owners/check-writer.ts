@@ -1,8 +1,15 @@
 import { refusal, warning } from '../../../model/finding.ts';
 import { valueAt } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/objects.ts';
-import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
-import type { Pause } from './judge-operator.ts';
+import type { Pause } from './check-operator.ts';
+import {
+  claimsOnlyNote,
+  describeIntent,
+  editsSet,
+  EMPTY_OWNER_REVIEW,
+  type RunIntent,
+  type OwnerReview,
+} from './intent.ts';
 
 /**
  * Field managers are named after their program: `manager` is Kubebuilder's default, and `kopf` and `fabric8` are
@@ -21,18 +28,18 @@ export const operatorWriterOf = ({ metadata }: KubeObject): string | undefined =
       !DEPLOYERS.test(manager),
   )?.manager;
 
-export const describeWriter = ({ set }: Intent, writer: string): string =>
+export const describeWriter = ({ set }: RunIntent, writer: string): string =>
   `${set.metadata.name} has no owner reference, but its field managers say that "${writer}" made it, which looks like an operator`;
 
 /**
  * For a StatefulSet whose operator sets no owner reference. We can't find its custom resource, so we can't pause it
  * there.
  */
-export function judgeWriter(intent: Intent, writer: string, pause: Pause): Judgement {
+export function checkWriter(intent: RunIntent, writer: string, pause: Pause): OwnerReview {
   const made = describeWriter(intent, writer);
   const flag = '--pause-deployment NAMESPACE/NAME';
   if (!editsSet(intent)) {
-    if (!intent.replacesVolumes || pause !== 'none' || intent.need) return NOTHING;
+    if (!intent.replacesVolumes || pause !== 'none' || intent.need) return EMPTY_OWNER_REVIEW;
     const message = `${made}. It may act on a stopped pod or a replaced PVC.`;
     return { findings: [warning('owner-watching', message, `To pause it, add ${flag}.`)], next: [] };
   }

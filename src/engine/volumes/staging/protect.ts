@@ -9,7 +9,7 @@ import { withoutOwnerMarks } from '../retain.ts';
 // storage.
 
 /** Sets a PV to Retain, and annotates it so that `cleanup` never deletes it. */
-export async function ensureSpared(run: Run, { metadata, spec }: Volume): Promise<void> {
+export async function protectFromDeletion(run: Run, { metadata, spec }: Volume): Promise<void> {
   await run.update(VOLUMES, metadata, (found) => {
     const isSpared = found.metadata.annotations?.[SPARED] && found.spec.persistentVolumeReclaimPolicy === 'Retain';
     if (isSpared || found.spec.claimRef?.name !== spec.claimRef?.name) return undefined;
@@ -32,7 +32,7 @@ async function isOurs(run: Run, volume: Volume, foundEmpty: string | undefined):
  * Protects a staging PVC's PV from deletion, unless it is known to hold only our copy. Returns true if it did.
  * `foundEmpty` is the PV that the journal records as inspected and empty.
  */
-export async function spareIfForeign(
+export async function protectIfForeign(
   run: Run,
   stagingName: string,
   name: string | undefined,
@@ -42,7 +42,7 @@ export async function spareIfForeign(
   const { namespace, name: boundTo } = volume?.spec.claimRef ?? {};
   if (!volume || namespace !== run.namespace || boundTo !== stagingName) return false;
   if (await isOurs(run, volume, foundEmpty)) return false;
-  await ensureSpared(run, volume);
+  await protectFromDeletion(run, volume);
   const message = `${describeStorage(volume)} may hold data that this operation didn't write, so it is set to Retain and not deleted.`;
   const fix = 'With the reclaim policy Retain, you can delete the PV without deleting its files.';
   run.emit({ type: 'finding', finding: { id: 'volume-spared', severity: 'warning', message, fix } });

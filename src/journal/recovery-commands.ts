@@ -9,7 +9,7 @@ import { commandFlagsOf, placeholderOf } from './settings.ts';
  * The commands that end an unfinished operation. `rollback` is absent if the operation is itself a rollback, or if a
  * replica has no PV to be copied back to.
  */
-export interface WaysOut {
+export interface RecoveryCommands {
   resume: string;
   rollback?: string;
   abandon: string;
@@ -29,7 +29,7 @@ function windowFlags({ window }: Operation): string[] {
   return ['--detach', '--start-at', window.startAt, ...(window.deadline ? ['--deadline', window.deadline] : [])];
 }
 
-export function waysOut(address: Address, operation: Operation, given?: Partial<Settings>): WaysOut {
+export function recoveryCommands(address: Address, operation: Operation, given?: Partial<Settings>): RecoveryCommands {
   const { plan, goal, undoing } = operation;
   const flags = operation.abandoning ? [] : flagsToRepeat(operation, given);
   const isRollback = goal.command === 'rollback' || undoing !== undefined;
@@ -42,7 +42,7 @@ export function waysOut(address: Address, operation: Operation, given?: Partial<
 }
 
 /** Formats the commands as a fix. `lead` is the line that introduces `resume`. */
-export function waysOutText(lead: string, { resume, rollback, abandon }: WaysOut): string {
+export function recoveryCommandsText(lead: string, { resume, rollback, abandon }: RecoveryCommands): string {
   const undo = rollback ? ['Or to undo it:', rollback] : [];
   return [lead, resume, ...undo, 'Or to keep what is done, and give up the rest:', abandon].join('\n');
 }

@@ -1,5 +1,5 @@
 import type { SwapRecord } from '../../../journal/record.ts';
-import { CLAIMS, CLASSES } from '../../../kube/kinds.ts';
+import { CLAIMS, STORAGE_CLASSES } from '../../../kube/kinds.ts';
 import { lastWarningOn, unlessForbidden } from '../../../kube/read.ts';
 import { isOnlySlow } from '../../../model/driver-errors.ts';
 import { OPERATION_LABEL } from '../../../model/marks.ts';
@@ -8,7 +8,7 @@ import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import type { Run } from '../../context/run.ts';
-import type { ErrorTimer } from './patience.ts';
+import type { ErrorTimer } from './error-timer.ts';
 
 /** A PVC, and the staging PVC that receives its data. */
 export interface CopyEndpoints<Plan extends VolumePlan = VolumePlan & { action: 'copy' }> {
@@ -52,7 +52,7 @@ export async function readEndpoints<Plan extends VolumePlan>(
 /** Whether the PVC is bound at once (volumeBindingMode: Immediate), without regard to where a pod can run. */
 export async function bindsAtOnce(run: Run, { spec }: Claim): Promise<boolean> {
   if (!spec.storageClassName) return true;
-  const storageClass = await unlessForbidden(run.cluster.get(CLASSES, { name: spec.storageClassName }));
+  const storageClass = await unlessForbidden(run.cluster.get(STORAGE_CLASSES, { name: spec.storageClassName }));
   return storageClass?.volumeBindingMode === 'Immediate';
 }
 

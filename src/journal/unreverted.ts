@@ -16,14 +16,14 @@ const DESCRIPTIONS = {
 
 export type TemporaryKind = keyof typeof DESCRIPTIONS;
 
-export const standingChanges = (operation: Operation): string[] =>
+export const unrevertedChanges = (operation: Operation): string[] =>
   Object.values(DESCRIPTIONS).flatMap((describe) => describe(operation) || []);
 
 /**
  * Adds the unreverted temporary changes to `text`. A paused operator comes first, since it may affect the application
  * now.
  */
-export function withStandingChanges(operation: Operation, text: string): string {
+export function withUnrevertedChanges(operation: Operation, text: string): string {
   const { pause, ...others } = DESCRIPTIONS;
   return [pause(operation), text, ...Object.values(others).map((describe) => describe(operation))]
     .filter(Boolean)

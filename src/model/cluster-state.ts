@@ -1,8 +1,8 @@
 import type { Address } from './command-line.ts';
 import type { Leadership, Member } from './members.ts';
 import type {
-  AttributesClass,
-  Budget,
+  VolumeAttributesClass,
+  PodDisruptionBudget,
   Claim,
   ClusterEvent,
   CsiDriver,
@@ -11,9 +11,9 @@ import type {
   Namespace,
   Node,
   Pod,
-  Quota,
+  ResourceQuota,
   Service,
-  SnapshotClass,
+  VolumeSnapshotClass,
   StatefulSet,
   StorageClass,
   Volume,
@@ -53,20 +53,20 @@ export interface Workload {
 }
 
 /** One StatefulSet and the objects that matter to it, as they were when the command began. */
-export interface Snapshot extends Topology {
+export interface ClusterState extends Topology {
   address: Address;
   /** Such as `v1.34.3`. */
   serverVersion: string;
   set: StatefulSet;
   application?: ApplicationState;
   /** Absent where the cluster doesn't serve VolumeAttributesClass. */
-  attributesClasses?: AttributesClass[];
+  attributesClasses?: VolumeAttributesClass[];
   /** Absent if the cluster doesn't serve VolumeSnapshotClass, or the goal doesn't need them. */
-  snapshotClasses?: SnapshotClass[];
+  snapshotClasses?: VolumeSnapshotClass[];
   /** Read only when a volume may be replaced. */
   csiDrivers?: CsiDriver[];
-  budgets: Budget[];
-  quotas: Quota[];
+  budgets: PodDisruptionBudget[];
+  quotas: ResourceQuota[];
   limitRanges: LimitRange[];
   services: Service[];
   /** Read only when a size is requested, because older clusters report an expansion only in Events. */
@@ -86,9 +86,9 @@ export const namesOf = (objects: { metadata: { name: string } }[]): string[] =>
 export const byName = <T extends { metadata: { name: string } }>(objects: T[]): Map<string, T> =>
   new Map(objects.map((object) => [object.metadata.name, object]));
 
-export function claimIn({ claims, address }: Snapshot, name: string): Claim | undefined {
+export function claimIn({ claims, address }: ClusterState, name: string): Claim | undefined {
   return claims.find(({ metadata }) => metadata.name === name && metadata.namespace === address.namespace);
 }
 
-export const volumeBehind = (cluster: Snapshot, claim: string): Volume | undefined =>
+export const volumeBehind = (cluster: ClusterState, claim: string): Volume | undefined =>
   named(cluster.volumes, claimIn(cluster, claim)?.spec.volumeName);

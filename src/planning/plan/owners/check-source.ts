@@ -1,13 +1,20 @@
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import type { CustomObject } from '../../../model/objects.ts';
-import type { NextStep } from './catalog.ts';
 import { withChanges } from './change.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
 import { upgradeFor, valuesAdvice, type Upgrade } from './helm/advice.ts';
 import { upgradeStep } from './helm/next-step.ts';
 import { changesTowards, renderedAs, type Release } from './helm/release.ts';
-import { claimsOnlyNote, describeIntent, editsSet, NOTHING, type Intent, type Judgement } from './intent.ts';
+import {
+  claimsOnlyNote,
+  describeIntent,
+  editsSet,
+  EMPTY_OWNER_REVIEW,
+  type RunIntent,
+  type OwnerReview,
+} from './intent.ts';
+import type { NextStep } from './next-step.ts';
 
 /** What deploys an object, with what we could read of it. */
 export interface Deployer {
@@ -20,7 +27,7 @@ export interface Deployer {
   release?: Release;
 }
 
-function checkSync(intent: Intent, { source, syncer, unreadable }: Deployer): Finding[] {
+function checkSync(intent: RunIntent, { source, syncer, unreadable }: Deployer): Finding[] {
   const who = describeSource(source);
   const { name } = intent.set.metadata;
   if (!syncer) {
@@ -70,7 +77,7 @@ function checkSync(intent: Intent, { source, syncer, unreadable }: Deployer): Fi
 /**
  * `none` if the release already renders the wanted StatefulSet: after a rollback, or if its values were changed first.
  */
-function upgradeOf(intent: Intent, release: Release | undefined): Upgrade | 'none' | 'unknown' {
+function upgradeOf(intent: RunIntent, release: Release | undefined): Upgrade | 'none' | 'unknown' {
   const rendered = release && renderedAs(release, intent.set);
   if (!rendered) return 'unknown';
   const changes = changesTowards(rendered, withChanges(intent.set, intent.changes));
@@ -79,7 +86,7 @@ function upgradeOf(intent: Intent, release: Release | undefined): Upgrade | 'non
   return upgradeFor(intent.address, release, rendered, changes, own);
 }
 
-function nextStep(intent: Intent, { source, release }: Deployer): NextStep | undefined {
+function nextStep(intent: RunIntent, { source, release }: Deployer): NextStep | undefined {
   const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the node affinity from --pin and restart the pods';
   const [who, wanted] = [describeSource(source), describeIntent(intent)];
   if (source.tool === 'kubectl') {
@@ -97,11 +104,11 @@ function nextStep(intent: Intent, { source, release }: Deployer): NextStep | und
 }
 
 /** For a StatefulSet that no operator owns. */
-export function judgeSource(intent: Intent, deployer: Deployer | undefined): Judgement {
-  if (!deployer || !editsSet(intent)) return NOTHING;
+export function checkSource(intent: RunIntent, deployer: Deployer | undefined): OwnerReview {
+  if (!deployer || !editsSet(intent)) return EMPTY_OWNER_REVIEW;
   const { source } = deployer;
   const next = nextStep(intent, deployer);
-  if (!next) return NOTHING;
+  if (!next) return EMPTY_OWNER_REVIEW;
   const fix = next.upgrade
     ? `Afterwards its values need ${describeIntent(intent)}. The final summary and the status command will show how.`
     : next.why;

@@ -7,7 +7,7 @@ import type { Lookup } from '../lookup.ts';
 import { isMidTurn, type SetStatus } from '../report.ts';
 
 /** One StatefulSet, as each rule sees it. */
-export interface Case extends SetObjects {
+export interface RuleContext extends SetObjects {
   status: Omit<SetStatus, 'findings'>;
   survey: Survey;
   lookup: Lookup;
@@ -16,27 +16,27 @@ export interface Case extends SetObjects {
   kubectl(...words: string[]): string;
 }
 
-export type Rule = (subject: Case) => Finding[];
+export type FindingRule = (subject: RuleContext) => Finding[];
 
-export const current = ({ replicas }: Case): Replica[] => replicas.filter(({ leftover }) => !leftover);
+export const replicasInScale = ({ replicas }: RuleContext): Replica[] => replicas.filter(({ leftover }) => !leftover);
 
 /** The PVCs that exist. One that replicas share is listed once. */
-export const claimsOf = (replicas: Replica[]): (ReplicaVolume & { claim: Claim })[] =>
+export const existingClaimsOf = (replicas: Replica[]): (ReplicaVolume & { claim: Claim })[] =>
   [...new Set(replicas.flatMap(({ volumes }) => volumes))].flatMap(({ claim, ...rest }) =>
     claim ? { ...rest, claim } : [],
   );
 
-export function volumeFlag({ status: { templates, namedClaims = [] } }: Case, template: string): string[] {
+export function volumeFlag({ status: { templates, namedClaims = [] } }: RuleContext, template: string): string[] {
   const usual = templates.length > 0 ? templates : namedClaims;
   return usual.length === 1 && usual[0]?.name === template ? [] : ['--volume', template];
 }
 
 /** Whether a running operation has this replica down, so that a missing pod or PVC is expected. */
-export const isInTurn = ({ status }: Case, replica: string): boolean =>
+export const isInTurn = ({ status }: RuleContext, replica: string): boolean =>
   status.operation?.state === 'running' &&
   status.operation.replicas.some((turn) => turn.name === replica && isMidTurn(turn));
 
-export const lastWarning = ({ lookup }: Case, object: KubeObject): string | undefined =>
+export const lastWarning = ({ lookup }: RuleContext, object: KubeObject): string | undefined =>
   lookup.eventsOf(object).findLast(({ type }) => type === 'Warning')?.message;
 
 /** A headline, and a line for each detail that there is. */

@@ -12,7 +12,7 @@ const [WRAP_OFF, WRAP_ON] = ['\x1b[?7l', '\x1b[?7h'];
 export const rowsOf = (stream: Stream): number => stream.rows || 24;
 
 /** The stream as ink gets it: writing to it can't fail, and it honours `NO_COLOR`. */
-export function surfaceOf(stream: Stream, cursor: 'hidden' | 'own'): NodeJS.WriteStream {
+export function inkStreamOf(stream: Stream, cursor: 'hidden' | 'own'): NodeJS.WriteStream {
   const surface = {
     isTTY: true,
     get columns(): number {

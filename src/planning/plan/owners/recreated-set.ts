@@ -7,7 +7,7 @@ import { REPLACE } from './marks.ts';
 type ManagedFields = NonNullable<Metadata['managedFields']>;
 
 /** The StatefulSet to create in place of `set`: all but its identity and status is kept. */
-export function successorOf(set: StatefulSet, changes: ClaimChange[]): StatefulSet {
+export function recreatedSetOf(set: StatefulSet, changes: ClaimChange[]): StatefulSet {
   const { status, ...successor } = withChanges(set, changes);
   const { uid, resourceVersion, generation, creationTimestamp, selfLink, ...metadata } = successor.metadata;
   return {

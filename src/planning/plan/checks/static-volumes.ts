@@ -1,15 +1,15 @@
-import { isFarLargerThanAsked, isFree, type Need } from '../../../model/hand-made.ts';
+import { named } from '../../../model/cluster-state.ts';
 import { getsFreshVolume } from '../../../model/plan.ts';
 import { bytesOf, formatSize } from '../../../model/quantity.ts';
 import { capacityOf, classOfVolume, requestOf } from '../../../model/replicas.ts';
 import { formatSelector, requirementsOf } from '../../../model/selectors.ts';
-import { named } from '../../../model/snapshot.ts';
+import { isFarLargerThanAsked, isFree, type VolumeRequest } from '../../../model/static-volumes.ts';
 import { count, listOf } from '../../../model/wording.ts';
-import { unserved, wantedBy, withNoWayBack } from '../free-volumes.ts';
+import { unserved, staticPvRequestsOf, withNoWayBack } from '../free-volumes.ts';
 import type { Check } from './check.ts';
 import { claimsWhere } from './subject.ts';
 
-const describeNeed = ({ bytes, accessModes = [], volumeMode, attributesClass, selector }: Need): string =>
+const describeNeed = ({ bytes, accessModes = [], volumeMode, attributesClass, selector }: VolumeRequest): string =>
   [
     `at least ${formatSize(bytes)}`,
     ...accessModes,
@@ -22,7 +22,7 @@ export const freeVolumes: Check = {
   id: 'free-volumes',
   judge({ plan, snapshot }) {
     // The check class-missing reports a StorageClass that doesn't exist.
-    const wanted = wantedBy(plan, snapshot).filter(({ need }) => named(snapshot.classes, need.className));
+    const wanted = staticPvRequestsOf(plan, snapshot).filter(({ need }) => named(snapshot.classes, need.className));
     return [...Map.groupBy(wanted, ({ need }) => need.className)].flatMap(([name, claims]) => {
       const lacking = unserved(claims);
       if (lacking.length === 0) return [];

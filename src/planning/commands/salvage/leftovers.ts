@@ -1,7 +1,8 @@
 import { pinMarkedOn } from '../../../journal/pin-mark.ts';
 import type { Operation, PinRecord } from '../../../journal/record.ts';
 import { CLAIMS, DEPLOYMENTS, NODES, PODS, VOLUMES } from '../../../kube/kinds.ts';
-import { readSet, readSnapshots, unlessForbidden, type Place } from '../../../kube/read.ts';
+import { readSet, readSnapshots, unlessForbidden, type SetInCluster } from '../../../kube/read.ts';
+import { namesOf } from '../../../model/cluster-state.ts';
 import {
   cordonHolders,
   guardOf,
@@ -14,7 +15,6 @@ import {
 } from '../../../model/marks.ts';
 import type { Claim, KubeObject, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../../model/objects.ts';
 import { ordinalAfter } from '../../../model/replicas.ts';
-import { namesOf } from '../../../model/snapshot.ts';
 import { listOf } from '../../../model/wording.ts';
 import { readOwner } from '../../inventory/owners.ts';
 import { isPausedFor } from '../../plan/owners/pause-mark.ts';
@@ -22,7 +22,7 @@ import { isPausedFor } from '../../plan/owners/pause-mark.ts';
 /**
  * What an operation has left in the cluster, found by our labels, annotations and finalizers instead of the journal.
  */
-export interface Remains {
+export interface OperationLeftovers {
   set?: StatefulSet;
   /** The StatefulSet's pods. `claims` has all PVCs of the namespace. */
   pods: Pod[];
@@ -44,7 +44,11 @@ export interface Remains {
 
 const hasHold = ({ metadata }: KubeObject): boolean => metadata.finalizers?.includes(HOLD) ?? false;
 
-async function pauseOf({ cluster }: Place, set: StatefulSet | undefined, holder: string): Promise<Operation['paused']> {
+async function pauseOf(
+  { cluster }: SetInCluster,
+  set: StatefulSet | undefined,
+  holder: string,
+): Promise<Operation['paused']> {
   const [owner, deployments] = await Promise.all([
     set && readOwner(cluster, set),
     unlessForbidden(cluster.list(DEPLOYMENTS)),
@@ -55,7 +59,7 @@ async function pauseOf({ cluster }: Place, set: StatefulSet | undefined, holder:
   return { owner: isSwitched, deployment: scaled && setKey(scaled.namespace ?? '', scaled.name) };
 }
 
-export async function readRemains(place: Place): Promise<Remains> {
+export async function readOperationLeftovers(place: SetInCluster): Promise<OperationLeftovers> {
   const { cluster, namespace, name } = place;
   const holder = setKey(namespace, name);
   const [set, allPods, claims, allVolumes = [], nodes = [], snapshots = []] = await Promise.all([
@@ -91,7 +95,7 @@ export async function readRemains(place: Place): Promise<Remains> {
 }
 
 /** Describes what `abandon` will do with these leftovers, one sentence each. Empty if there are none. */
-export function describeRemains(remains: Remains): string[] {
+export function describeOperationLeftovers(remains: OperationLeftovers): string[] {
   const held = [...remains.heldPods, ...remains.heldClaims];
   const temporary = [...remains.movers, ...remains.staging, ...remains.snapshots];
   const { cordoned, guarded, volumes, pin, paused } = remains;

@@ -3,10 +3,10 @@ import { notice, refusal, warning, type Finding } from '../../../model/finding.t
 import type { Claim } from '../../../model/objects.ts';
 import { replacesVolume, type VolumePlan } from '../../../model/plan.ts';
 import { changedFields, describeChanges } from './change.ts';
+import type { Deployer } from './check-source.ts';
 import { describeSource, groupOf, resourceRefOf } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
-import type { Judgement } from './intent.ts';
-import type { Deployer } from './judge-source.ts';
+import type { OwnerReview } from './intent.ts';
 import { operatorFor } from './known-operators.ts';
 
 const FORCED = 'a forced apply would delete the PVC and its data';
@@ -44,7 +44,7 @@ const choosesItsVolume = ({ metadata, spec }: Claim): boolean =>
   !metadata.annotations?.['pv.kubernetes.io/bound-by-controller'];
 
 /** Checks a PVC that is mounted by name. It is deployed from its own manifest, and not from a volumeClaimTemplate. */
-export function judgeNamedClaim(address: Address, volume: VolumePlan, claim: Claim, deployer?: Deployer): Judgement {
+export function checkNamedClaim(address: Address, volume: VolumePlan, claim: Claim, deployer?: Deployer): OwnerReview {
   const { name } = claim.metadata;
   const change = { ...volume, template: name };
   const isReplaced = replacesVolume(volume);

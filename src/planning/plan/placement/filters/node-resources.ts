@@ -1,12 +1,12 @@
 import { amountOf, formatAmount } from '../../../../model/quantity.ts';
-import type { Board, Filter, PodInfo } from '../board.ts';
 import { ANY_ADDRESS, type HostPort } from '../requests.ts';
+import type { SchedulerCache, Filter, PodInfo } from '../scheduler-cache.ts';
 
 const clash = (a: HostPort, b: HostPort): boolean =>
   a.port === b.port && (a.address === b.address || a.address === ANY_ADDRESS || b.address === ANY_ADDRESS);
 
 /** The scheduler's NodeResourcesFit, NodePorts and NodeVolumeLimits plugins. */
-export function roomFilter(cache: Board, podInfo: PodInfo): Filter {
+export function nodeResourcesFitFilter(cache: SchedulerCache, podInfo: PodInfo): Filter {
   const { requests, ports, attached } = cache.usageOf(podInfo);
   const allocatable = (resource: string): number[] =>
     cache.memo(`allocatable ${resource}`, () =>

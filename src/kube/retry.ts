@@ -1,6 +1,6 @@
 import type { Failure } from './failure.ts';
 
-export interface History {
+export interface RetryHistory {
   /** Whether the server has ever answered us. Until then, a failure most likely means a wrong setting. */
   hasAnswered: boolean;
   /** Seconds since any request last found the server unreachable. */
@@ -18,7 +18,7 @@ const INTERNAL_ERROR_SECONDS = 20;
 const WARM_UP_SECONDS = 15;
 const FIRST_CONTACT_ATTEMPTS = 3;
 
-export function shouldRetry(cause: Failure['cause'], history: History): boolean {
+export function shouldRetry(cause: Failure['cause'], history: RetryHistory): boolean {
   const { hasAnswered, attempts, secondsTrying } = history;
   switch (cause) {
     case 'refused':

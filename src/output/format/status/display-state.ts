@@ -4,14 +4,14 @@ import type {
   CopyStatus,
   OperationStatus,
   ReplicaStatus,
-  Report,
+  StatusReport,
   SetStatus,
   TurnStatus,
 } from '../../../status/report.ts';
-import { cleanPlace, newRow, withNews, type RunBoard } from '../board.ts';
-import type { Row } from '../row.ts';
+import { cleanPlace, newRow, withRecentEvent, type RunDisplayState } from '../display-state.ts';
+import { phaseProgressAt } from '../phase-progress.ts';
+import type { ReplicaRow } from '../row.ts';
 import { clean } from '../text.ts';
-import { trackAt } from '../track.ts';
 import { COPY_STATES } from './operation.ts';
 
 const STEPS: Record<TurnStatus['stage'], ReplicaStep> = {
@@ -35,7 +35,7 @@ function stepOf({ stage, copies, downSince, downtimeSeconds }: TurnStatus): Repl
   return any('caught-up') ? 'prepared' : 'queued';
 }
 
-function progressOf({ copies }: TurnStatus): Row['progress'] {
+function progressOf({ copies }: TurnStatus): ReplicaRow['progress'] {
   const total = (field: 'bytesDone' | 'bytesTotal'): number =>
     copies.reduce((sum, copy) => sum + (copy[field] ?? 0), 0);
   return total('bytesTotal') > 0 ? { bytesDone: total('bytesDone'), bytesTotal: total('bytesTotal') } : undefined;
@@ -48,9 +48,9 @@ function rowOf(
   set: string,
   replica: ReplicaStatus,
   turn: TurnStatus | undefined,
-  before: Row | undefined,
+  before: ReplicaRow | undefined,
   now: number,
-): Row {
+): ReplicaRow {
   const { name, role, lag } = replica;
   const step = turn ? stepOf(turn) : 'unchanged';
   const isGrowing = replica.volumes.some(({ size, requested }) => bytesOf(size) < bytesOf(requested));
@@ -61,12 +61,12 @@ function rowOf(
       { change: clean(`now ${storageClass}, ${size}`), moverSaid: copy && moverText(copy) },
     ] as const;
   });
-  const row: Row = {
+  const row: ReplicaRow = {
     ...(before ?? newRow('one', set, name, now)),
     ...cleanPlace(replica),
     role: role === undefined ? undefined : { role: clean(role), lag },
     move: turn?.move && { from: cleanPlace(turn.move.from), to: cleanPlace(turn.move.to) },
-    track: trackAt({ phases: turn?.phases ?? [], passed: 0 }, step),
+    track: phaseProgressAt({ phases: turn?.phases ?? [], passed: 0 }, step),
     step: step === 'modifying' && isGrowing ? 'expanding' : step,
     progress: turn && progressOf(turn),
     expectedDowntime: turn?.expectedDowntime,
@@ -74,17 +74,17 @@ function rowOf(
     downtimeSeconds: turn?.downtimeSeconds,
     volumes: Object.fromEntries(volumes),
   };
-  return before ? withNews(before, row, now) : row;
+  return before ? withRecentEvent(before, row, now) : row;
 }
 
 /** An operation that another process runs, as a report shows it. `before` is the result for the previous report. */
-export function boardOfReport(
-  report: Report,
+export function displayStateOfReport(
+  report: StatusReport,
   set: SetStatus,
   operation: OperationStatus,
-  before: RunBoard | undefined,
+  before: RunDisplayState | undefined,
   now: number,
-): RunBoard {
+): RunDisplayState {
   const key = `${set.namespace}/${set.name}`;
   const turns = new Map(operation.replicas.map((turn) => [turn.name, turn]));
   const earlier = new Map(before?.rows.map((row) => [row.name, row]));

@@ -6,12 +6,12 @@ import { FEWEST_TO_REBUILD } from '../../model/plan.ts';
 import { isFinished } from '../../model/pods.ts';
 import { messageOf, Problem } from '../../model/problem.ts';
 import { ordinalsOf } from '../../model/replicas.ts';
-import { formatSpan } from '../../model/span.ts';
+import { formatSpan } from '../../model/time-estimate.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { waitFor, type Probe, type Run } from '../context/run.ts';
-import { Overrun, TurnVoided } from '../context/setbacks.ts';
-import type { Setback, WaitReason } from './machine.ts';
+import { DowntimeExceeded, TurnAborted } from '../context/errors.ts';
+import { waitFor, type WaitResult, type Run } from '../context/run.ts';
+import type { TurnFailure, WaitReason } from './machine.ts';
 import type { Observation } from './observe.ts';
 import { holdLost } from './steps/hold.ts';
 import { misplacement } from './steps/steering.ts';
@@ -22,7 +22,7 @@ import type { Turn } from './turn.ts';
 export function waitOf(
   reason: WaitReason,
   { pod, leadership, peers, rolled = [], obstacle }: Observation,
-): Probe<never> {
+): WaitResult<never> {
   switch (reason) {
     case 'leader':
       return waitFor('exactly one leader', leadership?.said);
@@ -48,7 +48,7 @@ export function deferralOf({ replica, record }: Turn, { facts }: Observation): s
     : `${replica.name} would be down for ${formatSpan(record.expected)}, which may be longer than --max-downtime.`;
 }
 
-function overrunOf({ settings }: Run, turn: Turn): Overrun {
+function overrunOf({ settings }: Run, turn: Turn): DowntimeExceeded {
   const { replica, record, syncEndsAt = 0 } = turn;
   const since = (moment: number): string => formatDuration((moment - (record.stoppedAt ?? moment)) / 1000);
   const [work = 'its final copy had not ended'] = replica.volumes.flatMap(
@@ -61,7 +61,7 @@ function overrunOf({ settings }: Run, turn: Turn): Overrun {
       : `${what} after ${since(Date.now())}`;
   const expected = record.expected ? ` (the estimated downtime was ${formatSpan(record.expected)})` : '';
   const cap = formatDuration(settings.maxDowntimeSeconds ?? 0);
-  return new Overrun(
+  return new DowntimeExceeded(
     `${replica.name} went back to its old volume to stay within --max-downtime ${cap}: ${why}${expected}.`,
   );
 }
@@ -74,7 +74,7 @@ export const rolloutWarning = ({ replica }: Turn, { rolled = [] }: Observation):
 });
 
 /** After a `TurnAborted`, the turn starts again. Any other error ends the run, once the replica is back up. */
-export function problemForSetback(setback: Setback, run: Run, turn: Turn, seen: Observation): Problem {
+export function problemForSetback(setback: TurnFailure, run: Run, turn: Turn, seen: Observation): Problem {
   const { replica } = turn;
   const { name } = replica;
   const failure = (message: string, details: Problem['details']): Problem => new Problem('failed', message, details);
@@ -98,9 +98,9 @@ export function problemForSetback(setback: Setback, run: Run, turn: Turn, seen: 
         fix: `Wait for ${seen.peers?.reason}.`,
       });
     case 'rollout':
-      return new TurnVoided(`${name}'s turn begins again once the rollout is over.`);
+      return new TurnAborted(`${name}'s turn begins again once the rollout is over.`);
     case 'not-cleared':
-      return new TurnVoided(`${name} had not stopped yet, so its turn begins again.`);
+      return new TurnAborted(`${name} had not stopped yet, so its turn begins again.`);
     case 'overrun':
       return overrunOf(run, turn);
     case 'hold-lost':
@@ -114,9 +114,9 @@ export function problemForSetback(setback: Setback, run: Run, turn: Turn, seen: 
         },
       );
     case 'claim-shared':
-      return new TurnVoided(`Another pod may have written to ${name}'s volume: waiting for ${seen.obstacle?.reason}.`);
+      return new TurnAborted(`Another pod may have written to ${name}'s volume: waiting for ${seen.obstacle?.reason}.`);
     case 'unwatched':
-      return new TurnVoided(
+      return new TurnAborted(
         `The run was interrupted after ${name}'s final copy, and another pod may have written to its PVCs since, so its turn begins again.`,
       );
     case 'partly-put-back':
@@ -134,7 +134,7 @@ export function problemForSetback(setback: Setback, run: Run, turn: Turn, seen: 
         },
       );
     case 'landed-elsewhere':
-      return new TurnVoided(`${misplacement(run, replica)} It will be moved once more.`);
+      return new TurnAborted(`${misplacement(run, replica)} It will be moved once more.`);
     case 'landed-elsewhere-again':
       return failure(misplacement(run, replica) ?? '', {
         id: 'landed-elsewhere',

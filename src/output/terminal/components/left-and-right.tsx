@@ -2,7 +2,7 @@ import { Box, Text } from 'ink';
 import type { ReactElement } from 'react';
 
 /** A text at each end of a line. The left one is cut if they don't both fit. */
-export function Spread({ left, right }: { left: string; right: string }): ReactElement {
+export function LeftAndRight({ left, right }: { left: string; right: string }): ReactElement {
   return (
     <Box justifyContent="space-between" columnGap={2} flexShrink={0} height={1}>
       <Text wrap="truncate">{left}</Text>

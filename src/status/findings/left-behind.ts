@@ -1,31 +1,31 @@
 import { successionsIn } from '../../journal/history.ts';
-import { waysOut } from '../../journal/ways-out.ts';
+import { recoveryCommands } from '../../journal/recovery-commands.ts';
+import { namesOf } from '../../model/cluster-state.ts';
 import { CORDONED_BY, cordonHolders, hasUnfinishedPin, HOLD, OPERATION_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { rolloutOf } from '../../model/rollout.ts';
-import { namesOf } from '../../model/snapshot.ts';
 import { isProvisioned, mayHoldOthers } from '../../model/storage.ts';
-import { hasLivingSuccessor } from '../../model/succession.ts';
+import { isReplacementInUse } from '../../model/succession.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { FINISH_PIN } from '../../planning/plan/placement/pin.ts';
 import { finding } from '../catalog.ts';
-import { claimsOf, lines, verb, type Case, type Rule } from './case.ts';
+import { existingClaimsOf, lines, verb, type RuleContext, type FindingRule } from './rule.ts';
 
 /** Without the journal, we can't tell that nobody needs what was left. */
-const isJournalKnown = ({ survey, entry }: Case): boolean => !survey.unread.has('configmaps') && !entry?.fault;
+const isJournalKnown = ({ survey, entry }: RuleContext): boolean => !survey.unread.has('configmaps') && !entry?.fault;
 
 /** With no operation in the journal, `abandon` finds what to undo by our annotations and finalizers. */
-function remedy(subject: Case): string[] {
+function remedy(subject: RuleContext): string[] {
   const { status, survey, entry, namespace } = subject;
   const operation = entry?.journal?.operation;
   if (!status.operation && !survey.unread.has('configmaps')) return ['To undo that:', subject.plugin('abandon')];
-  const ways = operation && waysOut({ namespace, connectionFlags: survey.connectionFlags }, operation);
+  const ways = operation && recoveryCommands({ namespace, connectionFlags: survey.connectionFlags }, operation);
   return ['Finish the operation, which also fixes this:', ways?.resume ?? subject.plugin('resume')];
 }
 
-export const holdsLeft: Rule = (subject) => {
+export const holdsLeft: FindingRule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
   return subject.replicas.flatMap(({ name, pod }) => {
     if (!pod || !isHeld(pod)) return [];
@@ -35,7 +35,7 @@ export const holdsLeft: Rule = (subject) => {
   });
 };
 
-export const uncordon = (kubectl: Case['kubectl'], node: string): string =>
+export const uncordon = (kubectl: RuleContext['kubectl'], node: string): string =>
   kubectl(
     'patch',
     'node',
@@ -44,7 +44,7 @@ export const uncordon = (kubectl: Case['kubectl'], node: string): string =>
     JSON.stringify({ metadata: { annotations: { [CORDONED_BY]: null } }, spec: { unschedulable: null } }),
   );
 
-export const cordonsLeft: Rule = (subject) => {
+export const cordonsLeft: FindingRule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
   return subject.cordoned.map((node) => {
     const { name } = node.metadata;
@@ -58,7 +58,7 @@ export const cordonsLeft: Rule = (subject) => {
 };
 
 /** Only with no operation in the journal: the finding about an unfinished operation mentions these already. */
-export const guardsAndPinsLeft: Rule = (subject) => {
+export const guardsAndPinsLeft: FindingRule = (subject) => {
   const { status, survey, guarded, exists, set, name } = subject;
   if (status.operation || survey.unread.has('configmaps')) return [];
   const nodes = `Autoscalers can't remove ${listOf(namesOf(guarded))}: an operation on ${name} left its annotation there.`;
@@ -78,7 +78,7 @@ export const guardsAndPinsLeft: Rule = (subject) => {
   ];
 };
 
-export const temporariesLeft: Rule = (subject) => {
+export const temporariesLeft: FindingRule = (subject) => {
   if (!isJournalKnown(subject)) return [];
   const live = [subject.status.operation?.id, subject.status.parked?.id];
   const strays = (kind: string, objects: KubeObject[]): string[] =>
@@ -105,7 +105,7 @@ export const temporariesLeft: Rule = (subject) => {
 const awaitsDeletion = ({ spec, status }: Volume): boolean =>
   spec.persistentVolumeReclaimPolicy === 'Delete' && status?.phase !== 'Bound';
 
-export const deletionsPending: Rule = (subject) => {
+export const deletionsPending: FindingRule = (subject) => {
   const names = namesOf(subject.kept.filter(awaitsDeletion));
   if (names.length === 0) return [];
   const message = `${listOf(names)} ${verb(names, 'is', 'are')} to be deleted, and the driver has not finished that.`;
@@ -113,7 +113,7 @@ export const deletionsPending: Rule = (subject) => {
   return [finding('deletion-pending', 'warning', message, ...fix)];
 };
 
-function howToDelete(subject: Case): string[] {
+function howToDelete(subject: RuleContext): string[] {
   if (subject.exists)
     return ['Once you are sure that the new PVs are good, delete the old ones:', subject.plugin('cleanup')];
   // `cleanup` needs Ready replicas, and there are none. A PV that is a directory is left out: other PVs may be inside it.
@@ -129,18 +129,18 @@ function howToDelete(subject: Case): string[] {
 }
 
 /** Nothing if the StatefulSet is gone or an operation is unfinished: those cases have their own findings. */
-function lastCopiesOf({ exists, status, survey, entry, kept, replicas }: Case): Volume[] {
+function lastCopiesOf({ exists, status, survey, entry, kept, replicas }: RuleContext): Volume[] {
   if (!exists || status.operation || survey.unread.has('persistentvolumeclaims')) return [];
-  const inUse = claimsOf(replicas);
+  const inUse = existingClaimsOf(replicas);
   const lineage = {
     claims: inUse.map(({ claim }) => claim),
     volumes: [...kept, ...inUse.flatMap(({ volume }) => volume ?? [])],
     successions: successionsIn(entry?.journal),
   };
-  return kept.filter((volume) => !awaitsDeletion(volume) && !hasLivingSuccessor(volume, lineage));
+  return kept.filter((volume) => !awaitsDeletion(volume) && !isReplacementInUse(volume, lineage));
 }
 
-export const lastCopies: Rule = (subject) => {
+export const lastCopies: FindingRule = (subject) => {
   const names = namesOf(lastCopiesOf(subject));
   if (names.length === 0) return [];
   const message = `${listOf(names)} may hold the last copy of some data: no PVC is known to use the PV that replaced ${verb(names, 'it', 'them')}.`;
@@ -151,7 +151,7 @@ export const lastCopies: Rule = (subject) => {
   return [finding('last-copy', 'warning', message, ...fix)];
 };
 
-export const keptVolumes: Rule = (subject) => {
+export const keptVolumes: FindingRule = (subject) => {
   const others = namesOf([...subject.kept.filter(awaitsDeletion), ...lastCopiesOf(subject)]);
   const kept = subject.status.kept.filter(({ volume }) => !others.includes(volume));
   if (kept.length === 0) return [];
@@ -160,7 +160,7 @@ export const keptVolumes: Rule = (subject) => {
   return [finding('kept-volumes', 'info', message, ...(subject.status.operation ? [] : howToDelete(subject)))];
 };
 
-export const keptSnapshots: Rule = ({ status: { snapshots, operation }, exists, name, plugin }) => {
+export const keptSnapshots: FindingRule = ({ status: { snapshots, operation }, exists, name, plugin }) => {
   if (snapshots.length === 0) return [];
   const message = `${count(snapshots.length, 'snapshot')} from before an operation ${verb(snapshots, 'is', 'are')} kept.`;
   const fix = exists

@@ -1,10 +1,10 @@
-import { swapsOf } from '../../journal/progress.ts';
-import { NODES, VOLUMES } from '../../kube/kinds.ts';
-import { pluginCommand } from '../../model/command-line.ts';
-import type { ReplicaPlan } from '../../model/plan.ts';
-import { Problem } from '../../model/problem.ts';
-import { isLost } from '../../planning/plan/placement/volumes.ts';
-import type { Run } from '../context/run.ts';
+import { swapsOf } from '../../../journal/progress.ts';
+import { NODES, VOLUMES } from '../../../kube/kinds.ts';
+import { pluginCommand } from '../../../model/command-line.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { Problem } from '../../../model/problem.ts';
+import { isLost } from '../../../planning/plan/placement/volumes.ts';
+import type { Run } from '../../context/run.ts';
 
 /** A node that seemed lost may register again, and its disk may have writes that no other replica has. */
 export async function requireStillLost(run: Run, replica: ReplicaPlan): Promise<void> {

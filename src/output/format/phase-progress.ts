@@ -2,7 +2,7 @@ import type { ReplicaStep } from '../../model/events.ts';
 import type { WorkPhase } from '../../planning/plan/work-phases.ts';
 
 /** How far a replica is through its phases. */
-export interface Track {
+export interface PhaseProgress {
   phases: WorkPhase[];
   /** How many of them are finished. */
   passed: number;
@@ -31,7 +31,7 @@ const PHASE_OF: Partial<Record<ReplicaStep, WorkPhase>> = {
 };
 
 /** A step that belongs to no phase, such as the gate, changes nothing. */
-export function trackAt({ phases, passed }: Track, step: ReplicaStep): Track {
+export function phaseProgressAt({ phases, passed }: PhaseProgress, step: ReplicaStep): PhaseProgress {
   const ahead = Number(phases[0] === 'ahead');
   const index = phases.findIndex((phase) => phase === PHASE_OF[step]);
   if (step === 'done') return { phases, passed: phases.length };
@@ -41,7 +41,7 @@ export function trackAt({ phases, passed }: Track, step: ReplicaStep): Track {
 }
 
 /** When the pod is Ready again, its `start` phase is finished. */
-export const trackOnceUp = ({ phases, passed }: Track): Track => ({
+export const phaseProgressOnceReady = ({ phases, passed }: PhaseProgress): PhaseProgress => ({
   phases,
   passed: phases[passed] === 'start' ? passed + 1 : passed,
 });

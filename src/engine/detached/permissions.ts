@@ -6,18 +6,18 @@ import type { Cluster } from '../../kube/cluster.ts';
 import { readSet } from '../../kube/read.ts';
 import type { Settings } from '../../model/goal.ts';
 import {
-  abilitiesFor,
+  permissionGroupsFor,
   everywhere,
-  EXTRAS,
+  OPTIONAL_PERMISSIONS,
   here,
   PERMISSIONS,
-  type Ability,
+  type PermissionGroup,
   type PermissionRule,
 } from '../../model/permissions.ts';
-import { readRemains } from '../../planning/commands/salvage/remains.ts';
+import { readOperationLeftovers } from '../../planning/commands/salvage/leftovers.ts';
 import { readOwner } from '../../planning/inventory/owners.ts';
 import { groupOf } from '../../planning/plan/owners/detect.ts';
-import type { Order } from '../../planning/submission.ts';
+import type { WorkOrder } from '../../planning/submission.ts';
 
 /** RBAC rules, and the namespace in which the namespaced ones apply. */
 export interface Grant {
@@ -26,27 +26,27 @@ export interface Grant {
 }
 
 /** Without a journal, any of our finalizers, labels and annotations may have to be removed. */
-const SALVAGE: Ability[] = ['operate', 'restart', 'swap', 'copy', 'cordon', 'pin', 'cleanup-snapshots'];
+const SALVAGE: PermissionGroup[] = ['operate', 'restart', 'swap', 'copy', 'cordon', 'pin', 'cleanup-snapshots'];
 
-function abilitiesOf(order: Order, open: Operation | undefined, given: Partial<Settings>): Ability[] {
+function abilitiesOf(order: WorkOrder, open: Operation | undefined, given: Partial<Settings>): PermissionGroup[] {
   if (order.to === 'salvage') return SALVAGE;
   if (order.to === 'clean-up') return ['cleanup', 'cleanup-snapshots'];
   const planned = order.to === 'begin' ? order.operation.plan : order.to === 'roll-back' ? order.plan : undefined;
   const settings = settingsFrom(given, open?.settings);
-  return ['operate', ...[planned, open?.plan].flatMap((plan) => (plan ? abilitiesFor(plan, settings) : []))];
+  return ['operate', ...[planned, open?.plan].flatMap((plan) => (plan ? permissionGroupsFor(plan, settings) : []))];
 }
 
 /** The permissions to read this StatefulSet's operator and, if requested, to pause it. They cover no other operator. */
 async function operatorGrants(
   cluster: Cluster,
-  { basis, to }: Order,
+  { basis, to }: WorkOrder,
   open: Operation | undefined,
   given: Partial<Settings>,
 ): Promise<Grant[]> {
   const grants: Grant[] = [];
   const set = (await readSet({ ...basis, cluster })) ?? open?.template?.manifest;
   const { kind, ref } = (set && (await readOwner(cluster, set))) ?? {};
-  const paused = to === 'salvage' ? (await readRemains({ ...basis, cluster })).paused : open?.paused;
+  const paused = to === 'salvage' ? (await readOperationLeftovers({ ...basis, cluster })).paused : open?.paused;
   if (kind && ref) {
     const pauses = given.pauseOwner ?? paused?.owner ?? open?.settings.pauseOwner;
     const group = groupOf(kind.apiVersion);
@@ -78,21 +78,24 @@ async function operatorGrants(
 }
 
 /** The permissions that a runner needs to carry out an order. */
-export async function grantsFor(cluster: Cluster, order: Order, given: Partial<Settings>): Promise<Grant[]> {
+export async function grantsFor(cluster: Cluster, order: WorkOrder, given: Partial<Settings>): Promise<Grant[]> {
   const { basis } = order;
   const journal = basis.isSpoilt ? undefined : (await readJournal(cluster, basis)).journal;
   const open = journal?.operation;
   const abilities = abilitiesOf(order, open, given);
   const rules = [
     ...abilities.flatMap((ability) => PERMISSIONS[ability]),
-    ...EXTRAS.trail,
+    ...OPTIONAL_PERMISSIONS.trail,
     { ...here('configmaps', 'patch'), names: [companionMetadata(basis, 'progress').name] },
   ];
   if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
   // With OwnerReferencesPermissionEnforcement, this is needed to create a pod or PVC that the StatefulSet owns.
-  rules.push(...EXTRAS.checks, { ...here('statefulsets/finalizers', 'update', 'apps'), names: [basis.name] });
+  rules.push(...OPTIONAL_PERMISSIONS.checks, {
+    ...here('statefulsets/finalizers', 'update', 'apps'),
+    names: [basis.name],
+  });
   if (abilities.includes('restart'))
-    rules.push(...PERMISSIONS.place, ...EXTRAS.restarts, ...(open ? EXTRAS.growth : []));
+    rules.push(...PERMISSIONS.place, ...OPTIONAL_PERMISSIONS.restarts, ...(open ? OPTIONAL_PERMISSIONS.growth : []));
   // A rollback pauses the operator if the operation that it undoes did.
   const earlier =
     open ?? (order.to === 'roll-back' ? journal?.history.find(({ id }) => id === order.plan.undoes?.id) : undefined);

@@ -1,16 +1,16 @@
-import type { Demands } from '../../../model/hand-made.ts';
+import { byName, type Topology } from '../../../model/cluster-state.ts';
 import { isTemporary } from '../../../model/marks.ts';
 import type { Claim, Labels, Node, Pod, StorageClass, Volume } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
 import { classOf, requestOf } from '../../../model/replicas.ts';
-import { byName, type Topology } from '../../../model/snapshot.ts';
+import type { VolumeRequirements } from '../../../model/static-volumes.ts';
 import { addTo, hostPortsOf, requestsOf, type Amounts, type HostPort } from './requests.ts';
 import { taintsOf, type Taint } from './taints.ts';
 import { driverOf } from './volumes.ts';
 import { zoneOf } from './zones.ts';
 
 /** One of a pod's PVCs. It is either bound to a PV, or will get a new PV on the node that the pod goes to. */
-export type Disk = { claim: string; className?: string; bytes: bigint; demands?: Demands } & (
+export type PodVolumeInfo = { claim: string; className?: string; bytes: bigint; demands?: VolumeRequirements } & (
   { kind: 'bound'; volume: Volume } | { kind: 'new' }
 );
 
@@ -24,13 +24,13 @@ export interface NodeUsage {
 /** An existing or planned pod, like the scheduler's PodInfo. */
 export interface PodInfo {
   pod: Pod;
-  nodeInfo?: Site;
+  nodeInfo?: NodeInfo;
   /** `podVolumes` and `usage` are computed on first use, because most pods of a large cluster are never examined. */
-  podVolumes?: Disk[];
+  podVolumes?: PodVolumeInfo[];
   usage?: NodeUsage;
 }
 
-export interface Site {
+export interface NodeInfo {
   index: number;
   name: string;
   node: Node;
@@ -69,7 +69,7 @@ export interface NodeRejection {
 }
 
 /** Like a Filter plugin of the scheduler: returns why the node is rejected, or undefined if the pod fits on it. */
-export type Filter = (nodeInfo: Site) => NodeRejection | undefined;
+export type Filter = (nodeInfo: NodeInfo) => NodeRejection | undefined;
 
 const keyOf = (namespace: string | undefined, name: string): string => `${namespace}/${name}`;
 
@@ -83,11 +83,11 @@ function attach(usage: NodeUsage, driver: string, ids: Iterable<string>): void {
  * An indexed model of the cluster, like the scheduler's cache. Pods can be added and removed to simulate a plan. It
  * leaves out our own temporary pods, such as movers.
  */
-export class Board {
+export class SchedulerCache {
   readonly topology: Topology;
-  readonly nodeInfos: Site[];
+  readonly nodeInfos: NodeInfo[];
   readonly classes: Map<string, StorageClass>;
-  readonly #nodeInfos: Map<string, Site>;
+  readonly #nodeInfos: Map<string, NodeInfo>;
   readonly #volumes: Map<string, Volume>;
   readonly #claims: Map<string, Claim>;
   readonly #namespaces: Map<string, { metadata: { labels?: Labels } }>;
@@ -116,7 +116,7 @@ export class Board {
     }
   }
 
-  nodeInfo(name: string | undefined): Site | undefined {
+  nodeInfo(name: string | undefined): NodeInfo | undefined {
     return this.#nodeInfos.get(name ?? '');
   }
 
@@ -138,7 +138,7 @@ export class Board {
   }
 
   /** Moves a pod to a node, or removes it from the cache if `nodeInfo` is undefined. */
-  put(podInfo: PodInfo, nodeInfo: Site | undefined): void {
+  put(podInfo: PodInfo, nodeInfo: NodeInfo | undefined): void {
     for (const changed of [podInfo.nodeInfo, nodeInfo]) if (changed) changed.usage = undefined;
     podInfo.nodeInfo?.podInfos.delete(podInfo);
     podInfo.nodeInfo = nodeInfo;
@@ -177,13 +177,13 @@ export class Board {
     return members;
   }
 
-  podVolumeOf(claim: Claim): Disk {
+  podVolumeOf(claim: Claim): PodVolumeInfo {
     const volume = this.#volumes.get(claim.spec.volumeName ?? '');
     const shape = { claim: claim.metadata.name, className: classOf(claim), bytes: requestOf(claim) };
     return volume ? { ...shape, kind: 'bound', volume } : { ...shape, kind: 'new' };
   }
 
-  podVolumesOf(podInfo: PodInfo): Disk[] {
+  podVolumesOf(podInfo: PodInfo): PodVolumeInfo[] {
     const { metadata, spec } = podInfo.pod;
     return (podInfo.podVolumes ??= (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
       const claimName = ephemeral ? `${metadata.name}-${name}` : persistentVolumeClaim?.claimName;
@@ -192,7 +192,7 @@ export class Board {
     }));
   }
 
-  driverOf(podVolume: Disk): string | undefined {
+  driverOf(podVolume: PodVolumeInfo): string | undefined {
     return podVolume.kind === 'bound'
       ? driverOf(podVolume.volume)
       : this.classes.get(podVolume.className ?? '')?.provisioner;
@@ -213,7 +213,7 @@ export class Board {
     return (podInfo.usage = usage);
   }
 
-  usageOn(nodeInfo: Site): NodeUsage {
+  usageOn(nodeInfo: NodeInfo): NodeUsage {
     if (nodeInfo.usage) return nodeInfo.usage;
     const total: NodeUsage = { requests: new Map(), ports: [], attached: new Map() };
     for (const podInfo of nodeInfo.podInfos) {
