@@ -24,7 +24,7 @@ async function recoverAfterKill(world, moment) {
   const { swaps } = JSON.parse(fs.readFileSync(`${world.dir}/journal.json`, 'utf8')).operation.replicas['db-0'];
   const { oldVolume, newVolume } = swaps['data-db-0'];
   const names = { pod: 'db-0', claim: 'data-db-0', old: oldVolume, new: newVolume };
-  await follow(world, '# Put a claim back', names);
+  await follow(world, '# Put a PVC back', names);
   await follow(world, '# Release the pod', names);
 
   await until('the held pod to go', async () => (await world.pods())[0]?.metadata.uid !== held);

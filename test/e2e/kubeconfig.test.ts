@@ -157,7 +157,7 @@ test.each(cases)('%s', ONE_AT_A_TIME, async (_name, setup, expected) => {
 
 // When a release of client-node closes a gap, this fails, and our code for that gap can go. It has no flags.
 const alone = [process.execPath, path.join(import.meta.dirname, '../support/client-node-alone.ts')];
-const gaps = fs.readFileSync(path.join(import.meta.dirname, '../../docs/connecting.md'), 'utf8');
+const gaps = fs.readFileSync(path.join(import.meta.dirname, '../../docs/development/client-node.md'), 'utf8');
 test.each(cases.filter(([, { flags }]) => !flags))(
   'client-node alone differs from kubectl only if the manual lists it: %s',
   ONE_AT_A_TIME,
