@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { blockBytesFor } from '../../src/mover/agent/blocks/block-size.ts';
+import { blockBytesFor } from '../../src/mover/spec/block-size.ts';
 import { execute } from '../sandbox/tools.ts';
 import { Rig, type RiggedMover } from './copy-rig.ts';
 import type { Figure } from './figure.ts';

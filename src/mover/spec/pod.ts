@@ -3,7 +3,7 @@ import type { Claim, Node, Pod, PodSpec } from '../../model/objects.ts';
 import type { VolumePlan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { seLinuxOptionsOf } from '../../model/selinux.ts';
-import { blockBytesFor } from '../agent/blocks/block-size.ts';
+import { blockBytesFor } from './block-size.ts';
 import { keysName, SSH_PORT } from './connection.ts';
 import { passwdOf, type Identity } from './identity.ts';
 import { KEY_FILES } from './keys.ts';

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
 import { hasRealUsers } from '../../../scripts/bench/copy-rig.ts';
-import { blockBytesFor } from '../../../src/mover/agent/blocks/block-size.ts';
+import { blockBytesFor } from '../../../src/mover/spec/block-size.ts';
 import { expectSameTrees, sh } from '../../support/file-tree.ts';
 import { age, during, killHelperAtWrite, test } from './rig.ts';
 

@@ -5,7 +5,7 @@ import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
 import { replicasOf, type ReplicaVolume } from '../../../model/replicas.ts';
 import { count, listOf } from '../../../model/wording.ts';
 import type { Copying } from './candidates.ts';
-import { controllerOf, drainReport, drainEffectOf, fullNameOf } from './drain.ts';
+import { controllerOf, drainEffectOf, fullNameOf } from './drain.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import { provisionFilter, volumeBindingFilter } from './filters/storage.ts';
 import { otherPodsFilter, reasonsOf, schedulerFilter } from './fit.ts';
