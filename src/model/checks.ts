@@ -137,13 +137,13 @@ const CHECKS = {
     'never',
     "The namespace enforces the restricted Pod Security level, and the application's user isn't known.",
   ],
-  'mover-selected': ['never', 'A Service, a PodDisruptionBudget or the StatefulSet would select a mover.'],
+  'mover-selected': ['never', 'A Service, a PodDisruptionBudget or the StatefulSet would select a mover pod.'],
   'block-shrink': ['never', 'A block volume would be copied to a smaller one.'],
   'cold-copy': ['accept', 'A volume can be copied only while its replica is down.'],
   'long-outage': ['accept', 'A replica may be down for more than a minute.'],
   'volume-root-differs': [
     'accept',
-    "A mover that isn't root found that the new volume's root has another owner or mode.",
+    "A mover pod that isn't root found that the new volume's root has another owner or mode.",
   ],
 
   // Where the replicas will run.
@@ -289,7 +289,7 @@ const CHECKS = {
   'scaled-to-zero': ['accept', '`cleanup` has no running replica to show that the data is safe elsewhere.'],
   'replica-held': ['never', "After a failure, a replica couldn't be brought back. It is still down."],
   'not-reverted': ['never', 'A temporary change could not be undone.'],
-  'file-by-file': ['never', 'The mover copies each changed file whole, so the final pass may take longer.'],
+  'file-by-file': ['never', 'The mover pod copies each changed file whole, so the final pass may take longer.'],
 } as const;
 
 export type CheckId = keyof typeof CHECKS;

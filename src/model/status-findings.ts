@@ -30,7 +30,7 @@ const SUMMARIES = {
   'operation-prepared': 'Copies are made and wait for the cutover.',
   'operation-waiting': 'An operation stopped on purpose, and can be resumed.',
   'operation-unfinished': 'An operation failed or was interrupted.',
-  'preparation-lost': 'The mover of a prepared replica has ended, so its copy is not kept up to date.',
+  'preparation-lost': 'The mover pod of a prepared replica has ended, so its copy is not kept up to date.',
   'statefulset-gone': 'The StatefulSet no longer exists, but its journal or volumes do.',
   'journal-unreadable': 'The journal is corrupt, or from a newer release.',
   'cordon-left': 'A node that the plugin cordoned is still cordoned.',

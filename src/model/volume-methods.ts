@@ -18,7 +18,7 @@ interface Traits {
   unknownTime?: 'snapshot' | 'refill';
   /** Says that its work was not finished within `--max-downtime`, if that work is not a final copy. */
   unfinished?: string;
-  /** The groups of `PERMISSIONS` that it needs. */
+  /** The groups of RBAC permissions that the method needs: keys of `PERMISSIONS`. */
   abilities: ('modify' | 'place' | 'swap' | 'copy' | 'snapshot')[];
   /** Completes "3 volumes ...". */
   done: string;

@@ -31,7 +31,7 @@ export const runnerName = (id: string): string => `sts-storage-${id}`;
 export const stateName = (id: string): string => `${runnerName(id)}-state`;
 
 /** What a runner calls itself on a StatefulSet's lock. */
-export const holderName = (id: string): string => `The runner ${runnerName(id)}`;
+export const holderName = (id: string): string => `The runner Job ${runnerName(id)}`;
 
 export interface RunnerStep {
   order: WorkOrder;

@@ -37,7 +37,7 @@ export interface OrderState {
 export const tamperedWith = (session: Session, { namespace, name }: PlanPrecondition): Problem =>
   new Problem(
     'busy',
-    `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner won't act on it.`,
+    `Someone else has worked on ${namespace}/${name} or edited its journal, so the runner Job won't act on it.`,
     {
       id: 'plan-outdated',
       fix: `To see its current state:\n${pluginCommand(addressOf(session, namespace), 'status', name)}`,
@@ -80,7 +80,7 @@ function reportFinished(
     if (operation.state === 'failed') {
       throw new Problem(
         'failed',
-        'The operation has failed and cannot be resumed. The runner died before it could report why.',
+        'The operation has failed and cannot be resumed. The runner Job died before it could report why.',
         {
           fix: `To see its current state:\n${pluginCommand(addressOf(session, basis.namespace), 'status', basis.name)}`,
         },

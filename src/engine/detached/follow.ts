@@ -70,7 +70,7 @@ function runnerGone({ connectionFlags }: Cluster, { namespace, name }: SetRef, m
   const stop = pluginCommand({ namespace, connectionFlags }, 'stop', name);
   return new Problem('failed', message, {
     id: 'runner-gone',
-    fix: `To remove the runner, and see how to continue:\n${stop}`,
+    fix: `To remove the runner Job, and see how to continue:\n${stop}`,
   });
 }
 
@@ -105,10 +105,10 @@ export async function followRun(
     if (at !== heard.at || mayWorkUnseen(all)) heard = { at, when: performance.now(), isMissed: false };
     const silence = performance.now() - heard.when;
     if (silence > SILENCE_MS.giveUp)
-      throw runnerGone(cluster, set, 'The runner has not reported any progress for 10 minutes.');
+      throw runnerGone(cluster, set, 'The runner Job has not reported any progress for 10 minutes.');
     if (silence > SILENCE_MS.warn && !heard.isMissed) {
       heard.isMissed = true;
-      const message = 'the runner has not reported for 30s; Kubernetes should replace its pod';
+      const message = 'the runner Job has not reported for 30s; Kubernetes should replace its pod';
       emit({ type: 'note', message, set: setKey(set.namespace, set.name), at: Date.now() });
     }
     await sleep(POLL_INTERVAL_MS * Math.min(5, all.length), undefined, { signal });

@@ -81,9 +81,9 @@ async function awaitLock(
       );
     }
     if (performance.now() - began > timeoutSeconds * 1000) {
-      throw notStarted(`The runner has not started after ${formatDuration(timeoutSeconds)}.`, trouble);
+      throw notStarted(`The runner Job has not started after ${formatDuration(timeoutSeconds)}.`, trouble);
     }
-    if (trouble && trouble !== said) session.say(`Waiting for the runner: ${(said = trouble)}`);
+    if (trouble && trouble !== said) session.say(`Waiting for the runner Job: ${(said = trouble)}`);
   }
 }
 
@@ -115,7 +115,7 @@ export async function launchRunner(session: Session, blueprint: RunnerSpec): Pro
   } catch (error) {
     const isWithdrawn = await withdraw(cluster, assignment).catch(() => {
       const { kind, message, details } = asProblem(error);
-      const data = `The runner could not be removed, and may still start. Run \`stop\` to end it.`;
+      const data = `The runner Job could not be removed, and may still start. Run \`stop\` to end it.`;
       throw new Problem(kind, message, { ...details, data });
     });
     if (isWithdrawn) throw error;

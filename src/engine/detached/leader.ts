@@ -49,7 +49,7 @@ export interface Lead {
 }
 
 const gaveUp = (deaths: number): Problem =>
-  new Problem('failed', `The runner died ${deaths} times without making progress, and has given up.`, {
+  new Problem('failed', `The runner Job died ${deaths} times without making progress, and has given up.`, {
     id: 'runner-gave-up',
     fix: 'Find out what kills its pod, such as its memory limit, or continue without --detach.',
   });

@@ -36,12 +36,12 @@ async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace 
   const fix =
     'Choose a namespace that only administrators can edit, or omit --runner-namespace to have one created for this run.';
   if (proposals.some((set) => set.namespace === namespace)) {
-    const message = `The runner can't run in ${namespace}, the StatefulSet's own namespace: anyone who can create a pod there could use the runner's permissions.`;
+    const message = `The runner Job can't run in ${namespace}, the StatefulSet's own namespace: anyone who can create a pod there could use the runner's permissions.`;
     return [refusal('runner-namespace', message, fix)];
   }
   const isMissing =
     !makesNamespace && (await unlessForbidden(cluster.get(NAMESPACES, { name: namespace }).then((found) => !found)));
-  return isMissing ? [refusal('runner-namespace', `There is no namespace ${namespace} for the runner.`, fix)] : [];
+  return isMissing ? [refusal('runner-namespace', `There is no namespace ${namespace} for the runner Job.`, fix)] : [];
 }
 
 /** Checks that the user can create the runner. The API server lets nobody grant a permission that they don't have. */
@@ -81,7 +81,7 @@ function sizeFindings(blueprint: RunnerSpec): Finding[] {
   return [
     refusal(
       'runner-refused',
-      'The plans are too large for the Secret that passes them to the runner.',
+      'The plans are too large for the Secret that passes them to the runner Job.',
       'Select fewer StatefulSets at a time.',
     ),
   ];

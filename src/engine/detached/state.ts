@@ -8,7 +8,7 @@ const STATE_KEY = 'state.json';
 
 /** The state that one runner pod passes to the next. It is stored in a ConfigMap in the runner's own namespace. */
 export interface RunnerState {
-  /** How many pods have been the leader. */
+  /** How many of the Job's pods have held the leader's Lease so far. */
   attempts: number;
   /** How many of those pods have died since the run last made progress. */
   deaths: number;

@@ -75,7 +75,7 @@ async function removeDeadRunners(
   who: string,
 ): Promise<void> {
   for (const id of runners) await removeRunner(cluster, id);
-  const problem = new Problem('failed', `The runner was not responding, and was stopped by ${who}.`, {
+  const problem = new Problem('failed', `The runner Job was not responding, and was stopped by ${who}.`, {
     id: 'runner-gone',
   });
   const ending = { ...failedRunResult(problem), seconds: 0, at: Date.now() };
@@ -125,7 +125,7 @@ export async function stopRun(
       if (isHiddenByRbac) {
         throw new Problem(
           'refused',
-          'The runner may be working on another StatefulSet, which you have no permission to see.',
+          'The runner Job may be working on another StatefulSet, which you have no permission to see.',
           {
             id: 'permission',
             fix: 'Ask whoever started it to stop it.',

@@ -104,7 +104,7 @@ export async function execute(run: Run): Promise<SequenceResult> {
   if (settings.prepare) {
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'now');
-    const keepsUp = plan.replicas.some(copies) ? ', and the movers keep the copies up to date' : '';
+    const keepsUp = plan.replicas.some(copies) ? ', and the mover pods keep the copies up to date' : '';
     return leavePrepared(run, `No replica is stopped${keepsUp}.`);
   }
 

@@ -55,7 +55,7 @@ function reasonToAbort(facts: FactsFor<'syncing'>, plan: TurnPlan): TurnFailure 
   if (facts.scale === 'gone') return 'set-gone';
   if (facts.rolling) return 'rollout';
   if (!facts.peersReady) return 'peer-down';
-  // After the final pass, going on takes no longer than going back.
+  // Once the final copy is done, swapping the PVCs takes no longer than restarting on the old PVs, so the limit is ignored.
   return facts.limit === 'downtime' && !facts.done.has('sync') ? 'overrun' : undefined;
 }
 

@@ -98,9 +98,9 @@ export function problemForSetback(setback: TurnFailure, run: Run, turn: Turn, se
         fix: `Wait for ${seen.peers?.reason}.`,
       });
     case 'rollout':
-      return new TurnAborted(`${name}'s turn begins again once the rollout is over.`);
+      return new TurnAborted(`The run will try ${name} again once the rollout is over.`);
     case 'not-cleared':
-      return new TurnAborted(`${name} had not stopped yet, so its turn begins again.`);
+      return new TurnAborted(`${name} had not stopped yet, so the run will try this replica again.`);
     case 'overrun':
       return overrunOf(run, turn);
     case 'hold-lost':
@@ -117,7 +117,7 @@ export function problemForSetback(setback: TurnFailure, run: Run, turn: Turn, se
       return new TurnAborted(`Another pod may have written to ${name}'s volume: waiting for ${seen.obstacle?.reason}.`);
     case 'unwatched':
       return new TurnAborted(
-        `The run was interrupted after ${name}'s final copy, and another pod may have written to its PVCs since, so its turn begins again.`,
+        `The run was interrupted after ${name}'s final copy, and another pod may have written to its PVCs since, so the run will try this replica again.`,
       );
     case 'partly-put-back':
       return failure(`Someone has bound some, but not all, of ${name}'s PVCs to their old PVs again.`, {

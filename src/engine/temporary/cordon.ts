@@ -88,7 +88,7 @@ async function endLeftoverCordons(run: Run, nodes: Node[], leaving: string[], ne
   }
 }
 
-/** Done unless other runs have cordoned every node that is left for our pod. */
+/** Waits while other runs have cordoned every node that this replica's pod may be scheduled on. */
 async function probeOpening(run: Run, { open }: SteeringMethod): Promise<WaitResult<undefined>> {
   const closed: Node[] = [];
   for (const name of open) {

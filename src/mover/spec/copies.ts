@@ -28,7 +28,7 @@ export function preemptionFindings({ spec }: Pod, replicas: PodSpec[]): Finding[
   const { priority = 0, preemptionPolicy, priorityClassName } = spec;
   const outranks = replicas.some((replica) => replica.priority !== undefined && replica.priority < priority);
   if (!outranks || preemptionPolicy === 'Never') return [];
-  const message = `With the PriorityClass ${priorityClassName}, a mover has a higher priority than a replica, and could preempt it.`;
+  const message = `With the PriorityClass ${priorityClassName}, a mover pod has a higher priority than a replica, and could preempt it.`;
   const fix = "In --mover-template, name the application's own PriorityClass, or one with preemptionPolicy: Never.";
   return [{ id: 'mover-preempts', severity: 'error', message, fix }];
 }

@@ -67,7 +67,7 @@ function secondsFor(backlog: Backlog, copied: Amount, checked: Amount, writes: n
 
 export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): CopyTime {
   const { behind, busy, whole, writes, listSeconds } = backlog;
-  // With `--verify full`, the helper discards its digests and reads the new volume too.
+  // With `--verify full`, the mover discards its saved checksums and reads the new volume too.
   const everything = verify === 'full' ? { ...whole, bytes: whole.bytes + whole.large, large: 2 * whole.large } : whole;
   const timeFor = (copied: Amount, written: number): number =>
     listSeconds +

@@ -9,7 +9,7 @@ export const IMAGE_FIX =
   'and --mover-pull-secret for its credentials.';
 const SPACE_FIX = 'Delete data that is not needed, or roll back and choose a larger --size.';
 const LEVEL_FIX =
-  'let the namespace enforce the baseline Pod Security level for the run, so that the mover can be root.';
+  'let the namespace enforce the baseline Pod Security level for the run, so that the mover pod can be root.';
 
 const RESOURCE_FIXES = {
   memory: ['memory', "Raise the namespace's default memory limit, or lift its quota on limits.memory, for the run."],
@@ -45,12 +45,12 @@ export function lastingProblem(
     case 'scratch': {
       const [what, fix] = RESOURCE_FIXES[cause];
       const amounts = `${formatBytes(needed)} of ${what} for ${entries} files, and has ${formatBytes(room)}`;
-      return problem('mover-resources', `The mover of ${claim} needs ${amounts}.`, fix);
+      return problem('mover-resources', `The mover pod of ${claim} needs ${amounts}.`, fix);
     }
     case 'unreadable':
       return problem(
         'mover-permission',
-        `The mover can't read every file in ${claim}, or can't keep its owner. It never skips a file.`,
+        `The mover pod can't read every file in ${claim}, or can't keep its owner. It never skips a file.`,
         `Make the application's user the owner of those files, or ${LEVEL_FIX}`,
         message,
       );
@@ -64,14 +64,14 @@ export function lastingProblem(
     case 'root':
       return problem(
         ROOT_MAY_DIFFER,
-        `The mover isn't root, so it can't give the new volume's root directory the owner and mode that it has in ${claim}.`,
+        `The mover pod isn't root, so it can't give the new volume's root directory the owner and mode that it has in ${claim}.`,
         `If the application doesn't depend on them, add --accept ${ROOT_MAY_DIFFER}. Otherwise ${LEVEL_FIX}`,
         message,
       );
     case 'unreachable':
       return problem(
         'mover-unreachable',
-        `The mover of ${claim} can't reach its receiver on the other node.`,
+        `The mover pod of ${claim} can't reach its receiver on the other node.`,
         'Allow TCP port 2222 between pods labelled app.kubernetes.io/managed-by=sts-storage: ' +
           'look at cluster-wide network policies, the service mesh and the firewalls between the nodes.',
         message,
@@ -86,7 +86,7 @@ export function lastingProblem(
     case 'mismatch':
       return problem(
         'copy-mismatch',
-        `The copy of ${claim} still differs from it after another try, at ${message}.`,
+        `The copy of ${claim} still differs from the original after a second try, at ${message}.`,
         "Check that nothing else writes to the PVC, and that the new volume's disk is healthy.",
       );
     case 'listing':

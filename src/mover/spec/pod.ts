@@ -162,8 +162,8 @@ function storageOf(
 }
 
 /**
- * The init container that installs Node.js. It mounts no PVC. If it fails, changed files are copied whole. A probe has
- * it too, so that the image is pulled before the downtime.
+ * The init container that installs Node.js. It mounts no PVC. If it fails, changed files are copied whole. The pod that
+ * tests the new volume has it too, so that the image is pulled before the downtime.
  */
 function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Container): Container[] | undefined {
   if (!helperImage || part.role === 'inspector' || part.role === 'wiper') return undefined;

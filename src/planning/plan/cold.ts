@@ -14,7 +14,7 @@ export const COLD_REASONS: Record<ColdReason, string> = {
   exclusive: 'a ReadWriteOncePod volume can be mounted by only one pod',
   selinux: 'the node enforces SELinux and the application sets no seLinuxOptions.level',
   'one-mount': 'the driver refuses a second mount',
-  'no-room': 'the node has no room for a mover beside the replica',
+  'no-room': 'the node has no room for a mover pod beside the replica',
 };
 
 export type ColdTest = (replica: Replica, volume: VolumePlan, copies: number) => ColdReason | undefined;

@@ -21,9 +21,9 @@ export const drainsBlocked: FindingRule = ({ movers, lookup, status: { operation
   const deletion = kubectl('delete', 'pod', ...namesOf(blocking));
   const fix =
     operation.state === 'running'
-      ? ['Wait for the run to end. Or stop it, delete the movers, and drain again:', plugin('stop'), deletion]
+      ? ['Wait for the run to end. Or stop it, delete the mover pods, and drain again:', plugin('stop'), deletion]
       : operation.replicas.some(isMidTurn)
         ? ["A replica's turn is unfinished. Finish the operation before you drain:", plugin('resume')]
-        : ['Delete the movers, and drain again. No data is lost, and resume starts new ones:', deletion];
+        : ['Delete the mover pods, and drain again. No data is lost, and resume starts new ones:', deletion];
   return [finding('drain-blocked', 'warning', message, ...fix)];
 };

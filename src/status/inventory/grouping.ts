@@ -96,7 +96,7 @@ function replicaFinder(survey: Survey): (namespace: string, name: string, set?: 
   };
 }
 
-/** One namespace's dump has every namespace's volumes and nodes. It can't show that their StatefulSets are gone. */
+/** A dump of one namespace still lists all PVs and nodes. A PV whose StatefulSet isn't in it may not be an orphan. */
 function namespaceCoverage({ source, sets, pods, claims, journals }: Survey): (namespace: string) => boolean {
   if (!('file' in source)) return () => true;
   const saved = [...sets, ...pods, ...claims].map(({ metadata }) => metadata);

@@ -89,11 +89,11 @@ function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, cla
   const [finalizer] = run.settings.accept.includes('claim-finalizer') ? [] : foreignFinalizersOf(claim);
   if (finalizer)
     throw new TurnAborted(
-      `The PVC ${plan.claim} got the finalizer ${finalizer} while ${name} was down, so its turn begins again.`,
+      `The PVC ${plan.claim} got the finalizer ${finalizer} while ${name} was down, so the run will try this replica again.`,
     );
   if (getsFreshVolume(plan) && hasGrown(claim, plan))
     throw new TurnAborted(
-      `Someone has expanded the PVC ${plan.claim} while ${name} was down, so its turn begins again.`,
+      `Someone has expanded the PVC ${plan.claim} while ${name} was down, so the run will try this replica again.`,
     );
 }
 

@@ -18,7 +18,7 @@ export async function whileUnshared(run: Run, replica: ReplicaPlan, work: (run: 
     if (!claim || name === replica.name || isTemporary(pod)) return;
     shared.abort(
       new TurnAborted(
-        `Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so the turn begins again.`,
+        `Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so the run will try this replica again.`,
       ),
     );
   }

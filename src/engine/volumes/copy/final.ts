@@ -67,7 +67,7 @@ export async function ensureFinalCopy(
     if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
       if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
         throw new TurnAborted(
-          `The run was interrupted after the final copy of ${volume.claim}, which may have changed since, so ${replica.name}'s turn begins again.`,
+          `The run was interrupted after the final copy of ${volume.claim}, which may have changed since, so the run will try ${replica.name} again.`,
         );
       }
       Object.assign(old.swap, { verifiedBytes: state.report.verifiedBytes, writtenBytes: state.report.writtenBytes });

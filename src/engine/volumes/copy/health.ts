@@ -57,7 +57,7 @@ export async function whyNotStarted(run: Run, pod: Pod, timer: ErrorTimer): Prom
   }
   const unschedulable = pod.status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
   if (unschedulable && timer.isOverFor(`unschedulable ${uid}`)) {
-    throw new Problem('failed', `The mover ${name} can't be scheduled.`, {
+    throw new Problem('failed', `The mover pod ${name} can't be scheduled.`, {
       id: 'mover-unschedulable',
       clusterSaid: unschedulable.message,
       fix: 'Make room on its node: it needs a pod slot, 50m of CPU, 64Mi of memory and a slot for one more disk. Or lower its requests with --mover-template.',
@@ -74,10 +74,14 @@ export async function requireOnItsNode(run: Run, movers: Pod[]): Promise<void> {
     const intended = metadata.annotations?.[NODE_ANNOTATION];
     if (!intended || !spec.nodeName || spec.nodeName === intended || metadata.deletionTimestamp) continue;
     await deleteMoverPods(run, movers);
-    throw new Problem('failed', `The mover ${metadata.name} was scheduled on ${spec.nodeName}, not on ${intended}.`, {
-      id: 'mover-misplaced',
-      fix: 'Exempt pods labelled app.kubernetes.io/managed-by=sts-storage from the policy that changes their affinity.',
-    });
+    throw new Problem(
+      'failed',
+      `The mover pod ${metadata.name} was scheduled on ${spec.nodeName}, not on ${intended}.`,
+      {
+        id: 'mover-misplaced',
+        fix: 'Exempt pods labelled app.kubernetes.io/managed-by=sts-storage from the policy that changes their affinity.',
+      },
+    );
   }
 }
 
@@ -100,7 +104,7 @@ export async function requireSecondMount(
   await deleteMoverPods(run, [source]);
   throw new Problem(
     'failed',
-    `The driver doesn't let a mover mount ${volume.claim} while its replica has it mounted.`,
+    `The driver doesn't let a mover pod mount ${volume.claim} while its replica has it mounted.`,
     {
       id: 'second-mount',
       clusterSaid,

@@ -57,7 +57,7 @@ async function ensureAccess(run: Run, claim: string): Promise<void> {
 function requireNoRelabelling({ application, volume }: MoverSpec, part: MoverPart): void {
   if (part.role !== 'source' || !part.owner || isHeld(part.owner)) return;
   if (!wouldBeRelabelled(application, volume.template, part.node)) return;
-  const message = `${part.node.metadata.name} enforces SELinux, so a mover would relabel the files of ${volume.claim} while its replica uses them.`;
+  const message = `${part.node.metadata.name} enforces SELinux, so a mover pod would relabel the files of ${volume.claim} while its replica uses them.`;
   throw new Problem('failed', message, {
     id: 'mover-relabels',
     fix: 'Give the application a seLinuxOptions.level, or add --cold.',

@@ -50,7 +50,7 @@ export async function removeMovers(run: Run, replica: ReplicaPlan): Promise<void
     replica.name,
     async () => {
       const gone = await Promise.all(copiedVolumesOf(replica).map(({ claim }) => deleteMoversOfClaim(run, claim)));
-      return gone.every(Boolean) ? DONE : waitFor('the movers to stop');
+      return gone.every(Boolean) ? DONE : waitFor('the mover pods to stop');
     },
     { everyMs: 200 },
   );

@@ -126,7 +126,7 @@ export class MoverSupervisor {
     if (!usable || dead || (movers.source && route.source !== route.target && !movers.receiver)) {
       for (const pod of pods) this.#spent.add(pod.metadata.uid);
       await deleteMoverPods(this.#run, pods);
-      return waitFor(`the movers of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastFailure);
+      return waitFor(`the mover pods of ${ends.volume.claim} to stop, so that new ones can start`, this.#lastFailure);
     }
     if (movers.wiper) return wiper && 'report' in wiper ? wiper : this.#waitForStart(ends, movers.wiper);
     if (movers.inspector) return inspector?.state === 'done' ? inspector : this.#waitForStart(ends, movers.inspector);
@@ -183,7 +183,10 @@ export class MoverSupervisor {
     const unbound = !boundVolumeOf(ends.staging);
     const provisioner = unbound ? await provisioningWarning(this.#run, ends, this.#timer) : undefined;
     const said = provisioner ?? (await whyNotStarted(this.#run, pod, this.#timer));
-    return waitFor(unbound ? `a new volume for ${ends.volume.claim}` : `the mover ${pod.metadata.name} to start`, said);
+    return waitFor(
+      unbound ? `a new volume for ${ends.volume.claim}` : `the mover pod ${pod.metadata.name} to start`,
+      said,
+    );
   }
 
   /** In order: the receiver if the copy crosses nodes, the probe if one is needed, then the source. */
@@ -205,15 +208,15 @@ export class MoverSupervisor {
     if (movers.probe && !warming && !isFinished(movers.probe) && !crosses) {
       // A sidecar keeps the probe pod running, and only one pod can use a ReadWriteOncePod volume.
       await deleteMoverPods(run, [movers.probe]);
-      return waitFor(`the mover ${movers.probe.metadata.name} to stop`);
+      return waitFor(`the mover pod ${movers.probe.metadata.name} to stop`);
     }
     if (route.pod?.metadata.deletionTimestamp && !isHeld(route.pod)) return waitFor(`${this.#replica.name} to restart`);
 
     if (Object.keys(movers).length === 0 && ++this.#launches > 1 + MOST_RESTARTS) {
-      throw new Problem('failed', `The mover of ${ends.volume.claim} failed ${this.#launches - 1} times.`, {
+      throw new Problem('failed', `The mover pod of ${ends.volume.claim} failed ${this.#launches - 1} times.`, {
         id: 'mover-failed',
         clusterSaid: this.#lastFailure,
-        fix: 'Fix the error that stops the mover. What has been copied so far is kept.',
+        fix: 'Fix the error that stops the mover pod. What has been copied so far is kept.',
       });
     }
     if (this.#spec?.madeFor !== madeFor) this.#spec = await specFor(run, this.#replica, ends, route, madeFor);
@@ -225,6 +228,6 @@ export class MoverSupervisor {
     const node = await requireNode(run, role === 'receiver' || role === 'inspector' ? route.target : route.source);
     const pod = await launchMover(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
     this.#seenAlive.add(pod?.metadata.uid);
-    return waitFor(`the mover of ${ends.volume.claim} to start`);
+    return waitFor(`the mover pod of ${ends.volume.claim} to start`);
   }
 }

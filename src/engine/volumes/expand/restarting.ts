@@ -49,7 +49,7 @@ export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Pr
     const pods = await run.cluster.list(PODS, { namespace: run.namespace, labelSelector });
     const movers = pods.filter((pod) => claimNamesOf(pod).some((claim) => claims.includes(claim)));
     await deleteMoverPods(run, movers);
-    return movers.length > 0 ? waitFor('the movers of the prepared operation to stop') : DONE;
+    return movers.length > 0 ? waitFor('the mover pods of the prepared operation to stop') : DONE;
   });
 }
 

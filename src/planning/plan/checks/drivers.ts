@@ -30,7 +30,7 @@ export const mountChangesRoot: Check = {
     const byMode = Map.groupBy(warm, ({ claim }) => quirksOf(volumeBehind(snapshot, claim)?.spec.csi?.driver).rootMode);
     return [...byMode].flatMap(([mode, volumes]): Verdict[] => {
       const claims = listOf(volumes.map(({ claim }) => claim));
-      const message = `The driver gives the root directory of ${claims} the mode ${mode} when a mover mounts it, while the replica runs.`;
+      const message = `The driver gives the root directory of ${claims} the mode ${mode} when a mover pod mounts it, while the replica runs.`;
       return mode ? [{ severity: 'warning', message, fix: 'If that would disturb the application, add --cold.' }] : [];
     });
   },

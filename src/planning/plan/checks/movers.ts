@@ -24,7 +24,7 @@ function unknownUser(snapshot: ClusterState, plan: Plan, copies: Copy[]): Findin
     {
       id: 'mover-user',
       severity: 'error',
-      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover must run as the application's user, but the pod doesn't specify a user.`,
+      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover pod must run as the application's user, but the pod doesn't specify a user.`,
       fix: "Set runAsUser in the pod template's securityContext, or let the namespace enforce baseline for the run.",
     },
   ];
@@ -52,7 +52,7 @@ function selectors({ snapshot: { services, budgets, set }, plan, settings }: Che
     .map(({ what }) => ({
       id: 'mover-selected',
       severity: 'error',
-      message: `${what} would select a mover as one of its pods: its selector has only labels that movers carry.`,
+      message: `${what} would select a mover pod as one of its pods: its selector has only labels that movers carry.`,
       fix: settings.moverTemplate
         ? 'Remove those labels from the mover template.'
         : "Add one of the application's own labels to its selector.",
@@ -77,8 +77,8 @@ function blockShrinks(copies: Copy[]): Finding[] {
 }
 
 const REMEDIES: Partial<Record<ColdReason, string>> = {
-  selinux: " Or give the application a seLinuxOptions.level, so that a mover doesn't relabel its files.",
-  'no-room': ' Or free up resources on the node, or lower the requests of the movers with --mover-template.',
+  selinux: " Or give the application a seLinuxOptions.level, so that a mover pod doesn't relabel its files.",
+  'no-room': ' Or free up resources on the node, or lower the requests of the mover pods with --mover-template.',
 };
 
 function coldCopies(plan: Plan, copies: Copy[]): Finding[] {

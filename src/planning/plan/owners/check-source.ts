@@ -21,7 +21,7 @@ export interface Deployer {
   source: Source;
   /** The Application, Kustomization or HelmRelease. */
   syncer?: CustomObject;
-  /** Why `syncer` is missing. */
+  /** Why the Application, Kustomization or HelmRelease could not be read. */
   unreadable?: string;
   /** The Helm release, whether Flux or a user installed it. */
   release?: Release;
