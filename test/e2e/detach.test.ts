@@ -326,9 +326,7 @@ describe('a runner that is lost mid-turn', () => {
       /"storageClassName":"fast"/.test(body);
     killRunner(world, runner, 'before', isFatal, Infinity);
     const started = await detach(world, MIGRATE, { via });
-    expect((await ends(world, 1)).output).toMatch(
-      /died 5 times[^]*its original PV[^]*sts-storage resume db/,
-    );
+    expect((await ends(world, 1)).output).toMatch(/died 5 times[^]*its original PV[^]*sts-storage resume db/);
     await world.ready();
     expect((await world.claim('data-db-0')).spec.storageClassName).toBe('standard');
     await expectRunnerGone(world, started);

@@ -1,6 +1,6 @@
 import { distinct } from '../../model/change-text.ts';
 import type { Finding } from '../../model/finding.ts';
-import type { RunResult } from '../../model/outcome.ts';
+import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { qualifiedSetName } from './changes.ts';
 
 const MOST_NAMES = 3;
@@ -25,11 +25,16 @@ export function findingsOf({ scope, findings, sets }: RunResult): Finding[] {
   });
 }
 
+/** Leaves out the findings that were shown already. A dry run ends right below them, so it doesn't repeat their advice either. */
 export function withoutFindings(result: RunResult, identities: ReadonlySet<string>): RunResult {
   const keep = (findings: Finding[]): Finding[] => findings.filter((each) => !identities.has(identityOf(each)));
+  const newAdvice = ({ findings, next }: SetResult): SetResult['next'] =>
+    result.outcome === 'planned'
+      ? next.filter(({ why, command }) => command ?? !findings.some(({ fix }) => fix === why))
+      : next;
   return {
     ...result,
     findings: keep(result.findings),
-    sets: result.sets.map((set) => ({ ...set, findings: keep(set.findings) })),
+    sets: result.sets.map((set) => ({ ...set, findings: keep(set.findings), next: newAdvice(set) })),
   };
 }

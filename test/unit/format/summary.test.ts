@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { identityOf, withoutFindings } from '../../../src/output/format/run-findings.ts';
 import { summaryLines } from '../../../src/output/format/summary.ts';
 import { migrated, planned, runOf, screen } from './runs.ts';
 
@@ -136,4 +137,15 @@ test('in a fleet, advice with no command comes once, after the StatefulSets that
   expect(text(runOf(sets)).match(/.*Edit the manifest/g)).toEqual([
     '  Next       prod/db, prod/queue: Edit the manifest',
   ]);
+});
+
+test("a dry run doesn't repeat the advice in its plan, but a finished run does", () => {
+  const why = 'Edit the manifest.';
+  const finding = { id: 'source-outdated', severity: 'info', message: 'It is deployed by kubectl apply.', fix: why };
+  const endOf = (outcome) => {
+    const run = runOf([planned({}, { outcome, findings: [finding], next: [{ why }] })]);
+    return text(withoutFindings(run, new Set([identityOf(finding)])));
+  };
+  expect(endOf('planned')).not.toContain(why);
+  expect(endOf('done')).toContain(why);
 });
