@@ -6,7 +6,7 @@ import { claimNamesOf } from '../../../model/pods.ts';
 import { listOf } from '../../../model/wording.ts';
 import { pvRequirementsOf } from '../free-volumes.ts';
 import { reasonsOf, schedulerFilter } from '../placement/fit.ts';
-import { SchedulerCache, type PodVolumeInfo, type NodeInfo } from '../placement/scheduler-cache.ts';
+import { SchedulerCache, type NodeInfo, type PodVolumeInfo } from '../placement/scheduler-cache.ts';
 import type { CheckInput } from './check.ts';
 import { newVolumeOf } from './subject.ts';
 
@@ -35,7 +35,7 @@ function podVolumesAfterTurn(
   });
 }
 
-/** Puts on `site` the Pending pods that the scheduler would put there first, and returns them. */
+/** Puts on the node the Pending pods that the scheduler would put there first, and returns them. */
 function admitWaitingPods(cache: SchedulerCache, nodeInfo: NodeInfo, waiting: Pod[]): Pod[] {
   return waiting
     .toSorted((a, b) => priorityOf(b) - priorityOf(a))

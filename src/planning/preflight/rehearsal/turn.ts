@@ -10,6 +10,8 @@ import type { Settings } from '../../../model/goal.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { replicasOf } from '../../../model/replicas.ts';
+import { isProvisioned } from '../../../model/storage.ts';
+import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import { ClusterStateReader } from '../../inventory/cluster-state.ts';
 import { runTurnChecks, withOverrides } from '../../plan/checks/all.ts';
 import type { CheckInput } from '../../plan/checks/check.ts';
@@ -85,13 +87,23 @@ async function readSubject(
   const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), cluster.get(STATEFULSETS, set.metadata)]);
   const snapshot = withHostPathAffinity({ ...found, set: current }, settings.accept);
   const swaps = turns.flatMap((replica) => swapsOf(operation, replica));
+  // A staging PVC takes a statically provisioned PV before the journal records it, and leaves it after the journal has forgotten it.
+  const staticPvTakenFor = (claim: string): string | undefined =>
+    snapshot.volumes.find(
+      (volume) =>
+        !isProvisioned(volume) &&
+        volume.spec.claimRef?.namespace === set.metadata.namespace &&
+        volume.spec.claimRef?.name === stagingClaimName(operation.id, claim),
+    )?.metadata.name;
   return {
     snapshot,
     replicas: replicasOf(current, snapshot),
     goal: operation.goal,
     settings,
     plan: { ...operation.plan, replicas: turns.map((replica) => ({ ...replica, restart: true })) },
-    newVolumes: new Map(swaps.map(({ plan, record }) => [plan.claim, record.newVolume])),
+    newVolumes: new Map(
+      swaps.map(({ plan, record }) => [plan.claim, record.newVolume ?? staticPvTakenFor(plan.claim)]),
+    ),
   };
 }
 
