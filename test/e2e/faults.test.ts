@@ -259,7 +259,7 @@ describe('replicas and budgets', () => {
     );
     const via = await world.proxy();
     via.pause('after', AT_EVICTION, () => world.setReady('db-0', false));
-    const running = world.start(`relocate db --replica 1 --from-node ${a1} ${AGREED}`, {
+    const running = world.start(`relocate db --replica 1 --from-node ${a1} --accept permission ${AGREED}`, {
       via,
       as: await world.user(rules),
     });

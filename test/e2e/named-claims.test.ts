@@ -64,7 +64,7 @@ describe('a claim that one replica mounts by name', () => {
     await world.statefulSet(EXISTING_CLAIM);
     const { uid } = (await world.set()).metadata;
     const { stdout } = await world.run('status db');
-    expect(stdout).toContain('volume data: claim pgdata, mounted by name');
+    expect(stdout).toContain('volume data: PVC pgdata, mounted by name');
     expect(stdout).toMatch(/db-0 +ready .* pgdata +standard +64Mi/);
     expect((await world.run('status')).stdout).toMatch(/db +1\/1 +standard +64Mi/);
 
