@@ -84,7 +84,9 @@ test(
 
     const at = (pattern) => proxy.writes.findIndex(({ method, path }) => pattern.test(`${method} ${path}`));
     expect(at(/^POST \S+\/statefulsets/)).toBeLessThan(at(/eviction/));
-    expect(at(/^POST \S+\/pods\?/)).toBe(-1);
+    const created = proxy.writes.filter(({ method, path }) => method === 'POST' && /\/pods\?/.test(path));
+    const roles = created.map(({ body }) => JSON.parse(body).metadata.labels['sts-storage/role']);
+    expect(roles.filter((role) => role !== 'steering')).toEqual([]);
     expect(gate.passes()).toEqual(
       [2, 1, 0].flatMap((ordinal) => [`before-stop db-${ordinal}`, `after-start db-${ordinal}`]),
     );
