@@ -72,7 +72,7 @@ test('alone, it copies within the class, and the template follows the last repli
 test('a rebuild makes its empty volumes in the new access mode', async ({ world }) => {
   world.watcher.waive('writes-kept');
   await world.statefulSet({ parallel: true, class: 'shared', claim: MANY });
-  await succeeds(world, `${TO_DISKS} --strategy rebuild --gate true --confirm db ${AGREED}`);
+  await succeeds(world, `${TO_DISKS} --strategy rebuild --gate true --accept lost-found --confirm db ${AGREED}`);
   await expectModes(world, ['ReadWriteOnce', 'ReadWriteOnce', 'ReadWriteOnce']);
 });
 
