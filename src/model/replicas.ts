@@ -40,6 +40,16 @@ export function ordinalsOf(set: StatefulSet): number[] {
   return Array.from({ length: set.spec.replicas ?? 1 }, (_, index) => start + index);
 }
 
+/** Under `whenScaled: Delete` the controller makes the pod the PVC's owner, so the PVC is deleted with the pod. */
+const isBeingDeleted = (claim: Claim | undefined): boolean =>
+  !claim ||
+  claim.metadata.deletionTimestamp !== undefined ||
+  (claim.metadata.ownerReferences ?? []).some(({ kind }) => kind === 'Pod');
+
+/** Whether a replica has been scaled down, and one of these PVCs of it is deleted or about to be. */
+export const isRemovedWithClaims = (set: StatefulSet, ordinal: number, claims: (Claim | undefined)[]): boolean =>
+  !ordinalsOf(set).includes(ordinal) && claims.some(isBeingDeleted);
+
 /** The ordinal in `<prefix>-<ordinal>`, if it is written as the StatefulSet controller writes it. */
 export function ordinalAfter(prefix: string, name: string): number | undefined {
   const rest = name.startsWith(`${prefix}-`) ? name.slice(prefix.length + 1) : '';

@@ -2,6 +2,7 @@ import type { Claim, LabelSelector, StorageClass, Volume } from './objects.ts';
 import { bytesOf } from './quantity.ts';
 import { capacityOf, classOfVolume, requestOf } from './replicas.ts';
 import { matchesSelector } from './selectors.ts';
+import { isProvisioned } from './storage.ts';
 
 // Statically provisioned PVs: those that an administrator has created for PVCs to bind to.
 
@@ -14,6 +15,10 @@ export const hasProvisioner = (storageClass: StorageClass | undefined): boolean 
 
 export const isFree = ({ metadata, spec, status }: Volume): boolean =>
   status?.phase === 'Available' && !spec.claimRef && !metadata.deletionTimestamp;
+
+/** Whether this is a statically provisioned PV whose claimRef names this PVC, which may be gone by now. */
+export const isStaticVolumeOf = (volume: Volume, namespace: string | undefined, claim: string): boolean =>
+  !isProvisioned(volume) && volume.spec.claimRef?.name === claim && volume.spec.claimRef.namespace === namespace;
 
 /** What a PVC requires of a PV, besides its StorageClass and size. */
 export interface VolumeRequirements {

@@ -281,19 +281,33 @@ test.for(['rollback b', 'abandon a'])(
   },
 );
 
-test('a replica that is scaled away with its claim while prepared is skipped', async ({ world }) => {
-  const persistentVolumeClaimRetentionPolicy = { whenScaled: 'Delete' };
-  await world.statefulSet({ replicas: 2, parallel: true, spec: { persistentVolumeClaimRetentionPolicy } });
-  await succeeds(world, `${MIGRATE} --prepare`);
-  // The StatefulSet's own policy deletes that disk.
-  world.watcher.waive('volumes-kept');
-  await world.scale(1);
+test.for(['while prepared', 'during its turn'])(
+  'a replica that is scaled away %s is skipped, while its PVC is still Terminating',
+  async (when, { world }) => {
+    const persistentVolumeClaimRetentionPolicy = { whenScaled: 'Delete' };
+    await world.statefulSet({ replicas: 2, parallel: true, spec: { persistentVolumeClaimRetentionPolicy } });
+    await succeeds(world, `${MIGRATE} --prepare`);
+    // The StatefulSet's own policy deletes that disk.
+    world.watcher.waive('volumes-kept');
+    const setFinalizers = (finalizers) =>
+      world.api.patch(world.path('persistentvolumeclaims', 'data-db-1'), { metadata: { finalizers } });
+    async function scaleAway() {
+      await setFinalizers(['kubernetes.io/pvc-protection', 'example.test/slow']);
+      await world.scale(1);
+      await until('the PVC to be Terminating', async () => (await world.claim('data-db-1')).metadata.deletionTimestamp);
+    }
+    const via = await world.proxy();
+    if (when === 'while prepared') await scaleAway();
+    else via.pause('before', /"sts-storage\/signal":"catch-up/, scaleAway);
 
-  const { json } = await succeeds(world, `resume db ${AGREED}`);
+    const { json } = await succeeds(world, `resume db --request-timeout 3m ${AGREED}`, { via });
 
-  expect(json.replicas.map(({ name, state }) => `${name} ${state}`)).toEqual(['db-1 unchanged', 'db-0 done']);
-  await expectClosed(world);
-});
+    expect(json.replicas.map(({ name, state }) => `${name} ${state}`)).toEqual(['db-1 unchanged', 'db-0 done']);
+    await until('no pod to use the PVC', async () => (await world.claim('data-db-1')).metadata.finalizers.length === 1);
+    await setFinalizers([]);
+    await expectClosed(world);
+  },
+);
 
 describe('a large pod template', () => {
   const withEnv = (length, value) => ({

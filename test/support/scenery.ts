@@ -158,8 +158,13 @@ export class Scenery {
     await this.api.patch(pathOf('nodes', undefined, node), { metadata: { annotations: { [NODE_STATE]: state } } });
     if (state === 'frozen') return;
     await until(`${node} to be ${state}`, async () => {
-      const ready = (await this.node(node)).status?.conditions?.find(({ type }) => type === 'Ready');
-      return (ready?.status === 'True') === (state === 'ready');
+      const { spec, status } = await this.node(node);
+      const isReady = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+      // A controller removes these taints only after the condition has changed, and until then no pod fits there.
+      const isTainted = spec?.taints?.some(
+        ({ key, effect }) => effect === 'NoSchedule' && /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key),
+      );
+      return state === 'ready' ? isReady && !isTainted : !isReady;
     });
   }
 

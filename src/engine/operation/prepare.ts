@@ -3,6 +3,7 @@ import { readPod } from '../../kube/read.ts';
 import { inParallel } from '../../model/concurrency.ts';
 import { withOverrides } from '../../planning/plan/checks/all.ts';
 import { DONE, type Run } from '../context/run.ts';
+import { unlessUnwanted } from '../replica/scaled-away.ts';
 import { estimateOutage } from '../replica/steps/estimate.ts';
 import { recordClaims } from '../replica/steps/swap.ts';
 import { TEMPORARY } from '../temporary/list.ts';
@@ -10,12 +11,15 @@ import { emptyVolumeFindings } from '../volumes/copy/empty.ts';
 import { adoptGrowth } from '../volumes/growth.ts';
 import type { PrepareDepth } from '../volumes/method.ts';
 import { needsPreparing, prepareVolumes } from '../volumes/methods.ts';
+import { Queue } from './queue.ts';
 
 /**
  * Copies all volumes before any replica stops, so that data that doesn't fit or an image that can't be pulled causes no
  * downtime.
  */
 export async function prepareAll(run: Run, depth: PrepareDepth): Promise<void> {
+  const queue = new Queue(run);
+  await queue.skipUnwanted();
   for (const replica of awaitingTurn(run.operation)) await adoptGrowth(run, replica);
   const replicas = awaitingTurn(run.operation).filter(needsPreparing);
   if (replicas.length === 0) return;
@@ -26,12 +30,15 @@ export async function prepareAll(run: Run, depth: PrepareDepth): Promise<void> {
   const together = run.stoppedBy(failure.signal);
   await inParallel(replicas, run.settings.parallel, async (replica) => {
     try {
-      await estimateOutage(together, replica, await prepareVolumes(together, replica, depth));
+      const prepared = prepareVolumes(together, replica, depth).then((time) => estimateOutage(together, replica, time));
+      await unlessUnwanted(run, replica, prepared);
     } catch (error) {
       failure.abort(error);
       throw error;
     }
   });
+  // A mover that is left on a deleted PVC would keep it Terminating.
+  await queue.skipUnwanted();
   // These findings would make a turn fail. With --prepare, warn now, before the change window.
   for (const replica of run.settings.prepare ? replicas : []) {
     for (const finding of withOverrides(

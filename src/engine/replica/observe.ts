@@ -3,7 +3,7 @@ import { awaitingTurn, swapsOf, type Swap } from '../../journal/progress.ts';
 import { readClaim, readNode, readPod, readPods, readSet } from '../../kube/read.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Leadership } from '../../model/members.ts';
-import type { Claim, Pod, StatefulSet } from '../../model/objects.ts';
+import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { FEWEST_TO_REBUILD, getsFreshVolume } from '../../model/plan.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { ordinalsOf, requestOf } from '../../model/replicas.ts';
@@ -21,6 +21,7 @@ import type {
   SetFacts,
   SwapFacts,
 } from './machine.ts';
+import { isUnwanted } from './scaled-away.ts';
 import { readLeadership } from './steps/leader.ts';
 import { obstacleTo, otherPodOnClaims, unreadyPeers } from './steps/peers.ts';
 import { recheck } from './steps/recheck.ts';
@@ -61,17 +62,6 @@ async function observeSet(run: Run, turn: Turn): Promise<Observation<SetFacts> &
   const rolled = mayRoll ? comingRestarts(set, pods).filter((name) => name !== replica.name) : [];
   const scale = ordinalsOf(set).length < FEWEST_TO_REBUILD ? 'few' : 'enough';
   return { pod, set, pods, peers, rolled, facts: { hold, scale, peersReady: !peers, rolling: rolled.length > 0 } };
-}
-
-/** Under `whenScaled: Delete` the controller makes the pod the PVC's owner, so the PVC is deleted with the pod. */
-const isBeingDeleted = (claim: Claim | undefined): boolean =>
-  !claim ||
-  claim.metadata.deletionTimestamp !== undefined ||
-  (claim.metadata.ownerReferences ?? []).some(({ kind }) => kind === 'Pod');
-
-async function isUnwanted(run: Run, { replica }: Turn, set: StatefulSet | undefined): Promise<boolean> {
-  if (!set || ordinalsOf(set).includes(replica.ordinal)) return false;
-  return (await Promise.all(replica.volumes.map(({ claim }) => readClaim(run, claim)))).some(isBeingDeleted);
 }
 
 function limitOf({ settings }: Run, estimate = 0): PendingFacts['limit'] {
@@ -118,7 +108,7 @@ async function observeReadiness(run: Run, turn: Turn): Promise<Observation<Pendi
 
   const isPrepared = turn.done.has('prepare');
   const [unwanted, obstacle] = await Promise.all([
-    isUnwanted(run, turn, set),
+    isUnwanted(run, replica, set),
     set && obstacleTo(run, replica, pod, set),
   ]);
   const leader = leaders && leaders.length !== 1 ? 'unclear' : leaders?.[0] === replica.name ? 'this' : 'other';

@@ -11,6 +11,7 @@ import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts'
 import { requireStillNamed } from '../../volumes/named-claims.ts';
 import { requireStillLost } from '../../volumes/rebuild/lost.ts';
 import type { TurnStep } from '../machine.ts';
+import { unlessUnwanted } from '../scaled-away.ts';
 import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
@@ -113,10 +114,10 @@ async function confirm(run: Run, { replica }: Turn): Promise<void> {
 /** Each step reads the cluster and does only what is missing, so running it twice is harmless. */
 export const STEPS: Record<TurnStep, (run: Run, turn: Turn) => Promise<void>> = {
   discard: (run, { replica }) => eachMethod(run, replica, 'discard'),
-  prepare,
+  prepare: (run, turn) => unlessUnwanted(run, turn.replica, prepare(run, turn)),
   gate: catchingUpAfter((run, { replica }) => awaitGate(run, replica, 'before-stop')),
   switchover,
-  'set-up-stop': catchingUpAfter(setUpStop),
+  'set-up-stop': catchingUpAfter((run, turn) => unlessUnwanted(run, turn.replica, setUpStop(run, turn))),
   evict,
   sync,
   'hold-pvcs': holdPvcs,

@@ -8,7 +8,8 @@ import type { Claim, Volume } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { isNodeReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
-import { describeStorage, isProvisioned, overlapping } from '../../../model/storage.ts';
+import { isStaticVolumeOf } from '../../../model/static-volumes.ts';
+import { describeStorage, overlapping } from '../../../model/storage.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import { canMount } from '../../../planning/plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
@@ -62,10 +63,9 @@ const stagingNameOf = (run: Run, { plan }: Swap): string => stagingClaimName(run
  * needed.
  */
 function isTaken(run: Run, swap: Swap, volume: Volume): boolean {
-  const { metadata, spec } = volume;
+  const { metadata } = volume;
   const protectedBy = metadata.labels?.[KEPT_LABEL] ?? metadata.annotations?.[SPARED] ?? metadata.deletionTimestamp;
-  const isClaimed = spec.claimRef?.namespace === run.namespace && spec.claimRef.name === stagingNameOf(run, swap);
-  return isClaimed && !isProvisioned(volume) && protectedBy === undefined;
+  return isStaticVolumeOf(volume, run.namespace, stagingNameOf(run, swap)) && protectedBy === undefined;
 }
 
 /** Returns false if the PV can't be wiped. It is then set to Retain and left, so that the operation can still end. */

@@ -6,7 +6,7 @@ import { PVC_PROTECTION } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Check } from './check.ts';
 import { sharingOf } from './named-claims.ts';
-import { claimNames, claimsWhere } from './subject.ts';
+import { claimNames, claimsWhere, willBeSkipped } from './subject.ts';
 
 export const claimNotBound: Check = {
   id: 'claim-not-bound',
@@ -28,7 +28,9 @@ export const claimNotBound: Check = {
 export const claimTerminating: Check = {
   id: 'claim-terminating',
   judge({ plan, replicas, snapshot }) {
-    const touched = plan.replicas.filter(({ restart, volumes }) => restart || volumes.some(replacesVolume));
+    const touched = plan.replicas
+      .filter(({ restart, volumes }) => restart || volumes.some(replacesVolume))
+      .filter((replica) => !willBeSkipped(snapshot, replica));
     const objects = replicas
       .filter(({ name }) => touched.some((replica) => replica.name === name))
       .flatMap(({ volumes }) => volumes.flatMap(({ claim, volume }) => [claim, volume]));

@@ -1,7 +1,8 @@
-import { named } from '../../../model/cluster-state.ts';
+import { claimIn, named } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import type { Claim, Pod, Volume } from '../../../model/objects.ts';
-import type { VolumePlan } from '../../../model/plan.ts';
+import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
+import { isRemovedWithClaims } from '../../../model/replicas.ts';
 import type { CheckInput } from './check.ts';
 
 export interface PlannedClaim {
@@ -19,6 +20,14 @@ export function claimsWhere({ plan, replicas }: CheckInput, matches: (volume: Vo
       return claim ? [{ plan: volume, claim }] : [];
     });
 }
+
+/** Whether the run will skip this replica, because a scale-down has removed it together with its PVCs. */
+export const willBeSkipped = (snapshot: CheckInput['snapshot'], { ordinal, volumes }: ReplicaPlan): boolean =>
+  isRemovedWithClaims(
+    snapshot.set,
+    ordinal,
+    volumes.map(({ claim }) => claimIn(snapshot, claim)),
+  );
 
 export const claimNames = (claims: PlannedClaim[]): string[] => claims.map(({ plan }) => plan.claim).sort();
 

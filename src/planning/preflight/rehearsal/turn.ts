@@ -10,12 +10,13 @@ import type { Settings } from '../../../model/goal.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { replicasOf } from '../../../model/replicas.ts';
-import { isProvisioned } from '../../../model/storage.ts';
+import { isStaticVolumeOf } from '../../../model/static-volumes.ts';
 import { stagingClaimName } from '../../../mover/spec/staging-claim.ts';
 import { ClusterStateReader } from '../../inventory/cluster-state.ts';
 import { runTurnChecks, withOverrides } from '../../plan/checks/all.ts';
 import type { CheckInput } from '../../plan/checks/check.ts';
 import { retainUndone } from '../../plan/checks/new-volumes.ts';
+import { willBeSkipped } from '../../plan/checks/subject.ts';
 import { withHostPathAffinity } from '../../plan/placement/host-paths.ts';
 import { rehearseEviction, rehearsePod } from './pod.ts';
 import { rehearseSwap, type TurnFinding } from './swap.ts';
@@ -70,13 +71,13 @@ export function rehearsePlan(cluster: Cluster, subject: CheckInput): Promise<Fin
   });
 }
 
-/** Reads the cluster again, for these replicas of an operation that is under way. */
+/** Reads the cluster again, for these replicas of an operation that is under way. Omits those that will be skipped. */
 async function readSubject(
   cluster: Cluster,
   operation: Operation,
   settings: Settings,
   set: StatefulSet,
-  turns: ReplicaPlan[],
+  candidates: ReplicaPlan[],
 ): Promise<CheckInput> {
   // With allowRestart, this reads all that the scheduler would. With these default settings, it doesn't query the database.
   const surveyor = new ClusterStateReader(
@@ -86,14 +87,12 @@ async function readSubject(
   );
   const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), cluster.get(STATEFULSETS, set.metadata)]);
   const snapshot = withHostPathAffinity({ ...found, set: current }, settings.accept);
+  const turns = candidates.filter((replica) => !willBeSkipped(snapshot, replica));
   const swaps = turns.flatMap((replica) => swapsOf(operation, replica));
   // A staging PVC takes a statically provisioned PV before the journal records it, and leaves it after the journal has forgotten it.
   const staticPvTakenFor = (claim: string): string | undefined =>
-    snapshot.volumes.find(
-      (volume) =>
-        !isProvisioned(volume) &&
-        volume.spec.claimRef?.namespace === set.metadata.namespace &&
-        volume.spec.claimRef?.name === stagingClaimName(operation.id, claim),
+    snapshot.volumes.find((volume) =>
+      isStaticVolumeOf(volume, set.metadata.namespace, stagingClaimName(operation.id, claim)),
     )?.metadata.name;
   return {
     snapshot,
@@ -131,6 +130,7 @@ export async function recheckTurn(
   isRetained: boolean,
 ): Promise<Finding[]> {
   const subject = { ...(await readSubject(cluster, operation, settings, set, [replica])), isNext: true };
+  if (subject.plan.replicas.length === 0) return [];
   const volumes = isRetained
     ? replica.volumes.filter(replacesVolume).flatMap(({ claim }) => volumeBehind(subject.snapshot, claim) ?? [])
     : [];
