@@ -80,7 +80,7 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   snapshot: {
     purpose:
       '--snapshot-first and --strategy snapshot. Grant it with the role of the command; --strategy snapshot needs the migrate role.',
-    grants: needs('snapshot'),
+    grants: [...needs('snapshot'), ...OPTIONAL_PERMISSIONS.snapshots],
   },
   cleanup: {
     purpose: 'cleanup. It can delete PVs, their data, and VolumeSnapshots.',

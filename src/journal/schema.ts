@@ -94,6 +94,8 @@ const swap = object({
   /** How long an incremental snapshot, and a restore, took while the replica served. */
   snapshotSeconds: optional(number()),
   restoreSeconds: optional(number()),
+  /** The driver refused to attach the trial volume at first, so it restores the data after it has bound the PVC. */
+  restoresAfterBinding: optional(boolean()),
 });
 
 const replica = object({

@@ -66,6 +66,11 @@ export const ATTRIBUTES_CLASSES = global<objects.VolumeAttributesClass>(
   'VolumeAttributesClass',
   'volumeattributesclasses',
 );
+export const SNAPSHOT_CONTENTS = global<objects.KubeObject>(
+  SNAPSHOT,
+  'VolumeSnapshotContent',
+  'volumesnapshotcontents',
+);
 export const SNAPSHOT_CLASSES = global<objects.VolumeSnapshotClass>(
   SNAPSHOT,
   'VolumeSnapshotClass',

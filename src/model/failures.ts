@@ -101,7 +101,7 @@ export const FAILURES = {
 
   'snapshot-failed': 'A VolumeSnapshot kept failing, or someone deleted it.',
   'restore-unusable':
-    'The new PV was not restored from the VolumeSnapshot as requested, or has a different filesystem type.',
+    'The new PV was not restored from the VolumeSnapshot as requested, has a different filesystem type, or cannot be attached.',
 
   'owner-active': 'An operator is running, and would undo the change to the StatefulSet.',
   'owner-needed': "A replica's pod needs its operator, and someone else has paused the operator.",

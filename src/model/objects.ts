@@ -51,7 +51,13 @@ export type NetworkPolicy = KubeObject & { spec: Record<string, unknown> };
 export type VolumeSnapshotClass = KubeObject & { driver: string; deletionPolicy: string };
 export type VolumeSnapshot = KubeObject & {
   spec: { source: { persistentVolumeClaimName?: string }; volumeSnapshotClassName?: string };
-  status?: { readyToUse?: boolean; creationTime?: string; restoreSize?: string; error?: { message?: string } };
+  status?: {
+    boundVolumeSnapshotContentName?: string;
+    readyToUse?: boolean;
+    creationTime?: string;
+    restoreSize?: string;
+    error?: { message?: string };
+  };
 };
 /** An operator's or a GitOps tool's own resource. */
 export type CustomObject = KubeObject & { spec?: Record<string, unknown>; status?: Record<string, unknown> };

@@ -120,6 +120,8 @@ export const OPTIONAL_PERMISSIONS = {
   restarts: [everywhere('nodes', 'patch'), here('pods', 'create delete'), here('pods/binding', 'create')],
   /** The movers of a prepared copy must be deleted before their disk can be expanded offline. */
   growth: [here('pods', 'delete')],
+  /** To make the CSI snapshotter check whether a snapshot is ready, without its back-off. */
+  snapshots: [everywhere('volumesnapshotcontents', 'patch', SNAPSHOT_GROUP)],
   trail: [here('events', 'list create'), here('configmaps', 'get create update')],
 } satisfies Record<string, PermissionRule[]>;
 

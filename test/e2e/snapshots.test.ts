@@ -1,5 +1,8 @@
 import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe } from 'vitest';
+import { FAIL_CREATION } from '../../scripts/sandbox/storage/driver-error.ts';
+import { CLONED_AT } from '../../scripts/sandbox/storage/parameters.ts';
 import { expectMigrated, moversSeen, remember } from '../support/copying.ts';
 import { expect, pathOf, test, until } from '../support/fixture.ts';
 import { nodesOf } from '../support/placement.ts';
@@ -232,6 +235,46 @@ describe('--strategy snapshot', () => {
     await world.expectNothingLeft();
   });
 
+  test('a restore that is bound before it has its data is waited for before the commit point', async ({ world }) => {
+    await world.statefulSet({ replicas: 1 });
+    const old = await volumeNameOf(world, 'data-db-0');
+    const cloning = await world.storageClass({ cloneSeconds: '600' });
+    const running = world.start(`migrate db --to-class ${cloning} --strategy snapshot ${AGREED}`);
+
+    // First the trial, and then the real one.
+    for (const isStopped of [false, true]) {
+      await until('the run to wait for a clone', () => {
+        const [before, after = ''] = running.output.split('db-0: down');
+        return /to attach[^]*not ready for workloads/.test(isStopped ? after : before);
+      });
+      const { metadata } = await world.pod('db-0');
+      expect([await volumeNameOf(world, 'data-db-0'), Boolean(metadata.deletionTimestamp)]).toEqual([old, isStopped]);
+      const staging = (await world.claims()).find((claim) => claim.metadata.name.endsWith('-new'));
+      await world.api.patch(pathOf('persistentvolumes', undefined, staging.spec.volumeName), {
+        metadata: { annotations: { [CLONED_AT]: null } },
+      });
+    }
+
+    expect((await running.result).code, running.output).toBe(0);
+    await expectMigrated(world, cloning);
+  });
+
+  test('a restore is tried again after the provisioner has had no room for it', async ({ world }) => {
+    await world.statefulSet({ replicas: 1 });
+    const full = await world.storageClass();
+    const answer = (value) =>
+      world.api.patch(pathOf('storageclasses', undefined, full), {
+        metadata: { annotations: { [FAIL_CREATION]: value } },
+      });
+    await answer('ResourceExhausted: the pool is full');
+    const via = await world.proxy();
+    const again = via.pause('before', /^PATCH \S+-new\b.*selected-node/, () => answer(null));
+
+    await succeeds(world, `migrate db --to-class ${full} --strategy snapshot --prepare ${AGREED}`, { via });
+
+    expect(again.fired).toBe(true);
+  });
+
   test('a snapshot that a dead process took is not restored, since a pod may have written after it', async ({
     world,
   }) => {
@@ -330,6 +373,40 @@ describe('--snapshot-first', () => {
     await succeeds(world, CLEANUP);
     expect(await snapshotsIn(world)).toEqual([]);
     await expectMigrated(world, 'fast');
+  });
+
+  test('an error that stays in the status during the upload is not a failure', async ({ world }) => {
+    await world.statefulSet({ replicas: 1, size: '10Gi' });
+    const volume = await world.volume('data-db-0');
+    const name = await snapshotClass(world, { fullSeconds: '600' });
+    const running = world.start(
+      `resize db --size 11Gi --claims-only --snapshot-first --snapshot-class ${name} --yes --timeout 30s`,
+    );
+    const statusOf = async () => (await snapshotsIn(world))[0]?.status;
+    await until('the upload to begin', async () => (await statusOf())?.creationTime);
+    await failCalls(world, volume, 'snapshot', 'Internal: RequestLimitExceeded');
+    await running.printed(/RequestLimitExceeded/);
+    await failCalls(world, volume, 'snapshot', null);
+
+    // An error before the upload ends the run after half of --timeout.
+    await sleep(17_000);
+    expect((await statusOf()).error.message).toContain('RequestLimitExceeded');
+    await world.api.patch(pathOf('volumesnapshotclasses', undefined, name), { parameters: { fullSeconds: '0' } });
+
+    expect((await running.result).code, running.output).toBe(0);
+  });
+
+  test("it doesn't wait for the snapshotter's back-off", async ({ world }) => {
+    await world.statefulSet({ replicas: 1 });
+    const name = await snapshotClass(world, { fullSeconds: '1', retrySeconds: '300' });
+
+    await succeeds(world, `${GROW} --claims-only --snapshot-class ${name}`);
+
+    const [{ status }] = await snapshotsIn(world);
+    const { metadata } = await world.api.get(
+      pathOf('volumesnapshotcontents', undefined, status.boundVolumeSnapshotContentName),
+    );
+    expect(metadata.annotations).toBeUndefined();
   });
 
   test('one that fails stops the run with nothing changed', async ({ world }) => {

@@ -142,6 +142,15 @@ volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
 parameters: { createSeconds: '60' }
 ---
+# Binds a restored PVC at once, and refuses to attach it for a minute, as Longhorn does while it clones the data.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: { name: slow-clone }
+provisioner: disk.lab.test
+volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: true
+parameters: { cloneSeconds: '60' }
+---
 # The provider grows the filesystem with the disk.
 apiVersion: storage.k8s.io/v1
 kind: StorageClass

@@ -8,6 +8,9 @@ export const FAIL = {
   deletion: 'sandbox.test/fail-deletion',
 };
 
+/** The same on a StorageClass, for the call that makes a disk. */
+export const FAIL_CREATION = 'sandbox.test/fail-creation';
+
 const MAY_BE_UNDER_WAY = ['Canceled', 'DeadlineExceeded', 'Unavailable', 'ResourceExhausted', 'Aborted'];
 
 /** An answer of the driver, spelled as gRPC does. */

@@ -18,6 +18,8 @@ export interface Parameters {
   cooldownSeconds?: string;
   /** How long the provider takes to make a disk. Default 0. */
   createSeconds?: string;
+  /** A volume with a data source is bound at once, and can't be attached for this long, as with Longhorn. */
+  cloneSeconds?: string;
   /** How long the provisioner waits for each answer. Default 10. */
   callSeconds?: string;
   roundTo?: string;
@@ -45,6 +47,8 @@ export interface Parameters {
 
 /** Holds the parameters, as JSON, of a volume that has no CSI attributes. */
 export const PARAMETERS = 'sandbox.test/parameters';
+/** On a volume whose data is still being cloned: when that ends. */
+export const CLONED_AT = 'sandbox.test/cloned-at';
 export const MODIFIED_AT = 'sandbox.test/modified-at';
 
 export const parametersOf = (volume: Volume | undefined): Parameters =>

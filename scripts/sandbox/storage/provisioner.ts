@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim, Volume } from '../../../src/model/objects.ts';
 import { bytesOf } from '../../../src/model/quantity.ts';
 import { classOf, requestOf } from '../../../src/model/replicas.ts';
-import { pathOf, tolerate } from '../api.ts';
+import { pathOf, pathTo, tolerate } from '../api.ts';
 import type { Context } from '../context.ts';
 import { keyOf } from '../informer.ts';
 import { DRIVER } from '../layout.ts';
-import { DriverError } from './driver-error.ts';
+import { DriverError, FAIL_CREATION } from './driver-error.ts';
 import { snapshotAt } from './location.ts';
 import { volumeFor, volumeNameFor } from './new-volume.ts';
-import type { Parameters } from './parameters.ts';
+import { CLONED_AT, type Parameters } from './parameters.ts';
 import { retryQueue, type Attempt } from './retry-queue.ts';
 import type { Content, Snapshot } from './snapshots/api.ts';
 
@@ -46,6 +46,8 @@ async function provisionFor(context: Context, claim: Claim, underWay: UnderWay):
   };
   if (claim.spec.selector) return refuse('claim Selector is not supported');
   try {
+    const failure = storageClass.metadata.annotations?.[FAIL_CREATION];
+    if (failure) throw DriverError.parse(failure);
     const volume = volumeFor(claim, storageClass, node);
     const source = await sourceOf(context, claim);
     if (parameters.createSeconds) await awaitDisk(context, claim, parameters, underWay);
@@ -55,12 +57,20 @@ async function provisionFor(context: Context, claim: Claim, underWay: UnderWay):
       spec: { ...volume.spec, capacity: source?.capacity ?? volume.spec.capacity },
     });
     if (source) await context.disks.clone(source, volume);
+    if (source && parameters.cloneSeconds) {
+      const clonedAt = new Date(Date.now() + Number(parameters.cloneSeconds) * 1000).toISOString();
+      volume.metadata.annotations = { ...volume.metadata.annotations, [CLONED_AT]: clonedAt };
+    }
     await context.api.create(pathOf('persistentvolumes'), volume).catch(tolerate(409));
     underWay.delete(uid);
     return undefined;
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    return refuse(error.message);
+    const retry = refuse(error.message);
+    if (error.code !== 'ResourceExhausted' || !node) return retry;
+    // There may be room elsewhere, so the scheduler is to choose again. Nothing is tried until it has.
+    const unselected = { metadata: { annotations: { [SELECTED_NODE]: null } } };
+    return void (await context.api.patch(pathTo('persistentvolumeclaims', claim), unselected).catch(tolerate(404)));
   }
 }
 

@@ -96,6 +96,7 @@ export async function grantsFor(cluster: Cluster, order: WorkOrder, given: Parti
   });
   if (abilities.includes('restart'))
     rules.push(...PERMISSIONS.place, ...OPTIONAL_PERMISSIONS.restarts, ...(open ? OPTIONAL_PERMISSIONS.growth : []));
+  if (abilities.includes('snapshot')) rules.push(...OPTIONAL_PERMISSIONS.snapshots);
   // A rollback pauses the operator if the operation that it undoes did.
   const earlier =
     open ?? (order.to === 'roll-back' ? journal?.history.find(({ id }) => id === order.plan.undoes?.id) : undefined);

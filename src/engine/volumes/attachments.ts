@@ -6,7 +6,11 @@ import { waitFor, type Run } from '../context/run.ts';
 
 type Attachment = typeof ATTACHMENTS extends Kind<infer T> ? T : never;
 
-async function readAttachment(run: Run, claim: string, node: string | undefined): Promise<Attachment | undefined> {
+export async function readAttachment(
+  run: Run,
+  claim: string,
+  node: string | undefined,
+): Promise<Attachment | undefined> {
   const volumeName = (await readClaim(run, claim))?.spec.volumeName;
   const csi = volumeName ? (await run.cluster.get(VOLUMES, { name: volumeName }))?.spec.csi : undefined;
   if (!node || !csi) return undefined;

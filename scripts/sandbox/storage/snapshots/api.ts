@@ -11,6 +11,8 @@ export interface SnapshotParameters {
   /** How long a disk's first snapshot takes to be ready once it is cut, and how long a later one. Default 0. */
   fullSeconds?: string;
   incrementalSeconds?: string;
+  /** The snapshotter's first pause before it asks the driver again. It doubles, up to five minutes. Default 1. */
+  retrySeconds?: string;
 }
 
 interface Progress {

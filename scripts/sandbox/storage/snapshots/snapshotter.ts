@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { bytesOf } from '../../../../src/model/quantity.ts';
 import { pathOf, pathTo, tolerate } from '../../api.ts';
 import type { Context } from '../../context.ts';
@@ -8,35 +9,54 @@ import { BEING_DELETED, CONTENT_FINALIZER, setFinalizers, type Content, type Sna
 
 const handleOf = ({ spec }: Content): string => `snapshot-${spec.volumeSnapshotRef.uid}`;
 
+/** The snapshotter ignores changes to the status and the finalizers, except that a snapshot has become ready. */
+const triggersOf = (content: Content | undefined): unknown[] => [
+  content?.metadata.annotations,
+  content?.metadata.deletionTimestamp,
+  content?.status?.readyToUse ?? false,
+];
+
 /** Simulates csi-snapshotter, and the driver behind it. */
 export function runSnapshotter(context: Context, { contents, classes }: Snapshotting): void {
   const { api, disks, volumes } = context;
-  const readyAt = new Map<string, number>();
+  const taken = new Map<string, { at: number; isIncremental: boolean }>();
   const report = (content: Content, status: object): Promise<unknown> =>
     api.patch(`${pathTo('volumesnapshotcontents', content)}/status`, { status }).catch(tolerate(404));
 
-  async function cut(content: Content): Promise<Attempt> {
-    const { source, volumeSnapshotClassName } = content.spec;
-    const volume = volumes.all().find(({ spec }) => spec.csi?.volumeHandle === source.volumeHandle);
+  /** One CreateSnapshot call. The first that succeeds takes the snapshot, and each says whether it is ready. */
+  async function create(content: Content): Promise<Attempt> {
+    const { metadata, spec, status } = content;
+    const { volumeHandle } = spec.source;
+    const parameters = classes.get(spec.volumeSnapshotClassName)?.parameters ?? {};
+    const volume = volumes.all().find((each) => each.spec.csi?.volumeHandle === volumeHandle);
     const failure = volume ? failureOf(volume, 'snapshot') : new DriverError('NotFound', 'there is no such disk');
     if (failure || !volume) {
-      const message = `Failed to create snapshot: failed to take snapshot of the volume ${source.volumeHandle}: "${failure?.message}"`;
-      if (content.status?.error?.message !== message) {
+      const call = status ? 'Failed to check and update snapshot content' : 'Failed to create snapshot';
+      const message = `${call}: failed to take snapshot of the volume ${volumeHandle}: "${failure?.message}"`;
+      if (status?.error?.message !== message) {
         await report(content, { readyToUse: false, error: { message, time: new Date().toISOString() } });
       }
-      return { failed: {} };
+      return { failed: parameters };
     }
-    const { fullSeconds = '0', incrementalSeconds = '0' } = classes.get(volumeSnapshotClassName)?.parameters ?? {};
-    const hasBase = contents
-      .all()
-      .some(({ spec, status }) => spec.source.volumeHandle === source.volumeHandle && status?.readyToUse);
-    const seconds = Number(hasBase ? incrementalSeconds : fullSeconds);
-    await disks.snapshot(volume, handleOf(content));
-    readyAt.set(content.metadata.name, Date.now() + seconds * 1000);
-    setTimeout(() => void settle(content.metadata.name), seconds * 1000 + 5);
-    const restoreSize = Number(bytesOf(volume.spec.capacity?.storage));
-    const status = { snapshotHandle: handleOf(content), creationTime: Date.now() * 1e6, restoreSize, error: null };
-    return void (await report(content, { ...status, readyToUse: seconds === 0 }));
+    let snapshot = taken.get(metadata.name);
+    if (!snapshot) {
+      const isIncremental = contents
+        .all()
+        .some((each) => each.spec.source.volumeHandle === volumeHandle && each.status?.readyToUse);
+      await disks.snapshot(volume, handleOf(content));
+      taken.set(metadata.name, (snapshot = { at: Date.now(), isIncremental }));
+    }
+    const seconds = Number(parameters[snapshot.isIncremental ? 'incrementalSeconds' : 'fullSeconds'] ?? 0);
+    const readyToUse = Date.now() >= snapshot.at + seconds * 1000;
+    await report(content, {
+      snapshotHandle: handleOf(content),
+      creationTime: snapshot.at * 1e6,
+      restoreSize: status?.restoreSize ?? Number(bytesOf(volume.spec.capacity?.storage)),
+      readyToUse,
+      // An earlier error stays until then.
+      ...(readyToUse && { error: null }),
+    });
+    return readyToUse ? undefined : { failed: parameters };
   }
 
   const settle = retryQueue(async (name) => {
@@ -45,12 +65,13 @@ export function runSnapshotter(context: Context, { contents, classes }: Snapshot
     const { metadata, spec, status } = content;
     if (metadata.deletionTimestamp && metadata.annotations?.[BEING_DELETED]) {
       if (spec.deletionPolicy === 'Delete') await disks.forget(handleOf(content));
+      taken.delete(name);
       const rest = (metadata.finalizers ?? []).filter((each) => each !== CONTENT_FINALIZER);
       return void (await setFinalizers(api, 'volumesnapshotcontents', content, rest));
     }
-    if (!status?.snapshotHandle) return cut(content);
-    if (!status.readyToUse && Date.now() >= (readyAt.get(name) ?? 0)) await report(content, { readyToUse: true });
-    return undefined;
+    return status?.readyToUse ? undefined : create(content);
   });
-  contents.onChange((content) => content && void settle(content.metadata.name));
+  contents.onChange((now, before) => {
+    if (now && !(before && isDeepStrictEqual(triggersOf(now), triggersOf(before)))) void settle(now.metadata.name);
+  });
 }

@@ -7,10 +7,10 @@ import { isInUseOn } from '../../../model/storage.ts';
 import { canMount } from '../../../planning/plan/placement/volumes.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { ensureRetained } from '../retain.ts';
-import { discardStaged } from '../staging/discard.ts';
 import { requireNode, routeFinder } from '../staging/route.ts';
+import { awaitAttachable } from './attach.ts';
 import { askForGrowth } from './growth.ts';
-import { movedSwapsOf, type MovedSwap } from './prepare.ts';
+import { discardRestored, movedSwapsOf, type MovedSwap } from './prepare.ts';
 import { restoreSnapshot } from './restore.ts';
 import { awaitUnprotected, takeSnapshot, WHILE_DOWN } from './take.ts';
 
@@ -41,7 +41,7 @@ export async function restoreFromFinalSnapshots(run: Run, replica: ReplicaPlan):
 
   async function move(together: Run, swap: MovedSwap): Promise<void> {
     const { plan, record } = swap;
-    await discardStaged(together, name, swap);
+    await discardRestored(together, name, swap);
     await awaitUnmounted(together, name, swap, source);
     const snapshot = await takeSnapshot(together, name, plan, WHILE_DOWN);
     run.emit({ type: 'step', replica: name, step: 'from-snapshot' });
@@ -60,6 +60,11 @@ export async function restoreFromFinalSnapshots(run: Run, replica: ReplicaPlan):
           fix: 'Roll back, and use a StorageClass with volumeBindingMode: WaitForFirstConsumer.',
         },
       );
+    }
+    // Wait for the data here, where --max-downtime and a failure can still bring the replica back on its old PV.
+    if (record.restoresAfterBinding) {
+      const pace = { ...WHILE_DOWN, uploadSeconds: record.restoreSeconds ?? 0 };
+      await awaitAttachable(together, name, { claim: plan.claim, node, pace });
     }
     await ensureRetained(run, made.metadata.name, plan.claim, staging);
     await askForGrowth(run, plan, made.metadata.name);

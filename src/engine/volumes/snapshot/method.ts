@@ -2,11 +2,10 @@ import { volumesOf, type ReplicaPlan } from '../../../model/plan.ts';
 import { isUsable } from '../../../model/volume-snapshots.ts';
 import type { Run } from '../../context/run.ts';
 import type { VolumeMethod } from '../method.ts';
-import { discardStaged } from '../staging/discard.ts';
 import { FROM_STAGING } from '../staging/hand-over.ts';
 import { restoreFromFinalSnapshots } from './final.ts';
 import { awaitGrown, awaitResizer, forgetGrowth } from './growth.ts';
-import { ensureSnapshottedAhead, movedSwapsOf } from './prepare.ts';
+import { discardRestored, ensureSnapshottedAhead, movedSwapsOf } from './prepare.ts';
 import { ownSnapshots, removeSnapshots } from './take.ts';
 
 /**
@@ -15,7 +14,7 @@ import { ownSnapshots, removeSnapshots } from './take.ts';
  */
 async function discardAttempt(run: Run, replica: ReplicaPlan): Promise<void> {
   for (const swap of movedSwapsOf(run, replica)) {
-    await discardStaged(run, replica.name, swap);
+    await discardRestored(run, replica.name, swap);
     await removeSnapshots(
       run,
       (await ownSnapshots(run, swap.plan.claim)).filter((each) => !isUsable(each)),

@@ -5,18 +5,19 @@ import type { Volume, VolumeSnapshot } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
-import { isUsable } from '../../../model/volume-snapshots.ts';
 import { snapshotTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
 import { canMount } from '../../../planning/plan/placement/volumes.ts';
 import type { Run } from '../../context/run.ts';
 import type { PrepareDepth } from '../method.ts';
 import { discardStaged } from '../staging/discard.ts';
-import { ensureReachable, routeFinder } from '../staging/route.ts';
+import { ensureReachable, requireNode, routeFinder } from '../staging/route.ts';
+import { awaitAttachable, isOldVolumeAttached, removeAttachingPod } from './attach.ts';
 import { restoreSnapshot, type MovedVolume } from './restore.ts';
 import {
   awaitReady,
   awaitUnprotected,
   awaitUnreadyGone,
+  isFailing,
   ownSnapshots,
   removeSnapshots,
   takeSnapshot,
@@ -33,6 +34,11 @@ export type MovedSwap = Swap & { plan: MovedVolume };
 export const movedSwapsOf = (run: Run, replica: ReplicaPlan): MovedSwap[] =>
   swapsOf(run.operation, replica).filter((swap): swap is MovedSwap => swap.plan.action === 'snapshot');
 
+export async function discardRestored(run: Run, replica: string, swap: MovedSwap): Promise<void> {
+  await removeAttachingPod(run, swap.plan.claim);
+  await discardStaged(run, replica, swap);
+}
+
 async function timed<T>(work: Promise<T>): Promise<[result: T, seconds: number]> {
   const began = performance.now();
   return [await work, (performance.now() - began) / 1000];
@@ -47,7 +53,7 @@ async function ensureWarm(
 ): Promise<VolumeSnapshot> {
   const pace = whileServing(bytesOf(plan.from.size));
   const take = (): Promise<[VolumeSnapshot, number]> => timed(takeSnapshot(run, replica, plan, pace));
-  const earlier = (await ownSnapshots(run, plan.claim)).findLast((each) => isUsable(each) || !each.status?.error);
+  const earlier = (await ownSnapshots(run, plan.claim)).findLast((each) => !isFailing(each));
   let latest = earlier && (await awaitReady(run, replica, earlier, pace));
   const freshMs = FRESH_MS + 1000 * (record.snapshotSeconds ?? 0);
   const isStale = depth === 'now' && Date.now() - Date.parse(latest?.metadata.creationTimestamp ?? '') > freshMs;
@@ -84,7 +90,7 @@ async function requirePredictableZone(run: Run, { plan }: MovedSwap, made: Volum
 }
 
 /**
- * Restores each snapshot once as a trial, and deletes the volume, so that errors show before the replica is stopped.
+ * Restores each snapshot as a trial, attaches the volume and deletes it, so that errors show before the replica is stopped.
  */
 async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, VolumeSnapshot>): Promise<void> {
   const route = await routeFinder(run, replica)();
@@ -106,10 +112,17 @@ async function rehearse(run: Run, replica: ReplicaPlan, warm: Map<MovedSwap, Vol
     route,
     trials.map(([, made]) => made),
   );
-  for (const [swap, , seconds] of trials) {
-    await discardStaged(run, replica.name, swap);
-    swap.record.restoreSeconds = seconds;
-  }
+  const node = await requireNode(run, replica.to?.node ?? route.target);
+  await inParallel(trials, trials.length, async ([swap, , seconds]) => {
+    const { plan, record } = swap;
+    const request = { claim: plan.claim, node, pace: whileServing(bytesOf(plan.from.size)) };
+    const [isLate, attachSeconds] = (await isOldVolumeAttached(run, replica.name, plan.claim))
+      ? await timed(awaitAttachable(run, replica.name, request))
+      : [false, 0];
+    await discardRestored(run, replica.name, swap);
+    record.restoresAfterBinding = isLate || undefined;
+    record.restoreSeconds = seconds + (isLate ? attachSeconds : 0);
+  });
 }
 
 export async function ensureSnapshottedAhead(
@@ -120,7 +133,7 @@ export async function ensureSnapshottedAhead(
   const swaps = movedSwapsOf(run, replica);
   if (depth !== 'begun') {
     run.emit({ type: 'step', replica: replica.name, step: 'snapshotting' });
-    for (const swap of swaps) await discardStaged(run, replica.name, swap);
+    for (const swap of swaps) await discardRestored(run, replica.name, swap);
     const warm = await inParallel(
       swaps,
       swaps.length,

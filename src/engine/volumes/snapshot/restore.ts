@@ -1,9 +1,11 @@
 import { CLAIMS, VOLUMES } from '../../../kube/kinds.ts';
+import { lastWarningOn } from '../../../kube/read.ts';
 import { named } from '../../../model/cluster-state.ts';
 import type { Volume, VolumeSnapshot } from '../../../model/objects.ts';
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
+import { SELECTED_NODE } from '../../../model/replicas.ts';
 import { describeOverlap, describeStorage, isMadeForItsClaim } from '../../../model/storage.ts';
 import { restoringClaim, stagingClaim } from '../../../mover/spec/staging-claim.ts';
 import { isOtherFilesystem } from '../../../planning/plan/methods/snapshot/plan.ts';
@@ -51,6 +53,9 @@ async function requireRestored(run: Run, ends: CopyEndpoints<MovedVolume>): Prom
   return made;
 }
 
+/** The pause before the provisioner is asked again. It has no back-off of its own in that case. */
+const RESELECT_SECONDS = 2;
+
 interface RestoreRequest {
   plan: MovedVolume;
   snapshot: VolumeSnapshot;
@@ -67,6 +72,27 @@ export async function restoreSnapshot(
   { plan, snapshot, node, pace }: RestoreRequest,
 ): Promise<Restored> {
   const timer = new ErrorTimer(run, pace.troubleSeconds);
+  let reselections = 0;
+  /** The warning after which we last selected the node again. It says nothing about the provisioner's next try. */
+  let answered: string | undefined;
+
+  /**
+   * After `ResourceExhausted`, the provisioner removes the selected node and waits for the scheduler to choose again. No
+   * pod uses this PVC, so that is up to us.
+   */
+  async function whyUnbound(ends: CopyEndpoints<MovedVolume>): Promise<string | undefined> {
+    const { staging } = ends;
+    const isUnselected = !staging.metadata.annotations?.[SELECTED_NODE] && !(await bindsAtOnce(run, staging));
+    if (!isUnselected && answered && answered === (await lastWarningOn(run.cluster, staging))) return undefined;
+    const warning = await provisioningWarning(run, ends, timer);
+    if (isUnselected && timer.secondsOf(`unselected ${reselections}`) >= RESELECT_SECONDS) {
+      await run.update(CLAIMS, staging.metadata, ({ metadata }) =>
+        metadata.uid === staging.metadata.uid ? { metadata: { annotations: { [SELECTED_NODE]: node } } } : undefined,
+      );
+      [answered, reselections] = [warning, reselections + 1];
+    }
+    return warning;
+  }
   async function look(): Promise<WaitResult<CopyEndpoints<MovedVolume>>> {
     const [{ staging, ...old }] = await Promise.all([readEndpoints(run, replica, plan), readAgain(run, snapshot)]);
     const waiting = `a new volume for ${plan.claim}`;
@@ -87,7 +113,7 @@ export async function restoreSnapshot(
     }
     if (boundVolumeOf(staging)) return { done: { ...old, staging } };
     const progress = Math.floor(Math.min(timer.secondsOf('restore'), pace.uploadSeconds));
-    return { ...waitFor(waiting, await provisioningWarning(run, { ...old, staging }, timer)), progress };
+    return { ...waitFor(waiting, await whyUnbound({ ...old, staging })), progress };
   }
   const ends = await run.until(replica.name, look, pace);
   return { ...ends, made: await requireRestored(run, ends) };

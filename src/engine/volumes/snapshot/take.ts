@@ -12,6 +12,7 @@ import { volumeSnapshot } from '../../../mover/spec/volume-snapshot.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { ErrorTimer } from '../staging/error-timer.ts';
 import { createTemporary, operationOf } from '../staging/temporaries.ts';
+import { SnapshotterWaker } from './wake.ts';
 
 export interface WaitOptions {
   /** How long to tolerate errors. The snapshot controller retries by itself, and many errors are temporary. */
@@ -46,7 +47,14 @@ export async function readAgain(run: Run, { metadata }: VolumeSnapshot): Promise
   throw failed(`Someone has deleted the snapshot ${metadata.name}.`);
 }
 
-export function awaitReady(
+/**
+ * The snapshotter clears an error only when the snapshot is ready. So once the provider has taken the snapshot, an
+ * error may be from one call that failed long ago, and doesn't mean that the upload has failed.
+ */
+export const isFailing = ({ status }: VolumeSnapshot): boolean =>
+  !status?.creationTime && status?.error !== undefined && !isOnlySlow(status.error.message ?? '');
+
+export async function awaitReady(
   run: Run,
   replica: string,
   snapshot: VolumeSnapshot,
@@ -54,20 +62,23 @@ export function awaitReady(
 ): Promise<VolumeSnapshot> {
   const timer = new ErrorTimer(run, pace.troubleSeconds);
   const claim = snapshot.spec.source.persistentVolumeClaimName;
-  return run.until<VolumeSnapshot>(
+  const waker = new SnapshotterWaker(run);
+  const ready = await run.until<VolumeSnapshot>(
     replica,
     async () => {
       const found = await readAgain(run, snapshot);
       if (isUsable(found)) return { done: found };
       const error = found.status?.error?.message;
-      if (error && !isOnlySlow(error) && timer.isOverFor('error'))
-        throw failed(`The snapshot of ${claim} has failed.`, error);
+      if (isFailing(found) && timer.isOverFor('error')) throw failed(`The snapshot of ${claim} has failed.`, error);
+      await waker.wakeIfDue(found);
       const uploading = found.status?.creationTime ? Math.min(timer.secondsOf('upload'), pace.uploadSeconds) : -1;
       const said = found.status ? error : 'No snapshot controller has acted on it.';
       return { ...waitFor(`the snapshot of ${claim}`, said), progress: Math.floor(uploading) };
     },
     pace,
   );
+  await waker.removeAnnotation();
+  return ready;
 }
 
 /** Always creates a new snapshot, so that it has everything that was written before this call. */
