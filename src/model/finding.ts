@@ -12,6 +12,8 @@ export interface Finding {
   message: string;
   /** What to do about it; a command is ready to paste. Empty when there is nothing to do. */
   fix: string;
+  /** `fix` already says when to add `--accept`, so the usual hint is left out. */
+  explainsAccept?: true;
 }
 
 export const hasErrors = (findings: Finding[]): boolean => findings.some(({ severity }) => severity === 'error');
@@ -23,3 +25,5 @@ const withSeverity =
 export const refusal = withSeverity('error');
 export const warning = withSeverity('warning');
 export const notice = withSeverity('info');
+
+export const explainingAccept = (finding: Finding): Finding => ({ ...finding, explainsAccept: true });

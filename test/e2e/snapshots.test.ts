@@ -141,7 +141,7 @@ describe('--strategy snapshot', () => {
         ({ id }) => id === 'long-outage',
       ).fix;
     expect(await advice('fast')).toContain('--strategy snapshot');
-    expect(await advice('fast --size 50Gi --allow-shrink')).not.toContain('snapshot');
+    expect(await advice('fast --size 50Gi --allow-shrink')).not.toMatch(/snapshot|attributes-class/);
   });
 
   test('a snapshot or a restore that would fail does so before any replica stops', async ({ world }) => {

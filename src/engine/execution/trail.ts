@@ -25,6 +25,10 @@ const END_REASONS: Record<string, string> = {
   failed: 'OperationFailed',
 };
 
+/** A watchdog is both the command and the one who runs it. */
+const commandAndActor = (entry: TrailEntry): string =>
+  entry.command === 'watchdog' ? entry.command : `${entry.command} by ${whoIs(entry)}`;
+
 /** Writes one command's Events and history entry for one StatefulSet, in order. Errors are ignored. */
 class Trail {
   readonly #cluster: Cluster;
@@ -55,7 +59,7 @@ class Trail {
       this.#later(async () => {
         const isNew = await this.#store().catch(() => true);
         const runner = entry.runner ? `, run by the Job ${entry.runner}` : '';
-        const message = `${entry.command} by ${whoIs(entry)}${runner}${entry.change && `: ${entry.change}`}`;
+        const message = `${commandAndActor(entry)}${runner}${entry.change && `: ${entry.change}`}`;
         await this.#announce(isNew ? 'OperationStarted' : 'OperationResumed', message);
       });
     }
@@ -78,7 +82,7 @@ class Trail {
     for (const { name, downtimeSeconds } of this.#result.replicas) this.#noteDowntime(name, downtimeSeconds);
     const downtime = downtimeText(entry.downtime);
     const words = [
-      `${entry.command} by ${whoIs(entry)}: ${entry.outcome}.`,
+      `${commandAndActor(entry)}: ${entry.outcome}.`,
       entry.failure?.message,
       downtime && `Downtime: ${downtime}`,
     ];

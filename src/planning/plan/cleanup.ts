@@ -1,6 +1,6 @@
 import type { AcceptableId, CheckId } from '../../model/checks.ts';
 import { named } from '../../model/cluster-state.ts';
-import type { Finding } from '../../model/finding.ts';
+import { explainingAccept, type Finding } from '../../model/finding.ts';
 import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
 import type { KeptSnapshot, KeptVolume } from '../../model/outcome.ts';
@@ -198,10 +198,12 @@ export function reasonToKeep(disposal: Disposal, holdings: NamespaceResources): 
     ? !!snapshot.metadata.deletionTimestamp || isSnapshotSourceInUse(snapshot, holdings)
     : !volume || claim || isDeletionRequested(disposal) || isReplacementInUse(volume, holdings);
   if (mayBeLast || isDataElsewhere) return undefined;
-  return stays(
-    LAST_COPY,
-    'it may be the last copy of its data, since the PV that replaced it is not known to be in use',
-    `Check what it holds. To delete it anyway, add --accept ${LAST_COPY}.`,
+  return explainingAccept(
+    stays(
+      LAST_COPY,
+      'it may be the last copy of its data, since the PV that replaced it is not known to be in use',
+      `Check what it holds. To delete it anyway, add --accept ${LAST_COPY}.`,
+    ),
   );
 }
 

@@ -1,5 +1,6 @@
 import type { Pod } from '../../model/objects.ts';
-import { copies, type Plan } from '../../model/plan.ts';
+import { volumesOf, type Plan } from '../../model/plan.ts';
+import { bytesOf } from '../../model/quantity.ts';
 import { sumOf, type TimeEstimate } from '../../model/time-estimate.ts';
 
 /** Above this downtime, the user is told of ways to shorten it. */
@@ -69,9 +70,11 @@ export function shorterOutageAdvice(plan: Plan): string {
     'Hand the leader over first, with --leader-selector and --switchover, so that only followers are down.',
     'If peers can refill a replica, --strategy rebuild copies nothing.',
   ];
-  const changesClass = plan.replicas
-    .filter(copies)
-    .some(({ volumes }) => volumes.some(({ from, to }) => from.storageClass !== to.storageClass));
+  const copied = volumesOf(plan).filter(({ action }) => action === 'copy');
+  // A VolumeAttributesClass can't shrink a disk, or change its access modes.
+  const mayModify =
+    copied.some(({ from, to }) => from.storageClass !== to.storageClass) &&
+    copied.every(({ from, to }) => bytesOf(to.size) >= bytesOf(from.size) && to.accessMode === undefined);
   const inPlace = "If the driver can change a disk's type in place, --to-attributes-class needs no restart.";
-  return [...ways, ...(changesClass ? [inPlace] : [])].join(' ');
+  return [...ways, ...(mayModify ? [inPlace] : [])].join(' ');
 }

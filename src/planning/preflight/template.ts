@@ -1,7 +1,7 @@
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { STATEFULSETS } from '../../kube/kinds.ts';
 import type { ClusterState } from '../../model/cluster-state.ts';
-import { refusal, warning, type Finding } from '../../model/finding.ts';
+import { explainingAccept, refusal, warning, type Finding } from '../../model/finding.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { Plan } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
@@ -76,10 +76,12 @@ async function findAlterations(cluster: Cluster, successor: StatefulSet): Promis
   const shown = places.slice(0, 5).join(', ') + (places.length > 5 ? ` and ${places.length - 5} more` : '');
   const effect = places.some((place) => place.startsWith('spec.template.')) ? ' Every pod would restart.' : '';
   return [
-    refusal(
-      'template-altered',
-      `A webhook or policy would alter the new StatefulSet, in ${shown}.${effect}`,
-      'Exempt the StatefulSet from it, or roll that change out first. To let it happen, add --accept template-altered.',
+    explainingAccept(
+      refusal(
+        'template-altered',
+        `A webhook or policy would alter the new StatefulSet, in ${shown}.${effect}`,
+        'Exempt the StatefulSet from it, or roll that change out first. To let it happen, add --accept template-altered.',
+      ),
     ),
   ];
 }

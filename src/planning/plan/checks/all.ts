@@ -103,7 +103,7 @@ export function withOverrides(findings: Finding[], accepted: AcceptableId[]): Fi
     const { id, severity, message, fix } = finding;
     if (severity !== 'error' || !isAcceptable(id)) return finding;
     if (accepted.includes(id)) return { id, severity: 'warning', message: `${message} (accepted)`, fix: '' };
-    if (fix.includes(`--accept ${id}`)) return finding;
+    if (finding.explainsAccept) return finding;
     const [prose, ...commands] = fix.split('\n');
     const hint = `To continue anyway, add --accept ${id}.`;
     return { ...finding, fix: commands.length > 0 ? `${hint} Otherwise: ${fix}` : `${prose} ${hint}`.trim() };

@@ -1,4 +1,4 @@
-import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
+import { explainingAccept, notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import { changedFields, grows, shrinks, withChanges } from './change.ts';
 import { guessEdits } from './guess.ts';
 import { claimsOnlyNote, describeIntent, editsSet, type RunIntent, type OwnerReview } from './intent.ts';
@@ -130,11 +130,13 @@ function checkRunningOperator(intent: RunIntent, owner: Owner, comparison: Resou
       );
     }
     case 'unknown':
-      return refusal(
-        'owner-updated',
-        `${owns}, and we can't tell whether it has the change: ${comparison.why}.`,
-        `${claimsOnly}Add ${flag}. Or, if the operator leaves pods alone when its storage is edited, ` +
-          `add --accept owner-updated after you ${why}`,
+      return explainingAccept(
+        refusal(
+          'owner-updated',
+          `${owns}, and we can't tell whether it has the change: ${comparison.why}.`,
+          `${claimsOnly}Add ${flag}. Or, if the operator leaves pods alone when its storage is edited, ` +
+            `add --accept owner-updated after you ${why}`,
+        ),
       );
   }
 }

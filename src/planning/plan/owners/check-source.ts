@@ -1,4 +1,4 @@
-import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
+import { explainingAccept, notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import type { CustomObject } from '../../../model/objects.ts';
 import { withChanges } from './change.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
@@ -34,10 +34,12 @@ function checkSync(intent: RunIntent, { source, syncer, unreadable }: Deployer):
     const report = source.tool === 'argo' && source.evidence === 'hint' ? warning : refusal;
     const pause = source.tool === 'argo' ? 'its self-heal is off' : 'it is suspended';
     return [
-      report(
-        'gitops-unverified',
-        `${name} is marked as deployed by ${who}, and we can't tell whether that would undo the change: ${unreadable}.`,
-        `${claimsOnlyNote(intent)}Make sure that ${pause}${report === refusal ? ', then add --accept gitops-unverified' : ''}.`,
+      explainingAccept(
+        report(
+          'gitops-unverified',
+          `${name} is marked as deployed by ${who}, and we can't tell whether that would undo the change: ${unreadable}.`,
+          `${claimsOnlyNote(intent)}Make sure that ${pause}${report === refusal ? ', then add --accept gitops-unverified' : ''}.`,
+        ),
       ),
     ];
   }

@@ -1,4 +1,4 @@
-import { refusal, warning } from '../../../model/finding.ts';
+import { explainingAccept, refusal, warning } from '../../../model/finding.ts';
 import { valueAt } from '../../../model/json.ts';
 import type { KubeObject } from '../../../model/objects.ts';
 import type { Pause } from './check-operator.ts';
@@ -58,7 +58,10 @@ export function checkWriter(intent: RunIntent, writer: string, pause: Pause): Ow
       const fix =
         `${claimsOnlyNote(intent)}Add ${flag}. ` +
         `Or, if it no longer manages ${intent.set.metadata.name} or already has the change, add --accept owner-updated.`;
-      return { findings: [refusal('owner-updated', `${made}. It may undo the change.`, fix)], next: [] };
+      return {
+        findings: [explainingAccept(refusal('owner-updated', `${made}. It may undo the change.`, fix))],
+        next: [],
+      };
     }
   }
 }
