@@ -1,5 +1,6 @@
-// Runs the mover's real scripts under busybox, in the sandbox's kind of container, with no cluster.
+// Runs the mover's real agent in the sandbox's kind of container, with no cluster.
 import { spawn, type ChildProcess } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import fs from 'node:fs';
 import os from 'node:os';
@@ -7,13 +8,10 @@ import path from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { passwdOf, ROOT } from '../../src/mover/spec/identity.ts';
-import { makeKeys } from '../../src/mover/spec/keys.ts';
+import { AGENT_COMMAND, CODE_VARIABLE, CONFIG_VARIABLE, type AgentConfig } from '../../src/mover/spec/agent-config.ts';
 import { readMoverReport, type MoverReport } from '../../src/mover/spec/report.ts';
 import { programText } from '../build/program-text.ts';
-import { WHOLE_MOVER_IMAGE } from '../sandbox/image-recipes.ts';
-import { ensureImage } from '../sandbox/image.ts';
-import { pullImage } from '../sandbox/images.ts';
+import { ensureMoverImage } from '../sandbox/mover-image.ts';
 import { freePort } from '../sandbox/loopback.ts';
 import { buildJail } from '../sandbox/node/jail.ts';
 import { ensureTool, execute } from '../sandbox/tools.ts';
@@ -21,26 +19,26 @@ import { ensureTool, execute } from '../sandbox/tools.ts';
 export const hasRealUsers = process.getuid?.() === 0;
 
 /** For up to this long after a file changes, the mover doesn't rely on its ctime to show another change. */
-export const FRESH_MS = 3100;
+export const FRESH_MS = 2100;
 
-const MOVER = path.join(import.meta.dirname, '../../src/mover/agent');
-const HELPER = await programText(path.join(MOVER, 'blocks/main.ts'));
+const AGENT = await programText(path.join(import.meta.dirname, '../../src/mover/agent/main.ts'));
 
 export interface RigOptions {
-  link?: 'local' | 'ssh';
+  link?: 'local' | 'tls';
   /** The old volume, if it exists already. */
   source?: string;
   /** Where the rig's folder is made. */
   parent?: string;
   uid?: number;
-  /** The image has no Node, so the copy goes file by file. */
-  lacksNode?: boolean;
+  /** The folder with the image's files, if not the mover image. */
+  image?: string;
+  config?: Partial<AgentConfig>;
   env?: Record<string, string>;
 }
 
 export type TimedReport = MoverReport & { at: number };
 
-/** A container that runs one of the scripts. */
+/** A container that runs the agent. */
 export class RiggedMover {
   readonly reports: TimedReport[] = [];
   readonly exited: Promise<unknown>;
@@ -103,11 +101,11 @@ export class Rig {
   readonly dir: string;
   readonly source: string;
   readonly target: string;
-  /** Programs in here are found before the image's. It is /hooks in the containers. */
+  /** It is /hooks in the containers. */
   readonly hooks: string;
   readonly #options: RigOptions;
-  readonly #movers: RiggedMover[] = [];
-  #port?: number;
+  readonly movers: RiggedMover[] = [];
+  port?: number;
   #requests = 0;
 
   constructor(options: RigOptions = {}) {
@@ -116,13 +114,9 @@ export class Rig {
     this.source = options.source ?? this.#folder('source');
     this.target = this.#folder('target');
     this.hooks = this.#folder('hooks', 0o777);
-    fs.cpSync(path.join(MOVER, 'scripts'), this.#folder('mover'), { recursive: true });
-    fs.writeFileSync(path.join(this.dir, 'mover/helper.cjs'), HELPER);
-    const { uid } = options;
-    const passwd = passwdOf(uid ? { kind: 'application', uid, gid: uid, groups: [] } : ROOT);
-    fs.writeFileSync(path.join(this.dir, 'mover/passwd'), passwd);
+    this.#folder('mover');
     this.signal('');
-    this.replaceKeys(makeKeys());
+    this.replaceKey();
   }
 
   #folder(name: string, mode = 0o755): string {
@@ -132,8 +126,8 @@ export class Rig {
     return folder;
   }
 
-  replaceKeys(keys: Record<string, string>): void {
-    for (const [name, key] of Object.entries(keys)) fs.writeFileSync(path.join(this.#folder('keys'), name), key);
+  replaceKey(): void {
+    fs.writeFileSync(path.join(this.dir, 'mover/key'), randomUUID());
   }
 
   signal(order: string): void {
@@ -141,57 +135,60 @@ export class Rig {
     fs.renameSync(path.join(this.dir, 'signal'), path.join(this.dir, 'mover/signal'));
   }
 
-  async #run(role: string, folders: Record<string, string>, env: Record<string, string>): Promise<RiggedMover> {
-    const name = `${role}-${this.#movers.length}`;
-    const { uid = 0 } = this.#options;
-    const own = { mover: this.#folder('mover'), keys: this.#folder('keys'), work: this.#folder(`${name}/work`, 0o777) };
-    const sources = Object.entries({ ...folders, ...own, hooks: this.hooks });
-    const volumeMounts = sources.map(([folder]) => ({ name: folder, mountPath: `/${folder}` }));
-    const passwd = { name: 'mover', mountPath: '/etc/passwd', subPath: 'passwd' };
-    const spec = { name, volumeMounts: [...volumeMounts, ...(hasRealUsers || uid ? [passwd] : [])] };
+  async run(role: AgentConfig['role'], folders: Record<string, string>, receiver?: string): Promise<RiggedMover> {
+    const name = `${role}-${this.movers.length}`;
+    const { uid = 0, image = await ensureMoverImage() } = this.#options;
+    const own = { mover: this.#folder('mover'), scratch: this.#folder(`${name}/scratch`, 0o777), hooks: this.hooks };
+    const sources = Object.entries({ ...folders, ...own });
+    const spec = { name, volumeMounts: sources.map(([folder]) => ({ name: folder, mountPath: `/${folder}` })) };
+    const device = this.#options.config?.isBlock ? '/disk' : '';
+    const config: AgentConfig = {
+      ...{ role, receiver, port: this.port ?? 0, isBlock: false, isCold: false, blockBytes: 32 * 1024 },
+      paths: {
+        ...{ source: `/source${device}`, target: `/target${device}`, scratch: '/scratch' },
+        ...{ signal: '/mover/signal', key: '/mover/key', result: '/dev/termination-log' },
+      },
+      accepts: { root: false, owners: false, attributes: false },
+      ...this.#options.config,
+    };
     const bwrap = await ensureTool('bwrap');
     const jail = buildJail({
       runtime: { users: hasRealUsers ? 'real' : 'single' },
-      image: (!this.#options.lacksNode && (await pullImage(WHOLE_MOVER_IMAGE))) || (await ensureImage()),
+      image,
       dir: path.join(this.dir, name),
       pod: { metadata: { name }, spec: { containers: [spec], securityContext: { runAsUser: uid, runAsGroup: uid } } },
       spec,
       volumes: new Map(sources.map(([folder, source]) => [folder, { source, readOnly: folder === 'source' }])),
       env: {
-        ...{ SCRIPTS: '/mover', WORK: '/work', KEYS: '/keys', SOURCE: '/source', TARGET: '/target' },
-        ...{
-          RESULT: '/dev/termination-log',
-          PATH: '/hooks:/usr/local/bin:/usr/sbin:/usr/bin:/bin',
-          PORT: String(this.#port),
-        },
-        BLOCK_BYTES: String(32 * 1024),
-        ...env,
+        [CODE_VARIABLE]: AGENT,
+        [CONFIG_VARIABLE]: JSON.stringify(config),
+        POD_IP: '127.0.0.1',
         ...this.#options.env,
       },
     });
-    const command = ['--info-fd', '3', ...jail.args, 'sh', `/mover/${role}.sh`];
+    const command = ['--info-fd', '3', ...jail.args, ...AGENT_COMMAND];
     const child = spawn(bwrap, command, { env: jail.env, stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
     const mover = new RiggedMover(child, jail.terminationLog);
-    this.#movers.push(mover);
+    this.movers.push(mover);
     return mover;
   }
 
   async inspect(): Promise<MoverReport | undefined> {
-    return (await this.#run('inspector', { target: this.target }, {})).result();
+    return (await this.run('inspector', { target: this.target })).result();
   }
 
   async startReceiver(): Promise<RiggedMover> {
-    this.#port = await freePort();
-    const receiver = await this.#run('receiver', { target: this.target }, { POD_IP: '127.0.0.1' });
+    this.port = await freePort();
+    const receiver = await this.run('receiver', { target: this.target });
     await receiver.reported(({ phase }) => phase === 'listening');
     return receiver;
   }
 
   async start(): Promise<RiggedMover> {
     const { source, target } = this;
-    if (this.#options.link !== 'ssh') return this.#run('source', { source, target }, {});
-    if (!this.#port) await this.startReceiver();
-    return this.#run('source', { source }, { RECEIVER: '127.0.0.1' });
+    if (this.#options.link !== 'tls') return this.run('source', { source, target });
+    if (!this.port) await this.startReceiver();
+    return this.run('source', { source }, '127.0.0.1');
   }
 
   /** Starts a source that is asked to catch up, and waits until it has. */
@@ -219,7 +216,7 @@ export class Rig {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#movers.map((mover) => mover.kill()));
+    await Promise.all(this.movers.map((mover) => mover.kill()));
     if (!hasRealUsers) await execute('chmod', ['-R', 'u+rwX', this.dir]);
     await execute('rm', ['-rf', this.dir]);
   }

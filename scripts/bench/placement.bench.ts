@@ -10,7 +10,6 @@ import { placeReplicas } from '../../src/planning/plan/placement/place.ts';
 import { HOSTNAME, ZONE } from '../../src/planning/plan/placement/zones.ts';
 import { buildBinary } from '../build/binary.ts';
 import { type Api, pathOf } from '../sandbox/api.ts';
-import { WHOLE_MOVER_IMAGE } from '../sandbox/image-recipes.ts';
 import { Informer } from '../sandbox/informer.ts';
 import { DRIVER, TOOLS_IMAGE, ZONE_KEY } from '../sandbox/layout.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
@@ -184,7 +183,6 @@ async function steering(sandbox: Sandbox): Promise<Figure[]> {
 
   const nodeOfReplica = async (): Promise<string> =>
     (await api.get<Pod>(pathOf('pods', 'default', 'db-0'))).spec.nodeName ?? '';
-  const mover = ['--mover-image', WHOLE_MOVER_IMAGE];
 
   const figures: Figure[] = [];
   for (const [from, size] of [
@@ -195,7 +193,7 @@ async function steering(sandbox: Sandbox): Promise<Figure[]> {
     const moves: Steered[] = [];
     while (moves.length < ROUNDS) {
       const target = (await nodeOfReplica()) === 'a1' ? 'a2' : 'a1';
-      moves.push(await steered(sandbox, plugin, ['relocate', 'db', '--to-node', target, ...mover], target));
+      moves.push(await steered(sandbox, plugin, ['relocate', 'db', '--to-node', target], target));
     }
     figures.push({
       measure: `Steering a replica to one of ${size} nodes`,
@@ -204,12 +202,7 @@ async function steering(sandbox: Sandbox): Promise<Figure[]> {
       from: `${moves[0]?.pods} steering pod, from its creation to its deletion`,
     });
   }
-  const migration = await steered(
-    sandbox,
-    plugin,
-    ['migrate', 'db', '--to-class', 'fast', ...mover],
-    await nodeOfReplica(),
-  );
+  const migration = await steered(sandbox, plugin, ['migrate', 'db', '--to-class', 'fast'], await nodeOfReplica());
   figures.push({
     measure: `Other nodes that a plain migrate edits or puts a pod on, of ${NODES}`,
     value: migration.bystanders,

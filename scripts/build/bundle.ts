@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 import type { Plugin } from 'esbuild';
 import { clientNodeWithoutClients } from './client-node-plugin.ts';
 import { inkWithoutTopLevelAwait } from './ink-plugin.ts';
-import { rawText } from './program-text.ts';
+import { buildConstants, rawText } from './program-text.ts';
 
 export const ROOT = path.resolve(import.meta.dirname, '../..');
 
@@ -43,7 +43,7 @@ export async function bundle(outFile: string, entry = 'src/main.ts'): Promise<st
     legalComments: 'none',
     // A single executable has no loader for import().
     supported: { 'dynamic-import': false },
-    define: { 'process.env.NODE_ENV': '"production"', 'import.meta.url': 'importMetaUrl' },
+    define: { ...buildConstants(), 'process.env.NODE_ENV': '"production"', 'import.meta.url': 'importMetaUrl' },
     banner: { js: '"use strict";const importMetaUrl=require("node:url").pathToFileURL(__filename).href;' },
     plugins: [rawText, clientNodeWithoutClients, textToolsOnFirstCall, inkWithoutTopLevelAwait],
     metafile: true,

@@ -5,7 +5,12 @@ import { clientNodeWithoutClients } from './client-node-plugin.ts';
 
 export const PROGRAM_SUFFIX = '?bundle';
 
-/** `import script from './copy.sh?raw'`, or from `./main.ts?bundle`, as under vitest. */
+/** What is fixed when the plugin is built, also in the programs that it sends to pods. */
+export const buildConstants = (): Record<string, string> => ({
+  'process.env.STS_BUILD_IMAGE_DIGEST': JSON.stringify(process.env.STS_BUILD_IMAGE_DIGEST ?? ''),
+});
+
+/** `import script from './frame.sh?raw'`, or from `./main.ts?bundle`, as under vitest. */
 export const rawText: Plugin = {
   name: 'raw-text',
   setup(bundler) {
@@ -30,6 +35,7 @@ export async function programText(entry: string): Promise<string> {
     platform: 'node',
     target: 'node22',
     minify: true,
+    define: buildConstants(),
     legalComments: 'none',
     plugins: [rawText, clientNodeWithoutClients],
     write: false,

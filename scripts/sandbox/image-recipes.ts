@@ -12,11 +12,8 @@ export interface Recipe {
   users?: Record<string, number>;
 }
 
-/** Everything that a mover needs, as the project's Containerfile makes it. */
-export const WHOLE_MOVER_IMAGE = 'lab.test/mover:1';
-
 export const RECIPES: Record<string, Recipe> = {
-  [WHOLE_MOVER_IMAGE]: { node: true },
+  'lab.test/old-node:1': { node: true },
   'lab.test/postgres:1': { condaForge: ['postgresql=18', 'bash'], users: { postgres: 999 } },
   'lab.test/etcd:1': { condaForge: ['etcd', 'bash'] },
   'lab.test/patroni:1': { debian: ['patroni', 'python3-etcd', 'postgresql', 'bash'], users: { postgres: 999 } },

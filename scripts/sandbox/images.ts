@@ -1,7 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { addProgram, ensureImage } from './image.ts';
-import { RECIPES, WHOLE_MOVER_IMAGE, type Recipe } from './image-recipes.ts';
+import { DEFAULT_MOVER_IMAGE } from '../../src/model/mover-image.ts';
+import { MOVER_IMAGE } from './layout.ts';
+import { ensureMoverImage } from './mover-image.ts';
+import { RECIPES, type Recipe } from './image-recipes.ts';
 import { installFromCondaForge } from './packages/conda-forge.ts';
 import { unpackFromDebian } from './packages/debian.ts';
 import { digest, ensureInstalled, execute } from './tools.ts';
@@ -13,7 +16,7 @@ const C_LIBRARY = /^lib(c|m|dl|rt|pthread|resolv|util|nss_files)\.so\.\d$/;
 
 /** The folder with an image's files, fetched if this is its first use. Undefined if there is no such image. */
 export async function pullImage(name: string): Promise<string | undefined> {
-  if (/^docker\.io\/library\/node:/.test(name)) return pullImage(WHOLE_MOVER_IMAGE);
+  if ([MOVER_IMAGE, DEFAULT_MOVER_IMAGE].includes(name)) return ensureMoverImage();
   if (!/^lab\.test\/|(^|\/)(busybox|pv-migrate-sshd)(:|@|$)/.test(name)) return undefined;
   const base = await ensureImage();
   const recipe = RECIPES[name];

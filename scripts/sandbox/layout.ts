@@ -61,6 +61,8 @@ export type RecordEntry = { at: number } & (
 export const DRIVER = 'disk.lab.test';
 export const ZONE_KEY = 'topology.disk.lab.test/zone';
 export const TOOLS_IMAGE = 'lab.test/tools:1';
+/** Like the default mover image, it has Node.js and nothing else. */
+export const MOVER_IMAGE = 'lab.test/node:1';
 
 /** A Node with this annotation is simulated. The value is a NodeState. */
 export const NODE_STATE = 'sandbox.test/state';

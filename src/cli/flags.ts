@@ -1,4 +1,5 @@
 import { APP_NAMES, AUTO } from '../model/app-names.ts';
+import { OLDEST_NODE } from '../mover/spec/agent-config.ts';
 import { inGroup, type Flags } from './command.ts';
 
 export const FLEET_FLAGS = inGroup('select', {
@@ -195,10 +196,9 @@ export const TURN_FLAGS: Flags = {
     },
   }),
   ...inGroup('mover', {
-    'mover-image': { value: 'IMAGE', describe: 'Image for the mover pods. You can also set STS_STORAGE_MOVER_IMAGE' },
-    'helper-image': {
+    'mover-image': {
       value: 'IMAGE',
-      describe: 'Image with Node.js 22 or later, used if the mover image has no Node.js',
+      describe: `Image for the mover pods, with Node.js ${OLDEST_NODE} or later. You can also set STS_STORAGE_MOVER_IMAGE`,
     },
     'mover-pull-secret': { value: 'NAME', describe: 'Image pull Secret for the mover pods' },
     'mover-template': {

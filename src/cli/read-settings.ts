@@ -71,7 +71,6 @@ export function readSettings(input: Input): Partial<Settings> {
     parallel: read('parallel', (text) => wholeNumberIn('parallel', text, 1)),
     bytesPerSecond: read('bwlimit', (text) => rateIn('bwlimit', text)),
     moverImage: read('mover-image', (text) => imageIn('mover-image', text), image),
-    helperImage: read('helper-image', (text) => imageIn('helper-image', text)),
     moverPullSecret: read('mover-pull-secret', (text) => matching('mover-pull-secret', text, NAME, "a Secret's name")),
     cold: isOn('cold'),
     snapshotFirst: isOn('snapshot-first'),

@@ -20,7 +20,7 @@ export function replicaResults(operation: Operation): ReplicaResult[] {
       expected,
       syncSeconds,
     } = recordOf(operation, replica);
-    const total = (key: 'verifiedBytes' | 'writtenBytes'): number | undefined => {
+    const total = (key: 'verifiedBytes' | 'readBytes' | 'writtenBytes'): number | undefined => {
       const each = swapsOf(operation, replica).flatMap(({ record }) => record[key] ?? []);
       return phase === 'done' && each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
     };
@@ -33,6 +33,7 @@ export function replicaResults(operation: Operation): ReplicaResult[] {
       expectedDowntime: expected && { low: expected.low, high: expected.high },
       finalCopySeconds: total('verifiedBytes') === undefined ? undefined : syncSeconds,
       verifiedBytes: total('verifiedBytes'),
+      readBytes: total('readBytes'),
       writtenBytes: total('writtenBytes'),
     };
   });

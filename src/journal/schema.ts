@@ -71,7 +71,6 @@ const settings = object({
   parallel: z.int().check(z.positive()),
   bytesPerSecond: optional(number()),
   moverImage: string(),
-  helperImage: optional(string()),
   moverTemplate: optional(moverTemplateSchema),
   snapshotClass: optional(name),
   leaderSelector: optional(string()),
@@ -90,6 +89,7 @@ const swap = object({
   /** The node on which an inspector pod found `newVolume` completely empty. A PV without this must never be wiped. */
   emptyOn: optional(name),
   verifiedBytes: optional(number()),
+  readBytes: optional(number()),
   writtenBytes: optional(number()),
   /** How long an incremental snapshot, and a restore, took while the replica served. */
   snapshotSeconds: optional(number()),

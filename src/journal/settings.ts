@@ -1,4 +1,5 @@
-import { DEFAULT_HELPER_IMAGE, DEFAULT_MOVER_IMAGE, type Settings } from '../model/goal.ts';
+import type { Settings } from '../model/goal.ts';
+import { DEFAULT_MOVER_IMAGE } from '../model/mover-image.ts';
 import type { JournaledSettings, Operation } from './record.ts';
 
 const DEFAULTS: Settings = {
@@ -56,11 +57,8 @@ export const commandsIn = (settings: Partial<Settings>): CommandFlag[] =>
     value === undefined ? [] : (flag as CommandFlag),
   );
 
-/** If only --mover-image is given, no helper image is pulled, because the cluster may not reach any other registry. */
-function helperImageOf(given: Partial<Settings>, earlier?: JournaledSettings): string | undefined {
-  if (given.moverImage !== undefined && given.moverImage !== earlier?.moverImage) return given.helperImage;
-  return given.helperImage ?? (earlier ? earlier.helperImage : DEFAULT_HELPER_IMAGE);
-}
+/** Journals may name this image, which was the default. It has no Node.js, so today's default takes its place. */
+const FORMER_DEFAULT_IMAGE = /^docker\.io\/utkuozdemir\/pv-migrate-sshd:/;
 
 /**
  * The settings to use. This command's flags override the operation's journaled settings, which override the defaults.
@@ -70,11 +68,11 @@ export function settingsFrom(given: Partial<Settings>, earlier?: JournaledSettin
   return {
     ...DEFAULTS,
     ...(earlier && journaled(earlier)),
+    ...(FORMER_DEFAULT_IMAGE.test(earlier?.moverImage ?? '') && { moverImage: DEFAULT_MOVER_IMAGE }),
     // A leader flag on this command line replaces the journaled way to find the leader.
     ...((given.app ?? given.appFile ?? given.leaderCommand) !== undefined && { leaderSelector: undefined }),
     ...(given.appFile && { app: undefined }),
     ...given,
     accept,
-    helperImage: helperImageOf(given, earlier),
   };
 }

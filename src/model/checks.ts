@@ -141,6 +141,14 @@ const CHECKS = {
   'block-shrink': ['never', 'A block volume would be copied to a smaller one.'],
   'cold-copy': ['accept', 'A volume can be copied only while its replica is down.'],
   'long-outage': ['accept', 'A replica may be down for more than a minute.'],
+  'attributes-lost': [
+    'accept',
+    "A mover pod found extended attributes, ACLs, file flags or preallocated space that the copy can't keep.",
+  ],
+  'mover-relabels': [
+    'accept',
+    'A mover pod got an SELinux label of its own, and would give it to a volume in use. Accept this only if the node is permissive.',
+  ],
   'volume-root-differs': [
     'accept',
     "A mover pod that isn't root found that the new volume's root has another owner or mode.",
@@ -289,7 +297,6 @@ const CHECKS = {
   'scaled-to-zero': ['accept', '`cleanup` has no running replica to show that the data is safe elsewhere.'],
   'replica-held': ['never', "After a failure, a replica couldn't be brought back. It is still down."],
   'not-reverted': ['never', 'A temporary change could not be undone.'],
-  'file-by-file': ['never', 'The mover pod copies each changed file whole, so the final pass may take longer.'],
 } as const;
 
 export type CheckId = keyof typeof CHECKS;

@@ -6,7 +6,6 @@ export type ReplicaStep =
   | 'queued'
   | 'provisioning'
   | 'copying'
-  | 'verifying'
   | 'snapshotting'
   /** The warm copy is done, and the replica waits for its turn. */
   | 'prepared'

@@ -82,7 +82,7 @@ export const FAILURES = {
     'During `cleanup`, a PVC stopped using the PV that replaced an old one, so the old PV may be the last copy.',
   'volume-unreachable': 'No Ready node can mount a PV that must be copied.',
   'node-gone': 'A node that the copy needs has been deleted.',
-  'mover-image': "The mover's image can't be pulled, or lacks a tool.",
+  'mover-image': "The mover's image can't be pulled, or has no Node.js that can run the mover.",
   'mover-unschedulable': "A mover pod can't be scheduled on any node.",
   'mover-unreachable': "A mover pod can't connect to the mover pod that receives its data.",
   'mover-permission': "A mover pod that doesn't run as root can't read a file, or set its owner.",
@@ -91,6 +91,7 @@ export const FAILURES = {
   'mover-misplaced': 'Admission control moved a mover pod to a different node than the one that it needs.',
   'second-mount': "The CSI driver doesn't let a mover pod mount a PV while the replica has it mounted.",
   'owners-lost': "The new PV doesn't let the mover pod set the owners of files.",
+  'attributes-lost': "The copy can't keep some extended attributes, ACLs, file flags or preallocated space.",
   'mover-failed': 'A mover pod kept failing.',
   'volume-root-differs':
     "A mover pod that doesn't run as root can't set the owner or mode of the new volume's root directory.",

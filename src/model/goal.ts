@@ -58,8 +58,6 @@ export interface Settings {
   parallel: number;
   bytesPerSecond?: number;
   moverImage: string;
-  /** The image from which the mover gets Node.js. Without it, `moverImage` is the only image. */
-  helperImage?: string;
   moverPullSecret?: string;
   moverTemplate?: MoverTemplate;
   /** No mover reads a volume while its replica runs. */
@@ -85,6 +83,3 @@ export interface Settings {
 
 /** The access modes that allow writing, which the destination of a copy needs. */
 export const WRITABLE_MODES = ['ReadWriteOnce', 'ReadWriteOncePod', 'ReadWriteMany'];
-
-export const DEFAULT_MOVER_IMAGE = 'docker.io/utkuozdemir/pv-migrate-sshd:v3.6.1';
-export const DEFAULT_HELPER_IMAGE = 'docker.io/library/node:24.18.1-alpine';

@@ -18,6 +18,8 @@ export interface ReplicaResult {
   finalCopySeconds?: number;
   verifiedBytes?: number;
   /** What the final copy wrote block by block. */
+  /** What the final pass read from the old volumes. */
+  readBytes?: number;
   writtenBytes?: number;
 }
 

@@ -28,7 +28,6 @@ function copyState({ phase, holdId, caughtUp, lastPassAt }: MoverReport): CopySt
   if (phase === 'failed') return 'lost';
   if (holdId) return 'final';
   if (caughtUp) return 'caught-up';
-  if (phase === 'verifying') return 'verifying';
   return phase === 'copying' || lastPassAt !== undefined ? 'copying' : 'starting';
 }
 

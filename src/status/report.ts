@@ -49,7 +49,7 @@ export interface ReplicaStatus extends Partial<MemberRole> {
 export interface CopyStatus {
   claim: string;
   /** `cold`: made only while the replica is down. `lost`: its mover has ended. `unknown`: its log wasn't read. */
-  state: 'starting' | 'copying' | 'verifying' | 'caught-up' | 'final' | 'cold' | 'lost' | 'unknown';
+  state: 'starting' | 'copying' | 'caught-up' | 'final' | 'cold' | 'lost' | 'unknown';
   bytesDone?: number;
   bytesTotal?: number;
   /** Since the last pass ended. */

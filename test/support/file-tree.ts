@@ -28,8 +28,21 @@ export function describeTree(root: string) {
   return { entries, attributes: attributes.split('\n\n').sort() };
 }
 
-export const expectSameTrees = ({ source, target }: { source: string; target: string }) =>
+const JUDGE = ['-aHAXni', '--checksum', '--delete', '--numeric-ids', '--modify-window=-1'];
+
+/** rsync is the independent judge. Our own description shows what differs more exactly. */
+export function expectSameTrees({ source, target }: { source: string; target: string }) {
   expect(describeTree(target)).toEqual(describeTree(source));
+  expect(execFileSync('rsync', [...JUDGE, `${source}/`, `${target}/`], { encoding: 'latin1' })).toBe('');
+}
+
+/** Holes are holes, and reserved space is reserved. A fragmented file may take a block or two more for its extents. */
+export function expectSameSpace({ source, target }: { source: string; target: string }, ...names: string[]) {
+  for (const name of names) {
+    const [before, after] = [source, target].map((root) => fs.statSync(raw(root, name)).blocks * 512);
+    expect(Math.abs(after - before), `${name} took ${before} bytes, and takes ${after}`).toBeLessThanOrEqual(8192);
+  }
+}
 
 const ODD_NAMES = ['#innodb_redo', ';x', 'new\nline', 'end\n', '\n', '\xff\xfe', 'back\\slash', '\\#012', '\\0012'];
 const MORE_NAMES = ['-rf', ' a . b ', '*', '$(x)', "it's", 'tab\there', 'cr\r', '%s', 'a => b', 'x'.repeat(255)];

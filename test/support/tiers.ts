@@ -18,7 +18,6 @@ export const SLOW_UNIT = [
   'test/unit/mover/blocks.test.ts',
   'test/unit/mover/copy.test.ts',
   'test/unit/mover/large-files.property.test.ts',
-  'test/unit/mover/manifests.test.ts',
   'test/unit/mover/property.test.ts',
   'test/unit/mover/traps.test.ts',
   'test/unit/release/release.test.ts',

@@ -3,7 +3,6 @@ import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { Api, kubeconfigFor, pathOf, tolerate, type Connection } from '../../scripts/sandbox/api.ts';
-import { WHOLE_MOVER_IMAGE } from '../../scripts/sandbox/image-recipes.ts';
 import { until } from '../../scripts/sandbox/until.ts';
 import { demolish } from './demolish.ts';
 import { FaultProxy } from './fault-proxy.ts';
@@ -104,8 +103,7 @@ export class World extends Scenery {
     const connection = via ? { server: via.url, ca: proxyTls.ca, token: user.token } : user;
     const KUBECONFIG = path.join(this.dir, `kubeconfig-${randomBytes(3).toString('hex')}`);
     fs.writeFileSync(KUBECONFIG, kubeconfigFor(connection, this.namespace), { mode: 0o600 });
-    // The default images cost each mover a copy of Node, so only the tests that are about them ask for that.
-    const { PATH, STS_STORAGE_MOVER_IMAGE = WHOLE_MOVER_IMAGE } = process.env;
+    const { PATH, STS_STORAGE_MOVER_IMAGE } = process.env;
     return { KUBECONFIG, HOME: this.dir, PATH: `${bin}${path.delimiter}${PATH}`, STS_STORAGE_MOVER_IMAGE, ...env };
   }
 

@@ -47,11 +47,10 @@ export async function readData(
 }
 
 /** A container that has no limit is told what its node has. */
-async function memoryLimitOf(api: Api, pod: Pod, { resources }: ContainerSpec): Promise<string> {
-  const node = resources?.limits?.memory
-    ? undefined
-    : await api.find<Node>(pathOf('nodes', undefined, pod.spec.nodeName));
-  return String(bytesOf(resources?.limits?.memory ?? node?.status?.allocatable?.memory));
+async function limitOf(api: Api, pod: Pod, { resources }: ContainerSpec, resource: string): Promise<string> {
+  const limit = resources?.limits?.[resource];
+  const node = limit ? undefined : await api.find<Node>(pathOf('nodes', undefined, pod.spec.nodeName));
+  return String(bytesOf(limit ?? node?.status?.allocatable?.[resource]));
 }
 
 export async function environmentOf(api: Api, pod: Pod, podIP: string, container: ContainerSpec): Promise<Labels> {
@@ -63,8 +62,8 @@ export async function environmentOf(api: Api, pod: Pod, podIP: string, container
   }
   for (const { name, value = '', valueFrom = {} } of container.env ?? []) {
     const { fieldRef, resourceFieldRef, secretKeyRef, configMapKeyRef } = valueFrom;
-    if (resourceFieldRef?.resource === 'limits.memory') {
-      env[name] = await memoryLimitOf(api, pod, container);
+    if (resourceFieldRef?.resource.startsWith('limits.')) {
+      env[name] = await limitOf(api, pod, container, resourceFieldRef.resource.slice('limits.'.length));
       continue;
     }
     const reference = secretKeyRef ?? configMapKeyRef;

@@ -96,18 +96,7 @@ function makeRoot(root: string, rootId: number, image: string): void {
   }
 }
 
-/** A pod's own /etc/passwd must give root the same uid as the image's does. */
-function withStandInRoot(passwd: string, dir: string): string {
-  const copy = path.join(dir, 'passwd');
-  const users = fs.readFileSync(passwd, 'utf8');
-  fs.writeFileSync(
-    copy,
-    users.replace(/^([^:]*:[^:]*:)0:/gm, `$1${STAND_IN_ROOT}:`).replace(/^((?:[^:]*:){3})0:/gm, `$1${STAND_IN_ROOT}:`),
-  );
-  return copy;
-}
-
-function mountArgs({ runtime, dir, spec, env, volumes }: JailInput): string[] {
+function mountArgs({ spec, env, volumes }: JailInput): string[] {
   const devices = (spec.volumeDevices ?? []).map(({ name, devicePath }) => ({ name, mountPath: devicePath }));
   const mounts: NonNullable<ContainerSpec['volumeMounts']> = [...(spec.volumeMounts ?? []), ...devices];
   return mounts
@@ -123,9 +112,14 @@ function mountArgs({ runtime, dir, spec, env, volumes }: JailInput): string[] {
       if (!fs.existsSync(source) || !fs.realpathSync(source).startsWith(fs.realpathSync(volume.source))) {
         throw new ConfigError(`failed to prepare subPath for volumeMount "${name}" of container "${spec.name}"`);
       }
-      const shown = runtime.users === 'single' && mountPath === '/etc/passwd' ? withStandInRoot(source, dir) : source;
       // Left to itself, bubblewrap makes the folders above a mount private to root.
-      return ['--dir', path.dirname(mountPath), readOnly || volume.readOnly ? '--ro-bind' : '--bind', shown, mountPath];
+      return [
+        '--dir',
+        path.dirname(mountPath),
+        readOnly || volume.readOnly ? '--ro-bind' : '--bind',
+        source,
+        mountPath,
+      ];
     });
 }
 

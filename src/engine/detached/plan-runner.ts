@@ -4,7 +4,8 @@ import { CLUSTER_ROLES, NAMESPACES, ROLES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Finding } from '../../model/finding.ts';
-import { DEFAULT_HELPER_IMAGE, type Settings } from '../../model/goal.ts';
+import type { Settings } from '../../model/goal.ts';
+import { DEFAULT_MOVER_IMAGE } from '../../model/mover-image.ts';
 import type { RunResult } from '../../model/outcome.ts';
 import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
 import type { Submission } from '../../planning/submission.ts';
@@ -98,7 +99,7 @@ export async function podOptionsFor(
   return {
     makesNamespace: home.namespace === undefined,
     // Reuse an image that the user named, because the cluster may not be able to pull any other.
-    image: home.image ?? given.helperImage ?? given.moverImage ?? DEFAULT_HELPER_IMAGE,
+    image: home.image ?? given.moverImage ?? DEFAULT_MOVER_IMAGE,
     pullSecret: home.namespace && given.moverPullSecret,
     uid: found?.metadata.annotations?.['openshift.io/sa.scc.uid-range'] ? undefined : NOBODY,
   };

@@ -1,22 +1,25 @@
+import { randomBytes } from 'node:crypto';
 import type { NetworkPolicy, Secret } from '../../model/objects.ts';
-import { makeKeys } from './keys.ts';
 import { operationLabels, temporaryLabels, temporaryName, type OperationRef } from './names.ts';
 
-export const SSH_PORT = 2222;
+export const MOVER_PORT = 2222;
+
+/** The entry in the Secret. Both movers derive their TLS key from it. */
+export const KEY_ENTRY = 'client-key';
 
 export const keysName = (operationId: string, claimName: string): string =>
   temporaryName(operationId, claimName, 'keys');
 
 export const policyName = ({ id, set }: OperationRef): string => temporaryName(id, set, 'copy');
 
-/** Each volume has its own keys, so a mover can't write to another volume's receiver if a pod IP is reused. */
+/** Each volume has its own key, so a mover can't write to another volume's receiver if a pod IP is reused. */
 export function keysSecret(operation: OperationRef, namespace: string, claimName: string): Secret {
   return {
     apiVersion: 'v1',
     kind: 'Secret',
     metadata: { name: keysName(operation.id, claimName), namespace, labels: temporaryLabels(operation, 'keys') },
     immutable: true,
-    stringData: makeKeys(),
+    stringData: { [KEY_ENTRY]: randomBytes(32).toString('base64') },
   };
 }
 
@@ -26,7 +29,7 @@ export function keysSecret(operation: OperationRef, namespace: string, claimName
  */
 export function moverPolicy(operation: OperationRef, namespace: string): NetworkPolicy {
   const podSelector = { matchLabels: operationLabels(operation) };
-  const ports = [{ protocol: 'TCP', port: SSH_PORT }];
+  const ports = [{ protocol: 'TCP', port: MOVER_PORT }];
   return {
     apiVersion: 'networking.k8s.io/v1',
     kind: 'NetworkPolicy',

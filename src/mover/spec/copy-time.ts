@@ -1,36 +1,5 @@
 import type { TimeEstimate } from '../../model/time-estimate.ts';
-
-export interface Amount {
-  bytes: number;
-  files: number;
-  /** The part of `bytes` that is compared block by block. */
-  large: number;
-}
-
-/**
- * What a mover measured while the replica ran. Rates are bytes per second, with FILE_WEIGHT added for each file, and 0
- * until known.
- */
-export interface Backlog {
-  /** What changed during the last pass. */
-  behind: Amount;
-  /** `behind`, plus every file that has changed in any pass. */
-  busy: Amount;
-  whole: Amount;
-  /** The number of entries in `whole` that aren't directories. */
-  dataFiles?: number;
-  /** The bytes that the final pass can expect to write to large files. */
-  writes: number;
-  /** Whether ctime shows which files changed. If not, the final pass reads everything. */
-  trustsCtime: boolean;
-  /** Whether only changed blocks are copied. If not, every file that changed is copied whole. */
-  copiesBlocks: boolean;
-  listSeconds: number;
-  copyRate: number;
-  checkRate: number;
-  scanRate: number;
-  writeRate: number;
-}
+import type { Amount, Backlog } from './report.ts';
 
 /** What a copy adds to an outage. */
 export interface CopyTime extends TimeEstimate {
@@ -38,12 +7,12 @@ export interface CopyTime extends TimeEstimate {
   floor: number;
 }
 
-/** A file costs about as much as this many bytes. The scripts weigh their work the same way. */
-export const FILE_WEIGHT = 32 * 1024;
+/** A file costs about as much as this many bytes. */
+const FILE_WEIGHT = 32 * 1024;
 /** A cloud's general-purpose disk, for a copy that nothing could measure beforehand. */
 export const ASSUMED_RATE = 125 * 2 ** 20;
 
-/** Time for the signal to reach the mover, for its programs to start, and for the kubelet to see it end. */
+/** Time for the signal to reach the mover, and for the kubelet to see it end. */
 export const OVERHEAD: TimeEstimate = { low: 0.3, high: 1.5 };
 /** How much faster or slower a step may be than the last time it was measured. */
 const [AT_BEST, AT_WORST] = [0.5, 1.5];
@@ -52,14 +21,12 @@ const [AT_BEST, AT_WORST] = [0.5, 1.5];
  */
 const FINAL_PASS_AT_WORST = 1.2;
 
-const smallWeight = ({ bytes, files, large }: Amount): number => bytes - large + files * FILE_WEIGHT;
+export const smallWeight = ({ bytes, files, large }: Amount): number => bytes - large + files * FILE_WEIGHT;
 
-function secondsFor(backlog: Backlog, copied: Amount, checked: Amount, writes: number): number {
-  const checkRate = backlog.checkRate || ASSUMED_RATE;
+function secondsFor(backlog: Backlog, checked: Amount, writes: number): number {
   const writeRate = backlog.writeRate || ASSUMED_RATE;
   return (
-    smallWeight(copied) / (backlog.copyRate || checkRate) +
-    smallWeight(checked) / checkRate +
+    smallWeight(checked) / (backlog.fileRate || ASSUMED_RATE) +
     checked.large / (backlog.scanRate || 2 * writeRate) +
     writes / writeRate
   );
@@ -69,9 +36,8 @@ export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): Cop
   const { behind, busy, whole, writes, listSeconds } = backlog;
   // With `--verify full`, the mover discards its saved checksums and reads the new volume too.
   const everything = verify === 'full' ? { ...whole, bytes: whole.bytes + whole.large, large: 2 * whole.large } : whole;
-  const timeFor = (copied: Amount, written: number): number =>
-    listSeconds +
-    secondsFor(backlog, copied, verify === 'changed' && backlog.trustsCtime ? copied : everything, written);
+  const timeFor = (changed: Amount, written: number): number =>
+    listSeconds + secondsFor(backlog, verify === 'changed' && backlog.trustsCtime ? changed : everything, written);
   return {
     low: OVERHEAD.low + AT_BEST * timeFor(behind, writes),
     high: OVERHEAD.high + FINAL_PASS_AT_WORST * timeFor(busy.bytes > behind.bytes ? busy : behind, writes),
@@ -80,8 +46,7 @@ export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): Cop
 }
 
 /** The least that a final pass needs for the work that its listing has found. */
-export const leastSecondsFor = (backlog: Backlog, work: Amount): number =>
-  AT_BEST * secondsFor(backlog, backlog.trustsCtime ? work : backlog.behind, work, 0);
+export const leastSecondsFor = (backlog: Backlog, work: Amount): number => AT_BEST * secondsFor(backlog, work, 0);
 
 /** Time for a new mover to be scheduled, and to mount disks that are already attached. */
 const MOVER_START: TimeEstimate = { low: 0.5, high: 6 };

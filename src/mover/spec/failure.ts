@@ -1,11 +1,12 @@
 import type { FailureId } from '../../model/failures.ts';
 import { Problem } from '../../model/problem.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import { OWNERS_LOST, ROOT_MAY_DIFFER } from './pod.ts';
-import type { MoverReport } from './report.ts';
+import { OLDEST_NODE } from './agent-config.ts';
+import { ATTRIBUTES_LOST, MOVER_RELABELS, OWNERS_LOST, ROOT_MAY_DIFFER } from './pod.ts';
+import type { MoverFailure } from './report.ts';
 
 export const IMAGE_FIX =
-  'Use --mover-image to name an image that the nodes can pull and that has busybox, rsync, OpenSSH and Node.js, ' +
+  `Use --mover-image to name an image that the nodes can pull and that has Node.js ${OLDEST_NODE} or later, ` +
   'and --mover-pull-secret for its credentials.';
 const SPACE_FIX = 'Delete data that is not needed, or roll back and choose a larger --size.';
 const LEVEL_FIX =
@@ -13,17 +14,17 @@ const LEVEL_FIX =
 
 const RESOURCE_FIXES = {
   memory: ['memory', "Raise the namespace's default memory limit, or lift its quota on limits.memory, for the run."],
-  scratch: ['scratch space', "Free some of its node's disk."],
+  scratch: [
+    'scratch space',
+    "Free some of its node's disk, or raise its ephemeral-storage limit with --mover-template.",
+  ],
 } as const;
 
 /** What a mover's failure means to the user. Undefined if a new mover may well succeed. */
-export function lastingProblem(
-  claim: string,
-  { cause, message }: NonNullable<MoverReport['failure']>,
-): Problem | undefined {
+export function lastingProblem(claim: string, { cause, message, amounts }: MoverFailure): Problem | undefined {
   const problem = (id: FailureId, text: string, fix: string, clusterSaid?: string): Problem =>
     new Problem('failed', text, { id, fix, clusterSaid });
-  const [needed = 0, room = 0, entries = 0] = message.split(' ').map(Number);
+  const { needed = 0, room = 0, files = 0 } = amounts ?? {};
   switch (cause) {
     case 'tools':
       return problem('mover-image', `The mover's image can't copy ${claim}.`, IMAGE_FIX, message);
@@ -44,8 +45,9 @@ export function lastingProblem(
     case 'memory':
     case 'scratch': {
       const [what, fix] = RESOURCE_FIXES[cause];
-      const amounts = `${formatBytes(needed)} of ${what} for ${entries} files, and has ${formatBytes(room)}`;
-      return problem('mover-resources', `The mover pod of ${claim} needs ${amounts}.`, fix);
+      if (!amounts) return problem('mover-resources', `The mover pod of ${claim} ran out of ${what}.`, fix, message);
+      const text = `${formatBytes(needed)} of ${what} for ${files} files, and has ${formatBytes(room)}`;
+      return problem('mover-resources', `The mover pod of ${claim} needs ${text}.`, fix);
     }
     case 'unreadable':
       return problem(
@@ -59,6 +61,20 @@ export function lastingProblem(
         OWNERS_LOST,
         `The new volume for ${claim} can't keep the owners of files, as happens with an access point or a share that squashes root.`,
         `If the application works whoever owns its files, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another StorageClass.`,
+        message,
+      );
+    case 'attributes':
+      return problem(
+        ATTRIBUTES_LOST,
+        `The copy of ${claim} can't keep every extended attribute, ACL, file flag and preallocation.`,
+        `If the application doesn't depend on what would be lost, add --accept ${ATTRIBUTES_LOST}. Otherwise roll back, and choose another StorageClass or --strategy snapshot.`,
+        message,
+      );
+    case 'relabels':
+      return problem(
+        MOVER_RELABELS,
+        `The node of ${claim} uses SELinux, so a mover pod would relabel its files while its replica uses them.`,
+        `Give the application a seLinuxOptions.level, or add --cold. If SELinux is permissive there, add --accept ${MOVER_RELABELS}.`,
         message,
       );
     case 'root':
@@ -80,7 +96,7 @@ export function lastingProblem(
       return problem(
         'copy-unsupported',
         `The new volume's filesystem can't store everything in ${claim}.`,
-        'Roll back, and choose a StorageClass whose filesystem has links, ACLs and extended attributes.',
+        'Roll back, and choose a StorageClass whose filesystem has links and special files, and allows these names and sizes.',
         message,
       );
     case 'mismatch':

@@ -26,9 +26,3 @@ export function applicationIdentity(application: PodSpec, template: string): Ide
   ];
   return { kind: 'application', uid, gid, groups: [...new Set(groups)], fsGroup };
 }
-
-/** ssh and sshd both refuse a user that isn't in /etc/passwd, and the image can't know which uid we use. */
-export function passwdOf(identity: Identity): string {
-  const [uid, gid] = identity.kind === 'root' ? [0, 0] : [identity.uid, identity.gid ?? 0];
-  return `mover:*:${uid}:${gid}::/:/bin/sh\nsshd:*:22:22::/:/bin/false\n`;
-}

@@ -12,11 +12,10 @@ const NOBODY = 65_534;
 export const keeperName = (operationId: string, replica: string): string =>
   temporaryName(operationId, replica, 'keeper');
 
-/** A pod that only has to exist on a node. It requests nothing, and passes the restricted Pod Security level. */
+/** A pod that only has to exist on a node. It requests nothing, ignores SIGTERM, and passes the restricted Pod Security level. */
 export function idleSpec(
   settings: Settings,
   { application, node, terms }: { application: PodSpec; node: Node; terms: MoverConstraints },
-  command: string[],
 ): PodSpec {
   const identity = applicationIdentity(application, '');
   return {
@@ -32,7 +31,7 @@ export function idleSpec(
         name: MOVER_CONTAINER,
         image: settings.moverImage,
         imagePullPolicy: 'IfNotPresent',
-        command,
+        command: ['node', '--eval', "process.on('SIGTERM', () => {}); setInterval(() => {}, 1e9)"],
         resources: moverResources({ ...terms, needsLimits: true }, 'idle'),
         securityContext: CONFINED,
       },
@@ -68,11 +67,7 @@ export function keeperPod(
       ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name, uid }],
     },
     spec: {
-      ...idleSpec(settings, { application: owner.spec, node, terms }, [
-        'sh',
-        '-c',
-        "trap '' TERM; exec sleep 2147483647",
-      ]),
+      ...idleSpec(settings, { application: owner.spec, node, terms }),
       terminationGracePeriodSeconds: GRACE_SECONDS,
       volumes: claims.map((claimName, index) => ({
         name: `disk-${index}`,

@@ -21,6 +21,7 @@ export const MOVER_ROLES = ['inspector', 'source', 'receiver', 'probe', 'wiper']
 export type MoverRole = (typeof MOVER_ROLES)[number];
 
 export const MOVER_CONTAINER = 'mover';
+export const LABEL_CHECK = 'label-check';
 
 /** Annotations on a mover: whose volume it copies. */
 export const REPLICA_ANNOTATION = 'sts-storage/replica';

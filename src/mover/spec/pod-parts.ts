@@ -1,6 +1,6 @@
 import type { Settings } from '../../model/goal.ts';
 import type { Labels, Node, PodSpec, Toleration } from '../../model/objects.ts';
-import { SSH_PORT } from './connection.ts';
+import { MOVER_PORT } from './connection.ts';
 import { MOVER_CONTAINER, NODE_ANNOTATION, temporaryLabels, type OperationRef } from './names.ts';
 
 // The parts that all our pods share. `--mover-template` is applied first, so that it can't override them.
@@ -22,15 +22,17 @@ export const MESH_ANNOTATIONS: Labels = {
   'consul.hashicorp.com/connect-inject': 'false',
 };
 
+export const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+
 const MOVER_ANNOTATIONS: Labels = {
   ...MESH_ANNOTATIONS,
   // In case a service mesh injects its proxy anyway.
-  'traffic.sidecar.istio.io/excludeInboundPorts': String(SSH_PORT),
-  'traffic.sidecar.istio.io/excludeOutboundPorts': String(SSH_PORT),
-  'config.linkerd.io/skip-inbound-ports': String(SSH_PORT),
-  'config.linkerd.io/skip-outbound-ports': String(SSH_PORT),
+  'traffic.sidecar.istio.io/excludeInboundPorts': String(MOVER_PORT),
+  'traffic.sidecar.istio.io/excludeOutboundPorts': String(MOVER_PORT),
+  'config.linkerd.io/skip-inbound-ports': String(MOVER_PORT),
+  'config.linkerd.io/skip-outbound-ports': String(MOVER_PORT),
   'karpenter.sh/do-not-disrupt': 'true',
-  'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
+  [SAFE_TO_EVICT]: 'false',
   'kubectl.kubernetes.io/default-container': MOVER_CONTAINER,
 };
 

@@ -1,14 +1,18 @@
+import agentCode from '../agent/main.ts?bundle';
 import type { Settings } from '../../model/goal.ts';
 import type { Claim, Node, Pod, PodSpec } from '../../model/objects.ts';
 import type { VolumePlan } from '../../model/plan.ts';
+import { isHeld } from '../../model/pods.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { seLinuxOptionsOf } from '../../model/selinux.ts';
+import { AGENT_COMMAND, CODE_VARIABLE, CONFIG_VARIABLE, type AgentConfig } from './agent-config.ts';
 import { blockBytesFor } from './block-size.ts';
-import { keysName, SSH_PORT } from './connection.ts';
-import { passwdOf, type Identity } from './identity.ts';
-import { KEY_FILES } from './keys.ts';
+import { KEY_ENTRY, keysName, MOVER_PORT } from './connection.ts';
+import type { Identity } from './identity.ts';
 import {
   CLAIM_ANNOTATION,
+  digestOf,
+  LABEL_CHECK,
   MADE_FOR,
   MOVER_CONTAINER,
   REPLICA_ANNOTATION,
@@ -17,9 +21,8 @@ import {
   type MoverRole,
   type OperationRef,
 } from './names.ts';
-import { commonSpec, CONFINED, moverAnnotations, moverLabels } from './pod-parts.ts';
+import { commonSpec, CONFINED, moverAnnotations, moverLabels, SAFE_TO_EVICT } from './pod-parts.ts';
 import { moverResources, type MoverConstraints } from './resources.ts';
-import { SCRIPT_FILES } from './scripts.ts';
 import { stagingClaimName } from './staging-claim.ts';
 
 type Container = PodSpec['containers'][number];
@@ -38,6 +41,8 @@ export interface MoverSpec {
   madeFor: string;
   /** Admission gives the pod an fsGroup, which the kubelet applies to every PVC that isn't itself read-only. */
   getsFsGroup?: boolean;
+  /** Admission would change the affinity of a pod that asks not to be evicted. */
+  isEvictable?: boolean;
 }
 
 /** `receiver` is the address of the pod that has the new volume. Without it, this pod mounts that volume itself. */
@@ -49,23 +54,30 @@ export type MoverPart = { node: Node } & (
 
 export const ROOT_MAY_DIFFER = 'volume-root-differs';
 export const OWNERS_LOST = 'owners-lost';
+export const ATTRIBUTES_LOST = 'attributes-lost';
+export const MOVER_RELABELS = 'mover-relabels';
 
-const PATHS = { SCRIPTS: '/mover', WORK: '/work', KEYS: '/keys', SOURCE: '/source', TARGET: '/target' };
-const OWN_MOUNTS = [
-  { name: 'scripts', mountPath: PATHS.SCRIPTS, readOnly: true },
-  { name: 'work', mountPath: PATHS.WORK },
-];
-const RESULT = '/dev/termination-log';
-const PASSWD = 'sts-storage/passwd';
-const scriptAnnotation = (file: string): string => `sts-storage/script.${file}`;
+/** A mover with other code may report in another form, so it is replaced. */
+export const AGENT_DIGEST = digestOf(agentCode);
+
+const CODE_ANNOTATION = 'sts-storage/agent';
+const [SIGNAL_FOLDER, KEY_FOLDER] = ['/signal', '/key'];
+const PATHS: AgentConfig['paths'] = {
+  source: '/source',
+  target: '/target',
+  scratch: '/scratch',
+  signal: `${SIGNAL_FOLDER}/signal`,
+  key: `${KEY_FOLDER}/${KEY_ENTRY}`,
+  result: '/dev/termination-log',
+};
 
 export const moverName = (operationId: string, claimName: string, role: MoverRole): string =>
   temporaryName(operationId, claimName, role);
 
 export const isBlock = (claim: Claim): boolean => claim.spec.volumeMode === 'Block';
 
-export const shrinksTo = ({ from, to }: VolumePlan): string | undefined =>
-  bytesOf(to.size) < bytesOf(from.size) ? String(bytesOf(to.size)) : undefined;
+export const shrinksTo = ({ from, to }: VolumePlan): number | undefined =>
+  bytesOf(to.size) < bytesOf(from.size) ? Number(bytesOf(to.size)) : undefined;
 
 const receiverOf = (part: MoverPart): string | undefined => ('receiver' in part ? part.receiver : undefined);
 
@@ -74,7 +86,6 @@ export const readsOthersData = ({ role }: MoverPart): boolean => role === 'sourc
 /** All within the baseline Pod Security level. */
 function capabilitiesOf(part: MoverPart): string[] {
   const writing = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];
-  if (part.role === 'receiver') return [...writing, 'SETGID', 'SETUID', 'SYS_CHROOT'];
   return part.role !== 'inspector' && !receiverOf(part) ? writing : ['DAC_OVERRIDE'];
 }
 
@@ -99,24 +110,27 @@ function podSecurityOf({ identity, application, volume }: MoverSpec, part: Mover
   };
 }
 
-function environmentOf({ volume, claim, settings }: MoverSpec, part: MoverPart): Container['env'] {
-  const values = {
-    ...PATHS,
-    RESULT,
-    PORT: SSH_PORT,
-    RECEIVER: receiverOf(part),
-    BLOCK: isBlock(claim) ? 'yes' : undefined,
-    BLOCK_BYTES: blockBytesFor(Number(bytesOf(volume.from.size))),
-    COLD: volume.action === 'copy' && !volume.warm ? 'yes' : undefined,
-    SHRINK_TO: shrinksTo(volume),
-    BYTES_PER_SECOND: settings.bytesPerSecond && Math.ceil(settings.bytesPerSecond),
-    ROOT_MAY_DIFFER: settings.accept.includes(ROOT_MAY_DIFFER) ? 'yes' : undefined,
-    OWNERS_MAY_DIFFER: settings.accept.includes(OWNERS_LOST) ? 'yes' : undefined,
+function environmentOf(
+  { volume, claim, settings }: MoverSpec,
+  role: AgentConfig['role'],
+  receiver?: string,
+): Container['env'] {
+  const accepts = (id: Settings['accept'][number]): boolean => settings.accept.includes(id);
+  const config: AgentConfig = {
+    ...{ role, receiver, paths: PATHS, port: MOVER_PORT },
+    isBlock: isBlock(claim),
+    isCold: volume.action === 'copy' && !volume.warm,
+    blockBytes: blockBytesFor(Number(bytesOf(volume.from.size))),
+    shrinksTo: shrinksTo(volume),
+    bytesPerSecond: settings.bytesPerSecond,
+    accepts: { root: accepts(ROOT_MAY_DIFFER), owners: accepts(OWNERS_LOST), attributes: accepts(ATTRIBUTES_LOST) },
   };
   return [
-    ...Object.entries(values).flatMap(([name, value]) => (value ? [{ name, value: String(value) }] : [])),
+    { name: CONFIG_VARIABLE, value: JSON.stringify(config) },
+    { name: CODE_VARIABLE, valueFrom: { fieldRef: { fieldPath: `metadata.annotations['${CODE_ANNOTATION}']` } } },
     { name: 'POD_IP', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },
     { name: 'MEMORY_LIMIT', valueFrom: { resourceFieldRef: { resource: 'limits.memory' } } },
+    { name: 'STORAGE_LIMIT', valueFrom: { resourceFieldRef: { resource: 'limits.ephemeral-storage' } } },
   ];
 }
 
@@ -125,16 +139,15 @@ function storageOf(
   part: MoverPart,
 ): Pick<Container, 'volumeMounts' | 'volumeDevices'> & { volumes: PodVolume[] } {
   const claimName = claim.metadata.name;
-  const files = [
-    ...Object.keys(SCRIPT_FILES).map((file) => [file, scriptAnnotation(file)] as const),
-    ['signal', SIGNAL] as const,
-    ['passwd', PASSWD] as const,
-  ].map(([path, key]) => ({ path, fieldRef: { fieldPath: `metadata.annotations['${key}']` } }));
+  const signal = { path: 'signal', fieldRef: { fieldPath: `metadata.annotations['${SIGNAL}']` } };
   const volumes: PodVolume[] = [
-    { name: 'scripts', downwardAPI: { items: files } },
-    { name: 'work', emptyDir: {} },
+    { name: 'signal', downwardAPI: { items: [signal] } },
+    { name: 'scratch', emptyDir: {} },
   ];
-  const volumeMounts: Container['volumeMounts'] = [...OWN_MOUNTS];
+  const volumeMounts: Container['volumeMounts'] = [
+    { name: 'signal', mountPath: SIGNAL_FOLDER, readOnly: true },
+    { name: 'scratch', mountPath: PATHS.scratch },
+  ];
   const volumeDevices: Container['volumeDevices'] = [];
   const attach = (name: string, from: string, path: string, mount: { readOnly?: true } = {}): void => {
     volumes.push({ name, persistentVolumeClaim: { claimName: from, ...((isBlock(claim) || getsFsGroup) && mount) } });
@@ -144,43 +157,31 @@ function storageOf(
 
   // For a filesystem, only the volumeMount is read-only: a driver may refuse to publish one disk both read-only and
   // read-write on a node.
-  if (part.role === 'source') attach('source', claimName, PATHS.SOURCE, { readOnly: true });
+  if (part.role === 'source') attach('source', claimName, PATHS.source, { readOnly: true });
   const access = part.role === 'inspector' ? ({ readOnly: true } as const) : {};
-  if (!receiverOf(part)) attach('target', stagingClaimName(operation.id, claimName), PATHS.TARGET, access);
+  if (!receiverOf(part)) attach('target', stagingClaimName(operation.id, claimName), PATHS.target, access);
   if (part.role === 'receiver' || receiverOf(part)) {
-    const items = KEY_FILES[part.role === 'receiver' ? 'server' : 'client'].map((key) => ({ key, path: key }));
-    volumes.push({
-      name: 'keys',
-      secret: { secretName: keysName(operation.id, claimName), items, defaultMode: 0o444 },
-    });
-    volumeMounts.push(
-      { name: 'keys', mountPath: PATHS.KEYS, readOnly: true },
-      { name: 'scripts', mountPath: '/etc/passwd', subPath: 'passwd', readOnly: true },
-    );
+    volumes.push({ name: 'key', secret: { secretName: keysName(operation.id, claimName), defaultMode: 0o444 } });
+    volumeMounts.push({ name: 'key', mountPath: KEY_FOLDER, readOnly: true });
   }
   return { volumes, volumeMounts, volumeDevices };
 }
 
-/**
- * The init container that installs Node.js. It mounts no PVC. If it fails, changed files are copied whole. The pod that
- * tests the new volume has it too, so that the image is pulled before the downtime.
- */
-function nodeInstallers({ helperImage }: Settings, part: MoverPart, mover: Container): Container[] | undefined {
-  if (!helperImage || part.role === 'inspector' || part.role === 'wiper') return undefined;
-  return [
-    {
-      name: 'helper',
-      image: helperImage,
-      imagePullPolicy: 'IfNotPresent',
-      command: ['sh', '-c', 'node "$SCRIPTS/helper.cjs" install || :'],
-      workingDir: PATHS.WORK,
-      env: mover.env,
-      resources: mover.resources,
-      securityContext: CONFINED,
-      volumeMounts: OWN_MOUNTS,
-    },
-  ];
-}
+/** Whether mounting the old volume would change its SELinux label under a running replica, if the node has SELinux. */
+export const mayRelabel = ({ application, volume, claim, settings }: MoverSpec, part: MoverPart): boolean =>
+  part.role === 'source' &&
+  !!part.owner &&
+  !isHeld(part.owner) &&
+  !isBlock(claim) &&
+  !seLinuxOptionsOf(application, volume.template)?.level &&
+  !settings.accept.includes(MOVER_RELABELS);
+
+/** It mounts nothing, and fails if the pod has an SELinux label of its own. The mover's container is then never created. */
+const labelCheck = (spec: MoverSpec, { image, imagePullPolicy, command, resources }: Container): Container => ({
+  ...{ name: LABEL_CHECK, image, imagePullPolicy, command, resources },
+  env: environmentOf(spec, 'label-check'),
+  securityContext: CONFINED,
+});
 
 /** Whether this mover must fit on a node that has no room for a mover's usual requests while the replica runs. */
 const hasNoRoom = ({ volume }: MoverSpec, { role }: MoverPart): boolean =>
@@ -194,16 +195,18 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
     name: MOVER_CONTAINER,
     image: settings.moverImage,
     imagePullPolicy: 'IfNotPresent',
-    command: ['sh', '-c', `exec sh "$SCRIPTS/${part.role}.sh"`],
-    env: environmentOf(spec, part),
+    command: AGENT_COMMAND,
+    env: environmentOf(spec, part.role, receiverOf(part)),
     resources: moverResources(spec.terms, hasNoRoom(spec, part) ? 'idle' : 'copying'),
-    terminationMessagePath: RESULT,
+    terminationMessagePath: PATHS.result,
     securityContext: {
       ...CONFINED,
       capabilities: { drop: ['ALL'], add: identity.kind === 'root' ? capabilitiesOf(part) : undefined },
     },
     ...mounts,
   };
+  const annotations = moverAnnotations(settings, part.node);
+  if (spec.isEvictable) delete annotations[SAFE_TO_EVICT];
   const onNode = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [part.node.metadata.name] }] };
   return {
     apiVersion: 'v1',
@@ -213,9 +216,8 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
       namespace: claim.metadata.namespace,
       labels: moverLabels(operation, part.role, settings),
       annotations: {
-        ...moverAnnotations(settings, part.node),
-        ...Object.fromEntries(Object.entries(SCRIPT_FILES).map(([file, text]) => [scriptAnnotation(file), text])),
-        [PASSWD]: passwdOf(identity),
+        ...annotations,
+        [CODE_ANNOTATION]: agentCode,
         [REPLICA_ANNOTATION]: spec.replica,
         [CLAIM_ANNOTATION]: claim.metadata.name,
         [MADE_FOR]: spec.madeFor,
@@ -232,7 +234,7 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
       affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode] } } },
       securityContext: podSecurityOf(spec, part),
       volumes,
-      initContainers: nodeInstallers(settings, part, container),
+      initContainers: mayRelabel(spec, part) ? [labelCheck(spec, container)] : undefined,
       containers: [container],
     },
   };

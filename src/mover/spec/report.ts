@@ -1,112 +1,117 @@
-import type { Backlog } from './copy-time.ts';
+import {
+  boolean,
+  enum as oneOf,
+  number,
+  object,
+  optional,
+  pipe,
+  string,
+  transform,
+  type infer as Infer,
+} from 'zod/mini';
 
-const PHASES = [
-  'starting',
-  'listing',
-  'copying',
-  'verifying',
-  /** Between warm passes. */
-  'resting',
-  /** A receiver takes connections. */
-  'listening',
-  'done',
-  'failed',
-] as const;
+/** Text from a pod may hold the name of any file. */
+const text = pipe(
+  string(),
+  transform((value) => value.replace(/\p{Cc}/gu, '?')),
+);
 
-export type MoverPhase = (typeof PHASES)[number];
+const amount = object({
+  bytes: number(),
+  files: number(),
+  /** The part of `bytes` that is compared block by block. */
+  large: number(),
+});
 
-/** A mover's latest status. */
-export interface MoverReport {
-  phase: MoverPhase;
+/**
+ * What a mover measured while the replica ran. Rates are bytes per second, with FILE_WEIGHT added for each file, and 0
+ * until known.
+ */
+const backlog = object({
+  /** What changed during the last pass. */
+  behind: amount,
+  /** `behind`, plus every file that has changed in any pass. */
+  busy: amount,
+  whole: amount,
+  /** The number of entries in `whole` that aren't directories. */
+  dataFiles: optional(number()),
+  /** The bytes that the final pass can expect to write to large files. */
+  writes: number(),
+  /** Whether ctime shows which files changed. If not, the final pass reads everything. */
+  trustsCtime: boolean(),
+  listSeconds: number(),
+  /** For copying and verifying small files. */
+  fileRate: number(),
+  /** For reading large files, and for writing them. */
+  scanRate: number(),
+  writeRate: number(),
+});
+
+const failure = object({
+  cause: oneOf([
+    ...(['tools', 'relabels', 'memory', 'scratch', 'unreachable', 'bytes', 'inodes', 'space'] as const),
+    ...(['unreadable', 'owners', 'root', 'attributes', 'unsupported', 'mismatch', 'listing'] as const),
+    // A new mover may well succeed after these.
+    ...(['transfer', 'io', 'internal', 'stopped', 'ended'] as const),
+  ]),
+  message: text,
+  amounts: optional(object({ needed: number(), room: number(), files: optional(number()) })),
+});
+
+const report = object({
+  /** `resting` is between warm passes, and `listening` is a receiver that takes connections. */
+  phase: oneOf(['starting', 'listing', 'copying', 'resting', 'listening', 'done', 'failed']),
   /** In the current phase. */
-  bytesDone: number;
-  bytesTotal?: number;
-  filesTotal?: number;
+  bytesDone: number(),
+  bytesTotal: optional(number()),
+  filesTotal: optional(number()),
   /** The part of `bytesTotal` that is compared block by block. */
-  largeTotal?: number;
-  bytesPerSecond?: number;
-  phaseSeconds: number;
+  largeTotal: optional(number()),
+  bytesPerSecond: optional(number()),
+  phaseSeconds: number(),
   /** The warm copy has caught up as far as it can. */
-  caughtUp: boolean;
+  caughtUp: boolean(),
   /** The token of the last catch-up request that it has completed. */
-  answered?: string;
+  answered: optional(string()),
   /** When the last warm pass ended, in milliseconds since 1970 by the node's clock. */
-  lastPassAt?: number;
-  backlog?: Backlog;
+  lastPassAt: optional(number()),
+  backlog: optional(backlog),
   /** Set from the start of the final pass. */
-  holdId?: string;
-  verifiedBytes?: number;
+  holdId: optional(string()),
+  verifiedBytes: optional(number()),
+  /** What the final pass read from the old volume. */
+  readBytes: optional(number()),
   /** What the final pass wrote to large files or a device. */
-  writtenBytes?: number;
-  /**
-   * What an inspector found on the new volume. `data` means a device that has non-zero bytes but no known signature.
-   */
-  found?: { kind: string; description: string };
-  failure?: { cause: string; message: string };
-}
+  writtenBytes: optional(number()),
+  /** What an inspector found on the new volume. `data` is a device with non-zero bytes but no known signature. */
+  found: optional(object({ kind: oneOf(['nothing', 'data', 'contents']), description: text })),
+  failure: optional(failure),
+});
+
+/** A mover's latest status, which it writes to its log as one line of JSON. */
+export type MoverReport = Infer<typeof report>;
+export type MoverPhase = MoverReport['phase'];
+export type MoverFailure = Infer<typeof failure>;
+export type FailureCause = MoverFailure['cause'];
+export type Backlog = Infer<typeof backlog>;
+export type Amount = Infer<typeof amount>;
 
 /** Enough of a mover's log for `readMoverReport`: every line of it stands alone. */
 export const REPORT_TAIL_LINES = 5;
 
-const LINE = /^mover ((?:\w+=\S* )*?)(?:message=(.*) )?end$/;
-
-function backlogIn(fields: Map<string | undefined, string | undefined>, figure: (key: string) => number): Backlog {
-  return {
-    behind: { bytes: figure('bytesBehind'), files: figure('filesBehind'), large: figure('largeBehind') },
-    busy: { bytes: figure('bytesBusy'), files: figure('filesBusy'), large: figure('largeBusy') },
-    whole: { bytes: figure('bytes'), files: figure('files'), large: figure('largeBytes') },
-    dataFiles: fields.has('dataFiles') ? figure('dataFiles') : undefined,
-    writes: figure('writes'),
-    trustsCtime: fields.get('trust') === 'ctime',
-    copiesBlocks: fields.get('blocks') === 'yes',
-    listSeconds: figure('listMs') / 1000,
-    copyRate: figure('copyRate'),
-    checkRate: figure('checkRate'),
-    scanRate: figure('scanRate'),
-    writeRate: figure('writeRate'),
-  };
-}
-
 function readLine(line: string): MoverReport | undefined {
-  const match = LINE.exec(line);
-  if (!match) return undefined;
-  const [, pairs = '', message = ''] = match;
-  const fields = new Map([...pairs.matchAll(/(\w+)=(\S+)/g)].map(([, key, value]) => [key, value]));
-  const phase = PHASES.find((known) => known === fields.get('phase'));
-  if (!phase) return undefined;
-  const amount = (key: string): number | undefined =>
-    /^\d+$/.test(fields.get(key) ?? '') ? Number(fields.get(key)) : undefined;
-
-  const passedAt = amount('passedAt');
-  const printable = message.replace(/\p{Cc}/gu, '?');
-  const found = fields.get('found');
-  const bytesDone = amount('done') ?? 0;
-  const elapsedMs = amount('ms');
-  return {
-    phase,
-    bytesDone,
-    bytesTotal: amount('total'),
-    filesTotal: amount('entries'),
-    largeTotal: amount('large'),
-    bytesPerSecond: elapsedMs && bytesDone ? Math.round((bytesDone * 1000) / elapsedMs) : undefined,
-    phaseSeconds: (elapsedMs ?? 0) / 1000,
-    caughtUp: fields.get('caughtUp') === 'yes',
-    answered: fields.get('answered'),
-    lastPassAt: passedAt === undefined ? undefined : passedAt * 1000,
-    backlog: passedAt === undefined ? undefined : backlogIn(fields, (key) => amount(key) ?? 0),
-    holdId: fields.get('hold'),
-    verifiedBytes: amount('verified'),
-    writtenBytes: amount('wrote'),
-    found: found === undefined ? undefined : { kind: found, description: printable },
-    failure: phase === 'failed' ? { cause: fields.get('cause') ?? 'unknown', message: printable } : undefined,
-  };
+  try {
+    return report.parse(JSON.parse(line));
+  } catch {
+    return undefined;
+  }
 }
 
 /** The latest report in a mover's log or termination message. Undefined if it has said nothing yet. */
 export function readMoverReport(log: string): MoverReport | undefined {
   for (const line of log.split('\n').reverse()) {
-    const report = readLine(line);
-    if (report) return report;
+    const found = readLine(line);
+    if (found) return found;
   }
   return undefined;
 }

@@ -59,7 +59,7 @@ export function steeringPod(
       annotations: { ...settings.moverTemplate?.metadata?.annotations, ...MESH_ANNOTATIONS },
     },
     spec: {
-      ...idleSpec(settings, { application: replica.spec, node, terms }, ['sleep', String(seconds)]),
+      ...idleSpec(settings, { application: replica.spec, node, terms }),
       activeDeadlineSeconds: seconds,
       terminationGracePeriodSeconds: 0,
       // Never Ready, so that no PodDisruptionBudget counts it as a healthy replica.

@@ -42,10 +42,10 @@ export const findingOfSet = (board: RunDisplayState, set: string, finding: Findi
 function finishedText(before: ReplicaRow | undefined, after: ReplicaRow): string | undefined {
   if (before?.step === after.step) return undefined;
   if (after.step === 'done' || after.step === 'failed') return stepText(after);
-  const { copying = 0, verifying = 0, prepared } = after.spent;
+  const { copying = 0, prepared } = after.spent;
   // Only the first copy gets a line. Later passes that copy the changes don't.
-  if (after.step === 'prepared' && prepared === undefined && copying + verifying > 0) {
-    return `copied ahead in ${formatDuration(copying + verifying)}${after.detail ? `, ${after.detail}` : ''}`;
+  if (after.step === 'prepared' && prepared === undefined && copying > 0) {
+    return `copied ahead in ${formatDuration(copying)}${after.detail ? `, ${after.detail}` : ''}`;
   }
   return undefined;
 }

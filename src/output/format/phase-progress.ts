@@ -17,7 +17,6 @@ export const PHASE_WORDS: Partial<Record<WorkPhase, string>> = {
 const PHASE_OF: Partial<Record<ReplicaStep, WorkPhase>> = {
   provisioning: 'ahead',
   copying: 'ahead',
-  verifying: 'ahead',
   snapshotting: 'ahead',
   expanding: 'in-place',
   modifying: 'in-place',

@@ -110,19 +110,22 @@ const volumeOf = ({ volume, claim, size, storageClass, keptAt }: KeptVolume): ob
 const snapshotOf = ({ snapshot, claim, size, keptAt }: KeptSnapshot): object => ({ snapshot, claim, size, keptAt });
 
 const replicasOf = (set: SetResult): object[] =>
-  set.replicas.map(({ name, state, downtimeSeconds, node, zone, verifiedBytes, writtenBytes, ...times }) => ({
-    name,
-    namespace: set.namespace,
-    statefulSet: set.name,
-    state,
-    downtimeSeconds: rounded(downtimeSeconds),
-    node,
-    zone,
-    verifiedBytes,
-    writtenBytes,
-    expectedDowntimeSeconds: times.expectedDowntime && range(times.expectedDowntime),
-    finalCopySeconds: times.finalCopySeconds && rounded(times.finalCopySeconds),
-  }));
+  set.replicas.map(
+    ({ name, state, downtimeSeconds, node, zone, verifiedBytes, readBytes, writtenBytes, ...times }) => ({
+      name,
+      namespace: set.namespace,
+      statefulSet: set.name,
+      state,
+      downtimeSeconds: rounded(downtimeSeconds),
+      node,
+      zone,
+      verifiedBytes,
+      readBytes,
+      writtenBytes,
+      expectedDowntimeSeconds: times.expectedDowntime && range(times.expectedDowntime),
+      finalCopySeconds: times.finalCopySeconds && rounded(times.finalCopySeconds),
+    }),
+  );
 
 function observedOf(set: SetResult): object | undefined {
   const observed = observedIn(set);

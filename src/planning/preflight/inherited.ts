@@ -5,7 +5,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Session } from '../session.ts';
 
-type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'helperImage' | 'pauseDeployment'>;
+type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'pauseDeployment'>;
 
 const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string } = {
   allowCopy: () => '--allow-copy',
@@ -26,11 +26,6 @@ const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string }
   bytesPerSecond: (rate) => `--bwlimit ${rate}`,
   moverPullSecret: (name) => `--mover-pull-secret ${shellWord(String(name))}`,
 };
-
-const IMAGES = [
-  ['moverImage', 'mover'],
-  ['helperImage', 'helper'],
-] as const;
 
 /** Names every setting that comes from the journal, and isn't the default. Anyone in the namespace may have put it there. */
 export function inheritedOverrides({ given }: Session, inherited: JournaledSettings): Finding[] {
@@ -69,16 +64,11 @@ export function inheritedFindings(
       message: `The operation began with --${flag}, and commands are never run from the journal.`,
       fix: `Give --${flag} ${placeholderOf(flag)} again.`,
     }));
-  const named = IMAGES.filter(
-    ([key]) => work.copies && !given[key] && settings[key] && settingsFrom(given, settings)[key] === settings[key],
-  ).filter(([key]) => settings[key] !== settingsFrom({})[key]);
+  const { moverImage } = settingsFrom({}, settings);
+  if (!work.copies || given.moverImage || moverImage === settingsFrom({}).moverImage) return findings;
+  const message = `The journal names the mover image ${moverImage}, which will mount the volumes.`;
   return [
     ...findings,
-    ...named.map(([key, role]): Finding => ({
-      id: 'journal-image',
-      severity: 'warning',
-      message: `The journal names the ${role} image ${settings[key]}, which will mount the volumes.`,
-      fix: `To use another, give --${role}-image.`,
-    })),
+    { id: 'journal-image', severity: 'warning', message, fix: 'To use another, give --mover-image.' },
   ];
 }

@@ -16,7 +16,7 @@ describe.concurrent('the inspector', () => {
     ['a hidden file', ': >.lock', 'contents', '.lock'],
     ['an empty folder', 'mkdir pgdata', 'contents', 'pgdata'],
     ['a dangling link', 'ln -s nowhere link', 'contents', 'link'],
-    ['a name that spells a report', `: >"$(printf 'x\\nmover phase=done found=nothing end\\033')"`, 'contents', 'x'],
+    ['a name that spells a report', `: >"$(printf 'x\\n{"phase":"done"}\\033')"`, 'contents', 'x?{"phase":"done"}?'],
     ['many files', 'touch $(seq 20)', 'contents', /^(\d+, ){5}and more$/],
   ])('finds %s', async ([, script, kind, description], { open }) => {
     const rig = open();
@@ -34,7 +34,7 @@ describe.concurrent('the inspector', () => {
     ["an application's own bytes", put(9000, 'ledger'), 'data', /first/],
     ['bytes at the end', put(4 * 2 ** 20 - 10, 'label'), 'data', /last/],
   ])('on a device, finds %s', async ([, script, kind, description], { open }) => {
-    const rig = open({ env: { BLOCK: 'yes', TARGET: '/target/disk' } });
+    const rig = open({ config: { isBlock: true } });
     sh(rig.target, `truncate -s 4M disk; ${script}`);
     expect((await rig.inspect()).found).toEqual({ kind, description: expect.stringMatching(description) });
   });

@@ -1,12 +1,14 @@
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { describe } from 'vitest';
 import { expectSameTrees, raw } from '../../support/file-tree.ts';
-import { age, during, test } from './rig.ts';
+import { AFTER_COPY, AFTER_LISTING, age, during, restart, test } from './rig.ts';
 
 const SEED = Number(process.env.STS_MOVER_SEED ?? 20);
-const CASES = Number(process.env.STS_MOVER_CASES ?? 8);
-const NAMES = ['a', 'b', 'c', 'd', '#e', ';f', 'g\nh', '\xe9\xff', 'i\\#012', ' . '];
+const CASES = Number(process.env.STS_MOVER_CASES ?? 6);
+const NAMES = ['a', 'b', 'c', 'd', '#e', ';f', 'g\nh', '\xe9\xff', 'i\\#012', ' . ', 'a b', 'a\x01', 'x'.repeat(255)];
 const GROWTH = ['file', 'file', 'file', 'directory', 'directory', 'link', 'symlink'] as const;
 const KINDS = [
   ...GROWTH,
@@ -19,6 +21,9 @@ const KINDS = [
   'unlink',
   'chmod',
   'retype',
+  'acl',
+  'xattr',
+  'escape',
 ] as const;
 
 const change = (kinds: readonly (typeof KINDS)[number][]) =>
@@ -31,11 +36,16 @@ const change = (kinds: readonly (typeof KINDS)[number][]) =>
 const changes = fc.array(change(KINDS), { minLength: 2, maxLength: 6 });
 const story = fc.record({
   tree: fc.array(change(GROWTH), { minLength: 60, maxLength: 60 }),
-  rounds: fc.array(fc.record({ beforeCopy: changes, beforeCheck: changes, afterCheck: changes, between: changes }), {
-    minLength: 2,
-    maxLength: 2,
-  }),
-  cutShort: fc.boolean(),
+  rounds: fc.array(
+    fc.record({
+      afterListing: changes,
+      midway: changes,
+      afterCopy: changes,
+      between: changes,
+      calls: fc.noBias(fc.nat(400)),
+    }),
+    { minLength: 2, maxLength: 2 },
+  ),
 });
 
 function walk(folder: string): { file: string; stat: fs.Stats }[] {
@@ -77,6 +87,15 @@ function apply(root: string, { kind, first, second, name }) {
   if (kind === 'rewrite' && file) write(file, second);
   if (kind === 'append' && file) fs.appendFileSync(raw(file), '+');
   if (kind === 'chmod' && file) fs.chmodSync(raw(file), 0o600 | (second & 0o177));
+  if ((kind === 'acl' || kind === 'xattr') && (second % 2 ? file : left)) {
+    using opened = {
+      fd: fs.openSync(raw(second % 2 ? file : left), 'r'),
+      [Symbol.dispose]: () => fs.closeSync(opened.fd),
+    };
+    const acl = ['setfacl', ...(first % 3 ? ['-m', `${second % 2 ? '' : 'd:'}u:${process.getuid()}:r`] : ['-b'])];
+    const [program, ...args] = kind === 'acl' ? acl : ['setfattr', '-n', `user.${first % 3}`, '-v', String(second)];
+    execFileSync(program, [...args, '/proc/self/fd/3'], { stdio: ['ignore', 'ignore', 'inherit', opened.fd] });
+  }
   if (kind === 'rename' && isFree && any && !within(fresh, any)) move(any, fresh);
   if (kind === 'unlink' && file) {
     fs.writeFileSync(raw(root, 'spare'), fs.readFileSync(raw(file)));
@@ -88,10 +107,11 @@ function apply(root: string, { kind, first, second, name }) {
     move(right, left);
     move(`${root}/spare`, right);
   }
-  if ((kind === 'remove' || kind === 'retype') && any) {
+  if (['remove', 'retype', 'escape'].includes(kind) && any) {
     for (const each of entries.filter((entry) => within(entry.file, any)).reverse()) {
       (each.stat.isDirectory() ? fs.rmdirSync : fs.unlinkSync)(raw(each.file));
     }
+    if (kind === 'escape') fs.symlinkSync(['/hooks', '/target', '..'][second % 3], raw(any));
     if (kind === 'retype' && second % 2) fs.mkdirSync(raw(any));
     else if (kind === 'retype') fs.symlinkSync(NAMES[second % 4], raw(any));
   }
@@ -100,37 +120,43 @@ function apply(root: string, { kind, first, second, name }) {
 const stories = await fc.sample(story, { seed: SEED, numRuns: CASES });
 
 describe.concurrent(`a random tree with random changes (seed ${SEED})`, { timeout: 180_000 }, () => {
-  test.for(stories.map((each, index) => ({ ...each, index, link: index % 4 === 3 ? 'ssh' : 'local' })))(
-    'is identical after the final pass: case $index, $link',
-    async ({ tree, rounds, cutShort, link }, { open }) => {
-      const rig = open({ link });
-      const all = (list) => list.forEach((each) => apply(rig.source, each));
-      all(tree);
-      let mover;
-      for (const round of rounds) {
-        // So that every pass has something to copy.
-        fs.appendFileSync(`${rig.source}/log`, '.');
-        await age();
-        const isLast = cutShort && round === rounds.at(-1);
-        const moments = [
-          during(rig, 'before-copy', () => all(round.beforeCopy)),
-          during(rig, 'before-check', async () => {
-            all(round.beforeCheck);
-            if (!isLast) return;
-            rig.signal('final the-hold changed');
-            await mover.reported(({ holdId }) => holdId);
-          }),
-          isLast || during(rig, 'after-check', () => all(round.afterCheck)),
-        ];
-        const token = rig.ask();
-        mover ??= await rig.start();
-        await Promise.all(moments);
-        if (isLast) break;
-        await mover.reported(({ answered }) => answered === token);
-        all(round.between);
+  const cases = stories.map((each, index) => ({
+    ...each,
+    index,
+    link: index % 2 ? 'tls' : 'local',
+    ending: ['rest', 'cut short', 'kill'][index % 3],
+  }));
+  test.for(cases)('is identical after the final pass: case $index, $link, $ending', async (story, { open }) => {
+    const { tree, rounds, ending, link } = story;
+    const rig = open({ link });
+    const all = (list) => list.forEach((each) => apply(rig.source, each));
+    all(tree);
+    let mover;
+    for (const round of rounds) {
+      // So that every pass has something to copy.
+      fs.writeFileSync(`${rig.source}/log-${rounds.indexOf(round)}`, '.');
+      await age();
+      const { promise: unless, resolve: endRound } = Promise.withResolvers();
+      const how = round === rounds.at(-1) ? ending : 'rest';
+      async function midway() {
+        all(round.midway);
+        if (how === 'kill') mover = await restart(rig);
+        if (how === 'cut short') rig.signal('final the-hold changed');
+        if (how !== 'rest') await sleep(100, endRound());
       }
-      await rig.finish(mover);
-      expectSameTrees(rig);
-    },
-  );
+      const moments = [
+        how !== 'cut short' && during(rig, AFTER_LISTING, () => all(round.afterListing), { unless }),
+        during(rig, 'call', midway, { skips: round.calls, unless }),
+        how === 'rest' && during(rig, AFTER_COPY, () => all(round.afterCopy), { unless }),
+      ];
+      const token = rig.ask();
+      mover ??= await rig.start();
+      const answer = mover.reported(({ answered }) => answered === token);
+      await Promise.race([unless, how === 'rest' ? answer : answer.catch(() => sleep(500))]).finally(endRound);
+      await Promise.all(moments);
+      if (how !== 'cut short') all(round.between);
+    }
+    await rig.finish(mover);
+    expectSameTrees(rig);
+  });
 });

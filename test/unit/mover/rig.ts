@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -10,56 +11,54 @@ import { until } from '../../../scripts/sandbox/until.ts';
 /** Waits until the mover would trust the ctime of what was just written. */
 export const age = () => sleep(FRESH_MS);
 
-type Moment = 'before-copy' | 'before-check' | 'after-check';
+/** A warm pass flushes the source between its listing and its copy, and flushes the target at its end. */
+export const [AFTER_LISTING, AFTER_COPY] = ['syncfs-source', 'syncfs-target'];
 
-/** Puts a stand-in for rsync first on the mover's PATH, which runs a script at each moment of a pass. */
-export function hook(rig: Rig, moment: Moment, script: string) {
-  const shim = `#!/bin/sh
-at() { [ ! -e "/hooks/$1" ] || . "/hooks/$1"; }
-case "$*" in
-  *--server* | *--version* | *trial) exec /usr/bin/rsync "$@" ;;
-  *--checksum*) at before-check; /usr/bin/rsync "$@" || exit; case "$*" in *batches/last*) at after-check ;; esac ;;
-  *) at before-copy; exec /usr/bin/rsync "$@" ;;
-esac`;
-  fs.writeFileSync(path.join(rig.hooks, moment), script);
-  if (!fs.existsSync(path.join(rig.hooks, 'rsync')))
-    fs.writeFileSync(path.join(rig.hooks, 'rsync'), shim, { mode: 0o755 });
+/**
+ * Runs JavaScript in the agent whenever it comes to a moment: a C function, `read-` or `write-` and a volume, or `call`
+ * for any of them. hooks.cjs has the details.
+ */
+export function hook(rig: Rig, moment: string, script: string) {
+  fs.writeFileSync(path.join(rig.hooks, `${moment}.next`), script);
+  fs.renameSync(path.join(rig.hooks, `${moment}.next`), path.join(rig.hooks, moment));
 }
 
-/** Stops the mover when it next comes to that moment, and lets it go on once `meanwhile` has run. */
-export async function during(rig: Rig, moment: Moment, meanwhile: () => unknown) {
-  const reached = path.join(rig.hooks, `${moment}.reached`);
-  fs.rmSync(reached, { force: true });
-  hook(rig, moment, `: >/hooks/${moment}.reached; while [ -e /hooks/${moment} ]; do sleep 0.02; done`);
-  await until(`the mover to come to ${moment}`, () => fs.existsSync(reached), 50);
-  await meanwhile();
-  fs.rmSync(path.join(rig.hooks, moment));
+export const unhook = (rig: Rig, moment: string) => fs.rmSync(path.join(rig.hooks, moment), { force: true });
+
+/**
+ * Stops the agent when it next comes to that moment, and lets it go on once `meanwhile` has run. It skips the moment
+ * `skips` times first. Resolves to false if `unless` settles before that.
+ */
+export async function during(
+  rig: Rig,
+  moment: string,
+  meanwhile: () => unknown,
+  { skips = 0, unless = undefined } = {},
+) {
+  const id = randomUUID();
+  const reached = path.join(rig.hooks, id);
+  hook(
+    rig,
+    moment,
+    `if ((state['${id}'] = (state['${id}'] ?? 0) + 1) <= ${skips}) return;
+     fs.closeSync(fs.openSync('/hooks/${id}', 'a'));
+     while (!fs.existsSync('/hooks/${id}.over')) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);`,
+  );
+  let isTooLate = false;
+  void unless?.catch(() => undefined).then(() => (isTooLate = true));
+  await until(`the mover to come to ${moment}`, () => isTooLate || fs.existsSync(reached), 50);
+  const wasReached = fs.existsSync(reached);
+  if (wasReached) await meanwhile();
+  unhook(rig, moment);
+  fs.writeFileSync(`${reached}.over`, '');
+  return wasReached;
 }
 
-/** The next helper that writes so many times is killed halfway through that write. */
-export function killHelperAtWrite(rig: Rig, count: number) {
-  const preload = `const fs = require('node:fs');
-const open = fs.promises.open;
-let left = fs.existsSync('/hooks/doomed') ? Number(fs.readFileSync('/hooks/doomed', 'utf8')) : NaN;
-fs.promises.open = async (...args) => {
-  const handle = await open(...args);
-  const write = handle.write.bind(handle);
-  handle.write = (data, from, length, at) => {
-    if (--left !== 0) return write(data, from, length, at);
-    fs.writeSync(handle.fd, data, from, length >> 1, at);
-    fs.unlinkSync('/hooks/doomed');
-    process.kill(process.pid, 'SIGKILL');
-  };
-  return handle;
-};`;
-  if (!fs.existsSync(path.join(rig.hooks, 'node'))) {
-    fs.writeFileSync(path.join(rig.hooks, 'preload.cjs'), preload);
-    const shim = '#!/bin/sh\nexec /usr/local/bin/node --require /hooks/preload.cjs "$@"';
-    fs.writeFileSync(path.join(rig.hooks, 'node'), shim, { mode: 0o755 });
-  }
-  const doomed = path.join(rig.hooks, 'doomed');
-  fs.writeFileSync(doomed, String(count));
-  return { hasDied: () => !fs.existsSync(doomed), spare: () => fs.rmSync(doomed, { force: true }) };
+/** Kills both movers, as if their nodes had, and starts new ones. */
+export async function restart(rig: Rig) {
+  await Promise.all(rig.movers.map((mover) => mover.kill()));
+  rig.port = undefined;
+  return rig.start();
 }
 
 /** A program that keeps files mapped, so that its later writes are to pages that it has written before. */
@@ -87,7 +86,12 @@ while (line := sys.stdin.readline()):
 export const test = base.extend<{ open: (options?: RigOptions) => Rig }>({
   open: async ({ task: _task }, use) => {
     const rigs: Rig[] = [];
-    await use((options) => rigs[rigs.push(new Rig(options)) - 1]!);
+    await use((options) => {
+      const rig = new Rig({ ...options, env: { NODE_OPTIONS: '--require /hooks/hooks.cjs', ...options?.env } });
+      fs.copyFileSync(path.join(import.meta.dirname, 'hooks.cjs'), path.join(rig.hooks, 'hooks.cjs'));
+      rigs.push(rig);
+      return rig;
+    });
     for (const rig of rigs) await rig.close();
   },
 });

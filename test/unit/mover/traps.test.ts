@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
 import { expectSameTrees, sh } from '../../support/file-tree.ts';
-import { age, during, mappedWriter, test } from './rig.ts';
+import { AFTER_COPY, AFTER_LISTING, age, during, mappedWriter, test } from './rig.ts';
 
 /** Every file has the same size and mtime. */
 const TREE = `mkdir -p left/deep right/deep '#innodb_redo'
@@ -23,7 +23,7 @@ async function openAged(open) {
 describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
   test.for([
     ['a file changes but keeps its size and mtime', rewrite('left/deep/f')],
-    ['names that rsync takes for comments change', `${rewrite('#innodb_redo/#ib')}; ${rewrite(';semi')}`],
+    ['names that start with # or ; change', `${rewrite('#innodb_redo/#ib')}; ${rewrite(';semi')}`],
     ['files and directories are deleted', 'rm lone; rm -r right'],
     ['two directories swap names', SWAP],
     ['a hard link is broken, with the same content', 'cp -p two copy; mv copy two'],
@@ -49,8 +49,8 @@ describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
 describe.concurrent('during a warm pass', { timeout: 120_000 }, () => {
   test('two directories are swapped, and swapped back once it has verified', async ({ open }) => {
     const rig = await openAged(open);
-    const swapped = during(rig, 'before-copy', () => sh(rig.source, SWAP));
-    const back = during(rig, 'after-check', () => sh(rig.source, SWAP));
+    const swapped = during(rig, AFTER_LISTING, () => sh(rig.source, SWAP));
+    const back = during(rig, AFTER_COPY, () => sh(rig.source, SWAP));
     const [mover] = await Promise.all([rig.prepared(), swapped, back]);
     await rig.finish(mover);
     expectSameTrees(rig);
@@ -58,7 +58,7 @@ describe.concurrent('during a warm pass', { timeout: 120_000 }, () => {
 
   test('a directory that is merely busy leaves its files clean', async ({ open }) => {
     const rig = await openAged(open);
-    const busy = during(rig, 'before-check', () => sh(rig.source, 'echo >right/deep/new'));
+    const busy = during(rig, 'write-target', () => sh(rig.source, 'echo >right/deep/new'));
     const [mover] = await Promise.all([rig.prepared(), busy]);
     // Only the new file's one byte.
     expect(mover.reports.at(-1).backlog.behind.bytes).toBe(1);
@@ -66,10 +66,36 @@ describe.concurrent('during a warm pass', { timeout: 120_000 }, () => {
 
   test('entries vanish, or turn into something else', async ({ open }) => {
     const rig = await openAged(open);
-    const change = during(rig, 'before-copy', () => sh(rig.source, 'rm lone; rm -r right; ln -s left right'));
+    const change = during(rig, AFTER_LISTING, () => sh(rig.source, 'rm lone; rm -r right; ln -s left right'));
     const [mover] = await Promise.all([rig.prepared(), change]);
     sh(rig.source, 'rm right');
     await rig.finish(mover);
+    expectSameTrees(rig);
+  });
+
+  // Each `skips` is a different point between the listing of the entries and the reading of them.
+  test.for([0, 1, 2, 3, 5, 8])(
+    'the tree is swapped for symlinks out of the volume, after %d opens',
+    async (skips, { open }) => {
+      const rig = await openAged(open);
+      sh(rig.source, 'head -c 2M /dev/urandom >right/large');
+      sh(rig.hooks, 'mkdir -p outside/deep; cd outside; for file in f deep/f large; do echo SECRET >$file; done');
+      const swap = `for name in left right; do rm -r $name; ln -s /hooks/outside $name; done; ln -sf /hooks/outside/f lone`;
+      const swapped = during(rig, 'openat-source', () => sh(rig.source, swap), { skips });
+      const [mover] = await Promise.all([rig.prepared(), swapped]);
+      expect(sh(rig.target, 'grep -r SECRET . || :')).toBe('');
+      await rig.finish(mover);
+      expectSameTrees(rig);
+    },
+  );
+
+  test('a directory on the new volume is swapped for a symlink out of it', async ({ open }) => {
+    const rig = await openAged(open);
+    sh(rig.hooks, 'mkdir -p outside/deep');
+    const swap = 'rm -r right; ln -s /hooks/outside right';
+    const [mover] = await Promise.all([rig.prepared(), during(rig, 'write-target', () => sh(rig.target, swap))]);
+    await rig.finish(mover);
+    expect(sh(rig.hooks, 'find outside ! -type d')).toBe('');
     expectSameTrees(rig);
   });
 

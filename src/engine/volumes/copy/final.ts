@@ -6,7 +6,7 @@ import { leastSecondsFor } from '../../../mover/spec/copy-time.ts';
 import { SIGNAL } from '../../../mover/spec/names.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { TurnAborted } from '../../context/errors.ts';
-import type { WaitResult, Run } from '../../context/run.ts';
+import type { Run, WaitResult } from '../../context/run.ts';
 import { boundVolumeOf, readEndpoints } from '../staging/endpoints.ts';
 import { routeFinder, type Route } from '../staging/route.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
@@ -20,9 +20,9 @@ const EAGER_MS = 15_000;
 /** Estimates from this pass's rate once it has one, and until then from the rates of the earlier passes. */
 function leastSecondsLeft(report: MoverReport): number {
   const { phase, backlog, bytesTotal: bytes = 0, filesTotal: files = 0, largeTotal: large = 0 } = report;
-  if (phase !== 'copying' && phase !== 'verifying') return 0;
+  if (phase !== 'copying') return 0;
   if (report.phaseSeconds >= 2 && report.bytesPerSecond) return (bytes - report.bytesDone) / report.bytesPerSecond / 2;
-  const isMeasured = phase === 'copying' && backlog && backlog.checkRate + backlog.writeRate + backlog.scanRate > 0;
+  const isMeasured = backlog && backlog.fileRate + backlog.writeRate + backlog.scanRate > 0;
   return isMeasured ? leastSecondsFor(backlog, { bytes, files, large }) - report.phaseSeconds : 0;
 }
 
@@ -70,7 +70,8 @@ export async function ensureFinalCopy(
           `The run was interrupted after the final copy of ${volume.claim}, which may have changed since, so the run will try ${replica.name} again.`,
         );
       }
-      Object.assign(old.swap, { verifiedBytes: state.report.verifiedBytes, writtenBytes: state.report.writtenBytes });
+      const { verifiedBytes, readBytes, writtenBytes } = state.report;
+      Object.assign(old.swap, { verifiedBytes, readBytes, writtenBytes });
       pending.delete(volume);
     }
     watched.add(volume);

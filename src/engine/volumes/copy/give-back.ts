@@ -17,7 +17,6 @@ import { isBoundTo, withoutOwnerMarks } from '../retain.ts';
 import { isOriginalInService, removeStagingClaim } from '../staging/discard.ts';
 import type { CopyEndpoints } from '../staging/endpoints.ts';
 import { protectFromDeletion } from '../staging/protect.ts';
-import { logReader } from './logs.ts';
 import { readMovers, removeMovers } from './remove.ts';
 import { MoverSupervisor } from './supervisor.ts';
 
@@ -48,10 +47,9 @@ async function wipe(run: Run, replica: ReplicaPlan, ends: CopyEndpoints, volume:
     const left = 'report' in state ? state.report.found : undefined;
     if (left?.kind === 'nothing') return DONE;
     if (left) throw new Problem('failed', `It still holds ${left.description}.`);
-    const log = movers.wiper && (await logReader(run)(movers.wiper));
     return {
       ...waitFor(`the copy to be erased from PV ${volume.metadata.name}`),
-      progress: log?.trim().split('\n').at(-1),
+      progress: 'report' in state ? String(state.report.bytesDone) : undefined,
     };
   });
 }

@@ -4,8 +4,8 @@ import type { Pod } from '../../../model/objects.ts';
 import { isFinished, podProblemOf } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { IMAGE_FIX } from '../../../mover/spec/failure.ts';
-import { MOVER_CONTAINER, NODE_ANNOTATION } from '../../../mover/spec/names.ts';
-import { readMoverReport, type MoverReport } from '../../../mover/spec/report.ts';
+import { LABEL_CHECK, MOVER_CONTAINER, NODE_ANNOTATION } from '../../../mover/spec/names.ts';
+import { readMoverReport, type MoverFailure, type MoverReport } from '../../../mover/spec/report.ts';
 import type { Run } from '../../context/run.ts';
 import type { CopyEndpoints } from '../staging/endpoints.ts';
 import type { ErrorTimer } from '../staging/error-timer.ts';
@@ -13,19 +13,27 @@ import type { ReadLog } from './logs.ts';
 import { deleteMoverPods } from './remove.ts';
 
 export type Health =
-  | { state: 'starting' }
-  | { state: 'running' | 'done'; report: MoverReport }
-  | { state: 'dead'; failure: NonNullable<MoverReport['failure']> };
+  { state: 'starting' } | { state: 'running' | 'done'; report: MoverReport } | { state: 'dead'; failure: MoverFailure };
 
-const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
-/** The runtime could not start `sh`, or `sh` could not run a script. */
-const START_FAILURES = [126, 127, 128];
+/** How long the kubelet may keep trying to pull the image. A registry can be down or rate-limited for a moment. */
+const PULL_SECONDS: Record<string, number> = {
+  ErrImagePull: 60,
+  ImagePullBackOff: 60,
+  InvalidImageName: 0,
+  ErrImageNeverPull: 0,
+};
+/** The runtime could not start `node`, or `node` could not load the agent, which reports any later failure itself. */
+const START_FAILURES = [1, 9, 126, 127, 128];
 
 type ContainerState = NonNullable<NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number]['state']>;
 
 /** Reads the mover's container, not the pod's phase, because an injected sidecar can keep running after it. */
-const stateOf = (pod: Pod): ContainerState =>
-  pod.status?.containerStatuses?.find(({ name }) => name === MOVER_CONTAINER)?.state ?? {};
+function stateOf({ status }: Pod): ContainerState {
+  const failedCheck = status?.initContainerStatuses?.find(
+    ({ name, state }) => name === LABEL_CHECK && state?.terminated?.exitCode,
+  );
+  return (failedCheck ?? status?.containerStatuses?.find(({ name }) => name === MOVER_CONTAINER))?.state ?? {};
+}
 
 export async function healthOf(pod: Pod, readLog: ReadLog): Promise<Health> {
   const { running, terminated } = stateOf(pod);
@@ -48,7 +56,9 @@ export async function whyNotStarted(run: Run, pod: Pod, timer: ErrorTimer): Prom
   const { running } = stateOf(pod);
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   for (const { image, state: { waiting } = {} } of [...initContainerStatuses, ...containerStatuses]) {
-    if (!PULL_FAILURES.includes(waiting?.reason ?? '')) continue;
+    const patience = Math.min(PULL_SECONDS[waiting?.reason ?? ''] ?? NaN, run.settings.timeoutSeconds / 2);
+    if (Number.isNaN(patience)) continue;
+    if (timer.secondsOf(`pulling ${uid}`) < patience) return waiting?.message ?? waiting?.reason;
     throw new Problem('failed', `The mover's image ${image} can't be pulled on ${pod.spec.nodeName}.`, {
       id: 'mover-image',
       clusterSaid: waiting?.message ?? waiting?.reason,

@@ -2,12 +2,11 @@ import { NAMESPACES, NETWORK_POLICIES, PODS, SECRETS } from '../../../kube/kinds
 import { requireSet, unlessForbidden } from '../../../kube/read.ts';
 import type { Pod } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
-import { isHeld } from '../../../model/pods.ts';
 import { failedCheck, Problem } from '../../../model/problem.ts';
 import { wouldBeRelabelled } from '../../../model/selinux.ts';
 import { keysSecret, moverPolicy } from '../../../mover/spec/connection.ts';
 import { preemptionFindings } from '../../../mover/spec/copies.ts';
-import { moverPod, readsOthersData, type MoverPart, type MoverSpec } from '../../../mover/spec/pod.ts';
+import { mayRelabel, moverPod, readsOthersData, type MoverPart, type MoverSpec } from '../../../mover/spec/pod.ts';
 import { admittedSpec } from '../../../planning/preflight/mover-admission.ts';
 import type { Run } from '../../context/run.ts';
 import type { CopyEndpoints } from '../staging/endpoints.ts';
@@ -54,15 +53,19 @@ async function ensureAccess(run: Run, claim: string): Promise<void> {
 /**
  * The plan avoids SELinux relabelling with a cold copy, but the replica may have started or moved since it was made.
  */
-function requireNoRelabelling({ application, volume }: MoverSpec, part: MoverPart): void {
-  if (part.role !== 'source' || !part.owner || isHeld(part.owner)) return;
-  if (!wouldBeRelabelled(application, volume.template, part.node)) return;
+function requireNoRelabelling(spec: MoverSpec, part: MoverPart): void {
+  const { application, volume } = spec;
+  if (!mayRelabel(spec, part) || !wouldBeRelabelled(application, volume.template, part.node)) return;
   const message = `${part.node.metadata.name} enforces SELinux, so a mover pod would relabel the files of ${volume.claim} while its replica uses them.`;
   throw new Problem('failed', message, {
     id: 'mover-relabels',
     fix: 'Give the application a seLinuxOptions.level, or add --cold.',
   });
 }
+
+/** GKE Autopilot adds a term to a pod that asks not to be evicted, and the pod may then be scheduled on any node that matches. */
+const hasOtherNodeTerms = ({ spec }: Pod): boolean =>
+  (spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms.length ?? 0) > 1;
 
 export async function launchMover(run: Run, spec: MoverSpec, part: MoverPart): Promise<Pod | undefined> {
   requireNoRelabelling(spec, part);
@@ -72,5 +75,5 @@ export async function launchMover(run: Run, spec: MoverSpec, part: MoverPart): P
   const [refusal] = preemptionFindings(admitted, [spec.application]);
   if (refusal) throw failedCheck(refusal, refusal.message);
   const getsFsGroup = readsOthersData(part) && admitted.spec.securityContext?.fsGroup !== undefined;
-  return createTemporary(run, PODS, moverPod({ ...spec, getsFsGroup }, part));
+  return createTemporary(run, PODS, moverPod({ ...spec, getsFsGroup, isEvictable: hasOtherNodeTerms(admitted) }, part));
 }

@@ -9,11 +9,11 @@ import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { longestOf } from '../../../model/time-estimate.ts';
-import { coldCopyTime, finalPassTime, type Backlog, type CopyTime } from '../../../mover/spec/copy-time.ts';
+import { coldCopyTime, finalPassTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { isBlock } from '../../../mover/spec/pod.ts';
-import type { MoverReport } from '../../../mover/spec/report.ts';
-import { waitFor, type WaitResult, type Run } from '../../context/run.ts';
+import type { Backlog, MoverReport } from '../../../mover/spec/report.ts';
+import { waitFor, type Run, type WaitResult } from '../../context/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
 import type { PrepareDepth } from '../method.ts';
 import { bindsAtOnce, boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/endpoints.ts';
@@ -64,8 +64,9 @@ async function checkVolumes(
     }
     await requireOwnStorage(run, ends, volume, everyVolume);
     const room = bytesOf(volume.spec.capacity?.storage);
-    const message = `${capacityOf(claim)} ${room}`;
-    if (isBlock(claim) && room < capacityOf(claim)) throw lastingProblem(plan.claim, { cause: 'bytes', message });
+    const amounts = { needed: Number(capacityOf(claim)), room: Number(room) };
+    if (isBlock(claim) && room < capacityOf(claim))
+      throw lastingProblem(plan.claim, { cause: 'bytes', message: '', amounts });
     volumes.set(plan.claim, volume);
   }
   await ensureReachable(run, replica, route, [...volumes.values()]);
@@ -73,11 +74,10 @@ async function checkVolumes(
 }
 
 function announce(events: ProgressEvents, reports: MoverReport[]): void {
-  const busy = reports.filter(({ phase }) => phase === 'copying' || phase === 'verifying');
+  const busy = reports.filter(({ phase }) => phase === 'copying');
   if (busy.length === 0) return;
-  const phase = busy.some((report) => report.phase === 'copying') ? 'copying' : 'verifying';
-  events.step(phase, busy.every(({ lastPassAt }) => lastPassAt) ? 'catching up' : undefined);
-  events.progress(busy.filter((report) => report.phase === phase));
+  events.step('copying', busy.every(({ lastPassAt }) => lastPassAt) ? 'catching up' : undefined);
+  events.progress(busy);
 }
 
 const backlogOf = (state: MoverState | undefined): Backlog | undefined =>
@@ -97,15 +97,10 @@ async function timeOf(run: Run, route: Route, all: CopyEndpoints[], states: Move
 function recordMeasurements(run: Run, replica: ReplicaPlan, states: MoverState[]): void {
   const backlogs = states.flatMap((state) => backlogOf(state) ?? []);
   const record = recordOf(run.operation, replica);
-  const isFirst = record.dataBytes === undefined;
   if (backlogs.length === states.length) record.dataBytes = backlogs.reduce((sum, { whole }) => sum + whole.bytes, 0);
   // A block volume has no files to count, and a cold copy has not listed them yet.
   const counts = states.map((state) => backlogOf(state)?.dataFiles ?? NaN);
   record.dataFiles = counts.some(Number.isNaN) ? undefined : counts.reduce((sum, files) => sum + files, 0);
-  if (!isFirst || backlogs.every(({ copiesBlocks }) => copiesBlocks)) return;
-  const message = `${replica.name}'s mover has no Node.js 22 or later, so every file that changes is copied whole while the replica is down.`;
-  const fix = 'Name an image that has Node.js with --helper-image.';
-  run.emit({ type: 'finding', finding: { id: 'file-by-file', severity: 'warning', message, fix } });
 }
 
 /** Provisions a replica's new volumes and copies into them while it runs. */

@@ -2,7 +2,7 @@ import type { CopyProgress, ReplicaStep, RunEventBody } from '../../../model/eve
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import type { Run } from '../../context/run.ts';
 
-/** Checksumming one huge file shows no progress until it ends. It is allowed the time that this rate would need. */
+/** A flush shows no progress until it ends. A pass is allowed the time that this rate would need. */
 const SLOWEST_RATE = 10 * 2 ** 20;
 /** Listing files shows no progress either, and its length isn't known in advance. */
 const LONGEST_LISTING_SECONDS = 3600;

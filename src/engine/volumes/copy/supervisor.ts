@@ -9,7 +9,7 @@ import { formatBytes } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { digestOf, MADE_FOR, SIGNAL, type MoverRole } from '../../../mover/spec/names.ts';
-import { shrinksTo, type MoverSpec } from '../../../mover/spec/pod.ts';
+import { AGENT_DIGEST, shrinksTo, type MoverSpec } from '../../../mover/spec/pod.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/endpoints.ts';
@@ -89,13 +89,13 @@ export class MoverSupervisor {
   }
 
   async advance(ends: CopyEndpoints, route: Route, movers: Movers): Promise<MoverState> {
-    const { moverImage, moverPullSecret, helperImage, moverTemplate } = this.#run.settings;
+    const { moverImage, moverPullSecret, moverTemplate } = this.#run.settings;
     const setting =
       this.#order.kind === 'inspect' || this.#order.kind === 'wipe'
         ? [this.#order.token, route.target]
         : [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
-    const extras = [helperImage, moverTemplate, !ends.volume.warm];
-    const madeFor = `${claimsDigest(ends)}.${digestOf(setting, moverImage, moverPullSecret)}${extras.some(Boolean) ? digestOf(extras) : ''}`;
+    const making = [setting, AGENT_DIGEST, moverImage, moverPullSecret, moverTemplate, ends.volume.warm];
+    const madeFor = `${claimsDigest(ends)}.${digestOf(making)}`;
     const pods = Object.values(movers);
     await requireOnItsNode(this.#run, pods);
     const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));

@@ -4,8 +4,8 @@ import type {
   CopyStatus,
   OperationStatus,
   ReplicaStatus,
-  StatusReport,
   SetStatus,
+  StatusReport,
   TurnStatus,
 } from '../../../status/report.ts';
 import { cleanPlace, newRow, withRecentEvent, type RunDisplayState } from '../display-state.ts';
@@ -31,7 +31,6 @@ function stepOf({ stage, copies, downSince, downtimeSeconds }: TurnStatus): Repl
   if (stage !== 'pending') return STEPS[stage];
   if (any('starting')) return 'provisioning';
   if (any('copying')) return 'copying';
-  if (any('verifying')) return 'verifying';
   return any('caught-up') ? 'prepared' : 'queued';
 }
 

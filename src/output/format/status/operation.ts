@@ -33,7 +33,6 @@ export const COPY_STATES: Record<CopyStatus['state'], string> = {
   unknown: 'copy not visible',
   starting: 'mover starting',
   copying: 'copying',
-  verifying: 'verifying',
   'caught-up': 'keeping up',
   cold: 'to be copied while down',
   final: 'final copy',
@@ -61,7 +60,7 @@ export function stepWord(turn: TurnStatus): string {
 export function stepOf(turn: TurnStatus): string {
   const [word, state] = [stepWord(turn), copyStateOf(turn)];
   const fraction = total(turn.copies, 'bytesDone') / total(turn.copies, 'bytesTotal');
-  if ((state !== 'copying' && state !== 'verifying') || !Number.isFinite(fraction)) return word;
+  if (state !== 'copying' || !Number.isFinite(fraction)) return word;
   return `${word} ${bar(fraction, 10)} ${Math.floor(Math.min(1, fraction) * 100)}%`;
 }
 

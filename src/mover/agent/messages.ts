@@ -1,0 +1,85 @@
+// What the side that reads the old volume asks of the side that has the new one. On one node they are the same thread.
+import type { MoverFailure } from '../spec/report.ts';
+import type { SliceFill } from './system/extents.ts';
+import type { Range } from './system/ranges.ts';
+
+/** A file of this size or more is compared block by block. */
+export const LARGE_BYTES = 2 ** 20;
+
+export interface Attributes {
+  mode: number;
+  /** Left out if the new volume gives every file the same owner. */
+  owner?: [uid: number, gid: number];
+  mtime: [seconds: number, nanoseconds: number];
+  /** Names and values, in latin1. */
+  xattrs: [string, string][];
+}
+
+/** Anything but a directory or a large file. */
+export interface SmallEntry {
+  /** All its hard links. */
+  paths: string[];
+  type: number;
+  attributes: Attributes;
+  size: number;
+  /** A file's digest, or a symlink's target. */
+  content: string;
+  device: [number, number];
+}
+
+/** Part of a large file. For a block volume, the path is empty. */
+export interface Slice {
+  path: string;
+  offset: number;
+  length: number;
+  /** Where the source has data, relative to `offset`. */
+  data: Range[];
+  /** Of each block that has data. */
+  digests: Uint8Array;
+}
+
+export interface Survey {
+  /** What our copy takes so far. */
+  taken: { bytes: number; inodes: number };
+  /** Something else has changed the new volume since our last write. */
+  wasChanged: boolean;
+  space: { bytes: number; bytesForRoot: number; inodes: number };
+  scratchBytes: number;
+}
+
+export interface TargetRequests {
+  /** Returns the number that later requests must carry. Requests with an earlier one have ended, or will be refused. */
+  begin(): number;
+  /** `forcedOwner` is the UID:GID that every file gets, whichever we give it. */
+  describe(options: { dropsLostAndFound: boolean }): { forcedOwner?: string; deviceBytes: number };
+  rootOwnerAndMode(): { uid: number; gid: number; mode: number };
+  survey(): Survey;
+  /** Parents come first. `names` has what may stay in a directory, joined with slashes. */
+  makeDirectories(directories: { path: string; names?: string }[]): void;
+  finishDirectories(directories: { path: string; attributes: Attributes }[]): ('same' | MoverFailure)[];
+  /** The payload has the files' contents, one after the other. Without it, only a file that is equal is finished. */
+  putEntries(request: { entries: SmallEntry[]; isWarm: boolean }): ('same' | 'needs-contents' | MoverFailure)[];
+  /** Makes the paths the only names of one file of that size. Returns where it has data. */
+  openLarge(file: { paths: string[]; size: number }): Map<number, SliceFill>;
+  /** Makes holes where the source has them. Returns the blocks that differ. */
+  compareSlice(request: Slice & { fill: SliceFill }): Range[];
+  /** The payload has the data in these blocks. They are read back, and must have the source's digests. */
+  writeSlice(request: Slice & { blocks: Range[]; isWarm: boolean }): void;
+  finishLarge(file: { path: string; attributes: Attributes; reserved: Range[] }): void;
+  forgetDigests(): void;
+  flush(): void;
+}
+
+export type Method = keyof TargetRequests;
+
+export interface Request<M extends Method = Method> {
+  session: number;
+  method: M;
+  argument: Parameters<TargetRequests[M]>[0];
+}
+
+/** Sends one request at a time. */
+export type TargetLink = <M extends Method>(
+  request: Request<M>,
+  payload?: Buffer,
+) => ReturnType<TargetRequests[M]> | Promise<ReturnType<TargetRequests[M]>>;

@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { inScratch } from '../failure.ts';
+import { readAt, writeAt } from '../system/io.ts';
+import { VERSION_BYTES, withoutCtime } from '../system/stat.ts';
+
+/**
+ * For each large file on the new volume, the digests of the blocks that we have read there. They are in the scratch
+ * space, so that memory doesn't grow with the volume. A digest of zeros means that the block has to be read.
+ *
+ * A table starts with the version of its file, and is void if the file has another. While we are changing the file, that
+ * version has no ctime.
+ */
+export class DigestTables {
+  readonly #folder: string;
+
+  constructor(scratch: string) {
+    this.#folder = join(scratch, 'digests');
+    inScratch(() => fs.mkdirSync(this.#folder, { recursive: true }));
+  }
+
+  #fileFor(path: string): string {
+    return join(this.#folder, createHash('sha256').update(path).digest('hex'));
+  }
+
+  #use<T>(path: string, work: (fd: number) => T): T {
+    return inScratch(() => {
+      const fd = fs.openSync(this.#fileFor(path), fs.constants.O_RDWR | fs.constants.O_CREAT, 0o600);
+      try {
+        return work(fd);
+      } finally {
+        fs.closeSync(fd);
+      }
+    });
+  }
+
+  /** Keeps the first `length` bytes of digests if they are of this version of the file, and none otherwise. */
+  trim(path: string, version: string | undefined, length: number): void {
+    this.#use(path, (fd) => {
+      const header = Buffer.alloc(VERSION_BYTES);
+      readAt(fd, header, 0);
+      const isValid = version !== undefined && [version, withoutCtime(version)].includes(header.toString('latin1'));
+      fs.ftruncateSync(fd, isValid ? VERSION_BYTES + length : 0);
+    });
+  }
+
+  setVersion(path: string, version: string): void {
+    this.#use(path, (fd) => writeAt(fd, Buffer.from(version, 'latin1'), 0));
+  }
+
+  read(path: string, position: number, length: number): Buffer {
+    const digests = Buffer.alloc(length);
+    this.#use(path, (fd) => readAt(fd, digests, VERSION_BYTES + position));
+    return digests;
+  }
+
+  write(path: string, position: number, digests: Uint8Array): void {
+    this.#use(path, (fd) => writeAt(fd, digests, VERSION_BYTES + position));
+  }
+
+  forget(path: string): void {
+    fs.rmSync(this.#fileFor(path), { force: true });
+  }
+
+  forgetAll(): void {
+    for (const name of fs.readdirSync(this.#folder)) fs.rmSync(join(this.#folder, name));
+  }
+}
