@@ -1,8 +1,9 @@
 // What the final pass is compared with, on a stopped replica's volume and the copy as it was before that pass.
 import fs from 'node:fs';
 import path from 'node:path';
-import { ensureTool, execute } from '../sandbox/tools.ts';
+import { execute } from '../sandbox/tools.ts';
 import { secondsOf } from './figure.ts';
+import { peerScript, type Peer } from './peers.ts';
 
 const [LARGE, BLOCK] = [2 ** 20, 32 * 1024];
 
@@ -40,15 +41,16 @@ function bytesInChangedBlocks(source: string, stale: string, names: string[]): n
   return bytes;
 }
 
-export type Baselines = Record<'cold' | 'delta' | 'read' | 'changedBytes' | 'changedFileBytes', number>;
+export interface Baselines extends Record<'read' | 'changedBytes' | 'changedFileBytes', number> {
+  peers: { name: string; seconds: number }[];
+}
 
-/** Brings `stale` up to date. */
-export async function measureBaselines(source: string, stale: string, cache: Cache): Promise<Baselines> {
-  const rsync = await ensureTool('rsync');
+export async function measureBaselines(source: string, stale: string, cache: Cache, peers: Peer[]): Promise<Baselines> {
   const names = changedFiles(source, stale);
   const files = names.map((name) => path.join(source, name));
+  const copy = `${stale}-peer`;
   const timed = async (script: string, ...args: string[]): Promise<number> => {
-    await shell(cacheCommand(cache), source, stale);
+    await shell(cacheCommand(cache), source, copy);
     return secondsOf(() => shell(script, ...args));
   };
   const changedBytes = bytesInChangedBlocks(source, stale, names);
@@ -56,17 +58,11 @@ export async function measureBaselines(source: string, stale: string, cache: Cac
     `printf '%s\\0' "$@" | xargs -0 -n 1 -P 8 cat >/dev/null`,
     ...files.filter((file) => fs.statSync(file).size >= LARGE),
   );
-  const cold = await timed('"$1" -a "$2/" "$3"; sync -f "$3"', rsync, source, `${stale}-cold`);
-  await shell('rm -rf "$1"', `${stale}-cold`);
-  const delta = await timed(
-    '"$1" -a --delete --inplace --no-whole-file "$2/" "$3"; sync -f "$3"; test -z "$("$1" -anic "$2/" "$3")"',
-    ...[rsync, source, stale],
-  );
-  return {
-    cold,
-    delta,
-    read,
-    changedBytes,
-    changedFileBytes: files.reduce((sum, file) => sum + fs.statSync(file).size, 0),
-  };
+  const times: Baselines['peers'] = [];
+  for (const peer of peers) {
+    if (peer.isWarm) await execute('cp', ['-a', stale, copy]);
+    times.push({ name: peer.name, seconds: await timed(await peerScript(peer, source, copy, path.dirname(stale))) });
+    await execute('rm', ['-rf', copy]);
+  }
+  return { peers: times, read, changedBytes, changedFileBytes: files.reduce((sum, file) => sum + fs.statSync(file).size, 0) };
 }

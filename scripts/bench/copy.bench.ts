@@ -1,4 +1,4 @@
-// The mover's scripts beside plain rsync, on the same data.
+// The mover beside plain rsync, on the same data.
 // STS_BENCH_GIB (default 8) and STS_BENCH_SMALL_FILES (default 200000) set the sizes, and TMPDIR the disk.
 import { randomFillSync } from 'node:crypto';
 import fs from 'node:fs';
@@ -61,15 +61,17 @@ async function settle(): Promise<void> {
 }
 
 /** The final pass is timed from the signal to the result, and includes flushing the new volume. */
-async function timeMover(tree: Tree, link: 'local' | 'ssh'): Promise<Times> {
+async function timeMover(tree: Tree, link: 'local' | 'tls', changes = true): Promise<Times> {
   const rig = new Rig({ source: tree.root, link });
   try {
     await settle();
     const mover = await rig.prepared();
-    const [began = NaN, copied = NaN] = ['listing', 'verifying'].map(
-      (name) => mover.reports.find(({ phase }) => phase === name)?.at,
+    // The first pass ends with a flush, and then lists the source again.
+    const copying = mover.reports.findIndex(({ phase }) => phase === 'copying');
+    const [began = NaN, copied = NaN] = [0, copying].map(
+      (from) => mover.reports.slice(from).find(({ phase }) => phase === 'listing')?.at,
     );
-    tree.change();
+    if (changes) tree.change();
     await execute('sync');
     const finalPass = await secondsOf(() => rig.finish(mover));
     const differences = await execute(await ensureTool('rsync'), ['-aniHc', '--delete', `${tree.root}/`, rig.target]);
@@ -80,20 +82,17 @@ async function timeMover(tree: Tree, link: 'local' | 'ssh'): Promise<Times> {
   }
 }
 
-async function timeRsync(tree: Tree): Promise<Record<'cold' | 'metadata' | 'checksum', number>> {
+/** Each includes a flush, as the mover's passes do. */
+async function timeRsync(tree: Tree): Promise<Record<'cold' | 'unchanged', number>> {
   const target = `${tree.root}-copy`;
   const program = await ensureTool('rsync');
   const rsync = async (...flags: string[]): Promise<number> => {
     await execute('sync');
-    return secondsOf(() => execute(program, ['-a', ...flags, `${tree.root}/`, target]));
+    return secondsOf(() => execute(program, ['-a', ...flags, `${tree.root}/`, target]).then(() => execute('sync', ['-f', target])));
   };
-  const cold = await rsync();
-  tree.change();
-  const metadata = await rsync('--delete');
-  tree.change();
-  const checksum = await rsync('--delete', '--checksum');
+  const times = { cold: await rsync(), unchanged: await rsync('--delete') };
   await execute('rm', ['-rf', target]);
-  return { cold, metadata, checksum };
+  return times;
 }
 
 async function withTree<T>(make: (root: string) => Tree, use: (tree: Tree) => Promise<T>): Promise<T> {
@@ -105,30 +104,26 @@ async function withTree<T>(make: (root: string) => Tree, use: (tree: Tree) => Pr
   }
 }
 
-export async function run(): Promise<Figure[]> {
-  const both = async (tree: Tree): Promise<Times & Awaited<ReturnType<typeof timeRsync>>> => ({
-    ...(await timeRsync(tree)),
-    ...(await timeMover(tree, 'local')),
-  });
-  const mixed = await withTree(
-    (root) => mixedTree(root, BYTES),
-    async (tree) => ({ ...(await both(tree)), ssh: await timeMover(tree, 'ssh') }),
-  );
-  const tenth = await withTree(
-    (root) => mixedTree(root, BYTES / 10),
-    (tree) => timeMover(tree, 'local'),
-  );
-  const small = await withTree(smallTree, both);
+async function mixedFigures(tree: Tree): Promise<Figure[]> {
+  const [{ cold }, local, tls] = [await timeRsync(tree), await timeMover(tree, 'local'), await timeMover(tree, 'tls')];
   const size = `${BYTES / 2 ** 30} GiB`;
-  const many = `${SMALL_FILES.toLocaleString('en')} small files`;
   return [
-    ratio(`${size}: final pass ÷ a cold \`rsync -a\``, mixed.finalPass, mixed.cold),
-    ratio(`${size}: final pass ÷ a final \`rsync --checksum\``, mixed.finalPass, mixed.checksum),
-    ratio(`${size}: final pass ÷ the same with a tenth of the bytes`, mixed.finalPass, tenth.finalPass),
-    ratio(`${size}: first warm copy, without its checksum ÷ \`rsync -a\``, mixed.firstCopy, mixed.cold),
-    ratio(`${size}: final pass over SSH on loopback ÷ a cold local \`rsync -a\``, mixed.ssh.finalPass, mixed.cold),
-    ratio(`${many}: final pass ÷ a cold \`rsync -a\``, small.finalPass, small.cold),
-    ratio(`${many}: final pass ÷ a plain metadata pass`, small.finalPass, small.metadata),
-    ratio(`${many}: first warm copy, without its checksum ÷ \`rsync -a\``, small.firstCopy, small.cold),
+    ratio(`${size}: first copy ÷ \`rsync -a\``, local.firstCopy, cold),
+    ratio(`${size}: the same over TLS on loopback`, tls.firstCopy, cold),
+    ratio(`${size}: final pass after 1% has changed ÷ \`rsync -a\``, local.finalPass, cold),
   ];
 }
+
+async function smallFigures(tree: Tree): Promise<Figure[]> {
+  const [{ cold, unchanged }, ours] = [await timeRsync(tree), await timeMover(tree, 'local', false)];
+  const many = `${SMALL_FILES.toLocaleString('en')} small files`;
+  return [
+    ratio(`${many}: first copy ÷ \`rsync -a\``, ours.firstCopy, cold),
+    ratio(`${many}: final pass with none changed ÷ \`rsync -a --delete\``, ours.finalPass, unchanged),
+  ];
+}
+
+export const run = async (): Promise<Figure[]> => [
+  ...(BYTES > 0 ? await withTree((root) => mixedTree(root, BYTES), mixedFigures) : []),
+  ...(SMALL_FILES > 0 ? await withTree(smallTree, smallFigures) : []),
+];

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHmac, randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import { CODE_VARIABLE, type AgentConfig } from '../spec/agent-config.ts';
@@ -9,6 +9,7 @@ export const THREADS = 4;
 /** What all threads of one mover share. */
 export interface Shared {
   config: AgentConfig;
+  tlsKey: Uint8Array;
   digestKey: Uint8Array;
   /** The current session, and then the session that each thread is working for, or 0. */
   sessions: Int32Array;
@@ -21,16 +22,18 @@ export interface ThreadData extends Shared {
   thread: number;
 }
 
-/** A key for one purpose, from the Secret that a source and its receiver share. */
-export const keyFor = (purpose: 'tls' | 'digests', { paths }: AgentConfig): Buffer =>
-  createHash('sha256').update(purpose).update(fs.readFileSync(paths.key)).digest();
-
-export const sharedState = (config: AgentConfig): Shared => ({
-  config,
-  digestKey: config.receiver || config.role === 'receiver' ? keyFor('digests', config) : randomBytes(32),
-  sessions: new Int32Array(new SharedArrayBuffer(4 * (1 + THREADS))),
-  lastWrite: new Float64Array(new SharedArrayBuffer(8)),
-});
+/** Both keys come from the Secret that a source and its receiver share. A copy within one node has no Secret. */
+export function sharedState(config: AgentConfig): Shared {
+  const secret = config.receiver || config.role === 'receiver' ? fs.readFileSync(config.paths.key) : randomBytes(32);
+  const keyFor = (purpose: string): Buffer => createHmac('sha256', secret).update(purpose).digest();
+  return {
+    config,
+    tlsKey: keyFor('tls'),
+    digestKey: keyFor('digests'),
+    sessions: new Int32Array(new SharedArrayBuffer(4 * (1 + THREADS))),
+    lastWrite: new Float64Array(new SharedArrayBuffer(8)),
+  };
+}
 
 /** The thread runs the whole agent again. Its errors are unhandled, and so end the mover. */
 export const startThread = (workerData: ThreadData): Worker =>

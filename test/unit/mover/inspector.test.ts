@@ -42,7 +42,7 @@ describe.concurrent('the inspector', () => {
   test.skipIf(!hasRealUsers).for([
     ["root's own lost+found", 'mkdir -m 700 lost+found', { found: { kind: 'nothing' } }],
     ['a folder closed to it', 'mkdir -m 700 secret', { found: { kind: 'contents' } }],
-    ['a volume closed to it', 'touch file; chmod 711 .', { found: undefined, failure: { cause: 'unreadable' } }],
+    ['a volume closed to it', 'touch file; chmod 711 .', { phase: 'failed', failure: { cause: 'unreadable' } }],
   ])('as another user, meets %s', async ([, script, report], { open }) => {
     const rig = open({ uid: 999 });
     sh(rig.target, script);

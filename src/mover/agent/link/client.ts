@@ -1,20 +1,19 @@
 import { once } from 'node:events';
 import tls from 'node:tls';
-import type { AgentConfig } from '../../spec/agent-config.ts';
 import { CopyError, errorFrom } from '../failure.ts';
 import type { TargetLink } from '../messages.ts';
-import { keyFor } from '../threads.ts';
+import type { Shared } from '../threads.ts';
 import { receiveFrames, sendFrame } from './frames.ts';
 import { KEEP_ALIVE_MS, TLS_OPTIONS, type Answer } from './tls.ts';
 
 const CONNECT_MS = 10_000;
 
-async function connect(config: AgentConfig): Promise<tls.TLSSocket> {
+async function connect({ config, tlsKey }: Shared): Promise<tls.TLSSocket> {
   const socket = tls.connect({
     ...TLS_OPTIONS,
     host: config.receiver,
     port: config.port,
-    pskCallback: () => ({ identity: 'source', psk: keyFor('tls', config) }),
+    pskCallback: () => ({ identity: 'source', psk: tlsKey }),
     // A server without the key may offer a certificate instead. No certificate is good enough, whoever signed it.
     rejectUnauthorized: false,
   });
@@ -32,12 +31,12 @@ async function connect(config: AgentConfig): Promise<tls.TLSSocket> {
 }
 
 /** The new volume in the receiver's pod. It connects on first use, and again after the connection has broken. */
-export function remoteTarget(config: AgentConfig): TargetLink {
+export function remoteTarget(shared: Shared): TargetLink {
   let socket: tls.TLSSocket | undefined;
   let waiting: PromiseWithResolvers<Answer> | undefined;
 
   async function open(): Promise<tls.TLSSocket> {
-    const opened = await connect(config);
+    const opened = await connect(shared);
     let reason = 'It was closed.';
     receiveFrames<Answer>(opened, (answer) => waiting?.resolve(answer));
     opened.on('error', ({ message }: Error) => (reason = message));

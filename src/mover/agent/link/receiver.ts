@@ -9,7 +9,7 @@ import type { Request } from '../messages.ts';
 import type { Reporter } from '../reporter.ts';
 import { duplicate } from '../system/libc.ts';
 import { localTarget } from '../target/target.ts';
-import { keyFor, sharedState, startThread, THREADS, type ThreadData } from '../threads.ts';
+import { sharedState, startThread, THREADS, type ThreadData } from '../threads.ts';
 import { receiveFrames, sendFrame } from './frames.ts';
 import { KEEP_ALIVE_MS, TLS_OPTIONS, type Answer } from './tls.ts';
 
@@ -37,7 +37,6 @@ export async function runReceiver(config: AgentConfig, reporter: Reporter): Prom
 
 export function serveConnections(data: ThreadData): void {
   const target = localTarget(data);
-  const psk = keyFor('tls', data.config);
 
   function answer(request: Request, payload?: Buffer): Answer {
     try {
@@ -51,7 +50,7 @@ export function serveConnections(data: ThreadData): void {
   }
 
   const server = tls.createServer(
-    { ...TLS_OPTIONS, pskCallback: () => psk, handshakeTimeout: HANDSHAKE_MS },
+    { ...TLS_OPTIONS, pskCallback: () => data.tlsKey, handshakeTimeout: HANDSHAKE_MS },
     (socket) => {
       socket.on('error', () => socket.destroy());
       socket.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);

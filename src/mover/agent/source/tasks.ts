@@ -74,7 +74,7 @@ export class Tasks {
 
   constructor(data: ThreadData) {
     this.#data = data;
-    this.#link = data.config.receiver ? remoteTarget(data.config) : localTarget(data);
+    this.#link = data.config.receiver ? remoteTarget(data) : localTarget(data);
     this.#digester = new Digester(data.digestKey, data.config.blockBytes);
   }
 
