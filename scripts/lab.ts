@@ -4,7 +4,7 @@ import { shellWord } from '../src/model/command-line.ts';
 import { ROOT } from './build/bundle.ts';
 import { CONTROL_PLANE, KUBECONFIG } from './lab/layout.ts';
 import { isLabUp, removeLab, startLab } from './lab/lifecycle.ts';
-import { TOOLS_IMAGE } from './sandbox/layout.ts';
+import { MOVER_IMAGE } from './sandbox/layout.ts';
 import { Sandbox } from './sandbox/sandbox.ts';
 import { sandboxDir } from './sandbox/start.ts';
 
@@ -15,7 +15,7 @@ const USAGE = `Usage: npm run -s lab -- up              boots three real nodes, 
 async function up(): Promise<void> {
   await startLab();
   const folders = [path.join(ROOT, 'dist'), new Sandbox(sandboxDir(CONTROL_PLANE)).bin].join(path.delimiter);
-  const settings = `KUBECONFIG=${shellWord(KUBECONFIG)} STS_STORAGE_MOVER_IMAGE=${TOOLS_IMAGE}`;
+  const settings = `KUBECONFIG=${shellWord(KUBECONFIG)} STS_STORAGE_MOVER_IMAGE=${MOVER_IMAGE}`;
   console.log(`export ${settings} PATH=${shellWord(folders)}:"$PATH"`);
 }
 
@@ -24,7 +24,7 @@ function test(args: string[]): void {
   const settings = {
     STS_TEST_TAG: 'real-nodes',
     STS_TEST_KUBECONFIG: KUBECONFIG,
-    STS_STORAGE_MOVER_IMAGE: TOOLS_IMAGE,
+    STS_STORAGE_MOVER_IMAGE: MOVER_IMAGE,
   };
   const { status } = spawnSync(path.join(ROOT, 'node_modules/.bin/vitest'), ['run', '--project=e2e', ...args], {
     cwd: ROOT,

@@ -17,5 +17,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # One test builds an earlier release.
+          fetch-depth: 0
       - uses: ./.github/actions/runner
       - run: .ci/run

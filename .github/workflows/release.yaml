@@ -11,9 +11,52 @@ jobs:
   test:
     uses: ./.github/workflows/ci.yaml
 
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    outputs:
+      digest: ${{ steps.resolve.outputs.digest }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - id: resolve
+        name: Resolve the mover image's tag to a digest
+        run: |
+          tag=$(node --input-type=module --eval "console.log((await import('./src/model/mover-image.ts')).MOVER_IMAGE_TAG)")
+          digest=$(docker buildx imagetools inspect --format '{{json .Manifest}}' "$tag" | jq -er .digest)
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+
+  # Nothing is published until the agent has copied a tree in that image.
+  copy:
+    needs: image
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 10
+    env:
+      STS_BUILD_IMAGE_DIGEST: ${{ needs.image.outputs.digest }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - run: npm ci
+      - run: sudo apt-get install --yes acl attr rsync
+      - run: sudo --preserve-env=STS_BUILD_IMAGE_DIGEST node_modules/.bin/node scripts/release/copy-in-image.ts
+
   build:
+    needs: image
     runs-on: ubuntu-24.04
     timeout-minutes: 20
+    env:
+      STS_BUILD_IMAGE_DIGEST: ${{ needs.image.outputs.digest }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -62,7 +105,7 @@ jobs:
           ./kubectl-sts_storage --version | grep -F "${GITHUB_REF_NAME#v}"
 
   publish:
-    needs: [test, start]
+    needs: [test, start, copy]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:

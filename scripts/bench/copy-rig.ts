@@ -21,7 +21,20 @@ export const hasRealUsers = process.getuid?.() === 0;
 /** For up to this long after a file changes, the mover doesn't rely on its ctime to show another change. */
 export const FRESH_MS = 2100;
 
-const AGENT = await programText(path.join(import.meta.dirname, '../../src/mover/agent/main.ts'));
+export const AGENT = await programText(path.join(import.meta.dirname, '../../src/mover/agent/main.ts'));
+
+export function configFor(role: AgentConfig['role'], options: Partial<AgentConfig> = {}): AgentConfig {
+  const device = options.isBlock ? '/disk' : '';
+  return {
+    ...{ role, port: 0, isBlock: false, isCold: false, blockBytes: 32 * 1024 },
+    paths: {
+      ...{ source: `/source${device}`, target: `/target${device}`, scratch: '/scratch' },
+      ...{ signal: '/mover/signal', key: '/mover/key', result: '/dev/termination-log' },
+    },
+    accepts: { root: false, owners: false, attributes: false },
+    ...options,
+  };
+}
 
 export interface RigOptions {
   link?: 'local' | 'tls';
@@ -141,16 +154,7 @@ export class Rig {
     const own = { mover: this.#folder('mover'), scratch: this.#folder(`${name}/scratch`, 0o777), hooks: this.hooks };
     const sources = Object.entries({ ...folders, ...own });
     const spec = { name, volumeMounts: sources.map(([folder]) => ({ name: folder, mountPath: `/${folder}` })) };
-    const device = this.#options.config?.isBlock ? '/disk' : '';
-    const config: AgentConfig = {
-      ...{ role, receiver, port: this.port ?? 0, isBlock: false, isCold: false, blockBytes: 32 * 1024 },
-      paths: {
-        ...{ source: `/source${device}`, target: `/target${device}`, scratch: '/scratch' },
-        ...{ signal: '/mover/signal', key: '/mover/key', result: '/dev/termination-log' },
-      },
-      accepts: { root: false, owners: false, attributes: false },
-      ...this.#options.config,
-    };
+    const config = configFor(role, { receiver, port: this.port ?? 0, ...this.#options.config });
     const bwrap = await ensureTool('bwrap');
     const jail = buildJail({
       runtime: { users: hasRealUsers ? 'real' : 'single' },

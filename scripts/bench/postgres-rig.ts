@@ -10,7 +10,6 @@ import { AGREED, inWorld, succeeded } from './in-world.ts';
 const SCALE = Number(process.env.STS_BENCH_SCALE ?? 280);
 const TRANSACTIONS_PER_SECOND = 50;
 export const CLAIM = 'data-db-0';
-export const DEFAULT_IMAGES = { env: { STS_STORAGE_MOVER_IMAGE: '' } };
 
 export interface Turn {
   downtimeSeconds: number;
@@ -22,7 +21,7 @@ export interface Turn {
 export async function migrate(world: World, flags: string[] = []): Promise<Turn> {
   const next = (await world.claim(CLAIM)).spec.storageClassName === 'fast' ? 'standard' : 'fast';
   const command = [...`migrate db --to-class ${next} ${AGREED}`.split(' '), ...flags];
-  return succeeded(await world.run(command, DEFAULT_IMAGES)).json.replicas[0];
+  return succeeded(await world.run(command)).json.replicas[0];
 }
 
 export const cleanUp = async (world: World): Promise<unknown> =>
@@ -30,14 +29,14 @@ export const cleanUp = async (world: World): Promise<unknown> =>
 
 /** `measure` is given a node that the database isn't on. Afterwards the database's rows and pages are checked. */
 export async function withBusyPostgres(
-  measure: (world: World, elsewhere: string) => Promise<Figure[]>,
+  measure: (world: World, elsewhere: string, postgres: Postgres) => Promise<Figure[]>,
 ): Promise<Figure[]> {
   const { stage, close } = await openStage();
   return inWorld(stage, async (world) => {
     const { a1, a2 } = await world.nodes({ a1: { zone: 'zone-a' }, a2: { zone: 'zone-a' } });
     const postgres = await Postgres.start(world, { replicas: 1, size: '16Gi', scale: SCALE, writesPerSecond: 5 });
     await postgres.startPgbench(TRANSACTIONS_PER_SECOND);
-    const figures = await measure(world, (await world.pod('db-0')).spec.nodeName === a1 ? a2 : a1);
+    const figures = await measure(world, (await world.pod('db-0')).spec.nodeName === a1 ? a2 : a1, postgres);
     await postgres.expectRows('db-0', await postgres.stopWriting());
     await postgres.shutDown();
     await postgres.expectPagesIntact('db-0');

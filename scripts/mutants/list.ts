@@ -21,8 +21,8 @@ export const MUTANTS: Record<string, Mutant> = {
   'writable-source': {
     breaks: '1. No mover writes to such a volume',
     file: 'src/mover/spec/pod.ts',
-    find: 'readOnly: true',
-    replace: 'readOnly: false',
+    find: 'PATHS.source, { readOnly: true }',
+    replace: 'PATHS.source',
     caughtBy: ['test/e2e/production.test.ts', 'rollback drops a preparation'],
   },
   'any-pod-is-held': {

@@ -166,7 +166,9 @@ test('an image that cannot be pulled is named, and a provisioner that refuses is
   await world.statefulSet({ replicas: 1 });
   const replica = await remember(world);
 
-  expectFinding(await world.run(`${TO_FAST} --mover-image missing.test/x:1`), 1, 'mover-image', /--mover-image/);
+  // The kubelet may go on trying for a minute, or half of --timeout.
+  const result = await world.run(`${TO_FAST} --mover-image missing.test/x:1 --timeout 12s`);
+  expectFinding(result, 1, 'mover-image', /Back-off pulling image.*--mover-image/);
   const unnamed = { env: { STS_STORAGE_MOVER_IMAGE: '' } };
   expectFinding(await world.run(`resume db --dry-run ${GO}`, unnamed), 0, 'journal-image', /missing\.test\/x:1/);
   expect((await world.run(`rollback db --mover-image missing.test/x:1 ${GO}`)).code).toBe(0);

@@ -41,7 +41,7 @@ test('every entry, owner and mode is kept, with the changes made just before the
   await expectMigrated(world, 'fast');
 });
 
-test('a local disk is copied to another zone over SSH, with its own keys and NetworkPolicy', async ({ world }) => {
+test('a local disk is copied to another zone over TLS, with its own key and NetworkPolicy', async ({ world }) => {
   const { a1, b1 } = await world.nodes();
   await world.statefulSet({ on: [a1], class: 'local' });
   const via = await world.proxy();
@@ -200,5 +200,30 @@ test('an injected sidecar that never ends does not hold the copy up', async ({ w
   expectDone(await world.run(TO_FAST, { via }));
 
   expect(moversSeen(world).map(({ spec }) => spec.containers.length)).toEqual([2, 2]);
+  await expectMigrated(world, 'fast');
+});
+
+test("a mover stays on its node where admission widens the affinity of pods that can't be evicted", async ({
+  world,
+}) => {
+  world.needsSandbox();
+  await world.statefulSet({ replicas: 1 });
+  const via = await world.proxy();
+  // As GKE Autopilot does.
+  via.mutate = ({ method, path, body }) => {
+    if (method !== 'POST' || !/\/pods\?/.test(path) || !body.includes('safe-to-evict')) return undefined;
+    const pod = JSON.parse(body);
+    const matchExpressions = [{ key: 'kubernetes.io/os', operator: 'Exists' }];
+    pod.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.push({
+      matchExpressions,
+    });
+    return JSON.stringify(pod);
+  };
+
+  expectDone(await world.run(TO_FAST, { via }));
+
+  const termsOf = ({ spec }) =>
+    spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms;
+  expect(moversSeen(world).map((pod) => termsOf(pod).length)).toEqual([1, 1]);
   await expectMigrated(world, 'fast');
 });

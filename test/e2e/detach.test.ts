@@ -75,8 +75,7 @@ async function may(world, { namespace, job }, verb, resource, where?) {
 describe('--detach', () => {
   test('a Job migrates, status shows what a local run would, and only the record is left', async ({ world }) => {
     await world.statefulSet({ replicas: 2, parallel: true });
-    // The default image, which a named mover image would take the place of.
-    const runner = await detach(world, MIGRATE, { env: { STS_STORAGE_MOVER_IMAGE: '' } });
+    const runner = await detach(world, MIGRATE);
     const lease = await world.api.get(world.path('leases', 'sts-storage-db'));
     expect(lease.spec.holderIdentity).toContain(runner.job);
     const { metadata } = await world.api.get(pathOf('namespaces', undefined, runner.namespace));
@@ -513,7 +512,7 @@ describe('a tenant who can edit the namespace', () => {
         const { data } = await world.api.get(world.path('configmaps', 'sts-storage-db'));
         const journal = JSON.parse(data['journal.json']);
         journal.operation.plan.replicas[0].to = { node: a2, allowed: [a2] };
-        journal.operation.settings.helperImage = 'lab.test/theirs:1';
+        journal.operation.settings.moverImage = 'lab.test/theirs:1';
         edited.resolve(
           await kubectl(
             'patch',

@@ -18,10 +18,6 @@ const BLOCK = { claim: { volumeMode: 'Block' }, size: '16Mi' };
 const WITH_TABLE = { onStart: '[ -e /data/table ] || head -c 8388608 /dev/urandom >/data/table' };
 const CHECKPOINT =
   'head -c 8192 /dev/urandom | dd of=/data/table bs=8192 seek=64 conv=notrunc; md5sum /data/table >/data/sum';
-const DEFAULT_IMAGES = { env: { STS_STORAGE_MOVER_IMAGE: '' } };
-
-/** A real node has only the lab's images, so there the mover gets its Node from the one that has it. */
-const twoImages = (world) => (world.sandbox ? '' : '--helper-image lab.test/node:1');
 
 test.for(['on one node', 'across zones'])(
   'of a large file, only the block that the shutdown wrote is copied in the outage, %s',
@@ -29,9 +25,9 @@ test.for(['on one node', 'across zones'])(
   async (where, { world }) => {
     const { a1 } = await world.nodes();
     await world.statefulSet({ on: [a1], ...WITH_TABLE, onStop: CHECKPOINT });
-    const command = `${MIGRATE} ${twoImages(world)} ${where === 'across zones' ? '--to-zone zone-b' : ''}`;
+    const command = `${MIGRATE} ${where === 'across zones' ? '--to-zone zone-b' : ''}`;
 
-    const { json } = await succeeds(world, command, world.sandbox && DEFAULT_IMAGES);
+    const { json } = await succeeds(world, command);
 
     expect(json.replicas[0].writtenBytes).toBe(32 * 1024);
     expect(await world.shell('ln -s /data-db-0 /data; md5sum -c /data/sum', { claims: ['data-db-0'] })).toMatch(/OK/);
@@ -43,29 +39,21 @@ test('a block volume is copied ahead', { tags: 'real-nodes' }, async ({ world })
   const onStart = 'head -c 4194304 /dev/urandom | dd of=/dev/data bs=65536 seek=64 conv=notrunc,fsync';
   await world.statefulSet({ replicas: 1, ...BLOCK, onStart });
 
-  const { json } = await succeeds(world, `${MIGRATE} ${twoImages(world)}`);
+  const { json } = await succeeds(world, MIGRATE);
 
   expect(json.plan.replicas[0].volumes[0].warm).toBe(true);
   expect(json.replicas[0]).toMatchObject({ verifiedBytes: 16 * 2 ** 20, writtenBytes: 32 * 1024 });
   await expectMigrated(world, 'fast');
 });
 
-test('a mover image that is named alone is the only one, and without Node it says what that costs', async ({
-  world,
-}) => {
-  await world.statefulSet({ replicas: 1, ...WITH_TABLE, onStop: CHECKPOINT });
-  const { json } = await succeeds(world, `${MIGRATE} --mover-image lab.test/tools:1`);
-  expect(ids(json)).toContain('file-by-file');
-  const containers = moversSeen(world).flatMap(({ spec }) => [...(spec.initContainers ?? []), ...spec.containers]);
-  expect(new Set(containers.map(({ image }) => image))).toEqual(new Set(['lab.test/tools:1']));
-  await expectMigrated(world, 'fast');
-});
-
-test('a helper image that the nodes lack is named before any replica stops', async ({ world }) => {
+test.for([
+  ['no Node.js', 'lab.test/tools:1', /exit code 12\d/],
+  ['an old Node.js', 'lab.test/old-node:1', /needs 26.15 or later/],
+])('a mover image with %s is refused before any replica stops', async ([, image, said], { world }) => {
   await world.statefulSet({ replicas: 1 });
   const { expectNeverStopped } = await remember(world);
-  const { json } = await world.run(`${MIGRATE} --helper-image missing.test/node:1 -o json`);
-  expect(json.failure).toMatchObject({ id: 'mover-image', message: expect.stringContaining('missing.test/node:1') });
+  const { json } = await world.run(`${MIGRATE} --cold --mover-image ${image} -o json`);
+  expect(json.failure).toMatchObject({ id: 'mover-image', clusterSaid: expect.stringMatching(said) });
   await expectNeverStopped();
 });
 

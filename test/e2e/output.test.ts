@@ -1,5 +1,5 @@
 import { load } from 'js-yaml';
-import { DEFAULT_MOVER_IMAGE } from '../../src/model/goal.ts';
+import { DEFAULT_MOVER_IMAGE } from '../../src/model/mover-image.ts';
 import { expect, test } from '../support/fixture.ts';
 
 const MOVER_IMAGE = process.env.STS_STORAGE_MOVER_IMAGE ?? DEFAULT_MOVER_IMAGE;

@@ -59,7 +59,7 @@ printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 30 "$KUBERNETES_SERVICE_HOST" "$KUBE
 
   test("a detached migration finishes although its runner's pods are deleted mid-turn", async ({ world }) => {
     await world.statefulSet({ replicas: 2, parallel: true });
-    const runner = await detach(world, `migrate db --to-class fast --runner-image lab.test/node:1 ${AGREED}`);
+    const runner = await detach(world, `migrate db --to-class fast ${AGREED}`);
     const isDown = (name) => () => world.watcher.pods.get(`${world.namespace}/${name}`)?.metadata.deletionTimestamp;
     await until('the first turn', isDown('db-1'), 600);
     const [lease] = await world.api.list(pathOf('leases', runner.namespace));

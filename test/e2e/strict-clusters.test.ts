@@ -50,9 +50,8 @@ describe('a cold copy', () => {
       const onStart =
         '[ -e /data/sum ] || { for n in 1 2 3 4; do head -c 2097152 /dev/urandom >/data/t$n; done; md5sum /data/t? >/data/sum; }';
       await world.statefulSet({ on: [a1], onStart });
-      const helper = world.sandbox ? '' : '--helper-image lab.test/node:1';
 
-      const { json } = await succeeds(world, `${MIGRATE} --cold --to-node ${b1} --bwlimit 1Ki ${helper}`);
+      const { json } = await succeeds(world, `${MIGRATE} --cold --to-node ${b1} --bwlimit 1Ki`);
 
       expect([whyCold(json), ids(json).includes('cold-copy')]).toEqual(['asked', true]);
       const first = world.watcher.changes.find(
@@ -136,7 +135,7 @@ describe('a strict cluster', () => {
         world.api.create(`${world.path('pods')}?dryRun=All`, bare),
       );
 
-      await succeeds(world, MIGRATE, { env: { STS_STORAGE_MOVER_IMAGE: '' } });
+      await succeeds(world, MIGRATE);
 
       expect(moversSeen(world, 'keeper')).toHaveLength(1);
       await expectMigrated(world, 'fast');

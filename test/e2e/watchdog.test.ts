@@ -45,10 +45,8 @@ describe('the watchdog', () => {
     async ({ world }) => {
       await world.statefulSet({ replicas: 1 });
       const [old, [stopped]] = [await volumeNameOf(world, 'data-db-0'), await podUids(world)];
-      // The lab's mover image has no Node.
-      const image = onSandbox ? '' : '--runner-image lab.test/node:1';
 
-      const role = await killedAt(world, AT_NEW_CLAIM_CREATE, `${MIGRATE} ${image}`);
+      const role = await killedAt(world, AT_NEW_CLAIM_CREATE, MIGRATE);
       const volumes = (await world.volumes()).map(({ metadata }) => metadata.name);
       await comesBack(world, stopped);
 

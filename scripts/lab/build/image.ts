@@ -14,7 +14,7 @@ export async function ensureImageArchive(name: string, image: Image): Promise<st
   const built = await ensureBuilt(`image-${name}`, image, (folder) =>
     withDebianFiles(['libc6', ...image.packages], async (debian) => {
       const [root, parts] = [path.join(debian, '.root'), path.join(debian, '.parts')];
-      await fillRoot(root, debian, image.programs);
+      await fillRoot(root, debian, image.programs, !image.lacksShell);
       fs.mkdirSync(parts);
       const layer = path.join(parts, 'layer.tar');
       await execute('tar', ['--owner=0', '--group=0', '--numeric-owner', '-C', root, '-cf', layer, '.']);

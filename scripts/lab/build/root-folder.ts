@@ -4,9 +4,9 @@ import { librariesIn } from '../../sandbox/packages/debian.ts';
 import { execute } from '../../sandbox/tools.ts';
 import { findFile, findProgram } from './debian-files.ts';
 
-const FOLDERS = ['bin', 'dev', 'etc', 'proc', 'root', 'run/sshd', 'sys', 'tmp', 'var'];
+const FOLDERS = ['bin', 'dev', 'etc', 'proc', 'root', 'run', 'sys', 'tmp', 'var'];
 const ACCOUNTS = {
-  passwd: ['root:*:0:0::/root:/bin/sh', 'sshd:*:22:22::/:/bin/false', 'nobody:*:65534:65534::/:/bin/false'],
+  passwd: ['root:*:0:0::/root:/bin/sh', 'nobody:*:65534:65534::/:/bin/false'],
   group: ['root:x:0:', 'nobody:x:65534:'],
 };
 
@@ -16,15 +16,17 @@ export function copyInto(folder: string, file: string): void {
 }
 
 /** The files of a small Linux: busybox, and these programs with their libraries. */
-export async function fillRoot(root: string, debian: string, programs: string[]): Promise<void> {
+export async function fillRoot(root: string, debian: string, programs: string[], hasShell = true): Promise<void> {
   const at = (place: string): string => path.join(root, place);
   for (const folder of FOLDERS) fs.mkdirSync(at(folder), { recursive: true });
   fs.chmodSync(at('tmp'), 0o1777);
   for (const [name, lines] of Object.entries(ACCOUNTS)) fs.writeFileSync(at(`etc/${name}`), `${lines.join('\n')}\n`);
 
-  copyInto(at('bin'), findProgram(debian, 'busybox'));
-  const applets = (await execute(at('bin/busybox'), ['--list'])).stdout.trim().split('\n');
-  for (const applet of applets) if (applet !== 'busybox') fs.symlinkSync('busybox', at(`bin/${applet}`));
+  if (hasShell) {
+    copyInto(at('bin'), findProgram(debian, 'busybox'));
+    const applets = (await execute(at('bin/busybox'), ['--list'])).stdout.trim().split('\n');
+    for (const applet of applets) if (applet !== 'busybox') fs.symlinkSync('busybox', at(`bin/${applet}`));
+  }
 
   copyInto(at('lib64'), findFile(debian, '{,usr/}lib/x86_64-linux-gnu/ld-linux-x86-64.so.2'));
   for (const file of programs.map((program) => findProgram(debian, program))) {

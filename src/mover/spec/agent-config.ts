@@ -27,3 +27,6 @@ export const AGENT_COMMAND = [
   ...['node', '--max-semi-space-size=2', '--expose-gc', '--no-warnings'],
   ...['--eval', `eval(process.env.${CODE_VARIABLE})`],
 ];
+
+/** What a mover that runs as root needs to write any file. The baseline Pod Security level allows them all. */
+export const WRITING_CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];

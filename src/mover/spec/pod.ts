@@ -5,7 +5,13 @@ import type { VolumePlan } from '../../model/plan.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { seLinuxOptionsOf } from '../../model/selinux.ts';
-import { AGENT_COMMAND, CODE_VARIABLE, CONFIG_VARIABLE, type AgentConfig } from './agent-config.ts';
+import {
+  AGENT_COMMAND,
+  CODE_VARIABLE,
+  CONFIG_VARIABLE,
+  WRITING_CAPABILITIES,
+  type AgentConfig,
+} from './agent-config.ts';
 import { blockBytesFor } from './block-size.ts';
 import { KEY_ENTRY, keysName, MOVER_PORT } from './connection.ts';
 import type { Identity } from './identity.ts';
@@ -83,11 +89,8 @@ const receiverOf = (part: MoverPart): string | undefined => ('receiver' in part 
 
 export const readsOthersData = ({ role }: MoverPart): boolean => role === 'source' || role === 'inspector';
 
-/** All within the baseline Pod Security level. */
-function capabilitiesOf(part: MoverPart): string[] {
-  const writing = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];
-  return part.role !== 'inspector' && !receiverOf(part) ? writing : ['DAC_OVERRIDE'];
-}
+const capabilitiesOf = (part: MoverPart): string[] =>
+  part.role !== 'inspector' && !receiverOf(part) ? WRITING_CAPABILITIES : ['DAC_OVERRIDE'];
 
 function podSecurityOf({ identity, application, volume }: MoverSpec, part: MoverPart): PodSpec['securityContext'] {
   const common = {
