@@ -29,7 +29,7 @@ export function configFor(role: AgentConfig['role'], options: Partial<AgentConfi
     ...{ role, port: 0, isBlock: false, isCold: false, blockBytes: 32 * 1024 },
     paths: {
       ...{ source: `/source${device}`, target: `/target${device}`, scratch: '/scratch' },
-      ...{ signal: '/mover/signal', key: '/mover/key', result: '/dev/termination-log' },
+      ...{ signal: '/mover/signal', key: '/mover/key', tracing: '/tracing', result: '/dev/termination-log' },
     },
     accepts: { root: false, owners: false, attributes: false },
     ...options,

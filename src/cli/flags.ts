@@ -189,6 +189,10 @@ export const TURN_FLAGS: Flags = {
       describe: 'Which data to checksum while the replica is down: what has changed, or all of it (default changed)',
     },
     cold: { describe: 'Copy a volume only while its replica is stopped, which means more downtime' },
+    'track-writes': {
+      describe:
+        "Read only the blocks that were written, which shortens a database's downtime. It needs the node's tracefs",
+    },
     parallel: { value: 'N', describe: 'How many running replicas to copy at the same time (default 2)' },
     bwlimit: {
       value: 'RATE',

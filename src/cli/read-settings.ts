@@ -73,6 +73,7 @@ export function readSettings(input: Input): Partial<Settings> {
     moverImage: read('mover-image', (text) => imageIn('mover-image', text), image),
     moverPullSecret: read('mover-pull-secret', (text) => matching('mover-pull-secret', text, NAME, "a Secret's name")),
     cold: isOn('cold'),
+    trackWrites: isOn('track-writes'),
     snapshotFirst: isOn('snapshot-first'),
     snapshotClass: read('snapshot-class', (text) =>
       matching('snapshot-class', text, NAME, "a VolumeSnapshotClass's name"),

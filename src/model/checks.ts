@@ -141,6 +141,10 @@ const CHECKS = {
   'block-shrink': ['never', 'A block volume would be copied to a smaller one.'],
   'cold-copy': ['accept', 'A volume can be copied only while its replica is down.'],
   'long-outage': ['accept', 'A replica may be down for more than a minute.'],
+  'writes-untracked': [
+    'never',
+    "With --track-writes, a volume's writes can't be tracked, so the final pass reads every changed file whole.",
+  ],
   'attributes-lost': [
     'accept',
     "A mover pod found extended attributes, ACLs, file flags or preallocated space that the copy can't keep.",

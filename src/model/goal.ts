@@ -62,6 +62,8 @@ export interface Settings {
   moverTemplate?: MoverTemplate;
   /** No mover reads a volume while its replica runs. */
   cold?: boolean;
+  /** A sidecar of each source mover traces which blocks are written, so that passes can skip the rest. */
+  trackWrites?: boolean;
   snapshotClass?: string;
   snapshotFirst?: boolean;
   pauseOwner: boolean;

@@ -47,7 +47,8 @@ function warmCopy({ survey, operation }: OperationContext, claim: string, mover:
     bytesTotal: report.bytesTotal,
     behindSeconds: report.lastPassAt === undefined ? undefined : Math.max(0, (survey.now - report.lastPassAt) / 1000),
     behindBytes: report.backlog?.behind.bytes,
-    addedDowntimeSeconds: report.backlog && finalPassTime(report.backlog, operation.settings.verify).high,
+    addedDowntimeSeconds:
+      report.backlog && finalPassTime(report.backlog, operation.settings.verify, report.tracking?.seconds).high,
   };
 }
 

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { until } from '../../scripts/sandbox/until.ts';
-import { readMoverReport } from '../../src/mover/spec/report.ts';
+import { readMoverReport, type MoverReport } from '../../src/mover/spec/report.ts';
 import type { Result } from './program.ts';
 import type { World } from './world.ts';
 
@@ -32,7 +32,7 @@ export function moversSeen(world: World, role?: string) {
 }
 
 /** Waits for a running mover whose latest report passes the test. */
-export function moverThat(world: World, role: string, matches: (report) => unknown) {
+export function moverThat(world: World, role: string, matches: (report: MoverReport) => unknown) {
   return until(`a ${role} to report`, async () => {
     for (const pod of moversSeen(world, role).filter(({ status }) => status?.phase === 'Running')) {
       const report = readMoverReport(

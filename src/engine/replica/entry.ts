@@ -27,13 +27,20 @@ export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Pha
 
 /** Reports the phase that a turn has just entered from `former`. */
 export function announce(run: Run, { replica, record }: Turn, former: Phase): void {
-  const verified = Object.values(record.swaps).reduce((sum, { verifiedBytes = 0 }) => sum + verifiedBytes, 0);
+  const total = (key: 'verifiedBytes' | 'readBytes'): number =>
+    Object.values(record.swaps).reduce((sum, swap) => sum + (swap[key] ?? 0), 0);
+  const verified = total('verifiedBytes');
   const steps: Partial<Record<Phase, [step: ReplicaStep, detail?: string]>> = {
     fencing: ['swapping'],
     withdrawing: ['restoring'],
     restoring: former === 'withdrawing' ? undefined : ['restoring'],
     pending: ['queued', former === 'restoring' ? 'back as it was' : undefined],
-    done: ['done', copies(replica) || verified > 0 ? `${formatBytes(verified)} verified` : undefined],
+    done: [
+      'done',
+      copies(replica) || verified > 0
+        ? `${formatBytes(verified)} verified, ${formatBytes(total('readBytes'))} read`
+        : undefined,
+    ],
     skipped: ['unchanged', 'scaled away'],
   };
   const [step, detail] = steps[record.phase] ?? [];

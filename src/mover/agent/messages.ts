@@ -1,6 +1,6 @@
 // What the side that reads the old volume asks of the side that has the new one. On one node they are the same thread.
 import type { MoverFailure } from '../spec/report.ts';
-import type { SliceFill } from './system/extents.ts';
+import type { Extent, SliceFill, SliceMap } from './system/extents.ts';
 import type { Range } from './system/ranges.ts';
 
 /** A file of this size or more is compared block by block. */
@@ -13,6 +13,8 @@ export interface Attributes {
   mtime: [seconds: number, nanoseconds: number];
   /** Names and values, in latin1. */
   xattrs: [string, string][];
+  /** The source's NFSv4 ACL, if it says no more than the mode. It is set only to replace one that does. */
+  plainAcl?: string;
 }
 
 /** Anything but a directory or a large file. */
@@ -34,15 +36,26 @@ export interface Slice {
   length: number;
   /** Where the source has data, relative to `offset`. */
   data: Range[];
+  /** Blocks that are known to be unchanged. They are left alone, and `data` omits them. */
+  skipped: Range[];
   /** Of each block that has data. */
   digests: Uint8Array;
 }
 
+/** Where a file's data was on the old volume's device when it was copied. Write tracking compares this. */
+export interface Mapping {
+  /** The trace, and how many times it had been collected before the data was read. */
+  trace: number;
+  generation: number;
+  extents: Extent[];
+}
+
+/** An entry that has verified. It changes if anything changes that entry on the new volume. */
+export type Fingerprint = number;
+
 export interface Survey {
   /** What our copy takes so far. */
   taken: { bytes: number; inodes: number };
-  /** Something else has changed the new volume since our last write. */
-  wasChanged: boolean;
   space: { bytes: number; bytesForRoot: number; inodes: number };
   scratchBytes: number;
 }
@@ -50,22 +63,30 @@ export interface Survey {
 export interface TargetRequests {
   /** Returns the number that later requests must carry. Requests with an earlier one have ended, or will be refused. */
   begin(): number;
-  /** `forcedOwner` is the UID:GID that every file gets, whichever we give it. */
-  describe(options: { dropsLostAndFound: boolean }): { forcedOwner?: string; deviceBytes: number };
+  /** `forcedOwner` is the UID:GID that every file gets, whichever we give it. `foldsNames` ignores case or accents. */
+  describe(options: { dropsLostAndFound: boolean }): {
+    forcedOwner?: string;
+    foldsNames?: boolean;
+    deviceBytes: number;
+  };
   rootOwnerAndMode(): { uid: number; gid: number; mode: number };
-  survey(): Survey;
+  /** Counting what is `taken` means listing the new volume. */
+  survey(options: { countsTaken: boolean }): Survey;
+  fingerprints(paths: string[]): (Fingerprint | undefined)[];
   /** Parents come first. `names` has what may stay in a directory, joined with slashes. */
   makeDirectories(directories: { path: string; names?: string }[]): void;
-  finishDirectories(directories: { path: string; attributes: Attributes }[]): ('same' | MoverFailure)[];
+  finishDirectories(directories: { path: string; attributes: Attributes }[]): (Fingerprint | MoverFailure)[];
   /** The payload has the files' contents, one after the other. Without it, only a file that is equal is finished. */
-  putEntries(request: { entries: SmallEntry[]; isWarm: boolean }): ('same' | 'needs-contents' | MoverFailure)[];
-  /** Makes the paths the only names of one file of that size. Returns where it has data. */
-  openLarge(file: { paths: string[]; size: number }): Map<number, SliceFill>;
+  putEntries(request: { entries: SmallEntry[]; isWarm: boolean }): (Fingerprint | 'needs-contents' | MoverFailure)[];
+  /** Makes the paths the only names of one file of that size. Returns where it has data, and takes back its mapping. */
+  openLarge(file: { paths: string[]; size: number }): { slices: SliceMap; mapping?: Mapping };
+  /** Keeps it for as long as the file's digests are valid. */
+  keepMapping(file: { path: string; mapping: Mapping }): void;
   /** Makes holes where the source has them. Returns the blocks that differ. */
   compareSlice(request: Slice & { fill: SliceFill }): Range[];
   /** The payload has the data in these blocks. They are read back, and must have the source's digests. */
   writeSlice(request: Slice & { blocks: Range[]; isWarm: boolean }): void;
-  finishLarge(file: { path: string; attributes: Attributes; reserved: Range[] }): void;
+  finishLarge(file: { path: string; attributes: Attributes; reserved: Range[] }): Fingerprint;
   forgetDigests(): void;
   flush(): void;
 }

@@ -14,6 +14,7 @@ type Result = Pick<MoverReport, 'verifiedBytes' | 'writtenBytes' | 'readBytes' |
 export class Reporter {
   /** What every later report says too. */
   readonly standing: Standing = {};
+  trackingStatus?: () => MoverReport['tracking'];
   bytesDone = 0;
   readonly #resultFile: string;
   #phase: MoverPhase = 'starting';
@@ -43,6 +44,7 @@ export class Reporter {
       phaseSeconds,
       caughtUp: false,
       ...this.standing,
+      tracking: this.trackingStatus?.(),
       ...result,
     };
     const line = `${JSON.stringify(report)}\n`;

@@ -8,6 +8,7 @@ import { runSource } from './source/schedule.ts';
 import { Streams } from './source/streams.ts';
 import { serveTasks } from './source/tasks.ts';
 import type { ThreadData } from './threads.ts';
+import { runTracker } from './tracker/server.ts';
 import { wipe } from './wiper.ts';
 
 /** Proves that the image and the way to the new volume work, without touching the old volume. */
@@ -41,6 +42,7 @@ export const ROLES: Record<AgentConfig['role'], (config: AgentConfig, reporter: 
   source: runSource,
   receiver: runReceiver,
   probe: runProbe,
+  tracker: runTracker,
   'label-check': checkLabel,
   inspector: (config, reporter) => reporter.done({ found: inspect(config) }),
   async wiper(config, reporter) {

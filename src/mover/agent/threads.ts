@@ -13,8 +13,6 @@ export interface Shared {
   digestKey: Uint8Array;
   /** The current session, and then the session that each thread is working for, or 0. */
   sessions: Int32Array;
-  /** When the new volume was last changed by us, in milliseconds since 1970. */
-  lastWrite: Float64Array;
 }
 
 export interface ThreadData extends Shared {
@@ -31,7 +29,6 @@ export function sharedState(config: AgentConfig): Shared {
     tlsKey: keyFor('tls'),
     digestKey: keyFor('digests'),
     sessions: new Int32Array(new SharedArrayBuffer(4 * (1 + THREADS))),
-    lastWrite: new Float64Array(new SharedArrayBuffer(8)),
   };
 }
 

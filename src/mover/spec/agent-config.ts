@@ -6,9 +6,12 @@ export const OLDEST_NODE = '26.15';
 
 /** What the plugin tells the agent in a mover pod. */
 export interface AgentConfig {
-  /** `label-check` is the init container that looks for SELinux. */
-  role: 'inspector' | 'source' | 'receiver' | 'probe' | 'wiper' | 'label-check';
-  paths: Record<'source' | 'target' | 'scratch' | 'signal' | 'key' | 'result', string>;
+  /** `label-check` is the init container that looks for SELinux, and `tracker` the sidecar that traces writes. */
+  role: 'inspector' | 'source' | 'receiver' | 'probe' | 'wiper' | 'label-check' | 'tracker';
+  /** `tracing` has the tracefs instances. `tracker` is the tracker's socket, if the pod has one. */
+  paths: Record<'source' | 'target' | 'scratch' | 'signal' | 'key' | 'result' | 'tracing', string> & {
+    tracker?: string;
+  };
   port: number;
   /** The IP of the pod that has the new volume. Without it, this pod mounts that volume itself. */
   receiver?: string;

@@ -32,12 +32,23 @@ function secondsFor(backlog: Backlog, checked: Amount, writes: number): number {
   );
 }
 
-export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full'): CopyTime {
+/** `trackedSeconds` is how long large files took in the last warm pass, if the final one will skip blocks as that did. */
+export function finalPassTime(backlog: Backlog, verify: 'changed' | 'full', trackedSeconds?: number): CopyTime {
   const { behind, busy, whole, writes, listSeconds } = backlog;
   // With `--verify full`, the mover discards its saved checksums and reads the new volume too.
   const everything = verify === 'full' ? { ...whole, bytes: whole.bytes + whole.large, large: 2 * whole.large } : whole;
-  const timeFor = (changed: Amount, written: number): number =>
-    listSeconds + secondsFor(backlog, verify === 'changed' && backlog.trustsCtime ? changed : everything, written);
+  function timeFor(changed: Amount, written: number): number {
+    if (verify === 'full' || trackedSeconds === undefined) {
+      return (
+        listSeconds + secondsFor(backlog, verify === 'changed' && backlog.trustsCtime ? changed : everything, written)
+      );
+    }
+    return (
+      listSeconds +
+      secondsFor(backlog, { ...changed, bytes: changed.bytes - changed.large, large: 0 }, 0) +
+      trackedSeconds
+    );
+  }
   return {
     low: OVERHEAD.low + AT_BEST * timeFor(behind, writes),
     high: OVERHEAD.high + FINAL_PASS_AT_WORST * timeFor(busy.bytes > behind.bytes ? busy : behind, writes),

@@ -22,6 +22,7 @@ export type MoverRole = (typeof MOVER_ROLES)[number];
 
 export const MOVER_CONTAINER = 'mover';
 export const LABEL_CHECK = 'label-check';
+export const TRACKER = 'tracker';
 
 /** Annotations on a mover: whose volume it copies. */
 export const REPLICA_ANNOTATION = 'sts-storage/replica';

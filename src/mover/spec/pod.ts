@@ -24,6 +24,7 @@ import {
   REPLICA_ANNOTATION,
   SIGNAL,
   temporaryName,
+  TRACKER,
   type MoverRole,
   type OperationRef,
 } from './names.ts';
@@ -55,7 +56,7 @@ export interface MoverSpec {
 export type MoverPart = { node: Node } & (
   | { role: 'inspector' | 'receiver' | 'wiper' }
   | { role: 'probe'; receiver?: string }
-  | { role: 'source'; receiver?: string; signal: string; owner?: Pod }
+  | { role: 'source'; receiver?: string; signal: string; owner?: Pod; hasTracker?: boolean }
 );
 
 export const ROOT_MAY_DIFFER = 'volume-root-differs';
@@ -67,7 +68,7 @@ export const MOVER_RELABELS = 'mover-relabels';
 export const AGENT_DIGEST = digestOf(agentCode);
 
 const CODE_ANNOTATION = 'sts-storage/agent';
-const [SIGNAL_FOLDER, KEY_FOLDER] = ['/signal', '/key'];
+const [SIGNAL_FOLDER, KEY_FOLDER, TRACKER_FOLDER] = ['/signal', '/key', '/tracker'];
 const PATHS: AgentConfig['paths'] = {
   source: '/source',
   target: '/target',
@@ -75,6 +76,7 @@ const PATHS: AgentConfig['paths'] = {
   signal: `${SIGNAL_FOLDER}/signal`,
   key: `${KEY_FOLDER}/${KEY_ENTRY}`,
   result: '/dev/termination-log',
+  tracing: '/tracing',
 };
 
 export const moverName = (operationId: string, claimName: string, role: MoverRole): string =>
@@ -86,6 +88,15 @@ export const shrinksTo = ({ from, to }: VolumePlan): number | undefined =>
   bytesOf(to.size) < bytesOf(from.size) ? Number(bytesOf(to.size)) : undefined;
 
 const receiverOf = (part: MoverPart): string | undefined => ('receiver' in part ? part.receiver : undefined);
+
+const hasTracker = (part: MoverPart): boolean => part.role === 'source' && part.hasTracker === true;
+
+/** A trace shows only this node's writes, and other nodes can write to a ReadWriteMany volume. */
+export const isTrackable = ({ settings, volume, claim }: Pick<MoverSpec, 'settings' | 'volume' | 'claim'>): boolean =>
+  settings.trackWrites === true &&
+  volume.action === 'copy' &&
+  volume.warm &&
+  !claim.spec.accessModes?.includes('ReadWriteMany');
 
 export const readsOthersData = ({ role }: MoverPart): boolean => role === 'source' || role === 'inspector';
 
@@ -116,11 +127,12 @@ function podSecurityOf({ identity, application, volume }: MoverSpec, part: Mover
 function environmentOf(
   { volume, claim, settings }: MoverSpec,
   role: AgentConfig['role'],
-  receiver?: string,
+  { receiver, hasTracker }: { receiver?: string; hasTracker?: boolean } = {},
 ): Container['env'] {
   const accepts = (id: Settings['accept'][number]): boolean => settings.accept.includes(id);
   const config: AgentConfig = {
-    ...{ role, receiver, paths: PATHS, port: MOVER_PORT },
+    ...{ role, receiver, port: MOVER_PORT },
+    paths: { ...PATHS, tracker: hasTracker ? `${TRACKER_FOLDER}/socket` : undefined },
     isBlock: isBlock(claim),
     isCold: volume.action === 'copy' && !volume.warm,
     blockBytes: blockBytesFor(Number(bytesOf(volume.from.size))),
@@ -167,6 +179,13 @@ function storageOf(
     volumes.push({ name: 'key', secret: { secretName: keysName(operation.id, claimName), defaultMode: 0o444 } });
     volumeMounts.push({ name: 'key', mountPath: KEY_FOLDER, readOnly: true });
   }
+  if (hasTracker(part)) {
+    volumes.push(
+      { name: TRACKER, emptyDir: {} },
+      { name: 'tracing', hostPath: { path: '/sys/kernel/tracing/instances' } },
+    );
+    volumeMounts.push({ name: TRACKER, mountPath: TRACKER_FOLDER });
+  }
   return { volumes, volumeMounts, volumeDevices };
 }
 
@@ -186,6 +205,21 @@ const labelCheck = (spec: MoverSpec, { image, imagePullPolicy, command, resource
   securityContext: CONFINED,
 });
 
+/**
+ * It has neither volume and no capability. It is root only because root owns tracefs. As a sidecar, it is restarted if it
+ * is killed, and then removes the tracefs instance that it left.
+ */
+const tracker = (spec: MoverSpec, { image, imagePullPolicy, command }: Container): Container => ({
+  ...{ name: TRACKER, image, imagePullPolicy, command, restartPolicy: 'Always' },
+  env: environmentOf(spec, 'tracker', { hasTracker: true }),
+  resources: moverResources(spec.terms, 'idle'),
+  securityContext: { ...CONFINED, runAsUser: 0, runAsNonRoot: false },
+  volumeMounts: [
+    { name: TRACKER, mountPath: TRACKER_FOLDER },
+    { name: 'tracing', mountPath: PATHS.tracing },
+  ],
+});
+
 /** Whether this mover must fit on a node that has no room for a mover's usual requests while the replica runs. */
 const hasNoRoom = ({ volume }: MoverSpec, { role }: MoverPart): boolean =>
   volume.action === 'copy' && volume.why === 'no-room' && ['inspector', 'probe', 'wiper'].includes(role);
@@ -199,7 +233,7 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
     image: settings.moverImage,
     imagePullPolicy: 'IfNotPresent',
     command: AGENT_COMMAND,
-    env: environmentOf(spec, part.role, receiverOf(part)),
+    env: environmentOf(spec, part.role, { receiver: receiverOf(part), hasTracker: hasTracker(part) }),
     resources: moverResources(spec.terms, hasNoRoom(spec, part) ? 'idle' : 'copying'),
     terminationMessagePath: PATHS.result,
     securityContext: {
@@ -210,6 +244,10 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
   };
   const annotations = moverAnnotations(settings, part.node);
   if (spec.isEvictable) delete annotations[SAFE_TO_EVICT];
+  const initContainers = [
+    ...(mayRelabel(spec, part) ? [labelCheck(spec, container)] : []),
+    ...(hasTracker(part) ? [tracker(spec, container)] : []),
+  ];
   const onNode = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [part.node.metadata.name] }] };
   return {
     apiVersion: 'v1',
@@ -237,7 +275,7 @@ export function moverPod(spec: MoverSpec, part: MoverPart): Pod {
       affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode] } } },
       securityContext: podSecurityOf(spec, part),
       volumes,
-      initContainers: mayRelabel(spec, part) ? [labelCheck(spec, container)] : undefined,
+      initContainers: initContainers.length > 0 ? initContainers : undefined,
       containers: [container],
     },
   };

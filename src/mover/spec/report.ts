@@ -58,6 +58,15 @@ const failure = object({
   amounts: optional(object({ needed: number(), room: number(), files: optional(number()) })),
 });
 
+const tracking = object({
+  /** While it is `proving`, passes still read everything that has changed. */
+  state: oneOf(['on', 'proving', 'off']),
+  /** Why it isn't on. */
+  reason: optional(text),
+  /** How long the last pass took for large files, while it is on. */
+  seconds: optional(number()),
+});
+
 const report = object({
   /** `resting` is between warm passes, and `listening` is a receiver that takes connections. */
   phase: oneOf(['starting', 'listing', 'copying', 'resting', 'listening', 'done', 'failed']),
@@ -76,6 +85,8 @@ const report = object({
   /** When the last warm pass ended, in milliseconds since 1970 by the node's clock. */
   lastPassAt: optional(number()),
   backlog: optional(backlog),
+  /** Set if the pod has a tracker. */
+  tracking: optional(tracking),
   /** Set from the start of the final pass. */
   holdId: optional(string()),
   verifiedBytes: optional(number()),
@@ -94,6 +105,7 @@ export type MoverPhase = MoverReport['phase'];
 export type MoverFailure = Infer<typeof failure>;
 export type FailureCause = MoverFailure['cause'];
 export type Backlog = Infer<typeof backlog>;
+export type TrackingStatus = Infer<typeof tracking>;
 export type Amount = Infer<typeof amount>;
 
 /** Enough of a mover's log for `readMoverReport`: every line of it stands alone. */

@@ -66,14 +66,17 @@ function changedTexts({ scope, sets }: RunResult): string[] {
 const promiseText = (actual: number, promised: TimeEstimate | undefined): string =>
   promised ? paint(actual > promised.high ? 'yellow' : 'dim', `, promised ${formatSpan(promised)}`) : '';
 
+const readText = (bytes: number | undefined): string =>
+  bytes === undefined ? '' : paint('dim', `, ${formatBytes(bytes)} read`);
+
 function downtimeEntries({ scope, sets }: RunResult): Entry[] {
   const rows = sets.flatMap((set) =>
     set.replicas
       .filter(({ downtimeSeconds }) => downtimeSeconds > 0)
-      .map(({ name, downtimeSeconds, expectedDowntime, verifiedBytes }) => [
+      .map(({ name, downtimeSeconds, expectedDowntime, verifiedBytes, readBytes }) => [
         clean(nameIn(scope, set, name)),
         formatDuration(downtimeSeconds) + promiseText(downtimeSeconds, expectedDowntime),
-        verifiedBytes === undefined ? '' : paint('dim', `${formatBytes(verifiedBytes)} verified`),
+        verifiedBytes === undefined ? '' : paint('dim', `${formatBytes(verifiedBytes)} verified`) + readText(readBytes),
       ]),
   );
   if (rows.length > 0) return table(rows, Infinity).map((line) => ({ line }));

@@ -75,13 +75,25 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
 }
 
 /** Warns of a long downtime. Says nothing for a cold copy, which the check cold-copy reports. */
-export function longOutageFindings(plan: Plan, { downtime, worstCaseSeconds = 0, data }: Forecast): Finding[] {
+export function longOutageFindings(
+  plan: Plan,
+  settings: Settings,
+  { downtime, worstCaseSeconds = 0, data }: Forecast,
+): Finding[] {
   const hasColdCopy = plan.replicas.flatMap(copiesIn).some(({ warm }) => !warm);
   const seconds = (downtime?.high ?? 0) + worstCaseSeconds;
   if (!data || hasColdCopy || seconds <= LONG_OUTAGE_SECONDS) return [];
-  const condition = worstCaseSeconds > 0 ? "If most of its files change, as a database's do, a" : 'A';
+  const worstCase = settings.trackWrites
+    ? "If its writes can't be tracked, a"
+    : "If most of its files change, as a database's do, a";
+  const condition = worstCaseSeconds > 0 ? worstCase : 'A';
   const message = `${condition} replica may be down for ${formatDuration(seconds)}.`;
   return [
-    { id: 'long-outage', severity: worstCaseSeconds > 0 ? 'info' : 'warning', message, fix: shorterOutageAdvice(plan) },
+    {
+      id: 'long-outage',
+      severity: worstCaseSeconds > 0 ? 'info' : 'warning',
+      message,
+      fix: shorterOutageAdvice(plan, settings),
+    },
   ];
 }

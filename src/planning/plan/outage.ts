@@ -1,3 +1,4 @@
+import type { Settings } from '../../model/goal.ts';
 import type { Pod } from '../../model/objects.ts';
 import { volumesOf, type Plan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
@@ -62,8 +63,10 @@ export function restartGuess({ spec, status }: Pod): Restart {
 }
 
 /** Advice on how to avoid a long outage for the application's clients. */
-export function shorterOutageAdvice(plan: Plan): string {
+export function shorterOutageAdvice(plan: Plan, { trackWrites }: Pick<Settings, 'trackWrites'>): string {
+  const mayTrack = !trackWrites && volumesOf(plan).some((volume) => volume.action === 'copy' && volume.warm);
   const ways = [
+    ...(mayTrack ? ['With --track-writes, the final pass reads only the blocks that were written.'] : []),
     ...(plan.maySnapshot
       ? ['--strategy snapshot works here: the provider then moves only the blocks that changed.']
       : []),

@@ -7,6 +7,7 @@ import type { Claim, KubeObject, Pod } from '../../model/objects.ts';
 import { changesInPlace, isStaged, volumesOf, type Plan, type VolumePlan } from '../../model/plan.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
 import { copiesOf, preemptionFindings } from '../../mover/spec/copies.ts';
+import { TRACKER } from '../../mover/spec/names.ts';
 import { stagingClaim } from '../../mover/spec/staging-claim.ts';
 import { volumeSnapshot } from '../../mover/spec/volume-snapshot.ts';
 import { previewMovers, previewOperation } from './mover-preview.ts';
@@ -17,6 +18,8 @@ interface Trial {
   send(): Promise<unknown>;
   /** A PVC that must come out of admission as it went in. */
   claim?: Claim;
+  /** What to do if it is refused. */
+  fix?: string;
 }
 
 const PREVIEWED: Record<string, [Kind, string]> = {
@@ -25,6 +28,14 @@ const PREVIEWED: Record<string, [Kind, string]> = {
   Secret: [SECRETS, "the Secret with the movers' keys"],
   NetworkPolicy: [NETWORK_POLICIES, "the movers' NetworkPolicy"],
 };
+
+const TRACKER_TRIAL = {
+  what: 'the mover pod that --track-writes needs',
+  fix: "It mounts the node's /sys/kernel/tracing/instances as a hostPath, in a container that runs as root. Allow that for the run, which takes the privileged Pod Security level, or leave out --track-writes.",
+};
+
+const ADMISSION_FIX =
+  'Change the quota, limit or policy that it names. If it only requires labels, add them with --mover-template.';
 
 function claimTrials(cluster: Cluster, snapshot: ClusterState, volume: VolumePlan): Trial[] {
   const claim = claimIn(snapshot, volume.claim);
@@ -73,12 +84,14 @@ export async function dryRunFindings(
     ].map((object) => {
       const [kind, what] = PREVIEWED[object.kind ?? ''] ?? [CLAIMS, 'the staging PVC of a new volume'];
       const claim = kind === CLAIMS ? (object as Claim) : undefined;
-      return { what, claim, send: () => cluster.create(kind, object, { dryRun: true }) };
+      const send = (): Promise<unknown> => cluster.create(kind, object, { dryRun: true });
+      const hasTracker = kind === PODS && (object as Pod).spec.initContainers?.some(({ name }) => name === TRACKER);
+      return hasTracker ? { ...TRACKER_TRIAL, send } : { what, claim, send };
     }),
   ];
   const applications = copiesOf(snapshot, plan).map(({ application }) => application);
   const results = await Promise.all(
-    trials.map(async ({ what, send, claim }) => {
+    trials.map(async ({ what, send, claim, fix = ADMISSION_FIX }) => {
       try {
         const admitted = (await send()) as KubeObject;
         if (claim) return { what, findings: alterationFindings(claim, admitted as Claim, what) };
@@ -86,8 +99,6 @@ export async function dryRunFindings(
       } catch (error) {
         if (!isApiError(error)) throw error;
         const message = `The API server would refuse ${what}: ${error.message}`;
-        const fix =
-          'Change the quota, limit or policy that it names. If it only requires labels, add them with --mover-template.';
         return { what, isRefused: true, findings: [refusal('admission', message, fix)] };
       }
     }),

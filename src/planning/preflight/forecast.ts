@@ -35,5 +35,5 @@ export async function forecastFor(
       }),
   );
   const forecast = forecastOf(replicas, settings, { pods, usedBytes, measured });
-  return { forecast, findings: longOutageFindings(plan, forecast) };
+  return { forecast, findings: longOutageFindings(plan, settings, forecast) };
 }

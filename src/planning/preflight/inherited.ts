@@ -13,6 +13,7 @@ const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string }
   allowRestart: () => '--allow-restart',
   pauseOwner: () => '--pause-owner',
   cold: () => '--cold',
+  trackWrites: () => '--track-writes',
   snapshotFirst: () => '--snapshot-first',
   snapshotClass: (name) => `--snapshot-class ${shellWord(name)}`,
   moverTemplate: (template) => `--mover-template (${JSON.stringify(template)})`,

@@ -6,7 +6,7 @@ import type { Plan } from '../../model/plan.ts';
 import { keysSecret, moverPolicy } from '../../mover/spec/connection.ts';
 import { copiesOf, type Copy } from '../../mover/spec/copies.ts';
 import type { OperationRef } from '../../mover/spec/names.ts';
-import { moverPod, type MoverPart } from '../../mover/spec/pod.ts';
+import { isTrackable, moverPod, type MoverPart } from '../../mover/spec/pod.ts';
 import { admittedSpec } from './mover-admission.ts';
 
 export const previewOperation = (plan: Plan, { moverTemplate }: Settings): OperationRef => ({
@@ -40,6 +40,8 @@ export async function previewMovers(
     { ...copy, replica: replica.name, operation, settings, terms, madeFor: '' },
     { namespace: named(snapshot.namespaces, plan.namespace), node },
   );
+  const isTracked = copies.some((each) => isTrackable({ ...each, settings }));
+  if (isTracked) parts.push({ role: 'source', node, receiver, signal: '', hasTracker: true });
   return [
     ...parts.map((part) => moverPod(spec, part)),
     ...(receiver

@@ -129,6 +129,22 @@ describe.concurrent('a large file', () => {
     expectSameTrees(rig);
   });
 
+  test.for(['read by the application meanwhile', 'on a filesystem without FIEMAP'])(
+    'that is preallocated stays so, when %s',
+    async (how, { open }) => {
+      const rig = open();
+      sh(rig.source, 'fallocate -l 16M wal');
+      await age();
+      if (how.endsWith('FIEMAP')) hook(rig, 'ioctl', 'return fail("ENOTSUP")');
+      const read =
+        how.endsWith('meanwhile') &&
+        during(rig, 'openat-target', () => sh(rig.source, 'cat wal >/dev/null'), { skips: 1 });
+      const [mover] = await Promise.all([rig.prepared(), read]);
+      await rig.finish(mover);
+      expectSameSpace(rig, 'wal');
+    },
+  );
+
   test('and a small one are copied ahead without filling the page cache, or emptying it', async ({ open }) => {
     const rig = open();
     sh(

@@ -151,14 +151,34 @@ describe.concurrent('a mover', () => {
     expect((await rig.movers[0].result())?.failure).toEqual({ cause: 'io', message: 'i/o error' });
   });
 
-  test('notices in a warm pass that something else has changed the new volume', async ({ open }) => {
+  test('notices in a warm pass that something else has changed the new volume, even during a pass', async ({
+    open,
+  }) => {
     const rig = open();
-    sh(rig.source, 'echo aaa >a');
+    sh(rig.source, 'mkdir d e; echo aaa >d/a; echo bbb >d/b; ln d/b twin');
     await age();
     const mover = await rig.prepared();
-    sh(rig.target, 'sleep 0.05; echo xxx >a; touch -r ../source/a a');
+    sh(rig.source, 'echo new >new');
+    const tamper = () => sh(rig.target, 'rm d/a; echo xxx >twin; touch -r ../source/twin twin; : >e/extra');
+    await Promise.all([during(rig, 'write-target', tamper), rig.catchUp(mover)]);
     await rig.catchUp(mover);
+    await rig.finish(mover);
     expectSameTrees(rig);
+  });
+
+  test('stops at two names that the new volume would take for one', async ({ open }) => {
+    const rig = open();
+    sh(rig.source, 'mkdir d; echo a >d/README; echo b >d/readme');
+    hook(
+      rig,
+      'statx',
+      `const name = ffi.toString(args[1]); if (name.startsWith('.STS')) ffi.toBuffer(args[1], 99, false).write(name.toLowerCase())`,
+    );
+    const { failure } = await (await rig.start()).result();
+    expect(failure).toEqual({
+      cause: 'unsupported',
+      message: 'It would take ./d/README and ./d/readme for the same name.',
+    });
   });
 
   test('copies paths that are longer than Linux resolves', async ({ open }) => {
@@ -305,11 +325,12 @@ describe.concurrent('what a copy would drop', () => {
     const rename = `const path = fs.readlinkSync(ffi.toString(args[0]));
       if (/^.(${volumes.join('|')})/.test(path) && ffi.toString(args[1]) === '${names[1]}') ffi.toBuffer(args[1], 15, false).write('${names[0]}')`;
     for (const call of ['getxattr', 'setxattr']) hook(rig, call, rename);
-    hook(
-      rig,
-      'flistxattr-source',
-      `if (fs.fstatSync(args[0]).isFile()) return ffi.toBuffer(args[1], 16, false).write('${names[1]}\\0')`,
-    );
+    for (const volume of volumes)
+      hook(
+        rig,
+        `flistxattr-${volume}`,
+        `if (fs.fstatSync(args[0]).isFile()) return ffi.toBuffer(args[1], 16, false).write('${names[1]}\\0')`,
+      );
   }
 
   test.for([
@@ -323,6 +344,18 @@ describe.concurrent('what a copy would drop', () => {
     const report = await (await rig.start()).reported(({ caughtUp, failure }) => caughtUp || failure);
     expect(report.failure).toEqual(cause && { cause, message: './a has the extended attribute system.nfs4_acl.' });
     if (volumes.includes('target')) expectSameTrees(rig);
+  });
+
+  test('an NFSv4 ACL that is revoked after the warm copy is revoked on the new volume', async ({ open }) => {
+    const rig = open();
+    const grant = (who) => sh(rig.source, `setfattr -n user.nfs4_acl_x -v 0x${nfs4Acl(who).toString('hex')} a`);
+    sh(rig.source, 'head -c 2M /dev/zero >a');
+    grant('alice@x');
+    showAsNfs4(rig, ['source', 'target']);
+    const mover = await rig.prepared();
+    grant('OWNER@');
+    await rig.finish(mover);
+    expectSameTrees(rig);
   });
 
   const LOSSES = [

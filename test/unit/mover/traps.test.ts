@@ -1,7 +1,7 @@
 // Changes that a copy by size and mtime, or a careless list of changed files, gets wrong.
 import fs from 'node:fs';
 import { describe, expect } from 'vitest';
-import { expectSameTrees, sh } from '../../support/file-tree.ts';
+import { expectSameSpace, expectSameTrees, sh } from '../../support/file-tree.ts';
 import { AFTER_COPY, AFTER_LISTING, age, during, mappedWriter, test } from './rig.ts';
 
 /** Every file has the same size and mtime. */
@@ -9,7 +9,7 @@ const TREE = `mkdir -p left/deep right/deep '#innodb_redo'
   for file in left/f left/deep/f right/f right/deep/f '#innodb_redo/#ib' ';semi' one lone; do
     echo "$file" | md5sum >"./$file"; touch -d @1000000000 "./$file"
   done
-  ln one two; ln one left/three; ln -s left link`;
+  ln one two; ln one left/three; ln -s left link; truncate -s 512K holey`;
 const rewrite = (file: string) => `echo changed | md5sum 1<>"./${file}"; touch -d @1000000000 "./${file}"`;
 const SWAP = 'mv left middle; mv right left; mv middle right';
 
@@ -29,6 +29,7 @@ describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
     ['a hard link is broken, with the same content', 'cp -p two copy; mv copy two'],
     ['a hard link is broken, and one side changes', `cp -p two copy; mv copy two; ${rewrite('two')}`],
     ['one name of a link group moves with its directory', 'mv left moved; cp -a moved left'],
+    ['a sparse file is replaced by its dense copy', 'cp -p --sparse=never holey dense; mv dense holey'],
     ['two equal files become one', 'cp -p lone twin; rm two; ln -f lone twin'],
     [
       'a directory becomes a link to another',
@@ -42,6 +43,7 @@ describe.concurrent('after the warm copy', { timeout: 120_000 }, () => {
     expect(mover.reports.at(-1).backlog.behind.files).toBe(0);
     sh(rig.source, change);
     await rig.finish(mover);
+    expectSameSpace(rig, 'holey');
     expectSameTrees(rig);
   });
 });

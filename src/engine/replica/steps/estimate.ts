@@ -71,7 +71,7 @@ function warnIfLong(run: Run, replica: ReplicaPlan, outage: TimeEstimate): void 
   );
   if (hasWarned || outage.high <= LONG_OUTAGE_SECONDS) return;
   const message = `${replica.name} will be down for ${formatSpan(outage)}.`;
-  const fix = shorterOutageAdvice(run.operation.plan);
+  const fix = shorterOutageAdvice(run.operation.plan, run.settings);
   run.emit({ type: 'finding', finding: { id: 'long-outage', severity: 'warning', message, fix } });
 }
 

@@ -12,7 +12,7 @@ import { longestOf } from '../../../model/time-estimate.ts';
 import { coldCopyTime, finalPassTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { isBlock } from '../../../mover/spec/pod.ts';
-import type { Backlog, MoverReport } from '../../../mover/spec/report.ts';
+import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Run, type WaitResult } from '../../context/run.ts';
 import { ensureTiedToPod } from '../host-path.ts';
 import type { PrepareDepth } from '../method.ts';
@@ -80,26 +80,28 @@ function announce(events: ProgressEvents, reports: MoverReport[]): void {
   events.progress(busy);
 }
 
-const backlogOf = (state: MoverState | undefined): Backlog | undefined =>
-  state && 'report' in state ? state.report.backlog : undefined;
+const reportOf = (state: MoverState | undefined): MoverReport | undefined =>
+  state && 'report' in state ? state.report : undefined;
 
 /** A replica's volumes are copied in parallel, so the slowest one decides. */
 async function timeOf(run: Run, route: Route, all: CopyEndpoints[], states: MoverState[]): Promise<CopyTime> {
   const each = await Promise.all(
     all.map(async ({ claim }, index) => {
-      const backlog = backlogOf(states[index]);
-      return backlog ? finalPassTime(backlog, run.settings.verify) : coldTimeOf(run, route.pod, claim);
+      const { backlog, tracking } = reportOf(states[index]) ?? {};
+      return backlog
+        ? finalPassTime(backlog, run.settings.verify, tracking?.seconds)
+        : coldTimeOf(run, route.pod, claim);
     }),
   );
   return { ...longestOf(each), floor: Math.max(...each.map(({ floor }) => floor)) };
 }
 
 function recordMeasurements(run: Run, replica: ReplicaPlan, states: MoverState[]): void {
-  const backlogs = states.flatMap((state) => backlogOf(state) ?? []);
+  const backlogs = states.flatMap((state) => reportOf(state)?.backlog ?? []);
   const record = recordOf(run.operation, replica);
   if (backlogs.length === states.length) record.dataBytes = backlogs.reduce((sum, { whole }) => sum + whole.bytes, 0);
   // A block volume has no files to count, and a cold copy has not listed them yet.
-  const counts = states.map((state) => backlogOf(state)?.dataFiles ?? NaN);
+  const counts = states.map((state) => reportOf(state)?.backlog?.dataFiles ?? NaN);
   record.dataFiles = counts.some(Number.isNaN) ? undefined : counts.reduce((sum, files) => sum + files, 0);
 }
 

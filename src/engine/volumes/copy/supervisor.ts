@@ -9,7 +9,7 @@ import { formatBytes } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { digestOf, MADE_FOR, SIGNAL, type MoverRole } from '../../../mover/spec/names.ts';
-import { AGENT_DIGEST, shrinksTo, type MoverSpec } from '../../../mover/spec/pod.ts';
+import { AGENT_DIGEST, isTrackable, shrinksTo, type MoverSpec } from '../../../mover/spec/pod.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { waitFor, type Run } from '../../context/run.ts';
 import { boundVolumeOf, provisioningWarning, type CopyEndpoints } from '../staging/endpoints.ts';
@@ -19,13 +19,23 @@ import { healthOf, requireOnItsNode, requireSecondMount, whyNotStarted, type Hea
 import { launchMover, specFor } from './launch.ts';
 import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
 import { deleteMoverPods, type Movers } from './remove.ts';
+import { trackerStartFailure, untrackedReason, warnUntracked } from './tracking.ts';
 
-function reportText({ phase, bytesDone, bytesTotal, filesTotal, backlog, verifiedBytes, found }: MoverReport): string {
+function reportText({
+  phase,
+  bytesDone,
+  bytesTotal,
+  filesTotal,
+  backlog,
+  verifiedBytes,
+  found,
+  tracking,
+}: MoverReport): string {
   if (found) return `the new volume holds ${found.description || found.kind}`;
   if (phase === 'done' && verifiedBytes !== undefined) return `done, ${formatBytes(verifiedBytes)} verified`;
   if (phase === 'resting' && backlog) {
     const { bytes, files } = backlog.behind;
-    return `between passes, behind by ${formatBytes(bytes)} in ${count(files, 'file')}`;
+    return `between passes, behind by ${formatBytes(bytes)} in ${count(files, 'file')}${tracking?.state === 'on' ? ', tracking writes' : ''}`;
   }
   const amount = bytesTotal && `${formatBytes(bytesDone)} of ${formatBytes(bytesTotal)}`;
   return [phase, amount, filesTotal && count(filesTotal, 'file')].filter(Boolean).join(', ');
@@ -78,6 +88,8 @@ export class MoverSupervisor {
   #lastFailure?: string;
   #lastStatus?: string;
   #spec?: MoverSpec;
+  /** The node's container runtime can't start a tracker. */
+  #lacksTracing = false;
 
   constructor(run: Run, replica: ReplicaPlan, order: MoverRequest) {
     this.#run = run;
@@ -89,15 +101,16 @@ export class MoverSupervisor {
   }
 
   async advance(ends: CopyEndpoints, route: Route, movers: Movers): Promise<MoverState> {
-    const { moverImage, moverPullSecret, moverTemplate } = this.#run.settings;
+    const { moverImage, moverPullSecret, moverTemplate, trackWrites } = this.#run.settings;
     const setting =
       this.#order.kind === 'inspect' || this.#order.kind === 'wipe'
         ? [this.#order.token, route.target]
         : [route.pod?.metadata.uid, route.source, route.target, shrinksTo(ends.volume)];
-    const making = [setting, AGENT_DIGEST, moverImage, moverPullSecret, moverTemplate, ends.volume.warm];
+    const making = [setting, AGENT_DIGEST, moverImage, moverPullSecret, moverTemplate, ends.volume.warm, trackWrites];
     const madeFor = `${claimsDigest(ends)}.${digestOf(making)}`;
     const pods = Object.values(movers);
     await requireOnItsNode(this.#run, pods);
+    this.#dropUnstartableTracker(ends, movers.source);
     const fits = pods.every((pod) => annotationOf(pod, MADE_FOR) === madeFor && !this.#spent.has(pod.metadata.uid));
     const usable = fits && this.#canAcceptRequest(movers.source);
     const isSpared = this.#order.kind === 'catch-up' && this.#order.skipIfRunning;
@@ -111,6 +124,8 @@ export class MoverSupervisor {
       ),
     );
     this.#emitStatus(ends, [receiver, probe, inspector, source]);
+    const reason = source && 'report' in source && usable && untrackedReason(source.report);
+    if (reason) warnUntracked(this.#run, ends.volume.claim, reason);
     // A finished final pass is valid, whatever has happened to the movers since.
     if (source?.state === 'done' && this.#order.kind === 'final' && source.report.holdId === this.#order.hold) {
       if (isMadeFor(movers.source, ends)) return source;
@@ -137,6 +152,14 @@ export class MoverSupervisor {
       return this.#waitForStart(ends, movers.source);
     }
     return this.#startNext(ends, route, madeFor, movers, { receiver, probe });
+  }
+
+  #dropUnstartableTracker({ volume }: CopyEndpoints, source: Pod | undefined): void {
+    const failure = trackerStartFailure(source);
+    if (failure === undefined) return;
+    this.#lacksTracing = true;
+    this.#spent.add(source?.metadata.uid);
+    warnUntracked(this.#run, volume.claim, `the tracker container can't start (${failure})`);
   }
 
   #emitStatus({ volume: { claim } }: CopyEndpoints, healths: (Health | undefined)[]): void {
@@ -226,7 +249,15 @@ export class MoverSupervisor {
     const copier = crosses && !movers.receiver ? 'receiver' : needsProbe ? 'probe' : 'source';
     const role = this.#order.kind === 'inspect' ? 'inspector' : this.#order.kind === 'wipe' ? 'wiper' : copier;
     const node = await requireNode(run, role === 'receiver' || role === 'inspector' ? route.target : route.source);
-    const pod = await launchMover(run, spec, { role, node, receiver, signal: this.#signal, owner: route.pod });
+    const hasTracker = warming && !this.#lacksTracing && isTrackable(spec);
+    const pod = await launchMover(run, spec, {
+      role,
+      node,
+      receiver,
+      signal: this.#signal,
+      owner: route.pod,
+      hasTracker,
+    });
     this.#seenAlive.add(pod?.metadata.uid);
     return waitFor(`the mover pod of ${ends.volume.claim} to start`);
   }

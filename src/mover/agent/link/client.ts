@@ -2,11 +2,12 @@ import { once } from 'node:events';
 import tls from 'node:tls';
 import { CopyError, errorFrom } from '../failure.ts';
 import type { TargetLink } from '../messages.ts';
+import { limitSilence } from '../system/libc.ts';
 import type { Shared } from '../threads.ts';
 import { receiveFrames, sendFrame } from './frames.ts';
 import { KEEP_ALIVE_MS, TLS_OPTIONS, type Answer } from './tls.ts';
 
-const CONNECT_MS = 10_000;
+const [CONNECT_MS, LONGEST_SILENCE_MS] = [10_000, 60_000];
 
 async function connect({ config, tlsKey }: Shared): Promise<tls.TLSSocket> {
   const socket = tls.connect({
@@ -20,6 +21,7 @@ async function connect({ config, tlsKey }: Shared): Promise<tls.TLSSocket> {
   try {
     await once(socket, 'secureConnect', { signal: AbortSignal.timeout(CONNECT_MS) });
     if (!socket.isSessionReused()) throw new CopyError('unreachable', "What answers there doesn't have the key.");
+    limitSilence(socket, LONGEST_SILENCE_MS);
     return socket.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);
   } catch (error) {
     socket.destroy();

@@ -27,7 +27,7 @@ export async function runReceiver(config: AgentConfig, reporter: Reporter): Prom
     threads[index] ??= startThread({ ...shared, thread: index + 1 }).on('message', (failure: MoverFailure) =>
       reporter.fail(failure),
     );
-    threads[index].postMessage(duplicate((socket as unknown as { _handle: { fd: number } })._handle.fd));
+    threads[index].postMessage(duplicate(socket));
     socket.destroy();
   });
   await once(server.listen(config.port, process.env.POD_IP), 'listening');

@@ -1,6 +1,6 @@
 // What must hold before a pass changes the new volume.
 import type { AgentConfig } from '../../spec/agent-config.ts';
-import { CopyError, shownPath } from '../failure.ts';
+import { CopyError, readable, shownPath } from '../failure.ts';
 import { memoryLimit, scratchLimit } from '../limits.ts';
 import type { Survey } from '../messages.ts';
 import { DIGEST_BYTES } from '../system/digests.ts';
@@ -50,8 +50,27 @@ export const entryCheck =
     if (lost) throw new CopyError('attributes', `${path()} is ${lost[0]}.`);
   };
 
+/** Throws if the new volume would take two of the names for the same one, as an SMB share does. */
+export function checkFoldedNames(names: string[], directory: string): void {
+  const seen = new Map<string, string>();
+  for (const name of names) {
+    const folded = readable(name).normalize().toUpperCase().toLowerCase();
+    const twin = seen.get(folded);
+    if (twin !== undefined) {
+      const [first, second] = [twin, name].map((each) => shownPath(joinPath(directory, each)));
+      throw new CopyError('unsupported', `It would take ${first} and ${second} for the same name.`);
+    }
+    seen.set(folded, name);
+  }
+}
+
 /** After a shrink, a tenth of the new volume must stay free. */
-export function checkRoom({ shrinksTo }: AgentConfig, { usage }: TreeTotals, survey: Survey, writer: number): void {
+export function lackOfRoom(
+  { shrinksTo }: AgentConfig,
+  { usage }: TreeTotals,
+  survey: Survey,
+  writer: number,
+): CopyError | undefined {
   const { space, taken } = survey;
   // Root can use the reserved blocks too, so a volume that is full for the application still fits its own size.
   const free = writer === 0 && !shrinksTo ? space.bytesForRoot : space.bytes;
@@ -63,17 +82,19 @@ export function checkRoom({ shrinksTo }: AgentConfig, { usage }: TreeTotals, sur
   };
   for (const cause of ['bytes', 'inodes'] as const) {
     const [needed, room] = [Math.round(usage[cause]), Math.round(rooms[cause])];
-    if (needed > room) throw new CopyError(cause, `It needs ${needed} ${cause}, and has ${room}.`, { needed, room });
+    if (needed > room) return new CopyError(cause, `It needs ${needed} ${cause}, and has ${room}.`, { needed, room });
   }
+  return undefined;
 }
 
 /** docs/mover.md states these. */
-const MEMORY = { base: 192 * 2 ** 20, forEachEntry: 4, forEachNameHeld: 400 };
+const MEMORY = { base: 192 * 2 ** 20, forEachEntry: 20, forEachNameHeld: 400 };
 
 /** A mover that ran out of memory or scratch space later might do so during the outage. */
 export function checkResources(config: AgentConfig, totals: TreeTotals, listingBytes: number, survey: Survey): void {
   const { entries: files, linkedNames, largestDirectory, largeFiles, largeBytes } = totals;
-  const digests = largeFiles * PAGE_BYTES + (largeBytes / config.blockBytes) * DIGEST_BYTES;
+  const digests =
+    largeFiles * PAGE_BYTES * (config.paths.tracker ? 2 : 1) + (largeBytes / config.blockBytes) * DIGEST_BYTES;
   const needs = {
     memory: MEMORY.base + files * MEMORY.forEachEntry + (linkedNames + largestDirectory) * MEMORY.forEachNameHeld,
     scratch: Math.round(2 * listingBytes + digests),

@@ -36,6 +36,7 @@ interface ListOptions {
   previous?: Listing;
   /** Throws for an entry that can't be copied. */
   check: (stat: Stat, directory: string, name?: string) => void;
+  checkNames?: (names: string[], directory: string) => void;
   signal: AbortSignal;
 }
 
@@ -81,7 +82,7 @@ class PreviousEntries {
 }
 
 /** A file is copied with all its hard links, so if one of them isn't clean, none is. */
-function spreadToHardLinks(listing: Listing, inodes: Set<string>): void {
+export function spreadToHardLinks(listing: Listing, inodes: Set<string>): void {
   if (inodes.size === 0) return;
   let directory = 0;
   for (const { number, isHeading, isLinked, version } of listing.entries()) {
@@ -126,7 +127,9 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
       totals.growth += Math.max(0, bytes - (old?.bytes ?? 0));
     }
     const entry = { name, isHeading, type, isLinked, isLarge, bytes, version };
-    return listing.add(entry, state | (ctimeMs > began - FRESH_MS ? FRESH : 0));
+    const number = listing.add(entry, state | (ctimeMs > began - FRESH_MS ? FRESH : 0));
+    if (old) listing.fingerprints[number] = previous?.fingerprints[old.number] ?? 0;
+    return number;
   }
 
   /** Returns false for a subdirectory. */
@@ -152,6 +155,7 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
     const stat = atPath(path, () => statOf(fd));
     const names = atPath(path, () => namesIn(fd)).sort();
     check(stat, path);
+    options.checkNames?.(names, path);
     const heading = add(path, stat, before.enter(path));
     totals.largestDirectory = Math.max(totals.largestDirectory, names.length);
 

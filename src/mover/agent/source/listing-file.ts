@@ -35,7 +35,7 @@ const [VERSION_AT, NAME_AT] = [14, 14 + VERSION_BYTES];
 const BUFFER_BYTES = 2 ** 20;
 
 /**
- * The entries of the old volume, directory by directory, in a scratch file. Only the state of each entry is in memory.
+ * The entries of the old volume, directory by directory, in a scratch file. Only five bytes for each are in memory.
  * Directories are in depth-first order and names are sorted, so two listings can be compared in one read.
  */
 export class Listing {
@@ -43,6 +43,8 @@ export class Listing {
   fileBytes = 0;
   readonly #fd: number;
   #states = new Uint8Array(1024);
+  /** Of each clean entry's copy on the new volume. */
+  fingerprints = new Uint32Array(1024);
   readonly #pending = Buffer.allocUnsafe(BUFFER_BYTES);
   #pendingBytes = 0;
 
@@ -87,6 +89,7 @@ export class Listing {
     this.#pendingBytes += NAME_AT + name.length;
     if (this.count === this.#states.length) {
       this.#states = new Uint8Array(this.#states.buffer.transfer(2 * this.count));
+      this.fingerprints = new Uint32Array(this.fingerprints.buffer.transfer(8 * this.count));
     }
     this.#states[this.count] = state;
     return this.count++;

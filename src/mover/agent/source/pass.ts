@@ -4,7 +4,7 @@ import { errorFrom, failureOf } from '../failure.ts';
 import type { Reporter } from '../reporter.ts';
 import { THREADS } from '../threads.ts';
 import type { Streams } from './streams.ts';
-import type { SliceTask, Traffic } from './tasks.ts';
+import type { Traffic } from './thread-context.ts';
 
 /** A second try may succeed: a bad write can be repeated, and the rest of the pass may free space. */
 const RETRIED_CAUSES = ['mismatch', 'space'];
@@ -81,18 +81,6 @@ export class Pass {
     if (aheadMs <= 0) return;
     this.pausedMs += aheadMs;
     await sleep(aheadMs, undefined, { signal: this.signal });
-  }
-
-  /** Whether every slice was copied. Each counts as `bytesEach` of progress. */
-  async copySlices(slices: IterableIterator<SliceTask>, bytesEach: number): Promise<boolean> {
-    let isWhole = true;
-    await this.forEach(slices, async (slice) => {
-      const startedAt = performance.now();
-      const traffic = await this.attempt(this.streams.run('copySlice', slice, this.signal));
-      if (traffic) await this.count(traffic, bytesEach, startedAt);
-      else isWhole = false;
-    });
-    return isWhole;
   }
 
   /** How long `work` takes without the pauses for `--bwlimit`, and what it reads and writes. */

@@ -1,10 +1,14 @@
 // Copies the entries of a listing that aren't clean, and marks each that verifies.
 import type { Amount } from '../../spec/report.ts';
+import { LARGE_BYTES } from '../messages.ts';
 import { DIRECTORY, inodeIn } from '../system/stat.ts';
 import { joinPath } from '../system/tree.ts';
+import { BlockCopy } from './block-copy.ts';
+import { spreadToHardLinks } from './list-tree.ts';
 import { CLEAN, FRESH, PRUNED, type ListedEntry, type Listing } from './listing-file.ts';
 import type { Pass } from './pass.ts';
-import type { Item, Verdict } from './tasks.ts';
+import type { Item, Verdict } from './thread-context.ts';
+import type { WriteTracking } from './tracking.ts';
 
 /** A batch of small files must fit in a thread's buffer, where each starts at a page. */
 const BATCH = { entries: 256, bytes: 2 * 2 ** 20 };
@@ -47,15 +51,48 @@ function* batchesOf<T>(items: Iterable<T>, bytesOf: (item: T) => number): Genera
   if (batch.length > 0) yield batch;
 }
 
+/** An entry is no longer clean if something else has changed its copy. */
+export async function checkCopies(listing: Listing, pass: Pass, isRootLeft: boolean): Promise<void> {
+  function* cleanEntries(): Generator<{ entry: ListedEntry; path: string; directory: number }> {
+    let [directory, directoryPath] = [0, ''];
+    for (const entry of listing.entries((number) => listing.has(number, CLEAN))) {
+      const path = entry.isHeading ? entry.name : joinPath(directoryPath, entry.name);
+      if (entry.isHeading) [directory, directoryPath] = [entry.number, path];
+      if (listing.has(entry.number, CLEAN) && (path || !isRootLeft)) yield { entry, path, directory };
+    }
+  }
+  const linked = new Set<string>();
+  try {
+    await pass.forEach(
+      batchesOf(cleanEntries(), () => 0),
+      async (batch) => {
+        const found = await pass.streams.ask(
+          'fingerprints',
+          batch.map(({ path }) => path),
+        );
+        for (const [index, { entry, directory }] of batch.entries()) {
+          if (found[index] === listing.fingerprints[entry.number]) continue;
+          for (const number of [entry.number, directory]) listing.unmark(number, CLEAN | PRUNED);
+          if (entry.isLinked) linked.add(inodeIn(entry.version));
+        }
+      },
+    );
+  } finally {
+    spreadToHardLinks(listing, linked);
+  }
+}
+
 export class PendingWork {
   /** A path that has changed since it was listed. */
   changed?: string;
   readonly #listing: Listing;
   readonly #pass: Pass;
+  readonly #tracking: WriteTracking;
   /** Files that were listed as small, and turn out to need a copy by blocks. */
   readonly #byBlocks: PendingItem[] = [];
 
-  constructor(listing: Listing, pass: Pass) {
+  constructor(listing: Listing, pass: Pass, tracking: WriteTracking) {
+    this.#tracking = tracking;
     this.#listing = listing;
     this.#pass = pass;
   }
@@ -63,10 +100,11 @@ export class PendingWork {
   #record(item: PendingItem, verdict: Verdict | undefined): void {
     if (verdict === 'by-blocks') this.#byBlocks.push({ ...item, bytes: 0 });
     else if (typeof verdict === 'object') this.#pass.note(verdict);
-    else if (verdict !== 'same') this.changed ??= item.paths[0];
-    if (verdict !== 'same') return;
+    else if (typeof verdict !== 'number') this.changed ??= item.paths[0];
+    if (typeof verdict !== 'number') return;
     const { isWarm } = this.#pass.streams.state;
     for (const number of item.numbers) {
+      this.#listing.fingerprints[number] = verdict;
       if (!isWarm || !this.#listing.has(number, FRESH)) this.#listing.mark(number, CLEAN);
     }
   }
@@ -142,14 +180,24 @@ export class PendingWork {
   }
 
   #copyByBlocks(items: IterableIterator<PendingItem>): Promise<void> {
+    return this.#pass.forEach(items, async (item) => this.#record(item, await this.#copyFile(item)));
+  }
+
+  async #copyFile(item: PendingItem): Promise<Verdict | undefined> {
     const pass = this.#pass;
-    return pass.forEach(items, async (item) => {
-      const opened = await pass.attempt(pass.streams.run('openLarge', item, pass.signal));
-      const isWhole = opened && (await pass.copySlices(opened.slices.values(), item.bytes / opened.slices.length));
-      const verdict = opened && (await pass.attempt(pass.streams.run('finishLarge', item, pass.signal)));
-      const wasListedFile = opened?.inode === inodeIn(item.version);
-      this.#record(item, isWhole && wasListedFile ? verdict : 'changed');
-    });
+    const { streams, signal } = pass;
+    const isTracked = item.isLarge && this.#tracking.isTracing;
+    const opened = await pass.attempt(streams.run('openLarge', { ...item, isTracked }, signal));
+    if (!opened?.file) return 'changed';
+    const { path, inode } = opened.file;
+    const blocks = new BlockCopy(opened, pass, this.#tracking);
+    const keepsMapping = isTracked && streams.state.isWarm && opened.size >= LARGE_BYTES;
+    // The final pass may cut this copy short, and must still be able to skip these.
+    if (keepsMapping && opened.earlier) await streams.ask('keepMapping', { path, mapping: blocks.unchanged });
+    const isWhole = await blocks.run(item.bytes);
+    if (keepsMapping) await streams.ask('keepMapping', { path, mapping: blocks.copied });
+    const verdict = await pass.attempt(streams.run('finishLarge', item, signal));
+    return isWhole && inode === inodeIn(item.version) ? verdict : 'changed';
   }
 
   /** Comes last, because any other work changes the mtime of a directory. */

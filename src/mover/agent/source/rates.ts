@@ -1,5 +1,5 @@
 import type { Backlog } from '../../spec/report.ts';
-import type { Traffic } from './tasks.ts';
+import type { Traffic } from './thread-context.ts';
 
 type Rate = 'fileRate' | 'scanRate' | 'writeRate';
 

@@ -8,6 +8,7 @@ import { FileCopy } from './file-copy.ts';
 import { Pass } from './pass.ts';
 import { Requests } from './requests.ts';
 import { Streams } from './streams.ts';
+import { WriteTracking } from './tracking.ts';
 import type { VolumeCopy } from './volume-copy.ts';
 
 /** A backlog that weighs less than this is not worth another pass. */
@@ -25,6 +26,7 @@ interface Source {
   requests: Requests;
   streams: Streams;
   copy: VolumeCopy;
+  tracking: WriteTracking;
 }
 
 interface Measured {
@@ -56,14 +58,11 @@ async function warmPass({ config, reporter, requests, streams, copy }: Source): 
 const isWorthAnother = ({ left }: Measured, before?: Measured): boolean =>
   left > LITTLE && (!before || left <= before.left * 0.8);
 
-/** Makes passes until what is left is little, or stops shrinking. */
+/** Makes passes until what is left is little, or stops shrinking, and until write tracking is either proven or off. */
 async function catchUp(source: Source, token: string): Promise<Measured> {
-  let last = await warmPass(source);
-  for (
-    let [passes, before]: [number, Measured?] = [1];
-    passes < MOST_PASSES && isWorthAnother(last, before);
-    passes++
-  ) {
+  let [last, before]: [Measured, Measured?] = [await warmPass(source)];
+  const isProving = (): boolean => source.tracking.status?.state === 'proving';
+  for (let passes = 1; passes < MOST_PASSES && (isWorthAnother(last, before) || isProving()); passes++) {
     if (passes === 1) await source.requests.rest(SECOND_PASS_AFTER_MS - last.ms, token);
     [before, last] = [last, await warmPass(source)];
   }
@@ -101,8 +100,10 @@ async function keepWarm(source: Source): Promise<NonNullable<Requests['final']>>
 export async function runSource(config: AgentConfig, reporter: Reporter): Promise<never> {
   const [requests, streams] = [new Requests(config.paths.signal), new Streams(config)];
   await streams.connect();
-  const copy = config.isBlock ? new DeviceCopy(config) : await FileCopy.open(config, streams);
-  const { holdId, verify } = await keepWarm({ config, reporter, requests, streams, copy });
+  const tracking = new WriteTracking(config);
+  reporter.trackingStatus = () => tracking.status;
+  const copy = config.isBlock ? new DeviceCopy(config, tracking) : await FileCopy.open(config, streams, tracking);
+  const { holdId, verify } = await keepWarm({ config, reporter, requests, streams, copy, tracking });
 
   Object.assign(reporter.standing, { holdId, caughtUp: false, answered: undefined });
   await streams.begin(false);

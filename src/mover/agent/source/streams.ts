@@ -6,7 +6,8 @@ import { CopyError, errorFrom, failureOf } from '../failure.ts';
 import type { Answer } from '../link/tls.ts';
 import type { Method, Request, TargetRequests } from '../messages.ts';
 import { sharedState, startThread, THREADS, type Shared } from '../threads.ts';
-import type { PassState, TaskName, Tasks } from './tasks.ts';
+import type { Tasks } from './tasks.ts';
+import type { PassState } from './thread-context.ts';
 
 /** A new NetworkPolicy can take a moment to apply. */
 const FIRST_CONNECTION_MS = 12_000;
@@ -31,9 +32,9 @@ export class Streams {
   }
 
   /** A task that is still waiting for a thread when `signal` aborts is not run. */
-  async run<Name extends TaskName>(
+  async run<Name extends keyof Tasks>(
     name: Name,
-    argument: Parameters<Tasks[Name]>[0],
+    argument: Parameters<Tasks[Name]>[1],
     signal?: AbortSignal,
   ): Promise<Awaited<ReturnType<Tasks[Name]>>> {
     const { state } = this;

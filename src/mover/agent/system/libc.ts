@@ -1,5 +1,6 @@
 // The system calls that Node.js lacks. Names are in latin1, and are relative to an open directory.
 import fs from 'node:fs';
+import type { Socket } from 'node:net';
 import { CopyError, ERRNO } from '../failure.ts';
 import { addressOf, allocate, bind, checked } from './ffi.ts';
 
@@ -26,6 +27,7 @@ const c = {
   fallocate: bind('fallocate', [INT, INT, LONG, LONG], INT),
   ioctl: bind('ioctl', [INT, LONG, POINTER], INT),
   fcntl: bind('fcntl', [INT, INT, INT], INT),
+  setsockopt: bind('setsockopt', [INT, INT, INT, POINTER, UINT], INT),
   dup: bind('dup', [INT], INT),
   syncfs: bind('syncfs', [INT], INT),
   syncFileRange: bind('sync_file_range', [INT, LONG, LONG, UINT], INT),
@@ -142,9 +144,10 @@ export function seek(fd: number, offset: number, to: keyof typeof WHENCE): numbe
   return found < 0 ? Infinity : found;
 }
 
-const FALLOCATE = { reserve: 1, punch: 3 };
+/** NFS can reserve space only within a file's size. */
+const FALLOCATE = { reserve: 0, 'reserve-past-end': 1, punch: 3 };
 
-/** Neither changes the file's size. False if the filesystem can't do it. */
+/** False if the filesystem can't do it. */
 export const fallocate = (fd: number, action: keyof typeof FALLOCATE, start: number, end: number): boolean =>
   checked(c.fallocate(fd, FALLOCATE[action], BigInt(start), BigInt(end - start)), NOT_SUPPORTED) === 0;
 
@@ -163,7 +166,19 @@ const F_SETFL = 4;
 export const setDirect = (fd: number, isDirect: boolean): boolean =>
   checked(c.fcntl(fd, F_SETFL, isDirect ? fs.constants.O_DIRECT : 0), [ERRNO.EINVAL]) === 0;
 
-export const duplicate = (fd: number): number => checked(c.dup(fd));
+const descriptorOf = (socket: Socket): number => (socket as unknown as { _handle: { fd: number } })._handle.fd;
+
+/** A descriptor that another thread can take over. */
+export const duplicate = (socket: Socket): number => checked(c.dup(descriptorOf(socket)));
+
+const [IPPROTO_TCP, TCP_USER_TIMEOUT] = [6, 18];
+
+/** Keepalive probes stop while sent data is unacknowledged, and Linux then tries for a quarter of an hour. */
+export function limitSilence(socket: Socket, ms: number): void {
+  second.bytes.writeUInt32LE(ms);
+  // A sandboxed kernel may not have this option.
+  c.setsockopt(descriptorOf(socket), IPPROTO_TCP, TCP_USER_TIMEOUT, second.address, 4);
+}
 
 export const syncFilesystem = (fd: number): void => void checked(c.syncfs(fd));
 

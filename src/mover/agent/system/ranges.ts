@@ -36,6 +36,32 @@ export function widen(ranges: Range[], unit: number, limit: number): Range[] {
   return wide;
 }
 
+/** Narrows each range to multiples of `unit`. */
+export const narrow = (ranges: Range[], unit: number): Range[] =>
+  ranges
+    .map(([start, end]): Range => [Math.ceil(start / unit) * unit, Math.floor(end / unit) * unit])
+    .filter(([start, end]) => start < end);
+
+export function unite(ranges: Range[], others: Range[]): Range[] {
+  const united: Range[] = [];
+  for (const [start, end] of [...ranges, ...others].sort((a, b) => a[0] - b[0])) append(united, start, end);
+  return united;
+}
+
+/** The position of the first range that ends after `offset`. */
+export function indexAfter(ranges: [number, number, ...unknown[]][], offset: number): number {
+  let [low, high] = [0, ranges.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((ranges[middle]?.[1] ?? 0) > offset) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+export const includes = (ranges: Range[], offset: number): boolean =>
+  (ranges[indexAfter(ranges, offset)]?.[0] ?? Infinity) <= offset;
+
 /** The pieces of `unit` bytes that `matches` selects. */
 export function select(ranges: Range[], unit: number, matches: (start: number, end: number) => boolean): Range[] {
   const selected: Range[] = [];

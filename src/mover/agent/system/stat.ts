@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { crc32 } from 'node:zlib';
 import { statx } from './libc.ts';
 
 export const { S_IFREG: FILE, S_IFDIR: DIRECTORY, S_IFLNK: SYMLINK, S_IFBLK: BLOCK_DEVICE } = fs.constants;
@@ -70,3 +71,13 @@ const FILESYSTEMS: Record<number, Filesystem> = { 0xef53: 'ext4', 0x58465342: 'x
 export type Filesystem = 'ext4' | 'xfs' | 'btrfs';
 
 export const filesystemOf = (path: string): Filesystem | undefined => FILESYSTEMS[fs.statfsSync(path).type >>> 0];
+
+/** A hash of what a change to an entry would change. Only a local filesystem keeps inode numbers and ctimes steady. */
+export const fingerprintOf = ({ version, size, mtime, mode }: Stat, isLocal: boolean): number =>
+  crc32(isLocal ? version : [size, mtime[0], mode].join());
+
+/** The major and minor number of the device that an entry is on. */
+export function filesystemDeviceIn(version: string): [number, number] {
+  const bytes = Buffer.from(version, 'latin1');
+  return [bytes.readUInt32LE(0), bytes.readUInt32LE(4)];
+}

@@ -1,9 +1,13 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
+import { deserialize, serialize } from 'node:v8';
 import { inScratch } from '../failure.ts';
+import type { Mapping } from '../messages.ts';
 import { readAt, writeAt } from '../system/io.ts';
 import { VERSION_BYTES, withoutCtime } from '../system/stat.ts';
+
+const MAPPING = '.mapping';
 
 /**
  * For each large file on the new volume, the digests of the blocks that we have read there. They are in the scratch
@@ -35,14 +39,25 @@ export class DigestTables {
     });
   }
 
-  /** Keeps the first `length` bytes of digests if they are of this version of the file, and none otherwise. */
-  trim(path: string, version: string | undefined, length: number): void {
-    this.#use(path, (fd) => {
+  /**
+   * Keeps the first `length` bytes of digests if they are of this version of the file, and none otherwise. Removes the
+   * file's mapping, and returns it if the digests were valid.
+   */
+  open(path: string, version: string | undefined, length: number): Mapping | undefined {
+    const file = this.#fileFor(path) + MAPPING;
+    return this.#use(path, (fd) => {
       const header = Buffer.alloc(VERSION_BYTES);
       readAt(fd, header, 0);
       const isValid = version !== undefined && [version, withoutCtime(version)].includes(header.toString('latin1'));
+      const mapping = isValid && fs.existsSync(file) ? (deserialize(fs.readFileSync(file)) as Mapping) : undefined;
+      fs.rmSync(file, { force: true });
       fs.ftruncateSync(fd, isValid ? VERSION_BYTES + length : 0);
+      return mapping;
     });
+  }
+
+  keepMapping(path: string, mapping: Mapping): void {
+    inScratch(() => fs.writeFileSync(this.#fileFor(path) + MAPPING, serialize(mapping)));
   }
 
   setVersion(path: string, version: string): void {
@@ -60,7 +75,7 @@ export class DigestTables {
   }
 
   forget(path: string): void {
-    fs.rmSync(this.#fileFor(path), { force: true });
+    for (const suffix of [MAPPING, '']) fs.rmSync(this.#fileFor(path) + suffix, { force: true });
   }
 
   forgetAll(): void {

@@ -98,7 +98,7 @@ export function compareSlice(context: SliceContext, slice: Slice & { fill: Slice
   const present: Range[] = slice.fill === 'full' ? [[0, length]] : dataRanges(fd, offset, offset + length);
   const known = new KnownDigests(context, slice);
 
-  const holes = subtract(present, data);
+  const holes = subtract(subtract(present, slice.skipped), data);
   known.forget(blocksOf(holes));
   for (const hole of holes) makeHole(fd, offset, hole);
 

@@ -1,12 +1,12 @@
 import type { MoverFailure } from '../../spec/report.ts';
 import { CopyError, failureOf, shownPath } from '../failure.ts';
-import { LARGE_BYTES, type SmallEntry } from '../messages.ts';
+import { LARGE_BYTES, type Attributes, type Fingerprint, type SmallEntry } from '../messages.ts';
 import type { Digester } from '../system/digests.ts';
+import { hasHoles, unwrittenRanges } from '../system/extents.ts';
 import { allocate } from '../system/ffi.ts';
 import { readAt, readFromDisk, writeAt } from '../system/io.ts';
 import { dropFromCache, makeNode, makeSymlink, readSymlink, writeBack, type OpenFile } from '../system/libc.ts';
 import { FILE, statOf, SYMLINK } from '../system/stat.ts';
-import { setAttributes } from './attributes.ts';
 import { createFile, type TargetTree } from './target-tree.ts';
 
 const { bytes: readBack } = allocate(LARGE_BYTES);
@@ -14,7 +14,8 @@ const { bytes: readBack } = allocate(LARGE_BYTES);
 interface Context {
   tree: TargetTree;
   digester: Digester;
-  mayLoseXattrs: boolean;
+  /** Sets and verifies an entry's attributes. */
+  finish: (file: OpenFile, path: string, attributes: Attributes) => Fingerprint;
 }
 
 function hasContent({ digester }: Context, { fd }: OpenFile, entry: SmallEntry, from: 'disk' | 'cache'): boolean {
@@ -31,6 +32,7 @@ function openEqual(context: Context, entry: SmallEntry, files: DisposableStack):
   if (!own || own.stat.mtime[0] !== entry.attributes.mtime[0]) return undefined;
   if (entry.type === FILE && (own.stat.size !== entry.size || !(own.stat.mode & 0o400))) return undefined;
   const file = files.use(context.tree.reopen(own.path, entry.type));
+  if (entry.type === FILE && (hasHoles(file.fd, entry.size) || unwrittenRanges(file.fd)?.length)) return undefined;
   return hasContent(context, file, entry, 'disk') ? file : undefined;
 }
 
@@ -53,7 +55,7 @@ export function putEntries(
   context: Context,
   { entries, isWarm }: { entries: SmallEntry[]; isWarm: boolean },
   payload?: Buffer,
-): ('same' | 'needs-contents' | MoverFailure)[] {
+): (Fingerprint | 'needs-contents' | MoverFailure)[] {
   using files = new DisposableStack();
   const written: number[] = [];
   let offset = 0;
@@ -65,9 +67,8 @@ export function putEntries(
       if (!equal && !contents && entry.size > 0) return 'needs-contents';
       const file = equal ?? create(context, entry, contents ?? Buffer.alloc(0), files);
       context.tree.linkAll(entry.paths, file);
-      setAttributes(file, path, entry.attributes, context.mayLoseXattrs);
       if (contents) written.push(file.fd);
-      return 'same';
+      return context.finish(file, path, entry.attributes);
     } catch (error) {
       return failureOf(error, path);
     }

@@ -1,4 +1,5 @@
 // What the new volume is like, and how much room it has.
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { ERRNO, errnoOf } from '../failure.ts';
 import { roundUp } from '../system/ffi.ts';
@@ -24,13 +25,14 @@ export function walk(directory: number, visit: (stat: Stat) => void, isRoot = tr
   }
 }
 
-const TRIAL = '.sts-storage-trial';
-
-/** The UID:GID that every file gets, whichever we give it, as on an EFS access point or a share that squashes root. */
-export function forcedOwnerOn(root: number): string | undefined {
+/** Creates a file for a moment. An EFS access point, or a share that squashes root, gives every file the same owner. */
+export function tryFile(root: number): { forcedOwner?: string; foldsNames?: boolean } {
+  const trial = `.sts-storage-${randomUUID()}`;
+  const latin1 = (name: string): string => Buffer.from(name).toString('latin1');
   // If we can't write here at all, the first real file reports that with its name.
-  const fd = openAt(root, TRIAL, fs.constants.O_CREAT, [ERRNO.EACCES, ERRNO.ENOSPC, ERRNO.EDQUOT]);
-  if (fd < 0) return undefined;
+  const name = latin1(`${trial}-\u00e9`);
+  const fd = openAt(root, name, fs.constants.O_CREAT | fs.constants.O_EXCL, [ERRNO.EACCES, ERRNO.ENOSPC, ERRNO.EDQUOT]);
+  if (fd < 0) return {};
   let wanted = process.getuid?.() || 1;
   try {
     if (process.getuid?.() === 0) setOwner(fd, wanted, wanted);
@@ -39,7 +41,8 @@ export function forcedOwnerOn(root: number): string | undefined {
     if (errnoOf(error) !== ERRNO.EPERM) wanted = 0;
   }
   const { uid, gid } = statOf(fd);
+  const foldsNames = [`${trial.toUpperCase()}-\u00e9`, `${trial}-e\u0301`].some((other) => statAt(root, latin1(other)));
   fs.closeSync(fd);
-  unlink(root, TRIAL, false);
-  return uid === wanted ? undefined : `${uid}:${gid}`;
+  unlink(root, name, false);
+  return { forcedOwner: uid === wanted ? undefined : `${uid}:${gid}`, foldsNames };
 }

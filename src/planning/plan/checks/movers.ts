@@ -12,7 +12,7 @@ import { coldCopyTime } from '../../../mover/spec/copy-time.ts';
 import { applicationIdentity, enforcedLevel } from '../../../mover/spec/identity.ts';
 import { MOVER_ROLES } from '../../../mover/spec/names.ts';
 import { moverLabels } from '../../../mover/spec/pod-parts.ts';
-import { isBlock } from '../../../mover/spec/pod.ts';
+import { isTrackable, isBlock } from '../../../mover/spec/pod.ts';
 import { COLD_REASONS } from '../cold.ts';
 import { shorterOutageAdvice } from '../outage.ts';
 import type { CheckInput } from './check.ts';
@@ -81,7 +81,7 @@ const REMEDIES: Partial<Record<ColdReason, string>> = {
   'no-room': ' Or free up resources on the node, or lower the requests of the mover pods with --mover-template.',
 };
 
-function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
+function coldCopies({ plan, settings }: CheckInput, copies: Copy[]): Finding[] {
   const all = copies.filter(({ volume, replica }) => !volume.warm && replica.state === 'serving');
   return [...Map.groupBy(all, ({ volume }) => volume.why ?? 'asked')].map(([why, cold]) => {
     const bytes = Math.max(...cold.map(({ claim }) => Number(capacityOf(claim))));
@@ -92,9 +92,16 @@ function coldCopies(plan: Plan, copies: Copy[]): Finding[] {
       message:
         `${claimsOf(cold)} can't be copied while the replica runs, since ${COLD_REASONS[why]}. So the replica is down for its whole copy. ` +
         `For a full ${formatBytes(bytes)} at 125 MiB/s, that is about ${formatDuration(coldCopyTime(bytes).high)}.${fit}`,
-      fix: `Run it when the application can do without one replica for that long.${REMEDIES[why] ?? ''} ${shorterOutageAdvice(plan)}`,
+      fix: `Run it when the application can do without one replica for that long.${REMEDIES[why] ?? ''} ${shorterOutageAdvice(plan, settings)}`,
     };
   });
+}
+
+function untracked({ settings }: CheckInput, copies: Copy[]): Finding[] {
+  const others = copies.filter((copy) => !isTrackable({ ...copy, settings }));
+  if (!settings.trackWrites || others.length === 0) return [];
+  const message = `Writes to ${claimsOf(others)} won't be tracked: that needs a warm copy of a PVC that isn't ReadWriteMany.`;
+  return [{ id: 'writes-untracked', severity: 'warning', message, fix: '' }];
 }
 
 /** The problems of a copy that can be found before any mover is created. */
@@ -106,6 +113,7 @@ export function moverFindings(subject: CheckInput): Finding[] {
     ...unknownUser(snapshot, plan, copies),
     ...selectors(subject),
     ...blockShrinks(copies),
-    ...coldCopies(plan, copies),
+    ...coldCopies(subject, copies),
+    ...untracked(subject, copies),
   ];
 }
