@@ -6,7 +6,9 @@ const programs: Plugin = {
   name: 'programs-as-text',
   load: async (id) =>
     id.endsWith(PROGRAM_SUFFIX)
-      ? `export default ${JSON.stringify(await programText(id.slice(0, -PROGRAM_SUFFIX.length)))}`
+      ? `const KERNEL = { name: 'kernel', include: ['test/kernel/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 };
+
+export default ${JSON.stringify(await programText(id.slice(0, -PROGRAM_SUFFIX.length)))}`
       : null,
 };
 
@@ -42,6 +44,8 @@ export default defineConfig({
           hookTimeout: 120_000,
         },
       },
+      // It boots a QEMU guest, so it runs only when asked for.
+      ...(process.env.STS_TEST_KERNEL ? [{ test: KERNEL }] : []),
       {
         plugins: [programs],
         test: {

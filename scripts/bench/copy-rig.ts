@@ -1,11 +1,10 @@
 // Runs the mover's real agent in the sandbox's kind of container, with no cluster.
 import { spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { EventEmitter, once } from 'node:events';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { AGENT_COMMAND, CODE_VARIABLE, CONFIG_VARIABLE, type AgentConfig } from '../../src/mover/spec/agent-config.ts';
@@ -15,6 +14,7 @@ import { ensureMoverImage } from '../sandbox/mover-image.ts';
 import { freePort } from '../sandbox/loopback.ts';
 import { buildJail } from '../sandbox/node/jail.ts';
 import { ensureTool, execute } from '../sandbox/tools.ts';
+import { ReportLog, type TimedReport } from './report-log.ts';
 
 export const hasRealUsers = process.getuid?.() === 0;
 
@@ -49,48 +49,20 @@ export interface RigOptions {
   env?: Record<string, string>;
 }
 
-export type TimedReport = MoverReport & { at: number };
-
 /** A container that runs the agent. */
-export class RiggedMover {
-  readonly reports: TimedReport[] = [];
-  readonly exited: Promise<unknown>;
+export class RiggedMover extends ReportLog {
   readonly pid: Promise<number>;
   readonly #result: string;
-  #output = '';
-  readonly #news = new EventEmitter();
-  #ended = false;
 
   constructor(child: ChildProcess, result: string) {
+    super(
+      [child.stdout, child.stderr].filter((stream) => stream !== null),
+      once(child, 'close'),
+    );
     this.pid = text(child.stdio[3] as Readable).then(
       (info) => (JSON.parse(info) as Record<string, number>)['child-pid'] ?? NaN,
     );
     this.#result = result;
-    for (const input of [child.stdout, child.stderr].filter((stream) => stream !== null)) {
-      createInterface({ input }).on('line', (line) => {
-        const report = readMoverReport(line);
-        this.#output += `${line}\n`;
-        if (report) this.reports.push({ ...report, at: performance.now() });
-        this.#news.emit('news');
-      });
-    }
-    this.exited = once(child, 'close').then(() => {
-      this.#ended = true;
-      this.#news.emit('news');
-    });
-  }
-
-  get log(): string {
-    return this.#output;
-  }
-
-  async reported(matches: (report: MoverReport) => boolean): Promise<TimedReport> {
-    for (;;) {
-      const report = this.reports.find(matches);
-      if (report) return report;
-      if (this.#ended) throw new Error(`The mover ended:\n${this.#output}`);
-      await once(this.#news, 'news');
-    }
   }
 
   /** Its termination message. */
@@ -102,7 +74,7 @@ export class RiggedMover {
   async kill(): Promise<void> {
     const pid = await this.pid;
     try {
-      if (!this.#ended) process.kill(pid, 'SIGKILL');
+      if (!this.hasEnded) process.kill(pid, 'SIGKILL');
     } catch {
       // The process has just exited.
     }

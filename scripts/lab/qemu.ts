@@ -14,7 +14,18 @@ interface Ports {
   hub: number;
 }
 
-const options = (...parts: string[]): string => parts.map((part) => part.replaceAll(',', ',,')).join(',');
+export const options = (...parts: string[]): string => parts.map((part) => part.replaceAll(',', ',,')).join(',');
+
+/** For a guest that runs init.sh from the `share` folder, and forgets what it writes to its root disk. */
+export const bootArguments = (files: GuestFiles, share: string, variables: string, cpus = 1): string[] => [
+  ...['-accel', 'tcg', '-cpu', 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt', '-smp', String(cpus), '-m', '2G'],
+  ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
+  ...['-kernel', files.kernel, '-initrd', files.initrd],
+  ...['-append', `console=ttyS0 quiet panic=-1 mitigations=off ${variables}`],
+  ...['-drive', options(`file=${files.disk}`, 'format=raw', 'if=none', 'id=root', 'snapshot=on')],
+  ...['-device', 'virtio-blk-pci,drive=root'],
+  ...['-virtfs', options('local', `path=${share}`, 'mount_tag=share', 'security_model=none')],
+];
 
 export const consoleLogOf = ({ name }: LabNode): string => path.join(LOGS, `${name}-console.log`);
 
@@ -31,12 +42,7 @@ export async function bootGuest(node: LabNode, files: GuestFiles, ports: Ports):
     `guestfwd=tcp:${API_ADDRESS}:443-cmd:${relay}`,
   );
   const args = [
-    ...['-accel', 'tcg', '-cpu', 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt', '-m', '2G'],
-    ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
-    ...['-kernel', files.kernel, '-initrd', files.initrd],
-    ...['-append', `console=ttyS0 quiet panic=-1 mitigations=off ${identity}`],
-    ...['-drive', options(`file=${files.disk}`, 'format=raw', 'if=virtio', 'snapshot=on')],
-    ...['-virtfs', options('local', `path=${SHARE}`, 'mount_tag=share', 'security_model=none')],
+    ...bootArguments(files, SHARE, identity),
     ...['-nic', outerNetwork],
     ...['-nic', `socket,model=virtio-net-pci,mac=52:54:00:00:01:0${index},connect=127.0.0.1:${ports.hub}`],
   ];

@@ -187,18 +187,18 @@ test('a receiver that cannot be reached is named before the replica stops', asyn
   const replica = await remember(world);
   const via = await world.proxy();
   // Simulated nodes enforce no NetworkPolicy, so the source is sent to an address of its own, where nothing listens.
-  via.pause('before', /^POST \S+\/pods\?\S* .*"RECEIVER"/, async ({ body }) => {
+  via.pause('before', /^POST \S+\/pods\?\S* .*-source"/, async ({ body }) => {
     const pod = JSON.parse(body);
-    const { env } = pod.spec.containers[0];
-    env.splice(
-      env.findIndex(({ name }) => name === 'RECEIVER'),
-      1,
-      { ...env.find(({ name }) => name === 'POD_IP'), name: 'RECEIVER' },
-    );
+    const [container] = pod.spec.containers;
+    const [config, ...others] = container.env;
+    container.env = [
+      ...others,
+      { ...config, value: JSON.stringify({ ...JSON.parse(config.value), receiver: '$(POD_IP)' }) },
+    ];
     await world.api.create(world.path('pods'), pod);
   });
 
-  expectFinding(await world.run(`${TO_FAST} --to-node ${b1}`, { via }), 1, 'mover-unreachable', /Connection refused/);
+  expectFinding(await world.run(`${TO_FAST} --to-node ${b1}`, { via }), 1, 'mover-unreachable', /ECONNREFUSED/);
 
   await replica.expectNeverStopped();
 });

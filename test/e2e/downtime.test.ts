@@ -1,6 +1,6 @@
-import fs from 'node:fs';
 import { expectMigrated, FINAL_SIGNAL, moversSeen, remember } from '../support/copying.ts';
-import { expect, test } from '../support/fixture.ts';
+import { sh } from '../support/file-tree.ts';
+import { expect, pathOf, test, until } from '../support/fixture.ts';
 import { attachmentsOf } from '../support/outage.ts';
 import { nodesOf, STEERING_POD } from '../support/placement.ts';
 import {
@@ -34,6 +34,47 @@ test.for(['on one node', 'across zones'])(
     await expectMigrated(world, 'fast');
   },
 );
+
+test.for(['on one node', 'across zones'])(
+  'with --track-writes, the final pass reads only what was written, or says why not, %s',
+  { tags: 'real-nodes' },
+  async (where, { world, skip }) => {
+    if (world.sandbox && where === 'across zones') skip('Simulated nodes have no tracefs, so one case is enough.');
+    const { a1 } = await world.nodes();
+    await world.statefulSet({ on: [a1], ...WITH_TABLE, onStop: CHECKPOINT });
+
+    const { json } = await succeeds(
+      world,
+      `${MIGRATE} --track-writes ${where === 'across zones' ? '--to-zone zone-b' : ''}`,
+    );
+
+    const [{ readBytes }] = json.replicas;
+    expect([readBytes > 2 ** 23, readBytes < 2 ** 18, ids(json).includes('writes-untracked')]).toEqual(
+      world.sandbox ? [true, false, true] : [false, true, false],
+    );
+    const tracker = moversSeen(world, 'source')[0].spec.initContainers.at(-1);
+    expect(tracker.volumeMounts.map(({ name }) => name)).toEqual(['tracker', 'tracing']);
+    const sums = await world.shell('ln -s /data-db-0 /data; md5sum -c /data/sum', { claims: ['data-db-0'] });
+    expect(sums).toMatch(/OK/);
+    await expectMigrated(world, 'fast');
+  },
+);
+
+test('--track-writes is refused in the plan where admission forbids a hostPath', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  const labels = { 'pod-security.kubernetes.io/enforce': 'baseline' };
+  await world.api.patch(pathOf('namespaces', undefined, world.namespace), { metadata: { labels } });
+
+  const refusal = await until('Pod Security to see the label', async () => {
+    const { code, json } = await world.run(`${MIGRATE} --track-writes --dry-run -o json`);
+    return code === 3 && json.findings.find(({ id }) => id === 'admission');
+  });
+
+  expect(refusal).toMatchObject({
+    message: expect.stringMatching(/--track-writes.*hostPath/),
+    fix: expect.stringContaining('leave out'),
+  });
+});
 
 test('a block volume is copied ahead', { tags: 'real-nodes' }, async ({ world }) => {
   const onStart = 'head -c 4194304 /dev/urandom | dd of=/dev/data bs=65536 seek=64 conv=notrunc,fsync';
@@ -152,13 +193,13 @@ test('--max-downtime brings a replica back from a final pass that outlasts it', 
 });
 
 test('--max-downtime gives up as soon as the final listing shows too much', async ({ world }) => {
-  await world.statefulSet({ replicas: 1, ...WITH_TABLE });
+  await world.statefulSet({ replicas: 1 });
   const files = await world.files('data-db-0');
   const via = await world.proxy();
-  via.pause('before', FINAL_SIGNAL, () => fs.truncateSync(`${files}/table`, 2 ** 40));
-  via.pause('before', atPhase('restoring'), () => fs.truncateSync(`${files}/table`));
+  via.pause('before', FINAL_SIGNAL, () => sh(files, 'mkdir many; cd many; seq 40000 | xargs touch'));
+  via.pause('before', atPhase('restoring'), () => sh(files, 'rm -r many'));
 
-  const { json } = await succeeds(world, `${MIGRATE} --max-downtime 1m`, { via });
+  const { json } = await succeeds(world, `${MIGRATE} --max-downtime 40s`, { via });
 
   expect([json.outcome, (await world.claim('data-db-0')).spec.storageClassName]).toEqual(['waiting', 'standard']);
   expect(json.next[0].why).toMatch(/could not have ended before/);

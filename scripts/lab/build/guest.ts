@@ -17,6 +17,7 @@ const CNI_PLUGINS = ['bridge', 'host-local', 'loopback'];
 const KERNEL_MODULES = [
   ...['virtio_pci', 'virtio_blk', 'virtio_net', '9pnet_virtio', '9p'],
   ...['crc32c_generic', 'ext4', 'overlay', 'loop', 'bridge', 'veth'],
+  ...['xfs', 'nvme', 'dm-mod'],
 ];
 
 const BOOT_SCRIPT = `#!/bin/sh -e

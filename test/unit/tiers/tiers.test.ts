@@ -4,9 +4,9 @@ import { QUICK_END_TO_END, SLOW_UNIT, testFiles } from '../../support/tiers.ts';
 
 const filesOf = (choice) => Object.values(testFiles(choice)).flat().sort();
 
-test('each test file is run by exactly one of npm test, the rest of CI, and test:databases', () => {
+test('each test file outside the kernel rig is run by exactly one of npm test, the rest of CI, and test:databases', () => {
   const run = [...filesOf({ tier: 'quick' }), ...filesOf({ tier: 'rest' }), ...testFiles({ tag: 'weekly' }).e2e];
-  expect(run.sort()).toEqual(globSync('test/**/*.test.{ts,tsx}').sort());
+  expect(run.sort()).toEqual(globSync('test/**/*.test.{ts,tsx}', { exclude: ['test/kernel'] }).sort());
 });
 
 test('test:full runs both tiers', () => {

@@ -62,7 +62,7 @@ export class DeviceCopy implements VolumeCopy {
 
   async finalPass(pass: Pass, verify: 'changed' | 'full'): Promise<{ verifiedBytes: number; writtenBytes: number }> {
     if (verify === 'full') {
-      this.#mapping = undefined;
+      [this.#mapping, this.#tracking.skips] = [undefined, false];
       await pass.streams.ask('forgetDigests', undefined);
     } else {
       await this.#tracking.collect(pass);

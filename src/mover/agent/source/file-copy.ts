@@ -151,6 +151,7 @@ export class FileCopy implements VolumeCopy {
       // Mounting the new volume elsewhere may have changed its root.
       listed.listing.unmark(0, CLEAN);
       if (verify === 'changed') await this.#tracking.collect(pass);
+      else this.#tracking.skips = false;
       pass.setback = undefined;
       const { written, changed = listed.totals.vanished } = await this.#copyPending(pass, listed);
       writtenBytes += written;
