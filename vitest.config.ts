@@ -6,9 +6,7 @@ const programs: Plugin = {
   name: 'programs-as-text',
   load: async (id) =>
     id.endsWith(PROGRAM_SUFFIX)
-      ? `const KERNEL = { name: 'kernel', include: ['test/kernel/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 };
-
-export default ${JSON.stringify(await programText(id.slice(0, -PROGRAM_SUFFIX.length)))}`
+      ? `export default ${JSON.stringify(await programText(id.slice(0, -PROGRAM_SUFFIX.length)))}`
       : null,
 };
 
@@ -27,6 +25,8 @@ const sandboxPace = tag ? { workers: 4, testsEach: 2 } : { workers: 2, testsEach
 const { workers, testsEach } = onSandbox ? sandboxPace : { workers: 1, testsEach: 1 };
 // Projects with the same group and number share their workers, so unit tests run beside the last end-to-end files.
 const groupOrder = 1;
+
+const KERNEL = { name: 'kernel', include: ['test/kernel/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 };
 
 export default defineConfig({
   test: {

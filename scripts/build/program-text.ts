@@ -27,13 +27,15 @@ export const rawText: Plugin = {
   },
 };
 
-/** A program that the plugin sends along to a pod, as one CommonJS file. */
+/** A program that the plugin sends along to a pod, as one script that uses `require`. */
 export async function programText(entry: string): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
     platform: 'node',
     target: 'node22',
+    // The agent is evaluated as a script, where its names would otherwise replace globals.
+    format: 'iife',
     minify: true,
     define: buildConstants(),
     legalComments: 'none',

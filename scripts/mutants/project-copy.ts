@@ -39,7 +39,7 @@ export class ProjectCopy implements Disposable {
     const { stderr } = spawnSync(path.join(ROOT, 'node_modules/.bin/vitest'), args, {
       cwd: this.#dir,
       // The copy has no commit to take a seed from.
-      env: { STS_SWEEP_SEED: '1', ...process.env, STS_TEST_BUILD: 'bundle' },
+      env: { STS_SWEEP_SEED: '1', ...process.env, STS_TEST_BUILD: 'bundle', STS_TEST_KERNEL: 'yes' },
       encoding: 'utf8',
       maxBuffer: Infinity,
     });
