@@ -4,13 +4,13 @@ import { inParallel } from '../model/concurrency.ts';
 import type { Command } from '../model/goal.ts';
 import { likelyPermissionGroups } from '../model/permissions.ts';
 import { Problem } from '../model/problem.ts';
-import { volumeNamesOf } from '../model/replicas.ts';
 import { planAbandonCommand } from '../planning/commands/abandon.ts';
 import { planCleanupCommand } from '../planning/commands/cleanup.ts';
 import { planResumeCommand } from '../planning/commands/resume.ts';
 import { rollbackGoal, planRollbackCommand } from '../planning/commands/rollback.ts';
 import { planAbandonOfBatch, hasGoal } from '../planning/fleet/batch.ts';
 import { planEvacuation } from '../planning/fleet/evacuation.ts';
+import { fleetMismatch, leftOutFindings, type LeftOut } from '../planning/fleet/left-out.ts';
 import { FleetPlanner } from '../planning/fleet/planner.ts';
 import { readUnlocked } from '../planning/read-unlocked.ts';
 import type { Session } from '../planning/session.ts';
@@ -41,25 +41,31 @@ async function each(sets: SetRef[], jobFor: (set: SetRef) => Promise<PlannedChan
 
 export function runChange(command: Command, input: Input): Promise<number> {
   const goal = readGoal(command, input);
+  const leftOut: LeftOut[] = [];
   const pick = ({ sets, open }: Fleet): SetRef[] => {
-    const hasVolumes = (names: string[]): boolean =>
-      names.length > 0 && (goal.volumes ?? []).every((name) => names.includes(name));
-    const picked = inFleetOrder(
-      open,
-      sets.filter((set) => hasVolumes(volumeNamesOf(set))),
-    );
+    const isOpen = (set: SetRef): boolean =>
+      open.some(({ namespace, name }) => namespace === set.namespace && name === set.name);
+    const fitting = sets.filter((set) => {
+      const mismatch = isOpen(setRefOf(set)) ? undefined : fleetMismatch(set, goal);
+      if (mismatch) leftOut.push({ ...setRefOf(set), ...mismatch });
+      return !mismatch;
+    });
+    const picked = inFleetOrder(open, fitting);
     if (picked.length > 0) return picked;
+    const reasons = leftOutFindings(leftOut);
     throw conflict(
-      `None of these StatefulSets has a volumeClaimTemplate or a PVC volume${goal.volumes ? ` called ${goal.volumes.join(' and ')}` : ''}.`,
+      ['None of these StatefulSets has the volumes to change.', ...reasons.map(({ message }) => message)].join('\n'),
+      reasons[0]?.fix,
     );
   };
   return runCommand(input, {
     command,
     abilities: likelyPermissionGroups(goal),
-    propose: async (session) => ({
-      jobs: await new FleetPlanner(session, goal).jobsFor(await targetsOf(session, input, pick)),
-      findings: [],
-    }),
+    async propose(session) {
+      const planner = new FleetPlanner(session, goal);
+      const jobs = await planner.jobsFor(await targetsOf(session, input, pick));
+      return { jobs, findings: leftOutFindings([...leftOut, ...planner.leftOut]) };
+    },
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Command, Goal, NodeConstraints } from '../model/goal.ts';
+import type { Command, Goal, NodeConstraints, VolumeGoal } from '../model/goal.ts';
 import { parseSelector } from '../model/selectors.ts';
 import type { Input } from './command.ts';
 import { conflict } from './read-settings.ts';
@@ -7,6 +7,42 @@ import { sizeIn, tolerationIn, wholeNumberIn } from './values.ts';
 /** Sorted, so that the same flags in another order are the same goal. */
 function setOf(texts: string[]): string[] | undefined {
   return texts.length > 0 ? [...new Set(texts.flatMap((text) => text.split(',')))].sort() : undefined;
+}
+
+const ONE_SIZE_EACH = 'Give each volume its own: --size data=100Gi --size wal=20Gi.';
+
+/** Pairs volumes with sizes: `--size NAME=SIZE`, one `--size` for every `--volume`, or as many of each, in order. */
+function sizesIn(input: Input): [name: string | undefined, size: string | undefined][] {
+  const names = input.texts('volume').flatMap((text) => text.split(','));
+  const texts = input.texts('size');
+  if (texts.some((text) => text.includes('='))) {
+    const pairs = texts.flatMap((text) => text.split(',')).map((text) => /^([^=]+)=(.+)$/.exec(text));
+    if (pairs.includes(null)) throw conflict('If one --size names its volume, all must.', ONE_SIZE_EACH);
+    const sized = pairs.map((pair): [string | undefined, string | undefined] => [pair?.[1], pair?.[2]]);
+    const others = names.filter((name) => !sized.some(([each]) => each === name));
+    return [...sized, ...others.map((name): [string, undefined] => [name, undefined])];
+  }
+  if (new Set(texts).size <= 1) return (names.length > 0 ? names : [undefined]).map((name) => [name, texts[0]]);
+  if (names.length !== texts.length)
+    throw conflict('--size is given more than once, but not once for each --volume.', ONE_SIZE_EACH);
+  return names.map((name, index) => [name, texts[index]]);
+}
+
+/** Sorted by name, for the same reason. */
+function volumesIn(input: Input): VolumeGoal[] | undefined {
+  const shared = {
+    fromClass: input.text('from-class'),
+    storageClass: input.text('to-class'),
+    attributesClass: input.text('to-attributes-class'),
+    accessMode: input.text('access-mode'),
+  };
+  const volumes = [...Map.groupBy(sizesIn(input), ([name]) => name)].map(([name, pairs]): VolumeGoal => {
+    const [size, other] = new Set(pairs.map(([, text]) => text));
+    if (other !== undefined) throw conflict(`The volume ${name} is given two sizes: ${size} and ${other}.`);
+    return { name, size: size === undefined ? undefined : sizeIn(size), ...shared };
+  });
+  const isGiven = volumes.some((volume) => Object.values(volume).some((value) => value !== undefined));
+  return isGiven ? volumes.sort(({ name: a = '' }, { name: b = '' }) => (a < b ? -1 : 1)) : undefined;
 }
 
 function whereIn(input: Input): NodeConstraints | undefined {
@@ -29,17 +65,25 @@ const WHERE = '--to-node, --to-node-selector, --to-zone, --from-node, --from-nod
 
 /** The invalid combinations of flags. Each entry has a condition, an error message, and an optional fix. */
 function conflictsIn(goal: Goal, input: Input): [unknown, string, string?][] {
-  const { command, size, where, pin, storageClass, attributesClass, accessMode, strategy } = goal;
+  const { command, volumes = [], where, pin, strategy } = goal;
+  // Only their names and sizes differ.
+  const [{ fromClass, storageClass, attributesClass, accessMode } = {}] = volumes;
   const moves = command === 'relocate' || command === 'evacuate';
   const inPlace = attributesClass !== undefined && storageClass === undefined;
-  const rebuildsLost = strategy === 'rebuild' && goal.ordinals && !size && !goal.volumes;
+  const rebuildsReplica = strategy === 'rebuild' && goal.ordinals;
   return [
-    [command === 'resize' && !size, 'resize needs --size.', 'Give one such as 20Gi, +10Gi or +20%.'],
+    [command === 'resize' && !input.has('size'), 'resize needs --size.', 'Give one such as 20Gi, +10Gi or +20%.'],
     [
-      command === 'migrate' && !storageClass && !attributesClass && !accessMode && !rebuildsLost,
+      command === 'resize' && volumes.some(({ size }) => !size),
+      'resize needs a size for each --volume.',
+      ONE_SIZE_EACH,
+    ],
+    [
+      command === 'migrate' && !storageClass && !attributesClass && !accessMode && !rebuildsReplica,
       'migrate needs --to-class or --to-attributes-class.',
       'To change only the access mode, give --access-mode.',
     ],
+    [fromClass && fromClass === storageClass, '--from-class and --to-class name the same StorageClass.'],
     [
       accessMode && attributesClass,
       "--access-mode needs new volumes, so it can't be combined with --to-attributes-class.",
@@ -51,7 +95,7 @@ function conflictsIn(goal: Goal, input: Input): [unknown, string, string?][] {
       'Run migrate twice, once with each flag.',
     ],
     [
-      command === 'migrate' && size && !('to' in size),
+      command === 'migrate' && volumes.some((each) => each.size && !('to' in each.size)),
       'migrate needs an absolute --size, not an increase.',
       'Give the final size, such as 20Gi.',
     ],
@@ -92,15 +136,10 @@ function conflictsIn(goal: Goal, input: Input): [unknown, string, string?][] {
 }
 
 export function readGoal(command: Command, input: Input): Goal {
-  const size = input.text('size');
   const goal: Goal = {
     command,
-    volumes: setOf(input.texts('volume')),
+    volumes: volumesIn(input),
     ordinals: setOf(input.texts('replica'))?.map((text) => wholeNumberIn('replica', text, 0)),
-    size: size === undefined ? undefined : sizeIn(size),
-    storageClass: input.text('to-class'),
-    attributesClass: input.text('to-attributes-class'),
-    accessMode: input.text('access-mode'),
     // `relocate --pin` with no destination finishes an earlier --pin that only some pods have picked up.
     where: whereIn(input) ?? (command === 'relocate' && input.has('pin') ? {} : undefined),
     pin: input.has('pin') ? { tolerations: input.texts('tolerate').toSorted().map(tolerationIn) } : undefined,

@@ -4,6 +4,7 @@ import { volumesOf } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
 import { claimNameOf, podNameOf } from '../model/replicas.ts';
 import { migrateFormat1 } from './format-1.ts';
+import { migrateFormat2 } from './format-2.ts';
 import { JOURNAL_KEY, journalName } from './names.ts';
 import { unpack } from './packing.ts';
 import { JOURNAL_VERSION, type Journal, type Operation } from './record.ts';
@@ -38,6 +39,7 @@ export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = [
     });
   }
   if (version === 1) migrateFormat1(stored as Record<string, unknown>);
+  if (version === 1 || version === 2) migrateFormat2(stored as Record<string, unknown>);
   else if (version !== JOURNAL_VERSION) throw corrupt('it has no known format version');
 
   const { error } = journalSchema.safeParse(stored);

@@ -1,7 +1,7 @@
 import type * as z from 'zod/mini';
 import type { journalSchema } from './schema.ts';
 
-export const JOURNAL_VERSION = 2;
+export const JOURNAL_VERSION = 3;
 
 // schema.ts describes each field.
 export type Journal = z.infer<typeof journalSchema>;

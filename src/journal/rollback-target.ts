@@ -1,4 +1,4 @@
-import { volumesOf } from '../model/plan.ts';
+import { volumesOf, type VolumePlan } from '../model/plan.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { hasMoved } from './progress.ts';
 import type { Journal, Operation } from './record.ts';
@@ -6,14 +6,20 @@ import type { Journal, Operation } from './record.ts';
 const replacedVolumes = ({ replicas }: Operation): boolean =>
   Object.values(replicas).some((record) => hasMoved(record) && Object.keys(record.swaps).length > 0);
 
+const changesMoreThanSize = ({ from, to }: Pick<VolumePlan, 'from' | 'to'>): boolean =>
+  (['storageClass', 'attributesClass', 'accessMode'] as const).some((field) => from[field] !== to[field]);
+
 /** Whether the operation only expanded volumes in place, which can't be undone. */
 function isOnlyGrowth({ plan, goal, state, template, batch }: Operation): boolean {
   const actions = new Set(volumesOf(plan).map(({ action }) => action));
   // After --claims-only, a second resize brings the template up to the size of the PVCs.
   const growsTemplate =
-    goal.command === 'resize' && plan.template?.claims.every(({ from, to }) => bytesOf(to.size) > bytesOf(from.size));
+    ['resize', 'apply'].includes(goal.command) &&
+    plan.template?.claims.every(({ from, to }) => bytesOf(to.size) > bytesOf(from.size));
   const grows = (actions.has('expand') || growsTemplate) && actions.isSubsetOf(new Set(['expand', 'keep']));
-  if (!grows || plan.pin || plan.replicas.some(({ to }) => to) || goal.attributesClass !== undefined) return false;
+  if (!grows || plan.pin || plan.replicas.some(({ to }) => to) || plan.template?.set) return false;
+  const changes = [...volumesOf(plan), ...(plan.template?.claims ?? [])];
+  if (goal.command !== 'resize' && changes.some(changesMoreThanSize)) return false;
   // Rolling back a failed resize still has work to do: it gives up the batch, and reverts a volumeClaimTemplate whose
   // PVCs weren't expanded.
   return state === 'done' || state === 'undone' || (!template && !(state === 'failed' && batch?.members));

@@ -16,7 +16,7 @@ const name = string().check(z.regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
 const quantity = string().check(z.refine((text) => parseQuantity(text) !== undefined));
 const ordinal = z.int().check(z.nonnegative());
 const flag = optional(boolean());
-const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'rollback']);
+const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'apply', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
 const binding = object({ selector: optional(object({})), volumeName: optional(string()) });
 export const windowSchema = object({ startAt: optional(string()), deadline: optional(string()) });
@@ -38,11 +38,23 @@ const volumePlan = object({
   snapshotClass: optional(name),
 });
 
+const setFields = object({
+  claimTemplates: array(object({ metadata: object({ name }) })),
+  selector: object({}),
+  serviceName: string(),
+  podManagementPolicy: string(),
+  podLabels: z.record(string(), string()),
+  containers: array(object({ name })),
+  volumes: array(object({ name })),
+});
+const renames = optional(z.record(name, name));
+
 export const planSchema = object({
   command,
   namespace: name,
   name,
   size: optional(quantity),
+  sizes: optional(z.record(name, quantity)),
   replicas: array(
     object({
       ordinal,
@@ -57,7 +69,11 @@ export const planSchema = object({
   namedClaims: optional(array(name)),
   cordons: optional(array(name)),
   template: optional(
-    object({ when: z.enum(['first', 'last']), claims: array(object({ template: name, from: shape, to: shape })) }),
+    object({
+      when: z.enum(['first', 'last']),
+      claims: array(object({ template: name, from: shape, to: shape })),
+      set: optional(object({ from: setFields, to: setFields, renames })),
+    }),
   ),
   pin: optional(object({ requirements: array(object({})), tolerations: array(object({})) })),
   backups: optional(array(object({ claim: name, snapshotClass: optional(name) }))),
@@ -208,7 +224,14 @@ const operation = object({
   /** It was begun in format 1, whose movers could write to a volume before the journal named it. */
   fromFormat1: flag,
   goal: typed<Goal>(
-    object({ command, strategy: z.enum(['copy', 'snapshot', 'rebuild']), ordinals: optional(array(ordinal)) }),
+    object({
+      command,
+      strategy: z.enum(['copy', 'snapshot', 'rebuild']),
+      ordinals: optional(array(ordinal)),
+      volumes: optional(array(object({}))),
+      set: optional(setFields),
+      renames,
+    }),
   ),
   settings:
     typed<
@@ -232,6 +255,8 @@ const operation = object({
   replicas: z.record(name, replica),
   template: optional(template),
   pin: optional(pinSchema),
+  /** Set before the StatefulSet gets the update strategy OnDelete, for a new pod template. */
+  onDelete: flag,
   paused: optional(pause),
   /** The `--pause-deployment` that it began with. It is never acted on: `resume` must be given it again. */
   toPause: optional(string()),

@@ -3,6 +3,7 @@ import { formatDuration } from './duration.ts';
 import type { SetResult } from './outcome.ts';
 import type { Plan, ReplicaPlan, VolumePlan, VolumeShape } from './plan.ts';
 import { bytesOf, formatBytes, formatSize, toQuantity } from './quantity.ts';
+import { describeSetChange } from './set-fields.ts';
 import { count } from './wording.ts';
 
 // Describes what a plan changes, in the same words for the terminal, for Events and for the stored history.
@@ -57,6 +58,7 @@ export function headlines(plans: Plan[]): string[] {
   const templates = distinct(plans.flatMap(({ template }) => template?.claims.map(changeText) ?? []));
   return [
     ...(volumes.length > 0 ? volumes : templates.map((change) => `template ${change}`)),
+    ...distinct(plans.flatMap(({ template }) => (template?.set ? describeSetChange(template.set) : []))),
     ...(moving > 0 ? [`move ${count(moving, 'replica')}`] : []),
   ];
 }

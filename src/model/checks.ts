@@ -112,9 +112,9 @@ const CHECKS = {
     'accept',
     'A rebuild has no `--gate`, and no profile that can tell when a replica has its data back.',
   ],
-  'nothing-lost': [
+  'left-out': [
     'never',
-    'A rebuild with no new StorageClass or size replaces only disks that are lost, and there is none.',
+    "A StatefulSet that `-l` or `-A` selects is left out, because it doesn't have the chosen volumes.",
   ],
   shrink: ['never', 'The size is smaller than every PVC, or than some, which are then left alone.'],
   'class-cannot-expand': [

@@ -2,8 +2,9 @@ import type { AcceptableId } from './checks.ts';
 import type { MoverTemplate } from './mover-template.ts';
 import type { Toleration } from './objects.ts';
 import type { Profile } from './profile.ts';
+import type { Renames, SetFields } from './set-fields.ts';
 
-export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'rollback';
+export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'apply' | 'rollback';
 
 /** An absolute size, or an increase over the largest selected PVC. */
 export type SizeGoal = { to: string } | { by: string } | { byPercent: number };
@@ -21,24 +22,39 @@ export interface NodeConstraints {
 export const namesSource = ({ fromNodes, fromSelector }: NodeConstraints): boolean =>
   !!fromNodes?.length || fromSelector !== undefined;
 
-/** What the user wants for a StatefulSet. It is journaled, so that repeating the same command resumes the operation. */
-export interface Goal {
-  command: Command;
+/** What the user wants for one volume, in every selected replica. A field that is absent stays as it is. */
+export interface VolumeGoal {
   /**
-   * Names of volumeClaimTemplates, or of pod volumes that have a `claimName`. Absent if there is only one to choose.
+   * The name of a volumeClaimTemplate, or of a pod volume that has a `claimName`. Without it, the goal is for the only
+   * volume or, with `fromClass`, for all.
    */
-  volumes?: string[];
-  ordinals?: number[];
+  name?: string;
+  /** For `apply`: the PVC that the volume must mount by name. Without it, the volume is a volumeClaimTemplate. */
+  claim?: string;
+  /** Only PVCs of this StorageClass are changed. */
+  fromClass?: string;
   size?: SizeGoal;
   storageClass?: string;
   attributesClass?: string;
+  /** Several are sorted, and joined by commas. */
   accessMode?: string;
+}
+
+/** What the user wants for a StatefulSet. It is journaled, so that repeating the same command resumes the operation. */
+export interface Goal {
+  command: Command;
+  volumes?: VolumeGoal[];
+  /** For `apply`: the StatefulSet's immutable fields, as the manifest has them. */
+  set?: SetFields;
+  renames?: Renames;
+  ordinals?: number[];
   where?: NodeConstraints;
   pin?: { tolerations: Toleration[] };
   strategy: 'copy' | 'snapshot' | 'rebuild';
   claimsOnly?: boolean;
-  /** For `rollback`. */
+  /** These two are for `rollback`. The size is for every volume that it copies back. */
   discardWrites?: boolean;
+  size?: { to: string };
 }
 
 /** What the user permits, and how fast the run goes. `resume` can override these. */

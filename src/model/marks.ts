@@ -67,6 +67,8 @@ export const GUARDED_BY = 'sts-storage/guarded-by';
 
 /** Annotation on a StatefulSet that `--pin` has put on OnDelete: JSON, with its former strategy and placement. */
 export const PINNED = 'sts-storage/pinned';
+/** Annotation on a StatefulSet that is on OnDelete while `apply` restarts its pods: JSON, with its former strategy. */
+export const FORMER_STRATEGY = 'sts-storage/former-strategy';
 
 /** Annotation set by a process that takes over a lock. A writer with a lower number has lost the lock. */
 export const EPOCH = 'sts-storage/epoch';
@@ -79,6 +81,13 @@ export const isMarkedFor = (object: KubeObject, namespace: string, name: string)
   object.metadata.annotations?.[OWNER] === setKey(namespace, name);
 
 export const hasUnfinishedPin = (set: KubeObject): boolean => set.metadata.annotations?.[PINNED] !== undefined;
+
+export const hasUnfinishedRestarts = (set: KubeObject): boolean =>
+  set.metadata.annotations?.[FORMER_STRATEGY] !== undefined;
+
+/** Whether this PVC was kept when its volumeClaimTemplate was removed from the StatefulSet. */
+export const isOfRemovedTemplate = (claim: KubeObject, { metadata: { namespace = '', name } }: KubeObject): boolean =>
+  claim.metadata.labels?.[KEPT_LABEL] === namespace && isMarkedFor(claim, namespace, name);
 
 export const isTemporary = (object: KubeObject): boolean =>
   object.metadata.labels?.['app.kubernetes.io/managed-by'] === 'sts-storage' &&

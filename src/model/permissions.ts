@@ -1,5 +1,6 @@
 import { namesSource, type Goal, type Settings } from './goal.ts';
 import { volumesOf, type Plan } from './plan.ts';
+import { addedTemplates } from './set-fields.ts';
 import { TRAITS } from './volume-methods.ts';
 import { SNAPSHOT_GROUP } from './volume-snapshots.ts';
 
@@ -133,13 +134,17 @@ export function permissionGroupsFor(plan: Plan, { allowRestart, app, appFile }: 
   // Whether an expansion needs restarts shows only once it has begun.
   const mayRestart = allowRestart && volumes.some(({ action }) => action === 'expand');
   const restarts = mayRestart || plan.replicas.some(({ restart }) => restart);
+  const change = plan.template?.set;
+  const addsVolumes = change && (change.renames !== undefined || addedTemplates(change).length > 0);
   const needed: Partial<Record<PermissionGroup, unknown>> = {
     operate: true,
     template: plan.template,
     restart: restarts,
     exec: restarts && (app ?? appFile),
     place: moves,
-    steer: moves,
+    // The controller may not be able to create the next pod, or its new PVCs.
+    steer: moves || addsVolumes,
+    swap: addsVolumes,
     cordon: plan.cordons ?? (moves && plan.command === 'evacuate'),
     pin: plan.pin,
     snapshot: plan.backups,
@@ -152,10 +157,12 @@ export function permissionGroupsFor(plan: Plan, { allowRestart, app, appFile }: 
 
 /** Guesses the permissions that a goal needs, for a user who may read too little for a plan to be made. */
 export function likelyPermissionGroups(goal: Goal): PermissionGroup[] {
-  const { command, where, size, claimsOnly, strategy } = goal;
-  const replaces = (goal.storageClass ?? goal.accessMode) !== undefined;
+  const { command, where, volumes = [], claimsOnly, strategy } = goal;
+  // A manifest states every field, whether or not it changes.
+  if (command === 'apply') return ['operate', 'template'];
+  const replaces = volumes.some(({ storageClass, accessMode }) => (storageClass ?? accessMode) !== undefined);
   const abilities: PermissionGroup[] = ['operate'];
-  if ((size !== undefined || replaces) && !claimsOnly) abilities.push('template');
+  if ((volumes.some(({ size }) => size) || replaces) && !claimsOnly) abilities.push('template');
   if (command !== 'resize') abilities.push('restart');
   if (where) abilities.push('steer');
   if (command === 'evacuate' || (where && namesSource(where))) abilities.push('cordon');

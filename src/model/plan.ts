@@ -1,6 +1,7 @@
 import type { StaticBinding } from './binding.ts';
 import type { Command } from './goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from './objects.ts';
+import type { SetChange } from './set-fields.ts';
 import { TRAITS } from './volume-methods.ts';
 
 // A plan is plain data: it is shown, printed as JSON and journaled. Sizes are Kubernetes quantities.
@@ -57,7 +58,10 @@ export interface ReplicaPlan {
 
 export interface TemplatePlan {
   when: 'first' | 'last';
+  /** The volumeClaimTemplates that keep their names, and get another size, StorageClass or the like. */
   claims: { template: string; from: VolumeShape; to: VolumeShape }[];
+  /** Present if anything else changes, or if pods must restart to match the StatefulSet. */
+  set?: SetChange;
 }
 
 export type PodPlacement = Pick<PodSpec, 'affinity' | 'nodeSelector' | 'tolerations'>;
@@ -82,6 +86,8 @@ export interface Plan {
   name: string;
   /** The requested size. A relative size has been converted to an absolute one. */
   size?: string;
+  /** By volume name, instead of `size`, if the volumes get different sizes. */
+  sizes?: Record<string, string>;
   /** Every replica, in the order of their turns. Those with nothing to do are here too. */
   replicas: ReplicaPlan[];
   /** The PVCs that the pod template mounts by `claimName`. Each appears in the plan of only one replica. */
@@ -130,6 +136,9 @@ export const guardedNodesOf = ({ replicas }: Plan): string[] =>
 
 export const hasWork = (replica: ReplicaPlan): boolean =>
   replica.restart || replica.volumes.some(({ action }) => action !== 'keep');
+
+export const requestedSizeOf = ({ size, sizes }: Plan, volume: string): string | undefined =>
+  sizes ? sizes[volume] : size;
 
 export const isEmpty = (plan: Plan): boolean => !plan.template && !plan.pin && !plan.replicas.some(hasWork);
 

@@ -1,7 +1,7 @@
 import { namesOf } from './cluster-state.ts';
 import type { Pod, StatefulSet } from './objects.ts';
-import { revisionOf } from './pods.ts';
-import { ordinalAfter } from './replicas.ts';
+import { revisionOf, claimNamesOf } from './pods.ts';
+import { ordinalAfter, templateNamesOf } from './replicas.ts';
 import { listOf } from './wording.ts';
 
 export const podsOf = (set: StatefulSet, pods: Pod[]): Pod[] =>
@@ -15,12 +15,20 @@ function outdated(set: StatefulSet, pods: Pod[]): Pod[] {
   return podsOf(set, pods).filter((pod) => wanted && revisionOf(pod) && revisionOf(pod) !== wanted);
 }
 
+/**
+ * Whether the pod predates one of the volumeClaimTemplates. The controller then fails to update that pod, again and
+ * again, and never gets to the pods with higher ordinals.
+ */
+export const lacksVolumes = (set: StatefulSet, pod: Pod): boolean =>
+  templateNamesOf(set).some((template) => !claimNamesOf(pod).includes(`${template}-${pod.metadata.name}`));
+
 /** The pods that the controller is going to restart by itself, for their older template. */
 export function comingRestarts(set: StatefulSet, pods: Pod[]): string[] {
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
   const first = (set.spec.ordinals?.start ?? 0) + (rollingUpdate?.partition ?? 0);
   const isRolled = (name: string): boolean => (ordinalAfter(set.metadata.name, name) ?? -1) >= first;
-  return type === 'OnDelete' ? [] : namesOf(outdated(set, pods)).filter(isRolled);
+  const isStuck = podsOf(set, pods).some((pod) => lacksVolumes(set, pod));
+  return type === 'OnDelete' || isStuck ? [] : namesOf(outdated(set, pods)).filter(isRolled);
 }
 
 /** Why the StatefulSet counts as mid-rollout. `status.currentRevision` can't tell: with OnDelete it never changes. */

@@ -5,7 +5,6 @@ import {
   AGREED,
   AT_NEW_CLAIM_CREATE,
   classes,
-  ids,
   killed,
   podUids,
   refused,
@@ -41,8 +40,7 @@ test('no copy from it is advised or planned, and the command from status rebuild
     expect((await refused(world, wish, 'disk-lost')).fix).toContain('--replica 1 --strategy rebuild');
     expect((await world.run(`${wish} --dry-run`)).output).not.toMatch(/Add --allow-copy|--strategy copy/);
   }
-  const healthy = await succeeds(world, 'migrate db --replica 0 --strategy rebuild --yes --confirm db');
-  expect([healthy.json.outcome, ids(healthy.json)]).toEqual(['unchanged', ['nothing-lost']]);
+  await refused(world, 'migrate db --replica 0 --strategy rebuild --confirm db', 'rebuild-peers');
   expect((await world.run('migrate db --replica 1 --strategy rebuild --dry-run')).output).toMatch(/Undo +None/);
   expect((await world.exec(['sh', '-ec', `${command} ${AGREED}`])).code).toBe(2);
 

@@ -326,7 +326,7 @@ describe('a journal is untrusted', () => {
 
     const edits = [
       ['journal-corrupt', (text) => text.slice(0, -20)],
-      ['journal-newer', (text) => text.replace('"version":2', '"version":3')],
+      ['journal-newer', (text) => text.replace('"version":3', '"version":4')],
       ['journal-corrupt', (text) => text.replace(/"newVolume":"[^"]+"/, `"newVolume":"${stranger}"`)],
       ['journal-corrupt', (text) => text.replace(/"oldVolume":"[^"]+"/, `"oldVolume":"${stranger}"`)],
     ];

@@ -38,7 +38,18 @@ export const MIGRATE_COMMAND: CommandSpec = {
       describe:
         'Access mode for the new PVCs and the volumeClaimTemplate. Without --to-class, the data is copied within the same StorageClass',
     },
-    size: { group: 'change', value: 'SIZE', describe: 'Size of the new volumes, such as 20Gi' },
+    size: {
+      group: 'change',
+      value: 'SIZE',
+      repeatable: true,
+      describe: 'Size of the new volumes, such as 20Gi. Write VOLUME=SIZE to give each volume its own',
+    },
+    'from-class': {
+      group: 'select',
+      value: 'CLASS',
+      complete: 'class',
+      describe: 'Change every volume of this StorageClass, whatever its name',
+    },
     ...VOLUME_FLAGS,
     ...SNAPSHOT_FLAGS,
     ...REPLICA_FLAGS,
@@ -52,6 +63,7 @@ export const MIGRATE_COMMAND: CommandSpec = {
   },
   examples: [
     ['migrate db --to-class fast', 'Copy each replica to the StorageClass fast while it runs, then restart it'],
+    ['migrate -A --from-class gp2 --to-class gp3', 'Move every volume of every StatefulSet off one StorageClass'],
     ['migrate db --to-class fast --app etcd', 'The same, but only while etcd is healthy, and with one leader change'],
     [
       'migrate db --to-class fast --size 500Gi --to-zone zone-b',
@@ -64,7 +76,7 @@ export const MIGRATE_COMMAND: CommandSpec = {
     ['migrate db --to-class fast --strategy snapshot', 'Move the data with VolumeSnapshots instead of copying it'],
     [
       'migrate db --replica 1 --strategy rebuild',
-      'Give a replica an empty volume, after its local PV was lost with its node',
+      'Give a replica empty volumes, because its data is corrupt or was lost with its node',
     ],
     ['migrate db --to-class fast --prepare', 'Copy the data now, and switch to the new volumes later with resume'],
     [

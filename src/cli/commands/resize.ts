@@ -20,7 +20,9 @@ export const RESIZE_COMMAND: CommandSpec = {
     size: {
       group: 'change',
       value: 'SIZE',
-      describe: 'The new size, such as 20Gi, or an increase over the largest PVC, such as +10Gi or +20%',
+      repeatable: true,
+      describe:
+        'The new size, such as 20Gi, or an increase over the largest PVC, such as +10Gi or +20%. Write VOLUME=SIZE to give each volume its own',
     },
     'claims-only': {
       group: 'change',
@@ -43,6 +45,7 @@ export const RESIZE_COMMAND: CommandSpec = {
       'resize db --size +20% --claims-only --yes',
       'A volume is full: expand the PVCs now, and update the template later',
     ],
+    ['resize db --size data=500Gi --size wal=50Gi', 'Give two volumes different sizes in one run'],
     ['resize db --size 50Gi --allow-shrink', 'Shrink by copying the data to smaller volumes'],
     ['resize -l app=kafka -A --size +100Gi', 'Expand the volumes of many StatefulSets with one plan'],
   ],

@@ -8,6 +8,7 @@ import type { SetResult } from '../../model/outcome.ts';
 import { failedCheck, messageOf } from '../../model/problem.ts';
 import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { planFor } from '../../planning/plan/planner.ts';
+import { withPlannedSizes } from '../../planning/plan/sizes.ts';
 import { review } from '../../planning/preflight/review.ts';
 import type { WorkOrderTo } from '../../planning/submission.ts';
 import { underLock, type EngineSession } from '../context/under-lock.ts';
@@ -38,12 +39,12 @@ async function trySettle(context: RunContext, open: Operation): Promise<void> {
 /** Plans again with the same target size. The first plan was made while a PVC or the StatefulSet was being replaced. */
 async function planAgain({ session, locked, settings }: RunContext, shown: Operation): Promise<Operation> {
   const {
-    plan: { namespace, name, size },
+    plan: { namespace, name },
     id,
     startedBy,
     batch,
   } = shown;
-  const goal = size === undefined ? shown.goal : { ...shown.goal, size: { to: size } };
+  const goal = withPlannedSizes(shown.goal, shown.plan);
   const set = await requireSet({ cluster: session.cluster, namespace, name });
   const snapshot = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
   const planned = planFor(snapshot, goal, settings);

@@ -8,6 +8,7 @@ import { listOf } from '../../model/wording.ts';
 import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { runChecks, withOverrides } from '../../planning/plan/checks/all.ts';
 import { planFor } from '../../planning/plan/planner.ts';
+import { withPlannedSizes } from '../../planning/plan/sizes.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { planExceedsReview } from './reviewed.ts';
 
@@ -32,16 +33,16 @@ export async function addNewReplicas(run: Run): Promise<boolean> {
     });
   }
 
-  const size = plan.size === undefined ? undefined : { to: plan.size };
   const snapshot = await new ClusterStateReader(run.cluster, operation.goal, settings).snapshotOf(
     await requireSet(run),
   );
   const replicas = replicasOf(snapshot.set, snapshot);
   const present = ordinals.filter((ordinal) => replicas.some((replica) => replica.ordinal === ordinal));
   if (present.length === 0) return false;
-  const goal = { ...operation.goal, ordinals: present, size, pin: undefined };
-  const planned = planFor(snapshot, goal, { ...settings, order: undefined, snapshotFirst: undefined });
-  const more = { ...planned.plan, template: undefined };
+  const wanted = { ...withPlannedSizes(operation.goal, plan), pin: undefined };
+  const planned = planFor(snapshot, wanted, { ...settings, order: undefined, snapshotFirst: undefined }, present);
+  const goal = { ...wanted, ordinals: present };
+  const more = { ...planned.plan, template: planned.plan.template?.set && planned.plan.template };
   const findings = [...planned.findings, ...runChecks({ snapshot, replicas, goal, settings, plan: more })];
   const refusal = withOverrides(findings, settings.accept).find(({ severity }) => severity === 'error');
   if (refusal)

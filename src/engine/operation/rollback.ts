@@ -25,7 +25,7 @@ async function unwindAndReplan(
   goal: Goal,
 ): Promise<PlannedRollback> {
   const { session, locked } = context;
-  const size = goal.size && 'to' in goal.size ? goal.size.to : undefined;
+  const size = goal.size?.to;
   Object.assign(open, { undoing: { discardWrites: goal.discardWrites ?? false, size }, abandoning: undefined });
   try {
     const [restarted] = midTurn(open);

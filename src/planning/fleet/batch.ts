@@ -5,6 +5,7 @@ import { HISTORY_LENGTH, readJournal } from '../../journal/store.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
+import type { Plan } from '../../model/plan.ts';
 import { listOf } from '../../model/wording.ts';
 import type { JournalAtPlanning } from '../read-unlocked.ts';
 import { proposedResult, type Session } from '../session.ts';
@@ -16,7 +17,7 @@ import type { PlannedChange } from '../submission.ts';
 export const hasGoal = (operation: Operation | undefined, goal: Goal): operation is Operation =>
   operation !== undefined && isDeepStrictEqual(operation.goal, JSON.parse(JSON.stringify(goal)));
 
-const isRelative = ({ size }: Goal): boolean => size !== undefined && !('to' in size);
+const isRelative = ({ volumes = [] }: Goal): boolean => volumes.some(({ size }) => size && !('to' in size));
 
 export const newBatch = (goal: Goal): Batch => ({
   id: newId(),
@@ -82,10 +83,10 @@ export async function planAbandonOfBatch(
   return { result: proposedResult(journal, { findings }), order: { to: 'give-up-batch', basis } };
 }
 
-/** The target size of the same relative resize, if that failed last time. Some PVCs may have been expanded even so. */
-export function earlierTargetSize({ history }: Journal, goal: Goal): string | undefined {
+/** The plan of the same relative resize, if that failed last time. Some PVCs may have been expanded even so. */
+export function earlierAttempt({ history }: Journal, goal: Goal): Plan | undefined {
   const last = history.at(-1);
   return isRelative(goal) && hasGoal(last, goal) && last.state === 'failed' && !last.batch?.givenUp
-    ? last.plan.size
+    ? last.plan
     : undefined;
 }

@@ -11,6 +11,7 @@ import type { Goal, Settings } from '../../model/goal.ts';
 import { likelyPermissionGroups } from '../../model/permissions.ts';
 import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
+import { listOf } from '../../model/wording.ts';
 import { planResumeCommand } from '../commands/resume.ts';
 import { unfinishedOperationError } from '../commands/unfinished.ts';
 import { needsTopology, ClusterStateReader } from '../inventory/cluster-state.ts';
@@ -19,12 +20,15 @@ import { withoutTaken } from '../plan/free-volumes.ts';
 import { topologyAfter } from '../plan/placement/evacuation.ts';
 import { reserveRoom } from '../plan/placement/reserve.ts';
 import { planFor } from '../plan/planner.ts';
+import { requireKnownClasses, volumeGoals } from '../plan/selection.ts';
+import { withPlannedSizes } from '../plan/sizes.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
 import { review } from '../preflight/review.ts';
 import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
 import { proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
-import { addToBatch, earlierTargetSize, hasGoal, hasReachedGoal, newBatch, unfinishedBatch } from './batch.ts';
+import { addToBatch, hasGoal, hasReachedGoal, newBatch, unfinishedBatch, earlierAttempt } from './batch.ts';
+import { withoutClass, type LeftOut } from './left-out.ts';
 
 const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
 
@@ -36,10 +40,10 @@ function alreadyDone(set: SetRef, { startedAt }: Batch): PlannedChange {
   return { result: proposedResult(set, { outcome: 'unchanged', findings }) };
 }
 
-const sameSizeFinding = (size: string): Finding => ({
+const sameSizeFinding = ({ size, sizes = {} }: Plan): Finding => ({
   id: 'same-aim',
   severity: 'info',
-  message: `This resize failed last time, so it uses the same target size again: ${size}.`,
+  message: `This resize failed last time, so it uses the same target size again: ${size ?? listOf(Object.values(sizes))}.`,
   fix: 'For a different size, give an absolute size instead of a relative one.',
 });
 
@@ -54,19 +58,21 @@ function mayInterrupt({ operation, parked }: Journal, goal: Goal, { prepare }: S
   return goal.claimsOnly === true || (!parked && isAtRest && prepares === true && state !== 'waiting');
 }
 
-/** Plans one goal for several StatefulSets. Each plan allows for the moves and the quota use of the plans before it. */
+/** Plans a goal for each of several StatefulSets. Each plan allows for the moves and the quota use of the plans before it. */
 export class FleetPlanner {
   readonly #session: Session;
-  readonly #goal: Goal;
+  readonly #goalOf: (set: SetRef) => Goal;
   readonly #settings: Settings;
-  readonly #surveyor: ClusterStateReader;
+  #surveyor?: ClusterStateReader;
+  /** The StatefulSets that have no volume of `--from-class`. */
+  readonly leftOut: LeftOut[] = [];
   readonly #earlier: { snapshot: ClusterState; plan: Plan }[] = [];
 
-  constructor(session: Session, goal: Goal) {
+  /** Goals that differ must be of the same command and strategy, since the cluster is read once for all. */
+  constructor(session: Session, goal: Goal | ((set: SetRef) => Goal)) {
     this.#session = session;
-    this.#goal = goal;
+    this.#goalOf = typeof goal === 'function' ? goal : () => goal;
     this.#settings = settingsFrom(session.given);
-    this.#surveyor = new ClusterStateReader(session.cluster, goal, this.#settings);
   }
 
   /** The cluster as the plans so far would leave it. */
@@ -82,24 +88,28 @@ export class FleetPlanner {
   }
 
   async jobsFor(sets: SetRef[]): Promise<PlannedChange[]> {
+    if (!sets[0]) return [];
+    const first = this.#goalOf(sets[0]);
     const allSeen = await Promise.all(sets.map((set) => readUnlocked(this.#session, set)));
     const journals = allSeen.map(({ journal }) => journal);
-    const begun = unfinishedBatch(journals, this.#goal);
-    const batch = structuredClone(begun) ?? (sets.length > 1 ? newBatch(this.#goal) : undefined);
+    const begun = unfinishedBatch(journals, first);
+    const batch = structuredClone(begun) ?? (sets.length > 1 ? newBatch(first) : undefined);
     const jobs: PlannedChange[] = [];
     for (const seen of allSeen) {
       const { journal } = seen;
-      let job: PlannedChange;
-      if (hasGoal(journal.operation, this.#goal)) job = await planResumeCommand(this.#session, seen, 'forward', batch);
-      else if (begun && hasReachedGoal(journal, this.#goal, begun)) job = alreadyDone(journal, begun);
+      const goal = this.#goalOf(journal);
+      let job: PlannedChange | undefined;
+      if (hasGoal(journal.operation, goal)) job = await planResumeCommand(this.#session, seen, 'forward', batch);
+      else if (begun && hasReachedGoal(journal, goal, begun)) job = alreadyDone(journal, begun);
       else job = await this.#newJob(seen, batch);
-      if (job.order) addToBatch(batch, journal);
-      jobs.push(job);
+      if (job?.order) addToBatch(batch, journal);
+      if (job) jobs.push(job);
+      else this.leftOut.push(withoutClass(journal, goal));
     }
-    const [first, ...others] = this.#earlier;
-    if (first && others.length > 0 && this.#goal.where) {
+    const [earliest, ...others] = this.#earlier;
+    if (earliest && others.length > 0 && first.where) {
       const fleet = this.#earlier.map(({ snapshot: { set }, plan: { replicas } }) => ({ set, replicas }));
-      for (const [to, allowed] of reserveRoom(this.project(first.snapshot), fleet)) to.allowed = allowed;
+      for (const [to, allowed] of reserveRoom(this.project(earliest.snapshot), fleet)) to.allowed = allowed;
     }
     return jobs;
   }
@@ -109,6 +119,7 @@ export class FleetPlanner {
     const set = (await this.#session.cluster.get(STATEFULSETS, { namespace, name })) ?? replacing;
     if (!set)
       throw new Problem('usage', `There is no StatefulSet ${name} in namespace ${namespace}.`, { id: 'not-found' });
+    this.#surveyor ??= new ClusterStateReader(this.#session.cluster, this.#goalOf({ namespace, name }), this.#settings);
     const snapshot = this.project(await this.#surveyor.snapshotOf(set));
     const neighbour = this.#earlier.findLast(({ plan }) => plan.namespace === namespace);
     if (!neighbour) return snapshot;
@@ -122,27 +133,31 @@ export class FleetPlanner {
     };
   }
 
-  async #newJob(seen: JournalAtPlanning, batch: Batch | undefined): Promise<PlannedChange> {
-    const [session, goal, settings] = [this.#session, this.#goal, this.#settings];
+  async #newJob(seen: JournalAtPlanning, batch: Batch | undefined): Promise<PlannedChange | undefined> {
+    const [session, goal, settings] = [this.#session, this.#goalOf(seen.journal), this.#settings];
     const { namespace } = seen.journal;
     const open = seen.isBusy ? undefined : seen.journal.operation;
     if (open && !mayInterrupt(seen.journal, goal, settings)) throw unfinishedOperationError(session, open);
 
     const snapshot = await this.#snapshotOf(seen.journal);
-    if (needsTopology(goal, settings) && snapshot.unreadable.some((kind) => TOPOLOGY_KINDS.includes(kind))) {
-      return {
-        result: proposedResult(seen.journal, {
-          findings: await permissionFindings(session.cluster, namespace, ['place', ...likelyPermissionGroups(goal)]),
-        }),
-      };
+    const lacksTopology =
+      needsTopology(goal, settings) && snapshot.unreadable.some((kind) => TOPOLOGY_KINDS.includes(kind));
+    const refuseAccess = async (): Promise<PlannedChange> => ({
+      result: proposedResult(seen.journal, {
+        findings: await permissionFindings(session.cluster, namespace, ['place', ...likelyPermissionGroups(goal)]),
+      }),
+    });
+    // Only its plan shows whether a manifest needs more than a resize does.
+    if (lacksTopology && !goal.set) return refuseAccess();
+    if (goal.volumes?.some(({ fromClass }) => fromClass) && volumeGoals(snapshot, goal).size === 0) {
+      for (const volume of goal.volumes) requireKnownClasses(snapshot, volume);
+      return undefined;
     }
-    const targetSize = earlierTargetSize(seen.journal, goal);
-    const planned = planFor(
-      snapshot,
-      targetSize === undefined ? goal : { ...goal, size: { to: targetSize } },
-      settings,
-    );
-    if (targetSize !== undefined) planned.findings.push(sameSizeFinding(targetSize));
+
+    const earlier = earlierAttempt(seen.journal, goal);
+    const planned = planFor(snapshot, earlier ? withPlannedSizes(goal, earlier) : goal, settings);
+    if (lacksTopology && planned.plan.replicas.some(needsTurn)) return refuseAccess();
+    if (earlier) planned.findings.push(sameSizeFinding(earlier));
     const { plan } = planned;
     if (open && plan.replicas.some(needsTurn)) throw unfinishedOperationError(session, open);
     this.#earlier.push({ snapshot, plan });
@@ -165,7 +180,7 @@ export class FleetPlanner {
       replicas: replicaResults(operation),
       // If the earlier target size has been reached meanwhile, still record the resize as done. Otherwise this command
       // would reuse that size for ever.
-      outcome: isEmpty(plan) && targetSize === undefined && !needsRecovery ? 'unchanged' : 'planned',
+      outcome: isEmpty(plan) && !earlier && !needsRecovery ? 'unchanged' : 'planned',
     });
     if (result.outcome !== 'planned') return { result };
     const order = {

@@ -13,8 +13,12 @@ import { dropManagedFields } from './topology.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
 export function needsTopology(goal: Goal, settings: Settings): boolean {
-  const mayReplace = settings.allowCopy || settings.allowShrink || goal.strategy !== 'copy' || !!goal.accessMode;
-  return mayReplace || goal.where !== undefined || goal.storageClass !== undefined || goal.command === 'rollback';
+  const mayReplace =
+    settings.allowCopy ||
+    settings.allowShrink ||
+    goal.strategy !== 'copy' ||
+    !!goal.volumes?.some(({ storageClass, accessMode }) => storageClass ?? accessMode);
+  return mayReplace || goal.where !== undefined || goal.command === 'rollback' || goal.command === 'apply';
 }
 
 function unlessNotServed(error: unknown): undefined {
@@ -74,7 +78,9 @@ export class ClusterStateReader {
 
   async snapshotOf(set: StatefulSet): Promise<ClusterState> {
     const { namespace = '' } = set.metadata;
-    const { size, storageClass, attributesClass, command } = this.#goal;
+    const { volumes = [], command } = this.#goal;
+    const isAnyChange = command === 'rollback' || command === 'apply';
+    const resizes = command === 'apply' || volumes.some(({ size }) => size);
     const unreadable: string[] = [];
     const read = async <T extends KubeObject>(kind: Kind<T>, scope?: string, fieldSelector?: string): Promise<T[]> => {
       const list = await this.list(kind, scope, fieldSelector);
@@ -103,9 +109,9 @@ export class ClusterStateReader {
       limitRanges: read(kinds.LIMIT_RANGES, namespace),
       services: this.#isWide ? read(kinds.SERVICES, namespace) : [],
       workloads: this.#isWide && namedClaimsOf(set).length > 0 ? readWorkloads(read, set) : undefined,
-      claimEvents: size && read(kinds.EVENTS, namespace, 'involvedObject.kind=PersistentVolumeClaim'),
+      claimEvents: resizes ? read(kinds.EVENTS, namespace, 'involvedObject.kind=PersistentVolumeClaim') : undefined,
       attributesClasses:
-        (attributesClass ?? storageClass) !== undefined || command === 'rollback'
+        isAnyChange || volumes.some(({ attributesClass, storageClass }) => attributesClass ?? storageClass)
           ? this.#attributesClasses()
           : undefined,
       snapshotClasses: this.#maySnapshot ? read(kinds.SNAPSHOT_CLASSES).catch(unlessNotServed) : undefined,

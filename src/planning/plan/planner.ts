@@ -9,7 +9,8 @@ import {
   type ReplicaPlan,
   type VolumePlan,
 } from '../../model/plan.ts';
-import { isShared, namedClaimsOf, replicasOf, templatesOf, type Replica } from '../../model/replicas.ts';
+import { bytesOf } from '../../model/quantity.ts';
+import { isShared, namedClaimsOf, replicasOf, templatesOf, requestOf, type Replica } from '../../model/replicas.ts';
 import { coldTest } from './cold.ts';
 import { pvRequirementsOf, undoOf, withSelector } from './free-volumes.ts';
 import { lostVolumesOf } from './lost-disks.ts';
@@ -17,10 +18,19 @@ import { METHOD_PLANNERS } from './methods/all.ts';
 import { withHostPathAffinity } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
 import { zoneOf } from './placement/zones.ts';
-import { inTurnOrder, requireKnownNames, selectTemplates, replicaStateOf } from './selection.ts';
+import {
+  inTurnOrder,
+  requireKnownNames,
+  replicaStateOf,
+  asksForEmptyVolumes,
+  requireKnownClasses,
+  usualVolumesOf,
+  volumeGoals,
+} from './selection.ts';
+import { planSetChange, type PlannedSetChange } from './set-change.ts';
 import { resolveSize } from './sizes.ts';
 import { planTemplate } from './template.ts';
-import { COPY, isClaimed, keep, planVolume, type ClaimedVolume } from './volumes.ts';
+import { COPY, isClaimed, keep, planVolume, sameShape, type ClaimedVolume, type VolumeTarget } from './volumes.ts';
 
 export interface Planned {
   plan: Plan;
@@ -58,10 +68,11 @@ function volumeDrafts(
 export function planReplicas(
   { snapshot: found, goal, settings }: { snapshot: ClusterState; goal: Goal; settings: Settings },
   planOf: (volume: ClaimedVolume, replica: Replica) => VolumePlan,
-  extras: PlacementExtras = {},
+  { setChange, ...extras }: PlacementExtras & { setChange?: PlannedSetChange } = {},
 ): Planned {
   const snapshot = withHostPathAffinity(found, settings.accept);
-  const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings, snapshot.application?.leadership?.names);
+  const leaders = snapshot.application?.leadership?.names;
+  const replicas = inTurnOrder(replicasOf(snapshot.set, snapshot), settings, leaders, setChange?.isLowestFirst);
   const drafted = volumeDrafts(replicas, planOf);
   const drafts = replicas.map((replica) => ({ replica, volumes: drafted.get(replica) ?? [] }));
   const fresh = new Map(
@@ -107,7 +118,7 @@ export function planReplicas(
       state: replicaStateOf(replica),
       from: { node, zone: zoneOf(named(snapshot.nodes, node)) },
       to: move && { node: move.node, zone: move.zone, allowed: move.allowed },
-      restart: changes && replica.pod !== undefined,
+      restart: (changes || !!setChange?.restarts(replica)) && replica.pod !== undefined,
       volumes: planned.map((plan) =>
         withMethod(getsFreshVolume(plan) ? withSelector(plan, snapshot) : plan, replica, planned),
       ),
@@ -124,7 +135,7 @@ export function planReplicas(
       name,
       replicas: plans,
       namedClaims: namedClaims.length > 0 ? namedClaims : undefined,
-      leaders: snapshot.application?.leadership?.names,
+      leaders,
       pin: placement?.pin,
       cordons: placement?.cordons,
       ...Object.values(METHOD_PLANNERS).reduce(
@@ -136,30 +147,58 @@ export function planReplicas(
   };
 }
 
-/** Compares a goal with the cluster, and picks the least disruptive method for each volume and each pod. */
-export function planFor(snapshot: ClusterState, goal: Goal, settings: Settings): Planned {
+/** Each volume's goal with an absolute size. A relative size counts from that volume's PVCs in the `chosen` replicas. */
+function targetsOf(snapshot: ClusterState, goal: Goal, chosen: Replica[]): Map<string, VolumeTarget> {
+  const volumes = chosen.flatMap((replica) => replica.volumes.filter(isClaimed));
+  return new Map(
+    [...volumeGoals(snapshot, goal)].map(([name, wanted]) => {
+      requireKnownClasses(snapshot, wanted);
+      const claims = volumes.filter(({ template }) => template === name).map(({ claim }) => claim);
+      const templates = templatesOf(snapshot.set).filter(({ metadata }) => metadata?.name === name);
+      return [name, { ...wanted, size: wanted.size && resolveSize(wanted.size, claims, templates) }];
+    }),
+  );
+}
+
+function sizesOf(targets: Map<string, VolumeTarget>): Pick<Plan, 'size' | 'sizes'> {
+  const sizes = [...targets].flatMap(([name, { size }]) => (size === undefined ? [] : [[name, size] as const]));
+  const [size, ...others] = new Set([...targets.values()].map((target) => target.size));
+  return others.length > 0 ? { sizes: Object.fromEntries(sizes) } : { size };
+}
+
+/**
+ * Compares a goal with the cluster, and picks the least disruptive method for each volume and each pod. `ordinals`
+ * narrows the plan to some replicas, without the meaning that `--replica` has for a rebuild.
+ */
+export function planFor(snapshot: ClusterState, asked: Goal, settings: Settings, ordinals = asked.ordinals): Planned {
+  const goal = { ...asked, ordinals };
   const replicas = replicasOf(snapshot.set, snapshot);
   requireKnownNames(snapshot, replicas, goal, settings);
-  const templates = selectTemplates(snapshot.set, goal);
-  const isChosen = ({ ordinal }: Replica): boolean => goal.ordinals?.includes(ordinal) ?? true;
+  const isChosen = ({ ordinal }: Replica): boolean => ordinals?.includes(ordinal) ?? true;
+  const targets = targetsOf(snapshot, goal, replicas.filter(isChosen));
+  const request = { snapshot, goal, settings };
+  const setChange = goal.set && planSetChange(snapshot, goal.set, goal.renames);
 
-  const chosenClaims = replicas
-    .filter(isChosen)
-    .flatMap(({ volumes }) => volumes.filter(isClaimed))
-    .filter(({ template }) => templates.includes(template))
-    .map(({ claim }) => claim);
-  const chosenTemplates = templatesOf(snapshot.set).filter(({ metadata }) => templates.includes(metadata?.name ?? ''));
-  const size = goal.size && resolveSize(goal.size, chosenClaims, chosenTemplates);
-
-  const request = { snapshot, goal, settings, size };
-  const { plan, findings } = planReplicas(request, (volume, replica): VolumePlan => {
+  function planOf(volume: ClaimedVolume, replica: Replica): VolumePlan {
     if (!isChosen(replica)) return keep(volume);
-    const planned = templates.includes(volume.template) ? planVolume(volume, request) : keep(volume);
-    // A rebuild always replaces a local PV whose node is gone, even if the goal changes nothing about it.
-    if (goal.strategy !== 'rebuild' || !lostVolumesOf(replica, snapshot.nodes).includes(volume)) return planned;
+    const target = targets.get(volume.template);
+    const planned = target ? planVolume(volume, target, request) : keep(volume);
     const { template, claim, from, to } = planned;
-    return { action: 'rebuild', lost: true, template, claim, from, to };
-  });
+    // A PVC that no pod mounts finishes its expansion only when one does. Until then, it matches its manifest.
+    const awaitsMount = planned.action === 'expand' && replica.leftover && sameShape(from, to);
+    if (goal.set && awaitsMount && requestOf(volume.claim) >= bytesOf(to.size)) return keep(volume);
+    if (goal.strategy !== 'rebuild') return planned;
+    // A rebuild always replaces a local PV whose node is gone, even if the goal changes nothing about it.
+    const lost = lostVolumesOf(replica, snapshot.nodes);
+    if (lost.includes(volume)) return { action: 'rebuild', lost: true, template, claim, from, to };
+    const isNamed = goal.volumes
+      ? target && (target.fromClass ?? from.storageClass) === from.storageClass
+      : lost.length === 0 && usualVolumesOf(snapshot.set).includes(template);
+    const isEmptied = asksForEmptyVolumes(asked) && isNamed && volume.claim.status?.phase === 'Bound';
+    return isEmptied ? { action: 'rebuild', template, claim, from, to } : planned;
+  }
+
+  const { plan, findings } = planReplicas(request, planOf, { setChange });
   const others = replicas.filter((replica) => !isChosen(replica));
   const replaced = volumesOf(plan).filter(replacesVolume);
   const left = replicas
@@ -167,6 +206,7 @@ export function planFor(snapshot: ClusterState, goal: Goal, settings: Settings):
     .flatMap(
       ({ claimName, claim }) => (replaced.some((each) => each.claim === claimName) && claim?.spec.volumeName) || [],
     );
-  const template = planTemplate({ snapshot, goal, templates, size, others, left });
-  return { plan: { ...plan, size, template, undo: undoOf(plan, snapshot) }, findings };
+  const template = setChange ? setChange.template : planTemplate({ snapshot, goal, targets, others, left });
+  if (template && goal.strategy === 'rebuild') template.when = 'first';
+  return { plan: { ...plan, ...sizesOf(targets), template, undo: undoOf(plan, snapshot) }, findings };
 }

@@ -1,44 +1,109 @@
 import { named, namesOf, type ClusterState } from '../../model/cluster-state.ts';
-import type { Goal, Settings } from '../../model/goal.ts';
-import type { StatefulSet } from '../../model/objects.ts';
+import type { Goal, Settings, VolumeGoal } from '../../model/goal.ts';
+import type { StatefulSet, ClaimTemplate, StorageClass } from '../../model/objects.ts';
 import type { ReplicaPlan } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
-import { namedClaimsOf, templateNamesOf, volumeNamesOf, type Replica } from '../../model/replicas.ts';
+import {
+  namedClaimsOf,
+  templateNamesOf,
+  volumeNamesOf,
+  classOf,
+  replicasOf,
+  templatesOf,
+  type Replica,
+} from '../../model/replicas.ts';
+import { nameOfTemplate, newNameOf } from '../../model/set-fields.ts';
 import { suggest } from '../../model/suggest.ts';
 import { listOf } from '../../model/wording.ts';
 
 const usage = (message: string, fix: string): Problem => new Problem('usage', message, { fix });
 
-export const changesVolumes = (goal: Goal): boolean =>
-  (goal.size ?? goal.storageClass ?? goal.attributesClass ?? goal.accessMode) !== undefined;
+/** Whether the goal is a new, empty volume for the chosen replicas, even if nothing else about it changes. */
+export const asksForEmptyVolumes = ({ command, strategy, ordinals }: Goal): boolean =>
+  command === 'migrate' && strategy === 'rebuild' && ordinals !== undefined;
 
-/** The volumes that the goal changes. If there are volumeClaimTemplates, a PVC mounted by name needs `--volume`. */
-export function selectTemplates(set: StatefulSet, goal: Goal): string[] {
-  if (!changesVolumes(goal)) return [];
+/** Why the goal's volumes can't be found in this StatefulSet, if they can't. `reason` completes its name. */
+export function volumeMismatch(set: StatefulSet, goal: Goal): { reason: string; fix: string } | undefined {
+  const { volumes = [] } = goal;
+  if (volumes.length === 0 || goal.set) return undefined;
   const [templates, known] = [templateNamesOf(set), volumeNamesOf(set)];
-  const { namespace, name } = set.metadata;
   if (known.length === 0) {
-    throw usage(
-      `${namespace}/${name} has no volumeClaimTemplates, and mounts no PVC by name.`,
-      'This command changes only volumes that have a PVC.',
-    );
+    const reason = 'has no volumeClaimTemplates, and mounts no PVC by name';
+    return { reason, fix: 'This command changes only volumes that have a PVC.' };
   }
-  const unknown = goal.volumes?.find((volume) => !known.includes(volume));
+  const unknown = volumes.find(({ name }) => name !== undefined && !known.includes(name))?.name;
   if (unknown !== undefined) {
     const noun = known.length === templates.length ? 'volumeClaimTemplate' : 'persistent volume';
     const meant = namedClaimsOf(set).find(({ claimName }) => claimName === unknown);
     const fix = meant
       ? `That is the PVC's name. --volume takes the name of the pod's volume, which is ${meant.template}.`
       : suggest(unknown, known, `${noun}s`);
-    throw usage(`${namespace}/${name} has no ${noun} ${unknown}.`, fix);
+    return { reason: `has no ${noun} ${unknown}`, fix };
   }
-  const usual = templates.length > 0 ? templates : known;
-  if (!goal.volumes && usual.length > 1) {
-    const several = templates.length > 0 ? 'volumeClaimTemplates' : 'volumes with a PVC';
-    throw usage(`${namespace}/${name} has several ${several}: ${listOf(usual)}.`, 'Say which with --volume NAME.');
+  const usual = usualVolumesOf(set);
+  if (usual.length === 1 || volumes.every(({ name, fromClass }) => name ?? fromClass)) return undefined;
+  const several = templates.length > 0 ? 'volumeClaimTemplates' : 'volumes with a PVC';
+  const all = goal.command === 'migrate' ? ', or take all of one StorageClass with --from-class CLASS' : '';
+  return { reason: `has several ${several}: ${listOf(usual)}`, fix: `Say which with --volume NAME${all}.` };
+}
+
+/** If there are volumeClaimTemplates, a PVC that is mounted by name needs `--volume` or `--from-class`. */
+export const usualVolumesOf = (set: StatefulSet): string[] =>
+  templateNamesOf(set).length > 0 ? templateNamesOf(set) : volumeNamesOf(set);
+
+/** The class of a volumeClaimTemplate that names none. Kubernetes takes the newest default. */
+export const defaultClassOf = ({ classes }: Pick<ClusterState, 'classes'>): StorageClass | undefined =>
+  classes
+    .filter(({ metadata }) => metadata.annotations?.['storageclass.kubernetes.io/is-default-class'] === 'true')
+    .sort((a, b) => (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? ''))[0];
+
+/** The goal of each volume that has one, by the volume's present name. */
+export function volumeGoals(snapshot: ClusterState, goal: Goal): Map<string, VolumeGoal> {
+  const { set } = snapshot;
+  const mismatch = volumeMismatch(set, goal);
+  if (mismatch) throw usage(`${set.metadata.namespace}/${set.metadata.name} ${mismatch.reason}.`, mismatch.fix);
+  const volumes = replicasOf(set, snapshot).flatMap((replica) => replica.volumes);
+
+  function goalOf(name: string): VolumeGoal | undefined {
+    const template = templatesOf(set).find((each) => nameOfTemplate(each) === name);
+    const claims = volumes.flatMap((each) => (each.template === name && each.claim) || []);
+    if (goal.set) {
+      const claimName = namedClaimsOf(set).find((each) => each.template === name)?.claimName;
+      const newName = template ? newNameOf(name, goal.renames) : name;
+      const wanted = goal.volumes?.find((each) => each.name === newName && each.claim === claimName);
+      return wanted && withoutWhatIsMet(wanted, [...claims, ...(template ? [template] : [])]);
+    }
+    const ofTemplate =
+      template && (classOf(template) ?? (claims[0] ? undefined : defaultClassOf(snapshot)?.metadata.name));
+    const classes = [ofTemplate, ...claims.map(classOf)];
+    return goal.volumes?.find(({ name: chosen, fromClass }) =>
+      fromClass === undefined
+        ? (chosen ?? usualVolumesOf(set)[0]) === name
+        : (chosen ?? name) === name && classes.includes(fromClass),
+    );
   }
-  return goal.volumes ?? usual;
+
+  return new Map(
+    volumeNamesOf(set).flatMap((name) => {
+      const found = goalOf(name);
+      return found ? [[name, found] as const] : [];
+    }),
+  );
+}
+
+/** A manifest may name a class that is in use and no longer exists. That matters only if something must change to it. */
+function withoutWhatIsMet(goal: VolumeGoal, claims: ClaimTemplate[]): VolumeGoal {
+  const { storageClass, attributesClass } = goal;
+  const isApplied = ({ spec, status }: ClaimTemplate): boolean =>
+    spec?.volumeAttributesClassName === attributesClass &&
+    (status?.phase !== 'Bound' || status.currentVolumeAttributesClassName === attributesClass);
+  const hasClass = storageClass === undefined || claims.every((claim) => classOf(claim) === storageClass);
+  return {
+    ...goal,
+    storageClass: hasClass ? undefined : storageClass,
+    attributesClass: hasClass && claims.every(isApplied) ? undefined : attributesClass,
+  };
 }
 
 export function requireKnownNames(snapshot: ClusterState, replicas: Replica[], goal: Goal, settings: Settings): void {
@@ -48,8 +113,10 @@ export function requireKnownNames(snapshot: ClusterState, replicas: Replica[], g
     const known = ordinals.length > 0 ? `Its ordinals are ${listOf(ordinals.map(String))}.` : 'It has no replicas.';
     throw usage(`${snapshot.set.metadata.name} has no replica ${unknown}.`, known);
   }
-  const { storageClass, attributesClass } = goal;
-  if (storageClass !== undefined && !named(snapshot.classes, storageClass)) {
+}
+
+export function requireKnownClasses(snapshot: ClusterState, { storageClass, attributesClass }: VolumeGoal): void {
+  if (storageClass && !snapshot.unreadable.includes('storageclasses') && !named(snapshot.classes, storageClass)) {
     const fix = suggest(storageClass, namesOf(snapshot.classes), 'StorageClasses');
     throw usage(`There is no StorageClass ${storageClass}.`, fix);
   }
@@ -66,14 +133,19 @@ export function replicaStateOf({ pod }: Replica): ReplicaPlan['state'] {
 }
 
 /** First replicas that are down, then the rest (by `--order`, or highest ordinal first), then scaled-down ones, then the leader. */
-export function inTurnOrder(replicas: Replica[], { order = [] }: Settings, leaders: string[] = []): Replica[] {
+export function inTurnOrder(
+  replicas: Replica[],
+  { order = [] }: Settings,
+  leaders: string[] = [],
+  isLowestFirst = false,
+): Replica[] {
   const rank = (replica: Replica): [number, number] => {
     const given = order.indexOf(replica.ordinal);
     // Lowest first, since under OrderedReady a higher ordinal can't come back before it.
     if (!replica.leftover && replicaStateOf(replica) !== 'serving') return [0, replica.ordinal];
     if (leaders.includes(replica.name)) return [4, 0];
     if (given >= 0) return [1, given];
-    return [replica.leftover ? 3 : 2, -replica.ordinal];
+    return [replica.leftover ? 3 : 2, isLowestFirst ? replica.ordinal : -replica.ordinal];
   };
   return replicas
     .map((replica) => ({ replica, rank: rank(replica) }))

@@ -1,6 +1,7 @@
 import { expansionOf } from '../../model/expansion.ts';
-import type { SizeGoal } from '../../model/goal.ts';
+import type { SizeGoal, Goal } from '../../model/goal.ts';
 import type { Claim, ClaimTemplate } from '../../model/objects.ts';
+import { requestedSizeOf, type Plan } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
 
@@ -20,4 +21,13 @@ export function resolveSize(size: SizeGoal, claims: Claim[], templates: ClaimTem
   if ('by' in size) return toQuantity(base + bytesOf(size.by));
   const grown = base + (base * BigInt(Math.round(size.byPercent * 100))) / 10_000n;
   return toQuantity(((grown + MEBIBYTE - 1n) / MEBIBYTE) * MEBIBYTE);
+}
+
+/** The goal with the sizes that a plan worked out, so that planning it again doesn't add a relative size twice. */
+export function withPlannedSizes(goal: Goal, plan: Plan): Goal {
+  const volumes = goal.volumes?.map((volume) => {
+    const size = volume.size && !('to' in volume.size) && requestedSizeOf(plan, volume.name ?? '');
+    return size ? { ...volume, size: { to: size } } : volume;
+  });
+  return { ...goal, volumes };
 }

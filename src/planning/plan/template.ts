@@ -7,13 +7,13 @@ import { bytesOf } from '../../model/quantity.ts';
 import { accessModeOf, classOf, classOfVolume, templatesOf, type Replica } from '../../model/replicas.ts';
 import { matchesSelector } from '../../model/selectors.ts';
 import { hasProvisioner } from '../../model/static-volumes.ts';
-import { actualShapeOf, sameShape, requestedShapeOf, withAccessMode, withClass } from './volumes.ts';
+import { actualShapeOf, sameShape, requestedShapeOf, withAccessMode, withClass, type VolumeTarget } from './volumes.ts';
 
 interface TemplateRequest {
   snapshot: ClusterState;
   goal: Goal;
-  templates: string[];
-  size?: string;
+  /** By volume name. */
+  targets: Map<string, VolumeTarget>;
   /** The replicas that this run leaves out. */
   others: Replica[];
   /** The names of the PVs that this run replaces. */
@@ -45,19 +45,20 @@ function bindingAfter(
 
 /** A volumeClaimTemplate is changed only by the run after which all replicas match it. */
 export function planTemplate(request: TemplateRequest): TemplatePlan | undefined {
-  const { snapshot, goal, templates, size, others } = request;
+  const { snapshot, goal, targets, others } = request;
   if (goal.claimsOnly) return undefined;
 
-  const meetsGoal = (claim: Claim, template: VolumeShape): boolean => {
+  const meetsGoal = (claim: Claim, template: VolumeShape, target: VolumeTarget): boolean => {
+    const { size } = target;
     const shape = actualShapeOf(claim);
     const growing = bytesOf(size) >= bytesOf(template.size);
     const sized =
       size === undefined || (growing ? bytesOf(shape.size) >= bytesOf(size) : bytesOf(shape.size) <= bytesOf(size));
     return (
       sized &&
-      (goal.accessMode === undefined || goal.accessMode === accessModeOf(claim)) &&
-      (goal.storageClass ?? shape.storageClass) === shape.storageClass &&
-      (goal.attributesClass ?? shape.attributesClass) === shape.attributesClass
+      (target.accessMode === undefined || target.accessMode === accessModeOf(claim)) &&
+      (target.storageClass ?? shape.storageClass) === shape.storageClass &&
+      (target.attributesClass ?? shape.attributesClass) === shape.attributesClass
     );
   };
 
@@ -66,19 +67,22 @@ export function planTemplate(request: TemplateRequest): TemplatePlan | undefined
     const from = templateShapeOf(claimTemplate);
     const unchanged = { ...from, binding: bindingAfter(claimTemplate, request, undefined) };
     const onlyUnbound = sameShape(from, unchanged) ? [] : [{ template, from, to: unchanged }];
-    if (!templates.includes(template)) return onlyUnbound;
+    const target = targets.get(template);
+    if (!target) return onlyUnbound;
+    const { size, fromClass } = target;
+    if (fromClass !== undefined && (from.storageClass ?? fromClass) !== fromClass) return onlyUnbound;
     const to = {
-      ...withClass(from, goal.storageClass, snapshot.classes),
+      ...withClass(from, target.storageClass, snapshot.classes),
       ...(size !== undefined && bytesOf(size) !== bytesOf(from.size) && { size }),
-      ...(goal.attributesClass !== undefined && { attributesClass: goal.attributesClass }),
-      binding: bindingAfter(claimTemplate, request, goal.storageClass),
+      ...(target.attributesClass !== undefined && { attributesClass: target.attributesClass }),
+      binding: bindingAfter(claimTemplate, request, target.storageClass),
     };
     const othersMatch = others
       .filter(({ leftover }) => !leftover)
       .flatMap(({ volumes }) => volumes)
-      .every((each) => each.template !== template || !each.claim || meetsGoal(each.claim, from));
-    const change = withAccessMode({ template, from, to }, claimTemplate, goal.accessMode);
+      .every((each) => each.template !== template || !each.claim || meetsGoal(each.claim, from, target));
+    const change = withAccessMode({ template, from, to }, claimTemplate, target.accessMode);
     return othersMatch && !sameShape(change.from, change.to) ? [change] : onlyUnbound;
   });
-  return claims.length > 0 ? { when: goal.strategy === 'rebuild' ? 'first' : 'last', claims } : undefined;
+  return claims.length > 0 ? { when: 'last', claims } : undefined;
 }

@@ -47,7 +47,7 @@ export interface Changes {
 export function planUndo(snapshot: ClusterState, changes: Changes, goal: Goal, settings: Settings): Planned {
   const { namespace, name } = changes.plan;
   const done = new Map(volumesOf(changes.plan).map((volume) => [volume.claim, volume]));
-  const asked = goal.size && 'to' in goal.size ? goal.size.to : undefined;
+  const asked = goal.size?.to;
   const rebound = new Map<string, Volume>();
   const [missing, grown, modified]: [string[], string[], string[]] = [[], [], []];
 

@@ -1,6 +1,6 @@
 import { bindingDifferences } from '../../model/binding.ts';
 import { named, type ClusterState } from '../../model/cluster-state.ts';
-import type { Goal, Settings } from '../../model/goal.ts';
+import type { Goal, Settings, VolumeGoal } from '../../model/goal.ts';
 import type { Claim, ClaimTemplate, StorageClass } from '../../model/objects.ts';
 import type { VolumeAction, VolumePlan, VolumeShape } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
@@ -66,11 +66,13 @@ export function withClass(shape: VolumeShape, storageClass: string | undefined, 
 export const allowsExpansion = (claim: Claim, { classes, unreadable }: ClusterState): boolean =>
   unreadable.includes('storageclasses') || named(classes, classOf(claim))?.allowVolumeExpansion === true;
 
+/** A volume's goal, with an absolute size. */
+export type VolumeTarget = Omit<VolumeGoal, 'size'> & { size?: string };
+
 interface VolumeRequest {
   snapshot: ClusterState;
   goal: Goal;
   settings: Settings;
-  size?: string;
 }
 
 function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | 'shrink' {
@@ -81,29 +83,35 @@ function sizeChange(claim: Claim, size: string | undefined): 'none' | 'grow' | '
 }
 
 /** Whether to copy to a new PV of the given size, when that lies between the PVC's request and the old PV's capacity. */
-function overridesCapacity({ claim, volume }: ClaimedVolume, { goal, settings, size }: VolumeRequest): boolean {
+function overridesCapacity(
+  { claim, volume }: ClaimedVolume,
+  { size, storageClass }: VolumeTarget,
+  settings: Settings,
+): boolean {
   if (size === undefined || bytesOf(size) >= diskSizeOf(claim) || bytesOf(size) < requestOf(claim)) return false;
   // Nothing enforces the capacity of a statically provisioned PV, so going below it doesn't need --allow-shrink.
   const isOverstated = volume !== undefined && !isProvisioned(volume) && isFarLargerThanAsked(claim);
-  if ((goal.storageClass ?? classOf(claim)) !== classOf(claim)) return isOverstated || settings.allowShrink;
+  if ((storageClass ?? classOf(claim)) !== classOf(claim)) return isOverstated || settings.allowShrink;
   // A PVC that already requests this size is left alone: the next PV that it gets may be just as oversized.
   return isOverstated && settings.allowShrink && bytesOf(size) !== requestOf(claim);
 }
 
 /** The cheapest way to bring one volume to the goal. Whether it is allowed is for the checks to say. */
-export function planVolume(volume: ClaimedVolume, request: VolumeRequest): VolumePlan {
-  const { snapshot, goal, settings, size } = request;
+export function planVolume(volume: ClaimedVolume, target: VolumeTarget, request: VolumeRequest): VolumePlan {
+  const { snapshot, goal, settings } = request;
+  const { size, fromClass } = target;
   const { claim } = volume;
+  if (fromClass !== undefined && classOf(claim) !== fromClass) return keep(volume);
   if (claim.status?.phase !== 'Bound') return keep(volume, NOT_BOUND);
 
   const kept = keep(volume);
   const { from } = kept;
   const change = sizeChange(claim, size);
-  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, request);
+  const shrinks = (change === 'shrink' && settings.allowShrink) || overridesCapacity(volume, target, settings);
   const to = {
-    ...withClass(from, goal.storageClass, snapshot.classes),
+    ...withClass(from, target.storageClass, snapshot.classes),
     ...(size !== undefined && (change === 'grow' || shrinks) && { size }),
-    ...(goal.attributesClass !== undefined && { attributesClass: goal.attributesClass }),
+    ...(target.attributesClass !== undefined && { attributesClass: target.attributesClass }),
   };
   const by = (action: VolumeAction, shape = to): VolumePlan => ({
     ...action,
@@ -113,12 +121,13 @@ export function planVolume(volume: ClaimedVolume, request: VolumeRequest): Volum
     to: shape,
   });
 
-  const mayReplace = settings.allowCopy || goal.storageClass !== undefined || goal.strategy !== 'copy';
+  const mayReplace =
+    settings.allowCopy || goal.command === 'apply' || target.storageClass !== undefined || goal.strategy !== 'copy';
   const mustReplace = change === 'grow' && !allowsExpansion(claim, snapshot) && mayReplace;
   const replaced = withAccessMode(
     by(goal.strategy === 'rebuild' ? { action: 'rebuild' } : COPY),
     claim,
-    goal.accessMode,
+    target.accessMode,
   );
   if (to.storageClass !== from.storageClass || shrinks || mustReplace || replaced.to.accessMode) return replaced;
   if (change === 'grow') return by({ action: 'expand' });
@@ -129,7 +138,7 @@ export function planVolume(volume: ClaimedVolume, request: VolumeRequest): Volum
   }
   const applied = claim.status.currentVolumeAttributesClassName;
   if (
-    goal.attributesClass !== undefined &&
+    target.attributesClass !== undefined &&
     (from.attributesClass !== to.attributesClass || applied !== to.attributesClass)
   ) {
     return { ...by({ action: 'modify' }), from: { ...from, attributesClass: applied } };

@@ -184,6 +184,17 @@ describe('the command line', () => {
     for (const flag of Object.keys(command.flags)) expect(help).toContain(`--${flag}`);
   });
 
+  test.each([
+    '--size wal=2Gi --size data=+10%',
+    '--size data=+10%,wal=2Gi',
+    '--volume wal --size 2Gi --volume data --size +10%',
+  ])('%s gives each volume its own size', (flags) => {
+    expect(read(`resize db ${flags}`).goal.volumes).toEqual([
+      { name: 'data', size: { byPercent: 10 } },
+      { name: 'wal', size: { to: '2Gi' } },
+    ]);
+  });
+
   test('the same flags in another order are the same goal', () => {
     expect(read('relocate db --to-node b --to-node a --replica 1 --replica 0').goal).toEqual(
       read('relocate db --replica 0,1 --to-node a,b').goal,
@@ -197,6 +208,10 @@ describe('the command line', () => {
     ['resize db --size', '--size needs a value'],
     ['resize db --size 20 Gi', 'no space'],
     ['resize db --size 1Gi --size 2Gi', 'more than once'],
+    ['resize db --size data=1Gi --size 2Gi', 'all must'],
+    ['resize db --size data=1Gi --size data=2Gi', 'two sizes'],
+    ['resize db --size data=1Gi --volume wal', 'a size for each --volume'],
+    ['migrate db --from-class gp2 --to-class gp2', 'the same StorageClass'],
     ['resize db --size 1Gi --force', '--accept'],
     ['resize db --size 1Gi --to-zone a', 'belongs to migrate, relocate, evacuate'],
     ['resize db --size 1Gi --dry-run=server', 'takes no value'],

@@ -1,13 +1,16 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { parse } from '../../../src/cli/parse.ts';
+import { readGoal } from '../../../src/cli/read-goal.ts';
 import { describeDataLocation } from '../../../src/engine/operation/report.ts';
 import { bytesIn } from '../../../src/journal/packing.ts';
 import { parseJournal } from '../../../src/journal/parse.ts';
 import { JOURNAL_VERSION } from '../../../src/journal/record.ts';
 import { trimAndPack } from '../../../src/journal/store.ts';
+import { hasGoal } from '../../../src/planning/fleet/batch.ts';
 
 // A resize, a pinned migration, and a migration that was killed during its swap. The sample of format 1 is from a real
-// run, and that of format 2 is the same as it is stored again.
+// run, and the later ones are the same as it is stored again.
 // Clusters hold journals like these, so a sample is never edited. A new format gets a new one.
 
 const sample = (version) => fs.readFileSync(new URL(`fixtures/format-${version}.json`, import.meta.url), 'utf8');
@@ -45,12 +48,38 @@ test.each([
   for (const swap of phase === 'pending' ? Object.values(rest.swaps) : []) swap.uninspected = true;
   expect(operation).toEqual({
     ...before,
+    goal: JSON.parse(sample(3)).operation.goal,
     marksNodes: undefined,
     guards: true,
     cordons: true,
     fromFormat1: true,
     replicas: { 'db-0': { ...rest, phase } },
   });
+});
+
+test.each([
+  ['resize db --size +20%', { command: 'resize', size: { byPercent: 20 } }],
+  [
+    'migrate db --volume wal --volume data --to-class fast --size 2Gi --access-mode ReadWriteOnce',
+    {
+      command: 'migrate',
+      volumes: ['data', 'wal'],
+      storageClass: 'fast',
+      size: { to: '2Gi' },
+      accessMode: 'ReadWriteOnce',
+    },
+  ],
+  ['migrate db --to-attributes-class gold', { command: 'migrate', attributesClass: 'gold' }],
+  ['migrate db --replica 1 --strategy rebuild', { command: 'migrate', ordinals: [1], strategy: 'rebuild' }],
+  ['relocate db --to-zone b', { command: 'relocate', where: { toZone: 'b' } }],
+])('`%s` still resumes what an earlier release stored for it', (line, stored) => {
+  const { command, input } = parse(line.split(' '));
+  for (const version of [1, 2]) {
+    const { operation } = open(
+      edited((journal) => (journal.operation.goal = { strategy: 'copy', ...stored }), version),
+    );
+    expect(hasGoal(operation, readGoal(command.name, input))).toBe(true);
+  }
 });
 
 test('100 replicas that may each go to most of 3,000 nodes fit in 100 kB, and open whole', () => {

@@ -94,9 +94,9 @@ test.each([
 
 test('a size with no short spelling is written in full', () => expect(toQuantity(1266679809n)).toBe('1266679809'));
 
-test("a serving replica is not emptied because its node's labels have changed", () => {
+test("a serving replica's disk is not taken for lost because its node's labels have changed", () => {
   const snapshot = healthy();
   snapshot.volumes[1].spec.nodeAffinity = onNode('former-name');
-  const { actions } = judge(snapshot, { command: 'migrate', strategy: 'rebuild', ordinals: [1] });
-  expect(actions).toEqual(['keep', 'keep', 'keep']);
+  const { actions, errors } = judge(snapshot, { command: 'migrate', strategy: 'rebuild', storageClass: 'standard' });
+  expect([actions, errors]).toEqual([['keep', 'keep', 'keep'], []]);
 });

@@ -40,8 +40,12 @@ export function healthy(sizes = ['10Gi', '10Gi', '10Gi']) {
   };
 }
 
+/** `wish` is a goal, which may have the fields of its only volume at the top. */
 export function judge(snapshot, wish, given = {}) {
-  const goal = { command: wish.storageClass ? 'migrate' : 'resize', strategy: 'copy', ...wish };
+  const { size, storageClass, attributesClass, accessMode, ...rest } = wish;
+  const volume = { size, storageClass, attributesClass, accessMode };
+  const volumes = Object.values(volume).some(Boolean) ? [volume] : undefined;
+  const goal = { command: storageClass ? 'migrate' : 'resize', strategy: 'copy', volumes, ...rest };
   const settings = settingsFrom(given);
   if (given.leaderSelector)
     snapshot.application = { members: [], leadership: bySelector(given.leaderSelector, snapshot.pods) };

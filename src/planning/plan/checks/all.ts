@@ -16,7 +16,7 @@ import { fsGroup, fsType, lostFound, reclaimPolicy, standInVolume } from './new-
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { updateStrategy, windowsNode } from './platform.ts';
-import { nothingLost, readyMeansSynced, rebuildPeers } from './rebuild.ts';
+import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
 import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './static-volumes.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
@@ -78,7 +78,6 @@ const CHECKS: Check[] = [
   singleReplica,
   rebuildPeers,
   readyMeansSynced,
-  nothingLost,
   rebuildUninspected,
   nothingToPrepare,
   backup,

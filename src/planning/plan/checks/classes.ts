@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { named } from '../../../model/cluster-state.ts';
+import { named, volumeBehind } from '../../../model/cluster-state.ts';
 import type { VolumeAttributesClass, StorageClass } from '../../../model/objects.ts';
-import { getsFreshVolume, isStaged, type VolumePlan } from '../../../model/plan.ts';
+import { getsFreshVolume, isStaged, volumesOf, type VolumePlan } from '../../../model/plan.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { filesystemOf } from '../../../model/storage.ts';
 import { listOf } from '../../../model/wording.ts';
+import { volumeGoals } from '../selection.ts';
 import type { Check, CheckInput } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
@@ -59,8 +60,8 @@ function fixedParameters(
 export const copyMayBeNeedless: Check = {
   id: 'copy-may-be-needless',
   judge({ plan, goal, snapshot: { classes, attributesClasses = [] } }) {
-    const target = named(classes, goal.storageClass);
-    if (!target) return [];
+    const target = named(classes, volumesOf(plan).find(isStaged)?.to.storageClass);
+    if (!target || !goal.volumes) return [];
     const driver = target.provisioner;
     const ofDriver = attributesClasses.filter(({ driverName }) => driverName === driver);
     if (!MODIFY_IN_PLACE.includes(driver) && ofDriver.length === 0) return [];
@@ -68,6 +69,7 @@ export const copyMayBeNeedless: Check = {
       const source = named(classes, from.storageClass);
       return (
         source !== target &&
+        to.storageClass === target.metadata.name &&
         source?.provisioner === driver &&
         bytesOf(to.size) >= bytesOf(from.size) &&
         to.accessMode === undefined &&
@@ -89,25 +91,26 @@ export const copyMayBeNeedless: Check = {
 
 export const attributesClass: Check = {
   id: 'attributes-class',
-  judge({ snapshot, goal, replicas, plan }) {
-    if (goal.attributesClass === undefined) return [];
+  judge({ snapshot, goal, plan }) {
     const fix = 'Use migrate --to-class, which copies the data.';
-    const wanted = named(snapshot.attributesClasses ?? [], goal.attributesClass);
-    if (!wanted) {
-      return [{ message: `Kubernetes ${snapshot.serverVersion} here doesn't serve VolumeAttributesClass.`, fix }];
-    }
-    const changed = plan.replicas.flatMap(({ volumes }) => volumes).filter(({ action }) => action !== 'keep');
-    const foreign = replicas
-      .flatMap(({ volumes }) => volumes)
-      .filter(({ claimName }) => changed.some(({ claim }) => claim === claimName))
-      .filter(({ volume }) => volume && volume.spec.csi?.driver !== wanted.driverName)
-      .map(({ claimName }) => claimName);
-    if (foreign.length === 0) return [];
-    return [
-      {
-        message: `VolumeAttributesClass ${goal.attributesClass} is for the driver ${wanted.driverName}, which is not the driver of ${listOf(foreign)}.`,
-        fix,
-      },
-    ];
+    const driverAfter = (volume: VolumePlan): string | undefined =>
+      getsFreshVolume(volume)
+        ? named(snapshot.classes, volume.to.storageClass)?.provisioner
+        : volumeBehind(snapshot, volume.claim)?.spec.csi?.driver;
+    return [...volumeGoals(snapshot, goal)].flatMap(([name, { attributesClass: className }]) => {
+      if (className === undefined) return [];
+      const wanted = named(snapshot.attributesClasses ?? [], className);
+      if (!wanted)
+        return { message: `Kubernetes ${snapshot.serverVersion} here doesn't serve VolumeAttributesClass.`, fix };
+      const foreign = volumesOf(plan)
+        .filter(
+          ({ template, action, claim }) => template === name && action !== 'keep' && volumeBehind(snapshot, claim),
+        )
+        .filter((volume) => driverAfter(volume) !== wanted.driverName)
+        .map(({ claim }) => claim)
+        .sort();
+      const message = `VolumeAttributesClass ${className} is for the driver ${wanted.driverName}, which is not the driver of ${listOf(foreign)}.`;
+      return foreign.length > 0 ? { message, fix } : [];
+    });
   },
 };

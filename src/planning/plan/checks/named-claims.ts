@@ -1,6 +1,6 @@
 import { namedClaimsOf, ordinalsOf } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
-import { selectTemplates } from '../selection.ts';
+import { volumeGoals } from '../selection.ts';
 import type { Check, CheckInput, Verdict } from './check.ts';
 
 const WORKLOAD_KINDS = ['cronjobs', 'deployments', 'statefulsets'];
@@ -42,17 +42,19 @@ export function sharingOf({ snapshot, replicas }: CheckInput, claim: string): Ve
 
 export const namedClaimLeft: Check = {
   id: 'named-claim',
-  judge({ snapshot: { set }, goal, replicas }) {
-    const chosen = goal.command === 'rollback' ? [] : selectTemplates(set, goal);
+  judge({ snapshot, goal, replicas }) {
+    const { set } = snapshot;
+    const chosen = [...volumeGoals(snapshot, goal).keys()];
     if (chosen.length === 0) return [];
     const volumes = replicas.flatMap((replica) => replica.volumes);
     return namedClaimsOf(set).flatMap(({ template, claimName }): Verdict[] => {
       if (chosen.includes(template)) {
-        if (volumes.some((each) => each.claimName === claimName && each.claim)) return [];
+        // The user's deploy creates a PVC that is only in the manifest so far.
+        if (goal.set || volumes.some((each) => each.claimName === claimName && each.claim)) return [];
         const message = `The pod's volume ${template} refers to PVC ${claimName}, which doesn't exist.`;
         return [{ message, fix: 'Create it, or correct its name in the pod template.' }];
       }
-      if (goal.volumes) return [];
+      if (goal.volumes?.every(({ name, fromClass }) => name ?? fromClass)) return [];
       const message = `PVC ${claimName} is mounted by name, not created from a volumeClaimTemplate, and is left unchanged.`;
       return [{ severity: 'info', message, fix: `To change that one, give --volume ${template}.` }];
     });

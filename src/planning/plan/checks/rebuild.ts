@@ -3,7 +3,6 @@ import { isReady } from '../../../model/pods.ts';
 import type { Replica } from '../../../model/replicas.ts';
 import { count, listOf } from '../../../model/wording.ts';
 import { adviceOnLoss, lostVolumesOf } from '../lost-disks.ts';
-import { changesVolumes } from '../selection.ts';
 import type { Check, CheckInput } from './check.ts';
 
 /** The first replica to be rebuilt whose local PV is on a node that no longer exists. */
@@ -24,9 +23,13 @@ export const rebuildPeers: Check = {
     if (!subject.plan.replicas.some(rebuilds)) return [];
     const replicas = subject.replicas.filter(({ leftover }) => !leftover);
     const lost = lostReplicaOf(subject);
-    const unready = replicas.filter((replica) => replica !== lost && !isReady(replica.pod)).map(({ name }) => name);
+    // The only replica to be rebuilt may be down, since its data may be the reason.
+    const only = replicas.find((replica) => isAlone(subject, replica));
+    const unready = replicas
+      .filter((replica) => replica !== lost && replica !== only && !isReady(replica.pod))
+      .map(({ name }) => name);
     if (replicas.length >= FEWEST_TO_REBUILD && unready.length === 0) {
-      const message = `${isAlone(subject, lost) ? lost?.name : 'Each replica'} starts on an EMPTY volume, and must get all its data back from its peers.`;
+      const message = `${only?.name ?? 'Each replica'} starts on an EMPTY volume, and must get all its data back from its peers.`;
       return [{ severity: 'warning', message, fix: '' }];
     }
     const found = unready.length > 0 ? `not Ready: ${listOf(unready)}` : `it has ${count(replicas.length, 'replica')}`;
@@ -53,17 +56,6 @@ export const readyMeansSynced: Check = {
         message: 'A replica can be Ready long before it has its data back, and the next one would be emptied too soon.',
         fix: 'Give --app galera or --app rabbitmq, or a --gate COMMAND that exits 0 only when $STS_POD has caught up.',
       },
-    ];
-  },
-};
-
-export const nothingLost: Check = {
-  id: 'nothing-lost',
-  judge({ goal, plan }) {
-    if (goal.strategy !== 'rebuild' || changesVolumes(goal) || plan.replicas.some(rebuilds)) return [];
-    const message = 'With no --to-class, only a local disk whose node is gone is rebuilt, and there is none.';
-    return [
-      { severity: 'info', message, fix: 'If a node is gone for good, delete its Node object, and run this again.' },
     ];
   },
 };

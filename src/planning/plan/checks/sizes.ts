@@ -1,35 +1,44 @@
 import { named } from '../../../model/cluster-state.ts';
 import { expansionOf, SMALLER_SIZE_NOTE } from '../../../model/expansion.ts';
+import { requestedSizeOf } from '../../../model/plan.ts';
 import { bytesOf, formatSize, toQuantity } from '../../../model/quantity.ts';
-import { requestOf } from '../../../model/replicas.ts';
+import { requestOf, templatesOf } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
-import { selectTemplates } from '../selection.ts';
+import { volumeGoals } from '../selection.ts';
 import { diskSizeOf } from '../sizes.ts';
 import { allowsExpansion } from '../volumes.ts';
-import type { Check, CheckInput } from './check.ts';
+import type { Check, CheckInput, Verdict } from './check.ts';
 import { claimNames, claimsWhere, type PlannedClaim } from './subject.ts';
 
-function chosenClaims(subject: CheckInput): PlannedClaim[] {
+/** Each volume that the goal gives a size, with its PVCs in the chosen replicas. */
+function sizedVolumes(subject: CheckInput): { name: string; size: string; claims: PlannedClaim[] }[] {
   const { plan, goal, snapshot } = subject;
-  const templates = selectTemplates(snapshot.set, goal);
   const chosen = plan.replicas.filter(({ ordinal }) => goal.ordinals?.includes(ordinal) ?? true);
   const volumes = new Set(chosen.flatMap((replica) => replica.volumes));
-  return claimsWhere(subject, (volume) => volumes.has(volume) && templates.includes(volume.template));
+  return [...volumeGoals(snapshot, goal).keys()].flatMap((name) => {
+    const size = requestedSizeOf(plan, name);
+    const claims = claimsWhere(subject, (volume) => volumes.has(volume) && volume.template === name);
+    return size === undefined ? [] : { name, size, claims };
+  });
 }
 
 export const shrink: Check = {
   id: 'shrink',
   judge(subject) {
-    const { plan, settings } = subject;
-    if (plan.size === undefined || settings.allowShrink) return [];
-    const size = bytesOf(plan.size);
-    const claims = chosenClaims(subject);
-    const larger = claims.filter(({ claim }) => size < diskSizeOf(claim) && size < requestOf(claim));
-    if (larger.length === 0) return [];
-    const sizes = listOf(larger.map(({ plan }) => `${plan.claim} (${formatSize(plan.from.size)})`).sort());
-    const fix = 'To shrink by copying the data to smaller volumes, add --allow-shrink.';
-    if (larger.length === claims.length) return [{ message: `${plan.size} is smaller than ${sizes}.`, fix }];
-    return [{ severity: 'info', message: `Already larger than ${plan.size}, and left at that size: ${sizes}.`, fix }];
+    const { goal, settings, snapshot } = subject;
+    return (settings.allowShrink ? [] : sizedVolumes(subject)).flatMap(({ name, size, claims }): Verdict[] => {
+      const larger = claims.filter(
+        ({ claim }) => bytesOf(size) < diskSizeOf(claim) && bytesOf(size) < requestOf(claim),
+      );
+      if (larger.length === 0) return [];
+      const sizes = listOf(larger.map(({ plan }) => `${plan.claim} (${formatSize(plan.from.size)})`).sort());
+      const fix = 'To shrink by copying the data to smaller volumes, add --allow-shrink.';
+      // PVCs are often expanded beyond their template. A manifest asks for a shrink only if it lowers the template's size.
+      const template = goal.set && templatesOf(snapshot.set).find(({ metadata }) => metadata?.name === name);
+      const isShrink = larger.length === claims.length && (!template || bytesOf(size) < requestOf(template));
+      if (isShrink) return [{ message: `${size} is smaller than ${sizes}.`, fix }];
+      return [{ severity: 'info', message: `Already larger than ${size}, and left at that size: ${sizes}.`, fix }];
+    });
   },
 };
 
@@ -59,13 +68,13 @@ export const classCannotExpand: Check = {
 export const resizeInProgress: Check = {
   id: 'resize-in-progress',
   judge(subject) {
-    const { plan, replicas, snapshot } = subject;
-    if (plan.size === undefined) return [];
+    const { replicas, snapshot } = subject;
     const mounted = replicas.filter(({ pod }) => pod?.spec.nodeName).flatMap(({ volumes }) => volumes);
-    return chosenClaims(subject)
+    return sizedVolumes(subject)
+      .flatMap(({ size, claims }) => claims.map((each) => ({ ...each, size })))
       .filter(({ plan: { action } }) => action === 'expand' || action === 'keep')
-      .filter(({ claim }) => requestOf(claim) !== bytesOf(plan.size))
-      .flatMap(({ claim }) => {
+      .filter(({ claim, size }) => requestOf(claim) !== bytesOf(size))
+      .flatMap(({ claim, size }) => {
         const { state, message } = expansionOf(claim, snapshot.claimEvents);
         const waitsForMount = state === 'node' && !mounted.some((volume) => volume.claim === claim);
         if (state === 'done' || state === 'rejected' || waitsForMount) return [];
@@ -74,7 +83,7 @@ export const resizeInProgress: Check = {
           message: `${claim.metadata.name} is still growing to ${wanted}${message ? `: ${message}` : '.'}`,
           fix:
             state === 'exhausted'
-              ? `${SMALLER_SIZE_NOTE} Free up quota or space at the storage provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${plan.size}.`
+              ? `${SMALLER_SIZE_NOTE} Free up quota or space at the storage provider and finish with --size ${wanted}, or copy with migrate --to-class CLASS --size ${size}.`
               : `Finish that first, with --size ${wanted}.`,
         };
       });

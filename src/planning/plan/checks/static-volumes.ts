@@ -1,5 +1,5 @@
 import { named } from '../../../model/cluster-state.ts';
-import { getsFreshVolume } from '../../../model/plan.ts';
+import { getsFreshVolume, requestedSizeOf } from '../../../model/plan.ts';
 import { bytesOf, formatSize } from '../../../model/quantity.ts';
 import { capacityOf, classOfVolume, requestOf } from '../../../model/replicas.ts';
 import { formatSelector, requirementsOf } from '../../../model/selectors.ts';
@@ -66,7 +66,7 @@ export const volumeOversized: Check = {
       ({ plan, claim }) =>
         isFarLargerThanAsked(claim) &&
         bytesOf(plan.to.size) === capacityOf(claim) &&
-        plan.to.size !== subject.plan.size,
+        plan.to.size !== requestedSizeOf(subject.plan, plan.template),
     );
     if (oversized.length === 0) return [];
     const gaps = oversized.map(
