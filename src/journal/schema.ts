@@ -142,6 +142,8 @@ const replica = object({
   startSeconds: optional(number()),
   /** The node that it came back on. */
   node: optional(string()),
+  /** The PVs that get a PVC with a new name in its turn. A watchdog is allowed to patch them. */
+  renamedVolumes: optional(array(name)),
   /** By PVC name. */
   swaps: z.record(name, swap),
 });

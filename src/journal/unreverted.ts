@@ -7,6 +7,10 @@ const DESCRIPTIONS = {
   guard: ({ guards }: Operation) => guards && "Autoscalers can't remove the replicas' nodes until the operation ends.",
   pin: ({ pin }: Operation) =>
     pin && pin.stage !== 'done' && "The StatefulSet's update strategy stays OnDelete until the operation ends.",
+  onDelete: ({ onDelete, template }: Operation) =>
+    onDelete &&
+    template &&
+    "The StatefulSet's update strategy stays OnDelete until the operation ends. Until then, a pod that is deleted may not start again before you run resume.",
   pause: ({ paused }: Operation) =>
     paused &&
     (paused.watched

@@ -112,6 +112,30 @@ const CHECKS = {
     'accept',
     'A rebuild has no `--gate`, and no profile that can tell when a replica has its data back.',
   ],
+  'starts-empty': [
+    'accept',
+    'A replica would lose a PVC and get another volume instead, and no `--rename` says that they are the same.',
+  ],
+  rename: ['never', "A volumeClaimTemplate can't be renamed as asked, or one of its PVCs can't."],
+  'added-volume': ['accept', 'A new volume may get no PV that its pod can use, or its PVC exists already.'],
+  'removed-volume': ['never', 'The PVCs of a removed volumeClaimTemplate are kept until `cleanup`.'],
+  'volume-mode': ['never', "A volume can't change between `Filesystem` and `Block`."],
+  selector: [
+    'accept',
+    'A Service or PodDisruptionBudget would no longer select the pods, once they have the labels of the new selector.',
+  ],
+  'service-name': [
+    'accept',
+    'With the new `serviceName`, a restarted pod would have no DNS name, or not the one that its peers use.',
+  ],
+  'operator-owned': [
+    'never',
+    'An operator owns the StatefulSet, so only its sizes, classes and access modes can be changed.',
+  ],
+  'rename-unfinished': [
+    'never',
+    "`abandon` would leave pods that couldn't start again, because their PVCs aren't renamed yet.",
+  ],
   'left-out': [
     'never',
     "A StatefulSet that `-l` or `-A` selects is left out, because it doesn't have the chosen volumes.",

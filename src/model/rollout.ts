@@ -22,6 +22,12 @@ function outdated(set: StatefulSet, pods: Pod[]): Pod[] {
 export const lacksVolumes = (set: StatefulSet, pod: Pod): boolean =>
   templateNamesOf(set).some((template) => !claimNamesOf(pod).includes(`${template}-${pod.metadata.name}`));
 
+/** The pod, if any, that keeps the controller from creating the one with this ordinal because it lacks a volume. */
+export const blockerOf = (set: StatefulSet, pods: Pod[], ordinal: number): string | undefined =>
+  podsOf(set, pods).find(
+    (pod) => (ordinalAfter(set.metadata.name, pod.metadata.name) ?? 0) < ordinal && lacksVolumes(set, pod),
+  )?.metadata.name;
+
 /** The pods that the controller is going to restart by itself, for their older template. */
 export function comingRestarts(set: StatefulSet, pods: Pod[]): string[] {
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};

@@ -18,6 +18,7 @@ const PASSING_MARKS = [
   'sts-storage/nudge',
   'sts-storage/epoch',
   'sts-storage/field-managers',
+  'sts-storage/former-strategy',
   'sts-storage/cordoned-by',
   'sts-storage/guarded-by',
 ];

@@ -141,7 +141,10 @@ function dangerTo(state: State, name: string, claimName: string): string | undef
   const volume = state.persistentvolumes.get(name);
   if (!volume || volume.metadata.deletionTimestamp) return 'was deleted';
   if (volume.spec.persistentVolumeReclaimPolicy === 'Retain') return undefined;
-  const claim = state.persistentvolumeclaims.get(claimName);
+  // A renamed volumeClaimTemplate gives the volume to another claim of the same replica.
+  const boundTo = volume.spec.claimRef?.name ?? '';
+  const replicaOf = (claim: string): string => /-[^-]+-\d+$/.exec(claim)?.[0] ?? claim;
+  const claim = state.persistentvolumeclaims.get(replicaOf(boundTo) === replicaOf(claimName) ? boundTo : claimName);
   const isBound = claim?.spec.volumeName === name && volume.spec.claimRef?.uid === claim.metadata.uid;
   return isBound && !claim.metadata.deletionTimestamp ? undefined : 'was neither bound to it nor set to Retain';
 }

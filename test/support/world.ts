@@ -168,7 +168,11 @@ export class World extends Scenery {
   #claimOf(pod: string, volume: string): string {
     const set = this.watcher.sets.get(`${this.namespace}/${pod.replace(/-\d+$/, '')}`);
     const byName = set?.spec.template.spec?.volumes?.find(({ name }) => name === volume)?.persistentVolumeClaim;
-    return byName?.claimName ?? `${volume}-${pod}`;
+    // A renamed volume is still mounted where the ledger writes.
+    const mount = set?.spec.template.spec?.containers[0]?.volumeMounts?.find(
+      ({ mountPath }) => mountPath === `/${volume}`,
+    );
+    return byName?.claimName ?? `${mount?.name ?? volume}-${pod}`;
   }
 
   async #readLedger(claim: string, entries: number): Promise<string> {

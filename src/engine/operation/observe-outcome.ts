@@ -22,6 +22,7 @@ import { isReady } from '../../model/pods.ts';
 import { isTimeout } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';
+import { nameOfTemplate, removedTemplates } from '../../model/set-fields.ts';
 import { listOf } from '../../model/wording.ts';
 import { requestedShapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
@@ -173,7 +174,11 @@ export async function reporting(context: RunContext, operation: Operation, work:
 }
 
 export function adviseCleanup({ session, result }: Pick<RunContext, 'session' | 'result'>): void {
-  const kept = [result.kept.length > 0 && 'old PVs', result.snapshots && 'snapshots'].filter(Boolean).join(' and the ');
+  const change = result.plan?.template?.set;
+  const removed = (change ? removedTemplates(change) : []).map((template) => `PVCs of ${nameOfTemplate(template)}`);
+  const kept = [result.kept.length > 0 && 'old PVs', ...removed, result.snapshots && 'snapshots']
+    .filter(Boolean)
+    .join(' and the ');
   if (result.outcome !== 'done' || !kept || downIn(result).length > 0) return;
   const command = pluginCommand(addressOf(session, result.namespace), 'cleanup', result.name);
   result.next.push({

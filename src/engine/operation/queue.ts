@@ -8,6 +8,7 @@ import type { Run } from '../context/run.ts';
 import { drive, type TurnOutcome } from '../replica/driver.ts';
 import type { TurnIntent } from '../replica/machine.ts';
 import { readLeadership } from '../replica/steps/leader.ts';
+import { reviseTurns } from './set-change/restarts.ts';
 
 const MOST_VOIDED = 3;
 
@@ -67,6 +68,7 @@ export class Queue {
 
   /** A replica that is down goes first, and the leader last. Both can change, so they are read again each time. */
   async #nextReplica(): Promise<ReplicaPlan | undefined> {
+    await reviseTurns(this.#run);
     const waiting = awaitingTurn(this.#run.operation);
     if (waiting.length < 2) return waiting[0];
     const set = await requireSet(this.#run);

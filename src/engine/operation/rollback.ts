@@ -50,6 +50,7 @@ async function unwindAndReplan(
  */
 function inherit(operation: Operation, open: Operation, before: Operation['replicas'], manifest?: StatefulSet): void {
   if (open.paused) operation.paused = { ...open.paused, waitingIn: undefined };
+  operation.onDelete = open.onDelete;
   if (open.pin && open.pin.stage !== 'done' && manifest) {
     operation.pin = { ...open.pin, placement: placementOf(manifest.spec.template.spec ?? {}) };
   }

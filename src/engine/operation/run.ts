@@ -21,7 +21,7 @@ async function afterFailure(run: Run, { locked }: RunContext, error: unknown): P
   const { operation } = run;
   const records = Object.values(operation.replicas);
   const isBetweenTurns = midTurn(operation).length === 0 && !isUnsettled(operation);
-  if (isBetweenTurns && !records.some(hasMoved)) await revertTemporary(run, ['pin']);
+  if (isBetweenTurns && !records.some(hasMoved)) await revertTemporary(run, ['pin', 'onDelete']);
   const hasOpenCopies = records.some(({ phase, swaps }) => phase === 'pending' && Object.keys(swaps).length > 0);
   if (error instanceof PermanentFailure && isBetweenTurns && !hasOpenCopies) {
     await tidy(run);

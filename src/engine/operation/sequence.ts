@@ -11,14 +11,17 @@ import type { Run } from '../context/run.ts';
 import { requireLeader } from '../replica/steps/leader.ts';
 import { misplacement } from '../replica/steps/steering.ts';
 import { revertTemporary, TEMPORARY } from '../temporary/list.ts';
+import { restoreUpdateStrategy } from '../temporary/on-delete.ts';
 import { ensurePausedForTemplate, ensurePausedUnlessNeeded, isPausedButNeeded } from '../temporary/pause.ts';
 import { restoreStrategy } from '../temporary/pin.ts';
 import { everyMethod } from '../volumes/methods.ts';
 import { requireStillNamed } from '../volumes/named-claims.ts';
+import { ensureRenamed } from '../volumes/rename.ts';
 import { ensureBackups } from '../volumes/snapshot/backups.ts';
 import { addNewReplicas } from './new-replicas.ts';
 import { awaitWindow, prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
+import { requireGrownBeforeRename, restartsForSet, whileStartingMissing } from './set-change/restarts.ts';
 import { ensureTemplate, settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 
@@ -64,6 +67,7 @@ async function finishPin(run: Run): Promise<void> {
 
 async function conclude(run: Run): Promise<SequenceResult> {
   const { operation } = run;
+  await restoreUpdateStrategy(run);
   await tidy(run);
   const next = await revertTemporary(run, ['pause']);
   if (next.length > 0) {
@@ -109,19 +113,23 @@ export async function execute(run: Run): Promise<SequenceResult> {
   }
 
   await awaitWindow(run);
-  if (plan.template?.when === 'first') {
-    // Wait for the watchdog: if this process dies after deleting the StatefulSet, nothing else would recreate it.
-    if (awaitingTurn(operation).length > 0) await run.watchdog?.awaitWatching(run);
-    await changeTemplate(run);
-  }
+  if (plan.template?.when === 'first' && !restartsForSet(plan)) await changeTemplateFirst(run);
   next = await unpauseForRestarts(run);
   if (next.length > 0) return { state: 'waiting', next };
+  await ensureRenamed(run);
   do {
     if (pendingIn(operation).some(({ volumes }) => volumes.some(changesInPlace))) await ensurePausedUnlessNeeded(run);
     await everyMethod(run, 'inUse');
     await TEMPORARY.guard.apply(run);
     await prepareAll(run, 'once');
-    const deferred = await queue.takeTurns();
+    // As late as possible, since the controller can't do all its work while pods don't match their StatefulSet.
+    if (restartsForSet(plan)) {
+      if (!operation.template && Date.now() > (settings.deadline ?? Infinity))
+        return leavePrepared(run, '--deadline has passed, so the StatefulSet was not replaced.');
+      requireGrownBeforeRename(run);
+      await changeTemplateFirst(run);
+    }
+    const deferred = await whileStartingMissing(run, () => queue.takeTurns());
     if (deferred) return leavePrepared(run, `${deferred} The remaining replicas stay prepared.`);
     await finishPin(run);
     if (plan.template) await changeTemplate(run);
@@ -131,7 +139,14 @@ export async function execute(run: Run): Promise<SequenceResult> {
 
 async function changeTemplate(run: Run): Promise<void> {
   await ensurePausedForTemplate(run);
+  await TEMPORARY.onDelete.apply(run);
   await ensureTemplate(run);
+}
+
+async function changeTemplateFirst(run: Run): Promise<void> {
+  // Wait for the watchdog: if this process dies after deleting the StatefulSet, nothing else would recreate it.
+  if (awaitingTurn(run.operation).length > 0) await run.watchdog?.awaitWatching(run);
+  await changeTemplate(run);
 }
 
 /**

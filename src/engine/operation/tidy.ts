@@ -6,6 +6,7 @@ import { revertTemporary } from '../temporary/list.ts';
 import { removeSteeringPods } from '../temporary/steering-pods.ts';
 import { restoreAllManagers } from '../volumes/field-managers.ts';
 import { everyMethod } from '../volumes/methods.ts';
+import { settleRenames } from '../volumes/rename.ts';
 import { restoreReclaimPolicy, ensureRetained, wasRetained } from '../volumes/retain.ts';
 import { discardUnreadyBackups } from '../volumes/snapshot/backups.ts';
 import { removeStamps } from '../volumes/stamps.ts';
@@ -35,6 +36,7 @@ export async function tidy(run: Run): Promise<void> {
   await revertTemporary(run, ['cordon', 'guard']);
   await everyMethod(run, 'cleanUp');
   await discardUnreadyBackups(run);
+  await settleRenames(run);
   await removeStamps(run);
   await restoreAllManagers(run);
   await restoreReclaimPolicies(run);

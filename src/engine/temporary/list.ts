@@ -3,6 +3,7 @@ import type { NextStep } from '../../planning/plan/owners/next-step.ts';
 import type { Run } from '../context/run.ts';
 import { ensureGuarded, ensureUnguarded } from './autoscaler-guard.ts';
 import { ensureCordoned, ensureUncordoned } from './cordon.ts';
+import { noteOnDelete, revertOnDelete } from './on-delete.ts';
 import { ensurePaused, ensureUnpaused } from './pause.ts';
 import { ensurePinned, revertPin } from './pin.ts';
 
@@ -18,6 +19,7 @@ export const TEMPORARY = {
   cordon: { apply: ensureCordoned, revert: ensureUncordoned },
   guard: { apply: ensureGuarded, revert: ensureUnguarded },
   pin: { apply: ensurePinned, revert: revertPin },
+  onDelete: { apply: noteOnDelete, revert: revertOnDelete },
   pause: { apply: ensurePaused, revert: async (run) => (await ensureUnpaused(run)).waiting },
 } satisfies Record<TemporaryKind, TemporaryChange>;
 

@@ -45,9 +45,10 @@ export interface WatchdogOptions {
 }
 
 const volumesNamedIn = (operation: Operation | undefined): string[] =>
-  Object.values(operation?.replicas ?? {})
-    .flatMap(({ swaps }) => Object.values(swaps))
-    .flatMap(({ oldVolume, newVolume }) => [oldVolume, newVolume ?? []].flat());
+  Object.values(operation?.replicas ?? {}).flatMap(({ swaps, renamedVolumes = [] }) => [
+    ...Object.values(swaps).flatMap(({ oldVolume, newVolume }) => [oldVolume, newVolume ?? []].flat()),
+    ...renamedVolumes,
+  ]);
 
 /** Whether this pod won't start, however long we wait. */
 function isStuck({ status }: Pod, seconds: number): boolean {

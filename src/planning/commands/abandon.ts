@@ -3,18 +3,22 @@ import { isCorruption } from '../../journal/parse.ts';
 import { mayBeHeld } from '../../journal/phase.ts';
 import { awaitingTurn, hasMoved, recordOf } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
+import { recoveryCommands } from '../../journal/recovery-commands.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { readJournalMap } from '../../journal/store.ts';
-import { NAMESPACES } from '../../kube/kinds.ts';
-import { unlessForbidden } from '../../kube/read.ts';
+import { NAMESPACES, PODS } from '../../kube/kinds.ts';
+import { unlessForbidden, readSet } from '../../kube/read.ts';
+import { named } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import { permissionGroupsFor } from '../../model/permissions.ts';
+import { claimNamesOf } from '../../model/pods.ts';
 import { listOf } from '../../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
+import { isReplaced } from '../plan/successor.ts';
 import { inheritedOverrides } from '../preflight/inherited.ts';
 import { accessFindings } from '../preflight/permissions.ts';
 import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
-import { proposedResult, type Session } from '../session.ts';
+import { proposedResult, addressOf, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
 import { planSalvage } from './salvage/plan.ts';
 import { openTurnOf } from './unfinished.ts';
@@ -36,6 +40,37 @@ function describe(operation: Operation): Finding {
   return { id: 'abandons', severity: 'info', message: sentences.filter(Boolean).join(' '), fix: '' };
 }
 
+/** A pod whose PVC still has its old name runs on, but its next pod would wait for ever for the PVC with the new name. */
+async function unfinishedRenameFindings(session: Session, operation: Operation): Promise<Finding[]> {
+  const { namespace, name, template } = operation.plan;
+  const renames = Object.keys(template?.set?.renames ?? {});
+  if (renames.length === 0) return [];
+  const [set, pods] = await Promise.all([
+    readSet({ cluster: session.cluster, namespace, name }),
+    session.cluster.list(PODS, { namespace }),
+  ]);
+  const isGoing = !set || set.metadata.deletionTimestamp;
+  if (isGoing ? operation.template?.stage !== 'replacing' : !isReplaced(set, template)) return [];
+  const left = operation.plan.replicas.filter((replica) => {
+    const pod = named(pods, replica.name);
+    return (
+      pod &&
+      !pod.metadata.deletionTimestamp &&
+      renames.some((old) => claimNamesOf(pod).includes(`${old}-${replica.name}`))
+    );
+  });
+  if (left.length === 0) return [];
+  const { resume, rollback } = recoveryCommands(addressOf(session, namespace), operation);
+  return [
+    {
+      id: 'rename-unfinished',
+      severity: 'error',
+      message: `${listOf(left.map((replica) => replica.name))} still has its PVC under the old name, and couldn't start again after a restart.`,
+      fix: ['To finish the rename:', resume, ...(rollback ? ['Or to undo it:', rollback] : [])].join('\n'),
+    },
+  ];
+}
+
 export async function planAbandonOfOperation(
   session: Session,
   { journal, basis }: JournalAtPlanning,
@@ -49,8 +84,9 @@ export async function planAbandonOfOperation(
   );
   if (missing.length === 0) await verifyJournalVolumes({ ...basis, cluster: session.cluster, operation });
   const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
+  const unfinished = missing.length === 0 ? await unfinishedRenameFindings(session, operation) : [];
   const result = proposedResult(journal, {
-    findings: [...withOverrides(missing, settings.accept), describe(operation), ...inherited],
+    findings: [...withOverrides(missing, settings.accept), ...unfinished, describe(operation), ...inherited],
     openTurn: await openTurnOf(session, operation, 'abandon'),
   });
   return {

@@ -1,7 +1,7 @@
 import type { AcceptableId, CheckId } from '../../model/checks.ts';
 import { named } from '../../model/cluster-state.ts';
 import { explainingAccept, type Finding } from '../../model/finding.ts';
-import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey } from '../../model/marks.ts';
+import { isMarkedFor, KEPT_AT, KEPT_CLAIM, KEPT_LABEL, setKey, isOfRemovedTemplate } from '../../model/marks.ts';
 import type { Claim, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../model/objects.ts';
 import type { KeptSnapshot, KeptVolume } from '../../model/outcome.ts';
 import { claimNamesOf, isReady } from '../../model/pods.ts';
@@ -41,7 +41,7 @@ export interface NamespaceResources extends VolumeLineage {
 
 export interface Disposal {
   claimName: string;
-  /** For a scaled-down replica: its PVC, which is deleted before the PV. */
+  /** For a scaled-down replica or a removed volumeClaimTemplate: its PVC, which is deleted before the PV. */
   claim?: Claim;
   volume?: Volume;
   /** Set instead of `claim` and `volume`. */
@@ -70,7 +70,7 @@ function describeVolume({ claimName, claim, volume }: Disposal): KeptVolume {
     claim: claimName,
     size: volume?.spec.capacity?.storage ?? claim?.spec.resources?.requests?.storage ?? '0',
     storageClass: volume && classOfVolume(volume),
-    keptAt: volume?.metadata.annotations?.[KEPT_AT],
+    keptAt: (claim ?? volume)?.metadata.annotations?.[KEPT_AT],
   };
 }
 
@@ -84,8 +84,8 @@ function ordinalOf(set: StatefulSet, claimName: string): number | undefined {
 const isNamedIn = (set: StatefulSet, name: string): boolean =>
   namedClaimsOf(set).some(({ claimName }) => claimName === name);
 
-const keptAtOf = ({ volume, snapshot }: Disposal): string =>
-  (volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
+const keptAtOf = ({ claim, volume, snapshot }: Disposal): string =>
+  (claim ?? volume ?? snapshot)?.metadata.annotations?.[KEPT_AT] ?? '';
 
 /** An earlier `cleanup` has already set the PV's reclaim policy to Delete, so its driver is to delete it. */
 export const isDeletionRequested = ({ claim, volume }: Disposal): boolean =>
@@ -110,7 +110,16 @@ function candidatesOf(
   const kept = [...snapshots, ...volumes];
   if (!leftovers) {
     const ageOf = (each: Disposal): number => (now - Date.parse(keptAtOf(each))) / 1000;
-    return kept.filter((each) => olderThanSeconds === undefined || ageOf(each) >= olderThanSeconds);
+    const removed = holdings.claims
+      .filter((claim) => isOfRemovedTemplate(claim, set) && ordinalOf(set, claim.metadata.name) === undefined)
+      .map((claim) => ({
+        claimName: claim.metadata.name,
+        claim,
+        volume: named(holdings.volumes, claim.spec.volumeName),
+      }));
+    // An interrupted cleanup may have labelled the PV of such a PVC already.
+    const others = kept.filter((each) => !removed.some(({ volume }) => volume && volume === each.volume));
+    return [...others, ...removed].filter((each) => olderThanSeconds === undefined || ageOf(each) >= olderThanSeconds);
   }
   const claimed = replicasOf(set, holdings)
     .filter(({ leftover }) => leftover)
@@ -151,7 +160,7 @@ export function reasonToKeep(disposal: Disposal, holdings: NamespaceResources): 
   if (snapshot && isBeingRestored(snapshot, claims))
     return stays('volume-in-use', 'a PVC is being restored from it', '');
   const ownLabels = { matchLabels: set.spec.selector.matchLabels };
-  if (claim && !matchesSelector(ownLabels, claim.metadata.labels)) {
+  if (claim && !isOfRemovedTemplate(claim, set) && !matchesSelector(ownLabels, claim.metadata.labels)) {
     return stays(
       'claim-foreign',
       `it lacks the labels that ${set.metadata.name} gives its PVCs, so someone else created it`,

@@ -1,10 +1,12 @@
 import type { ClusterState } from '../../model/cluster-state.ts';
 import { isStaged, volumesOf, type Plan } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
-import { requestOf } from '../../model/replicas.ts';
+import { requestOf, claimNameOf, classOf, ordinalsOf } from '../../model/replicas.ts';
+import { addedTemplates, nameOfTemplate } from '../../model/set-fields.ts';
+import { claimRenames } from './renames.ts';
 
 /** The most that a plan adds, at any moment, to what a ResourceQuota counts. */
-export function demandOf(plan: Plan, { claims }: Pick<ClusterState, 'claims'>): Map<string, bigint> {
+export function demandOf(plan: Plan, { claims, set }: Pick<ClusterState, 'claims' | 'set'>): Map<string, bigint> {
   const demand = new Map<string, bigint>();
   const add = (storageClass: string | undefined, resource: string, amount: bigint): void => {
     const keys = [resource, `${storageClass}.storageclass.storage.k8s.io/${resource}`];
@@ -22,6 +24,19 @@ export function demandOf(plan: Plan, { claims }: Pick<ClusterState, 'claims'>): 
     if (isStaged(volume)) continue;
     add(from.storageClass, 'requests.storage', -(requests.get(claim) ?? 0n));
     add(from.storageClass, 'persistentvolumeclaims', -1n);
+  }
+  const change = plan.template?.set;
+  if (!change) return demand;
+  // A renamed PVC exists under both names until its replica's turn.
+  const added = [
+    ...claimRenames(plan, claims, change.renames).map(({ old, to }) => ({ name: to, claim: old })),
+    ...addedTemplates(change).flatMap((claim) =>
+      ordinalsOf(set).map((ordinal) => ({ name: claimNameOf(nameOfTemplate(claim), plan.name, ordinal), claim })),
+    ),
+  ];
+  for (const { claim } of added.filter(({ name }) => !requests.has(name))) {
+    add(classOf(claim), 'requests.storage', requestOf(claim));
+    add(classOf(claim), 'persistentvolumeclaims', 1n);
   }
   return demand;
 }

@@ -1,17 +1,10 @@
 // Plans the change of a StatefulSet's immutable fields, and says which pods must restart for it.
-import { claimIn, type ClusterState } from '../../model/cluster-state.ts';
+import type { ClusterState } from '../../model/cluster-state.ts';
 import { hasUnfinishedRestarts } from '../../model/marks.ts';
 import type { Labels, Pod, StatefulSet } from '../../model/objects.ts';
 import type { TemplatePlan } from '../../model/plan.ts';
 import { claimNamesOf, revisionOf } from '../../model/pods.ts';
-import {
-  accessModeOf,
-  claimNameOf,
-  ordinalAfter,
-  templateNamesOf,
-  templatesOf,
-  type Replica,
-} from '../../model/replicas.ts';
+import { accessModeOf, templatesOf, type Replica } from '../../model/replicas.ts';
 import { lacksVolumes, podsOf } from '../../model/rollout.ts';
 import { matchesSelector } from '../../model/selectors.ts';
 import {
@@ -30,47 +23,9 @@ import {
   type SetFields,
 } from '../../model/set-fields.ts';
 import { withChanges } from './owners/change.ts';
+import { outstandingRenames } from './renames.ts';
 import { templateShapeOf } from './template.ts';
 import { sameShape, withAccessMode } from './volumes.ts';
-
-export interface ClaimRename {
-  ordinal: number;
-  /** The new name of the volumeClaimTemplate. */
-  template: string;
-  from: string;
-  to: string;
-}
-
-/** The existing PVCs that have the old name of a renamed volumeClaimTemplate, those of scaled-down replicas too. */
-export function claimRenames(
-  { namespace, name }: { namespace?: string; name: string },
-  claims: ClusterState['claims'],
-  renames: Renames = {},
-): ClaimRename[] {
-  return claims
-    .filter(({ metadata }) => metadata.namespace === namespace)
-    .flatMap(({ metadata }) =>
-      Object.entries(renames).flatMap(([old, template]) => {
-        const ordinal = ordinalAfter(`${old}-${name}`, metadata.name);
-        if (ordinal === undefined) return [];
-        return { ordinal, template, from: metadata.name, to: claimNameOf(template, name, ordinal) };
-      }),
-    );
-}
-
-/** The renames that are still to be made: of the template, or of PVCs that an earlier run didn't get to. */
-export function outstandingRenames(snapshot: ClusterState, renames: Renames = {}): Renames | undefined {
-  const names = templateNamesOf(snapshot.set);
-  const hasClaimsLeft = (old: string, next: string): boolean =>
-    claimRenames(snapshot.set.metadata, snapshot.claims, { [old]: next }).some(
-      ({ from, to }) =>
-        claimIn(snapshot, to)?.status?.phase !== 'Bound' || claimIn(snapshot, from)?.status?.phase === 'Lost',
-    );
-  const left = Object.entries(renames).filter(
-    ([old, next]) => names.includes(old) || (names.includes(next) && hasClaimsLeft(old, next)),
-  );
-  return left.length > 0 ? Object.fromEntries(left) : undefined;
-}
 
 /** Whether the pod template has a DNS name under this Service, such as a peer's address in an argument. */
 export const refersToService = ({ spec }: StatefulSet, service: string | undefined): boolean =>

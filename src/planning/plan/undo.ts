@@ -16,10 +16,12 @@ import {
 } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { accessModeOf, CLASS_ANNOTATION, replicasOf, requestOf, templatesOf } from '../../model/replicas.ts';
+import { reversedChange } from '../../model/set-fields.ts';
 import { listOf } from '../../model/wording.ts';
 import { unserved, staticPvRequestsOf } from './free-volumes.ts';
 import { METHOD_PLANNERS } from './methods/all.ts';
 import { planReplicas, type Planned } from './planner.ts';
+import { planSetChange } from './set-change.ts';
 import { templateShapeOf } from './template.ts';
 import { COPY, keep, sameShape, withAccessMode, type ClaimedVolume } from './volumes.ts';
 
@@ -107,12 +109,15 @@ export function planUndo(snapshot: ClusterState, changes: Changes, goal: Goal, s
   const destinations = new Map(
     committed.flatMap(({ ordinal, from, to }) => (to && from.node ? [[ordinal, from.node] as const] : [])),
   );
+  const back = changes.plan.template?.set && reversedChange(changes.plan.template.set);
+  const setChange = back && planSetChange(snapshot, back.to, back.renames);
   const planned = planReplicas(
     { snapshot: withSelectors(withPlacement(snapshot, changes.placement), changes.plan.template), goal, settings },
     undoVolume,
     {
       destinations,
       rebound,
+      setChange,
     },
   );
   const replicas = planned.plan.replicas.map((replica) => {
@@ -129,12 +134,15 @@ export function planUndo(snapshot: ClusterState, changes: Changes, goal: Goal, s
         (changes.oldVolumes.has(claimName) ? rebound.get(claimName)?.metadata.name : claim?.spec.volumeName) ?? [],
     );
   const stays = { size: grown.length > 0, attributesClass: modified.length > 0 };
+  const ofClaims = undoTemplate(snapshot, changes.plan.template, stays, asked, inService);
+  // The former templates come back as they were, so that the former manifest can be deployed again.
+  const ofSet = setChange?.template && { ...setChange.template, ...(asked && ofClaims && { claims: ofClaims.claims }) };
   return {
     plan: {
       ...planned.plan,
       replicas,
       undoes: { ...changes.undoes, originals: goal.discardWrites ? undefined : originals },
-      template: undoTemplate(snapshot, changes.plan.template, stays, asked, inService),
+      template: setChange ? ofSet : ofClaims,
       pin: changes.placement && { requirements: [], tolerations: [], restore: changes.placement },
     },
     findings: [

@@ -3,13 +3,15 @@ import { STATEFULSETS } from '../../kube/kinds.ts';
 import type { ClusterState } from '../../model/cluster-state.ts';
 import { explainingAccept, refusal, warning, type Finding } from '../../model/finding.ts';
 import type { StatefulSet } from '../../model/objects.ts';
-import type { Plan } from '../../model/plan.ts';
+import type { Plan, TemplatePlan } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
 import { templatesOf } from '../../model/replicas.ts';
+import { changesMounts } from '../../model/set-fields.ts';
 import { refusalOf } from '../inventory/owners.ts';
-import type { ClaimChange } from '../plan/owners/change.ts';
 import { specDifferences, recreatedSetOf } from '../plan/owners/recreated-set.ts';
+import { successorOf } from '../plan/successor.ts';
 import { DRY_RUN } from './rehearsal/dry-run.ts';
+import { rehearseNewClaims } from './rehearsal/new-claims.ts';
 import { scaleUpFindings } from './rehearsal/scale-up.ts';
 
 const REJECTED_FIX =
@@ -56,7 +58,11 @@ function withPlainSizes(set: StatefulSet): StatefulSet {
 }
 
 /** Dry-runs the create under an unused name, since only then does the API server return what it would store. */
-async function findAlterations(cluster: Cluster, successor: StatefulSet): Promise<Finding[]> {
+async function findAlterations(
+  cluster: Cluster,
+  successor: StatefulSet,
+  { set: change }: TemplatePlan,
+): Promise<Finding[]> {
   const { name } = successor.metadata;
   const alias = `${name.slice(0, 36).replace(/[.-]+$/, '')}-sts-storage-try`;
   let stored: StatefulSet;
@@ -71,7 +77,12 @@ async function findAlterations(cluster: Cluster, successor: StatefulSet): Promis
     return [warning('template-unverified', message, 'If one alters its pod template, the pods will restart.')];
   }
   const renamed = JSON.parse(JSON.stringify(stored).replaceAll(alias, name)) as StatefulSet;
-  const places = specDifferences(withPlainSizes(successor), withPlainSizes(renamed));
+  // The API server fills in the defaults of a volume that comes from a manifest.
+  const isDefault = (place: string): boolean =>
+    !!change && changesMounts(change) && place.startsWith('spec.template.spec.volumes');
+  const places = specDifferences(withPlainSizes(successor), withPlainSizes(renamed)).filter(
+    (place) => !isDefault(place),
+  );
   if (places.length === 0) return [];
   const shown = places.slice(0, 5).join(', ') + (places.length > 5 ? ` and ${places.length - 5} more` : '');
   const effect = places.some((place) => place.startsWith('spec.template.')) ? ' Every pod would restart.' : '';
@@ -87,18 +98,21 @@ async function findAlterations(cluster: Cluster, successor: StatefulSet): Promis
 }
 
 /** Tries the delete and the create on the server, storing nothing. */
-export async function rehearse(cluster: Cluster, set: StatefulSet, changes: ClaimChange[]): Promise<Finding[]> {
-  const successor = recreatedSetOf(set, changes);
+export async function rehearse(cluster: Cluster, set: StatefulSet, template: TemplatePlan): Promise<Finding[]> {
+  const successor = successorOf(set, template);
   const rejections = (await Promise.all([tryDelete(cluster, set), tryCreate(cluster, successor)])).flat();
-  return rejections.length > 0 ? rejections : findAlterations(cluster, successor);
+  return rejections.length > 0 ? rejections : findAlterations(cluster, successor, template);
 }
 
 export async function preflightTemplate(cluster: Cluster, snapshot: ClusterState, plan: Plan): Promise<Finding[]> {
   if (!plan.template) return [];
   const { set } = snapshot;
-  const { claims } = plan.template;
   const findings = (
-    await Promise.all([rehearse(cluster, set, claims), scaleUpFindings(cluster, snapshot, claims)])
+    await Promise.all([
+      rehearse(cluster, set, plan.template),
+      scaleUpFindings(cluster, snapshot, plan.template.claims),
+      rehearseNewClaims(cluster, snapshot, plan),
+    ])
   ).flat();
   const finalizers = recreatedSetOf(set, []).metadata.finalizers ?? [];
   if (finalizers.length === 0) return findings;

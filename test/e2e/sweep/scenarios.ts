@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { expect } from 'vitest';
 import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
 import { expectGivenBack, freeVolume, handMadeClass, loseNode, share } from '../../support/hand-made.ts';
+import { adding, expectMatches, manifestFile, renaming, selecting } from '../../support/set-changes.ts';
 import { AGREED, AT_OLD_CLAIM_DELETE, capacities, killed, succeeds, templateOf } from '../../support/shorthand.ts';
 import { snapshotsIn } from '../../support/snapshots.ts';
 import type { World } from '../../support/world.ts';
@@ -138,6 +139,34 @@ const growthUnderOperator = {
     await growth.undone(world);
   },
 };
+
+const manifests = new WeakMap<World, { before: string; after: string }>();
+
+/** `apply` takes a StatefulSet that has the edits `from` to one that has the edits `to`. */
+function applying(options, from, to, flags, claims: { done: string[]; undone: string[] }): Scenario {
+  const expectState = (file, names) => async (world) => {
+    await expectMatches(world, manifests.get(world)[file]);
+    const present = (await world.claims()).filter(({ metadata }) => !metadata.deletionTimestamp);
+    // A rollback keeps the PVCs of an added template, if they were created.
+    const kept = file === 'before' ? /^wal-/ : /^$/;
+    expect(present.map(({ metadata }) => metadata.name).filter((name) => !kept.test(name))).toEqual(names);
+    for (const name of names) expect((await world.volume(name)).spec.persistentVolumeReclaimPolicy).toBe('Delete');
+  };
+  return {
+    async given(world) {
+      await world.statefulSet({ ...options, edit: (set) => from.forEach((edit) => edit(set)) });
+      manifests.set(world, {
+        before: manifestFile(world, options, ...from),
+        after: manifestFile(world, options, ...to),
+      });
+      return `apply -f ${manifests.get(world).after} ${flags} ${AGREED}`;
+    },
+    done: expectState('after', claims.done),
+    undone: expectState('before', claims.undone),
+  };
+}
+
+const OWNING = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete', whenScaled: 'Delete' } };
 
 export const SCENARIOS: Record<string, Scenario> = {
   resize: {
@@ -454,6 +483,24 @@ export const SCENARIOS: Record<string, Scenario> = {
     },
   },
 
+  'apply-rename': applying({ replicas: 2, spec: OWNING }, [], [renaming('data', 'store')], '--rename data=store', {
+    done: ['store-db-0', 'store-db-1'],
+    undone: ['data-db-0', 'data-db-1'],
+  }),
+  'apply-add-remove': applying(
+    { replicas: 1, spec: OWNING },
+    [adding('logs')],
+    [adding('wal')],
+    '--accept starts-empty',
+    {
+      done: ['data-db-0', 'logs-db-0', 'wal-db-0'],
+      undone: ['data-db-0', 'logs-db-0'],
+    },
+  ),
+  'apply-selector': applying({ replicas: 1 }, [], [selecting({ app: 'store' })], '', {
+    done: ['data-db-0'],
+    undone: ['data-db-0'],
+  }),
   'pause-operator': {
     ...growthUnderOperator,
     async given(world) {

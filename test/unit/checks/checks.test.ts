@@ -37,7 +37,7 @@ test.each([
   ],
   [
     'named-claim',
-    { ...GROW, volumes: ['files'] },
+    { ...GROW, volumes: [{ name: 'files', size: { to: '20Gi' } }] },
     ({ set }) => (set.spec.template.spec.volumes = [{ name: 'files', persistentVolumeClaim: { claimName: 'lost' } }]),
   ],
   ['claim-terminating', MIGRATE, ({ claims }) => (claims[0].metadata.deletionTimestamp = 'now')],

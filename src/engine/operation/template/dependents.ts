@@ -17,7 +17,7 @@ export async function readTemplateClaims(run: Run, set: StatefulSet): Promise<Cl
 }
 
 /** Patches the objects for which `change` returns a patch, and doesn't read the others again. */
-async function updateAll<T extends KubeObject>(
+export async function updateAll<T extends KubeObject>(
   run: Run,
   kind: Kind<T>,
   objects: T[],

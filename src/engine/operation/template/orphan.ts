@@ -5,7 +5,7 @@ import { STATEFULSETS } from '../../../kube/kinds.ts';
 import { readSet } from '../../../kube/read.ts';
 import type { StatefulSet } from '../../../model/objects.ts';
 import { REPLACE } from '../../../planning/plan/owners/marks.ts';
-import { recreatedSetOf } from '../../../planning/plan/owners/recreated-set.ts';
+import { successorOf } from '../../../planning/plan/successor.ts';
 import type { Run } from '../../context/run.ts';
 
 const ATTEMPTS = 10;
@@ -66,7 +66,7 @@ export async function ensureFinalizersBack(run: Run, { oldUid, manifest }: Templ
   // Restoring the finalizers made us their field manager. If nothing else was edited, restore the saved managedFields.
   await run.update(STATEFULSETS, manifest.metadata, (set) => {
     const { managedFields } = manifest.metadata;
-    const successor = recreatedSetOf(set, run.operation.plan.template?.claims ?? []);
+    const successor = successorOf(set, run.operation.plan.template);
     const isUnedited = set.metadata.uid === oldUid && isDeepStrictEqual(contentOf(successor), contentOf(manifest));
     const isStale = !isDeepStrictEqual(set.metadata.managedFields, managedFields);
     return managedFields && isUnedited && isStale ? { metadata: { managedFields } } : undefined;

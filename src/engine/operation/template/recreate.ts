@@ -8,11 +8,11 @@ import { named } from '../../../model/cluster-state.ts';
 import { FIELD_MANAGER } from '../../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { messageOf, Problem } from '../../../model/problem.ts';
-import { reversed, withChanges } from '../../../planning/plan/owners/change.ts';
 import { REPLACE } from '../../../planning/plan/owners/marks.ts';
-import { recreatedSetOf } from '../../../planning/plan/owners/recreated-set.ts';
+import { predecessorOf, successorOf } from '../../../planning/plan/successor.ts';
 import { isQuotaJustFull } from '../../../planning/preflight/template.ts';
 import type { Run } from '../../context/run.ts';
+import { ensureNamesTaken } from '../../volumes/rename.ts';
 import { ensureDisowned } from './dependents.ts';
 import { contentOf } from './orphan.ts';
 import type { Recreator } from './recreator.ts';
@@ -67,7 +67,7 @@ async function poll<T>(
 
 /** The API server accepts edits of a StatefulSet that is terminating. They go into the one that replaces it. */
 async function carryOverEdits(run: Run, record: TemplateRecord, old: StatefulSet): Promise<void> {
-  const { metadata, ...edited } = recreatedSetOf(old, run.operation.plan.template?.claims ?? []);
+  const { metadata, ...edited } = successorOf(old, run.operation.plan.template);
   if (isDeepStrictEqual(contentOf({ ...edited, metadata }), contentOf(record.manifest))) return;
   const { labels, annotations, ownerReferences } = metadata;
   const managedFields = metadata.managedFields?.filter(({ manager }) => manager !== FIELD_MANAGER);
@@ -149,7 +149,9 @@ async function create(run: Run, manifest: StatefulSet): Promise<StatefulSet | un
 
 /** Creates the new StatefulSet; or, if that is refused, one with the old templates. */
 async function createNewOrOld(run: Run, { manifest }: TemplateRecord): Promise<Omit<Recreation, 'absentSeconds'>> {
-  const former = withChanges(manifest, reversed(run.operation.plan.template?.claims ?? []));
+  // The old StatefulSet may have created a PVC at the last moment.
+  await ensureNamesTaken(run.uninterruptible(), manifest);
+  const former = predecessorOf(manifest, run.operation.plan.template);
   let rejection: string | undefined;
   const result = await poll(run, 'the API server to accept the StatefulSet', CREATE_TIMEOUT_MS, async () => {
     for (const candidate of [manifest, former]) {

@@ -1,15 +1,18 @@
 import type { TemplateRecord } from '../../../journal/record.ts';
 import { readPods, readSet } from '../../../kube/read.ts';
 import { namesOf } from '../../../model/cluster-state.ts';
+import { hasUnfinishedRestarts } from '../../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import type { TemplatePlan } from '../../../model/plan.ts';
 import { isFinished } from '../../../model/pods.ts';
 import { messageOf, Problem } from '../../../model/problem.ts';
 import { rolloutOf } from '../../../model/rollout.ts';
-import { hasChanges, type ClaimChange } from '../../../planning/plan/owners/change.ts';
 import { accepts } from '../../../planning/plan/owners/next-step.ts';
-import { recreatedSetOf } from '../../../planning/plan/owners/recreated-set.ts';
+import { claimRenames } from '../../../planning/plan/renames.ts';
+import { isReplaced, predecessorOf, successorOf } from '../../../planning/plan/successor.ts';
 import { rehearse } from '../../../planning/preflight/template.ts';
 import { waitFor, type Run } from '../../context/run.ts';
+import { ensureNamesTaken } from '../../volumes/rename.ts';
 import { ensurePruneGuarded, ensurePruneUnguarded, isOwnedBy, readTemplateClaims } from './dependents.ts';
 import { templateFailure } from './failure.ts';
 import { ensureFinalizersBack, isIntact, orphan } from './orphan.ts';
@@ -20,7 +23,7 @@ import { saveRecord, verifyRecreation } from './verify.ts';
 const ATTEMPTS = 5;
 
 /** Waits until the StatefulSet can be replaced. Undefined if it needn't be. */
-function awaitStable(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulSet; pods: Pod[] } | undefined> {
+function awaitStable(run: Run, template: TemplatePlan): Promise<{ set: StatefulSet; pods: Pod[] } | undefined> {
   return run.until(undefined, async () => {
     const set = await readSet(run);
     if (!set || set.metadata.deletionTimestamp) {
@@ -30,12 +33,13 @@ function awaitStable(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulS
         first: 'If it should exist, create it from the manifest that status --saved-manifest prints.',
       });
     }
-    if (hasChanges(set, changes)) return { done: undefined };
+    if (isReplaced(set, template)) return { done: undefined };
     if ((set.status?.observedGeneration ?? 0) < (set.metadata.generation ?? 0)) {
       return waitFor('the controller to see the latest edit of the StatefulSet');
     }
     const pods = (await readPods(run, set)).filter((pod) => isOwnedBy(pod, set.metadata.uid));
-    const rollout = rolloutOf(set, pods);
+    // An earlier run left these pods as they are, and the new StatefulSet will be on OnDelete too.
+    const rollout = template.set && hasUnfinishedRestarts(set) ? undefined : rolloutOf(set, pods);
     if (rollout) return waitFor('the rollout to finish', rollout);
     // A terminating pod is never adopted.
     const leaving = namesOf(pods.filter(({ metadata }) => metadata.deletionTimestamp));
@@ -44,10 +48,10 @@ function awaitStable(run: Run, changes: ClaimChange[]): Promise<{ set: StatefulS
 }
 
 /** Runs the plan's checks again, because hours may have passed. */
-async function checkAgain(run: Run, set: StatefulSet, changes: ClaimChange[]): Promise<Recreator> {
+async function checkAgain(run: Run, set: StatefulSet, template: TemplatePlan): Promise<Recreator> {
   const [findings, recreator] = await Promise.all([
-    rehearse(run.cluster, set, changes),
-    recreatorOf(run, recreatedSetOf(set, changes), changes),
+    rehearse(run.cluster, set, template),
+    recreatorOf(run, successorOf(set, template), template.claims),
   ]);
   const isAccepted = (id: string): boolean => id === 'template-altered' && accepts(run.settings, id);
   const refusal = findings.find(({ id, severity }) => severity === 'error' && !isAccepted(id));
@@ -67,19 +71,20 @@ async function checkAgain(run: Run, set: StatefulSet, changes: ClaimChange[]): P
   return recreator;
 }
 
-async function journal(run: Run, set: StatefulSet, pods: Pod[], changes: ClaimChange[]): Promise<TemplateRecord> {
+async function journal(run: Run, set: StatefulSet, pods: Pod[], template: TemplatePlan): Promise<TemplateRecord> {
   const { uid: oldUid = '' } = set.metadata;
   const claims = await readTemplateClaims(run, set);
+  const owned = claims.filter((claim) => isOwnedBy(claim, oldUid));
   const staying = pods.filter((pod) => !isFinished(pod));
   const record: TemplateRecord = {
     stage: 'replacing',
     oldUid,
-    manifest: recreatedSetOf(set, changes),
+    manifest: successorOf(set, template),
     before: {
       at: Date.now(),
       revision: set.status?.updateRevision,
       pods: Object.fromEntries(staying.map(({ metadata }) => [metadata.name, metadata.uid ?? ''])),
-      ownedClaims: namesOf(claims.filter((claim) => isOwnedBy(claim, oldUid))),
+      ownedClaims: [...namesOf(owned), ...claimRenames(run, owned, template.set?.renames).map(({ to }) => to)],
     },
   };
   await saveRecord(run, record);
@@ -90,7 +95,10 @@ async function journal(run: Run, set: StatefulSet, pods: Pod[], changes: ClaimCh
 /** Reverts the preparations for a replacement whose StatefulSet was never deleted. */
 async function cancelReplacement(run: Run, record: TemplateRecord): Promise<void> {
   await ensureFinalizersBack(run, record);
-  await ensurePruneUnguarded(run, await readTemplateClaims(run, record.manifest));
+  await ensurePruneUnguarded(
+    run,
+    await readTemplateClaims(run, predecessorOf(record.manifest, run.operation.plan.template)),
+  );
   await saveRecord(run, undefined);
 }
 
@@ -116,6 +124,7 @@ async function complete(run: Run, record: TemplateRecord, recreator: Recreator, 
 /** A delete request that returned an error may still have been applied. */
 async function orphanOrCancel(run: Run, set: StatefulSet, record: TemplateRecord): Promise<'deleted' | 'edited'> {
   try {
+    await ensureNamesTaken(run, record.manifest);
     const outcome = await orphan(run, set, record);
     if (outcome === 'edited') await cancelReplacement(run, record);
     return outcome;
@@ -137,13 +146,13 @@ export async function settleTemplate(run: Run): Promise<void> {
 
 /** Applies the planned volumeClaimTemplates. They are immutable, so the StatefulSet is deleted and recreated. */
 export async function ensureTemplate(run: Run): Promise<void> {
-  const changes = run.operation.plan.template?.claims ?? [];
-  if (changes.length === 0) return;
+  const { template } = run.operation.plan;
+  if (!template) return;
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const stable = await awaitStable(run, changes);
+    const stable = await awaitStable(run, template);
     if (!stable) return;
-    const recreator = await checkAgain(run, stable.set, changes);
-    const record = await journal(run, stable.set, stable.pods, changes);
+    const recreator = await checkAgain(run, stable.set, template);
+    const record = await journal(run, stable.set, stable.pods, template);
     const deletedAt = Date.now();
     if ((await orphanOrCancel(run, stable.set, record)) === 'deleted')
       return complete(run, record, recreator, deletedAt);

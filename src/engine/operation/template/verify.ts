@@ -3,12 +3,16 @@ import { STATEFULSETS } from '../../../kube/kinds.ts';
 import { readPods, readSet } from '../../../kube/read.ts';
 import { namesOf } from '../../../model/cluster-state.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import type { TemplatePlan } from '../../../model/plan.ts';
 import type { Problem } from '../../../model/problem.ts';
-import { describeChanges, hasChanges } from '../../../planning/plan/owners/change.ts';
+import { changesPodTemplate, describeSetChange } from '../../../model/set-fields.ts';
+import { describeChanges } from '../../../planning/plan/owners/change.ts';
 import { writersOf } from '../../../planning/plan/owners/detect.ts';
 import { accepts } from '../../../planning/plan/owners/next-step.ts';
 import { restoredManagers } from '../../../planning/plan/owners/recreated-set.ts';
+import { isReplaced } from '../../../planning/plan/successor.ts';
 import { waitFor, type Run } from '../../context/run.ts';
+import { ensureClaimsRelabelled, ensurePodsRelabelled } from '../set-change/relabel.ts';
 import { ensurePruneUnguarded, ensureReowned, isOwnedBy, readTemplateClaims } from './dependents.ts';
 import { templateFailure } from './failure.ts';
 import { lostPods, type Recreation } from './recreate.ts';
@@ -27,6 +31,9 @@ async function restoreWhatWasLost(run: Run, record: TemplateRecord, set: Statefu
   await ensurePruneUnguarded(run, claims);
 }
 
+const describeTemplate = ({ claims = [], set }: Partial<TemplatePlan> = {}): string =>
+  [describeChanges(claims), ...(set ? describeSetChange(set) : [])].filter(Boolean).join(', ');
+
 function wrongTemplate(run: Run, { set, rejection }: Recreation): Problem {
   if (rejection) {
     return templateFailure('The new StatefulSet was rejected, so the old one was recreated.', {
@@ -36,7 +43,7 @@ function wrongTemplate(run: Run, { set, rejection }: Recreation): Problem {
     });
   }
   const who = writersOf(set).join(', ') || 'Something';
-  const wanted = describeChanges(run.operation.plan.template?.claims ?? []);
+  const wanted = describeTemplate(run.operation.plan.template);
   return templateFailure(
     `${who} recreated ${run.name} without the change (${wanted}). That StatefulSet was left unchanged.`,
     {
@@ -48,7 +55,7 @@ function wrongTemplate(run: Run, { set, rejection }: Recreation): Problem {
 
 function awaitAdoption(run: Run, record: TemplateRecord, uid?: string): Promise<{ set: StatefulSet; pods: Pod[] }> {
   return run.until(undefined, async () => {
-    const [set, pods] = await Promise.all([readSet(run), readPods(run, record.manifest)]);
+    const set = await readSet(run);
     if (!set || set.metadata.uid !== uid || set.metadata.deletionTimestamp) {
       await saveRecord(run, undefined);
       throw templateFailure(`Something deleted the new StatefulSet ${run.name}.`, {
@@ -57,6 +64,9 @@ function awaitAdoption(run: Run, record: TemplateRecord, uid?: string): Promise<
       });
     }
     if (!set.status?.observedGeneration) return waitFor('the controller to see the new StatefulSet');
+    // The controller adopts only the pods that the new selector matches.
+    await ensurePodsRelabelled(run, record, set);
+    const pods = await readPods(run, record.manifest);
     const unadopted = pods.filter(
       (pod) =>
         record.before?.pods[pod.metadata.name] === pod.metadata.uid &&
@@ -76,8 +86,8 @@ export async function saveRecord(run: Run, record: TemplateRecord | undefined): 
 
 /** Verifies the new StatefulSet, and restores what recreating it loses: managedFields and the PVCs' ownerReferences. */
 export async function verifyRecreation(run: Run, record: TemplateRecord, recreation: Recreation): Promise<void> {
-  const changes = run.operation.plan.template?.claims ?? [];
-  const isRight = hasChanges(recreation.set, changes);
+  const { template } = run.operation.plan;
+  const isRight = isReplaced(recreation.set, template);
   // Build the error first: restoring managedFields hides who created the StatefulSet.
   const wrong = isRight ? undefined : wrongTemplate(run, recreation);
   await restoreWhatWasLost(run, record, recreation.set);
@@ -87,13 +97,17 @@ export async function verifyRecreation(run: Run, record: TemplateRecord, recreat
   }
 
   const { set, pods } = await awaitAdoption(run, record, recreation.set.metadata.uid);
+  if (template?.set) await ensureClaimsRelabelled(run, set, template.set);
   const { absentSeconds } = recreation;
   await saveRecord(run, { ...record, stage: 'done', absentSeconds });
-  run.emit({ type: 'note', message: `volumeClaimTemplate updated: ${describeChanges(changes)}` });
+  run.emit({
+    type: 'note',
+    message: `${template?.set ? 'StatefulSet' : 'volumeClaimTemplate'} updated: ${describeTemplate(template)}`,
+  });
   // If the StatefulSet was recreated before this process started, pods may have changed since for unrelated reasons.
   if (absentSeconds === undefined) return;
 
-  const revision = record.before?.revision;
+  const revision = template?.set && changesPodTemplate(template.set) ? undefined : record.before?.revision;
   if (revision && set.status?.updateRevision !== revision) {
     if (accepts(run.settings, 'template-altered')) return;
     throw templateFailure(`The new StatefulSet has a different pod template, so its pods are due to be restarted.`, {

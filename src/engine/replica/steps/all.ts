@@ -3,6 +3,7 @@ import { failedCheck } from '../../../model/problem.ts';
 import { withOverrides } from '../../../planning/plan/checks/all.ts';
 import type { Run } from '../../context/run.ts';
 import { TEMPORARY } from '../../temporary/list.ts';
+import { ensureAddedClaims } from '../../volumes/added-claims.ts';
 import { emptyVolumeFindings } from '../../volumes/copy/empty.ts';
 import { restoreManagersOf } from '../../volumes/field-managers.ts';
 import { adoptGrowth } from '../../volumes/growth.ts';
@@ -10,6 +11,7 @@ import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod, methodsOf, prepareVolumes } from '../../volumes/methods.ts';
 import { requireStillNamed } from '../../volumes/named-claims.ts';
 import { requireStillLost } from '../../volumes/rebuild/lost.ts';
+import { ensureNamesTaken, ensureRenamed } from '../../volumes/rename.ts';
 import type { TurnStep } from '../machine.ts';
 import { unlessUnwanted } from '../scaled-away.ts';
 import type { Turn } from '../turn.ts';
@@ -59,6 +61,8 @@ async function setUpStop(run: Run, turn: Turn): Promise<void> {
   await ensureTiedToPod(run, turn.replica);
   await TEMPORARY.pause.apply(run);
   await TEMPORARY.pin.apply(run);
+  if (turn.set) await ensureAddedClaims(run, turn.set, turn.replica.ordinal);
+  if (turn.set) await ensureNamesTaken(run, turn.set, turn.replica);
   await prepareSteering(run, turn);
   await ensureBothRetained(run, turn.replica);
 }
@@ -84,6 +88,7 @@ async function sync(run: Run, turn: Turn): Promise<void> {
   await whileUnshared(run, turn.replica, async (alone) => {
     for (const method of methodsOf(turn.replica)) await method.whileStopped?.(alone, turn.replica, expectEndIn);
   });
+  await ensureRenamed(run, turn.replica.ordinal);
   turn.record.syncSeconds = (Date.now() - began) / 1000;
 }
 

@@ -8,6 +8,7 @@ import { ensureUnpinned } from '../../temporary/pin.ts';
 import { removeSteeringPods } from '../../temporary/steering-pods.ts';
 import { ensureTiedToPod } from '../../volumes/host-path.ts';
 import { eachMethod } from '../../volumes/methods.ts';
+import { ensureRenamed } from '../../volumes/rename.ts';
 import { restoreReclaimPolicy } from '../../volumes/retain.ts';
 import type { Turn } from '../turn.ts';
 import { hadNoPod } from './hold.ts';
@@ -29,6 +30,7 @@ export async function returnToOldVolumes(run: Run, turn: Turn): Promise<void> {
   const pod = await readPod(run, replica.name);
   const neverStopped = pod !== undefined && pod.metadata.uid === record.holdId && !pod.metadata.deletionTimestamp;
   await ensureOnOldVolumes(run, replica);
+  await ensureRenamed(run, replica.ordinal);
   // A turn that was begun by an older version of this plugin has not done this yet.
   if (!neverStopped && pod?.spec.nodeName) await ensureTiedToPod(run, replica);
   const unpins = !neverStopped && !record.onlyMoves;

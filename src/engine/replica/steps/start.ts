@@ -9,6 +9,7 @@ import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
 import { isReady, podProblemOf, whyNotReady } from '../../../model/pods.ts';
 import { replicaPod } from '../../../model/replica-pod.ts';
 import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
+import { blockerOf } from '../../../model/rollout.ts';
 import { zoneOf } from '../../../planning/plan/placement/zones.ts';
 import { DONE, waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../../volumes/attachments.ts';
@@ -23,25 +24,32 @@ const UNREADY_PATIENCE_MS = 30_000;
 
 /**
  * Under OrderedReady the controller creates no pod while a lower ordinal is unready, and that pod may need this one to
- * become Ready. So we create the pod ourselves.
+ * become Ready. Under either policy, it creates none while a lower ordinal lacks a volume. So we create the pod ourselves.
  */
 async function breakDeadlock(run: Run, set: StatefulSet, replica: ReplicaPlan): Promise<Wait | undefined> {
-  if (set.spec.podManagementPolicy === 'Parallel') return undefined;
   const pods = await readPods(run, set);
-  const blocker = ordinalsOf(set)
-    .filter((ordinal) => ordinal < replica.ordinal)
-    .map((ordinal) => podNameOf(run.name, ordinal))
-    .find((name) => !isReady(named(pods, name)));
+  const older = blockerOf(set, pods, replica.ordinal);
+  const blocker =
+    older ??
+    ordinalsOf(set)
+      .filter((ordinal) => ordinal < replica.ordinal && set.spec.podManagementPolicy !== 'Parallel')
+      .map((ordinal) => podNameOf(run.name, ordinal))
+      .find((name) => !isReady(named(pods, name)));
   if (!blocker) return undefined;
   try {
     await run.cluster.create(PODS, replicaPod(set, replica.ordinal, pods));
     run.emit({
       type: 'note',
-      message: `Created pod ${replica.name} directly, because OrderedReady was waiting for ${blocker}`,
+      message: `Created pod ${replica.name} directly, because ${older ? 'the controller' : 'OrderedReady'} was waiting for ${blocker}`,
     });
     return undefined;
   } catch (error) {
     if (!isApiError(error)) throw error;
+    if (older)
+      return {
+        reason: `its pod to be created, which the controller won't do before ${older} has restarted`,
+        clusterSaid: error.message,
+      };
     const wayOut = 'fix that pod, or recreate the StatefulSet with --cascade=orphan and podManagementPolicy: Parallel';
     return {
       reason: `${blocker} to be Ready, which OrderedReady requires before it starts ${replica.name}: ${wayOut}`,
@@ -64,7 +72,9 @@ export function awaitNextPod(
     if (pod) return probe(pod);
     const set = await readSet(run);
     if (!set || set.metadata.deletionTimestamp || !ordinalsOf(set).includes(replica.ordinal)) return DONE;
-    if (performance.now() - began < CONTROLLER_PATIENCE_MS) return waitFor('the controller to create a new pod');
+    const isBlocked = run.operation.plan.template?.set && blockerOf(set, await readPods(run, set), replica.ordinal);
+    if (!isBlocked && performance.now() - began < CONTROLLER_PATIENCE_MS)
+      return waitFor('the controller to create a new pod');
     const deadlock = await breakDeadlock(run, set, replica);
     return deadlock
       ? { wait: deadlock }

@@ -17,6 +17,7 @@ import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { updateStrategy, windowsNode } from './platform.ts';
 import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
+import { SET_CHANGE_CHECKS } from './set-change.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
 import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './static-volumes.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
@@ -35,6 +36,7 @@ const TURN_CHECKS: Check[] = [
 ];
 
 const CHECKS: Check[] = [
+  ...SET_CHANGE_CHECKS,
   shrink,
   classCannotExpand,
   resizeInProgress,

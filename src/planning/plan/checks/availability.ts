@@ -1,5 +1,5 @@
 import { named } from '../../../model/cluster-state.ts';
-import { hasUnfinishedPin } from '../../../model/marks.ts';
+import { hasUnfinishedPin, hasUnfinishedRestarts } from '../../../model/marks.ts';
 import { needsTurn } from '../../../model/plan.ts';
 import { isNodeReady, isReady, whyNotReady } from '../../../model/pods.ts';
 import { rolloutOf } from '../../../model/rollout.ts';
@@ -50,11 +50,15 @@ export const rollout: Check = {
     const why = rolloutOf(snapshot.set, snapshot.pods);
     // An unfinished --pin looks like a rollout.
     const finishesPin = plan.pin && (plan.pin.restore ?? hasUnfinishedPin(snapshot.set));
-    if (!why || finishesPin || !(plan.template || plan.pin || podsToStop(subject).some(isReady))) return [];
+    const finishesRestarts = plan.template?.set && hasUnfinishedRestarts(snapshot.set);
+    if (!why || finishesPin || finishesRestarts || !(plan.template || plan.pin || podsToStop(subject).some(isReady)))
+      return [];
     if (hasUnfinishedPin(snapshot.set)) {
       const fix = `Finish it first:\n${commandFor(subject, 'relocate', ...FINISH_PIN)}`;
       return [{ message: `A --pin was left unfinished: ${why}.`, fix }];
     }
+    if (hasUnfinishedRestarts(snapshot.set) && goal.command !== 'resize')
+      return [{ message: `An apply was left unfinished: ${why}.`, fix: 'Run that apply again first.' }];
     const wayOut =
       goal.command === 'resize'
         ? 'To grow the PVCs now and leave the volumeClaimTemplate unchanged, add --claims-only.'

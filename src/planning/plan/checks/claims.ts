@@ -11,8 +11,10 @@ import { claimNames, claimsWhere, willBeSkipped } from './subject.ts';
 export const claimNotBound: Check = {
   id: 'claim-not-bound',
   judge(subject) {
+    const renamed = Object.values(subject.plan.template?.set?.renames ?? {});
     const unbound = claimsWhere(subject, (volume) => volume.action === 'keep' && volume.reason !== undefined).filter(
-      ({ claim }) => claim.status?.phase !== 'Bound',
+      // A PVC with a new name is Pending until its replica's turn.
+      ({ claim, plan }) => claim.status?.phase !== 'Bound' && !renamed.includes(plan.template),
     );
     if (unbound.length === 0) return [];
     return [

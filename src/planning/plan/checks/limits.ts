@@ -1,6 +1,8 @@
 import { volumesOf } from '../../../model/plan.ts';
 import { bytesOf, formatSize, toQuantity } from '../../../model/quantity.ts';
+import { addedTemplates } from '../../../model/set-fields.ts';
 import { demandOf } from '../demand.ts';
+import { requestedShapeOf } from '../volumes.ts';
 import type { Check, Verdict } from './check.ts';
 
 export const quota: Check = {
@@ -29,6 +31,8 @@ export const limitRange: Check = {
   judge({ plan, snapshot }) {
     const changed = volumesOf(plan).filter(({ action }) => action !== 'keep' && action !== 'modify');
     const sizes = new Set([...changed, ...(plan.template?.claims ?? [])].map(({ to }) => to.size));
+    const change = plan.template?.set;
+    for (const template of change ? addedTemplates(change) : []) sizes.add(requestedShapeOf(template).size);
     return snapshot.limitRanges.flatMap(({ metadata, spec }) =>
       (spec?.limits ?? [])
         .filter(({ type }) => type === 'PersistentVolumeClaim')

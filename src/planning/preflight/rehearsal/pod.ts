@@ -2,7 +2,7 @@ import { isApiError, type Cluster } from '../../../kube/cluster.ts';
 import { PODS } from '../../../kube/kinds.ts';
 import { withHold } from '../../../model/finalizers.ts';
 import type { Finding } from '../../../model/finding.ts';
-import type { Pod, PodSpec } from '../../../model/objects.ts';
+import type { Pod, PodSpec, StatefulSet } from '../../../model/objects.ts';
 import type { PinPlan, ReplicaPlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
 import { replicaPod } from '../../../model/replica-pod.ts';
@@ -10,12 +10,14 @@ import type { CheckInput } from '../../plan/checks/check.ts';
 import { nextNodeFindings } from '../../plan/checks/next-node.ts';
 import { applyPin } from '../../plan/placement/pin.ts';
 import { replacementOf } from '../../plan/placement/replacement.ts';
+import { successorOf } from '../../plan/successor.ts';
 import { admittedForm, answerTo, DRY_RUN, findingsFor } from './dry-run.ts';
+import { withAddedClaims, withOldClaimNames } from './new-claims.ts';
 import { afterFreeing, podUsage } from './quota.ts';
 import { referenceFindings } from './references.ts';
 
 /** The pod that the controller would create for this replica after its stop. */
-function nextPodOf({ snapshot: { set }, plan: { pin }, replicas }: CheckInput, ordinal: number): Pod {
+function nextPodOf({ plan: { pin }, replicas }: CheckInput, set: StatefulSet, ordinal: number): Pod {
   const { metadata, spec, ...type } = replicaPod(
     set,
     ordinal,
@@ -56,15 +58,18 @@ export async function rehearsePod(
   replica: ReplicaPlan,
   pod: Pod,
 ): Promise<Finding[]> {
-  const { snapshot } = subject;
-  const next = nextPodOf(subject, replica.ordinal);
+  const { plan } = subject;
+  const snapshot = withAddedClaims(subject.snapshot, plan, replica.ordinal);
+  const isReplacedFirst = plan.template?.set && plan.template.when === 'first';
+  const set = isReplacedFirst ? { ...snapshot.set, spec: successorOf(snapshot.set, plan.template).spec } : snapshot.set;
+  const next = nextPodOf(subject, set, replica.ordinal);
   const [held, created, admitted, references] = await Promise.all([
     answerTo(cluster.patch(PODS, pod.metadata, withHold(pod) ?? {}, DRY_RUN)),
     answerTo(cluster.create(PODS, next, DRY_RUN)),
     admittedForm(cluster, PODS, next),
     isReady(pod) ? referenceFindings(cluster, next) : [],
   ]);
-  const guessed = replacementOf(snapshot.set, replica.ordinal, pod);
+  const guessed = replacementOf(set, replica.ordinal, pod);
   const scheduled = admitted ?? { ...guessed, spec: pinnedSpec(guessed.spec, subject.plan.pin) };
   return [
     ...findingsFor(held, `add a finalizer to the pod ${replica.name}`),
@@ -77,6 +82,8 @@ export async function rehearsePod(
       },
     ),
     ...references,
-    ...(isReady(pod) ? nextNodeFindings(subject, replica, pod, scheduled) : []),
+    ...(isReady(pod)
+      ? nextNodeFindings({ ...subject, snapshot }, replica, pod, withOldClaimNames(snapshot, plan, scheduled))
+      : []),
   ];
 }

@@ -5,7 +5,8 @@ import type { Finding } from '../../../model/finding.ts';
 import type { Claim, StatefulSet } from '../../../model/objects.ts';
 import { here } from '../../../model/permissions.ts';
 import { bytesOf } from '../../../model/quantity.ts';
-import { claimNameOf, replicasOf, templatesOf } from '../../../model/replicas.ts';
+import { replicasOf, templatesOf } from '../../../model/replicas.ts';
+import { claimFromTemplate } from '../../../model/template-claim.ts';
 import type { ClaimChange } from '../../plan/owners/change.ts';
 import { recreatedSetOf } from '../../plan/owners/recreated-set.ts';
 import { permittedOf } from '../permissions.ts';
@@ -13,17 +14,8 @@ import { answerTo, DRY_RUN, findingsFor, notVerified } from './dry-run.ts';
 
 /** The PVC that the controller would create from a template, for the first ordinal that has none. */
 function nextClaimOf(snapshot: ClusterState, set: StatefulSet, templateName: string): Claim {
-  const { metadata, spec = {} } = templatesOf(set).find((each) => each.metadata?.name === templateName) ?? {};
-  const ordinal = Math.max(-1, ...replicasOf(set, snapshot).map((replica) => replica.ordinal)) + 1;
-  return {
-    metadata: {
-      name: claimNameOf(templateName, set.metadata.name, ordinal),
-      namespace: set.metadata.namespace,
-      labels: { ...metadata?.labels, ...set.spec.selector.matchLabels },
-      annotations: metadata?.annotations,
-    },
-    spec,
-  };
+  const template = templatesOf(set).find((each) => each.metadata?.name === templateName) ?? {};
+  return claimFromTemplate(set, template, Math.max(-1, ...replicasOf(set, snapshot).map(({ ordinal }) => ordinal)) + 1);
 }
 
 /** A snapshot or a PVC can be restored only by its own driver, and into a volume that is no smaller. */

@@ -13,7 +13,11 @@ interface StatefulSetName {
 }
 
 /** Sets a PV to Retain, and marks it as belonging to this StatefulSet's PVC. */
-export function retainPatch({ namespace, name }: StatefulSetName, volume: Volume, claimName: string): object {
+export function retainPatch(
+  { namespace, name }: StatefulSetName,
+  volume: Volume,
+  claimName: string,
+): { metadata: object; spec: object } {
   const annotations = {
     [OWNER]: setKey(namespace, name),
     [KEPT_CLAIM]: claimName,
@@ -23,9 +27,15 @@ export function retainPatch({ namespace, name }: StatefulSetName, volume: Volume
 }
 
 /** Reserves a PV for the next PVC of this name. */
-export function reservePatch({ namespace }: StatefulSetName, next: { name: string; uid?: string }): object {
+export function reservePatch({ namespace }: StatefulSetName, next: { name: string; uid?: string }): { spec: object } {
   const claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name: next.name };
   return { spec: { claimRef: { ...claimRef, uid: next.uid ?? null, resourceVersion: null } } };
+}
+
+/** Binds a PV to another PVC in one write. It is Retain meanwhile, in case someone deletes that PVC just then. */
+export function movePatch(set: StatefulSetName, volume: Volume, next: { name: string; uid?: string }): object {
+  const { metadata, spec } = retainPatch(set, volume, next.name);
+  return { metadata, spec: { ...spec, ...reservePatch(set, next).spec } };
 }
 
 /** The PVC that replaces `claim`. Without a PV, the provisioner gives it an empty one. */
