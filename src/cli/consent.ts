@@ -1,27 +1,32 @@
+import type { RunResult } from '../model/outcome.ts';
 import { Problem } from '../model/problem.ts';
 import type { Output } from '../output/terminal/output.ts';
 import type { PlannedChange } from '../planning/submission.ts';
 import type { Input } from './command.ts';
-import { isFleet } from './targets.ts';
 
 const notConfirmed = (message: string, fix?: string): Problem =>
   new Problem('usage', message, { id: 'not-confirmed', fix });
 
-/** With -l or -A the user types the count, so a saved --confirm fails if the selector matches more than it used to. */
-function wordToType(input: Input, jobs: PlannedChange[]): string | undefined {
+interface Subject {
+  jobs: PlannedChange[];
+  scope: RunResult['scope'];
+}
+
+/** For a fleet the user types the count, so a saved --confirm fails if the selector matches more than it used to. */
+function wordToType({ jobs, scope }: Subject): string | undefined {
   const destructive = jobs.filter((job) => job.destructive);
   if (destructive.length === 0) return undefined;
-  return isFleet(input) ? `${destructive.length}-statefulsets` : destructive[0]?.result.name;
+  return scope === 'many' ? `${destructive.length}-statefulsets` : destructive[0]?.result.name;
 }
 
 /** Throws unless the user agrees to the plan that has just been shown. */
 export async function requireConsent(
   input: Input,
   output: Output,
-  jobs: PlannedChange[],
+  subject: Subject,
   signal: AbortSignal,
 ): Promise<void> {
-  const word = wordToType(input, jobs);
+  const word = wordToType(subject);
   const given = input.text('confirm');
   if (word !== undefined && given !== undefined && given !== word) {
     throw notConfirmed(

@@ -64,7 +64,7 @@ export function helpFor(command: CommandSpec | undefined): string {
   return [
     'Resize, migrate and relocate the volumes of a running StatefulSet.',
     ['Commands:', ...COMMANDS.map(({ name, summary }) => `  ${name.padEnd(widest)}  ${summary}`)].join('\n'),
-    examplesOf(COMMANDS.slice(0, 4).flatMap(({ examples }) => examples.slice(0, 1))),
+    examplesOf(COMMANDS.slice(0, 5).flatMap(({ examples }) => examples.slice(0, 1))),
     `Before changing a volume or a replica, a command shows its plan and asks you.\nTo see a command's flags:\n  ${PROGRAM} COMMAND --help`,
   ].join('\n\n');
 }

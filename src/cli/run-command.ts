@@ -35,6 +35,8 @@ import { isFleet, requireTarget } from './targets.ts';
 
 export interface Proposer {
   command: string;
+  /** Default: `many` with -l or -A. */
+  scope?: RunResult['scope'];
   /** The minimum permissions. If planning fails with a 403, all of these that the user lacks are listed. */
   abilities: PermissionGroup[];
   propose(session: Session): Promise<Proposal>;
@@ -69,7 +71,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   requireRunnableCommands(given);
   const output = openOutput((input.text('output') ?? 'text') as Format);
   const cluster: Cluster = await connectToCluster(input);
-  const scope = isFleet(input) || command === 'evacuate' ? 'many' : 'one';
+  const scope = proposer.scope ?? (isFleet(input) || command === 'evacuate' ? 'many' : 'one');
   const result: RunResult = {
     command,
     context: cluster.context,
@@ -182,7 +184,7 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     if (result.outcome === 'planned') {
       output.plan(result, cluster.connectionFlags);
       if (!input.has('dry-run')) {
-        await requireConsent(input, output, proposed.jobs, signal);
+        await requireConsent(input, output, { jobs: proposed.jobs, scope }, signal);
         await (blueprint ? detach(blueprint) : submit(proposed));
       } else if (blueprint && detachOptions?.madeBy === 'reviewer') {
         const { standaloneManifests } = await import('../engine/detached/manifests.ts');

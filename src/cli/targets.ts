@@ -21,7 +21,7 @@ export function requireTarget(command: string, input: Input): void {
   if (selector !== undefined) parseSelector(selector);
   if (input.name !== undefined && isFleet(input))
     throw conflict('Select StatefulSets either by NAME or with -l and -A, not both.');
-  if (input.name === undefined && !isFleet(input) && command !== 'evacuate') {
+  if (input.name === undefined && !isFleet(input) && !['evacuate', 'apply'].includes(command)) {
     throw conflict(`${command} needs a StatefulSet's name.`, 'To list them:\nkubectl sts-storage status');
   }
   const ordinal = ['replica', 'order'].find((flag) => input.has(flag));

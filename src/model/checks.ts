@@ -325,6 +325,13 @@ const CHECKS = {
   'scaled-to-zero': ['accept', '`cleanup` has no running replica to show that the data is safe elsewhere.'],
   'replica-held': ['never', "After a failure, a replica couldn't be brought back. It is still down."],
   'not-reverted': ['never', 'A temporary change could not be undone.'],
+
+  // Checks of the manifests that `apply` reads.
+  'manifests-skipped': ['never', 'A Helm chart or a kustomization in the directory was not read: render it first.'],
+  'manifest-field': ['accept', "A manifest that differs from the cluster has a field that Kubernetes doesn't know."],
+  'not-deployed': ['never', "A StatefulSet in the manifests isn't in the cluster, so there is nothing to change."],
+  'claim-immutable': ['never', "The manifest of a PVC changes a field that can't be changed while keeping its data."],
+  'left-to-deploy': ['never', 'The mutable fields that differ from the manifest, which `apply` leaves as they are.'],
 } as const;
 
 export type CheckId = keyof typeof CHECKS;

@@ -1,5 +1,6 @@
 import type { ChangeWindow } from './change-window.ts';
 import type { Finding } from './finding.ts';
+import type { ManifestComparison } from './manifest.ts';
 import type { MemberRole } from './members.ts';
 import type { Plan } from './plan.ts';
 import type { TimeEstimate } from './time-estimate.ts';
@@ -100,6 +101,8 @@ export interface SetResult {
   outcome: Outcome;
   plan?: Plan;
   forecast?: Forecast;
+  /** For `apply`. */
+  manifest?: ManifestComparison;
   /** This command's `--prepare`, `--max-downtime`, `--start-at` and `--deadline`. */
   terms?: { onlyPrepares?: boolean; capSeconds?: number; window?: ChangeWindow };
   openTurn?: OpenTurn;

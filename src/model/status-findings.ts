@@ -7,6 +7,8 @@ const SUMMARIES = {
   'claim-unbound': 'A PVC is missing, Pending or Lost.',
   'claim-terminating': 'A PVC is Terminating, and will be removed when its pod stops.',
   'claim-differs': "A PVC's size, StorageClass or VolumeAttributesClass differs from its volumeClaimTemplate.",
+  'deploy-failed':
+    'The last Helm upgrade, or Argo CD or Flux sync, failed on immutable fields. Gives the `apply` command for it.',
   'release-outdated':
     'The Helm release has another size or StorageClass than the volumeClaimTemplate, so an upgrade can fail.',
   'release-unknown': 'The volumeClaimTemplate was changed, and you may not read the Helm release to compare it.',
@@ -21,6 +23,7 @@ const SUMMARIES = {
   'stacked-in-zone': 'A zone has at least two replicas more than another that could take them.',
   'leftover-claims': 'PVCs remain after a scale-down.',
   'kept-volumes': 'PVs from before an operation are still kept, and paid for.',
+  'kept-claims': 'The PVCs of a volumeClaimTemplate that `apply` removed are still kept, and paid for.',
   'kept-snapshots': 'Snapshots from `--snapshot-first` are still kept, and paid for.',
   'last-copy': 'The PV that replaced a kept PV is not in use, so the kept one may be the last copy of its data.',
   'no-persistent-volume': 'The pods have no PVC, so what they write is lost when they move.',

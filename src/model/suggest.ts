@@ -13,7 +13,7 @@ export function nearMatches(given: string, known: string[]): string[] {
       ({ name, edits }) =>
         edits <= limit ||
         (edits === 2 && letters(name) === letters(wanted)) ||
-        (wanted.length > 2 && name.includes(wanted)),
+        (wanted.length > 2 && name.toLowerCase().includes(wanted)),
     )
     .sort((a, b) => a.edits - b.edits || a.name.localeCompare(b.name))
     .slice(0, 3)

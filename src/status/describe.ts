@@ -19,6 +19,7 @@ import { zoneOf } from '../planning/plan/placement/zones.ts';
 import { downStatusOf } from './down.ts';
 import {
   claimsDiffer,
+  claimsOfRemovedTemplates,
   claimsTerminating,
   claimsUnbound,
   leftoverClaims,
@@ -26,6 +27,7 @@ import {
 } from './findings/claims.ts';
 import { drainsBlocked } from './findings/drain.ts';
 import { expansions, modifications } from './findings/expansion.ts';
+import { deployFailed } from './findings/failed-deploy.ts';
 import {
   cordonsLeft,
   deletionsPending,
@@ -71,6 +73,7 @@ const RULES: FindingRule[] = [
   drainsBlocked,
   guardsAndPinsLeft,
   temporariesLeft,
+  deployFailed,
   claimsDiffer,
   releaseOutdated,
   stackedOnNode,
@@ -79,6 +82,7 @@ const RULES: FindingRule[] = [
   lastCopies,
   keptVolumes,
   keptSnapshots,
+  claimsOfRemovedTemplates,
   nothingPersistent,
   leftoverClaims,
   mostlyEmpty,

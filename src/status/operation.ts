@@ -5,6 +5,7 @@ import { hasClosed } from '../model/change-window.ts';
 import { OPERATION_LABEL, ROLE_LABEL, setKey } from '../model/marks.ts';
 import type { Pod } from '../model/objects.ts';
 import { hasWork, needsTurn, volumesOf, type Plan, type ReplicaPlan, type VolumePlan } from '../model/plan.ts';
+import { describeSetChange } from '../model/set-fields.ts';
 import { isFinished } from '../model/pods.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { capacityOf } from '../model/replicas.ts';
@@ -157,6 +158,7 @@ export function operationsOf(
       startedBy,
       holder,
       changes: changesIn(plan),
+      otherChanges: plan.template?.set && describeSetChange(plan.template.set),
       window: hasClosed(record.window, survey.now) ? undefined : record.window,
       replicas,
     };

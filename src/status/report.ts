@@ -120,6 +120,8 @@ export interface OperationStatus {
   /** Who is running it now. */
   holder?: string;
   changes: VolumeChange[];
+  /** For `apply`: a few words for each other change of the StatefulSet. */
+  otherChanges?: string[];
   /** Until it has closed. */
   window?: ChangeWindow;
   replicas: TurnStatus[];

@@ -1,5 +1,6 @@
 import type { CommandSpec } from '../command.ts';
 import { ABANDON_COMMAND } from './abandon.ts';
+import { APPLY_COMMAND } from './apply.ts';
 import { CLEANUP_COMMAND } from './cleanup.ts';
 import { EVACUATE_COMMAND } from './evacuate.ts';
 import { HISTORY_COMMAND } from './history.ts';
@@ -14,6 +15,7 @@ import { STOP_COMMAND } from './stop.ts';
 export const COMMANDS: CommandSpec[] = [
   STATUS_COMMAND,
   HISTORY_COMMAND,
+  APPLY_COMMAND,
   RESIZE_COMMAND,
   MIGRATE_COMMAND,
   RELOCATE_COMMAND,

@@ -1,6 +1,7 @@
 import { shapeChange } from '../../model/change-text.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { hasWork, type Location, type ReplicaPlan, type VolumePlan } from '../../model/plan.ts';
+import { describeSetChange } from '../../model/set-fields.ts';
 import { count } from '../../model/wording.ts';
 
 // The words for what a plan changes, shared by the plan, the live view and the summary.
@@ -21,6 +22,10 @@ export const volumeText = (volume: VolumePlan): string =>
   volume.action === 'keep'
     ? `${volume.from.storageClass ?? 'default StorageClass'}, ${volume.from.size}, left as it is`
     : `${shapeChange(volume)} (${volume.action})`;
+
+/** What the plan changes in the StatefulSet, apart from the sizes and classes of its volumeClaimTemplates. */
+export const setChangeTexts = ({ plan }: SetResult): string[] =>
+  plan?.template?.set ? describeSetChange(plan.template.set) : [];
 
 export const placeText = ({ node, zone }: Location): string =>
   node === undefined ? 'no node' : zone ? `${node} (${zone})` : node;

@@ -4,8 +4,9 @@ import { pluginCommand, type Address } from '../../model/command-line.ts';
 import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { guardedNodesOf, isEmpty, replacesVolume, volumesOf, type PinPlan, type Plan } from '../../model/plan.ts';
 import { count } from '../../model/wording.ts';
-import { qualifiedSetName, onlyPrepares, subjectOf } from './changes.ts';
+import { qualifiedSetName, onlyPrepares, setChangeTexts, subjectOf } from './changes.ts';
 import { paint } from './colour.ts';
+import { differenceLines } from './differences.ts';
 import { initialDisplayState } from './display-state.ts';
 import { field, type Entry } from './fields.ts';
 import { findingLines } from './findings.ts';
@@ -52,10 +53,11 @@ export function pinTexts({ requirements, tolerations, restore }: PinPlan): strin
   ];
 }
 
-function templateTexts({ plan, isTemplateDone, terms }: SetResult): string[] {
+function templateTexts(set: SetResult): string[] {
+  const { plan, isTemplateDone, terms } = set;
   const moment = terms?.onlyPrepares ? 'at the cutover' : plan?.template?.when;
   const when = isTemplateDone ? 'already changed' : `changed ${moment}`;
-  return plan?.template?.claims.map((claim) => `${changeText(claim)} (${when})`) ?? [];
+  return [...(plan?.template?.claims.map(changeText) ?? []), ...setChangeTexts(set)].map((text) => `${text} (${when})`);
 }
 
 const pinField = (plan: Plan | undefined, width: number): string[] =>
@@ -67,6 +69,7 @@ const undoesField = ({ undoes }: Plan, width: number): string[] =>
 const canRollBack = (plan: Plan): boolean =>
   plan.command !== 'rollback' &&
   (plan.pin !== undefined ||
+    plan.template?.set !== undefined ||
     plan.replicas.some(moves) ||
     volumesOf(plan).some((volume) => replacesVolume(volume) || volume.action === 'modify'));
 
@@ -141,7 +144,7 @@ const movesLines = (proposal: RunResult, { now, width }: PlanSetting): string[] 
 
 function oneSet(set: SetResult, places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
-  return paragraphs(turnLines(set, width), places, deletionTables(set, now), [
+  return paragraphs(differenceLines(set, width), turnLines(set, width), places, deletionTables(set, now), [
     ...field('Deletes', deletionTotals([set]), width),
     ...costFields([set], width),
     ...field('Template', [...templateTexts(set), ...recreation([set])], width),
@@ -158,6 +161,7 @@ function fleet(sets: SetResult[], places: string[], setting: PlanSetting): strin
   const idle = sets.filter((set) => !changes(set) && set.outcome !== 'refused').map(qualifiedSetName);
   const sections = changing.map((set) => [
     `${paint('bold', clean(qualifiedSetName(set)))}  ${clean(headlines(plansOf([set])).join('; '))}`.trimEnd(),
+    ...differenceLines(set, width),
     ...turnLines(set, width),
     ...deletionTables(set, now),
     ...field('Template', templateTexts(set), width),

@@ -10,6 +10,7 @@ import {
 } from '../../model/outcome.ts';
 import { guardedNodesOf, type ReplicaPlan, type VolumePlan, type VolumeShape } from '../../model/plan.ts';
 import type { TimeEstimate } from '../../model/time-estimate.ts';
+import { setChangeTexts } from './changes.ts';
 import { identityOf } from './run-findings.ts';
 import { allExtraBytes, totalsOf } from './totals.ts';
 
@@ -88,6 +89,7 @@ function planOf(set: SetResult): object | undefined {
       from: shape(each.from),
       to: shape(each.to),
     })),
+    otherChanges: template?.set && setChangeTexts(set),
     pin: pin && {
       restores: pin.restore !== undefined,
       requirements: pin.requirements.map(({ key, operator, values }) => ({ key, operator, values })),
@@ -150,6 +152,11 @@ function observedOf(set: SetResult): object | undefined {
 
 const detailsOf = (set?: SetResult): object => ({
   plan: set && planOf(set),
+  manifest: set?.manifest && {
+    exists: set.manifest.exists,
+    differences: set.manifest.differences.map(({ kind, name, field, from, to }) => ({ kind, name, field, from, to })),
+    leftToDeploy: set.manifest.leftToDeploy,
+  },
   window: set?.terms?.window && { startAt: set.terms.window.startAt, deadline: set.terms.window.deadline },
   openTurn: set?.openTurn && {
     replica: set.openTurn.replica,

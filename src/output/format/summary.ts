@@ -4,8 +4,9 @@ import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResul
 import { formatBytes } from '../../model/quantity.ts';
 import { formatSpan, type TimeEstimate } from '../../model/time-estimate.ts';
 import { count, listOf } from '../../model/wording.ts';
-import { finishedOf, qualifiedSetName, nameIn, placeText, subjectOf } from './changes.ts';
+import { finishedOf, qualifiedSetName, nameIn, placeText, setChangeTexts, subjectOf } from './changes.ts';
 import { paint, type Tone } from './colour.ts';
+import { differenceLines } from './differences.ts';
 import { field, fieldLabel, type Entry } from './fields.ts';
 import { findingLines, FIX_ARROW, fixLines } from './findings.ts';
 import { downNames, downTexts, leaderTexts, stateTexts, templateOutcome, volumeOutcome } from './observed.ts';
@@ -43,10 +44,9 @@ function changedTexts({ scope, sets }: RunResult): string[] {
         : [];
     }),
   );
-  const templates = sets.flatMap((set) =>
-    set.outcome === 'done' || set.absentSeconds !== undefined
-      ? (set.plan?.template?.claims.map((change) => templateOutcome(set, change)) ?? [])
-      : [],
+  const replaced = sets.filter(({ outcome, absentSeconds }) => outcome === 'done' || absentSeconds !== undefined);
+  const templates = replaced.flatMap(
+    (set) => set.plan?.template?.claims.map((change) => templateOutcome(set, change)) ?? [],
   );
   const pins = sets.flatMap(({ plan, outcome }) => (outcome === 'done' && plan?.pin ? pinTexts(plan.pin) : []));
   const tally = (texts: string[], noun: string): string[] =>
@@ -57,6 +57,10 @@ function changedTexts({ scope, sets }: RunResult): string[] {
     ...tally(
       templates.map((change) => `updated (${change})`),
       'volumeClaimTemplate',
+    ),
+    ...tally(
+      replaced.flatMap(setChangeTexts).map((change) => `updated (${change})`),
+      'StatefulSet',
     ),
     ...distinct(pins).map((text) => `the pod template ${text}`),
     ...deletionTotals(sets.filter(hasBegun)).map((total) => `deleted ${total}`),
@@ -204,7 +208,9 @@ export function summaryLines(result: RunResult, width: number): string[] {
     const advice = isDryRun
       ? field('Later', ['Not now, but once the change has been made:', ...next], width)
       : field('Next', next, width);
-    return paragraphs(findings, [...headline(result, width), ...run, ...advice]);
+    // A plan that is refused is not shown, so this is the only place for the differences.
+    const refused = sets.filter(({ outcome }) => outcome === 'refused').flatMap((set) => differenceLines(set, width));
+    return paragraphs(refused, findings, [...headline(result, width), ...run, ...advice]);
   }
   const speaker = clean(failure.saidBy ?? 'cluster');
   const parts = [

@@ -1,13 +1,18 @@
 import { gunzipSync } from 'node:zlib';
-import { CORE_SCHEMA, load, mergeTag } from 'js-yaml';
+import { load } from 'js-yaml';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { SECRETS, STATEFULSETS } from '../../kube/kinds.ts';
+import { queryPath, type Page } from '../../kube/list.ts';
 import { unlessForbidden } from '../../kube/read.ts';
+import { inParallel } from '../../model/concurrency.ts';
 import { isRecord, listAt, valueAt } from '../../model/json.ts';
+import { setKey } from '../../model/marks.ts';
 import { parseShape } from '../../model/object-schemas.ts';
-import type { StatefulSet } from '../../model/objects.ts';
+import type { KubeObject, Secret, StatefulSet } from '../../model/objects.ts';
+import { KUBECTL_YAML } from '../../model/yaml.ts';
 import type { HelmSource } from '../plan/owners/detect.ts';
 import { renderedAs, type Release, type Rendered } from '../plan/owners/helm/release.ts';
+import { rejectedIn, type Rejection } from '../plan/owners/rejection.ts';
 
 const MAX_RELEASE_BYTES = 64 * 1024 * 1024;
 const RELEASE_NAME = /^[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?$/;
@@ -30,16 +35,22 @@ function statefulSetsIn(manifest: string): Rendered[] {
     .split(/^---.*$/m)
     .filter((text) => /^"?kind"?: *["']?StatefulSet\b/m.test(text))
     .flatMap((text) => {
-      // Helm lets a chart repeat a key, and `json` does the same.
-      const object = load(text, { json: true, schema: CORE_SCHEMA.withTags(mergeTag) });
-      const set = parseShape('StatefulSet', object).data as StatefulSet | undefined;
+      const set = parseShape('StatefulSet', load(text, KUBECTL_YAML)).data as StatefulSet | undefined;
       return set ? { set, file: /^# Source: [^/]+\/(.*)$/m.exec(text)?.[1] ?? '' } : [];
     });
 }
 
-function unpack({ name, namespace }: HelmSource, packed: string | undefined): Release {
-  const json = gunzipSync(fromBase64(fromBase64(packed).toString()), { maxOutputLength: MAX_RELEASE_BYTES });
-  const { chart, config, manifest } = JSON.parse(json.toString()) as Record<string, unknown>;
+function recordIn({ data }: Secret): Record<string, unknown> {
+  const json = gunzipSync(fromBase64(fromBase64(data?.release).toString()), { maxOutputLength: MAX_RELEASE_BYTES });
+  return JSON.parse(json.toString()) as Record<string, unknown>;
+}
+
+const versionOf = ({ metadata }: KubeObject): number => Number(metadata.labels?.version);
+const newestFirst = <T extends KubeObject>(secrets: T[]): T[] =>
+  secrets.toSorted((a, b) => versionOf(b) - versionOf(a));
+
+function unpack({ name, namespace }: HelmSource, secret: Secret): Release {
+  const { chart, config, manifest } = recordIn(secret);
   return {
     name,
     namespace,
@@ -75,9 +86,55 @@ export async function readRelease(cluster: Cluster, source: HelmSource): Promise
   try {
     const labelSelector = `owner=helm,status=deployed,name=${source.name}`;
     const secrets = await cluster.list(SECRETS, { namespace: source.namespace, labelSelector });
-    const [latest] = secrets.sort((a, b) => Number(b.metadata.labels?.version) - Number(a.metadata.labels?.version));
-    return latest && (await withLiveSets(cluster, unpack(source, latest.data?.release)));
+    const [latest] = newestFirst(secrets);
+    return latest && (await withLiveSets(cluster, unpack(source, latest)));
   } catch (error) {
     return isApiError(error, 403) ? 'forbidden' : undefined;
   }
+}
+
+export type FailedUpgrade = Rejection & { version: number };
+
+/** `revisions` are those of one release. An upgrade with `--atomic` is followed by its rollback. */
+async function readFailedUpgrade(cluster: Cluster, revisions: KubeObject[]): Promise<FailedUpgrade | undefined> {
+  const latest = newestFirst(revisions);
+  const position = latest.findIndex(({ metadata }) => metadata.labels?.status === 'failed');
+  const failed = latest[position];
+  if (!failed || versionOf(latest[0] ?? failed) > versionOf(failed) + 1) return undefined;
+  const { namespace, labels, creationTimestamp } = failed.metadata;
+  const labelSelector = `owner=helm,name=${labels?.name},version in (${versionOf(failed)},${versionOf(failed) + 1})`;
+  const secrets = newestFirst(await cluster.list(SECRETS, { namespace, labelSelector })).reverse();
+  try {
+    const [error = '', next] = secrets.map((secret) => textAt(recordIn(secret), 'info', 'description') ?? '');
+    if (next !== undefined && !next.startsWith('Rollback')) return undefined;
+    return { objects: rejectedIn(error), at: creationTimestamp, version: versionOf(failed) };
+  } catch {
+    // It is not in Helm's format.
+    return undefined;
+  }
+}
+
+/**
+ * Of these releases, those whose last upgrade failed, by `namespace/name`. A release can be megabytes, so all others
+ * are read only as metadata.
+ */
+export async function readFailedUpgrades(
+  cluster: Cluster,
+  sources: HelmSource[],
+  namespace: string | undefined,
+): Promise<Map<string, FailedUpgrade | undefined>> {
+  const path = queryPath(SECRETS, { namespace, labelSelector: 'owner=helm,status in (deployed,failed)' }, {});
+  const accept = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+  const { items } = await cluster.request<Page<KubeObject>>('GET', path, { accept });
+  const byRelease = Map.groupBy(items ?? [], ({ metadata }) =>
+    setKey(metadata.namespace ?? '', metadata.labels?.name ?? ''),
+  );
+  const keys = [...new Set(sources.map((source) => setKey(source.namespace, source.name)))];
+  return new Map(
+    await inParallel(
+      keys,
+      4,
+      async (key) => [key, await readFailedUpgrade(cluster, byRelease.get(key) ?? [])] as const,
+    ),
+  );
 }

@@ -41,7 +41,7 @@ async function kindAt(cluster: Cluster, apiVersion: string, kind: string): Promi
   return found && { apiVersion, kind, plural: found.name, scope: found.namespaced ? 'namespace' : 'cluster' };
 }
 
-async function kindIn(cluster: Cluster, group: string, kind: string): Promise<Kind<CustomObject> | undefined> {
+export async function kindIn(cluster: Cluster, group: string, kind: string): Promise<Kind<CustomObject> | undefined> {
   const served = await discover<{ versions: { groupVersion: string }[] }>(cluster, `/apis/${group}`);
   for (const { groupVersion } of served?.versions ?? []) {
     const found = await kindAt(cluster, groupVersion, kind);

@@ -11,7 +11,10 @@ export async function inspectNamedClaims(cluster: Cluster, snapshot: ClusterStat
   for (const volume of volumesOf(plan)) {
     const claim =
       volume.action !== 'keep' && plan.namedClaims?.includes(volume.claim) && claimIn(snapshot, volume.claim);
-    if (claim) judgements.push(checkNamedClaim(snapshot.address, volume, claim, await readDeployer(cluster, claim)));
+    if (claim)
+      judgements.push(
+        checkNamedClaim(snapshot.address, volume, claim, await readDeployer(cluster, claim), plan.command === 'apply'),
+      );
   }
   return { findings: judgements.flatMap(({ findings }) => findings), next: judgements.flatMap(({ next }) => next) };
 }

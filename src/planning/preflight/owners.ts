@@ -14,7 +14,7 @@ import { pausedByOthersAmong, readDeployment, runningPodsOf, switchOf, type Paus
 import { storageFieldsOf } from '../plan/owners/change.ts';
 import { checkOperator, type Pause } from '../plan/owners/check-operator.ts';
 import { checkPause } from '../plan/owners/check-pause.ts';
-import { checkSource } from '../plan/owners/check-source.ts';
+import { checkDeploy, checkSource } from '../plan/owners/check-source.ts';
 import { describeWriter, checkWriter, operatorWriterOf } from '../plan/owners/check-writer.ts';
 import { describeSource, helmSourceOf, resourceRefOf } from '../plan/owners/detect.ts';
 import { stopHealingCommand, syncModeOf } from '../plan/owners/gitops.ts';
@@ -111,6 +111,7 @@ async function inspectUnowned(cluster: Cluster, intent: RunIntent, requests: Pau
   // An operator copies its resource's labels to the StatefulSet, so Helm or Argo CD labels mean nothing if there is one.
   const writer = operatorWriterOf(intent.set);
   if (writer) return checkWriter(intent, writer, pauseOf(requests));
+  if (intent.isFromManifest) return checkDeploy(intent, await readDeployer(cluster, intent.set));
   if (!editsSet(intent)) return EMPTY_OWNER_REVIEW;
   const helm = helmSourceOf(intent.set);
   const [deployer, release] = await Promise.all([
@@ -139,7 +140,10 @@ export async function inspectOwners(
     address,
     set,
     changes: plan.template?.claims ?? [],
+    setChange: plan.template?.set,
+    restartsOnNewSet: plan.template?.when === 'first' && plan.replicas.some(needsTurn),
     pin: plan.pin,
+    isFromManifest: plan.command === 'apply',
     replacesVolumes: volumesOf(plan).some(replacesVolume),
     restarts: plan.replicas.some(needsTurn),
     shrinksClaims: volumesOf(plan).some((volume) => shrinksBelowSource(set, volume)),

@@ -184,6 +184,15 @@ export const leftoverClaims: FindingRule = (subject) => {
   ];
 };
 
+export const claimsOfRemovedTemplates: FindingRule = (subject) => {
+  const inUse = existingClaimsOf(subject.replicas).map(({ claim }) => claim);
+  const claims = subject.keptClaims.filter((claim) => !inUse.includes(claim));
+  if (claims.length === 0 || !subject.exists || subject.status.operation) return [];
+  const size = formatSize(claims.reduce((sum, claim) => sum + requestOf(claim), 0n));
+  const message = `${listOf(claims.map(nameOf))} (${size}) ${verb(claims, 'is', 'are')} kept from a volumeClaimTemplate that was removed.`;
+  return [finding('kept-claims', 'info', message, 'If you no longer need that data:', subject.plugin('cleanup'))];
+};
+
 export const nothingPersistent: FindingRule = (subject) => {
   const volumes = replicasInScale(subject).flatMap(({ pod }) => pod?.spec.volumes ?? []);
   const names = [...new Set(volumes.filter(staysBehind).map(({ name }) => name))];

@@ -7,6 +7,7 @@ import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
 import { readCrashLogs } from './gather/crash-logs.ts';
+import { readFailedDeploys } from './gather/failed-deploys.ts';
 import { gatherMany } from './gather/many.ts';
 import { gatherOne } from './gather/one.ts';
 import { readMoverLogs, readRuns, readWatchdogs } from './gather/operations.ts';
@@ -57,6 +58,7 @@ async function gather(cluster: Cluster, scope: Scope, usageOf: UsageSource): Pro
     readCrashLogs(cluster, survey, groups),
     readWatchdogs(cluster, survey),
     readReleases(cluster, survey, groups),
+    readFailedDeploys(cluster, survey, groups),
   ]);
   return survey;
 }

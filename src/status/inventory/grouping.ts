@@ -31,6 +31,8 @@ export interface SetObjects {
   entry?: JournalEntry;
   lease?: Lease;
   kept: Volume[];
+  /** The PVCs of volumeClaimTemplates that `apply` has removed. */
+  keptClaims: Claim[];
   keptSnapshots: VolumeSnapshot[];
   /** Temporary ones, taken to move a volume. */
   snapshots: VolumeSnapshot[];
@@ -111,6 +113,10 @@ export function groupBySet(survey: Survey): SetObjects[] {
   const entries = new Map(survey.journals.map((entry) => [setKey(entry.namespace, entry.name), entry]));
   const leases = byKey(survey.leases);
   const kept = Map.groupBy(survey.volumes.filter(isKept), ({ metadata }) => metadata.annotations?.[OWNER] ?? '');
+  const keptClaims = Map.groupBy(
+    survey.claims.filter(({ metadata }) => metadata.labels?.[KEPT_LABEL]),
+    ({ metadata }) => metadata.annotations?.[OWNER] ?? '',
+  );
   const [movers, staging] = [bySetLabel(survey.pods), bySetLabel(survey.claims)];
   const keptSnapshots = Map.groupBy(survey.snapshots, (snapshot) => backupOwnerOf(snapshot) ?? '');
   const snapshots = bySetLabel(survey.snapshots);
@@ -150,6 +156,7 @@ export function groupBySet(survey: Survey): SetObjects[] {
       entry,
       lease: entry && leases.get(`${namespace}/${journalName(name)}`),
       kept: kept.get(key) ?? [],
+      keptClaims: keptClaims.get(key) ?? [],
       keptSnapshots: keptSnapshots.get(key) ?? [],
       snapshots: snapshots.get(key) ?? [],
       movers: movers.get(key) ?? [],

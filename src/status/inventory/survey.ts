@@ -12,6 +12,7 @@ import type {
 } from '../../model/objects.ts';
 import { matchesRequirements } from '../../model/selectors.ts';
 import type { Release } from '../../planning/plan/owners/helm/release.ts';
+import type { FailedDeploy } from './gather/failed-deploys.ts';
 
 /** Which StatefulSets to report on. With no namespace, all of them. */
 export interface Scope {
@@ -83,6 +84,8 @@ export interface Survey extends Topology {
   skippedFiles: string[];
   /** Helm's, by `namespace/statefulset`. */
   releases: Map<string, Release | 'forbidden'>;
+  /** By `namespace/statefulset`. */
+  failedDeploys: Map<string, FailedDeploy>;
   /** What couldn't be read, and why. Nothing may be concluded from its absence. */
   unread: Map<SurveyedKind, string>;
 }
@@ -111,6 +114,7 @@ export const emptySurvey = (source: Survey['source'], scope: Scope, now: number)
   moverLogs: new Map(),
   skippedFiles: [],
   releases: new Map(),
+  failedDeploys: new Map(),
   unread: new Map(),
 });
 

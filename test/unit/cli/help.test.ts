@@ -41,7 +41,7 @@ test.each([
 
 test.each([
   ['rename db', /^The commands are: status, .*, cleanup\.$/],
-  ['migrate db --from-class slow', /^To list its flags:/],
+  ['migrate db --old-class slow', /^To list its flags:/],
 ])('%s gets no guess', (line, fix) => {
   expect(() => parse(line.split(' '))).toThrow(
     expect.objectContaining({ details: { fix: expect.stringMatching(fix) } }),

@@ -499,6 +499,33 @@ const SCENARIOS = [
     'list Secrets',
   ],
   [
+    'helm upgrade has failed, and may only lack our migration',
+    (s) => {
+      addJournal(s, {});
+      const done = migration('done');
+      s.journals[0].journal.history.push({ ...done, plan: { ...done.plan, template: { claims: [] } } });
+      const release = { name: 'shop', namespace: 'prod' };
+      const [source, revision] = [
+        { tool: 'helm', ...release },
+        { ...release, version: 7 },
+      ];
+      s.failedDeploys.set('prod/db', { objects: ['StatefulSet db'], source, revision });
+    },
+    'warning deploy-failed',
+    'The last upgrade of Helm release shop failed',
+    /lacks the migrate .*\nhelm get manifest shop --revision 7 -n prod \| kubectl sts-storage apply -f - -n prod$/,
+  ],
+  [
+    'a volumeClaimTemplate has been removed',
+    (s) => {
+      const marks = { labels: { 'sts-storage/kept': 'prod' }, annotations: { 'sts-storage/owner': 'prod/db' } };
+      s.claims.push({ ...s.claims[0], metadata: { name: 'wal-db-0', namespace: 'prod', ...marks } });
+    },
+    'info kept-claims',
+    'wal-db-0 (10Gi) is kept',
+    '\nkubectl sts-storage cleanup db -n prod',
+  ],
+  [
     'a kubelet is silent',
     (s) => s.usageGaps.set('a1', 'no answer'),
     'info usage-unknown',

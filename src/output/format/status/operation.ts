@@ -77,12 +77,12 @@ export function downtimeOf({ downtimeSeconds, addedDowntimeSeconds }: TurnStatus
 }
 
 function changeLines(
-  { changes, window }: Pick<OperationStatus, 'changes' | 'window'>,
+  { changes, otherChanges = [], window }: Pick<OperationStatus, 'changes' | 'otherChanges' | 'window'>,
   moves: string[],
   width: number,
 ): string[] {
   return [
-    ...field('Change', [...distinct(changes.map(changeText)), ...moves], width),
+    ...field('Change', [...distinct(changes.map(changeText)), ...otherChanges, ...moves], width),
     ...field('Window', window ? [windowText(window)] : [], width),
   ];
 }

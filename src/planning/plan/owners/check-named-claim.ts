@@ -44,12 +44,18 @@ const choosesItsVolume = ({ metadata, spec }: Claim): boolean =>
   !metadata.annotations?.['pv.kubernetes.io/bound-by-controller'];
 
 /** Checks a PVC that is mounted by name. It is deployed from its own manifest, and not from a volumeClaimTemplate. */
-export function checkNamedClaim(address: Address, volume: VolumePlan, claim: Claim, deployer?: Deployer): OwnerReview {
+export function checkNamedClaim(
+  address: Address,
+  volume: VolumePlan,
+  claim: Claim,
+  deployer?: Deployer,
+  isFromManifest = false,
+): OwnerReview {
   const { name } = claim.metadata;
   const change = { ...volume, template: name };
   const isReplaced = replacesVolume(volume);
   const edits = [
-    changedFields(change).length > 0 && `put ${describeChanges([change])}`,
+    !isFromManifest && changedFields(change).length > 0 && `put ${describeChanges([change])}`,
     isReplaced && choosesItsVolume(claim) && 'leave out any volumeName, selector or dataSource',
   ].filter(Boolean);
   const owner = resourceRefOf(claim);

@@ -1,10 +1,14 @@
 import { explainingAccept, notice, refusal, warning, type Finding } from '../../../model/finding.ts';
+import { valueAt } from '../../../model/json.ts';
 import type { CustomObject } from '../../../model/objects.ts';
+import { listOf } from '../../../model/wording.ts';
 import { withChanges } from './change.ts';
+import { argoCommand, deployStep } from './deploy-commands.ts';
 import { describeSource, resourceRefOf, type Source } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
 import { upgradeFor, valuesAdvice, type Upgrade } from './helm/advice.ts';
 import { upgradeStep } from './helm/next-step.ts';
+import { rejectionBlocking } from './rejection.ts';
 import { changesTowards, renderedAs, type Release } from './helm/release.ts';
 import {
   claimsOnlyNote,
@@ -26,6 +30,8 @@ export interface Deployer {
   /** The Helm release, whether Flux or a user installed it. */
   release?: Release;
 }
+
+const replacesSet = ({ changes, setChange }: RunIntent): boolean => editsSet({ changes, setChange });
 
 function checkSync(intent: RunIntent, { source, syncer, unreadable }: Deployer): Finding[] {
   const who = describeSource(source);
@@ -63,7 +69,7 @@ function checkSync(intent: RunIntent, { source, syncer, unreadable }: Deployer):
         ),
       ];
     case 'if-missing':
-      if (intent.changes.length === 0) return [];
+      if (!replacesSet(intent)) return [];
       return [
         warning(
           'gitops-sync',
@@ -81,7 +87,7 @@ function checkSync(intent: RunIntent, { source, syncer, unreadable }: Deployer):
  */
 function upgradeOf(intent: RunIntent, release: Release | undefined): Upgrade | 'none' | 'unknown' {
   const rendered = release && renderedAs(release, intent.set);
-  if (!rendered) return 'unknown';
+  if (!rendered || intent.setChange) return 'unknown';
   const changes = changesTowards(rendered, withChanges(intent.set, intent.changes));
   if (!editsSet({ ...intent, changes })) return 'none';
   const own = { wanted: describeIntent({ ...intent, changes }), isPinned: intent.pin !== undefined };
@@ -89,7 +95,7 @@ function upgradeOf(intent: RunIntent, release: Release | undefined): Upgrade | '
 }
 
 function nextStep(intent: RunIntent, { source, release }: Deployer): NextStep | undefined {
-  const otherwise = intent.changes.length > 0 ? 'fails' : 'may undo the node affinity from --pin and restart the pods';
+  const otherwise = replacesSet(intent) ? 'fails' : 'may undo the node affinity from --pin and restart the pods';
   const [who, wanted] = [describeSource(source), describeIntent(intent)];
   if (source.tool === 'kubectl') {
     return { why: `Put ${wanted} in the StatefulSet's manifest. Until then, kubectl apply ${otherwise}.` };
@@ -120,3 +126,39 @@ export function checkSource(intent: RunIntent, deployer: Deployer | undefined): 
       : [notice('source-outdated', `${intent.set.metadata.name} is deployed by ${describeSource(source)}.`, fix)];
   return { findings, next: [next] };
 }
+
+/** A sync succeeds as soon as the StatefulSet has been replaced, and puts its update strategy back. */
+function checkEarlySync(intent: RunIntent, source: Source, syncer: CustomObject): Finding | undefined {
+  // Argo CD doesn't sync a revision again once it has given up, even with self-heal.
+  const retries =
+    source.tool === 'argo'
+      ? valueAt(syncer, ['status', 'operationState', 'phase']) === 'Running'
+      : syncModeOf(syncer, intent.set) !== 'manual';
+  if (!intent.restartsOnNewSet || !retries) return undefined;
+  return warning(
+    'gitops-sync',
+    `${describeSource(source)} may sync as soon as ${intent.set.metadata.name} has been replaced. Kubernetes then restarts the pods in a normal rollout, without this plan's order, health checks or change window.`,
+    `To rule that out, stop it first:\n${source.tool === 'argo' ? argoCommand(source, 'terminate-op') : stopHealingCommand(intent.address, syncer)}`,
+  );
+}
+
+function checkSyncOfManifest(intent: RunIntent, deployer: Deployer): Finding[] {
+  const { source, syncer } = deployer;
+  if ((source.tool !== 'argo' && source.tool !== 'flux') || !editsSet(intent)) return [];
+  const rejection = syncer && rejectionBlocking(syncer, intent.set);
+  if (!rejection) {
+    const commitFirst = 'Commit these manifests first, and run this again once their sync has failed. Otherwise:';
+    return checkSync(intent, deployer).map((finding) =>
+      finding.id === 'gitops-self-heal' ? { ...finding, fix: `${commitFirst} ${finding.fix}` } : finding,
+    );
+  }
+  const message = `${describeSource(source)} has failed on the immutable fields of ${listOf(rejection.objects)}, so it won't put the old StatefulSet back.`;
+  const fix = 'Make sure that these manifests come from its source, and merge nothing there until this run ends.';
+  return [checkEarlySync(intent, source, syncer) ?? notice('gitops-sync', message, fix)];
+}
+
+/** For `apply`: the change comes from the StatefulSet's own manifest, so its source needs no edit. */
+export const checkDeploy = (intent: RunIntent, deployer: Deployer | undefined): OwnerReview => ({
+  findings: deployer ? checkSyncOfManifest(intent, deployer) : [],
+  next: [deployStep(intent.address, deployer?.source)],
+});

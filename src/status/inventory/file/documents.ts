@@ -1,5 +1,6 @@
-import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
+import { loadAll, YAMLException } from 'js-yaml';
 import { messageOf } from '../../../model/problem.ts';
+import { PLAIN_YAML, type YamlDialect } from '../../../model/yaml.ts';
 import { badFile, DUMP_COMMAND, LIMITS, overLimit, SAVE_AGAIN } from './limits.ts';
 import { lineOfPath, type Path } from './lines.ts';
 
@@ -42,18 +43,19 @@ function jsonParts(text: string, file: string): Part[] | undefined {
   return depth === 0 ? parts : [...parts, { start, end: text.length }];
 }
 
-/** kubectl prints no `---`, so where `>>` joined two outputs there is only a second `apiVersion`. */
+/** kubectl prints no `---`, so where `>>` joined two outputs there is only a second `apiVersion` or `kind`. */
 function yamlParts(text: string): Part[] {
   const starts = [0];
-  let previous = '';
-  for (const { 0: mark, index } of text.matchAll(/^(apiVersion:|---)/gm)) {
-    if (mark === 'apiVersion:' && previous === mark) starts.push(index);
-    previous = mark;
+  const seen = new Set<string>();
+  for (const { 0: mark, index } of text.matchAll(/^(apiVersion:|kind:|---)/gm)) {
+    if (seen.has(mark)) starts.push(index);
+    if (seen.has(mark) || mark === '---') seen.clear();
+    if (mark !== '---') seen.add(mark);
   }
   return starts.map((start, index) => ({ start, end: starts[index + 1] ?? text.length }));
 }
 
-function parsePart(source: string): unknown[] {
+function parsePart(source: string, dialect: YamlDialect): unknown[] {
   if (/^\s*[{[]/.test(source)) {
     try {
       return [JSON.parse(source)];
@@ -62,7 +64,7 @@ function parsePart(source: string): unknown[] {
     }
   }
   return loadAll(source, {
-    schema: CORE_SCHEMA.withTags(mergeTag),
+    ...dialect,
     maxDepth: LIMITS.depth,
     maxTotalMergeKeys: LIMITS.aliasedValues,
   });
@@ -97,7 +99,7 @@ function expander(file: string): (value: unknown) => unknown {
   return (value) => expand(value, 1);
 }
 
-export function parseDocuments(text: string, file: string): FileDocument[] {
+export function parseDocuments(text: string, file: string, dialect = PLAIN_YAML): FileDocument[] {
   requireFewEntries(text, file);
   const expand = expander(file);
   return (jsonParts(text, file) ?? yamlParts(text)).flatMap(({ start, end }) => {
@@ -105,7 +107,7 @@ export function parseDocuments(text: string, file: string): FileDocument[] {
     const linesBefore = (): number => text.slice(0, start).split('\n').length - 1;
     let values: unknown[];
     try {
-      values = parsePart(source);
+      values = parsePart(source, dialect);
     } catch (error) {
       if (text.includes('\0')) {
         throw badFile(`${file} is not text.`, 'If it is compressed, unpack it. Otherwise save it as UTF-8.');

@@ -1,3 +1,4 @@
+import type { util } from 'zod/mini';
 import { valueAt } from '../../../model/json.ts';
 import { isKnownKind, parseShape, type KnownKind } from '../../../model/object-schemas.ts';
 import type { KubeObject } from '../../../model/objects.ts';
@@ -36,14 +37,20 @@ export interface Contents {
   unsupported: string[];
 }
 
-/** The objects that `status` reads, checked, from lists at any depth. Other kinds are skipped. */
-export function objectsIn(documents: FileDocument[], file: string): Contents {
-  const { objects, unsupported }: Contents = { objects: [], unsupported: [] };
+/** An object in a file, which nothing has validated yet. */
+export interface FoundObject {
+  kind: string;
+  value: Record<string, unknown>;
+  /** Such as `db.yaml, line 12`. */
+  at(...path: Path): string;
+}
 
-  function visit(document: FileDocument, value: unknown, path: Path, listedKind?: string): void {
+/** Every object, from lists at any depth. */
+export function* eachObjectIn(documents: FileDocument[], file: string): Generator<FoundObject> {
+  function* visit(document: FileDocument, value: unknown, path: Path, listedKind?: string): Generator<FoundObject> {
     if (value === null || value === undefined) return;
     if (Array.isArray(value)) {
-      value.forEach((item, index) => visit(document, item, [...path, index], listedKind));
+      for (const [index, item] of value.entries()) yield* visit(document, item, [...path, index], listedKind);
       return;
     }
     const at = (...more: Path): string => `${file}, line ${document.lineOf([...path, ...more])}`;
@@ -53,23 +60,39 @@ export function objectsIn(documents: FileDocument[], file: string): Contents {
       const cause = isRecord(value) && 'items' in value ? 'this list has no kind, so the file may be cut short' : '';
       throw badFile(`${at()}: ${cause || 'this is not a Kubernetes object, as it has no kind'}.`, SAVE_AGAIN);
     }
-    if (kind.endsWith('List')) {
-      visit(document, value.items, [...path, 'items'], kind.slice(0, -'List'.length));
-    } else if (isKnownKind(kind) && isInGroup(kind, value.apiVersion)) {
-      const { data, error } = parseShape(kind, value);
-      const [issue] = error?.issues ?? [];
-      if (issue) {
-        const expected = issue.code === 'invalid_type' ? `expected ${issue.expected}` : issue.message;
-        const fault = issue.input === undefined ? 'is missing' : `is wrong: ${expected}`;
-        throw badFile(`${at(...issue.path)}: ${pathText(issue.path)} of this ${kind} ${fault}.`);
-      }
-      objects.push({ ...(data as KubeObject), kind });
-    } else if (kind === 'StatefulSet' && String(value.apiVersion).startsWith('apps.kruise.io/')) {
-      const name = valueAt(value, ['metadata', 'name']);
-      if (typeof name === 'string') unsupported.push(name);
-    }
+    if (kind.endsWith('List')) yield* visit(document, value.items, [...path, 'items'], kind.slice(0, -'List'.length));
+    else yield { kind, value, at };
   }
+  for (const document of documents) yield* visit(document, document.value, []);
+}
 
-  for (const document of documents) visit(document, document.value, []);
+export const isOfKind = ({ kind, value }: FoundObject, wanted: KnownKind): boolean =>
+  kind === wanted && isInGroup(wanted, value.apiVersion);
+
+/** The name of an OpenKruise StatefulSet. Undefined for any other object. */
+export function kruiseNameOf({ kind, value }: FoundObject): string | undefined {
+  const name = valueAt(value, ['metadata', 'name']);
+  const isKruise = kind === 'StatefulSet' && String(value.apiVersion).startsWith('apps.kruise.io/');
+  return isKruise && typeof name === 'string' ? name : undefined;
+}
+
+/** What a schema made of the object. Throws its first complaint, with the line. */
+export function validated<T>({ kind, at }: FoundObject, { data, error }: util.SafeParseResult<T>): T {
+  const [issue] = error?.issues ?? [];
+  if (!issue) return data as T;
+  const expected = issue.code === 'invalid_type' ? `expected ${issue.expected}` : issue.message;
+  const fault = issue.input === undefined ? 'is missing' : `is wrong: ${expected}`;
+  throw badFile(`${at(...issue.path)}: ${pathText(issue.path)} of this ${kind} ${fault}.`);
+}
+
+/** The objects that `status` reads, checked. Other kinds are skipped. */
+export function objectsIn(documents: FileDocument[], file: string): Contents {
+  const { objects, unsupported }: Contents = { objects: [], unsupported: [] };
+  for (const found of eachObjectIn(documents, file)) {
+    const { kind, value } = found;
+    if (isKnownKind(kind) && isOfKind(found, kind)) {
+      objects.push({ ...(validated(found, parseShape(kind, value)) as KubeObject), kind });
+    } else unsupported.push(...[kruiseNameOf(found) ?? []].flat());
+  }
   return { objects, unsupported };
 }

@@ -32,24 +32,25 @@ function setFlag({ path, value = '' }: Setting): string[] {
   return [flag, `${key}=${escaped(value, /[\\,{]/g)}`];
 }
 
-/**
- * A `helm upgrade` command. It names the deployed chart version, since Helm would otherwise use the newest. Undefined
- * for a value in a list, because `--set` would replace the whole list, and with --cluster, which Helm has no flag for.
- */
-export function upgradeCommand(
-  { connectionFlags }: Address,
-  release: ReleaseName,
-  settings: Setting[],
-): string | undefined {
-  if (settings.some(({ path }) => path.some((key) => typeof key === 'number'))) return undefined;
+/** Undefined with --cluster, which Helm has no flag for. */
+export function helmCommand({ namespace, connectionFlags }: Address, ...words: string[]): string | undefined {
   if (connectionFlags.includes('--cluster')) return undefined;
   const connection = connectionFlags.flatMap((word, index) => {
     const flag = CONNECTION_FLAGS.get(word);
     if (word === '--insecure-skip-tls-verify') return '--kube-insecure-skip-tls-verify';
     return flag ? [flag, connectionFlags[index + 1] ?? ''] : [];
   });
+  return ['helm', ...words, '-n', namespace, ...connection].map(shellWord).join(' ');
+}
+
+/**
+ * A `helm upgrade` command. It names the deployed chart version, since Helm would otherwise use the newest. Undefined
+ * for a value in a list, because `--set` would replace the whole list.
+ */
+export function upgradeCommand(address: Address, release: ReleaseName, settings: Setting[]): string | undefined {
+  if (settings.some(({ path }) => path.some((key) => typeof key === 'number'))) return undefined;
   const { name, namespace, chart } = release;
   const version = chart.version ? ['--version', chart.version] : [];
-  const words = ['helm', 'upgrade', name, chartPlaceholder(release), ...version, '--reuse-values'];
-  return [...words, ...settings.flatMap(setFlag), '-n', namespace, ...connection].map(shellWord).join(' ');
+  const flags = [...version, '--reuse-values', ...settings.flatMap(setFlag)];
+  return helmCommand({ ...address, namespace }, 'upgrade', name, chartPlaceholder(release), ...flags);
 }
