@@ -107,7 +107,10 @@ const CHECKS = {
     'never',
     'The update strategy is neither RollingUpdate nor OnDelete, so the controller may restart several pods at once.',
   ],
-  'rebuild-peers': ['never', 'A rebuild needs at least three replicas, all Ready but one whose disk is lost.'],
+  'rebuild-peers': [
+    'never',
+    'A rebuild needs at least three replicas, all Ready but one whose disk is lost, or the only one to be rebuilt.',
+  ],
   'ready-means-synced': [
     'accept',
     'A rebuild has no `--gate`, and no profile that can tell when a replica has its data back.',
