@@ -28,15 +28,16 @@ import { templateShapeOf } from './template.ts';
 import { sameShape, withAccessMode } from './volumes.ts';
 
 /** Whether the pod template has a DNS name under this Service, such as a peer's address in an argument. */
-export const refersToService = ({ spec }: StatefulSet, service: string | undefined): boolean =>
-  !!service &&
-  containersOf(spec.template.spec)
-    .flatMap(({ command = [], args = [], env = [] }) => [...command, ...args, ...env.map(({ value = '' }) => value)])
-    .some(
-      (text) =>
-        text === service ||
-        text.split(/[^\w.-]+/).some((word) => word.split('.').includes(service) && word !== service),
-    );
+export function refersToService({ metadata, spec }: StatefulSet, service: string | undefined): boolean {
+  if (!service || !/^[a-z0-9-]+$/.test(service)) return false;
+  // `POD.SERVICE` or `SERVICE.NAMESPACE`, where the other part may be a variable.
+  const dnsName = new RegExp(`[\\w)}]\\.${service}(?![\\w-])|(?<![\\w/-])${service}\\.(${metadata.namespace}\\b|\\$)`);
+  return containersOf(spec.template.spec).some(
+    ({ command = [], args = [], env = [] }) =>
+      [...command, ...args].some((text) => dnsName.test(text)) ||
+      env.some(({ name, value = '' }) => dnsName.test(value) || (value === service && /SERVICE|SVC/i.test(name))),
+  );
+}
 
 /**
  * A pod gets its DNS name from `serviceName` when it is created. If its containers use names under its present Service,

@@ -11,19 +11,21 @@ import { claimNames, claimsWhere, willBeSkipped } from './subject.ts';
 export const claimNotBound: Check = {
   id: 'claim-not-bound',
   judge(subject) {
-    const renamed = Object.values(subject.plan.template?.set?.renames ?? {});
     const unbound = claimsWhere(subject, (volume) => volume.action === 'keep' && volume.reason !== undefined).filter(
-      // A PVC with a new name is Pending until its replica's turn.
-      ({ claim, plan }) => claim.status?.phase !== 'Bound' && !renamed.includes(plan.template),
+      ({ claim }) => claim.status?.phase !== 'Bound',
     );
-    if (unbound.length === 0) return [];
-    return [
-      {
-        severity: 'warning',
-        message: `These PVCs are not bound to a PV, and are left unchanged: ${listOf(claimNames(unbound))}.`,
-        fix: 'A Pending PVC holds no data. Once the volumeClaimTemplate has changed, delete the PVC and its pod, and the StatefulSet creates them again.',
-      },
-    ];
+    const renamed = Object.values(subject.plan.template?.set?.renames ?? {});
+    const byNaming = Map.groupBy(
+      unbound.filter(({ plan }) => !renamed.includes(plan.template)),
+      ({ claim }) => !!claim.spec.volumeName,
+    );
+    return [...byNaming].map(([namesVolume, claims]) => ({
+      severity: 'warning',
+      message: `These PVCs are not bound to a PV, and are left unchanged: ${listOf(claimNames(claims))}.`,
+      fix: namesVolume
+        ? "Each waits for the PV that it names. Don't delete it, or its replica gets an empty volume. If a rename is unfinished, finish that first."
+        : 'A Pending PVC holds no data. Once the volumeClaimTemplate has changed, delete the PVC and its pod, and the StatefulSet creates them again.',
+    }));
   },
 };
 
