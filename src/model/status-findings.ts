@@ -41,6 +41,7 @@ const SUMMARIES = {
   'guard-left':
     'Nodes still have the annotation that stops autoscalers from removing them, from an operation that is no longer in the journal.',
   'pin-left': 'The update strategy is still OnDelete, from a `--pin` that is no longer in the journal.',
+  'apply-left': 'The update strategy is still OnDelete, from an `apply` that ended before every pod had restarted.',
   'hold-left': "A pod still has the plugin's finalizer, so it can't be replaced.",
   'temporary-left': 'Mover pods, staging PVCs or snapshots belong to no operation.',
   'not-readable': 'You may not read some kinds, so the report is partial.',

@@ -119,6 +119,8 @@ test('an abandoned run that adds a template is finished by the next, which a run
 
   const abandoned = await succeeds(world, 'abandon db --yes');
   expect(JSON.stringify(abandoned.json)).toContain('stays OnDelete, since db-1');
+  const status = (await world.run('status db')).output;
+  expect([status.includes('[apply-left]'), status.includes('[claim-unbound]')], status).toEqual([true, false]);
   await detach(world, `apply -f ${file} ${AGREED}`);
   await ends(world, 0);
 

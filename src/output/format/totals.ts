@@ -1,6 +1,8 @@
 import type { SetResult } from '../../model/outcome.ts';
-import { getsFreshVolume, isCreatedInOutage, type VolumePlan } from '../../model/plan.ts';
+import { getsFreshVolume, isCreatedInOutage, type VolumePlan, type VolumeShape } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
+import { classOf, requestOf } from '../../model/replicas.ts';
+import { addedTemplates } from '../../model/set-fields.ts';
 import { remainingOf, replicaStateIn } from './changes.ts';
 
 /** The cost of the work that remains. */
@@ -19,15 +21,19 @@ function extraBytesOf(volume: VolumePlan): bigint {
 
 export function totalsOf(sets: SetResult[]): Totals {
   const totals: Totals = { restarts: 0, extraBytes: new Map() };
+  const add = ({ storageClass = 'default' }: Pick<VolumeShape, 'storageClass'>, bytes: bigint): void => {
+    if (bytes > 0n) totals.extraBytes.set(storageClass, (totals.extraBytes.get(storageClass) ?? 0n) + bytes);
+  };
   for (const set of sets) {
+    // A rollback mounts the PVCs that were kept.
+    const change = set.plan?.undoes ? undefined : set.plan?.template?.set;
     for (const replica of remainingOf(set)) {
       if (replica.restart && replica.state !== 'absent') totals.restarts++;
+      for (const template of change && replica.restart ? addedTemplates(change) : [])
+        add({ storageClass: classOf(template) }, requestOf(template));
       // A prepared replica has its new volumes already.
       if (replicaStateIn(set, replica) === 'prepared' && !replica.volumes.some(isCreatedInOutage)) continue;
-      for (const volume of replica.volumes) {
-        const [name, bytes] = [volume.to.storageClass ?? 'default', extraBytesOf(volume)];
-        if (bytes > 0n) totals.extraBytes.set(name, (totals.extraBytes.get(name) ?? 0n) + bytes);
-      }
+      for (const volume of replica.volumes) add(volume.to, extraBytesOf(volume));
     }
   }
   return totals;

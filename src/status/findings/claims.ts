@@ -1,7 +1,8 @@
 import type { Finding } from '../../model/finding.ts';
 import { WRITABLE_MODES } from '../../model/goal.ts';
+import { hasUnfinishedRestarts } from '../../model/marks.ts';
 import type { ClaimTemplate } from '../../model/objects.ts';
-import { outlivesPod, staysBehind } from '../../model/pods.ts';
+import { outlivesPod, staysBehind, claimNamesOf } from '../../model/pods.ts';
 import { formatSize, toQuantity } from '../../model/quantity.ts';
 import { accessModeOf, classOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
@@ -114,6 +115,9 @@ export const claimsUnbound: FindingRule = (subject) => {
     .filter(({ name }) => !isInTurn(subject, name))
     .flatMap(({ pod, volumes }) =>
       volumes.flatMap(({ claimName, claim }) => {
+        // A pod that predates a new or renamed volumeClaimTemplate gets that PVC when it restarts.
+        if (pod && subject.set && hasUnfinishedRestarts(subject.set) && !claimNamesOf(pod).includes(claimName))
+          return [];
         if (!claim) return pod ? { claimName, why: "doesn't exist" } : [];
         const { phase } = claim.status ?? {};
         if (phase === 'Lost') return { claimName, why: `has lost its PV ${claim.spec.volumeName}` };

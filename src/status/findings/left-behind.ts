@@ -1,7 +1,14 @@
 import { successionsIn } from '../../journal/history.ts';
 import { recoveryCommands } from '../../journal/recovery-commands.ts';
 import { namesOf } from '../../model/cluster-state.ts';
-import { CORDONED_BY, cordonHolders, hasUnfinishedPin, HOLD, OPERATION_LABEL } from '../../model/marks.ts';
+import {
+  CORDONED_BY,
+  cordonHolders,
+  hasUnfinishedPin,
+  HOLD,
+  OPERATION_LABEL,
+  hasUnfinishedRestarts,
+} from '../../model/marks.ts';
 import type { KubeObject, Volume } from '../../model/objects.ts';
 import { isHeld } from '../../model/pods.ts';
 import { bytesOf, formatSize } from '../../model/quantity.ts';
@@ -72,9 +79,13 @@ export const guardsAndPinsLeft: FindingRule = (subject) => {
     ? ['To update every pod to the current pod template:', subject.plugin('relocate', ...FINISH_PIN)]
     : remedy(subject);
   const pin = `${name} still has the update strategy OnDelete, from an unfinished --pin.`;
+  const apply = `${name} still has the update strategy OnDelete, from an unfinished apply. A pod that is deleted may not start again.`;
   return [
     ...(guarded.length > 0 ? [finding('guard-left', 'warning', nodes, ...remedy(subject))] : []),
     ...(exists && set && hasUnfinishedPin(set) ? [finding('pin-left', 'warning', pin, ...pinRemedy)] : []),
+    ...(exists && set && hasUnfinishedRestarts(set)
+      ? [finding('apply-left', 'warning', apply, 'Run that apply again.')]
+      : []),
   ];
 };
 
