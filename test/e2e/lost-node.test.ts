@@ -49,8 +49,8 @@ test('no copy from it is advised or planned, and the command from status rebuild
   expect(result.code, result.output).toBe(0);
   await expectRebuilt(world, lost, before);
   expect([await classes(world), (await world.pod('db-1')).spec.nodeName]).toEqual([Array(3).fill('local'), spare]);
-  const again = await succeeds(world, 'migrate db --replica 1 --strategy rebuild --yes --confirm db');
-  expect(again.json.outcome).toBe('unchanged');
+  // Run again, it would empty a replica that has its data back.
+  await refused(world, 'migrate db --replica 1 --strategy rebuild --confirm db', 'ready-means-synced');
 });
 
 test('it can be rebuilt in another class, after a rebuild that was killed and given up', async ({ world }) => {

@@ -411,6 +411,13 @@ const SCENARIOS = [
     'sts-storage abandon db -n prod',
   ],
   [
+    'an apply left OnDelete',
+    (s) => (s.sets[0].metadata.annotations = { 'sts-storage/former-strategy': '{}' }),
+    'warning apply-left',
+    'OnDelete',
+    'Run that apply again',
+  ],
+  [
     'evacuate left a cordon',
     (s) => cordon(s.nodes[0], 'evacuate'),
     'info cordon-left',
