@@ -95,6 +95,9 @@ test("Helm 3: status prints the command for a failed upgrade of a template's lab
   expect(await failures('status db')).toMatchObject([{ severity: 'info', fix: expect.stringContaining('upgrade') }]);
   await source.expectDeployable();
   expect(await failures('status db')).toEqual([]);
+  expect((await succeeds(world, 'rollback db --dry-run')).json.next).toEqual([
+    { why: expect.stringContaining('Revert the change') },
+  ]);
   expect(startsOf(world)).toBe(1);
 });
 

@@ -16,6 +16,7 @@ import { checkOperator, type Pause } from '../plan/owners/check-operator.ts';
 import { checkPause } from '../plan/owners/check-pause.ts';
 import { checkDeploy, checkSource } from '../plan/owners/check-source.ts';
 import { describeWriter, checkWriter, operatorWriterOf } from '../plan/owners/check-writer.ts';
+import { withRevertAdvice } from '../plan/owners/deploy-commands.ts';
 import { describeSource, helmSourceOf, resourceRefOf } from '../plan/owners/detect.ts';
 import { stopHealingCommand, syncModeOf } from '../plan/owners/gitops.ts';
 import { editsSet, EMPTY_OWNER_REVIEW, type RunIntent, type OwnerReview } from '../plan/owners/intent.ts';
@@ -118,7 +119,11 @@ async function inspectUnowned(cluster: Cluster, intent: RunIntent, requests: Pau
     readDeployer(cluster, intent.set),
     helm && readRelease(cluster, helm),
   ]);
-  return checkSource(intent, deployer && { ...deployer, release: release === 'forbidden' ? undefined : release });
+  const review = checkSource(
+    intent,
+    deployer && { ...deployer, release: release === 'forbidden' ? undefined : release },
+  );
+  return intent.undoesManifest ? withRevertAdvice(review) : review;
 }
 
 function shrinksBelowSource(set: StatefulSet, volume: VolumePlan): boolean {
@@ -144,6 +149,7 @@ export async function inspectOwners(
     restartsOnNewSet: plan.template?.when === 'first' && plan.replicas.some(needsTurn),
     pin: plan.pin,
     isFromManifest: plan.command === 'apply',
+    undoesManifest: plan.undoes?.command === 'apply',
     replacesVolumes: volumesOf(plan).some(replacesVolume),
     restarts: plan.replicas.some(needsTurn),
     shrinksClaims: volumesOf(plan).some((volume) => shrinksBelowSource(set, volume)),

@@ -1,5 +1,6 @@
 import { shellWord, type Address } from '../../../model/command-line.ts';
 import { describeSource, type ArgoSource, type FluxSource, type Source } from './detect.ts';
+import type { OwnerReview } from './intent.ts';
 import type { NextStep } from './next-step.ts';
 
 export const argoCommand = ({ name, namespace }: ArgoSource, verb: string): string =>
@@ -38,3 +39,9 @@ export function deployStep(address: Address, source: Source | undefined): NextSt
       return { why: 'Deploy the manifests as usual.' };
   }
 }
+
+/** After the rollback of an `apply`, the user knows which edit to take back, so no value needs to be guessed. */
+export const withRevertAdvice = ({ findings }: OwnerReview): OwnerReview => ({
+  findings: findings.filter(({ id }) => id !== 'source-outdated'),
+  next: [{ why: 'Revert the change in your manifests or values too. Until then, deploying them fails.' }],
+});

@@ -18,6 +18,8 @@ export interface RunIntent {
   pin?: { requirements: NodeSelectorRequirement[]; tolerations: Toleration[]; restore?: object };
   /** The run is an `apply`, so the user's manifests already have the change. */
   isFromManifest?: boolean;
+  /** The run is the rollback of an `apply`. */
+  undoesManifest?: boolean;
   replacesVolumes: boolean;
   restarts?: boolean;
   /** A PVC becomes smaller than the size that the owner asked for when it created the current StatefulSet. */
