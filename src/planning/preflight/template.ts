@@ -2,6 +2,7 @@ import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { STATEFULSETS } from '../../kube/kinds.ts';
 import type { ClusterState } from '../../model/cluster-state.ts';
 import { explainingAccept, refusal, warning, type Finding } from '../../model/finding.ts';
+import { withoutNulls } from '../../model/json.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { Plan, TemplatePlan } from '../../model/plan.ts';
 import { bytesOf, toQuantity } from '../../model/quantity.ts';
@@ -46,9 +47,9 @@ async function tryCreate(cluster: Cluster, successor: StatefulSet): Promise<Find
   return [];
 }
 
-/** Normalizes the sizes, since the API server may write the same quantity in another form. */
-function withPlainSizes(set: StatefulSet): StatefulSet {
-  const copy = structuredClone(set);
+/** The API server may write the same quantity in another form, and older ones write null for an absent time. */
+function normalized(set: StatefulSet): StatefulSet {
+  const copy = withoutNulls(set) as StatefulSet;
   for (const { spec } of templatesOf(copy)) {
     for (const amounts of [spec?.resources?.requests, spec?.resources?.limits]) {
       if (amounts?.storage) amounts.storage = toQuantity(bytesOf(amounts.storage));
@@ -80,9 +81,7 @@ async function findAlterations(
   // The API server fills in the defaults of a volume that comes from a manifest.
   const isDefault = (place: string): boolean =>
     !!change && changesMounts(change) && place.startsWith('spec.template.spec.volumes');
-  const places = specDifferences(withPlainSizes(successor), withPlainSizes(renamed)).filter(
-    (place) => !isDefault(place),
-  );
+  const places = specDifferences(normalized(successor), normalized(renamed)).filter((place) => !isDefault(place));
   if (places.length === 0) return [];
   const shown = places.slice(0, 5).join(', ') + (places.length > 5 ? ` and ${places.length - 5} more` : '');
   const effect = places.some((place) => place.startsWith('spec.template.')) ? ' Every pod would restart.' : '';
