@@ -34,6 +34,13 @@ const atWrite = (proxy, write) => (request) =>
   !isNudge(request) &&
   steadyWrites(proxy.writes.filter((each) => each !== request)).length >= write - 1;
 
+const closesOperation = ({ type, path, body }) =>
+  type === 'write' && /configmaps\/sts-storage-db\b/.test(path) && body.includes('finishedAt');
+
+/** A run with fewer writes than were counted is killed when it closes its operation. */
+const atWriteOf = (scenario: Scenario, proxy, write) => (request) =>
+  atWrite(proxy, write)(request) || (scenario.racesController === true && closesOperation(request));
+
 /** The Lease's 15 seconds, and plenty for a machine that makes many runs at once. */
 const LONGEST_COMEBACK_MS = 120_000;
 
@@ -63,7 +70,7 @@ async function crash(world, scenario: Scenario, { write, moment, then }: CrashPo
   const command = await scenario.given(world);
   const oldFiles = scenario.dropsWrites && (await world.files('data-db-0'));
   const proxy = await world.proxy();
-  const fault = proxy.kill(moment, atWrite(proxy, write));
+  const fault = proxy.kill(moment, atWriteOf(scenario, proxy, write));
   const killed = await world.run(command, { via: proxy });
   expect(killed.signal, `the fault never fired:\n${killed.output}`).toBe('SIGKILL');
 
@@ -107,7 +114,7 @@ async function crashUnattended(world, scenario: Scenario, { write, moment }: Cra
   const command = await scenario.given(world);
   const oldFiles = scenario.dropsWrites && (await world.files('data-db-0'));
   const proxy = await world.proxy();
-  const fault = proxy.kill(moment, atWrite(proxy, write));
+  const fault = proxy.kill(moment, atWriteOf(scenario, proxy, write));
   const killed = await world.run(command, { via: proxy, watchdog: true });
   expect(killed.signal, `the fault never fired:\n${killed.output}`).toBe('SIGKILL');
 

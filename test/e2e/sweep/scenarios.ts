@@ -21,6 +21,8 @@ export interface Scenario {
   undone?(world: World): Promise<void>;
   /** The scenario drops writes on purpose, so it looks for them itself. */
   dropsWrites?: boolean;
+  /** The StatefulSet controller sometimes makes a write first, so their number varies. */
+  racesController?: boolean;
   /** The sandbox's version of Kubernetes lacks something that it needs. */
   isUnsupported?: boolean;
 }
@@ -161,6 +163,7 @@ function applying(options, from, to, flags, claims: { done: string[]; undone: st
       });
       return `apply -f ${manifests.get(world).after} ${flags} ${AGREED}`;
     },
+    racesController: true,
     done: expectState('after', claims.done),
     undone: expectState('before', claims.undone),
   };
