@@ -117,8 +117,8 @@ export const FAILURES = {
   'template-deleted': 'Something deleted the new StatefulSet.',
   'pods-vanished': 'Pods were deleted while the StatefulSet was being replaced.',
 
-  'bad-file': "The file given to `status -f`, `--mover-template` or `--app-file` can't be used.",
-  'file-limit': 'The file exceeds a limit of `status -f`.',
+  'bad-file': "The file given to `-f`, `--mover-template` or `--app-file` can't be used.",
+  'file-limit': 'The file exceeds a limit of `-f`.',
   'journal-unreadable': "`status --saved-manifest` can't read the journal.",
   'no-saved-manifest': 'No manifest has been saved for the StatefulSet.',
 } as const;
