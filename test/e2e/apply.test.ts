@@ -6,6 +6,7 @@ import { ensureTool } from '../../scripts/sandbox/tools.ts';
 import { expect, test } from '../support/fixture.ts';
 import { claimFor, ledgerStatefulSet } from '../support/ledger-app.ts';
 import { AGREED, ids, killed, paste, podUids, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
+import { hasAttributesClasses } from '../support/storage.ts';
 import { createResource } from './fixtures/owners/resources.ts';
 
 const REJECTED = /updates to statefulset spec|is immutable/;
@@ -77,6 +78,34 @@ test('Helm 4: each volume gets its own size and StorageClass, with one restart',
   ]);
   expect(result.plan.replicas[0].volumes.map(({ action }) => action)).toEqual(['expand', 'copy', 'expand']);
   await source.expectDeployable();
+  expect(startsOf(world)).toBe(2);
+  await world.expectNoWriteLost();
+});
+
+test('kubectl apply: an access mode, an attributes class and a shrink, with one restart', async ({ world }) => {
+  world.needsSandbox();
+  const source = await deployedBy(
+    world,
+    'kubectl apply',
+    db({ volumes: { data: { size: '128Mi' }, wal: {}, logs: {} } }),
+  );
+  const volumeAttributesClassName = (await hasAttributesClasses(world)) ? 'gold' : undefined;
+  const [wal, logs] = [{ claim: { accessModes: ['ReadWriteOncePod'] } }, { claim: { volumeAttributesClassName } }];
+  await source.expectRejected(db({ volumes: { data: { size: '64Mi' }, wal, logs } }));
+
+  expect((await refused(world, `apply -f ${source.file}`, 'shrink')).fix).toContain('--allow-shrink');
+  const { plan } = await source.apply(`--allow-shrink ${AGREED}`);
+
+  expect(plan.replicas[0].volumes.map(({ action }) => action)).toEqual([
+    'copy',
+    'copy',
+    volumeAttributesClassName ? 'modify' : 'keep',
+  ]);
+  await source.expectDeployable();
+  const statusOf = async (volume) => (await world.claim(`${volume}-db-0`)).status;
+  expect((await statusOf('data')).capacity.storage).toBe('64Mi');
+  expect((await statusOf('wal')).accessModes).toEqual(['ReadWriteOncePod']);
+  expect((await statusOf('logs')).currentVolumeAttributesClassName).toBe(volumeAttributesClassName);
   expect(startsOf(world)).toBe(2);
   await world.expectNoWriteLost();
 });
