@@ -117,7 +117,7 @@ const CHECKS = {
   ],
   'starts-empty': [
     'accept',
-    'A replica would lose a PVC and get another volume instead, and no `--rename` says that they are the same.',
+    'A replica would lose a PVC and get another volume instead, and no `--rename` says that they are the same; or a new volume would hide files.',
   ],
   rename: ['never', "A volumeClaimTemplate can't be renamed as asked, or one of its PVCs can't."],
   'added-volume': ['accept', 'A new volume may get no PV that its pod can use, or its PVC exists already.'],

@@ -1,11 +1,16 @@
 // What `apply` does for the StatefulSet's own fields, when it is interrupted, and when it is undone.
 import { expect, test, until } from '../support/fixture.ts';
+import { claimFor } from '../support/ledger-app.ts';
 import { detach, ends } from '../support/runner.ts';
 import { adding, expectMatches, manifestFile, renaming, selecting } from '../support/set-changes.ts';
-import { AGREED, atPhase, killed, podUids, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
+import { AGREED, atPhase, killed, paste, podUids, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
 
 const OWNED = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete', whenScaled: 'Delete' } };
 
+const AT_SET_CREATE = /^POST \S+\/statefulsets(?!\S*dryRun)/;
+
+const spareClaim = (world, name) =>
+  world.apply({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimFor(name, { class: 'fast' }) });
 const claimNames = async (world) => (await world.claims()).map(({ metadata }) => metadata.name).sort();
 
 const startsOf = (world) =>
@@ -75,6 +80,7 @@ test("a removed template's PVCs outlive whenDeleted: Delete, until cleanup, whil
   const options = { replicas: 1, spec: OWNED };
   await world.statefulSet({ ...options, edit: adding('logs') });
   const disk = await volumeNameOf(world, 'logs-db-0');
+  await spareClaim(world, 'logs-db-2024');
   const file = manifestFile(world, { ...options, class: 'fast' });
 
   const { json } = await succeeds(world, `apply -f ${file} ${AGREED}`);
@@ -87,7 +93,7 @@ test("a removed template's PVCs outlive whenDeleted: Delete, until cleanup, whil
 
   await succeeds(world, 'cleanup db --yes --confirm db');
 
-  expect(await claimNames(world)).toEqual(['data-db-0']);
+  expect(await claimNames(world)).toEqual(['data-db-0', 'logs-db-2024']);
   expect((await world.volumes()).map(({ metadata }) => metadata.name)).not.toContain(disk);
   await refused(world, 'rollback db', 'starts-empty');
   await world.expectNoWriteLost();
@@ -127,4 +133,57 @@ test('an abandoned run that adds a template is finished by the next, which a run
   await expectMatches(world, file);
   expect(startsOf(world)).toEqual(['db-0', 'db-0', 'db-1', 'db-1']);
   await world.expectNothingLeft();
+});
+
+test('a replica that a scale-up adds while the controller is blocked gets all its PVCs', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  const file = manifestFile(world, { replicas: 1 }, adding('wal'));
+  const via = await world.proxy();
+  via.pause('after', AT_SET_CREATE, () => world.api.patch(world.path('statefulsets', 'db'), { spec: { replicas: 2 } }));
+
+  await succeeds(world, `apply -f ${file} ${AGREED}`, { via });
+
+  expect(await claimNames(world)).toEqual(['data-db-0', 'data-db-1', 'wal-db-0', 'wal-db-1']);
+});
+
+test('a rename that fails midway leaves a StatefulSet, and a pod that can restart', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  const apply = `apply -f ${manifestFile(world, { replicas: 1 }, renaming('data', 'store'))} --rename data=store ${AGREED}`;
+  async function deleteNewClaim() {
+    await world.api.delete(world.path('persistentvolumeclaims', 'store-db-0'));
+    await until('the PVC to go', async () => (await claimNames(world)).length === 1);
+  }
+
+  // Someone takes the new name while the StatefulSet is missing.
+  await killed(world, apply, 'before', AT_SET_CREATE);
+  await deleteNewClaim();
+  await spareClaim(world, 'store-db-0');
+  expect((await world.run(apply)).output).toContain('the old one was recreated');
+  expect((await world.set()).spec.volumeClaimTemplates[0].metadata.name).toBe('data');
+
+  // A rollback that has not yet replaced the StatefulSet can't be abandoned either.
+  await deleteNewClaim();
+  await killed(world, apply, 'before', atPhase('stopping'));
+  await killed(world, `rollback db ${AGREED}`, 'before', /^DELETE \S+\/statefulsets(?!.*dryRun)/);
+  await refused(world, 'abandon db', 'rename-unfinished');
+  await succeeds(world, `resume db ${AGREED}`);
+
+  await expectMatches(world, manifestFile(world, { replicas: 1 }));
+  expect(startsOf(world)).toEqual(['db-0']);
+});
+
+test('a volume that grows only at a restart is renamed after the resize that the failure prints', async ({ world }) => {
+  world.needsSandbox();
+  const options = { replicas: 1, class: 'offline' };
+  await world.statefulSet(options);
+  const file = manifestFile(world, { ...options, size: '128Mi' }, renaming('data', 'store'));
+  const apply = `apply -f ${file} --rename data=store ${AGREED}`;
+
+  const { code, json } = await world.run(`${apply} -o json`);
+  expect([code, await claimNames(world), startsOf(world)]).toEqual([1, ['data-db-0'], ['db-0']]);
+  await paste(world, `${json.failure.fix} ${AGREED}`);
+  await succeeds(world, apply);
+
+  expect((await world.claim('store-db-0')).status.capacity.storage).toBe('128Mi');
+  await world.expectNoWriteLost();
 });

@@ -21,7 +21,7 @@ import { ensureBackups } from '../volumes/snapshot/backups.ts';
 import { addNewReplicas } from './new-replicas.ts';
 import { awaitWindow, prepareAll } from './prepare.ts';
 import { Queue } from './queue.ts';
-import { requireGrownBeforeRename, restartsForSet, whileStartingMissing } from './set-change/restarts.ts';
+import { restartsForSet, whileStartingMissing } from './set-change/restarts.ts';
 import { ensureTemplate, settleTemplate } from './template/replace.ts';
 import { tidy } from './tidy.ts';
 
@@ -126,7 +126,6 @@ export async function execute(run: Run): Promise<SequenceResult> {
     if (restartsForSet(plan)) {
       if (!operation.template && Date.now() > (settings.deadline ?? Infinity))
         return leavePrepared(run, '--deadline has passed, so the StatefulSet was not replaced.');
-      requireGrownBeforeRename(run);
       await changeTemplateFirst(run);
     }
     const deferred = await whileStartingMissing(run, () => queue.takeTurns());

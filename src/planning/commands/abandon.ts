@@ -12,9 +12,9 @@ import { named } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import { permissionGroupsFor } from '../../model/permissions.ts';
 import { claimNamesOf } from '../../model/pods.ts';
+import { templateNamesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
 import { withOverrides } from '../plan/checks/all.ts';
-import { isReplaced } from '../plan/successor.ts';
 import { inheritedOverrides } from '../preflight/inherited.ts';
 import { accessFindings } from '../preflight/permissions.ts';
 import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
@@ -43,20 +43,22 @@ function describe(operation: Operation): Finding {
 /** A pod whose PVC still has its old name runs on, but its next pod would wait for ever for the PVC with the new name. */
 async function unfinishedRenameFindings(session: Session, operation: Operation): Promise<Finding[]> {
   const { namespace, name, template } = operation.plan;
-  const renames = Object.keys(template?.set?.renames ?? {});
+  const renames = Object.entries(template?.set?.renames ?? {}).flat();
   if (renames.length === 0) return [];
   const [set, pods] = await Promise.all([
     readSet({ cluster: session.cluster, namespace, name }),
     session.cluster.list(PODS, { namespace }),
   ]);
   const isGoing = !set || set.metadata.deletionTimestamp;
-  if (isGoing ? operation.template?.stage !== 'replacing' : !isReplaced(set, template)) return [];
+  const next = isGoing && operation.template?.stage === 'replacing' ? operation.template.manifest : set;
+  // Either name may be the outdated one: a rollback starts from a StatefulSet that some pods have never matched.
+  const outdated = next ? renames.filter((each) => !templateNamesOf(next).includes(each)) : [];
   const left = operation.plan.replicas.filter((replica) => {
     const pod = named(pods, replica.name);
     return (
       pod &&
       !pod.metadata.deletionTimestamp &&
-      renames.some((old) => claimNamesOf(pod).includes(`${old}-${replica.name}`))
+      outdated.some((old) => claimNamesOf(pod).includes(`${old}-${replica.name}`))
     );
   });
   if (left.length === 0) return [];

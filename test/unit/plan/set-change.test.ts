@@ -35,6 +35,11 @@ const both = (one, other) => (set) => [one(set), other(set)];
 const setSpec = (spec) => (set) => Object.assign(templateOf(set).spec, spec);
 const newService = (set) => (set.spec.serviceName = 'peers');
 const peerInArgs = ({ set }) => (podOf(set).containers[0].args = ['--join=db-0.db.prod.svc:2380']);
+const mountedAt = (mountPath) => (set) => Object.assign(mountsOf(set)[0], { mountPath });
+const walInSubPath = ({ set }) => mountsOf(set).push({ name: 'data', mountPath: '/wal', subPath: 'wal' });
+const dropLastMount = (set) => mountsOf(set).pop();
+const awaitingRestart = ({ claims: [{ status }] }) =>
+  Object.assign(status, { capacity: { storage: '5Gi' }, allocatedResourceStatuses: { storage: 'NodeResizePending' } });
 const RENAMED = { data: 'store' };
 
 test('defaults, nulls and the spelling of a size are no difference', () => {
@@ -69,6 +74,9 @@ test.each([
   ['a template of no class', add('wal', { storageClassName: 'gone' }), [0, 1, 2], ['added-volume']],
   ['the volumeMode', setSpec({ volumeMode: 'Block' }), [], ['volume-mode']],
   ['a smaller size', setSpec({ resources: { requests: { storage: '5Gi' } } }), [], ['shrink']],
+  ['a template inside another', both(add('wal'), mountedAt('/data/wal')), [0, 1, 2], ['starts-empty']],
+  ['a template beside another', both(add('wal'), mountedAt('/data-wal')), [0, 1, 2], []],
+  ['a template for a subPath', both(add('wal'), dropLastMount), [0, 1, 2], ['starts-empty'], walInSubPath],
   ['a name, untold', rename, [0, 1, 2], ['starts-empty']],
   [
     'a template for an emptyDir',
@@ -103,6 +111,7 @@ test.each([
     ({ claims }) => claims.push({ ...claims[0], metadata: { ...claims[0].metadata, name: 'store-db-1' } }),
     /Check what store-db-1 holds/,
   ],
+  ['has an unfinished expansion', rename, awaitingRestart, /resize db --volume data --size 10Gi --allow-restart/],
   ['has a Pending PVC', rename, ({ claims }) => (claims[0].status.phase = 'Pending'), /until it is Bound/],
 ])('a rename that %s is refused', (_, edit, prepare, fix) => {
   const { findings } = apply(cluster(prepare), edit, RENAMED);

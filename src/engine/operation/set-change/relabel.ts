@@ -5,7 +5,7 @@ import { CLAIMS, PODS } from '../../../kube/kinds.ts';
 import { KEPT_AT, KEPT_LABEL, isOfRemovedTemplate, OWNER, setKey } from '../../../model/marks.ts';
 import type { Claim, Labels, Pod, StatefulSet } from '../../../model/objects.ts';
 import { revisionOf } from '../../../model/pods.ts';
-import { namedClaimsOf, ordinalAfter } from '../../../model/replicas.ts';
+import { namedClaimsOf, ordinalAfter, ordinalsOf } from '../../../model/replicas.ts';
 import { podsOf } from '../../../model/rollout.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
 import {
@@ -62,7 +62,11 @@ export async function ensureClaimsRelabelled(run: Run, set: StatefulSet, change:
       ),
     );
   const byName = namedClaimsOf(set).map(({ claimName }) => claimName);
-  await updateAll(run, CLAIMS, claimsOf(removedTemplates(change)), (claim) => {
+  // A PVC such as a backup named logs-db-2024 was never the StatefulSet's, so `cleanup` must not get it.
+  const isOwn = ({ metadata: { name, labels } }: Claim): boolean =>
+    matchesSelector({ matchLabels: change.from.selector.matchLabels }, labels) ||
+    ordinalsOf(set).some((ordinal) => name.endsWith(`-${run.name}-${ordinal}`));
+  await updateAll(run, CLAIMS, claimsOf(removedTemplates(change)).filter(isOwn), (claim) => {
     if (isOfRemovedTemplate(claim, set) || byName.includes(claim.metadata.name)) return undefined;
     const annotations = { [OWNER]: setKey(run.namespace, run.name), [KEPT_AT]: new Date().toISOString() };
     return { metadata: { labels: { [KEPT_LABEL]: run.namespace }, annotations } };

@@ -5,18 +5,16 @@ import { awaitingTurn, midTurn, pendingIn, recordOf } from '../../../journal/pro
 import { PODS } from '../../../kube/kinds.ts';
 import { readPods, readSet } from '../../../kube/read.ts';
 import { named } from '../../../model/cluster-state.ts';
-import { pluginCommand } from '../../../model/command-line.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
-import { replacesVolume, volumesOf, type Plan, type ReplicaPlan } from '../../../model/plan.ts';
+import { replacesVolume, type Plan, type ReplicaPlan } from '../../../model/plan.ts';
 import { replicaPod } from '../../../model/replica-pod.ts';
 import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
 import { blockerOf, comingRestarts } from '../../../model/rollout.ts';
 import { listOf } from '../../../model/wording.ts';
 import { isUpToDate } from '../../../planning/plan/set-change.ts';
 import { isReplaced } from '../../../planning/plan/successor.ts';
-import { PermanentFailure } from '../../context/errors.ts';
 import { waitFor, type Run } from '../../context/run.ts';
-import { ensureAddedClaims } from '../../volumes/added-claims.ts';
+import { ensureClaims } from '../../volumes/added-claims.ts';
 import { growthModeOf } from '../../volumes/expand/request.ts';
 import { ensureRenamed } from '../../volumes/rename.ts';
 
@@ -29,33 +27,17 @@ export const restartsForSet = ({ template }: Plan): boolean => template?.set !==
 const growsAtRestart = (run: Run, volumes: ReplicaPlan['volumes']): ReplicaPlan['volumes'] =>
   volumes.filter((volume) => volume.action === 'expand' && growthModeOf(run, volume));
 
-/** A new PVC doesn't know that its filesystem has yet to grow, so an expansion must be over before a rename. */
-export function requireGrownBeforeRename(run: Run): void {
-  const { plan } = run.operation;
-  const renames = plan.template?.set?.renames ?? {};
-  const volume = growsAtRestart(run, volumesOf(plan)).find(({ template }) => Object.hasOwn(renames, template));
-  if (!volume) return;
-  const flags = ['--volume', volume.template, '--size', volume.to.size, '--allow-restart'];
-  throw new PermanentFailure(
-    `${volume.template} grows only when its pod restarts, so it can't be renamed in the same run.`,
-    {
-      id: 'claim-changed',
-      fix: `Run this first, and then apply the manifest:\n${pluginCommand(run.address, 'resize', run.name, ...flags)}`,
-    },
-  );
-}
-
-/** Starts the replicas whose pods someone else has deleted. The controller can't, while an older pod blocks it. */
+/** Starts the replicas that have lost their pods, or that a scale-up has added. The controller can't, while an older pod blocks it. */
 async function startMissing(run: Run): Promise<void> {
   const set = await readSet(run);
-  if (!set || !isReplaced(set, run.operation.plan.template)) return;
+  if (!set || set.metadata.deletionTimestamp || !isReplaced(set, run.operation.plan.template)) return;
   const pods = await readPods(run, set);
   for (const ordinal of ordinalsOf(set)) {
     const pod = named(pods, podNameOf(run.name, ordinal));
     if (midTurn(run.operation).some((replica) => replica.ordinal === ordinal) || pod?.spec.nodeName) continue;
     await ensureRenamed(run, ordinal);
     if (pod || !blockerOf(set, pods, ordinal)) continue;
-    await ensureAddedClaims(run, set, ordinal);
+    await ensureClaims(run, set, ordinal);
     await run.cluster.create(PODS, replicaPod(set, ordinal, pods));
   }
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { LockLost } from '../../../journal/lock.ts';
 import type { TemplateRecord } from '../../../journal/record.ts';
 import { isApiError } from '../../../kube/cluster.ts';
 import { STATEFULSETS } from '../../../kube/kinds.ts';
@@ -149,12 +150,20 @@ async function create(run: Run, manifest: StatefulSet): Promise<StatefulSet | un
 
 /** Creates the new StatefulSet; or, if that is refused, one with the old templates. */
 async function createNewOrOld(run: Run, { manifest }: TemplateRecord): Promise<Omit<Recreation, 'absentSeconds'>> {
-  // The old StatefulSet may have created a PVC at the last moment.
-  await ensureNamesTaken(run.uninterruptible(), manifest);
   const former = predecessorOf(manifest, run.operation.plan.template);
   let rejection: string | undefined;
+  let candidates = [manifest, former];
+  try {
+    // The old StatefulSet may have created a PVC at the last moment.
+    const seconds = Math.min(CREATE_TIMEOUT_MS / 1000, run.settings.timeoutSeconds);
+    await ensureNamesTaken(run.uninterruptible(seconds), manifest);
+  } catch (error) {
+    if (error instanceof LockLost || !(isApiError(error) || error instanceof Problem)) throw error;
+    // A pod of the new StatefulSet could start on the wrong volume.
+    [rejection, candidates] = [messageOf(error), [former]];
+  }
   const result = await poll(run, 'the API server to accept the StatefulSet', CREATE_TIMEOUT_MS, async () => {
-    for (const candidate of [manifest, former]) {
+    for (const candidate of candidates) {
       try {
         const set = await create(run, candidate);
         return set && { set, rejection: candidate === former ? rejection : undefined };

@@ -2,9 +2,10 @@ import { pendingIn } from '../../../journal/progress.ts';
 import { CLAIMS } from '../../../kube/kinds.ts';
 import { readPods, requireSet } from '../../../kube/read.ts';
 import { named, namesOf } from '../../../model/cluster-state.ts';
+import { pluginCommand } from '../../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import { NUDGE } from '../../../model/marks.ts';
-import { needsTurn } from '../../../model/plan.ts';
+import { needsTurn, volumesOf } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
@@ -44,8 +45,31 @@ async function requireSoleUser(run: Run, { replica, volume, message }: Growing &
   );
 }
 
+/** A new PVC doesn't know that its filesystem has yet to grow, so an expansion must be over before a rename. */
+function requireNoRename(
+  { operation: { plan }, address, name }: Run,
+  { volume: stuck, message }: ObservedGrowth,
+): void {
+  const renames = plan.template?.set?.renames ?? {};
+  const volume = volumesOf(plan).find(
+    ({ action, template, from }) =>
+      action === 'expand' && from.storageClass === stuck.from.storageClass && Object.hasOwn(renames, template),
+  );
+  if (!volume) return;
+  const flags = ['--volume', volume.template, '--size', volume.to.size, '--allow-restart'];
+  throw new PermanentFailure(
+    `${volume.template} grows only when its pod restarts, so it can't be renamed in the same run.`,
+    {
+      id: 'needs-restart',
+      clusterSaid: message,
+      fix: `Run this first, and then apply the manifest:\n${pluginCommand(address, 'resize', name, ...flags)}`,
+    },
+  );
+}
+
 async function agreeToRestarts(run: Run, stuck: ObservedGrowth, growth: 'restart' | 'detached'): Promise<void> {
   await requireSoleUser(run, stuck);
+  requireNoRename(run, stuck);
   const { volume, message } = stuck;
   const storageClass = volume.from.storageClass ?? '';
   const when =

@@ -1,8 +1,9 @@
 // The checks of a change to the StatefulSet's immutable fields.
 import { claimIn, named } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
+import { expansionOf } from '../../../model/expansion.ts';
 import { isTemporary } from '../../../model/marks.ts';
-import type { LabelSelector, Labels, Pod, PodSpec } from '../../../model/objects.ts';
+import type { Claim, LabelSelector, Labels, Pod, PodSpec } from '../../../model/objects.ts';
 import { replacesVolume, volumesOf, type VolumePlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { bytesOf } from '../../../model/quantity.ts';
@@ -64,6 +65,25 @@ function placesOf(spec: PodSpec, claims?: string[]): string[] {
   );
 }
 
+/** The kinds of volume that are new with every pod, so that another volume in their place hides no lasting files. */
+const SHORT_LIVED = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI', 'image'];
+
+/** Where one of these `empty` PVCs would cover a directory that the pod has on a lasting volume, if anywhere. */
+function coveredPlace(pod: Pod, next: Pod, empty: string[]): { path: string; volume: string } | undefined {
+  const places = placesOf(next.spec, empty);
+  for (const container of containersOf(pod.spec)) {
+    const innermostFirst = mountsOf(container).toSorted((a, b) => pathOf(b).length - pathOf(a).length);
+    for (const place of places.filter((each) => each.startsWith(`${container.name} `))) {
+      const path = place.slice(container.name.length + 1);
+      const mount = innermostFirst.find((each) => `${path}/`.startsWith(`${pathOf(each)}/`));
+      const volume = pod.spec.volumes?.find(({ name }) => name === mount?.name);
+      const isLasting = volume && Object.keys(volume).some((key) => key !== 'name' && !SHORT_LIVED.includes(key));
+      if (isLasting) return { path, volume: volume.name };
+    }
+  }
+  return undefined;
+}
+
 const startsEmpty = whenSetChanges('starts-empty', (subject, change) => {
   const { snapshot, plan, replicas } = subject;
   const successor = successorOf(snapshot.set, plan.template);
@@ -88,7 +108,17 @@ const startsEmpty = whenSetChanges('starts-empty', (subject, change) => {
       (claim) => !claimNamesOf(pod).some((each) => (renamed.get(each) ?? each) === claim),
     );
     const reused = placesOf(pod.spec, lost).find((place) => placesOf(next.spec).includes(place));
-    if (lost.length === 0 || (gained.length === 0 && !reused)) continue;
+    if (lost.length === 0 || (gained.length === 0 && !reused)) {
+      const empty = gained.filter((claim) => !isBound(claimIn(snapshot, claim)));
+      const covered = coveredPlace(pod, next, empty);
+      if (!covered) continue;
+      return [
+        {
+          message: `${name} would get an empty volume at ${covered.path}, which hides any files that volume ${covered.volume} has there.`,
+          fix: 'Mount the new volume at another path, and have the application move its files. If it needs none of them, add --accept starts-empty.',
+        },
+      ];
+    }
     const [old, added] = [lost, gained].map(
       ([claim]) => claim?.endsWith(`-${name}`) && claim.slice(0, -name.length - 1),
     );
@@ -113,6 +143,31 @@ function migrationFor({ snapshot, plan }: CheckInput, { template, from, to }: Vo
     ...(bytesOf(to.size) < bytesOf(from.size) ? ['--allow-shrink'] : []),
   ];
   return pluginCommand(snapshot.address, resizes ? 'resize' : 'migrate', plan.name, '--volume', template, ...flags);
+}
+
+/** A PVC with a new name doesn't know that its filesystem has yet to grow. */
+function unfinishedExpansion(
+  { snapshot, plan, replicas }: CheckInput,
+  old: Claim,
+  ordinal: number,
+): Verdict | undefined {
+  const { name } = old.metadata;
+  const volume = volumesOf(plan).find(({ claim }) => claim === name);
+  const isWaiting = ['node', 'needs-detach'].includes(expansionOf(old).state);
+  if (!volume || !(isWaiting || volume.action === 'expand')) return undefined;
+  if (!replicas.find((each) => each.ordinal === ordinal)?.pod) {
+    return {
+      severity: 'warning',
+      message: `No pod mounts PVC ${name}, so its filesystem can't grow before it is renamed, and may stay at its present size.`,
+      fix: 'Scale the StatefulSet up first, or expand that PVC again once it is mounted.',
+    };
+  }
+  if (!isWaiting) return undefined;
+  const flags = ['--volume', volume.template, '--size', volume.to.size, '--allow-restart'];
+  return {
+    message: `PVC ${name} can't be renamed until its expansion has finished, which may take a restart.`,
+    fix: `Run this first, and then apply the manifest:\n${pluginCommand(snapshot.address, 'resize', plan.name, ...flags)}`,
+  };
 }
 
 const rename = whenSetChanges('rename', (subject, { from, to, renames = {} }) => {
@@ -147,13 +202,16 @@ const rename = whenSetChanges('rename', (subject, { from, to, renames = {} }) =>
       const message = `PVC ${oldName} can't be renamed, because there is already a PVC ${name}.`;
       return [{ message, fix: `Check what ${name} holds, and delete it if nothing needs it.` }];
     }
-    return snapshot.pods
+    const unfinished = plan.undoes ? undefined : unfinishedExpansion(subject, old, ordinal);
+    if (unfinished && !unfinished.severity) return [unfinished];
+    const sharers = snapshot.pods
       .filter((pod) => pod.metadata.namespace === plan.namespace && pod.metadata.name !== `${plan.name}-${ordinal}`)
       .filter((pod) => !isTemporary(pod) && claimNamesOf(pod).includes(oldName))
       .map(({ metadata }) => ({
         message: `Pod ${metadata.name} also mounts PVC ${oldName}, which will no longer exist.`,
         fix: `Delete that pod, and change what creates it to use ${name}.`,
       }));
+    return unfinished ? [...sharers, unfinished] : sharers;
   });
 });
 
