@@ -50,7 +50,7 @@ async function catchUpDuring(script: string) {
 async function tracked(stack = 'disk') {
   await guest.sh(fill(stack, 'ext4'));
   mover = new GuestMover(guest);
-  expect((await mover.catchUp()).tracking.state).toBe('on');
+  expect((await mover.catchUp()).tracking).toMatchObject({ state: 'on' });
 }
 
 async function finishIdentical() {

@@ -5,6 +5,8 @@ import type { Run } from '../../context/run.ts';
 
 /** What the container runtime said, if it can't start a source's tracker. That keeps the mover itself from starting. */
 export function trackerStartFailure(source: Pod | undefined): string | undefined {
+  // A mover that runs only loses its trace.
+  if (source?.status?.containerStatuses?.some(({ state }) => state?.running ?? state?.terminated)) return undefined;
   const { state, lastState } = source?.status?.initContainerStatuses?.find(({ name }) => name === TRACKER) ?? {};
   const failed = [state?.waiting, state?.terminated, lastState?.terminated].find((each) =>
     /^(Create|Run)ContainerError$|^StartError$/.test(each?.reason ?? ''),

@@ -53,7 +53,7 @@ export class DeviceCopy implements VolumeCopy {
     await this.#tracking.ensureTrace(pass);
     await this.#tracking.collect(pass);
     const { size, ms } = await this.#copy(pass);
-    await this.#tracking.endPass(pass, ms / 1000);
+    await this.#tracking.endPass(pass, { ms, read: pass.traffic.read });
     const writes = isFirst ? 0 : pass.traffic.written;
     const behind = { bytes: writes, files: 0, large: writes };
     const whole = { bytes: size, files: 0, large: size };
@@ -67,6 +67,8 @@ export class DeviceCopy implements VolumeCopy {
     } else {
       await this.#tracking.collect(pass);
     }
-    return { verifiedBytes: (await this.#copy(pass)).size, writtenBytes: pass.traffic.written };
+    const { size } = await this.#copy(pass);
+    if (!(await this.#tracking.holds(pass))) await this.#copy(pass);
+    return { verifiedBytes: size, writtenBytes: pass.traffic.written };
   }
 }

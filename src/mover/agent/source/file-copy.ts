@@ -13,6 +13,7 @@ import type { Pass } from './pass.ts';
 import { amountOf, checkCopies, PendingWork } from './pending.ts';
 import { Rates } from './rates.ts';
 import type { Streams } from './streams.ts';
+import type { Traffic } from './thread-context.ts';
 import type { WriteTracking } from './tracking.ts';
 import type { VolumeCopy } from './volume-copy.ts';
 
@@ -83,10 +84,7 @@ export class FileCopy implements VolumeCopy {
   }
 
   /** `changed` is a path that has changed since it was listed. The rest is about the large files. */
-  async #copyPending(
-    pass: Pass,
-    { listing, isRootLeft }: Listed,
-  ): Promise<{ written: number; ms: number; changed?: string }> {
+  async #copyPending(pass: Pass, { listing, isRootLeft }: Listed): Promise<Traffic & { ms: number; changed?: string }> {
     const { skips, markedBytes } = this.#tracking;
     const amount = pendingIn(listing);
     const largeTotal = skips ? Math.min(amount.large, markedBytes) : amount.large;
@@ -102,7 +100,7 @@ export class FileCopy implements VolumeCopy {
     const flush = await pass.measure(() => pass.streams.ask('flush', undefined));
     this.#rates.note('fileRate', smallWeight(amount), directories.ms + small.ms);
     if (!skips) this.#rates.noteBlocks(amount.large, large, flush.ms);
-    return { written: large.written, ms: large.ms + flush.ms, changed: work.changed };
+    return { ...large, ms: large.ms + flush.ms, changed: work.changed };
   }
 
   async warmPass(pass: Pass): Promise<Backlog> {
@@ -110,7 +108,7 @@ export class FileCopy implements VolumeCopy {
     let listed = await this.#list(pass);
     await checkCopies(listed.listing, pass, listed.isRootLeft);
     await this.#checkRoom(pass, listed);
-    let large = { written: 0, ms: 0 };
+    let large = { read: 0, written: 0, ms: 0 };
     for (let tries = 1; this.#tracking.isTracing || pendingIn(listed.listing).files > 0; tries++) {
       // After the listing, never before: a write through mmap updates ctime only if its page was flushed since the last.
       if (this.#tracking.isTracing) await this.#tracking.collect(pass);
@@ -121,7 +119,7 @@ export class FileCopy implements VolumeCopy {
       listed = await this.#list(pass);
       if (!pass.setback) break;
     }
-    await this.#tracking.endPass(pass, large.ms / 1000);
+    if (!(await this.#tracking.endPass(pass, large))) listed.listing.distrust();
     return this.#backlogOf(listed, large.written);
   }
 
@@ -155,9 +153,13 @@ export class FileCopy implements VolumeCopy {
       pass.setback = undefined;
       const { written, changed = listed.totals.vanished } = await this.#copyPending(pass, listed);
       writtenBytes += written;
+      if (!(await this.#tracking.holds(pass))) {
+        listed.listing.distrust();
+        continue;
+      }
       if (!pass.setback && changed === undefined)
         return { verifiedBytes: Math.round(listed.totals.bytes), writtenBytes };
-      if (tries === 2)
+      if (tries >= 2)
         throw pass.setback ? errorFrom(pass.setback) : new CopyError('mismatch', shownPath(changed ?? ''));
     }
   }

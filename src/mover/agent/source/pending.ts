@@ -193,7 +193,7 @@ export class PendingWork {
     const blocks = new BlockCopy(opened, pass, this.#tracking);
     const keepsMapping = isTracked && streams.state.isWarm && opened.size >= LARGE_BYTES;
     // The final pass may cut this copy short, and must still be able to skip these.
-    if (keepsMapping && opened.earlier) await streams.ask('keepMapping', { path, mapping: blocks.unchanged });
+    if (keepsMapping && this.#tracking.skips) await streams.ask('keepMapping', { path, mapping: blocks.skipped });
     const isWhole = await blocks.run(item.bytes);
     if (keepsMapping) await streams.ask('keepMapping', { path, mapping: blocks.copied });
     const verdict = await pass.attempt(streams.run('finishLarge', item, signal));

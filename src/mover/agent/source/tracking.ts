@@ -5,11 +5,13 @@ import type { TrackingStatus } from '../../spec/report.ts';
 import { shownPath } from '../failure.ts';
 import type { Mapping } from '../messages.ts';
 import type { Extent } from '../system/extents.ts';
+import type { Range } from '../system/ranges.ts';
 import { BLOCK_DEVICE, filesystemDeviceIn, filesystemOf, statOf } from '../system/stat.ts';
 import { closing } from '../system/tree.ts';
 import { TrackerClient } from '../tracker/client.ts';
 import { Untrackable, type TraceRequest } from '../tracker/messages.ts';
-import { unmoved, wholeBlocksOf } from './mappings.ts';
+import type { Opened } from './large-tasks.ts';
+import { unmoved, wholeBlocksOf, withinAll } from './mappings.ts';
 import type { Pass } from './pass.ts';
 import { WriteLog } from './write-log.ts';
 
@@ -121,38 +123,53 @@ export class WriteTracking {
   /** The whole blocks that are where they were, and that no write has completed to since. */
   unchangedIn(earlier: Mapping | undefined, now: Extent[]): Extent[] {
     if (!earlier || earlier.trace !== this.#trace?.id) return [];
-    const unwritten = this.#trace.log.notWrittenSince(earlier.generation, unmoved(earlier.extents, now));
+    const unwritten = this.#trace.log.notWrittenSince(
+      earlier.generation,
+      unmoved(earlier.extents, now),
+      this.#config.blockBytes,
+    );
     return wholeBlocksOf(unwritten, this.#config.blockBytes);
   }
 
-  /** `unmarked` are the blocks among those that differed which `unchangedIn` had returned. */
-  noteDifference(path: string | undefined, unmarked: Extent[]): void {
-    this.#hasSeenChange = true;
-    if (unmarked.length > 0) this.#surprises.push({ path, mapping: this.mappingOf(unmarked) });
+  /** Checks the trace against blocks that a read has found to differ. `unchanged` is what `unchangedIn` had returned. */
+  noteDifferences({ file, earlier, extents }: Opened, unchanged: Extent[], differing: Range[]): void {
+    if (!earlier || earlier.trace !== this.#trace?.id) return;
+    // New or moved data says nothing about where marks land.
+    if (unmoved(withinAll(extents, differing), earlier.extents).length > 0) this.#hasSeenChange = true;
+    const unmarked = withinAll(unchanged, differing);
+    if (unmarked.length > 0) this.#surprises.push({ path: file?.path, mapping: this.mappingOf(unmarked) });
   }
 
-  /** The application may have written a block after the pass collected the trace. Then the next collection shows it. */
-  async #explainSurprises(pass: Pass): Promise<void> {
-    if (this.#surprises.length > 0) await this.collect(pass);
-    for (const { path, mapping } of this.#surprises) {
-      const now = path === undefined ? mapping.extents : await pass.streams.run('extentsOf', path, pass.signal);
-      if (this.unchangedIn(mapping, now).length === 0) continue;
+  /**
+   * The application may have written a block after the pass collected the trace, and then the next collection shows it.
+   * False if a block has changed without a mark, so that nothing which passes have skipped can be trusted.
+   */
+  async holds(pass: Pass): Promise<boolean> {
+    if (this.#surprises.length === 0) return true;
+    await this.collect(pass);
+    for (const [path, surprises] of Map.groupBy(this.#surprises, (surprise) => surprise.path)) {
+      const now = path === undefined ? undefined : await pass.streams.run('extentsOf', path, pass.signal);
+      if (surprises.every(({ mapping }) => this.unchangedIn(mapping, now ?? mapping.extents).length === 0)) continue;
       this.#drop(
         new Untrackable(`${path === undefined ? 'the device' : shownPath(path)} changed where no write was traced`),
       );
     }
     this.#surprises = [];
+    return this.isTracing;
   }
 
-  /** Ends a warm pass that took `seconds` for its large files. */
-  async endPass(pass: Pass, seconds: number): Promise<void> {
-    const hasSkipped = this.skips;
-    await this.#explainSurprises(pass);
+  /** Ends a warm pass that has read and written that much of large files. Resolves as `holds` does. */
+  async endPass(pass: Pass, { read, ms }: { read: number; ms: number }): Promise<boolean> {
+    const { skips, markedBytes } = this;
+    const holds = await this.holds(pass);
     const trace = this.#trace;
-    if (!trace) return;
-    if (!hasSkipped && ++trace.fullPasses > 1) this.#isProven = true;
-    if (hasSkipped || (trace.fullPasses > 1 && !this.#hasSeenChange)) {
-      [trace.seconds, this.#lostInARow] = [seconds, 0];
+    if (!trace) return holds;
+    if (!skips && ++trace.fullPasses > 1) this.#isProven = true;
+    if (skips || (trace.fullPasses > 1 && !this.#hasSeenChange)) {
+      // A final pass skips blocks even if this one didn't.
+      trace.seconds = (ms / 1000) * (skips ? 1 : Math.min(1, markedBytes / (read || 1)));
+      this.#lostInARow = 0;
     }
+    return true;
   }
 }

@@ -1,5 +1,8 @@
 import type { Extent } from '../system/extents.ts';
 
+/** This bounds the memory for a device with very scattered writes. The rest of it is then read. */
+const MOST_PARTS = 250_000;
+
 /** For each granule of the device, the collection of the trace that last showed a write to it. */
 export class WriteLog {
   /** How many times the trace has been collected. */
@@ -31,8 +34,8 @@ export class WriteLog {
     }
   }
 
-  /** The parts of the extents to which no write has completed since that generation was collected. */
-  notWrittenSince(generation: number, extents: Extent[]): Extent[] {
+  /** The parts of the extents, of at least `shortest` bytes, that no write has completed to since that generation. */
+  notWrittenSince(generation: number, extents: Extent[], shortest: number): Extent[] {
     const [size, lastWritten] = [this.#granuleBytes, this.#lastWritten];
     const parts: Extent[] = [];
     for (const [start, end, shift] of extents) {
@@ -45,7 +48,7 @@ export class WriteLog {
         // What lies past the end of the device that was traced counts as written.
         if ((lastWritten[granule] ?? Infinity) <= generation) continue;
         const at = granule * size - shift;
-        if (at > from) parts.push([from, at, shift]);
+        if (at - from >= shortest && parts.push([from, at, shift]) >= MOST_PARTS) return parts;
         from = at + size;
       }
       if (from < end) parts.push([from, end, shift]);

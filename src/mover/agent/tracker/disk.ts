@@ -12,6 +12,8 @@ export interface Disk {
   start: number;
   sectors: number;
   statFile: string;
+  /** One request may discard several ranges, and its event names only the first. A filesystem discards no data that it needs. */
+  hidesDiscards: boolean;
 }
 
 export type Counters = Record<'written' | 'discarded', number>;
@@ -42,6 +44,7 @@ export function diskOf({ device, filesystem }: TraceRequest): Disk {
     start: Number(textOf(volume, 'start') ?? 0),
     sectors: Number(textOf(volume, 'size')),
     statFile: path.join(disk, 'stat'),
+    hidesDiscards: !filesystem && Number(textOf(disk, 'queue/max_discard_segments')) > 1,
   };
 }
 

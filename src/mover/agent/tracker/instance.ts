@@ -44,7 +44,6 @@ export class TraceInstance {
       this.#open.push(fs.openSync(path.join(this.#path, 'free_buffer'), 'w'));
       // A process's name could otherwise be made to look like an event.
       set('options/context-info', 0);
-      set('options/record-cmd', 0);
       const share = Math.floor(BUFFER.total / Math.max(cpus().length, availableParallelism()));
       set('buffer_size_kb', Math.min(BUFFER.mostForEachCpu, Math.max(BUFFER.leastForEachCpu, share)));
       set(`${EVENT}/filter`, `dev == ${disk}`);

@@ -68,6 +68,7 @@ export class Trace {
           if (completion.kind === 'read' || completion.sectors === 0) continue;
           this.#traced[completion.kind] += completion.sectors;
           this.#mark(completion.sector, completion.sectors);
+          if (completion.kind === 'discarded' && this.#disk.hidesDiscards) this.#marks.fill(0xff);
         }
       }
     } catch (error) {
