@@ -38,8 +38,11 @@ export function readFromDisk(fd: number, into: Buffer, offset: number, length: n
   return filled;
 }
 
+/** A file this small takes about as much memory as its inode does, and keeping it out of the cache would double its cost. */
+export const TINY_BYTES = 16 * 1024;
+
 /** Uses the page cache if it has the whole range. It never adds to it, which would evict the application's pages. */
 export const readSparingCache = (fd: number, into: Buffer, offset: number, length: number): number =>
-  length === 0 || isCached(fd, offset, offset + length)
+  offset + length <= TINY_BYTES || isCached(fd, offset, offset + length)
     ? readAt(fd, into.subarray(0, length), offset)
     : readFromDisk(fd, into, offset, length);

@@ -115,11 +115,13 @@ export function setMtime({ fd, isPathOnly }: OpenFile, [seconds, nanoseconds]: [
 const NOT_SUPPORTED = [ERRNO.ENOTSUP];
 
 export function listXattrs({ fd, isPathOnly }: OpenFile): string[] {
-  const room = BigInt(LONGEST_ANSWER);
-  const length = checked(
-    isPathOnly ? c.listxattr(text(procPath(fd)), answer.address, room) : c.flistxattr(fd, answer.address, room),
-    NOT_SUPPORTED,
-  );
+  const list = (room: bigint): number =>
+    checked(
+      isPathOnly ? c.listxattr(text(procPath(fd)), answer.address, room) : c.flistxattr(fd, answer.address, room),
+      NOT_SUPPORTED,
+    );
+  // The kernel allocates as much as we offer, so first ask whether there are any.
+  const length = list(0n) > 0 ? list(BigInt(LONGEST_ANSWER)) : 0;
   return length > 0 ? answered(length - 1).split('\0') : [];
 }
 

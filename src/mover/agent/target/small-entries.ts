@@ -4,7 +4,7 @@ import { LARGE_BYTES, type Attributes, type Fingerprint, type SmallEntry } from 
 import type { Digester } from '../system/digests.ts';
 import { hasHoles, unwrittenRanges } from '../system/extents.ts';
 import { allocate } from '../system/ffi.ts';
-import { readAt, readFromDisk, writeAt } from '../system/io.ts';
+import { readAt, readFromDisk, TINY_BYTES, writeAt } from '../system/io.ts';
 import { dropFromCache, makeNode, makeSymlink, readSymlink, writeBack, type OpenFile } from '../system/libc.ts';
 import { FILE, statOf, SYMLINK } from '../system/stat.ts';
 import { createFile, type TargetTree } from './target-tree.ts';
@@ -67,7 +67,7 @@ export function putEntries(
       if (!equal && !contents && entry.size > 0) return 'needs-contents';
       const file = equal ?? create(context, entry, contents ?? Buffer.alloc(0), files);
       context.tree.linkAll(entry.paths, file);
-      if (contents) written.push(file.fd);
+      if (contents && entry.size > TINY_BYTES) written.push(file.fd);
       return context.finish(file, path, entry.attributes);
     } catch (error) {
       return failureOf(error, path);
