@@ -1,9 +1,10 @@
 // What the final pass is compared with, on a stopped replica's volume and the copy as it was before that pass.
 import fs from 'node:fs';
+import os from 'node:os';
 import path from 'node:path';
-import { execute } from '../sandbox/tools.ts';
+import { ensureTool, execute } from '../sandbox/tools.ts';
 import { secondsOf } from './figure.ts';
-import { peerScript, type Peer } from './peers.ts';
+import { peerScript, sshSetUp, type Peer } from './peers.ts';
 
 const [LARGE, BLOCK] = [2 ** 20, 32 * 1024];
 
@@ -41,6 +42,14 @@ function bytesInChangedBlocks(source: string, stale: string, names: string[]): n
   return bytes;
 }
 
+/** As root, sshd wants a user and an empty directory of its own, so it gets a private view of those. */
+async function sshdCommand(folder: string): Promise<string> {
+  const [passwd, { username, uid, gid }] = [path.join(folder, 'passwd'), os.userInfo()];
+  fs.writeFileSync(passwd, `${username}:*:${uid}:${gid}::/:/bin/sh\nsshd:*:22:22::/:/bin/false\n`);
+  const view = `--dev-bind / / --ro-bind ${passwd} /etc/passwd --tmpfs /var --dir /var/empty --tmpfs /run --dir /run/sshd`;
+  return `${await ensureTool('bwrap')} ${view} ${await ensureTool('sshd')}`;
+}
+
 export interface Baselines extends Record<'read' | 'changedBytes' | 'changedFileBytes', number> {
   peers: { name: string; seconds: number }[];
 }
@@ -58,11 +67,21 @@ export async function measureBaselines(source: string, stale: string, cache: Cac
     `printf '%s\\0' "$@" | xargs -0 -n 1 -P 8 cat >/dev/null`,
     ...files.filter((file) => fs.statSync(file).size >= LARGE),
   );
+  const tools = {
+    ...{ rsync: await ensureTool('rsync'), ssh: await ensureTool('ssh'), sshd: await sshdCommand(path.dirname(stale)) },
+    ...{ keygen: await ensureTool('ssh-keygen'), folder: path.dirname(stale) },
+  };
+  await shell(sshSetUp(tools));
   const times: Baselines['peers'] = [];
   for (const peer of peers) {
     if (peer.isWarm) await execute('cp', ['-a', stale, copy]);
-    times.push({ name: peer.name, seconds: await timed(await peerScript(peer, source, copy, path.dirname(stale))) });
+    times.push({ name: peer.name, seconds: await timed(peerScript(peer, source, copy, tools)) });
     await execute('rm', ['-rf', copy]);
   }
-  return { peers: times, read, changedBytes, changedFileBytes: files.reduce((sum, file) => sum + fs.statSync(file).size, 0) };
+  return {
+    peers: times,
+    read,
+    changedBytes,
+    changedFileBytes: files.reduce((sum, file) => sum + fs.statSync(file).size, 0),
+  };
 }

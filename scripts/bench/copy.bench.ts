@@ -88,7 +88,9 @@ async function timeRsync(tree: Tree): Promise<Record<'cold' | 'unchanged', numbe
   const program = await ensureTool('rsync');
   const rsync = async (...flags: string[]): Promise<number> => {
     await execute('sync');
-    return secondsOf(() => execute(program, ['-a', ...flags, `${tree.root}/`, target]).then(() => execute('sync', ['-f', target])));
+    return secondsOf(() =>
+      execute(program, ['-a', ...flags, `${tree.root}/`, target]).then(() => execute('sync', ['-f', target])),
+    );
   };
   const times = { cold: await rsync(), unchanged: await rsync('--delete') };
   await execute('rm', ['-rf', target]);

@@ -1,8 +1,5 @@
 // The commands that other tools run while the pod is down, as their sources spell them.
-import fs from 'node:fs';
-import path from 'node:path';
 import { shellWord } from '../../src/model/command-line.ts';
-import { ensureTool, execute } from '../sandbox/tools.ts';
 
 export interface Peer {
   name: string;
@@ -21,26 +18,26 @@ export const PEERS: Peer[] = [
   { name: 'labring, later', flags: LABRING, isWarm: true, usesSsh: true },
 ];
 
-/** rsync's `--rsh`. ssh starts its own sshd on a pipe, so no port is opened. */
-async function sshCommand(folder: string): Promise<string> {
-  const [key, config] = [path.join(folder, 'key'), path.join(folder, 'ssh_config')];
-  const [ssh, sshd] = [await ensureTool('ssh'), await ensureTool('sshd')];
-  if (!fs.existsSync(key)) await execute(await ensureTool('ssh-keygen'), ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
+/** The absolute paths of the programs, and a folder for the SSH key. */
+export type PeerTools = Record<'rsync' | 'ssh' | 'sshd' | 'keygen' | 'folder', string>;
+
+/** ssh starts its own sshd on a pipe, so no port is opened. */
+export function sshSetUp({ sshd, keygen, folder }: PeerTools): string {
+  const key = `${folder}/key`;
   const server = `${sshd} -i -f /dev/null -h ${key} -o AuthorizedKeysFile=${key}.pub -o StrictModes=no`;
   const options = [
     `ProxyCommand ${server}`,
     `IdentityFile ${key}`,
     'StrictHostKeyChecking no',
     'UserKnownHostsFile /dev/null',
+    'LogLevel ERROR',
   ];
-  fs.writeFileSync(config, [...options, 'LogLevel ERROR', ''].join('\n'));
-  return `${ssh} -F ${config}`;
+  return `[ -e ${key} ] || ${keygen} -q -t ed25519 -N '' -f ${key}; printf '%s\\n' ${options.map(shellWord).join(' ')} >${folder}/ssh_config`;
 }
 
-/** The peer's copy, and the flush that unmounting the new volume would wait for. `folder` holds the SSH key. */
-export async function peerScript(peer: Peer, source: string, target: string, folder: string): Promise<string> {
-  const rsync = await ensureTool('rsync');
-  const link = peer.usesSsh ? [`--rsh=${await sshCommand(folder)}`, `--rsync-path=${rsync}`] : [];
+/** The peer's copy, and the flush that unmounting the new volume would wait for. */
+export function peerScript(peer: Peer, source: string, target: string, { rsync, ssh, folder }: PeerTools): string {
+  const link = peer.usesSsh ? [`--rsh=${ssh} -F ${folder}/ssh_config`, `--rsync-path=${rsync}`] : [];
   const copy = [rsync, ...peer.flags, ...link, `${source}/`, `${peer.usesSsh ? 'receiver:' : ''}${target}`];
   return `${copy.map(shellWord).join(' ')}; sync -f ${shellWord(target)}`;
 }
