@@ -23,7 +23,7 @@ export const STACKS = {
 export const MAKE = { ext4: 'mkfs.ext4 -qF -b 4096 $device 320M', xfs: 'mkfs.xfs -qf -d size=320m $device' };
 
 export const RESET = `umount /source /target /sys/block/vdb/vdb2/start 2>/dev/null || :
-  dmsetup --noudevsync remove_all
+  dmsetup --noudevsync remove_all; rm -rf /dev/pool
   for disk in vdb vdc nvme0n1; do blkdiscard -f /dev/$disk 2>/dev/null; blockdev --rereadpt /dev/$disk; done`;
 
 export const FILES = 12;

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Worker } from 'node:worker_threads';
 import type { AgentConfig } from '../../spec/agent-config.ts';
@@ -18,16 +17,22 @@ export class Streams {
   readonly #shared: Shared;
   readonly #idle: Worker[] = [];
   readonly #waiting: ((thread: Worker) => void)[] = [];
+  readonly #answers = new Map<Worker, (answer: Answer) => void>();
   #started = 0;
 
   constructor(config: AgentConfig) {
     this.#shared = sharedState(config);
   }
 
+  #start(): Worker {
+    const thread = startThread({ ...this.#shared, thread: ++this.#started });
+    return thread.on('message', (answer: Answer) => this.#answers.get(thread)?.(answer));
+  }
+
   #take(): Worker | Promise<Worker> {
     const idle = this.#idle.pop();
     if (idle) return idle;
-    if (this.#started < THREADS) return startThread({ ...this.#shared, thread: ++this.#started });
+    if (this.#started < THREADS) return this.#start();
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
@@ -42,7 +47,7 @@ export class Streams {
     try {
       signal?.throwIfAborted();
       thread.postMessage({ name, argument, state });
-      const [answer] = (await once(thread, 'message')) as [Answer];
+      const answer = await new Promise<Answer>((resolve) => this.#answers.set(thread, resolve));
       if ('failure' in answer) throw errorFrom(answer.failure);
       return answer.value as never;
     } finally {
