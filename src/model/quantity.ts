@@ -80,3 +80,9 @@ export function formatAmount(resource: string, amount: number): string {
   if (resource !== 'cpu') return toQuantity(BigInt(amount));
   return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
 }
+
+/** How much of a copy's data its final pass read. A journal of an earlier release doesn't say. */
+export const finalPassText = (verifiedBytes: number, readBytes: number | undefined): string =>
+  readBytes === undefined
+    ? `${formatBytes(verifiedBytes)} verified`
+    : `read ${formatBytes(readBytes)} of ${formatBytes(verifiedBytes)}`;

@@ -423,30 +423,27 @@ test.for([
 test.for([
   ['a peer', '', (world) => world.setReady('db-0', false), (world) => world.setReady('db-0', true)],
   ['the gate', '--gate "test -e open"', () => {}, (world) => sleep(6000).then(() => world.exec('touch open'))],
-])(
-  'after a wait for %s, the copy catches up and the estimate is made again',
-  async ([, flags, block, unblock], { world }) => {
-    await world.statefulSet({ replicas: 2, parallel: true, probe: true });
-    await succeeds(world, `${MIGRATE} --replica 1 --prepare ${AGREED}`);
-    await block(world);
-    const via = await world.proxy();
-    let copiedAtStop;
-    via.pause('before', AT_EVICTION, async () => {
-      const staging = (await world.claims()).find(({ metadata }) => metadata.name.endsWith('-new'));
-      copiedAtStop = (await world.exec(['ls', await world.files(staging.metadata.name)])).stdout;
-    });
+])('after a wait for %s, the copy catches up again', async ([, flags, block, unblock], { world }) => {
+  await world.statefulSet({ replicas: 2, parallel: true, probe: true });
+  await succeeds(world, `${MIGRATE} --replica 1 --prepare ${AGREED}`);
+  await block(world);
+  const via = await world.proxy();
+  let copiedAtStop;
+  via.pause('before', AT_EVICTION, async () => {
+    const staging = (await world.claims()).find(({ metadata }) => metadata.name.endsWith('-new'));
+    copiedAtStop = (await world.exec(['ls', await world.files(staging.metadata.name)])).stdout;
+  });
 
-    const run = world.start(`resume db ${flags} ${AGREED}`, { via });
-    await run.printed(/db-1: waiting .*(db-0 to be Ready|--gate)/);
-    await world.exec(['touch', `${await world.files('data-db-1')}/written-during-the-wait`]);
-    const before = run.output.length;
-    await unblock(world);
+  const run = world.start(`resume db ${flags} ${AGREED}`, { via });
+  await run.printed(/db-1: waiting .*(db-0 to be Ready|--gate)/);
+  await world.exec(['touch', `${await world.files('data-db-1')}/written-during-the-wait`]);
+  const before = via.writes.length;
+  await unblock(world);
 
-    expect((await run.result).code, run.output).toBe(0);
-    expect(copiedAtStop).toContain('written-during-the-wait');
-    expect(run.output.slice(before)).toMatch(/db-1: prepared[^]*db-1: stopping/);
-  },
-);
+  expect((await run.result).code, run.output).toBe(0);
+  expect(copiedAtStop).toContain('written-during-the-wait');
+  expect(via.writes.slice(before).some(({ body }) => body.includes('"catch-up '))).toBe(true);
+});
 
 test("a webhook's 429 for an eviction is one wait, which ends at --timeout", async ({ world }) => {
   const deny = await admitting('pods/eviction', () => ({

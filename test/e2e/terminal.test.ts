@@ -65,7 +65,7 @@ describe('in a terminal', () => {
     expect(await terminal.exitCode()).toBe(0);
     const text = await terminal.text();
     expect(text).toMatch(/^\d\d:\d\d:\d\d ✔ db-1 back in [^]*^\d\d:\d\d:\d\d ✔ db-0 back in /m);
-    expect(text.match(/^ {2}✔ db-\d .* ●{6} +done, .* verified +!?[\d.ms]+ +≤[\d.ms]+$/gm)).toHaveLength(2);
+    expect(text.match(/^ {2}✔ db-\d .* ●{6} +done, read .* of .*B +!?[\d.ms]+ +≤[\d.ms]+$/gm)).toHaveLength(2);
     expect(text).toMatch(/✔ Done: migrate [^]*Kept +2 old volumes[^]*kubectl sts-storage cleanup db/);
     expect(await terminal.painted()).toContain('\x1b[32m✔');
     expect(await terminal.variable('cursor_flag')).toBe('1');

@@ -2,7 +2,7 @@ import { holdIdOf } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
 import type { ReplicaStep } from '../../model/events.ts';
 import { copies } from '../../model/plan.ts';
-import { formatBytes } from '../../model/quantity.ts';
+import { finalPassText } from '../../model/quantity.ts';
 import type { Run } from '../context/run.ts';
 import type { Observation } from './observe.ts';
 import type { Turn } from './turn.ts';
@@ -27,20 +27,17 @@ export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Pha
 
 /** Reports the phase that a turn has just entered from `former`. */
 export function announce(run: Run, { replica, record }: Turn, former: Phase): void {
-  const total = (key: 'verifiedBytes' | 'readBytes'): number =>
-    Object.values(record.swaps).reduce((sum, swap) => sum + (swap[key] ?? 0), 0);
-  const verified = total('verifiedBytes');
+  const total = (key: 'verifiedBytes' | 'readBytes'): number | undefined => {
+    const each = Object.values(record.swaps).flatMap((swap) => swap[key] ?? []);
+    return each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
+  };
+  const verified = total('verifiedBytes') ?? 0;
   const steps: Partial<Record<Phase, [step: ReplicaStep, detail?: string]>> = {
     fencing: ['swapping'],
     withdrawing: ['restoring'],
     restoring: former === 'withdrawing' ? undefined : ['restoring'],
     pending: ['queued', former === 'restoring' ? 'back as it was' : undefined],
-    done: [
-      'done',
-      copies(replica) || verified > 0
-        ? `${formatBytes(verified)} verified, ${formatBytes(total('readBytes'))} read`
-        : undefined,
-    ],
+    done: ['done', copies(replica) || verified > 0 ? finalPassText(verified, total('readBytes')) : undefined],
     skipped: ['unchanged', 'scaled away'],
   };
   const [step, detail] = steps[record.phase] ?? [];

@@ -1,7 +1,7 @@
 import { deletionTotals, distinct, volumesTotal } from '../../model/change-text.ts';
 import { formatDuration } from '../../model/duration.ts';
 import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResult } from '../../model/outcome.ts';
-import { formatBytes } from '../../model/quantity.ts';
+import { finalPassText } from '../../model/quantity.ts';
 import { formatSpan, type TimeEstimate } from '../../model/time-estimate.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { finishedOf, qualifiedSetName, nameIn, placeText, setChangeTexts, subjectOf } from './changes.ts';
@@ -70,9 +70,6 @@ function changedTexts({ scope, sets }: RunResult): string[] {
 const promiseText = (actual: number, promised: TimeEstimate | undefined): string =>
   promised ? paint(actual > promised.high ? 'yellow' : 'dim', `, promised ${formatSpan(promised)}`) : '';
 
-const readText = (bytes: number | undefined): string =>
-  bytes === undefined ? '' : paint('dim', `, ${formatBytes(bytes)} read`);
-
 function downtimeEntries({ scope, sets }: RunResult): Entry[] {
   const rows = sets.flatMap((set) =>
     set.replicas
@@ -80,7 +77,7 @@ function downtimeEntries({ scope, sets }: RunResult): Entry[] {
       .map(({ name, downtimeSeconds, expectedDowntime, verifiedBytes, readBytes }) => [
         clean(nameIn(scope, set, name)),
         formatDuration(downtimeSeconds) + promiseText(downtimeSeconds, expectedDowntime),
-        verifiedBytes === undefined ? '' : paint('dim', `${formatBytes(verifiedBytes)} verified`) + readText(readBytes),
+        verifiedBytes === undefined ? '' : paint('dim', finalPassText(verifiedBytes, readBytes)),
       ]),
   );
   if (rows.length > 0) return table(rows, Infinity).map((line) => ({ line }));

@@ -34,7 +34,13 @@ export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void
         fix: 'Roll this operation back, and then run the command again.',
       });
     }
-    swaps[plan.claim] = { ...known, claim: claimForJournal(claim), oldVolume, verifiedBytes: undefined };
+    swaps[plan.claim] = {
+      ...known,
+      claim: claimForJournal(claim),
+      oldVolume,
+      verifiedBytes: undefined,
+      readBytes: undefined,
+    };
   }
 }
 

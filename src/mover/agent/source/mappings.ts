@@ -5,13 +5,11 @@ import { append, indexAfter, narrow, type Range } from '../system/ranges.ts';
 /** The parts of the extents that lie in a range. */
 export function within(extents: Extent[], [from, to]: Range): Extent[] {
   const parts: Extent[] = [];
-  for (
-    let [index, extent]: [number, Extent?] = [indexAfter(extents, from)];
-    (extent = extents[index++]) && extent[0] < to;
-  ) {
+  for (let index = indexAfter(extents, from); ; index++) {
+    const extent = extents[index];
+    if (!extent || extent[0] >= to) return parts;
     parts.push([Math.max(from, extent[0]), Math.min(to, extent[1]), extent[2]]);
   }
-  return parts;
 }
 
 export const withinAll = (extents: Extent[], ranges: Range[]): Extent[] =>
