@@ -111,6 +111,6 @@ test('a node that is only NotReady is neither copied from nor given up', async (
   expect(await lossIn(world)).toBeUndefined();
   const { fix } = await refused(world, `relocate db --replica 1 --to-node ${b2} --allow-copy`, 'source-unreachable');
   expect(fix).toContain('delete its Node object');
-  const { json } = await succeeds(world, 'migrate db --replica 1 --strategy rebuild --yes --confirm db');
-  expect(json.outcome).toBe('unchanged');
+  // Its disk isn't lost, so emptying it takes a gate, as for any replica that has its data.
+  await refused(world, 'migrate db --replica 1 --strategy rebuild --confirm db', 'ready-means-synced');
 });

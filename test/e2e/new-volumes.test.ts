@@ -49,7 +49,7 @@ test('a new volume that holds files is not written to, nor ever deleted', { tags
   const before = await remember(world);
 
   const result = await world.run(`migrate db --to-class ${storageClass} ${GO}`);
-  expectFinding(result, 1, 'volume-not-empty', new RegExp(`${dirty}.*invoices/2024`));
+  expectFinding(result, 1, 'volume-not-empty', new RegExp(`${dirty}.*it holds invoices`));
   expect((await world.run(`resume db --accept volume-not-empty ${GO}`)).code).toBe(2);
   expectFinding(await world.run(`rollback db ${GO}`), 0, 'volume-spared');
   expect((await succeeds(world, 'cleanup db --yes --confirm db')).json.outcome).toBe('unchanged');

@@ -61,7 +61,7 @@ describe('the watchdog', () => {
       await expectRunnerGone(world, { namespace: role.metadata.name });
       expect((await world.run('history db')).stdout).toMatch(/watchdog/);
 
-      await succeeds(world, `resume db ${image} ${AGREED}`);
+      await succeeds(world, `resume db ${AGREED}`);
       expect(await classes(world)).toEqual(['fast']);
       await world.expectNoWriteLost();
       await world.expectNothingLeft();
