@@ -173,9 +173,14 @@ export function addLease(survey, renewedAgo) {
   survey.leases = [{ metadata: { name: 'sts-storage-db', namespace: 'prod' }, spec }];
 }
 
-export const KEEPING_UP =
-  `phase=resting caughtUp=yes passedAt=${NOW / 1000 - 40} bytesBehind=${300 * 2 ** 20} filesBehind=0 bytes=${5 * GIB} ` +
-  `files=9 trust=ctime listMs=1000 copyRate=${100 * 2 ** 20} checkRate=${300 * 2 ** 20}`;
+const BEHIND = { bytes: 300 * 2 ** 20, files: 0, large: 0 };
+const KEEPING_UP = {
+  ...{ phase: 'resting', caughtUp: true, lastPassAt: NOW - 40_000 },
+  backlog: {
+    ...{ behind: BEHIND, busy: BEHIND, whole: { bytes: 5 * GIB, files: 9, large: 0 }, writes: 0 },
+    ...{ trustsCtime: true, listSeconds: 1, fileRate: 75 * 2 ** 20, scanRate: 0, writeRate: 0 },
+  },
+};
 
 export function addMover(survey, ordinal, says = KEEPING_UP) {
   const name = `mover-${ordinal}-source`;
@@ -190,7 +195,7 @@ export function addMover(survey, ordinal, says = KEEPING_UP) {
     spec: { containers: [] },
     status: { phase: 'Running' },
   });
-  survey.moverLogs.set(`prod/${name}`, `mover ${says} end\n`);
+  survey.moverLogs.set(`prod/${name}`, JSON.stringify({ bytesDone: 0, phaseSeconds: 0, caughtUp: false, ...says }));
 }
 
 export function findingsOf(survey) {

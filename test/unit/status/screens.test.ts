@@ -95,7 +95,7 @@ test('a prepared operation', () => {
   const survey = healthy();
   addJournal(survey, { operation: migration('prepared') });
   addMover(survey, 2);
-  addMover(survey, 1, 'phase=copying done=68 total=100');
+  addMover(survey, 1, { phase: 'copying', bytesDone: 68, bytesTotal: 100 });
   expect(screen(survey)).toMatchInlineSnapshot(`
     "
     prod/db  3 of 3 ready  context: eu-1
