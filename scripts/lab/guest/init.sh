@@ -15,6 +15,7 @@ mkdir -p /dev/pts /dev/shm
 mount -t devpts pts /dev/pts
 mount -t tmpfs run /run
 mount -t cgroup2 cgroup /sys/fs/cgroup
+mount -t tracefs tracing /sys/kernel/tracing
 /usr/bin/mount --make-rshared /
 ln -sf /proc/mounts /etc/mtab
 hostname "$lab_node"
