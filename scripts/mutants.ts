@@ -11,7 +11,10 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
-const chosen = Object.entries(MUTANTS).filter(([name]) => names.length === 0 || names.includes(name));
+// Those of the kernel rig boot a QEMU guest, so they run only by name.
+const chosen = Object.entries(MUTANTS).filter(([name, { caughtBy }]) =>
+  names.length > 0 ? names.includes(name) : !caughtBy[0].startsWith('test/kernel/'),
+);
 const unmutated = new Map<string, Outcomes>();
 const notCaught: string[] = [];
 using copy = new ProjectCopy();
