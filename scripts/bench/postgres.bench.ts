@@ -55,7 +55,7 @@ async function costOfWarmCopy(world: World): Promise<Figure> {
   await moverThat(world, 'source', ({ phase }) => phase === 'copying');
   const beside = await throughput(world, 5);
   await preparing;
-  succeeded(await world.run(`abandon db ${AGREED} --confirm db`));
+  succeeded(await world.run('abandon db --yes --confirm db'));
   const from = `${beside.toFixed(0)} ÷ ${alone.toFixed(0)} a second`;
   return {
     measure: "pgbench's throughput during the first warm pass ÷ without one",
