@@ -20,6 +20,14 @@ export function swapsOf(operation: Operation, replica: ReplicaPlan): Swap[] {
   });
 }
 
+export type ByteCount = 'verifiedBytes' | 'readBytes' | 'writtenBytes';
+
+/** The sum over a replica's volumes, unless none of them has that figure. */
+export function totalBytes({ swaps }: ReplicaRecord, key: ByteCount): number | undefined {
+  const each = Object.values(swaps).flatMap((swap) => swap[key] ?? []);
+  return each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
+}
+
 export const foundEmptyIn = ({ newVolume, uninspected }: SwapRecord): string | undefined =>
   uninspected ? undefined : newVolume;
 

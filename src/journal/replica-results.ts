@@ -1,6 +1,6 @@
 import type { ReplicaResult } from '../model/outcome.ts';
 import { hasWork, needsTurn, type ReplicaPlan } from '../model/plan.ts';
-import { hasMoved, recordOf, swapsOf } from './progress.ts';
+import { hasMoved, recordOf, totalBytes, type ByteCount } from './progress.ts';
 import type { Operation } from './record.ts';
 
 function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['state'] {
@@ -13,17 +13,9 @@ function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['sta
 
 export function replicaResults(operation: Operation): ReplicaResult[] {
   return operation.plan.replicas.map((replica) => {
-    const {
-      downtimeSeconds = 0,
-      node = replica.from.node,
-      phase,
-      expected,
-      syncSeconds,
-    } = recordOf(operation, replica);
-    const total = (key: 'verifiedBytes' | 'readBytes' | 'writtenBytes'): number | undefined => {
-      const each = swapsOf(operation, replica).flatMap(({ record }) => record[key] ?? []);
-      return phase === 'done' && each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
-    };
+    const record = recordOf(operation, replica);
+    const { downtimeSeconds = 0, node = replica.from.node, phase, expected, syncSeconds } = record;
+    const total = (key: ByteCount): number | undefined => (phase === 'done' ? totalBytes(record, key) : undefined);
     return {
       name: replica.name,
       state: stateOf(operation, replica),

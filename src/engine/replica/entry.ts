@@ -1,5 +1,6 @@
 import { holdIdOf } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
+import { totalBytes } from '../../journal/progress.ts';
 import type { ReplicaStep } from '../../model/events.ts';
 import { copies } from '../../model/plan.ts';
 import { finalPassText } from '../../model/quantity.ts';
@@ -27,17 +28,13 @@ export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Pha
 
 /** Reports the phase that a turn has just entered from `former`. */
 export function announce(run: Run, { replica, record }: Turn, former: Phase): void {
-  const total = (key: 'verifiedBytes' | 'readBytes'): number | undefined => {
-    const each = Object.values(record.swaps).flatMap((swap) => swap[key] ?? []);
-    return each.length > 0 ? each.reduce((sum, bytes) => sum + bytes) : undefined;
-  };
-  const verified = total('verifiedBytes') ?? 0;
+  const [verified = 0, read] = [totalBytes(record, 'verifiedBytes'), totalBytes(record, 'readBytes')];
   const steps: Partial<Record<Phase, [step: ReplicaStep, detail?: string]>> = {
     fencing: ['swapping'],
     withdrawing: ['restoring'],
     restoring: former === 'withdrawing' ? undefined : ['restoring'],
     pending: ['queued', former === 'restoring' ? 'back as it was' : undefined],
-    done: ['done', copies(replica) || verified > 0 ? finalPassText(verified, total('readBytes')) : undefined],
+    done: ['done', copies(replica) || verified > 0 ? finalPassText(verified, read) : undefined],
     skipped: ['unchanged', 'scaled away'],
   };
   const [step, detail] = steps[record.phase] ?? [];
