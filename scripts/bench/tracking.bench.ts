@@ -27,7 +27,7 @@ async function makeDisk(dir: string, scale: number): Promise<string> {
   for (const folder of [dir, root]) fs.chmodSync(folder, 0o777);
   const script = `initdb -U postgres --no-sync --no-locale --wal-segsize=1 data
     printf '%s\\n' "listen_addresses=''" wal_level=minimal max_wal_senders=0 max_wal_size=8MB autovacuum=off jit=off >>data/postgresql.conf
-    pg_ctl -D data -o "-k $PWD" -l /dev/null start; pgbench -h $PWD -U postgres -i -s ${scale}; pg_ctl -D data stop`;
+    pg_ctl -D data -o "-k $PWD" -l /dev/null start; pgbench -h $PWD -U postgres -i -s ${scale} postgres; pg_ctl -D data stop`;
   const env = { PATH: `${files}/usr/lib/postgresql/15/bin:/usr/bin:/bin`, LD_LIBRARY_PATH: librariesIn(files) };
   await execute('/bin/sh', ['-ec', script], { cwd: root, env, uid: process.getuid?.() || NOBODY });
   await execute(onPath('mkfs.ext4') ?? 'mkfs.ext4', [
@@ -56,12 +56,14 @@ class Database {
     await this.guest.sh(
       `${AS_POSTGRES} pg_ctl -D /source/data -o '-k /tmp' -l /tmp/postgres.log -t 300 start >/dev/null 2>&1`,
     );
-    const pgbench = `pgbench -h /tmp -U postgres -n -R ${TRANSACTIONS_PER_SECOND} -T 86400`;
+    const pgbench = `pgbench -h /tmp -U postgres -n -R ${TRANSACTIONS_PER_SECOND} -T 86400 postgres`;
     this.#load = this.guest.sh(`${pgbench} >/dev/null 2>&1 || :`);
   }
 
   async throughput(): Promise<number> {
-    return Number(/^tps = ([\d.]+)/m.exec(await this.guest.sh('pgbench -h /tmp -U postgres -n -c 2 -T 10'))?.[1]);
+    return Number(
+      /^tps = ([\d.]+)/m.exec(await this.guest.sh('pgbench -h /tmp -U postgres -n -c 2 -T 10 postgres'))?.[1],
+    );
   }
 
   async stop(): Promise<void> {
