@@ -105,6 +105,12 @@ test('data that moves without being written is read', async () => {
   expect([tracking.state, readBytes < FILE_BYTES]).toEqual(['on', true]);
 });
 
+test('of a renamed file, only what was written is read', async () => {
+  await tracked();
+  await guest.sh("mv /source/f1 /source/renamed; xfs_io -d -c 'pwrite -q -S 2 1m 8k' /source/renamed");
+  expect(await finishIdentical()).toMatchObject({ tracking: { state: 'on' }, readBytes: 32_768 });
+});
+
 describe('the final pass reads everything', () => {
   test('after the trace buffer has overflowed', async () => {
     await tracked();

@@ -53,6 +53,17 @@ export interface Mapping {
 /** An entry that has verified. It changes if anything changes that entry on the new volume. */
 export type Fingerprint = number;
 
+/** A large file that has another name in the same directory, as a recycled write-ahead log segment has. */
+export type Rename = [from: string, to: string];
+
+export interface DirectoryNames {
+  path: string;
+  /** What may stay in it, joined with slashes. */
+  names?: string;
+  /** Oldest first. */
+  renames?: Rename[];
+}
+
 export interface Survey {
   /** What our copy takes so far. */
   taken: { bytes: number; inodes: number };
@@ -73,8 +84,8 @@ export interface TargetRequests {
   /** Counting what is `taken` means listing the new volume. */
   survey(options: { countsTaken: boolean }): Survey;
   fingerprints(paths: string[]): (Fingerprint | undefined)[];
-  /** Parents come first. `names` has what may stay in a directory, joined with slashes. */
-  makeDirectories(directories: { path: string; names?: string }[]): void;
+  /** Parents come first. */
+  makeDirectories(directories: DirectoryNames[]): void;
   finishDirectories(directories: { path: string; attributes: Attributes }[]): (Fingerprint | MoverFailure)[];
   /** The payload has the files' contents, one after the other. Without it, only a file that is equal is finished. */
   putEntries(request: { entries: SmallEntry[]; isWarm: boolean }): (Fingerprint | 'needs-contents' | MoverFailure)[];

@@ -3,7 +3,7 @@ import { describe, expect } from 'vitest';
 import { hasRealUsers } from '../../../scripts/bench/copy-rig.ts';
 import { blockBytesFor } from '../../../src/mover/spec/block-size.ts';
 import { expectSameSpace, expectSameTrees, sh } from '../../support/file-tree.ts';
-import { AFTER_LISTING, age, during, hook, restart, test } from './rig.ts';
+import { AFTER_COPY, AFTER_LISTING, age, during, hook, restart, test } from './rig.ts';
 
 const [BLOCK, MIB] = [32 * 1024, 2 ** 20];
 const poke = (file: string, ...offsets: number[]) =>
@@ -28,6 +28,20 @@ describe.concurrent.each(['local', 'tls'] as const)('block by block, %s', (link)
     expect((await rig.finish(mover)).writtenBytes).toBe(2 * BLOCK);
     expectSameTrees(rig);
     expect(fs.statSync(`${rig.target}/twin`).ino).toBe(ino);
+  });
+
+  test('a large file that is renamed in its directory is not written again', async ({ open }) => {
+    const rig = open({ link });
+    sh(rig.source, 'mkdir wal; for name in 1 2 3 4; do head -c 2M /dev/urandom >wal/$name; done');
+    await age();
+    // The listing that ends the warm pass sees the first rename, and the final pass sees the others.
+    const renaming = during(rig, AFTER_COPY, () => sh(rig.source, 'mv wal/1 wal/5'));
+    const [mover] = await Promise.all([rig.prepared(), renaming]);
+
+    sh(rig.source, `cd wal; mv 5 6; mv 2 7; ${poke('7', MIB)}; mv 3 0`);
+    sh(rig.target, poke('wal/3', 0));
+    expect((await rig.finish(mover)).writtenBytes).toBe(2 * BLOCK);
+    expectSameTrees(rig);
   });
 
   test('holes are not sent, and zeros that take up space keep it', async ({ open }) => {

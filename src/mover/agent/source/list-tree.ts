@@ -50,6 +50,8 @@ class PreviousEntries {
   #isInDirectory = false;
   /** The current directory had a name that it no longer has. */
   hasLostName = false;
+  /** Those of its lost names that were large files, by inode. */
+  readonly lostLarge = new Map<string, string>();
 
   constructor(listing?: Listing) {
     this.#entries = listing?.entries();
@@ -66,6 +68,7 @@ class PreviousEntries {
     while (this.#next && (!this.#next.isHeading || walkOrder(this.#next.name) < walkOrder(path))) this.#take();
     this.#isInDirectory = this.#next?.name === path;
     this.hasLostName = false;
+    this.lostLarge.clear();
     return this.#isInDirectory ? this.#take() : undefined;
   }
 
@@ -75,6 +78,7 @@ class PreviousEntries {
       if (this.#next.name === name) return this.#take();
       if (name !== undefined && this.#next.name > name) break;
       this.hasLostName = true;
+      if (this.#next.isLarge) this.lostLarge.set(inodeIn(this.#next.version), this.#next.name);
       this.#take();
     }
     return undefined;
@@ -99,6 +103,8 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
   const listing = new Listing(options.scratch);
   const before = new PreviousEntries(previous);
   const changedInodes = new Set<string>();
+  /** The current directory's large files that the previous listing lacks, by inode. */
+  const newLarge = new Map<string, string>();
   const began = Date.now();
   const totals: TreeTotals = {
     ...{ entries: 0, dataFiles: 0, bytes: 0, largeBytes: 0, largeFiles: 0, linkedNames: 0, largestDirectory: 0 },
@@ -144,9 +150,20 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
       return false;
     }
     check(stat, path, name);
+    if (previous && !old && stat.size >= LARGE_BYTES) newLarge.set(inodeIn(stat.version), name);
     // Replacing an entry changes its directory's mtime on the new volume.
     if (!listing.has(add(name, stat, old?.type === DIRECTORY ? undefined : old), CLEAN)) listing.unmark(heading, CLEAN);
     return true;
+  }
+
+  function noteRenames(path: string): void {
+    const renames = [...(previous?.renames.get(path) ?? [])];
+    for (const [inode, to] of newLarge) {
+      const from = before.lostLarge.get(inode);
+      if (from !== undefined) renames.push([from, to]);
+    }
+    newLarge.clear();
+    if (renames.length > 0) listing.renames.set(path, renames);
   }
 
   async function addDirectory(fd: number, path: string, depth: number, parent?: number): Promise<void> {
@@ -170,6 +187,7 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
     }
     names.length = 0;
     before.find();
+    noteRenames(path);
     if (before.hasLostName) listing.unmark(heading, CLEAN | PRUNED);
     if (parent !== undefined && !listing.has(heading, PRUNED)) listing.unmark(parent, CLEAN);
 

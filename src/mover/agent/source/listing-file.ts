@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { CopyError, inScratch } from '../failure.ts';
+import type { Rename } from '../messages.ts';
 import { readAt, writeAt } from '../system/io.ts';
 import { VERSION_BYTES } from '../system/stat.ts';
 
@@ -39,6 +40,8 @@ const BUFFER_BYTES = 2 ** 20;
  * Directories are in depth-first order and names are sorted, so two listings can be compared in one read.
  */
 export class Listing {
+  /** By directory, until it has been pruned on the new volume. */
+  readonly renames = new Map<string, Rename[]>();
   count = 0;
   fileBytes = 0;
   readonly #fd: number;

@@ -152,8 +152,15 @@ export class PendingWork {
     for (const batch of batchesOf(this.#directoriesToMake(), ({ names = '' }) => names.length)) {
       this.#pass.signal.throwIfAborted();
       for (const { number } of batch) this.#listing.unmark(number, CLEAN);
-      await this.#pass.streams.ask('makeDirectories', batch);
-      for (const { number } of batch) this.#listing.mark(number, PRUNED);
+      const { renames } = this.#listing;
+      await this.#pass.streams.ask(
+        'makeDirectories',
+        batch.map(({ path, names }) => ({ path, names, renames: renames.get(path) })),
+      );
+      for (const { number, path } of batch) {
+        this.#listing.mark(number, PRUNED);
+        renames.delete(path);
+      }
     }
   }
 

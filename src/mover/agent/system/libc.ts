@@ -14,6 +14,7 @@ const c = {
   symlinkat: bind('symlinkat', [POINTER, INT, POINTER], INT),
   readlinkat: bind('readlinkat', [INT, POINTER, POINTER, LONG], INT),
   linkat: bind('linkat', [INT, POINTER, INT, POINTER, INT], INT),
+  renameat: bind('renameat', [INT, POINTER, INT, POINTER], INT),
   unlinkat: bind('unlinkat', [INT, POINTER, INT], INT),
   fchownat: bind('fchownat', [INT, POINTER, UINT, UINT, INT], INT),
   futimens: bind('futimens', [INT, POINTER], INT),
@@ -92,6 +93,9 @@ export const readSymlink = (fd: number): string =>
 
 export const makeHardLink = (directory: number, name: string, to: number): void =>
   void checked(c.linkat(AT_FDCWD, text(procPath(to), second), directory, text(name), AT_SYMLINK_FOLLOW));
+
+export const rename = (directory: number, from: string, to: string): void =>
+  void checked(c.renameat(directory, text(from), directory, text(to, second)));
 
 export const unlink = (directory: number, name: string, isDirectory: boolean, expected?: number[]): void =>
   void checked(c.unlinkat(directory, text(name), isDirectory ? AT_REMOVEDIR : 0), expected);

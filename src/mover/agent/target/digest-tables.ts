@@ -9,6 +9,12 @@ import { VERSION_BYTES, withoutCtime } from '../system/stat.ts';
 
 const MAPPING = '.mapping';
 
+function isOfVersion(table: number, version: string | undefined): boolean {
+  const header = Buffer.alloc(VERSION_BYTES);
+  readAt(table, header, 0);
+  return version !== undefined && [version, withoutCtime(version)].includes(header.toString('latin1'));
+}
+
 /**
  * For each large file on the new volume, the digests of the blocks that we have read there. They are in the scratch
  * space, so that memory doesn't grow with the volume. A digest of zeros means that the block has to be read.
@@ -46,14 +52,25 @@ export class DigestTables {
   open(path: string, version: string | undefined, length: number): Mapping | undefined {
     const file = this.#fileFor(path) + MAPPING;
     return this.#use(path, (fd) => {
-      const header = Buffer.alloc(VERSION_BYTES);
-      readAt(fd, header, 0);
-      const isValid = version !== undefined && [version, withoutCtime(version)].includes(header.toString('latin1'));
+      const isValid = isOfVersion(fd, version);
       const mapping = isValid && fs.existsSync(file) ? (deserialize(fs.readFileSync(file)) as Mapping) : undefined;
       fs.rmSync(file, { force: true });
       fs.ftruncateSync(fd, isValid ? VERSION_BYTES + length : 0);
       return mapping;
     });
+  }
+
+  /** Follows a file that we have just renamed, which has changed its ctime. */
+  move(from: { path: string; version: string }, to: { path: string; version?: string }): void {
+    this.forget(to.path);
+    if (to.version === undefined || !this.#use(from.path, (fd) => isOfVersion(fd, from.version))) {
+      return this.forget(from.path);
+    }
+    const [before, after] = [this.#fileFor(from.path), this.#fileFor(to.path)];
+    for (const suffix of ['', MAPPING]) {
+      if (fs.existsSync(before + suffix)) inScratch(() => fs.renameSync(before + suffix, after + suffix));
+    }
+    this.setVersion(to.path, to.version);
   }
 
   keepMapping(path: string, mapping: Mapping): void {

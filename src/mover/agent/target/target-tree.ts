@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { CopyError, shownPath } from '../failure.ts';
-import { LARGE_BYTES } from '../messages.ts';
-import { makeDirectory, makeHardLink, O_PATH, openAt, setMode, unlink, type OpenFile } from '../system/libc.ts';
+import { LARGE_BYTES, type DirectoryNames, type Rename } from '../messages.ts';
+import { makeDirectory, makeHardLink, O_PATH, openAt, rename, setMode, unlink, type OpenFile } from '../system/libc.ts';
 import { DIRECTORY, FILE, inodeIn, statAt, type Stat } from '../system/stat.ts';
 import { closing, isForeignLostAndFound, joinPath, namesIn, openEntry, Tree } from '../system/tree.ts';
 import type { DigestTables } from './digest-tables.ts';
@@ -54,8 +54,20 @@ export class TargetTree extends Tree {
     unlink(directory, name, stat.type === DIRECTORY);
   }
 
+  /** Gives a file that would be removed a name that is free, so that only its changed blocks have to be written. */
+  #reuse(directory: number, path: string, [from, to]: Rename): void {
+    const [fromPath, toPath] = [joinPath(path, from), joinPath(path, to)];
+    const own = this.findOwn([fromPath], FILE);
+    if (!own || this.stat(toPath)) return;
+    rename(directory, from, to);
+    this.#tables.move(
+      { path: fromPath, version: own.stat.version },
+      { path: toPath, version: this.stat(toPath)?.version },
+    );
+  }
+
   /** Makes the path a directory that we can write to. With `names`, removes everything else from it. */
-  ensureDirectory(path: string, names?: string): void {
+  ensureDirectory({ path, names, renames = [] }: DirectoryNames): void {
     const [parent, name] = this.#placeOf(path);
     const stat = statAt(parent, name);
     if (stat?.type !== DIRECTORY) {
@@ -67,7 +79,8 @@ export class TargetTree extends Tree {
     using directory = this.reopen(path, DIRECTORY);
     const present = namesIn(directory.fd);
     const kept = new Set(present.length > 0 ? names.split('/') : []);
-    for (const child of present.filter((each) => !kept.has(each))) {
+    for (const each of renames) if (!kept.has(each[0])) this.#reuse(directory.fd, path, each);
+    for (const child of [...present, ...renames.map(([, to]) => to)].filter((each) => !kept.has(each))) {
       const [childPath, found] = [joinPath(path, child), statAt(directory.fd, child)];
       if (found && !isForeignLostAndFound(childPath, found)) this.remove(directory.fd, child, childPath);
     }

@@ -97,7 +97,7 @@ export function localTarget(
 
     makeDirectories: (directories) =>
       inTree((tree) => {
-        for (const { path, names } of directories) atPath(path, () => tree.ensureDirectory(path, names));
+        for (const directory of directories) atPath(directory.path, () => tree.ensureDirectory(directory));
       }),
 
     finishDirectories: (directories) =>
