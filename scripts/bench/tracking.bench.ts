@@ -56,7 +56,8 @@ class Database {
     await this.guest.sh(
       `${AS_POSTGRES} pg_ctl -D /source/data -o '-k /tmp' -l /tmp/postgres.log -t 300 start >/dev/null 2>&1`,
     );
-    const pgbench = `pgbench -h /tmp -U postgres -n -R ${TRANSACTIONS_PER_SECOND} -T 86400 postgres`;
+    // Without -L it would make up in a burst for the transactions that a warm pass has delayed.
+    const pgbench = `pgbench -h /tmp -U postgres -n -R ${TRANSACTIONS_PER_SECOND} -L 2000 -T 86400 postgres`;
     this.#load = this.guest.sh(`${pgbench} >/dev/null 2>&1 || :`);
   }
 
@@ -131,8 +132,9 @@ const rewriteHalf = (byte: number): string =>
 
 async function smaller(database: Database): Promise<{ final: Final; fastest: Peer; figures: Figure[] }> {
   const { guest } = database;
+  const final = await underLoad(database, true);
   let traced = NaN;
-  const final = await underLoad(database, true, async () => (traced = await database.throughput()));
+  await underLoad(database, true, async () => (traced = await database.throughput()));
   await database.start();
   const plain = await database.throughput();
   await database.stop();
