@@ -18,6 +18,9 @@ export const PEERS: Peer[] = [
   { name: 'labring, later', flags: LABRING, isWarm: true, usesSsh: true },
 ];
 
+/** The peers that compress take minutes. */
+export const QUICK_PEERS = PEERS.filter(({ flags }) => !flags.some((flag) => /^-a?z$/.test(flag)));
+
 /** The absolute paths of the programs, and a folder for the SSH key. */
 export type PeerTools = Record<'rsync' | 'ssh' | 'sshd' | 'keygen' | 'folder', string>;
 

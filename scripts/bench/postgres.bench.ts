@@ -7,7 +7,7 @@ import { execute } from '../sandbox/tools.ts';
 import { cacheCommand, measureBaselines, type Cache } from './baselines.ts';
 import { ratio, type Figure } from './figure.ts';
 import { AGREED, succeeded } from './in-world.ts';
-import { PEERS, type Peer } from './peers.ts';
+import { PEERS, QUICK_PEERS, type Peer } from './peers.ts';
 import { CLAIM, cleanUp, migrate, withBusyPostgres, type Turn } from './postgres-rig.ts';
 
 const size = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(0)} MiB`;
@@ -65,9 +65,7 @@ async function costOfWarmCopy(world: World): Promise<Figure> {
   };
 }
 
-// The peers that compress take minutes, and are never the fastest. STS_BENCH_ALL_PEERS=yes runs them too.
-const QUICK_PEERS = PEERS.filter(({ flags }) => !flags.some((flag) => /^-a?z$/.test(flag)));
-
+// STS_BENCH_ALL_PEERS=yes also runs the peers that compress.
 export const run = (): Promise<Figure[]> =>
   withBusyPostgres(async (world, elsewhere) => [
     ...(await compared(world, 'disk', process.env.STS_BENCH_ALL_PEERS ? PEERS : QUICK_PEERS)),

@@ -10,7 +10,7 @@ import { Guest } from '../lab/kernel-rig/guest.ts';
 import { librariesIn } from '../sandbox/packages/debian.ts';
 import { execute, onPath } from '../sandbox/tools.ts';
 import { ratio, secondsOf, type Figure } from './figure.ts';
-import { PEERS, peerScript, sshSetUp, type Peer } from './peers.ts';
+import { PEERS, peerScript, QUICK_PEERS, sshSetUp, type Peer } from './peers.ts';
 
 const SCALE = Number(process.env.STS_BENCH_TRACKED_SCALE ?? 20);
 const BYTES_PER_SECOND = Number(process.env.STS_BENCH_DISK_MIB ?? 5) * 2 ** 20;
@@ -93,7 +93,9 @@ async function finalPass(
   return { seconds: (at - began) / 1000, read, written };
 }
 
-async function timePeer(database: Database, peer: Peer): Promise<{ peer: Peer; seconds: number }> {
+type PeerTime = { peer: Peer; seconds: number };
+
+async function timePeer(database: Database, peer: Peer): Promise<PeerTime> {
   if (peer.isWarm) await database.start().then(() => database.stop());
   await database.guest.sh(`${peer.isWarm ? '' : 'rm -rf /target/data;'} ${DROP_CACHE}`);
   return { peer, seconds: await secondsOf(() => database.guest.sh(peerScript(peer, '/source', '/target', TOOLS))) };
@@ -130,7 +132,7 @@ const rewriteHalf = (byte: number): string =>
   `file=$(ls -S /source/data/base/*/* | head -n 1)
    node -e "const fd = fs.openSync('$file', 'r+'); for (let at = 0; at < fs.fstatSync(fd).size; at += 32768) Math.random() < 0.5 && fs.writeSync(fd, Buffer.alloc(8192, ${byte}), 0, 8192, at)"`;
 
-async function smaller(database: Database): Promise<{ final: Final; fastest: Peer; figures: Figure[] }> {
+async function smaller(database: Database): Promise<{ final: Final; figures: Figure[] }> {
   const { guest } = database;
   const final = await underLoad(database, true);
   let traced = NaN;
@@ -138,7 +140,7 @@ async function smaller(database: Database): Promise<{ final: Final; fastest: Pee
   await database.start();
   const plain = await database.throughput();
   await database.stop();
-  const times: { peer: Peer; seconds: number }[] = [];
+  const times: PeerTime[] = [];
   for (const peer of PEERS) times.push(await timePeer(database, peer));
   const [tracked, untracked] = [
     await finalPass(guest, true, () => guest.sh(rewriteHalf(1))),
@@ -154,18 +156,20 @@ async function smaller(database: Database): Promise<{ final: Final; fastest: Pee
       from: `${traced.toFixed(0)} ÷ ${plain.toFixed(0)} a second`,
     },
   ];
-  return { final, figures, fastest: times.reduce((a, b) => (b.seconds < a.seconds ? b : a)).peer };
+  return { final, figures };
 }
 
 export async function run(): Promise<Figure[]> {
-  const { final, fastest, figures } = await withDatabase(SCALE / 10, smaller);
+  const { final, figures } = await withDatabase(SCALE / 10, smaller);
   return withDatabase(SCALE, async (database) => {
     const [tracked, untracked] = [await underLoad(database, true), await underLoad(database, false)];
-    const { seconds } = await timePeer(database, fastest);
+    const times: PeerTime[] = [];
+    for (const peer of QUICK_PEERS) times.push(await timePeer(database, peer));
+    const fastest = Math.min(...times.map(({ seconds }) => seconds));
     const kib = (bytes: number): string => `${(bytes / 1024).toFixed(0)} KiB`;
     return [
-      ratio(`Tracked final pass ÷ ${fastest.name}, the fastest peer`, tracked.seconds, seconds),
-      ratio(`Untracked final pass, which read ${kib(untracked.read)} ÷ the same`, untracked.seconds, seconds),
+      ...times.map(({ peer, seconds }) => ratio(`Tracked final pass ÷ ${peer.name}`, tracked.seconds, seconds)),
+      ratio(`Untracked final pass, which read ${kib(untracked.read)} ÷ the fastest peer`, untracked.seconds, fastest),
       ratio('Tracked final pass ÷ the same with a tenth of the data', tracked.seconds, final.seconds),
       {
         measure: 'Bytes read in it ÷ bytes in changed blocks',
