@@ -21,7 +21,7 @@ export const bootArguments = (files: GuestFiles, share: string, variables: strin
   ...['-accel', 'tcg', '-cpu', 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt', '-smp', String(cpus), '-m', '2G'],
   ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
   ...['-kernel', files.kernel, '-initrd', files.initrd],
-  ...['-append', `console=ttyS0 quiet panic=-1 mitigations=off ${variables}`],
+  ...['-append', `console=ttyS0 no_timer_check quiet panic=-1 mitigations=off ${variables}`],
   ...['-drive', options(`file=${files.disk}`, 'format=raw', 'if=none', 'id=root', 'snapshot=on')],
   ...['-device', 'virtio-blk-pci,drive=root'],
   ...['-virtfs', options('local', `path=${share}`, 'mount_tag=share', 'security_model=none')],
