@@ -26,4 +26,11 @@ export const RECIPES: Record<string, Recipe> = {
     users: { mysql: 999 },
   },
   'lab.test/rabbitmq:1': { condaForge: ['rabbitmq-server=4.2', 'pika', 'bash'], users: { rabbitmq: 999 } },
+  'lab.test/mysql:1': { condaForge: ['mysql-server=9', 'mysql-client=9', 'bash'], users: { mysql: 999 } },
+  'lab.test/mariadb:1': { debian: ['mariadb-server', 'bash'], users: { mysql: 999 } },
+  'lab.test/opensearch:1': {
+    condaForge: ['opensearch=2.19', 'openjdk=21', 'curl', 'bash'],
+    users: { opensearch: 1000 },
+  },
+  'lab.test/zookeeper:1': { debian: ['libzookeeper-java', 'python3-kazoo'], condaForge: ['openjdk=21', 'bash'] },
 };
