@@ -77,6 +77,17 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     purpose: 'relocate and evacuate, with their resume and rollback. --allow-copy needs the migrate role.',
     grants: [...needs('operate', 'restart', 'place', 'steer', 'pin'), ...RESTART_EXTRAS],
   },
+  rename: {
+    purpose:
+      'rename, with its resume, rollback and cleanup. It can bind any PV to any PVC: grant it to administrators only.',
+    grants: [
+      ...needs('operate', 'swap', 'place', 'steer', 'template', 'rename-deployment'),
+      ...OPTIONAL_PERMISSIONS.checks,
+      ...OPTIONAL_PERMISSIONS.trail,
+      ...OPTIONAL_PERMISSIONS.workloads,
+      grant('policy', 'poddisruptionbudgets', 'list'),
+    ],
+  },
   snapshot: {
     purpose:
       '--snapshot-first and --strategy snapshot. Grant it with the role of the command; --strategy snapshot needs the migrate role.',

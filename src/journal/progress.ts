@@ -50,8 +50,10 @@ export const awaitingTurn = (operation: Operation): ReplicaPlan[] => pendingIn(o
 export const midTurn = (operation: Operation): ReplicaPlan[] => turnsWhere(operation, ({ phase }) => !isAtRest(phase));
 
 /** Whether a replica may be held, or the StatefulSet may be missing. The checks would misread either as a problem. */
-export const isUnsettled = ({ replicas, template }: Operation): boolean =>
-  template?.stage === 'replacing' || Object.values(replicas).some(({ phase }) => mayBeHeld(phase));
+export const isUnsettled = ({ replicas, template, isRebinding }: Operation): boolean =>
+  isRebinding === true ||
+  template?.stage === 'replacing' ||
+  Object.values(replicas).some(({ phase }) => mayBeHeld(phase));
 
 /** Changes a replica's planned destination. The caller must save the journal. */
 export function reroute({ plan }: Operation, replica: ReplicaPlan, to: ReplicaPlan['to']): void {

@@ -1,5 +1,6 @@
 import type { ReplicaResult } from '../model/outcome.ts';
 import { hasWork, needsTurn, type ReplicaPlan } from '../model/plan.ts';
+import { transferIn } from '../model/rename.ts';
 import { hasMoved, recordOf, totalBytes, type ByteCount } from './progress.ts';
 import type { Operation } from './record.ts';
 
@@ -12,6 +13,12 @@ function stateOf(operation: Operation, replica: ReplicaPlan): ReplicaResult['sta
 }
 
 export function replicaResults(operation: Operation): ReplicaResult[] {
+  const transfer = transferIn(operation.plan);
+  if (transfer) {
+    // The pods stop and start together, so a rename has one row.
+    const state = operation.state === 'done' ? 'done' : 'pending';
+    return [{ name: transfer.target.name, state, downtimeSeconds: operation.outage?.seconds ?? 0 }];
+  }
   return operation.plan.replicas.map((replica) => {
     const record = recordOf(operation, replica);
     const { downtimeSeconds = 0, node = replica.from.node, phase, expected, syncSeconds } = record;

@@ -4,6 +4,7 @@ import { moverTemplateSchema } from '../model/mover-template.ts';
 import type { Claim, StatefulSet } from '../model/objects.ts';
 import type { Plan, PodPlacement } from '../model/plan.ts';
 import { parseQuantity } from '../model/quantity.ts';
+import { RENAME_KINDS } from '../model/rename.ts';
 import { PHASES, type Phase } from './phase.ts';
 
 // The schema only validates. The stored JSON is used as it is, so that fields added by a newer release are preserved.
@@ -16,7 +17,7 @@ const name = string().check(z.regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
 const quantity = string().check(z.refine((text) => parseQuantity(text) !== undefined));
 const ordinal = z.int().check(z.nonnegative());
 const flag = optional(boolean());
-const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'apply', 'rollback']);
+const command = z.enum(['resize', 'migrate', 'relocate', 'evacuate', 'apply', 'rename', 'rollback']);
 const manifest = object({ metadata: object({ name, namespace: name }), spec: object({}) });
 const binding = object({ selector: optional(object({})), volumeName: optional(string()) });
 export const windowSchema = object({ startAt: optional(string()), deadline: optional(string()) });
@@ -49,6 +50,13 @@ const setFields = object({
 });
 const renames = optional(z.record(name, name));
 
+const renameEnd = object({ kind: z.enum(RENAME_KINDS), namespace: name, name, replicas: ordinal });
+const renamePlan = object({
+  from: renameEnd,
+  to: renameEnd,
+  moves: array(object({ volume: name, size: quantity, from: manifest, to: manifest })).check(z.minLength(1)),
+});
+
 export const planSchema = object({
   command,
   namespace: name,
@@ -66,6 +74,7 @@ export const planSchema = object({
       volumes: array(volumePlan),
     }),
   ),
+  rename: optional(renamePlan),
   namedClaims: optional(array(name)),
   cordons: optional(array(name)),
   template: optional(
@@ -257,6 +266,10 @@ const operation = object({
   replicas: z.record(name, replica),
   template: optional(template),
   pin: optional(pinSchema),
+  /** A rename has begun to stop the pods, and has not yet let them start under either name. */
+  isRebinding: flag,
+  /** The outage of a rename. `stoppedAt` is removed once the pods are Ready again. */
+  outage: optional(object({ stoppedAt: optional(number()), seconds: number() })),
   /** Set before the StatefulSet gets the update strategy OnDelete, for a new pod template. */
   onDelete: flag,
   paused: optional(pause),

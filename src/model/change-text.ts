@@ -3,6 +3,7 @@ import { formatDuration } from './duration.ts';
 import type { SetResult } from './outcome.ts';
 import type { Plan, ReplicaPlan, VolumePlan, VolumeShape } from './plan.ts';
 import { bytesOf, formatBytes, formatSize, toQuantity } from './quantity.ts';
+import { describeTransfer, transferIn } from './rename.ts';
 import { describeSetChange } from './set-fields.ts';
 import { count } from './wording.ts';
 
@@ -59,6 +60,7 @@ export function headlines(plans: Plan[]): string[] {
   return [
     ...(volumes.length > 0 ? volumes : templates.map((change) => `template ${change}`)),
     ...distinct(plans.flatMap(({ template }) => (template?.set ? describeSetChange(template.set) : []))),
+    ...plans.flatMap((plan) => transferIn(plan) ?? []).map(describeTransfer),
     ...(moving > 0 ? [`move ${count(moving, 'replica')}`] : []),
   ];
 }

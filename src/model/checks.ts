@@ -256,6 +256,20 @@ const CHECKS = {
     "The StatefulSet's finalizers are moved to the new one, and their controllers don't act on the deletion.",
   ],
 
+  // `rename`.
+  'rename-impossible': ['never', "The PVs can't be given to the new name, or back to the old one."],
+  'rename-outage': ['never', 'All pods stop together, and come back with other names.'],
+  'member-names': ['never', "The database stores its members' names, which a rename changes."],
+  'replaces-data': [
+    'accept',
+    'A PVC with the new name has a PV that may hold data. If this is accepted, that PV is kept.',
+  ],
+  'not-moved': ['never', "Services, PodDisruptionBudgets and other objects of the old name aren't renamed or copied."],
+  'crosses-namespaces': [
+    'never',
+    "What the other namespace's users get access to, and what the moved pods can read there.",
+  ],
+
   // Rollback.
   'cannot-undo': ['never', 'Part of the operation, such as an expansion, stays as it is.'],
   'old-volume-gone': ['never', '`--discard-writes` needs the old PV, and it is gone.'],

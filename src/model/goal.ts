@@ -4,7 +4,7 @@ import type { Toleration } from './objects.ts';
 import type { Profile } from './profile.ts';
 import type { Renames, SetFields } from './set-fields.ts';
 
-export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'apply' | 'rollback';
+export type Command = 'resize' | 'migrate' | 'relocate' | 'evacuate' | 'apply' | 'rename' | 'rollback';
 
 /** An absolute size, or an increase over the largest selected PVC. */
 export type SizeGoal = { to: string } | { by: string } | { byPercent: number };

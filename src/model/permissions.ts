@@ -1,5 +1,6 @@
 import { namesSource, type Goal, type Settings } from './goal.ts';
 import { volumesOf, type Plan } from './plan.ts';
+import type { RenameTarget } from './rename.ts';
 import { addedTemplates } from './set-fields.ts';
 import { TRAITS } from './volume-methods.ts';
 import { SNAPSHOT_GROUP } from './volume-snapshots.ts';
@@ -51,6 +52,8 @@ export const PERMISSIONS = {
     everywhere('storageclasses', 'get list', STORAGE),
     everywhere('csinodes', 'list', STORAGE),
   ],
+  /** To stop, start, create and remove a Deployment for `rename`. */
+  'rename-deployment': [here('deployments', 'get create patch delete', 'apps')],
   steer: [here('pods', 'create delete')],
   cordon: [everywhere('nodes', 'patch')],
   pin: [here('statefulsets', 'patch', 'apps')],
@@ -128,7 +131,21 @@ export const OPTIONAL_PERMISSIONS = {
 
 export type PermissionGroup = keyof typeof PERMISSIONS;
 
+const TO_RENAME = {
+  StatefulSet: ['template', 'steer'],
+  Deployment: ['rename-deployment', 'steer'],
+  PersistentVolumeClaim: [],
+} as const;
+
+/** What a rename needs, in each of its namespaces. */
+export const renamePermissionGroups = (ends: RenameTarget[]): PermissionGroup[] => [
+  'operate',
+  'swap',
+  ...new Set(ends.flatMap(({ kind }) => TO_RENAME[kind])),
+];
+
 export function permissionGroupsFor(plan: Plan, { allowRestart, app, appFile }: Partial<Settings>): PermissionGroup[] {
+  if (plan.rename) return renamePermissionGroups([plan.rename.from, plan.rename.to]);
   const volumes = volumesOf(plan);
   const moves = plan.replicas.some(({ to }) => to);
   // Whether an expansion needs restarts shows only once it has begun.

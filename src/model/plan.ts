@@ -1,6 +1,7 @@
 import type { StaticBinding } from './binding.ts';
 import type { Command } from './goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from './objects.ts';
+import type { RenamePlan } from './rename.ts';
 import type { SetChange } from './set-fields.ts';
 import { TRAITS } from './volume-methods.ts';
 
@@ -94,6 +95,8 @@ export interface Plan {
   namedClaims?: string[];
   template?: TemplatePlan;
   pin?: PinPlan;
+  /** For `rename` and its rollback. Such a plan has no `replicas`, because all pods stop together. */
+  rename?: RenamePlan;
   /** The nodes that are cordoned while a replica is being scheduled. Only `evacuate` ever cordons any others. */
   cordons?: string[];
   backups?: BackupPlan[];
@@ -140,6 +143,7 @@ export const hasWork = (replica: ReplicaPlan): boolean =>
 export const requestedSizeOf = ({ size, sizes }: Plan, volume: string): string | undefined =>
   sizes ? sizes[volume] : size;
 
-export const isEmpty = (plan: Plan): boolean => !plan.template && !plan.pin && !plan.replicas.some(hasWork);
+export const isEmpty = (plan: Plan): boolean =>
+  !plan.template && !plan.pin && !plan.rename && !plan.replicas.some(hasWork);
 
 export const volumesOf = (plan: Plan): VolumePlan[] => plan.replicas.flatMap(({ volumes }) => volumes);

@@ -33,7 +33,7 @@ export function downtimeTexts(sets: SetResult[]): string[] {
     refill: 'the time to get its data from its peers',
   };
   const unknown = [...new Set(forecasts.flatMap((forecast) => forecast.unknown))].map((part) => parts[part]);
-  const each = `${onlyPrepares(sets) ? 'none in this run; at the cutover, ' : ''}${formatSpan(longestOf(spans))} a replica`;
+  const each = `${onlyPrepares(sets) ? 'none in this run; at the cutover, ' : ''}${formatSpan(longestOf(spans))} ${sets.some(({ plan }) => plan?.rename) ? 'for all pods together' : 'a replica'}`;
   const [cap] = sets.flatMap(({ terms }) => terms?.capSeconds ?? []);
   return [
     unknown.length === 0 ? each : `${each}, plus what isn't known yet: ${unknown.join(', and ')}`,

@@ -10,10 +10,11 @@ import { differenceLines } from './differences.ts';
 import { initialDisplayState } from './display-state.ts';
 import { field, type Entry } from './fields.ts';
 import { findingLines } from './findings.ts';
-import { forecastFields } from './forecast.ts';
+import { downtimeTexts, forecastFields } from './forecast.ts';
 import { deletionTables } from './kept-volumes.ts';
 import { openTurnFields } from './open-turn.ts';
 import { placesLines } from './places.ts';
+import { renameLines } from './rename.ts';
 import { findingsOf } from './run-findings.ts';
 import { clean, paragraphs } from './text.ts';
 import { totalsOf } from './totals.ts';
@@ -69,6 +70,7 @@ const undoesField = ({ undoes }: Plan, width: number): string[] =>
 const canRollBack = (plan: Plan): boolean =>
   plan.command !== 'rollback' &&
   (plan.pin !== undefined ||
+    plan.rename !== undefined ||
     plan.template?.set !== undefined ||
     plan.replicas.some(moves) ||
     volumesOf(plan).some((volume) => replacesVolume(volume) || volume.action === 'modify'));
@@ -144,6 +146,12 @@ const movesLines = (proposal: RunResult, { now, width }: PlanSetting): string[] 
 
 function oneSet(set: SetResult, places: string[], setting: PlanSetting): string[] {
   const { width, now } = setting;
+  if (set.plan?.rename) {
+    return paragraphs(renameLines(set.plan.rename, set.plan.undoes !== undefined, width), [
+      ...field('Downtime', downtimeTexts([set]), width),
+      ...field('Undo', undoCommands(set, setting), width),
+    ]);
+  }
   return paragraphs(differenceLines(set, width), turnLines(set, width), places, deletionTables(set, now), [
     ...field('Deletes', deletionTotals([set]), width),
     ...costFields([set], width),

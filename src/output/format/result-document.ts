@@ -9,6 +9,7 @@ import {
   type SetResult,
 } from '../../model/outcome.ts';
 import { guardedNodesOf, type ReplicaPlan, type VolumePlan, type VolumeShape } from '../../model/plan.ts';
+import { transferIn, type RenameEnd, type Transfer } from '../../model/rename.ts';
 import type { TimeEstimate } from '../../model/time-estimate.ts';
 import { setChangeTexts } from './changes.ts';
 import { identityOf } from './run-findings.ts';
@@ -74,9 +75,23 @@ function totals(sets: SetResult[]): object {
   return { restarts: sum.restarts, extraBytes: Number(allExtraBytes(sum)) };
 }
 
+const renameEnd = ({ kind, namespace, name, replicas }: RenameEnd): object => ({ kind, namespace, name, replicas });
+
+const renameOf = ({ source, target, moves }: Transfer): object => ({
+  from: renameEnd(source),
+  to: renameEnd(target),
+  volumes: moves.map(({ volume, size, ...claims }) => ({
+    volume,
+    size,
+    from: claims.source.metadata.name,
+    to: claims.target.metadata.name,
+  })),
+});
+
 function planOf(set: SetResult): object | undefined {
   if (!set.plan) return undefined;
   const { command, replicas, template, pin, undoes } = set.plan;
+  const transfer = transferIn(set.plan);
   return {
     command,
     ...totals([set]),
@@ -84,6 +99,7 @@ function planOf(set: SetResult): object | undefined {
     snapshotsFirst: set.plan.backups?.map(({ claim, snapshotClass }) => ({ claim, snapshotClass })),
     replicas: replicas.map((replica) => ({ ...replicaPlan(replica), ...roleFields(set.roles?.[replica.name]) })),
     namedClaims: set.plan.namedClaims,
+    rename: transfer && renameOf(transfer),
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,
       from: shape(each.from),

@@ -1,4 +1,4 @@
-import { deletionTotals, distinct, volumesTotal } from '../../model/change-text.ts';
+import { deletionTotals, distinct, headlines, volumesTotal } from '../../model/change-text.ts';
 import { formatDuration } from '../../model/duration.ts';
 import { downIn, type Outcome, type ReplicaResult, type RunResult, type SetResult } from '../../model/outcome.ts';
 import { finalPassText } from '../../model/quantity.ts';
@@ -54,6 +54,7 @@ function changedTexts({ scope, sets }: RunResult): string[] {
   return [
     ...tally(acts, 'volume'),
     ...moves,
+    ...sets.flatMap(({ plan, outcome }) => (outcome === 'done' && plan?.rename ? headlines([plan]) : [])),
     ...tally(
       templates.map((change) => `updated (${change})`),
       'volumeClaimTemplate',

@@ -1,0 +1,26 @@
+# For rename, with its resume, rollback and cleanup. It can bind any PV to any PVC: grant it to administrators only.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sts-storage-rename
+rules:
+  - { apiGroups: [''], resources: ['configmaps'], verbs: [get, list, create, update] }
+  - { apiGroups: [''], resources: ['events'], verbs: [list, create] }
+  - { apiGroups: [''], resources: ['limitranges'], verbs: [list] }
+  - { apiGroups: [''], resources: ['namespaces'], verbs: [get, list] }
+  - { apiGroups: [''], resources: ['nodes'], verbs: [get, list] }
+  - { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: [''], resources: ['persistentvolumes'], verbs: [get, list, patch] }
+  - { apiGroups: [''], resources: ['pods'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: [''], resources: ['resourcequotas'], verbs: [list] }
+  - { apiGroups: [''], resources: ['services'], verbs: [list] }
+  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: ['batch'], resources: ['cronjobs'], verbs: [list] }
+  - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
+  - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }
+  - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotclasses'], verbs: [list] }
+  - { apiGroups: ['storage.k8s.io'], resources: ['csidrivers'], verbs: [list] }
+  - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }
+  - { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: [get, list] }
+  - { apiGroups: ['storage.k8s.io'], resources: ['volumeattributesclasses'], verbs: [list] }
