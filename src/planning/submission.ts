@@ -30,6 +30,8 @@ export type WorkOrderTo<Verb extends WorkOrder['to']> = Extract<WorkOrder, { to:
 /** The nodes that `evacuate` cordons first, and reports on last. */
 export interface Evacuation {
   nodes: string[];
+  /** The --from-node-selector that chose them. */
+  fromSelector?: string;
   /** Some of the nodes still have to be cordoned, or still have our cordon annotation. */
   isDue: boolean;
 }

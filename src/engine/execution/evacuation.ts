@@ -30,12 +30,12 @@ export const cordonEvacuated = ({ cluster }: Session, { nodes }: Evacuation): Pr
   patchNodes(cluster, nodes, (node) => cordonPatch(node, EVACUATE_HOLDER));
 
 /** Leaves the nodes cordoned for the user. Resolves to findings about what still prevents their removal. */
-export async function handOverEvacuated(session: Session, { nodes }: Evacuation): Promise<Finding[]> {
+export async function handOverEvacuated(session: Session, evacuation: Evacuation): Promise<Finding[]> {
   const { cluster } = session;
-  await patchNodes(cluster, nodes, handOverPatch);
+  await patchNodes(cluster, evacuation.nodes, handOverPatch);
   return drainReport(
     withHostPathAffinity(await readTopology(cluster), session.given.accept),
-    nodes,
+    evacuation,
     addressOf(session, cluster.namespace),
   );
 }

@@ -9,7 +9,7 @@ import type { FindingId } from '../../model/finding.ts';
 import { CORDONED_BY, cordonHolders, setKey } from '../../model/marks.ts';
 import type { Node } from '../../model/objects.ts';
 import { listOf } from '../../model/wording.ts';
-import { drainEffectOf } from '../../planning/plan/placement/drain.ts';
+import { drainEffectOf } from '../../planning/plan/placement/displaced.ts';
 import type { SteeringMethod } from '../../planning/plan/placement/steering-method.ts';
 import { DONE, waitFor, type WaitResult, type Run } from '../context/run.ts';
 import { staleHoldersAmong } from './holders.ts';

@@ -10,7 +10,7 @@ import { needsEvacuationTest, displacedFindings, evacuatedNodes } from '../plan/
 import { withHostPathAffinity } from '../plan/placement/host-paths.ts';
 import { checkWhere } from '../plan/placement/where.ts';
 import { cordonRefusals } from '../preflight/steering.ts';
-import type { Session } from '../session.ts';
+import { addressOf, type Session } from '../session.ts';
 import type { Proposal } from '../submission.ts';
 import { FleetPlanner } from './planner.ts';
 
@@ -43,7 +43,12 @@ export async function planEvacuation(
   // repeat them.
   const refusals = jobs.flatMap(({ result }) => result.findings).filter(({ severity }) => severity === 'error');
   const displaced = refusals.every(({ id }) => NO_CAPACITY_IDS.includes(id))
-    ? displacedFindings(planner.project(topology), goal.where, session.given.allowCopy ? 'allowed' : 'forbidden')
+    ? displacedFindings(
+        planner.project(topology),
+        goal.where,
+        addressOf(session, cluster.namespace),
+        session.given.allowCopy ? 'allowed' : 'forbidden',
+      )
     : [];
   const uncordoned = namesOf(emptied.filter((node) => !node.spec?.unschedulable));
   const refused = session.isForReview ? [] : await cordonRefusals(cluster, uncordoned, EVACUATE_HOLDER);
@@ -58,5 +63,5 @@ export async function planEvacuation(
       : 'No node matches, so there is nothing to evacuate.';
   if (isDue || nodes.length === 0) findings.push({ id: 'evacuated-nodes', severity: 'info', message, fix: '' });
 
-  return { jobs, findings, evacuation: { nodes, isDue } };
+  return { jobs, findings, evacuation: { nodes, fromSelector: goal.where.fromSelector, isDue } };
 }

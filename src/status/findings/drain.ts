@@ -2,7 +2,7 @@ import { namesOf } from '../../model/cluster-state.ts';
 import { cordonHolders } from '../../model/marks.ts';
 import { isFinished } from '../../model/pods.ts';
 import { listOf } from '../../model/wording.ts';
-import { controllerOf } from '../../planning/plan/placement/drain.ts';
+import { controllerOf } from '../../planning/plan/placement/displaced.ts';
 import { finding } from '../catalog.ts';
 import { isMidTurn } from '../report.ts';
 import type { FindingRule } from './rule.ts';

@@ -9,7 +9,7 @@ import {
   topologyAfter,
 } from '../../../src/planning/plan/placement/evacuation.ts';
 import { reserveRoom } from '../../../src/planning/plan/placement/reserve.ts';
-import { address, asking, clusterOf, place, pod, pool, volume } from './cluster.ts';
+import { address, affinityTo, asking, clusterOf, place, pod, pool, volume, within } from './cluster.ts';
 
 const nodes = [...pool('old', 'a1', 'b2'), ...pool('new', 'a2'), ...pool('system', 'c1')];
 const fromOld = { fromSelector: 'pool=old' };
@@ -66,11 +66,11 @@ describe('the pods that a drain displaces', () => {
       pods: [pod('web', 'b2', threeCpus)],
     });
     const after = topologyAfter(snapshot, snapshot.set, place(snapshot, fromOld).moves);
-    expect(displacedFindings(after, fromOld)).toEqual([
+    expect(displacedFindings(after, fromOld, address)).toEqual([
       {
         id: 'displaced-pods',
         severity: 'error',
-        message: 'A drain would leave 1 pod with nowhere to go: prod/web.\nprod/web: a2: less than 3 of cpu free',
+        message: 'A drain would leave these pods with nowhere to go: prod/web.\nprod/web: a2: less than 3 of cpu free',
         fix: expect.stringContaining('Add 1 node in any zone'),
       },
     ]);
@@ -79,8 +79,8 @@ describe('the pods that a drain displaces', () => {
 
   test("include replicas whose volumes can't follow, unless they may be copied", () => {
     const snapshot = clusterOf({ nodes, replicas: ['b2'] });
-    expect(displacedFindings(snapshot, fromOld)[0].fix).toContain('1 node in zone-b');
-    expect(displacedFindings(snapshot, fromOld, 'allowed')).toEqual([]);
+    expect(displacedFindings(snapshot, fromOld, address)[0].fix).toContain('1 node in zone-b');
+    expect(displacedFindings(snapshot, fromOld, address, 'allowed')).toEqual([]);
   });
 
   test('may go to any node that remains, and DaemonSets go nowhere', () => {
@@ -89,9 +89,31 @@ describe('the pods that a drain displaces', () => {
       pod('web-2', 'b2', threeCpus),
       pod('agent', 'a1', threeCpus, 'DaemonSet'),
     ];
-    expect(displacedFindings(clusterOf({ nodes, replicas: [], pods }), { ...fromOld, toSelector: 'pool=new' })).toEqual(
-      [],
-    );
+    expect(
+      displacedFindings(clusterOf({ nodes, replicas: [], pods }), { ...fromOld, toSelector: 'pool=new' }, address),
+    ).toEqual([]);
+  });
+
+  const selecting = (...values) => ({
+    affinity: {
+      nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: affinityTo(within('pool', ...values)).required },
+    },
+  });
+  test.each([
+    ['its own node', { nodeSelector: { 'kubernetes.io/hostname': 'a1' } }, /^Change their nodeSelector/],
+    ['the old pool', selecting('old'), /^Change their nodeSelector/],
+    ['the old pool, or one with no node yet', selecting('old', 'spare'), /^Add 1 node/],
+  ])('get a new node only if it can help: a pod that selects %s', (_, spec, fix) => {
+    const snapshot = clusterOf({ nodes, replicas: [], pods: [pod('web', 'a1', spec)] });
+    expect(displacedFindings(snapshot, fromOld, address)).toMatchObject([{ fix: expect.stringMatching(fix) }]);
+  });
+
+  test("aren't held back by the local PV of an ephemeral volume", () => {
+    const pods = [pod('web', 'a1', { volumes: [{ name: 'tmp', ephemeral: {} }] })];
+    const snapshot = clusterOf({ nodes, replicas: [], pods, volumes: [volume('web-tmp', 'local:a1')] });
+    const spec = { storageClassName: 'standard', volumeName: 'pv-web-tmp' };
+    snapshot.claims.push({ metadata: { name: 'web-tmp', namespace: 'prod' }, spec });
+    expect(displacedFindings(snapshot, fromOld, address)).toEqual([]);
   });
 
   test('say how many nodes a pool that scales from zero needs, and where', () => {
@@ -102,7 +124,7 @@ describe('the pods that a drain displaces', () => {
       spec: asking({ cpu: '2' }),
       pods,
     });
-    expect(displacedFindings(snapshot, fromOld)[0].fix).toContain(
+    expect(displacedFindings(snapshot, fromOld, address)[0].fix).toContain(
       'Add 1 node in any zone, 2 nodes in zone-a and 1 node in zone-b',
     );
   });
@@ -110,7 +132,7 @@ describe('the pods that a drain displaces', () => {
 
 describe('the report on emptied nodes', () => {
   const report = (more) =>
-    drainReport(clusterOf({ nodes, replicas: [], ...more }), ['a1', 'b2'], address).map(
+    drainReport(clusterOf({ nodes, replicas: [], ...more }), { nodes: ['a1', 'b2'], ...fromOld }, address).map(
       ({ message, fix }) => `${message}\n${fix}`,
     );
 
@@ -122,6 +144,11 @@ describe('the report on emptied nodes', () => {
 
   test.each([
     ['a replica', { replicas: ['a1'] }, /Don't drain a1 yet.*prod\/db-0/],
+    [
+      'a pod that fits nowhere else',
+      { pods: [pod('web', 'a1', asking({ cpu: '5' }))] },
+      /Don't drain a1 yet.*prod\/web/,
+    ],
     ['a pod without a controller', { pods: [pod('debug', 'a1', {}, 'none')] }, /Don't drain a1 yet.*prod\/debug/],
   ])('holds back a node with %s', (_, more, text) => {
     expect(report(more)).toEqual([expect.stringMatching(text), expect.stringMatching(/^b2 can be drained/)]);

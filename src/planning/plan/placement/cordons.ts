@@ -3,7 +3,7 @@ import type { Goal } from '../../../model/goal.ts';
 import type { Labels, Pod } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
 import { listOf } from '../../../model/wording.ts';
-import { fullNameOf } from './drain.ts';
+import { fullNameOf } from './displaced.ts';
 import { nodeFilter } from './filters/node.ts';
 import type { SchedulerCache, NodeInfo } from './scheduler-cache.ts';
 import type { Choice } from './search.ts';

@@ -1,31 +1,84 @@
+// What `evacuate` says about the drain that follows it: in its plan, and in its report on the emptied nodes.
 import type { Topology } from '../../../model/cluster-state.ts';
 import { clusterCommand, pluginCommand, type Address } from '../../../model/command-line.ts';
-import type { Finding } from '../../../model/finding.ts';
-import { isTemporary, KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../model/marks.ts';
-import type { Metadata, Node, Pod, Volume } from '../../../model/objects.ts';
-import { claimNamesOf, isFinished } from '../../../model/pods.ts';
+import { refusal, warning, type Finding } from '../../../model/finding.ts';
+import type { NodeConstraints } from '../../../model/goal.ts';
+import { KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../model/marks.ts';
+import type { Node, Pod, Volume } from '../../../model/objects.ts';
+import { claimNamesOf } from '../../../model/pods.ts';
 import { count, listOf } from '../../../model/wording.ts';
+import { operatorAdvice } from '../owners/claim-operators.ts';
+import { isOfKind, isOperator, workloadOfPod } from '../owners/claim-owner.ts';
+import type { Copying } from './candidates.ts';
+import {
+  drainEffectOf,
+  fullNameOf,
+  simulateDrain,
+  type Displacement,
+  type DrainEffect,
+  type StrandedPod,
+} from './displaced.ts';
 import { isLocal, canMount } from './volumes.ts';
 
-/**
- * What a drain does to a pod. It skips an `ignored` pod and evicts the others: a StatefulSet's `replica`, a pod that is
- * `replaced` by its controller, or one that is `lost` because it has no controller.
- */
-export type DrainEffect = 'ignored' | 'replica' | 'replaced' | 'lost';
+const MOST_EXPLAINED = 3;
 
-export const controllerOf = ({ metadata }: Pod): NonNullable<Metadata['ownerReferences']>[number] | undefined =>
-  metadata.ownerReferences?.find(({ controller }) => controller);
+/** Why some pods would stay Pending after a drain. */
+interface Obstacle {
+  /** The names of the pods, and then a line for each reason. */
+  pods: string;
+  fix: string;
+}
 
-export const fullNameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
+const namesIn = (stranded: StrandedPod[]): string => listOf(stranded.map(({ pod }) => fullNameOf(pod)));
 
-export function drainEffectOf(pod: Pod): DrainEffect {
-  const { kind, apiVersion } = controllerOf(pod) ?? {};
-  const isMirror = pod.metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
-  if (isFinished(pod) || pod.metadata.deletionTimestamp || isTemporary(pod) || isMirror || kind === 'DaemonSet')
-    return 'ignored';
-  if (!kind) return 'lost';
-  // OpenKruise also has a kind named StatefulSet, in its own API group.
-  return kind === 'StatefulSet' && !apiVersion?.includes('.') ? 'replica' : 'replaced';
+function howToMove({ pod, cause }: StrandedPod, address: Address): string {
+  if (cause === 'affinity') return 'Change their nodeSelector or node affinity first.';
+  const owner = workloadOfPod(pod);
+  if (drainEffectOf(pod) === 'replica') return 'Evacuate those StatefulSets too, with --allow-copy.';
+  if (isOfKind(owner, 'Deployment')) return 'To move them, run evacuate with --include deployments --allow-copy.';
+  if (isOperator(owner)) return operatorAdvice({ to: 'move' }, owner, pod, address);
+  return 'Wait for those pods to end, or stop them. Then run evacuate with --include pvcs --allow-copy.';
+}
+
+/** The pods that no new node would help, grouped by what to do about them. */
+function tiedPods(stranded: StrandedPod[], address: Address): Obstacle[] {
+  const tied = stranded.filter(({ cause }) => cause !== 'room');
+  return [...Map.groupBy(tied, (each) => howToMove(each, address))].map(([fix, same]) => {
+    const reasons = same.slice(0, MOST_EXPLAINED).map((each) => {
+      const node = each.pod.spec.nodeName;
+      const reason =
+        each.cause === 'volume'
+          ? `the disk of its PVC ${each.claim} can't leave ${node}`
+          : 'it may run only on the nodes that are being emptied';
+      return `${fullNameOf(each.pod)}: ${reason}`;
+    });
+    return { pods: [`${namesIn(same)}. A new node wouldn't help.`, ...reasons].join('\n'), fix };
+  });
+}
+
+function podsWithoutRoom(stranded: StrandedPod[], { nodesNeeded }: Displacement): Obstacle[] {
+  const pods = stranded.filter((each) => each.cause === 'room');
+  if (pods.length === 0) return [];
+  const reasons = pods.slice(0, MOST_EXPLAINED).map((each) => `${fullNameOf(each.pod)}: ${each.reasons()}`);
+  return [
+    {
+      pods: [`${namesIn(pods)}.`, ...reasons].join('\n'),
+      fix: `Add ${nodesNeeded(pods)}, as large as those being emptied. An autoscaler adds none until pods are Pending.`,
+    },
+  ];
+}
+
+/** Whether the pods that stay on the evacuated nodes could run elsewhere after a drain. */
+export function displacedFindings(
+  topology: Topology,
+  where: NodeConstraints,
+  address: Address,
+  copying: Copying = 'forbidden',
+): Finding[] {
+  const drain = simulateDrain(topology, where, ['replica', 'replaced'], copying);
+  return [...tiedPods(drain.stranded, address), ...podsWithoutRoom(drain.stranded, drain)].map(({ pods, fix }) =>
+    refusal('displaced-pods', `A drain would leave these pods with nowhere to go: ${pods}`, fix),
+  );
 }
 
 function describeVolume({ metadata, spec }: Volume, mounted: Set<string>): string {
@@ -58,45 +111,41 @@ function volumeFindings(topology: Topology, node: Node, address: Address): Findi
       fix: [
         commands.length > 0
           ? 'Once you have checked the copied data, delete the old PVs:'
-          : 'Move them with --allow-copy, or delete those that nobody needs.',
+          : 'Move them with --include deployments,pvcs --allow-copy, or delete those that nobody needs.',
         ...commands,
       ].join('\n'),
     },
   ];
 }
 
-function podFindings(node: string, pods: Pod[]): Finding[] {
+function podFindings(node: string, pods: Pod[], drain: Displacement, address: Address): Finding[] {
   const those = (effect: DrainEffect): string =>
     listOf(pods.filter((pod) => drainEffectOf(pod) === effect).map(fullNameOf));
   const [replicas, lost] = [those('replica'), those('lost')];
-  const holding = (message: string, fix: string): Finding => ({
-    id: 'node-holds-pods',
-    severity: 'warning',
-    message,
-    fix,
-  });
+  const stranded = drain.stranded.filter(({ pod }) => pod.spec.nodeName === node);
+  const holding = (why: string, fix: string): Finding =>
+    warning('node-holds-pods', `Don't drain ${node} yet. ${why}`, fix);
   return [
-    ...(replicas
-      ? [
-          holding(
-            `Don't drain ${node} yet. It still runs the StatefulSet replicas ${replicas}.`,
-            'Run evacuate again, with -A for every namespace.',
-          ),
-        ]
-      : []),
-    ...(lost
-      ? [
-          holding(
-            `Don't drain ${node} yet. It runs ${lost}, which no controller would replace.`,
-            'Move or delete those pods.',
-          ),
-        ]
-      : []),
-  ];
+    replicas &&
+      holding(
+        `It still runs the StatefulSet replicas ${replicas}.`,
+        'Run evacuate again, with -A for every namespace.',
+      ),
+    lost && holding(`It runs ${lost}, which no controller would replace.`, 'Move or delete those pods.'),
+    ...[...tiedPods(stranded, address), ...podsWithoutRoom(stranded, drain)].map((each) =>
+      holding(`These pods would have nowhere to go: ${each.pods}`, each.fix),
+    ),
+  ].filter((finding) => finding !== '');
 }
 
 /** What is left on some nodes, and whether they can be drained and removed. */
-export function drainReport(topology: Topology, nodeNames: string[], address: Address): Finding[] {
+export function drainReport(
+  topology: Topology,
+  { nodes: nodeNames, fromSelector }: { nodes: string[]; fromSelector?: string },
+  address: Address,
+): Finding[] {
+  if (nodeNames.length === 0) return [];
+  const drain = simulateDrain(topology, { fromNodes: nodeNames, fromSelector }, ['replaced']);
   const podsOn = Map.groupBy(
     topology.pods.filter((pod) => drainEffectOf(pod) !== 'ignored'),
     ({ spec }) => spec.nodeName,
@@ -106,7 +155,12 @@ export function drainReport(topology: Topology, nodeNames: string[], address: Ad
     .map((node) => {
       const { name } = node.metadata;
       const pods = podsOn.get(name) ?? [];
-      return { name, pods, blockers: podFindings(name, pods), volumes: volumeFindings(topology, node, address) };
+      return {
+        name,
+        pods,
+        blockers: podFindings(name, pods, drain, address),
+        volumes: volumeFindings(topology, node, address),
+      };
     });
   const findings = reports.flatMap(({ blockers, volumes }) => [...blockers, ...volumes]);
   const drainable = reports.filter(({ blockers }) => blockers.length === 0);
