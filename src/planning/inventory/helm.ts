@@ -1,17 +1,24 @@
 import { gunzipSync } from 'node:zlib';
 import { load } from 'js-yaml';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
-import { SECRETS, STATEFULSETS } from '../../kube/kinds.ts';
+import { CLAIMS, SECRETS, STATEFULSETS } from '../../kube/kinds.ts';
 import { queryPath, type Page } from '../../kube/list.ts';
 import { unlessForbidden } from '../../kube/read.ts';
 import { inParallel } from '../../model/concurrency.ts';
 import { isRecord, listAt, valueAt } from '../../model/json.ts';
 import { setKey } from '../../model/marks.ts';
-import { parseShape } from '../../model/object-schemas.ts';
-import type { KubeObject, Secret, StatefulSet } from '../../model/objects.ts';
+import { parseShape, type KnownKind } from '../../model/object-schemas.ts';
+import type { Claim, KubeObject, Secret, StatefulSet } from '../../model/objects.ts';
 import { KUBECTL_YAML } from '../../model/yaml.ts';
 import type { HelmSource } from '../plan/owners/detect.ts';
-import { renderedAs, type Release, type Rendered } from '../plan/owners/helm/release.ts';
+import {
+  isClaim,
+  renderedAs,
+  setOfClaim,
+  withLiveValues,
+  type Release,
+  type Rendered,
+} from '../plan/owners/helm/release.ts';
 import { rejectedIn, type Rejection } from '../plan/owners/rejection.ts';
 
 const MAX_RELEASE_BYTES = 64 * 1024 * 1024;
@@ -30,14 +37,14 @@ function textAt(document: unknown, ...path: string[]): string | undefined {
 
 const fromBase64 = (text = ''): Buffer => Buffer.from(text, 'base64');
 
-function statefulSetsIn(manifest: string): Rendered[] {
-  return manifest
-    .split(/^---.*$/m)
-    .filter((text) => /^"?kind"?: *["']?StatefulSet\b/m.test(text))
-    .flatMap((text) => {
-      const set = parseShape('StatefulSet', load(text, KUBECTL_YAML)).data as StatefulSet | undefined;
-      return set ? { set, file: /^# Source: [^/]+\/(.*)$/m.exec(text)?.[1] ?? '' } : [];
-    });
+function renderedIn(manifest: string): Rendered[] {
+  return manifest.split(/^---.*$/m).flatMap((text) => {
+    const kind = /^"?kind"?: *["']?(StatefulSet|PersistentVolumeClaim)\b/m.exec(text)?.[1] as KnownKind | undefined;
+    const object = kind && parseShape(kind, load(text, KUBECTL_YAML)).data;
+    if (!object) return [];
+    const set = kind === 'StatefulSet' ? (object as StatefulSet) : setOfClaim(object as Claim);
+    return { set, file: /^# Source: [^/]+\/(.*)$/m.exec(text)?.[1] ?? '' };
+  });
 }
 
 function recordIn({ data }: Secret): Record<string, unknown> {
@@ -66,15 +73,24 @@ function unpack({ name, namespace }: HelmSource, secret: Secret): Release {
     subcharts: listAt(chart, ['metadata', 'dependencies']).flatMap(
       (each) => textAt(each, 'alias') ?? textAt(each, 'name') ?? [],
     ),
-    statefulSets: statefulSetsIn(textAt(manifest) ?? ''),
+    rendered: renderedIn(textAt(manifest) ?? ''),
   };
 }
 
-async function withLiveSets(cluster: Cluster, release: Release): Promise<Release> {
-  if (release.statefulSets.length < 2) return release;
-  for (const live of (await unlessForbidden(cluster.list(STATEFULSETS, { namespace: release.namespace }))) ?? []) {
+async function withLiveObjects(cluster: Cluster, release: Release): Promise<Release> {
+  const { rendered: all, namespace } = release;
+  const claimCount = all.filter(({ set }) => isClaim(set)).length;
+  const [sets = [], claims = []] = await Promise.all([
+    all.length > Math.max(1, claimCount) ? unlessForbidden(cluster.list(STATEFULSETS, { namespace })) : [],
+    claimCount > 0 ? unlessForbidden(cluster.list(CLAIMS, { namespace })) : [],
+  ]);
+  for (const live of sets) {
     const rendered = renderedAs(release, live);
     if (rendered) rendered.live = live;
+  }
+  for (const claim of claims) {
+    const rendered = renderedAs(release, setOfClaim(claim));
+    if (rendered) rendered.live = withLiveValues(rendered, claim);
   }
   return release;
 }
@@ -87,7 +103,7 @@ export async function readRelease(cluster: Cluster, source: HelmSource): Promise
     const labelSelector = `owner=helm,status=deployed,name=${source.name}`;
     const secrets = await cluster.list(SECRETS, { namespace: source.namespace, labelSelector });
     const [latest] = newestFirst(secrets);
-    return latest && (await withLiveSets(cluster, unpack(source, latest)));
+    return latest && (await withLiveObjects(cluster, unpack(source, latest)));
   } catch (error) {
     return isApiError(error, 403) ? 'forbidden' : undefined;
   }

@@ -2,17 +2,18 @@ import { setKey } from '../../model/marks.ts';
 import { describeChanges, reversed } from '../../planning/plan/owners/change.ts';
 import { describeSource, sourcesOf } from '../../planning/plan/owners/detect.ts';
 import { upgradeFor, valuesAdvice } from '../../planning/plan/owners/helm/advice.ts';
-import { changesTowards, renderedAs, type Release } from '../../planning/plan/owners/helm/release.ts';
+import { changesTowards, isClaim, renderedAs, type Release } from '../../planning/plan/owners/helm/release.ts';
 import { finding } from '../catalog.ts';
 import { hadTemplateChanged } from '../inventory/gather/releases.ts';
 import type { Survey } from '../inventory/survey.ts';
 import { lines, type FindingRule } from './rule.ts';
 
 /** Of the release's StatefulSets in this report, the one that gives the advice for all. */
-const firstOutdated = ({ releases }: Survey, { namespace, statefulSets }: Release): string | undefined =>
-  statefulSets.find(
+const firstOutdated = ({ releases }: Survey, { namespace, rendered }: Release): string | undefined =>
+  rendered.find(
     (each) =>
       each.live &&
+      !isClaim(each.live) &&
       releases.has(setKey(namespace, each.live.metadata.name)) &&
       changesTowards(each, each.live).length > 0,
   )?.set.metadata.name;

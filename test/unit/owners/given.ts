@@ -64,7 +64,7 @@ export const releaseOf = (values, sets, more = {}) => ({
   userValues: {},
   files: new Map(),
   subcharts: [],
-  statefulSets: Object.entries(sets).map(([name, { file = 'templates/statefulset.yaml', ...options }]) => ({
+  rendered: Object.entries(sets).map(([name, { file = 'templates/statefulset.yaml', ...options }]) => ({
     set: setWith({ name, ...options }),
     file,
   })),

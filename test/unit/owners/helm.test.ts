@@ -13,7 +13,7 @@ const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage
 function first(field, values, set = {}, more = {}) {
   const { name = 'shop-db', template = 'data', storageClass } = set;
   const release = releaseOf(values, { [name]: set }, more);
-  const [path] = candidatesFor(release, release.statefulSets[0], { template, from: { size, storageClass } }, field);
+  const [path] = candidatesFor(release, release.rendered[0], { template, from: { size, storageClass } }, field);
   return path && formatPath(path);
 }
 

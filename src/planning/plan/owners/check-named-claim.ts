@@ -2,10 +2,13 @@ import type { Address } from '../../../model/command-line.ts';
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import type { Claim } from '../../../model/objects.ts';
 import { replacesVolume, type VolumePlan } from '../../../model/plan.ts';
-import { changedFields, describeChanges } from './change.ts';
+import { changedFields, describeChanges, withChanges, type ClaimChange } from './change.ts';
 import type { Deployer } from './check-source.ts';
 import { describeSource, groupOf, resourceRefOf } from './detect.ts';
 import { stopHealingCommand, syncModeOf } from './gitops.ts';
+import { upgradeFor, valuesAdvice, type Upgrade } from './helm/advice.ts';
+import { upgradeStep } from './helm/next-step.ts';
+import { changesTowards, renderedAs, setOfClaim, withLiveValues, type Release } from './helm/release.ts';
 import type { OwnerReview } from './intent.ts';
 import { operatorFor } from './known-operators.ts';
 
@@ -43,6 +46,19 @@ const choosesItsVolume = ({ metadata, spec }: Claim): boolean =>
   !!(spec.selector ?? spec.dataSource ?? spec.dataSourceRef) ||
   !metadata.annotations?.['pv.kubernetes.io/bound-by-controller'];
 
+/** What the Helm release that renders the PVC needs. `none` if it already has the change. */
+function upgradeOf(
+  address: Address,
+  change: ClaimChange,
+  claim: Claim,
+  release?: Release,
+): Upgrade | 'none' | 'unknown' {
+  const rendered = release && renderedAs(release, setOfClaim(claim));
+  if (!rendered) return 'unknown';
+  const changes = changesTowards(rendered, withChanges(withLiveValues(rendered, claim), [change]));
+  return changes.length > 0 ? upgradeFor(address, release, rendered, changes) : 'none';
+}
+
 /** Checks a PVC that is mounted by name. It is deployed from its own manifest, and not from a volumeClaimTemplate. */
 export function checkNamedClaim(
   address: Address,
@@ -54,10 +70,6 @@ export function checkNamedClaim(
   const { name } = claim.metadata;
   const change = { ...volume, template: name };
   const isReplaced = replacesVolume(volume);
-  const edits = [
-    !isFromManifest && changedFields(change).length > 0 && `put ${describeChanges([change])}`,
-    isReplaced && choosesItsVolume(claim) && 'leave out any volumeName, selector or dataSource',
-  ].filter(Boolean);
   const owner = resourceRefOf(claim);
   const field = owner && operatorFor(groupOf(owner.apiVersion), owner.kind)?.makesClaimsFrom;
   // This operator also owns the StatefulSet, so `checkOperator` reports on it.
@@ -66,10 +78,29 @@ export function checkNamedClaim(
     return { findings: [], next: changedFields(change).length > 0 ? [{ why }] : [] };
   }
   const findings = isReplaced ? checkOtherWriters(address, claim, deployer) : [];
-  if (edits.length === 0) return { findings, next: [] };
-
+  const isOutdated = !isFromManifest && changedFields(change).length > 0;
+  const upgrade = isOutdated ? upgradeOf(address, change, claim, deployer?.release) : 'none';
+  // Flux would undo a helm upgrade that is run by hand.
+  const isByHand = typeof upgrade === 'object' && deployer?.source.tool === 'helm';
+  const edits = [
+    upgrade !== 'none' && !isByHand && `put ${describeChanges([change])}`,
+    isReplaced && choosesItsVolume(claim) && 'leave out any volumeName, selector or dataSource',
+  ].filter(Boolean);
   const source = deployer && deployer.source.tool !== 'kubectl' ? ` (${describeSource(deployer.source)})` : '';
-  const why = `In the manifest or chart that creates the PVC ${name}${source}, ${edits.join(', and ')}. Until then applying it fails, and ${FORCED}.`;
-  const message = `The volume ${volume.template} is the PVC ${name}, which is mounted by name and has no volumeClaimTemplate.`;
-  return { findings: [...findings, notice('source-outdated', message, why)], next: [{ why }] };
+  const sentences = [
+    `In the manifest or chart that creates the PVC ${name}${source}, ${edits.join(', and ')}.`,
+    ...(typeof upgrade === 'object' && !isByHand ? valuesAdvice(upgrade).keys : []),
+    `Until then applying it fails, and ${FORCED}.`,
+  ];
+  const next = [
+    ...(edits.length > 0 ? [{ why: sentences.join(' ') }] : []),
+    ...(isByHand ? [upgradeStep(upgrade)] : []),
+  ];
+  const [first] = next;
+  if (!first) return { findings, next };
+  const message = `PVC ${name} has a manifest of its own${source}, which this run doesn't change.`;
+  const fix = isByHand
+    ? [`Afterwards the release's values need ${valuesAdvice(upgrade).wanted}.`, ...valuesAdvice(upgrade).keys].join(' ')
+    : first.why;
+  return { findings: [...findings, notice('source-outdated', message, fix)], next };
 }

@@ -5,7 +5,7 @@ import { listOf } from '../../../../model/wording.ts';
 import { changedFields, describeChanges, FIELDS, storageFieldsOf, type ClaimChange } from '../change.ts';
 import { candidatesFor } from './candidates.ts';
 import { chartPlaceholder, upgradeCommand, type ReleaseName, type Setting } from './command.ts';
-import { changesTowards, type Release, type Rendered } from './release.ts';
+import { changesTowards, renderedName, type Release, type Rendered } from './release.ts';
 
 const MOST_RUNNERS_UP = 2;
 
@@ -14,7 +14,7 @@ interface TemplateRef {
   template: string;
 }
 
-/** What one StatefulSet needs from its release's values. */
+/** What one StatefulSet or PVC needs from its release's values. */
 export interface ValuesChange {
   statefulSet: string;
   templates: string[];
@@ -37,12 +37,12 @@ export interface Upgrade {
 }
 
 function sharersOf(release: Release, keys: string[]): TemplateRef[] {
-  return release.statefulSets.flatMap((other) =>
+  return release.rendered.flatMap((other) =>
     templatesOf(other.set).flatMap((claim) => {
       const subject = { template: claim.metadata?.name ?? '', from: storageFieldsOf(claim) };
       const own = FIELDS.flatMap((field) => candidatesFor(release, other, subject, field).slice(0, 1));
       const isShared = own.some((path) => keys.includes(formatPath(path)));
-      return isShared ? { statefulSet: other.set.metadata.name, template: subject.template } : [];
+      return isShared ? { statefulSet: renderedName(other.set), template: subject.template } : [];
     }),
   );
 }
@@ -56,7 +56,7 @@ function valuesChange(release: Release, rendered: Rendered, changes: ClaimChange
   );
   const settings = ranked.flatMap(({ paths: [path], value }) => (path ? { path, value } : []));
   return {
-    statefulSet: rendered.set.metadata.name,
+    statefulSet: renderedName(rendered.set),
     templates: changes.map(({ template }) => template),
     wanted: describeChanges(changes),
     settings: settings.length === ranked.length ? settings : undefined,
@@ -68,7 +68,7 @@ function valuesChange(release: Release, rendered: Rendered, changes: ClaimChange
   };
 }
 
-/** An upgrade fails unless it suits every StatefulSet of the release, so those changed earlier are in it too. */
+/** An upgrade fails unless it suits every StatefulSet and PVC of the release, so those changed earlier are in it too. */
 export function upgradeFor(
   address: Address,
   release: Release,
@@ -76,7 +76,7 @@ export function upgradeFor(
   changes: ClaimChange[],
   own?: Partial<ValuesChange>,
 ): Upgrade {
-  const earlier = release.statefulSets.flatMap((other) => {
+  const earlier = release.rendered.flatMap((other) => {
     const pending = other !== rendered && other.live ? changesTowards(other, other.live) : [];
     return pending.length > 0 ? valuesChange(release, other, pending) : [];
   });

@@ -1,7 +1,7 @@
 import { formatPath, leavesOf, valueAt, type FieldPath } from '../../../../model/json.ts';
 import { isSame, type ClaimChange, type TemplateField } from '../change.ts';
 import { KEYS } from '../guess.ts';
-import type { Release, Rendered } from './release.ts';
+import { isClaim, type Release, type Rendered } from './release.ts';
 
 /** Words that are too common in storage keys to distinguish one volume from another. */
 const PLAIN = new Set(
@@ -30,10 +30,10 @@ function isInScope({ subcharts }: Release, rendered: Rendered, path: FieldPath):
   return scope.length > 0 ? scope.every((key, index) => path[index] === key) : !subcharts.includes(String(path[0]));
 }
 
-/** What the StatefulSet's own file refers to, from its volumeClaimTemplates on: `.Values.a.b` gives `['a', 'b']`. */
-function referencesOf({ files }: Release, { file }: Rendered): string[][] {
+/** What the object's own file refers to, from its volumeClaimTemplates or PVC on: `.Values.a.b` gives `['a', 'b']`. */
+function referencesOf({ files }: Release, { file, set }: Rendered): string[][] {
   const text = files.get(file) ?? '';
-  const start = text.indexOf('volumeClaimTemplates');
+  const start = text.indexOf(isClaim(set) ? 'PersistentVolumeClaim' : 'volumeClaimTemplates');
   const found = start < 0 ? [] : [...text.slice(start).matchAll(/\.Values\.([\w.]+)/g)];
   return found.map(([, path = '']) => path.split('.'));
 }
