@@ -16,7 +16,7 @@ export interface Connection {
 }
 
 const GROUPS: Record<string, string[]> = {
-  'apis/apps/v1': ['statefulsets', 'deployments', 'daemonsets', 'controllerrevisions'],
+  'apis/apps/v1': ['statefulsets', 'deployments', 'replicasets', 'daemonsets', 'controllerrevisions'],
   'apis/batch/v1': ['jobs'],
   'apis/policy/v1': ['poddisruptionbudgets'],
   'apis/coordination.k8s.io/v1': ['leases'],

@@ -1,4 +1,4 @@
-import { STATEFULSETS } from '../kube/kinds.ts';
+import { readSet } from '../kube/read.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT } from '../model/problem.ts';
 import { historyDocument, historyLines } from '../output/format/history.ts';
@@ -16,7 +16,7 @@ export async function runHistory(input: Input): Promise<number> {
   try {
     const set = { namespace: cluster.namespace, name: input.name ?? '' };
     const entries = await readHistory(cluster, set);
-    if (entries.length === 0 && !(await cluster.get(STATEFULSETS, set))) throw await notFound(cluster, set.name);
+    if (entries.length === 0 && !(await readSet({ ...set, cluster }))) throw await notFound(cluster, set.name);
     const format = input.text('output') as 'json' | 'yaml' | undefined;
     if (format)
       printDocument(format, 'History', { context: cluster.context, ...set, entries: historyDocument(entries) });

@@ -1,5 +1,6 @@
 import yargs, { type Arguments, type Argv } from 'yargs';
 import { nearMatches } from '../model/suggest.ts';
+import { workloadName, type WorkloadKind } from '../model/workload.ts';
 import { withDashes, type CommandSpec, type Flags, type Input } from './command.ts';
 import { COMMANDS } from './commands/all.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
@@ -9,6 +10,12 @@ export type Request = { wants: 'help'; command?: CommandSpec } | { wants: 'run';
 
 const HELP: Flags = { help: { group: 'output', alias: 'h', describe: 'Show this help' } };
 export const KIND_PREFIX = /^(sts|statefulsets?)(\.v1)?(\.apps)?\//i;
+/** Each kind's names in kubectl. */
+const KINDS: [WorkloadKind, RegExp][] = [
+  ['statefulset', KIND_PREFIX],
+  ['deployment', /^(deploy|deployments?)(\.v1)?(\.apps)?\//i],
+  ['pvc', /^(pvc|persistentvolumeclaims?)(\.v1\.?)?\//i],
+];
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 
 /** Makes yargs keep every value as the text that was typed, and only under the flag's full name. */
@@ -57,7 +64,8 @@ function requireOneValue(name: string, given: string[], { value, repeatable }: F
 
 function nameIn(words: string[], command: CommandSpec): string | undefined {
   // As in kubectl, `sts db` means `sts/db`.
-  const [first, ...extra] = words.length === 2 && KIND_PREFIX.test(`${words[0]}/`) ? [words.join('/')] : words;
+  const [first, ...extra] =
+    words.length === 2 && KINDS.some(([, prefix]) => prefix.test(`${words[0]}/`)) ? [words.join('/')] : words;
   const stray = command.takesName ? extra[0] : first;
   if (stray !== undefined) {
     const fix = /^[kmgtpe]i?b?$/i.test(stray)
@@ -65,13 +73,14 @@ function nameIn(words: string[], command: CommandSpec): string | undefined {
       : `Usage: ${command.name} ${command.usage}`;
     throw usage(`Unexpected argument ${stray}.`, fix);
   }
-  const name = first?.replace(KIND_PREFIX, '');
-  if (name === undefined || NAME.test(name)) return name;
-  const [kind = '', rest = ''] = name.split('/');
-  if (/^(po|pods?|pvc|persistentvolumeclaims?)$/.test(kind) && NAME.test(rest)) return rest;
+  if (first === undefined) return undefined;
+  // A pod's name is looked up as a StatefulSet's, and the error then names its StatefulSet.
+  const [kind, prefix] = KINDS.find(([, each]) => each.test(first)) ?? ['statefulset', /^(po|pods?)\//];
+  const name = first.replace(prefix, '');
+  if (NAME.test(name)) return workloadName(kind, name);
   throw usage(
-    `${JSON.stringify(first)} is not a StatefulSet's name.`,
-    'Write db or sts/db, and give the namespace with -n.',
+    `${JSON.stringify(first)} is not the name of a StatefulSet, a Deployment or a PVC.`,
+    'Write db, deployment/web or pvc/data, and give the namespace with -n.',
   );
 }
 

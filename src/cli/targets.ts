@@ -5,6 +5,7 @@ import type { Journal } from '../journal/record.ts';
 import { readJournal } from '../journal/store.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { CONFIGMAPS, STATEFULSETS } from '../kube/kinds.ts';
+import { readSet } from '../kube/read.ts';
 import { pluginCommand } from '../model/command-line.ts';
 import { SET_LABEL, setKey } from '../model/marks.ts';
 import type { StatefulSet } from '../model/objects.ts';
@@ -32,7 +33,7 @@ export function requireTarget(command: string, input: Input): void {
 /** A deleted StatefulSet is still a valid target while its journal has an operation to finish. */
 export async function oneTarget(cluster: Cluster, name: string): Promise<SetRef> {
   const ref = { namespace: cluster.namespace, name };
-  if (await cluster.get(STATEFULSETS, ref)) return ref;
+  if (await readSet({ ...ref, cluster })) return ref;
   const { operation, history } = (await readJournal(cluster, ref)).journal;
   if (operation) return ref;
   const seeRemains = `It has been deleted. To see what it left behind, and how to clean that up:\n${pluginCommand(cluster, 'status', name)}`;

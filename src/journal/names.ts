@@ -1,5 +1,6 @@
 import { JOURNAL_PREFIX, MANAGED_BY, MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL } from '../model/marks.ts';
 import type { Metadata } from '../model/objects.ts';
+import { storedName } from '../model/workload.ts';
 
 export const JOURNAL_KEY = 'journal.json';
 /** In `binaryData`: the journal's bulky values. */
@@ -12,12 +13,12 @@ export const CORRUPT_PACKED_KEY = 'spoilt.json.br';
 export const JOURNAL_SELECTOR = `${MANAGED_BY_SELECTOR},${ROLE_LABEL}=journal`;
 
 /** The name of a StatefulSet's journal, and of its lock. */
-export const journalName = (set: string): string => JOURNAL_PREFIX + set;
+export const journalName = (set: string): string => JOURNAL_PREFIX + storedName(set);
 
 export const journalMetadata = (namespace: string, set: string): Metadata => ({
   namespace,
   name: journalName(set),
-  labels: { ...MANAGED_BY, [SET_LABEL]: set, [ROLE_LABEL]: 'journal' },
+  labels: { ...MANAGED_BY, [SET_LABEL]: storedName(set), [ROLE_LABEL]: 'journal' },
 });
 
 /**
@@ -26,6 +27,6 @@ export const journalMetadata = (namespace: string, set: string): Metadata => ({
  */
 export const companionMetadata = (set: { namespace: string; name: string }, role: 'trail' | 'progress'): Metadata => ({
   namespace: set.namespace,
-  name: `sts-storage.${role}.${set.name}`,
-  labels: { ...MANAGED_BY, [SET_LABEL]: set.name, [ROLE_LABEL]: role },
+  name: `sts-storage.${role}.${storedName(set.name)}`,
+  labels: { ...MANAGED_BY, [SET_LABEL]: storedName(set.name), [ROLE_LABEL]: role },
 });

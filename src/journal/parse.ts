@@ -3,6 +3,7 @@ import type { ConfigMap, KubeObject } from '../model/objects.ts';
 import { volumesOf } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
 import { claimNameOf, podNameOf } from '../model/replicas.ts';
+import { nameFromStored, nounOf } from '../model/workload.ts';
 import { migrateFormat1 } from './format-1.ts';
 import { migrateFormat2 } from './format-2.ts';
 import { JOURNAL_KEY, journalName } from './names.ts';
@@ -18,7 +19,7 @@ export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = [
   const { metadata } = configMap;
   const where = `The journal in ConfigMap ${metadata.namespace}/${metadata.name}`;
   const address = { namespace: metadata.namespace ?? '', connectionFlags };
-  const abandon = pluginCommand(address, 'abandon', metadata.name.slice(journalName('').length));
+  const abandon = pluginCommand(address, 'abandon', nameFromStored(metadata.name.slice(journalName('').length)));
   const corrupt = (why: string): Problem =>
     new Problem('refused', `${where} can't be used: ${why}.`, {
       id: 'journal-corrupt',
@@ -53,7 +54,7 @@ export function parseJournal(configMap: ConfigMap, connectionFlags: string[] = [
     ...misnamed(journal.savedManifest, journal.namespace, journal.name),
     ...operations.flatMap((operation) => foreignNamesIn(operation, journal)),
   ];
-  if (foreignName) throw corrupt(`it names ${foreignName}, which isn't part of this StatefulSet`);
+  if (foreignName) throw corrupt(`it names ${foreignName}, which isn't part of this ${nounOf(journal.name)}`);
   return journal;
 }
 

@@ -14,6 +14,8 @@ const { object, optional, array, string, number, boolean } = z;
 const typed = <T>(parts: z.ZodMiniType): z.ZodMiniType<T> => parts as z.ZodMiniType<T>;
 
 const name = string().check(z.regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
+/** A workload's or a replica's. */
+const workload = string().check(z.regex(/^(deployment\/|pvc\/)?[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
 const quantity = string().check(z.refine((text) => parseQuantity(text) !== undefined));
 const ordinal = z.int().check(z.nonnegative());
 const flag = optional(boolean());
@@ -60,17 +62,18 @@ const renamePlan = object({
 export const planSchema = object({
   command,
   namespace: name,
-  name,
+  name: workload,
   size: optional(quantity),
   sizes: optional(z.record(name, quantity)),
   replicas: array(
     object({
       ordinal,
-      name,
+      name: workload,
       state: z.enum(['serving', 'down', 'absent']),
       from: object({ node: optional(name) }),
       to: optional(object({ node: name, allowed: array(name) })),
       restart: boolean(),
+      pods: optional(array(name)),
       volumes: array(volumePlan),
     }),
   ),
@@ -127,6 +130,13 @@ const replica = object({
   phase: z.enum(Object.keys(PHASES) as Phase[]),
   /** The held pod's UID, or for a replica with no pod, a token of the StatefulSet's generation. */
   holdId: optional(name),
+  /**
+   * Not for a StatefulSet: the pods that its turn began with, by UID. It stops `held`. `ended` are other pods that mount
+   * its PVCs and had finished. `ready` counts the held pods that were Ready.
+   */
+  pods: optional(object({ held: array(string()), ended: array(string()), ready: ordinal })),
+  /** Its pods run on several nodes, so the mover's node may have cached file times that are out of date. */
+  onSeveralNodes: flag,
   /** A pod may have started on the new PVs before we released the replica. It can't go back to the old PVs then. */
   escaped: flag,
   /** Its peers may have been told to remove it from the database cluster. They would reject the data on its old PVs. */
@@ -263,7 +273,7 @@ const operation = object({
   needs: array(z.enum(['gate', 'switchover', 'leader-command', 'app-file'])),
   plan: typed<Plan>(planSchema),
   /** By pod name. */
-  replicas: z.record(name, replica),
+  replicas: z.record(workload, replica),
   template: optional(template),
   pin: optional(pinSchema),
   /** A rename has begun to stop the pods, and has not yet let them start under either name. */
@@ -292,7 +302,7 @@ const operation = object({
 export const journalSchema = object({
   version: number(),
   namespace: name,
-  name,
+  name: workload,
   /** Counts the processes that have held the lock. */
   epoch: ordinal,
   /** The StatefulSet as it was when the latest operation began. */

@@ -3,6 +3,7 @@
 
 import { MANAGED_BY, MANAGED_BY_SELECTOR, ROLE_LABEL, SET_LABEL } from '../model/marks.ts';
 import type { Lease, Metadata } from '../model/objects.ts';
+import { storedName } from '../model/workload.ts';
 import { LEASE_SECONDS, secondsSinceRenewal } from './lease.ts';
 
 /** Selects the Leases of watchdogs. */
@@ -14,7 +15,7 @@ export const WATCHDOG_HOLDER = 'The watchdog';
 export const watchdogLeaseMetadata = (set: { namespace: string; name: string }, id: string): Metadata => ({
   namespace: set.namespace,
   name: `sts-storage.${id}`,
-  labels: { ...MANAGED_BY, [SET_LABEL]: set.name, [ROLE_LABEL]: 'watchdog' },
+  labels: { ...MANAGED_BY, [SET_LABEL]: storedName(set.name), [ROLE_LABEL]: 'watchdog' },
 });
 
 /** Whether one of these Leases shows a running watchdog, which brings a held replica of the StatefulSet back. */
@@ -25,6 +26,7 @@ export const hasLiveWatchdog = (
 ): boolean =>
   leases.some((lease) => {
     const { namespace, labels = {} } = lease.metadata;
-    const isOurs = namespace === set.namespace && labels[ROLE_LABEL] === 'watchdog' && labels[SET_LABEL] === set.name;
+    const isOurs =
+      namespace === set.namespace && labels[ROLE_LABEL] === 'watchdog' && labels[SET_LABEL] === storedName(set.name);
     return isOurs && secondsSinceRenewal(lease, now) < LEASE_SECONDS;
   });

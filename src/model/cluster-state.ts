@@ -14,11 +14,11 @@ import type {
   ResourceQuota,
   Service,
   VolumeSnapshotClass,
-  StatefulSet,
   StorageClass,
   Volume,
 } from './objects.ts';
 import type { Profile } from './profile.ts';
+import type { Workload } from './workload.ts';
 
 /** The objects that the scheduler uses to place a pod. */
 export interface Topology {
@@ -44,9 +44,10 @@ export interface ApplicationState {
 }
 
 /** Another workload in the namespace that creates pods. */
-export interface Workload {
-  /** Such as `CronJob backup`. */
-  label: string;
+export interface OtherWorkload {
+  /** Such as `CronJob backup`. */ label: string;
+  /** Its name for our commands, if they take it. */
+  name?: string;
   claims: string[];
   /** It is scaled to zero, or suspended. */
   isIdle: boolean;
@@ -57,7 +58,7 @@ export interface ClusterState extends Topology {
   address: Address;
   /** Such as `v1.34.3`. */
   serverVersion: string;
-  set: StatefulSet;
+  set: Workload;
   application?: ApplicationState;
   /** Absent where the cluster doesn't serve VolumeAttributesClass. */
   attributesClasses?: VolumeAttributesClass[];
@@ -72,7 +73,7 @@ export interface ClusterState extends Topology {
   /** Read only when a size is requested, because older clusters report an expansion only in Events. */
   claimEvents?: ClusterEvent[];
   /** Read only when a PVC that is mounted by `claimName` may be replaced. */
-  workloads?: Workload[];
+  workloads?: OtherWorkload[];
   /** Kinds, by their plural, that we were not allowed to read; their lists are empty. */
   unreadable: string[];
 }

@@ -46,7 +46,7 @@ export interface Location {
 
 export interface ReplicaPlan {
   ordinal: number;
-  /** The pod's name. */
+  /** The pod's name. A Deployment or a PVC has one replica, with the workload's name. */
   name: string;
   /** An `absent` replica has PVCs but no pod, because the StatefulSet was scaled down. */
   state: 'serving' | 'down' | 'absent';
@@ -54,6 +54,8 @@ export interface ReplicaPlan {
   /** Set when the replica moves. `node` is our pick; the scheduler may take any of `allowed`. */
   to?: Location & { node: string; allowed: string[] };
   restart: boolean;
+  /** A Deployment's pods at the time of planning. They stop together. */
+  pods?: string[];
   volumes: VolumePlan[];
 }
 

@@ -1,8 +1,9 @@
 import { named, namesOf, type Topology } from './cluster-state.ts';
 import { isTemporary } from './marks.ts';
 import type { Claim, ClaimTemplate, Pod, StatefulSet, Volume } from './objects.ts';
-import { claimNamesOf } from './pods.ts';
+import { claimNamesOf, isFinished } from './pods.ts';
 import { bytesOf } from './quantity.ts';
+import { isPodOf, isStatefulSet, podOfReplica } from './workload.ts';
 
 export interface ReplicaVolume {
   /** The name of the pod's volume, which is also the name of its volumeClaimTemplate if it has one. */
@@ -28,7 +29,8 @@ export interface Replica {
   volumes: ReplicaVolume[];
 }
 
-export const podNameOf = (set: string, ordinal: number): string => `${set}-${ordinal}`;
+/** A replica's name. Only a StatefulSet's replica has a pod with that name: see `podOfReplica`. */
+export const podNameOf = (set: string, ordinal: number): string => (isStatefulSet(set) ? `${set}-${ordinal}` : set);
 export const claimNameOf = (template: string, set: string, ordinal: number): string => `${template}-${set}-${ordinal}`;
 
 export const templatesOf = (set: StatefulSet): ClaimTemplate[] => set.spec.volumeClaimTemplates ?? [];
@@ -82,6 +84,9 @@ export function ordinalsWithNamedClaims(set: StatefulSet, wanted: number[]): num
   return wanted.length > 0 ? wanted : [set.spec.ordinals?.start ?? 0];
 }
 
+const isOtherUser = (set: string, pod: Pod): boolean =>
+  !isTemporary(pod) && (isStatefulSet(set) || !(isPodOf(set, pod) || isFinished(pod)));
+
 /** Every replica, including scaled-down ones, by ordinal. PVCs are found by exact name, never by label or prefix. */
 export function replicasOf(set: StatefulSet, objects: Pick<Topology, 'pods' | 'claims' | 'volumes'>): Replica[] {
   const { name, namespace } = set.metadata;
@@ -98,7 +103,7 @@ export function replicasOf(set: StatefulSet, objects: Pick<Topology, 'pods' | 'c
   };
   const mounting = new Set(ordinalsWithNamedClaims(set, [...wanted]));
   const byName = namedClaimsOf(set).map((volume) => {
-    const users = pods.filter((pod) => !isTemporary(pod) && claimNamesOf(pod).includes(volume.claimName));
+    const users = pods.filter((pod) => isOtherUser(name, pod) && claimNamesOf(pod).includes(volume.claimName));
     const mountedBy = new Set([...[...mounting].map((ordinal) => podNameOf(name, ordinal)), ...namesOf(users)]);
     return withClaim({ ...volume, mountedBy: [...mountedBy] });
   });
@@ -108,7 +113,7 @@ export function replicasOf(set: StatefulSet, objects: Pick<Topology, 'pods' | 'c
       ordinal,
       name: podNameOf(name, ordinal),
       leftover: !wanted.has(ordinal),
-      pod: named(pods, podNameOf(name, ordinal)),
+      pod: podOfReplica(pods, podNameOf(name, ordinal)),
       volumes: [
         ...templates.map((template) => withClaim({ template, claimName: claimNameOf(template, name, ordinal) })),
         ...(mounting.has(ordinal) ? byName : []),

@@ -3,12 +3,13 @@ import type { Pod, StatefulSet } from './objects.ts';
 import { revisionOf, claimNamesOf } from './pods.ts';
 import { ordinalAfter, templateNamesOf } from './replicas.ts';
 import { listOf } from './wording.ts';
+import { isPodOf, isStatefulSet, podsOfReplica, TEMPLATE_HASH } from './workload.ts';
 
-export const podsOf = (set: StatefulSet, pods: Pod[]): Pod[] =>
-  pods.filter(
-    ({ metadata }) =>
-      metadata.namespace === set.metadata.namespace && ordinalAfter(set.metadata.name, metadata.name) !== undefined,
-  );
+export const isPodOfSet = (set: string, pod: Pod): boolean =>
+  isStatefulSet(set) ? ordinalAfter(set, pod.metadata.name) !== undefined : isPodOf(set, pod);
+
+export const podsOf = ({ metadata: { namespace, name } }: StatefulSet, pods: Pod[]): Pod[] =>
+  pods.filter((pod) => pod.metadata.namespace === namespace && isPodOfSet(name, pod));
 
 function outdated(set: StatefulSet, pods: Pod[]): Pod[] {
   const wanted = set.status?.updateRevision;
@@ -39,6 +40,13 @@ export function comingRestarts(set: StatefulSet, pods: Pod[]): string[] {
 
 /** Why the StatefulSet counts as mid-rollout. `status.currentRevision` can't tell: with OnDelete it never changes. */
 export function rolloutOf(set: StatefulSet, pods: Pod[]): string | undefined {
+  if (!isStatefulSet(set.metadata.name)) {
+    const own = podsOfReplica(podsOf(set, pods), set.metadata.name).filter(
+      ({ metadata }) => !metadata.deletionTimestamp,
+    );
+    const hashes = new Set(own.map(({ metadata }) => metadata.labels?.[TEMPLATE_HASH]));
+    return hashes.size > 1 ? `${listOf(namesOf(own))} have different pod templates` : undefined;
+  }
   const behind = outdated(set, pods);
   if (behind.length === 0) return undefined;
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};

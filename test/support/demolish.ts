@@ -16,7 +16,7 @@ export async function demolish(world: World): Promise<void> {
   for (const { metadata } of await runnerRoles(world))
     await api.delete(pathOf('clusterroles', undefined, metadata.name));
   await api.delete(pathOf('namespaces', undefined, namespace));
-  await api.delete(pathOf('statefulsets', namespace));
+  await Promise.all(['statefulsets', 'deployments', 'replicasets'].map((each) => api.delete(pathOf(each, namespace))));
   await api.delete(pathOf('pods', namespace), { gracePeriodSeconds: sandbox ? 0 : 1 });
   await Promise.all([
     ...watcher.pods.all().map((pod) => release('pods', pod)),

@@ -1,5 +1,11 @@
 import { TOOLS_IMAGE } from '../../scripts/sandbox/layout.ts';
-import type { ClaimTemplate, Labels, PodSpec, StatefulSet } from '../../src/model/objects.ts';
+import {
+  type ClaimTemplate,
+  type Deployment,
+  type Labels,
+  type PodSpec,
+  type StatefulSet,
+} from '../../src/model/objects.ts';
 
 type Container = PodSpec['containers'][number];
 
@@ -40,6 +46,11 @@ export interface SetOptions extends VolumeOptions {
   container?: Partial<Container>;
   /** For anything else. */
   edit?: (manifest: StatefulSet) => void;
+}
+
+export interface DeploymentOptions extends SetOptions {
+  /** Default `Recreate`. Pods that run at the same time need a ledger each: give them a `subPathExpr`. */
+  strategy?: 'Recreate' | 'RollingUpdate';
 }
 
 export const UNREADY = 'test/unready';
@@ -156,4 +167,29 @@ export function ledgerStatefulSet(options: SetOptions = {}): StatefulSet {
   };
   options.edit?.(manifest);
   return manifest;
+}
+
+/** The same application under a Deployment, `web` by default. Each volume is the PVC `VOLUME-NAME`. */
+export function ledgerDeployment({ strategy, ...given }: DeploymentOptions = {}): {
+  deployment: Deployment;
+  claims: ClaimTemplate[];
+} {
+  const { name = 'web', replicas = 1 } = given;
+  const volumes = volumesIn(given).map(
+    ([volume, own]) => [volume, { claimName: `${volume}-${name}`, ...own }] as const,
+  );
+  const options = { ...given, name, replicas, volumes: Object.fromEntries(volumes) };
+  const {
+    metadata,
+    spec: { selector, template },
+  } = ledgerStatefulSet(options);
+  return {
+    deployment: {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata,
+      spec: { replicas, selector, template, strategy: { type: strategy ?? 'Recreate' } },
+    },
+    claims: namedClaimsFor(options),
+  };
 }

@@ -4,6 +4,8 @@ import { entry } from './ledger-app.ts';
 /** The output of one run of the ledger application. */
 export interface LedgerRun {
   pod: string;
+  /** `deployment/NAME`. Its pods have new names each time, and write one ledger, one after the other. */
+  deployment?: string;
   log: string;
 }
 
@@ -22,7 +24,7 @@ const md5 = (entries: string[]): string => createHash('md5').update(entries.join
 export function auditLedgers(runs: LedgerRun[]): { ledgers: Ledger[]; losses: string[] } {
   const ledgers = new Map<string, Ledger>();
   const losses: string[] = [];
-  for (const { pod, log } of runs) {
+  for (const { pod: name, deployment: pod = name, log } of runs) {
     for (const [, word, volume = '', number, run = '', sum] of log.matchAll(
       /^(found|ack) (\S+) (\d+)(?: (\w+) (\w+) +-)?\n/gm,
     )) {

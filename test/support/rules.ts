@@ -68,6 +68,12 @@ export function replicaNames({ metadata, spec }: StatefulSet): string[] {
   );
 }
 
+/** `deployment/NAME`, for a pod of one. */
+export function deploymentOf({ name, labels }: Pick<Pod['metadata'], 'name' | 'labels'>): string | undefined {
+  const hash = labels?.['pod-template-hash'];
+  return hash && `deployment/${name.split(`-${hash}-`)[0]}`;
+}
+
 const setOf = (pod: Pod): string | undefined =>
   pod.metadata.labels?.['statefulset.kubernetes.io/pod-name']?.replace(/-\d+$/, '');
 
@@ -99,7 +105,11 @@ export function replay(changes: Change[], excused: Set<string>): { violations: V
       if (wasStopped && !excused.has(former.metadata.uid ?? '')) violations.push(...othersDown(state, former));
       if (pod?.status?.containerStatuses?.some((each) => each.state?.running) && !uses.has(pod.metadata.uid)) {
         const mounts = mountsOf(state, pod);
-        const role = isMover(pod.metadata.labels) ? 'mover' : setOf(pod) ? 'replica' : 'other';
+        const role = isMover(pod.metadata.labels)
+          ? 'mover'
+          : (setOf(pod) ?? deploymentOf(pod.metadata))
+            ? 'replica'
+            : 'other';
         uses.set(pod.metadata.uid, { pod: change.name, role, mounts });
         if (role === 'replica') for (const { volume, claim } of mounts) precious.set(volume, claim);
       }

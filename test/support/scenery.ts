@@ -5,9 +5,28 @@ import { Sandbox } from '../../scripts/sandbox/sandbox.ts';
 import { isOnNode, locationOf, type Backing } from '../../scripts/sandbox/storage/location.ts';
 import { PARAMETERS, type Parameters } from '../../scripts/sandbox/storage/parameters.ts';
 import { until } from '../../scripts/sandbox/until.ts';
-import type { Claim, KubeObject, Node, Pod, PodSpec, StatefulSet, Volume } from '../../src/model/objects.ts';
-import { LEDGER_CONTAINER, ledgerStatefulSet, namedClaimsFor, UNREADY, type SetOptions } from './ledger-app.ts';
-import { isServing, replicaNames } from './rules.ts';
+import {
+  type Claim,
+  type Deployment,
+  type KubeObject,
+  type Node,
+  type Pod,
+  type PodSpec,
+  type StatefulSet,
+  type Volume,
+} from '../../src/model/objects.ts';
+import {
+  claimFor,
+  LEDGER_CONTAINER,
+  ledgerDeployment,
+  ledgerStatefulSet,
+  namedClaimsFor,
+  UNREADY,
+  type DeploymentOptions,
+  type SetOptions,
+  type VolumeOptions,
+} from './ledger-app.ts';
+import { deploymentOf, isServing, replicaNames } from './rules.ts';
 import type { Stage } from './stage.ts';
 import { Watcher } from './watcher.ts';
 
@@ -187,6 +206,32 @@ export class Scenery {
     return set;
   }
 
+  /** Creates the ledger application as a Deployment, and waits until it writes. `on` is a node from `nodes()`. */
+  async deployment({
+    on,
+    wait = true,
+    ...options
+  }: DeploymentOptions & { on?: string; wait?: boolean } = {}): Promise<Deployment> {
+    const { deployment, claims } = ledgerDeployment(options);
+    this.confine(deployment.spec.template.spec ?? {});
+    const closed = on ? this.ownNodes.filter((node) => node !== on && !this.cordoned.has(node)) : [];
+    await Promise.all(closed.map((node) => this.cordon(node)));
+    for (const claim of claims) await this.api.create(this.path('persistentvolumeclaims'), claim);
+    const created = await this.api.create<Deployment>(this.path('deployments'), deployment);
+    if (wait || on) await this.ready(`deployment/${created.metadata.name}`);
+    await Promise.all(closed.map((node) => this.uncordon(node)));
+    return created;
+  }
+
+  /** Creates a PVC that no pod uses, with a file `kept` that holds its name. `on` is a node from `nodes()`. */
+  async unusedClaim(name = 'files', { on, ...options }: VolumeOptions & { on?: string } = {}): Promise<void> {
+    await this.api.create(this.path('persistentvolumeclaims'), claimFor(name, options));
+    await this.shell(`echo ${name} >/${name}/kept`, {
+      claims: [name],
+      nodeSelector: on ? { 'kubernetes.io/hostname': on } : undefined,
+    });
+  }
+
   /** Does the scheduler's job, while the cordons keep it from doing so. */
   async #place(set: StatefulSet, pod: string, node: string): Promise<void> {
     await until(`${pod} to be created`, () => this.watcher.pods.get(`${this.namespace}/${pod}`));
@@ -210,16 +255,27 @@ export class Scenery {
     return this.watcher.sets.all().flatMap(replicaNames);
   }
 
-  /** Waits until every replica is Ready and writing, and the StatefulSet's status says so. */
+  /** Waits until every replica is Ready and writing, and the status says so. Takes `deployment/NAME` and `pvc/NAME` too. */
   async ready(name = 'db'): Promise<void> {
     await this.watcher.catchUp();
     await until(`${name} to be ready`, () => {
+      if (name.startsWith('pvc/'))
+        return this.watcher.claims.get(`${this.namespace}/${name.slice(4)}`)?.status?.phase === 'Bound';
+      if (name.startsWith('deployment/')) return this.#isRolledOut(name);
       const set = this.watcher.sets.get(`${this.namespace}/${name}`);
       if (!set || set.status?.observedGeneration !== set.metadata.generation) return false;
       const pods = replicaNames(set).map((pod) => this.watcher.pods.get(`${this.namespace}/${pod}`));
       return pods.every(isServing) && (set.status?.readyReplicas ?? 0) === pods.length;
     });
     await this.writing();
+  }
+
+  async #isRolledOut(name: string): Promise<boolean> {
+    const { metadata, spec, status } = await this.api.get<Deployment>(this.path('deployments', name.split('/')[1]));
+    const pods = this.watcher.pods.all().filter((pod) => deploymentOf(pod.metadata) === name);
+    const isCurrent =
+      status?.observedGeneration === metadata.generation && (status?.updatedReplicas ?? 0) === spec.replicas;
+    return isCurrent && pods.length === spec.replicas && pods.every(isServing);
   }
 
   /** Waits until each Ready replica has acknowledged a write in its present run. */
@@ -249,7 +305,10 @@ export class Scenery {
   }
 
   async scale(replicas: number, name = 'db'): Promise<void> {
-    await this.api.patch(this.path('statefulsets', name), { spec: { replicas } });
+    const [, deployment] = name.split('/');
+    await this.api.patch(this.path(deployment ? 'deployments' : 'statefulsets', deployment ?? name), {
+      spec: { replicas },
+    });
     await this.ready(name);
     await until(`${name} to have ${replicas} pods`, async () => (await this.pods(name)).length === replicas);
   }
@@ -295,10 +354,10 @@ export class Scenery {
     return this.api.get(this.path('pods', name));
   }
 
-  /** A StatefulSet's pods, by name. */
+  /** The pods of a StatefulSet or of `deployment/NAME`, by name. */
   async pods(set = 'db'): Promise<Pod[]> {
     const pods = await this.api.list<Pod>(this.path('pods'));
-    return pods.filter(({ metadata }) => metadata.name.replace(/-\d+$/, '') === set);
+    return pods.filter(({ metadata }) => (deploymentOf(metadata) ?? metadata.name.replace(/-\d+$/, '')) === set);
   }
 
   claim(name: string): Promise<Claim> {

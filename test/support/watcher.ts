@@ -9,6 +9,7 @@ import { LEDGER_CONTAINER } from './ledger-app.ts';
 import { auditLedgers, type LedgerRun } from './ledger-audit.ts';
 import { NodeWatcher } from './node-watcher.ts';
 import {
+  deploymentOf,
   isMover,
   moversWriting,
   replay,
@@ -113,7 +114,11 @@ export class Watcher {
     const runs = this.starts().filter(({ container }) => container === LEDGER_CONTAINER);
     return [
       ...this.#followed.values(),
-      ...runs.map(({ pod, logFile }) => ({ pod, log: fs.readFileSync(logFile, 'utf8') })),
+      ...runs.map(({ pod, labels, logFile }) => ({
+        pod,
+        deployment: deploymentOf({ name: pod, labels }),
+        log: fs.readFileSync(logFile, 'utf8'),
+      })),
     ];
   }
 
@@ -122,7 +127,11 @@ export class Watcher {
     await this.catchUp();
     const { violations, uses } = replay(this.changes, this.excused);
     const recorded = this.starts().map(({ pod, labels, replicaOf, mounts }): Use => {
-      return { pod, mounts, role: isMover(labels) ? 'mover' : replicaOf ? 'replica' : 'other' };
+      return {
+        pod,
+        mounts,
+        role: isMover(labels) ? 'mover' : (replicaOf ?? deploymentOf({ name: pod, labels })) ? 'replica' : 'other',
+      };
     });
     const losses = auditLedgers(this.ledgerRuns()).losses.map((message): Violation => ({
       rule: 'writes-kept',
@@ -166,7 +175,7 @@ export class Watcher {
     const container = status?.containerStatuses?.find(({ name }) => name === LEDGER_CONTAINER);
     const key = `${metadata.uid} ${container?.restartCount}`;
     if (!container?.state?.running || this.#followed.has(key)) return;
-    const run = { pod: metadata.name, log: '' };
+    const run = { pod: metadata.name, deployment: deploymentOf(metadata), log: '' };
     this.#followed.set(key, run);
     const path = `${pathOf('pods', this.#namespace, metadata.name)}/log?follow=true&container=${LEDGER_CONTAINER}`;
     this.#api.open('GET', path).then(

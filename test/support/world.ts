@@ -9,6 +9,7 @@ import { FaultProxy } from './fault-proxy.ts';
 import { auditLedgers } from './ledger-audit.ts';
 import { leftovers } from './leftovers.ts';
 import { linesWithMissingValues, Running, wordsOf, type Result } from './program.ts';
+import { deploymentOf } from './rules.ts';
 import { Scenery } from './scenery.ts';
 import type { Stage } from './stage.ts';
 
@@ -166,6 +167,11 @@ export class World extends Scenery {
   }
 
   #claimOf(pod: string, volume: string): string {
+    const ofDeployment = this.watcher.changes
+      .flatMap((change) => (change.resource === 'pods' && change.object) || [])
+      .findLast(({ metadata }) => deploymentOf(metadata) === pod)
+      ?.spec.volumes?.find(({ name }) => name === volume)?.persistentVolumeClaim;
+    if (ofDeployment) return ofDeployment.claimName;
     const set = this.watcher.sets.get(`${this.namespace}/${pod.replace(/-\d+$/, '')}`);
     const byName = set?.spec.template.spec?.volumes?.find(({ name }) => name === volume)?.persistentVolumeClaim;
     // A renamed volume is still mounted where the ledger writes.

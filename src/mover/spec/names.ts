@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { MANAGED_BY, OPERATION_LABEL, ROLE_LABEL, SET_LABEL } from '../../model/marks.ts';
 import type { Labels } from '../../model/objects.ts';
+import { storedName } from '../../model/workload.ts';
 
 export interface OperationRef {
   id: string;
@@ -40,12 +41,17 @@ export const digestOf = (...parts: unknown[]): string =>
 /** At most 63 characters, and never of the form `<template>-<set>-<ordinal>`, since it ends in a word. */
 export function temporaryName(operationId: string, subject: string, role: string): string {
   const suffix = `-${digestOf(operationId, subject)}-${role}`;
-  return subject.slice(0, 63 - suffix.length).replace(/[.-]+$/, '') + suffix;
+  return (
+    subject
+      .replace('/', '-')
+      .slice(0, 63 - suffix.length)
+      .replace(/[.-]+$/, '') + suffix
+  );
 }
 
 export const operationLabels = ({ id, set }: OperationRef): Labels => ({
   ...MANAGED_BY,
-  [SET_LABEL]: set,
+  [SET_LABEL]: storedName(set),
   [OPERATION_LABEL]: id,
 });
 

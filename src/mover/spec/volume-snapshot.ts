@@ -3,6 +3,7 @@ import type { Volume, VolumeSnapshot } from '../../model/objects.ts';
 import type { BackupPlan } from '../../model/plan.ts';
 import { successorMark } from '../../model/succession.ts';
 import { SNAPSHOT_GROUP } from '../../model/volume-snapshots.ts';
+import { storedName } from '../../model/workload.ts';
 import { CLAIM_ANNOTATION, temporaryLabels, temporaryName, type OperationRef } from './names.ts';
 
 /**
@@ -40,7 +41,7 @@ export const keptSnapshot = (
   metadata: {
     name: keptSnapshotName(operation.id, plan.claim),
     namespace,
-    labels: { ...operation.labels, ...MANAGED_BY, [SET_LABEL]: operation.set, [KEPT_LABEL]: namespace },
+    labels: { ...operation.labels, ...MANAGED_BY, [SET_LABEL]: storedName(operation.set), [KEPT_LABEL]: namespace },
     annotations: {
       [OWNER]: setKey(namespace, operation.set),
       [CLAIM_ANNOTATION]: plan.claim,

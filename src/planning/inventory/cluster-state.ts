@@ -3,12 +3,13 @@ import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import * as kinds from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
-import type { ClusterState, Workload } from '../../model/cluster-state.ts';
+import type { ClusterState, OtherWorkload } from '../../model/cluster-state.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import type { VolumeAttributesClass, Claim, KubeObject, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
 import { namedClaimsOf, replicasOf } from '../../model/replicas.ts';
 import { podsOf } from '../../model/rollout.ts';
+import { deploymentAsWorkload, describeWorkload } from '../../model/workload.ts';
 import { dropManagedFields } from './topology.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
@@ -144,21 +145,22 @@ const claimsIn = (spec: PodSpec | undefined): string[] =>
   (spec?.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
 
 /** The other workloads in the namespace that could mount a PVC later, even if they have no pod now. */
-async function readWorkloads(list: List, { metadata: { namespace, name } }: StatefulSet): Promise<Workload[]> {
+async function readWorkloads(list: List, { metadata: { namespace, name } }: StatefulSet): Promise<OtherWorkload[]> {
   const [cronJobs, deployments, sets] = await Promise.all([
     list(kinds.CRON_JOBS, namespace),
     list(kinds.DEPLOYMENTS, namespace),
     list(kinds.STATEFULSETS, namespace),
   ]);
-  const scalable = [...deployments, ...sets.filter(({ metadata }) => metadata.name !== name)];
+  const scalable = [...deployments.map(deploymentAsWorkload), ...sets].filter(({ metadata }) => metadata.name !== name);
   return [
     ...cronJobs.map(({ metadata, spec }) => ({
       label: `CronJob ${metadata.name}`,
       claims: claimsIn(spec.jobTemplate.spec?.template.spec),
       isIdle: spec.suspend === true,
     })),
-    ...scalable.map(({ kind, metadata, spec }) => ({
-      label: `${kind} ${metadata.name}`,
+    ...scalable.map(({ metadata, spec }) => ({
+      label: describeWorkload(metadata.name),
+      name: metadata.name,
       claims: claimsIn(spec.template.spec),
       isIdle: spec.replicas === 0,
     })),

@@ -233,7 +233,7 @@ describe('the command line', () => {
     ['resize db --size 1Gi --timeout 10', '10s or 10m'],
     ['resize db --size 1Gi --replica db-1', '--replica 1'],
     ['resize db --size 1Gi --constructor x', 'no flag --constructor'],
-    ['resize deploy/db --size 1Gi', "not a StatefulSet's name"],
+    ['resize daemonset/db --size 1Gi', 'not the name of a StatefulSet, a Deployment or a PVC'],
     ['migrate db --to-class fast --size +1Gi', 'needs an absolute --size'],
     ['migrate db --to-class fast --order 1,1', 'twice'],
     ['migrate db --to-class fast --order 1 --leader-selector a=b', "can't be combined"],
