@@ -1,4 +1,4 @@
-import { APP_NAMES, AUTO } from '../model/app-names.ts';
+import { APP_NAMES, AUTO, NONE } from '../model/app-names.ts';
 import { OLDEST_NODE } from '../mover/spec/agent-config.ts';
 import { inGroup, type Flags } from './command.ts';
 
@@ -136,9 +136,9 @@ export const ORDER_FLAGS = inGroup('database', {
 export const APP_FLAGS = inGroup('database', {
   app: {
     value: 'NAME',
-    choices: [...APP_NAMES, AUTO],
+    choices: [...APP_NAMES, AUTO, NONE],
     describe:
-      "Find the leader and the replication lag by running this database's commands in its pods. auto detects the database from the image",
+      "Find the leader and the replication lag by running this database's commands in its pods. auto picks it by the image, and is the default when pods are stopped",
   },
   'app-file': { value: 'FILE', complete: 'file', describe: 'Like --app, with your own database profile' },
 });
@@ -147,6 +147,10 @@ export const APP_FLAGS = inGroup('database', {
 export const TURN_FLAGS: Flags = {
   ...APP_FLAGS,
   ...inGroup('database', {
+    group: {
+      value: 'SELECTOR',
+      describe: 'Labels of all the StatefulSets that form this database, or none (default: they are detected)',
+    },
     'leader-selector': { value: 'SELECTOR', describe: "Labels of the leader's pod, which is restarted last" },
     'leader-command': {
       value: 'COMMAND',

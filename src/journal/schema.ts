@@ -80,6 +80,8 @@ export const planSchema = object({
   rename: optional(renamePlan),
   namedClaims: optional(array(name)),
   cordons: optional(array(name)),
+  app: optional(name),
+  group: optional(array(name)),
   template: optional(
     object({
       when: z.enum(['first', 'last']),
@@ -103,6 +105,8 @@ const settings = object({
   snapshotClass: optional(name),
   leaderSelector: optional(string()),
   app: optional(name),
+  group: optional(string()),
+  selectedBy: optional(string()),
 });
 
 /** One volume being replaced. */

@@ -1,3 +1,4 @@
+import { NONE } from '../model/app-names.ts';
 import type { Settings } from '../model/goal.ts';
 import { DEFAULT_MOVER_IMAGE } from '../model/mover-image.ts';
 import type { JournaledSettings, Operation } from './record.ts';
@@ -65,12 +66,13 @@ const FORMER_DEFAULT_IMAGE = /^docker\.io\/utkuozdemir\/pv-migrate-sshd:/;
  */
 export function settingsFrom(given: Partial<Settings>, earlier?: JournaledSettings): Settings {
   const accept = [...new Set([...(earlier?.accept ?? []), ...(given.accept ?? [])])];
+  const namedApp = given.app === NONE ? undefined : given.app;
   return {
     ...DEFAULTS,
     ...(earlier && journaled(earlier)),
     ...(FORMER_DEFAULT_IMAGE.test(earlier?.moverImage ?? '') && { moverImage: DEFAULT_MOVER_IMAGE }),
     // A leader flag on this command line replaces the journaled way to find the leader.
-    ...((given.app ?? given.appFile ?? given.leaderCommand) !== undefined && { leaderSelector: undefined }),
+    ...((namedApp ?? given.appFile ?? given.leaderCommand) !== undefined && { leaderSelector: undefined }),
     ...(given.appFile && { app: undefined }),
     ...given,
     accept,

@@ -15,7 +15,21 @@ const CHECKS = {
     'never',
     'A rebuild removes each replica from the membership of the database, so no rollback can return to the old PVs.',
   ],
-  'app-suggested': ['never', 'A built-in profile knows the image, or `--app auto` found none that does.'],
+  'app-chosen': ['never', 'A built-in profile knows the image, and is used.'],
+  'app-suggested': ['never', 'The run uses no profile for a database that is Ready before it has caught up.'],
+  'ready-not-enough': [
+    'accept',
+    'The database is Ready before it has caught up, no profile works for it, and there is no `--gate`.',
+  ],
+  'readiness-only': ['never', 'The application is unknown, so a replica counts as caught up once it is Ready.'],
+  group: [
+    'never',
+    "The StatefulSets that count as one database. It is an error if `--group` doesn't match the StatefulSet itself.",
+  ],
+  'unready-member': [
+    'accept',
+    'A Ready replica would have to stop while a pod in another StatefulSet of the same database is down.',
+  ],
   leader: ['never', '`--leader-selector` or `--leader-command` must name exactly one pod.'],
   'data-not-on-pvc': [
     'accept',

@@ -1,4 +1,5 @@
 import type { Address } from './command-line.ts';
+import type { Sibling } from './group.ts';
 import type { Leadership, Member } from './members.ts';
 import type {
   VolumeAttributesClass,
@@ -33,14 +34,23 @@ export interface Topology {
   volumes: Volume[];
 }
 
+/** Why the default run has no profile for an image that a profile knows. */
+export type UnusableProfile =
+  { because: 'no-exec' | 'none-ready' } | { because: 'no-answer'; profile: string; member?: Member };
+
 /** What the database in a StatefulSet reports about itself. */
 export interface ApplicationState {
-  /** The requested profile. `members` has what the Ready replicas answered. */
+  /** The profile in use. `members` has what the Ready pods of the whole group answered. */
   profile?: Profile;
+  unusable?: UnusableProfile;
   members: Member[];
   leadership?: Leadership;
   /** The built-in profile that matches the image. */
   recognised?: string;
+  /** The other StatefulSets of the same database. */
+  siblings?: Sibling[];
+  /** The pods that the same command restarts before it gets to this StatefulSet. */
+  restartedEarlier?: string[];
 }
 
 /** Another workload in the namespace that creates pods. */

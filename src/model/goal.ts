@@ -66,8 +66,12 @@ export interface Settings {
   accept: AcceptableId[];
   order?: number[];
   leaderSelector?: string;
-  /** A built-in profile's name, or `auto`. */
+  /** A built-in profile's name, `auto` (the default) or `none`. */
   app?: string;
+  /** A selector for the StatefulSets that run the same database, or `none`. By default they are looked for. */
+  group?: string;
+  /** The selector of `-l`. */
+  selectedBy?: string;
   verify: 'changed' | 'full';
   settleSeconds?: number;
   timeoutSeconds: number;

@@ -1,5 +1,6 @@
+import { appOf, NONE } from './app-names.ts';
 import { namesSource, type Goal, type Settings } from './goal.ts';
-import { volumesOf, type Plan } from './plan.ts';
+import { mayStopPods, volumesOf, type Plan } from './plan.ts';
 import type { RenameTarget } from './rename.ts';
 import { addedTemplates } from './set-fields.ts';
 import { TRAITS } from './volume-methods.ts';
@@ -144,20 +145,18 @@ export const renamePermissionGroups = (ends: RenameTarget[]): PermissionGroup[] 
   ...new Set(ends.flatMap(({ kind }) => TO_RENAME[kind])),
 ];
 
-export function permissionGroupsFor(plan: Plan, { allowRestart, app, appFile }: Partial<Settings>): PermissionGroup[] {
+export function permissionGroupsFor(plan: Plan, settings: Partial<Settings>): PermissionGroup[] {
   if (plan.rename) return renamePermissionGroups([plan.rename.from, plan.rename.to]);
   const volumes = volumesOf(plan);
   const moves = plan.replicas.some(({ to }) => to);
-  // Whether an expansion needs restarts shows only once it has begun.
-  const mayRestart = allowRestart && volumes.some(({ action }) => action === 'expand');
-  const restarts = mayRestart || plan.replicas.some(({ restart }) => restart);
+  const restarts = mayStopPods(plan, settings);
   const change = plan.template?.set;
   const addsVolumes = change && (change.renames !== undefined || addedTemplates(change).length > 0);
   const needed: Partial<Record<PermissionGroup, unknown>> = {
     operate: true,
     template: plan.template,
     restart: restarts,
-    exec: restarts && (app ?? appFile),
+    exec: restarts && (settings.appFile ?? appOf(plan, settings) !== NONE),
     place: moves,
     // The controller may not be able to create the next pod, or its new PVCs.
     steer: moves || addsVolumes,

@@ -1,5 +1,5 @@
 import type { StaticBinding } from './binding.ts';
-import type { Command } from './goal.ts';
+import type { Command, Settings } from './goal.ts';
 import type { NodeSelectorRequirement, PodSpec, Toleration } from './objects.ts';
 import type { RenamePlan } from './rename.ts';
 import type { SetChange } from './set-fields.ts';
@@ -118,6 +118,10 @@ export interface Plan {
   };
   /** The leaders at the time of planning, if the user gave a way to find them. */
   leaders?: string[];
+  /** The profile that was chosen by the image, or `none`. Absent if the user named one. */
+  app?: string;
+  /** The other StatefulSets, in the same namespace, that run the same database. */
+  group?: string[];
 }
 
 export const replacesVolume = ({ action }: VolumePlan): boolean => TRAITS[action].effect === 'replaced';
@@ -149,3 +153,8 @@ export const isEmpty = (plan: Plan): boolean =>
   !plan.template && !plan.pin && !plan.rename && !plan.replicas.some(hasWork);
 
 export const volumesOf = (plan: Plan): VolumePlan[] => plan.replicas.flatMap(({ volumes }) => volumes);
+
+/** Whether an expansion needs restarts shows only once it has begun. */
+export const mayStopPods = (plan: Plan, { allowRestart = false }: Partial<Settings>): boolean =>
+  plan.replicas.some(({ restart }) => restart) ||
+  (allowRestart && volumesOf(plan).some(({ action }) => action === 'expand'));

@@ -40,6 +40,7 @@ export const profileSchema = strictObject({
   refills: optional(z.boolean()),
   unit: optional(z.enum(['bytes', 'entries', 'seconds'])),
   setup: optional(script),
+  detect: optional(script),
   state: script,
   switchover: optional(script),
   flush: optional(script),
@@ -52,15 +53,29 @@ export const profileSchema = strictObject({
 });
 
 export type Profile = z.infer<typeof profileSchema>;
-export type Hook = 'state' | 'switchover' | 'flush' | 'vouch' | 'forget' | 'rejoin';
+export type Hook = 'detect' | 'state' | 'switchover' | 'flush' | 'vouch' | 'forget' | 'rejoin';
 
 type Container = PodSpec['containers'][number];
 
 const knowsImage = ({ images = [] }: Profile, { image = '' }: Container): boolean =>
   images.some((each) => new RegExp(each).test(image));
 
+/** An image's name without its registry and tag, which differ during an upgrade or a move to a mirror. */
+export const programOf = (image = ''): string => image.replace(/^.*\//, '').replace(/[:@].*/, '');
+
+/** The containers that write to a PVC or, if none does, all. A sidecar such as a cache doesn't say what a pod is. */
+export function dataContainersOf(spec: PodSpec | undefined): Container[] {
+  const { containers = [], volumes = [] } = spec ?? {};
+  // A pod template doesn't list the volumes that come from volumeClaimTemplates.
+  const isClaim = (name: string): boolean => volumes.every((each) => each.name !== name || each.persistentVolumeClaim);
+  const writers = containers.filter(({ volumeMounts = [], volumeDevices = [] }) =>
+    [...volumeMounts.filter(({ readOnly }) => !readOnly), ...volumeDevices].some(({ name }) => isClaim(name)),
+  );
+  return writers.length > 0 ? writers : containers;
+}
+
 export const recognises = (profile: Profile, spec: PodSpec | undefined): boolean =>
-  spec?.containers.some((container) => knowsImage(profile, container)) ?? false;
+  dataContainersOf(spec).some((container) => knowsImage(profile, container));
 
 /**
  * Picks the database's container by image and by name: a sidecar often has the same image, and a custom image often

@@ -16,7 +16,7 @@ export type WorkOrder = {
   operationId?: string;
 } & (
   | { to: 'begin'; operation: Operation; manifest: StatefulSet }
-  | { to: 'resume'; batch?: Batch }
+  | { to: 'resume'; batch?: Batch; /** Set by `--group SELECTOR`. */ group?: string[] }
   | { to: 'roll-back'; operationId: string; startedBy: string; goal: Goal; plan: Plan; manifest?: StatefulSet }
   | { to: 'abandon' }
   /** `abandon` without a usable operation in the journal: labels, annotations and finalizers show what is left. */

@@ -1,6 +1,6 @@
 # MariaDB Galera and Percona XtraDB Cluster. An empty node asks a peer for its data by itself.
 name: galera
-images: ['(^|/)(mariadb-galera|percona-xtradb-cluster)(:|@|$)']
+images: ['(^|/)(mariadb|mariadb-galera|percona-xtradb-cluster)(:|@|$)']
 containers: [mariadb-galera, mariadb, galera, pxc]
 hasLeader: false
 refills: true
@@ -20,6 +20,9 @@ setup: |
       --connect-timeout 10 --batch --skip-column-names --execute "$1"
   }
 
+# The plain MariaDB image also runs single servers and asynchronous replication.
+detect: |
+  sql "show global status like 'wsrep_provider_name'" | grep -q Galera
 state: |
   status=$(sql "show global status like 'wsrep%'") || exit
   field() { printf '%s\n' "$status" | while read -r name value; do [ "$name" != "wsrep_$1" ] || echo "$value"; done; }

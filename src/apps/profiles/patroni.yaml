@@ -1,6 +1,10 @@
 # PostgreSQL under Patroni, through its REST API.
 name: patroni
-images: ['(^|/)([^/:@]*-)?(patroni|spilo(-[a-z]+)?(-\d+)?|timescaledb-ha|crunchy-postgres(-gis)?)(:|@|$)']
+images:
+  - '(^|/)([^/:@]*-)?(patroni|spilo(-[a-z]+)?(-\d+)?|timescaledb-ha|crunchy-postgres(-gis)?)(:|@|$)'
+  - '(^|/)percona-distribution-postgresql(-with-postgis)?(:|@|$)'
+  # Percona's operator has its own image, and those of PgBouncer and pgBackRest, under this name too.
+  - '(^|/)percona-postgresql-operator:[^@]*-postgres(-gis[^@]*|-ha)?(@|$)'
 containers: [patroni, postgres, database, timescaledb]
 hasLeader: true
 refills: true
@@ -51,6 +55,10 @@ setup: |
   is_leader = bool(leader) and leader["name"] == name
   '"$1"; }
 
+# Some of these images also run PostgreSQL without Patroni.
+detect: |
+  for file in /proc/[0-9]*/cmdline; do tr '\0' ' ' <"$file" && echo; done 2>/dev/null |
+    grep -Eq '^[^ ]*python[^ ]* (-[^ ]+ )*([^ ]*/)?patroni(\.py)? '
 # Query the servers for their positions, because those in Patroni's configuration store are up to loop_wait old.
 state: |
   patroni '
@@ -72,12 +80,15 @@ state: |
       sent = [each["state"] for each in source.get("replication", []) if each["application_name"] == name]
       if not target or "streaming" not in sent + [own.get("replication_state")]:
           fault = "it is not streaming from the leader"
-  is_paused = bool(cluster.get("pause"))
+  # The leader checks its replicas too, because some may be in no pod that the plugin asks.
+  streaming = [each["application_name"] for each in own.get("replication", []) if each["state"] == "streaming"]
+  cut_off = [each["name"] for each in cluster["members"] if is_leader and each["name"] not in streaming + [name] and not tags(each).get("replicatefrom")]
+  needed = "Patroni is paused, and would not start PostgreSQL again" if cluster.get("pause") else cut_off and cut_off[0] + " is not streaming from it"
   answer = dict(
       id=name, leader=is_leader, role="leader" if is_leader else "replica", healthy=not fault,
       position=position(own), target=target, members=len(cluster["members"]), cluster=own.get("database_system_identifier"),
-      data=(config.get("postgresql") or {}).get("data_dir"), stoppable=not is_paused, switchover=any(map(may_lead, cluster["members"])),
-      note=fault or ("Patroni is paused, and would not start PostgreSQL again" if is_paused else None))
+      data=(config.get("postgresql") or {}).get("data_dir"), stoppable=not needed, switchover=any(map(may_lead, cluster["members"])),
+      note=fault or needed or None)
   for key, value in answer.items():
       if value is not None:
           print(f"{key}={json.dumps(value) if isinstance(value, bool) else value}")

@@ -1,6 +1,9 @@
 # PostgreSQL with no manager. It never promotes.
 name: postgres
-images: ['(^|/)(postgres|postgresql|postgresql-repmgr|postgis|timescaledb|pgvector)(:|@|$)']
+images:
+  [
+    '(^|/)(postgres|postgresql|postgresql-repmgr|postgis|timescaledb|timescaledb-ha|pgvector|percona-distribution-postgresql(-with-postgis)?)(:|@|$)',
+  ]
 containers: [postgres, postgresql]
 hasLeader: true
 unit: bytes

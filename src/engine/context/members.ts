@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { askMembers } from '../../apps/ask.ts';
-import { profileFor } from '../../apps/catalog.ts';
+import { namedProfile } from '../../apps/catalog.ts';
+import { detectProfile } from '../../apps/survey.ts';
 import { isUnsettled } from '../../journal/progress.ts';
-import { readPods, readSet } from '../../kube/read.ts';
+import { readPods, readSet, type SetInCluster } from '../../kube/read.ts';
+import { appOf, isAutomatic, NONE } from '../../model/app-names.ts';
 import { roleOf, type Member } from '../../model/members.ts';
 import type { Pod } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
 import type { Profile } from '../../model/profile.ts';
+import { readMemberPods } from './group.ts';
 import type { Run } from './run.ts';
 
 /**
@@ -23,9 +26,24 @@ const latest = new WeakMap<Run['operation'], { of: string; at: number; members: 
  */
 const lookEnds = new WeakMap<Run['operation'], number>();
 
-async function askAndShow({ cluster, signal, emit }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {
+const detected = new WeakMap<Run['operation'], Profile>();
+
+/** The profile that the user named, or that the plan chose. */
+export async function profileOf(
+  run: SetInCluster & Pick<Run, 'operation' | 'settings' | 'signal'>,
+): Promise<Profile | undefined> {
+  const settings = { ...run.settings, app: appOf(run.operation.plan, run.settings) };
+  if (!isAutomatic(settings)) return namedProfile(settings);
+  const set = detected.has(run.operation) ? undefined : await readSet(run);
+  const profile = set && (await detectProfile(run, set.spec.template.spec, await readPods(run, set)));
+  if (profile) detected.set(run.operation, profile);
+  return detected.get(run.operation);
+}
+
+async function askAndShow({ cluster, signal, emit, operation }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {
   const members = await askMembers({ cluster, profile, signal }, pods);
-  for (const member of members) emit({ type: 'role', replica: member.name, role: roleOf(member, members, profile) });
+  const own = members.filter(({ name }) => operation.plan.replicas.some((replica) => replica.name === name));
+  for (const member of own) emit({ type: 'role', replica: member.name, role: roleOf(member, members, profile) });
   return members;
 }
 
@@ -51,12 +69,13 @@ export async function askReadyPods(
  * ignored.
  */
 export async function reportRoles(run: Run, over: AbortSignal): Promise<void> {
-  if ((run.settings.app ?? run.settings.appFile) === undefined) return;
+  if (!run.settings.appFile && appOf(run.operation.plan, run.settings) === NONE) return;
   const look = async (): Promise<void> => {
     const isFresh = performance.now() - (lookEnds.get(run.operation) ?? 0) < REPORT_EVERY_MS;
     const set = isFresh || isUnsettled(run.operation) ? undefined : await readSet(run);
-    const profile = set && profileFor(run.settings, set.spec.template.spec);
-    if (set && profile) await askAndShow(run.stoppedBy(over), profile, (await readPods(run, set)).filter(isReady));
+    const profile = set && (await profileOf(run));
+    if (set && profile)
+      await askAndShow(run.stoppedBy(over), profile, (await readMemberPods(run, set)).filter(isReady));
   };
   while (await sleep(REPORT_EVERY_MS, true, { signal: over }).catch(() => false)) await look().catch(() => {});
 }

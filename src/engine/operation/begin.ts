@@ -6,6 +6,7 @@ import { settingsFrom } from '../../journal/settings.ts';
 import { requireSet } from '../../kube/read.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { failedCheck, messageOf } from '../../model/problem.ts';
+import { ApplicationReader } from '../../planning/inventory/application.ts';
 import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { planFor } from '../../planning/plan/planner.ts';
 import { withPlannedSizes } from '../../planning/plan/sizes.ts';
@@ -46,9 +47,11 @@ async function planAgain({ session, locked, settings }: RunContext, shown: Opera
   } = shown;
   const goal = withPlannedSizes(shown.goal, shown.plan);
   const set = await requireSet({ cluster: session.cluster, namespace, name });
-  const snapshot = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
-  const planned = planFor(snapshot, goal, settings);
-  const { findings } = await review(session, { ...planned, snapshot, goal, settings }, locked.journal);
+  const found = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
+  const planned = await new ApplicationReader(session.cluster, settings).plan(found, (snapshot) =>
+    planFor(snapshot, goal, settings),
+  );
+  const { findings } = await review(session, { ...planned, goal, settings }, locked.journal);
   const refusal = findings.find(({ severity }) => severity === 'error');
   if (refusal) throw failedCheck(refusal, `The resize can't continue. ${refusal.message}`);
   return { ...newOperation(shown.goal, settings, planned.plan), id, startedBy, batch };

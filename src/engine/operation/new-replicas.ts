@@ -1,10 +1,12 @@
 import { recordOf } from '../../journal/progress.ts';
 import { readPod, readSet, requireSet } from '../../kube/read.ts';
+import { appOf } from '../../model/app-names.ts';
 import { hasWork } from '../../model/plan.ts';
 import { isReady, podProblemOf } from '../../model/pods.ts';
 import { failedCheck } from '../../model/problem.ts';
 import { ordinalsOf, podNameOf, replicasOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
+import { ApplicationReader } from '../../planning/inventory/application.ts';
 import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { runChecks, withOverrides } from '../../planning/plan/checks/all.ts';
 import { planFor } from '../../planning/plan/planner.ts';
@@ -33,18 +35,22 @@ export async function addNewReplicas(run: Run): Promise<boolean> {
     });
   }
 
-  const snapshot = await new ClusterStateReader(run.cluster, operation.goal, settings).snapshotOf(
-    await requireSet(run),
-  );
-  const replicas = replicasOf(snapshot.set, snapshot);
+  const found = await new ClusterStateReader(run.cluster, operation.goal, settings).snapshotOf(await requireSet(run));
+  const replicas = replicasOf(found.set, found);
   const present = ordinals.filter((ordinal) => replicas.some((replica) => replica.ordinal === ordinal));
   if (present.length === 0) return false;
   const wanted = { ...withPlannedSizes(operation.goal, plan), pin: undefined };
-  const planned = planFor(snapshot, wanted, { ...settings, order: undefined, snapshotFirst: undefined }, present);
+  const reader = new ApplicationReader(run.cluster, { ...settings, app: appOf(plan, settings) });
+  const { snapshot, ...planned } = await reader.plan(found, (state) =>
+    planFor(state, wanted, { ...settings, order: undefined, snapshotFirst: undefined }, present),
+  );
   const goal = { ...wanted, ordinals: present };
   const more = { ...planned.plan, template: planned.plan.template?.set && planned.plan.template };
   const findings = [...planned.findings, ...runChecks({ snapshot, replicas, goal, settings, plan: more })];
-  const refusal = withOverrides(findings, settings.accept).find(({ severity }) => severity === 'error');
+  // Each turn waits for the other StatefulSets of the database, where another run may have a pod down right now.
+  const refusal = withOverrides(findings, settings.accept).find(
+    ({ id, severity }) => severity === 'error' && id !== 'unready-member',
+  );
   if (refusal)
     throw failedCheck(refusal, `${listOf(names)} was added by a scale-up during the run. ${refusal.message}`);
 

@@ -26,6 +26,8 @@ import { nameOfTemplate, removedTemplates } from '../../model/set-fields.ts';
 import { listOf } from '../../model/wording.ts';
 import { requestedShapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
+import { readMemberPods } from '../context/group.ts';
+import { profileOf } from '../context/members.ts';
 import { downReplicas, readSetAndPods } from './replicas-down.ts';
 import { withRecoveryAdvice, operationProgressOf } from './report.ts';
 import type { RunContext } from './with-run.ts';
@@ -60,13 +62,25 @@ async function keptThatExist({ session, result }: Context): Promise<KeptVolume[]
   return found?.flat() ?? result.kept;
 }
 
-async function leadersIn({ session, settings }: Context, set: StatefulSet, pods: Pod[]): Promise<string[] | undefined> {
+async function leadersIn(
+  { session, settings }: Context,
+  operation: Operation,
+  set: StatefulSet,
+  own: Pod[],
+): Promise<string[] | undefined> {
   const signal = AbortSignal.any([session.signal, AbortSignal.timeout(LEADER_TIMEOUT_MS)]);
-  const inquiry = { cluster: session.cluster, settings, signal };
-  const asking = leadershipIn(inquiry, set, pods, (profile) =>
-    askMembers({ ...inquiry, profile }, pods.filter(isReady)),
-  );
-  const leadership = await asking.catch(() => undefined);
+  const { namespace, name } = operation.plan;
+  const context = { cluster: session.cluster, namespace, name, operation, settings, signal };
+  const leadership = await Promise.all([profileOf(context), readMemberPods(context, set, own)])
+    .then(([profile, pods]) =>
+      leadershipIn(
+        context,
+        set,
+        pods,
+        profile && { profile, ask: () => askMembers({ ...context, profile }, pods.filter(isReady)) },
+      ),
+    )
+    .catch(() => undefined);
   return signal.aborted ? undefined : leadership?.names;
 }
 
@@ -116,7 +130,7 @@ async function read(context: Context, operation: Operation, asksLeader: boolean)
       const { size, storageClass } = requestedShapeOf(template);
       return { name: template.metadata?.name ?? '', size, storageClass };
     }),
-    leaders: asksLeader && hasRestarted && plan.leaders ? await leadersIn(context, set, pods) : undefined,
+    leaders: asksLeader && hasRestarted && plan.leaders ? await leadersIn(context, operation, set, pods) : undefined,
   };
   return { kept, replicas, observed };
 }

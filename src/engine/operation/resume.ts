@@ -9,7 +9,7 @@ import { operate } from './run.ts';
 
 export function resume(
   session: EngineSession,
-  { basis, batch }: WorkOrderTo<'resume'>,
+  { basis, batch, group }: WorkOrderTo<'resume'>,
   result: SetResult,
 ): Promise<void> {
   return underLock(session, basis, async (locked) => {
@@ -22,6 +22,7 @@ export function resume(
     if (settings.cold) makeCold(awaitingTurn(operation));
     const needs = [...new Set([...operation.needs, ...commandsIn(settings)])];
     Object.assign(operation, { needs, batch: batch ?? operation.batch, undoing: undefined, abandoning: undefined });
+    if (group) operation.plan.group = group;
     await operate({ session, locked, settings, result }, operation);
   });
 }

@@ -22,6 +22,7 @@ import type {
   SwapFacts,
 } from './machine.ts';
 import { isUnwanted } from './scaled-away.ts';
+import { unreadyMembers } from './steps/group.ts';
 import { readLeadership } from './steps/leader.ts';
 import { obstacleTo, otherPodOnClaims, unreadyPeers } from './steps/peers.ts';
 import { recheck } from './steps/recheck.ts';
@@ -45,10 +46,11 @@ export interface Observation<Facts = KnownFacts & Partial<PendingFacts>> {
 
 async function observeSet(run: Run, turn: Turn): Promise<Observation<SetFacts> & { pods: Pod[] }> {
   const { replica } = turn;
-  const [pod, found, listed] = await Promise.all([
+  const [pod, found, listed, inGroup] = await Promise.all([
     readPod(run, replica.name),
     readSet(run),
     turn.set && readPods(run, turn.set),
+    unreadyMembers(run, turn),
   ]);
   const set = found?.metadata.deletionTimestamp ? undefined : found;
   const pods = listed ?? (set ? await readPods(run, set) : []);
@@ -56,7 +58,7 @@ async function observeSet(run: Run, turn: Turn): Promise<Observation<SetFacts> &
   const hold = holdOf(turn.record, pod, found);
   if (!set) return { pod, pods, facts: { hold, scale: 'gone', peersReady: false, rolling: false } };
 
-  const peers = unreadyPeers(set, pods, replica);
+  const peers = unreadyPeers(set, pods, replica) ?? inGroup;
   // Under OrderedReady the StatefulSet controller updates no pod while this replica is down.
   const mayRoll = turn.record.phase === 'pending' || set.spec.podManagementPolicy === 'Parallel';
   const rolled = mayRoll ? comingRestarts(set, pods).filter((name) => name !== replica.name) : [];

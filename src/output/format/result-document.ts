@@ -99,6 +99,8 @@ function planOf(set: SetResult): object | undefined {
     snapshotsFirst: set.plan.backups?.map(({ claim, snapshotClass }) => ({ claim, snapshotClass })),
     replicas: replicas.map((replica) => ({ ...replicaPlan(replica), ...roleFields(set.roles?.[replica.name]) })),
     namedClaims: set.plan.namedClaims,
+    app: set.plan.app,
+    group: set.plan.group,
     rename: transfer && renameOf(transfer),
     templates: (template?.claims ?? []).map((each) => ({
       name: each.template,

@@ -24,6 +24,7 @@ import type { JournalAtPlanning } from '../read-unlocked.ts';
 import { addressOf, proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
 import { planAbandonOfOperation } from './abandon.ts';
+import { reviewResumed } from './resumed-application.ts';
 import { planRollbackCommand } from './rollback.ts';
 import { openTurnOf } from './unfinished.ts';
 import { verifyJournalVolumes } from './verify-journal.ts';
@@ -149,8 +150,10 @@ export async function planResumeCommand(
   const rest = { ...operation.plan, replicas: access.length === 0 ? awaitingTurn(operation) : [] };
   const prediction = await forecastFor(session.cluster, rest, settings, { measured: operation.replicas });
   const early = windowFindings(session, operation);
+  const application = stops && access.length === 0 ? await reviewResumed(session, operation, settings) : undefined;
   const findings = [
     ...early,
+    ...(application?.findings ?? []),
     ...prediction.findings,
     ...access,
     ...gone,
@@ -173,6 +176,6 @@ export async function planResumeCommand(
   return {
     result,
     destructive: early.length > 0,
-    order: { to: 'resume', basis: seen.basis, operationId: operation.id, batch },
+    order: { to: 'resume', basis: seen.basis, operationId: operation.id, batch, group: application?.group },
   };
 }

@@ -15,6 +15,7 @@ import type { StatefulSet } from '../../model/objects.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { permissionGroupsFor } from '../../model/permissions.ts';
 import { copies, isEmpty, needsTurn, type Plan, type ReplicaPlan } from '../../model/plan.ts';
+import { ApplicationReader } from '../inventory/application.ts';
 import { ClusterStateReader } from '../inventory/cluster-state.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { planUndo, type Changes } from '../plan/undo.ts';
@@ -111,11 +112,13 @@ export async function planRollback(
       next: [],
     };
   }
-  const snapshot = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
-  const planned = planUndo(snapshot, changesOf(journal, target, snapshot, goal), goal, settings);
+  const found = await new ClusterStateReader(session.cluster, goal, settings).snapshotOf(set);
+  const planned = await new ApplicationReader(session.cluster, settings).plan(found, (snapshot) =>
+    planUndo(snapshot, changesOf(journal, target, snapshot, goal), goal, settings),
+  );
   // The operator that we paused is still paused, and must not count as running.
   const pauseDeployment = settings.pauseDeployment ?? (journal.operation ?? target).paused?.deployment;
-  const draft = { ...planned, snapshot, goal, settings: { ...settings, pauseDeployment } };
+  const draft = { ...planned, goal, settings: { ...settings, pauseDeployment } };
   const { findings, next, forecast, roles } = await review(session, draft, journal);
   const { replicas } = planned.plan;
   const inherited = inheritedFindings(session, target, {

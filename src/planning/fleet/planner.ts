@@ -8,12 +8,14 @@ import { STATEFULSETS } from '../../kube/kinds.ts';
 import type { ClusterState, Topology } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
+import { setKey } from '../../model/marks.ts';
 import { likelyPermissionGroups } from '../../model/permissions.ts';
 import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
 import { listOf } from '../../model/wording.ts';
 import { planResumeCommand } from '../commands/resume.ts';
 import { unfinishedOperationError } from '../commands/unfinished.ts';
+import { ApplicationReader } from '../inventory/application.ts';
 import { needsTopology, ClusterStateReader } from '../inventory/cluster-state.ts';
 import { quotasAfter } from '../plan/demand.ts';
 import { withoutTaken } from '../plan/free-volumes.ts';
@@ -28,6 +30,7 @@ import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
 import { proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
 import { addToBatch, hasGoal, hasReachedGoal, newBatch, unfinishedBatch, earlierAttempt } from './batch.ts';
+import { groupOrderOf } from './group-order.ts';
 import { withoutClass, type LeftOut } from './left-out.ts';
 
 const TOPOLOGY_KINDS = ['nodes', 'pods', 'persistentvolumeclaims', 'persistentvolumes', 'storageclasses', 'csinodes'];
@@ -63,6 +66,7 @@ export class FleetPlanner {
   readonly #session: Session;
   readonly #goalOf: (set: SetRef) => Goal;
   readonly #settings: Settings;
+  readonly #applications: ApplicationReader;
   #surveyor?: ClusterStateReader;
   /** The StatefulSets that have no volume of `--from-class`. */
   readonly leftOut: LeftOut[] = [];
@@ -73,6 +77,7 @@ export class FleetPlanner {
     this.#session = session;
     this.#goalOf = typeof goal === 'function' ? goal : () => goal;
     this.#settings = settingsFrom(session.given);
+    this.#applications = new ApplicationReader(session.cluster, this.#settings);
   }
 
   /** The cluster as the plans so far would leave it. */
@@ -87,7 +92,19 @@ export class FleetPlanner {
     }, topology);
   }
 
+  /** Only their plans show in which order the StatefulSets of one database must go. If it differs, they are planned again. */
   async jobsFor(sets: SetRef[]): Promise<PlannedChange[]> {
+    const before = { earlier: this.#earlier.length, leftOut: this.leftOut.length };
+    const jobs = await this.#jobsInOrder(sets);
+    const order = groupOrderOf(jobs);
+    if (!order) return jobs;
+    this.#earlier.length = before.earlier;
+    this.leftOut.length = before.leftOut;
+    const place = ({ namespace, name }: SetRef): number => order.indexOf(setKey(namespace, name));
+    return this.#jobsInOrder(sets.toSorted((a, b) => place(a) - place(b)));
+  }
+
+  async #jobsInOrder(sets: SetRef[]): Promise<PlannedChange[]> {
     if (!sets[0]) return [];
     const first = this.#goalOf(sets[0]);
     const allSeen = await Promise.all(sets.map((set) => readUnlocked(this.#session, set)));
@@ -101,7 +118,7 @@ export class FleetPlanner {
       let job: PlannedChange | undefined;
       if (hasGoal(journal.operation, goal)) job = await planResumeCommand(this.#session, seen, 'forward', batch);
       else if (begun && hasReachedGoal(journal, goal, begun)) job = alreadyDone(journal, begun);
-      else job = await this.#newJob(seen, batch);
+      else job = await this.#newJob(seen, batch, jobs);
       if (job?.order) addToBatch(batch, journal);
       if (job) jobs.push(job);
       else this.leftOut.push(withoutClass(journal, goal));
@@ -133,7 +150,11 @@ export class FleetPlanner {
     };
   }
 
-  async #newJob(seen: JournalAtPlanning, batch: Batch | undefined): Promise<PlannedChange | undefined> {
+  async #newJob(
+    seen: JournalAtPlanning,
+    batch: Batch | undefined,
+    before: PlannedChange[],
+  ): Promise<PlannedChange | undefined> {
     const [session, goal, settings] = [this.#session, this.#goalOf(seen.journal), this.#settings];
     const { namespace } = seen.journal;
     const open = seen.isBusy ? undefined : seen.journal.operation;
@@ -155,7 +176,11 @@ export class FleetPlanner {
     }
 
     const earlier = earlierAttempt(seen.journal, goal);
-    const planned = planFor(snapshot, earlier ? withPlannedSizes(goal, earlier) : goal, settings);
+    const planned = await this.#applications.plan(
+      snapshot,
+      (state) => planFor(state, earlier ? withPlannedSizes(goal, earlier) : goal, settings),
+      before.flatMap(({ result }) => result.plan ?? []),
+    );
     if (lacksTopology && planned.plan.replicas.some(needsTurn)) return refuseAccess();
     if (earlier) planned.findings.push(sameSizeFinding(earlier));
     const { plan } = planned;
@@ -163,11 +188,7 @@ export class FleetPlanner {
     this.#earlier.push({ snapshot, plan });
 
     const operation = { ...newOperation(goal, settings, plan), batch };
-    const { findings, next, forecast, roles } = await review(
-      session,
-      { ...planned, snapshot, goal, settings },
-      seen.journal,
-    );
+    const { findings, next, forecast, roles } = await review(session, { ...planned, goal, settings }, seen.journal);
     // A held replica or a missing StatefulSet fails many checks. The run fixes that first, and then runs the checks
     // again.
     const needsRecovery = open !== undefined && isUnsettled(open);

@@ -1,4 +1,3 @@
-import { surveyApplication } from '../../apps/survey.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import * as kinds from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/kinds.ts';
@@ -8,7 +7,6 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import type { VolumeAttributesClass, Claim, KubeObject, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
 import { namedClaimsOf, replicasOf } from '../../model/replicas.ts';
-import { podsOf } from '../../model/rollout.ts';
 import { deploymentAsWorkload, describeWorkload } from '../../model/workload.ts';
 import { dropManagedFields } from './topology.ts';
 
@@ -31,7 +29,6 @@ function unlessNotServed(error: unknown): undefined {
 export class ClusterStateReader {
   readonly #cluster: Cluster;
   readonly #goal: Goal;
-  readonly #settings: Settings;
   readonly #isWide: boolean;
   readonly #maySnapshot: boolean;
   readonly #lists = new Map<string, Promise<KubeObject[] | undefined>>();
@@ -40,7 +37,6 @@ export class ClusterStateReader {
   constructor(cluster: Cluster, goal: Goal, settings: Settings) {
     this.#cluster = cluster;
     this.#goal = goal;
-    this.#settings = settings;
     // A pod that restarts must find a node again.
     this.#isWide = needsTopology(goal, settings) || settings.allowRestart;
     this.#maySnapshot = needsTopology(goal, settings) || settings.snapshotFirst === true;
@@ -119,14 +115,8 @@ export class ClusterStateReader {
       serverVersion: (this.#version ??= this.#cluster.request('GET', '/version')).then(({ gitVersion }) => gitVersion),
     };
     const found = await allOf(reads);
-    const own = podsOf(
-      set,
-      found.pods.filter(({ metadata }) => metadata.namespace === namespace),
-    );
-    const inquiry = { cluster: this.#cluster, settings: this.#settings, signal: new AbortController().signal };
     return {
       ...found,
-      application: await surveyApplication(inquiry, set, own),
       set,
       address: { namespace, connectionFlags: this.#cluster.connectionFlags },
       unreadable,

@@ -5,7 +5,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Session } from '../session.ts';
 
-type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'pauseDeployment'>;
+type Shown = Exclude<keyof JournaledSettings, 'accept' | 'moverImage' | 'pauseDeployment' | 'selectedBy'>;
 
 const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string } = {
   allowCopy: () => '--allow-copy',
@@ -20,6 +20,7 @@ const FLAGS: { [Key in Shown]-?: (value: NonNullable<Settings[Key]>) => string }
   order: (ordinals) => `--order ${shellWord(String(ordinals))}`,
   leaderSelector: (selector) => `--leader-selector ${shellWord(selector)}`,
   app: (name) => `--app ${shellWord(name)}`,
+  group: (selector) => `--group ${shellWord(selector)}`,
   verify: (extent) => `--verify ${extent}`,
   settleSeconds: (seconds) => `--settle ${seconds}s`,
   timeoutSeconds: (seconds) => `--timeout ${seconds}s`,

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { builtInProfiles, recognisedIn } from '../../../src/apps/catalog.ts';
+import { builtInProfiles, profilesFor } from '../../../src/apps/catalog.ts';
 import frame from '../../../src/apps/frame.sh?raw';
 import { readProfile } from '../../../src/cli/read-settings-file.ts';
 import { APP_NAMES } from '../../../src/model/app-names.ts';
@@ -20,8 +20,8 @@ function saved(name, contents) {
 test.each(APP_NAMES)('%s would pass as a file of its own, and its scripts are plain sh', async (name) => {
   const profile = await readProfile(`src/apps/profiles/${name}.yaml`);
   expect(builtInProfiles()).toContainEqual({ ...profile, name });
-  const { setup, state, switchover, flush, vouch, forget, rejoin } = profile;
-  for (const input of [setup, state, switchover, flush, vouch, forget, rejoin])
+  const { setup, detect, state, switchover, flush, vouch, forget, rejoin } = profile;
+  for (const input of [setup, detect, state, switchover, flush, vouch, forget, rejoin])
     execFileSync('sh', ['-n'], { input: input ?? '' });
 });
 
@@ -29,6 +29,10 @@ test.each([
   ['postgres:18', 'postgres'],
   ['docker.io/bitnami/postgresql@sha256:00', 'postgres'],
   ['ghcr.io/zalando/spilo-17:4.0-p2', 'patroni'],
+  ['percona/percona-distribution-postgresql:17.5-2', 'patroni'],
+  ['percona/percona-postgresql-operator:2.5.0-ppg16.4-postgres', 'patroni'],
+  ['percona/percona-postgresql-operator:2.5.0-ppg16.4-pgbackrest2.53-1', undefined],
+  ['mariadb:11', 'galera'],
   ['quay.io/coreos/etcd:v3.5.21', 'etcd'],
   ['valkey/valkey:8', 'redis'],
   ['mongo:8', 'mongodb'],
@@ -37,7 +41,7 @@ test.each([
   ['prometheuscommunity/postgres-exporter:v0.17', undefined],
   ['oliver006/redis_exporter', undefined],
 ])('the image %s is for %s', (image, name) => {
-  expect(recognisedIn({ containers: [{ name: 'main', image }] })?.name).toBe(name);
+  expect(profilesFor({ containers: [{ name: 'main', image }] })[0]?.name).toBe(name);
 });
 
 test("a sidecar with the database's image is passed over", () => {
@@ -45,7 +49,7 @@ test("a sidecar with the database's image is passed over", () => {
     { name: 'backup', image: 'postgres:18' },
     { name: 'postgres', image: 'postgres:18' },
   ];
-  expect(containerFor(recognisedIn({ containers }), { containers })).toBe('postgres');
+  expect(containerFor(profilesFor({ containers })[0], { containers })).toBe('postgres');
 });
 
 const CLEAN = 'name: ledger\nhasLeader: false\nstate: |\n  true\n  echo healthy=yes\n';

@@ -16,6 +16,7 @@ import type { TurnStep } from '../machine.ts';
 import { unlessUnwanted } from '../scaled-away.ts';
 import type { Turn } from '../turn.ts';
 import { estimateOutage } from './estimate.ts';
+import { requireOnlyTurn } from './group.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
 import { handOver } from './leader.ts';
 import { rejoin, removeMember, requireRefillable } from './membership.ts';
@@ -68,7 +69,9 @@ async function setUpStop(run: Run, turn: Turn): Promise<void> {
 }
 
 /** The first half of the `evict` step, which needs fresh reads. The driver opens the read cache after it. */
-export async function beforeEviction(run: Run, { replica, steering }: Turn): Promise<void> {
+export async function beforeEviction(run: Run, turn: Turn): Promise<void> {
+  const { replica, steering } = turn;
+  await requireOnlyTurn(run, turn);
   await steerBeforeStop(run, replica, steering);
   await eachMethod(run, replica, 'beforeStop');
 }

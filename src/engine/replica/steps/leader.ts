@@ -5,19 +5,26 @@ import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { PermanentFailure } from '../../context/errors.ts';
-import { askReadyPods } from '../../context/members.ts';
+import { readMemberPods } from '../../context/group.ts';
+import { askReadyPods, profileOf } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 import { awaitCaughtUp, switchOver } from './profile.ts';
 import { runUserCommand } from './user-command.ts';
 
-/** Undefined if the user has given no flag that identifies the leader. */
-export const readLeadership = (
+/** Undefined if there is no profile or flag that identifies the leader. `own` has the StatefulSet's pods. */
+export async function readLeadership(
   run: Run,
   set: StatefulSet,
-  pods: Pod[],
+  own: Pod[],
   age: 'now' | 'lately',
-): Promise<Leadership | undefined> => leadershipIn(run, set, pods, (profile) => askReadyPods(run, profile, pods, age));
+): Promise<Leadership | undefined> {
+  const { leaderSelector, leaderCommand } = run.settings;
+  const profile = await profileOf(run);
+  if ((leaderSelector ?? leaderCommand) === undefined && !profile?.hasLeader) return undefined;
+  const pods = await readMemberPods(run, set, own);
+  return leadershipIn(run, set, pods, profile && { profile, ask: () => askReadyPods(run, profile, pods, age) });
+}
 
 async function presentLeadership(run: Run): Promise<Leadership | undefined> {
   const set = await requireSet(run);
@@ -32,8 +39,8 @@ const LEADER_PATIENCE_SECONDS = 60;
  * of docs/safety.md).
  */
 export async function requireLeader(run: Run): Promise<void> {
-  const { leaderSelector, leaderCommand, app, appFile, timeoutSeconds } = run.settings;
-  if ((leaderSelector ?? leaderCommand ?? app ?? appFile) === undefined) return;
+  const { leaderSelector, leaderCommand, timeoutSeconds } = run.settings;
+  if ((leaderSelector ?? leaderCommand ?? (await profileOf(run))) === undefined) return;
   const brief = run.uninterruptible(Math.min(LEADER_PATIENCE_SECONDS, timeoutSeconds)).stoppedBy(run.signal);
   let fault: string | undefined;
   await unlessItTimesOut(

@@ -7,10 +7,11 @@ import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
 import { isReady, podProblemOf } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import type { Profile } from '../../../model/profile.ts';
+import { profileOf } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 import { hadNoPod } from './hold.ts';
-import { PAUSE_MS, profileOf, readReplicaPods, runProfileHook } from './profile.ts';
+import { PAUSE_MS, readReplicaPods, runProfileHook } from './profile.ts';
 import { awaitNextPod } from './start.ts';
 
 // With `--strategy rebuild`: removes a replica from the database's members, and adds it again.

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runHook } from '../../../apps/ask.ts';
-import { profileFor } from '../../../apps/catalog.ts';
 import { CatchingUp } from '../../../apps/catching-up.ts';
 import { hasMoved } from '../../../journal/progress.ts';
-import { readPods, readSet, requireSet } from '../../../kube/read.ts';
+import { readPods, requireSet } from '../../../kube/read.ts';
 import { named } from '../../../model/cluster-state.ts';
 import { whyMustNotStop } from '../../../model/members.ts';
 import type { Labels, Pod } from '../../../model/objects.ts';
 import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
 import type { Hook, Profile } from '../../../model/profile.ts';
-import { askReadyPods } from '../../context/members.ts';
+import { readMemberPods } from '../../context/group.ts';
+import { askReadyPods, profileOf } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 
@@ -21,13 +21,6 @@ export type CommandMoment = 'before-stop' | 'after-start' | 'switchover';
 
 export const PAUSE_MS = 500;
 const RECOVERY_SECONDS = 60;
-
-export async function profileOf(run: Run): Promise<Profile | undefined> {
-  const { app, appFile } = run.settings;
-  return (app ?? appFile) === undefined
-    ? undefined
-    : profileFor(run.settings, (await readSet(run))?.spec.template.spec);
-}
 
 export const readReplicaPods = async (run: Run): Promise<Pod[]> => readPods(run, await requireSet(run));
 
@@ -69,7 +62,7 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
   const catchingUp = new CatchingUp(profile);
 
   const objection = async (): Promise<string | undefined> => {
-    const pods = await readReplicaPods(run);
+    const pods = await readMemberPods(run, await requireSet(run));
     const pod = named(pods, replica.name);
     // If the pod became unready before its stop, end this wait: `decide` has other rules for a replica that is down.
     if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
@@ -103,7 +96,7 @@ export async function allowRecovery(run: Run, replica: ReplicaPlan): Promise<voi
  * or undefined.
  */
 export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string | undefined> {
-  const [profile, pods] = await Promise.all([profileOf(run), readReplicaPods(run)]);
+  const [profile, pods] = await Promise.all([profileOf(run), requireSet(run).then((set) => readMemberPods(run, set))]);
   const pod = named(pods, replica.name);
   if (!profile || !pod) return 'its pod is gone';
   const isDone = (name: string): number =>

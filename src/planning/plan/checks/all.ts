@@ -2,13 +2,14 @@ import { isAcceptable, type AcceptableId } from '../../../model/checks.ts';
 import type { Finding } from '../../../model/finding.ts';
 import { METHOD_PLANNERS } from '../methods/all.ts';
 import { accessMode } from './access-modes.ts';
-import { appAnswer, appForgets, appHealth, appRebuild, appSuggested, dataNotOnPvc, leader } from './application.ts';
+import { appAnswer, appForgets, appHealth, appRebuild, dataNotOnPvc, leader } from './application.ts';
 import { foreignPod, nodeNotReady, rollout, singleReplica, unreadyReplica } from './availability.ts';
 import { budget } from './budgets.ts';
 import type { Check, CheckInput } from './check.ts';
 import { backup, claimFinalizer, claimNotBound, claimShared, claimTerminating } from './claims.ts';
 import { attributesClass, classMissing, copyMayBeNeedless, immediateBinding } from './classes.ts';
 import { mountChangesRoot, ownersLost, stagingName } from './drivers.ts';
+import { group, unreadyMember } from './group.ts';
 import { limitRange, quota } from './limits.ts';
 import { moverFindings } from './movers.ts';
 import { namedClaimLeft } from './named-claims.ts';
@@ -16,6 +17,7 @@ import { fsGroup, fsType, lostFound, reclaimPolicy, standInVolume } from './new-
 import { hostPath, mountsLeftBehind, noPersistentVolume } from './node-data.ts';
 import { nothingToPrepare } from './pace.ts';
 import { updateStrategy, windowsNode } from './platform.ts';
+import { appChosen, appSuggested, readinessOnly, readyNotEnough } from './readiness.ts';
 import { readyMeansSynced, rebuildPeers } from './rebuild.ts';
 import { SET_CHANGE_CHECKS } from './set-change.ts';
 import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
@@ -68,8 +70,13 @@ const CHECKS: Check[] = [
   updateStrategy,
   rollout,
   unreadyReplica,
+  group,
+  unreadyMember,
   nodeNotReady,
   budget,
+  appChosen,
+  readyNotEnough,
+  readinessOnly,
   appAnswer,
   appHealth,
   dataNotOnPvc,

@@ -1,15 +1,20 @@
 import { posix } from 'node:path';
-import { AUTO } from '../../../model/app-names.ts';
+import { isAutomatic } from '../../../model/app-names.ts';
 import { clusterFaultOf, whyMustNotStop } from '../../../model/members.ts';
 import { rebuilds } from '../../../model/plan.ts';
-import { outlivesPod } from '../../../model/pods.ts';
+import { isReady, outlivesPod } from '../../../model/pods.ts';
 import { containerFor } from '../../../model/profile.ts';
 import type { Check, CheckInput } from './check.ts';
+import { memberCountOf, otherMembersIn, wrongGroupHint } from './group.ts';
 import { podsToStop } from './subject.ts';
 
 /** Empty for a plan that stops no pod. */
 const stateIn = (subject: CheckInput): Partial<NonNullable<CheckInput['snapshot']['application']>> =>
   (podsToStop(subject).length > 0 && subject.snapshot.application) || {};
+
+/** The user may not have asked for this profile or this group, so a refusal says how to do without them. */
+const waysOut = (subject: CheckInput): string =>
+  wrongGroupHint(subject) + (isAutomatic(subject.settings) ? ' To run without the profile, add --app none.' : '');
 
 export const appAnswer: Check = {
   id: 'app-answer',
@@ -19,29 +24,35 @@ export const appAnswer: Check = {
     if (!profile || !mute) return [];
     const fix =
       'Check that it is the right profile. If the image keeps its client or credentials elsewhere, write your own profile and pass it with --app-file.';
-    return [{ message: `The profile ${profile.name} got no answer from ${mute.name}: ${mute.silence}`, fix }];
+    return [
+      {
+        message: `The profile ${profile.name} got no answer from ${mute.name}: ${mute.silence}`,
+        fix: fix + waysOut(subject),
+      },
+    ];
   },
 };
 
 export const appHealth: Check = {
   id: 'app-health',
   judge(subject) {
-    const { profile, members = [] } = stateIn(subject);
+    const { profile, members = [], restartedEarlier } = stateIn(subject);
     if (!profile || members.some(({ silence }) => silence !== undefined)) return [];
     const stopped = members.filter(({ name }) =>
       subject.plan.replicas.some((each) => each.name === name && each.restart),
     );
     const fault = clusterFaultOf(members) ?? stopped.map((member) => whyMustNotStop(member, 'restart')).find(Boolean);
     // Only a warning if a replica is down: it is restarted first, which may make the database healthy again.
-    const severity = subject.plan.replicas.some(({ state, restart }) => state === 'down' && restart)
-      ? 'warning'
-      : 'error';
+    const restartsDown =
+      subject.plan.replicas.some(({ state, restart }) => state === 'down' && restart) ||
+      otherMembersIn(subject).some(({ name, pod }) => !isReady(pod) && restartedEarlier?.includes(name));
+    const severity = restartsDown ? 'warning' : 'error';
     return fault
       ? [
           {
             severity,
             message: `${fault}.`,
-            fix: 'Fix the database first. No Ready replica is stopped until it is healthy.',
+            fix: `Fix the database first. No Ready replica is stopped until it is healthy.${waysOut(subject)}`,
           },
         ]
       : [];
@@ -55,7 +66,7 @@ export const appRebuild: Check = {
     const emptied = members.filter(({ name }) =>
       subject.plan.replicas.some((each) => each.name === name && rebuilds(each)),
     );
-    const fix = 'Use the default --strategy copy.';
+    const fix = `Use the default --strategy copy.${waysOut(subject)}`;
     const objections = emptied
       .filter(({ isStoppable }) => isStoppable)
       .flatMap((member) => whyMustNotStop(member, 'rebuild') ?? []);
@@ -82,27 +93,6 @@ export const appForgets: Check = {
   },
 };
 
-export const appSuggested: Check = {
-  id: 'app-suggested',
-  judge(subject) {
-    const { profile, recognised, leadership } = stateIn(subject);
-    const { app, gate } = subject.settings;
-    if (profile || podsToStop(subject).length === 0) return [];
-    if (app === AUTO)
-      return [
-        {
-          severity: 'warning',
-          message:
-            "No profile knows the StatefulSet's image, so a replica is assumed to have caught up as soon as it is Ready.",
-          fix: '',
-        },
-      ];
-    if (!recognised || leadership || gate !== undefined) return [];
-    const fix = `To restart its leader last, and wait for each replica to catch up, add --app ${recognised}.`;
-    return [{ severity: 'info', message: `The profile ${recognised} knows this image.`, fix }];
-  },
-};
-
 export const leader: Check = {
   id: 'leader',
   judge(subject) {
@@ -114,10 +104,11 @@ export const leader: Check = {
       return [
         { message: `${said}.`, fix: 'There must be exactly one leader. Check that the application has a leader.' },
       ];
-    if (handsOver && subject.snapshot.set.spec.replicas === 1) {
+    if (handsOver && memberCountOf(subject) === 1) {
       return [{ message: `${name} has no other replica to hand over to.`, fix: 'Leave out --switchover.' }];
     }
-    if (!podsToStop(subject).some(({ metadata }) => metadata.name === name)) return [];
+    // The check single-replica says what happens to a server that is alone.
+    if (memberCountOf(subject) === 1 || !podsToStop(subject).some(({ metadata }) => metadata.name === name)) return [];
     if (profile && !handsOver) {
       return [
         {

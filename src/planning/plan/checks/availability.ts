@@ -5,6 +5,7 @@ import { isNodeReady, isReady, whyNotReady } from '../../../model/pods.ts';
 import { rolloutOf } from '../../../model/rollout.ts';
 import { FINISH_PIN } from '../placement/pin.ts';
 import type { Check } from './check.ts';
+import { siblingsIn } from './group.ts';
 import { commandFor, podsToStop } from './subject.ts';
 
 export const unreadyReplica: Check = {
@@ -38,6 +39,9 @@ export const singleReplica: Check = {
   id: 'single-replica',
   judge(subject) {
     if (subject.snapshot.set.spec.replicas !== 1 || !podsToStop(subject).some(isReady)) return [];
+    // That one command selects several StatefulSets doesn't show that they can stand in for each other.
+    const isAsked = subject.snapshot.application?.profile !== undefined;
+    if (siblingsIn(subject).some(({ link }) => isAsked || link.by !== 'selection')) return [];
     const message = 'There is only one replica: the service will be down while it restarts.';
     return [{ severity: 'warning', message, fix: '' }];
   },

@@ -4,6 +4,7 @@ import { isFinished, isReady } from '../../../model/pods.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
 import { listOf } from '../../../model/wording.ts';
 import type { Check, CheckInput, Verdict } from './check.ts';
+import { otherMembersIn } from './group.ts';
 import { podsToStop } from './subject.ts';
 
 const scaled = (amount: number | string, total: number): number =>
@@ -53,7 +54,9 @@ export const budget: Check = {
     const { leadership } = subject.snapshot.application ?? {};
     // A PodDisruptionBudget that selects the leader's label stops covering the pod after the switchover.
     const handsOver = subject.replicas.filter(({ name }) => leadership?.handsOver && leadership.names?.includes(name));
-    const follower = subject.replicas.find((replica) => replica.pod && !handsOver.includes(replica))?.pod;
+    const follower = [...subject.replicas, ...otherMembersIn(subject)].find(
+      ({ name, pod }) => pod && !leadership?.names?.includes(name),
+    )?.pod;
     return podsToStop(subject).flatMap((pod) => {
       if (!follower || !handsOver.some((replica) => replica.pod === pod)) return judgePod(pod, subject);
       return judgePod({ ...pod, metadata: { ...pod.metadata, labels: follower.metadata.labels } }, subject);

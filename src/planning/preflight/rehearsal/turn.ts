@@ -79,7 +79,7 @@ async function readSubject(
   set: StatefulSet,
   candidates: ReplicaPlan[],
 ): Promise<CheckInput> {
-  // With allowRestart, this reads all that the scheduler would. With these default settings, it doesn't query the database.
+  // With allowRestart, this reads all that the scheduler would.
   const surveyor = new ClusterStateReader(
     cluster,
     { command: 'resize', strategy: 'copy' },
