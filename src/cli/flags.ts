@@ -5,6 +5,11 @@ import { inGroup, type Flags } from './command.ts';
 export const FLEET_FLAGS = inGroup('select', {
   selector: { alias: 'l', value: 'SELECTOR', describe: 'Select StatefulSets by label instead of by name' },
   'all-namespaces': { alias: 'A', describe: 'Select StatefulSets in all namespaces' },
+  include: {
+    value: 'KINDS',
+    repeatable: true,
+    describe: 'Select Deployments, PVCs that no pod uses, or both, as well as StatefulSets: deployments,pvcs',
+  },
 });
 
 export const DOCUMENT_FLAGS = inGroup('output', {

@@ -1,16 +1,21 @@
 import type { SetRef } from '../journal/lock.ts';
+import type { Journal } from '../journal/record.ts';
 import { readJournalMap } from '../journal/store.ts';
 import { inParallel } from '../model/concurrency.ts';
-import type { Command } from '../model/goal.ts';
+import type { Finding } from '../model/finding.ts';
+import type { Command, Goal } from '../model/goal.ts';
 import { likelyPermissionGroups } from '../model/permissions.ts';
+import { replacesVolume, volumesOf } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
+import { classOf } from '../model/replicas.ts';
 import { planAbandonCommand } from '../planning/commands/abandon.ts';
 import { planCleanupCommand } from '../planning/commands/cleanup.ts';
 import { planResumeCommand } from '../planning/commands/resume.ts';
 import { rollbackGoal, planRollbackCommand } from '../planning/commands/rollback.ts';
 import { planAbandonOfBatch, hasGoal } from '../planning/fleet/batch.ts';
 import { planEvacuation } from '../planning/fleet/evacuation.ts';
-import { fleetMismatch, leftOutFindings, type LeftOut } from '../planning/fleet/left-out.ts';
+import { claimLeftOut, fleetMismatch, leftOutFindings, notIncluded, type LeftOut } from '../planning/fleet/left-out.ts';
+import { inFleetOrder, readFleet, setRefOf, type Fleet } from '../planning/fleet/members.ts';
 import { FleetPlanner } from '../planning/fleet/planner.ts';
 import { readUnlocked } from '../planning/read-unlocked.ts';
 import type { Session } from '../planning/session.ts';
@@ -19,51 +24,86 @@ import type { Input } from './command.ts';
 import { readGoal } from './read-goal.ts';
 import { conflict } from './read-settings.ts';
 import { runCommand } from './run-command.ts';
-import { inFleetOrder, oneTarget, readFleet, setRefOf, type Fleet } from './targets.ts';
+import { fleetQuery, oneTarget } from './targets.ts';
 import { secondsIn, sizeIn } from './values.ts';
 
 const PLANNED_AT_ONCE = 4;
 
-async function targetsOf({ cluster }: Session, input: Input, pick: (fleet: Fleet) => SetRef[]): Promise<SetRef[]> {
-  if (input.name !== undefined) return [await oneTarget(cluster, input.name)];
-  const fleet = await readFleet(cluster, input);
-  if (fleet.sets.length + fleet.open.length > 0) return pick(fleet);
+/** `leftOut` is what the command would have covered with --include, or can't cover. */
+function nothingSelected({ cluster }: Session, input: Input, leftOut: Finding[]): Problem {
   const scope = input.has('all-namespaces') ? 'any namespace' : `namespace ${cluster.namespace}`;
   const selector = input.text('selector');
-  throw new Problem('usage', `There is no StatefulSet in ${scope}${selector ? ` with the labels ${selector}` : ''}.`, {
+  const what = input.has('include') ? 'workload of those kinds' : 'StatefulSet';
+  const message = `There is no ${what} in ${scope}${selector ? ` with the labels ${selector}` : ''}.`;
+  return new Problem('usage', [message, ...leftOut.map((finding) => finding.message)].join('\n'), {
     id: 'not-found',
+    fix: leftOut[0]?.fix,
   });
 }
 
-async function each(sets: SetRef[], jobFor: (set: SetRef) => Promise<PlannedChange>): Promise<Proposal> {
-  return { jobs: await inParallel(sets, PLANNED_AT_ONCE, jobFor), findings: [] };
+interface FollowUp {
+  pick(fleet: Fleet): SetRef[];
+  /** Whether the command has work in this journal. */
+  concerns(journal: Journal): boolean;
+  jobFor(set: SetRef): Promise<PlannedChange>;
+}
+
+const isOpen = ({ operation }: Journal): boolean => operation !== undefined;
+
+/** Plans a command that continues or cleans up after earlier operations. */
+async function followUp(session: Session, input: Input, { pick, concerns, jobFor }: FollowUp): Promise<Proposal> {
+  const { cluster } = session;
+  if (input.name !== undefined) return { jobs: [await jobFor(await oneTarget(cluster, input.name))], findings: [] };
+  const fleet = await readFleet(cluster, fleetQuery(cluster, input, 'follow-up'));
+  const findings = leftOutFindings(
+    fleet.otherJournals
+      .filter(concerns)
+      .map((journal) => notIncluded(journal, ` with ${isOpen(journal) ? 'an unfinished' : 'an earlier'} operation`)),
+  );
+  if (fleet.sets.length + fleet.open.length === 0) throw nothingSelected(session, input, findings);
+  return { jobs: await inParallel(pick(fleet), PLANNED_AT_ONCE, jobFor), findings };
+}
+
+/** The workloads that -l or -A selects and that have the goal's volumes, and all that is left out. */
+async function fleetToChange(session: Session, input: Input, goal: Goal): Promise<[SetRef[], LeftOut[]]> {
+  const { cluster } = session;
+  const fromClass = goal.volumes?.[0]?.fromClass;
+  const { sets, open, otherClaims } = await readFleet(
+    cluster,
+    fleetQuery(cluster, input, fromClass ? 'change-all' : 'change'),
+  );
+  const leftOut = otherClaims
+    .filter(({ claim }) => classOf(claim) === fromClass)
+    .map((each) => claimLeftOut(each, goal, cluster));
+  if (sets.length + open.length === 0) throw nothingSelected(session, input, leftOutFindings(leftOut));
+  const fitting = sets.filter((set) => {
+    const ref = setRefOf(set);
+    const hasOperation = open.some(({ namespace, name }) => namespace === ref.namespace && name === ref.name);
+    const mismatch = hasOperation ? undefined : fleetMismatch(set, goal);
+    if (mismatch) leftOut.push({ ...ref, ...mismatch });
+    return !mismatch;
+  });
+  const picked = inFleetOrder(open, fitting);
+  if (picked.length > 0) return [picked, leftOut];
+  const reasons = leftOutFindings(leftOut);
+  throw conflict(
+    ['None of these StatefulSets has the volumes to change.', ...reasons.map(({ message }) => message)].join('\n'),
+    reasons[0]?.fix,
+  );
 }
 
 export function runChange(command: Command, input: Input): Promise<number> {
   const goal = readGoal(command, input);
-  const leftOut: LeftOut[] = [];
-  const pick = ({ sets, open }: Fleet): SetRef[] => {
-    const isOpen = (set: SetRef): boolean =>
-      open.some(({ namespace, name }) => namespace === set.namespace && name === set.name);
-    const fitting = sets.filter((set) => {
-      const mismatch = isOpen(setRefOf(set)) ? undefined : fleetMismatch(set, goal);
-      if (mismatch) leftOut.push({ ...setRefOf(set), ...mismatch });
-      return !mismatch;
-    });
-    const picked = inFleetOrder(open, fitting);
-    if (picked.length > 0) return picked;
-    const reasons = leftOutFindings(leftOut);
-    throw conflict(
-      ['None of these StatefulSets has the volumes to change.', ...reasons.map(({ message }) => message)].join('\n'),
-      reasons[0]?.fix,
-    );
-  };
   return runCommand(input, {
     command,
     abilities: likelyPermissionGroups(goal),
     async propose(session) {
+      const [sets, leftOut] =
+        input.name === undefined
+          ? await fleetToChange(session, input, goal)
+          : [[await oneTarget(session.cluster, input.name)], []];
       const planner = new FleetPlanner(session, goal);
-      const jobs = await planner.jobsFor(await targetsOf(session, input, pick));
+      const jobs = await planner.jobsFor(sets);
       return { jobs, findings: leftOutFindings([...leftOut, ...planner.leftOut]) };
     },
   });
@@ -75,12 +115,8 @@ export function runEvacuate(input: Input): Promise<number> {
     command: 'evacuate',
     abilities: ['place', ...likelyPermissionGroups({ ...goal, where })],
     async propose(session) {
-      const { sets, open } = await readFleet(session.cluster, input);
-      const unfinished = inFleetOrder(
-        open.filter(({ operation }) => operation?.goal.command === 'evacuate'),
-        [],
-      );
-      return planEvacuation(session, { ...goal, where }, { sets, unfinished });
+      const query = fleetQuery(session.cluster, input, 'change-all');
+      return planEvacuation(session, { ...goal, where }, await readFleet(session.cluster, query), query.kinds);
     },
   });
 }
@@ -89,10 +125,12 @@ export function runResume(input: Input): Promise<number> {
   return runCommand(input, {
     command: 'resume',
     abilities: ['operate'],
-    propose: async (session) =>
-      each(await targetsOf(session, input, ({ open }) => inFleetOrder(open, [])), async (set) =>
-        planResumeCommand(session, await readUnlocked(session, set), 'as-journaled'),
-      ),
+    propose: (session) =>
+      followUp(session, input, {
+        pick: ({ open }) => inFleetOrder(open, []),
+        concerns: isOpen,
+        jobFor: async (set) => planResumeCommand(session, await readUnlocked(session, set), 'as-journaled'),
+      }),
   });
 }
 
@@ -105,7 +143,11 @@ export function runAbandon(input: Input): Promise<number> {
       const jobFor = (set: SetRef): Promise<PlannedChange> =>
         planAbandonCommand(session, set, (seen) => planAbandonOfBatch(session, seen));
       if (input.name === undefined)
-        return each(await targetsOf(session, input, ({ open, sets }) => inFleetOrder(open, sets)), jobFor);
+        return followUp(session, input, {
+          pick: ({ open, sets }) => inFleetOrder(open, sets),
+          concerns: isOpen,
+          jobFor,
+        });
       // The StatefulSet and its namespace may be gone, so report "not found" only if there is nothing to clean up.
       const job = await jobFor({ namespace: cluster.namespace, name: input.name });
       if (job.result.outcome === 'unchanged' && !(await readJournalMap(cluster, job.result)))
@@ -126,15 +168,16 @@ export function runRollback(input: Input): Promise<number> {
   return runCommand(input, {
     command: 'rollback',
     abilities: ['operate'],
-    propose: async (session) =>
-      each(await targetsOf(session, input, () => []), async (set) => {
-        const seen = await readUnlocked(session, set);
-        const { operation } = seen.journal;
-        const isSameRollback = hasGoal(operation, rollbackGoal(options)) && !operation.undoing && !operation.abandoning;
-        return isSameRollback
-          ? planResumeCommand(session, seen, 'forward')
-          : planRollbackCommand(session, seen, options);
-      }),
+    propose: async (session) => {
+      const set = await oneTarget(session.cluster, input.name ?? '');
+      const seen = await readUnlocked(session, set);
+      const { operation } = seen.journal;
+      const isSameRollback = hasGoal(operation, rollbackGoal(options)) && !operation.undoing && !operation.abandoning;
+      const job = await (isSameRollback
+        ? planResumeCommand(session, seen, 'forward')
+        : planRollbackCommand(session, seen, options));
+      return { jobs: [job], findings: [] };
+    },
   });
 }
 
@@ -153,9 +196,12 @@ export function runCleanup(input: Input): Promise<number> {
   return runCommand(input, {
     command: 'cleanup',
     abilities: ['cleanup'],
-    propose: async (session) =>
-      each(await targetsOf(session, input, ({ sets }) => sets.map(setRefOf)), (set) =>
-        planCleanupCommand(session, set, options),
-      ),
+    propose: (session) =>
+      followUp(session, input, {
+        pick: ({ sets }) => sets.map(setRefOf),
+        concerns: ({ history }) =>
+          !options.leftovers && history.some(({ plan }) => volumesOf(plan).some(replacesVolume)),
+        jobFor: (set) => planCleanupCommand(session, set, options),
+      }),
   });
 }

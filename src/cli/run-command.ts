@@ -145,7 +145,8 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
     [began, underWay] = [performance.now(), agreed];
     follower = await output.follow(result);
     try {
-      result.findings = (await executeHere(agreed)) ?? result.findings;
+      const report = await executeHere(agreed);
+      if (report) result.findings = [...result.findings.filter(({ id }) => id === 'left-out'), ...report];
     } finally {
       await follower.stop();
     }

@@ -155,7 +155,7 @@ const CHECKS = {
   ],
   'left-out': [
     'never',
-    "A StatefulSet that `-l` or `-A` selects is left out, because it doesn't have the chosen volumes.",
+    "A workload or PVC that `-l`, `-A` or `evacuate` selects is left out: it doesn't have the chosen volumes, `--include` doesn't name its kind, or something else owns it.",
   ],
   shrink: ['never', 'The size is smaller than every PVC, or than some, which are then left alone.'],
   'class-cannot-expand': [
@@ -219,7 +219,10 @@ const CHECKS = {
     'accept',
     'The scheduler can only be asked to prefer the destination, so a pod may land elsewhere.',
   ],
-  'displaced-pods': ['accept', "The other pods that a drain would displace don't fit on the nodes that remain."],
+  'displaced-pods': [
+    'accept',
+    "Pods that a drain would displace don't fit on the nodes that remain, or can't leave their node.",
+  ],
   'no-source': ['accept', '`--from-node-selector` matches no node.'],
   'one-zone': ['accept', 'Replicas that span several zones would end up in one.'],
   drift: ['accept', 'Nothing keeps the replicas from going back to the nodes that they leave.'],
@@ -232,7 +235,10 @@ const CHECKS = {
   'evacuated-nodes': ['never', 'Which nodes `evacuate` will cordon.'],
   'cordon-lifted': ['never', 'A node that an interrupted run had left cordoned was uncordoned.'],
   'node-holds-volumes': ['never', 'An evacuated node still has local PVs.'],
-  'node-holds-pods': ['never', 'An evacuated node still runs pods that were not moved.'],
+  'node-holds-pods': [
+    'never',
+    'An evacuated node still runs pods that were not moved, or that a drain would leave Pending.',
+  ],
   'node-drainable': ['never', 'An evacuated node is ready for `kubectl drain`.'],
 
   // VolumeSnapshots.
@@ -249,6 +255,10 @@ const CHECKS = {
   'snapshot-provider': ['never', "The provider's limits on snapshots."],
 
   // Operators, Helm and GitOps tools, and replacing the StatefulSet.
+  'claim-of-operator': [
+    'accept',
+    'The PVC belongs to an operator that uses no StatefulSet. Accepting says that it no longer does.',
+  ],
   'owner-active': ['accept', 'An operator would undo the change, and is not paused.'],
   'owner-updated': ['accept', "We can't tell whether the operator's resource has the change. Accepting says it has."],
   'owner-immutable': ['accept', "The operator's resource can't take the change."],

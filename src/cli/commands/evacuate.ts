@@ -25,6 +25,10 @@ export const EVACUATE_COMMAND: CommandSpec = {
   },
   examples: [
     ['evacuate --from-node-selector pool=old -A --allow-copy', 'Move every StatefulSet off a node pool'],
+    [
+      'evacuate --from-node a1 -A --include deployments,pvcs --allow-copy',
+      'Also move Deployments and unused PVCs, so that the node can be removed',
+    ],
     ['evacuate --from-node a1 --dry-run', "Check whether this namespace's replicas can move off a node"],
   ],
   run: async (input) => (await import('../proposals.ts')).runEvacuate(input),

@@ -7,6 +7,7 @@ import type { Goal } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import type { Plan } from '../../model/plan.ts';
 import { listOf } from '../../model/wording.ts';
+import { splitSetKey } from '../../model/workload.ts';
 import type { JournalAtPlanning } from '../read-unlocked.ts';
 import { proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
@@ -72,9 +73,7 @@ export async function planAbandonOfBatch(
 ): Promise<PlannedChange | undefined> {
   const { goal, batch } = journal.history.findLast((each) => each.batch?.members) ?? {};
   if (!goal || !batch?.members) return undefined;
-  const members = batch.members
-    .map((key) => key.split('/'))
-    .map(([namespace = '', name = '']) => ({ namespace, name }));
+  const members = batch.members.map(splitSetKey);
   const journals = await Promise.all(members.map(async (set) => (await readJournal(cluster, set)).journal));
   if (unfinishedBatch(journals, goal)?.id !== batch.id) return undefined;
   const behind = journals.filter((each) => isBehind(each, goal, batch)).map(({ name }) => name);

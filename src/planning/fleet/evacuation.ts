@@ -1,59 +1,78 @@
-import type { SetRef } from '../../journal/lock.ts';
-import { namesOf } from '../../model/cluster-state.ts';
+import type { Journal } from '../../journal/record.ts';
+import { byName, namesOf, type Topology } from '../../model/cluster-state.ts';
 import type { Goal, NodeConstraints } from '../../model/goal.ts';
 import { cordonHolders, EVACUATE_HOLDER, setKey } from '../../model/marks.ts';
-import type { StatefulSet } from '../../model/objects.ts';
+import type { Claim } from '../../model/objects.ts';
+import { claimNamesOf } from '../../model/pods.ts';
+import type { WorkloadKind } from '../../model/workload.ts';
 import { readTopology } from '../inventory/topology.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { primariesOn } from '../plan/placement/cordons.ts';
-import { needsEvacuationTest, displacedFindings, evacuatedNodes } from '../plan/placement/evacuation.ts';
+import { drainEffectOf } from '../plan/placement/displaced.ts';
+import { needsEvacuationTest, displacedFindings, evacuatedNodes, strandedTest } from '../plan/placement/evacuation.ts';
 import { withHostPathAffinity } from '../plan/placement/host-paths.ts';
 import { checkWhere } from '../plan/placement/where.ts';
 import { cordonRefusals } from '../preflight/steering.ts';
 import { addressOf, type Session } from '../session.ts';
 import type { Proposal } from '../submission.ts';
+import { claimLeftOut, leftOutFindings, notIncluded } from './left-out.ts';
+import { inFleetOrder, type Fleet, type OwnedClaim } from './members.ts';
 import { FleetPlanner } from './planner.ts';
 
 const NO_CAPACITY_IDS = ['no-destination', 'no-node', 'no-room'];
 
-export interface Candidates {
-  sets: StatefulSet[];
-  /** The StatefulSets with an unfinished evacuation, which may no longer have a pod on the nodes. */
-  unfinished: SetRef[];
+/** The PVCs that a pod on the evacuated nodes mounts, or that no other node can. A drain renews an ephemeral volume. */
+function claimsOnNodes(claims: OwnedClaim[], topology: Topology, where: NodeConstraints): OwnedClaim[] {
+  const nodes = new Set(namesOf(evacuatedNodes(where, topology.nodes)));
+  const mounted = new Set(
+    topology.pods
+      .filter((pod) => nodes.has(pod.spec.nodeName ?? '') && drainEffectOf(pod) !== 'ignored')
+      .flatMap((pod) => claimNamesOf(pod).map((name) => setKey(pod.metadata.namespace ?? '', name))),
+  );
+  const [isStranded, volumes] = [strandedTest(topology, where), byName(topology.volumes)];
+  const isEphemeral = ({ metadata }: Claim): boolean => !!metadata.ownerReferences?.some(({ kind }) => kind === 'Pod');
+  return claims.filter(
+    ({ claim }) =>
+      mounted.has(setKey(claim.metadata.namespace ?? '', claim.metadata.name)) ||
+      (!isEphemeral(claim) && isStranded(volumes.get(claim.spec.volumeName ?? ''))),
+  );
 }
 
 export async function planEvacuation(
   session: Session,
   goal: Goal & { where: NodeConstraints },
-  candidates: Candidates,
+  fleet: Fleet,
+  kinds: WorkloadKind[],
 ): Promise<Proposal> {
   const { cluster } = session;
   const topology = withHostPathAffinity(await readTopology(cluster), session.given.accept);
   checkWhere(goal.where, topology.nodes);
   const emptied = evacuatedNodes(goal.where, topology.nodes);
   const nodes = namesOf(emptied);
-  const affected = candidates.sets
-    .filter(needsEvacuationTest(topology, goal.where))
-    .map(({ metadata: { namespace = '', name } }) => ({ namespace, name }));
-  const sets = new Map([...candidates.unfinished, ...affected].map((set) => [setKey(set.namespace, set.name), set]));
+  const address = addressOf(session, cluster.namespace);
+  // A workload with an unfinished evacuation may no longer have a pod on the nodes.
+  const isUnfinished = ({ operation }: Journal): boolean => operation?.goal.command === 'evacuate';
+  const sets = inFleetOrder(
+    fleet.open.filter(isUnfinished),
+    fleet.sets.filter(needsEvacuationTest(topology, goal.where)),
+  );
+  const leftOut = leftOutFindings([
+    ...fleet.otherJournals.filter(isUnfinished).map((journal) => notIncluded(journal)),
+    ...claimsOnNodes(fleet.otherClaims, topology, goal.where).map((each) => claimLeftOut(each, goal, address)),
+  ]);
 
   const planner = new FleetPlanner(session, goal);
-  const jobs = await planner.jobsFor([...sets.values()]);
+  const jobs = await planner.jobsFor(sets);
   // If capacity is the only problem, report what all the StatefulSets need together. After other errors this would only
   // repeat them.
   const refusals = jobs.flatMap(({ result }) => result.findings).filter(({ severity }) => severity === 'error');
   const displaced = refusals.every(({ id }) => NO_CAPACITY_IDS.includes(id))
-    ? displacedFindings(
-        planner.project(topology),
-        goal.where,
-        addressOf(session, cluster.namespace),
-        session.given.allowCopy ? 'allowed' : 'forbidden',
-      )
+    ? displacedFindings(planner.project(topology), goal.where, address, session.given.allowCopy ? kinds : [])
     : [];
   const uncordoned = namesOf(emptied.filter((node) => !node.spec?.unschedulable));
   const refused = session.isForReview ? [] : await cordonRefusals(cluster, uncordoned, EVACUATE_HOLDER);
   const findings = withOverrides(
-    [...displaced, ...refused, ...primariesOn(uncordoned, topology.pods)],
+    [...displaced, ...leftOut, ...refused, ...primariesOn(uncordoned, topology.pods)],
     session.given.accept ?? [],
   );
   const isDue = emptied.some((node) => !node.spec?.unschedulable || cordonHolders(node).includes(EVACUATE_HOLDER));

@@ -4,21 +4,24 @@ import { isUnsettled, midTurn, withoutStatus } from '../../journal/progress.ts';
 import type { Batch, Journal } from '../../journal/record.ts';
 import { replicaResults } from '../../journal/replica-results.ts';
 import { settingsFrom } from '../../journal/settings.ts';
-import { STATEFULSETS } from '../../kube/kinds.ts';
+import { readSet } from '../../kube/read.ts';
 import type { ClusterState, Topology } from '../../model/cluster-state.ts';
-import type { Finding } from '../../model/finding.ts';
+import { hasErrors, type Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import { likelyPermissionGroups } from '../../model/permissions.ts';
 import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
 import { listOf } from '../../model/wording.ts';
+import { describeWorkload } from '../../model/workload.ts';
 import { planResumeCommand } from '../commands/resume.ts';
 import { unfinishedOperationError } from '../commands/unfinished.ts';
 import { ApplicationReader } from '../inventory/application.ts';
 import { needsTopology, ClusterStateReader } from '../inventory/cluster-state.ts';
+import { withOverrides } from '../plan/checks/all.ts';
 import { quotasAfter } from '../plan/demand.ts';
 import { withoutTaken } from '../plan/free-volumes.ts';
+import { checkClaimOwner } from '../plan/owners/check-claim-owner.ts';
 import { topologyAfter } from '../plan/placement/evacuation.ts';
 import { reserveRoom } from '../plan/placement/reserve.ts';
 import { planFor } from '../plan/planner.ts';
@@ -133,9 +136,11 @@ export class FleetPlanner {
 
   async #snapshotOf({ namespace, name, operation }: Journal): Promise<ClusterState> {
     const replacing = operation?.template?.stage === 'replacing' ? operation.template.manifest : undefined;
-    const set = (await this.#session.cluster.get(STATEFULSETS, { namespace, name })) ?? replacing;
+    const set = (await readSet({ cluster: this.#session.cluster, namespace, name, operation })) ?? replacing;
     if (!set)
-      throw new Problem('usage', `There is no StatefulSet ${name} in namespace ${namespace}.`, { id: 'not-found' });
+      throw new Problem('usage', `There is no ${describeWorkload(name)} in namespace ${namespace}.`, {
+        id: 'not-found',
+      });
     this.#surveyor ??= new ClusterStateReader(this.#session.cluster, this.#goalOf({ namespace, name }), this.#settings);
     const snapshot = this.project(await this.#surveyor.snapshotOf(set));
     const neighbour = this.#earlier.findLast(({ plan }) => plan.namespace === namespace);
@@ -175,6 +180,10 @@ export class FleetPlanner {
       return undefined;
     }
 
+    // The other checks would only add advice that doesn't suit an operator's PVC.
+    const ofOperator = withOverrides(checkClaimOwner(snapshot, goal), settings.accept);
+    if (hasErrors(ofOperator)) return { result: proposedResult(seen.journal, { findings: ofOperator }) };
+
     const earlier = earlierAttempt(seen.journal, goal);
     const planned = await this.#applications.plan(
       snapshot,
@@ -182,6 +191,7 @@ export class FleetPlanner {
       before.flatMap(({ result }) => result.plan ?? []),
     );
     if (lacksTopology && planned.plan.replicas.some(needsTurn)) return refuseAccess();
+    planned.findings.push(...ofOperator);
     if (earlier) planned.findings.push(sameSizeFinding(earlier));
     const { plan } = planned;
     if (open && plan.replicas.some(needsTurn)) throw unfinishedOperationError(session, open);

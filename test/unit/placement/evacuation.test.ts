@@ -80,7 +80,7 @@ describe('the pods that a drain displaces', () => {
   test("include replicas whose volumes can't follow, unless they may be copied", () => {
     const snapshot = clusterOf({ nodes, replicas: ['b2'] });
     expect(displacedFindings(snapshot, fromOld, address)[0].fix).toContain('1 node in zone-b');
-    expect(displacedFindings(snapshot, fromOld, address, 'allowed')).toEqual([]);
+    expect(displacedFindings(snapshot, fromOld, address, ['statefulset'])).toEqual([]);
   });
 
   test('may go to any node that remains, and DaemonSets go nowhere', () => {

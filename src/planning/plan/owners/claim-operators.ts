@@ -69,9 +69,8 @@ export function labelledOwnerOf({ metadata: { labels } }: KubeObject): ClaimOwne
 const operatorOf = (owner: ClaimOwner): ClaimOperator | undefined =>
   OPERATORS.find(({ apiGroup }) => apiGroup === owner.apiGroup);
 
-/** Such as `CloudNativePG`, or else the API group of its custom resource. */
-export const operatorNameOf = (owner: ClaimOwner): string =>
-  operatorOf(owner)?.name ?? `the operator of ${owner.apiGroup}`;
+/** The subject of a sentence, such as `CloudNativePG`. */
+export const operatorNameOf = (owner: ClaimOwner): string => operatorOf(owner)?.name ?? 'Its operator';
 
 /** How the operator does the job itself. */
 export function operatorAdvice(task: StorageTask, owner: ClaimOwner, claim: KubeObject, address: Address): string {

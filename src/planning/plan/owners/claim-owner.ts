@@ -1,8 +1,17 @@
 // Whom a PVC belongs to: a workload, an operator's custom resource, or nobody.
-import { isTemporary, KEPT_LABEL, OWNER } from '../../../model/marks.ts';
+import { isTemporary, KEPT_LABEL, OWNER, SET_LABEL } from '../../../model/marks.ts';
 import type { Claim, CronJob, Deployment, KubeObject, Pod, PodSpec, StatefulSet } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
-import { splitOrdinal, templateNamesOf } from '../../../model/replicas.ts';
+import { namedClaimsOf, splitOrdinal, templateNamesOf } from '../../../model/replicas.ts';
+import {
+  kindOf,
+  nameFromStored,
+  nounOf,
+  objectNameOf,
+  splitSetKey,
+  workloadName,
+  workloadOfPod,
+} from '../../../model/workload.ts';
 import { labelledOwnerOf } from './claim-operators.ts';
 import { groupOf, resourceRefOf } from './detect.ts';
 
@@ -30,75 +39,77 @@ export const isOperator = ({ apiGroup }: ClaimOwner): boolean =>
 
 export const describeClaimOwner = ({ kind, name }: ClaimOwner): string => `${kind} ${name}`;
 
+/** The name by which our commands take a PVC's owner, or the PVC itself if it has none. */
+export function workloadNameOf(claim: Claim, owner: ClaimOwner | undefined): string | undefined {
+  if (!owner) return workloadName('pvc', claim.metadata.name);
+  if (isOfKind(owner, 'Deployment')) return workloadName('deployment', owner.name);
+  return isOfKind(owner, 'StatefulSet') ? owner.name : undefined;
+}
+
+const ownerOf = (kind: string, name: string, apiGroup = 'apps'): ClaimOwner => ({ kind, name, apiGroup });
+
+function ownerNamed(workload: string): ClaimOwner {
+  const name = objectNameOf(workload);
+  return kindOf(workload) === 'pvc' ? ownerOf('PersistentVolumeClaim', name, '') : ownerOf(nounOf(workload), name);
+}
+
 function controllerOf(object: KubeObject): ClaimOwner | undefined {
   const ref = resourceRefOf(object);
-  return ref && { kind: ref.kind, name: ref.name, apiGroup: groupOf(ref.apiVersion ?? '') };
+  return labelledOwnerOf(object) ?? (ref?.name ? ownerOf(ref.kind, ref.name, groupOf(ref.apiVersion)) : undefined);
 }
 
-/** The pod's controller, or else the pod itself. A Deployment names each ReplicaSet after itself and a hash. */
-export function workloadOfPod(pod: Pod): ClaimOwner {
-  const owner = labelledOwnerOf(pod) ?? controllerOf(pod) ?? { kind: 'Pod', name: pod.metadata.name, apiGroup: '' };
-  const suffix = `-${pod.metadata.labels?.['pod-template-hash']}`;
-  return owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)
-    ? { ...owner, kind: 'Deployment', name: owner.name.slice(0, -suffix.length) }
-    : owner;
+/** The pod's workload or controller, or else the pod itself. */
+export function ownerOfPod(pod: Pod): ClaimOwner {
+  const workload = workloadOfPod(pod);
+  return workload ? ownerNamed(workload) : (controllerOf(pod) ?? ownerOf('Pod', pod.metadata.name, ''));
 }
 
-/** Those that have a command come first. */
-const rankOf = (owner: ClaimOwner): number =>
-  isOfKind(owner, 'StatefulSet') ? 0 : isOfKind(owner, 'Deployment') ? 1 : 2;
+/** The workload of a staging PVC, or of the PVC of a volumeClaimTemplate that `apply` has removed. */
+function markedOwnerOf(claim: Claim): ClaimOwner | undefined {
+  const { labels = {}, annotations = {} } = claim.metadata;
+  if (isTemporary(claim)) return ownerNamed(nameFromStored(labels[SET_LABEL] ?? ''));
+  return labels[KEPT_LABEL] && annotations[OWNER] ? ownerNamed(splitSetKey(annotations[OWNER]).name) : undefined;
+}
 
 /**
- * Returns a function that lists a PVC's owners, the main one first. The list is empty if nothing uses or owns the PVC.
- * The workloads are indexed once, so the time is linear in the cluster.
+ * Returns a function that finds a PVC's owner. Of several, a StatefulSet comes first, then a Deployment, then the
+ * object in its owner reference, and then whatever else mounts it. The time is linear in the cluster.
  */
-export function claimOwnerFinder(users: ClaimUsers): (claim: Claim) => ClaimOwner[] {
+export function claimOwnerFinder(users: ClaimUsers): (claim: Claim) => ClaimOwner | undefined {
   const { pods, sets = [], deployments = [], cronJobs = [] } = users;
   const mounts = new Map<string, ClaimOwner[]>();
   const byTemplate = new Map<string, ClaimOwner>();
-  function addMounts(
-    { metadata }: KubeObject,
-    spec: PodSpec | undefined,
-    owner: ClaimOwner,
-    except: string[] = [],
-  ): void {
-    for (const { name, persistentVolumeClaim: source } of spec?.volumes ?? []) {
-      if (!source || except.includes(name)) continue;
+  function addMounts({ metadata }: KubeObject, spec: PodSpec | undefined, owner: ClaimOwner): void {
+    for (const { persistentVolumeClaim: source } of spec?.volumes ?? []) {
+      if (!source) continue;
       const key = `${metadata.namespace}/${source.claimName}`;
       const known = mounts.get(key);
       if (known) known.push(owner);
       else mounts.set(key, [owner]);
     }
   }
-  const ownerOf = (kind: string, { metadata: { name } }: KubeObject, apiGroup = 'apps'): ClaimOwner => ({
-    kind,
-    name,
-    apiGroup,
-  });
 
   for (const set of sets) {
-    const [owner, templates] = [ownerOf('StatefulSet', set), templateNamesOf(set)];
-    for (const template of templates) byTemplate.set(`${set.metadata.namespace}/${template}-${owner.name}`, owner);
-    addMounts(set, set.spec.template.spec, owner, templates);
+    const { namespace, name } = set.metadata;
+    const owner = ownerOf('StatefulSet', name);
+    for (const template of templateNamesOf(set)) byTemplate.set(`${namespace}/${template}-${name}`, owner);
+    for (const { claimName } of namedClaimsOf(set)) mounts.set(`${namespace}/${claimName}`, [owner]);
   }
-  for (const each of deployments) addMounts(each, each.spec.template.spec, ownerOf('Deployment', each));
+  for (const each of deployments) addMounts(each, each.spec.template.spec, ownerOf('Deployment', each.metadata.name));
   for (const each of cronJobs)
-    addMounts(each, each.spec.jobTemplate.spec?.template.spec, ownerOf('CronJob', each, 'batch'));
-  for (const pod of pods) {
-    if (!isTemporary(pod) && !isFinished(pod)) addMounts(pod, pod.spec, workloadOfPod(pod));
-  }
+    addMounts(each, each.spec.jobTemplate.spec?.template.spec, ownerOf('CronJob', each.metadata.name, 'batch'));
+  for (const pod of pods) if (!isTemporary(pod) && !isFinished(pod)) addMounts(pod, pod.spec, ownerOfPod(pod));
 
   return (claim) => {
-    const { namespace, name, labels, annotations } = claim.metadata;
-    const [keptIn, keptFor] = labels?.[KEPT_LABEL] ? (annotations?.[OWNER]?.split('/') ?? []) : [];
-    const candidates = [
-      byTemplate.get(`${namespace}/${splitOrdinal(name)?.prefix}`),
-      labelledOwnerOf(claim) ?? controllerOf(claim),
-      ...(mounts.get(`${namespace}/${name}`) ?? []),
-    ].filter((owner) => owner !== undefined);
-    // The PVC of a volumeClaimTemplate that `apply` has removed.
-    if (keptFor && keptIn === namespace) candidates.push({ kind: 'StatefulSet', name: keptFor, apiGroup: 'apps' });
-    const distinct = new Map(candidates.map((owner) => [describeClaimOwner(owner), owner]));
-    return [...distinct.values()].sort((a, b) => rankOf(a) - rankOf(b));
+    const { namespace, name } = claim.metadata;
+    const mounting = mounts.get(`${namespace}/${name}`) ?? [];
+    return (
+      byTemplate.get(`${namespace}/${splitOrdinal(name)?.prefix}`) ??
+      mounting.find((owner) => isOfKind(owner, 'StatefulSet')) ??
+      mounting.find((owner) => isOfKind(owner, 'Deployment')) ??
+      markedOwnerOf(claim) ??
+      controllerOf(claim) ??
+      mounting[0]
+    );
   };
 }

@@ -5,7 +5,7 @@ import { isTemporary } from '../../../model/marks.ts';
 import type { Labels, Metadata, Pod } from '../../../model/objects.ts';
 import { isFinished } from '../../../model/pods.ts';
 import { parseSelector } from '../../../model/selectors.ts';
-import type { Copying } from './candidates.ts';
+import { kindOf, workloadOfPod, type WorkloadKind } from '../../../model/workload.ts';
 import { healthFilter, nodeAffinityRejection, nodeFilter, requiredTermsOf } from './filters/node.ts';
 import { provisionFilter, volumeBindingFilter } from './filters/storage.ts';
 import { otherPodsFilter, reasonsOf, schedulerFilter } from './fit.ts';
@@ -86,13 +86,13 @@ function selectsOnlyEvacuated({ spec }: Pod, origin: NodeInfo, { fromSelector }:
 
 /**
  * Simulates a drain of the evacuated nodes, for the pods with these `effects`. Replicas among them are left for another
- * `evacuate` like this one, so they must fit in its destination.
+ * `evacuate` like this one, so they must fit in its destination. It would copy the PVs of the `copied` kinds.
  */
 export function simulateDrain(
   topology: Topology,
   where: NodeConstraints,
   effects: DrainEffect[],
-  copying: Copying = 'forbidden',
+  copied: WorkloadKind[] = [],
 ): Displacement {
   const cache = new SchedulerCache(withEvacuated(topology, where));
   const evacuated = new Set(evacuatedNodes(where, topology.nodes).map(({ metadata }) => metadata.name));
@@ -119,7 +119,8 @@ export function simulateDrain(
   for (const { podInfo, origin } of displaced) {
     const { pod } = podInfo;
     const isReplica = drainEffectOf(pod) === 'replica';
-    const mayCopy = isReplica && copying === 'allowed';
+    const workloadName = workloadOfPod(pod);
+    const mayCopy = (isReplica || workloadName !== undefined) && copied.includes(kindOf(workloadName ?? ''));
     const rejects = allOf([healthFilter(cache), (mayCopy ? copyingFilter : schedulerFilter)(cache, podInfo)]);
     const nodeInfos = isReplica ? destination : remaining;
     const nodeInfo = nodeInfos.find((candidate) => !rejects(candidate));

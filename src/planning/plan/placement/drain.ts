@@ -7,9 +7,9 @@ import { KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../model/marks.ts';
 import type { Node, Pod, Volume } from '../../../model/objects.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { count, listOf } from '../../../model/wording.ts';
+import { splitSetKey, type WorkloadKind } from '../../../model/workload.ts';
 import { operatorAdvice } from '../owners/claim-operators.ts';
-import { isOfKind, isOperator, workloadOfPod } from '../owners/claim-owner.ts';
-import type { Copying } from './candidates.ts';
+import { isOfKind, isOperator, ownerOfPod } from '../owners/claim-owner.ts';
 import {
   drainEffectOf,
   fullNameOf,
@@ -33,7 +33,7 @@ const namesIn = (stranded: StrandedPod[]): string => listOf(stranded.map(({ pod 
 
 function howToMove({ pod, cause }: StrandedPod, address: Address): string {
   if (cause === 'affinity') return 'Change their nodeSelector or node affinity first.';
-  const owner = workloadOfPod(pod);
+  const owner = ownerOfPod(pod);
   if (drainEffectOf(pod) === 'replica') return 'Evacuate those StatefulSets too, with --allow-copy.';
   if (isOfKind(owner, 'Deployment')) return 'To move them, run evacuate with --include deployments --allow-copy.';
   if (isOperator(owner)) return operatorAdvice({ to: 'move' }, owner, pod, address);
@@ -73,9 +73,9 @@ export function displacedFindings(
   topology: Topology,
   where: NodeConstraints,
   address: Address,
-  copying: Copying = 'forbidden',
+  copied: WorkloadKind[] = [],
 ): Finding[] {
-  const drain = simulateDrain(topology, where, ['replica', 'replaced'], copying);
+  const drain = simulateDrain(topology, where, ['replica', 'replaced'], copied);
   return [...tiedPods(drain.stranded, address), ...podsWithoutRoom(drain.stranded, drain)].map(({ pods, fix }) =>
     refusal('displaced-pods', `A drain would leave these pods with nowhere to go: ${pods}`, fix),
   );
@@ -100,7 +100,7 @@ function volumeFindings(topology: Topology, node: Node, address: Address): Findi
   );
   const kept = volumes.filter(({ metadata }) => metadata.labels?.[KEPT_LABEL] !== undefined);
   const commands = [...new Set(kept.flatMap(({ metadata }) => metadata.annotations?.[OWNER] ?? []))].map((owner) => {
-    const [namespace = '', name = ''] = owner.split('/');
+    const { namespace, name } = splitSetKey(owner);
     return pluginCommand({ ...address, namespace }, 'cleanup', name);
   });
   return [

@@ -1,7 +1,9 @@
-import { named, type Topology } from '../../../model/cluster-state.ts';
+import { named, namesOf, type Topology } from '../../../model/cluster-state.ts';
 import type { NodeConstraints } from '../../../model/goal.ts';
 import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
 import { replicasOf, type ReplicaVolume } from '../../../model/replicas.ts';
+import { podsOf } from '../../../model/rollout.ts';
+import { podsOfReplica, type Workload } from '../../../model/workload.ts';
 import { canMount } from './volumes.ts';
 import { destinationTest, evacuatedNodes } from './where.ts';
 
@@ -16,11 +18,12 @@ export function topologyAfter<T extends Topology>(
 ): T {
   const pods = new Map<Pod, Pod>();
   const volumes = new Map<Volume, Volume>();
+  const own = podsOf(set, topology.pods);
   for (const replica of replicasOf(set, topology)) {
-    const { pod } = replica;
     const move = moves.get(replica.ordinal);
     if (!move || !named(topology.nodes, move.node)) continue;
-    if (pod) pods.set(pod, { ...pod, spec: { ...pod.spec, nodeName: move.node }, status: { phase: 'Running' } });
+    for (const pod of podsOfReplica(own, replica.name))
+      pods.set(pod, { ...pod, spec: { ...pod.spec, nodeName: move.node }, status: { phase: 'Running' } });
     for (const { claimName, volume } of replica.volumes) {
       if (!volume || !move.copies?.includes(claimName)) continue;
       // Represents the copy: it has the same driver and PVC, but is no longer restricted to the old node or zone.
@@ -37,14 +40,27 @@ export function topologyAfter<T extends Topology>(
   };
 }
 
-/** Whether a StatefulSet has a replica on the evacuated nodes, or one without a node that only they could take. */
-export function needsEvacuationTest(topology: Topology, where: NodeConstraints): (set: StatefulSet) => boolean {
-  const evacuated = evacuatedNodes(where, topology.nodes);
-  const destination = topology.nodes.filter(destinationTest(where));
-  const isStranded = ({ volume }: ReplicaVolume): boolean =>
+/** Whether a PV can be mounted on the evacuated nodes, and on none of the destination. */
+export function strandedTest({ nodes }: Topology, where: NodeConstraints): (volume: Volume | undefined) => boolean {
+  const [evacuated, destination] = [evacuatedNodes(where, nodes), nodes.filter(destinationTest(where))];
+  return (volume) =>
     !!volume && evacuated.some((node) => canMount(node, volume)) && !destination.some((node) => canMount(node, volume));
-  return (set) =>
-    replicasOf(set, topology).some(({ pod, volumes }) =>
-      pod?.spec.nodeName ? named(evacuated, pod.spec.nodeName) : volumes.some(isStranded),
-    );
+}
+
+/** Whether a workload has a pod on the evacuated nodes, or a replica without a node that only they could take. */
+export function needsEvacuationTest(topology: Topology, where: NodeConstraints): (set: Workload) => boolean {
+  const evacuated = new Set(namesOf(evacuatedNodes(where, topology.nodes)));
+  const isStranded = strandedTest(topology, where);
+  const followsAnyPod = ({ claim, volume }: ReplicaVolume): boolean =>
+    !isStranded(volume) && !!claim?.spec.accessModes?.some((mode) => mode.endsWith('Many'));
+  return (set) => {
+    const own = podsOf(set, topology.pods);
+    return replicasOf(set, topology).some(({ name, volumes }) => {
+      const hosts = podsOfReplica(own, name).flatMap(({ spec }) => spec.nodeName ?? []);
+      if (hosts.length === 0) return volumes.some(({ volume }) => isStranded(volume));
+      // We would stop all of a Deployment's pods together, whereas a drain can move these with no outage.
+      if (hosts.length > 1 && volumes.every(followsAnyPod)) return false;
+      return hosts.some((host) => evacuated.has(host));
+    });
+  };
 }

@@ -1,6 +1,8 @@
 import type { Topology } from '../../../model/cluster-state.ts';
 import type { StatefulSet } from '../../../model/objects.ts';
 import { podNameOf } from '../../../model/replicas.ts';
+import { podsOf } from '../../../model/rollout.ts';
+import { podOfReplica } from '../../../model/workload.ts';
 import { nodeResourcesFitFilter } from './filters/node-resources.ts';
 import { interPodAffinityFilter } from './filters/pod-affinity.ts';
 import { allOf, SchedulerCache, type PodInfo } from './scheduler-cache.ts';
@@ -26,9 +28,9 @@ export function reserveRoom(topology: Topology, fleet: PlannedSet[]): Map<Target
   const reserved = new Set<string>();
   for (const { set, replicas } of fleet.toReversed()) {
     const picks = new Set(replicas.flatMap(({ to }) => to?.node ?? []));
+    const pods = podsOf(set, topology.pods);
     const moving = replicas.flatMap(({ ordinal, to }) => {
-      const metadata = { name: podNameOf(set.metadata.name, ordinal), namespace: set.metadata.namespace };
-      const podInfo = to && cache.podInfoOf({ metadata, spec: { containers: [], nodeName: to.node } });
+      const podInfo = cache.podInfoOf(podOfReplica(pods, podNameOf(set.metadata.name, ordinal)));
       return to && podInfo ? [{ to, podInfo }] : [];
     });
     for (const { podInfo } of moving) cache.put(podInfo, undefined);
