@@ -9,6 +9,7 @@ rules:
   - { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: [get, list, delete] }
   - { apiGroups: [''], resources: ['persistentvolumes'], verbs: [get, list, patch] }
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list] }
+  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list, watch] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshots'], verbs: [get, list, delete] }

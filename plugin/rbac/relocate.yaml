@@ -16,6 +16,7 @@ rules:
   - { apiGroups: [''], resources: ['pods/eviction'], verbs: [create] }
   - { apiGroups: [''], resources: ['resourcequotas'], verbs: [list] }
   - { apiGroups: [''], resources: ['services'], verbs: [list] }
+  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list, watch] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch, patch] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }

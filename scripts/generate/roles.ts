@@ -11,6 +11,7 @@ const grant = (group: string, resource: string, verbs: string): Grant => ({ grou
 
 const needs = (...abilities: PermissionGroup[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
 const RESTART_EXTRAS = [
+  ...needs('deployment'),
   ...OPTIONAL_PERMISSIONS.checks,
   ...OPTIONAL_PERMISSIONS.restarts,
   ...OPTIONAL_PERMISSIONS.trail,
@@ -95,7 +96,11 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
   },
   cleanup: {
     purpose: 'cleanup. It can delete PVs, their data, and VolumeSnapshots.',
-    grants: [...needs('cleanup', 'cleanup-snapshots'), ...OPTIONAL_PERMISSIONS.trail, grant('', 'configmaps', 'list')],
+    grants: [
+      ...needs('cleanup', 'cleanup-snapshots', 'deployment'),
+      ...OPTIONAL_PERMISSIONS.trail,
+      grant('', 'configmaps', 'list'),
+    ],
   },
   secrets: {
     purpose:

@@ -11,8 +11,9 @@ import type { RunEvent } from '../model/events.ts';
 import type { Finding } from '../model/finding.ts';
 import { setKey } from '../model/marks.ts';
 import type { RunResult, SetResult } from '../model/outcome.ts';
-import type { PermissionGroup } from '../model/permissions.ts';
+import { groupsToRead, type PermissionGroup } from '../model/permissions.ts';
 import { EXIT, Problem } from '../model/problem.ts';
+import { isStatefulSet } from '../model/workload.ts';
 import { openOutput } from '../output/terminal/open.ts';
 import type { Follower, Format } from '../output/terminal/output.ts';
 import { printLines, write } from '../output/terminal/terminal.ts';
@@ -174,7 +175,13 @@ export async function runCommand(input: Input, proposer: Proposer): Promise<numb
   }
 
   try {
-    const proposed = await proposeOrRefuse(session, proposer);
+    const proposed = await proposeOrRefuse(session, {
+      ...proposer,
+      abilities: [
+        ...proposer.abilities.filter((group) => group !== 'template' || isStatefulSet(input.name ?? '')),
+        ...groupsToRead(input.name),
+      ],
+    });
     signal.throwIfAborted();
     Object.assign(result, { findings: proposed.findings, sets: proposed.jobs.map((job) => job.result) });
     if (session.isPreview) await unlessForbidden(noteOtherRuns(cluster, result.sets));

@@ -54,6 +54,10 @@ export async function readPodsOfReplica(run: SetInCluster, name: string): Promis
   return pod ? [pod] : [];
 }
 
+/** The pods that decide whether a replica is held: its own for a StatefulSet, and otherwise all in the namespace. */
+export const readPodsAround = (run: SetInCluster, name: string): Promise<Pod[]> =>
+  isStatefulSet(name) ? readPodsOfReplica(run, name) : run.cluster.list(PODS, { namespace: run.namespace });
+
 /** Takes the name of a pod or of a replica. */
 export const readPod = async (run: SetInCluster, name: string): Promise<Pod | undefined> =>
   (await readPodsOfReplica(run, name))[0];

@@ -41,6 +41,16 @@ const CHECKS = {
   ],
   'node-not-ready': ['never', "A replica's node isn't Ready, so nobody can tell whether its pod has stopped writing."],
   'single-replica': ['never', 'The only replica will restart.'],
+  'pods-stop-together': ['never', "A Deployment's pods share its PVCs, so they all stop at the same time."],
+  'unsupported-for-kind': [
+    'never',
+    "This can't be done for a Deployment or a PVC: `--pin`, a rebuild, or holding pods that set `nodeName`.",
+  ],
+  'several-nodes': [
+    'never',
+    "A Deployment's pods run on several nodes, so they aren't moved, and the final pass reads every file.",
+  ],
+  'claim-unavailable': ['never', 'A pod that needs the PVC of `pvc/NAME` stays Pending until the copy has ended.'],
   rollout: ['never', 'Some pods run an older pod template.'],
   'foreign-pod': ['never', "A pod has a replica's name but another controller, so it wouldn't come back."],
   budget: ['accept', 'A PodDisruptionBudget can never allow an eviction, or two of them match one pod.'],

@@ -13,7 +13,10 @@ export const HOLD = 'sts-storage/hold';
 /** Annotation on a held pod that tells people why it is held, and which command to run. */
 export const HOLD_NOTE = 'sts-storage/held';
 
-/** Label on temporary objects and the journal: the StatefulSet's name. */
+/** The role of the pod that keeps a held Deployment's new pods from being scheduled. */
+export const BLOCKING_ROLE = 'hold';
+
+/** Label on temporary objects and the journal: the workload's `storedName`. */
 export const SET_LABEL = 'sts-storage/statefulset';
 /** Label on temporary objects and the journal: `journal`, `staging`, `source`, `receiver`, ... */
 export const ROLE_LABEL = 'sts-storage/role';

@@ -5,6 +5,7 @@ import type { RenameTarget } from './rename.ts';
 import { addedTemplates } from './set-fields.ts';
 import { TRAITS } from './volume-methods.ts';
 import { SNAPSHOT_GROUP } from './volume-snapshots.ts';
+import { kindOf } from './workload.ts';
 
 export interface PermissionRule {
   group: string;
@@ -37,6 +38,8 @@ export const PERMISSIONS = {
     here('configmaps', 'get create update'),
     here('leases', 'get create update patch delete', 'coordination.k8s.io'),
   ],
+  /** For `deployment/NAME`. A Deployment is never changed. */
+  deployment: [here('deployments', 'get list watch', 'apps')],
   template: [here('statefulsets', 'create delete patch', 'apps')],
   restart: [
     here('pods/eviction', 'create'),
@@ -145,21 +148,27 @@ export const renamePermissionGroups = (ends: RenameTarget[]): PermissionGroup[] 
   ...new Set(ends.flatMap(({ kind }) => TO_RENAME[kind])),
 ];
 
+/** What is needed to read this workload, beyond the permissions for a StatefulSet. */
+export const groupsToRead = (name = ''): PermissionGroup[] => (kindOf(name) === 'deployment' ? ['deployment'] : []);
+
 export function permissionGroupsFor(plan: Plan, settings: Partial<Settings>): PermissionGroup[] {
   if (plan.rename) return renamePermissionGroups([plan.rename.from, plan.rename.to]);
   const volumes = volumesOf(plan);
   const moves = plan.replicas.some(({ to }) => to);
   const restarts = mayStopPods(plan, settings);
+  const isDeployment = kindOf(plan.name) === 'deployment';
   const change = plan.template?.set;
   const addsVolumes = change && (change.renames !== undefined || addedTemplates(change).length > 0);
   const needed: Partial<Record<PermissionGroup, unknown>> = {
     operate: true,
+    deployment: isDeployment,
     template: plan.template,
     restart: restarts,
     exec: restarts && (settings.appFile ?? appOf(plan, settings) !== NONE),
     place: moves,
     // The controller may not be able to create the next pod, or its new PVCs.
-    steer: moves || addsVolumes,
+    // A Deployment is held with a pod of ours.
+    steer: moves || addsVolumes || (restarts && isDeployment),
     swap: addsVolumes,
     cordon: plan.cordons ?? (moves && plan.command === 'evacuate'),
     pin: plan.pin,

@@ -20,7 +20,7 @@ export interface VolumeShape {
 }
 
 /** Why no mover may read a volume while its replica runs. */
-export type ColdReason = 'asked' | 'exclusive' | 'selinux' | 'one-mount' | 'no-room';
+export type ColdReason = 'asked' | 'exclusive' | 'selinux' | 'one-mount' | 'no-room' | 'unused';
 
 export type VolumeAction =
   | { action: 'keep'; /** Why it is left alone although it differs from the goal. */ reason?: string }

@@ -2,7 +2,7 @@
 // `db`, `deployment/web` or `pvc/data`. The planner and the engine see the last two as a StatefulSet with at most one
 // replica, which has the workload's name and mounts its PVCs by `claimName`. All of a Deployment's pods are that replica.
 import { createHash } from 'node:crypto';
-import { HOLD } from './marks.ts';
+import { BLOCKING_ROLE, HOLD, ROLE_LABEL, SET_LABEL } from './marks.ts';
 import type { Claim, Deployment, KubeObject, Pod, StatefulSet } from './objects.ts';
 import { isFinished, isHeld, isReady } from './pods.ts';
 
@@ -12,6 +12,8 @@ export type WorkloadKind = 'statefulset' | 'deployment' | 'pvc';
 export type Workload = StatefulSet & {
   /** A Deployment's `spec.replicas`. */
   desiredPods?: number;
+  /** Why a Deployment's ReplicaSet can't create a pod. */
+  problem?: string;
 };
 
 const NOUNS: Record<WorkloadKind, string> = { statefulset: 'StatefulSet', deployment: 'Deployment', pvc: 'PVC' };
@@ -60,6 +62,7 @@ export function deploymentAsWorkload({ apiVersion, metadata, spec, status }: Dep
     spec: { replicas: Math.min(1, replicas), selector, template, minReadySeconds },
     status: { replicas: Math.min(1, status?.replicas ?? 0), observedGeneration: status?.observedGeneration },
     desiredPods: replicas,
+    problem: status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message,
   };
 }
 
@@ -135,3 +138,10 @@ export function splitSetKey(key: string): { namespace: string; name: string } {
   const [namespace = '', ...name] = key.split('/');
   return { namespace, name: name.join('/') };
 }
+
+export const isOnSeveralNodes = (pods: Pod[], replica: string): boolean =>
+  new Set(podsOfReplica(pods, replica).flatMap(({ spec }) => spec.nodeName ?? [])).size > 1;
+
+/** The pod that keeps the scheduler from placing this Deployment's pods, even if it no longer works. */
+export const isBlockingPod = ({ metadata: { labels } }: Pod, name: string): boolean =>
+  labels?.[ROLE_LABEL] === BLOCKING_ROLE && labels[SET_LABEL] === storedName(name);

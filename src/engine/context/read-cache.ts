@@ -1,10 +1,10 @@
 import type { Cluster, DeleteOptions, OnChange, Query, WriteOptions } from '../../kube/cluster.ts';
-import { CLAIMS, NODES, PODS, STATEFULSETS, VOLUMES, type Kind } from '../../kube/kinds.ts';
+import { CLAIMS, DEPLOYMENTS, NODES, PODS, STATEFULSETS, VOLUMES, type Kind } from '../../kube/kinds.ts';
 import type { KubeObject, ObjectRef } from '../../model/objects.ts';
 import { matchesRequirements, parseSelector } from '../../model/selectors.ts';
 import { CachedObjects } from './cached-objects.ts';
 
-const CACHED_KINDS: Kind[] = [PODS, CLAIMS, STATEFULSETS, VOLUMES, NODES];
+const CACHED_KINDS: Kind[] = [PODS, CLAIMS, STATEFULSETS, DEPLOYMENTS, VOLUMES, NODES];
 
 /** The key of the cache in a `Run`. Only the driver uses it, so a step can't open, refresh or close the cache. */
 export const READ_CACHE = Symbol('read cache');

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readPods, readSet } from '../../kube/read.ts';
-import { named } from '../../model/cluster-state.ts';
 import { isReady } from '../../model/pods.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import type { Run } from './run.ts';
 
 const AT_MOST_EVERY_MS = 300;
@@ -17,7 +17,7 @@ export async function reportServing(run: Run, signal: AbortSignal): Promise<void
     try {
       const set = await readSet(run);
       const pods = set ? await readPods(run, set) : [];
-      const replicas = set ? ordinalsOf(set).map((ordinal) => named(pods, podNameOf(run.name, ordinal))) : [];
+      const replicas = set ? ordinalsOf(set).map((ordinal) => podOfReplica(pods, podNameOf(run.name, ordinal))) : [];
       const serving = { ready: replicas.filter(isReady).length, total: replicas.length };
       if (set && !signal.aborted && JSON.stringify(serving) !== reported) {
         run.emit({ type: 'serving', ...serving });

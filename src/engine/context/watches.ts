@@ -1,9 +1,11 @@
 import type { SetRef } from '../../journal/lock.ts';
 import type { OnChange } from '../../kube/cluster.ts';
-import { CLAIMS, PODS, STATEFULSETS, type Kind } from '../../kube/kinds.ts';
+import { CLAIMS, PODS, type Kind } from '../../kube/kinds.ts';
+import { objectKindOf } from '../../kube/read.ts';
 import { isTemporary, SET_LABEL } from '../../model/marks.ts';
-import type { KubeObject, Pod, StatefulSet } from '../../model/objects.ts';
+import type { KubeObject, Pod } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
+import { isPodOf, kindOf, objectNameOf, storedName } from '../../model/workload.ts';
 import type { ReadCache } from './read-cache.ts';
 
 /** Counts watch events, so that a wait can wake up and read the cluster again. */
@@ -50,11 +52,16 @@ export function watchRunChanges(
 ): Record<'all' | 'serving', ChangeCount> & { podListeners: Set<(pod: Pod) => void> } {
   const [all, serving] = [counter(), counter()];
   const lastSeen = new Map<string, unknown>();
+  // A Deployment's PVCs can have any name.
+  const isRelated = (object: KubeObject): boolean =>
+    object.metadata.name.includes(objectNameOf(name)) ||
+    object.metadata.labels?.[SET_LABEL] === storedName(name) ||
+    (kindOf(name) === 'deployment' && (object.kind !== PODS.kind || isPodOf(name, object)));
   const notice =
     <T extends KubeObject>(kind: Kind<T>, servingStateOf?: (object: T) => unknown): OnChange<T> =>
     (object, isGone) => {
       cache.follow(kind)(object, isGone);
-      if (object && !object.metadata.name.includes(name) && object.metadata.labels?.[SET_LABEL] !== name) return;
+      if (object && !isRelated(object)) return;
       all.add();
       if (!object) return serving.add();
       if (!servingStateOf || isTemporary(object)) return;
@@ -62,7 +69,7 @@ export function watchRunChanges(
       if (lastSeen.get(object.metadata.name) !== now) serving.add();
       lastSeen.set(object.metadata.name, now);
     };
-  const generationOf = ({ metadata }: StatefulSet): string => `${metadata.uid} ${metadata.generation}`;
+  const generationOf = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.generation}`;
   const { cluster } = cache;
   const podListeners = new Set<(pod: Pod) => void>();
   const noticePod = notice(PODS, isReady);
@@ -72,11 +79,13 @@ export function watchRunChanges(
   };
   cluster.watch(PODS, { namespace }, onPod, signal);
   cluster.watch(CLAIMS, { namespace }, notice(CLAIMS), signal);
-  cluster.watch(
-    STATEFULSETS,
-    { namespace, fieldSelector: `metadata.name=${name}` },
-    notice(STATEFULSETS, generationOf),
-    signal,
-  );
+  const kind = objectKindOf(name);
+  if (kind !== CLAIMS)
+    cluster.watch(
+      kind,
+      { namespace, fieldSelector: `metadata.name=${objectNameOf(name)}` },
+      notice(kind, generationOf),
+      signal,
+    );
   return { all, serving, podListeners };
 }

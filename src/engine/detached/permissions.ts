@@ -6,14 +6,16 @@ import type { Cluster } from '../../kube/cluster.ts';
 import { readSet } from '../../kube/read.ts';
 import type { Settings } from '../../model/goal.ts';
 import {
-  permissionGroupsFor,
   everywhere,
-  OPTIONAL_PERMISSIONS,
+  groupsToRead,
   here,
+  OPTIONAL_PERMISSIONS,
+  permissionGroupsFor,
   PERMISSIONS,
   type PermissionGroup,
   type PermissionRule,
 } from '../../model/permissions.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { readOperationLeftovers } from '../../planning/commands/salvage/leftovers.ts';
 import { readOwner } from '../../planning/inventory/owners.ts';
 import { groupOf } from '../../planning/plan/owners/detect.ts';
@@ -82,7 +84,7 @@ export async function grantsFor(cluster: Cluster, order: WorkOrder, given: Parti
   const { basis } = order;
   const journal = basis.isSpoilt ? undefined : (await readJournal(cluster, basis)).journal;
   const open = journal?.operation;
-  const abilities = abilitiesOf(order, open, given);
+  const abilities = [...abilitiesOf(order, open, given), ...groupsToRead(basis.name)];
   const rules = [
     ...abilities.flatMap((ability) => PERMISSIONS[ability]),
     ...OPTIONAL_PERMISSIONS.trail,
@@ -90,10 +92,9 @@ export async function grantsFor(cluster: Cluster, order: WorkOrder, given: Parti
   ];
   if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
   // With OwnerReferencesPermissionEnforcement, this is needed to create a pod or PVC that the StatefulSet owns.
-  rules.push(...OPTIONAL_PERMISSIONS.checks, {
-    ...here('statefulsets/finalizers', 'update', 'apps'),
-    names: [basis.name],
-  });
+  rules.push(...OPTIONAL_PERMISSIONS.checks);
+  if (isStatefulSet(basis.name))
+    rules.push({ ...here('statefulsets/finalizers', 'update', 'apps'), names: [basis.name] });
   if (abilities.includes('restart'))
     rules.push(...PERMISSIONS.place, ...OPTIONAL_PERMISSIONS.restarts, ...(open ? OPTIONAL_PERMISSIONS.growth : []));
   if (abilities.includes('snapshot')) rules.push(...OPTIONAL_PERMISSIONS.snapshots);

@@ -3,12 +3,14 @@ import { newId } from '../../journal/history.ts';
 import { noteInTrail, type TrailEntry } from '../../journal/trail.ts';
 import { asProblem } from '../../kube/as-problem.ts';
 import type { Cluster } from '../../kube/cluster.ts';
-import { EVENTS, STATEFULSETS } from '../../kube/kinds.ts';
+import { EVENTS } from '../../kube/kinds.ts';
+import { objectKindOf } from '../../kube/read.ts';
 import { downtimeText, historyText } from '../../model/change-text.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { RunEvent } from '../../model/events.ts';
 import { FIELD_MANAGER } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
+import { objectNameOf, storedName } from '../../model/workload.ts';
 import type { EngineSession } from '../context/under-lock.ts';
 import { whoIs, type Actor } from './actor.ts';
 
@@ -110,13 +112,14 @@ class Trail {
    * Reads the UID each time: `kubectl describe` finds Events by UID, which changes when the StatefulSet is recreated.
    */
   async #announce(reason: string, message: string): Promise<void> {
-    const { namespace, name } = this.#result;
-    const { apiVersion, kind } = STATEFULSETS;
-    const uid = (await this.#cluster.get(STATEFULSETS, { namespace, name }))?.metadata.uid;
+    const { namespace } = this.#result;
+    const [name, objectKind] = [objectNameOf(this.#result.name), objectKindOf(this.#result.name)];
+    const { apiVersion, kind } = objectKind;
+    const uid = (await this.#cluster.get(objectKind, { namespace, name }))?.metadata.uid;
     const now = new Date().toISOString();
     await this.#cluster.create(EVENTS, {
       // Event timestamps are whole seconds, so the name keeps the order within a second.
-      metadata: { namespace, name: `${name}.${Date.now().toString(16)}${newId()}` },
+      metadata: { namespace, name: `${storedName(this.#result.name)}.${Date.now().toString(16)}${newId()}` },
       involvedObject: { apiVersion, kind, namespace, name, uid },
       type: [END_REASONS.failed, WATCHDOG_WARNING].includes(reason) ? 'Warning' : 'Normal',
       reason,

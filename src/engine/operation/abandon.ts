@@ -1,10 +1,10 @@
 import { closeOperation, hasChangedNothing } from '../../journal/history.ts';
 import { midTurn } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
-import { named } from '../../model/cluster-state.ts';
 import { pluginCommand } from '../../model/command-line.ts';
 import type { DownReplica, SetResult } from '../../model/outcome.ts';
 import { isReady } from '../../model/pods.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { addressOf } from '../../planning/session.ts';
 import type { WorkOrderTo } from '../../planning/submission.ts';
 import type { Run } from '../context/run.ts';
@@ -30,7 +30,7 @@ async function awaitRestartedReplicas(run: Run): Promise<DownReplica[]> {
   for (const replica of midTurn(operation)) await unlessItTimesOut(awaitStarted(brief, replica));
   const { set, pods } = await readSetAndPods(run);
   for (const replica of operation.plan.replicas) {
-    if (isReady(named(pods, replica.name))) noteBackUp(run, replica, named(pods, replica.name));
+    if (isReady(podOfReplica(pods, replica.name))) noteBackUp(run, replica, podOfReplica(pods, replica.name));
   }
   const down = set ? downReplicas(operation, set, pods) : [];
   return down.filter(({ name }) => operation.replicas[name]?.stoppedAt !== undefined);

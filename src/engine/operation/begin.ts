@@ -6,6 +6,7 @@ import { settingsFrom } from '../../journal/settings.ts';
 import { requireSet } from '../../kube/read.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { failedCheck, messageOf } from '../../model/problem.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { ApplicationReader } from '../../planning/inventory/application.ts';
 import { ClusterStateReader } from '../../planning/inventory/cluster-state.ts';
 import { planFor } from '../../planning/plan/planner.ts';
@@ -74,7 +75,7 @@ export function begin(session: EngineSession, order: WorkOrderTo<'begin'>, resul
       operation.paused = open.paused;
       closeOperation(journal, 'abandoned');
     }
-    journal.savedManifest = order.manifest;
+    if (isStatefulSet(journal.name)) journal.savedManifest = order.manifest;
     beginOperation(journal, operation);
     await operate(context, operation);
   });

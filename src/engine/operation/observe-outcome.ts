@@ -24,6 +24,7 @@ import { bytesOf } from '../../model/quantity.ts';
 import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';
 import { nameOfTemplate, removedTemplates } from '../../model/set-fields.ts';
 import { listOf } from '../../model/wording.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { requestedShapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
 import { readMemberPods } from '../context/group.ts';
@@ -115,7 +116,7 @@ async function read(context: Context, operation: Operation, asksLeader: boolean)
   );
   const hasRestarted = context.result.replicas.some(({ downtimeSeconds }) => downtimeSeconds > 0);
   const replicas = context.result.replicas.map((replica) => {
-    const node = named(pods, replica.name)?.spec.nodeName ?? replica.node;
+    const node = podOfReplica(pods, replica.name)?.spec.nodeName ?? replica.node;
     return withInPlaceChanges(
       operation,
       node === replica.node ? replica : { ...replica, node, zone: undefined },

@@ -3,13 +3,13 @@
 import { originalsAdvice, readyBefore } from '../../journal/original-volumes.ts';
 import type { Operation } from '../../journal/record.ts';
 import { readPods, readSet, type SetInCluster } from '../../kube/read.ts';
-import { named } from '../../model/cluster-state.ts';
 import { pluginCommand, type Address } from '../../model/command-line.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import type { DownReplica } from '../../model/outcome.ts';
 import { isCrashing, isReady, whyNotReady } from '../../model/pods.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { PermanentFailure } from '../context/errors.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
@@ -25,7 +25,7 @@ export function downReplicas(operation: Operation, set: StatefulSet, pods: Pod[]
   const wereReady = readyBefore(operation);
   return ordinalsOf(set).flatMap((ordinal) => {
     const name = podNameOf(set.metadata.name, ordinal);
-    const pod = named(pods, name);
+    const pod = podOfReplica(pods, name);
     if (isReady(pod)) return [];
     return { name, why: whyNotReady(pod), wasReady: wereReady.includes(name), isCrashing: isCrashing(pod) };
   });
@@ -66,12 +66,12 @@ export async function requireReplicasUp(run: Run): Promise<void> {
     run.until(undefined, async () => {
       const { set, pods } = await readSetAndPods(run);
       for (const replica of operation.plan.replicas) {
-        if (isReady(named(pods, replica.name))) noteBackUp(run, replica, named(pods, replica.name));
+        if (isReady(podOfReplica(pods, replica.name))) noteBackUp(run, replica, podOfReplica(pods, replica.name));
       }
       down = set ? downReplicas(operation, set, pods).filter(({ wasReady }) => wasReady) : [];
       const [first] = down;
       const isWorthWaiting =
-        performance.now() - began < TIMEOUT_MS || down.some(({ name }) => isStarting(named(pods, name)));
+        performance.now() - began < TIMEOUT_MS || down.some(({ name }) => isStarting(podOfReplica(pods, name)));
       return first && isWorthWaiting ? waitFor(`${listOf(down.map(({ name }) => name))} to be Ready`, first.why) : DONE;
     }),
   );

@@ -6,6 +6,7 @@ import type { Goal } from '../../model/goal.ts';
 import type { StatefulSet } from '../../model/objects.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { failedCheck } from '../../model/problem.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { planRollback, rollbackSettings, type PlannedRollback } from '../../planning/commands/rollback.ts';
 import type { WorkOrderTo } from '../../planning/submission.ts';
 import { underLock, type EngineSession } from '../context/under-lock.ts';
@@ -79,7 +80,7 @@ export function rollBack(session: EngineSession, order: WorkOrderTo<'roll-back'>
     if (open === target && open.prepares && hasChangedNothing(open)) open.traceless = operation.traceless = true;
     if (target.batch) target.batch.givenUp = true;
     if (target.state !== 'done' && target.state !== 'undone') target.hadFailed = true;
-    journal.savedManifest = manifest ?? journal.savedManifest;
+    if (isStatefulSet(journal.name)) journal.savedManifest = manifest ?? journal.savedManifest;
     closeOperation(journal, 'undone');
     target.state = 'undone';
     beginOperation(journal, operation);

@@ -9,6 +9,7 @@ import { withManagersRestored } from '../../model/field-managers.ts';
 import { withoutFinalizers } from '../../model/finalizers.ts';
 import { HOLD, KEPT_CLAIM, OPERATION_LABEL } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { keysName, policyName } from '../../mover/spec/connection.ts';
 import { CLAIM_ANNOTATION } from '../../mover/spec/names.ts';
 import { readOperationLeftovers, type OperationLeftovers } from '../../planning/commands/salvage/leftovers.ts';
@@ -89,7 +90,7 @@ async function revertTemporaryChanges(
       command: pluginCommand(run.address, 'abandon', run.name, '--accept', 'owner-updated'),
     });
   }
-  if (!basis.isSpoilt || (set && !set.metadata.deletionTimestamp)) return steps;
+  if (!basis.isSpoilt || !isStatefulSet(run.name) || (set && !set.metadata.deletionTimestamp)) return steps;
   const why = `The StatefulSet ${run.name} is missing. If it should exist, follow "The StatefulSet is missing" in docs/safety.md. To print the corrupt journal`;
   return [
     ...steps,
@@ -129,7 +130,7 @@ export async function salvage(session: EngineSession, order: WorkOrderTo<'salvag
       await releaseCompetingVolumes(run, remains);
       await new Queue(run).endOpenTurn('abort');
       await removeMarks(run, { ...(await readOperationLeftovers(run)), volumes: remains.volumes });
-      if (isNamespaceGoing && remains.set)
+      if (isNamespaceGoing && remains.set && isStatefulSet(run.name))
         await run.update(STATEFULSETS, remains.set.metadata, (set) => withoutFinalizers(set, REPLACE));
       result.next = await revertTemporaryChanges(run, remains, order);
       result.outcome = result.next.length > 0 ? 'waiting' : 'done';

@@ -1,19 +1,23 @@
-import { holdIdOf } from '../../journal/hold-state.ts';
+import { holdIdOf, podsAtTurn } from '../../journal/hold-state.ts';
 import type { Phase } from '../../journal/phase.ts';
 import { totalBytes } from '../../journal/progress.ts';
 import type { ReplicaStep } from '../../model/events.ts';
 import { copies } from '../../model/plan.ts';
 import { finalPassText } from '../../model/quantity.ts';
+import { isOnSeveralNodes, isStatefulSet } from '../../model/workload.ts';
 import type { Run } from '../context/run.ts';
 import type { Observation } from './observe.ts';
 import type { Turn } from './turn.ts';
 
 /** Sets the journal fields that are saved together with a new phase. */
-export function noteEntry(run: Run, { record, plan, steering }: Turn, phase: Phase, seen: Observation): void {
+export function noteEntry(run: Run, turn: Turn, phase: Phase, seen: Observation): void {
+  const { replica, record, plan, steering, around = [] } = turn;
   const { pod, set, facts } = seen;
   if (record.phase === 'pending' && phase === 'stopping' && set) {
     record.holdId = holdIdOf(pod, set);
     record.wasServing = facts.serves;
+    if (!isStatefulSet(replica.name)) record.pods = podsAtTurn(replica, around);
+    record.onSeveralNodes = isOnSeveralNodes(around, replica.name) || undefined;
     // If the replica is still down from an earlier try, its downtime keeps counting from that stop.
     if (facts.serves) record.stoppedAt = Date.now();
   }

@@ -1,6 +1,6 @@
-import { holdOf } from '../../journal/hold-state.ts';
+import { holdAmong } from '../../journal/hold-state.ts';
 import { awaitingTurn, swapsOf, type Swap } from '../../journal/progress.ts';
-import { readClaim, readNode, readPod, readPods, readSet } from '../../kube/read.ts';
+import { readClaim, readNode, readPods, readSet } from '../../kube/read.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Leadership } from '../../model/members.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
@@ -8,6 +8,7 @@ import { FEWEST_TO_REBUILD, getsFreshVolume } from '../../model/plan.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { ordinalsOf, requestOf } from '../../model/replicas.ts';
 import { comingRestarts } from '../../model/rollout.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { recoverySecondsOf } from '../../planning/plan/outage.ts';
 import type { Run } from '../context/run.ts';
 import type {
@@ -46,16 +47,17 @@ export interface Observation<Facts = KnownFacts & Partial<PendingFacts>> {
 
 async function observeSet(run: Run, turn: Turn): Promise<Observation<SetFacts> & { pods: Pod[] }> {
   const { replica } = turn;
-  const [pod, found, listed, inGroup] = await Promise.all([
-    readPod(run, replica.name),
+  const [around, found, listed, inGroup] = await Promise.all([
+    readPodsAround(run, replica.name),
     readSet(run),
     turn.set && readPods(run, turn.set),
     unreadyMembers(run, turn),
   ]);
   const set = found?.metadata.deletionTimestamp ? undefined : found;
   const pods = listed ?? (set ? await readPods(run, set) : []);
-  Object.assign(turn, { pod, set });
-  const hold = holdOf(turn.record, pod, found);
+  const pod = podOfReplica(around, replica.name);
+  Object.assign(turn, { pod, set, around });
+  const hold = holdAmong(replica.name, turn.record, around, found);
   if (!set) return { pod, pods, facts: { hold, scale: 'gone', peersReady: false, rolling: false } };
 
   const peers = unreadyPeers(set, pods, replica) ?? inGroup;

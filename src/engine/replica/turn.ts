@@ -41,6 +41,8 @@ export interface Turn {
    */
   pod?: Pod;
   set?: StatefulSet;
+  /** What `readPodsAround` returned with them. */
+  around?: Pod[];
   /** The parts of its downtime estimate. */
   outage?: OutageParts;
   steering?: Steering;

@@ -3,6 +3,7 @@ import { PODS } from '../../kube/kinds.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { ROLE_LABEL, SET_LABEL } from '../../model/marks.ts';
 import type { Pod } from '../../model/objects.ts';
+import { storedName } from '../../model/workload.ts';
 import { STEERING_ROLE } from '../../mover/spec/steering-pod.ts';
 import type { Run } from '../context/run.ts';
 
@@ -20,7 +21,7 @@ export async function createSteeringPods({ cluster }: Run, pods: Pod[]): Promise
  */
 export async function removeSteeringPods(run: Run): Promise<Pod[]> {
   const { cluster, namespace, name } = run;
-  const labelSelector = `${SET_LABEL}=${name},${ROLE_LABEL}=${STEERING_ROLE}`;
+  const labelSelector = `${SET_LABEL}=${storedName(name)},${ROLE_LABEL}=${STEERING_ROLE}`;
   try {
     const pods = await cluster.list(PODS, { namespace, labelSelector });
     await inParallel(pods, REQUESTS_AT_ONCE, ({ metadata }) =>

@@ -6,6 +6,7 @@ import { isTemporary } from '../../model/marks.ts';
 import type { ReplicaPlan } from '../../model/plan.ts';
 import { claimNamesOf, isFinished } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
+import { isPodOf } from '../../model/workload.ts';
 import { namedClaimsChangedIn, readNamedClaims } from '../../planning/commands/verify-journal.ts';
 import type { Run } from '../context/run.ts';
 
@@ -39,5 +40,5 @@ export async function otherUsersOf(run: Scope, replica: ReplicaPlan, claim: stri
   if (!run.operation.plan.namedClaims?.includes(claim)) return [];
   const pods = await run.cluster.list(PODS, { namespace: run.namespace });
   const users = pods.filter((pod) => claimNamesOf(pod).includes(claim) && !isFinished(pod) && !isTemporary(pod));
-  return namesOf(users).filter((name) => name !== replica.name);
+  return namesOf(users.filter((pod) => !isPodOf(replica.name, pod)));
 }

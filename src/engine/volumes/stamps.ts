@@ -4,6 +4,7 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import { EPOCH, NUDGE } from '../../model/marks.ts';
 import type { KubeObject, ObjectRef } from '../../model/objects.ts';
 import { hasWork } from '../../model/plan.ts';
+import { isPodOf } from '../../model/workload.ts';
 import { verifyJournalVolumes } from '../../planning/commands/verify-journal.ts';
 import type { Run } from '../context/run.ts';
 import { updateReplicaPod } from '../context/update-pod.ts';
@@ -12,7 +13,7 @@ import { withoutWakeMark } from './expand/wake.ts';
 
 async function patchAll(run: Run, change: (object: KubeObject) => object | undefined): Promise<void> {
   const replicas = run.operation.plan.replicas.filter(hasWork);
-  const podNames = new Set(replicas.map(({ name }) => name));
+
   const claimNames = new Set(replicas.flatMap(({ volumes }) => volumes.map(({ claim }) => claim)));
   const [pods, claims, volumes] = await Promise.all([
     run.cluster.list(PODS, { namespace: run.namespace }),
@@ -24,7 +25,7 @@ async function patchAll(run: Run, change: (object: KubeObject) => object | undef
   const targets = [
     ...due(
       PODS,
-      pods.filter(({ metadata }) => podNames.has(metadata.name)),
+      pods.filter((pod) => replicas.some(({ name }) => isPodOf(name, pod))),
     ),
     ...due(
       CLAIMS,

@@ -11,9 +11,11 @@ import type { Settings } from '../../model/goal.ts';
 import { MANAGED_BY, OWNER, ROLE_LABEL, setKey } from '../../model/marks.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import {
-  permissionGroupsFor,
   everywhere,
+  groupsToRead,
   here,
+  permissionGroupsFor,
+  PERMISSIONS,
   RBAC,
   type PermissionGroup,
   type PermissionRule,
@@ -131,6 +133,7 @@ async function rulesFor(cluster: Cluster, { id, order, given, plan }: WatchdogRe
     return READ.test(rule.resource) ? { ...rule, verbs: rule.verbs.filter((verb) => /^(get|list)$/.test(verb)) } : [];
   });
   const own = [
+    ...groupsToRead(set.name).flatMap((group) => PERMISSIONS[group]),
     // To see whether someone has drained a node, before the run's cordon is lifted.
     ...(plan && permissionGroupsFor(plan, {}).includes('cordon') ? [everywhere('pods', 'list')] : []),
     { ...here('configmaps', 'get update'), names: [journalName(set.name), companionMetadata(set, 'trail').name] },

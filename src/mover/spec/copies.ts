@@ -2,6 +2,8 @@ import type { ClusterState } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Claim, KubeObject, Pod, PodSpec } from '../../model/objects.ts';
 import type { Plan, ReplicaPlan, VolumePlan } from '../../model/plan.ts';
+import { podsOf } from '../../model/rollout.ts';
+import { podOfReplica } from '../../model/workload.ts';
 
 /** A volume that a plan copies, with the objects that its movers are made from. */
 export interface Copy {
@@ -15,7 +17,8 @@ export function copiesOf({ claims, pods, set }: ClusterState, plan: Plan): Copy[
   const here = <T extends KubeObject>(objects: T[], name: string): T | undefined =>
     objects.find(({ metadata }) => metadata.name === name && metadata.namespace === plan.namespace);
   return plan.replicas.flatMap((replica) => {
-    const application = here(pods, replica.name)?.spec ?? set.spec.template.spec ?? { containers: [] };
+    const application = podOfReplica(podsOf(set, pods), replica.name)?.spec ??
+      set.spec.template.spec ?? { containers: [] };
     return replica.volumes.flatMap((volume) => {
       const claim = here(claims, volume.claim);
       return claim && volume.action === 'copy' ? [{ replica, volume, claim, application }] : [];

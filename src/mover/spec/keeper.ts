@@ -41,6 +41,8 @@ export function idleSpec(
 
 interface KeeperOptions {
   owner: Pod;
+  /** Default: the owner's name. */
+  replica?: string;
   node: Node;
   claims: string[];
   terms: MoverConstraints;
@@ -53,14 +55,14 @@ interface KeeperOptions {
 export function keeperPod(
   operation: OperationRef,
   settings: Settings,
-  { owner, node, claims, terms }: KeeperOptions,
+  { owner, replica, node, claims, terms }: KeeperOptions,
 ): Pod {
   const { name, namespace, uid = '' } = owner.metadata;
   return {
     apiVersion: 'v1',
     kind: 'Pod',
     metadata: {
-      name: keeperName(operation.id, name),
+      name: keeperName(operation.id, replica ?? name),
       namespace,
       labels: moverLabels(operation, 'keeper', settings),
       annotations: moverAnnotations(settings, node),

@@ -1,8 +1,11 @@
+import { holdNote } from '../../model/finalizers.ts';
 import type { Settings } from '../../model/goal.ts';
-import type { Node, Pod, PodSpec } from '../../model/objects.ts';
+import { BLOCKING_ROLE, HOLD_NOTE } from '../../model/marks.ts';
+import { type LabelSelector, type Node, type Pod, type PodSpec, type StatefulSet } from '../../model/objects.ts';
+import { isStatefulSet, TEMPLATE_HASH } from '../../model/workload.ts';
 import { idleSpec } from './keeper.ts';
 import { temporaryName, type OperationRef } from './names.ts';
-import { MESH_ANNOTATIONS, moverLabels } from './pod-parts.ts';
+import { MESH_ANNOTATIONS, moverAnnotations, moverLabels } from './pod-parts.ts';
 import type { MoverConstraints } from './resources.ts';
 
 /** A short-lived pod of ours whose affinity matches one replica, and no other pod. */
@@ -27,8 +30,15 @@ const LIFETIME_SECONDS = { beforeStop: 60, atRelease: 20 };
 /** The scheduler adds up these terms and the replica's own, each of weight 100 at most. */
 const ATTRACTING_TERMS = 10;
 
-function affinityFor(replica: string, { effect, topologyKey }: SteeringPod): PodSpec['affinity'] {
-  const term = { topologyKey, labelSelector: { matchLabels: { 'statefulset.kubernetes.io/pod-name': replica } } };
+/** Selects a replica's next pods. Charts often give other kinds of pods a Deployment's labels, so the hash is required. */
+function selectorOf({ name, selector }: SteeredReplica): LabelSelector {
+  if (isStatefulSet(name)) return { matchLabels: { 'statefulset.kubernetes.io/pod-name': name } };
+  const ofDeployment = { key: TEMPLATE_HASH, operator: 'Exists' };
+  return { ...selector, matchExpressions: [...(selector?.matchExpressions ?? []), ofDeployment] };
+}
+
+function affinityFor(replica: SteeredReplica, { effect, topologyKey }: SteeringPod): PodSpec['affinity'] {
+  const term = { topologyKey, labelSelector: selectorOf(replica) };
   if (effect !== 'attract') return { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
   const terms = Array.from({ length: ATTRACTING_TERMS }, () => ({ weight: 100, podAffinityTerm: term }));
   return { podAffinity: { preferredDuringSchedulingIgnoredDuringExecution: terms } };
@@ -38,6 +48,8 @@ export interface SteeredReplica {
   name: string;
   namespace: string;
   spec: PodSpec;
+  /** The workload's. */
+  selector?: LabelSelector;
 }
 
 /** The scheduler honours the affinity of a pod as soon as it has a node, so nothing waits for this one to start. */
@@ -64,7 +76,38 @@ export function steeringPod(
       terminationGracePeriodSeconds: 0,
       // Never Ready, so that no PodDisruptionBudget counts it as a healthy replica.
       readinessGates: [{ conditionType: 'sts-storage/never-ready' }],
-      affinity: affinityFor(replica.name, steering),
+      affinity: affinityFor(replica, steering),
+    },
+  };
+}
+
+/**
+ * Holds a Deployment. Its ReplicaSet replaces a stopped pod at once, and a scale-down could be undone. But while this
+ * pod exists, the scheduler places none of the Deployment's pods. It never expires, and is deleted with `owner`.
+ */
+export function blockingPod(
+  operation: OperationRef,
+  settings: Settings,
+  { set, owner, node, terms }: { set: StatefulSet; owner: Pod; node: Node; terms: MoverConstraints },
+): Pod {
+  const { name, namespace = '' } = set.metadata;
+  const replica = { name, namespace, spec: owner.spec, selector: set.spec.selector };
+  const steering = { effect: 'block', node, topologyKey: 'kubernetes.io/os' } as const;
+  const { metadata, spec, ...type } = steeringPod(operation, settings, { replica, steering, terms });
+  return {
+    ...type,
+    metadata: {
+      ...metadata,
+      name: temporaryName(operation.id, name, BLOCKING_ROLE),
+      labels: moverLabels(operation, BLOCKING_ROLE, settings),
+      annotations: { ...moverAnnotations(settings, node), [HOLD_NOTE]: holdNote({ namespace, name }) },
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name: owner.metadata.name, uid: owner.metadata.uid ?? '' }],
+    },
+    // With a lower priority, it would be preempted by the very pod that it blocks.
+    spec: {
+      ...spec,
+      activeDeadlineSeconds: undefined,
+      priorityClassName: owner.spec.priorityClassName ?? spec.priorityClassName,
     },
   };
 }

@@ -54,11 +54,12 @@ const volumePlan = (volume: VolumePlan): object => ({
   volume: volume.action === 'revert' ? volume.volume : undefined,
 });
 
-const replicaPlan = ({ name, ordinal, state, restart, from, to, volumes }: ReplicaPlan): object => ({
+const replicaPlan = ({ name, ordinal, state, restart, pods, from, to, volumes }: ReplicaPlan): object => ({
   name,
   ordinal,
   state,
   restart,
+  pods,
   from: { node: from.node, zone: from.zone },
   to: to && { node: to.node, zone: to.zone },
   volumes: volumes.map(volumePlan),

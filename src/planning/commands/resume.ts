@@ -11,6 +11,7 @@ import type { Settings } from '../../model/goal.ts';
 import { permissionGroupsFor } from '../../model/permissions.ts';
 import { copies, rebuilds } from '../../model/plan.ts';
 import { listOf } from '../../model/wording.ts';
+import { describeWorkload, isStatefulSet } from '../../model/workload.ts';
 import { ClusterStateReader } from '../inventory/cluster-state.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { makeCold } from '../plan/cold.ts';
@@ -36,8 +37,12 @@ async function goneFindings(session: Session, operation: Operation): Promise<Fin
   if (await readSet({ cluster: session.cluster, namespace, name })) return [];
   const address = addressOf(session, namespace);
   const fix = [
-    'If it should exist, create it from the manifest that this command prints, then run resume:',
-    pluginCommand(address, 'status', name, '--saved-manifest'),
+    ...(isStatefulSet(name)
+      ? [
+          'If it should exist, create it from the manifest that this command prints, then run resume:',
+          pluginCommand(address, 'status', name, '--saved-manifest'),
+        ]
+      : ['If it should exist, create it again, then run resume.']),
     'Otherwise, abandon the operation:',
     pluginCommand(address, 'abandon', name),
   ].join('\n');
@@ -45,7 +50,7 @@ async function goneFindings(session: Session, operation: Operation): Promise<Fin
     {
       id: 'statefulset-gone',
       severity: 'error',
-      message: `Someone else has deleted StatefulSet ${namespace}/${name}.`,
+      message: `Someone else has deleted ${describeWorkload(name, namespace)}.`,
       fix,
     },
   ];

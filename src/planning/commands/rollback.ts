@@ -1,5 +1,5 @@
 import { newOperation } from '../../journal/history.ts';
-import { holdOf, isCommitted } from '../../journal/hold-state.ts';
+import { holdAmong, isCommitted } from '../../journal/hold-state.ts';
 import { awaitsFirstReady, readyBefore } from '../../journal/original-volumes.ts';
 import { hasMoved, isUnsettled, midTurn, recordOf, swapsOf, withoutStatus } from '../../journal/progress.ts';
 import type { Journal, Operation } from '../../journal/record.ts';
@@ -15,6 +15,7 @@ import type { StatefulSet } from '../../model/objects.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { permissionGroupsFor } from '../../model/permissions.ts';
 import { copies, isEmpty, needsTurn, type Plan, type ReplicaPlan } from '../../model/plan.ts';
+import { describeWorkload, nounOf } from '../../model/workload.ts';
 import { ApplicationReader } from '../inventory/application.ts';
 import { ClusterStateReader } from '../inventory/cluster-state.ts';
 import { withOverrides } from '../plan/checks/all.ts';
@@ -56,7 +57,7 @@ function changesOf(journal: Journal, target: Operation, snapshot: ClusterState, 
   const [pods, claims] = [here(snapshot.pods), here(snapshot.claims)];
   const committed = target.plan.replicas.filter((replica: ReplicaPlan) => {
     const record = recordOf(target, replica);
-    const hold = holdOf(record, named(pods, replica.name), snapshot.set);
+    const hold = holdAmong(replica.name, record, pods, snapshot.set);
     return (
       hasMoved(record) || record.forgotten || isCommitted(record.phase, { hold, escaped: record.escaped ?? false })
     );
@@ -102,9 +103,9 @@ export async function planRollback(
   const settings = rollbackSettings(session, target);
   const replacing =
     journal.operation?.template?.stage === 'replacing' ? journal.operation.template.manifest : undefined;
-  const set = (await readSet({ cluster: session.cluster, namespace, name })) ?? replacing;
+  const set = (await readSet({ cluster: session.cluster, namespace, name, operation: journal.operation })) ?? replacing;
   if (!set) {
-    const message = `StatefulSet ${namespace}/${name} has been deleted, so rollback only removes the operation's temporary objects and changes.`;
+    const message = `${describeWorkload(name, namespace)} has been deleted, so rollback only removes the operation's temporary objects and changes.`;
     const findings: Finding[] = [{ id: 'statefulset-gone', severity: 'warning', message, fix: '' }];
     return {
       plan: { command: 'rollback', namespace, name, replicas: [], undoes: undoingOf(target) },
@@ -160,7 +161,7 @@ export async function planRollbackCommand(
     const message =
       journal.history.length > 0
         ? 'The latest operation has been rolled back already, or changed nothing.'
-        : 'There is nothing to roll back: the journal has no operation for this StatefulSet.';
+        : `There is nothing to roll back: the journal has no operation for this ${nounOf(name)}.`;
     const findings: Finding[] = [{ id: 'cannot-undo', severity: 'info', message, fix: '' }];
     return { result: proposedResult(journal, { outcome: 'unchanged', findings }) };
   }

@@ -1,14 +1,15 @@
-import { holdOf, isCommitted, isHoldIntact } from '../../journal/hold-state.ts';
+import { holdAmong, isCommitted, isHoldIntact } from '../../journal/hold-state.ts';
 import { isReleased, mayBeHeld } from '../../journal/phase.ts';
 import { hasMoved, midTurn, recordOf, swapsOf } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
 import { recoveryCommands, recoveryCommandsText } from '../../journal/recovery-commands.ts';
-import { readPod, readSet, unlessForbidden } from '../../kube/read.ts';
+import { readPodsAround, readSet, unlessForbidden } from '../../kube/read.ts';
 import { utcTime } from '../../model/change-window.ts';
 import type { OpenTurn } from '../../model/outcome.ts';
 import { isStaged } from '../../model/plan.ts';
 import { isHeld, isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { addressOf, type Session } from '../session.ts';
 
 export async function openTurnOf(
@@ -18,13 +19,14 @@ export async function openTurnOf(
 ): Promise<OpenTurn | undefined> {
   const [replica] = midTurn(operation);
   if (!replica) return undefined;
-  const place = { cluster, namespace: operation.plan.namespace, name: operation.plan.name };
-  const found = await unlessForbidden(Promise.all([readPod(place, replica.name), readSet(place)]));
+  const place = { cluster, namespace: operation.plan.namespace, name: operation.plan.name, operation };
+  const found = await unlessForbidden(Promise.all([readPodsAround(place, replica.name), readSet(place)]));
   if (!found) return undefined;
-  const [pod, set] = found;
+  const [pods, set] = found;
+  const pod = podOfReplica(pods, replica.name);
   const record = recordOf(operation, replica);
   const { phase, stoppedAt, escaped = false, forgotten } = record;
-  const hold = holdOf(record, pod, set);
+  const hold = holdAmong(replica.name, record, pods, set);
   const staysOnNew = forgotten || isCommitted(phase, { hold, escaped });
   const goesOn = staysOnNew || (isHoldIntact({ hold }) && phase !== 'withdrawing' && phase !== 'restoring');
   const actions = {

@@ -11,6 +11,7 @@ import type { ReplicaPlan } from '../../model/plan.ts';
 import { claimNamesOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { namedClaimsOf } from '../../model/replicas.ts';
+import { describeWorkload } from '../../model/workload.ts';
 import { stagingClaimName } from '../../mover/spec/staging-claim.ts';
 
 // Anyone who can edit the journal's ConfigMap can put any PV or PVC in it, so the cluster must confirm who owns each.
@@ -61,7 +62,7 @@ async function verifyNamedClaims(run: Scope): Promise<void> {
       if (volume && servesClaim(run, volume, claim)) continue;
       throw new Problem(
         'refused',
-        `The journal lists PVC ${claim}, but nothing in the cluster shows that it belongs to StatefulSet ${run.name}.`,
+        `The journal lists PVC ${claim}, but nothing in the cluster shows that it belongs to ${describeWorkload(run.name)}.`,
         {
           id: 'journal-corrupt',
           fix: `Nothing was changed. Abandon the operation:\n${pluginCommand({ namespace: run.namespace, connectionFlags: run.cluster.connectionFlags }, 'abandon', run.name)}`,

@@ -19,6 +19,7 @@ import { describeStorage, isProvisioned, overlapping } from '../../model/storage
 import { isSnapshotSourceInUse, isReplacementInUse, type VolumeLineage } from '../../model/succession.ts';
 import { isBeingRestored, backupOwnerOf } from '../../model/volume-snapshots.ts';
 import { listOf } from '../../model/wording.ts';
+import { kindOf, podOfReplica } from '../../model/workload.ts';
 
 export const LAST_COPY = 'last-copy';
 
@@ -198,7 +199,7 @@ export function reasonToKeep(disposal: Disposal, holdings: NamespaceResources): 
   const dependants = isWanted ? [ordinal] : ordinalsOf(set);
   const unready = dependants
     .map((each) => podNameOf(set.metadata.name, each))
-    .filter((pod) => !isReady(named(pods, pod)));
+    .filter((pod) => !isReady(podOfReplica(pods, pod)));
   if (unready.length > 0)
     return stays('replica-unhealthy', `${listOf(unready)} isn't Ready, and may need it`, 'Fix that first.');
   if ((isWanted || isNamedIn(set, claimName)) && named(claims, claimName)?.status?.phase !== 'Bound')
@@ -240,7 +241,7 @@ export function planCleanup(
     const message = `${listOf(last)} may hold the last copy of some data. (accepted)`;
     findings.push({ id: LAST_COPY, severity: 'warning', message, fix: '' });
   }
-  if (disposals.length > 0 && ordinalsOf(holdings.set).length === 0) {
+  if (disposals.length > 0 && ordinalsOf(holdings.set).length === 0 && kindOf(holdings.set.metadata.name) !== 'pvc') {
     const what = options.leftovers
       ? 'these PVCs are all of its data'
       : 'no replica shows that the newer volumes are good';

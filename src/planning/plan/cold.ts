@@ -5,6 +5,7 @@ import type { Pod } from '../../model/objects.ts';
 import type { ColdReason, ReplicaPlan, VolumePlan } from '../../model/plan.ts';
 import type { Replica } from '../../model/replicas.ts';
 import { wouldBeRelabelled } from '../../model/selinux.ts';
+import { kindOf } from '../../model/workload.ts';
 import { moverResources } from '../../mover/spec/resources.ts';
 import { nodeResourcesFitFilter } from './placement/filters/node-resources.ts';
 import { SchedulerCache } from './placement/scheduler-cache.ts';
@@ -14,6 +15,7 @@ export const COLD_REASONS: Record<ColdReason, string> = {
   exclusive: 'a ReadWriteOncePod volume can be mounted by only one pod',
   selinux: 'the node enforces SELinux and the application sets no seLinuxOptions.level',
   'one-mount': 'the driver refuses a second mount',
+  unused: 'no pod uses it, and none may start on it during the copy',
   'no-room': 'the node has no room for a mover pod beside the replica',
 };
 
@@ -38,7 +40,9 @@ export function coldTest(cluster: ClusterState, settings: Settings): ColdTest {
     const { claim, volume } = volumes.find(({ claimName }) => claimName === name) ?? {};
     if (claim?.spec.accessModes?.includes('ReadWriteOncePod')) return 'exclusive';
     if (settings.cold) return 'asked';
-    if (!pod) return undefined;
+    // A copy that is made ahead would leave the PVC open to other pods for all but its last seconds.
+    const isNow = !settings.prepare && settings.startAt === undefined;
+    if (!pod) return kindOf(cluster.set.metadata.name) === 'pvc' && isNow ? 'unused' : undefined;
     if (mountsOnce(volume, named(cluster.classes, from.storageClass))) return 'one-mount';
     if (wouldBeRelabelled(pod.spec, template, named(cluster.nodes, pod.spec.nodeName))) return 'selinux';
     return lacksRoom(pod, copies) ? 'no-room' : undefined;

@@ -1,4 +1,3 @@
-import { named } from '../../model/cluster-state.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
@@ -8,6 +7,7 @@ import { copies, type Plan, type ReplicaPlan, type VolumePlan } from '../../mode
 import { bytesOf } from '../../model/quantity.ts';
 import { longestOf, NO_TIME, type TimeEstimate } from '../../model/time-estimate.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { ASSUMED_RATE, coldCopyTime, OVERHEAD } from '../../mover/spec/copy-time.ts';
 import { shorterOutageAdvice, LONG_OUTAGE_SECONDS, outageOf, restartGuess } from './outage.ts';
 
@@ -36,7 +36,7 @@ export function forecastOf(replicas: ReplicaPlan[], settings: Settings, evidence
   const stopped = unmeasured.filter(({ state }) => state === 'serving');
 
   function downtimeOf(replica: ReplicaPlan): TimeEstimate[] {
-    const [pod, expected] = [named(pods, replica.name), measured[replica.name]?.expected];
+    const [pod, expected] = [podOfReplica(pods, replica.name), measured[replica.name]?.expected];
     if (!pod || replica.state !== 'serving' || expected) return expected ? [expected] : [];
     const work = longestOf(
       copiesIn(replica).map((volume) =>

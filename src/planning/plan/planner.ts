@@ -1,4 +1,4 @@
-import { named, type ClusterState } from '../../model/cluster-state.ts';
+import { named, namesOf, type ClusterState } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import {
@@ -11,12 +11,15 @@ import {
 } from '../../model/plan.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { isShared, namedClaimsOf, replicasOf, templatesOf, requestOf, type Replica } from '../../model/replicas.ts';
+import { podsOf } from '../../model/rollout.ts';
+import { isStatefulSet, kindOf, podsOfReplica } from '../../model/workload.ts';
 import { coldTest } from './cold.ts';
 import { pvRequirementsOf, undoOf, withSelector } from './free-volumes.ts';
 import { lostVolumesOf } from './lost-disks.ts';
 import { METHOD_PLANNERS } from './methods/all.ts';
 import { withHostPathAffinity } from './placement/host-paths.ts';
 import { placeReplicas } from './placement/place.ts';
+import { canMount } from './placement/volumes.ts';
 import { zoneOf } from './placement/zones.ts';
 import {
   inTurnOrder,
@@ -64,6 +67,13 @@ function volumeDrafts(
   );
 }
 
+/** For a Deployment or a PVC with no pod: a node that its volumes are tied to, where a rollback takes them again. */
+function nodeOfVolumes({ nodes }: ClusterState, { name, volumes }: Replica): string | undefined {
+  if (isStatefulSet(name)) return undefined;
+  const near = nodes.filter((node) => volumes.every(({ volume }) => !volume || canMount(node, volume)));
+  return near.length < nodes.length ? near[0]?.metadata.name : undefined;
+}
+
 /** Decides where each replica runs, given what happens to its volumes, and puts the replicas in order. */
 export function planReplicas(
   { snapshot: found, goal, settings }: { snapshot: ClusterState; goal: Goal; settings: Settings },
@@ -105,7 +115,7 @@ export function planReplicas(
 
   const plans = drafts.map(({ replica, volumes }): ReplicaPlan => {
     const move = placement?.moves.get(replica.ordinal);
-    const node = replica.pod?.spec.nodeName;
+    const node = replica.pod ? replica.pod.spec.nodeName : move && nodeOfVolumes(snapshot, replica);
     const planned = volumes.map(({ plan }): VolumePlan => {
       if (!move?.copies.includes(plan.claim) || replacesVolume(plan)) return plan;
       return { ...COPY, template: plan.template, claim: plan.claim, from: plan.from, to: plan.to };
@@ -119,6 +129,10 @@ export function planReplicas(
       from: { node, zone: zoneOf(named(snapshot.nodes, node)) },
       to: move && { node: move.node, zone: move.zone, allowed: move.allowed },
       restart: (changes || !!setChange?.restarts(replica)) && replica.pod !== undefined,
+      pods:
+        kindOf(replica.name) === 'deployment'
+          ? namesOf(podsOfReplica(podsOf(snapshot.set, snapshot.pods), replica.name)).sort()
+          : undefined,
       volumes: planned.map((plan) =>
         withMethod(getsFreshVolume(plan) ? withSelector(plan, snapshot) : plan, replica, planned),
       ),

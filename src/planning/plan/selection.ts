@@ -16,6 +16,7 @@ import {
 import { nameOfTemplate, newNameOf } from '../../model/set-fields.ts';
 import { suggest } from '../../model/suggest.ts';
 import { listOf } from '../../model/wording.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 
 const usage = (message: string, fix: string): Problem => new Problem('usage', message, { fix });
 
@@ -29,7 +30,9 @@ export function volumeMismatch(set: StatefulSet, goal: Goal): { reason: string; 
   if (volumes.length === 0 || goal.set) return undefined;
   const [templates, known] = [templateNamesOf(set), volumeNamesOf(set)];
   if (known.length === 0) {
-    const reason = 'has no volumeClaimTemplates, and mounts no PVC by name';
+    const reason = isStatefulSet(set.metadata.name)
+      ? 'has no volumeClaimTemplates, and mounts no PVC by name'
+      : 'mounts no PVC';
     return { reason, fix: 'This command changes only volumes that have a PVC.' };
   }
   const unknown = volumes.find(({ name }) => name !== undefined && !known.includes(name))?.name;

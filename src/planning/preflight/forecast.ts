@@ -1,11 +1,11 @@
 import type { Cluster } from '../../kube/cluster.ts';
 import { PODS } from '../../kube/kinds.ts';
 import { readUsage } from '../../kube/usage.ts';
-import { named } from '../../model/cluster-state.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import type { Forecast } from '../../model/outcome.ts';
 import { copies, needsTurn, type Plan } from '../../model/plan.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { forecastOf, longOutageFindings, type Evidence } from '../plan/forecast.ts';
 
 /** The size, the duration and the downtime that the user is asked to agree to. */
@@ -24,7 +24,7 @@ export async function forecastFor(
   const unsized = replicas.filter((replica) => copies(replica) && measured[replica.name]?.dataBytes === undefined);
   const { usage } = await readUsage(
     cluster,
-    unsized.flatMap(({ name }) => named(pods, name) ?? []),
+    unsized.flatMap(({ name }) => podOfReplica(pods, name) ?? []),
   );
   const usedBytes = new Map(
     unsized

@@ -74,7 +74,7 @@ async function podFindings(
       mayBind: !rebuilds(planned) && (await mayBind(cluster, replica.pod.metadata, to.node)),
     },
   );
-  const steered = { name, namespace: plan.namespace, spec: replica.pod.spec };
+  const steered = { name, namespace: plan.namespace, spec: replica.pod.spec, selector: next.selector };
   const terms = { limitRanges: snapshot.limitRanges, template: settings.moverTemplate };
   const refusal = await refusalOfPods(
     cluster,

@@ -15,6 +15,7 @@ import { ensureNamesTaken, ensureRenamed } from '../../volumes/rename.ts';
 import type { TurnStep } from '../machine.ts';
 import { unlessUnwanted } from '../scaled-away.ts';
 import type { Turn } from '../turn.ts';
+import { ensureBlocked } from './deployment.ts';
 import { estimateOutage } from './estimate.ts';
 import { requireOnlyTurn } from './group.ts';
 import { ensureEvicted, hadNoPod } from './hold.ts';
@@ -72,6 +73,7 @@ async function setUpStop(run: Run, turn: Turn): Promise<void> {
 export async function beforeEviction(run: Run, turn: Turn): Promise<void> {
   const { replica, steering } = turn;
   await requireOnlyTurn(run, turn);
+  await ensureBlocked(run, replica);
   await steerBeforeStop(run, replica, steering);
   await eachMethod(run, replica, 'beforeStop');
 }

@@ -1,16 +1,21 @@
+import { isOtherWriter } from '../../../journal/hold-state.ts';
+import { recordOf } from '../../../journal/progress.ts';
 import { isApiError } from '../../../kube/cluster.ts';
 import { PODS } from '../../../kube/kinds.ts';
-import { readNode } from '../../../kube/read.ts';
+import { readNode, readPodsOfReplica } from '../../../kube/read.ts';
 import { named } from '../../../model/cluster-state.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import type { Wait } from '../../../model/events.ts';
-import { isTemporary } from '../../../model/marks.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import { replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
-import { claimNamesOf, isNodeReady, isReady, podProblemOf } from '../../../model/pods.ts';
+import { claimNamesOf, isHeld, isNodeReady, isReady, podProblemOf } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { ordinalsOf, podNameOf } from '../../../model/replicas.ts';
+import { rolloutOf } from '../../../model/rollout.ts';
 import { listOf } from '../../../model/wording.ts';
+import { isPodOf } from '../../../model/workload.ts';
 import type { Run } from '../../context/run.ts';
+import { budgetObjectionToAll, isDeployment } from './deployment.ts';
 
 /** The replicas, other than this one, that aren't Ready. */
 export function unreadyPeers(set: StatefulSet, pods: Pod[], replica: ReplicaPlan): Wait | undefined {
@@ -28,7 +33,7 @@ export async function otherPodOnClaims(run: Run, replica: ReplicaPlan): Promise<
   if (claims.length === 0) return undefined;
   for (const pod of await run.cluster.list(PODS, { namespace: run.namespace })) {
     const shared = claimNamesOf(pod).find((claim) => claims.includes(claim));
-    if (shared && pod.metadata.name !== replica.name && !isTemporary(pod)) {
+    if (shared && !isPodOf(replica.name, pod) && isOtherWriter(replica.name, recordOf(run.operation, replica), pod)) {
       return { reason: `pod ${pod.metadata.name}, which also mounts ${shared}, to be deleted` };
     }
   }
@@ -72,6 +77,15 @@ async function podObjection(run: Run, pod: Pod): Promise<Obstacle | undefined> {
   return budgetObjection(run, pod);
 }
 
+async function deploymentObjection(run: Run, { name }: ReplicaPlan, set: StatefulSet): Promise<Obstacle | undefined> {
+  // Pods that an earlier try of this turn has stopped are no obstacle.
+  const pods = (await readPodsOfReplica(run, name)).filter((pod) => !(isHeld(pod) && pod.metadata.deletionTimestamp));
+  const rollout = pods.some(isReady) && rolloutOf(set, pods);
+  if (rollout) return { reason: 'the rollout to finish', clusterSaid: rollout };
+  const objections = await inParallel(pods, REQUESTS_AT_ONCE, (pod) => podObjection(run, pod));
+  return objections.find(Boolean) ?? budgetObjectionToAll(run, pods);
+}
+
 /** What prevents stopping this replica right now, other than unready replicas. */
 export async function obstacleTo(
   run: Run,
@@ -79,7 +93,10 @@ export async function obstacleTo(
   pod: Pod | undefined,
   set: StatefulSet,
 ): Promise<Obstacle | undefined> {
-  const [sharer, objection] = await Promise.all([otherPodOnClaims(run, replica), pod && podObjection(run, pod)]);
+  const [sharer, objection] = await Promise.all([
+    otherPodOnClaims(run, replica),
+    pod && (isDeployment(replica) ? deploymentObjection(run, replica, set) : podObjection(run, pod)),
+  ]);
   // If the StatefulSet should have this pod, one could start and be deleted without our noticing. So wait for a pod to
   // hold.
   const isMissing = !pod && ordinalsOf(set).includes(replica.ordinal);

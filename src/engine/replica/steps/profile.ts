@@ -9,6 +9,7 @@ import type { Labels, Pod } from '../../../model/objects.ts';
 import { rebuilds, type ReplicaPlan } from '../../../model/plan.ts';
 import { isReady } from '../../../model/pods.ts';
 import type { Hook, Profile } from '../../../model/profile.ts';
+import { podOfReplica } from '../../../model/workload.ts';
 import { readMemberPods } from '../../context/group.ts';
 import { askReadyPods, profileOf } from '../../context/members.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
@@ -43,7 +44,9 @@ export async function runProfileHook(
 export async function flush(run: Run, replica: ReplicaPlan): Promise<void> {
   const profile = await profileOf(run);
   const pod =
-    profile?.flush === undefined || rebuilds(replica) ? undefined : named(await readReplicaPods(run), replica.name);
+    profile?.flush === undefined || rebuilds(replica)
+      ? undefined
+      : podOfReplica(await readReplicaPods(run), replica.name);
   if (!profile || !pod || !isReady(pod)) return;
   run.emit({ type: 'step', replica: replica.name, step: 'flushing' });
   const failure = await runProfileHook(run, profile, 'flush', pod);
@@ -63,7 +66,7 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
 
   const objection = async (): Promise<string | undefined> => {
     const pods = await readMemberPods(run, await requireSet(run));
-    const pod = named(pods, replica.name);
+    const pod = podOfReplica(pods, replica.name);
     // If the pod became unready before its stop, end this wait: `decide` has other rules for a replica that is down.
     if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
     const members = await askReadyPods(run, profile, pods);
@@ -97,7 +100,7 @@ export async function allowRecovery(run: Run, replica: ReplicaPlan): Promise<voi
  */
 export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string | undefined> {
   const [profile, pods] = await Promise.all([profileOf(run), requireSet(run).then((set) => readMemberPods(run, set))]);
-  const pod = named(pods, replica.name);
+  const pod = podOfReplica(pods, replica.name);
   if (!profile || !pod) return 'its pod is gone';
   const isDone = (name: string): number =>
     Number(hasMoved(run.operation.replicas[name] ?? { phase: 'done', swaps: {} }));

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { holdOf } from '../../../journal/hold-state.ts';
+import { holdAmong } from '../../../journal/hold-state.ts';
 import { LockLost } from '../../../journal/lock.ts';
 import { swapsOf } from '../../../journal/progress.ts';
 import { isApiError } from '../../../kube/cluster.ts';
-import { readNode, readPod } from '../../../kube/read.ts';
-import { HOLD } from '../../../model/marks.ts';
+import { readNode } from '../../../kube/read.ts';
 import type { Pod } from '../../../model/objects.ts';
 import { copies, type ReplicaPlan } from '../../../model/plan.ts';
 import { isNodeReady } from '../../../model/pods.ts';
@@ -18,7 +17,7 @@ import { eachMethod } from '../../volumes/methods.ts';
 import { ensureKeptAsReplaced } from '../../volumes/retain.ts';
 import { isPodHeld } from '../safety.ts';
 import type { Steering, Turn } from '../turn.ts';
-import { ensureReleased, hadNoPod } from './hold.ts';
+import { ensureReleased, hadNoPod, replaceUnscheduled } from './hold.ts';
 import { awaitNextPod, awaitScheduled } from './start.ts';
 import { planSteering, steeringPodsOf, tryCreate, UNSTEERED } from './steering.ts';
 
@@ -59,20 +58,6 @@ export async function releaseDespite(run: Run, replica: ReplicaPlan, work: Promi
   await Promise.race([Promise.allSettled(work), sleep(HEAD_START_MS, undefined, { ref: false })]);
   await ensureReleased(run, replica);
   await Promise.all(work);
-}
-
-/** Has the controller create the replica's pod again, if it has no node yet and passes the test. */
-export async function replaceUnscheduled(run: Run, replica: ReplicaPlan, test: (pod: Pod) => boolean): Promise<void> {
-  const pod = await readPod(run, replica.name);
-  if (!pod || pod.spec.nodeName || pod.metadata.deletionTimestamp || pod.metadata.finalizers?.includes(HOLD)) return;
-  if (!test(pod)) return;
-  const { uid, resourceVersion } = pod.metadata;
-  try {
-    await run.cluster.evict(pod.metadata, { uid, resourceVersion });
-  } catch (error) {
-    if (!isApiError(error)) throw error;
-    if (error.code === 409) await replaceUnscheduled(run, replica, test);
-  }
 }
 
 /**
@@ -148,8 +133,8 @@ async function releaseOnto(run: Run, turn: Turn, steering: Steering, pods: Pod[]
 
 /** The commit point: removes the hold, and steers the next pod to its planned nodes. */
 export async function release(run: Run, turn: Turn): Promise<void> {
-  const { replica, record, pod, set, steering: planned } = turn;
-  const isHeld = isPodHeld({ hold: holdOf(record, pod, set) });
+  const { replica, record, around = [], set, steering: planned } = turn;
+  const isHeld = isPodHeld({ hold: holdAmong(replica.name, record, around, set) });
   if (isHeld && run.operation.pin?.stage === 'unpinned') await TEMPORARY.pin.apply(run);
   if (!isHeld) {
     await releaseOnto(run, turn, UNSTEERED, []);

@@ -11,15 +11,8 @@ import { eachMethod } from '../../volumes/methods.ts';
 import { ensureRenamed } from '../../volumes/rename.ts';
 import { restoreReclaimPolicy } from '../../volumes/retain.ts';
 import type { Turn } from '../turn.ts';
-import { hadNoPod } from './hold.ts';
-import {
-  awaitLanding,
-  orWarn,
-  releaseDespite,
-  replaceUnscheduled,
-  stopSteering,
-  uncordonAfterFailure,
-} from './release.ts';
+import { hadNoPod, replaceUnscheduled } from './hold.ts';
+import { awaitLanding, orWarn, releaseDespite, stopSteering, uncordonAfterFailure } from './release.ts';
 import { awaitStarted, noteBackUp, notePlacement } from './start.ts';
 import { steeringPodsOf, tryCreate, UNSTEERED } from './steering.ts';
 import { ensureOnOldVolumes } from './unswap.ts';

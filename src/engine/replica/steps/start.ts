@@ -14,6 +14,7 @@ import { zoneOf } from '../../../planning/plan/placement/zones.ts';
 import { DONE, waitFor, type WaitResult, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../../volumes/attachments.ts';
 import { eachMethod } from '../../volumes/methods.ts';
+import { awaitNextPods, isDeployment } from './deployment.ts';
 import { hadNoPod } from './hold.ts';
 import { awaitGate } from './user-command.ts';
 
@@ -64,6 +65,7 @@ export function awaitNextPod(
   replica: ReplicaPlan,
   probe: (pod: Pod) => Promise<WaitResult<Pod>>,
 ): Promise<Pod | undefined> {
+  if (isDeployment(replica)) return awaitNextPods(run, replica, probe);
   const began = performance.now();
   return run.until<Pod | undefined>(replica.name, async () => {
     const pod = await readPod(run, replica.name);

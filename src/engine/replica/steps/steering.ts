@@ -1,6 +1,6 @@
 import { recordOf, reroute } from '../../../journal/progress.ts';
 import { isApiError } from '../../../kube/cluster.ts';
-import { readPod, readSet, refOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
+import { readPodsOfReplica, readSet, refOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
 import { named, type Topology } from '../../../model/cluster-state.ts';
 import { setKey } from '../../../model/marks.ts';
 import type { Pod, StatefulSet, Volume } from '../../../model/objects.ts';
@@ -8,6 +8,7 @@ import { isCreatedInOutage, isStaged, rebuilds, replacesVolume, type ReplicaPlan
 import { Problem } from '../../../model/problem.ts';
 import { claimNameOf, replicasOf, templateNamesOf } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
+import { isOnSeveralNodes } from '../../../model/workload.ts';
 import { steeringPod } from '../../../mover/spec/steering-pod.ts';
 import { readTopology } from '../../../planning/inventory/topology.ts';
 import { placeReplicas } from '../../../planning/plan/placement/place.ts';
@@ -106,13 +107,13 @@ async function steeringFor(
   const [node] = method.open;
   // Only the scheduler can have an empty PV provisioned.
   const wouldBind = node && method.isUncertain && options.mayBind !== false && !rebuilds(replica);
-  if (wouldBind && (await mayBind(run.cluster, refOf(run, replica.name), node)))
+  if (wouldBind && (await mayBind(run.cluster, refOf(run, next.pod.metadata.name), node)))
     method = chooseSteering(next, { ...options, mayBind: true });
 
   const manifests: Steering['manifests'] = { beforeStop: [], atRelease: [] };
   if (method.pods.length > 0) {
     const terms = await readMoverConstraints(run);
-    const steered = { name: replica.name, namespace: run.namespace, spec: next.pod.spec };
+    const steered = { name: replica.name, namespace: run.namespace, spec: next.pod.spec, selector: next.selector };
     for (const steering of method.pods) {
       const pod = steeringPod(operationOf(run), run.settings, { replica: steered, steering, terms });
       manifests[steering.atRelease ? 'atRelease' : 'beforeStop'].push(pod);
@@ -128,8 +129,9 @@ export const steeringPodsOf = ({ manifests }: Steering): Pod[] => [...manifests.
  * and it still fits.
  */
 export async function planStaying(run: Run, replica: ReplicaPlan, side: Side): Promise<Steering> {
-  const node = (await readPod(run, replica.name))?.spec.nodeName;
-  if (!node) return UNSTEERED;
+  const pods = await readPodsOfReplica(run, replica.name);
+  const node = pods[0]?.spec.nodeName;
+  if (!node || isOnSeveralNodes(pods, replica.name)) return UNSTEERED;
   const [topology, set] = await Promise.all([unlessForbidden(readTopology(run.cluster)), readSet(run)]);
   if (!topology || !set) return UNSTEERED;
   const volumes = nextVolumesOf(run, replica, set, topology, side);

@@ -1,8 +1,16 @@
-import { hasStopped, holdOf } from '../../../journal/hold-state.ts';
+import { hasStopped, holdAmong, podsAtTurn } from '../../../journal/hold-state.ts';
 import { isFenced } from '../../../journal/phase.ts';
 import { claimForJournal, recordOf, swapsOf, type Swap } from '../../../journal/progress.ts';
 import { PODS, VOLUMES } from '../../../kube/kinds.ts';
-import { readClaim, readNode, readPod, readPods, readSet, requireSet } from '../../../kube/read.ts';
+import {
+  readClaim,
+  readNode,
+  readPods,
+  readPodsAround,
+  readPodsOfReplica,
+  readSet,
+  requireSet,
+} from '../../../kube/read.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import { selectedNodeOf } from '../../../model/drivers.ts';
 import type { Claim, Pod } from '../../../model/objects.ts';
@@ -18,6 +26,7 @@ import { METHODS } from '../../volumes/methods.ts';
 import { ensureBound, ensureClaimHeld, deletePvcKeepingVolume, type RebindRequest } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
 import { mayStop } from '../safety.ts';
+import { ensureBlocked, isDeployment } from './deployment.ts';
 import { ensureEvicted, holdLost } from './hold.ts';
 import { obstacleTo, unreadyPeers } from './peers.ts';
 
@@ -116,8 +125,8 @@ async function probeRunning(
   replica: ReplicaPlan,
   { plan, record }: Swap,
 ): Promise<WaitResult<Pod | undefined>> {
-  const pod = await readPod(run, replica.name);
-  if (!pod?.spec.nodeName || hasStopped(pod)) return DONE;
+  const pod = (await readPodsOfReplica(run, replica.name)).find((each) => each.spec.nodeName && !hasStopped(each));
+  if (!pod) return DONE;
   const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
   if (
     volume &&
@@ -148,11 +157,13 @@ async function ensureUnused(run: Run, replica: ReplicaPlan, swap: Swap): Promise
   const running = await run.until(replica.name, () => probeRunning(run, replica, swap));
   if (!running) return;
   Object.assign(record, { holdId: running.metadata.uid, escaped: isFenced(record.phase) });
+  if (isDeployment(replica)) record.pods = podsAtTurn(replica, await readPodsAround(run, replica.name));
   await run.save();
+  await ensureBlocked(run, replica);
   await ensureEvicted(run, replica);
   await run.until(replica.name, async () => {
-    const [pod, node] = await Promise.all([readPod(run, replica.name), readNode(run, running.spec.nodeName)]);
-    const hold = holdOf(record, pod);
+    const [pods, node] = await Promise.all([readPodsAround(run, replica.name), readNode(run, running.spec.nodeName)]);
+    const hold = holdAmong(replica.name, record, pods);
     if (hold === 'gone') throw holdLost(replica);
     if (!isNodeReady(node)) return waitFor(`node ${running.spec.nodeName} to be Ready`);
     return hold === 'stopped' ? DONE : waitFor('the pod to shut down');

@@ -1,4 +1,5 @@
-import { isTemporary } from '../../../model/marks.ts';
+import { isOtherWriter } from '../../../journal/hold-state.ts';
+import { recordOf } from '../../../journal/progress.ts';
 import type { Pod } from '../../../model/objects.ts';
 import { isStaged, type ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
@@ -15,7 +16,7 @@ export async function whileUnshared(run: Run, replica: ReplicaPlan, work: (run: 
   function listen(pod: Pod): void {
     const { name } = pod.metadata;
     const claim = claimNamesOf(pod).find((each) => claims.includes(each));
-    if (!claim || name === replica.name || isTemporary(pod)) return;
+    if (!claim || !isOtherWriter(replica.name, recordOf(run.operation, replica), pod)) return;
     shared.abort(
       new TurnAborted(
         `Pod ${name} may have written to ${claim} during ${replica.name}'s turn, so the run will try this replica again.`,

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runLocally } from '../../../apps/local-command.ts';
+import { readPod } from '../../../kube/read.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { awaitCaughtUp, type CommandMoment } from './profile.ts';
 
@@ -14,7 +16,8 @@ export async function runUserCommand(
   pod: string,
   moment: CommandMoment,
 ): Promise<string | undefined> {
-  const env = { STS_NAMESPACE: run.namespace, STS_POD: pod, STS_MOMENT: moment };
+  const name = isStatefulSet(pod) ? pod : ((await readPod(run, pod))?.metadata.name ?? '');
+  const env = { STS_NAMESPACE: run.namespace, STS_POD: name, STS_MOMENT: moment };
   return (await runLocally(command, env, { signal: run.signal, seconds: run.settings.timeoutSeconds })).failure;
 }
 

@@ -1,12 +1,15 @@
+import { NO_POD_PREFIX } from '../../../journal/hold-state.ts';
 import { recordOf } from '../../../journal/progress.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { count } from '../../../model/wording.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import { leastSecondsFor } from '../../../mover/spec/copy-time.ts';
 import { SIGNAL } from '../../../mover/spec/names.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { TurnAborted } from '../../context/errors.ts';
 import type { Run, WaitResult } from '../../context/run.ts';
+import { deletePvcKeepingVolume } from '../rebind.ts';
 import { boundVolumeOf, readEndpoints } from '../staging/endpoints.ts';
 import { routeFinder, type Route } from '../staging/route.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
@@ -36,6 +39,8 @@ export async function ensureFinalCopy(
   foresee: (seconds: number) => void,
 ): Promise<void> {
   const hold = encodeURIComponent(recordOf(run.operation, replica).holdId ?? '');
+  // There is no pod to hold, so the PVC is fenced as soon as its mover has it mounted. No new pod is scheduled with it then.
+  const fencesEarly = !isStatefulSet(replica.name) && hold.startsWith(NO_POD_PREFIX);
   const watched = new Set<CopiedVolume>();
   const pending = new Map(
     copiedVolumesOf(replica).map((volume) => [volume, new MoverSupervisor(run, replica, { kind: 'final', hold })]),
@@ -49,7 +54,7 @@ export async function ensureFinalCopy(
     finding: Promise<Route>,
   ): Promise<MoverState> {
     const [{ staging, ...old }, route, movers] = await Promise.all([
-      readEndpoints(run, replica, volume),
+      readEndpoints(run, replica, volume, fencesEarly),
       finding,
       readMovers(run, volume.claim),
     ]);
@@ -63,7 +68,18 @@ export async function ensureFinalCopy(
         id: 'claim-changed',
       });
     }
+    if (old.claim.metadata.deletionTimestamp && !movers.source?.spec.nodeName)
+      throw new TurnAborted(
+        `The mover pod of ${volume.claim} has stopped, so the run will put the PVC back and try again.`,
+      );
     const state = await supervisor.advance({ ...old, staging }, route, movers);
+    if (
+      fencesEarly &&
+      movers.source?.status?.phase === 'Running' &&
+      !movers.source.metadata.deletionTimestamp &&
+      !old.claim.metadata.deletionTimestamp
+    )
+      await deletePvcKeepingVolume(run, old.swap.claim, volume.claim);
     if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
       if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
         throw new TurnAborted(

@@ -41,6 +41,7 @@ async function keeperFor(run: Run, replica: ReplicaPlan): Promise<Pod | undefine
   if (claims.length === 0) return undefined;
   return keeperPod(operationOf(run), run.settings, {
     owner: pod,
+    replica: replica.name,
     node,
     claims,
     terms: await readMoverConstraints(run),

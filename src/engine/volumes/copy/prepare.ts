@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { recordOf, swapsOf } from '../../../journal/progress.ts';
 import { VOLUMES } from '../../../kube/kinds.ts';
+import { readPodsOfReplica } from '../../../kube/read.ts';
 import { readUsage } from '../../../kube/usage.ts';
 import { named } from '../../../model/cluster-state.ts';
 import type { Claim, Pod, Volume } from '../../../model/objects.ts';
@@ -9,6 +10,7 @@ import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { longestOf } from '../../../model/time-estimate.ts';
+import { isOnSeveralNodes, isStatefulSet } from '../../../model/workload.ts';
 import { coldCopyTime, finalPassTime, type CopyTime } from '../../../mover/spec/copy-time.ts';
 import { lastingProblem } from '../../../mover/spec/failure.ts';
 import { isBlock } from '../../../mover/spec/pod.ts';
@@ -20,7 +22,7 @@ import { bindsAtOnce, boundVolumeOf, provisioningWarning, type CopyEndpoints } f
 import { ErrorTimer } from '../staging/error-timer.ts';
 import { ensureReachable, routeFinder, type Route } from '../staging/route.ts';
 import { inspect, requireOwnStorage, wasFoundEmpty } from './inspect.ts';
-import { copiedVolumesOf } from './lookups.ts';
+import { copiedVolumesOf, verifyModeOf } from './lookups.ts';
 import { ProgressEvents, progressKeyOf } from './progress.ts';
 import { readMovers } from './remove.ts';
 import { ensureStaging } from './staging.ts';
@@ -84,12 +86,18 @@ const reportOf = (state: MoverState | undefined): MoverReport | undefined =>
   state && 'report' in state ? state.report : undefined;
 
 /** A replica's volumes are copied in parallel, so the slowest one decides. */
-async function timeOf(run: Run, route: Route, all: CopyEndpoints[], states: MoverState[]): Promise<CopyTime> {
+async function timeOf(
+  run: Run,
+  replica: ReplicaPlan,
+  route: Route,
+  all: CopyEndpoints[],
+  states: MoverState[],
+): Promise<CopyTime> {
   const each = await Promise.all(
     all.map(async ({ claim }, index) => {
       const { backlog, tracking } = reportOf(states[index]) ?? {};
       return backlog
-        ? finalPassTime(backlog, run.settings.verify, tracking?.seconds)
+        ? finalPassTime(backlog, verifyModeOf(run, replica), tracking?.seconds)
         : coldTimeOf(run, route.pod, claim);
     }),
   );
@@ -124,6 +132,9 @@ export async function ensureCopiedAhead(
   const timer = new ErrorTimer(run);
   let checked = { setting: '', volumes: new Map<string, Volume>() };
   await ensureTiedToPod(run, replica);
+  if (!isStatefulSet(replica.name))
+    recordOf(run.operation, replica).onSeveralNodes =
+      isOnSeveralNodes(await readPodsOfReplica(run, replica.name), replica.name) || undefined;
 
   async function look(): Promise<WaitResult<CopyTime>> {
     const all: CopyEndpoints[] = [];
@@ -160,7 +171,7 @@ export async function ensureCopiedAhead(
     if (!waiting && unbound.length === 0 && reports.every(isFarEnough)) {
       events.step('prepared');
       recordMeasurements(run, replica, states);
-      return { done: await timeOf(run, route, all, states) };
+      return { done: await timeOf(run, replica, route, all, states) };
     }
     return {
       ...(waiting ?? { wait: { reason: 'the copy', isForCopy: true } }),

@@ -18,6 +18,7 @@ import { requireNode, type Route } from '../staging/route.ts';
 import { healthOf, requireOnItsNode, requireSecondMount, whyNotStarted, type Health } from './health.ts';
 import { launchMover, specFor } from './launch.ts';
 import { backgroundLogReader, logReader, type ReadLog } from './logs.ts';
+import { verifyModeOf } from './lookups.ts';
 import { deleteMoverPods, type Movers } from './remove.ts';
 import { trackerStartFailure, untrackedReason, warnUntracked } from './tracking.ts';
 
@@ -95,7 +96,8 @@ export class MoverSupervisor {
     this.#run = run;
     this.#replica = replica;
     this.#order = order;
-    this.#signal = order.kind === 'final' ? `final ${order.hold} ${run.settings.verify}` : `catch-up ${order.token}`;
+    this.#signal =
+      order.kind === 'final' ? `final ${order.hold} ${verifyModeOf(run, replica)}` : `catch-up ${order.token}`;
     this.#timer = new ErrorTimer(run);
     this.#readLogInBackground = backgroundLogReader(run);
   }

@@ -1,6 +1,6 @@
 import { pendingIn } from '../../../journal/progress.ts';
 import { CLAIMS } from '../../../kube/kinds.ts';
-import { readPods, requireSet } from '../../../kube/read.ts';
+import { readPods, readPodsOfReplica, requireSet } from '../../../kube/read.ts';
 import { named, namesOf } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
@@ -10,6 +10,7 @@ import { Problem } from '../../../model/problem.ts';
 import { bytesOf } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { count, listOf } from '../../../model/wording.ts';
+import { isStatefulSet, podOfReplica } from '../../../model/workload.ts';
 import { PermanentFailure } from '../../context/errors.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { updateReplicaPod } from '../../context/update-pod.ts';
@@ -28,7 +29,8 @@ const WAITS = {
 } as Record<ObservedGrowth['state'], string>;
 
 async function mountedPods(run: Run): Promise<string[]> {
-  return namesOf((await readPods(run, await requireSet(run))).filter(({ spec }) => spec.nodeName));
+  const pods = (await readPods(run, await requireSet(run))).filter(({ spec }) => spec.nodeName);
+  return run.operation.plan.replicas.flatMap(({ name }) => (podOfReplica(pods, name) ? name : []));
 }
 
 /** Restarting one replica neither unmounts nor detaches a PVC that other pods also use. */
@@ -115,9 +117,9 @@ async function growInUse(run: Run, batch: Growing[], role: 'trial' | 'rest'): Pr
     const { first = now, last = -Infinity } = nudges.get(volume.claim) ?? {};
     if (state !== 'node' || now - last < NUDGE_MS) return;
     nudges.set(volume.claim, { first, last: now });
-    await updateReplicaPod(run, replica.name, () => ({
-      metadata: { annotations: { [NUDGE]: String(Date.now()) } },
-    }));
+    const names = isStatefulSet(replica.name) ? [replica.name] : namesOf(await readPodsOfReplica(run, replica.name));
+    for (const name of names)
+      await updateReplicaPod(run, name, () => ({ metadata: { annotations: { [NUDGE]: String(Date.now()) } } }));
   }
 
   await run.until(batch.length === 1 ? batch[0]?.replica.name : undefined, async () => {

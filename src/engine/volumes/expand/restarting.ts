@@ -3,6 +3,7 @@ import { readPod } from '../../../kube/read.ts';
 import { OPERATION_LABEL, SET_LABEL } from '../../../model/marks.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
+import { storedName } from '../../../model/workload.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../attachments.ts';
 import { deleteMoverPods } from '../copy/remove.ts';
@@ -44,7 +45,7 @@ export async function awaitState(
 export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Promise<void> {
   const claims = growingOf(replica).map(({ volume }) => volume.claim);
   if (claims.length === 0) return;
-  const labelSelector = `${SET_LABEL}=${run.name},${OPERATION_LABEL},${OPERATION_LABEL}!=${run.operation.id}`;
+  const labelSelector = `${SET_LABEL}=${storedName(run.name)},${OPERATION_LABEL},${OPERATION_LABEL}!=${run.operation.id}`;
   await run.until(replica.name, async () => {
     const pods = await run.cluster.list(PODS, { namespace: run.namespace, labelSelector });
     const movers = pods.filter((pod) => claimNamesOf(pod).some((claim) => claims.includes(claim)));

@@ -2,7 +2,7 @@ import type { SwapRecord } from '../../../journal/record.ts';
 import { CLAIMS, STORAGE_CLASSES } from '../../../kube/kinds.ts';
 import { lastWarningOn, unlessForbidden } from '../../../kube/read.ts';
 import { isOnlySlow } from '../../../model/driver-errors.ts';
-import { OPERATION_LABEL } from '../../../model/marks.ts';
+import { HOLD, OPERATION_LABEL } from '../../../model/marks.ts';
 import type { Claim } from '../../../model/objects.ts';
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
@@ -32,6 +32,7 @@ export async function readEndpoints<Plan extends VolumePlan>(
   run: Run,
   replica: ReplicaPlan,
   volume: Plan,
+  mayBeFenced = false,
 ): Promise<Omit<CopyEndpoints<Plan>, 'staging'> & { staging?: Claim }> {
   const { namespace, operation } = run;
   const [claim, staging] = await Promise.all(
@@ -40,7 +41,8 @@ export async function readEndpoints<Plan extends VolumePlan>(
     ),
   );
   const swap = operation.replicas[replica.name]?.swaps[volume.claim];
-  if (!swap || !claim || claim.metadata.deletionTimestamp || claim.spec.volumeName !== swap.oldVolume) {
+  const isFenced = mayBeFenced && claim?.metadata.finalizers?.includes(HOLD);
+  if (!swap || !claim || (claim.metadata.deletionTimestamp && !isFenced) || claim.spec.volumeName !== swap.oldVolume) {
     throw changed(`${volume.claim} is no longer bound to the PV that was to be copied.`);
   }
   if (staging && staging.metadata.labels?.[OPERATION_LABEL] !== operation.id) {

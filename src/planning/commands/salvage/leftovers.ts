@@ -14,8 +14,9 @@ import {
   setKey,
 } from '../../../model/marks.ts';
 import type { Claim, KubeObject, Pod, StatefulSet, Volume, VolumeSnapshot } from '../../../model/objects.ts';
-import { ordinalAfter } from '../../../model/replicas.ts';
+import { isPodOfSet } from '../../../model/rollout.ts';
 import { listOf } from '../../../model/wording.ts';
+import { isStatefulSet, storedName } from '../../../model/workload.ts';
 import { readOwner } from '../../inventory/owners.ts';
 import { isPausedFor } from '../../plan/owners/pause-mark.ts';
 
@@ -63,17 +64,20 @@ export async function readOperationLeftovers(place: SetInCluster): Promise<Opera
   const { cluster, namespace, name } = place;
   const holder = setKey(namespace, name);
   const [set, allPods, claims, allVolumes = [], nodes = [], snapshots = []] = await Promise.all([
-    readSet(place),
+    // An operation may have deleted a PVC that it was working on.
+    readSet({ ...place, operation: {} }),
     cluster.list(PODS, { namespace }),
     cluster.list(CLAIMS, { namespace }),
     unlessForbidden(cluster.list(VOLUMES)),
     unlessForbidden(cluster.list(NODES)),
     readSnapshots(cluster, namespace),
   ]);
-  const isOurs = (object: KubeObject): boolean => isTemporary(object) && object.metadata.labels?.[SET_LABEL] === name;
-  const pods = allPods.filter(({ metadata }) => ordinalAfter(name, metadata.name) !== undefined);
+  const isOurs = (object: KubeObject): boolean =>
+    isTemporary(object) && object.metadata.labels?.[SET_LABEL] === storedName(name);
+  const pods = allPods.filter((pod) => isPodOfSet(name, pod));
   const marked = allVolumes.filter((volume) => isMarkedFor(volume, namespace, name));
-  const mounted = pods.flatMap(({ spec }) => spec.volumes ?? []).map((each) => each.persistentVolumeClaim?.claimName);
+  const specs = [...pods.map(({ spec }) => spec), isStatefulSet(name) ? undefined : set?.spec.template.spec];
+  const mounted = specs.flatMap((spec) => spec?.volumes ?? []).map((each) => each.persistentVolumeClaim?.claimName);
   const isOwnClaim = ({ metadata, spec }: Claim): boolean =>
     mounted.includes(metadata.name) || marked.some((volume) => volume.metadata.name === spec.volumeName);
   return {

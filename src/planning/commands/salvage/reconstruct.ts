@@ -1,4 +1,5 @@
 import { newOperation } from '../../../journal/history.ts';
+import { isBlocked } from '../../../journal/hold-state.ts';
 import type { SetRef } from '../../../journal/lock.ts';
 import { claimForJournal } from '../../../journal/progress.ts';
 import type { Operation, SwapRecord } from '../../../journal/record.ts';
@@ -9,6 +10,7 @@ import type { Claim, ClaimTemplate, Pod, Volume } from '../../../model/objects.t
 import type { ReplicaPlan, VolumePlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
 import { classOfVolume, isShared, replicasOf, templatesOf, type ReplicaVolume } from '../../../model/replicas.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import { requestedShapeOf } from '../../plan/volumes.ts';
 import type { OperationLeftovers } from './leftovers.ts';
 
@@ -108,7 +110,10 @@ export function reconstruct({ namespace, name }: SetRef, remains: OperationLefto
     if (!held && !volumes.some(isMidSwap)) continue;
     const swaps = volumes.flatMap((each) => {
       // The hold proves only that this replica hasn't used a newer PVC. Other pods may have used a shared one.
-      const stopped = held?.metadata.deletionTimestamp && !isShared(each) ? held : undefined;
+      const stopped =
+        held?.metadata.deletionTimestamp && !isShared(each) && (isStatefulSet(name) || isBlocked(remains.movers, name))
+          ? held
+          : undefined;
       const swap = swapFor(remains, namespace, each, stopped);
       return swap ? [{ ...each, swap }] : [];
     });

@@ -24,6 +24,7 @@ import { classCannotExpand, resizeInProgress, shrink } from './sizes.ts';
 import { freeVolumes, onlyDiscardUndoes, volumeOversized } from './static-volumes.ts';
 import { rebuildUninspected, storageShared, volumeOverlap } from './storage.ts';
 import { diskLost, sourceUnreachable } from './unreadable.ts';
+import { WORKLOAD_CHECKS } from './workloads.ts';
 
 /** Run again on `resume` and before each eviction, since what they look at can change during a run. */
 const TURN_CHECKS: Check[] = [
@@ -38,6 +39,7 @@ const TURN_CHECKS: Check[] = [
 ];
 
 const CHECKS: Check[] = [
+  ...WORKLOAD_CHECKS,
   ...SET_CHANGE_CHECKS,
   shrink,
   classCannotExpand,

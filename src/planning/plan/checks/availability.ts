@@ -3,6 +3,7 @@ import { hasUnfinishedPin, hasUnfinishedRestarts } from '../../../model/marks.ts
 import { needsTurn } from '../../../model/plan.ts';
 import { isNodeReady, isReady, whyNotReady } from '../../../model/pods.ts';
 import { rolloutOf } from '../../../model/rollout.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import { FINISH_PIN } from '../placement/pin.ts';
 import type { Check } from './check.ts';
 import { siblingsIn } from './group.ts';
@@ -38,7 +39,8 @@ export const nodeNotReady: Check = {
 export const singleReplica: Check = {
   id: 'single-replica',
   judge(subject) {
-    if (subject.snapshot.set.spec.replicas !== 1 || !podsToStop(subject).some(isReady)) return [];
+    const { spec, desiredPods = spec.replicas } = subject.snapshot.set;
+    if (desiredPods !== 1 || !podsToStop(subject).some(isReady)) return [];
     // That one command selects several StatefulSets doesn't show that they can stand in for each other.
     const isAsked = subject.snapshot.application?.profile !== undefined;
     if (siblingsIn(subject).some(({ link }) => isAsked || link.by !== 'selection')) return [];
@@ -63,6 +65,8 @@ export const rollout: Check = {
     }
     if (hasUnfinishedRestarts(snapshot.set) && goal.command !== 'resize')
       return [{ message: `An apply was left unfinished: ${why}.`, fix: 'Run that apply again first.' }];
+    if (!isStatefulSet(plan.name))
+      return [{ message: `A rollout is under way: ${why}.`, fix: 'Finish or undo the rollout first.' }];
     const wayOut =
       goal.command === 'resize'
         ? 'To grow the PVCs now and leave the volumeClaimTemplate unchanged, add --claims-only.'
@@ -75,10 +79,12 @@ export const foreignPod: Check = {
   id: 'foreign-pod',
   judge: (subject) =>
     podsToStop(subject)
-      .filter(({ metadata }) =>
-        metadata.ownerReferences?.some(
-          ({ controller, uid }) => controller && uid !== subject.snapshot.set.metadata.uid,
-        ),
+      .filter(
+        ({ metadata }) =>
+          isStatefulSet(subject.plan.name) &&
+          metadata.ownerReferences?.some(
+            ({ controller, uid }) => controller && uid !== subject.snapshot.set.metadata.uid,
+          ),
       )
       .map(({ metadata }) => ({
         message: `Pod ${metadata.name} isn't controlled by this StatefulSet.`,

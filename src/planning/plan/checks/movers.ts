@@ -7,6 +7,7 @@ import { bytesOf, formatBytes, toQuantity } from '../../../model/quantity.ts';
 import { capacityOf } from '../../../model/replicas.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
 import { listOf } from '../../../model/wording.ts';
+import { describeWorkload, kindOf } from '../../../model/workload.ts';
 import { copiesOf, type Copy } from '../../../mover/spec/copies.ts';
 import { coldCopyTime } from '../../../mover/spec/copy-time.ts';
 import { applicationIdentity, enforcedLevel } from '../../../mover/spec/identity.ts';
@@ -24,8 +25,11 @@ function unknownUser(snapshot: ClusterState, plan: Plan, copies: Copy[]): Findin
     {
       id: 'mover-user',
       severity: 'error',
-      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover pod must run as the application's user, but the pod doesn't specify a user.`,
-      fix: "Set runAsUser in the pod template's securityContext, or let the namespace enforce baseline for the run.",
+      message: `${plan.namespace} enforces the restricted Pod Security level, so the mover pod must run as the application's user, but ${kindOf(plan.name) === 'pvc' ? 'no pod shows which that is' : "the pod doesn't specify a user"}.`,
+      fix:
+        kindOf(plan.name) === 'pvc'
+          ? 'Let the namespace enforce baseline for the run.'
+          : "Set runAsUser in the pod template's securityContext, or let the namespace enforce baseline for the run.",
     },
   ];
 }
@@ -42,7 +46,7 @@ function selectors({ snapshot: { services, budgets, set }, plan, settings }: Che
       what: `PodDisruptionBudget ${metadata.name}`,
       selector: spec?.selector ?? {},
     })),
-    { what: `StatefulSet ${plan.name}`, selector: set.spec.selector },
+    { what: describeWorkload(plan.name), selector: set.spec.selector },
   ];
   const isOnlyNegative = (selector: LabelSelector): boolean => matchesSelector(selector, {});
   return candidates

@@ -1,5 +1,6 @@
 import { refusal, warning, type Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
+import { isStatefulSet, kindOf } from '../../../model/workload.ts';
 import { boundVolumesFilter, unreachableVolumes, type Candidate, type Copying } from './candidates.ts';
 import { reasonsOf } from './fit.ts';
 import { allOf, type SchedulerCache, type NodeInfo } from './scheduler-cache.ts';
@@ -37,7 +38,8 @@ export function placeAbsent(
     const distanceOf = (nodeInfo: NodeInfo): number =>
       4 * unreachableVolumes(candidate, nodeInfo).length +
       2 * Number(replica.volumes.some(({ volume }) => volume && !canMount(nodeInfo.node, volume))) +
-      Number(crowded.has(nodeInfo));
+      // Nothing says which taints the pods that will use a PVC tolerate.
+      Number(kindOf(replica.name) === 'pvc' ? nodeInfo.taints.length > 0 : crowded.has(nodeInfo));
     const [nearest] = destination
       .flatMap((nodeInfo) => (rejects(nodeInfo) ? [] : [{ nodeInfo, distance: distanceOf(nodeInfo) }]))
       .sort((a, b) => a.distance - b.distance);
@@ -59,7 +61,14 @@ export function placeAbsent(
       stranded.push(...boundVolumes.map(({ claim, volume }) => `${claim} (${whereIs(volume, cache.topology.nodes)})`));
     }
   }
-  if (stranded.length > 0) {
+  if (stranded.length > 0 && candidates.some(({ replica }) => !isStatefulSet(replica.name))) {
+    const message = `No node of the destination can mount ${listOf(stranded)}.`;
+    const fix =
+      copying === 'forbidden' && !hasLost
+        ? 'Add --allow-copy to copy the data to a new PV there.'
+        : "The data can't be copied there. Choose other nodes.";
+    findings.push(refusal('stranded-claims', message, fix));
+  } else if (stranded.length > 0) {
     const copy =
       copying === 'forbidden' && !hasLost
         ? 'Add --allow-copy to copy them, or delete'

@@ -1,6 +1,7 @@
 import { clusterCommand } from '../../../model/command-line.ts';
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
 import { listOf } from '../../../model/wording.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import { unreachableVolumes, type Candidate, type PlacementRequest } from './candidates.ts';
 import { domainOf, domainsFor } from './distribution.ts';
 import { nodeFilter } from './filters/node.ts';
@@ -170,12 +171,13 @@ function drift({ cache, moved, request: { snapshot, goal } }: ProposedPlacement)
   const { fromSelector, toSelector, toNodes, toZone, fromNodes } = goal.where ?? {};
   const isBySelector = fromSelector !== undefined && !(toSelector ?? toNodes ?? toZone ?? fromNodes);
   const which = isBySelector ? ['-l', fromSelector] : nodes.length <= MOST_NAMED ? nodes : ['-l', 'THEIR-LABEL'];
+  const pin = goal.ordinals ? 'Move all replicas with --pin' : 'Add --pin';
   const taint = clusterCommand(snapshot.address, 'taint', 'nodes', ...which, 'retired=true:NoSchedule');
   return [
     warning(
       'drift',
       `Nothing keeps ${replicaNames(mayDrift.map(({ candidate }) => candidate))} off ${listOf(nodes)} at a later restart.`,
-      `${goal.ordinals ? 'Move all replicas with --pin' : 'Add --pin'}, or taint those nodes, which keeps every new pod off them:\n${taint}`,
+      `${isStatefulSet(snapshot.set.metadata.name) ? pin : 'Add node affinity to its pod template'}, or taint those nodes, which keeps every new pod off them:\n${taint}`,
     ),
   ];
 }

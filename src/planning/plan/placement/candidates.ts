@@ -10,6 +10,8 @@ import {
   type ReplicaVolume,
 } from '../../../model/replicas.ts';
 import type { VolumeRequest } from '../../../model/static-volumes.ts';
+import type { Workload } from '../../../model/workload.ts';
+import { nodeResourcesFitFilter } from './filters/node-resources.ts';
 import { healthFilter, nodeFilter } from './filters/node.ts';
 import {
   driverFilter,
@@ -137,6 +139,24 @@ function sharedClaimFilters(cache: SchedulerCache, after: PodInfo, { claim }: Po
   );
 }
 
+/** A Deployment's pods go to one node together. The search itself places only the first of them. */
+function roomForAllPods(
+  cache: SchedulerCache,
+  { desiredPods = 1 }: Workload,
+  { pod: live }: Replica,
+  after: PodInfo,
+): Filter | undefined {
+  if (desiredPods < 2) return undefined;
+  const containers = Array.from({ length: desiredPods }, () =>
+    after.pod.spec.containers.map(({ ports, ...container }) => container),
+  ).flat();
+  const fits = nodeResourcesFitFilter(cache, {
+    ...after,
+    pod: { ...after.pod, spec: { ...after.pod.spec, containers } },
+  });
+  return (nodeInfo) => (nodeInfo.name === live?.spec.nodeName ? undefined : fits(nodeInfo));
+}
+
 /**
  * `evacuate` leaves a replica alone if its node isn't being evacuated, even if that node is outside the destination.
  */
@@ -170,6 +190,7 @@ export function candidateOf(
     ),
     ...after.podVolumes.map((podVolume) => driverFilter(cache, podVolume)),
     ...shared.flatMap((podVolume) => sharedClaimFilters(cache, after, podVolume)),
+    roomForAllPods(cache, snapshot.set, replica, after),
   ]);
 
   const origin = cache.nodeInfo(replica.pod?.spec.nodeName);

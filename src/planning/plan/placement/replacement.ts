@@ -1,6 +1,7 @@
 import type { Pod, PodSpec, StatefulSet } from '../../../model/objects.ts';
 import { revisionOf } from '../../../model/pods.ts';
 import { replicaPod } from '../../../model/replica-pod.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import { applyPin, type Pin } from './pin.ts';
 import type { Container } from './requests.ts';
 
@@ -24,7 +25,11 @@ const isCurrent = (pod: Pod, { metadata, status }: StatefulSet): boolean =>
  * a runtime's overhead, a namespace's node selector), and the replica's present pod shows how.
  */
 export function replacementOf(set: StatefulSet, ordinal: number, live?: Pod, pin?: Pin): Pod {
-  const { metadata, spec: declared } = replicaPod(set, ordinal);
+  const { metadata, spec: declared } = replicaPod(
+    set,
+    ordinal,
+    live && !isStatefulSet(set.metadata.name) ? [live] : [],
+  );
   const spec: PodSpec = {
     ...(live && isCurrent(live, set) ? live.spec : declared),
     nodeName: undefined,

@@ -1,6 +1,7 @@
 import type { Topology } from '../../../model/cluster-state.ts';
-import type { Pod, PodSpec, StatefulSet, Volume } from '../../../model/objects.ts';
+import { type LabelSelector, type Pod, type PodSpec, type Volume } from '../../../model/objects.ts';
 import { ordinalAfter, podNameOf } from '../../../model/replicas.ts';
+import { isPodOf, podOfReplica, isBlockingPod, type Workload } from '../../../model/workload.ts';
 import { healthFilter } from './filters/node.ts';
 import { reasonsOf, schedulerFilter } from './fit.ts';
 import { replacementOf } from './replacement.ts';
@@ -8,6 +9,8 @@ import { allOf, SchedulerCache, type PodVolumeInfo, type PodInfo, type NodeInfo 
 
 export interface NextNodes {
   pod: Pod;
+  /** The workload's. */
+  selector?: LabelSelector;
   /** The nodes where we want the pod to be scheduled. */
   open: NodeInfo[];
   /** The other nodes where the scheduler could put it. */
@@ -30,7 +33,7 @@ const needsScheduler = (spec: PodSpec): boolean =>
  */
 export function nextNodesOf(
   topology: Topology,
-  set: StatefulSet,
+  set: Workload,
   ordinal: number,
   allowed: string[],
   volumes: Volume[],
@@ -38,11 +41,13 @@ export function nextNodesOf(
 ): NextNodes {
   const { name: setName, namespace } = set.metadata;
   const name = podNameOf(setName, ordinal);
-  const old = topology.pods.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+  const here = topology.pods.filter(({ metadata }) => metadata.namespace === namespace);
+  const old = podOfReplica(here, name);
+  const leaving = new Set(here.filter((pod) => isPodOf(name, pod) || isBlockingPod(pod, name)));
   // A pod that is terminating may have freed its room by the time that ours is scheduled.
   const cache = new SchedulerCache({
     ...topology,
-    pods: topology.pods.filter((pod) => pod !== old && !pod.metadata.deletionTimestamp),
+    pods: topology.pods.filter((pod) => !leaving.has(pod) && !pod.metadata.deletionTimestamp),
   });
   const pod = replacementOf(set, ordinal, old);
   const shared = (set.spec.template.spec?.volumes ?? []).flatMap(
@@ -78,8 +83,11 @@ export function nextNodesOf(
   const open = new Set(fitting.filter((nodeInfo) => siblingsOn(nodeInfo) === fewest));
   return {
     pod,
+    selector: set.spec.selector,
     open: [...open],
     unwanted: cache.nodeInfos.filter((nodeInfo) => !open.has(nodeInfo) && !schedulerRejects(nodeInfo)),
-    needsScheduler: needsScheduler({ ...pod.spec, volumes: set.spec.template.spec?.volumes }),
+    // We bind only one pod.
+    needsScheduler:
+      (set.desiredPods ?? 1) > 1 || needsScheduler({ ...pod.spec, volumes: set.spec.template.spec?.volumes }),
   };
 }

@@ -2,7 +2,7 @@ import { awaitingTurn, swapsOf } from '../../../journal/progress.ts';
 import type { Operation } from '../../../journal/record.ts';
 import { settingsFrom } from '../../../journal/settings.ts';
 import type { Cluster } from '../../../kube/cluster.ts';
-import { STATEFULSETS } from '../../../kube/kinds.ts';
+import { readSet } from '../../../kube/read.ts';
 import { volumeBehind } from '../../../model/cluster-state.ts';
 import { inParallel } from '../../../model/concurrency.ts';
 import type { Finding } from '../../../model/finding.ts';
@@ -85,7 +85,7 @@ async function readSubject(
     { command: 'resize', strategy: 'copy' },
     settingsFrom({ allowRestart: true }),
   );
-  const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), cluster.get(STATEFULSETS, set.metadata)]);
+  const [found, current = set] = await Promise.all([surveyor.snapshotOf(set), readSet({ ...operation.plan, cluster })]);
   const snapshot = withHostPathAffinity({ ...found, set: current }, settings.accept);
   const turns = candidates.filter((replica) => !willBeSkipped(snapshot, replica));
   const swaps = turns.flatMap((replica) => swapsOf(operation, replica));

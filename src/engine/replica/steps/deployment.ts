@@ -1,0 +1,126 @@
+// What holding a Deployment takes beyond the finalizer on its pods: a pod that keeps their replacements Pending.
+import { hasStopped } from '../../../journal/hold-state.ts';
+import { recordOf } from '../../../journal/progress.ts';
+import { NODES, POD_DISRUPTION_BUDGETS, PODS } from '../../../kube/kinds.ts';
+import {
+  readNode,
+  readPodsAround,
+  readPodsOfReplica,
+  readSet,
+  requireSet,
+  unlessForbidden,
+} from '../../../kube/read.ts';
+import type { Wait } from '../../../model/events.ts';
+import type { Pod } from '../../../model/objects.ts';
+import type { ReplicaPlan } from '../../../model/plan.ts';
+import { isFinished, isNodeReady, isReady } from '../../../model/pods.ts';
+import { Problem } from '../../../model/problem.ts';
+import { matchesSelector } from '../../../model/selectors.ts';
+import { isBlockingPod, kindOf, podOfReplica } from '../../../model/workload.ts';
+import { blockingPod } from '../../../mover/spec/steering-pod.ts';
+import { DONE, waitFor, type Run, type WaitResult } from '../../context/run.ts';
+import { unlessItTimesOut } from '../../context/waiting.ts';
+import { readMoverConstraints } from '../../volumes/copy/lookups.ts';
+import { createTemporary, operationOf } from '../../volumes/staging/temporaries.ts';
+
+export const isDeployment = ({ name }: ReplicaPlan): boolean => kindOf(name) === 'deployment';
+
+/** The pod has no data, so it is force-deleted. */
+const remove = (run: Run, { metadata }: Pod): Promise<void> =>
+  run.cluster.remove(PODS, metadata, { uid: metadata.uid, gracePeriodSeconds: 0 });
+
+async function createBlockingPod(run: Run, owner: Pod): Promise<Pod | undefined> {
+  const [set, terms, own] = await Promise.all([
+    requireSet(run),
+    readMoverConstraints(run),
+    readNode(run, owner.spec.nodeName),
+  ]);
+  const os = owner.spec.nodeSelector?.['kubernetes.io/os'] ?? 'linux';
+  const node =
+    own ??
+    (await run.cluster.list(NODES)).find(
+      (each) => isNodeReady(each) && each.metadata.labels?.['kubernetes.io/os'] === os,
+    );
+  return node && createTemporary(run, PODS, blockingPod(operationOf(run), run.settings, { set, owner, node, terms }));
+}
+
+/** Creates the blocking pod, and waits until its kubelet has admitted it: the scheduler ignores a rejected pod. */
+export async function ensureBlocked(run: Run, replica: ReplicaPlan): Promise<void> {
+  if (!isDeployment(replica)) return;
+  let created: Pod | undefined;
+  const look = async (): Promise<WaitResult<undefined>> => {
+    const pods = await readPodsAround(run, replica.name);
+    const owner = podOfReplica(pods, replica.name);
+    const found = pods.find((pod) => isBlockingPod(pod, replica.name));
+    // The eviction finds out that the pod is gone.
+    if (!owner) return DONE;
+    if (!found) {
+      created = await createBlockingPod(run, owner);
+    } else if (isFinished(found) && found.metadata.uid === created?.metadata.uid) {
+      throw new Problem(
+        'failed',
+        `${replica.name} was not stopped: ${found.spec.nodeName} rejects the pod that holds it.`,
+        {
+          id: 'copy-refused',
+          clusterSaid: found.status?.message,
+          fix: 'Make room for one more small pod on that node.',
+        },
+      );
+    } else if (isFinished(found) || found.metadata.deletionTimestamp) {
+      await remove(run, found);
+    } else if (found.status?.containerStatuses) {
+      return DONE;
+    }
+    return waitFor("the pod that holds the Deployment's new pods back");
+  };
+  await run.until(replica.name, look, { everyMs: 250 });
+}
+
+export async function removeBlockingPod(run: Run, { name }: ReplicaPlan): Promise<void> {
+  for (const pod of await readPodsAround(run, name)) if (isBlockingPod(pod, name)) await remove(run, pod);
+}
+
+/** A ReplicaSet doesn't wait for a terminating pod, so without this two pods could write to the volume at once. */
+export async function awaitShutdown(run: Run, replica: ReplicaPlan): Promise<void> {
+  const uids = recordOf(run.operation, replica).pods?.held ?? [];
+  const look = async (): Promise<WaitResult<undefined>> => {
+    for (const pod of await readPodsOfReplica(run, replica.name)) {
+      const { uid = '', name, deletionTimestamp } = pod.metadata;
+      if (!uids.includes(uid) || !deletionTimestamp || hasStopped(pod)) continue;
+      if (!isNodeReady(await readNode(run, pod.spec.nodeName))) continue;
+      return { ...waitFor(`${name} to shut down`), progress: Math.max(0, Date.parse(deletionTimestamp) - Date.now()) };
+    }
+    return DONE;
+  };
+  await unlessItTimesOut(run.until(replica.name, look));
+}
+
+/** A dry run tries one eviction at a time, so it doesn't show whether all of these pods may be evicted. */
+export async function budgetObjectionToAll(run: Run, pods: Pod[]): Promise<Wait | undefined> {
+  const ready = pods.filter(isReady);
+  const budgets =
+    ready.length > 1
+      ? await unlessForbidden(run.cluster.list(POD_DISRUPTION_BUDGETS, { namespace: run.namespace }))
+      : [];
+  const budget = budgets?.find(
+    ({ spec, status }) =>
+      ready.filter(({ metadata }) => matchesSelector(spec?.selector, metadata.labels)).length >
+      (status?.disruptionsAllowed ?? 0),
+  );
+  return budget && { reason: `PodDisruptionBudget ${budget.metadata.name} to allow ${ready.length} evictions` };
+}
+
+/** Waits until as many new pods as were Ready before pass `probe`, by giving it the one of those that is furthest behind. */
+export function awaitNextPods(
+  run: Run,
+  replica: ReplicaPlan,
+  probe: (pod: Pod) => Promise<WaitResult<Pod>>,
+): Promise<Pod | undefined> {
+  const before = Math.max(1, recordOf(run.operation, replica).pods?.ready ?? 0);
+  return run.until<Pod | undefined>(replica.name, async () => {
+    const [all, set] = await Promise.all([readPodsOfReplica(run, replica.name), readSet(run)]);
+    if (!set?.desiredPods || set.metadata.deletionTimestamp) return DONE;
+    const pod = all.filter(({ metadata }) => !metadata.deletionTimestamp)[Math.min(before, set.desiredPods) - 1];
+    return pod ? probe(pod) : waitFor('the ReplicaSet to create a new pod', set.problem);
+  });
+}
