@@ -20,7 +20,8 @@ export interface Turn {
 
 export async function migrate(world: World, flags: string[] = []): Promise<Turn> {
   const next = (await world.claim(CLAIM)).spec.storageClassName === 'fast' ? 'standard' : 'fast';
-  const command = [...`migrate db --to-class ${next} ${AGREED}`.split(' '), ...flags];
+  // Without the profile's checkpoint, which the copies that this is compared with don't get either.
+  const command = [...`migrate db --to-class ${next} --app none ${AGREED}`.split(' '), ...flags];
   return succeeded(await world.run(command)).json.replicas[0];
 }
 

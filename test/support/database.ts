@@ -29,6 +29,8 @@ export interface Servers {
   size?: string;
   pod?: Partial<PodSpec>;
   labels?: Labels;
+  /** In place of one StatefulSet called `name`: several, each with `replicas` pods, that share its Service. */
+  sets?: string[];
 }
 
 /** A StatefulSet whose pods all start at once, and have names while they aren't Ready. Resolves once they are. */
@@ -47,15 +49,22 @@ export async function startServers(world: World, servers: Servers): Promise<void
     storageClassName: 'standard',
     resources: { requests: { storage: size } },
   };
-  await world.api.create(world.path('statefulsets'), {
-    metadata: { name, labels },
-    spec: {
-      ...{ replicas, serviceName: name, podManagementPolicy: 'Parallel', selector: { matchLabels: { app: name } } },
-      template: { metadata: { labels }, spec: world.confine({ containers: [server, ...others], ...pod }) },
-      volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claim }],
-    },
-  });
-  await world.ready(name);
+  const { sets = [name] } = servers;
+  for (const set of sets) {
+    const own = { app: name, ...(servers.sets && { set }) };
+    await world.api.create(world.path('statefulsets'), {
+      metadata: { name: set, labels },
+      spec: {
+        ...{ replicas, serviceName: name, podManagementPolicy: 'Parallel', selector: { matchLabels: own } },
+        template: {
+          metadata: { labels: { ...own, ...labels } },
+          spec: world.confine({ containers: [server, ...others], ...pod }),
+        },
+        volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claim }],
+      },
+    });
+  }
+  for (const set of sets) await world.ready(set);
 }
 
 export async function runIn(world: World, pod: string, command: string[]): Promise<string> {

@@ -64,7 +64,7 @@ export const MIGRATE_COMMAND: CommandSpec = {
   examples: [
     ['migrate db --to-class fast', 'Copy each replica to the StorageClass fast while it runs, then restart it'],
     ['migrate -A --from-class gp2 --to-class gp3', 'Move every volume of every StatefulSet off one StorageClass'],
-    ['migrate db --to-class fast --app etcd', 'The same, but only while etcd is healthy, and with one leader change'],
+    ['migrate db --to-class fast --app etcd', "The same, with etcd's health checks for an image that isn't recognised"],
     [
       'migrate db --to-class fast --size 500Gi --to-zone zone-b',
       'Change the StorageClass, size and zone with one restart per replica',

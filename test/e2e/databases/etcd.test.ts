@@ -11,7 +11,7 @@ describe('real servers', { concurrent: false, timeout: 600_000 }, () => {
   test('etcd: the leader moves once and goes last, and no acknowledged write is lost', async ({ world }) => {
     const etcd = await Etcd.start(world);
     const before = await etcd.leadership();
-    expect(ids((await succeeds(world, 'migrate db --to-class fast --dry-run')).json)).toContain('app-suggested');
+    expect(ids((await succeeds(world, 'migrate db --to-class fast --dry-run')).json)).toContain('app-chosen');
     const { replicas } = (await succeeds(world, 'status db --app etcd')).json.statefulSets[0];
     expect(replicas.map(({ role }) => role).sort()).toEqual(['follower', 'follower', 'leader']);
     expect((await world.run('status db --app auto')).stdout).toMatch(

@@ -8,7 +8,7 @@ const SLOW = { timeout: 900_000 };
 
 test('galera: a rebuild to another class and a smaller size loses no acknowledged write', SLOW, async ({ world }) => {
   const galera = await Galera.start(world);
-  expect(ids((await succeeds(world, 'migrate db --to-class fast --dry-run')).json)).toContain('app-suggested');
+  expect(ids((await succeeds(world, 'migrate db --to-class fast --dry-run')).json)).toContain('app-chosen');
 
   await galera.query('db-1', 'create table app.notes (id int) engine MyISAM');
   expect((await refused(world, REBUILD, 'app-rebuild')).message).toContain('app.notes is MyISAM');

@@ -2,6 +2,7 @@
 import { until } from '../../../scripts/sandbox/until.ts';
 import { runIn } from '../../support/database.ts';
 import { expect, test } from '../../support/fixture.ts';
+import { stopsAmong } from '../../support/group.ts';
 import { Patroni } from '../../support/patroni/patroni.ts';
 import { AGREED, capacities, classes, podUids, refused, succeeds } from '../../support/shorthand.ts';
 
@@ -35,6 +36,34 @@ test(
     expect((await patroni.leadership()).term).toBe(term + 1);
     const records = await Promise.all(['events', 'configmaps'].map((kind) => world.api.list(world.path(kind))));
     expect(output + JSON.stringify(records)).not.toContain(patroni.password);
+    await patroni.expectNoWriteLost();
+  },
+);
+
+test(
+  'patroni: three StatefulSets of one pod are migrated with one switchover, and no flag',
+  SLOW,
+  async ({ world }) => {
+    const patroni = await Patroni.start(world, { isSplit: true, loopSeconds: 2 });
+    // The leader's StatefulSet must not be last by its name.
+    const { leader: first } = await patroni.leadership();
+    if (first === 'db-c-0') await patroni.patronictl(first, 'switchover', '--candidate', 'db-a-0', '--force');
+    const { leader, term } = await until('another leader', async () => {
+      const found = await patroni.leadership();
+      return found.leader !== 'db-c-0' && found;
+    });
+    const alone = await succeeds(world, `migrate ${leader.slice(0, -2)} --to-class fast --dry-run`);
+    expect([alone.json.plan.app, alone.json.plan.group.length]).toEqual(['patroni', 2]);
+
+    const { code, output } = await world.run(`migrate -l app=db --to-class fast ${AGREED} -v 1`);
+
+    expect([code, await classes(world)], output).toEqual([0, ['fast', 'fast', 'fast']]);
+    expect(await stopsAmong(world, patroni.replicas)).toEqual([
+      ...patroni.replicas.filter((pod) => pod !== leader),
+      leader,
+    ]);
+    expect(output).toMatch(new RegExp(`${leader}: handing over[^]*${leader}: down`));
+    expect((await patroni.leadership()).term).toBe(term + 1);
     await patroni.expectNoWriteLost();
   },
 );

@@ -6,7 +6,7 @@ import { Client, envOf, expectWritesOn, runIn, scriptCommand, startServers } fro
 import type { World } from '../world.ts';
 
 const [IMAGE, STORE_IMAGE] = ['lab.test/patroni:1', 'lab.test/etcd:1'];
-const REPLICAS = ['db-0', 'db-1', 'db-2'];
+const SETS = ['db-a', 'db-b', 'db-c'];
 /** Pods of the sandbox share the machine's ports, where etcd's own may be taken. */
 const [STORE_PORT, STORE_PEER_PORT] = [12_379, 12_380];
 const POSTGRES_USER = 999;
@@ -14,6 +14,8 @@ const POSTGRES_USER = 999;
 export interface PatroniOptions {
   synchronous?: boolean;
   loopSeconds?: number;
+  /** One StatefulSet for each member, as Crunchy's operator has. */
+  isSplit?: boolean;
 }
 
 interface Status {
@@ -39,19 +41,23 @@ async function startStore(world: World): Promise<string> {
 
 /** Three members of real Patroni and PostgreSQL, with etcd as their store, under a client that never stops writing. */
 export class Patroni {
-  readonly replicas = REPLICAS;
+  readonly replicas: string[];
   readonly client: Client;
   /** Of the superuser, of replication, and of the REST API. */
   readonly password: string;
   readonly #world: World;
 
-  private constructor(world: World, password: string, client: Client) {
+  private constructor(world: World, password: string, client: Client, replicas: string[]) {
+    this.replicas = replicas;
     this.#world = world;
     this.password = password;
     this.client = client;
   }
 
-  static async start(world: World, { synchronous = false, loopSeconds = 10 }: PatroniOptions = {}): Promise<Patroni> {
+  static async start(
+    world: World,
+    { synchronous = false, loopSeconds = 10, isSplit }: PatroniOptions = {},
+  ): Promise<Patroni> {
     world.needsSandbox();
     const password = `secret-${world.namespace}`;
     await world.api.create(world.path('secrets'), { metadata: { name: 'db' }, stringData: { password } });
@@ -75,17 +81,22 @@ export class Patroni {
       readinessProbe: { httpGet: { path: '/readiness', port: 8008 }, periodSeconds: 1 },
     };
     const securityContext = { runAsUser: POSTGRES_USER, runAsGroup: POSTGRES_USER, fsGroup: POSTGRES_USER };
-    await startServers(world, { containers: [server], pod: { securityContext, terminationGracePeriodSeconds: 120 } });
+    await startServers(world, {
+      ...(isSplit && { sets: SETS, replicas: 1 }),
+      containers: [server],
+      pod: { securityContext, terminationGracePeriodSeconds: 120 },
+    });
+    const replicas = isSplit ? SETS.map((set) => `${set}-0`) : ['db-0', 'db-1', 'db-2'];
     const writer = {
       name: 'writer',
       image: IMAGE,
       command: ['python3', '-c', fs.readFileSync(path.join(import.meta.dirname, 'writer.py'), 'utf8')],
       env: [
-        ...envOf({ PGHOST: REPLICAS.map((pod) => `${pod}.db`).join(), PGUSER: 'postgres' }),
+        ...envOf({ PGHOST: replicas.map((pod) => `${pod}.db`).join(), PGUSER: 'postgres' }),
         passwordAs('PGPASSWORD'),
       ],
     };
-    const patroni = new Patroni(world, password, await Client.start(world, writer));
+    const patroni = new Patroni(world, password, await Client.start(world, writer), replicas);
     await patroni.leadership();
     return patroni;
   }
@@ -108,9 +119,9 @@ export class Patroni {
   /** Waits until both replicas stream from a leader. Each promotion begins a timeline, which is the term. */
   leadership(): Promise<{ leader: string; term: number; followers: string[] }> {
     return until('both replicas to stream', async () => {
-      for (const leader of REPLICAS) {
+      for (const leader of this.replicas) {
         const { role = '', timeline = NaN, replication = [] } = await this.#statusOf(leader);
-        const followers = REPLICAS.filter((pod) =>
+        const followers = this.replicas.filter((pod) =>
           replication.some((each) => each.application_name === pod && each.state === 'streaming'),
         );
         if (['master', 'primary'].includes(role) && followers.length === 2)
@@ -125,7 +136,7 @@ export class Patroni {
     const writes = await this.client.stop();
     const keysOn = async (pod: string): Promise<string[]> =>
       (await this.query(pod, 'select key from ledger')).split('\n');
-    for (const replica of REPLICAS) await expectWritesOn(replica, writes, keysOn);
+    for (const replica of this.replicas) await expectWritesOn(replica, writes, keysOn);
     return writes.length;
   }
 }
