@@ -2,10 +2,13 @@ import { load } from 'js-yaml';
 import etcd from './profiles/etcd.yaml?raw';
 import galera from './profiles/galera.yaml?raw';
 import mongodb from './profiles/mongodb.yaml?raw';
+import mysql from './profiles/mysql.yaml?raw';
+import opensearch from './profiles/opensearch.yaml?raw';
 import patroni from './profiles/patroni.yaml?raw';
 import postgres from './profiles/postgres.yaml?raw';
 import rabbitmq from './profiles/rabbitmq.yaml?raw';
 import redis from './profiles/redis.yaml?raw';
+import zookeeper from './profiles/zookeeper.yaml?raw';
 import { AUTO, NONE } from '../model/app-names.ts';
 import type { Settings } from '../model/goal.ts';
 import type { PodSpec } from '../model/objects.ts';
@@ -16,7 +19,9 @@ let parsed: Profile[] | undefined;
 
 /** Where several profiles know an image, the more specific one comes first, and has a `detect` script. */
 export const builtInProfiles = (): Profile[] =>
-  (parsed ??= [patroni, postgres, etcd, redis, mongodb, galera, rabbitmq].map((text) => load(text) as Profile));
+  (parsed ??= [patroni, postgres, etcd, redis, mongodb, galera, mysql, rabbitmq, opensearch, zookeeper].map(
+    (text) => load(text) as Profile,
+  ));
 
 /** The built-in profiles that know the image of pods like this. */
 export const profilesFor = (spec: PodSpec | undefined): Profile[] =>

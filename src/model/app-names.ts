@@ -2,7 +2,18 @@ import type { Settings } from './goal.ts';
 
 // These names are separate from the profiles, so that help and shell completion don't have to load the profiles.
 
-export const APP_NAMES = ['postgres', 'patroni', 'etcd', 'redis', 'mongodb', 'galera', 'rabbitmq'];
+export const APP_NAMES = [
+  'postgres',
+  'patroni',
+  'etcd',
+  'redis',
+  'mongodb',
+  'galera',
+  'mysql',
+  'rabbitmq',
+  'opensearch',
+  'zookeeper',
+];
 /** The default of `--app`, which picks the built-in profile by each StatefulSet's image. */
 export const AUTO = 'auto';
 /** The value of `--app` and of `--group` that turns each off. */

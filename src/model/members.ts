@@ -1,5 +1,5 @@
 import { formatDuration } from './duration.ts';
-import type { ANSWER_KEYS, Profile } from './profile.ts';
+import { UNITS, type ANSWER_KEYS, type Profile } from './profile.ts';
 import { formatBytes } from './quantity.ts';
 import { count, listOf } from './wording.ts';
 
@@ -17,6 +17,8 @@ export interface Member {
   /** Its replication position, and the leader's position as far as it knows. */
   position?: number;
   target?: number;
+  /** Their unit, if it isn't the profile's. */
+  unit?: Profile['unit'];
   /** The size and the id of the database cluster that it belongs to. */
   members?: number;
   cluster?: string;
@@ -27,6 +29,8 @@ export interface Member {
   isStoppable: boolean;
   isEmptiable: boolean;
   canHandOver: boolean;
+  /** Whether its peers elect a new leader by themselves when it stops. */
+  peersElect?: boolean;
 }
 
 /** A member's database role and replication lag, for display. */
@@ -57,6 +61,8 @@ const VALIDATORS: Partial<Record<keyof ProfileAnswer, (text: string) => boolean>
   role: (text) => /^[a-z][-a-z ]{0,23}$/.test(text),
   ...{ leader: isBoolean, healthy: isBoolean, stoppable: isBoolean, emptiable: isBoolean, switchover: isBoolean },
   ...{ position: isNumber, target: isNumber, members: isNumber },
+  elects: isBoolean,
+  unit: (text) => UNITS.some((each) => each === text),
 };
 
 /** Parses an answer. One that lacks a required key, or has an invalid value, is treated as no answer. */
@@ -79,6 +85,7 @@ export function memberOf(name: string, profile: Profile, answer: ProfileAnswer):
     isHealthy: holds(answer.healthy, false),
     position: figure(answer.position),
     target: figure(answer.target),
+    unit: UNITS.find((each) => each === answer.unit),
     members: figure(answer.members),
     cluster: answer.cluster,
     id: answer.id,
@@ -87,6 +94,7 @@ export function memberOf(name: string, profile: Profile, answer: ProfileAnswer):
     isStoppable: holds(answer.stoppable, true),
     isEmptiable: holds(answer.emptiable, true),
     canHandOver: profile.switchover !== undefined && holds(answer.switchover, true),
+    peersElect: holds(answer.elects, false),
   };
 }
 
@@ -96,7 +104,8 @@ export const leaderOf = (members: Member[]): Member | undefined => members.find(
 export const targetOf = (member: Member, members: Member[]): number | undefined =>
   member.isLeader ? undefined : (leaderOf(members)?.position ?? member.target);
 
-export function roleOf(member: Member, members: Member[], { unit = 'entries' }: Profile): MemberRole {
+export function roleOf(member: Member, members: Member[], profile: Profile): MemberRole {
+  const unit = member.unit ?? profile.unit ?? 'entries';
   const [{ role, position }, target] = [member, targetOf(member, members)];
   return {
     role,

@@ -16,8 +16,12 @@ export const ANSWER_KEYS = [
   'stoppable',
   'emptiable',
   'switchover',
+  'elects',
+  'unit',
   'data',
 ] as const;
+
+export const UNITS = ['bytes', 'entries', 'seconds'] as const;
 
 function isPattern(source: string): boolean {
   try {
@@ -38,7 +42,7 @@ export const profileSchema = strictObject({
   containers: optional(array(string())),
   hasLeader: z.boolean(),
   refills: optional(z.boolean()),
-  unit: optional(z.enum(['bytes', 'entries', 'seconds'])),
+  unit: optional(z.enum(UNITS)),
   setup: optional(script),
   detect: optional(script),
   state: script,

@@ -38,6 +38,12 @@ test.each([
   ['mongo:8', 'mongodb'],
   ['bitnami/mariadb-galera:11', 'galera'],
   ['rabbitmq:4-management', 'rabbitmq'],
+  ['mysql:8.4', 'mysql'],
+  ['container-registry.oracle.com/mysql/community-server:9.1.0', 'mysql'],
+  ['opensearchproject/opensearch:2.19.1', 'opensearch'],
+  ['confluentinc/cp-zookeeper:7.6.0', 'zookeeper'],
+  ['opensearchproject/opensearch-dashboards:2', undefined],
+  ['percona/percona-server-mongodb:7.0', 'mongodb'],
   ['prometheuscommunity/postgres-exporter:v0.17', undefined],
   ['oliver006/redis_exporter', undefined],
 ])('the image %s is for %s', (image, name) => {

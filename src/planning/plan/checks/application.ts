@@ -109,6 +109,10 @@ export const leader: Check = {
     }
     // The check single-replica says what happens to a server that is alone.
     if (memberCountOf(subject) === 1 || !podsToStop(subject).some(({ metadata }) => metadata.name === name)) return [];
+    if (!handsOver && members.some((member) => member.name === name && member.peersElect)) {
+      const message = `${name} is the leader, and goes last. When it stops, the others elect a new leader.`;
+      return [{ severity: 'info', message, fix: '' }];
+    }
     if (profile && !handsOver) {
       return [
         {
