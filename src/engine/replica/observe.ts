@@ -1,6 +1,6 @@
 import { holdAmong } from '../../journal/hold-state.ts';
 import { awaitingTurn, swapsOf, type Swap } from '../../journal/progress.ts';
-import { readClaim, readNode, readPods, readSet } from '../../kube/read.ts';
+import { readClaim, readNode, readPods, readPodsAround, readSet } from '../../kube/read.ts';
 import type { Wait } from '../../model/events.ts';
 import type { Leadership } from '../../model/members.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
