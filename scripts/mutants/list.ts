@@ -39,6 +39,13 @@ export const MUTANTS: Record<string, Mutant> = {
     replace: 'if (unready.length >= 0) return',
     caughtBy: ['test/e2e/faults.test.ts', 'no further replica stops'],
   },
+  'other-turn-ignored': {
+    breaks: '3. Two runs on one database never stop two members',
+    file: 'src/engine/replica/steps/group.ts',
+    find: 'if (!first) return;',
+    replace: 'if (!first || others.length > 0) return;',
+    caughtBy: ['test/e2e/groups.test.ts', 'about to stop two members at the same moment'],
+  },
   'stop-not-journaled': {
     breaks: '4. Intent is journaled before the act',
     file: 'src/engine/replica/driver.ts',

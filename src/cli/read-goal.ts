@@ -129,7 +129,9 @@ function conflictsIn(goal: Goal, input: Input): [unknown, string, string?][] {
       '--snapshot-class needs --strategy snapshot or --snapshot-first.',
     ],
     [
-      input.has('switchover') && !['leader-selector', 'leader-command', 'app', 'app-file'].some(input.has),
+      input.has('switchover') &&
+        !['leader-selector', 'leader-command', 'app-file'].some(input.has) &&
+        (input.text('app') ?? 'none') === 'none',
       '--switchover needs --leader-selector, --leader-command or --app, to find out which replica is the leader.',
     ],
   ];

@@ -58,7 +58,8 @@ async function proposeOrRefuse(session: Session, { abilities, propose }: Propose
 /** Whether `resume` on the current StatefulSet would finish the command. Repeating the command would then start over. */
 function isAllThatIsLeft(current: SetResult | undefined, { jobs, evacuation }: Proposal, error: unknown): boolean {
   const isResumable = error instanceof Problem && error.details.isResumable === true;
-  return isResumable && !evacuation && current === jobs.findLast(({ order }) => order)?.result;
+  const left = jobs.filter(({ order, result }) => order && result.outcome === 'planned');
+  return isResumable && !evacuation && current !== undefined && left.every(({ result }) => result === current);
 }
 
 /** Runs a command that changes the cluster: plan, show, confirm, execute, summarise. Resolves to the exit code. */

@@ -33,3 +33,13 @@ export function membersOf(name: string, set: StatefulSet | undefined, pods: Pod[
 }
 
 export const podsAmong = (members: GroupMember[]): Pod[] => members.flatMap(({ pod }) => pod ?? []);
+
+/** The StatefulSets of a group take their turns from the lowest rank to the highest. */
+export function turnRankOf({
+  hasOpenTurn,
+  hasDown,
+  hasLeader,
+}: Record<'hasOpenTurn' | 'hasDown' | 'hasLeader', boolean>): number {
+  if (hasOpenTurn) return 0;
+  return hasDown ? 1 : hasLeader ? 3 : 2;
+}

@@ -100,6 +100,13 @@ export function memberOf(name: string, profile: Profile, answer: ProfileAnswer):
 
 export const leaderOf = (members: Member[]): Member | undefined => members.find(({ isLeader }) => isLeader);
 
+/** Whether each of these servers leads a database of its own, as the shards of a cache do. */
+export function areIndependent(members: Member[]): boolean {
+  const databases = members.map(({ name, role, cluster }) => (role === 'standalone' ? name : cluster));
+  const allLead = members.every(({ isHealthy, isLeader }) => isHealthy && isLeader);
+  return members.length > 1 && allLead && !databases.includes(undefined) && new Set(databases).size === members.length;
+}
+
 /** The position that a member has to reach. Its leader may be in another StatefulSet. */
 export const targetOf = (member: Member, members: Member[]): number | undefined =>
   member.isLeader ? undefined : (leaderOf(members)?.position ?? member.target);

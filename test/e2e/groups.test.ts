@@ -83,6 +83,19 @@ test('a detached run waits for the turn of a killed run, whose pod is still Read
   await world.expectNoWriteLost();
 });
 
+test('a Job takes the leader last, even if another pod was the leader in the plan', async ({ world }) => {
+  await pair(world, { labels: { ring: 'db' } });
+  const lead = (pod, role) => world.api.patch(world.path('pods', pod), { metadata: { labels: { role } } });
+  await lead('db-b-0', 'leader');
+  const via = await world.proxy();
+  via.pause('before', /^POST \S+\/jobs\b/, () => Promise.all([lead('db-a-0', 'leader'), lead('db-b-0', null)]));
+
+  await detach(world, `${migrate('-l ring=db')} --leader-selector role=leader ${AGREED}`, { via });
+
+  await ends(world, 0, 'db-a');
+  expect(await stopsAmong(world, PAIR)).toEqual(['db-b-0', 'db-a-0']);
+});
+
 test("StatefulSets that the database says are separate are no group, and the leader's goes last", async ({ world }) => {
   const answers = { a: 'leader=yes cluster=1', b: 'leader=no cluster=1', c: 'leader=yes cluster=2' };
   await Promise.all(

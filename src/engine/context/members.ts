@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { askMembers } from '../../apps/ask.ts';
 import { namedProfile } from '../../apps/catalog.ts';
-import { detectProfile } from '../../apps/survey.ts';
+import { detectProfile, leadershipIn } from '../../apps/survey.ts';
 import { isUnsettled } from '../../journal/progress.ts';
 import { readPods, readSet, type SetInCluster } from '../../kube/read.ts';
 import { appOf, isAutomatic, NONE } from '../../model/app-names.ts';
 import { roleOf, type Member } from '../../model/members.ts';
-import type { Pod } from '../../model/objects.ts';
+import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
 import type { Profile } from '../../model/profile.ts';
 import { readMemberPods } from './group.ts';
@@ -26,18 +26,25 @@ const latest = new WeakMap<Run['operation'], { of: string; at: number; members: 
  */
 const lookEnds = new WeakMap<Run['operation'], number>();
 
+type Asker = SetInCluster & Pick<Run, 'operation' | 'settings' | 'signal'>;
+
 const detected = new WeakMap<Run['operation'], Profile>();
 
 /** The profile that the user named, or that the plan chose. */
-export async function profileOf(
-  run: SetInCluster & Pick<Run, 'operation' | 'settings' | 'signal'>,
-): Promise<Profile | undefined> {
+export async function profileOf(run: Asker): Promise<Profile | undefined> {
   const settings = { ...run.settings, app: appOf(run.operation.plan, run.settings) };
   if (!isAutomatic(settings)) return namedProfile(settings);
   const set = detected.has(run.operation) ? undefined : await readSet(run);
   const profile = set && (await detectProfile(run, set.spec.template.spec, await readPods(run, set)));
   if (profile) detected.set(run.operation, profile);
   return detected.get(run.operation);
+}
+
+/** The database's leaders, outside a turn. `own` has the StatefulSet's pods. */
+export async function askLeaders(context: Asker, set: StatefulSet, own: Pod[]): Promise<string[] | undefined> {
+  const [profile, pods] = await Promise.all([profileOf(context), readMemberPods(context, set, own)]);
+  const inquiry = profile && { profile, ask: () => askMembers({ ...context, profile }, pods.filter(isReady)) };
+  return (await leadershipIn(context, set, pods, inquiry))?.names;
 }
 
 async function askAndShow({ cluster, signal, emit, operation }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {

@@ -11,6 +11,7 @@ import type { RunResult, SetResult } from '../../model/outcome.ts';
 import { EXIT, Problem } from '../../model/problem.ts';
 import { cordonEvacuated, handOverEvacuated } from '../execution/evacuation.ts';
 import { withFleetAdvice, failedRunResult } from '../execution/failure.ts';
+import { withNextFirst } from '../execution/next-order.ts';
 import { withTrail } from '../execution/trail.ts';
 import { withRecoveryAdvice, operationProgressOf, describeDataLocation } from '../operation/report.ts';
 import { holderName, stepsOf, type RunnerAssignment, type RunnerStep } from './assignment.ts';
@@ -86,7 +87,7 @@ class Leader {
       signal: interruption.signal,
       runner: { who: holderName(actor.id), sealKey },
       interrupt: (reason) => {
-        const { namespace = '', name = '' } = this.#steps[this.#state.step]?.proposal ?? {};
+        const { namespace = '', name = '' } = this.#current()?.proposal ?? {};
         this.#session.emit({ type: 'interrupting', set: setKey(namespace, name), at: Date.now() });
         interruption.abort(reason);
       },
@@ -111,11 +112,28 @@ class Leader {
     const ending = this.#state.ending ?? (await this.#work());
     await this.#save({ ending });
     console.log(`The run has ended: ${ending.failure?.message ?? ending.outcome}`);
-    await this.#reporter.end(ending, this.#steps[this.#state.step]?.index);
+    await this.#reporter.end(ending, this.#current()?.index);
   }
 
   async #save(change: Partial<RunnerState>): Promise<void> {
     this.#state = await changeState(this.#lead.cluster, this.#lead.assignment, () => change);
+  }
+
+  #current(): RunnerStep | undefined {
+    const { step, sequence } = this.#state;
+    return this.#steps[sequence?.[step] ?? step];
+  }
+
+  /** Chooses the step at this position. It is saved together with the position, so that a later pod takes the same. */
+  async #sequenceFrom(position: number): Promise<number[]> {
+    const { sequence = [...this.#steps.keys()] } = this.#state;
+    const stepAt = (place: number): RunnerStep => this.#steps[place] as RunnerStep;
+    const left = sequence.slice(position);
+    if (left.some((place) => stepAt(place).isAhead)) return sequence;
+    return [
+      ...sequence.slice(0, position),
+      ...(await withNextFirst(this.#session, left, (place) => stepAt(place).order)),
+    ];
   }
 
   #resetCrashCount(): void {
@@ -127,7 +145,7 @@ class Leader {
    */
   #noteJournal(): void {
     const { step, journaled } = this.#state;
-    if (journaled !== step && this.#steps[step]?.order.to === 'begin') this.#saveInBackground({ journaled: step });
+    if (journaled !== step && this.#current()?.order.to === 'begin') this.#saveInBackground({ journaled: step });
   }
 
   /** Saves without waiting, and ignores a failure. */
@@ -151,12 +169,13 @@ class Leader {
       if (!this.#state.isAnnounced) {
         await this.#reporter.announce();
         if (evacuation?.isDue) await cordonEvacuated(this.#session, evacuation);
-        await this.#save({ isAnnounced: true });
+        await this.#save({ isAnnounced: true, sequence: await this.#sequenceFrom(0) });
       }
-      for (const step of this.#steps.slice(this.#state.step)) {
+      for (let step = this.#current(); step; step = this.#current()) {
         const { outcome } = await this.#take(step);
         const isPartial = this.#state.isPartial || (outcome === 'waiting' && !step.isAhead);
-        await this.#save({ step: this.#state.step + 1, deaths: 0, isPartial });
+        const next = this.#state.step + 1;
+        await this.#save({ step: next, sequence: await this.#sequenceFrom(next), deaths: 0, isPartial });
       }
       if (evacuation && !this.#state.isPartial) await handOverEvacuated(this.#session, evacuation);
       return { ...times(), code: EXIT.done, outcome: this.#state.isPartial ? 'waiting' : 'done' };

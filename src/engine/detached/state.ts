@@ -14,6 +14,8 @@ export interface RunnerState {
   deaths: number;
   /** The first step that isn't finished. */
   step: number;
+  /** The steps' places in the assignment, in the order in which they are taken. By default they keep their places. */
+  sequence?: number[];
   startedAt?: number;
   /** Every StatefulSet has a progress report, and an evacuation's nodes are cordoned. */
   isAnnounced?: boolean;

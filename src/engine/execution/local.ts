@@ -3,11 +3,12 @@ import type { Finding } from '../../model/finding.ts';
 import type { SetResult } from '../../model/outcome.ts';
 import { Problem } from '../../model/problem.ts';
 import type { Session } from '../../planning/session.ts';
-import type { Submission } from '../../planning/submission.ts';
+import type { Submission, WorkOrder } from '../../planning/submission.ts';
 import { WatchdogLauncher, type WatchdogOptions } from '../watchdog/launch.ts';
 import { newActor, type Actor } from './actor.ts';
 import { carryOut } from './carry-out.ts';
 import { cordonEvacuated, handOverEvacuated } from './evacuation.ts';
+import { withNextFirst } from './next-order.ts';
 import { withTrail } from './trail.ts';
 
 /**
@@ -23,7 +24,9 @@ export async function runHere(
   if (evacuation?.isDue) await cordonEvacuated(session, evacuation);
   let isComplete = true;
   let actor: Actor | undefined;
-  for (const order of orders) {
+  for (let left = orders; left.length > 0;) {
+    const [order, ...later] = (await withNextFirst(session, left, (each) => each)) as [WorkOrder, ...WorkOrder[]];
+    left = later;
     session.signal.throwIfAborted();
     const result = resultFor(order.basis);
     actor ??= await newActor(session.cluster, command);

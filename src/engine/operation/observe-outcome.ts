@@ -1,8 +1,6 @@
 // Reads the cluster when a command ends, so that its summary says what is there and not what was planned.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { askMembers } from '../../apps/ask.ts';
-import { leadershipIn } from '../../apps/survey.ts';
 import type { Operation } from '../../journal/record.ts';
 import { CLAIMS, VOLUMES } from '../../kube/kinds.ts';
 import { unlessForbidden } from '../../kube/read.ts';
@@ -18,7 +16,6 @@ import {
   type SetResult,
 } from '../../model/outcome.ts';
 import { hasWork, needsTurn, volumesOf, type VolumePlan } from '../../model/plan.ts';
-import { isReady } from '../../model/pods.ts';
 import { isTimeout } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';
@@ -27,8 +24,7 @@ import { listOf } from '../../model/wording.ts';
 import { podOfReplica } from '../../model/workload.ts';
 import { requestedShapeOf } from '../../planning/plan/volumes.ts';
 import { addressOf } from '../../planning/session.ts';
-import { readMemberPods } from '../context/group.ts';
-import { profileOf } from '../context/members.ts';
+import { askLeaders } from '../context/members.ts';
 import { downReplicas, readSetAndPods } from './replicas-down.ts';
 import { withRecoveryAdvice, operationProgressOf } from './report.ts';
 import type { RunContext } from './with-run.ts';
@@ -72,17 +68,8 @@ async function leadersIn(
   const signal = AbortSignal.any([session.signal, AbortSignal.timeout(LEADER_TIMEOUT_MS)]);
   const { namespace, name } = operation.plan;
   const context = { cluster: session.cluster, namespace, name, operation, settings, signal };
-  const leadership = await Promise.all([profileOf(context), readMemberPods(context, set, own)])
-    .then(([profile, pods]) =>
-      leadershipIn(
-        context,
-        set,
-        pods,
-        profile && { profile, ask: () => askMembers({ ...context, profile }, pods.filter(isReady)) },
-      ),
-    )
-    .catch(() => undefined);
-  return signal.aborted ? undefined : leadership?.names;
+  const leaders = await askLeaders(context, set, own).catch(() => undefined);
+  return signal.aborted ? undefined : leaders;
 }
 
 /** A change in place has no turn in the journal, so after a failure only the PVCs tell whether it was made. */

@@ -1,13 +1,15 @@
+import { turnRankOf } from '../../model/group.ts';
 import { setKey } from '../../model/marks.ts';
 import { needsTurn } from '../../model/plan.ts';
 import type { PlannedChange } from '../submission.ts';
 
-/** A replica that is held or down comes first, and the leader last. */
 function rankOf({ result: { plan, openTurn } }: PlannedChange): number {
   const turns = plan?.replicas.filter(needsTurn) ?? [];
-  if (openTurn) return 0;
-  if (turns.some(({ state }) => state === 'down')) return 1;
-  return turns.some(({ name }) => plan?.leaders?.includes(name)) ? 3 : 2;
+  return turnRankOf({
+    hasOpenTurn: openTurn !== undefined,
+    hasDown: turns.some(({ state }) => state === 'down'),
+    hasLeader: turns.some(({ name }) => plan?.leaders?.includes(name)),
+  });
 }
 
 /**

@@ -11,12 +11,13 @@ import type { ApplicationState, ClusterState } from '../../model/cluster-state.t
 import { inParallel } from '../../model/concurrency.ts';
 import type { Settings } from '../../model/goal.ts';
 import { podsAmong, type Sibling } from '../../model/group.ts';
-import type { Member } from '../../model/members.ts';
+import { areIndependent, type Member } from '../../model/members.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { mayStopPods, needsTurn, type Plan } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
 import type { Profile } from '../../model/profile.ts';
 import { podsOf } from '../../model/rollout.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { areSeparateDatabases, siblingsOf } from '../plan/group.ts';
 import type { Planned } from '../plan/planner.ts';
 import { permissionFindings } from '../preflight/permissions.ts';
@@ -91,7 +92,7 @@ export class ApplicationReader {
 
   async #siblingsOf({ set, address: { namespace }, pods, budgets }: ClusterState): Promise<Sibling[]> {
     const { cluster, settings } = this.#context;
-    if (settings.group === NONE) return [];
+    if (settings.group === NONE || !isStatefulSet(set.metadata.name)) return [];
     const sets = await remembered(this.#sets, namespace, () =>
       cluster.list(STATEFULSETS, { namespace }, dropManagedFields),
     );
@@ -108,13 +109,15 @@ export class ApplicationReader {
   async #choose({ set, address }: ClusterState, pods: Pod[]): Promise<Choice> {
     const { cluster, settings } = this.#context;
     if (!isAutomatic(settings)) return { profile: namedProfile(settings) };
-    if (profilesFor(set.spec.template.spec).length === 0) return {};
+    // All of a Deployment's pods stop together, so no order or wait can keep its database up.
+    if (!isStatefulSet(set.metadata.name) || profilesFor(set.spec.template.spec).length === 0) return {};
     if (!pods.some(isReady)) return { unusable: { because: 'none-ready' } };
     if ((await permissionFindings(cluster, address.namespace, ['exec'])).length > 0)
       return { unusable: { because: 'no-exec' } };
     const profile = await detectProfile(this.#context, set.spec.template.spec, pods);
     if (!profile) return {};
     const members = await this.#ask(profile, pods);
+    if (areIndependent(members)) return {};
     if (members.some(({ silence }) => silence === undefined)) return { profile };
     return { unusable: { because: 'no-answer', profile: profile.name, member: members[0] } };
   }

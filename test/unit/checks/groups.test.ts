@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { profilesFor } from '../../../src/apps/catalog.ts';
 import { appOf } from '../../../src/model/app-names.ts';
+import { areIndependent } from '../../../src/model/members.ts';
 import { knownApplicationIn } from '../../../src/planning/plan/checks/gates.ts';
 import { areSeparateDatabases, siblingsOf } from '../../../src/planning/plan/group.ts';
 import { healthy, judge } from '../plan/snapshot.ts';
@@ -59,6 +60,16 @@ test.each([
   [true, {}, { role: 'standalone' }],
 ])('separate databases: %s for %j and %j', (expected, ours, theirs) => {
   expect(areSeparateDatabases([{ isHealthy: true, ...ours }], [{ isHealthy: true, ...theirs }])).toBe(expected);
+});
+
+test.each([
+  [true, { isLeader: true, cluster: '1' }, { isLeader: true, cluster: '2' }],
+  [true, { name: 'a', isLeader: true, role: 'standalone' }, { name: 'b', isLeader: true, role: 'standalone' }],
+  [false, { isLeader: true, cluster: '1' }, { isLeader: true, cluster: '1' }],
+  [false, { isLeader: true }, { isLeader: true }],
+  [false, { isLeader: true, cluster: '1' }, { cluster: '2' }],
+])('independent servers: %s for %j and %j', (expected, ...members) => {
+  expect(areIndependent(members.map((member) => ({ isHealthy: true, ...member })))).toBe(expected);
 });
 
 test.each([

@@ -93,7 +93,7 @@ export const readinessOnly: Check = {
   judge(subject) {
     const { profile, recognised } = subject.snapshot.application ?? {};
     if (!stopsOneOfMany(subject) || subject.settings.gate !== undefined) return [];
-    if (profile ?? recognised ?? shortfallOf(subject)) return [];
+    if (profile || shortfallOf(subject) || (recognised && subject.settings.app === NONE)) return [];
     return [{ severity: 'info', message: 'Only readiness is checked between replicas; --gate adds a check.', fix: '' }];
   },
 };
