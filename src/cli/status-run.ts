@@ -5,6 +5,7 @@ import { usageSource, type UsageLimits } from '../kube/usage.ts';
 import { setKey } from '../model/marks.ts';
 import { EXIT, Problem } from '../model/problem.ts';
 import { parseSelector } from '../model/selectors.ts';
+import { isStatefulSet } from '../model/workload.ts';
 import { printReport, type StatusFormat } from '../output/terminal/status/print.ts';
 import { describe } from '../status/describe.ts';
 import { surveyCluster } from '../status/inventory/from-cluster.ts';
@@ -13,6 +14,7 @@ import type { JournalEntry, Scope } from '../status/inventory/survey.ts';
 import { savedManifest } from '../status/saved-manifest.ts';
 import type { Input } from './command.ts';
 import { requireReported } from './find-set.ts';
+import { includedKinds } from './include.ts';
 import { rolesFor } from './status-app.ts';
 import { secondsIn } from './values.ts';
 
@@ -30,7 +32,7 @@ function usageErrorIn(input: Input): string | undefined {
   if (!given('saved-manifest')) return undefined;
   if (given('watch') || input.text('output') === 'wide')
     return "--saved-manifest can't be combined with --watch or -o wide.";
-  return named ? undefined : "--saved-manifest needs the StatefulSet's name.";
+  return named && isStatefulSet(input.name ?? '') ? undefined : "--saved-manifest needs the StatefulSet's name.";
 }
 
 function usageLimitsIn(input: Input): UsageLimits | undefined {
@@ -84,6 +86,7 @@ export async function runStatus(input: Input): Promise<number> {
     namespace: input.has('all-namespaces') ? undefined : namespace,
     name: input.name,
     selector,
+    kinds: includedKinds(input),
   });
   if (paths.length > 0) return fromFile(input, paths, scopeIn(input.text('namespace')), format);
 

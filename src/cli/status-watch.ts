@@ -1,6 +1,7 @@
 import { currentRun, followRun, lastRun, proposalOf, type Followed } from '../engine/detached/follow.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { EXIT, Problem } from '../model/problem.ts';
+import { describeWorkload } from '../model/workload.ts';
 import { openOutput } from '../output/terminal/open.ts';
 import type { StatusFormat } from '../output/terminal/status/print.ts';
 import { openWatcher, type Watcher } from '../output/terminal/status/watch.ts';
@@ -51,7 +52,7 @@ async function detachedRun(cluster: Cluster, input: Input): Promise<Followed | u
   if (!input.has('last-run')) return currentRun(cluster, set);
   const run = await lastRun(cluster, set);
   if (run) return run;
-  throw new Problem('usage', `There is no record of a --detach run for StatefulSet ${set.namespace}/${set.name}.`, {
+  throw new Problem('usage', `There is no record of a --detach run for ${describeWorkload(set.name, set.namespace)}.`, {
     id: 'no-run',
   });
 }

@@ -7,6 +7,7 @@ import { parseQuantity } from './quantity.ts';
 const fields = <Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniType => z.partial(z.object(shape));
 
 const text = z.string();
+const textOrEmpty = z._default(text, '');
 const texts = z.array(text);
 const flag = z.boolean();
 const amount = z.int().check(z.minimum(0, 'expected 0 or more'), z.maximum(2 ** 31, 'expected a smaller number'));
@@ -31,7 +32,9 @@ const metadata = z.object({
   finalizers: z.optional(texts),
   creationTimestamp: z.optional(text),
   deletionTimestamp: z.optional(text),
-  ownerReferences: z.optional(z.array(fields({ apiVersion: text, kind: text, name: text, controller: flag }))),
+  ownerReferences: z.optional(
+    z.array(z.object({ apiVersion: textOrEmpty, kind: textOrEmpty, name: textOrEmpty, controller: z.optional(flag) })),
+  ),
 });
 
 const requirements = z.array(z.object({ key: text, operator: text, values: z.optional(z.array(word)) }));
@@ -122,15 +125,19 @@ const claimSpec = fields({
   volumeName: word,
 });
 
+const podTemplate = z._default(fields({ spec: fields({ volumes: podVolumes }) }), {});
+
 const SHAPES = {
   StatefulSet: object(
     z.object({
       replicas: z.optional(amount),
       ordinals: z.optional(fields({ start: amount })),
-      template: z._default(fields({ spec: fields({ volumes: podVolumes }) }), {}),
+      template: podTemplate,
       volumeClaimTemplates: z.optional(z.array(object(claimSpec))),
     }),
   ),
+  Deployment: object(z.object({ replicas: z.optional(amount), template: podTemplate })),
+  CronJob: object(z.object({ jobTemplate: z._default(fields({ spec: z.object({ template: podTemplate }) }), {}) })),
   Pod: object(
     podSpec,
     fields({ phase: text, message: text, conditions, containerStatuses, initContainerStatuses: containerStatuses }),

@@ -1,7 +1,8 @@
+import { objectKindOf } from '../kube/read.ts';
 import { kubectlCommand, pluginCommand } from '../model/command-line.ts';
 import type { Severity } from '../model/finding.ts';
 import { KEPT_AT, KEPT_CLAIM } from '../model/marks.ts';
-import type { Volume } from '../model/objects.ts';
+import type { Pod, Volume } from '../model/objects.ts';
 import type { KeptVolume } from '../model/outcome.ts';
 import { isHeld, isReady } from '../model/pods.ts';
 import {
@@ -16,6 +17,7 @@ import { formatSelector } from '../model/selectors.ts';
 import { isUsable } from '../model/volume-snapshots.ts';
 import { describeSnapshot } from '../planning/plan/cleanup.ts';
 import { zoneOf } from '../planning/plan/placement/zones.ts';
+import { claimsOf, phaseOf } from './claims.ts';
 import { downStatusOf } from './down.ts';
 import {
   claimsDiffer,
@@ -50,7 +52,7 @@ import { groupBySet, type SetObjects } from './inventory/grouping.ts';
 import { namespacedNameOf, type Survey } from './inventory/survey.ts';
 import { lookupOf, type Lookup } from './lookup.ts';
 import { detachedRunOf, operationsOf } from './operation.ts';
-import type { ReplicaState, StatusReport, SetStatus, VolumeStatus } from './report.ts';
+import type { PodStatus, ReplicaState, StatusReport, SetStatus, VolumeStatus } from './report.ts';
 import { sizingOf, sizingTotals } from './sizing.ts';
 
 /** Causes before their effects: the first finding of the worst severity stands for a StatefulSet in a list. */
@@ -107,7 +109,7 @@ function volumeStatus({ template, claimName, claim, volume }: ReplicaVolume, sur
   return {
     template,
     claim: claimName,
-    phase: claim.metadata.deletionTimestamp ? 'Terminating' : (claim.status?.phase ?? 'Unknown'),
+    phase: phaseOf(claim),
     requested: claim.spec.resources?.requests?.storage,
     size: claim.status?.capacity?.storage,
     storageClass: classOf(claim),
@@ -128,17 +130,22 @@ const keptVolume = (volume: Volume): KeptVolume => ({
 });
 
 function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetStatus {
-  const { namespace, name, exists, set, replicas } = objects;
+  const { namespace, name, exists, set, replicas, pods } = objects;
+  const placeOf = (pod: Pod | undefined): Pick<PodStatus, 'node' | 'zone'> => ({
+    node: pod?.spec.nodeName,
+    zone: zoneOf(lookup.nodes.get(pod?.spec.nodeName ?? '')),
+  });
   const namedClaims = (set ? namedClaimsOf(set) : []).map((each) => ({ name: each.template, claim: each.claimName }));
   const detachedRun = detachedRunOf(objects, survey);
   const status: RuleContext['status'] = {
+    kind: objectKindOf(name).kind as SetStatus['kind'],
     namespace,
     name,
     exists,
-    desired: set ? (set.spec.replicas ?? 1) : 0,
+    desired: set ? (set.desiredPods ?? set.spec.replicas ?? 1) : 0,
     ready: survey.unread.has('pods')
       ? undefined
-      : replicas.filter(({ pod, leftover }) => !leftover && isReady(pod)).length,
+      : (pods ?? replicas.map(({ pod, leftover }) => (leftover ? undefined : pod))).filter(isReady).length,
     templates: (set ? templatesOf(set) : []).map((template) => ({
       name: template.metadata?.name ?? '',
       size: template.spec?.resources?.requests?.storage,
@@ -150,9 +157,13 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
       name: replica.name,
       ordinal: replica.ordinal,
       state: stateOf(replica, survey),
-      node: replica.pod?.spec.nodeName,
-      zone: zoneOf(lookup.nodes.get(replica.pod?.spec.nodeName ?? '')),
+      ...placeOf(replica.pod),
       volumes: replica.volumes.map((volume) => volumeStatus(volume, survey)),
+      pods: pods?.map((pod) => ({
+        name: pod.metadata.name,
+        state: stateOf({ ...replica, pod }, survey),
+        ...placeOf(pod),
+      })),
     })),
     kept: objects.kept.map(keptVolume).sort(byClaimAndAge),
     snapshots: objects.keptSnapshots
@@ -194,6 +205,7 @@ export function describe(survey: Survey): StatusReport {
     name,
     selector: selector && formatSelector(selector),
     statefulSets,
+    claims: claimsOf(survey)?.sort((a, b) => compare(a.namespace, b.namespace) || compare(a.name, b.name)),
     sizing: sizingTotals(statefulSets),
     findings: surveyFindings(survey, statefulSets),
   };

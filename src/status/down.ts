@@ -5,6 +5,7 @@ import { mayBeHeld } from '../journal/phase.ts';
 import { hasLiveWatchdog, WATCHDOG_HOLDER } from '../journal/watchdog.ts';
 import { isHeld, isReady } from '../model/pods.ts';
 import type { Replica } from '../model/replicas.ts';
+import { kindOf } from '../model/workload.ts';
 import type { SetObjects } from './inventory/grouping.ts';
 import type { Survey } from './inventory/survey.ts';
 import type { DetachedRun, DownStatus } from './report.ts';
@@ -29,7 +30,7 @@ export function downStatusOf(
   survey: Survey,
   run: DetachedRun | undefined,
 ): DownStatus[] | undefined {
-  if (survey.unread.has('pods')) return undefined;
+  if (survey.unread.has('pods') || kindOf(objects.name) === 'pvc') return undefined;
   const records = objects.entry?.journal?.operation?.replicas ?? {};
   const isKeptDown = ({ name, pod, volumes }: Replica): boolean => {
     const isMidSwap = volumes.some(({ claim }) => !claim || claim.metadata.deletionTimestamp);

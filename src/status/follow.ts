@@ -3,6 +3,7 @@ import { JOURNAL_SELECTOR } from '../journal/names.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { CLAIMS, CONFIGMAPS, PODS, STATEFULSETS } from '../kube/kinds.ts';
 import { usageSource } from '../kube/usage.ts';
+import { kindOf, objectNameOf, TEMPLATE_HASH } from '../model/workload.ts';
 import { describe } from './describe.ts';
 import { surveyCluster } from './inventory/from-cluster.ts';
 import { POD_NAME_LABEL, type Scope } from './inventory/survey.ts';
@@ -22,10 +23,11 @@ export async function* followReports(
   const usageOf = usageSource(cluster);
   let changed = new AbortController();
   const notice = (object?: { metadata: { name: string } }): void => {
-    if (!object || object.metadata.name.includes(name ?? '')) changed.abort();
+    if (!object || object.metadata.name.includes(objectNameOf(name ?? ''))) changed.abort();
   };
   cluster.watch(STATEFULSETS, { namespace }, notice, signal);
-  cluster.watch(PODS, { namespace, labelSelector: POD_NAME_LABEL }, notice, signal);
+  const labelSelector = kindOf(name ?? '') === 'deployment' ? TEMPLATE_HASH : POD_NAME_LABEL;
+  cluster.watch(PODS, { namespace, labelSelector }, notice, signal);
   cluster.watch(CLAIMS, { namespace }, notice, signal);
   cluster.watch(CONFIGMAPS, { namespace, labelSelector: JOURNAL_SELECTOR }, notice, signal);
 

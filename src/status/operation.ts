@@ -9,6 +9,7 @@ import { describeSetChange } from '../model/set-fields.ts';
 import { isFinished } from '../model/pods.ts';
 import { bytesOf } from '../model/quantity.ts';
 import { capacityOf } from '../model/replicas.ts';
+import { storedName } from '../model/workload.ts';
 import { coldCopyTime, finalPassTime } from '../mover/spec/copy-time.ts';
 import { CLAIM_ANNOTATION } from '../mover/spec/names.ts';
 import { readMoverReport, type MoverReport } from '../mover/spec/report.ts';
@@ -132,7 +133,7 @@ function changesIn(plan: Plan): VolumeChange[] {
 }
 
 export function detachedRunOf({ namespace, name, entry }: SetObjects, survey: Survey): DetachedRun | undefined {
-  const report = survey.runs.get(setKey(namespace, name));
+  const report = survey.runs.get(setKey(namespace, storedName(name)));
   if (!report || !isPending(report, entry?.journal, survey.now)) return undefined;
   const { id, command, before } = report;
   return { id, command, window: before.terms?.window, changes: before.plan ? changesIn(before.plan) : [] };

@@ -6,6 +6,7 @@ import type { MemberRole } from '../model/members.ts';
 import type { KeptSnapshot, KeptVolume } from '../model/outcome.ts';
 import type { Location, VolumePlan, VolumeShape } from '../model/plan.ts';
 import type { TimeEstimate } from '../model/time-estimate.ts';
+import type { ClaimOwner } from '../planning/plan/owners/claim-owner.ts';
 import type { WorkPhase } from '../planning/plan/work-phases.ts';
 
 // What `status` has to say, as plain data. Scripts read it as JSON, so fields are only ever added.
@@ -43,7 +44,11 @@ export interface ReplicaStatus extends Partial<MemberRole> {
   node?: string;
   zone?: string;
   volumes: VolumeStatus[];
+  /** A Deployment has one replica, which stands for all these pods. */
+  pods?: PodStatus[];
 }
+
+export type PodStatus = Pick<ReplicaStatus, 'name' | 'state' | 'node' | 'zone'>;
 
 /** The copy of one PVC while its replica runs, as the mover reports it. */
 export interface CopyStatus {
@@ -140,8 +145,19 @@ export interface Sizing {
   command: string;
 }
 
-export interface SetStatus {
+export interface ClaimStatus extends Pick<VolumeStatus, 'phase' | 'size' | 'storageClass' | 'volume'> {
   namespace: string;
+  name: string;
+  /** Null if nothing owns or mounts it. Absent if that isn't known. */
+  owner?: ClaimOwner | null;
+  /** An operation has created it for a copy. */
+  temporary?: true;
+}
+
+export interface SetStatus {
+  kind: 'StatefulSet' | 'Deployment' | 'PersistentVolumeClaim';
+  namespace: string;
+  /** As the commands take it: `db`, `deployment/web` or `pvc/data`. */
   name: string;
   exists: boolean;
   /** Of its worst finding. */
@@ -185,6 +201,8 @@ export interface StatusReport {
   selector?: string;
   /** Worst first. */
   statefulSets: SetStatus[];
+  /** In a list, and for `pvc/NAME`. */
+  claims?: ClaimStatus[];
   /** The totals, if every suggested size were applied. */
   sizing?: { addBytes: number; saveBytes: number };
   /** Those that belong to no one StatefulSet. */

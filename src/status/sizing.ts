@@ -113,7 +113,7 @@ export function suggestedShrink(subject: RuleContext, disks: TemplateClaims): Si
   if (!status.exists || status.operation || status.parked || !isEachMountedOnce) return undefined;
   const isSpare = (disk: MeasuredClaim): boolean =>
     fullness(disk.usage) <= MOSTLY_EMPTY && followsItsClaim(subject, disk);
-  if (measured.length < status.desired || !measured.every(isSpare)) return undefined;
+  if (measured.length < Math.max(1, subject.pods ? 1 : status.desired) || !measured.every(isSpare)) return undefined;
   const needs = measured.map(({ claim, usage }) => (capacityOf(claim) * BigInt(fullness(usage))) / AFTER_SHRINK);
   const bytes = roundUp(largest([GIB, ...needs]), GIB);
   if (measured.some(({ claim }) => requestOf(claim) < bytes + GIB)) return undefined;

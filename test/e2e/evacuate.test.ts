@@ -41,7 +41,8 @@ test('refuses, before any cordon, when the pods that a drain displaces would not
   const done = await succeeds(world, `evacuate --from-node ${a1} --accept displaced-pods`);
 
   expect([await nodesOf(world), await isCordoned(world, a1)]).toEqual([[a2], true]);
-  expect(said(done, 'node-drainable')).toMatch(new RegExp(`/web-.*kubectl drain ${a1} `, 's'));
+  expect(said(done, 'node-holds-pods')).toMatch(new RegExp(`Don't drain ${a1}.*/web-.*Add 1 node`, 's'));
+  expect(said(done, 'node-drainable')).toBe('');
 });
 
 test("refuses when each StatefulSet fits alone but they don't together, and a kubelet outside the skew policy", async ({

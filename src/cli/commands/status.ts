@@ -42,7 +42,8 @@ export const STATUS_COMMAND: CommandSpec = {
   examples: [
     ['status db', 'Show each replica of db with its node, zone, PVC, StorageClass and size'],
     ['status db --app patroni', "The same, with each replica's role and replication lag"],
-    ['status -A', 'List every StatefulSet in the cluster, those with problems first'],
+    ['status -A', 'List every StatefulSet, those with problems first, and every other PVC with its owner'],
+    ['status deployment/web', "Show a Deployment's pods and PVCs. pvc/NAME shows one PVC"],
     ['status -A --usage-timeout 1m', 'Find nearly full or mostly empty volumes in a large cluster'],
     ['status db --watch', 'Follow an operation that someone else is running'],
     ['status -f dump.yaml', 'Read a saved file instead of a cluster'],

@@ -6,6 +6,7 @@ import { outlivesPod, staysBehind, claimNamesOf } from '../../model/pods.ts';
 import { formatSize, toQuantity } from '../../model/quantity.ts';
 import { accessModeOf, classOf, requestOf, templatesOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
+import { isStatefulSet, kindOf } from '../../model/workload.ts';
 import { finding } from '../catalog.ts';
 import {
   existingClaimsOf,
@@ -148,6 +149,8 @@ export const claimsUnbound: FindingRule = (subject) => {
 export const claimsTerminating: FindingRule = (subject) =>
   existingClaimsOf(replicasInScale(subject).filter(({ name }) => !isInTurn(subject, name)))
     .filter(({ claim }) => claim.metadata.deletionTimestamp && claim.spec.volumeName)
+    // An operation that holds a PVC with no pod has its own finding.
+    .filter(() => kindOf(subject.name) !== 'pvc' || !subject.status.operation)
     .map(({ claimName, claim, volume, mountedBy }) => {
       const fate = mountedBy
         ? "nothing creates it again, and the replica can't start"
@@ -171,7 +174,7 @@ export const leftoverClaims: FindingRule = (subject) => {
   const claims = existingClaimsOf(subject.replicas.filter(({ leftover, pod }) => leftover && !pod)).map(
     ({ claim }) => claim,
   );
-  if (claims.length === 0 || !subject.exists) return [];
+  if (claims.length === 0 || !subject.exists || !isStatefulSet(subject.name)) return [];
   const size = formatSize(claims.reduce((sum, claim) => sum + requestOf(claim), 0n));
   const left = `${listOf(claims.map(nameOf))} (${size}) ${verb(claims, 'has', 'have')} no replica.`;
   if (subject.status.desired === 0) {

@@ -18,6 +18,7 @@ import { isReplacementInUse } from '../../model/succession.ts';
 import { count, listOf } from '../../model/wording.ts';
 import { FINISH_PIN } from '../../planning/plan/placement/pin.ts';
 import { finding } from '../catalog.ts';
+import { podsIn } from '../inventory/grouping.ts';
 import { existingClaimsOf, lines, verb, type RuleContext, type FindingRule } from './rule.ts';
 
 /** Without the journal, we can't tell that nobody needs what was left. */
@@ -34,8 +35,9 @@ function remedy(subject: RuleContext): string[] {
 
 export const holdsLeft: FindingRule = (subject) => {
   if (subject.status.operation?.state === 'running') return [];
-  return subject.replicas.flatMap(({ name, pod }) => {
-    if (!pod || !isHeld(pod)) return [];
+  return podsIn(subject).flatMap((pod) => {
+    if (!isHeld(pod)) return [];
+    const { name } = pod.metadata;
     const effect = pod.metadata.deletionTimestamp ? 'which keeps it down' : "so it can't be replaced once it stops";
     const message = `${name} has the finalizer ${HOLD}, ${effect}.`;
     return finding('hold-left', pod.metadata.deletionTimestamp ? 'error' : 'warning', message, ...remedy(subject));

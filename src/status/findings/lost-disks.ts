@@ -1,4 +1,5 @@
 import type { Replica } from '../../model/replicas.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { adviceOnLoss, describeLoss, lostVolumesOf } from '../../planning/plan/lost-disks.ts';
 import { finding } from '../catalog.ts';
 import { isUnscheduled } from '../inventory/survey.ts';
@@ -15,8 +16,10 @@ export const disksLost: FindingRule = (subject) => {
     .filter((replica) => hasLostDisk(subject, replica) && !isInTurn(subject, replica.name))
     .map((replica) => {
       const address = { namespace, connectionFlags };
-      // An unfinished operation has its own advice, and its PVCs must not be changed by hand.
-      const advice = subject.status.operation ? [] : adviceOnLoss({ address, set, replica, replicas, nodes });
+      // An unfinished operation has its own advice, and its PVCs must not be changed by hand. Only a StatefulSet
+      // has peers to rebuild from.
+      const advice =
+        subject.status.operation || !isStatefulSet(set) ? [] : adviceOnLoss({ address, set, replica, replicas, nodes });
       return finding('disk-lost', 'error', lines(describeLoss(replica, nodes)), ...advice);
     });
 };

@@ -1,11 +1,14 @@
 import { originalsAdvice } from '../../journal/original-volumes.ts';
 import { recoveryCommands, recoveryCommandsText } from '../../journal/recovery-commands.ts';
 import { unrevertedChanges } from '../../journal/unreverted.ts';
+import { objectKindOf } from '../../kube/read.ts';
 import { opensLater, windowText } from '../../model/change-window.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Finding } from '../../model/finding.ts';
 import { listOf } from '../../model/wording.ts';
+import { describeWorkload, isStatefulSet, nounOf } from '../../model/workload.ts';
 import { finding } from '../catalog.ts';
+import type { SurveyedKind } from '../inventory/survey.ts';
 import { isMidTurn, type OperationStatus } from '../report.ts';
 import { lines, verb, type RuleContext, type FindingRule } from './rule.ts';
 
@@ -28,7 +31,7 @@ function waysOutOf(subject: RuleContext, sentence: string): string[] {
 const changesLeftIn = ({ entry }: RuleContext): string[] =>
   entry?.journal?.operation ? unrevertedChanges(entry.journal.operation) : [];
 
-function scheduled({ status: { detachedRun, operation }, plugin }: RuleContext): Finding[] {
+function scheduled({ status: { detachedRun, operation }, name, plugin }: RuleContext): Finding[] {
   if (!detachedRun) return [];
   const { command, id, window } = detachedRun;
   const when = window ? `for the change window ${windowText(window)}` : 'behind other StatefulSets';
@@ -37,7 +40,7 @@ function scheduled({ status: { detachedRun, operation }, plugin }: RuleContext):
       'operation-scheduled',
       'info',
       lines(
-        `A detached ${command} (run ${id}) has this StatefulSet queued, ${when}.`,
+        `A detached ${command} (run ${id}) has this ${nounOf(name)} queued, ${when}.`,
         operation && 'Its data is copied ahead.',
         'It continues automatically.',
       ),
@@ -125,13 +128,14 @@ export const operations: FindingRule = (subject) => {
 
 export const gone: FindingRule = (subject) => {
   const { exists, name, status, entry } = subject;
-  if (exists || status.operation?.state === 'running') return [];
+  const isUnread = subject.survey.unread.has(objectKindOf(name).plural as SurveyedKind) && !isStatefulSet(name);
+  if (exists || isUnread || status.operation?.state === 'running') return [];
   if (entry?.journal?.operation?.template?.stage === 'replacing') {
     const message = `StatefulSet ${name} was deleted to change its template, and not created again. Nothing replaces its pods.`;
     return [finding('statefulset-gone', 'error', message, 'Recreate it from the journal:', subject.plugin('resume'))];
   }
   const fix = entry?.manifest ? ['The journal has its manifest:', subject.plugin('status', '--saved-manifest')] : [];
-  const message = `StatefulSet ${name} ${'file' in subject.survey.source ? 'is not in the file' : 'no longer exists'}.`;
+  const message = `${describeWorkload(name)} ${'file' in subject.survey.source ? 'is not in the file' : 'no longer exists'}.`;
   return [finding('statefulset-gone', status.operation ? 'error' : 'info', message, ...fix)];
 };
 

@@ -4,6 +4,7 @@ import type { Pod } from '../../model/objects.ts';
 import { claimNamesOf, isHeld, isReady, podProblemOf } from '../../model/pods.ts';
 import { isShared, type Replica } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import { explainPending, type Explanation } from '../../planning/plan/placement/explain.ts';
 import { healthFilter, nodeFilter } from '../../planning/plan/placement/filters/node.ts';
 import { otherPodsFilter } from '../../planning/plan/placement/fit.ts';
@@ -13,6 +14,7 @@ import { finding } from '../catalog.ts';
 import { isUnscheduled } from '../inventory/survey.ts';
 import { hasLostDisk } from './lost-disks.ts';
 import {
+  eachPodOf,
   replicasInScale,
   firstFew,
   isInTurn,
@@ -26,9 +28,9 @@ import {
 const MOST_EXPLAINED = 5;
 
 const troubled = (subject: RuleContext, test: (pod: Pod) => boolean): (Replica & { pod: Pod })[] =>
-  replicasInScale(subject).flatMap(({ pod, ...replica }) =>
-    pod && test(pod) && !isInTurn(subject, replica.name) ? { ...replica, pod } : [],
-  );
+  replicasInScale(subject)
+    .flatMap((replica) => (isInTurn(subject, replica.name) ? [] : eachPodOf(subject, replica)))
+    .filter(({ pod }) => test(pod));
 
 /** In a list, only the pods of the same StatefulSet are considered, so that the time doesn't grow with the cluster. */
 function topologyFor({ survey, lookup, replicas }: RuleContext, pod: Pod): Topology {
@@ -72,6 +74,7 @@ function destinationFlags(topology: Topology, { pod, volumes }: Replica & { pod:
 
 function pending(subject: RuleContext, replica: Replica & { pod: Pod }): Finding {
   const { name, ordinal, pod } = replica;
+  const which = isStatefulSet(subject.name) ? ['--replica', String(ordinal)] : [];
   const topology = topologyFor(subject, pod);
   const explanation = explain(subject, replica, topology);
   const said = podProblemOf(pod)?.replace(/,? ?(no new claims to deallocate|preemption:).*$/s, '');
@@ -85,7 +88,7 @@ function pending(subject: RuleContext, replica: Replica & { pod: Pod }): Finding
     return finding('pod-pending', 'error', message, fix);
   }
   if (where && beyondReach.length > 0) {
-    const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--strategy', 'snapshot');
+    const rescue = subject.plugin('relocate', ...which, ...where, '--strategy', 'snapshot');
     return finding(
       'pod-pending',
       'error',
@@ -95,7 +98,7 @@ function pending(subject: RuleContext, replica: Replica & { pod: Pod }): Finding
     );
   }
   if (where) {
-    const rescue = subject.plugin('relocate', '--replica', String(ordinal), ...where, '--allow-copy');
+    const rescue = subject.plugin('relocate', ...which, ...where, '--allow-copy');
     return finding(
       'pod-pending',
       'error',
@@ -143,15 +146,24 @@ export const podsUnready: FindingRule = (subject) => {
 
 export const podsMissing: FindingRule = (subject) => {
   if (!subject.exists || subject.survey.unread.has('pods')) return [];
-  const names = replicasInScale(subject).flatMap(({ name, pod }) => (pod || isInTurn(subject, name) ? [] : name));
+  const names = replicasInScale(subject).flatMap(({ name, pod, leftover }) =>
+    pod || leftover || isInTurn(subject, name) ? [] : name,
+  );
   if (names.length === 0) return [];
   return [
     finding(
       'pod-missing',
       'warning',
       `${listOf(names)} ${verb(names, 'has', 'have')} no pod.`,
-      'The StatefulSet controller may be waiting for another replica, or failing to create the pod. See its Events:',
-      subject.kubectl('events', '--for', `statefulset/${subject.name}`),
+      ...(isStatefulSet(subject.name)
+        ? [
+            'The StatefulSet controller may be waiting for another replica, or failing to create the pod. See its Events:',
+            subject.kubectl('events', '--for', `statefulset/${subject.name}`),
+          ]
+        : [
+            'Its ReplicaSet may be failing to create the pod. See its conditions:',
+            subject.kubectl('describe', subject.name),
+          ]),
     ),
   ];
 };

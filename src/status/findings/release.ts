@@ -2,11 +2,17 @@ import { setKey } from '../../model/marks.ts';
 import { describeChanges, reversed } from '../../planning/plan/owners/change.ts';
 import { describeSource, sourcesOf } from '../../planning/plan/owners/detect.ts';
 import { upgradeFor, valuesAdvice } from '../../planning/plan/owners/helm/advice.ts';
-import { changesTowards, isClaim, renderedAs, type Release } from '../../planning/plan/owners/helm/release.ts';
+import {
+  changesTowards,
+  isClaim,
+  renderedAs,
+  setOfClaim,
+  type Release,
+} from '../../planning/plan/owners/helm/release.ts';
 import { finding } from '../catalog.ts';
 import { hadTemplateChanged } from '../inventory/gather/releases.ts';
 import type { Survey } from '../inventory/survey.ts';
-import { lines, type FindingRule } from './rule.ts';
+import { existingClaimsOf, lines, type FindingRule } from './rule.ts';
 
 /** Of the release's StatefulSets in this report, the one that gives the advice for all. */
 const firstOutdated = ({ releases }: Survey, { namespace, rendered }: Release): string | undefined =>
@@ -28,10 +34,17 @@ export const releaseOutdated: FindingRule = (subject) => {
     const fix = "Ask for permission to list Secrets in the release's namespace.";
     return hadTemplateChanged(subject) ? [finding('release-unknown', 'info', message, fix)] : [];
   }
-  const rendered = renderedAs(release, set);
-  const changes = rendered ? changesTowards(rendered, set) : [];
-  if (!rendered || changes.length === 0) return [];
-
+  const ofClaims = existingClaimsOf(subject.replicas).flatMap(
+    ({ claim }) => renderedAs(release, setOfClaim(claim)) ?? [],
+  );
+  const { rendered, changes = [] } =
+    [
+      { rendered: renderedAs(release, set), live: set },
+      ...ofClaims.map((each) => ({ rendered: each, live: each.live })),
+    ]
+      .map((each) => ({ ...each, changes: each.rendered && each.live ? changesTowards(each.rendered, each.live) : [] }))
+      .find((each) => each.changes.length > 0) ?? {};
+  if (!rendered) return [];
   const old = describeChanges(reversed(changes));
   const message = lines(`Helm release ${release.name} still has ${old}, so its next upgrade can fail.`);
   const advised = firstOutdated(survey, release) ?? name;

@@ -1,6 +1,7 @@
 import type { Finding } from '../../model/finding.ts';
-import type { Claim, KubeObject } from '../../model/objects.ts';
+import type { Claim, KubeObject, Pod } from '../../model/objects.ts';
 import type { Replica, ReplicaVolume } from '../../model/replicas.ts';
+import { isStatefulSet } from '../../model/workload.ts';
 import type { SetObjects } from '../inventory/grouping.ts';
 import type { Survey } from '../inventory/survey.ts';
 import type { Lookup } from '../lookup.ts';
@@ -18,7 +19,14 @@ export interface RuleContext extends SetObjects {
 
 export type FindingRule = (subject: RuleContext) => Finding[];
 
-export const replicasInScale = ({ replicas }: RuleContext): Replica[] => replicas.filter(({ leftover }) => !leftover);
+/** Only a StatefulSet leaves PVCs behind when it is scaled down. */
+export const replicasInScale = ({ replicas, name }: RuleContext): Replica[] =>
+  replicas.filter(({ leftover }) => !leftover || !isStatefulSet(name));
+
+/** The replica with each of its pods, under that pod's name. */
+export const eachPodOf = ({ pods }: RuleContext, replica: Replica): (Replica & { pod: Pod })[] =>
+  pods?.map((pod) => ({ ...replica, pod, name: pod.metadata.name })) ??
+  (replica.pod ? [{ ...replica, pod: replica.pod }] : []);
 
 /** The PVCs that exist. One that replicas share is listed once. */
 export const existingClaimsOf = (replicas: Replica[]): (ReplicaVolume & { claim: Claim })[] =>

@@ -12,6 +12,8 @@ import { firstFew, lines } from './rule.ts';
 /** What the report lacks without each kind. */
 const LOSSES: Record<SurveyedKind, string> = {
   statefulsets: 'other namespaces',
+  deployments: 'Deployments, and which PVCs have no owner',
+  cronjobs: 'the PVCs of CronJobs',
   pods: 'readiness and nodes',
   persistentvolumeclaims: 'sizes and StorageClasses',
   persistentvolumes: 'kept PVs and where each PV can attach',

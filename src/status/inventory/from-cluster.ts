@@ -1,11 +1,12 @@
 import { tookBackups } from '../../journal/progress.ts';
 import { isApiError, type Cluster } from '../../kube/cluster.ts';
 import { STORAGE_CLASSES, CSI_NODES, EVENTS, PODS } from '../../kube/kinds.ts';
-import { readSnapshots } from '../../kube/read.ts';
+import { objectKindOf, readSnapshots } from '../../kube/read.ts';
 import type { UsageSource } from '../../kube/usage.ts';
 import { isReady } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
 import { capacityOf, requestOf } from '../../model/replicas.ts';
+import { nounOf } from '../../model/workload.ts';
 import { readCrashLogs } from './gather/crash-logs.ts';
 import { readFailedDeploys } from './gather/failed-deploys.ts';
 import { gatherMany } from './gather/many.ts';
@@ -13,13 +14,13 @@ import { gatherOne } from './gather/one.ts';
 import { readMoverLogs, readRuns, readWatchdogs } from './gather/operations.ts';
 import { merged, readerFor, type Reader } from './gather/reader.ts';
 import { readReleases } from './gather/releases.ts';
-import { groupBySet, type SetObjects } from './grouping.ts';
+import { groupBySet, podsIn, type SetObjects } from './grouping.ts';
 import { emptySurvey, isUnscheduled, type Scope, type Survey } from './survey.ts';
 
 /** Read only if a pod or a PVC has a problem: its Events, and the objects that the scheduler would look at. */
 async function readCauses(read: Reader, survey: Survey, groups: SetObjects[]): Promise<void> {
   const replicas = groups.flatMap((group) => group.replicas);
-  const pods = replicas.flatMap(({ pod }) => pod ?? []);
+  const pods = groups.flatMap(podsIn);
   const claims = replicas.flatMap(({ volumes }) => volumes.flatMap(({ claim }) => claim ?? []));
   const { namespace } = survey.scope;
   const unscheduled = pods.some(isUnscheduled);
@@ -70,10 +71,10 @@ export async function surveyCluster(cluster: Cluster, scope: Scope, usageOf: Usa
   } catch (error) {
     if (!isApiError(error, 403)) throw error;
     if (scope.namespace !== undefined) {
-      throw new Problem('refused', `You may not read StatefulSets in namespace ${scope.namespace}.`, {
+      throw new Problem('refused', `You may not read ${nounOf(scope.name ?? '')}s in namespace ${scope.namespace}.`, {
         id: 'permission',
         clusterSaid: error.message,
-        fix: 'Name another namespace with -n, or ask for get and list on statefulsets, pods and persistentvolumeclaims.',
+        fix: `Name another namespace with -n, or ask for get and list on ${objectKindOf(scope.name ?? '').plural}, pods and persistentvolumeclaims.`,
       });
     }
     const survey = await surveyCluster(cluster, { ...scope, namespace: cluster.namespace }, usageOf);

@@ -5,12 +5,13 @@ import { Problem } from '../../model/problem.ts';
 import { splitOrdinal, volumeNamesOf } from '../../model/replicas.ts';
 import { suggest } from '../../model/suggest.ts';
 import { KRUISE_UNSUPPORTED, listOf } from '../../model/wording.ts';
+import { describeWorkload, kindOf, nounOf } from '../../model/workload.ts';
 import { parseDocuments } from './file/documents.ts';
 import { readInputs, type InputFile } from './file/inputs.ts';
 import { badFile, DUMP_COMMAND, LIMITS, overLimit } from './file/limits.ts';
 import { objectsIn, type Contents } from './file/objects.ts';
 import { decode, fileLabel } from './file/text.ts';
-import { groupBySet } from './grouping.ts';
+import { groupBySet, workloadsOf } from './grouping.ts';
 import { journalEntry } from './journals.ts';
 import {
   emptySurvey,
@@ -53,6 +54,8 @@ export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scop
     ...emptySurvey(source, scope, now),
     skippedFiles: skipped.map(({ message }) => message),
     sets: all('StatefulSet'),
+    deployments: all('Deployment'),
+    cronJobs: all('CronJob'),
     pods: all('Pod'),
     claims: all('PersistentVolumeClaim'),
     volumes: all('PersistentVolume'),
@@ -72,7 +75,7 @@ export function surveyFiles(inputs: InputFile[], source: FileSource, scope: Scop
   if (other !== undefined && !survey.sets.some(({ metadata }) => isAskedFor(metadata.name))) {
     throw new Problem('usage', `${other} in ${file} is ${KRUISE_UNSUPPORTED}.`, { id: 'not-found' });
   }
-  if (survey.sets.length === 0 && survey.journals.length === 0) {
+  if (survey.sets.length + survey.journals.length + survey.claims.length === 0) {
     if (skipped[0]) throw skipped[0];
     const holds = byKind.size === 0 ? '' : `, only ${[...byKind.keys()].join(', ')}`;
     throw badFile(`There is no StatefulSet in ${file}${holds}.`, `Save the objects again:\n${DUMP_COMMAND}`);
@@ -105,10 +108,12 @@ function resolved(survey: Survey, file: string): Scope {
     const message = `In ${file}, ${name} is in namespace ${listOf(namespaces)}.`;
     throw new Problem('usage', message, { id: 'not-found', fix: 'Choose with -n.' });
   }
-  const names = [...new Set(survey.sets.map(({ metadata }) => metadata.name))];
+  const names = [...new Set(workloadsOf(survey).map(({ metadata }) => metadata.name))].filter(
+    (each) => kindOf(each) === kindOf(name),
+  );
   const owner = names.find((each) => `-${splitOrdinal(name)?.prefix}`.endsWith(`-${each}`));
-  const fix = owner ? `Did you mean ${owner}?` : suggest(name, names, 'StatefulSets');
-  throw new Problem('usage', `There is no StatefulSet ${name} in ${file}.`, { id: 'not-found', fix });
+  const fix = owner ? `Did you mean ${owner}?` : suggest(name, names, `${nounOf(name)}s`);
+  throw new Problem('usage', `There is no ${describeWorkload(name)} in ${file}.`, { id: 'not-found', fix });
 }
 
 export async function surveyPaths(paths: string[], scope: Scope): Promise<Survey> {

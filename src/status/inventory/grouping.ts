@@ -1,3 +1,4 @@
+import type { SetRef } from '../../journal/lock.ts';
 import { journalName } from '../../journal/names.ts';
 import { byName } from '../../model/cluster-state.ts';
 import { cordonHolders, guardOf, isTemporary, KEPT_LABEL, OWNER, SET_LABEL, setKey } from '../../model/marks.ts';
@@ -15,19 +16,35 @@ import {
   type ReplicaVolume,
 } from '../../model/replicas.ts';
 import { backupOwnerOf } from '../../model/volume-snapshots.ts';
+import {
+  claimAsWorkload,
+  deploymentAsWorkload,
+  kindOf,
+  nameFromStored,
+  objectNameOf,
+  podsOfReplica,
+  splitSetKey,
+  storedName,
+  TEMPLATE_HASH,
+  workloadOfPod,
+  type Workload,
+} from '../../model/workload.ts';
+import { claimOwnerFinder } from '../../planning/plan/owners/claim-owner.ts';
 import { isSelected, namespacedNameOf, type JournalEntry, type Survey } from './survey.ts';
 
 /** Replicas of which nothing exists are listed up to here, whatever `spec.replicas` says. */
 const MOST_ABSENT = 1000;
 
-/** A StatefulSet and all that belongs to it. A deleted one is found by its journal, PVs or pods. */
+/** A workload and all that belongs to it. A deleted one is found by its journal, PVs or pods. */
 export interface SetObjects {
   namespace: string;
   name: string;
   exists: boolean;
   /** For one that is gone, the journal's copy. */
-  set?: StatefulSet;
+  set?: Workload;
   replicas: Replica[];
+  /** A Deployment's pods, which together are its one replica. */
+  pods?: Pod[];
   entry?: JournalEntry;
   lease?: Lease;
   kept: Volume[];
@@ -42,29 +59,22 @@ export interface SetObjects {
   guarded: Node[];
 }
 
+export const podsIn = ({ pods, replicas }: SetObjects): Pod[] => pods ?? replicas.flatMap(({ pod }) => pod ?? []);
+
 export const byKey = <T extends KubeObject>(objects: T[]): Map<string, T> =>
   new Map(objects.map((object) => [namespacedNameOf(object), object]));
 
 const byPrefix = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
   Map.groupBy(objects, (object) => splitOrdinal(namespacedNameOf(object))?.prefix ?? '');
 
-const bySetLabel = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
-  Map.groupBy(objects.filter(isTemporary), ({ metadata }) => `${metadata.namespace}/${metadata.labels?.[SET_LABEL]}`);
-
-const byHolder = (nodes: Node[], holdersOf: (node: Node) => string[]): Map<string, { node: Node }[]> =>
-  Map.groupBy(
-    nodes.flatMap((node) => holdersOf(node).map((by) => ({ node, by }))),
-    ({ by }) => by,
-  );
-
 const isKept = ({ metadata, status }: Volume): boolean =>
   metadata.labels?.[KEPT_LABEL] !== undefined && status?.phase !== 'Bound';
 
 /** As `replicasOf`, but from indexes: a search for each StatefulSet would take time quadratic in the cluster. */
-function replicaFinder(survey: Survey): (namespace: string, name: string, set?: StatefulSet) => Replica[] {
+function replicaFinder(survey: Survey): (namespace: string, name: string, set?: StatefulSet, own?: Pod[]) => Replica[] {
   const [pods, claims, volumes] = [byKey(survey.pods), byKey(survey.claims), byName(survey.volumes)];
   const [podFamilies, claimFamilies] = [byPrefix(survey.pods), byPrefix(survey.claims)];
-  return (namespace, name, set) => {
+  return (namespace, name, set, own = []) => {
     const templates = set ? templateNamesOf(set) : [];
     const [start, wanted] = [set?.spec.ordinals?.start ?? 0, set ? (set.spec.replicas ?? 1) : 0];
     const present: KubeObject[] = [
@@ -74,6 +84,7 @@ function replicaFinder(survey: Survey): (namespace: string, name: string, set?: 
     const ordinals = new Set([
       ...Array.from({ length: Math.min(wanted, MOST_ABSENT) }, (_, index) => start + index),
       ...present.flatMap(({ metadata }) => splitOrdinal(metadata.name)?.ordinal ?? []),
+      ...(own.length > 0 ? [0] : []),
     ]);
     const withClaim = (volume: NamedClaim): ReplicaVolume => {
       const claim = claims.get(`${namespace}/${volume.claimName}`);
@@ -89,7 +100,7 @@ function replicaFinder(survey: Survey): (namespace: string, name: string, set?: 
         ordinal,
         name: podNameOf(name, ordinal),
         leftover: ordinal < start || ordinal >= start + wanted,
-        pod: pods.get(`${namespace}/${podNameOf(name, ordinal)}`),
+        pod: own[0] ?? pods.get(`${namespace}/${podNameOf(name, ordinal)}`),
         volumes: [
           ...templates.map((template) => withClaim({ template, claimName: claimNameOf(template, name, ordinal) })),
           ...(mounting.has(ordinal) ? mountedByName : []),
@@ -106,31 +117,76 @@ function namespaceCoverage({ source, sets, pods, claims, journals }: Survey): (n
   return (namespace) => namespaces.has(namespace);
 }
 
-/** The StatefulSets in scope, and those that are gone but left something of ours. */
+/** The StatefulSets, and the Deployments and PVCs in the same form. */
+export const workloadsOf = ({ sets, deployments, claims }: Survey): Workload[] => [
+  ...sets,
+  ...deployments.map(deploymentAsWorkload),
+  ...claims.map(claimAsWorkload),
+];
+
+/** Whether a workload is shown even if no operation has left anything of it. */
+function listingTest(survey: Survey): (set: Workload) => boolean {
+  const { name: asked, kinds = [] } = survey.scope;
+  const ownerOf = asked === undefined && kinds.includes('pvc') && claimOwnerFinder(survey);
+  const unused = new Set(
+    (ownerOf ? survey.claims.filter((claim) => !ownerOf(claim)) : []).map(claimAsWorkload).map(namespacedNameOf),
+  );
+  return (set) => {
+    const kind = kindOf(set.metadata.name);
+    if (kind === 'statefulset' || asked !== undefined) return true;
+    return kind === 'pvc' ? unused.has(namespacedNameOf(set)) : kinds.includes(kind) && namedClaimsOf(set).length > 0;
+  };
+}
+
+/** The workloads in scope, and any others, even deleted ones, of which an operation has left something. */
 export function groupBySet(survey: Survey): SetObjects[] {
   const { scope } = survey;
-  const sets = byKey(survey.sets);
-  const entries = new Map(survey.journals.map((entry) => [setKey(entry.namespace, entry.name), entry]));
+  // A label has only the stored name, so objects are grouped by that. The longest name for it is the whole one.
+  const names = new Map<string, SetRef>();
+  function keyOf(fullKey: string): string {
+    const ref = splitSetKey(fullKey);
+    const key = setKey(ref.namespace, storedName(ref.name));
+    if (ref.name.length > (names.get(key)?.name.length ?? 0)) names.set(key, ref);
+    return key;
+  }
+  const groups = <T>(objects: T[], ownerOf: (object: T) => string | undefined): Map<string, T[]> =>
+    Map.groupBy(objects, (object) => keyOf(ownerOf(object) ?? ''));
+  const byOwner = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
+    groups(objects, ({ metadata }) => metadata.annotations?.[OWNER]);
+  const bySetLabel = <T extends KubeObject>(objects: T[]): Map<string, T[]> =>
+    groups(objects.filter(isTemporary), ({ metadata: { namespace = '', labels } }) =>
+      setKey(namespace, nameFromStored(labels?.[SET_LABEL] ?? '')),
+    );
+  const byHolder = (holdersOf: (node: Node) => string[]): Map<string, { node: Node }[]> =>
+    groups(
+      survey.nodes.flatMap((node) => holdersOf(node).map((by) => ({ node, by }))),
+      ({ by }) => by,
+    );
+  const ownerOfPod = (pod: Pod): string =>
+    setKey(pod.metadata.namespace ?? '', workloadOfPod(pod) ?? splitOrdinal(pod.metadata.name)?.prefix ?? '');
+
+  const sets = new Map(workloadsOf(survey).map((set) => [keyOf(namespacedNameOf(set)), set]));
+  const entries = new Map(survey.journals.map((entry) => [keyOf(setKey(entry.namespace, entry.name)), entry]));
   const leases = byKey(survey.leases);
-  const kept = Map.groupBy(survey.volumes.filter(isKept), ({ metadata }) => metadata.annotations?.[OWNER] ?? '');
-  const keptClaims = Map.groupBy(
-    survey.claims.filter(({ metadata }) => metadata.labels?.[KEPT_LABEL]),
-    ({ metadata }) => metadata.annotations?.[OWNER] ?? '',
-  );
+  const kept = byOwner(survey.volumes.filter(isKept));
+  const keptClaims = byOwner(survey.claims.filter(({ metadata }) => metadata.labels?.[KEPT_LABEL]));
   const [movers, staging] = [bySetLabel(survey.pods), bySetLabel(survey.claims)];
-  const keptSnapshots = Map.groupBy(survey.snapshots, (snapshot) => backupOwnerOf(snapshot) ?? '');
+  const keptSnapshots = groups(survey.snapshots, backupOwnerOf);
   const snapshots = bySetLabel(survey.snapshots);
-  const cordons = byHolder(survey.nodes, (node) => (node.spec?.unschedulable ? cordonHolders(node) : []));
-  const guards = byHolder(survey.nodes, (node) => guardOf(node).holders);
-  const held = byPrefix(survey.pods.filter(isHeld));
+  const cordons = byHolder((node) => (node.spec?.unschedulable ? cordonHolders(node) : []));
+  const guards = byHolder((node) => guardOf(node).holders);
+  const held = groups(survey.pods.filter(isHeld), ownerOfPod);
+  const ofDeployments = groups(
+    survey.pods.filter(({ metadata }) => metadata.labels?.[TEMPLATE_HASH]),
+    ownerOfPod,
+  );
   const replicasIn = replicaFinder(survey);
-  const isCovered = namespaceCoverage(survey);
+  const [isCovered, isListed] = [namespaceCoverage(survey), listingTest(survey)];
   const worthShowing = [...entries].filter(
     ([, { journal }]) => scope.name !== undefined || !journal || journal.operation || journal.parked,
   );
-
   const keys = [
-    sets,
+    new Map([...sets].filter(([, set]) => isListed(set))),
     new Map(worthShowing),
     kept,
     keptSnapshots,
@@ -141,18 +197,25 @@ export function groupBySet(survey: Survey): SetObjects[] {
     guards,
     held,
   ].flatMap((map) => [...map.keys()]);
+
   return [...new Set(keys)].flatMap((key) => {
-    const [namespace, name] = key.split('/');
+    const { namespace, name } = names.get(key) ?? {};
     if (!namespace || !name || namespace !== (scope.namespace ?? namespace) || name !== (scope.name ?? name)) return [];
     const entry = entries.get(key);
-    const set = sets.get(key) ?? entry?.manifest;
+    // A swap deletes a PVC for a moment.
+    const isSwapped = kindOf(name) === 'pvc' && entry?.journal?.operation;
+    const live =
+      sets.get(key) ?? (isSwapped ? claimAsWorkload({ metadata: { namespace, name: objectNameOf(name) } }) : undefined);
+    const set = live ?? entry?.manifest;
     if (!isCovered(namespace) || !isSelected(scope.selector, set)) return [];
+    const pods = kindOf(name) === 'deployment' ? podsOfReplica(ofDeployments.get(key) ?? [], name) : undefined;
     return {
       namespace,
       name,
-      exists: sets.has(key),
+      exists: live !== undefined,
       set,
-      replicas: replicasIn(namespace, name, set),
+      replicas: replicasIn(namespace, name, set, pods),
+      pods,
       entry,
       lease: entry && leases.get(`${namespace}/${journalName(name)}`),
       kept: kept.get(key) ?? [],

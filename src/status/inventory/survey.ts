@@ -4,6 +4,8 @@ import type { Usage } from '../../kube/usage.ts';
 import type { Topology } from '../../model/cluster-state.ts';
 import type {
   ClusterEvent,
+  CronJob,
+  Deployment,
   Lease,
   NodeSelectorRequirement,
   Pod,
@@ -11,14 +13,17 @@ import type {
   VolumeSnapshot,
 } from '../../model/objects.ts';
 import { matchesRequirements } from '../../model/selectors.ts';
+import type { WorkloadKind } from '../../model/workload.ts';
 import type { Release } from '../../planning/plan/owners/helm/release.ts';
 import type { FailedDeploy } from './gather/failed-deploys.ts';
 
-/** Which StatefulSets to report on. With no namespace, all of them. */
+/** Which workloads to report on. With no namespace, all of them. */
 export interface Scope {
   namespace?: string;
   name?: string;
   selector?: NodeSelectorRequirement[];
+  /** The kinds that a list shows in full. Any other is shown only if an operation has left something. */
+  kinds?: WorkloadKind[];
 }
 
 /** A filesystem's figures, from the kubelet. */
@@ -37,6 +42,8 @@ export interface JournalEntry {
 /** Kinds that `status` reads, by kubectl's names for them. */
 export type SurveyedKind =
   | 'statefulsets'
+  | 'deployments'
+  | 'cronjobs'
   | 'pods'
   | 'persistentvolumeclaims'
   | 'persistentvolumes'
@@ -63,13 +70,16 @@ export interface Survey extends Topology {
   scope: Scope;
   now: number;
   sets: StatefulSet[];
+  /** These two are read only where a PVC belongs to no StatefulSet. */
+  deployments: Deployment[];
+  cronJobs: CronJob[];
   events: ClusterEvent[];
   journals: JournalEntry[];
   /** The locks, and those of watchdogs. */
   leases: Lease[];
   /** Whether the Leases of watchdogs were listed. A file never has them. */
   areWatchdogsKnown?: boolean;
-  /** The latest report of a detached runner, by `namespace/statefulset`. */
+  /** The latest report of a detached runner, by its namespace and the stored name of its workload. */
   runs: Map<string, RunnerReport>;
   /** The end of the log of each crashing pod whose disks no kubelet has measured, by `namespace/pod`. */
   crashLogs: Map<string, string>;
@@ -96,6 +106,8 @@ export const emptySurvey = (source: Survey['source'], scope: Scope, now: number)
   scope,
   now,
   sets: [],
+  deployments: [],
+  cronJobs: [],
   pods: [],
   claims: [],
   volumes: [],

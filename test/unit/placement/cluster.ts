@@ -32,7 +32,9 @@ export const apartBy = (topologyKey) => ({
 });
 
 export function pod(name, nodeName, spec = {}, kind = 'ReplicaSet') {
-  const ownerReferences = kind === 'none' ? [] : [{ kind, controller: true, uid: name.split('-')[0] }];
+  const [owner] = name.split('-');
+  const ownerReferences =
+    kind === 'none' ? [] : [{ apiVersion: 'apps/v1', kind, controller: true, name: owner, uid: owner }];
   return {
     metadata: { name, namespace: 'prod', ownerReferences },
     spec: { nodeName, containers: [{ name: 'main' }], ...spec },

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { namesOf } from '../../../src/model/cluster-state.ts';
 import { KEPT_CLAIM, KEPT_LABEL, OWNER } from '../../../src/model/marks.ts';
+import { deploymentAsWorkload } from '../../../src/model/workload.ts';
 import {
   needsEvacuationTest,
   displacedFindings,
@@ -31,6 +32,33 @@ test.each([
 ])('emptying the old pool concerns the replica %j: %s', (replica, expected) => {
   const snapshot = clusterOf({ nodes, replicas: [replica] });
   expect(needsEvacuationTest(snapshot, fromOld)(snapshot.set)).toBe(expected);
+});
+
+test.each([
+  ['ReadWriteMany', 'any', false],
+  ['ReadWriteMany', 'local:a1', true],
+  ['ReadWriteOnce', 'any', true],
+])('a Deployment with two pods on a %s PV (%s) is stopped to be moved: %s', (mode, place, expected) => {
+  const spec = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'files' } }] };
+  const metadata = {
+    namespace: 'prod',
+    labels: { 'pod-template-hash': 'x' },
+    ownerReferences: [{ kind: 'ReplicaSet', name: 'web-x', controller: true }],
+  };
+  const pods = ['a2', 'a1'].map((nodeName, n) => ({
+    metadata: { ...metadata, name: `web-x-${n}` },
+    spec: { ...spec, nodeName },
+  }));
+  const snapshot = clusterOf({ nodes, replicas: [], pods, volumes: [volume('files', place)] });
+  snapshot.claims.push({
+    metadata: { name: 'files', namespace: 'prod' },
+    spec: { accessModes: [mode], volumeName: 'pv-files' },
+  });
+  const web = deploymentAsWorkload({
+    metadata: { name: 'web', namespace: 'prod' },
+    spec: { replicas: 2, template: { spec } },
+  });
+  expect(needsEvacuationTest(snapshot, fromOld)(web)).toBe(expected);
 });
 
 test('a replica on a node that is neither emptied nor in the destination is left alone', () => {

@@ -281,6 +281,7 @@ test('the document has every finding in one list', () => {
           "desired": 1,
           "exists": true,
           "kept": [],
+          "kind": "StatefulSet",
           "name": "db",
           "namespace": "prod",
           "ready": 1,

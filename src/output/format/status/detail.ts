@@ -2,6 +2,7 @@ import { classText } from '../../../model/change-text.ts';
 import { lagText } from '../../../model/members.ts';
 import type { KeptVolume } from '../../../model/outcome.ts';
 import { bytesOf, formatBytes, formatSize } from '../../../model/quantity.ts';
+import { nounOf } from '../../../model/workload.ts';
 import type { ReplicaState, ReplicaStatus, StatusReport, SetStatus, VolumeStatus } from '../../../status/report.ts';
 import { paint, type Tone } from '../colour.ts';
 import { findingLines } from '../findings.ts';
@@ -17,6 +18,7 @@ import {
   type StatusColumn,
   type Layout,
 } from './cells.ts';
+import { ownerCell } from './claims.ts';
 import { downLines } from './down.ts';
 import { operationLines, queuedLines } from './operation.ts';
 
@@ -64,21 +66,27 @@ const WIDE_COLUMNS: StatusColumn<Row>[] = [
 /** On a narrow terminal the bar shrinks and the template's name replaces the PVC's, before any name is cut. */
 function replicaLines(set: SetStatus, layout: Layout): string[] {
   const { width, detail } = layout;
-  const rows = inFocus(set.replicas, layout).flatMap((replica): Row[] =>
-    replica.volumes.length === 0 ? [{ replica }] : replica.volumes.map((volume) => ({ replica, volume })),
-  );
+  const withEachPod = (replica: ReplicaStatus): ReplicaStatus[] =>
+    replica.pods?.length ? replica.pods.map((pod) => ({ ...replica, ...pod })) : [replica];
+  // A Deployment that is scaled to zero has no pod to show either.
+  const hasPods = set.kind === 'StatefulSet' || set.replicas.some(({ state }) => state !== 'leftover');
+  const rows = inFocus(set.replicas, layout)
+    .flatMap(withEachPod)
+    .flatMap((replica): Row[] =>
+      replica.volumes.length === 0 ? [{ replica }] : replica.volumes.map((volume) => ({ replica, volume })),
+    );
   if (rows.length === 0) return [];
   const claim: StatusColumn<Row> = ['PVC', ({ volume }) => cell(volume?.claim)];
   const template: StatusColumn<Row> = ['TEMPLATE', ({ volume }) => cell(volume?.template)];
   const draw = (storage: StatusColumn<Row> | false, barWidth: number, room: number): string[] =>
     columns<Row>(
       [
-        ['REPLICA', ({ replica }) => cell(replica.name)],
-        ['STATE', ({ replica }) => paint(STATE_TONES[replica.state], replica.state)],
+        hasPods && [set.kind === 'Deployment' ? 'POD' : 'REPLICA', ({ replica }) => cell(replica.name)],
+        hasPods && ['STATE', ({ replica }) => paint(STATE_TONES[replica.state], replica.state)],
         set.replicas.some(({ role }) => role) && ['ROLE', ({ replica }) => cell(replica.role)],
         set.replicas.some(({ lag }) => lag) && ['LAG', ({ replica }) => cell(replica.lag && lagText(replica.lag))],
-        ['NODE', ({ replica }) => cell(replica.node)],
-        ['ZONE', ({ replica }) => cell(replica.zone)],
+        hasPods && ['NODE', ({ replica }) => cell(replica.node)],
+        hasPods && ['ZONE', ({ replica }) => cell(replica.zone)],
         storage,
         ['CLASS', ({ volume }) => cell(volume?.storageClass)],
         ['SIZE', ({ volume }) => sizeOf(volume)],
@@ -95,22 +103,31 @@ function replicaLines(set: SetStatus, layout: Layout): string[] {
     const lines = draw(claim, barWidth, Infinity);
     if (detail === 'wide' || fits(lines, width)) return lines;
   }
-  return draw(set.templates.length + (set.namedClaims?.length ?? 0) > 1 && template, 5, width);
+  return draw(hasPods ? set.templates.length + (set.namedClaims?.length ?? 0) > 1 && template : claim, 5, width);
 }
 
 function heading(report: StatusReport, set: SetStatus, width: number): string[] {
   const ready = set.ready === undefined ? `${set.desired} wanted` : `${set.ready} of ${set.desired} ready`;
-  const state = set.exists ? ready : paint('red', 'StatefulSet gone');
-  const title = [paint('bold', clean(`${set.namespace}/${set.name}`)), state, sourceOf(report)].join('  ');
+  const [claim] = report.claims ?? [];
+  const isClaim = set.kind === 'PersistentVolumeClaim';
+  const present = isClaim ? claim && `owner: ${ownerCell(claim)}` : ready;
+  const state = set.exists ? present : paint('red', `${nounOf(set.name)} gone`);
+  const title = [paint('bold', clean(`${set.namespace}/${set.name}`)), state, sourceOf(report)]
+    .filter(Boolean)
+    .join('  ');
+  if (isClaim) return wrap(title, width);
   const templates = set.templates.map(({ name, size, storageClass, attributesClass }) =>
     clean(
       `template ${name}: ${[size && formatSize(size), classText(storageClass), attributesClass].filter(Boolean).join(', ')}`,
     ),
   );
-  const byName = (set.namedClaims ?? []).map(({ name, claim }) =>
-    clean(`volume ${name}: PVC ${claim}, mounted by name`),
+  const byName = (set.namedClaims ?? []).map((each) =>
+    clean(`volume ${each.name}: PVC ${each.claim}${set.kind === 'StatefulSet' ? ', mounted by name' : ''}`),
   );
-  const none = set.exists && templates.length + byName.length === 0 ? ['It has no volumeClaimTemplates.'] : [];
+  const none =
+    set.exists && templates.length + byName.length === 0
+      ? [set.kind === 'Deployment' ? 'It mounts no PVC.' : 'It has no volumeClaimTemplates.']
+      : [];
   return [title, ...templates, ...byName, ...none].flatMap((line) => wrap(line, width));
 }
 

@@ -1,18 +1,20 @@
 import { pluginCommand } from '../../../model/command-line.ts';
 import { bytesOf, formatSize } from '../../../model/quantity.ts';
 import { count } from '../../../model/wording.ts';
+import { nounOf } from '../../../model/workload.ts';
 import type { StatusReport, SetStatus, VolumeStatus } from '../../../status/report.ts';
 import { paint } from '../colour.ts';
 import { commandLine, findingLines } from '../findings.ts';
 import { clean, paragraphs, wrap } from '../text.ts';
 import { cell, columns, SEVERITY_TONES, sourceOf, usageCell, type StatusColumn, type Layout } from './cells.ts';
+import { claimLines, unownedTally } from './claims.ts';
 import { downLines } from './down.ts';
 import { sizingLines } from './sizing.ts';
 
 const MOST_IN_FULL = 5;
 
-const volumesOf = ({ replicas }: SetStatus): VolumeStatus[] =>
-  replicas.flatMap(({ state, volumes }) => (state === 'leftover' ? [] : volumes));
+const volumesOf = ({ replicas, kind }: SetStatus): VolumeStatus[] =>
+  replicas.flatMap(({ state, volumes }) => (state === 'leftover' && kind === 'StatefulSet' ? [] : volumes));
 
 const distinct = (values: (string | undefined)[]): string => cell([...new Set(values)].filter(Boolean).join(','));
 
@@ -50,8 +52,8 @@ export function findingsCell({ findings }: SetStatus, detail: Layout['detail']):
   return paint(SEVERITY_TONES[worst.severity], text);
 }
 
-export const readyCell = ({ exists, ready, desired }: SetStatus): string =>
-  exists ? `${ready ?? '?'}/${desired}` : 'gone';
+export const readyCell = ({ exists, ready, desired, kind }: SetStatus): string =>
+  exists && kind === 'PersistentVolumeClaim' ? '-' : exists ? `${ready ?? '?'}/${desired}` : 'gone';
 
 function summary(report: StatusReport): string {
   const { statefulSets: sets, namespace, selector } = report;
@@ -60,8 +62,9 @@ function summary(report: StatusReport): string {
     const amount = sets.filter((set) => set.severity === severity).length;
     return amount === 0 ? [] : paint(SEVERITY_TONES[severity], `${amount} with ${severity}s`);
   });
-  const found = sets.length === 0 ? 'No StatefulSets' : count(sets.length, 'StatefulSet');
-  return `${[clean(found + where), ...tally].join(', ')}  ${sourceOf(report)}`;
+  const counts = [...Map.groupBy(sets, ({ name }) => nounOf(name))].map(([noun, same]) => count(same.length, noun));
+  const found = counts.join(', ') || 'No StatefulSets';
+  return `${[clean(found + where), ...tally, ...unownedTally(report)].join(', ')}  ${sourceOf(report)}`;
 }
 
 /** The findings of the worst few StatefulSets, or with `wide` of all. */
@@ -90,8 +93,8 @@ export function overviewLines(report: StatusReport, layout: Layout): string[] {
   const { width, detail } = layout;
   const sets = report.statefulSets;
   const wide: StatusColumn<SetStatus>[] = [
-    ['ZONES', ({ replicas }) => distinct(replicas.map(({ zone }) => zone))],
-    ['NODES', ({ replicas }) => distinct(replicas.map(({ node }) => node))],
+    ['ZONES', ({ replicas }) => distinct(replicas.flatMap((each) => each.pods ?? each).map(({ zone }) => zone))],
+    ['NODES', ({ replicas }) => distinct(replicas.flatMap((each) => each.pods ?? each).map(({ node }) => node))],
   ];
   const rows = columns<SetStatus>(
     [
@@ -118,6 +121,7 @@ export function overviewLines(report: StatusReport, layout: Layout): string[] {
   return paragraphs(
     downLines(report, held, width),
     sets.length === 0 ? [] : rows,
+    claimLines(report, layout),
     ...findingBlocks(report, layout),
     sizingLines(report, layout),
     wrap(summary(report), width).concat(findingLines(report.findings, width)),

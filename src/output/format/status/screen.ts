@@ -2,13 +2,18 @@ import { isMidTurn, type StatusReport } from '../../../status/report.ts';
 import { unpaint } from '../colour.ts';
 import { clean } from '../text.ts';
 import { cell, type Layout } from './cells.ts';
+import { claimLines } from './claims.ts';
 import { detailLines, sizeOf } from './detail.ts';
 import { downtimeOf, stepWord } from './operation.ts';
 import { findingsCell, overviewLines, readyCell } from './overview.ts';
 
 export function statusLines(report: StatusReport, layout: Layout): string[] {
   const [set] = report.statefulSets;
-  const isAlone = report.name !== undefined || (report.file !== undefined && report.statefulSets.length === 1);
+  const isAllInFile =
+    report.file !== undefined &&
+    report.statefulSets.length === 1 &&
+    claimLines(report, { ...layout, detail: 'normal' }).length === 0;
+  const isAlone = report.name !== undefined || isAllInFile;
   return isAlone && set ? detailLines(report, set, layout) : overviewLines(report, layout);
 }
 

@@ -22,7 +22,7 @@ export const ARGO_TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 export const ARGO_LABEL = 'argocd.argoproj.io/instance';
 export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 
-export const groupOf = (apiVersion = ''): string => apiVersion.split('/').slice(0, -1).join('');
+export const groupOf = (apiVersion: string): string => apiVersion.split('/').slice(0, -1).join('');
 
 /** The controlling owner, or else an owner that is a custom resource: not every operator sets `controller`. */
 export function resourceRefOf({ metadata }: KubeObject): ResourceRef | undefined {

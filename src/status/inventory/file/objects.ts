@@ -8,6 +8,8 @@ import type { Path } from './lines.ts';
 
 const GROUPS: Record<KnownKind, string> = {
   StatefulSet: 'apps',
+  Deployment: 'apps',
+  CronJob: 'batch',
   Pod: '',
   PersistentVolumeClaim: '',
   PersistentVolume: '',

@@ -4,6 +4,7 @@ import { listAt, valueAt } from '../../../model/json.ts';
 import { setKey } from '../../../model/marks.ts';
 import type { CustomObject, StatefulSet } from '../../../model/objects.ts';
 import { namedClaimsOf } from '../../../model/replicas.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import {
   describeSource,
   FLUX_GROUPS,
@@ -92,8 +93,8 @@ async function ofHelm(cluster: Cluster, deployed: Deployed<HelmSource>): Promise
 
 /** Asks each tool once, however many StatefulSets it deploys. What the user may not read is left out. */
 export async function readFailedDeploys(cluster: Cluster, survey: Survey, groups: SetObjects[]): Promise<void> {
-  const all = groups.flatMap(({ exists, set }) =>
-    exists && set ? sourcesOf(set).map((source) => ({ set, source })) : [],
+  const all = groups.flatMap(({ exists, set, name }) =>
+    exists && set && isStatefulSet(name) ? sourcesOf(set).map((source) => ({ set, source })) : [],
   );
   async function ask<S extends Source>(
     isOf: (source: Source) => boolean,

@@ -7,7 +7,8 @@ import { withoutUnusedFields } from './slim.ts';
 
 /** Reads what it is allowed to, and notes the rest in the survey. */
 export interface Reader {
-  list<T extends KubeObject>(kind: Kind<T>, query?: Query): Promise<T[]>;
+  /** Objects that fail `keep` are dropped page by page, to bound memory. */
+  list<T extends KubeObject>(kind: Kind<T>, query?: Query, keep?: (object: T) => boolean): Promise<T[]>;
   getEach<T extends KubeObject>(kind: Kind<T>, names: (string | undefined)[], namespace?: string): Promise<T[]>;
 }
 
@@ -18,7 +19,12 @@ export function readerFor(cluster: Cluster, unread: Survey['unread']): Reader {
     return [];
   }
   return {
-    list: (kind, query) => cluster.list(kind, query, withoutUnusedFields).catch((error) => note(kind, error)),
+    async list<T extends KubeObject>(kind: Kind<T>, query?: Query, keep?: (object: T) => boolean) {
+      const dropped = { metadata: { name: '' } } as T;
+      const slim = (object: T): T => (!keep || keep(object) ? withoutUnusedFields(object) : dropped);
+      const all = await cluster.list(kind, query, slim).catch((error) => note(kind, error));
+      return all.filter((object) => object !== dropped);
+    },
     async getEach<T extends KubeObject>(kind: Kind<T>, names: (string | undefined)[], namespace?: string) {
       const found = await inParallel([...new Set(names)], REQUESTS_AT_ONCE, async (name) => {
         if (!name || unread.has(kind.plural as SurveyedKind)) return undefined;

@@ -11,16 +11,22 @@ const AT_ONCE = 4;
 export const hadTemplateChanged = ({ entry }: SetObjects): boolean =>
   entry?.journal?.history.some(({ template }) => template !== undefined) ?? false;
 
-/** In a list, only for the StatefulSets that we have changed: a fleet's releases are large, and full of secrets. */
+const hadClaimChanged = ({ entry }: SetObjects): boolean =>
+  entry?.journal?.history.some(({ plan }) => plan.namedClaims !== undefined) ?? false;
+
+/** In a list, only for the workloads that we have changed: a fleet's releases are large, and full of secrets. */
 export async function readReleases(cluster: Cluster, survey: Survey, groups: SetObjects[]): Promise<void> {
   const wanted = groups.filter(
     (group) =>
       group.exists &&
       !group.entry?.journal?.operation &&
-      (survey.scope.name !== undefined || hadTemplateChanged(group)),
+      (survey.scope.name !== undefined || hadTemplateChanged(group) || hadClaimChanged(group)),
   );
-  await inParallel(wanted, AT_ONCE, async ({ namespace, name, set }) => {
-    const source = set && helmSourceOf(set);
+  await inParallel(wanted, AT_ONCE, async ({ namespace, name, set, replicas }) => {
+    const claims = replicas.flatMap(({ volumes }) =>
+      volumes.flatMap(({ claim, mountedBy }) => (mountedBy && claim) || []),
+    );
+    const [source] = [...(set ? [set] : []), ...claims].flatMap((object) => helmSourceOf(object) ?? []);
     if (!source) return;
     // Its parsers are slow to load.
     const { readRelease } = await import('../../../planning/inventory/helm.ts');

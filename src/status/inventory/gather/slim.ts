@@ -14,7 +14,7 @@ export function withoutUnusedFields<T extends KubeObject>(object: T): T {
   const { kind, metadata } = object;
   metadata.managedFields = undefined;
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
-  if (kind === 'StatefulSet') {
+  if (kind === 'StatefulSet' || kind === 'Deployment') {
     const { spec } = object as KubeObject as StatefulSet;
     const volumes = spec.template.spec?.volumes?.filter((volume) => volume.persistentVolumeClaim);
     spec.template = { spec: { containers: [], volumes } };
