@@ -51,6 +51,8 @@ export const withDashes = (flag: string): string => (flag.length === 1 ? `-${fla
 export interface Input {
   /** The NAME argument, with any `sts/` prefix removed. */
   name?: string;
+  /** The second argument of `rename`: as it was typed, and in the form of `name`. */
+  newName?: { typed: string; name: string };
   has(flag: string): boolean;
   text(flag: string): string | undefined;
   texts(flag: string): string[];
@@ -65,6 +67,7 @@ export interface CommandSpec {
   usage: string;
   summary: string;
   takesName: boolean;
+  takesNewName?: true;
   /** Its own flags. Every command also takes `CONNECTION_FLAGS`. */
   flags: Flags;
   /** Each is what follows `kubectl sts-storage`, and what it does. */

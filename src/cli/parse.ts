@@ -87,8 +87,11 @@ function nameIn(words: string[], command: CommandSpec): string | undefined {
 function inputOf(argv: Arguments, command: CommandSpec): Input {
   const texts = (flag: string): string[] => textsOf(argv, flag);
   const has = (flag: string): boolean => ([argv[flag]].flat().at(-1) ?? false) !== false;
+  const words = argv._.slice(1).map(String);
+  const [old = [], [typed, ...extra] = []] = command.takesNewName ? [words.slice(0, 1), words.slice(1)] : [words];
   return {
-    name: nameIn(argv._.slice(1).map(String), command),
+    name: nameIn([...old, ...extra], command),
+    newName: typed === undefined ? undefined : { typed, name: nameIn([typed], command) ?? typed },
     has,
     text: (flag) => texts(flag).at(-1),
     texts,

@@ -19,7 +19,7 @@ export function repeated(address: Address, command: string, input: Input): strin
     .flatMap(({ flag, value }) =>
       value === undefined ? [`--${flag}`] : value.startsWith('-') ? [`--${flag}=${value}`] : [`--${flag}`, value],
     );
-  return pluginCommand(address, command, ...(input.name === undefined ? [] : [input.name]), ...flags);
+  return pluginCommand(address, command, ...[input.name ?? [], input.newName?.typed ?? []].flat(), ...flags);
 }
 
 /** The outcome of the whole command: the highest-ranking outcome among its StatefulSets. */

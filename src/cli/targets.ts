@@ -33,7 +33,7 @@ export async function oneTarget(cluster: Cluster, name: string): Promise<SetRef>
   const ref = { namespace: cluster.namespace, name };
   if (await readSet({ ...ref, cluster })) return ref;
   const { operation, history } = (await readJournal(cluster, ref)).journal;
-  if (operation) return ref;
+  if (operation ?? history.at(-1)?.plan.rename) return ref;
   const seeRemains = `It has been deleted. To see what it left behind, and how to clean that up:\n${pluginCommand(cluster, 'status', name)}`;
   throw await notFound(cluster, name, history.length > 0 ? seeRemains : undefined);
 }

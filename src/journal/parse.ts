@@ -2,6 +2,7 @@ import { pluginCommand } from '../model/command-line.ts';
 import type { ConfigMap, KubeObject } from '../model/objects.ts';
 import { volumesOf } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
+import { describeTarget, isSameTarget } from '../model/rename.ts';
 import { claimNameOf, podNameOf } from '../model/replicas.ts';
 import { nameFromStored, nounOf } from '../model/workload.ts';
 import { migrateFormat1 } from './format-1.ts';
@@ -68,6 +69,8 @@ function foreignNamesIn({ plan, replicas, template }: Operation, { namespace, na
     ...misnamed({ metadata: plan }, namespace, name),
     ...misnamed(template?.manifest, namespace, name),
   ];
+  const ends = plan.rename ? [plan.rename.from, plan.rename.to] : [];
+  if (!ends.some((end) => isSameTarget(end, { namespace, name }))) foreignNames.push(...ends.map(describeTarget));
   for (const replica of plan.replicas) {
     const record = replicas[replica.name];
     if (!record || replica.name !== podNameOf(name, replica.ordinal)) foreignNames.push(replica.name);

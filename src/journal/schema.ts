@@ -4,7 +4,6 @@ import { moverTemplateSchema } from '../model/mover-template.ts';
 import type { Claim, StatefulSet } from '../model/objects.ts';
 import type { Plan, PodPlacement } from '../model/plan.ts';
 import { parseQuantity } from '../model/quantity.ts';
-import { RENAME_KINDS } from '../model/rename.ts';
 import { PHASES, type Phase } from './phase.ts';
 
 // The schema only validates. The stored JSON is used as it is, so that fields added by a newer release are preserved.
@@ -52,7 +51,7 @@ const setFields = object({
 });
 const renames = optional(z.record(name, name));
 
-const renameEnd = object({ kind: z.enum(RENAME_KINDS), namespace: name, name, replicas: ordinal });
+const renameEnd = object({ namespace: name, name: workload, replicas: ordinal });
 const renamePlan = object({
   from: renameEnd,
   to: renameEnd,

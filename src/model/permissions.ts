@@ -57,7 +57,7 @@ export const PERMISSIONS = {
     everywhere('csinodes', 'list', STORAGE),
   ],
   /** To stop, start, create and remove a Deployment for `rename`. */
-  'rename-deployment': [here('deployments', 'get create patch delete', 'apps')],
+  'rename-deployment': [here('deployments', 'get list watch create patch delete', 'apps')],
   steer: [here('pods', 'create delete')],
   cordon: [everywhere('nodes', 'patch')],
   pin: [here('statefulsets', 'patch', 'apps')],
@@ -136,16 +136,16 @@ export const OPTIONAL_PERMISSIONS = {
 export type PermissionGroup = keyof typeof PERMISSIONS;
 
 const TO_RENAME = {
-  StatefulSet: ['template', 'steer'],
-  Deployment: ['rename-deployment', 'steer'],
-  PersistentVolumeClaim: [],
+  statefulset: ['template', 'steer'],
+  deployment: ['rename-deployment', 'steer'],
+  pvc: [],
 } as const;
 
 /** What a rename needs, in each of its namespaces. */
 export const renamePermissionGroups = (ends: RenameTarget[]): PermissionGroup[] => [
   'operate',
   'swap',
-  ...new Set(ends.flatMap(({ kind }) => TO_RENAME[kind])),
+  ...new Set(ends.flatMap(({ name }) => TO_RENAME[kindOf(name)])),
 ];
 
 /** What is needed to read this workload, beyond the permissions for a StatefulSet. */

@@ -1,11 +1,9 @@
 // The plan of `rename`: which PVs pass from one workload to another. `apply --rename` is in set-fields.ts.
-import type { Claim, Deployment, StatefulSet } from './objects.ts';
+import type { Claim, Deployment, KubeObject, StatefulSet } from './objects.ts';
+import { describeWorkload, kindOf } from './workload.ts';
 
-export const RENAME_KINDS = ['StatefulSet', 'Deployment', 'PersistentVolumeClaim'] as const;
-
-/** One of the two names of a rename. */
+/** One of the two names of a rename: `db`, `deployment/web` or `pvc/data`. */
 export interface RenameTarget {
-  kind: (typeof RENAME_KINDS)[number];
   namespace: string;
   name: string;
 }
@@ -58,11 +56,15 @@ export function transferOf({ from, to, moves }: RenamePlan, isBack: boolean): Tr
 export const transferIn = ({ rename, undoes }: { rename?: RenamePlan; undoes?: object }): Transfer | undefined =>
   rename && transferOf(rename, undoes !== undefined);
 
-export const hasPods = ({ kind }: RenameTarget): boolean => kind !== 'PersistentVolumeClaim';
+export const hasPods = ({ name }: RenameTarget): boolean => kindOf(name) !== 'pvc';
 
-/** Such as `Deployment shop/web`. */
-export const describeTarget = (target: RenameTarget): string =>
-  `${hasPods(target) ? target.kind : 'PVC'} ${target.namespace}/${target.name}`;
+export const isSameTarget = (one: RenameTarget, other: RenameTarget): boolean =>
+  one.namespace === other.namespace && one.name === other.name;
+
+export const otherEndOf = ({ from, to }: RenamePlan, own: RenameTarget): RenameEnd =>
+  isSameTarget(from, own) ? to : from;
+
+export const describeTarget = ({ namespace, name }: RenameTarget): string => describeWorkload(name, namespace);
 
 export const describeTransfer = ({ source, target }: Transfer): string =>
   `${describeTarget(source)} → ${describeTarget(target)}`;
@@ -70,3 +72,11 @@ export const describeTransfer = ({ source, target }: Transfer): string =>
 /** The namespaces that a plan works in. */
 export const namespacesOf = ({ namespace, rename }: { namespace: string; rename?: RenamePlan }): string[] =>
   rename ? [...new Set([rename.from.namespace, rename.to.namespace])] : [namespace];
+
+/** Annotation on a workload that a rename has scaled to zero: JSON, with the other name and its former `whenScaled`. */
+export const STOPPED_FOR = 'sts-storage/stopped-for';
+/** Annotation on a workload that a rename has created: the rename's id. */
+export const CREATED_BY_RENAME = 'sts-storage/created-by-rename';
+
+export const isStoppedForRename = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[STOPPED_FOR] !== undefined;

@@ -4,6 +4,7 @@ import type { Goal, Settings } from '../model/goal.ts';
 import type { StatefulSet } from '../model/objects.ts';
 import type { SetResult } from '../model/outcome.ts';
 import type { Plan } from '../model/plan.ts';
+import type { RenamePlan } from '../model/rename.ts';
 import type { CleanupOptions, Disposal } from './plan/cleanup.ts';
 import type { PlanPrecondition } from './read-unlocked.ts';
 
@@ -22,6 +23,9 @@ export type WorkOrder = {
   /** `abandon` without a usable operation in the journal: labels, annotations and finalizers show what is left. */
   | { to: 'salvage'; isNamespaceGoing: boolean }
   | { to: 'give-up-batch' }
+  /** `close` is for a rename that has ended in all but its journals, and `forget` for one that its PVs don't confirm. */
+  | { to: 'rename'; operation: Operation; action: 'begin' | 'finish' | 'undo' | 'close' | 'forget' }
+  | { to: 'remove-old-name'; rename: RenamePlan }
   | { to: 'clean-up'; wish: CleanupOptions; disposals: Disposal[] }
 );
 

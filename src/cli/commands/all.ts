@@ -6,6 +6,7 @@ import { EVACUATE_COMMAND } from './evacuate.ts';
 import { HISTORY_COMMAND } from './history.ts';
 import { MIGRATE_COMMAND } from './migrate.ts';
 import { RELOCATE_COMMAND } from './relocate.ts';
+import { RENAME_COMMAND } from './rename.ts';
 import { RESIZE_COMMAND } from './resize.ts';
 import { RESUME_COMMAND } from './resume.ts';
 import { ROLLBACK_COMMAND } from './rollback.ts';
@@ -20,6 +21,7 @@ export const COMMANDS: CommandSpec[] = [
   MIGRATE_COMMAND,
   RELOCATE_COMMAND,
   EVACUATE_COMMAND,
+  RENAME_COMMAND,
   STOP_COMMAND,
   RESUME_COMMAND,
   ROLLBACK_COMMAND,

@@ -12,7 +12,8 @@ const AT_LEAST_EVERY_MS = 30_000;
 export async function reportServing(run: Run, signal: AbortSignal): Promise<void> {
   const changes = run.servingChanges;
   let reported = '';
-  while (!signal.aborted) {
+  // A rename reports the pods of whichever name it is starting.
+  while (!signal.aborted && !run.operation.plan.rename) {
     const seen = changes.count();
     try {
       const set = await readSet(run);

@@ -20,6 +20,7 @@ import { readOperationLeftovers } from '../../planning/commands/salvage/leftover
 import { readOwner } from '../../planning/inventory/owners.ts';
 import { groupOf } from '../../planning/plan/owners/detect.ts';
 import type { WorkOrder } from '../../planning/submission.ts';
+import { runnerGrantsFor } from '../rename/grants.ts';
 
 /** RBAC rules, and the namespace in which the namespaced ones apply. */
 export interface Grant {
@@ -90,6 +91,8 @@ export async function grantsFor(cluster: Cluster, order: WorkOrder, given: Parti
     ...OPTIONAL_PERMISSIONS.trail,
     { ...here('configmaps', 'patch'), names: [companionMetadata(basis, 'progress').name] },
   ];
+  if (order.to === 'rename' || order.to === 'remove-old-name')
+    return [{ namespace: basis.namespace, rules }, ...(await runnerGrantsFor(cluster, order))];
   if (order.to === 'clean-up') return [{ namespace: basis.namespace, rules }];
   // With OwnerReferencesPermissionEnforcement, this is needed to create a pod or PVC that the StatefulSet owns.
   rules.push(...OPTIONAL_PERMISSIONS.checks);

@@ -7,6 +7,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { Settings } from '../../model/goal.ts';
 import { DEFAULT_MOVER_IMAGE } from '../../model/mover-image.ts';
 import type { RunResult } from '../../model/outcome.ts';
+import { namespacesOf } from '../../model/rename.ts';
 import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
 import type { Submission } from '../../planning/submission.ts';
 import { newActor } from '../execution/actor.ts';
@@ -36,7 +37,7 @@ async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace 
   const { namespace, proposals } = assignment;
   const fix =
     'Choose a namespace that only administrators can edit, or omit --runner-namespace to have one created for this run.';
-  if (proposals.some((set) => set.namespace === namespace)) {
+  if (proposals.some((set) => namespacesOf(set.plan ?? set).includes(namespace))) {
     const message = `The runner Job can't run in ${namespace}, the StatefulSet's own namespace: anyone who can create a pod there could use the runner's permissions.`;
     return [refusal('runner-namespace', message, fix)];
   }
@@ -48,7 +49,7 @@ async function namespaceFindings(cluster: Cluster, { assignment, makesNamespace 
 /** Checks that the user can create the runner. The API server lets nobody grant a permission that they don't have. */
 async function grantFindings(cluster: Cluster, blueprint: RunnerSpec): Promise<Finding[]> {
   const { assignment, makesNamespace } = blueprint;
-  const namespaces = [...new Set(assignment.proposals.map(({ namespace }) => namespace))];
+  const namespaces = [...new Set(assignment.proposals.flatMap((set) => namespacesOf(set.plan ?? set)))];
   const missing = [
     ...(await permissionFindings(cluster, assignment.namespace, [
       'host-runner',

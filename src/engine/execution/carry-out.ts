@@ -8,6 +8,7 @@ import { resume } from '../operation/resume.ts';
 import { requireAsReviewed } from '../operation/reviewed.ts';
 import { rollBack } from '../operation/rollback.ts';
 import { salvage } from '../operation/salvage.ts';
+import { carryOutRename, removeOldName } from '../rename/operation.ts';
 
 export async function carryOut(session: EngineSession, order: WorkOrder, result: SetResult): Promise<void> {
   switch (order.to) {
@@ -24,6 +25,10 @@ export async function carryOut(session: EngineSession, order: WorkOrder, result:
       return salvage(session, order, result);
     case 'give-up-batch':
       return giveUpBatch(session, order, result);
+    case 'rename':
+      return carryOutRename(session, order, result);
+    case 'remove-old-name':
+      return removeOldName(session, order, result);
     case 'clean-up':
       return cleanUp(session, order, result);
   }

@@ -35,7 +35,7 @@ type Context = Pick<RunContext, 'session' | 'settings' | 'result'>;
 const TIMEOUT_MS = { succeeded: 30_000, failed: 3000 };
 const LEADER_TIMEOUT_MS = 10_000;
 
-function observedClaim(name: string, claim: Claim | undefined): ObservedClaim {
+export function observedClaim(name: string, claim: Claim | undefined): ObservedClaim {
   if (!claim) return { name, phase: 'Missing' };
   return {
     name,

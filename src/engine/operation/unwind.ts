@@ -2,6 +2,7 @@ import { hasMoved, midTurn, recordOf } from '../../journal/progress.ts';
 import { readPod } from '../../kube/read.ts';
 import { isReady } from '../../model/pods.ts';
 import type { Run } from '../context/run.ts';
+import { endRenameOutage } from '../rename/transfer.ts';
 import { rejoinOrWarn } from '../replica/steps/membership.ts';
 import { noteBackUp } from '../replica/steps/start.ts';
 import { eachMethod } from '../volumes/methods.ts';
@@ -11,6 +12,8 @@ import { tidy } from './tidy.ts';
 
 /** Afterwards the StatefulSet exists, and no replica is held. */
 export async function restoreService(run: Run): Promise<void> {
+  const { rename } = run.operation.plan;
+  if (rename) return endRenameOutage(run, rename);
   await settleTemplate(run);
   await new Queue(run).endOpenTurn('abort');
   // Don't wait for a released replica: the user may be here because the application doesn't start on its new PV.

@@ -57,24 +57,33 @@ export async function ensureNamesTaken(run: Run, successor: StatefulSet, replica
   recordOf(run.operation, replica).renamedVolumes = renames.flatMap(({ old }) => old.spec.volumeName ?? []);
 }
 
-async function awaitBound(run: Run, name: string, volume: string): Promise<void> {
+/** Waits for the PV controller to update a PVC whose PV has just been changed. */
+export async function nudgeUntil(
+  run: Run,
+  name: string,
+  reason: string,
+  isDone: (claim: Claim | undefined) => boolean,
+): Promise<void> {
   let nudgedAt = -Infinity;
   await run.until(undefined, async () => {
     const claim = await readClaim(run, name);
-    if (!claim)
-      throw new Problem('failed', `Someone has deleted the PVC ${name}. Its PV ${volume} is retained.`, {
-        id: 'claim-changed',
-      });
-    if (isBound(claim)) return DONE;
-    if (performance.now() - nudgedAt < NUDGE_MS) return waitFor(`${name} to bind to ${volume}`);
+    if (isDone(claim)) return DONE;
+    if (!claim || performance.now() - nudgedAt < NUDGE_MS) return waitFor(reason);
     const began = performance.now();
     // The PV controller would otherwise look at this PVC only at its resync, about 15 s later.
     await run.update(CLAIMS, claim.metadata, () => ({ metadata: { annotations: { [NUDGE]: String(Date.now()) } } }));
     const isFirst = nudgedAt === -Infinity;
     nudgedAt = performance.now() + 2 * (performance.now() - began);
-    return waitFor(`${name} to bind to ${volume}`, isFirst ? undefined : await lastWarningOn(run.cluster, claim));
+    return waitFor(reason, isFirst ? undefined : await lastWarningOn(run.cluster, claim));
   });
 }
+
+export const awaitBound = (run: Run, name: string, volume: string): Promise<void> =>
+  nudgeUntil(run, name, `${name} to bind to ${volume}`, (claim) => {
+    if (claim) return isBound(claim);
+    const message = `Someone has deleted the PVC ${name}. Its PV ${volume} is retained.`;
+    throw new Problem('failed', message, { id: 'claim-changed' });
+  });
 
 /** Deletes a PVC, unless it has changed since it was read. The caller has seen that no PV is bound to it. */
 async function removeUnbound(run: Run, { metadata }: Claim): Promise<void> {

@@ -30,7 +30,7 @@ const LONGEST_START_SECONDS = 60;
 export async function needsHelp(cluster: Cluster, configMap: ConfigMap, hasTried: boolean): Promise<boolean> {
   const { operation, namespace, name } = parseJournal(configMap);
   if (!operation) return false;
-  if (operation.template?.stage === 'replacing') return true;
+  if (operation.template?.stage === 'replacing' || operation.isRebinding) return true;
   const open = midTurn(operation);
   // A rebuilt replica can be Ready before it has rejoined its peers.
   if (!hasTried && (isUnsettled(operation) || open.some(rebuilds))) return true;

@@ -16,6 +16,7 @@ import { isMarkedFor, RUN_LABEL } from '../../model/marks.ts';
 import type { KubeObject, Pod, Role } from '../../model/objects.ts';
 import { podProblemOf } from '../../model/pods.ts';
 import { Problem } from '../../model/problem.ts';
+import { namespacesOf } from '../../model/rename.ts';
 import { addressOf, type Session } from '../../planning/session.ts';
 import type { WorkOrder } from '../../planning/submission.ts';
 import { DONE, waitFor, type WaitResult, type Run } from '../context/run.ts';
@@ -45,6 +46,7 @@ export interface WatchdogOptions {
 }
 
 const volumesNamedIn = (operation: Operation | undefined): string[] =>
+  operation?.plan.rename?.moves.map(({ volume }) => volume) ??
   Object.values(operation?.replicas ?? {}).flatMap(({ swaps, renamedVolumes = [] }) => [
     ...Object.values(swaps).flatMap(({ oldVolume, newVolume }) => [oldVolume, newVolume ?? []].flat()),
     ...renamedVolumes,
@@ -180,7 +182,11 @@ export class WatchdogLauncher implements SessionWatchdog {
     const { cluster, given } = this.#session;
     const [locked, order, id] = [this.#locked, this.#order, this.#id];
     const { home, avoid } = this.#options;
-    this.#absence = await missingPermissionsWarning(cluster, home, [order.basis.namespace]);
+    this.#absence = await missingPermissionsWarning(
+      cluster,
+      home,
+      namespacesOf(locked?.journal.operation?.plan ?? order.basis),
+    );
     if (this.#absence || !locked) return;
 
     const { operation } = locked.journal;

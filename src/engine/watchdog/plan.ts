@@ -21,6 +21,7 @@ import {
   type PermissionRule,
 } from '../../model/permissions.ts';
 import { rebuilds, type Plan } from '../../model/plan.ts';
+import { namespacesOf } from '../../model/rename.ts';
 import { permissionFindings, permittedOf } from '../../planning/preflight/permissions.ts';
 import type { Session } from '../../planning/session.ts';
 import type { WorkOrder } from '../../planning/submission.ts';
@@ -28,6 +29,7 @@ import { runnerName, stateName, type RunnerAssignment } from '../detached/assign
 import { manifestsOf, type Manifest } from '../detached/manifests.ts';
 import { grantsFor } from '../detached/permissions.ts';
 import { podOptionsFor, type RunnerOptions } from '../detached/plan-runner.ts';
+import { watchdogGrantsFor } from '../rename/grants.ts';
 
 const COORDINATION = 'coordination.k8s.io';
 /**
@@ -84,10 +86,14 @@ export async function watchdogFindings(
   all: SetResult[],
 ): Promise<Finding[]> {
   const mayStop = ({ plan, outcome }: SetResult): boolean =>
-    outcome === 'planned' && plan !== undefined && permissionGroupsFor(plan, given).includes('restart');
+    outcome === 'planned' &&
+    plan !== undefined &&
+    (plan.rename ? plan.rename.from.replicas > 0 : permissionGroupsFor(plan, given).includes('restart'));
   const sets = given.prepare ? [] : all.filter(mayStop);
   if (sets.length === 0) return [];
-  const lack = await missingPermissionsWarning(cluster, home, [...new Set(sets.map(({ namespace }) => namespace))]);
+  const lack = await missingPermissionsWarning(cluster, home, [
+    ...new Set(sets.flatMap((set) => namespacesOf(set.plan ?? set))),
+  ]);
   if (lack) return [lack];
   const metadata = { name: runnerName(newWatchdogId()), labels: MANAGED_BY };
   const { namespace } = home;
@@ -185,7 +191,7 @@ export async function watchdogManifests(
   const isNeeded = ({ kind, object: { metadata } }: Manifest): boolean =>
     metadata.name !== stateName(id) &&
     !((kind === ROLES || kind === ROLE_BINDINGS) && metadata.namespace === namespace);
-  const grants = [{ namespace: set.namespace, rules }];
+  const grants = [{ namespace: set.namespace, rules }, ...(await watchdogGrantsFor(cluster, request.plan?.rename))];
   const [root, ...rest] = manifestsOf({ assignment, grants, ...options }).filter(isNeeded) as [Manifest, ...Manifest[]];
   const { metadata } = root.object;
   metadata.labels = { ...metadata.labels, [ROLE_LABEL]: 'watchdog' };

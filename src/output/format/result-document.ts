@@ -76,7 +76,7 @@ function totals(sets: SetResult[]): object {
   return { restarts: sum.restarts, extraBytes: Number(allExtraBytes(sum)) };
 }
 
-const renameEnd = ({ kind, namespace, name, replicas }: RenameEnd): object => ({ kind, namespace, name, replicas });
+const renameEnd = ({ namespace, name, replicas }: RenameEnd): object => ({ namespace, name, replicas });
 
 const renameOf = ({ source, target, moves }: Transfer): object => ({
   from: renameEnd(source),

@@ -20,6 +20,7 @@ import { accessFindings } from '../preflight/permissions.ts';
 import { readUnlocked, type JournalAtPlanning } from '../read-unlocked.ts';
 import { proposedResult, addressOf, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
+import { planRenameSequel } from './rename/sequels.ts';
 import { planSalvage } from './salvage/plan.ts';
 import { openTurnOf } from './unfinished.ts';
 import { verifyJournalVolumes } from './verify-journal.ts';
@@ -78,6 +79,7 @@ export async function planAbandonOfOperation(
   { journal, basis }: JournalAtPlanning,
   operation: Operation,
 ): Promise<PlannedChange> {
+  if (operation.plan.rename) return planRenameSequel(session, { journal, basis }, operation, 'abandon');
   const settings = settingsFrom(session.given, operation.settings);
   const missing = await accessFindings(
     session,

@@ -8,12 +8,15 @@ import { accessFindings } from '../preflight/permissions.ts';
 import { readUnlocked } from '../read-unlocked.ts';
 import { proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
+import { planRenameCleanup } from './rename/cleanup.ts';
 import { unfinishedOperationError } from './unfinished.ts';
 
 export async function planCleanupCommand(session: Session, set: SetRef, wish: CleanupOptions): Promise<PlannedChange> {
   const { cluster, given } = session;
   const seen = await readUnlocked(session, set);
   if (seen.journal.operation && !seen.isBusy) throw unfinishedOperationError(session, seen.journal.operation);
+  const ofOldName = await planRenameCleanup(session, seen, wish);
+  if (ofOldName) return ofOldName;
   const holdings = await readNamespaceResources({ ...set, cluster, successions: successionsIn(seen.journal) });
   const { disposals, findings } = planCleanup(holdings, { ...wish, accept: given.accept }, Date.now());
   const abilities = disposals.some(({ snapshot }) => snapshot) ? (['cleanup-snapshots'] as const) : [];

@@ -25,6 +25,7 @@ import type { JournalAtPlanning } from '../read-unlocked.ts';
 import { addressOf, proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
 import { planAbandonOfOperation } from './abandon.ts';
+import { planRenameSequel } from './rename/sequels.ts';
 import { reviewResumed } from './resumed-application.ts';
 import { planRollbackCommand } from './rollback.ts';
 import { openTurnOf } from './unfinished.ts';
@@ -138,6 +139,7 @@ export async function planResumeCommand(
 ): Promise<PlannedChange> {
   const { operation, namespace, name } = seen.journal;
   if (!operation) return { result: proposedResult(seen.journal, { outcome: 'unchanged' }) };
+  if (operation.plan.rename) return planRenameSequel(session, seen, operation, 'resume');
   if (operation.abandoning && direction === 'as-journaled') return planAbandonOfOperation(session, seen, operation);
   if (operation.undoing && direction === 'as-journaled') {
     return { ...(await planRollbackCommand(session, seen, operation.undoing)), destructive: false };

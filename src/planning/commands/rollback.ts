@@ -26,6 +26,7 @@ import { review } from '../preflight/review.ts';
 import type { JournalAtPlanning } from '../read-unlocked.ts';
 import { addressOf, proposedResult, type Session } from '../session.ts';
 import type { PlannedChange } from '../submission.ts';
+import { planRenameSequel } from './rename/sequels.ts';
 import { openTurnOf, unusedCopiesOf } from './unfinished.ts';
 import { verifyJournalVolumes } from './verify-journal.ts';
 
@@ -157,6 +158,8 @@ export async function planRollbackCommand(
 ): Promise<PlannedChange> {
   const { operation: open, namespace, name } = journal;
   const target = rollbackTargetOf(journal, wish.discardWrites);
+  const recorded = open ?? target;
+  if (recorded?.plan.rename) return planRenameSequel(session, { journal, basis }, recorded, 'rollback');
   if (!target) {
     const message =
       journal.history.length > 0
