@@ -4,6 +4,7 @@ const SUMMARIES = {
   'disk-lost': "A replica's local volume is on a node that is gone. Says how to rebuild it.",
   'pod-unready': 'A pod has a node but is not Ready.',
   'pod-missing': 'A replica has no pod.',
+  renamed: 'A rename has taken its PVs, or has scaled it to zero.',
   'claim-unbound': 'A PVC is missing, Pending or Lost.',
   'claim-terminating': 'A PVC is Terminating, and will be removed when its pod stops.',
   'claim-differs': "A PVC's size, StorageClass or VolumeAttributesClass differs from its volumeClaimTemplate.",

@@ -44,6 +44,7 @@ import { disksLost } from './findings/lost-disks.ts';
 import { gone, journalUnreadable, operations } from './findings/operations.ts';
 import { podsMissing, podsPending, podsUnready } from './findings/pods.ts';
 import { releaseOutdated } from './findings/release.ts';
+import { renameFindings } from './findings/renamed.ts';
 import type { RuleContext, FindingRule } from './findings/rule.ts';
 import { fullByCrashLog, mostlyEmpty, nearlyFull } from './findings/space.ts';
 import { stackedInZone, stackedOnNode } from './findings/stacking.ts';
@@ -182,7 +183,9 @@ function describeSet(objects: SetObjects, survey: Survey, lookup: Lookup): SetSt
     plugin: (command, ...flags) => pluginCommand(address, command, name, ...flags),
     kubectl: (...words) => kubectlCommand(address, ...words),
   };
-  const findings = RULES.flatMap((rule) => rule(subject)).sort(bySeverity);
+  const ofRename = renameFindings(subject);
+  const rules = ofRename ? [journalUnreadable, () => ofRename] : RULES;
+  const findings = rules.flatMap((rule) => rule(subject)).sort(bySeverity);
   return { ...status, severity: findings[0]?.severity, sizing: sizingOf(subject), findings };
 }
 

@@ -1,6 +1,7 @@
 import { holderOf } from '../journal/lease.ts';
 import type { Phase } from '../journal/phase.ts';
 import type { Operation } from '../journal/record.ts';
+import { headlines } from '../model/change-text.ts';
 import { hasClosed } from '../model/change-window.ts';
 import { OPERATION_LABEL, ROLE_LABEL, setKey } from '../model/marks.ts';
 import type { Pod } from '../model/objects.ts';
@@ -159,7 +160,7 @@ export function operationsOf(
       startedBy,
       holder,
       changes: changesIn(plan),
-      otherChanges: plan.template?.set && describeSetChange(plan.template.set),
+      otherChanges: plan.rename ? headlines([plan]) : plan.template?.set && describeSetChange(plan.template.set),
       window: hasClosed(record.window, survey.now) ? undefined : record.window,
       replicas,
     };

@@ -12,13 +12,13 @@ import type { SurveyedKind } from '../inventory/survey.ts';
 import { isMidTurn, type OperationStatus } from '../report.ts';
 import { lines, verb, type RuleContext, type FindingRule } from './rule.ts';
 
-function origin({ survey }: RuleContext, { command, undoing, startedAt, startedBy }: OperationStatus): string {
+export function origin({ survey }: RuleContext, { command, undoing, startedAt, startedBy }: OperationStatus): string {
   const seconds = (survey.now - Date.parse(startedAt)) / 1000;
   const when = 'file' in survey.source || Number.isNaN(seconds) ? `at ${startedAt}` : `${formatDuration(seconds)} ago`;
   return `The ${undoing ? 'rollback of the ' : ''}${command} that ${startedBy} began ${when}`;
 }
 
-function waysOutOf(subject: RuleContext, sentence: string): string[] {
+export function waysOutOf(subject: RuleContext, sentence: string): string[] {
   const { namespace, survey, entry } = subject;
   const operation = entry?.journal?.operation;
   if (!operation) return [];
