@@ -8,6 +8,7 @@ import { proposedResult } from '../planning/session.ts';
 /** Checks that can fail only because another run is in the middle of a replica's turn. */
 const TRANSIENT_CHECKS = [
   'unready-replica',
+  'unready-member',
   'claim-terminating',
   'rebuild-peers',
   'rollout',

@@ -47,12 +47,6 @@ const KNOWN: KnownApplication[] = [
   },
   { name: 'NATS', image: /^nats$/, gate: (exec) => `${exec} wget -q -O /dev/null http://localhost:8222/healthz` },
   {
-    name: 'PostgreSQL with repmgr',
-    image: /^postgresql-repmgr$/,
-    gate: (exec) =>
-      `${exec} /opt/bitnami/scripts/postgresql-repmgr/entrypoint.sh repmgr -f /opt/bitnami/repmgr/conf/repmgr.conf node check`,
-  },
-  {
     name: 'Elasticsearch',
     image: /^elasticsearch(-oss)?$/,
     advice: 'Add --app opensearch, which uses the same API but is untested on Elasticsearch, or give a --gate.',

@@ -94,6 +94,6 @@ export const readinessOnly: Check = {
     const { profile, recognised } = subject.snapshot.application ?? {};
     if (!stopsOneOfMany(subject) || subject.settings.gate !== undefined) return [];
     if (profile || shortfallOf(subject) || (recognised && subject.settings.app === NONE)) return [];
-    return [{ severity: 'info', message: 'Only readiness is checked between replicas; --gate adds a check.', fix: '' }];
+    return [{ severity: 'info', message: 'Only readiness is checked between replicas; see --gate.', fix: '' }];
   },
 };
