@@ -12,8 +12,10 @@ rules:
   - { apiGroups: [''], resources: ['persistentvolumes'], verbs: [get, list] }
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list, watch] }
   - { apiGroups: [''], resources: ['pods/log'], verbs: [get] }
+  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch] }
   - { apiGroups: ['apps.kruise.io'], resources: ['statefulsets'], verbs: [list] }
+  - { apiGroups: ['batch'], resources: ['cronjobs'], verbs: [list] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, list] }
   - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshots'], verbs: [list] }
   - { apiGroups: ['storage.k8s.io'], resources: ['csinodes'], verbs: [list] }

@@ -50,6 +50,8 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
       grant('apps', 'statefulsets', 'get list watch'),
       ...['pods', 'persistentvolumeclaims', 'configmaps'].map((resource) => grant('', resource, 'get list watch')),
       ...['nodes', 'persistentvolumes'].map((resource) => grant('', resource, 'get list')),
+      grant('apps', 'deployments', 'get list'),
+      grant('batch', 'cronjobs', 'list'),
       grant('apps.kruise.io', 'statefulsets', 'list'),
       grant('', 'events', 'list'),
       grant('', 'namespaces', 'list'),

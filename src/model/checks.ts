@@ -265,6 +265,10 @@ const CHECKS = {
   'snapshot-provider': ['never', "The provider's limits on snapshots."],
 
   // Operators, Helm and GitOps tools, and replacing the StatefulSet.
+  'claim-in-use': [
+    'never',
+    '`pvc/NAME` names a PVC that a workload or a pod uses. Gives the command for that workload.',
+  ],
   'claim-of-operator': [
     'accept',
     'The PVC belongs to an operator that uses no StatefulSet. Accepting says that it no longer does.',

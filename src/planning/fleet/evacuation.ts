@@ -1,10 +1,11 @@
 import type { Journal } from '../../journal/record.ts';
 import { byName, namesOf, type Topology } from '../../model/cluster-state.ts';
+import { warning } from '../../model/finding.ts';
 import type { Goal, NodeConstraints } from '../../model/goal.ts';
 import { cordonHolders, EVACUATE_HOLDER, setKey } from '../../model/marks.ts';
 import type { Claim } from '../../model/objects.ts';
 import { claimNamesOf } from '../../model/pods.ts';
-import type { WorkloadKind } from '../../model/workload.ts';
+import { isStatefulSet, kindOf, type WorkloadKind } from '../../model/workload.ts';
 import { readTopology } from '../inventory/topology.ts';
 import { withOverrides } from '../plan/checks/all.ts';
 import { primariesOn } from '../plan/placement/cordons.ts';
@@ -61,7 +62,15 @@ export async function planEvacuation(
     ...claimsOnNodes(fleet.otherClaims, topology, goal.where).map((each) => claimLeftOut(each, goal, address)),
   ]);
 
-  const planner = new FleetPlanner(session, goal);
+  const unpinned = sets.flatMap(({ namespace, name }) =>
+    goal.pin && kindOf(name) === 'deployment' ? setKey(namespace, name) : [],
+  );
+  if (unpinned.length > 0) {
+    const message = `--pin is only for StatefulSets, so these are moved without it: ${unpinned.join(', ')}.`;
+    leftOut.push(warning('left-out', message, 'Put the node affinity in their manifests yourself.'));
+  }
+
+  const planner = new FleetPlanner(session, ({ name }) => (isStatefulSet(name) ? goal : { ...goal, pin: undefined }));
   const jobs = await planner.jobsFor(sets);
   // If capacity is the only problem, report what all the StatefulSets need together. After other errors this would only
   // repeat them.

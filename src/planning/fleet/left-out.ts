@@ -71,12 +71,14 @@ export function claimLeftOut({ claim, owner }: OwnedClaim, goal: Goal, from: Add
 
 /** One finding for each reason, which names everything that it applies to. */
 export const leftOutFindings = (sets: LeftOut[]): Finding[] =>
-  [...Map.groupBy(sets, ({ reason }) => reason)].map(([reason, same]) => {
+  [
+    ...Map.groupBy(sets, ({ reason, fix, name }) => (kindOf(name) === 'pvc' ? `${reason} ${fix}` : reason)).values(),
+  ].map((same) => {
     const names = [...new Set(same.map(({ namespace, name }) => setKey(namespace, name)))];
     return {
       id: 'left-out',
       severity: same[0]?.isExpected ? 'info' : 'warning',
-      message: `Left out: ${names.join(', ')}. ${names.length > 1 ? 'Each' : 'It'} ${reason}.`,
+      message: `Left out: ${names.join(', ')}. ${names.length > 1 ? 'Each' : 'It'} ${same[0]?.reason}.`,
       fix: same[0]?.fix ?? '',
     };
   });

@@ -4,16 +4,17 @@ import { isUnsettled, midTurn, withoutStatus } from '../../journal/progress.ts';
 import type { Batch, Journal } from '../../journal/record.ts';
 import { replicaResults } from '../../journal/replica-results.ts';
 import { settingsFrom } from '../../journal/settings.ts';
+import { DEPLOYMENTS, STATEFULSETS } from '../../kube/kinds.ts';
 import { readSet } from '../../kube/read.ts';
 import type { ClusterState, Topology } from '../../model/cluster-state.ts';
-import { hasErrors, type Finding } from '../../model/finding.ts';
+import type { Finding } from '../../model/finding.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import { setKey } from '../../model/marks.ts';
 import { likelyPermissionGroups } from '../../model/permissions.ts';
 import { isEmpty, isStaged, needsTurn, rebuilds, type Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
 import { listOf } from '../../model/wording.ts';
-import { describeWorkload } from '../../model/workload.ts';
+import { describeWorkload, kindOf } from '../../model/workload.ts';
 import { planResumeCommand } from '../commands/resume.ts';
 import { unfinishedOperationError } from '../commands/unfinished.ts';
 import { ApplicationReader } from '../inventory/application.ts';
@@ -155,6 +156,16 @@ export class FleetPlanner {
     };
   }
 
+  async #checkOwner(snapshot: ClusterState, goal: Goal): Promise<Finding[]> {
+    const { namespace, name } = snapshot.set.metadata;
+    if (kindOf(name) !== 'pvc') return [];
+    const [sets = [], deployments = []] = await Promise.all([
+      this.#surveyor?.list(STATEFULSETS, namespace),
+      this.#surveyor?.list(DEPLOYMENTS, namespace),
+    ]);
+    return withOverrides(checkClaimOwner(snapshot, { sets, deployments }, goal, this.#settings), this.#settings.accept);
+  }
+
   async #newJob(
     seen: JournalAtPlanning,
     batch: Batch | undefined,
@@ -180,9 +191,10 @@ export class FleetPlanner {
       return undefined;
     }
 
-    // The other checks would only add advice that doesn't suit an operator's PVC.
-    const ofOperator = withOverrides(checkClaimOwner(snapshot, goal), settings.accept);
-    if (hasErrors(ofOperator)) return { result: proposedResult(seen.journal, { findings: ofOperator }) };
+    // The other checks would only add advice that doesn't suit a PVC with an owner.
+    const ofOwner = await this.#checkOwner(snapshot, goal);
+    const refusal = ofOwner.find(({ severity }) => severity === 'error');
+    if (refusal) return { result: proposedResult(seen.journal, { findings: [refusal] }) };
 
     const earlier = earlierAttempt(seen.journal, goal);
     const planned = await this.#applications.plan(
@@ -191,7 +203,7 @@ export class FleetPlanner {
       before.flatMap(({ result }) => result.plan ?? []),
     );
     if (lacksTopology && planned.plan.replicas.some(needsTurn)) return refuseAccess();
-    planned.findings.push(...ofOperator);
+    planned.findings.push(...ofOwner);
     if (earlier) planned.findings.push(sameSizeFinding(earlier));
     const { plan } = planned;
     if (open && plan.replicas.some(needsTurn)) throw unfinishedOperationError(session, open);
