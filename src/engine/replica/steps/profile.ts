@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runHook } from '../../../apps/ask.ts';
 import { CatchingUp } from '../../../apps/catching-up.ts';
-import { hasMoved } from '../../../journal/progress.ts';
+import { hasMoved, recordOf } from '../../../journal/progress.ts';
 import { readPods, requireSet } from '../../../kube/read.ts';
+import { isAutomatic } from '../../../model/app-names.ts';
 import { named } from '../../../model/cluster-state.ts';
 import { whyMustNotStop } from '../../../model/members.ts';
 import type { Labels, Pod } from '../../../model/objects.ts';
@@ -69,6 +70,9 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
     const pod = podOfReplica(pods, replica.name);
     // If the pod became unready before its stop, end this wait: `decide` has other rules for a replica that is down.
     if (!pod || !isReady(pod)) return moment === 'before-stop' ? undefined : `${replica.name} is not Ready`;
+    // The database may be unhealthy until the other pods that are down have had their turns too.
+    const wasDown = !recordOf(run.operation, replica).wasServing && !rebuilds(replica);
+    if (moment === 'after-start' && wasDown && !pods.every(isReady)) return undefined;
     const members = await askReadyPods(run, profile, pods);
     const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
     return (
@@ -81,10 +85,11 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
     const said = await objection();
     if (said === undefined) return DONE;
     await sleep(PAUSE_MS);
-    return {
-      ...waitFor(`${profile.name} to be healthy and caught up`, said, 'database'),
-      progress: catchingUp.leastLag,
-    };
+    const { wait } = waitFor(`${profile.name} to be healthy and caught up`, said, 'database');
+    const fix = isAutomatic(run.settings)
+      ? 'Fix the database. To continue without its profile, add --app none.'
+      : undefined;
+    return { wait: { ...wait, fix }, progress: catchingUp.leastLag };
   });
 }
 
