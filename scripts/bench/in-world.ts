@@ -1,5 +1,6 @@
 import { isReady } from '../../src/model/pods.ts';
 import type { Result } from '../../test/support/program.ts';
+import { deploymentOf } from '../../test/support/rules.ts';
 import type { Stage } from '../../test/support/stage.ts';
 import { World } from '../../test/support/world.ts';
 
@@ -20,8 +21,9 @@ export function watchDowntimes(world: World): number[] {
   const downtimes: number[] = [];
   const downSince = new Map<string, number>();
   world.watcher.pods.onChange((pod, before) => {
-    const name = (pod ?? before)?.metadata.name ?? '';
-    if (!/^db-\d+$/.test(name)) return;
+    const { metadata = { name: '' } } = pod ?? before ?? {};
+    const name = deploymentOf(metadata) ?? /^db-\d+$/.exec(metadata.name)?.[0];
+    if (!name) return;
     if (isReady(before) && !isReady(pod)) downSince.set(name, performance.now());
     const since = downSince.get(name);
     if (since === undefined || !isReady(pod)) return;

@@ -9,16 +9,18 @@ import {
 } from '../kube/kinds.ts';
 import { kubeconfigFiles, loadKubeconfig } from '../kube/kubeconfig.ts';
 import { openCluster } from '../kube/open.ts';
+import { objectKindOf, readSet } from '../kube/read.ts';
 import type { KubeObject } from '../model/objects.ts';
-import { ordinalsOf, volumeNamesOf } from '../model/replicas.ts';
+import { ordinalsOf, podNameOf, volumeNamesOf } from '../model/replicas.ts';
+import { workloadName, type WorkloadKind } from '../model/workload.ts';
 import { zoneOf } from '../planning/plan/placement/zones.ts';
 import { withDashes, type CommandSpec, type Flag, type Flags, type Input } from './command.ts';
 import { connectionOptions } from './connect.ts';
 import { CONNECTION_FLAGS } from './connection-flags.ts';
-import { KIND_PREFIX } from './parse.ts';
+import { splitKind } from './parse.ts';
 
 type Candidate = [value: string, description?: string];
-type LiveNames = Exclude<Flag['complete'], 'file' | 'context' | 'check' | undefined> | 'statefulset';
+type LiveNames = Exclude<Flag['complete'], 'file' | 'context' | 'check' | undefined> | WorkloadKind;
 
 /** The last line tells the shell what to do when nothing matches. */
 const OFFER_FILES = ':0\n';
@@ -86,8 +88,8 @@ async function candidatesFor(line: Line, typed: string, commands: CommandSpec[])
   }
   if (!typed.startsWith('-') && positionals.length === 0) return commands.map(({ name, summary }) => [name, summary]);
   if (!typed.startsWith('-') && command?.takesName && positionals.length === 1) {
-    const prefix = KIND_PREFIX.exec(typed)?.[0] ?? '';
-    return (await lookUp('statefulset', inputOf(line))).map(([name, description]) => [prefix + name, description]);
+    const { kind, prefix } = splitKind(typed);
+    return (await lookUp(kind, inputOf(line))).map(([name, description]) => [prefix + name, description]);
   }
   return Object.entries(flags)
     .filter(([name, { repeatable }]) => repeatable || !given.has(name))
@@ -95,7 +97,7 @@ async function candidatesFor(line: Line, typed: string, commands: CommandSpec[])
 }
 
 const inputOf = ({ positionals, given }: Line): Input => ({
-  name: positionals[1]?.replace(KIND_PREFIX, ''),
+  name: positionals[1] && workloadName(splitKind(positionals[1]).kind, splitKind(positionals[1]).name),
   has: (flag) => given.has(flag) && given.get(flag)?.at(-1) !== 'false',
   text: (flag) => given.get(flag)?.at(-1),
   texts: (flag) => given.get(flag) ?? [],
@@ -132,7 +134,9 @@ async function liveNames(what: LiveNames, cluster: Cluster, setName: string | un
   const { namespace } = cluster;
   switch (what) {
     case 'statefulset':
-      return named(await cluster.list(STATEFULSETS, { namespace }));
+    case 'deployment':
+    case 'pvc':
+      return named(await cluster.list(objectKindOf(workloadName(what, '')), { namespace }));
     case 'class':
       return named(await cluster.list(STORAGE_CLASSES), ({ provisioner }) => provisioner);
     case 'attributes-class':
@@ -146,13 +150,14 @@ async function liveNames(what: LiveNames, cluster: Cluster, setName: string | un
     case 'zone':
       return (await cluster.list(NODES)).flatMap((node) => zoneOf(node) ?? []).map((zone) => [zone]);
     case 'replica': {
-      const set = setName ? await cluster.get(STATEFULSETS, { name: setName }) : undefined;
-      return (set ? ordinalsOf(set) : []).map((ordinal) => [String(ordinal), `${setName}-${ordinal}`]);
+      const set = setName ? await readSet({ cluster, namespace, name: setName }) : undefined;
+      return (set ? ordinalsOf(set) : []).map((ordinal) => [String(ordinal), podNameOf(setName ?? '', ordinal)]);
     }
-    case 'volume':
-      return (await cluster.list(STATEFULSETS, { namespace }))
-        .filter(({ metadata }) => !setName || metadata.name === setName)
-        .flatMap(volumeNamesOf)
-        .map((volume) => [volume]);
+    case 'volume': {
+      const sets = setName
+        ? [await readSet({ cluster, namespace, name: setName })]
+        : await cluster.list(STATEFULSETS, { namespace });
+      return sets.flatMap((set) => (set ? volumeNamesOf(set) : [])).map((volume) => [volume]);
+    }
   }
 }

@@ -62,7 +62,7 @@ export function helpFor(command: CommandSpec | undefined): string {
   }
   const widest = Math.max(...COMMANDS.map(({ name }) => name.length));
   return [
-    'Resize, migrate and relocate the volumes of a running StatefulSet.',
+    'Resize, migrate and relocate the volumes of a running StatefulSet.\nNAME can also be deployment/NAME, or pvc/NAME for a PVC that no pod uses.',
     ['Commands:', ...COMMANDS.map(({ name, summary }) => `  ${name.padEnd(widest)}  ${summary}`)].join('\n'),
     examplesOf(COMMANDS.slice(0, 5).flatMap(({ examples }) => examples.slice(0, 1))),
     `Before changing a volume or a replica, a command shows its plan and asks you.\nTo see a command's flags:\n  ${PROGRAM} COMMAND --help`,

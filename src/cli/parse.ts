@@ -9,10 +9,10 @@ import { needsValue, reworded, usage } from './usage-errors.ts';
 export type Request = { wants: 'help'; command?: CommandSpec } | { wants: 'run'; command: CommandSpec; input: Input };
 
 const HELP: Flags = { help: { group: 'output', alias: 'h', describe: 'Show this help' } };
-export const KIND_PREFIX = /^(sts|statefulsets?)(\.v1)?(\.apps)?\//i;
+
 /** Each kind's names in kubectl. */
 const KINDS: [WorkloadKind, RegExp][] = [
-  ['statefulset', KIND_PREFIX],
+  ['statefulset', /^(sts|statefulsets?)(\.v1)?(\.apps)?\//i],
   ['deployment', /^(deploy|deployments?)(\.v1)?(\.apps)?\//i],
   ['pvc', /^(pvc|persistentvolumeclaims?)(\.v1\.?)?\//i],
 ];
@@ -62,6 +62,13 @@ function requireOneValue(name: string, given: string[], { value, repeatable }: F
   else if (!repeatable && new Set(given).size > 1) throw usage(`${withDashes(name)} is given more than once.`);
 }
 
+/** Splits `deploy/web` into its kind, the prefix as it was typed, and the rest. */
+export function splitKind(word: string): { kind: WorkloadKind; prefix: string; name: string } {
+  // A pod's name is looked up as a StatefulSet's, and the error then names its StatefulSet.
+  const [kind, pattern] = KINDS.find(([, each]) => each.test(word)) ?? ['statefulset', /^(po|pods?)\//];
+  return { kind, prefix: pattern.exec(word)?.[0] ?? '', name: word.replace(pattern, '') };
+}
+
 function nameIn(words: string[], command: CommandSpec): string | undefined {
   // As in kubectl, `sts db` means `sts/db`.
   const [first, ...extra] =
@@ -74,9 +81,7 @@ function nameIn(words: string[], command: CommandSpec): string | undefined {
     throw usage(`Unexpected argument ${stray}.`, fix);
   }
   if (first === undefined) return undefined;
-  // A pod's name is looked up as a StatefulSet's, and the error then names its StatefulSet.
-  const [kind, prefix] = KINDS.find(([, each]) => each.test(first)) ?? ['statefulset', /^(po|pods?)\//];
-  const name = first.replace(prefix, '');
+  const { kind, name } = splitKind(first);
   if (NAME.test(name)) return workloadName(kind, name);
   throw usage(
     `${JSON.stringify(first)} is not the name of a StatefulSet, a Deployment or a PVC.`,

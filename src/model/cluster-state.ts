@@ -59,6 +59,8 @@ export interface OtherWorkload {
   /** Its name for our commands, if they take it. */
   name?: string;
   claims: string[];
+  /** Each is followed by `-ORDINAL` in the names of a StatefulSet's PVCs. */
+  claimPrefixes?: string[];
   /** It is scaled to zero, or suspended. */
   isIdle: boolean;
 }

@@ -1,9 +1,10 @@
 // Rule 10. Seeded walks of commands, kills and outsiders' acts. After each step, the printed advice must lead home.
 import { describe } from 'vitest';
 import { expect, onSandbox, test } from '../support/fixture.ts';
-import { BEGINNINGS, OUTSIDERS, SEQUELS } from './explorer/acts.ts';
+import { expectIntact } from '../support/kinds.ts';
 import { followAdvice } from './explorer/advice.ts';
 import { Dice } from './explorer/dice.ts';
+import { WALKS, type Walk } from './explorer/walks.ts';
 
 const { STS_EXPLORER_SEED: seed = '1', STS_EXPLORER_WALKS: walks = '4' } = process.env;
 const STEPS = 3;
@@ -30,17 +31,16 @@ async function give(world, dice, tell, commands, mostWrites) {
   return result;
 }
 
-async function step(world, dice, tell) {
-  let result = await give(world, dice, tell, BEGINNINGS, 50);
+async function step(world, dice, tell, { workload, beginnings, sequels, outsiders }: Walk) {
+  let result = await give(world, dice, tell, beginnings, 50);
   if (dice.below(3) > 0) {
-    const act = dice.pick(Object.keys(OUTSIDERS));
+    const act = dice.pick(Object.keys(outsiders));
     tell(`someone ${act}`);
-    await OUTSIDERS[act](world, dice);
+    await outsiders[act](world, dice);
   }
-  if (dice.below(2) > 0) result = await give(world, dice, tell, SEQUELS, 25);
-  await followAdvice(world, dice, tell, result);
-  await world.ready();
-  await world.expectNoWriteLost();
+  if (dice.below(2) > 0) result = await give(world, dice, tell, sequels, 25);
+  await followAdvice(world, dice, tell, result, workload);
+  await expectIntact(world, workload);
   await world.expectNothingLeft();
 }
 
@@ -51,10 +51,10 @@ describe.skipIf(!onSandbox)(`the explorer, with STS_EXPLORER_SEED=${seed}`, { ti
       const dice = new Dice(`${seed} ${walk}`);
       const story: string[] = [];
       onTestFailed(() => console.error(`Walk ${walk}:\n${story.join('\n')}`));
-      const { a1, a2 } = await world.nodes(NODES);
-      await world.statefulSet({ on: [a1, a2], parallel: dice.below(2) > 0 });
+      const kind = WALKS[(walk - 1) % WALKS.length];
+      await kind.given(world, await world.nodes(NODES), dice);
 
-      for (let taken = 0; taken < STEPS; taken++) await step(world, dice, (line) => story.push(line));
+      for (let taken = 0; taken < STEPS; taken++) await step(world, dice, (line) => story.push(line), kind);
     },
   );
 });

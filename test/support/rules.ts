@@ -4,6 +4,7 @@ import type { Claim, Pod, StatefulSet, Volume } from '../../src/model/objects.ts
 
 export type Rule =
   | 'one-down'
+  | 'hold-kept'
   | 'volumes-kept'
   | 'movers-only-read'
   | 'writes-kept'
@@ -74,6 +75,12 @@ export function deploymentOf({ name, labels }: Pick<Pod['metadata'], 'name' | 'l
   return hash && `deployment/${name.split(`-${hash}-`)[0]}`;
 }
 
+/** A label for a pod that fills a PVC which no workload uses. That PVC is then guarded like a replica's. */
+export const FILLS = 'test/fills';
+
+export const isReplicaOfOtherKind = (metadata: Pick<Pod['metadata'], 'name' | 'labels'>): boolean =>
+  deploymentOf(metadata) !== undefined || metadata.labels?.[FILLS] !== undefined;
+
 const setOf = (pod: Pod): string | undefined =>
   pod.metadata.labels?.['statefulset.kubernetes.io/pod-name']?.replace(/-\d+$/, '');
 
@@ -103,11 +110,12 @@ export function replay(changes: Change[], excused: Set<string>): { violations: V
       const pod = change.object;
       const wasStopped = former && isServing(former) && (!pod || pod.metadata.deletionTimestamp);
       if (wasStopped && !excused.has(former.metadata.uid ?? '')) violations.push(...othersDown(state, former));
+      if (pod?.spec.nodeName && !former?.spec.nodeName) violations.push(...scheduledDuringHold(state, pod));
       if (pod?.status?.containerStatuses?.some((each) => each.state?.running) && !uses.has(pod.metadata.uid)) {
         const mounts = mountsOf(state, pod);
         const role = isMover(pod.metadata.labels)
           ? 'mover'
-          : (setOf(pod) ?? deploymentOf(pod.metadata))
+          : setOf(pod) || isReplicaOfOtherKind(pod.metadata)
             ? 'replica'
             : 'other';
         uses.set(pod.metadata.uid, { pod: change.name, role, mounts });
@@ -132,6 +140,19 @@ function othersDown(state: State, stopped: Pod): Violation[] {
   const down = replicas.filter((other) => other !== name && !isServing(state.pods.get(other)));
   if (!replicas.includes(name) || down.length === 0) return [];
   return [{ rule: 'one-down', message: `${name} was stopped while ${down.join(', ')} was not serving` }];
+}
+
+function scheduledDuringHold(state: State, { metadata }: Pod): Violation[] {
+  const deployment = deploymentOf(metadata);
+  const held = state.pods
+    .values()
+    .find(
+      ({ metadata: other }) =>
+        deploymentOf(other) === deployment && other.deletionTimestamp && other.finalizers?.includes('sts-storage/hold'),
+    );
+  return deployment && held
+    ? [{ rule: 'hold-kept', message: `${metadata.name} got a node while ${held.metadata.name} was held` }]
+    : [];
 }
 
 function mountsOf(state: State, { spec }: Pod): { volume: string; claim: string; readOnly: boolean }[] {

@@ -26,7 +26,7 @@ import {
   type SetOptions,
   type VolumeOptions,
 } from './ledger-app.ts';
-import { deploymentOf, isServing, replicaNames } from './rules.ts';
+import { deploymentOf, FILLS, isServing, replicaNames } from './rules.ts';
 import type { Stage } from './stage.ts';
 import { Watcher } from './watcher.ts';
 
@@ -228,6 +228,7 @@ export class Scenery {
     await this.api.create(this.path('persistentvolumeclaims'), claimFor(name, options));
     await this.shell(`echo ${name} >/${name}/kept`, {
       claims: [name],
+      labels: { [FILLS]: 'yes' },
       nodeSelector: on ? { 'kubernetes.io/hostname': on } : undefined,
     });
   }
@@ -316,7 +317,7 @@ export class Scenery {
   /** Runs a script in a pod of its own, with claims mounted at /CLAIM, and returns its output. */
   async shell(
     script: string,
-    { claims = [], ...spec }: Partial<PodSpec> & { claims?: string[] } = {},
+    { claims = [], labels, ...spec }: Partial<PodSpec> & { claims?: string[]; labels?: Record<string, string> } = {},
   ): Promise<string> {
     const container = {
       name: 'shell',
@@ -335,8 +336,9 @@ export class Scenery {
       nodeName: user?.spec.nodeName,
       ...spec,
     });
-    const { name } = (await this.api.create(this.path('pods'), { metadata: { generateName: 'shell-' }, spec: whole }))
-      .metadata;
+    const { name } = (
+      await this.api.create(this.path('pods'), { metadata: { generateName: 'shell-', labels }, spec: whole })
+    ).metadata;
     const pod = (): Pod | undefined => this.watcher.pods.get(`${this.namespace}/${name}`);
     const [phase] = await until(`${name} to end`, () => /Succeeded|Failed/.exec(pod()?.status?.phase ?? ''));
     const output = await this.api.text(`${this.path('pods', name)}/log`);

@@ -2,12 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pathOf, type Api } from '../../scripts/sandbox/api.ts';
 import type { Informer } from '../../scripts/sandbox/informer.ts';
 import type { ClusterEvent, Pod } from '../../src/model/objects.ts';
-import { isServing, type Violation } from './rules.ts';
+import { deploymentOf, isServing, type Violation } from './rules.ts';
 
 /** A change this shortly before the stop may have come after the program's last look. */
 const TOO_LATE_MS = 1000;
 /** For the scheduler to try again once a PVC is bound. */
 const PATIENCE_MS = 5000;
+
+const replicaOf = ({ metadata }: Pod): string => deploymentOf(metadata) ?? metadata.name;
 
 const isHeld = (pod: Pod | undefined): boolean => pod?.metadata.finalizers?.includes('sts-storage/hold') ?? false;
 
@@ -27,9 +29,9 @@ export class StuckReplicas {
   constructor(api: Api, namespace: string, pods: Informer<Pod>) {
     [this.#api, this.#namespace, this.#pods] = [api, namespace, pods];
     pods.onChange((pod, before) => {
-      if (pod && isServing(pod)) this.#stoppedAt.delete(pod.metadata.name);
+      if (pod && isServing(pod)) this.#stoppedAt.delete(replicaOf(pod));
       else if (pod && isServing(before) && isHeld(pod) && pod.metadata.deletionTimestamp)
-        this.#stoppedAt.set(pod.metadata.name, Date.now());
+        this.#stoppedAt.set(replicaOf(pod), Date.now());
     });
   }
 
@@ -50,7 +52,9 @@ export class StuckReplicas {
   }
 
   async #causeFor(name: string): Promise<string | undefined> {
-    const pod = this.#pods.get(`${this.#namespace}/${name}`);
+    const pod =
+      this.#pods.get(`${this.#namespace}/${name}`) ??
+      this.#pods.all().find((each) => replicaOf(each) === name && !isHeld(each));
     if (pod) {
       const waiting = pod.status?.containerStatuses?.map(({ state }) => state?.waiting) ?? [];
       const reasons = [...(pod.status?.conditions ?? []), ...waiting];

@@ -11,6 +11,7 @@ import { NodeWatcher } from './node-watcher.ts';
 import {
   deploymentOf,
   isMover,
+  isReplicaOfOtherKind,
   moversWriting,
   replay,
   successesUndone,
@@ -130,7 +131,11 @@ export class Watcher {
       return {
         pod,
         mounts,
-        role: isMover(labels) ? 'mover' : (replicaOf ?? deploymentOf({ name: pod, labels })) ? 'replica' : 'other',
+        role: isMover(labels)
+          ? 'mover'
+          : replicaOf || isReplicaOfOtherKind({ name: pod, labels })
+            ? 'replica'
+            : 'other',
       };
     });
     const losses = auditLedgers(this.ledgerRuns()).losses.map((message): Violation => ({

@@ -3,7 +3,7 @@ import { tolerate } from '../../../scripts/sandbox/api.ts';
 import type { World } from '../../support/world.ts';
 import type { Dice } from './dice.ts';
 
-const PACE = '--settle 0s --timeout 60s';
+export const PACE = '--settle 0s --timeout 60s';
 
 const otherClass = async (world) =>
   (await world.set()).spec.volumeClaimTemplates[0].spec.storageClassName === 'fast' ? 'standard' : 'fast';
@@ -11,7 +11,7 @@ const otherClass = async (world) =>
 const move = (world, dice) =>
   `relocate db --replica ${dice.below(2)} --to-node ${dice.pick(world.ownNodes.toSorted())} --accept stacking --allow-copy`;
 
-type Command = (world: World, dice: Dice) => string | Promise<string>;
+export type Command = (world: World, dice: Dice) => string | Promise<string>;
 
 export const BEGINNINGS: Command[] = [
   async (world) => `migrate db --to-class ${await otherClass(world)} ${PACE}`,
@@ -24,12 +24,12 @@ export const BEGINNINGS: Command[] = [
     `relocate db --to-node-selector ${world.selector('pool=new')} --pin --accept stacking --allow-copy ${PACE}`,
 ];
 
-export const SEQUELS: Command[] = [
-  () => 'resume db',
-  () => `rollback db ${PACE}`,
-  () => 'abandon db',
-  () => `resize db --size +16Mi --claims-only ${PACE}`,
-  () => 'cleanup db --confirm db',
+export const sequelsFor = (workload: string): Command[] => [
+  () => `resume ${workload}`,
+  () => `rollback ${workload} ${PACE}`,
+  () => `abandon ${workload}`,
+  () => `resize ${workload} --size +16Mi --claims-only ${PACE}`,
+  () => `cleanup ${workload} --confirm ${workload}`,
 ];
 
 async function deleteTemporary(world, resource) {
@@ -38,18 +38,31 @@ async function deleteTemporary(world, resource) {
   }
 }
 
-const journalOf = (world) => world.path('configmaps', 'sts-storage-db');
+export type Outsiders = Record<string, (world: World, dice: Dice) => Promise<unknown>>;
 
-export const OUTSIDERS: Record<string, (world: World, dice: Dice) => Promise<unknown>> = {
+/** What can be done to an operation on any kind of workload. */
+export function meddlersWith(workload: string): Outsiders {
+  const journalOf = (world) => world.path('configmaps', `sts-storage-${workload.replace('/', '.')}`);
+  const deletePods = (world) => {
+    // One of them holds a Deployment.
+    world.watcher.waive('hold-kept');
+    return deleteTemporary(world, 'pods');
+  };
+  return {
+    'deletes the movers': deletePods,
+    'deletes the journal': (world) => world.api.delete(journalOf(world)),
+    'spoils the journal': (world) =>
+      world.api.patch(journalOf(world), { data: { 'journal.json': '{"spoilt' } }).catch(tolerate(404)),
+    async 'deletes the staging claims'(world) {
+      await deleteTemporary(world, 'persistentvolumeclaims');
+      await deletePods(world);
+    },
+  };
+}
+
+export const OUTSIDERS: Outsiders = {
   'deletes a pod': (world, dice) => world.deletePod(`db-${dice.below(2)}`).catch(tolerate(404)),
-  'deletes the movers': (world) => deleteTemporary(world, 'pods'),
-  'deletes the journal': (world) => world.api.delete(journalOf(world)),
-  'spoils the journal': (world) =>
-    world.api.patch(journalOf(world), { data: { 'journal.json': '{"spoilt' } }).catch(tolerate(404)),
-  async 'deletes the staging claims'(world) {
-    await deleteTemporary(world, 'persistentvolumeclaims');
-    await deleteTemporary(world, 'pods');
-  },
+  ...meddlersWith('db'),
   async 'strips the holds'(world) {
     for (const { metadata } of await world.pods()) {
       await world.api.patch(world.path('pods', metadata.name), { metadata: { finalizers: null } }).catch(tolerate(404));

@@ -12,9 +12,9 @@ const UNSETTLED = /^(operation-|journal-|statefulset-gone$)|-left$/;
 const commandsIn = (texts: (string | undefined)[]) =>
   [...texts.join('\n').matchAll(WAY_OUT)].map(([, command]) => command);
 
-async function troubles(world: World) {
+async function troubles(world: World, workload: string) {
   const findings = await until('status to see that nobody is at work', async () => {
-    const { json } = await world.run('status db -o json');
+    const { json } = await world.run(`status ${workload} -o json`);
     return !json.findings.some(({ id }) => id === 'operation-running') && json.findings;
   });
   return findings.filter(({ id }) => UNSETTLED.test(id));
@@ -29,11 +29,17 @@ async function run(world: World, command: string) {
 }
 
 /** Runs commands that the program printed, chosen at random, until `status` finds nothing open or left behind. */
-export async function followAdvice(world: World, dice: Dice, tell: (line: string) => void, first: Result) {
+export async function followAdvice(
+  world: World,
+  dice: Dice,
+  tell: (line: string) => void,
+  first: Result,
+  workload: string,
+) {
   let last = first;
   const failed = new Set<string>();
   for (let given = 0; ; given++) {
-    const open = await troubles(world);
+    const open = await troubles(world, workload);
     if (open.length === 0) return;
     expect(given, `The advice leads nowhere: ${JSON.stringify(open)}`).toBeLessThan(MOST_COMMANDS);
     const latest = commandsIn([last.json?.failure?.fix, ...(last.json?.next ?? []).map(({ command }) => command)]);

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { until } from '../../../scripts/sandbox/until.ts';
 import { describeWorld } from '../../support/autopsy.ts';
+import { expectIntact } from '../../support/kinds.ts';
 import { runnerRoles } from '../../support/leftovers.ts';
 import { detach, ends, killRunner, runnerProxies } from '../../support/runner.ts';
 import { AGREED, evictedThrough, succeeds } from '../../support/shorthand.ts';
@@ -35,7 +36,7 @@ const atWrite = (proxy, write) => (request) =>
   steadyWrites(proxy.writes.filter((each) => each !== request)).length >= write - 1;
 
 const closesOperation = ({ type, path, body }) =>
-  type === 'write' && /configmaps\/sts-storage-db\b/.test(path) && body.includes('finishedAt');
+  type === 'write' && /configmaps\/sts-storage-(db|deployment|pvc)\b/.test(path) && body.includes('finishedAt');
 
 /** A run with fewer writes than were counted is killed when it closes its operation. */
 const atWriteOf = (scenario: Scenario, proxy, write) => (request) =>
@@ -58,11 +59,13 @@ async function inWorld(stage: Stage, story) {
   }
 }
 
+const workloadOf = ({ workload = 'db' }: Scenario) => workload;
+
 async function expectAtRest(world, scenario: Scenario, oldFiles) {
-  await world.ready();
+  await world.ready(workloadOf(scenario));
   await world.expectNothingLeft();
   if (scenario.dropsWrites) expect(fs.statSync(path.join(oldFiles, 'ledger')).size).toBeGreaterThan(0);
-  else await world.expectNoWriteLost();
+  else await expectIntact(world, workloadOf(scenario));
 }
 
 async function crash(world, scenario: Scenario, { write, moment, then }: CrashPoint) {
@@ -76,11 +79,11 @@ async function crash(world, scenario: Scenario, { write, moment, then }: CrashPo
 
   const flags = `${flagsAgain.get(world) ?? ''} ${AGREED}`;
   if (then === 'rollback') {
-    await succeeds(world, `rollback db ${flags}`);
-    await world.ready();
+    await succeeds(world, `rollback ${workloadOf(scenario)} ${flags}`);
+    await world.ready(workloadOf(scenario));
     await scenario.undone(world);
   } else {
-    const { json } = await succeeds(world, scenario.isRunAgain ? command : `resume db ${flags}`);
+    const { json } = await succeeds(world, scenario.isRunAgain ? command : `resume ${workloadOf(scenario)}  ${flags}`);
     // It died before it had written anything down, so there is nothing to resume.
     if (json.outcome === 'unchanged' && write <= 2) await succeeds(world, command.replace('--prepare', ''));
     await scenario.done(world);
@@ -97,9 +100,22 @@ export interface Comeback {
   seconds: number;
 }
 
-async function isServing(world) {
-  const sets = await world.api.list(world.path('statefulsets'));
-  const pods = await world.api.list(`${world.path('pods')}?labelSelector=statefulset.kubernetes.io/pod-name`);
+async function isServing(world, { workload = 'db' }: Scenario) {
+  const [kind, name] = workload.split('/');
+  if (kind === 'pvc') {
+    const claim = await world.api.find(world.path('persistentvolumeclaims', name));
+    return (
+      claim?.status.phase === 'Bound' &&
+      !claim.metadata.deletionTimestamp &&
+      !claim.metadata.finalizers?.includes('sts-storage/hold')
+    );
+  }
+  const [resource, label] =
+    kind === 'deployment'
+      ? ['deployments', 'pod-template-hash']
+      : ['statefulsets', 'statefulset.kubernetes.io/pod-name'];
+  const sets = await world.api.list(world.path(resource));
+  const pods = await world.api.list(`${world.path('pods')}?labelSelector=${label}`);
   const serves = ({ metadata, status }) =>
     !metadata.deletionTimestamp &&
     !metadata.finalizers?.includes('sts-storage/hold') &&
@@ -119,16 +135,19 @@ async function crashUnattended(world, scenario: Scenario, { write, moment }: Cra
   expect(killed.signal, `the fault never fired:\n${killed.output}`).toBe('SIGKILL');
 
   const killedAt = performance.now();
-  const wasDown = !(await isServing(world));
-  while (!(await isServing(world))) {
+  const wasDown = !(await isServing(world, scenario));
+  while (!(await isServing(world, scenario))) {
     if (performance.now() - killedAt > LONGEST_COMEBACK_MS) throw new Error('The replica did not come back by itself.');
     await sleep(1000);
   }
   const comeback = { wasDown, seconds: Math.round((performance.now() - killedAt) / 1000) };
-  if (!scenario.dropsWrites) await world.expectNoWriteLost();
+  if (!scenario.dropsWrites)
+    await (scenario.workload ? expectIntact(world, scenario.workload) : world.expectNoWriteLost());
   if (wasDown) {
     await until('the watchdog to remove itself', async () => (await runnerRoles(world)).length === 0, 120);
-    const again = scenario.isRunAgain ? command : `resume db ${flagsAgain.get(world) ?? ''} ${AGREED}`;
+    const again = scenario.isRunAgain
+      ? command
+      : `resume ${workloadOf(scenario)}  ${flagsAgain.get(world) ?? ''} ${AGREED}`;
     await succeeds(world, again, { watchdog: false });
     await scenario.done(world);
     await expectAtRest(world, scenario, oldFiles);
@@ -159,10 +178,10 @@ export async function crashPointsOf(stage: Stage, scenario: Scenario, isUnattend
     if (scenario.dropsWrites) world.watcher.waive('writes-kept');
     const command = await scenario.given(world);
     const proxy = await world.proxy();
-    const served = await isServing(world);
+    const served = await isServing(world, scenario);
     const { code, output } = await world.run(command, { via: proxy, watchdog: isUnattended });
     expect(code, output).toBe(0);
-    stopsReplica = served && evictedThrough(proxy).length > 0;
+    stopsReplica = served && (evictedThrough(proxy).length > 0 || scenario.workload !== undefined);
     return steadyWrites(proxy.writes).length;
   });
   expect(writes).toBeGreaterThan(0);

@@ -7,10 +7,13 @@ import { AGREED, AT_OLD_CLAIM_DELETE, capacities, killed, succeeds, templateOf }
 import { snapshotsIn } from '../../support/snapshots.ts';
 import type { World } from '../../support/world.ts';
 import { PROMETHEUS, startOperator } from '../fixtures/owners/operator.ts';
+import { OTHER_KINDS } from './kinds.ts';
 
 export interface Scenario {
   /** Sets the stage, and returns the command that will be killed. */
   given(world: World): Promise<string>;
+  /** What the commands after the crash are given. Default `db`. */
+  workload?: string;
   /** The same command finishes it, not `resume db`. */
   isRunAgain?: boolean;
   /** It runs with --detach, and the runner is what is killed. */
@@ -527,5 +530,7 @@ async function expectAttributes(world, wanted) {
   for (const { spec } of await world.claims()) expect(spec.volumeAttributesClassName).toBe(wanted);
   expect((await templateOf(world)).volumeAttributesClassName).toBe(wanted);
 }
+
+Object.assign(SCENARIOS, OTHER_KINDS);
 
 for (const name of ['migrate', 'evacuate']) SCENARIOS[`${name}-detached`] = { ...SCENARIOS[name], isDetached: true };

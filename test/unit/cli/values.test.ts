@@ -119,6 +119,15 @@ describe('the command line', () => {
     expect(read(`resize ${name} --size 1Gi`).input.name).toBe('db'),
   );
 
+  test.each([
+    ['deploy/web', 'deployment/web'],
+    ['deployments.apps/web', 'deployment/web'],
+    ['deployment web', 'deployment/web'],
+    ['pvc/a.b', 'pvc/a.b'],
+    ['PersistentVolumeClaim/files', 'pvc/files'],
+    ['deployment', 'deployment'],
+  ])('%s names %s', (typed, name) => expect(read(`resize ${typed} --size 1Gi`).input.name).toBe(name));
+
   test("kubectl's habits work", () => {
     const { input } = read('-nprod --context=eu resize -Ay -ojson --size=1Gi');
     expect(['namespace', 'context', 'output'].map(input.text)).toEqual(['prod', 'eu', 'json']);
