@@ -1,4 +1,4 @@
-# For migrate, apply, and resize by a copy or a rebuild. It also covers resume and rollback of any operation.
+# For migrate, apply, and resize by a copy or a rebuild. It also covers resume and rollback of any operation but a rename.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

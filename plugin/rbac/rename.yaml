@@ -14,7 +14,7 @@ rules:
   - { apiGroups: [''], resources: ['pods'], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: [''], resources: ['resourcequotas'], verbs: [list] }
   - { apiGroups: [''], resources: ['services'], verbs: [list] }
-  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: ['batch'], resources: ['cronjobs'], verbs: [list] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }

@@ -73,7 +73,8 @@ export const ROLES: Record<string, { purpose: string; grants: Grant[] }> = {
     grants: [...needs('operate', 'template', 'restart', 'place'), ...RESTART_EXTRAS, ...OPTIONAL_PERMISSIONS.growth],
   },
   migrate: {
-    purpose: 'migrate, apply, and resize by a copy or a rebuild. It also covers resume and rollback of any operation.',
+    purpose:
+      'migrate, apply, and resize by a copy or a rebuild. It also covers resume and rollback of any operation but a rename.',
     grants: [...COPYING, ...needs('template', 'steer', 'pin', 'modify')],
   },
   relocate: {

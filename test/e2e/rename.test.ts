@@ -177,13 +177,25 @@ describe.skipIf(!onSandbox)('rename', () => {
     await world.expectNothingLeft();
   });
 
-  test('does nothing for a tenant who edits the journal', async ({ world }) => {
+  test('needs rights in both namespaces, and does nothing for a tenant who edits the journal', async ({ world }) => {
     const [there, third] = await Promise.all([
       neighbourOf(world),
       neighbourOf(world),
       world.statefulSet({ replicas: 1 }),
     ]);
     const renaming = new Renaming({ world, name: 'db' }, { world: there, name: 'db' });
+    const ownOnly = await world.user([]);
+    await world.api.create(world.path('rolebindings'), {
+      metadata: { name: 'tenant' },
+      subjects: [{ kind: 'Group', name: `system:serviceaccounts:${world.namespace}` }],
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'sts-storage-rename' },
+    });
+    await until('a tenant to be refused for the other namespace', async () => {
+      const { code, output } = await world.run(`rename db --to-namespace ${there.namespace} --dry-run`, {
+        as: ownOnly,
+      });
+      return code === 3 && output.includes(`persistentvolumeclaims in ${there.namespace}`);
+    });
     await killed(
       world,
       `rename db --to-namespace ${there.namespace} --confirm db ${YES}`,

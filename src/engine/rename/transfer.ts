@@ -30,7 +30,14 @@ import {
   restoreReplacedVolumes,
   tidyClaims,
 } from './volumes.ts';
-import { awaitReady, ensureCreated, ensureReleased, ensureStopped, ensureUnmanaged } from './workloads.ts';
+import {
+  awaitReady,
+  ensureCreated,
+  ensureReleased,
+  ensureStopped,
+  ensureUnmanaged,
+  hasReadyPods,
+} from './workloads.ts';
 
 /** For a command that the user may have run precisely because the application doesn't start. */
 const LONGEST_START_SECONDS = 60;
@@ -173,7 +180,8 @@ export async function transferVolumes(
   const transfer = transferOf(rename, isBack);
   if (!(await hasArrived(run.cluster, transfer))) {
     const stopsPods = hasPods(transfer.source) && transfer.source.replicas > 0;
-    const isServing = !operation.isRebinding && (await hasArrived(run.cluster, transferOf(rename, !isBack)));
+    // Once the pods are stopped, neither a check nor a wait for the watchdog may keep them from starting again.
+    const isServing = !operation.isRebinding || (await hasReadyPods(run, transfer.source));
     if (!isBack && rename.to.manifest && (await isOurCreation(run, rename)) === false) {
       throw new Problem('failed', `Someone else has created ${describeTarget(rename.to)} since the plan was made.`, {
         id: 'plan-outdated',

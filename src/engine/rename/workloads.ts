@@ -111,6 +111,9 @@ export async function ensureUnmanaged(run: Run, end: RenameTarget): Promise<void
   });
 }
 
+export const hasReadyPods = async ({ cluster }: Run, { namespace, name }: RenameTarget): Promise<boolean> =>
+  ownPodsOf({ name, pods: await cluster.list(PODS, { namespace }) }).some(isReady);
+
 /** Waits until `wanted` pods are Ready, or all if there are fewer. */
 export async function awaitReady(run: Run, end: RenameEnd, wanted: number): Promise<void> {
   if (!hasPods(end)) return;

@@ -38,7 +38,7 @@ test.each(documented)('%s: %s', (_, command) => {
   expect(() => {
     requireTarget(name, request.input);
     readSettings(request.input);
-    if (!['resume', 'rollback', 'cleanup'].includes(name)) readGoal(name, request.input);
+    if (!['resume', 'rollback', 'cleanup', 'rename'].includes(name)) readGoal(name, request.input);
   }).not.toThrow();
 });
 

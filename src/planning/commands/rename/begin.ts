@@ -2,6 +2,7 @@
 import { newId, newOperation } from '../../../journal/history.ts';
 import { bytesIn, packer } from '../../../journal/packing.ts';
 import type { Operation } from '../../../journal/record.ts';
+import { readRenameState } from '../../../journal/rename-mark.ts';
 import { replicaResults } from '../../../journal/replica-results.ts';
 import { settingsFrom } from '../../../journal/settings.ts';
 import { emptyJournal } from '../../../journal/store.ts';
@@ -50,7 +51,10 @@ export async function planRenameCommand(
   for (const each of [seen, seenThere]) {
     const { operation } = each.journal;
     if (!operation || each.isBusy) continue;
-    if (isSame(operation) && !operation.abandoning) return planRenameSequel(session, each, operation, 'resume');
+    const { rename } = operation.plan;
+    // A rollback marks the PVs before it changes the journal.
+    const goesOn = rename && !operation.abandoning && (await readRenameState(cluster, rename)) !== 'undoing';
+    if (isSame(operation) && goesOn) return planRenameSequel(session, each, operation, 'resume');
     throw unfinishedOperationError(session, operation);
   }
 

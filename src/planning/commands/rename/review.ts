@@ -43,7 +43,15 @@ async function deployerFindings(cluster: Cluster, side: RenameSide, isSource: bo
     return [warning('gitops-unverified', message, 'Pause it for the run.')];
   }
   const message = `${tool} deploys ${what}. Its next deploy would scale that up again, and its pods would stay Pending.`;
-  return isSource ? [warning('source-outdated', message, 'Afterwards, remove it there, or give it the new name.')] : [];
+  return isSource
+    ? [
+        warning(
+          'source-outdated',
+          message,
+          'Afterwards, give it the new name there, or remove it. Removing it also deletes its Services and Secrets, which the new pods may use.',
+        ),
+      ]
+    : [];
 }
 
 function forecastOf({ source, target }: RenameSides, rename: RenamePlan, isBack: boolean): Forecast | undefined {

@@ -53,8 +53,9 @@ export const firstOrdinalOf = (workload: PodOwner | undefined): number =>
 export const podSpecOf = (workload: PodOwner | undefined): PodSpec =>
   workload?.spec.template.spec ?? { containers: [] };
 
-export function podVolumesOf({ name, workload }: Pick<RenameSide, 'name' | 'workload' | 'namespace'>): PodVolume[] {
-  if (!hasPods({ name, namespace: '' })) return [{ name: '', claimName: objectNameOf(name) }];
+export function podVolumesOf(side: RenameSide): PodVolume[] {
+  const { name, workload } = side;
+  if (!hasPods(side)) return [{ name: '', claimName: objectNameOf(name) }];
   if (!workload) return [];
   return [
     ...templatesOf(asSet(workload)).map((template) => ({ name: template.metadata?.name ?? '', template })),
