@@ -77,7 +77,9 @@ export interface DownReplica {
 
 /** What was read from the cluster when the command ended. */
 export interface ObservedState {
+  /** These two count pods. */
   desired: number;
+  ready?: number;
   down: DownReplica[];
   /** The PVCs in the plan. */
   claims: ObservedClaim[];
@@ -147,3 +149,6 @@ export const observedIn = ({ observed }: SetResult): ObservedState | undefined =
   observed === 'unreadable' ? undefined : observed;
 
 export const downIn = (result: SetResult): DownReplica[] => observedIn(result)?.down ?? [];
+
+/** A Deployment is one replica with many pods, so it has a count of its own. */
+export const readyIn = ({ desired, down, ready }: ObservedState): number => ready ?? desired - down.length;

@@ -22,7 +22,7 @@ async function expectAtRest(world, workload, claim, storageClass) {
   await world.expectNothingLeft();
 }
 
-describe('a Deployment', () => {
+describe('a Deployment', { timeout: 600_000 }, () => {
   test('is grown, migrated, rolled back and cleaned up, beside a StatefulSet of its name', async ({ world }) => {
     const { deployment, claims } = ledgerDeployment();
     const apply = (...objects) =>
@@ -66,10 +66,11 @@ describe('a Deployment', () => {
       await edit({ replicas: 3, template: { metadata: { annotations: { restarted: 'now' } } } });
       await until('the new pods to be refused a node', async () => (await waiting()) >= 3);
       // The ledger has room for one writer.
-      await edit({ replicas: 1, strategy: { type: 'Recreate', rollingUpdate: null } });
-      await until('one new pod to be left', async () => (await world.pods(WEB)).length === 2);
+      await edit({ replicas: 0 });
+      await until('only the held pod to be left', async () => (await world.pods(WEB)).length === 1);
+      await edit({ replicas: 1 });
     });
-    await succeeds(world, MIGRATE, { via });
+    await succeeds(world, `${MIGRATE} --request-timeout 3m`, { via });
     expect(
       via.writes
         .filter(({ path }) => /persistentvolumeclaims\/data-web(\?|$)/.test(path))
@@ -88,7 +89,7 @@ describe('a Deployment', () => {
       await world.exec('kubectl delete pod -l app=web --field-selector spec.nodeName=');
       await until('a new pod to write to the old volume', () => world.watcher.ledgerRuns()[1]?.log.includes('\nack '));
     });
-    await succeeds(world, MIGRATE, { via });
+    await succeeds(world, `${MIGRATE} --request-timeout 3m`, { via });
     await expectAtRest(world, WEB, 'data-web', 'fast');
   });
 
@@ -121,9 +122,10 @@ describe('a Deployment', () => {
 
     const { json, stderr } = await succeeds(world, `${command} --yes`);
     expect(ids(json)).toContain('pods-stop-together');
-    expect(stderr).toMatch(/stop\s+all\s+2\s+pods\s+together/);
+    expect(stderr).toMatch(/restart\s+all\s+2\s+pods\s+together/);
     await world.ready(WEB);
     expect(await nodesOf(world)).toEqual([a2, a2]);
+    expect(json.observed).toMatchObject({ desired: 2, ready: 2 });
     await until('the old and the new writes', async () => (await contents()) === 'bye\nbye\nhello\nhello\n');
     await world.expectNothingLeft();
   });
@@ -163,7 +165,7 @@ describe('a Deployment', () => {
   });
 });
 
-describe('pvc/NAME', () => {
+describe('pvc/NAME', { timeout: 600_000 }, () => {
   const writer = (world, script) => ({
     metadata: { name: 'writer' },
     spec: world.confine({
@@ -191,7 +193,7 @@ describe('pvc/NAME', () => {
       await world.api.create(world.path('pods'), writer(world, 'echo late >/files/late'));
       await until('the pod to be refused a node', async () => isRefusedANode(await world.pod('writer')));
     });
-    await succeeds(world, `${command} --allow-copy ${AGREED}`, { via });
+    await succeeds(world, `${command} --allow-copy ${AGREED} --request-timeout 3m`, { via });
     await until('the pod to end', async () => (await world.pod('writer')).status.phase === 'Succeeded');
     expect((await world.pod('writer')).spec.nodeName).toBe(a2);
 

@@ -19,7 +19,10 @@ export async function reportServing(run: Run, signal: AbortSignal): Promise<void
       const set = await readSet(run);
       const pods = set ? await readPods(run, set) : [];
       const replicas = set ? ordinalsOf(set).map((ordinal) => podOfReplica(pods, podNameOf(run.name, ordinal))) : [];
-      const serving = { ready: replicas.filter(isReady).length, total: replicas.length };
+      const serving = {
+        ready: (set?.desiredPods ? pods : replicas).filter(isReady).length,
+        total: set?.desiredPods ?? replicas.length,
+      };
       if (set && !signal.aborted && JSON.stringify(serving) !== reported) {
         run.emit({ type: 'serving', ...serving });
         reported = JSON.stringify(serving);

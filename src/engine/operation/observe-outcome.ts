@@ -111,7 +111,8 @@ async function read(context: Context, operation: Operation, asksLeader: boolean)
     );
   });
   const observed = {
-    desired: set.spec.replicas ?? 1,
+    desired: set.desiredPods ?? set.spec.replicas ?? 1,
+    ready: set.desiredPods && pods.filter(isReady).length,
     down: downReplicas(operation, set, pods),
     claims,
     templates: templatesOf(set).map((template) => {

@@ -9,7 +9,7 @@ import type { DownReplica } from '../../model/outcome.ts';
 import { isCrashing, isReady, whyNotReady } from '../../model/pods.ts';
 import { ordinalsOf, podNameOf } from '../../model/replicas.ts';
 import { listOf } from '../../model/wording.ts';
-import { podOfReplica } from '../../model/workload.ts';
+import { podOfReplica, type Workload } from '../../model/workload.ts';
 import { PermanentFailure } from '../context/errors.ts';
 import { DONE, waitFor, type Run } from '../context/run.ts';
 import { unlessItTimesOut } from '../context/waiting.ts';
@@ -31,7 +31,7 @@ export function downReplicas(operation: Operation, set: StatefulSet, pods: Pod[]
   });
 }
 
-export async function readSetAndPods(place: SetInCluster): Promise<{ set?: StatefulSet; pods: Pod[] }> {
+export async function readSetAndPods(place: SetInCluster): Promise<{ set?: Workload; pods: Pod[] }> {
   const set = await readSet(place);
   return set && !set.metadata.deletionTimestamp ? { set, pods: await readPods(place, set) } : { pods: [] };
 }

@@ -1,6 +1,6 @@
 import { holdNote } from '../../model/finalizers.ts';
 import type { Settings } from '../../model/goal.ts';
-import { BLOCKING_ROLE, HOLD_NOTE } from '../../model/marks.ts';
+import { BLOCKING_ROLE, HOLD, HOLD_NOTE } from '../../model/marks.ts';
 import { type LabelSelector, type Node, type Pod, type PodSpec, type StatefulSet } from '../../model/objects.ts';
 import { isStatefulSet, TEMPLATE_HASH } from '../../model/workload.ts';
 import { idleSpec } from './keeper.ts';
@@ -108,6 +108,36 @@ export function blockingPod(
       ...spec,
       activeDeadlineSeconds: undefined,
       priorityClassName: owner.spec.priorityClassName ?? spec.priorityClassName,
+    },
+  };
+}
+
+export const PLACEHOLDER_ROLE = 'placeholder';
+
+/** Takes the place of a Deployment's Pending pod: the ReplicaSet counts this one, and deletes that one. It never runs. */
+export function placeholderPod(
+  operation: OperationRef,
+  settings: Settings,
+  { pending, node, terms }: { pending: Pod; node: Node; terms: MoverConstraints },
+): Pod {
+  const { name, namespace, labels, ownerReferences } = pending.metadata;
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: {
+      name: temporaryName(operation.id, name, PLACEHOLDER_ROLE),
+      namespace,
+      labels: { ...moverLabels(operation, PLACEHOLDER_ROLE, settings), ...labels },
+      annotations: {
+        ...moverAnnotations(settings, node),
+        'controller.kubernetes.io/pod-deletion-cost': String(2 ** 31 - 1),
+      },
+      ownerReferences: ownerReferences?.map(({ blockOwnerDeletion, ...owner }) => owner),
+    },
+    spec: {
+      ...idleSpec(settings, { application: pending.spec, node, terms }),
+      nodeName: undefined,
+      schedulingGates: [{ name: HOLD }],
     },
   };
 }

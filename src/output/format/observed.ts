@@ -1,7 +1,14 @@
 // The parts of a summary that say what the cluster had when the command ended.
 
 import { changeText, classText } from '../../model/change-text.ts';
-import { downIn, observedIn, type ObservedClaim, type RunResult, type SetResult } from '../../model/outcome.ts';
+import {
+  downIn,
+  observedIn,
+  readyIn,
+  type ObservedClaim,
+  type RunResult,
+  type SetResult,
+} from '../../model/outcome.ts';
 import type { TemplatePlan, VolumePlan } from '../../model/plan.ts';
 import { bytesOf, formatSize } from '../../model/quantity.ts';
 import { TRAITS } from '../../model/volume-methods.ts';
@@ -43,7 +50,9 @@ export function stateTexts(result: RunResult): string[] {
   );
   const unreadable = sets.filter(({ observed }) => observed === 'unreadable').map(qualifiedSetName);
   return [
-    ...(seen.length > 0 ? [`${desired - sets.flatMap(downIn).length} of ${count(desired, 'pod')} Ready`] : []),
+    ...(seen.length > 0
+      ? [`${seen.reduce((sum, each) => sum + readyIn(each), 0)} of ${count(desired, 'pod')} Ready`]
+      : []),
     ...[...bound].map(([shape, group]) => `${count(group.length, 'PVC')} Bound: ${shape}`),
     ...claims.filter(({ phase }) => phase !== 'Bound').map(({ name, phase }) => `PVC ${name} is ${phase}`),
     ...(unreadable.length > 0 ? [`not verified: ${listOf(unreadable)} could not be read at the end`] : []),

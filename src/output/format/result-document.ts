@@ -2,6 +2,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { MemberRole } from '../../model/members.ts';
 import {
   observedIn,
+  readyIn,
   type Forecast,
   type KeptSnapshot,
   type KeptVolume,
@@ -154,7 +155,7 @@ function observedOf(set: SetResult): object | undefined {
   const { desired, down, claims, leaders } = observed;
   return {
     desired,
-    ready: desired - down.length,
+    ready: readyIn(observed),
     down: down.map(({ name, why, wasReady }) => ({ name, reason: why, wasReady })),
     claims: claims.map(({ name, phase, size, requested, storageClass, attributesClass, volume }) => ({
       name,

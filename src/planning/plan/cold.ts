@@ -41,7 +41,8 @@ export function coldTest(cluster: ClusterState, settings: Settings): ColdTest {
     if (claim?.spec.accessModes?.includes('ReadWriteOncePod')) return 'exclusive';
     if (settings.cold) return 'asked';
     // A copy that is made ahead would leave the PVC open to other pods for all but its last seconds.
-    const isNow = !settings.prepare && settings.startAt === undefined;
+    // But only such a copy can be prepared, or kept within --bwlimit.
+    const isNow = !settings.prepare && (settings.startAt ?? settings.bytesPerSecond) === undefined;
     if (!pod) return kindOf(cluster.set.metadata.name) === 'pvc' && isNow ? 'unused' : undefined;
     if (mountsOnce(volume, named(cluster.classes, from.storageClass))) return 'one-mount';
     if (wouldBeRelabelled(pod.spec, template, named(cluster.nodes, pod.spec.nodeName))) return 'selinux';

@@ -11,13 +11,14 @@ import {
   unlessForbidden,
 } from '../../../kube/read.ts';
 import type { Wait } from '../../../model/events.ts';
+import { ROLE_LABEL } from '../../../model/marks.ts';
 import type { Pod } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { isFinished, isNodeReady, isReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
-import { isBlockingPod, kindOf, podOfReplica } from '../../../model/workload.ts';
-import { blockingPod } from '../../../mover/spec/steering-pod.ts';
+import { isBlockingPod, isPodOf, kindOf, podOfReplica } from '../../../model/workload.ts';
+import { blockingPod, PLACEHOLDER_ROLE } from '../../../mover/spec/steering-pod.ts';
 import { DONE, waitFor, type Run, type WaitResult } from '../../context/run.ts';
 import { unlessItTimesOut } from '../../context/waiting.ts';
 import { readMoverConstraints } from '../../volumes/copy/lookups.ts';
@@ -76,8 +77,13 @@ export async function ensureBlocked(run: Run, replica: ReplicaPlan): Promise<voi
   await run.until(replica.name, look, { everyMs: 250 });
 }
 
-export async function removeBlockingPod(run: Run, { name }: ReplicaPlan): Promise<void> {
-  for (const pod of await readPodsAround(run, name)) if (isBlockingPod(pod, name)) await remove(run, pod);
+/** Deletes the blocking pod, and any placeholders of an offline expansion. */
+export async function unblock(run: Run, { name }: ReplicaPlan): Promise<void> {
+  const isPlaceholder = (pod: Pod): boolean =>
+    isPodOf(name, pod) && pod.metadata.labels?.[ROLE_LABEL] === PLACEHOLDER_ROLE;
+  const pods = await readPodsAround(run, name);
+  for (const pod of [...pods.filter((each) => isBlockingPod(each, name)), ...pods.filter(isPlaceholder)])
+    await remove(run, pod);
 }
 
 /** A ReplicaSet doesn't wait for a terminating pod, so without this two pods could write to the volume at once. */

@@ -13,7 +13,7 @@ import { isStatefulSet } from '../../../model/workload.ts';
 import { TurnAborted } from '../../context/errors.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { updateReplicaPod } from '../../context/update-pod.ts';
-import { awaitShutdown, isDeployment, removeBlockingPod } from './deployment.ts';
+import { awaitShutdown, isDeployment, unblock } from './deployment.ts';
 
 export const hadNoPod = (run: Run, replica: ReplicaPlan): boolean =>
   recordOf(run.operation, replica).holdId?.startsWith(NO_POD_PREFIX) ?? false;
@@ -73,7 +73,7 @@ export async function ensureReleased(run: Run, replica: ReplicaPlan): Promise<vo
   await awaitShutdown(run, replica);
   const pods = await readPodsOfReplica(run, replica.name);
   await inParallel(namesOf(pods), REQUESTS_AT_ONCE, release);
-  await removeBlockingPod(run, replica);
+  await unblock(run, replica);
   // The scheduler backs off from a pod that it couldn't place, but tries a new one at once.
   await replaceUnscheduled(run, replica, ({ metadata }) => namesOf(pods).includes(metadata.name));
 }

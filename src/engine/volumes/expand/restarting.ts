@@ -1,12 +1,15 @@
 import { PODS } from '../../../kube/kinds.ts';
-import { readPod } from '../../../kube/read.ts';
+import { readNode, readPod, readPodsOfReplica } from '../../../kube/read.ts';
 import { OPERATION_LABEL, SET_LABEL } from '../../../model/marks.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
-import { storedName } from '../../../model/workload.ts';
+import { kindOf, storedName } from '../../../model/workload.ts';
+import { placeholderPod } from '../../../mover/spec/steering-pod.ts';
 import { DONE, waitFor, type Run } from '../../context/run.ts';
 import { pendingDetach } from '../attachments.ts';
+import { readMoverConstraints } from '../copy/lookups.ts';
 import { deleteMoverPods } from '../copy/remove.ts';
+import { createTemporary, operationOf } from '../staging/temporaries.ts';
 import { growingOf, growthModeOf, requestGrowth, type Growing, type ObservedGrowth } from './request.ts';
 import { wakeResizer } from './wake.ts';
 
@@ -23,11 +26,13 @@ export async function awaitState(
   batch: Growing[],
   states: ObservedGrowth['state'][],
   reason: string,
+  meanwhile?: () => Promise<unknown>,
 ): Promise<void> {
   if (batch.length === 0) return;
   const observe = await requestGrowth(run, batch);
   let wake = { at: performance.now(), after: FIRST_WAKE_MS };
   await run.until(batch[0]?.replica.name, async () => {
+    await meanwhile?.();
     const open = (await observe()).filter(({ state }) => !states.includes(state));
     // The provider may see the detach later than we do and refuse. The replica would then be down for the resizer's
     // whole back-off.
@@ -54,13 +59,31 @@ export async function ensureParkedMoversGone(run: Run, replica: ReplicaPlan): Pr
   });
 }
 
+/**
+ * Once a driver has refused a volume that is in use, the CSI resizer leaves it alone while any pod refers to its PVC. A
+ * held Deployment's Pending pods do. The placeholders are deleted with the hold.
+ */
+async function displacePendingPods(run: Run, { name }: ReplicaPlan): Promise<void> {
+  if (kindOf(name) !== 'deployment') return;
+  const pods = await readPodsOfReplica(run, name);
+  const waiting = pods.filter(
+    (pod) => !pod.spec.nodeName && !pod.metadata.deletionTimestamp && claimNamesOf(pod).length > 0,
+  );
+  const node = waiting.length > 0 && (await readNode(run, pods[0]?.spec.nodeName));
+  if (!node) return;
+  const terms = await readMoverConstraints(run);
+  for (const pending of waiting)
+    await createTemporary(run, PODS, placeholderPod(operationOf(run), run.settings, { pending, node, terms }));
+}
+
 /** While the replica is held, grows the disks that can grow only while detached. */
 export async function ensureGrownDetached(run: Run, replica: ReplicaPlan): Promise<void> {
   const batch = growingOf(replica).filter(({ volume }) => growthModeOf(run, volume) === 'detached');
   if (batch.length === 0) return;
   run.emit({ type: 'step', replica: replica.name, step: 'expanding' });
+  await displacePendingPods(run, replica);
   for (const growing of batch) await awaitDetached(run, growing);
-  await awaitState(run, batch, ['node', 'done'], 'the provider to grow');
+  await awaitState(run, batch, ['node', 'done'], 'the provider to grow', () => displacePendingPods(run, replica));
 }
 
 /** After the replica has started again, waits until its filesystems have grown. */
