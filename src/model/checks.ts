@@ -50,10 +50,7 @@ const CHECKS = {
     'never',
     "A Deployment's pods run on several nodes, so they aren't moved, and the final pass reads every file.",
   ],
-  'claim-in-use': [
-    'never',
-    'The PVC of `pvc/NAME` is mounted by a pod, or belongs to a StatefulSet or a running Deployment.',
-  ],
+
   'claim-unavailable': ['never', 'A pod that needs the PVC of `pvc/NAME` stays Pending until the copy has ended.'],
   rollout: ['never', 'Some pods run an older pod template.'],
   'foreign-pod': ['never', "A pod has a replica's name but another controller, so it wouldn't come back."],

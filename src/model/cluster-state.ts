@@ -56,11 +56,9 @@ export interface ApplicationState {
 /** Another workload in the namespace that creates pods. */
 export interface OtherWorkload {
   /** Such as `CronJob backup`. */ label: string;
-  /** Its name for our commands, if they take it. */
-  name?: string;
+
   claims: string[];
-  /** Each is followed by `-ORDINAL` in the names of a StatefulSet's PVCs. */
-  claimPrefixes?: string[];
+
   /** It is scaled to zero, or suspended. */
   isIdle: boolean;
 }

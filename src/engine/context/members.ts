@@ -9,6 +9,7 @@ import { roleOf, type Member } from '../../model/members.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
 import type { Profile } from '../../model/profile.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { readMemberPods } from './group.ts';
 import type { Run } from './run.ts';
 
@@ -49,8 +50,10 @@ export async function askLeaders(context: Asker, set: StatefulSet, own: Pod[]): 
 
 async function askAndShow({ cluster, signal, emit, operation }: Run, profile: Profile, pods: Pod[]): Promise<Member[]> {
   const members = await askMembers({ cluster, profile, signal }, pods);
-  const own = members.filter(({ name }) => operation.plan.replicas.some((replica) => replica.name === name));
-  for (const member of own) emit({ type: 'role', replica: member.name, role: roleOf(member, members, profile) });
+  for (const { name } of operation.plan.replicas) {
+    const member = members.find((each) => each.name === podOfReplica(pods, name)?.metadata.name);
+    if (member) emit({ type: 'role', replica: name, role: roleOf(member, members, profile) });
+  }
   return members;
 }
 

@@ -6,6 +6,7 @@ import { asCorruptBackup, emptyJournal, journalWriter, readJournalMap } from '..
 import type { Cluster } from '../../kube/cluster.ts';
 import { setKey } from '../../model/marks.ts';
 import { Problem } from '../../model/problem.ts';
+import { describeWorkload } from '../../model/workload.ts';
 import type { PlanPrecondition } from '../../planning/read-unlocked.ts';
 import type { Session } from '../../planning/session.ts';
 import type { Watchdog } from './run.ts';
@@ -35,7 +36,7 @@ export interface EngineSession extends Session {
 const outdated = ({ namespace, name }: SetRef): Problem =>
   new Problem(
     'busy',
-    `Another run has changed the journal of StatefulSet ${namespace}/${name} since this plan was made.`,
+    `Another run has changed the journal of ${describeWorkload(name, namespace)} since this plan was made.`,
     {
       id: 'plan-outdated',
       fix: 'This run changed nothing. Run the command again to get a new plan.',

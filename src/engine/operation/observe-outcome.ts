@@ -16,6 +16,7 @@ import {
   type SetResult,
 } from '../../model/outcome.ts';
 import { hasWork, needsTurn, volumesOf, type VolumePlan } from '../../model/plan.ts';
+import { isReady } from '../../model/pods.ts';
 import { isTimeout } from '../../model/problem.ts';
 import { bytesOf } from '../../model/quantity.ts';
 import { classOf, classOfVolume, templatesOf } from '../../model/replicas.ts';

@@ -7,7 +7,7 @@ import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Goal, Settings } from '../../model/goal.ts';
 import type { VolumeAttributesClass, Claim, KubeObject, PodSpec, StatefulSet, Volume } from '../../model/objects.ts';
 import { namedClaimsOf, replicasOf } from '../../model/replicas.ts';
-import { deploymentAsWorkload, describeWorkload, kindOf } from '../../model/workload.ts';
+import { deploymentAsWorkload, describeWorkload } from '../../model/workload.ts';
 import { dropManagedFields } from './topology.ts';
 
 /** Whether the goal can move a pod or replace a volume, for which the whole cluster must be known. */
@@ -105,10 +105,7 @@ export class ClusterStateReader {
       quotas: read(kinds.QUOTAS, namespace),
       limitRanges: read(kinds.LIMIT_RANGES, namespace),
       services: this.#isWide ? read(kinds.SERVICES, namespace) : [],
-      workloads:
-        (this.#isWide || kindOf(set.metadata.name) === 'pvc') && namedClaimsOf(set).length > 0
-          ? readWorkloads(read, set)
-          : undefined,
+      workloads: this.#isWide && namedClaimsOf(set).length > 0 ? readWorkloads(read, set) : undefined,
       claimEvents: resizes ? read(kinds.EVENTS, namespace, 'involvedObject.kind=PersistentVolumeClaim') : undefined,
       attributesClasses:
         isAnyChange || volumes.some(({ attributesClass, storageClass }) => attributesClass ?? storageClass)
@@ -153,9 +150,7 @@ async function readWorkloads(list: List, { metadata: { namespace, name } }: Stat
     })),
     ...scalable.map(({ metadata, spec }) => ({
       label: describeWorkload(metadata.name),
-      name: metadata.name,
       claims: claimsIn(spec.template.spec),
-      claimPrefixes: spec.volumeClaimTemplates?.map((template) => `${template.metadata?.name}-${metadata.name}`),
       isIdle: spec.replicas === 0,
     })),
   ];

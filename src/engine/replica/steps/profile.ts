@@ -74,7 +74,7 @@ export async function awaitCaughtUp(run: Run, replica: ReplicaPlan, moment: Comm
     const wasDown = !recordOf(run.operation, replica).wasServing && !rebuilds(replica);
     if (moment === 'after-start' && wasDown && !pods.every(isReady)) return undefined;
     const members = await askReadyPods(run, profile, pods);
-    const own = moment === 'before-stop' ? members.find(({ name }) => name === replica.name) : undefined;
+    const own = moment === 'before-stop' ? members.find(({ name }) => name === pod.metadata.name) : undefined;
     return (
       catchingUp.objectionTo(members, performance.now()) ??
       (own && whyMustNotStop(own, rebuilds(replica) ? 'rebuild' : 'restart'))

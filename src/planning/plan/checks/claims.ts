@@ -4,6 +4,7 @@ import { replacesVolume } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { PVC_PROTECTION } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
+import { isStatefulSet } from '../../../model/workload.ts';
 import type { Check } from './check.ts';
 import { sharingOf } from './named-claims.ts';
 import { claimNames, claimsWhere, willBeSkipped } from './subject.ts';
@@ -22,9 +23,11 @@ export const claimNotBound: Check = {
     return [...byNaming].map(([namesVolume, claims]) => ({
       severity: 'warning',
       message: `These PVCs are not bound to a PV, and are left unchanged: ${listOf(claimNames(claims))}.`,
-      fix: namesVolume
-        ? "Each waits for the PV that it names. Don't delete it, or its replica gets an empty volume. If a rename is unfinished, finish that first."
-        : 'A Pending PVC holds no data. Once the volumeClaimTemplate has changed, delete the PVC and its pod, and the StatefulSet creates them again.',
+      fix: !isStatefulSet(subject.plan.name)
+        ? 'A Pending PVC holds no data. Delete it, and create it again as you want it.'
+        : namesVolume
+          ? "Each waits for the PV that it names. Don't delete it, or its replica gets an empty volume. If a rename is unfinished, finish that first."
+          : 'A Pending PVC holds no data. Once the volumeClaimTemplate has changed, delete the PVC and its pod, and the StatefulSet creates them again.',
     }));
   },
 };

@@ -2,15 +2,12 @@ import { namedClaimsOf, ordinalsOf } from '../../../model/replicas.ts';
 import { listOf } from '../../../model/wording.ts';
 import { volumeGoals } from '../selection.ts';
 import type { Check, CheckInput, Verdict } from './check.ts';
-import { useOfClaim } from './claim-in-use.ts';
 
 const WORKLOAD_KINDS = ['cronjobs', 'deployments', 'statefulsets'];
 const WHY = 'A copy would miss what the other pods write, so the PVC can only be expanded in place.';
 
 /** Reports the other users of a PVC that the pod template mounts by claimName, which prevent replacing it. */
 export function sharingOf({ snapshot, replicas }: CheckInput, claim: string): Verdict[] {
-  // The check claim-in-use has better advice.
-  if (useOfClaim(snapshot)) return [];
   const { set, workloads = [], unreadable } = snapshot;
   const own = replicas.filter(({ volumes }) => volumes.some(({ claimName }) => claimName === claim));
   if (own.length > 1) {

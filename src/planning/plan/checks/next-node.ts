@@ -4,6 +4,7 @@ import type { Pod } from '../../../model/objects.ts';
 import { replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { claimNamesOf } from '../../../model/pods.ts';
 import { listOf } from '../../../model/wording.ts';
+import { nounOf } from '../../../model/workload.ts';
 import { pvRequirementsOf } from '../free-volumes.ts';
 import { reasonsOf, schedulerFilter } from '../placement/fit.ts';
 import { SchedulerCache, type NodeInfo, type PodVolumeInfo } from '../placement/scheduler-cache.ts';
@@ -96,7 +97,7 @@ export function nextNodeFindings(subject: CheckInput, replica: ReplicaPlan, pres
       id: 'pending-pods',
       severity: 'error',
       message: `The Pending pod ${listOf(first)} would take ${replica.name}'s room on ${home.name} as soon as it stops, and no other node could take ${replica.name}.`,
-      fix: 'Make room for that pod elsewhere, delete it, or give the StatefulSet a higher PriorityClass.',
+      fix: `Make room for that pod elsewhere, delete it, or give the ${nounOf(replica.name)} a higher PriorityClass.`,
     },
   ];
 }

@@ -19,7 +19,6 @@ import { namesOf } from '../../../model/cluster-state.ts';
 import { CLAIM_ANNOTATION } from '../../../mover/spec/names.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import type { Check, CheckInput, Verdict } from './check.ts';
-import { claimInUse, useOfClaim } from './claim-in-use.ts';
 import { podsToStop } from './subject.ts';
 
 /** A Deployment's pods, if the plan stops them. */
@@ -116,9 +115,9 @@ const accessForAll: Check = {
 
 const claimUnavailable: Check = {
   id: 'claim-unavailable',
-  judge({ plan, snapshot }) {
+  judge({ plan }) {
     const cold = volumesOf(plan).find((volume) => volume.action === 'copy' && !volume.warm);
-    if (kindOf(plan.name) !== 'pvc' || !cold || useOfClaim(snapshot)) return [];
+    if (kindOf(plan.name) !== 'pvc' || !cold) return [];
     const message = `${cold.claim} is Terminating while it is copied. A pod that needs it stays Pending, and then starts on the new PV.`;
     return [{ severity: 'info', message, fix: '' }];
   },
@@ -142,7 +141,6 @@ const otherOperation: Check = {
 };
 
 export const WORKLOAD_CHECKS = [
-  claimInUse,
   unsupported,
   stopTogether,
   budgetForAll,
