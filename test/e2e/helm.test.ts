@@ -4,7 +4,7 @@ import { dump } from 'js-yaml';
 import { describe } from 'vitest';
 import { ensureTool } from '../../scripts/sandbox/tools.ts';
 import { expect, test, until } from '../support/fixture.ts';
-import { claimFor, ledgerStatefulSet } from '../support/ledger-app.ts';
+import { claimFor, ledgerDeployment, ledgerStatefulSet } from '../support/ledger-app.ts';
 import { AGREED, killed, paste, succeeds } from '../support/shorthand.ts';
 import { expectOutcome, RESIZE, sizeOf, uidsOf } from './fixtures/owners/story.ts';
 
@@ -175,6 +175,22 @@ describe('a PVC that a Helm 4 chart makes', () => {
     await world.expectNoWriteLost();
     await world.expectNothingLeft();
   });
+});
+
+test("the advice for a Deployment's PVC names its Helm value, until the release has it", async ({ world }) => {
+  const { deployment, claims } = ledgerDeployment({ size: 'SIZE', class: 'CLASS' });
+  const chart = await chartOf(world, [{ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claims[0] }, deployment]);
+  await world.ready('deployment/web');
+  const as = { as: 'admin' };
+  const outdated = async () =>
+    (await world.run('status deployment/web -o json', as)).json.findings.find(({ id }) => id === 'release-outdated');
+
+  const { json } = await succeeds(world, `resize deployment/web --size 128Mi ${AGREED}`, as);
+
+  const { command } = json.next.find(({ why }) => why.includes('is probably persistence.size.'));
+  expect((await outdated()).fix).toContain('--set persistence.size=128Mi');
+  await chart.paste(command);
+  expect(await outdated()).toBeUndefined();
 });
 
 test('a release gets one upgrade, which names only the StatefulSets that were left out', async ({ world }) => {
