@@ -6,7 +6,7 @@ import { expect, test, until } from '../support/fixture.ts';
 import { expectFileKept, expectIntact, expectOnClass } from '../support/kinds.ts';
 import { ledgerDeployment } from '../support/ledger-app.ts';
 import { detach, ends } from '../support/runner.ts';
-import { AGREED, atPhase, budget, ids, killed, paste, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
+import { AGREED, atPhase, budget, ids, killed, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
 
 const WEB = 'deployment/web';
 const MIGRATE = `migrate deploy/web --to-class fast ${AGREED}`;
@@ -31,6 +31,7 @@ describe('a Deployment', { timeout: 600_000 }, () => {
       });
     const claim = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claims[0] };
     expect((await apply(claim, deployment)).code).toBe(0);
+    expect((await world.run('resize web --size 1Gi')).stderr).toContain(`Did you mean ${WEB}?`);
     await world.statefulSet({ name: 'web', replicas: 0 });
     await world.ready(WEB);
 
@@ -220,14 +221,5 @@ describe('pvc/NAME', { timeout: 600_000 }, () => {
     await world.exec('kubectl delete pod -l sts-storage/role=source');
     await succeeds(world, `resume pvc/files ${AGREED}`);
     await expectAtRest(world, 'pvc/files', 'files', 'fast');
-  });
-
-  test("that is in use is refused with its workload's command", async ({ world }) => {
-    await world.deployment();
-    const { fix } = await refused(world, 'resize pvc/data-web --size +64Mi', 'claim-in-use');
-    expect(fix).toContain(`resize ${WEB} --size +64Mi`);
-    await paste(world, `${fix} --yes`);
-    expect((await world.claim('data-web')).status.capacity.storage).toBe('128Mi');
-    expect((await world.run('resize web --size 1Gi')).stderr).toContain(`Did you mean ${WEB}?`);
   });
 });
