@@ -32,6 +32,13 @@ export const MUTANTS: Record<string, Mutant> = {
     replace: "if (pod.metadata.uid !== holdId) return 'stopped';",
     caughtBy: ['test/e2e/faults.test.ts', 'the hold is stripped after the final pass'],
   },
+  'deployment-not-blocked': {
+    breaks: "2. A Deployment's new pod never starts on the old PV after the final pass",
+    file: 'src/mover/spec/steering-pod.ts',
+    find: "{ effect: 'block', node,",
+    replace: "{ effect: 'attract', node,",
+    caughtBy: ['test/e2e/kinds.test.ts', 'starts no pod on the old volume'],
+  },
   'peers-ignored': {
     breaks: '3. No Ready replica stops while another is unready',
     file: 'src/engine/replica/steps/peers.ts',

@@ -191,6 +191,8 @@ describe('pvc/NAME', { timeout: 600_000 }, () => {
 
     const via = await world.proxy();
     via.pause('after', atDeleteOf('files'), async () => {
+      // The PVC is fenced for its copy, and not only for the swap.
+      expect(await world.api.list(`${world.path('pods')}?labelSelector=sts-storage/role=source`)).toHaveLength(1);
       await world.api.create(world.path('pods'), writer(world, 'echo late >/files/late'));
       await until('the pod to be refused a node', async () => isRefusedANode(await world.pod('writer')));
     });

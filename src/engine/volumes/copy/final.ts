@@ -73,13 +73,7 @@ export async function ensureFinalCopy(
         `The mover pod of ${volume.claim} has stopped, so the run will put the PVC back and try again.`,
       );
     const state = await supervisor.advance({ ...old, staging }, route, movers);
-    if (
-      fencesEarly &&
-      movers.source?.status?.phase === 'Running' &&
-      !movers.source.metadata.deletionTimestamp &&
-      !old.claim.metadata.deletionTimestamp
-    )
-      await deletePvcKeepingVolume(run, old.swap.claim, volume.claim);
+
     if ('report' in state && state.report.phase === 'done' && state.report.holdId === hold) {
       if (!watched.has(volume) && movers.source?.metadata.annotations?.[SIGNAL]?.startsWith('final ')) {
         throw new TurnAborted(
@@ -90,6 +84,9 @@ export async function ensureFinalCopy(
       Object.assign(old.swap, { verifiedBytes, readBytes, writtenBytes });
       pending.delete(volume);
     }
+    const isRunning = movers.source?.status?.phase === 'Running' && !movers.source.metadata.deletionTimestamp;
+    if (fencesEarly && !old.claim.metadata.deletionTimestamp && (isRunning || !pending.has(volume)))
+      await deletePvcKeepingVolume(run, old.swap.claim, volume.claim);
     watched.add(volume);
     return state;
   }
