@@ -31,8 +31,8 @@ async function give(world, dice, tell, commands, mostWrites) {
   return result;
 }
 
-async function step(world, dice, tell, { workload, beginnings, sequels, outsiders }: Walk) {
-  let result = await give(world, dice, tell, beginnings, 50);
+async function step(world, dice, tell, { workload, beginnings, sequels, outsiders, ...walk }: Walk) {
+  let result = await give(world, dice, tell, beginnings, walk.mostWrites ?? 50);
   if (dice.below(3) > 0) {
     const act = dice.pick(Object.keys(outsiders));
     tell(`someone ${act}`);
@@ -40,7 +40,8 @@ async function step(world, dice, tell, { workload, beginnings, sequels, outsider
   }
   if (dice.below(2) > 0) result = await give(world, dice, tell, sequels, 25);
   await followAdvice(world, dice, tell, result, workload);
-  await expectIntact(world, workload);
+  if (walk.otherName) await followAdvice(world, dice, tell, result, walk.otherName);
+  await (walk.expectIntact ?? expectIntact)(world, workload);
   await world.expectNothingLeft();
 }
 

@@ -3,6 +3,7 @@ import { tolerate } from '../../../scripts/sandbox/api.ts';
 import type { World } from '../../support/world.ts';
 import { BEGINNINGS, meddlersWith, OUTSIDERS, PACE, sequelsFor, type Command, type Outsiders } from './acts.ts';
 import type { Dice } from './dice.ts';
+import { renames } from './renames.ts';
 
 export interface Walk {
   workload: string;
@@ -10,6 +11,10 @@ export interface Walk {
   beginnings: Command[];
   sequels: Command[];
   outsiders: Outsiders;
+  /** For renames: the second name, how many writes a command makes, and the check that follows the data between the names. */
+  otherName?: string;
+  mostWrites?: number;
+  expectIntact?(world: World): Promise<void>;
 }
 
 function commandsFor(workload: string, claim: string): Pick<Walk, 'workload' | 'beginnings' | 'sequels'> {
@@ -58,4 +63,4 @@ const unusedClaim: Walk = {
 };
 
 /** The walks take these in turn. */
-export const WALKS = [statefulSet, statefulSet, deployment, unusedClaim];
+export const WALKS = [statefulSet, renames, deployment, unusedClaim, statefulSet];

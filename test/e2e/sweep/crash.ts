@@ -25,8 +25,13 @@ export interface CrashPoint {
 export const describePoint = ({ write, writes, moment, then }: CrashPoint) =>
   `killed ${moment} write ${write} of ${writes}, then ${then}`;
 
-/** Nudges come as often as the timing has it, and a write that met a conflict is simply sent again. */
-const isNudge = ({ body }) => /"(sts-storage\/nudge|volume\.kubernetes\.io\/storage-resizer)"/.test(body);
+/**
+ * Nudges come as often as the timing has it, and so do the deletions of pods that their controller is deleting too. A
+ * write that met a conflict is simply sent again.
+ */
+const isNudge = ({ method, path, body }) =>
+  /"(sts-storage\/nudge|volume\.kubernetes\.io\/storage-resizer)"/.test(body) ||
+  (method === 'DELETE' && /\/pods\/(db|store)-\d+(\?|$)/.test(path));
 const steadyWrites = (writes) => writes.filter((write) => !isNudge(write) && write.status !== 409);
 
 /** A write that isn't known yet to meet a conflict counts, so the last one is always reached. */
@@ -62,6 +67,7 @@ async function inWorld(stage: Stage, story) {
 const workloadOf = ({ workload = 'db' }: Scenario) => workload;
 
 async function expectAtRest(world, scenario: Scenario, oldFiles) {
+  if (scenario.renaming) return scenario.renaming(world).expectAtRest();
   await world.ready(workloadOf(scenario));
   await world.expectNothingLeft();
   if (scenario.dropsWrites) expect(fs.statSync(path.join(oldFiles, 'ledger')).size).toBeGreaterThan(0);
@@ -79,7 +85,7 @@ async function crash(world, scenario: Scenario, { write, moment, then }: CrashPo
 
   const flags = `${flagsAgain.get(world) ?? ''} ${AGREED}`;
   if (then === 'rollback') {
-    await succeeds(world, `rollback ${workloadOf(scenario)} ${flags}`);
+    await succeeds(world, `rollback ${workloadOf(scenario)} --confirm ${workloadOf(scenario)} ${flags}`);
     await world.ready(workloadOf(scenario));
     await scenario.undone(world);
   } else {
@@ -100,7 +106,8 @@ export interface Comeback {
   seconds: number;
 }
 
-async function isServing(world, { workload = 'db' }: Scenario) {
+async function isServing(world, { workload = 'db', renaming }: Scenario) {
+  if (renaming) return (await renaming(world).serving()) !== undefined;
   const [kind, name] = workload.split('/');
   if (kind === 'pvc') {
     const claim = await world.api.find(world.path('persistentvolumeclaims', name));
@@ -141,7 +148,8 @@ async function crashUnattended(world, scenario: Scenario, { write, moment }: Cra
     await sleep(1000);
   }
   const comeback = { wasDown, seconds: Math.round((performance.now() - killedAt) / 1000) };
-  if (!scenario.dropsWrites)
+  if (scenario.renaming) await scenario.renaming(world).expectIntact();
+  else if (!scenario.dropsWrites)
     await (scenario.workload ? expectIntact(world, scenario.workload) : world.expectNoWriteLost());
   if (wasDown) {
     await until('the watchdog to remove itself', async () => (await runnerRoles(world)).length === 0, 120);
@@ -181,7 +189,8 @@ export async function crashPointsOf(stage: Stage, scenario: Scenario, isUnattend
     const served = await isServing(world, scenario);
     const { code, output } = await world.run(command, { via: proxy, watchdog: isUnattended });
     expect(code, output).toBe(0);
-    stopsReplica = served && (evictedThrough(proxy).length > 0 || scenario.workload !== undefined);
+    stopsReplica =
+      served && (evictedThrough(proxy).length > 0 || (scenario.workload ?? scenario.renaming) !== undefined);
     return steadyWrites(proxy.writes).length;
   });
   expect(writes).toBeGreaterThan(0);

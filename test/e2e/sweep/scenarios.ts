@@ -2,18 +2,22 @@ import fs from 'node:fs';
 import { expect } from 'vitest';
 import { kubernetesVersion } from '../../../scripts/sandbox/tools.ts';
 import { expectGivenBack, freeVolume, handMadeClass, loseNode, share } from '../../support/hand-made.ts';
+import type { Renaming } from '../../support/renaming.ts';
 import { adding, expectMatches, manifestFile, renaming, selecting } from '../../support/set-changes.ts';
 import { AGREED, AT_OLD_CLAIM_DELETE, capacities, killed, succeeds, templateOf } from '../../support/shorthand.ts';
 import { snapshotsIn } from '../../support/snapshots.ts';
 import type { World } from '../../support/world.ts';
 import { PROMETHEUS, startOperator } from '../fixtures/owners/operator.ts';
 import { OTHER_KINDS } from './kinds.ts';
+import { RENAMES } from './renames.ts';
 
 export interface Scenario {
   /** Sets the stage, and returns the command that will be killed. */
   given(world: World): Promise<string>;
   /** What the commands after the crash are given. Default `db`. */
   workload?: string;
+  /** For a rename, whose data may be under either name. */
+  renaming?(world: World): Renaming;
   /** The same command finishes it, not `resume db`. */
   isRunAgain?: boolean;
   /** It runs with --detach, and the runner is what is killed. */
@@ -531,6 +535,6 @@ async function expectAttributes(world, wanted) {
   expect((await templateOf(world)).volumeAttributesClassName).toBe(wanted);
 }
 
-Object.assign(SCENARIOS, OTHER_KINDS);
+Object.assign(SCENARIOS, OTHER_KINDS, RENAMES);
 
 for (const name of ['migrate', 'evacuate']) SCENARIOS[`${name}-detached`] = { ...SCENARIOS[name], isDetached: true };

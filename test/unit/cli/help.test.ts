@@ -40,7 +40,7 @@ test.each([
 ])('%s among %j is taken for %j', (given, known, near) => expect(nearMatches(given, known)).toEqual(near));
 
 test.each([
-  ['rename db', /^The commands are: status, .*, cleanup\.$/],
+  ['defragment db', /^The commands are: status, .*, cleanup\.$/],
   ['migrate db --old-class slow', /^To list its flags:/],
 ])('%s gets no guess', (line, fix) => {
   expect(() => parse(line.split(' '))).toThrow(

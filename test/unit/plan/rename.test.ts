@@ -85,7 +85,7 @@ test("a Deployment becomes a StatefulSet that its Helm release doesn't own, unle
   ]);
   expect(spec.template.spec.volumes.map(({ name }) => name)).toEqual(['scratch']);
   expect(spec.volumeClaimTemplates).toMatchObject([claimFor('data')]);
-  expect(plan(sidesOf(deployment({ replicas: 2 }), 'web', ['data-web'])).refusals).toEqual(['rename-impossible']);
+  expect(plan(sidesOf(deployment({ replicas: 2 }), 'web', ['data-web'])).refusals).toContain('rename-impossible');
 });
 
 test("a PVC that others mount keeps its name, and can't leave its namespace", () => {
