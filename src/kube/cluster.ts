@@ -93,8 +93,8 @@ export interface Cluster {
   watch<T extends KubeObject>(kind: Kind<T>, query: Query, onChange: OnChange<T>, signal: AbortSignal): void;
   logs(pod: ObjectRef, options?: { container?: string; tailLines?: number; previous?: 'true' }): Promise<string>;
   /**
-   * Never retried, and guarded like a write. A command that exceeds its limits keeps running, since the API can't end
-   * it.
+   * Never retried, and guarded like a write. The API can't end a command, so one that runs out of time gets a line on
+   * its standard input, and has to end itself.
    */
   exec(pod: ObjectRef, container: string, command: string[], limits: ExecLimits): Promise<ExecResult>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */

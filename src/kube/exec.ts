@@ -1,5 +1,5 @@
 import type { RequestOptions } from 'node:http';
-import { Writable } from 'node:stream';
+import { PassThrough, Writable } from 'node:stream';
 import type { KubeConfig, V1Status } from '@kubernetes/client-node';
 import { Exec } from '@kubernetes/client-node/dist/exec.js';
 import { Problem } from '../model/problem.ts';
@@ -8,6 +8,8 @@ import type { ApiSession } from './session.ts';
 // Imported by path, because the package's index would bundle a client for every API.
 
 const KEPT_OUTPUT = 64 * 1024;
+/** How long a command has to end itself, once its time is up. */
+const GRACE_MS = 5000;
 
 interface Target {
   namespace: string;
@@ -41,18 +43,28 @@ export function execIn(
   const finished = session.log.started('GET', `${server}/api/v1/namespaces/${namespace}/pods/${name}/exec`, {});
 
   const { promise, resolve, reject } = Promise.withResolvers<ExecResult>();
-  const fail = (why: string): void => reject(new Problem('failed', `exec failed: ${why}`, { id: 'api' }));
-  const timer = setTimeout(
-    fail,
-    Math.min(limits.seconds * 1000, 2 ** 31 - 1),
-    `the command did not finish within ${limits.seconds}s`,
-  );
+  const stdin = new PassThrough();
+  let isLate = false;
+  const fail = (why?: string): void => {
+    const reason = isLate ? `the command did not finish within ${limits.seconds}s` : why;
+    reject(new Problem('failed', `exec failed: ${reason}`, { id: 'api' }));
+  };
+  const askToEnd = (): void => {
+    isLate = true;
+    stdin.write('\n');
+    timer = setTimeout(fail, GRACE_MS);
+  };
+  let timer = setTimeout(askToEnd, Math.min(limits.seconds * 1000, 2 ** 31 - 1));
   ended.addEventListener('abort', () => reject(ended.reason), { signal: over.signal });
   if (ended.aborted) reject(ended.reason);
   const onStatus = ({ status, message = 'it failed' }: V1Status): void =>
-    void setImmediate(() => resolve({ ...output, failure: status === 'Success' ? undefined : message }));
+    void setImmediate(() => {
+      if (status === 'Success') resolve({ ...output, failure: undefined });
+      else if (isLate) fail();
+      else resolve({ ...output, failure: message });
+    });
   new Exec(config as unknown as KubeConfig)
-    .exec(namespace, name, container, command, into('stdout'), into('stderr'), null, false, onStatus)
+    .exec(namespace, name, container, command, into('stdout'), into('stderr'), stdin, false, onStatus)
     .then(
       (socket) => {
         socket.on('close', () => setImmediate(fail, 'the connection was closed'));

@@ -130,6 +130,7 @@ switchover: |
   # it.
   case $(server replicaof none none) in *unknown* | NOPERM*) echo 'it refuses REPLICAOF' && exit 1 ;; esac
 
+  uninterruptible
   held=$(date +%s)
   is_within() { [ $(($(date +%s) - held)) -lt "$1" ]; }
   hold || give_up 'it refuses CLIENT PAUSE WRITE, which needs 6.2 or later'
