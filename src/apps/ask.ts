@@ -56,7 +56,7 @@ async function attempt(
     profile.name,
     assignments.join('') + (profile.setup ?? ''),
     profile[hook] ?? '',
-    hook === 'state' ? 'read-only' : '',
+    hook === 'state' || hook === 'detect' ? 'read-only' : '',
   ]);
   const [, output = '', code] = /^([^]*)^sts-exit=(\d+)\n$/m.exec(framed.stdout) ?? [];
   if (code === '0') return { answer: answerIn(output, KEY_VALUE_LINES) };

@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { expect, test } from '../support/fixture.ts';
-import { AGREED, AT_EVICTION, classes, killed, podUids, refused, succeeds } from '../support/shorthand.ts';
+import { runIn } from '../support/database.ts';
+import { expect, test, until } from '../support/fixture.ts';
+import { AGREED, AT_EVICTION, budget, classes, killed, podUids, refused, succeeds } from '../support/shorthand.ts';
 
 const MIGRATE = 'migrate db --to-class fast';
 
@@ -54,4 +55,19 @@ test('--leader-command names the pod that goes last', async ({ world }) => {
   );
   const { stderr } = await succeeds(world, `${MIGRATE} --leader-command 'echo pod/$STS_NAME-1' ${AGREED}`);
   expect(stderr).toMatch(/db-0: back in[^]*db-1: down/);
+});
+
+test('a script that runs out of time is ended in the pod', async ({ world }) => {
+  await world.statefulSet({ replicas: 1 });
+  const profile = 'name: ledger\nhasLeader: false\nstate: echo healthy=yes\nflush: sleep 6$((1 + 1))7 | cat\n';
+  const run = world.start(`${MIGRATE} --app-file ${saved(world, 'slow.yaml', profile)} --yes --timeout 20s`);
+  const processes = () => runIn(world, 'db-0', ['ps', '-o', 'args']);
+  await until('the script to start', async () => (await processes()).includes('sleep 627'));
+  // Keep the pod from being stopped, which would end the script too.
+  await budget(world, { maxUnavailable: 0 });
+
+  await run.printed(/could not flush .*did not finish within 20s/);
+  await until('the script to end', async () => !/sleep 627|sts_script/.test(await processes()));
+  run.signal('SIGINT');
+  await run.result;
 });

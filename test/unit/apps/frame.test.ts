@@ -17,12 +17,17 @@ const HANG = 'setInterval(() => (fs.existsSync("reply") || !fs.existsSync("pids"
 const SETUP = `client() { /bin/sh -c 'echo $$ >>pids; exec "$0" -e "$1"' '${process.execPath}' '${HANG}'; }`;
 
 /** What `sh` is in Debian's, Red Hat's and Alpine's images. */
-const SHELLS = { dash: () => '/bin/sh', bash: () => '/bin/bash', busybox: () => ensureTool('busybox') };
+const SHELLS = {
+  dash: () => ['/bin/sh'],
+  bash: () => ['/bin/bash'],
+  busybox: async () => [await ensureTool('busybox'), 'sh'],
+};
 
 describe.each(Object.keys(SHELLS))('under %s, with no programs on PATH', (shell) => {
   async function start(script, mode = '', setup = '') {
     const cwd = fs.mkdtempSync(path.join(folder, 'run-'));
-    const child = spawn(await SHELLS[shell](), ['-c', frame, 'test', `${SETUP}\n${setup}`, script, mode], {
+    const [file, ...applet] = await SHELLS[shell]();
+    const child = spawn(file, [...applet, '-c', frame, 'test', `${SETUP}\n${setup}`, script, mode], {
       cwd,
       argv0: 'sh',
       env: { PATH: '/nowhere' },
