@@ -1,7 +1,8 @@
 import { opensLater } from '../model/change-window.ts';
 import { pluginCommand, type Address } from '../model/command-line.ts';
 import type { Settings } from '../model/goal.ts';
-import { hasMoved } from './progress.ts';
+import { rebuilds } from '../model/plan.ts';
+import { hasMoved, midTurn } from './progress.ts';
 import type { Operation } from './record.ts';
 import { commandFlagsOf, placeholderOf } from './settings.ts';
 
@@ -23,6 +24,13 @@ export function flagsToRepeat({ needs }: Operation, given: Partial<Settings> = {
   return given.pauseDeployment ? [...commands, '--pause-deployment', given.pauseDeployment] : commands;
 }
 
+/** The replicas that may be emptied already, and then need the scripts of `--app-file` to rejoin their database. */
+export const awaitingProfile = (operation: Operation): string[] =>
+  midTurn(operation)
+    .filter((replica) => operation.needs.includes('app-file') && rebuilds(replica))
+    .map(({ name }) => name)
+    .filter((name) => ['releasing', 'starting'].includes(operation.replicas[name]?.phase ?? ''));
+
 /** If the change window has not opened yet, `resume` needs these flags to schedule the run again. */
 function windowFlags({ window }: Operation): string[] {
   if (!window?.startAt || !opensLater(window, Date.now())) return [];
@@ -31,13 +39,15 @@ function windowFlags({ window }: Operation): string[] {
 
 export function recoveryCommands(address: Address, operation: Operation, given?: Partial<Settings>): RecoveryCommands {
   const { plan, goal, undoing } = operation;
-  const flags = operation.abandoning ? [] : flagsToRepeat(operation, given);
+  const profile =
+    awaitingProfile(operation).length > 0 ? ['--app-file', given?.appFile?.path ?? placeholderOf('app-file')] : [];
+  const flags = operation.abandoning ? profile : flagsToRepeat(operation, given);
   const isRollback = goal.command === 'rollback' || undoing !== undefined;
   const isOneWay = plan.undo !== undefined && Object.values(operation.replicas).some(hasMoved);
   return {
     resume: pluginCommand(address, 'resume', plan.name, ...flags, ...windowFlags(operation)),
     rollback: isRollback || isOneWay ? undefined : pluginCommand(address, 'rollback', plan.name, ...flags),
-    abandon: pluginCommand(address, 'abandon', plan.name),
+    abandon: pluginCommand(address, 'abandon', plan.name, ...profile),
   };
 }
 

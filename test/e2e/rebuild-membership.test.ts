@@ -29,7 +29,7 @@ async function store(world) {
   fs.writeFileSync(file, PROFILE);
   const told = async (pod) =>
     (await runIn(world, pod, ['sh', '-c', 'cat /tmp/told /data/told 2>/dev/null || :'])).trim();
-  return { flags: `--app-file ${file} ${AGREED}`, told, volume: await volumeNameOf(world, 'data-db-2') };
+  return { file, flags: `--app-file ${file} ${AGREED}`, told, volume: await volumeNameOf(world, 'data-db-2') };
 }
 
 test('a stopped replica goes back to its old volume, unless a peer vouches and is about to forget it', async ({
@@ -65,3 +65,13 @@ test.for([
     expect(await volumeNameOf(world, 'data-db-2')).not.toBe(volume);
   },
 );
+
+test('abandon needs the profile to have an emptied replica rejoin', async ({ world }) => {
+  world.watcher.waive('writes-kept');
+  const { file, flags, told } = await store(world);
+  await killed(world, `${REBUILD} ${flags}`, 'after', AT_FORGETTING);
+
+  expect((await refused(world, 'abandon db', 'command-needed')).fix).toContain('--app-file');
+  await succeeds(world, `abandon db --app-file ${file} --yes`);
+  expect([await told('db-0'), await told('db-2')]).toEqual(['forgot db-2', 'joined db-0 db-1']);
+});

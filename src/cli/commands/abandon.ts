@@ -6,7 +6,17 @@ export const ABANDON_COMMAND: CommandSpec = {
   usage: 'NAME',
   summary: 'Close an unfinished operation, and keep the changes made so far',
   takesName: true,
-  flags: { ...FLEET_FLAGS, ...PLAN_FLAGS },
+  flags: {
+    ...FLEET_FLAGS,
+    ...PLAN_FLAGS,
+    'app-file': {
+      group: 'database',
+      value: 'FILE',
+      complete: 'file',
+      describe:
+        'The profile that the operation began with, so that a replica that is being rebuilt rejoins its database',
+    },
+  },
   examples: [
     ['abandon db', 'Start any stopped replica, undo temporary changes, and close the operation'],
     [

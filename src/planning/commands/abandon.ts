@@ -3,7 +3,7 @@ import { isCorruption } from '../../journal/parse.ts';
 import { mayBeHeld } from '../../journal/phase.ts';
 import { awaitingTurn, hasMoved, recordOf } from '../../journal/progress.ts';
 import type { Operation } from '../../journal/record.ts';
-import { recoveryCommands } from '../../journal/recovery-commands.ts';
+import { awaitingProfile, recoveryCommands } from '../../journal/recovery-commands.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { readJournalMap } from '../../journal/store.ts';
 import { NAMESPACES, PODS } from '../../kube/kinds.ts';
@@ -74,6 +74,16 @@ async function unfinishedRenameFindings(session: Session, operation: Operation):
   ];
 }
 
+function missingProfileFindings({ given }: Session, operation: Operation): Finding[] {
+  const replicas = given.appFile ? [] : awaitingProfile(operation);
+  return replicas.map((name) => ({
+    id: 'command-needed',
+    severity: 'error',
+    message: `${name} is being rebuilt with a profile from --app-file. Without that profile, it may not rejoin the other replicas.`,
+    fix: 'Give --app-file FILE again.',
+  }));
+}
+
 export async function planAbandonOfOperation(
   session: Session,
   { journal, basis }: JournalAtPlanning,
@@ -84,13 +94,18 @@ export async function planAbandonOfOperation(
   const missing = await accessFindings(
     session,
     basis.namespace,
-    permissionGroupsFor(operation.plan, { allowRestart: settings.allowRestart }),
+    permissionGroupsFor(operation.plan, { allowRestart: settings.allowRestart, appFile: settings.appFile }),
   );
   if (missing.length === 0) await verifyJournalVolumes({ ...basis, cluster: session.cluster, operation });
   const inherited = inheritedOverrides(session, operation.settings).filter(({ severity }) => severity !== 'info');
   const unfinished = missing.length === 0 ? await unfinishedRenameFindings(session, operation) : [];
   const result = proposedResult(journal, {
-    findings: [...withOverrides(missing, settings.accept), ...unfinished, describe(operation), ...inherited],
+    findings: [
+      ...withOverrides([...missing, ...missingProfileFindings(session, operation)], settings.accept),
+      ...unfinished,
+      describe(operation),
+      ...inherited,
+    ],
     openTurn: await openTurnOf(session, operation, 'abandon'),
   });
   return {

@@ -101,7 +101,7 @@ export async function rejoin(run: Run, replica: ReplicaPlan): Promise<void> {
 /** For an operation that is abandoned. No later operation would know that the replica still has to rejoin. */
 export async function rejoinOrWarn(run: Run, replica: ReplicaPlan): Promise<void> {
   const brief = run.uninterruptible(Math.min(LAST_REJOIN_SECONDS, run.settings.timeoutSeconds)).stoppedBy(run.signal);
-  // A profile from `--app-file` is not in the journal, and `abandon` has no such flag.
+  // A profile from `--app-file` is not in the journal, and the user may have chosen to go without it.
   const lacksProfile = recordOf(run.operation, replica).forgotten && !(await profileOf(run));
   if (!lacksProfile && (await unlessItTimesOut(rejoin(brief, replica).then(() => true)))) return;
   const message = `${replica.name} was emptied, and may not have rejoined the other replicas. It may be serving alone, without their data.`;
