@@ -1,4 +1,4 @@
-import { clusterFaultOf, lagText, leaderOf, roleOf, targetOf, type Member } from '../model/members.ts';
+import { clusterFaultOf, lagText, roleOf, targetOf, type Member } from '../model/members.ts';
 import type { Profile } from '../model/profile.ts';
 
 /**
@@ -6,6 +6,8 @@ import type { Profile } from '../model/profile.ts';
  * long ago.
  */
 const WINDOW_MS = 3000;
+
+const leadersIn = (members: Member[]): string => members.flatMap(({ name, isLeader }) => (isLeader ? name : [])).join();
 
 /** Decides from repeated samples of a database's members whether they have all caught up. */
 export class CatchingUp {
@@ -25,8 +27,7 @@ export class CatchingUp {
     // took.
     const earlier = this.#samples.filter(
       (sample, index, all) =>
-        leaderOf(sample.members)?.name === leaderOf(members)?.name &&
-        (at - sample.at <= WINDOW_MS || index === all.length - 1),
+        leadersIn(sample.members) === leadersIn(members) && (at - sample.at <= WINDOW_MS || index === all.length - 1),
     );
     this.#samples = fault ? [] : [...earlier, { at, members }];
     if (fault) return fault;

@@ -96,7 +96,7 @@ wait "$sts_watcher" 2>/dev/null
 
 printf '%s\n' "$sts_output" | while IFS= read -r sts_line; do
   case $sts_line in
-  role=* | leader=* | healthy=* | position=* | target=* | members=* | cluster=* | id=* | stoppable=* | emptiable=* | switchover=* | elects=* | unit=*) ;;
+  role=* | leader=* | healthy=* | position=* | target=* | members=* | cluster=* | shard=* | id=* | stoppable=* | emptiable=* | switchover=* | elects=* | unit=*) ;;
   data=/*) sts_line=data=$(cd -P "${sts_line#data=}" 2>/dev/null && pwd -P) ;;
   data=*) continue ;;
   *) if export -p | sts_reveals "$sts_line"; then sts_line='note=(withheld, since it has a credential)'; fi ;;

@@ -22,6 +22,8 @@ export interface Member {
   /** The size and the id of the database cluster that it belongs to. */
   members?: number;
   cluster?: string;
+  /** In a database that has a leader for each part of its data: the part that this member holds. */
+  shard?: string;
   id?: string;
   note?: string;
   /** The path in its container, with symbolic links resolved. */
@@ -46,6 +48,16 @@ export interface Leadership {
   /** What was found, as a clause for use in a message. */
   said: string;
   handsOver: boolean;
+  /** Set if each shard has its own leader. `withoutSuccessor` has the leaders that can't hand over. */
+  shards?: { withoutSuccessor: string[] };
+}
+
+export const hasClearLeader = ({ names, shards }: Leadership): boolean =>
+  names === undefined || names.length === 1 || shards !== undefined;
+
+export function willHandOver(leadership: Leadership | undefined, name: string): boolean {
+  const { handsOver = false, names = [], shards } = leadership ?? {};
+  return handsOver && names.includes(name) && !shards?.withoutSuccessor.includes(name);
 }
 
 export const unansweredMember = (name: string, silence: string): Member => ({
@@ -88,6 +100,7 @@ export function memberOf(name: string, profile: Profile, answer: ProfileAnswer):
     unit: UNITS.find((each) => each === answer.unit),
     members: figure(answer.members),
     cluster: answer.cluster,
+    shard: answer.shard,
     id: answer.id,
     note: answer.note,
     dataDirectory: answer.data,
@@ -100,6 +113,10 @@ export function memberOf(name: string, profile: Profile, answer: ProfileAnswer):
 
 export const leaderOf = (members: Member[]): Member | undefined => members.find(({ isLeader }) => isLeader);
 
+/** The members that hold the same data as this one, including itself. */
+export const shardOf = ({ shard }: Member, members: Member[]): Member[] =>
+  members.filter((each) => each.shard === shard);
+
 /** Whether each of these servers leads a database of its own, as the shards of a cache do. */
 export function areIndependent(members: Member[]): boolean {
   const databases = members.map(({ name, role, cluster }) => (role === 'standalone' ? name : cluster));
@@ -109,7 +126,7 @@ export function areIndependent(members: Member[]): boolean {
 
 /** The position that a member has to reach. Its leader may be in another StatefulSet. */
 export const targetOf = (member: Member, members: Member[]): number | undefined =>
-  member.isLeader ? undefined : (leaderOf(members)?.position ?? member.target);
+  member.isLeader ? undefined : (leaderOf(shardOf(member, members))?.position ?? member.target);
 
 export function roleOf(member: Member, members: Member[], profile: Profile): MemberRole {
   const unit = member.unit ?? profile.unit ?? 'entries';
@@ -139,8 +156,9 @@ export function clusterFaultOf(members: Member[]): string | undefined {
   if (unanswered) return `${unanswered.name} gave no answer: ${unanswered.silence}`;
   const unhealthy = members.find(({ isHealthy }) => !isHealthy);
   if (unhealthy) return `${unhealthy.name} is not healthy${because(unhealthy)}`;
-  const leaders = members.filter(({ isLeader }) => isLeader).map(({ name }) => name);
-  if (leaders.length > 1) return `${listOf(leaders)} each claim to be the leader`;
+  const leaders = members.filter(({ isLeader }) => isLeader);
+  const rivals = leaders.map((each) => shardOf(each, leaders)).find(({ length }) => length > 1);
+  if (rivals) return `${listOf(rivals.map(({ name }) => name))} each claim to be the leader`;
   const partitioned = members.find((member) => (member.members ?? Infinity) < members.length);
   if (partitioned) return `${partitioned.name} sees ${count(partitioned.members ?? 0, 'member')} of ${members.length}`;
   const [first] = members;
@@ -160,8 +178,17 @@ export function whyMustNotStop(member: Member, turn: 'restart' | 'rebuild'): str
 
 /** If all members are healthy and none is the leader, the leader is outside this StatefulSet. */
 export function leadershipOf(members: Member[], { hasLeader }: Profile): Leadership {
-  const names = members.filter(({ isLeader }) => isLeader).map(({ name }) => name);
+  const leaders = members.filter(({ isLeader }) => isLeader);
+  const names = leaders.map(({ name }) => name);
   const fault = clusterFaultOf(members);
+  // A member that didn't answer has no shard, and may be a leader.
+  if (names.length > 0 && members.every(({ shard }) => shard !== undefined)) {
+    const withoutSuccessor = leaders
+      .filter((leader) => !leader.canHandOver || shardOf(leader, members).length === 1)
+      .map(({ name }) => name);
+    const said = fault ?? `the shards' leaders are ${listOf(names)}`;
+    return { names, said, handsOver: withoutSuccessor.length < names.length, shards: { withoutSuccessor } };
+  }
   return {
     names: !hasLeader || (names.length === 0 && !fault) ? undefined : names,
     said: fault ?? `the leader is ${names[0] ?? 'not among the replicas'}`,

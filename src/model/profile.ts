@@ -11,6 +11,7 @@ export const ANSWER_KEYS = [
   'target',
   'members',
   'cluster',
+  'shard',
   'id',
   'note',
   'stoppable',

@@ -2,7 +2,7 @@ import { holdAmong } from '../../journal/hold-state.ts';
 import { awaitingTurn, swapsOf, type Swap } from '../../journal/progress.ts';
 import { readClaim, readNode, readPods, readPodsAround, readSet } from '../../kube/read.ts';
 import type { Wait } from '../../model/events.ts';
-import type { Leadership } from '../../model/members.ts';
+import { hasClearLeader, willHandOver, type Leadership } from '../../model/members.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
 import { FEWEST_TO_REBUILD, getsFreshVolume } from '../../model/plan.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
@@ -101,7 +101,7 @@ async function observeReadiness(run: Run, turn: Turn): Promise<Observation<Pendi
   const serves = isReady(pod);
   const leadership = set && serves ? await readLeadership(run, set, pods, 'lately') : undefined;
   const leaders = leadership?.names;
-  turn.plan.hasSwitchover = leadership?.handsOver ?? false;
+  turn.plan.hasSwitchover = willHandOver(leadership, replica.name);
   const situation = JSON.stringify([
     pod?.metadata.uid,
     serves,
@@ -115,7 +115,8 @@ async function observeReadiness(run: Run, turn: Turn): Promise<Observation<Pendi
     isUnwanted(run, replica, set),
     set && obstacleTo(run, replica, pod, set),
   ]);
-  const leader = leaders && leaders.length !== 1 ? 'unclear' : leaders?.[0] === replica.name ? 'this' : 'other';
+  const leader =
+    leadership && !hasClearLeader(leadership) ? 'unclear' : leaders?.includes(replica.name) ? 'this' : 'other';
   return {
     ...seen,
     leadership,
@@ -125,7 +126,7 @@ async function observeReadiness(run: Run, turn: Turn): Promise<Observation<Pendi
       serves,
       unwanted,
       leader,
-      othersWait: awaitingTurn(run.operation).length > 1,
+      othersWait: awaitingTurn(run.operation).some(({ name }) => name !== replica.name && !leaders?.includes(name)),
       paused: run.isPaused(),
       failedOver: turn.tries.has('switchover'),
       limit: limitOf(run, serves ? turn.record.expected?.[isPrepared ? 'high' : 'floor'] : undefined),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { CatchingUp } from '../../../src/apps/catching-up.ts';
-import { clusterFaultOf, leadershipOf, memberOf } from '../../../src/model/members.ts';
+import { clusterFaultOf, hasClearLeader, leadershipOf, memberOf, willHandOver } from '../../../src/model/members.ts';
 import { healthy, judge } from '../plan/snapshot.ts';
 
 const PROFILE = { name: 'ledger', hasLeader: true, state: 'true', switchover: 'true' };
@@ -61,4 +61,24 @@ test.each([
   const members = membersOf(...answers);
   const application = { profile: { ...PROFILE, refills: true }, members, leadership: leadershipOf(members, PROFILE) };
   expect(judge({ ...healthy(), application }, { storageClass: 'fast', ...wish }).errors).toEqual(errors);
+});
+
+test('each shard has its own leader and positions, and a leader with no follower has no successor', () => {
+  const shards = [
+    { shard: 'a', position: '900' },
+    { shard: 'b', position: '20', leader: 'yes' },
+    { shard: 'b', position: '20' },
+  ];
+  const members = membersOf(...shards);
+  expect(new CatchingUp(PROFILE).objectionTo(members, 0)).toBeUndefined();
+  const leadership = leadershipOf(members, PROFILE);
+  expect([hasClearLeader(leadership), ...members.map(({ name }) => willHandOver(leadership, name))]).toEqual([
+    true,
+    false,
+    true,
+    false,
+  ]);
+
+  expect(clusterFaultOf(membersOf(...shards, { shard: 'b', leader: 'yes' }))).toMatch(/^db-1.* db-3 each claim/);
+  expect(hasClearLeader(leadershipOf(membersOf(...shards, { healthy: undefined }), PROFILE))).toBe(false);
 });

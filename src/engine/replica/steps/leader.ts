@@ -1,6 +1,6 @@
 import { leadershipIn } from '../../../apps/survey.ts';
 import { readPods, requireSet } from '../../../kube/read.ts';
-import type { Leadership } from '../../../model/members.ts';
+import { hasClearLeader, type Leadership } from '../../../model/members.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
 import { Problem } from '../../../model/problem.ts';
@@ -45,8 +45,8 @@ export async function requireLeader(run: Run): Promise<void> {
   let fault: string | undefined;
   await unlessItTimesOut(
     brief.until(undefined, async () => {
-      const { names, said } = (await presentLeadership(run)) ?? {};
-      fault = names && names.length !== 1 ? said : undefined;
+      const leadership = await presentLeadership(run);
+      fault = leadership && !hasClearLeader(leadership) ? leadership.said : undefined;
       return fault === undefined ? DONE : waitFor('exactly one leader', fault);
     }),
   );
@@ -58,7 +58,7 @@ export async function requireLeader(run: Run): Promise<void> {
 }
 
 /**
- * Runs `--switchover` or the profile's switchover. Then waits until another replica is the only leader, and this one
+ * Runs `--switchover` or the profile's switchover. Then waits until another replica has taken its role, and this one
  * has caught up with it.
  */
 export async function handOver(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -75,8 +75,9 @@ export async function handOver(run: Run, replica: ReplicaPlan): Promise<void> {
     });
   }
   await run.until(replica.name, async () => {
-    const { names = [], said } = (await presentLeadership(run)) ?? {};
-    return names.length === 1 && names[0] !== replica.name ? DONE : waitFor('the leader role to move', said);
+    const leadership = await presentLeadership(run);
+    const hasMoved = leadership?.names && hasClearLeader(leadership) && !leadership.names.includes(replica.name);
+    return hasMoved ? DONE : waitFor('the leader role to move', leadership?.said);
   });
   await awaitCaughtUp(run, replica, 'switchover');
 }

@@ -109,8 +109,10 @@ export async function switchOver(run: Run, replica: ReplicaPlan): Promise<string
   if (!profile || !pod) return 'its pod is gone';
   const isDone = (name: string): number =>
     Number(hasMoved(run.operation.replicas[name] ?? { phase: 'done', swaps: {} }));
-  const [candidate] = (await askReadyPods(run, profile, pods, 'lately'))
-    .filter(({ name, isHealthy }) => isHealthy && name !== replica.name)
+  const members = await askReadyPods(run, profile, pods, 'lately');
+  const leader = members.find(({ name }) => name === replica.name);
+  const [candidate] = members
+    .filter(({ name, isHealthy, shard }) => isHealthy && name !== replica.name && shard === leader?.shard)
     .sort((a, b) => isDone(b.name) - isDone(a.name) || (b.position ?? 0) - (a.position ?? 0));
   if (!candidate) return 'no other replica is healthy';
   return runProfileHook(run, profile, 'switchover', pod, {

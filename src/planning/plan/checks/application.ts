@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import { isAutomatic } from '../../../model/app-names.ts';
-import { clusterFaultOf, whyMustNotStop } from '../../../model/members.ts';
+import { clusterFaultOf, whyMustNotStop, willHandOver, type Leadership } from '../../../model/members.ts';
 import { rebuilds } from '../../../model/plan.ts';
 import { isReady, outlivesPod } from '../../../model/pods.ts';
+import { listOf } from '../../../model/wording.ts';
 import { containerFor } from '../../../model/profile.ts';
 import type { Check, CheckInput } from './check.ts';
 import { memberCountOf, otherMembersIn, wrongGroupHint } from './group.ts';
@@ -70,7 +71,7 @@ export const appRebuild: Check = {
     const objections = emptied
       .filter(({ isStoppable }) => isStoppable)
       .flatMap((member) => whyMustNotStop(member, 'rebuild') ?? []);
-    const kept = emptied.find(({ isLeader }) => isLeader && !leadership?.handsOver);
+    const kept = emptied.find(({ name, isLeader }) => isLeader && !willHandOver(leadership, name));
     const messages = [
       ...objections,
       ...(kept
@@ -93,11 +94,25 @@ export const appForgets: Check = {
   },
 };
 
+function shardLeaders(subject: CheckInput, leadership: Leadership): ReturnType<Check['judge']> {
+  const stopped = podsToStop(subject).map(({ metadata }) => metadata.name);
+  const leaders = (leadership.names ?? []).filter((name) => stopped.includes(name));
+  const moved = leaders.filter((name) => willHandOver(leadership, name));
+  const kept = leaders.filter((name) => !moved.includes(name));
+  const switchover = `Each shard's leader goes after the other replicas, once a switchover has moved its role: ${listOf(moved)}.`;
+  const pause = `Nothing takes over from ${listOf(kept)}. A shard is unavailable while its leader is down.`;
+  return [
+    ...(moved.length > 0 ? [{ severity: 'info' as const, message: switchover, fix: '' }] : []),
+    ...(kept.length > 0 ? [{ severity: 'warning' as const, message: pause, fix: '' }] : []),
+  ];
+}
+
 export const leader: Check = {
   id: 'leader',
   judge(subject) {
     const { leadership, profile, members = [] } = stateIn(subject);
     const { names, said, handsOver } = leadership ?? {};
+    if (leadership?.shards) return shardLeaders(subject, leadership);
     if (!names || (profile && clusterFaultOf(members) && names.length !== 1)) return [];
     const [name] = names;
     if (names.length !== 1)

@@ -1,3 +1,4 @@
+import { willHandOver } from '../../../model/members.ts';
 import { namesOf } from '../../../model/cluster-state.ts';
 import type { PodDisruptionBudget, Pod } from '../../../model/objects.ts';
 import { isFinished, isReady } from '../../../model/pods.ts';
@@ -53,7 +54,7 @@ export const budget: Check = {
   judge(subject) {
     const { leadership } = subject.snapshot.application ?? {};
     // A PodDisruptionBudget that selects the leader's label stops covering the pod after the switchover.
-    const handsOver = subject.replicas.filter(({ name }) => leadership?.handsOver && leadership.names?.includes(name));
+    const handsOver = subject.replicas.filter(({ name }) => willHandOver(leadership, name));
     const follower = [...subject.replicas, ...otherMembersIn(subject)].find(
       ({ name, pod }) => pod && !leadership?.names?.includes(name),
     )?.pod;

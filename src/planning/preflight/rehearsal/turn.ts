@@ -8,6 +8,7 @@ import { inParallel } from '../../../model/concurrency.ts';
 import type { Finding } from '../../../model/finding.ts';
 import type { Settings } from '../../../model/goal.ts';
 import type { Pod, StatefulSet } from '../../../model/objects.ts';
+import { willHandOver } from '../../../model/members.ts';
 import { needsTurn, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { replicasOf } from '../../../model/replicas.ts';
 import { isStaticVolumeOf } from '../../../model/static-volumes.ts';
@@ -64,7 +65,7 @@ export function rehearsePlan(cluster: Cluster, subject: CheckInput): Promise<Fin
   const turns = plan.replicas.filter((replica) => needsTurn(replica) || mayRestart(replica));
   return eachTurn(turns, async (replica) => {
     // A webhook may protect the leader, until the switchover has moved that role.
-    const pod = leadership?.handsOver && leadership.names?.includes(replica.name) ? undefined : podOf(subject, replica);
+    const pod = willHandOver(leadership, replica.name) ? undefined : podOf(subject, replica);
     return (
       await Promise.all([rehearseTurn(cluster, subject, replica), pod ? rehearseEviction(cluster, pod) : []])
     ).flat();
