@@ -63,11 +63,11 @@ sts_watch() {
   read -r sts_watcher _ </proc/self/stat
   IFS=. read -r sts_began _ </proc/uptime
   kill -s URG $$
-  sts_which=leaves
+  sts_which=leaves sts_rounds=0
   while sts_find_children $$ && [ -n "$sts_children" ] && [ "$sts_which" = leaves ]; do
-    # A loop in a subshell replaces each child that is killed.
+    # A loop in a subshell replaces each child that is killed, so in the end parents are killed too.
     IFS=. read -r sts_now _ </proc/uptime
-    [ $((sts_now - sts_began)) -lt 3 ] || sts_which=all
+    [ $((sts_rounds += 1)) -lt 20 ] || [ $((sts_now - sts_began)) -lt 3 ] || sts_which=all
     for sts_child in $sts_children; do sts_kill_leaves "$sts_child" "$sts_which"; done
   done
 }
