@@ -36,6 +36,17 @@ async function createBlockingPod(run: Run, owner: Pod): Promise<Pod | undefined>
     readMoverConstraints(run),
     readNode(run, owner.spec.nodeName),
   ]);
+  // The plan refuses this too, but an expansion may turn out to need a restart only later.
+  if (set.spec.template.spec?.nodeName) {
+    throw new Problem(
+      'failed',
+      `${run.name} was not stopped: its pod template sets nodeName, so its new pods can't be held back.`,
+      {
+        id: 'unsupported-for-kind',
+        fix: 'Replace nodeName with a nodeSelector, or scale the Deployment to zero for the run.',
+      },
+    );
+  }
   const os = owner.spec.nodeSelector?.['kubernetes.io/os'] ?? 'linux';
   const node =
     own ??
