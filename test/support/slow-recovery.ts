@@ -1,5 +1,6 @@
 // The two halves of a profile's main test. A restarted member is Ready before it has recovered: the default run must
 // wait for it, and a run with `--app none` must be seen not to.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { until } from '../../scripts/sandbox/until.ts';
 import type { FaultProxy, Request } from './fault-proxy.ts';
@@ -17,6 +18,10 @@ export interface SlowRecovery {
 }
 
 const OPTIONS = '--yes --settle 0s --timeout 5m';
+/** These waits span several steps of the run, each of which has the run's own time limit. */
+const TURN_SECONDS = 600;
+/** A healthy member under writes can cause a short wait too. */
+const STILL_WAITING_MS = 8000;
 
 const evictedBy = ({ type, path }: Request): string | undefined =>
   type === 'write' ? /\/pods\/([^/]+)\/eviction/.exec(path)?.[1] : undefined;
@@ -38,13 +43,15 @@ export async function expectDefaultRunWaits(
   await recovery.delay();
   const via = await world.proxy();
   const run = world.start(`${command} ${OPTIONS}`, { via });
-  await until('the first eviction', () => run.hasEnded || evictedSoFar(via).length > 0);
+  await until('the first eviction', () => run.hasEnded || evictedSoFar(via).length > 0, TURN_SECONDS);
   const before = run.output.length;
   const waits = new RegExp(`waiting .*(?:${reason.source})`);
-  await until(`a wait like ${reason}`, () => run.hasEnded || waits.test(run.output.slice(before)));
+  await until(`a wait like ${reason}`, () => run.hasEnded || waits.test(run.output.slice(before)), TURN_SECONDS);
+  await sleep(STILL_WAITING_MS);
 
   const [first = '', ...others] = evictedSoFar(via);
   expect([run.hasEnded, others], run.output).toEqual([false, []]);
+  expect(run.output).not.toContain(`${first}: done`);
   expect(await recovery.hasRecovered(first), `${first} has recovered`).toBe(false);
 
   await recovery.allow();
@@ -71,7 +78,7 @@ export async function expectAppNoneStopsTooEarly(world: World, command: string, 
     hadRecovered = await recovery.hasRecovered(first ?? '');
   });
   const run = world.start(`${command} --app none ${OPTIONS}`, { via });
-  await until('the second eviction', () => run.hasEnded || second.request?.status, 600);
+  await until('the second eviction', () => run.hasEnded || second.request?.status, TURN_SECONDS);
   expect([second.request?.status, hadRecovered], run.output).toEqual([201, false]);
 
   run.signal('SIGINT');

@@ -1,6 +1,6 @@
 /** @module-tag weekly */
 import { describe } from 'vitest';
-import { expect, test } from '../../support/fixture.ts';
+import { expect, test, until } from '../../support/fixture.ts';
 import { Mysql } from '../../support/mysql/mysql.ts';
 import { classes, refused, succeeds } from '../../support/shorthand.ts';
 import { expectAppNoneStopsTooEarly, expectDefaultRunWaits } from '../../support/slow-recovery.ts';
@@ -37,9 +37,12 @@ describe('real servers', { concurrent: false, timeout: 900_000 }, () => {
 
     await mysql.query('db-1', 'stop replica; reset replica all');
     await mysql.query('db-2', 'stop replica; reset replica all');
-    await mysql.query('db-0', 'kill user replicator');
+    await until('the primary to notice', async () => (await mysql.query('db-0', 'show replica hosts')) === '');
     const { plan } = (await succeeds(world, `${MIGRATE_BACK} --dry-run`)).json;
     expect(plan.replicas).toMatchObject(Array(3).fill({ role: 'standalone' }));
+
+    for (const pod of world.replicas()) await mysql.query(pod, "alter user root@localhost identified by 'changed'");
+    expect((await refused(world, MIGRATE_BACK, 'ready-not-enough')).message).toContain('it refuses the user root');
   });
 
   test('mysql: a replication group waits for its member to be ONLINE, and switches over', async ({ world }) => {

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { freePort } from '../../../scripts/sandbox/loopback.ts';
 import { until } from '../../../scripts/sandbox/until.ts';
 import type { Labels } from '../../../src/model/objects.ts';
 import { Client, envOf, expectWritesOn, runIn, scriptCommand, startServers } from '../database.ts';
@@ -9,6 +10,8 @@ import type { World } from '../world.ts';
 const PORT = '13306';
 const PASSWORD_FILE = '/secrets/password';
 const AS_ROOT = `MYSQL_PWD=\`cat ${PASSWORD_FILE}\` \`command -v mariadb || echo mysql\` --user root --batch --skip-column-names --execute "$0"`;
+/** The charts' probe, which passes even if the login is refused. */
+const PING = '`command -v mariadb-admin || echo mysqladmin` ping';
 
 interface Layout {
   image: string;
@@ -17,7 +20,7 @@ interface Layout {
   isGroup?: true;
 }
 
-const LAYOUTS = {
+const LAYOUTS: Record<'bitnami' | 'mariadb' | 'group', Layout> = {
   /** As Bitnami's chart: MySQL without GTIDs, and a StatefulSet for each role. */
   bitnami: {
     image: 'lab.test/mysql:1',
@@ -33,7 +36,7 @@ const LAYOUTS = {
   },
   /** As Oracle's operator: Group Replication, and a login through the socket. */
   group: { image: 'lab.test/mysql:1', sets: [{ name: 'db', replicas: 3, env: {} }], isGroup: true },
-} satisfies Record<string, Layout>;
+};
 
 const script = (name: string): string[] => scriptCommand(path.join(import.meta.dirname, name));
 
@@ -52,15 +55,13 @@ export class Mysql {
   }
 
   static async start(world: World, layout: keyof typeof LAYOUTS): Promise<Mysql> {
-    const { image, sets, isGroup }: Layout = LAYOUTS[layout];
+    const { image, sets, isGroup } = LAYOUTS[layout];
     const password = `secret-${world.namespace}`;
     await world.api.create(world.path('secrets'), { metadata: { name: 'db' }, stringData: { password } });
-    const hosts = sets.flatMap(({ name, replicas }) =>
-      Array.from({ length: replicas }, (_, ordinal) => `${name}-${ordinal}.${name}`),
-    );
-    const [PRIMARY = ''] = hosts;
-    const GROUP_SEEDS = isGroup ? hosts.map((host) => `${host}:${PORT}`).join() : '';
-    const shared = { PORT, PRIMARY, GROUP_SEEDS, MYSQL_UNIX_PORT: '/tmp/mysql.sock' };
+    // Group Replication needs an address that a network interface has, which a pod's address in the sandbox is not.
+    const seeds = isGroup ? await Promise.all([0, 1, 2].map(async () => `127.0.0.1:${await freePort()}`)) : [];
+    const [PRIMARY = `${sets[0]?.name}-0.${sets[0]?.name}:${PORT}`] = seeds;
+    const shared = { PRIMARY, GROUP_SEEDS: seeds.join(), MYSQL_UNIX_PORT: '/tmp/mysql.sock' };
     const labels = { 'app.kubernetes.io/name': 'mysql', 'app.kubernetes.io/instance': 'db' };
     const pod = {
       securityContext: { runAsUser: 999, runAsGroup: 999, fsGroup: 999 },
@@ -72,10 +73,10 @@ export class Mysql {
           name: 'mysql',
           image,
           command: script('server.sh'),
-          env: [...envOf({ ...shared, ...env, SERVICE: name }), SLOW_RECOVERY_ENV],
+          env: [...envOf({ ...shared, ...env }), SLOW_RECOVERY_ENV],
           volumeMounts: [{ name: 'secrets', mountPath: path.dirname(PASSWORD_FILE) }],
           readinessProbe: {
-            exec: { command: ['sh', '-c', AS_ROOT, 'select 1'] },
+            exec: { command: ['sh', '-c', PING] },
             periodSeconds: 2,
             timeoutSeconds: 10,
           },
@@ -84,7 +85,7 @@ export class Mysql {
       }),
     );
 
-    const env = envOf({ PORT, MEMBERS: isGroup ? hosts.join() : PRIMARY, MYSQL_PWD: password });
+    const env = envOf({ MEMBERS: seeds.join() || PRIMARY, MYSQL_PWD: password });
     const client = await Client.start(world, { name: 'writer', image, command: script('writer.sh'), env });
     const mysql = new Mysql(world, password, client);
     for (const replica of world.replicas())

@@ -4,7 +4,8 @@ IFS=, read -ra nodes <<<"$MEMBERS"
 client=$(command -v mariadb || echo mysql) node=0
 for ((key = 0; ; key++)); do
   [ ! -e /tmp/stop ] || exit 0
-  if "$client" --host "${nodes[node % ${#nodes[@]}]}" --port "$PORT" --user app --connect-timeout 2 \
+  address=${nodes[node % ${#nodes[@]}]}
+  if "$client" --host "${address%:*}" --port "${address#*:}" --user app --connect-timeout 2 \
     --execute "insert into app.writes values ($key)" &>/dev/null; then
     echo "ack $key $EPOCHREALTIME"
   else

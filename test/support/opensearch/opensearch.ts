@@ -52,7 +52,7 @@ export class OpenSearch {
     const env = envOf({ MEMBERS: DATA_NODES.map((pod) => `${hostOf(pod)}:${PORT}`).join() });
     const client = await Client.start(world, { name: 'writer', image: IMAGE, command: script('writer.sh'), env });
     const cluster = new OpenSearch(world, client);
-    await cluster.request('GET', '_cluster/health?wait_for_status=green&wait_for_nodes=3&timeout=3m');
+    await cluster.green(3);
     return cluster;
   }
 
@@ -60,6 +60,12 @@ export class OpenSearch {
     const data = body ? ['--json', JSON.stringify(body)] : [];
     const url = `http://${hostOf(pod)}:${PORT}/${target}`;
     return runIn(this.#world, pod, ['curl', '--silent', '--fail-with-body', '--request', method, ...data, url]);
+  }
+
+  /** Waits until the cluster is green with this many nodes. */
+  async green(nodes: number): Promise<void> {
+    const health = `_cluster/health?wait_for_status=green&wait_for_nodes=${nodes}`;
+    await until('a green cluster', () => this.request('GET', health, undefined, 'db-0').catch(() => false));
   }
 
   #allocate(shards: string): Promise<string> {
