@@ -168,9 +168,13 @@ export function reasonToKeep(disposal: Disposal, holdings: NamespaceResources): 
       `If it does belong to a scaled-down replica, label it ${formatSelector(requirementsOf(ownLabels))}.`,
     );
   }
-  const holder = claims.find(
-    ({ spec, metadata }) => volume && spec.volumeName === volume.metadata.name && metadata.uid !== claim?.metadata.uid,
-  );
+  // The old name of a rename keeps a Lost PVC that still names the PV.
+  const holder = claims
+    .filter(({ status }) => status?.phase !== 'Lost')
+    .find(
+      ({ spec, metadata }) =>
+        volume && spec.volumeName === volume.metadata.name && metadata.uid !== claim?.metadata.uid,
+    );
   const isTaken = !claim && volume && (volume.status?.phase === 'Bound' || volume.status?.phase === 'Available');
   const isOnItsWayOut =
     !holder &&
