@@ -26,6 +26,10 @@ export const RECIPES: Record<string, Recipe> = {
     users: { mysql: 999 },
   },
   'lab.test/rabbitmq:1': { condaForge: ['rabbitmq-server=4.2', 'pika', 'bash'], users: { rabbitmq: 999 } },
+  'lab.test/rabbitmq:3.13': { condaForge: ['rabbitmq-server=3.13', 'pika', 'bash'], users: { rabbitmq: 999 } },
+  'lab.test/rabbitmq:3.12': { condaForge: ['rabbitmq-server=3.12', 'pika', 'bash'], users: { rabbitmq: 999 } },
+  'lab.test/postgresql-repmgr:1': { debian: ['postgresql-15-repmgr', 'bash'], users: { postgres: 999 } },
+  'lab.test/minio:1': { condaForge: ['minio-server', 'curl', 'bash'] },
   'lab.test/mysql:1': { condaForge: ['mysql-server=9', 'mysql-client=9', 'bash'], users: { mysql: 999 } },
   'lab.test/mariadb:1': { debian: ['mariadb-server', 'bash'], users: { mysql: 999 } },
   'lab.test/opensearch:1': {

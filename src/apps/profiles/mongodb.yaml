@@ -11,8 +11,15 @@ setup: |
   program=$(command -v mongosh || command -v mongo || echo mongosh)
   STS_SOURCE=admin STS_USER=$(secret MONGO_INITDB_ROOT_USERNAME MONGODB_INITDB_ROOT_USERNAME MONGODB_ROOT_USER)
   STS_PASSWORD=$(secret MONGO_INITDB_ROOT_PASSWORD MONGODB_INITDB_ROOT_PASSWORD MONGODB_ROOT_PASSWORD)
-  # Operators don't give the container a user's password, only the key file that members use to authenticate to each
-  # other.
+  # Percona's members authenticate to each other with certificates, even where a key file is mounted. Its operator keeps
+  # these files current when the password changes.
+  if [ -z "$STS_PASSWORD" ]; then
+    PERCONA_USER_FILE=/etc/users-secret/MONGODB_CLUSTER_ADMIN_USER
+    PERCONA_PASSWORD_FILE=/etc/users-secret/MONGODB_CLUSTER_ADMIN_PASSWORD
+    STS_USER=$(secret PERCONA_USER MONGODB_CLUSTER_ADMIN_USER)
+    STS_PASSWORD=$(secret PERCONA_PASSWORD MONGODB_CLUSTER_ADMIN_PASSWORD)
+  fi
+  # MongoDB's operator gives the container no password, only the key file that members use to authenticate to each other.
   for file in /var/lib/mongodb-mms-automation/authentication/keyfile /etc/mongodb-secrets/mongodb-key; do
     [ -n "$STS_PASSWORD" ] || [ ! -r "$file" ] || STS_SOURCE=local STS_USER=__system STS_PASSWORD=$(tr -d ' \t\r\n' <"$file")
   done
@@ -20,12 +27,15 @@ setup: |
   # A Service named mongodb sets MONGODB_PORT to tcp://...
   port=${MONGODB_PORT_NUMBER:-${MONGODB_PORT:-}} flags=${MONGODB_CLIENT_EXTRA_FLAGS:-}
   case $port in '' | *[!0-9]*) port=27017 ;; esac
+  # Percona's entrypoint joins the certificate and its key in this file.
+  if [ -z "$flags" ] && [ -r /tmp/tls.pem ] && grep -q requireTLS /proc/1/cmdline; then
+    flags='--tls --tlsCertificateKeyFile /tmp/tls.pem --tlsCAFile /etc/mongodb-ssl/ca.crt'
+  fi
   # We connect to the server's local address, which is in no certificate.
   case $flags in *AllowInvalidHostnames*) ;; *--tls*) flags="$flags --tlsAllowInvalidHostnames" ;; esac
-  # evaluate SECONDS SCRIPT: has a time limit, because an abandoned exec keeps running and such shells would pile up in
-  # the container. The legacy mongo shell throws fewer errors than mongosh, and doesn't print the error last.
+  # The legacy mongo shell throws fewer errors than mongosh, and doesn't print the error last.
   evaluate() {
-    timeout -s KILL "$1" "$program" --quiet --norc --host "$STS_POD_IP" --port "$port" $flags --eval "
+    "$program" --quiet --norc --host "$STS_POD_IP" --port "$port" $flags --eval "
       function variable(name) { return typeof process === 'object' ? process.env[name] : _getEnv(name); }
       function run(command) { var reply = db.adminCommand(command); if (!reply.ok) throw Error(reply.errmsg); return reply; }
       function say(key, value) { print(key + '=' + value); }
@@ -34,13 +44,13 @@ setup: |
         if (variable('STS_PASSWORD') && !hello.arbiterOnly &&
           !db.getSiblingDB(variable('STS_SOURCE')).auth(variable('STS_USER'), variable('STS_PASSWORD')))
           throw Error('Authentication failed.');
-        $2
+        $1
       } catch (error) { print(error.message); quit(1); }
       quit(0);"
   }
 
 state: |
-  evaluate 30 '
+  evaluate '
     if (hello.msg === "isdbgrid") throw Error("it is a router, with no data of its own");
     say("leader", hello.ismaster === true);
     try { if (!hello.arbiterOnly) say("data", (run({ getCmdLineOpts: 1 }).parsed.storage || {}).dbPath || "/data/db"); } catch (_) {}
@@ -74,7 +84,7 @@ state: |
 
 # The server holds writes until a majority has them all, and then calls the election. It fails if they don't catch up.
 switchover: |
-  evaluate 120 'if (hello.ismaster) run({ replSetStepDown: 120, secondaryCatchUpPeriodSecs: 10 });'
+  evaluate 'if (hello.ismaster) run({ replSetStepDown: 120, secondaryCatchUpPeriodSecs: 10 });'
 
 flush: |
-  evaluate 300 'if (!hello.arbiterOnly) run({ fsync: 1 });'
+  evaluate 'if (!hello.arbiterOnly) run({ fsync: 1 });'

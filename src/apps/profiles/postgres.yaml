@@ -1,4 +1,4 @@
-# PostgreSQL with no manager. It never promotes.
+# PostgreSQL with no manager, or under repmgr. The profile itself never promotes.
 name: postgres
 images:
   [
@@ -24,6 +24,10 @@ setup: |
 
 # A standby that isn't streaming also reports a position, but there is no way to tell how old it is.
 state: |
+  # repmgrd promotes a standby when the primary stops.
+  for file in /proc/[0-9]*/comm; do
+    read -r name <"$file" && [ "$name" = repmgrd ] && [ "${REPMGR_FAILOVER:-}" != manual ] && echo elects=yes
+  done 2>/dev/null
   sql "select concat_ws(E'\n',
     'role=' || case when standby then 'standby' else 'primary' end,
     'leader=' || (not standby),

@@ -59,3 +59,17 @@ test(
     expectUntold(mongo.key, output, via);
   },
 );
+
+test(
+  "mongodb: with Percona's X.509 members and required TLS, the cluster admin has the primary step down",
+  SLOW,
+  async ({ world }) => {
+    const mongo = await MongoDb.start(world, 'percona-with-required-tls');
+    const { term } = await mongo.leadership();
+
+    const { output } = await succeeds(world, `${MIGRATE} --replica 0 ${AGREED}`);
+    expect(output).not.toMatch(new RegExp(`could not flush|${mongo.password}`));
+    expect(await mongo.leadership()).toEqual({ primary: expect.stringMatching(/db-[12]/), term: term + 1 });
+    await mongo.expectNoWriteLost();
+  },
+);

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { ensureTool, execute } from '../../../scripts/sandbox/tools.ts';
 import { Client, envOf, expectWritesOn, runIn, scriptCommand, startServers } from '../database.ts';
 import type { World } from '../world.ts';
 
@@ -17,7 +18,29 @@ const LAYOUTS = {
     env: {},
     hasStopped: 'fileExists("/tmp/stop")',
   },
+  // Before 1.23, Percona's operator mounts a key file that the server doesn't use.
+  'percona-with-required-tls': {
+    ...{ name: 'mongod', image: 'lab.test/old-mongodb:1', shell: 'mongo', secrets: '/etc/mongodb-secrets' },
+    env: {
+      MONGODB_PORT: '27017',
+      MONGODB_CLUSTER_ADMIN_USER: 'clusterAdmin',
+      MONGODB_CLUSTER_ADMIN_PASSWORD: 'outdated',
+      X509: 'yes',
+    },
+    hasStopped: 'fileExists("/tmp/stop")',
+  },
 };
+
+const TLS_FLAGS = '--tls --tlsCertificateKeyFile /etc/mongodb-ssl/tls.pem --tlsCAFile /etc/mongodb-ssl/ca.crt'.split(
+  ' ',
+);
+
+async function certificateFiles(): Promise<Record<string, string>> {
+  const names = `subjectAltName=${REPLICAS.map((pod) => `DNS:${pod}.db`).join()}`;
+  const request = 'req -x509 -newkey rsa:2048 -nodes -subj /O=PSMDB/CN=db -keyout - -addext'.split(' ');
+  const { stdout } = await execute(await ensureTool('openssl'), [...request, names]);
+  return { 'tls.pem': stdout, 'ca.crt': stdout.slice(stdout.indexOf('-----BEGIN CERTIFICATE')) };
+}
 
 /** Each write is acknowledged by the primary alone, which is what a careless failover loses. */
 const writesUntil = (hasStopped: string): string => `
@@ -36,8 +59,10 @@ export class MongoDb {
   client!: Client;
   readonly #world: World;
   readonly #shell: string;
+  readonly #usesX509: boolean;
 
-  private constructor(world: World, shell: string) {
+  private constructor(world: World, shell: string, usesX509: boolean) {
+    this.#usesX509 = usesX509;
     this.#world = world;
     this.#shell = shell;
     this.password = `secret-${world.namespace}`;
@@ -46,9 +71,13 @@ export class MongoDb {
 
   static async start(world: World, layout: keyof typeof LAYOUTS): Promise<MongoDb> {
     const { name, image, shell, secrets, env, hasStopped } = LAYOUTS[layout];
-    const mongo = new MongoDb(world, shell);
+    const usesX509 = 'X509' in env;
+    const mongo = new MongoDb(world, shell, usesX509);
     const { password, key } = mongo;
-    const stringData = { password, 'mongodb-key': `${key}\n` };
+    const percona = usesX509 && { MONGODB_CLUSTER_ADMIN_PASSWORD: password, ...(await certificateFiles()) };
+    const stringData = { password, 'mongodb-key': `${key}\n`, ...percona };
+    const folders = usesX509 ? [secrets, '/etc/users-secret', '/etc/mongodb-ssl'] : [secrets];
+    const volumeMounts = folders.map((mountPath) => ({ name: 'secrets', mountPath }));
     await world.api.create(world.path('secrets'), { metadata: { name: 'db' }, stringData });
     const shellEnv = {
       HOME: '/tmp',
@@ -59,7 +88,7 @@ export class MongoDb {
     const server = {
       ...{ name, image, command: scriptCommand(path.join(import.meta.dirname, 'start.sh')) },
       env: envOf({ ...shellEnv, ...env, KEY_PATH: `${secrets}/mongodb-key` }),
-      volumeMounts: [{ name: 'secrets', mountPath: secrets }],
+      volumeMounts,
       readinessProbe: { tcpSocket: { port: 27_017 }, periodSeconds: 1 },
     };
     const pod = { volumes: [{ name: 'secrets', secret: { secretName: 'db' } }] };
@@ -73,17 +102,25 @@ export class MongoDb {
       `db.adminCommand({ replSetInitiate: ${JSON.stringify(config)} });
       while (!db.isMaster().ismaster) sleep(200);
       db.getSiblingDB('admin').createUser({ user: 'root', pwd: '${password}', roles: ['root'] });
+      db.getSiblingDB('admin').createUser({ user: 'clusterAdmin', pwd: '${password}', roles: ['clusterAdmin'] });
       for (const member of ${JSON.stringify(members.slice(1))}) rs.add(member);
       while (db.adminCommand({ replSetGetStatus: 1 }).votingMembersCount < 3) sleep(500);`,
     );
     const url = `mongodb://root:${password}@${HOSTS.join()}/test?replicaSet=main&authSource=admin`;
-    const command = [shell, '--quiet', url, '--eval', writesUntil(hasStopped)];
-    mongo.client = await Client.start(world, { name: 'writer', image, command, env: envOf(shellEnv) });
+    const command = [shell, '--quiet', ...(usesX509 ? TLS_FLAGS : []), url, '--eval', writesUntil(hasStopped)];
+    mongo.client = await Client.start(
+      world,
+      { name: 'writer', image, command, env: envOf(shellEnv), volumeMounts },
+      'db-writer',
+      pod,
+    );
     return mongo;
   }
 
   evaluate(pod: string, script: string): Promise<string> {
-    const login = ['-u', '__system', '-p', this.key, '--authenticationDatabase', 'local'];
+    const login = this.#usesX509
+      ? [...TLS_FLAGS, '--authenticationMechanism', 'MONGODB-X509', '--authenticationDatabase', '$external']
+      : ['-u', '__system', '-p', this.key, '--authenticationDatabase', 'local'];
     return runIn(this.#world, pod, [this.#shell, '--quiet', '--host', `${pod}.db`, ...login, '--eval', script]);
   }
 
