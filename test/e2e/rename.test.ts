@@ -188,7 +188,11 @@ describe.skipIf(!onSandbox)('rename', () => {
     await world.api.create(world.path('rolebindings'), {
       metadata: { name: 'tenant' },
       subjects: [{ kind: 'Group', name: `system:serviceaccounts:${world.namespace}` }],
-      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'sts-storage-rename' },
+      roleRef: {
+        apiGroup: 'rbac.authorization.k8s.io',
+        kind: 'ClusterRole',
+        name: world.stage.roles.find((role) => role.endsWith('-rename')),
+      },
     });
     await until('a tenant to be refused for the other namespace', async () => {
       const { code, output } = await world.run(`rename db --to-namespace ${there.namespace} --dry-run`, {

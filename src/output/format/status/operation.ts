@@ -97,8 +97,9 @@ export function operationLines(operation: OperationStatus | undefined, layout: L
   const { command, state, replicas } = operation;
   const done = replicas.filter(({ stage }) => stage === 'done').length;
   const moves = replicas.flatMap(({ name, move }) => (move ? `${name} to ${placeText(move.to)}` : []));
+  const progress = replicas.length > 0 ? `, ${done} of ${replicas.length} replicas done` : '';
   const title = [
-    ...wrap(`${paint('bold', clean(command))}  ${state}, ${done} of ${replicas.length} replicas done`, width),
+    ...wrap(`${paint('bold', clean(command))}  ${state}${progress}`, width),
     ...changeLines(operation, moves.length > 0 ? [`move ${listOf(moves)}`] : [], width),
   ];
   if (replicas.length === 0) return title;
