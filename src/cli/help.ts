@@ -14,14 +14,19 @@ export const flagsByGroup = (flags: Flags): [heading: string, flags: [string, Fl
     return members.length > 0 ? [[heading, members]] : [];
   });
 
+/** Choices that don't fit on the flag's line are listed in its description. */
+const hasManyChoices = (choices: string[] = []): boolean => choices.join('|').length > WIDTH - DESCRIPTION_COLUMN;
+
 /** Such as `-o, --output json|yaml`. */
 export function flagSyntax(name: string, { alias, value, choices }: Flag): string {
   const names = (alias ? [alias, name] : [name]).map(withDashes).join(', ');
-  return [names, choices?.join('|') ?? value].filter(Boolean).join(' ');
+  return [names, choices && !hasManyChoices(choices) ? choices.join('|') : value].filter(Boolean).join(' ');
 }
 
-export const flagDescription = ({ describe, repeatable }: Flag): string =>
-  repeatable ? `${describe} (repeatable)` : describe;
+export function flagDescription({ describe, repeatable, choices = [] }: Flag): string {
+  const text = hasManyChoices(choices) ? `${describe}. One of: ${choices.join(', ')}` : describe;
+  return repeatable ? `${text} (repeatable)` : text;
+}
 
 const wrapped = (text: string, prefix: string): string => wrapAnsi(text, WIDTH - prefix.length).replace(/^/gm, prefix);
 
