@@ -5,7 +5,7 @@ import { isPodOf, nameFromStored, storedName } from '../../../src/model/workload
 
 const WEB = 'deployment/web';
 
-const podOf = (deployment, uid, { metadata = {}, spec = { nodeName: 'a1' }, status = {} }: any = {}): any => ({
+const podOf = (deployment, uid, { metadata = {}, spec = { nodeName: 'a1' }, status = {} } = {}) => ({
   metadata: {
     name: `${deployment}-abc-${uid}`,
     uid,
@@ -34,7 +34,7 @@ const TERMINATING = { deletionTimestamp: 'now', finalizers: ['sts-storage/hold']
 const stopping = (uid) => podOf('web', uid, { metadata: TERMINATING });
 const stopped = (uid) =>
   podOf('web', uid, { metadata: { ...TERMINATING, deletionGracePeriodSeconds: 0 }, status: { phase: 'Succeeded' } });
-const blocking = (phase = 'Running'): any => ({
+const blocking = (phase = 'Running') => ({
   metadata: { name: 'hold', labels: { 'sts-storage/role': 'hold', 'sts-storage/statefulset': 'deployment.web' } },
   spec: {},
   status: { phase },
@@ -53,6 +53,6 @@ test.each([
   ['the blocking pod was deleted', [stopped('1'), stopped('2')], 'gone'],
   ['the blocking pod has failed', [stopped('1'), stopped('2'), blocking('Failed')], 'gone'],
 ])("a Deployment's hold, when %s", (_, pods, hold) => {
-  const began = podsAtTurn({ name: WEB, volumes: [] } as any, [podOf('web', '1'), podOf('web', '2')]);
+  const began = podsAtTurn({ name: WEB, volumes: [] }, [podOf('web', '1'), podOf('web', '2')]);
   expect(holdAmong(WEB, { phase: 'syncing', swaps: {}, pods: began }, pods)).toBe(hold);
 });
