@@ -15,6 +15,8 @@ import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/pro
 const STATE_SECONDS = 60;
 const ASKED_AT_ONCE = 8;
 const LONGEST_LINE = 300;
+/** Without comments and indentation, since a command is sent in the URL, whose length a proxy may limit. */
+const FRAME = frame.replace(/^ *#.*\n|^ +/gm, '');
 
 export interface HookContext {
   cluster: Cluster;
@@ -52,7 +54,7 @@ async function attempt(
   const framed = await exec([
     'sh',
     '-c',
-    frame,
+    FRAME,
     profile.name,
     assignments.join('') + (profile.setup ?? ''),
     profile[hook] ?? '',

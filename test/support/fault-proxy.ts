@@ -100,7 +100,9 @@ export class FaultProxy {
   constructor({ admin, proxyTls }: Stage) {
     this.#upstream = admin;
     this.#agent = new https.Agent({ keepAlive: true, ca: admin.ca, servername: admin.servername });
-    this.#server = https.createServer({ cert: proxyTls.cert, key: proxyTls.key }, (incoming, response) => {
+    // As long a URL as the API server takes, for an exec's command.
+    const options = { cert: proxyTls.cert, key: proxyTls.key, maxHeaderSize: 2 ** 20 };
+    this.#server = https.createServer(options, (incoming, response) => {
       this.#serve(incoming, response).catch(() => response.destroy());
     });
     this.#server.on('upgrade', (incoming, socket) => this.#relayUpgrade(incoming, socket));

@@ -23,7 +23,8 @@ interface Addressed {
 /** The parts of a kubelet's API that the sandbox has: logs and exec. All nodes share the port, which this returns. */
 export function serveKubeletApi(plane: ControlPlane, workerOf: WorkerOf): Promise<number> {
   const tls = { cert: plane.tls.cert, key: plane.tls.key, ca: plane.admin.ca, requestCert: true };
-  const server = https.createServer(tls, (request, response) => {
+  // An exec's command is in its URL. A real kubelet has Go's limit, and Node's default is only 16 KiB.
+  const server = https.createServer({ ...tls, maxHeaderSize: 2 ** 20 }, (request, response) => {
     const refuse: Refuse = (code, why) => void response.writeHead(code).end(why);
     const addressed = address(request, 'containerLogs', workerOf, refuse);
     if (addressed) serveLog(addressed, response, refuse);
