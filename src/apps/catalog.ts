@@ -1,6 +1,7 @@
 import { load } from 'js-yaml';
 import etcd from './profiles/etcd.yaml?raw';
 import galera from './profiles/galera.yaml?raw';
+import minio from './profiles/minio.yaml?raw';
 import mongodb from './profiles/mongodb.yaml?raw';
 import mysql from './profiles/mysql.yaml?raw';
 import opensearch from './profiles/opensearch.yaml?raw';
@@ -19,7 +20,7 @@ let parsed: Profile[] | undefined;
 
 /** Where several profiles know an image, the more specific one comes first, and has a `detect` script. */
 export const builtInProfiles = (): Profile[] =>
-  (parsed ??= [patroni, postgres, etcd, redis, mongodb, galera, mysql, rabbitmq, opensearch, zookeeper].map(
+  (parsed ??= [patroni, postgres, etcd, redis, mongodb, galera, mysql, rabbitmq, opensearch, zookeeper, minio].map(
     (text) => load(text) as Profile,
   ));
 

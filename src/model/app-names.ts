@@ -13,6 +13,7 @@ export const APP_NAMES = [
   'rabbitmq',
   'opensearch',
   'zookeeper',
+  'minio',
 ];
 /** The default of `--app`, which picks the built-in profile by each StatefulSet's image. */
 export const AUTO = 'auto';

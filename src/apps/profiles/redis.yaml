@@ -12,7 +12,8 @@ setup: |
   if command -v valkey-cli; then program=valkey-cli; else program=redis-cli; fi
   password=$(secret REDIS_PASSWORD VALKEY_PASSWORD REDISCLI_AUTH VALKEYCLI_AUTH AUTH)
   unset REDISCLI_AUTH VALKEYCLI_AUTH
-  port=${REDIS_PORT:-$VALKEY_PORT} sentinel_port=${REDIS_SENTINEL_PORT:-$VALKEY_SENTINEL_PORT} tls='' ca='' cert='' key=''
+  port=$(secret REDIS_PORT_NUMBER VALKEY_PORT_NUMBER REDIS_PORT VALKEY_PORT)
+  sentinel_port=${REDIS_SENTINEL_PORT:-$VALKEY_SENTINEL_PORT} tls='' ca='' cert='' key=''
   case ${REDIS_TLS_ENABLED:-$VALKEY_TLS_ENABLED} in yes | true)
     port=${REDIS_TLS_PORT:-$VALKEY_TLS_PORT} tls=--tls ca=${REDIS_TLS_CA_FILE:-$VALKEY_TLS_CA_FILE}
     sentinel_port=${REDIS_SENTINEL_TLS_PORT_NUMBER:-$VALKEY_SENTINEL_TLS_PORT_NUMBER}

@@ -35,6 +35,8 @@ test.each([
   ['mariadb:11', 'galera'],
   ['quay.io/coreos/etcd:v3.5.21', 'etcd'],
   ['valkey/valkey:8', 'redis'],
+  ['quay.io/minio/minio:RELEASE.2025-04-22T22-12-26Z', 'minio'],
+  ['quay.io/minio/mc', undefined],
   ['mongo:8', 'mongodb'],
   ['bitnami/mariadb-galera:11', 'galera'],
   ['rabbitmq:4-management', 'rabbitmq'],
