@@ -1,108 +1,94 @@
-// The longest gap in a client's writes through a migration with --app, beside that of a switchover by hand.
+// The longest gap in a client's writes through a migration, beside that of a switchover and of a restart by hand.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { longestGap, runIn, type Client } from '../../test/support/database.ts';
-import { Etcd } from '../../test/support/etcd/etcd.ts';
-import { Patroni } from '../../test/support/patroni/patroni.ts';
+import { isReady } from '../../src/model/pods.ts';
+import { longestGap } from '../../test/support/database.ts';
 import { openStage } from '../../test/support/stage.ts';
 import type { World } from '../../test/support/world.ts';
+import { until } from '../sandbox/until.ts';
+import { SUBJECTS, type Servers, type Subject } from './failover-subjects.ts';
 import { median, ratio, type Figure } from './figure.ts';
 import { AGREED, inWorld, succeeded } from './in-world.ts';
 
-const SWITCHOVERS = 7;
-const CLASSES = ['fast', 'standard', 'fast'];
+const MIGRATIONS = Number(process.env.STS_BENCH_RUNS ?? 3);
 /** Keep measuring for this long afterwards, so that a delayed gap in writes is counted too. */
 const AFTERMATH_MS = 1000;
-
-interface Database {
-  client: Client;
-  /** Each change of leader begins a term. */
-  leadership(): Promise<{ term: number }>;
-  expectNoWriteLost(): Promise<number>;
-}
-
-interface Subject {
-  title: string;
-  app: string;
-  start(world: World): Promise<{ database: Database; switchOver: () => Promise<unknown> }>;
-}
 
 interface Observation {
   /** The longest time between two acknowledged writes, in seconds. */
   gap: number;
+  seconds: number;
   changes: number;
 }
 
-const SUBJECTS: Subject[] = [
-  {
-    title: 'Patroni',
-    app: 'patroni',
-    async start(world) {
-      const database = await Patroni.start(world, { loopSeconds: 2 });
-      const switchOver = async (): Promise<unknown> => {
-        const { leader, followers } = await database.leadership();
-        return database.patronictl(leader, 'switchover', '--force', '--candidate', followers[0] ?? '');
-      };
-      return { database, switchOver };
-    },
-  },
-  {
-    title: 'etcd',
-    app: 'etcd',
-    async start(world) {
-      const database = await Etcd.start(world, { pauseSeconds: 0.05 });
-      const switchOver = async (): Promise<unknown> => {
-        const { leader, followerId } = await database.leadership();
-        // etcdctl 3.4 reads this variable twice for a move, and then fails.
-        const move = 'own=$ETCDCTL_ENDPOINTS; unset ETCDCTL_ENDPOINTS; etcdctl --endpoints "$own" move-leader "$0"';
-        return runIn(world, leader, ['sh', '-c', move, followerId]);
-      };
-      return { database, switchOver };
-    },
-  },
-];
-
 /** From the start of the work until the cluster is whole again. */
-async function observe(database: Database, work: () => Promise<unknown>): Promise<Observation> {
-  const [before, since] = [await database.leadership(), Date.now() / 1000];
+async function observe({ database, term }: Servers, work: () => Promise<unknown>): Promise<Observation> {
+  const [before = 0, since] = [await term?.(), Date.now() / 1000];
   await work();
+  const seconds = Date.now() / 1000 - since;
   await sleep(AFTERMATH_MS);
-  const changes = (await database.leadership()).term - before.term;
-  if (changes === 0) throw new Error('The leader did not change.');
+  const changes = ((await term?.()) ?? 0) - before;
   await database.client.writing();
-  return { changes, gap: longestGap(await database.client.acknowledged(), since) };
+  return { changes, seconds, gap: longestGap(await database.client.acknowledged(), since) };
 }
 
-const rangeOf = (gaps: number[]): string => `${Math.min(...gaps).toFixed(2)} to ${Math.max(...gaps).toFixed(2)} s`;
+async function restart(world: World, { hasRecovered }: Servers, name: string): Promise<void> {
+  const { uid } = (await world.pod(name)).metadata;
+  succeeded(await world.exec(['kubectl', 'delete', 'pod', name]));
+  await until(`${name} to be Ready`, async () =>
+    (await world.pods()).some((pod) => pod.metadata.name === name && pod.metadata.uid !== uid && isReady(pod)),
+  );
+  // Asked seldom, since each question starts a client beside the one that is measured.
+  await until(`${name} to recover`, () => sleep(500).then(() => hasRecovered(name).catch(() => false)), 300);
+}
 
-async function measure(world: World, subject: Subject): Promise<Figure[]> {
-  const { title, app } = subject;
-  const { database, switchOver } = await subject.start(world);
-  const byHand: number[] = [];
-  const migrations: Observation[] = [];
-  // Switchovers and migrations alternate, so that a change in the machine's load affects both.
-  for (let turn = 0; turn < SWITCHOVERS; turn++) {
-    byHand.push((await observe(database, switchOver)).gap);
-    const className = turn % 2 === 1 ? CLASSES[migrations.length] : undefined;
-    if (!className) continue;
-    const migrate = async (): Promise<unknown> =>
-      succeeded(await world.run(`migrate db --to-class ${className} --app ${app} ${AGREED}`));
-    migrations.push(await observe(database, migrate));
+const gapsOf = (observations: Observation[]): number[] => observations.map(({ gap }) => gap);
+
+function compared(measure: string, migrations: Observation[], baseline: Observation[]): Figure[] {
+  if (baseline.length === 0) return [];
+  const [ours, theirs] = [gapsOf(migrations), gapsOf(baseline)];
+  const spread = (gaps: number[]): string =>
+    `${gaps.length} (${Math.min(...gaps).toFixed(2)} to ${Math.max(...gaps).toFixed(2)} s)`;
+  const figure = ratio(measure, median(ours), median(theirs));
+  return [{ ...figure, from: `${figure.from}, medians of ${spread(ours)} and ${spread(theirs)}` }];
+}
+
+async function measure(world: World, { title, app, hasOwnFilesystems, start }: Subject): Promise<Figure[]> {
+  const servers = await start(world);
+  const { switchOver } = servers;
+  const ownFilesystem = (): Promise<string> => world.storageClass({ limits: 'real' });
+  const classes = hasOwnFilesystems ? [await ownFilesystem(), await ownFilesystem()] : ['fast', 'standard'];
+  const migrate = async (turn: number): Promise<unknown> =>
+    succeeded(await world.run(`migrate db --to-class ${classes[turn % 2]} --app ${app} ${AGREED}`));
+  if (hasOwnFilesystems) await migrate(1);
+
+  const [switchovers, restarts, migrations]: [Observation[], Observation[], Observation[]] = [[], [], []];
+  // They alternate, so that a change in the machine's load affects all.
+  for (let turn = 0; turn <= 2 * MIGRATIONS; turn++) {
+    if (switchOver) switchovers.push(await observe(servers, () => switchOver(turn)));
+    if (switchovers.at(-1)?.changes === 0) throw new Error('The leader did not change.');
+    if (turn % 2 === 0) continue;
+    const pod = await servers.podToRestart();
+    restarts.push(await observe(servers, () => restart(world, servers, pod)));
+    migrations.push(await observe(servers, () => migrate(migrations.length)));
   }
-  const writes = await database.expectNoWriteLost();
+  // A migration lasts much longer than a switchover, so more of the machine's own delays fall into it.
+  const idle = await observe(servers, () => sleep(1000 * median(migrations.map(({ seconds }) => seconds))));
+  await servers.database.expectNoWriteLost();
   await world.verify();
-  const [ours, changes] = [migrations.map(({ gap }) => gap), migrations.map((each) => each.changes)];
-  const gap = ratio(`${title}: the longest gap in a migration ÷ in a switchover`, median(ours), median(byHand));
+
+  const changes = migrations.map((each) => each.changes);
+  const leaders: Figure = {
+    measure: `${title}: changes of leader in a migration`,
+    value: Math.max(...changes),
+    unit: '',
+    from: changes.join(', '),
+  };
+  const gap = `${title}: the longest gap in a migration`;
   return [
-    {
-      ...gap,
-      from: `${gap.from}, medians of ${ours.length} (${rangeOf(ours)}) and ${byHand.length} (${rangeOf(byHand)})`,
-    },
-    {
-      measure: `${title}: changes of leader in a migration`,
-      value: Math.max(...changes),
-      unit: '',
-      from: `${changes.join(', ')}; each replica has all ${writes} acknowledged writes`,
-    },
+    ...compared(`${gap} ÷ in a switchover`, migrations, switchovers),
+    ...compared(`${gap} ÷ in a restart`, migrations, restarts),
+    ...compared(`${gap} ÷ in an idle period of the same length`, migrations, [idle]),
+    ...(servers.term ? [leaders] : []),
   ];
 }
 
@@ -110,7 +96,7 @@ export async function run(): Promise<Figure[]> {
   const { stage, close } = await openStage();
   try {
     const figures: Figure[] = [];
-    for (const subject of SUBJECTS.filter(({ app }) => app === (process.env.STS_BENCH_APP ?? app)))
+    for (const subject of SUBJECTS.filter(({ app }) => process.env.STS_BENCH_APP?.split(',').includes(app) ?? true))
       figures.push(...(await inWorld(stage, (world) => measure(world, subject))));
     return figures;
   } finally {
