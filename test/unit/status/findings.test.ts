@@ -418,6 +418,13 @@ const SCENARIOS = [
     'Run that apply again',
   ],
   [
+    'the name that a rename stopped has pods again',
+    (s) => (s.sets[0].metadata.annotations = { 'sts-storage/stopped-for': '{"otherName":"prod/pg"}' }),
+    'warning renamed',
+    'scaled it up again',
+    'status pg -n prod',
+  ],
+  [
     'evacuate left a cordon',
     (s) => cordon(s.nodes[0], 'evacuate'),
     'info cordon-left',
