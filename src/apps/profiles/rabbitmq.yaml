@@ -1,4 +1,4 @@
-# RabbitMQ with quorum queues and streams. Each script is one call into the node: the command line tools take a second
+# RabbitMQ 3.12 and later. Each script is one call into the node: the command line tools take a second
 # to start and answer for one queue at a time, and the node finishes a call even if its caller dies.
 name: rabbitmq
 images: ['(^|/)rabbitmq(:|@|$)']
@@ -69,6 +69,9 @@ state: |
       lists:any(fun
         (#{<<"Node Name">> := Node, <<"Raft State">> := Role, <<"Membership">> := voter, <<"Last Written">> := At}) ->
           Node == node() andalso lists:member(Role, [leader, follower]) andalso is_integer(At) andalso At >= Mark;
+        % Before 3.13, every member votes.
+        (#{<<"Node Name">> := Node, <<"Raft State">> := Role, <<"Log Index">> := At}) ->
+          Node == node() andalso lists:member(Role, [leader, follower]) andalso is_integer(At) andalso At >= Mark;
         (#{node := Node, offset := At}) -> Node == node() andalso is_integer(At) andalso At >= Mark;
         (_) -> false
       end, Status(Q))
@@ -79,12 +82,19 @@ state: |
     Critical = [Name || KnowsStreams, length(Members) > 2,
       #{<<"readable_name">> := Name} <- rabbit_upgrade_preparation:list_with_minimum_quorum_for_cli()]
       -- [rabbit_data_coercion:to_binary(rabbit_misc:rs(amqqueue:get_name(Q))) || Q <- Only],
+    Exports = fun(Module, Name, Arity) -> code:ensure_loaded(Module), erlang:function_exported(Module, Name, Arity) end,
+    % Classic queues could be mirrored before 4.0.
+    Unmirrored = [Q || Exports(rabbit_amqqueue, list_local_mirrored_classic_without_synchronised_mirrors, 0),
+      Q <- rabbit_amqqueue:list_local_mirrored_classic_without_synchronised_mirrors(),
+      element(2, rabbit_mirror_queue_misc:suggested_queue_nodes(Q)) /= []],
     Faults =
       [{healthy, "it is in maintenance mode"} || rabbit_maintenance:is_being_drained_local_read(node())] ++
       [{healthy, "it has a memory or disk alarm"} || {{resource_limit, _, Node}, _} <- rabbit_alarm:get_alarms(), Node == node()] ++
       [{healthy, "the stream coordinator has not added it yet"} || not KnowsStreams] ++
       [{healthy, ["its replica of ", Title(Q), " has not caught up"]} || {Q, _} <- Behind] ++
       [{stoppable, [re:replace(rabbit_data_coercion:to_binary(Name), "[^ -~]", "?", [global]), " would lose its quorum"]} || Name <- Critical] ++
+      [{stoppable, [Title(Q), " has no synchronised mirror on another node: run rabbitmqctl sync_queue"]} || Q <- Unmirrored] ++
+      [{emptiable, "before RabbitMQ 3.13, its peers could not be told to forget it"} || not Exports(rabbit_db_cluster, forget_member, 2)] ++
       [{emptiable, ["it has the only copy of ", Title(Q)]} || Q <- Only] ++
       [{emptiable, "the delayed message plugin keeps messages on one node"} || lists:keymember(rabbitmq_delayed_message_exchange, 1, application:which_applications())] ++
       [{emptiable, "it is not named after its pod, so its peers could not be told to forget it"} || NodeOf("other") == node()],

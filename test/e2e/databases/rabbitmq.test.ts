@@ -98,3 +98,24 @@ test(
     await rabbit.expectNoWriteLost();
   },
 );
+
+test.for(['3.12', '3.13'] as const)(
+  'rabbitmq %s: quorum queues read as caught up, and a mirrored queue needs a synchronised mirror',
+  SLOW,
+  async (version, { world }) => {
+    const rabbit = await RabbitMq.start(world, version);
+    // A mirror that is added later lacks this message, until it is synchronised by hand.
+    await rabbit.put('db-1', 'mirrored', 'classic');
+    await rabbit.ctl('db-1', 'set_policy', 'mirror', '^mirrored$', '{"ha-mode":"all"}');
+    expect((await refused(world, 'migrate db --to-class fast', 'app-health')).message).toMatch(
+      /db-1 must not stop now: queue 'mirrored'.* no synchronised mirror/,
+    );
+
+    await rabbit.ctl('db-1', 'sync_queue', 'mirrored');
+    const { json } = await world.run(`${REBUILD} --dry-run -o json`);
+    expect(ids(json)).not.toContain('app-health');
+    expect(json.findings.find(({ id }) => id === 'app-rebuild').message).toContain(
+      version === '3.12' ? 'before RabbitMQ 3.13' : "only copy of queue 'mirrored'",
+    );
+  },
+);

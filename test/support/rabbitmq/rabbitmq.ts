@@ -37,15 +37,18 @@ export class RabbitMq {
     this.client = client;
   }
 
-  static async start(world: World): Promise<RabbitMq> {
+  /** With an old `version`, there are only two nodes. */
+  static async start(world: World, version?: '3.12' | '3.13'): Promise<RabbitMq> {
     world.needsSandbox();
+    const image = version ? `lab.test/rabbitmq:${version}` : IMAGE;
     const password = `secret-${world.namespace}`;
     const server = {
       name: 'rabbitmq',
-      image: IMAGE,
+      image,
       command: scriptCommand(path.join(import.meta.dirname, 'server.sh')),
       env: envOf({
         HOME: '/tmp',
+        DISCOVERY: version ? 'list' : 'kubernetes',
         LANG: 'C.UTF-8',
         RABBITMQ_NODENAME: `$(POD_NAME)@$(POD_NAME).db.${world.namespace}`,
         RABBITMQ_USE_LONGNAME: 'true',
@@ -62,7 +65,9 @@ export class RabbitMq {
       readinessProbe: { tcpSocket: { port: 5672 }, periodSeconds: 2 },
     };
     const securityContext = { runAsUser: 999, runAsGroup: 999, fsGroup: 999 };
-    await startServers(world, { containers: [server], pod: { securityContext } });
+    await startServers(world, { replicas: version ? 1 : 3, containers: [server], pod: { securityContext } });
+    // An old release joins the first node only if that is already running.
+    if (version) await world.scale(2);
     const env = envOf({ MEMBERS: REPLICAS.map((pod) => `${pod}.db`).join(), RABBITMQ_PASSWORD: password });
     const client = await Client.start(world, { name: 'writer', image: IMAGE, command: [...CLIENT, 'write'], env });
     return new RabbitMq(world, password, client);

@@ -3,12 +3,19 @@
 set -eu
 read -ra ports <<<"$DISTRIBUTION_PORTS"
 (umask 077 && echo "$CLUSTER_COOKIE" >"$HOME/.erlang.cookie")
-echo '[rabbitmq_peer_discovery_k8s].' >"$RABBITMQ_ENABLED_PLUGINS_FILE"
+first=${RABBITMQ_NODENAME//$POD_NAME/db-0}
+if [ "$DISCOVERY" = kubernetes ]; then
+  echo '[rabbitmq_peer_discovery_k8s].' >"$RABBITMQ_ENABLED_PLUGINS_FILE"
+  formation="cluster_formation.peer_discovery_backend = k8s"$'\n'"cluster_formation.k8s.seed_node = $first"
+else
+  # Before 4.1, the Kubernetes plugin reads Endpoints, which the sandbox doesn't have.
+  echo '[].' >"$RABBITMQ_ENABLED_PLUGINS_FILE"
+  formation="cluster_formation.classic_config.nodes.1 = $first"
+fi
 cat >"$RABBITMQ_CONFIG_FILE" <<END
 listeners.tcp.1 = $POD_IP:5672
 distribution.listener.interface = $POD_IP
-cluster_formation.peer_discovery_backend = k8s
-cluster_formation.k8s.seed_node = ${RABBITMQ_NODENAME//$POD_NAME/db-0}
+$formation
 default_user = app
 default_pass = $RABBITMQ_PASSWORD
 raft.wal_max_size_bytes = 16000000
