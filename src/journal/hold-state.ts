@@ -55,8 +55,9 @@ export const isBlocked = (pods: Pod[], name: string): boolean =>
 export function podsAtTurn({ name, volumes }: ReplicaPlan, pods: Pod[]): ReplicaRecord['pods'] {
   const uidsOf = (some: Pod[]): string[] => some.flatMap(({ metadata }) => metadata.uid ?? []);
   const held = podsOfReplica(pods, name).filter(({ spec }, index) => index === 0 || spec.nodeName);
-  const mounts = (pod: Pod): boolean => volumes.some(({ claim }) => claimNamesOf(pod).includes(claim));
-  const ended = pods.filter((pod) => isFinished(pod) && !isTemporary(pod) && mounts(pod) && !held.includes(pod));
+  const matters = (pod: Pod): boolean =>
+    isPodOf(name, pod) || volumes.some(({ claim }) => claimNamesOf(pod).includes(claim));
+  const ended = pods.filter((pod) => isFinished(pod) && !isTemporary(pod) && matters(pod) && !held.includes(pod));
   return { held: uidsOf(held), ended: uidsOf(ended), ready: held.filter(isReady).length };
 }
 

@@ -134,8 +134,8 @@ const replica = object({
   /** The held pod's UID, or for a replica with no pod, a token of the StatefulSet's generation. */
   holdId: optional(name),
   /**
-   * Not for a StatefulSet: the pods that its turn began with, by UID. It stops `held`. `ended` are other pods that mount
-   * its PVCs and had finished. `ready` counts the held pods that were Ready.
+   * Not for a StatefulSet: the pods that its turn began with, by UID. It stops `held`. `ended` had finished, and are its
+   * own or mount its PVCs. `ready` counts the held pods that were Ready.
    */
   pods: optional(object({ held: array(string()), ended: array(string()), ready: ordinal })),
   /** Its pods run on several nodes, so the mover's node may have cached file times that are out of date. */

@@ -6,7 +6,17 @@ import { expect, test, until } from '../support/fixture.ts';
 import { expectFileKept, expectIntact, expectOnClass } from '../support/kinds.ts';
 import { ledgerDeployment } from '../support/ledger-app.ts';
 import { detach, ends } from '../support/runner.ts';
-import { AGREED, atPhase, budget, ids, killed, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
+import {
+  AGREED,
+  AT_EVICTION,
+  atPhase,
+  budget,
+  ids,
+  killed,
+  refused,
+  succeeds,
+  volumeNameOf,
+} from '../support/shorthand.ts';
 
 const WEB = 'deployment/web';
 const MIGRATE = `migrate deploy/web --to-class fast ${AGREED}`;
@@ -164,6 +174,21 @@ describe('a Deployment', { timeout: 600_000 }, () => {
     await expectIntact(world, WEB);
     await world.expectNothingLeft();
   });
+
+  test('gets no second writer when its journal is lost while its pod shuts down', async ({ world }) => {
+    const script =
+      'read -r id </proc/sys/kernel/random/uuid; trap "" TERM; while :; do echo $id >>/data/log; sleep 0.2; done';
+    await world.deployment({ container: { name: 'app', command: ['sh', '-c', script] } });
+    const file = path.join(await world.files('data-web'), 'log');
+    await until('the first write', () => fs.existsSync(file));
+    await killed(world, MIGRATE, 'after', AT_EVICTION);
+    await world.api.delete(world.path('configmaps', 'sts-storage-deployment.web'));
+
+    await succeeds(world, `abandon ${WEB} --yes`);
+    const writers = () => fs.readFileSync(file, 'utf8').trim().split('\n');
+    await until('a new pod to write for a while', () => writers().filter((id, _, [old]) => id !== old).length > 5);
+    expect(writers().filter((id, index, all) => id !== all[index - 1])).toHaveLength(2);
+  });
 });
 
 describe('pvc/NAME', { timeout: 600_000 }, () => {
@@ -222,6 +247,28 @@ describe('pvc/NAME', { timeout: 600_000 }, () => {
     await killed(world, command, 'after', atDeleteOf('files'));
     await world.exec('kubectl delete pod -l sts-storage/role=source');
     await succeeds(world, `resume pvc/files ${AGREED}`);
+    await expectAtRest(world, 'pvc/files', 'files', 'fast');
+  });
+
+  test("isn't swapped under a pod that has started on an empty PVC of its name", async ({ world }) => {
+    await world.unusedClaim();
+    const { spec } = await world.claim('files');
+    const atCreation = /^POST \S+\/persistentvolumeclaims\b.*"name":"files"/;
+    await killed(world, `migrate pvc/files --to-class fast ${AGREED}`, 'before', atCreation);
+    // It is too large to bind to the copy, as a manifest is after a shrink.
+    await world.api.create(world.path('persistentvolumeclaims'), {
+      metadata: { name: 'files' },
+      spec: { ...spec, volumeName: undefined, resources: { requests: { storage: '256Mi' } } },
+    });
+    await world.api.create(world.path('pods'), writer(world, 'trap exit TERM; while :; do sleep 0.2; done'));
+    await until('the pod to start', async () => (await world.pod('writer')).status.phase === 'Running');
+    const third = await volumeNameOf(world, 'files');
+
+    const { json, output } = await world.run(`resume pvc/files ${AGREED} -o json`, { watchdog: false });
+    expect(json.failure?.fix, output).toContain('--accept third-volume');
+    expect(await volumeNameOf(world, 'files')).toBe(third);
+    await world.exec('kubectl delete pod writer');
+    await succeeds(world, `resume pvc/files --accept third-volume ${AGREED}`);
     await expectAtRest(world, 'pvc/files', 'files', 'fast');
   });
 });

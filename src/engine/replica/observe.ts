@@ -1,6 +1,7 @@
 import { holdAmong } from '../../journal/hold-state.ts';
 import { awaitingTurn, swapsOf, type Swap } from '../../journal/progress.ts';
 import { readClaim, readNode, readPods, readPodsAround, readSet } from '../../kube/read.ts';
+import { inParallel, REQUESTS_AT_ONCE } from '../../model/concurrency.ts';
 import type { Wait } from '../../model/events.ts';
 import { hasClearLeader, willHandOver, type Leadership } from '../../model/members.ts';
 import type { Pod, StatefulSet } from '../../model/objects.ts';
@@ -8,7 +9,7 @@ import { FEWEST_TO_REBUILD, getsFreshVolume } from '../../model/plan.ts';
 import { isNodeReady, isReady } from '../../model/pods.ts';
 import { ordinalsOf, requestOf } from '../../model/replicas.ts';
 import { comingRestarts } from '../../model/rollout.ts';
-import { podOfReplica } from '../../model/workload.ts';
+import { podOfReplica, podsOfReplica } from '../../model/workload.ts';
 import { recoverySecondsOf } from '../../planning/plan/outage.ts';
 import type { Run } from '../context/run.ts';
 import type {
@@ -143,9 +144,15 @@ async function observeOutage(run: Run, turn: Turn): Promise<Observation<OutageFa
 async function observeStopping(run: Run, turn: Turn): Promise<Observation<ObservedFacts['stopping']>> {
   const knownNode = turn.pod?.spec.nodeName;
   const [{ pods, facts, ...seen }, node] = await Promise.all([observeSet(run, turn), readNode(run, knownNode)]);
-  const nodeName = seen.pod?.spec.nodeName;
-  const nodeLost = !!nodeName && !isNodeReady(nodeName === knownNode ? node : await readNode(run, nodeName));
-  return { ...seen, facts: { ...facts, nodeLost, limit: downtimeLimitOf(run, turn) } };
+  const own = podsOfReplica(turn.around ?? [], turn.replica.name);
+  const areLost = await inParallel(
+    own,
+    REQUESTS_AT_ONCE,
+    async ({ spec: { nodeName } }) =>
+      !!nodeName && !isNodeReady(nodeName === knownNode ? node : await readNode(run, nodeName)),
+  );
+  const lost = own[areLost.indexOf(true)];
+  return { ...seen, pod: lost ?? seen.pod, facts: { ...facts, nodeLost: !!lost, limit: downtimeLimitOf(run, turn) } };
 }
 
 /** `moved` has the swaps whose PVC is missing, is being deleted, or is no longer bound to its old PV. */

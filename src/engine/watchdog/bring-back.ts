@@ -1,14 +1,16 @@
 // What a watchdog does once the run has stopped renewing its lock: it aborts the turn, as Ctrl-C would.
 
+import { isBlocked } from '../../journal/hold-state.ts';
 import { parseJournal } from '../../journal/parse.ts';
 import { isUnsettled, midTurn } from '../../journal/progress.ts';
 import { settingsFrom } from '../../journal/settings.ts';
 import { WATCHDOG_HOLDER } from '../../journal/watchdog.ts';
 import type { Cluster } from '../../kube/cluster.ts';
-import { readPod } from '../../kube/read.ts';
+import { readPodsAround } from '../../kube/read.ts';
 import type { ConfigMap, Lease } from '../../model/objects.ts';
 import { rebuilds } from '../../model/plan.ts';
 import { isReady } from '../../model/pods.ts';
+import { podOfReplica } from '../../model/workload.ts';
 import { proposedResult, type Session } from '../../planning/session.ts';
 import type { Run } from '../context/run.ts';
 import { underLock } from '../context/under-lock.ts';
@@ -34,8 +36,12 @@ export async function needsHelp(cluster: Cluster, configMap: ConfigMap, hasTried
   const open = midTurn(operation);
   // A rebuilt replica can be Ready before it has rejoined its peers.
   if (!hasTried && (isUnsettled(operation) || open.some(rebuilds))) return true;
-  const pods = await Promise.all(open.map((replica) => readPod({ cluster, namespace, name }, replica.name)));
-  return !pods.every(isReady);
+  for (const replica of open) {
+    const pods = await readPodsAround({ cluster, namespace, name }, replica.name);
+    // One of a Deployment's pods may be Ready while the others are stopped, and can't be replaced.
+    if (!isReady(podOfReplica(pods, replica.name)) || isBlocked(pods, replica.name)) return true;
+  }
+  return false;
 }
 
 async function endOutage(run: Run): Promise<void> {

@@ -56,3 +56,10 @@ test.each([
   const began = podsAtTurn({ name: WEB, volumes: [] }, [podOf('web', '1'), podOf('web', '2')]);
   expect(holdAmong(WEB, { phase: 'syncing', swaps: {}, pods: began }, pods)).toBe(hold);
 });
+
+test("a Deployment's pod that was evicted long ago doesn't end its hold, whatever it mounted", () => {
+  const evicted = podOf('web', '0', { status: { phase: 'Failed' } });
+  const began = podsAtTurn({ name: WEB, volumes: [{ claim: 'data' }] }, [evicted, podOf('web', '1')]);
+  const pods = [evicted, stopped('1'), blocking()];
+  expect(holdAmong(WEB, { phase: 'syncing', swaps: {}, pods: began }, pods)).toBe('stopped');
+});

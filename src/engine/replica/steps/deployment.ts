@@ -14,7 +14,7 @@ import type { Wait } from '../../../model/events.ts';
 import { ROLE_LABEL } from '../../../model/marks.ts';
 import type { Pod } from '../../../model/objects.ts';
 import type { ReplicaPlan } from '../../../model/plan.ts';
-import { isFinished, isNodeReady, isReady } from '../../../model/pods.ts';
+import { isFinished, isHeld, isNodeReady, isReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
 import { matchesSelector } from '../../../model/selectors.ts';
 import { isBlockingPod, isPodOf, kindOf, podOfReplica } from '../../../model/workload.ts';
@@ -103,7 +103,8 @@ export async function awaitShutdown(run: Run, replica: ReplicaPlan): Promise<voi
   const look = async (): Promise<WaitResult<undefined>> => {
     for (const pod of await readPodsOfReplica(run, replica.name)) {
       const { uid = '', name, deletionTimestamp } = pod.metadata;
-      if (!uids.includes(uid) || !deletionTimestamp || hasStopped(pod)) continue;
+      // Without a journal, only the finalizer shows which pods we have stopped.
+      if (!(uids.includes(uid) || isHeld(pod)) || !deletionTimestamp || hasStopped(pod)) continue;
       if (!isNodeReady(await readNode(run, pod.spec.nodeName))) continue;
       return { ...waitFor(`${name} to shut down`), progress: Math.max(0, Date.parse(deletionTimestamp) - Date.now()) };
     }

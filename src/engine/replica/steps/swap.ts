@@ -14,21 +14,20 @@ import {
 import { inParallel, REQUESTS_AT_ONCE } from '../../../model/concurrency.ts';
 import { selectedNodeOf } from '../../../model/drivers.ts';
 import type { Claim, Pod } from '../../../model/objects.ts';
-import { getsFreshVolume, rebuilds, replacesVolume, type ReplicaPlan, type VolumePlan } from '../../../model/plan.ts';
+import { rebuilds, replacesVolume, type ReplicaPlan } from '../../../model/plan.ts';
 import { isNodeReady, isReady } from '../../../model/pods.ts';
 import { Problem } from '../../../model/problem.ts';
-import { foreignFinalizersOf } from '../../../planning/plan/checks/claims.ts';
+import { kindOf } from '../../../model/workload.ts';
 import { newClaimFor } from '../../../planning/preflight/rehearsal/swap-requests.ts';
-import { TurnAborted } from '../../context/errors.ts';
 import { DONE, waitFor, type WaitResult, type Run } from '../../context/run.ts';
-import { hasGrown } from '../../volumes/growth.ts';
+import { ensureFenced } from '../../volumes/fence.ts';
 import { METHODS } from '../../volumes/methods.ts';
-import { ensureBound, ensureClaimHeld, deletePvcKeepingVolume, type RebindRequest } from '../../volumes/rebind.ts';
+import { ensureBound, ensureClaimHeld, type RebindRequest } from '../../volumes/rebind.ts';
 import { ensureRetained } from '../../volumes/retain.ts';
 import { mayStop } from '../safety.ts';
 import { ensureBlocked, isDeployment } from './deployment.ts';
 import { ensureEvicted, holdLost } from './hold.ts';
-import { obstacleTo, unreadyPeers } from './peers.ts';
+import { obstacleTo, otherPodOnClaims, unreadyPeers } from './peers.ts';
 
 /** Records the current state of each PVC that is to be replaced. The caller saves the journal. */
 export async function recordClaims(run: Run, replica: ReplicaPlan): Promise<void> {
@@ -96,27 +95,9 @@ async function eachSwap(run: Run, replica: ReplicaPlan, work: (swap: Swap) => Pr
 export const ensureOldClaimsHeld = (run: Run, replica: ReplicaPlan): Promise<void> =>
   eachSwap(run, replica, ({ record }) => ensureClaimHeld(run, record.claim));
 
-/**
- * Aborts the turn if the PVC got a finalizer or was expanded since the eviction. The replica then runs again while that
- * is dealt with.
- */
-function requireUnchanged(run: Run, { name }: ReplicaPlan, plan: VolumePlan, claim: Claim): void {
-  const [finalizer] = run.settings.accept.includes('claim-finalizer') ? [] : foreignFinalizersOf(claim);
-  if (finalizer)
-    throw new TurnAborted(
-      `The PVC ${plan.claim} got the finalizer ${finalizer} while ${name} was down, so the run will try this replica again.`,
-    );
-  if (getsFreshVolume(plan) && hasGrown(claim, plan))
-    throw new TurnAborted(
-      `Someone has expanded the PVC ${plan.claim} while ${name} was down, so the run will try this replica again.`,
-    );
-}
-
 /** Deletes the old PVCs and keeps their PVs. The copy is valid only if the pod is still held afterwards. */
 export async function ensureOldClaimsDeleted(run: Run, replica: ReplicaPlan): Promise<void> {
-  await eachSwap(run, replica, ({ plan, record }) =>
-    deletePvcKeepingVolume(run, record.claim, plan.claim, (claim) => requireUnchanged(run, replica, plan, claim)),
-  );
+  await eachSwap(run, replica, (swap) => ensureFenced(run, replica, swap));
 }
 
 /** If a pod of the replica is running, waits until it may be stopped, and returns it. */
@@ -126,13 +107,12 @@ async function probeRunning(
   { plan, record }: Swap,
 ): Promise<WaitResult<Pod | undefined>> {
   const pod = (await readPodsOfReplica(run, replica.name)).find((each) => each.spec.nodeName && !hasStopped(each));
-  if (!pod) return DONE;
+  // We stop no pod for `pvc/NAME`. But one may have started on a PVC that someone else created while ours was missing.
+  const user = kindOf(replica.name) === 'pvc' ? await otherPodOnClaims(run, replica) : undefined;
+  if (!pod && !user) return DONE;
   const volume = (await readClaim(run, plan.claim))?.spec.volumeName;
-  if (
-    volume &&
-    ![record.oldVolume, record.newVolume].includes(volume) &&
-    !run.settings.accept.includes('third-volume')
-  ) {
+  const isThird = volume && ![record.oldVolume, record.newVolume].includes(volume);
+  if (isThird && !run.settings.accept.includes('third-volume')) {
     throw new Problem(
       'failed',
       `${replica.name} now uses the PV ${volume}, which is neither its old PV nor the copy.`,
@@ -143,6 +123,7 @@ async function probeRunning(
       },
     );
   }
+  if (!pod) return isThird && user ? { wait: user } : DONE;
   const set = await requireSet(run);
   const obstacle = await obstacleTo(run, replica, pod, set);
   const peers = unreadyPeers(set, await readPods(run, set), replica);

@@ -9,7 +9,7 @@ import { SIGNAL } from '../../../mover/spec/names.ts';
 import type { MoverReport } from '../../../mover/spec/report.ts';
 import { TurnAborted } from '../../context/errors.ts';
 import type { Run, WaitResult } from '../../context/run.ts';
-import { deletePvcKeepingVolume } from '../rebind.ts';
+import { ensureFenced } from '../fence.ts';
 import { boundVolumeOf, readEndpoints } from '../staging/endpoints.ts';
 import { routeFinder, type Route } from '../staging/route.ts';
 import { copiedVolumesOf, type CopiedVolume } from './lookups.ts';
@@ -86,7 +86,7 @@ export async function ensureFinalCopy(
     }
     const isRunning = movers.source?.status?.phase === 'Running' && !movers.source.metadata.deletionTimestamp;
     if (fencesEarly && !old.claim.metadata.deletionTimestamp && (isRunning || !pending.has(volume)))
-      await deletePvcKeepingVolume(run, old.swap.claim, volume.claim);
+      await ensureFenced(run, replica, { plan: volume, record: old.swap });
     watched.add(volume);
     return state;
   }

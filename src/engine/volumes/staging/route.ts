@@ -1,6 +1,6 @@
-import { reroute } from '../../../journal/progress.ts';
+import { recordOf, reroute } from '../../../journal/progress.ts';
 import { CSI_NODES, NAMESPACES, NODES, PODS } from '../../../kube/kinds.ts';
-import { readNode, readPod, readVolumesOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
+import { readNode, readPodsOfReplica, readVolumesOf, requireSet, unlessForbidden } from '../../../kube/read.ts';
 import { namesOf } from '../../../model/cluster-state.ts';
 import type { Node, Pod, Volume } from '../../../model/objects.ts';
 import { isStaged, type ReplicaPlan } from '../../../model/plan.ts';
@@ -59,7 +59,10 @@ async function chooseSource(run: Run, replica: ReplicaPlan, pod: Pod | undefined
 export function routeFinder(run: Run, replica: ReplicaPlan): () => Promise<Route> {
   let chosen: string | undefined;
   return async () => {
-    const pod = await readPod(run, replica.name);
+    const pods = await readPodsOfReplica(run, replica.name);
+    const { phase, holdId } = recordOf(run.operation, replica);
+    // Stopping a Deployment's pods may change their order. The movers were made for the one that was first until then.
+    const pod = pods.find(({ metadata }) => phase !== 'pending' && metadata.uid === holdId) ?? pods[0];
     const source = pod?.spec.nodeName ?? (chosen ??= await chooseSource(run, replica, pod));
     return { pod, source, target: replica.to?.node ?? source };
   };
