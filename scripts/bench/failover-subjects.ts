@@ -5,6 +5,7 @@ import { MinIo } from '../../test/support/minio/minio.ts';
 import { Mysql } from '../../test/support/mysql/mysql.ts';
 import { OpenSearch } from '../../test/support/opensearch/opensearch.ts';
 import { Patroni } from '../../test/support/patroni/patroni.ts';
+import { RedisCluster } from '../../test/support/redis-cluster/redis-cluster.ts';
 import type { World } from '../../test/support/world.ts';
 import { ZooKeeper } from '../../test/support/zookeeper/zookeeper.ts';
 import { until } from '../sandbox/until.ts';
@@ -64,6 +65,20 @@ export const SUBJECTS: Subject[] = [
   },
   { title: 'etcd, with all PVs on one disk', app: 'etcd', start: startEtcd },
   { title: 'etcd, with a filesystem for each PV', app: 'etcd', hasOwnFilesystems: true, start: startEtcd },
+  {
+    title: 'Redis Cluster',
+    app: 'redis-cluster',
+    async start(world) {
+      const database = await RedisCluster.start(world);
+      return {
+        database,
+        term: async () => (await database.leadership()).term,
+        switchOver: (turn) => database.failOver(turn),
+        podToRestart: async () => ((await database.leadership()).masters.includes('db-0') ? 'db-3' : 'db-0'),
+        hasRecovered: database.recovery.hasRecovered,
+      };
+    },
+  },
   {
     title: 'MinIO',
     app: 'minio',

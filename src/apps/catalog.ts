@@ -8,6 +8,7 @@ import opensearch from './profiles/opensearch.yaml?raw';
 import patroni from './profiles/patroni.yaml?raw';
 import postgres from './profiles/postgres.yaml?raw';
 import rabbitmq from './profiles/rabbitmq.yaml?raw';
+import redisCluster from './profiles/redis-cluster.yaml?raw';
 import redis from './profiles/redis.yaml?raw';
 import zookeeper from './profiles/zookeeper.yaml?raw';
 import { AUTO, NONE } from '../model/app-names.ts';
@@ -20,9 +21,20 @@ let parsed: Profile[] | undefined;
 
 /** Where several profiles know an image, the more specific one comes first, and has a `detect` script. */
 export const builtInProfiles = (): Profile[] =>
-  (parsed ??= [patroni, postgres, etcd, redis, mongodb, galera, mysql, rabbitmq, opensearch, zookeeper, minio].map(
-    (text) => load(text) as Profile,
-  ));
+  (parsed ??= [
+    patroni,
+    postgres,
+    etcd,
+    redisCluster,
+    redis,
+    mongodb,
+    galera,
+    mysql,
+    rabbitmq,
+    opensearch,
+    zookeeper,
+    minio,
+  ].map((text) => load(text) as Profile));
 
 /** The built-in profiles that know the image of pods like this. */
 export const profilesFor = (spec: PodSpec | undefined): Profile[] =>

@@ -7,6 +7,7 @@ export const APP_NAMES = [
   'patroni',
   'etcd',
   'redis',
+  'redis-cluster',
   'mongodb',
   'galera',
   'mysql',

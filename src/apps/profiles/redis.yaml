@@ -1,4 +1,4 @@
-# Redis and Valkey, with Sentinel or without. Not Redis Cluster.
+# Redis and Valkey, with Sentinel or without. Redis Cluster has its own profile.
 name: redis
 images: ['(^|/)(redis|valkey|redis-stack-server)(:|@|$)']
 containers: [redis, valkey]
@@ -77,7 +77,7 @@ state: |
   needed() { printf 'stoppable=no\nnote=%s\n' "$1"; }
   inspect "$STS_POD_IP" "$port"
   [ -n "$role" ] || { printf '%s\n' "${info:-it did not answer}" | head -n 1; exit 1; }
-  [ "$cluster_enabled" != 1 ] || { echo 'it is part of a Redis Cluster, which has many masters'; exit 1; }
+  [ "$cluster_enabled" != 1 ] || { echo 'it is part of a Redis Cluster, which needs --app redis-cluster'; exit 1; }
   echo "cluster=$master_replid"
   if [ "$aof_enabled" = 1 ] || server config get save | grep -q '^[0-9]'; then echo "data=$(server config get dir | tail -n 1)"; fi
   own_role=$role
