@@ -1,4 +1,3 @@
-import frame from './frame.sh?raw';
 import { LockLost } from '../journal/lock.ts';
 import { asProblem } from '../kube/as-problem.ts';
 import type { Cluster, ExecResult } from '../kube/cluster.ts';
@@ -7,6 +6,7 @@ import { inParallel } from '../model/concurrency.ts';
 import { memberOf, unansweredMember, type ProfileAnswer, type Member } from '../model/members.ts';
 import type { Labels, Pod } from '../model/objects.ts';
 import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/profile.ts';
+import { framed } from './framed.ts';
 
 /**
  * Long enough for RabbitMQ: its client needs a second of CPU to start, the pod may have a low CPU limit, and every
@@ -15,8 +15,6 @@ import { ANSWER_KEYS, containerFor, type Hook, type Profile } from '../model/pro
 const STATE_SECONDS = 60;
 const ASKED_AT_ONCE = 8;
 const LONGEST_LINE = 300;
-/** Without comments and indentation, since a command is sent in the URL, whose length a proxy may limit. */
-const FRAME = frame.replace(/^ *#.*\n|^ +/gm, '');
 
 export interface HookContext {
   cluster: Cluster;
@@ -48,26 +46,24 @@ async function attempt(
   seconds: number,
 ): Promise<HookResult> {
   const container = containerFor(profile, pod.spec);
-  const exec = (command: string[]): Promise<ExecResult> =>
-    cluster.exec(pod.metadata, container, command, { seconds, signal });
+  const exec = (command: string[], input?: string): Promise<ExecResult> =>
+    cluster.exec(pod.metadata, container, command, { seconds, signal, input });
   const assignments = Object.entries(env).map(([name, value]) => `export ${name}=${shellWord(value)}\n`);
-  const framed = await exec([
-    'sh',
-    '-c',
-    FRAME,
-    profile.name,
-    assignments.join('') + (profile.setup ?? ''),
-    profile[hook] ?? '',
-    hook === 'state' || hook === 'detect' ? 'read-only' : '',
-  ]);
-  const [, output = '', code] = /^([^]*)^sts-exit=(\d+)\n$/m.exec(framed.stdout) ?? [];
+  const { command, input } = framed({
+    name: `${profile.name} ${hook}`,
+    setup: assignments.join('') + (profile.setup ?? ''),
+    script: profile[hook] ?? '',
+    isReadOnly: hook === 'state' || hook === 'detect',
+  });
+  const result = await exec(command, input);
+  const [, output = '', code] = /^([^]*)^sts-exit=(\d+)\n$/m.exec(result.stdout) ?? [];
   if (code === '0') return { answer: answerIn(output, KEY_VALUE_LINES) };
   if (code !== undefined) return { failure: [`exit ${code}`, lastLine(output)].filter(Boolean).join(': ') };
 
-  const why = lastLine(framed.stderr) || framed.failure;
+  const why = lastLine(result.stderr) || result.failure;
   if (
     !/\bsh\b.*(not found|no such file)/i.test(
-      `${framed.failure} ${framed.stderr} ${framed.stdout}`.replaceAll('\n', ' '),
+      `${result.failure} ${result.stderr} ${result.stdout}`.replaceAll('\n', ' '),
     )
   )
     return { failure: why ?? 'the script ended without a result' };

@@ -38,7 +38,9 @@ export interface ExecResult {
   failure?: string;
 }
 
-export interface ExecLimits {
+export interface ExecOptions {
+  /** Sent on standard input, which then stays open. */
+  input?: string;
   seconds: number;
   signal?: AbortSignal;
 }
@@ -96,7 +98,7 @@ export interface Cluster {
    * Never retried, and guarded like a write. The API can't end a command, so one that runs out of time gets a line on
    * its standard input, and has to end itself.
    */
-  exec(pod: ObjectRef, container: string, command: string[], limits: ExecLimits): Promise<ExecResult>;
+  exec(pod: ObjectRef, container: string, command: string[], options: ExecOptions): Promise<ExecResult>;
   /** For what isn't a stored object: `/version`, discovery, access reviews, a kubelet's statistics. */
   request<T>(
     method: 'GET' | 'POST',

@@ -3,7 +3,7 @@ import { PassThrough, Writable } from 'node:stream';
 import type { KubeConfig, V1Status } from '@kubernetes/client-node';
 import { Exec } from '@kubernetes/client-node/dist/exec.js';
 import { Problem } from '../model/problem.ts';
-import type { ExecLimits, ExecResult } from './cluster.ts';
+import type { ExecOptions, ExecResult } from './cluster.ts';
 import type { ApiSession } from './session.ts';
 // Imported by path, because the package's index would bundle a client for every API.
 
@@ -22,11 +22,11 @@ export function execIn(
   session: ApiSession,
   options: RequestOptions,
   target: Target,
-  limits: ExecLimits,
+  execOptions: ExecOptions,
 ): Promise<ExecResult> {
   const { server } = session.connection;
   const { namespace, name, container, command } = target;
-  const ended = AbortSignal.any([session.closed, ...(limits.signal ? [limits.signal] : [])]);
+  const ended = AbortSignal.any([session.closed, ...(execOptions.signal ? [execOptions.signal] : [])]);
   const over = new AbortController();
   const config = {
     getCurrentCluster: () => ({ server }),
@@ -44,9 +44,10 @@ export function execIn(
 
   const { promise, resolve, reject } = Promise.withResolvers<ExecResult>();
   const stdin = new PassThrough();
+  if (execOptions.input) stdin.write(execOptions.input);
   let isLate = false;
   const fail = (why?: string): void => {
-    const reason = isLate ? `the command did not finish within ${limits.seconds}s` : why;
+    const reason = isLate ? `the command did not finish within ${execOptions.seconds}s` : why;
     reject(new Problem('failed', `exec failed: ${reason}`, { id: 'api' }));
   };
   const askToEnd = (): void => {
@@ -54,7 +55,7 @@ export function execIn(
     stdin.write('\n');
     timer = setTimeout(fail, GRACE_MS);
   };
-  let timer = setTimeout(askToEnd, Math.min(limits.seconds * 1000, 2 ** 31 - 1));
+  let timer = setTimeout(askToEnd, Math.min(execOptions.seconds * 1000, 2 ** 31 - 1));
   ended.addEventListener('abort', () => reject(ended.reason), { signal: over.signal });
   if (ended.aborted) reject(ended.reason);
   const onStatus = ({ status, message = 'it failed' }: V1Status): void =>

@@ -97,11 +97,11 @@ function clusterOver(session: ApiSession, guard?: () => Promise<void>): Cluster 
     },
     logs: async (pod, options = {}) =>
       session.text({ method: 'GET', path: withQuery(pathOf(PODS, pod, 'log'), options) }),
-    async exec({ name, namespace: home = namespace }, container, command, limits) {
+    async exec({ name, namespace: home = namespace }, container, command, execOptions) {
       const { execIn } = await import('./exec.ts');
       const options = await session.upgradeOptions();
       await guard?.();
-      return execIn(session, options, { namespace: home, name, container, command }, limits);
+      return execIn(session, options, { namespace: home, name, container, command }, execOptions);
     },
     request: (method, path, options = {}) => session.json({ method, path, ...options }),
 

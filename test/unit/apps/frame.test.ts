@@ -7,7 +7,7 @@ import path from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { ensureTool } from '../../../scripts/sandbox/tools.ts';
 import { until } from '../../../scripts/sandbox/until.ts';
-import frame from '../../../src/apps/frame.sh?raw';
+import { framed } from '../../../src/apps/framed.ts';
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sts-frame-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
@@ -27,11 +27,13 @@ describe.each(Object.keys(SHELLS))('under %s, with no programs on PATH', (shell)
   async function start(script, mode = '', setup = '') {
     const cwd = fs.mkdtempSync(path.join(folder, 'run-'));
     const [file, ...applet] = await SHELLS[shell]();
-    const child = spawn(file, [...applet, '-c', frame, 'test', `${SETUP}\n${setup}`, script, mode], {
+    const { command, input } = framed({ name: 'test', setup: `${SETUP}\n${setup}`, script, isReadOnly: !!mode });
+    const child = spawn(file, [...applet, ...command.slice(1)], {
       cwd,
       argv0: 'sh',
       env: { PATH: '/nowhere' },
     });
+    child.stdin.write(input);
     const output = Promise.all([text(child.stdout), once(child, 'exit')]).then(([stdout]) => stdout);
     const has = (name) => fs.existsSync(path.join(cwd, name));
     const clients = () => (has('pids') ? (fs.readFileSync(path.join(cwd, 'pids'), 'utf8').match(/\d+/g) ?? []) : []);
@@ -72,4 +74,21 @@ describe.each(Object.keys(SHELLS))('under %s, with no programs on PATH', (shell)
     reply();
     expect(await output).toBe('finished\nsts-exit=0\n');
   });
+});
+
+test('a script that arrives in part is not run, and its length does not lengthen the command', async () => {
+  const { command, input } = framed({
+    name: 'test',
+    setup: '#'.repeat(20_000),
+    script: 'echo role=x',
+    isReadOnly: true,
+  });
+  const run = (sent: string) => {
+    const child = spawn('/bin/sh', command.slice(1));
+    if (sent === input) child.stdin.write(sent);
+    else child.stdin.end(sent);
+    return text(child.stdout);
+  };
+  expect([await run(input), await run(input.slice(0, -1))]).toEqual(['role=x\nsts-exit=0\n', '']);
+  expect(command.join(' ').length).toBeLessThan(300);
 });
