@@ -24,7 +24,7 @@ export const RENAME_COMMAND: CommandSpec = {
     ...PLAN_FLAGS,
   },
   examples: [
-    ['rename db orders', 'Stop db, and start the StatefulSet orders on its disks. It is created if it is missing'],
+    ['rename db orders', 'Stop db, and start orders on its disks. It is created if it is missing'],
     ['rename db --to-namespace shop', 'Move a StatefulSet and its PVCs to another namespace'],
     ['rename deployment/wiki statefulset/wiki', "Turn a Deployment's PVC into replica 0 of a StatefulSet"],
     ['rename pvc/scratch archive', 'Rename a PVC that no pod uses'],

@@ -10,7 +10,7 @@ const settings = { moverImage: 'image', moverPullSecret: 'login', accept: [] };
 function given({ level = 'baseline', security = {}, crosses = false, claim = {}, size = '1Gi', warm = true } = {}) {
   const application = { securityContext: security, containers: [{ name: 'db', volumeMounts: [{ name: 'data' }] }] };
   const snapshot = {
-    set: { spec: { selector: {}, template: { spec: application } } },
+    set: { metadata: { name: 'db', namespace: 'prod' }, spec: { selector: {}, template: { spec: application } } },
     namespaces: [{ metadata: { name: 'prod', labels: { 'pod-security.kubernetes.io/enforce': level } } }],
     nodes: [{ metadata: { name: 'a1' }, spec: { taints: [{ key: 'dedicated', effect: 'NoSchedule' }] } }],
     claims: [
