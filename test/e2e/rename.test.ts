@@ -1,8 +1,7 @@
-import fs from 'node:fs';
 import { describe } from 'vitest';
 import { expect, onSandbox, pathOf, test, until } from '../support/fixture.ts';
 import { runnerRoles } from '../support/leftovers.ts';
-import { neighbourOf, Renaming } from '../support/renaming.ts';
+import { expectClaimNamed, neighbourOf, Renaming } from '../support/renaming.ts';
 import { detach, ends } from '../support/runner.ts';
 import { ids, killed, refused, succeeds, volumeNameOf } from '../support/shorthand.ts';
 
@@ -110,11 +109,29 @@ describe.skipIf(!onSandbox)('rename', () => {
     expect(await phases(there)).toEqual({ 'data-db-0': 'Bound', 'data-db-1': 'Bound' });
     expect((await there.run('status db -o json')).json.statefulSets[0].kept).toMatchObject([{ volume: kept }]);
 
+    const ownerReferences = [
+      { apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'db', uid: (await world.set()).metadata.uid },
+    ];
+    await world.unusedClaim();
+    await world.api.patch(world.path('persistentvolumeclaims', 'files'), { metadata: { ownerReferences } });
+    await refused(world, 'cleanup db --confirm db', 'volume-in-use');
+    await world.api.patch(world.path('persistentvolumeclaims', 'files'), { metadata: { ownerReferences: null } });
     await succeeds(world, `cleanup db --confirm db ${YES}`);
-    await becomes(world, {});
+    await becomes(world, { files: 'Bound' });
     expect(await world.api.list(world.path('statefulsets'))).toEqual([]);
+    // Only the kept PV that came with the rename goes back.
+    const theirs = await there.handMadeVolume({ hostPath: { path: `/${there.namespace}/kept` } });
+    const theirPath = pathOf('persistentvolumes', undefined, theirs);
+    await there.api.patch(theirPath, {
+      metadata: {
+        labels: { 'sts-storage/kept': there.namespace },
+        annotations: { ...marks, 'sts-storage/owner': `${there.namespace}/db` },
+      },
+    });
     await succeeds(there, `rollback db --confirm db ${YES}`);
     await renaming.expectAtRest('from');
+    const keptIn = async (path) => (await world.api.get(path)).metadata.labels['sts-storage/kept'];
+    expect([await keptIn(keptPath), await keptIn(theirPath)]).toEqual([world.namespace, there.namespace]);
   });
 
   test("turns a Deployment's PVC into replica 0 of a StatefulSet that exists, and keeps the PV that it had", async ({
@@ -140,11 +157,38 @@ describe.skipIf(!onSandbox)('rename', () => {
     expect((await world.set()).spec).toMatchObject({ replicas: 0, ...OWNING });
   });
 
+  test("doesn't let the new StatefulSet delete its PVC, when a rollback comes while its pod is stopping", async ({
+    world,
+  }) => {
+    await Promise.all([world.deployment(), world.statefulSet({ replicas: 1, spec: OWNING })]);
+    world.watcher.waive('one-down');
+    const own = await volumeNameOf(world, 'data-db-0');
+    const setFinalizers = (finalizers) => world.api.patch(world.path('pods', 'db-0'), { metadata: { finalizers } });
+    await setFinalizers(['test/slow']);
+    const command = `rename deployment/web db --accept replaces-data --confirm deployment/web ${YES}`;
+    await killed(world, command, 'after', /^PATCH \S+\/statefulsets\/db(?!\S*dryRun)/);
+
+    const early = await world.run('rollback deployment/web --yes --timeout 2s', { watchdog: false });
+    const { whenScaled } = (await world.set()).spec.persistentVolumeClaimRetentionPolicy;
+    await setFinalizers(null);
+    expect([early.code, whenScaled], early.output).toEqual([1, 'Retain']);
+
+    await succeeds(world, `rollback deployment/web ${YES}`, { watchdog: false });
+    expect((await world.set()).spec).toMatchObject({ replicas: 0, ...OWNING });
+    expect(await volumeNameOf(world, 'data-db-0')).toBe(own);
+  });
+
   test('renames a Deployment, goes back on Ctrl-C, and can be resumed under the new name', async ({ world }) => {
     await world.deployment();
     const renaming = new Renaming({ world, name: 'deployment/web' }, { world, name: 'deployment/wiki' });
     const via = await world.proxy();
-    via.pause('after', AT_FENCE, () => via.victim.signal('SIGINT'));
+    via.pause('after', AT_FENCE, async () => {
+      // A pod that waits for one of the PVCs must not keep the service down.
+      const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data-wiki' } }];
+      const spec = { containers: [{ name: 'idle', image: 'busybox' }], volumes };
+      await world.api.create(world.path('pods'), { metadata: { name: 'waiting' }, spec });
+      via.victim.signal('SIGINT');
+    });
 
     const { code, output } = await world.run(`rename deploy/web wiki --confirm deployment/web ${YES}`, {
       via,
@@ -155,6 +199,7 @@ describe.skipIf(!onSandbox)('rename', () => {
       expect.stringContaining(`Every PV belongs to Deployment ${world.namespace}/web`),
     ]);
     await renaming.expectIntact('from');
+    await world.api.delete(world.path('pods', 'waiting'));
     expect(ids((await world.run('status deployment/wiki -o json')).json)).toEqual(['operation-unfinished']);
     expect((await world.run('migrate deployment/wiki --to-class fast --yes')).code).toBe(4);
 
@@ -172,9 +217,7 @@ describe.skipIf(!onSandbox)('rename', () => {
     await succeeds(world, `rename pvc/files archive --confirm pvc/files ${YES}`);
     await becomes(world, { archive: 'Bound', 'data-db-0': 'Bound' });
     await succeeds(world, `rollback pvc/archive ${YES}`);
-    await becomes(world, { 'data-db-0': 'Bound', files: 'Bound' });
-    expect(fs.readFileSync(`${await world.files('files')}/kept`, 'utf8')).toBe('files\n');
-    await world.expectNothingLeft();
+    await expectClaimNamed(world, 'files');
   });
 
   test('needs rights in both namespaces, and does nothing for a tenant who edits the journal', async ({ world }) => {

@@ -26,6 +26,18 @@ export async function neighbourOf(world: World): Promise<World> {
   return other;
 }
 
+/** The data of `world.unusedClaim()` is in one PVC, `files` or `archive`, and no operation has left anything. */
+export async function expectClaimNamed(world: World, wanted?: 'files' | 'archive'): Promise<void> {
+  const name = await until(`only the PVC ${wanted ?? 'files or archive'} to be left`, async () => {
+    const [claim, other] = (await world.claims()).filter(({ metadata }) => /^(files|archive)$/.test(metadata.name));
+    const found = !other && claim?.status?.phase === 'Bound' && claim.metadata.name;
+    return found === (wanted ?? found) && found;
+  });
+  assert.equal(fs.readFileSync(path.join(await world.files(name), 'kept'), 'utf8'), 'files\n');
+  assert.equal((await world.volume(name)).spec.persistentVolumeReclaimPolicy, 'Delete');
+  await world.expectNothingLeft();
+}
+
 /** The two names of a rename. Create it once the old one is serving, and the new one too if that is to exist. */
 export class Renaming {
   readonly from: Name;

@@ -8,6 +8,7 @@ import {
   CREATED_BY_RENAME,
   describeTarget,
   hasPods,
+  isStoppedForRename,
   transferOf,
   type RenamePlan,
   type RenameTarget,
@@ -22,6 +23,7 @@ import { unlessItTimesOut } from '../context/waiting.ts';
 import type { Run } from '../context/run.ts';
 import {
   awaitAllBound,
+  awaitAllLost,
   ensureClaim,
   ensureFenced,
   ensureGiven,
@@ -165,6 +167,7 @@ async function retireNewName(run: Run, rename: RenamePlan): Promise<void> {
     workload && sourcesOf(workload).some((source) => source.tool !== 'argo' || source.evidence === 'certain');
   if (!workload || (!isDeployed && (await isOurCreation(run, rename)))) return removeRemains(run, to, rename);
   if ((await readRemains(run.cluster, to, rename)).workload) return;
+  if (isStoppedForRename(workload)) await ensureStopped(run, to, rename.from, []);
   await ensureReleased(run, to, 0);
   await ensureUnmanaged(run, to);
 }
@@ -208,11 +211,12 @@ export async function transferVolumes(
     await rebind(run, rename, transfer);
   }
   await release(run, transfer);
+  await awaitAllLost(run, transfer);
   await (operation.abandoning ? awaitServingBriefly : awaitServing)(run, rename, transfer);
 
   await tidyClaims(run, transfer);
   await ensureUnmanaged(run, transfer.target);
-  await moveKeptVolumes(run, rename, transfer);
+  await moveKeptVolumes(run, rename, isBack);
   if (isBack) await retireNewName(run, rename);
   // Nothing would bring a PVC's old name back and start a pod on it.
   else if (!hasPods(rename.from)) await removeRemains(run, rename.from, rename);

@@ -8,7 +8,7 @@ import { withManagersRestored } from '../../model/field-managers.ts';
 import { FORMER_POLICY, isMarkedFor, KEPT_CLAIM, KEPT_LABEL, OWNER, setKey } from '../../model/marks.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import { failedCheck, Problem } from '../../model/problem.ts';
-import type { RenamePlan, RenameTarget, Transfer } from '../../model/rename.ts';
+import { transferOf, type RenamePlan, type RenameTarget, type Transfer } from '../../model/rename.ts';
 import { foreignVolumeError, servesClaim } from '../../planning/commands/verify-journal.ts';
 import { replacesData } from '../../planning/plan/rename/checks.ts';
 import { isBound } from '../../planning/plan/renames.ts';
@@ -128,7 +128,10 @@ function requireOurs(volume: Volume, rename: RenamePlan, move: Move): void {
     throw changed(`Someone has bound the PV ${move.volume} to another PVC.`);
 }
 
-/** Takes the PVs from the source's PVCs, which become Lost. From then on no pod can start on them, under either name. */
+/**
+ * Takes the PVs from the source's PVCs. From then on no pod can start on them, under either name: before each mount, the
+ * kubelet reads the PV from the API server and compares its claimRef with the PVC's uid.
+ */
 export async function ensureFenced(run: Run, rename: RenamePlan, transfer: Transfer): Promise<void> {
   await eachMove(transfer, async (move) => {
     const { name } = move.source.metadata;
@@ -138,8 +141,19 @@ export async function ensureFenced(run: Run, rename: RenamePlan, transfer: Trans
       requireOurs(volume, rename, move);
       return isBoundTo(volume, claim);
     });
-    await nudgeUntil(at(run, transfer.source), name, `${name} to lose its PV`, (found) => !isBound(found));
   });
+}
+
+/** Waits until the source's PVCs show that they have no PV. The new pods needn't wait for that. */
+export async function awaitAllLost(run: Run, transfer: Transfer): Promise<void> {
+  await eachMove(transfer, ({ volume, source: { metadata } }) =>
+    nudgeUntil(
+      at(run, transfer.source),
+      metadata.name,
+      `${metadata.name} to lose its PV`,
+      (claim) => claim?.spec.volumeName !== volume || !isBound(claim),
+    ),
+  );
 }
 
 /** Gives the fenced PVs to the target's PVCs. */
@@ -171,15 +185,14 @@ export async function tidyClaims(run: Run, transfer: Transfer): Promise<void> {
   });
 }
 
-/** The PVs that earlier operations kept follow their PVCs, so that `status` and `cleanup` find them under the new name. */
-export async function moveKeptVolumes(
-  run: Run,
-  { moves: planned }: RenamePlan,
-  { source, target, moves }: Transfer,
-): Promise<void> {
-  const replaced = planned.flatMap((move) => move.replaced?.volume ?? []);
+/**
+ * The PVs that earlier operations kept follow their PVCs, so that `status` and `cleanup` find them under the new name.
+ * Only those go back in a rollback: any other kept PV of the new name has data that the old name never had.
+ */
+export async function moveKeptVolumes(run: Run, rename: RenamePlan, isBack: boolean): Promise<void> {
+  const { source, target, moves } = transferOf(rename, isBack);
   const moveOf = (volume: Volume): Move | undefined =>
-    isMarkedFor(volume, source.namespace, source.name) && !replaced.includes(volume.metadata.name)
+    isMarkedFor(volume, source.namespace, source.name) && (!isBack || stateOn(volume, rename))
       ? moves.find((move) => servesClaim(source, volume, move.source.metadata.name))
       : undefined;
   const kept = await run.cluster.list(VOLUMES, { labelSelector: `${KEPT_LABEL}=${source.namespace}` });
@@ -188,6 +201,7 @@ export async function moveKeptVolumes(
       const annotations = {
         [OWNER]: setKey(target.namespace, target.name),
         [KEPT_CLAIM]: moveOf(volume)?.target.metadata.name,
+        [RENAME_MARK]: markOf(rename, isBack ? 'undone' : 'renamed'),
       };
       return moveOf(volume) && { metadata: { labels: { [KEPT_LABEL]: target.namespace }, annotations } };
     }),

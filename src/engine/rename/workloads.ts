@@ -61,7 +61,10 @@ export async function ensureCreated(run: Run, end: RenameEnd, other: RenameTarge
   });
 }
 
-/** Scales the workload to zero, again if something scales it up, and resolves once no pod can have these PVCs mounted. */
+/**
+ * Scales the workload to zero, again if something scales it up, and resolves once no pod can have these PVCs mounted.
+ * A StatefulSet must have no pod at all: with `whenScaled: Delete` back, its controller would delete that pod's PVCs.
+ */
 export async function ensureStopped(run: Run, end: RenameTarget, other: RenameTarget, claims: Claim[]): Promise<void> {
   const names = namesOf(claims);
   const scaleDown = (found: PodOwner): object | undefined =>
@@ -71,13 +74,17 @@ export async function ensureStopped(run: Run, end: RenameTarget, other: RenameTa
     async () => {
       const workload = hasPods(end) ? await run.update(kindOfOwner(end), objectRefOf(end), scaleDown) : undefined;
       const pods = await run.cluster.list(PODS, { namespace: end.namespace });
-      const users = pods.filter((pod) => names.some((name) => mayHaveMounted(pod, name)));
+      const own = isStatefulSet(end.name) ? ownPodsOf({ name: end.name, pods }) : [];
+      // Another pod that waits for a node has mounted nothing, and would keep the service down for as long as it exists.
+      const users = pods.filter(
+        (pod) => own.includes(pod) || (pod.spec.nodeName && names.some((name) => mayHaveMounted(pod, name))),
+      );
       if (users.length === 0) return DONE;
       // Under OrderedReady the controller stops one pod at a time, and never finishes if two of them turn unready, as the
       // last members of a quorum do. It would replace a pod that is deleted before it has seen the new scale.
       const isSeen = (workload?.status?.observedGeneration ?? 0) >= (workload?.metadata.generation ?? Infinity);
-      const running = ownPodsOf({ name: end.name, pods: users }).filter(({ metadata }) => !metadata.deletionTimestamp);
-      await inParallel(isSeen && isStatefulSet(end.name) ? running : [], REQUESTS_AT_ONCE, ({ metadata }) =>
+      const running = own.filter(({ metadata }) => !metadata.deletionTimestamp);
+      await inParallel(isSeen ? running : [], REQUESTS_AT_ONCE, ({ metadata }) =>
         run.cluster.remove(PODS, metadata, { uid: metadata.uid }).catch((error: unknown) => {
           if (!isApiError(error, 409)) throw error;
         }),

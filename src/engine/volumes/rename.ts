@@ -12,7 +12,7 @@ import { Problem } from '../../model/problem.ts';
 import { podNameOf, templateNamesOf } from '../../model/replicas.ts';
 import { canTakeVolumeOf, claimRenames, isBound, renamedClaim, type ClaimRename } from '../../planning/plan/renames.ts';
 import { movePatch } from '../../planning/preflight/rehearsal/swap-requests.ts';
-import { DONE, waitFor, type Run } from '../context/run.ts';
+import { DONE, waitFor, type Run, type WaitResult } from '../context/run.ts';
 import { isBoundTo, restoreReclaimPolicy } from './retain.ts';
 import { withoutStamps } from './stamps.ts';
 
@@ -65,7 +65,7 @@ export async function nudgeUntil(
   isDone: (claim: Claim | undefined) => boolean,
 ): Promise<void> {
   let nudgedAt = -Infinity;
-  await run.until(undefined, async () => {
+  const probe = async (): Promise<WaitResult<undefined>> => {
     const claim = await readClaim(run, name);
     if (isDone(claim)) return DONE;
     if (!claim || performance.now() - nudgedAt < NUDGE_MS) return waitFor(reason);
@@ -75,7 +75,9 @@ export async function nudgeUntil(
     const isFirst = nudgedAt === -Infinity;
     nudgedAt = performance.now() + 2 * (performance.now() - began);
     return waitFor(reason, isFirst ? undefined : await lastWarningOn(run.cluster, claim));
-  });
+  };
+  // This is part of an outage, and the run's watches may not cover this PVC, so don't back off.
+  await run.until(undefined, probe, { everyMs: NUDGE_MS / 2 });
 }
 
 export const awaitBound = (run: Run, name: string, volume: string): Promise<void> =>

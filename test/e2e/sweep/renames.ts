@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { neighbourOf, Renaming } from '../../support/renaming.ts';
+import { expectClaimNamed, neighbourOf, Renaming } from '../../support/renaming.ts';
 import { succeeds, volumeNameOf } from '../../support/shorthand.ts';
 import type { World } from '../../support/world.ts';
 import type { Scenario } from './scenarios.ts';
@@ -69,4 +69,20 @@ export const RENAMES: Record<string, Scenario> = {
     undone: undefined,
   },
   'rename-namespace': toNamespace,
+  'rename-pvc': {
+    workload: 'pvc/files',
+    isRunAgain: true,
+    async given(world) {
+      await world.unusedClaim();
+      return `rename pvc/files archive --confirm pvc/files ${YES}`;
+    },
+    // No pod serves, so there is no watchdog, and the unattended sweep has no points.
+    renaming: (world) => ({
+      serving: async () => undefined,
+      expectIntact: () => expectClaimNamed(world),
+      expectAtRest: () => expectClaimNamed(world),
+    }),
+    done: (world) => expectClaimNamed(world, 'archive'),
+    undone: (world) => expectClaimNamed(world, 'files'),
+  },
 };

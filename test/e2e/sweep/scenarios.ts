@@ -17,7 +17,7 @@ export interface Scenario {
   /** What the commands after the crash are given. Default `db`. */
   workload?: string;
   /** For a rename, whose data may be under either name. */
-  renaming?(world: World): Renaming;
+  renaming?(world: World): Pick<Renaming, 'serving' | 'expectIntact' | 'expectAtRest'>;
   /** The same command finishes it, not `resume db`. */
   isRunAgain?: boolean;
   /** It runs with --detach, and the runner is what is killed. */

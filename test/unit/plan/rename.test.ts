@@ -98,6 +98,38 @@ test("a PVC that others mount keeps its name, and can't leave its namespace", ()
   expect(plan(sides('other')).refusals).toEqual(['claim-shared']);
 });
 
+test("the plan warns of a PVC that keeps its name and stays in the old workload's Helm release", () => {
+  const volumes = { data: {}, media: { claimName: 'media' } };
+  const others = [deployment({ name: 'cdn', volumes: { media: volumes.media } })];
+  const sides = sidesOf(deployment({ volumes }), 'deployment/shop', ['data-web', 'media'], { others });
+  for (const { metadata } of [sides.source.workload, ...sides.source.claims])
+    metadata.annotations = { 'meta.helm.sh/release-name': 'web' };
+
+  expect(planRename(sides, {}, 'id').findings).toContainEqual(
+    expect.objectContaining({ id: 'source-outdated', message: expect.stringContaining('mount media,') }),
+  );
+});
+
+test('two PVCs never get the same name', () => {
+  const volumes = { one: { claimName: 'data' }, two: { claimName: 'web-data' } };
+  const sides = sidesOf(deployment({ volumes }), 'deployment/shop', ['data', 'web-data']);
+  expect(plan(sides).refusals).toEqual(['rename-impossible']);
+});
+
+test('a rollback creates a PVC without its owners, and never goes back to a PV that has been replaced', () => {
+  const sides = sidesOf(set(), 'pg', ['data-db-0']);
+  sides.source.claims[0].metadata.ownerReferences = [{ apiVersion: 'v1', kind: 'Secret', name: 'gone', uid: '1' }];
+  const { rename } = plan(sides);
+  expect(rename.moves[0].from.metadata.ownerReferences).toBeUndefined();
+
+  // The new name has been deleted, with its PVC.
+  const later = { ...sides, source: sides.target, target: sides.source };
+  const idsNow = () => transferFindings(later, transferOf(rename, true), []).map(({ id }) => id);
+  expect(idsNow()).toEqual([]);
+  sides.topology.volumes[0].metadata.annotations = { 'sts-storage/successor': 'newer/1' };
+  expect(idsNow()).toEqual(['rename-impossible']);
+});
+
 test('a replica that got its data after the plan was made is not left behind', () => {
   const { rename } = plan(sidesOf(set(), 'pg', ['data-db-0']));
   const later = transferFindings(sidesOf(set(), 'pg', ['data-db-0', 'data-db-1']), transferOf(rename, false), []);

@@ -50,6 +50,16 @@ export async function readRemains(cluster: Cluster, own: RenameTarget, rename: R
   };
 }
 
+/** With `whenDeleted: Delete`, the workload's other PVCs would go with it, such as that of a replica that was added since. */
+async function ownedDataFindings(cluster: Cluster, { metadata: { namespace, uid } }: PodOwner): Promise<Finding[]> {
+  const owned = (await cluster.list(CLAIMS, { namespace })).filter(
+    (claim) => isBound(claim) && claim.metadata.ownerReferences?.some((owner) => owner.uid === uid),
+  );
+  if (owned.length === 0) return [];
+  const message = `Kubernetes would also delete ${listOf(namesOf(owned))}, which has a PV and may hold data.`;
+  return [refusal('volume-in-use', message, 'Check what it holds, and delete it yourself first.')];
+}
+
 /** Undefined if the latest operation was no rename, or left nothing under this name. */
 export async function planRenameCleanup(
   session: Session,
@@ -79,6 +89,7 @@ export async function planRenameCleanup(
     const message = `${cause} ${describeTarget(own)}, which could start on empty volumes once these PVCs are gone.`;
     findings.push(refusal('source-outdated', message, 'Uninstall it, or remove it from its source, first.'));
   }
+  if (workload) findings.push(...(await ownedDataFindings(cluster, workload)));
   const access = await renameAccessFindings(session, [own]);
   const result = proposedResult(own, { findings: [...access, ...withOverrides(findings, given.accept ?? [])] });
   return result.outcome === 'planned'

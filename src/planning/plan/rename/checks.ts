@@ -3,6 +3,7 @@
 import { named, namesOf } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import { refusal, type Finding } from '../../../model/finding.ts';
+import { SUCCESSOR } from '../../../model/marks.ts';
 import type { Pod } from '../../../model/objects.ts';
 import { claimNamesOf, isNodeReady } from '../../../model/pods.ts';
 import { describeTarget, type RenamePlan, type Transfer } from '../../../model/rename.ts';
@@ -25,7 +26,10 @@ function outdatedFindings({ source, target, topology, connectionFlags }: RenameS
   const changed = moves
     .filter((move) => {
       const claim = named(source.claims, move.source.metadata.name);
-      const { namespace, name } = named(topology.volumes, move.volume)?.spec.claimRef ?? {};
+      const volume = named(topology.volumes, move.volume);
+      // A later operation has replaced this PV, so its data is stale, even if the PVC has been deleted since.
+      if (volume?.metadata.annotations?.[SUCCESSOR]) return true;
+      const { namespace, name } = volume?.spec.claimRef ?? {};
       const isAtAnEnd = [move.source, move.target].some(
         ({ metadata }) => metadata.namespace === namespace && metadata.name === name,
       );

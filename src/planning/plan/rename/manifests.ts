@@ -31,6 +31,9 @@ export function claimFor(old: Claim, metadata: Metadata): Claim {
   return replacementClaim({ ...old, metadata }, { storageClass: classOf(old), attributesClass, volume });
 }
 
+/** What a rollback creates if this PVC is gone. Its owners may be gone too, and the garbage collector would delete it. */
+export const savedClaimOf = (claim: Claim): Claim => claimFor(claim, { ...claim.metadata, ownerReferences: undefined });
+
 /** `own` has the labels and annotations that the new workload's volumeClaimTemplate would give it. */
 export const newClaim = (old: Claim, namespace: string, name: string, own?: Partial<Metadata>): Claim =>
   claimFor(old, successorMetadata(old, namespace, name, own));

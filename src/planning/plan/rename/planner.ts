@@ -2,7 +2,7 @@
 import { named } from '../../../model/cluster-state.ts';
 import { pluginCommand } from '../../../model/command-line.ts';
 import { notice, refusal, warning, type Finding } from '../../../model/finding.ts';
-import type { Claim, PodSpec } from '../../../model/objects.ts';
+import type { Claim, KubeObject, PodSpec } from '../../../model/objects.ts';
 import { isReady } from '../../../model/pods.ts';
 import { describeTarget, hasPods, type RenamePlan, type VolumeMove } from '../../../model/rename.ts';
 import { accessModeOf, classOf, requestOf } from '../../../model/replicas.ts';
@@ -11,7 +11,7 @@ import { listOf } from '../../../model/wording.ts';
 import { isStatefulSet, kindOf, objectNameOf } from '../../../model/workload.ts';
 import { pruneGuard } from '../owners/prune.ts';
 import { isBound } from '../renames.ts';
-import { claimFor, newClaim, newWorkload, savedManifestOf } from './manifests.ts';
+import { claimFor, newClaim, newWorkload, savedClaimOf, savedManifestOf } from './manifests.ts';
 import {
   asSet,
   claimNameAt,
@@ -173,13 +173,13 @@ function movesOf(sides: RenameSides, old: PodVolume, next: PodVolume): { moves: 
       const present = named(target.claims, name);
       const replaced =
         present && isBound(present)
-          ? { volume: present.spec.volumeName ?? '', size: sizeOf(present), claim: claimFor(present, present.metadata) }
+          ? { volume: present.spec.volumeName ?? '', size: sizeOf(present), claim: savedClaimOf(present) }
           : undefined;
       const to = targetClaimFor(claim, target, next, name, index);
       moves.push({
         volume: claim.spec.volumeName ?? '',
         size: sizeOf(claim),
-        from: claimFor(claim, claim.metadata),
+        from: savedClaimOf(claim),
         to,
         replaced,
       });
@@ -197,6 +197,18 @@ function otherDataFindings(target: RenameSide, replicas: number, volumes: PodVol
   if (names.length === 0) return [];
   const message = `${describeTarget(target)} would also start on ${listOf(names)}, which gets none of the old data.`;
   return [refusal('starts-empty', message, 'Give both workloads the same volumes and the same number of replicas.')];
+}
+
+/** A PVC that keeps its name stays in its Helm release, although the new pods mount it. */
+function uninstallFindings({ workload, claims }: RenameSide, staying: string[]): Finding[] {
+  const releaseOf = (object?: KubeObject): string | undefined =>
+    object?.metadata.annotations?.['meta.helm.sh/release-name'];
+  const release = releaseOf(workload);
+  const names = staying.filter((name) => release && releaseOf(named(claims, name)) === release);
+  if (names.length === 0) return [];
+  const message = `The new pods mount ${listOf(names)}, which stays in the Helm release ${release}. Uninstalling that release may delete it, with its data.`;
+  const fix = 'Before you uninstall it, give that PVC the annotation helm.sh/resource-policy: keep in the chart.';
+  return [warning('source-outdated', message, fix)];
 }
 
 /** `volumeNames` is from --volume. There is no plan if the PVs can't be paired with new PVCs. */
@@ -238,6 +250,14 @@ export function planRename(
     const message = `${describeTarget(source)} has no PVC that is bound to a PV and would get a new name.`;
     return { findings: [...findings, impossible(message)] };
   }
+  const twice = moves.find(
+    ({ to }, index) => moves.findIndex((each) => each.to.metadata.name === to.metadata.name) < index,
+  );
+  if (twice) {
+    const message = `Two PVCs would both get the name ${twice.to.metadata.name}.`;
+    return { findings: [impossible(message, 'Deploy the new workload first, with no replicas.')] };
+  }
+  findings.push(...uninstallFindings(source, staying));
   if (staying.length > 0)
     findings.push(notice('claim-shared', `${listOf(staying)} is also mounted by others, so it keeps its name.`, ''));
 
