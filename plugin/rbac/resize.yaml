@@ -18,6 +18,7 @@ rules:
   - { apiGroups: [''], resources: ['services'], verbs: [list] }
   - { apiGroups: ['apps'], resources: ['deployments'], verbs: [get, list, watch] }
   - { apiGroups: ['apps'], resources: ['statefulsets'], verbs: [get, list, watch, create, patch, delete] }
+  - { apiGroups: ['batch'], resources: ['cronjobs'], verbs: [list] }
   - { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: [get, create, update, patch, delete] }
   - { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: [list] }
   - { apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotclasses'], verbs: [list] }

@@ -11,16 +11,13 @@ const grant = (group: string, resource: string, verbs: string): Grant => ({ grou
 
 const needs = (...abilities: PermissionGroup[]): Grant[] => abilities.flatMap((ability) => PERMISSIONS[ability]);
 const RESTART_EXTRAS = [
+  ...OPTIONAL_PERMISSIONS.workloads,
   ...needs('deployment'),
   ...OPTIONAL_PERMISSIONS.checks,
   ...OPTIONAL_PERMISSIONS.restarts,
   ...OPTIONAL_PERMISSIONS.trail,
 ];
-const COPYING = [
-  ...needs('operate', 'restart', 'place', 'swap', 'copy'),
-  ...RESTART_EXTRAS,
-  ...OPTIONAL_PERMISSIONS.workloads,
-];
+const COPYING = [...needs('operate', 'restart', 'place', 'swap', 'copy'), ...RESTART_EXTRAS];
 
 const OPERATOR_GROUPS = [
   'monitoring.coreos.com',

@@ -122,7 +122,7 @@ export const OPTIONAL_PERMISSIONS = {
     everywhere('storageclasses', 'get list', STORAGE),
     everywhere('volumeattributesclasses', 'list', STORAGE),
   ],
-  /** To find other workloads that mount a PVC by `claimName`, before that PVC is replaced. */
+  /** To find other workloads that mount a PVC by `claimName`: before it is replaced, and to say what a fleet leaves out. */
   workloads: [here('deployments', 'list', 'apps'), here('cronjobs', 'list', 'batch')],
   /** To protect nodes from autoscalers, to keep a replica on its node, and to start a pod that OrderedReady blocks. */
   restarts: [everywhere('nodes', 'patch'), here('pods', 'create delete'), here('pods/binding', 'create')],

@@ -225,7 +225,7 @@ describe('replicas and budgets', () => {
     await world.setReady('other-0', false);
     await budget(world, { maxUnavailable: 1, selector: { matchLabels: { tier: 'data' } } });
 
-    const running = world.start(`${move} --yes`);
+    const running = world.start(`${move} --group none --yes`);
     await running.printed(/a PodDisruptionBudget to allow the eviction/);
     expect((await world.pod('db-1')).metadata.finalizers).toBeUndefined();
     await world.setReady('other-0', true);

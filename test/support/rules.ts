@@ -175,7 +175,9 @@ function dangerTo(state: State, name: string, claimName: string): string | undef
   // A renamed volumeClaimTemplate gives the volume to another claim of the same replica.
   const boundTo = volume.spec.claimRef?.name ?? '';
   const replicaOf = (claim: string): string => /-[^-]+-\d+$/.exec(claim)?.[0] ?? claim;
-  const claim = state.persistentvolumeclaims.get(replicaOf(boundTo) === replicaOf(claimName) ? boundTo : claimName);
+  // `rename` gives it to any claim, and an unused one has no pod that would show that.
+  const isRenamed = replicaOf(boundTo) === replicaOf(claimName) || volume.metadata.annotations?.['sts-storage/rename'];
+  const claim = state.persistentvolumeclaims.get(isRenamed ? boundTo : claimName);
   const isBound = claim?.spec.volumeName === name && volume.spec.claimRef?.uid === claim.metadata.uid;
   return isBound && !claim.metadata.deletionTimestamp ? undefined : 'was neither bound to it nor set to Retain';
 }
