@@ -92,3 +92,19 @@ test('a script that arrives in part is not run, and its length does not lengthen
   expect([await run(input), await run(input.slice(0, -1))]).toEqual(['role=x\nsts-exit=0\n', '']);
   expect(command.join(' ').length).toBeLessThan(300);
 });
+
+test('a credential never leaves the container, whether it came from a variable or a file', async () => {
+  const env = { A_PASSWORD: 'a*b [c]', B_PASSWORD_FILE: path.join(folder, 'password') };
+  fs.writeFileSync(env.B_PASSWORD_FILE, 'from-a-file');
+  const { command, input } = framed({
+    name: 'test',
+    setup: 'export CLIENT_PASSWORD="$(secret NONE B_PASSWORD)"; echo "$A_PASSWORD"',
+    script:
+      'echo healthy=no; echo "note=$A_PASSWORD is wrong"; echo "so is $CLIENT_PASSWORD" >&2; echo harmless; exit 3',
+    isReadOnly: true,
+  });
+  const child = spawn('/bin/sh', command.slice(1), { env });
+  child.stdin.write(input);
+  const withheld = 'note=(withheld, since it has a credential)\n';
+  expect(await text(child.stdout)).toBe(`healthy=no\n${withheld}${withheld}harmless\nsts-exit=3\n`);
+});

@@ -4,7 +4,6 @@ import os from 'node:os';
 import path from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { builtInProfiles, profilesFor } from '../../../src/apps/catalog.ts';
-import frame from '../../../src/apps/frame.sh?raw';
 import { readProfile } from '../../../src/cli/read-settings-file.ts';
 import { APP_NAMES } from '../../../src/model/app-names.ts';
 import { containerFor } from '../../../src/model/profile.ts';
@@ -81,17 +80,4 @@ test.each([
   [`${CLEAN}\tflush: x\n`, /line 6: /],
 ])('a bad file is refused with the line, row %#', async (contents, cause) => {
   await expect(readProfile(saved('bad.yaml', contents))).rejects.toThrow(cause);
-});
-
-const framed = (setup, script, env = {}) =>
-  execFileSync('/bin/sh', ['-c', frame, 'test', setup, script], { env, encoding: 'utf8' });
-
-test('a credential never leaves the container, whether it came from a variable or a file', () => {
-  const env = { A_PASSWORD: 'a*b [c]', B_PASSWORD_FILE: saved('password', 'from-a-file') };
-  const script =
-    'echo healthy=no; echo "note=$A_PASSWORD is wrong"; echo "so is $CLIENT_PASSWORD" >&2; echo harmless; exit 3';
-  const withheld = 'note=(withheld, since it has a credential)\n';
-  expect(framed('export CLIENT_PASSWORD="$(secret NONE B_PASSWORD)"; echo "$A_PASSWORD"', script, env)).toBe(
-    `healthy=no\n${withheld}${withheld}harmless\nsts-exit=3\n`,
-  );
 });
