@@ -25,6 +25,7 @@ if (options.list) {
 const commit = execFileSync('git', ['describe', '--always', '--dirty'], { encoding: 'utf8' }).trim();
 const on = `${commit}, Kubernetes ${kubernetesVersion()}`;
 const log = new SweepLog(options.log);
+const interruption = new AbortController();
 
 async function sweep(stage: Stage, name: string): Promise<Run[]> {
   const points = options.choose(await crashPointsOf(stage, SCENARIOS[name], options.unattended));
@@ -33,6 +34,8 @@ async function sweep(stage: Stage, name: string): Promise<Run[]> {
     const { request, comeback, failure } = await surviveCrash(stage, SCENARIOS[name], point).catch((error) => ({
       failure: error.stack ?? String(error),
     }));
+    // Ctrl-C also reaches the plugin, so a run that was under way says nothing about it.
+    interruption.signal.throwIfAborted();
     log.add({ scenario: name, ...point, on, failure, comeback });
     const back = comeback?.wasDown ? `, back by itself after ${comeback.seconds}s` : '';
     console.log(`${name}: ${describePoint(point)}: ${failure ? `FAILED: ${failure}` : `ok (${request})${back}`}`);
@@ -43,12 +46,14 @@ async function sweep(stage: Stage, name: string): Promise<Run[]> {
 const runs: Run[] = [];
 const failures: string[] = [];
 const { stage, close } = await openStage();
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => close().finally(() => process.exit(130)));
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interruption.abort());
+
 try {
   for (const name of options.scenarios) {
     try {
       runs.push(...(await sweep(stage, name)));
     } catch (error) {
+      if (interruption.signal.aborted) break;
       console.error(error);
       failures.push(`${name}: fails with no crash`);
     }
@@ -56,6 +61,7 @@ try {
 } finally {
   await close();
 }
+if (interruption.signal.aborted) process.exit(130);
 
 console.log();
 for (const [name, own] of Map.groupBy(runs, (run) => run.scenario)) {
