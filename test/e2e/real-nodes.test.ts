@@ -1,5 +1,8 @@
+import fs from 'node:fs';
+import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe } from 'vitest';
+import { runIn } from '../support/database.ts';
 import { expect, onSandbox, pathOf, test, until } from '../support/fixture.ts';
 import { claimOn } from '../support/hand-made.ts';
 import { realSummaryOf, withSummaries } from '../support/kubelet-summaries.ts';
@@ -36,6 +39,25 @@ describe.skipIf(onSandbox)('on real nodes', { tags: 'real-nodes' }, () => {
     const output = await world.shell(`test -s /var/run/secrets/kubernetes.io/serviceaccount/token
 printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 30 "$KUBERNETES_SERVICE_HOST" "$KUBERNETES_SERVICE_PORT"`);
     expect(output).toContain('Client sent an HTTP request to an HTTPS server');
+  });
+
+  test("a profile's script is answered through the kubelet, and one that runs out of time is ended", async ({
+    world,
+  }) => {
+    await world.statefulSet({ replicas: 1 });
+    const statusWith = async (script: string) => {
+      const file = path.join(world.dir, 'ledger.yaml');
+      fs.writeFileSync(file, `name: ledger\nhasLeader: false\nstate: ${script}\n`);
+      return (await world.run(`status db --app-file ${file}`)).output;
+    };
+    const processes = () => runIn(world, 'db-0', ['ps', '-o', 'args']);
+
+    expect(await statusWith('echo healthy=yes; echo role=part$((1 + 1))')).toContain('part2');
+
+    const hanging = statusWith('sleep 6$((1 + 1))7 | cat');
+    await until('the script to start', async () => (await processes()).includes('sleep 627'));
+    expect(await hanging).toContain('did not finish within');
+    await until('the script to end', async () => !/sleep 627|sts_text/.test(await processes()));
   });
 
   test('through kubectl, three replicas on one node are resized, spread and migrated', async ({ world }) => {
