@@ -150,7 +150,7 @@ export const roleText = ({ role, lag }: MemberRole): string => (lag ? `${role}, 
 
 const because = ({ note }: Member): string => (note ? `: ${note}` : '');
 
-/** What is wrong with the database cluster, partitioned from replication lag. */
+/** What is wrong with the database cluster, apart from replication lag. */
 export function clusterFaultOf(members: Member[]): string | undefined {
   const unanswered = members.find(({ silence }) => silence !== undefined);
   if (unanswered) return `${unanswered.name} gave no answer: ${unanswered.silence}`;
