@@ -48,10 +48,10 @@ class PreviousEntries {
   readonly #entries?: Iterator<ListedEntry, undefined>;
   #next?: ListedEntry;
   #isInDirectory = false;
-  /** The current directory had a name that it no longer has. */
-  hasLostName = false;
-  /** Those of its lost names that were large files, by inode. */
-  readonly lostLarge = new Map<string, string>();
+  /** Whether an entry in the previous listing of the current directory is gone. */
+  hasRemovedEntries = false;
+  /** The names of the large files that are gone from it, by inode. */
+  readonly removedLargeFiles = new Map<string, string>();
 
   constructor(listing?: Listing) {
     this.#entries = listing?.entries();
@@ -67,8 +67,8 @@ class PreviousEntries {
   enter(path: string): ListedEntry | undefined {
     while (this.#next && (!this.#next.isHeading || walkOrder(this.#next.name) < walkOrder(path))) this.#take();
     this.#isInDirectory = this.#next?.name === path;
-    this.hasLostName = false;
-    this.lostLarge.clear();
+    this.hasRemovedEntries = false;
+    this.removedLargeFiles.clear();
     return this.#isInDirectory ? this.#take() : undefined;
   }
 
@@ -77,8 +77,8 @@ class PreviousEntries {
     while (this.#isInDirectory && this.#next && !this.#next.isHeading) {
       if (this.#next.name === name) return this.#take();
       if (name !== undefined && this.#next.name > name) break;
-      this.hasLostName = true;
-      if (this.#next.isLarge) this.lostLarge.set(inodeIn(this.#next.version), this.#next.name);
+      this.hasRemovedEntries = true;
+      if (this.#next.isLarge) this.removedLargeFiles.set(inodeIn(this.#next.version), this.#next.name);
       this.#take();
     }
     return undefined;
@@ -103,8 +103,8 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
   const listing = new Listing(options.scratch);
   const before = new PreviousEntries(previous);
   const changedInodes = new Set<string>();
-  /** The current directory's large files that the previous listing lacks, by inode. */
-  const newLarge = new Map<string, string>();
+  /** The names of the large files that are new in the current directory, by inode. */
+  const addedLargeFiles = new Map<string, string>();
   const began = Date.now();
   const totals: TreeTotals = {
     ...{ entries: 0, dataFiles: 0, bytes: 0, largeBytes: 0, largeFiles: 0, linkedNames: 0, largestDirectory: 0 },
@@ -150,19 +150,20 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
       return false;
     }
     check(stat, path, name);
-    if (previous && !old && stat.size >= LARGE_BYTES) newLarge.set(inodeIn(stat.version), name);
+    if (previous && !old && stat.size >= LARGE_BYTES) addedLargeFiles.set(inodeIn(stat.version), name);
     // Replacing an entry changes its directory's mtime on the new volume.
     if (!listing.has(add(name, stat, old?.type === DIRECTORY ? undefined : old), CLEAN)) listing.unmark(heading, CLEAN);
     return true;
   }
 
+  /** A reused inode number looks like a rename. That is safe, because the file is still compared block by block. */
   function noteRenames(path: string): void {
     const renames = [...(previous?.renames.get(path) ?? [])];
-    for (const [inode, to] of newLarge) {
-      const from = before.lostLarge.get(inode);
+    for (const [inode, to] of addedLargeFiles) {
+      const from = before.removedLargeFiles.get(inode);
       if (from !== undefined) renames.push([from, to]);
     }
-    newLarge.clear();
+    addedLargeFiles.clear();
     if (renames.length > 0) listing.renames.set(path, renames);
   }
 
@@ -188,7 +189,7 @@ export async function listTree(options: ListOptions): Promise<{ listing: Listing
     names.length = 0;
     before.find();
     noteRenames(path);
-    if (before.hasLostName) listing.unmark(heading, CLEAN | PRUNED);
+    if (before.hasRemovedEntries) listing.unmark(heading, CLEAN | PRUNED);
     if (parent !== undefined && !listing.has(heading, PRUNED)) listing.unmark(parent, CLEAN);
 
     for (const name of subdirectories) {

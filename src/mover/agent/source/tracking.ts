@@ -1,4 +1,5 @@
 // Decides which blocks a pass may skip. docs/development/write-tracking.md explains why that is safe.
+import { randomInt } from 'node:crypto';
 import fs from 'node:fs';
 import type { AgentConfig } from '../../spec/agent-config.ts';
 import type { TrackingStatus } from '../../spec/report.ts';
@@ -30,6 +31,7 @@ function deviceOf({ paths, isBlock }: AgentConfig): TraceRequest {
 
 /** One trace, from its start until anything makes it doubtful. */
 interface Trace {
+  /** Random, because a receiver keeps the mappings of a source pod that has been replaced. */
   id: number;
   client: TrackerClient;
   log: WriteLog;
@@ -42,7 +44,6 @@ interface Trace {
 export class WriteTracking {
   readonly #config: AgentConfig;
   #trace?: Trace;
-  #traces = 0;
   #lostInARow = 0;
   #reason = 'no pass was made while the replica ran';
   #hasGivenUp = false;
@@ -89,7 +90,7 @@ export class WriteTracking {
     const client = new TrackerClient(this.#config.paths.tracker ?? '');
     try {
       const { granuleBytes, granules } = await pass.unlessStopped(client.start(deviceOf(this.#config)));
-      this.#trace = { id: ++this.#traces, client, log: new WriteLog(granuleBytes, granules), fullPasses: 0 };
+      this.#trace = { id: randomInt(1, 2 ** 47), client, log: new WriteLog(granuleBytes, granules), fullPasses: 0 };
       this.#reason = 'it has not been checked against a full read yet';
       return true;
     } catch (error) {

@@ -54,9 +54,13 @@ export class TargetTree extends Tree {
     unlink(directory, name, stat.type === DIRECTORY);
   }
 
-  /** Gives a file that would be removed a name that is free, so that only its changed blocks have to be written. */
-  #reuse(directory: number, path: string, [from, to]: Rename): void {
+  /**
+   * Renames a file and keeps its digests, so that it isn't copied again. Does nothing if the file is missing or has hard
+   * links, or if the new name exists.
+   */
+  #renameIfPossible(directory: number, path: string, [from, to]: Rename): void {
     const [fromPath, toPath] = [joinPath(path, from), joinPath(path, to)];
+    if ((from + to).includes('/')) throw new CopyError('internal', `${shownPath(toPath)} is not in its directory.`);
     const own = this.findOwn([fromPath], FILE);
     if (!own || this.stat(toPath)) return;
     rename(directory, from, to);
@@ -79,11 +83,19 @@ export class TargetTree extends Tree {
     using directory = this.reopen(path, DIRECTORY);
     const present = namesIn(directory.fd);
     const kept = new Set(present.length > 0 ? names.split('/') : []);
-    for (const each of renames) if (!kept.has(each[0])) this.#reuse(directory.fd, path, each);
-    for (const child of [...present, ...renames.map(([, to]) => to)].filter((each) => !kept.has(each))) {
-      const [childPath, found] = [joinPath(path, child), statAt(directory.fd, child)];
-      if (found && !isForeignLostAndFound(childPath, found)) this.remove(directory.fd, child, childPath);
-    }
+    const moving = renames.filter(([from]) => !kept.has(from));
+    const renamed = new Set(moving.map(([from]) => from));
+    const removeUnwanted = (children: string[]): void => {
+      for (const child of children.filter((each) => !kept.has(each))) {
+        const [childPath, found] = [joinPath(path, child), statAt(directory.fd, child)];
+        if (found && !isForeignLostAndFound(childPath, found)) this.remove(directory.fd, child, childPath);
+      }
+    };
+    // Remove first, since a new name may need space on a full volume.
+    removeUnwanted(present.filter((each) => !renamed.has(each)));
+    if (moving.length === 0) return;
+    for (const each of moving) this.#renameIfPossible(directory.fd, path, each);
+    removeUnwanted(namesIn(directory.fd));
   }
 
   /**
