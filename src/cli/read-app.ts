@@ -16,7 +16,7 @@ function readGroup(input: Input): Pick<Settings, 'group' | 'selectedBy'> {
 /** `--app` or `--app-file`, whichever was given, and the flags that say which pods are the database. */
 export async function readApp(input: Input): Promise<Pick<Settings, 'app' | 'appFile' | 'group' | 'selectedBy'>> {
   const [app, file, group] = [input.text('app'), input.text('app-file'), readGroup(input)];
-  // With these two, the leader can still be found in another way.
+  // `--app none` and `--app auto` name no profile, so another flag may say how to find the leader.
   const isNamed = (flag: string): boolean =>
     input.has(flag) && !(flag === 'app' && file === undefined && (app === NONE || app === AUTO));
   const ways = ['app', 'app-file', 'leader-selector', 'leader-command'].filter(isNamed);

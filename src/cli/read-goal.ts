@@ -28,7 +28,7 @@ function sizesIn(input: Input): [name: string | undefined, size: string | undefi
   return names.map((name, index) => [name, texts[index]]);
 }
 
-/** Sorted by name, for the same reason. */
+/** Sorted by name, so that the same flags in another order are the same goal. */
 function volumesIn(input: Input): VolumeGoal[] | undefined {
   const shared = {
     fromClass: input.text('from-class'),
@@ -66,7 +66,7 @@ const WHERE = '--to-node, --to-node-selector, --to-zone, --from-node, --from-nod
 /** The invalid combinations of flags. Each entry has a condition, an error message, and an optional fix. */
 function conflictsIn(goal: Goal, input: Input): [unknown, string, string?][] {
   const { command, volumes = [], where, pin, strategy } = goal;
-  // Only their names and sizes differ.
+  // The volumes differ only in name and size, so the first has the other fields for all.
   const [{ fromClass, storageClass, attributesClass, accessMode } = {}] = volumes;
   const moves = command === 'relocate' || command === 'evacuate';
   const inPlace = attributesClass !== undefined && storageClass === undefined;

@@ -6,7 +6,7 @@ import { isBlockingPod, isPodOf, isStatefulSet, kindOf, podOfReplica, podsOfRepl
 import { isFenced, isReleased, type Phase } from './phase.ts';
 import type { ReplicaRecord } from './record.ts';
 
-/** Begins the hold id of a replica that had no pod when its turn began. */
+/** The prefix of the hold id of a replica that had no pod when its turn began. */
 export const NO_POD_PREFIX = 'absent-';
 
 /**

@@ -69,7 +69,7 @@ export function operationsAfter({ operation, history }: Journal, target: Operati
 
 /** The ids of the closed operations that a rollback may need, so that the history keeps them. */
 export function neededForRollback(journal: Journal): (string | undefined)[] {
-  // An unfinished operation may turn out to be one that a rollback looks past.
+  // A rollback may later skip the unfinished operation, so also keep what it would undo without that operation.
   const closed = { ...journal, operation: undefined };
   const targets = [journal, closed].flatMap((each) => [rollbackTargetOf(each), rollbackTargetOf(each, true)]);
   const rollbacks = targets.map(

@@ -13,7 +13,7 @@ const { object, optional, array, string, number, boolean } = z;
 const typed = <T>(parts: z.ZodMiniType): z.ZodMiniType<T> => parts as z.ZodMiniType<T>;
 
 const name = string().check(z.regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
-/** A workload's or a replica's. */
+/** The name of a workload or of a replica. */
 const workload = string().check(z.regex(/^(deployment\/|pvc\/)?[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/));
 const quantity = string().check(z.refine((text) => parseQuantity(text) !== undefined));
 const ordinal = z.int().check(z.nonnegative());
@@ -134,8 +134,9 @@ const replica = object({
   /** The held pod's UID, or for a replica with no pod, a token of the StatefulSet's generation. */
   holdId: optional(name),
   /**
-   * Not for a StatefulSet: the pods that its turn began with, by UID. It stops `held`. `ended` had finished, and are its
-   * own or mount its PVCs. `ready` counts the held pods that were Ready.
+   * Only for a Deployment or a PVC: the UIDs of the pods that existed when its turn began. The turn stops those in
+   * `held`. Those in `ended` had already finished, and belong to the workload or mount its PVCs. `ready` counts the
+   * held pods that were Ready.
    */
   pods: optional(object({ held: array(string()), ended: array(string()), ready: ordinal })),
   /** Its pods run on several nodes, so the mover's node may have cached file times that are out of date. */

@@ -109,7 +109,7 @@ function closeIdle(agent: http.Agent): void {
   for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
 }
 
-/** The limits go on applying while the body is read. */
+/** The timeout and the abort signal still apply while the body is read. */
 function responseTo(
   request: http.ClientRequest,
   { silenceSeconds, signal }: Limits,

@@ -11,7 +11,7 @@ import { count } from './wording.ts';
 
 export const distinct = <T>(values: T[]): T[] => [...new Set(values)];
 
-/** A sum of sizes: exact where that is short. */
+/** Formats a sum of sizes: exactly if that is short, and otherwise rounded. */
 export function sizeText(bytes: bigint): string {
   const exact = toQuantity(bytes);
   return exact.length <= 6 ? exact : formatBytes(bytes);

@@ -18,9 +18,9 @@ export interface ReplicaResult {
   expectedDowntime?: TimeEstimate;
   finalCopySeconds?: number;
   verifiedBytes?: number;
-  /** What the final copy wrote block by block. */
   /** What the final pass read from the old volumes. */
   readBytes?: number;
+  /** What the final copy wrote block by block. */
   writtenBytes?: number;
 }
 

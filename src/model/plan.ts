@@ -14,7 +14,8 @@ export interface VolumeShape {
   /** Only where it changes. Several are joined by commas. */
   accessMode?: string;
   /**
-   * A volumeClaimTemplate's. A PVC that is to bind to a statically provisioned PV has that selector in `from` and `to`.
+   * Set only for a volumeClaimTemplate, and for a PVC that is to bind to a statically provisioned PV. Such a PVC has
+   * the same selector in `from` and `to`.
    */
   binding?: StaticBinding;
 }

@@ -68,7 +68,10 @@ const knowsImage = ({ images = [] }: Profile, { image = '' }: Container): boolea
 /** An image's name without its registry and tag, which differ during an upgrade or a move to a mirror. */
 export const programOf = (image = ''): string => image.replace(/^.*\//, '').replace(/[:@].*/, '');
 
-/** The containers that write to a PVC or, if none does, all. A sidecar such as a cache doesn't say what a pod is. */
+/**
+ * The containers that write to a PVC or, if none does, all. This leaves out sidecars such as a cache, which don't show
+ * which application the pod runs.
+ */
 export function dataContainersOf(spec: PodSpec | undefined): Container[] {
   const { containers = [], volumes = [] } = spec ?? {};
   // A pod template doesn't list the volumes that come from volumeClaimTemplates.

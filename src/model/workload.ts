@@ -66,7 +66,10 @@ export function deploymentAsWorkload({ apiVersion, metadata, spec, status }: Dep
   };
 }
 
-/** It is scaled to zero, and its volume has the PVC's name. It isn't being deleted while we replace the PVC. */
+/**
+ * Represents a PVC as a workload that is scaled to zero, with one volume named after the PVC. While we hold the PVC to
+ * replace it, the workload doesn't count as being deleted.
+ */
 export function claimAsWorkload({ metadata }: Pick<Claim, 'metadata'>): Workload {
   const { name, namespace, uid, labels, creationTimestamp, finalizers } = metadata;
   const deletionTimestamp = finalizers?.includes(HOLD) ? undefined : metadata.deletionTimestamp;

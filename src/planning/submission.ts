@@ -23,7 +23,10 @@ export type WorkOrder = {
   /** `abandon` without a usable operation in the journal: labels, annotations and finalizers show what is left. */
   | { to: 'salvage'; isNamespaceGoing: boolean }
   | { to: 'give-up-batch' }
-  /** `close` is for a rename that has ended in all but its journals, and `forget` for one that its PVs don't confirm. */
+  /**
+   * `close` is for a rename that has ended but is still open in its journals. `forget` is for one that its PVs don't
+   * confirm.
+   */
   | { to: 'rename'; operation: Operation; action: 'begin' | 'finish' | 'undo' | 'close' | 'forget' }
   | { to: 'remove-old-name'; rename: RenamePlan }
   | { to: 'clean-up'; wish: CleanupOptions; disposals: Disposal[] }

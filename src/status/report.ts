@@ -160,7 +160,7 @@ export interface SetStatus {
   /** As the commands take it: `db`, `deployment/web` or `pvc/data`. */
   name: string;
   exists: boolean;
-  /** Of its worst finding. */
+  /** The severity of its worst finding. */
   severity?: Severity;
   desired: number;
   /** Absent when pods couldn't be read. */

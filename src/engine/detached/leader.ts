@@ -45,7 +45,7 @@ export interface Lead {
   lock: Lock;
   sealKey: string;
   onEvent(event: RunEvent): void;
-  /** Creates what turns the events of this run into lines for the pod's log. */
+  /** Creates the formatter that turns this run's events into lines for the pod's log. */
   createLog(proposal: RunResult): { linesFor(event: RunEvent): string[] };
 }
 
@@ -124,7 +124,10 @@ class Leader {
     return this.#steps[sequence?.[step] ?? step];
   }
 
-  /** Chooses the step at this position. It is saved together with the position, so that a later pod takes the same. */
+  /**
+   * Chooses the step to run at this position. The choice is saved with the position, so that a later pod runs the same
+   * step.
+   */
   async #sequenceFrom(position: number): Promise<number[]> {
     const { sequence = [...this.#steps.keys()] } = this.#state;
     const stepAt = (place: number): RunnerStep => this.#steps[place] as RunnerStep;

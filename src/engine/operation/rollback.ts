@@ -46,7 +46,7 @@ async function unwindAndReplan(
 }
 
 /**
- * Passes from the unwound operation to its rollback: the operator's pause, an unfinished --pin, and downtime that is
+ * Copies from the unwound operation to its rollback: the operator's pause, an unfinished --pin, and downtime that is
  * still being counted.
  */
 function inherit(operation: Operation, open: Operation, before: Operation['replicas'], manifest?: StatefulSet): void {

@@ -70,7 +70,10 @@ function enter(journal: Journal, operation: Operation, rename: RenamePlan): Oper
   return own;
 }
 
-/** The other name's journal is closed first, so that this name's still leads to the rename if the process dies between. */
+/**
+ * Closes the other name's journal first. If the process dies between the two saves, this name's journal still has the
+ * unfinished rename.
+ */
 async function close(
   both: Locked[],
   rename: RenamePlan,

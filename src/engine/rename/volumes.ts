@@ -21,7 +21,7 @@ import { POLLING } from './workloads.ts';
 
 type Move = Transfer['moves'][number];
 
-/** The run, for steps that work under this one of its two names. */
+/** A copy of the run with the namespace and name of one side of the rename. */
 const at = (run: Run, { namespace, name }: RenameTarget): Run => ({ ...run, namespace, name });
 
 const eachMove = <T>({ moves }: Transfer, work: (move: Move) => Promise<T>): Promise<T[]> =>

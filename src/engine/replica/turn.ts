@@ -41,7 +41,7 @@ export interface Turn {
    */
   pod?: Pod;
   set?: StatefulSet;
-  /** What `readPodsAround` returned with them. */
+  /** What `readPodsAround` returned in the same observation. */
   around?: Pod[];
   /** The parts of its downtime estimate. */
   outage?: OutageParts;

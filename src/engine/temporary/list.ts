@@ -14,7 +14,7 @@ interface TemporaryChange {
   revert(run: Run): Promise<NextStep | void>;
 }
 
-/** Listed in the order in which they are undone. journal/standing.ts describes each, for summaries and `status`. */
+/** Listed in the order in which they are undone. journal/unreverted.ts describes each, for summaries and `status`. */
 export const TEMPORARY = {
   cordon: { apply: ensureCordoned, revert: ensureUncordoned },
   guard: { apply: ensureGuarded, revert: ensureUnguarded },

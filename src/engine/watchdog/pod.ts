@@ -22,7 +22,7 @@ const LONGEST_FORBIDDEN_MS = 60_000;
 /** The wait doubles after each failure, up to this limit, so that a person can get the lock in between. */
 const LONGEST_PAUSE_MS = 5 * 60_000;
 const MAX_FAILURES = 16;
-/** A pod that exits 0 would tell the Job that it needs no replacing. */
+/** The exit code after SIGTERM. It is not 0, because the Job would then not replace the pod. */
 const TERMINATED = 143;
 
 class WatchdogPod {

@@ -13,7 +13,7 @@ export interface Attributes {
   mtime: [seconds: number, nanoseconds: number];
   /** Names and values, in latin1. */
   xattrs: [string, string][];
-  /** The source's NFSv4 ACL, if it says no more than the mode. It is set only to replace one that does. */
+  /** The source's NFSv4 ACL, if it is equivalent to the mode. It is written only to replace an ACL that is not. */
   plainAcl?: string;
 }
 
@@ -50,10 +50,10 @@ export interface Mapping {
   extents: Extent[];
 }
 
-/** An entry that has verified. It changes if anything changes that entry on the new volume. */
+/** Identifies the state of a verified entry. It changes if anything changes that entry on the new volume. */
 export type Fingerprint = number;
 
-/** A large file that has another name in the same directory, as a recycled write-ahead log segment has. */
+/** A large file that was renamed within its directory, such as a recycled write-ahead log segment. */
 export type Rename = [from: string, to: string];
 
 export interface DirectoryNames {
@@ -65,7 +65,7 @@ export interface DirectoryNames {
 }
 
 export interface Survey {
-  /** What our copy takes so far. */
+  /** The space and inodes that our copy uses so far. */
   taken: { bytes: number; inodes: number };
   space: { bytes: number; bytesForRoot: number; inodes: number };
   scratchBytes: number;
@@ -74,7 +74,10 @@ export interface Survey {
 export interface TargetRequests {
   /** Returns the number that later requests must carry. Requests with an earlier one have ended, or will be refused. */
   begin(): number;
-  /** `forcedOwner` is the UID:GID that every file gets, whichever we give it. `foldsNames` ignores case or accents. */
+  /**
+   * `forcedOwner` is the UID:GID that every file gets, whichever owner we set. `foldsNames` means that the filesystem
+   * ignores case or accents in names.
+   */
   describe(options: { dropsLostAndFound: boolean }): {
     forcedOwner?: string;
     foldsNames?: boolean;
@@ -89,9 +92,12 @@ export interface TargetRequests {
   finishDirectories(directories: { path: string; attributes: Attributes }[]): (Fingerprint | MoverFailure)[];
   /** The payload has the files' contents, one after the other. Without it, only a file that is equal is finished. */
   putEntries(request: { entries: SmallEntry[]; isWarm: boolean }): (Fingerprint | 'needs-contents' | MoverFailure)[];
-  /** Makes the paths the only names of one file of that size. Returns where it has data, and takes back its mapping. */
+  /**
+   * Makes the paths the only names of one file of that size. Returns where it has data, and its saved mapping, which is
+   * no longer kept.
+   */
   openLarge(file: { paths: string[]; size: number }): { slices: SliceMap; mapping?: Mapping };
-  /** Keeps it for as long as the file's digests are valid. */
+  /** Keeps the mapping for as long as the file's digests are valid. */
   keepMapping(file: { path: string; mapping: Mapping }): void;
   /** Makes holes where the source has them. Returns the blocks that differ. */
   compareSlice(request: Slice & { fill: SliceFill }): Range[];

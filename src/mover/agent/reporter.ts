@@ -12,7 +12,7 @@ type Result = Pick<MoverReport, 'verifiedBytes' | 'writtenBytes' | 'readBytes' |
 
 /** Writes reports to the log. Each repeats all that is known, so that the plugin needs only the last line. */
 export class Reporter {
-  /** What every later report says too. */
+  /** Fields that every later report repeats. */
   readonly standing: Standing = {};
   trackingStatus?: () => MoverReport['tracking'];
   bytesDone = 0;

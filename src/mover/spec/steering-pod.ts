@@ -48,7 +48,7 @@ export interface SteeredReplica {
   name: string;
   namespace: string;
   spec: PodSpec;
-  /** The workload's. */
+  /** The workload's selector. */
   selector?: LabelSelector;
 }
 

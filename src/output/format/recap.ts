@@ -40,7 +40,7 @@ export function recapOf(proposal: RunResult): Recap {
     text ? [{ label, text: clean(text), mostLines }] : [];
   return {
     title: clean(`In short: ${command} ${subjectOf(proposal)}`),
-    // The downtime is the longest, and takes three lines at 80 columns.
+    // The downtime has the longest text, which takes three lines at 80 columns.
     facts: [
       ...Object.entries(facts).flatMap(([label, text]) => fact(label, text, 2)),
       ...fact('Downtime', downtime, 3),
@@ -51,7 +51,10 @@ export function recapOf(proposal: RunResult): Recap {
   };
 }
 
-/** At most `most` of them. Those of one check then share an entry, and at worst the last lists the ids that are left. */
+/**
+ * Reduces the warnings to at most `most` entries. Warnings of the same check are merged first. If there are still too
+ * many, the last entry lists the remaining ids.
+ */
 export function condensed(warnings: Recap['warnings'], most: number): Recap['warnings'] {
   if (warnings.length <= most) return warnings;
   const grouped = [...Map.groupBy(warnings, ({ id }) => id)].map(([id, group]) => ({

@@ -72,7 +72,7 @@ const roleFields = ({ role, lag }: Partial<MemberRole> = {}): object => ({
 });
 
 function totals(sets: SetResult[]): object {
-  // Of the whole plan, however much of it is done.
+  // The totals cover the whole plan, however much of it is done.
   const sum = totalsOf(sets.map((set) => ({ ...set, replicas: [] })));
   return { restarts: sum.restarts, extraBytes: Number(allExtraBytes(sum)) };
 }

@@ -26,7 +26,10 @@ export interface Output {
   readonly interactive: boolean;
   /** The plan and its findings, before anything changes. */
   plan(proposal: RunResult, connectionFlags: Address['connectionFlags']): void;
-  /** Both also work while a run is followed. Ctrl-C at a prompt raises SIGINT, and the signal ends the prompt. */
+  /**
+   * `confirm` and `askText` also work while a run is followed. Ctrl-C at a prompt raises SIGINT, and the signal ends
+   * the prompt.
+   */
   confirm(question: string, signal: AbortSignal): Promise<boolean>;
   askText(prompt: string, signal: AbortSignal): Promise<string>;
   /** A line outside a run, such as a wait for the lock. */

@@ -26,7 +26,9 @@ export const isTerminal = (stream: Stream): boolean => stream.isTTY === true && 
 /** Pipes have no width: nothing is cut or wrapped there, so that `grep` finds whole names and messages. */
 export const columnsOf = (stream: Stream): number => (stream.isTTY === true ? stream.columns || 80 : Infinity);
 
-/** Takes out every escape but our own colours, and those too unless the stream wants them. */
+/**
+ * Removes all escape sequences except our colours. Those are removed too if this isn't a terminal, or with NO_COLOR.
+ */
 export function sanitizeFor(stream: Stream, line: string): string {
   const safe = cleanPainted(line);
   return isTerminal(stream) && !process.env.NO_COLOR ? safe : unpaint(safe);

@@ -38,7 +38,7 @@ function withoutManagedFields<T extends KubeObject>(object: T): T {
   return object;
 }
 
-/** Three lists, so that a StatefulSet that already matches its manifest costs no request of its own. */
+/** Sends three list requests, so that a StatefulSet that already matches its manifest needs no request of its own. */
 async function readNamespace(cluster: Cluster, namespace: string): Promise<NamespaceObjects> {
   const [sets, claims, journals] = await Promise.all([
     cluster.list(STATEFULSETS, { namespace }, withoutManagedFields),

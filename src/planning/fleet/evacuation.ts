@@ -22,7 +22,10 @@ import { FleetPlanner } from './planner.ts';
 
 const NO_CAPACITY_IDS = ['no-destination', 'no-node', 'no-room'];
 
-/** The PVCs that a pod on the evacuated nodes mounts, or that no other node can. A drain renews an ephemeral volume. */
+/**
+ * The PVCs that a pod on the evacuated nodes mounts, or that no other node can mount. The second case leaves out
+ * ephemeral volumes, because a drained pod's replacement gets new ones.
+ */
 function claimsOnNodes(claims: OwnedClaim[], topology: Topology, where: NodeConstraints): OwnedClaim[] {
   const nodes = new Set(namesOf(evacuatedNodes(where, topology.nodes)));
   const mounted = new Set(

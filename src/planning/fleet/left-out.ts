@@ -17,7 +17,7 @@ interface Reason {
   /** Completes "It". */
   reason: string;
   fix: string;
-  /** It has nothing that the command could have been meant for. */
+  /** It has nothing that the command applies to, so the user expects it to be left out. */
   isExpected?: boolean;
 }
 

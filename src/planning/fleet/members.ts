@@ -63,7 +63,10 @@ const keyOf = ({ metadata: { namespace = '', name } }: KubeObject): string => se
 const journalKeyOf = ({ metadata: { namespace = '', labels } }: KubeObject): string =>
   setKey(namespace, labels?.[SET_LABEL] ?? '');
 
-/** A command that takes only StatefulSets needs no permission for the other kinds. It then goes by their pods. */
+/**
+ * A command that takes only StatefulSets needs no permission to list the other kinds. Without it, they are found
+ * through their pods.
+ */
 async function readOthers(
   cluster: Cluster,
   { namespace, kinds, purpose }: FleetQuery,

@@ -40,8 +40,8 @@ export function coldTest(cluster: ClusterState, settings: Settings): ColdTest {
     const { claim, volume } = volumes.find(({ claimName }) => claimName === name) ?? {};
     if (claim?.spec.accessModes?.includes('ReadWriteOncePod')) return 'exclusive';
     if (settings.cold) return 'asked';
-    // A copy that is made ahead would leave the PVC open to other pods for all but its last seconds.
-    // But only such a copy can be prepared, or kept within --bwlimit.
+    // During a warm copy, other pods could mount the PVC until the last seconds, so an unused PVC gets a cold one. But
+    // only a warm copy can be prepared, or kept within --bwlimit.
     const isNow = !settings.prepare && (settings.startAt ?? settings.bytesPerSecond) === undefined;
     if (!pod) return kindOf(cluster.set.metadata.name) === 'pvc' && isNow ? 'unused' : undefined;
     if (mountsOnce(volume, named(cluster.classes, from.storageClass))) return 'one-mount';

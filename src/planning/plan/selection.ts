@@ -24,7 +24,10 @@ const usage = (message: string, fix: string): Problem => new Problem('usage', me
 export const asksForEmptyVolumes = ({ command, strategy, ordinals }: Goal): boolean =>
   command === 'migrate' && strategy === 'rebuild' && ordinals !== undefined;
 
-/** Why the goal's volumes can't be found in this StatefulSet, if they can't. `reason` completes its name. */
+/**
+ * Why the goal's volumes can't be found in this StatefulSet, if they can't. In a message, `reason` follows the
+ * StatefulSet's name.
+ */
 export function volumeMismatch(set: StatefulSet, goal: Goal): { reason: string; fix: string } | undefined {
   const { volumes = [] } = goal;
   if (volumes.length === 0 || goal.set) return undefined;

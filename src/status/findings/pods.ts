@@ -60,7 +60,7 @@ function explain(
   return explainPending(topology, pod);
 }
 
-/** Flags for a place where the pod could run, were it not for its volumes. */
+/** The destination flags for a place where the pod could run if its volumes could be mounted there. */
 function destinationFlags(topology: Topology, { pod, volumes }: Replica & { pod: Pod }): string[] | undefined {
   const cache = new SchedulerCache(topology);
   const refuses = allOf([healthFilter(cache), nodeFilter(cache, pod.spec), otherPodsFilter(cache, { pod })]);

@@ -32,7 +32,7 @@ import {
 import { claimOwnerFinder } from '../../planning/plan/owners/claim-owner.ts';
 import { isSelected, namespacedNameOf, type JournalEntry, type Survey } from './survey.ts';
 
-/** Replicas of which nothing exists are listed up to here, whatever `spec.replicas` says. */
+/** Replicas with no pod and no PVC are listed only up to this number, whatever `spec.replicas` says. */
 const MOST_ABSENT = 1000;
 
 /** A workload and all that belongs to it. A deleted one is found by its journal, PVs or pods. */
@@ -141,7 +141,8 @@ function listingTest(survey: Survey): (set: Workload) => boolean {
 /** The workloads in scope, and any others, even deleted ones, of which an operation has left something. */
 export function groupBySet(survey: Survey): SetObjects[] {
   const { scope } = survey;
-  // A label has only the stored name, so objects are grouped by that. The longest name for it is the whole one.
+  // A label has only the stored name, which may be shortened, so objects are grouped by that. The longest name seen for
+  // a key is the full name.
   const names = new Map<string, SetRef>();
   function keyOf(fullKey: string): string {
     const ref = splitSetKey(fullKey);

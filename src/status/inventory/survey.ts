@@ -26,10 +26,10 @@ export interface Scope {
   kinds?: WorkloadKind[];
 }
 
-/** A filesystem's figures, from the kubelet. */
+/** A workload's journal, or why it can't be used. */
 export interface JournalEntry {
   namespace: string;
-  /** The StatefulSet's. */
+  /** The StatefulSet's name. */
   name: string;
   configMap: string;
   journal?: Journal;
@@ -92,7 +92,7 @@ export interface Survey extends Topology {
   moverLogs: Map<string, string>;
   /** Why some files of a directory were skipped, a sentence for each. */
   skippedFiles: string[];
-  /** Helm's, by `namespace/statefulset`. */
+  /** The Helm releases, by `namespace/statefulset`. */
   releases: Map<string, Release | 'forbidden'>;
   /** By `namespace/statefulset`. */
   failedDeploys: Map<string, FailedDeploy>;

@@ -28,8 +28,8 @@ function labelPatch(from: Labels = {}, to: Labels): object | undefined {
 }
 
 /**
- * Gives the pods the labels by which the new StatefulSet adopts them. If labels are all that its pod template has
- * changed in, they then match it, and get its revision too, so that nothing restarts them.
+ * Gives the pods the labels by which the new StatefulSet adopts them. If only the labels of its pod template have
+ * changed, the pods then match it. They get its revision too, so that nothing restarts them.
  */
 export async function ensurePodsRelabelled(run: Run, record: TemplateRecord, set: StatefulSet): Promise<void> {
   const change = run.operation.plan.template?.set;

@@ -1,4 +1,4 @@
-// What holding a Deployment takes beyond the finalizer on its pods: a pod that keeps their replacements Pending.
+// Holding a Deployment needs the finalizer on its pods, and also a blocking pod that keeps their replacements Pending.
 import { hasStopped } from '../../../journal/hold-state.ts';
 import { recordOf } from '../../../journal/progress.ts';
 import { NODES, POD_DISRUPTION_BUDGETS, PODS } from '../../../kube/kinds.ts';
@@ -128,7 +128,10 @@ export async function budgetObjectionToAll(run: Run, pods: Pod[]): Promise<Wait 
   return budget && { reason: `PodDisruptionBudget ${budget.metadata.name} to allow ${ready.length} evictions` };
 }
 
-/** Waits until as many new pods as were Ready before pass `probe`, by giving it the one of those that is furthest behind. */
+/**
+ * Waits until enough new pods pass `probe`: as many as were Ready before the turn. Of those pods, only the one that is
+ * furthest behind is probed.
+ */
 export function awaitNextPods(
   run: Run,
   replica: ReplicaPlan,

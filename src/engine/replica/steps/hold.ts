@@ -50,7 +50,7 @@ async function evictPod(run: Run, replica: ReplicaPlan, name: string, holdId: st
   });
 }
 
-/** Has the controller create each of the replica's pods again that has no node yet, and passes the test. */
+/** Evicts each of the replica's pods that has no node yet and passes `test`, so that the controller recreates it. */
 export async function replaceUnscheduled(run: Run, replica: ReplicaPlan, test: (pod: Pod) => boolean): Promise<void> {
   const replace = async (pod: Pod | undefined): Promise<void> => {
     if (!pod || pod.spec.nodeName || pod.metadata.deletionTimestamp || isHeld(pod) || !test(pod)) return;

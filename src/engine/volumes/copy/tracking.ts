@@ -5,7 +5,7 @@ import type { Run } from '../../context/run.ts';
 
 /** What the container runtime said, if it can't start a source's tracker. That keeps the mover itself from starting. */
 export function trackerStartFailure(source: Pod | undefined): string | undefined {
-  // A mover that runs only loses its trace.
+  // If the mover has already started, a failed tracker only means that writes are no longer traced.
   if (source?.status?.containerStatuses?.some(({ state }) => state?.running ?? state?.terminated)) return undefined;
   const { state, lastState } = source?.status?.initContainerStatuses?.find(({ name }) => name === TRACKER) ?? {};
   const failed = [state?.waiting, state?.terminated, lastState?.terminated].find((each) =>

@@ -56,7 +56,7 @@ export class BlockCopy {
     return all;
   }
 
-  /** What this copy won't touch, which holds even if it is cut short. */
+  /** The parts that this copy won't touch. This stays valid even if the copy is interrupted. */
   get skipped(): Mapping {
     return this.#tracking.mappingOf(this.#skipped);
   }

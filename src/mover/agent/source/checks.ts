@@ -11,7 +11,7 @@ import type { TreeTotals } from './list-tree.ts';
 
 const [USER, GROUPS] = [process.getuid?.() ?? 0, process.getgroups?.() ?? []];
 
-/** Who the new volume takes us for. */
+/** The UID that our files get on the new volume. */
 export const writerOf = (forcedOwner: string | undefined): number => (forcedOwner ? parseInt(forcedOwner) : USER);
 
 type Ownership = Pick<Stat, 'uid' | 'gid' | 'mode'>;

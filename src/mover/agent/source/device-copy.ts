@@ -18,7 +18,7 @@ export class DeviceCopy implements VolumeCopy {
   readonly #config: AgentConfig;
   readonly #rates = new Rates();
   readonly #tracking: WriteTracking;
-  /** Of the latest pass that ended. A pass that is cut short writes only what this shows to have changed. */
+  /** The mapping from the latest finished pass. An interrupted pass writes only blocks that have changed since. */
   #mapping?: Mapping;
 
   constructor(config: AgentConfig, tracking: WriteTracking) {

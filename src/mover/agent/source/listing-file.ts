@@ -46,7 +46,7 @@ export class Listing {
   fileBytes = 0;
   readonly #fd: number;
   #states = new Uint8Array(1024);
-  /** Of each clean entry's copy on the new volume. */
+  /** The fingerprint of each clean entry's copy on the new volume. */
   fingerprints = new Uint32Array(1024);
   readonly #pending = Buffer.allocUnsafe(BUFFER_BYTES);
   #pendingBytes = 0;
@@ -54,7 +54,7 @@ export class Listing {
   constructor(scratch: string) {
     const file = join(scratch, 'listing');
     this.#fd = inScratch(() => fs.openSync(file, 'w+', 0o600));
-    // It needs no name, and so the next listing can have the same one.
+    // The open file needs no name, and unlinking it lets the next listing use the same path.
     fs.unlinkSync(file);
   }
 

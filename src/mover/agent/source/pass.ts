@@ -16,7 +16,7 @@ export class Pass {
   readonly signal: AbortSignal;
   readonly traffic: Traffic = { read: 0, written: 0 };
   pausedMs = 0;
-  /** The first failure that a second try may not meet. */
+  /** The first failure that is worth a second try. */
   setback?: MoverFailure;
   readonly #failed = new AbortController();
   readonly #bytesPerSecond?: number;

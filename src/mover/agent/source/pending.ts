@@ -1,4 +1,4 @@
-// Copies the entries of a listing that aren't clean, and marks each that verifies.
+// Copies the entries of a listing that aren't clean, and marks each as clean once its copy is verified.
 import type { Amount } from '../../spec/report.ts';
 import { LARGE_BYTES } from '../messages.ts';
 import { DIRECTORY, inodeIn } from '../system/stat.ts';
@@ -14,7 +14,7 @@ import type { WriteTracking } from './tracking.ts';
 const BATCH = { entries: 256, bytes: 2 * 2 ** 20 };
 
 interface PendingItem extends Item {
-  /** The entries that are clean once it has verified. */
+  /** The listing's entries to mark clean once this item is verified. */
   numbers: number[];
   bytes: number;
   isLarge: boolean;

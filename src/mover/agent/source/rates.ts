@@ -8,7 +8,7 @@ export class Rates {
   readonly latest: Pick<Backlog, Rate> = { fileRate: 0, scanRate: 0, writeRate: 0 };
   readonly #weights = new Map<Rate, number>();
 
-  /** A measurement counts unless an earlier one was of more than `slack` times as much work. */
+  /** Records a measurement, unless the previous one covered more than `slack` times as much work. */
   note(rate: Rate, weight: number, ms: number, slack = 1): void {
     if (weight === 0 || weight * slack < (this.#weights.get(rate) ?? 0)) return;
     this.#weights.set(rate, weight);

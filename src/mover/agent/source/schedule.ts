@@ -15,7 +15,7 @@ import type { VolumeCopy } from './volume-copy.ts';
 const LITTLE = 32 * 2 ** 20;
 const MOST_PASSES = 10;
 const MOST_RECONNECTIONS = 6;
-/** By then, what was too fresh to count as clean no longer is. */
+/** After this long, files that had changed too recently for the first pass to mark them clean are old enough. */
 const SECOND_PASS_AFTER_MS = 3000;
 /** The disk is in production, so a pass comes after a rest of 50 times its length. */
 const REST = { factor: 50, leastMs: 20_000, mostDoublings: 4 };
@@ -31,7 +31,7 @@ interface Source {
 
 interface Measured {
   ms: number;
-  /** The weight that another pass could take off the final one. */
+  /** How much work another warm pass could save the final one. */
   left: number;
 }
 
@@ -47,7 +47,7 @@ async function warmPass({ config, reporter, requests, streams, copy }: Source): 
         new Pass(streams, reporter, { signal, bytesPerSecond: config.bytesPerSecond }),
       );
       Object.assign(reporter.standing, { backlog, lastPassAt: Date.now() });
-      // Another pass can't spare the final one the reading of large files, only what it would write to them.
+      // The final pass must read changed large files anyway, so another warm pass can only save writes to them.
       return { ms: performance.now() - began, left: smallWeight(backlog.behind) + backlog.writes };
     } catch (error) {
       if (failureOf(error).cause !== 'transfer' || ++failures > MOST_RECONNECTIONS) throw error;
@@ -70,7 +70,7 @@ async function catchUp(source: Source, token: string): Promise<Measured> {
   return last;
 }
 
-/** Makes occasional passes until the next request, and fewer while they leave as much behind as they found. */
+/** Makes occasional passes until the next request. They become rarer while they don't reduce the backlog. */
 async function keepUp(source: Source, token: string, first: Measured): Promise<void> {
   for (let [last, doublings] = [first, 0]; ;) {
     source.reporter.enter('resting');
@@ -90,7 +90,7 @@ async function keepWarm(source: Source): Promise<NonNullable<Requests['final']>>
       await keepUp(source, token, await catchUp(source, token));
     }
   } catch (error) {
-    // Any other error counts even now. After a failed flush, for one, nothing that we know can be trusted.
+    // Any other error is fatal even now. After a failed flush, for example, what we know of the copy may be wrong.
     const wasStopped = (error as Error).name === 'AbortError' || failureOf(error).cause === 'transfer';
     if (!requests.final || !wasStopped) throw error;
     return requests.final;

@@ -26,7 +26,7 @@ function readSmall(
     const reserved = allocated > roundUp(size) ? reservedRangesOf(context, file.fd, stat) : [];
     if (reserved.some(([, end]) => end > roundUp(size))) return 'by-blocks';
     if (readSparingCache(file.fd, room, 0, size) < size) return 'changed';
-    // On a filesystem that can't report holes.
+    // Detects a sparse file on a filesystem that can't report holes.
     if (allocated < size && bytesIn(nonZeroPages(room, [[0, size]])) < size) return 'by-blocks';
     content = context.digester.ofWhole(room.subarray(0, size));
   }
@@ -53,7 +53,7 @@ export async function copySmall(context: ThreadContext, items: Item[]): Promise<
     });
   }
 
-  /** Returns those that need their contents. */
+  /** Returns the entries whose contents must still be sent. */
   async function put(some: typeof found, payload?: Buffer): Promise<typeof found> {
     const request = { entries: some.map(({ entry }) => entry), isWarm: context.state.isWarm };
     const results = await context.ask('putEntries', request, payload);

@@ -1,4 +1,4 @@
-// The work of a source's threads. Each task reads from the old volume, and has the new one made equal.
+// The work of a source's threads. Each task reads from the old volume, and makes the new one match it.
 import fs from 'node:fs';
 import { parentPort } from 'node:worker_threads';
 import { failureOf } from '../failure.ts';

@@ -124,7 +124,7 @@ export function listXattrs({ fd, isPathOnly }: OpenFile): string[] {
       isPathOnly ? c.listxattr(text(procPath(fd)), answer.address, room) : c.flistxattr(fd, answer.address, room),
       NOT_SUPPORTED,
     );
-  // The kernel allocates as much as we offer, so first ask whether there are any.
+  // The kernel allocates a buffer as large as ours, so first ask whether the file has any attributes.
   const length = list(0n) > 0 ? list(BigInt(LONGEST_ANSWER)) : 0;
   return length > 0 ? answered(length - 1).split('\0') : [];
 }

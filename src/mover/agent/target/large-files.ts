@@ -26,7 +26,7 @@ export function openLarge(
   using file = own ? tree.openToWrite(own) : tree.replace(path, FILE, createFile);
   const { fd } = file;
   tree.linkAll(paths, file);
-  // Even to the same size, which frees what is reserved past the end.
+  // Truncate even if the size is the same: that frees the space that is reserved past the end.
   fs.ftruncateSync(fd, size);
   if (hasTable) tables.setVersion(path, withoutCtime(statOf(fd).version));
   if (!own) return { slices: { used: [], full: [] } };

@@ -4,7 +4,7 @@ import type { ClaimStatus, StatusReport } from '../../../status/report.ts';
 import { paint } from '../colour.ts';
 import { cell, columns, sizeCell, type Layout } from './cells.ts';
 
-/** As kubectl spells it, so that a Deployment's can be pasted into a command. */
+/** The owner as kubectl spells it, such as `deployment/web`, so that it can be pasted into a command. */
 export function ownerCell({ owner }: ClaimStatus): string {
   if (owner) return cell(`${owner.kind.toLowerCase()}/${owner.name}`);
   return owner === null ? paint('yellow', '<none>') : paint('dim', '<unknown>');

@@ -18,7 +18,7 @@ const volumesOf = ({ replicas, kind }: SetStatus): VolumeStatus[] =>
 
 const distinct = (values: (string | undefined)[]): string => cell([...new Set(values)].filter(Boolean).join(','));
 
-/** Of one replica: for each template, its size, or the range where replicas differ. */
+/** The sizes of one replica's volumes: for each template, its size, or the range if replicas differ. */
 function sizesOf(set: SetStatus): string {
   const byTemplate = Map.groupBy(volumesOf(set), ({ template }) => template);
   const byName = (set.namedClaims ?? []).flatMap(({ name }) => {

@@ -82,7 +82,7 @@ export async function planRenameSequel(
     return refuse(refusal('journal-corrupt', UNCONFIRMED, fix));
   }
 
-  // Only an abandon turns the PVs of a rollback forward again.
+  // If a rollback's PVs are marked `renaming` again, an `abandon` has begun: nothing else marks them so.
   const isAbandoning = recorded.abandoning === true || (recorded.plan.undoes !== undefined && state === 'renaming');
   const sequel = asked === 'resume' && isAbandoning ? 'abandon' : asked;
   const action = await actionFor(session, rename, state, sequel);
@@ -133,7 +133,7 @@ export async function planRenameSequel(
     replicas: replicaResults(operation),
   });
   if (result.outcome !== 'planned') return { result };
-  // Giving the data back to another namespace is as weighty as the rename was.
+  // Moving the data back to another namespace needs the same confirmation as the rename did.
   const destructive = asked === 'rollback' && state === 'renamed' && rename.from.namespace !== rename.to.namespace;
   return { result, destructive, order: orderTo(action, operation) };
 }

@@ -41,7 +41,7 @@ export const singleReplica: Check = {
   judge(subject) {
     const { spec, desiredPods = spec.replicas } = subject.snapshot.set;
     if (desiredPods !== 1 || !podsToStop(subject).some(isReady)) return [];
-    // That one command selects several StatefulSets doesn't show that they can stand in for each other.
+    // StatefulSets that are only selected by the same command may not be able to serve in each other's place.
     const isAsked = subject.snapshot.application?.profile !== undefined;
     if (siblingsIn(subject).some(({ link }) => isAsked || link.by !== 'selection')) return [];
     const message = 'There is only one replica: the service will be down while it restarts.';

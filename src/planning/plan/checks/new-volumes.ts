@@ -16,7 +16,7 @@ import { claimNames, claimsWhere, newVolumeOf } from './subject.ts';
 
 /** What is known of a PV, or of the one that a StorageClass will provision. */
 interface VolumeTraits {
-  /** Only a disk has one. A network share or a host directory has none of its own. */
+  /** Set only for a disk. A network share or a host directory has no filesystem of its own. */
   filesystem?: string;
   isDirectory: boolean;
   /** Whether the kubelet applies a pod's fsGroup to it. */
@@ -179,7 +179,7 @@ export const reclaimPolicy: Check = {
 const STAND_IN_FIX =
   'Deleting a PVC could delete its disk. In a virtual cluster, turn on the syncing of real PersistentVolumes first.';
 
-/** For a PV that doesn't stay Retain when we set it so. */
+/** The finding for a PV whose reclaim policy is changed back after we set it to Retain. */
 export const retainUndone = ({ metadata }: Volume): Finding => ({
   id: 'stand-in-volume',
   severity: 'error',

@@ -23,7 +23,7 @@ export const rebuildPeers: Check = {
     if (!subject.plan.replicas.some(rebuilds)) return [];
     const replicas = subject.replicas.filter(({ leftover }) => !leftover);
     const lost = lostReplicaOf(subject);
-    // The only replica to be rebuilt may be down, since its data may be the reason.
+    // If only one replica is to be rebuilt, it may be down: its data may be what keeps it from starting.
     const only = replicas.find((replica) => isAlone(subject, replica));
     const unready = replicas
       .filter((replica) => replica !== lost && replica !== only && !isReady(replica.pod))

@@ -73,7 +73,7 @@ const budgetForAll: Check = {
     return subject.snapshot.budgets.flatMap(({ metadata, spec, status }): Verdict[] => {
       const covered = pods.filter((pod) => matchesSelector(spec?.selector, pod.metadata.labels)).length;
       const most = (status?.expectedPods ?? 0) - (status?.desiredHealthy ?? 0);
-      // The check for a single pod reports one that allows no eviction at all.
+      // The check for a single pod already reports a PodDisruptionBudget that allows no eviction at all.
       if (most < 1 || covered <= most) return [];
       const message = `PodDisruptionBudget ${metadata.name} allows at most ${most} of these pods to be down, and all ${covered} must stop together.`;
       return [{ message, fix: 'Relax it for this change.' }];

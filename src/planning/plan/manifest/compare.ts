@@ -11,7 +11,7 @@ import { fieldsLeftToDeploy } from './left-to-deploy.ts';
 
 export interface LiveObjects {
   set: StatefulSet;
-  /** Those of its namespace, by name. */
+  /** The PVCs of its namespace, by name. */
   claims: Map<string, Claim>;
 }
 

@@ -72,7 +72,7 @@ function selectsOnlyEvacuated({ spec }: Pod, origin: NodeInfo, { fromSelector }:
   const name = `not-${origin.name}`;
   const like: Labels = { ...origin.labels, [HOSTNAME]: name };
   const expressions = (requiredTermsOf(spec) ?? []).flatMap(({ matchExpressions = [] }) => matchExpressions);
-  // A new node must differ from the old ones in one of the labels that select those.
+  // A new node must not match --from-node-selector, so it must differ in one of that selector's labels.
   const variants = (fromSelector === undefined ? [] : parseSelector(fromSelector)).flatMap(({ key }) => {
     const { [key]: _, ...without } = like;
     const wanted = expressions.flatMap((each) => (each.key === key ? (each.values ?? []) : []));

@@ -9,7 +9,7 @@ import { allOf, SchedulerCache, type PodVolumeInfo, type PodInfo, type NodeInfo 
 
 export interface NextNodes {
   pod: Pod;
-  /** The workload's. */
+  /** The workload's selector. */
   selector?: LabelSelector;
   /** The nodes where we want the pod to be scheduled. */
   open: NodeInfo[];

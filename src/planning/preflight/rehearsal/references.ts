@@ -85,7 +85,7 @@ async function lookUpSecret(cluster: Cluster, ref: ObjectRef): Promise<Lookup> {
     if (isApiError(error, 404)) return { is: 'missing' };
     if (!isApiError(error, 403)) throw error;
   }
-  // Whoever may create Secrets, as a copy must, can still see that a name is taken.
+  // A copy needs permission to create Secrets, and a dry run of that shows whether the name is taken.
   const answer = await answerTo(cluster.create(SECRETS, { metadata: ref }, DRY_RUN));
   if (answer.is !== 'allowed') return { is: 'unknown' };
   return answer.stored ? { is: 'missing' } : { is: 'there' };

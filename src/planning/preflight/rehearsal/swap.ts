@@ -25,11 +25,11 @@ const bindingFieldsOf = (claim: Claim): Record<string, unknown> => ({
   volumeName: claim.spec.volumeName || undefined,
   accessModes: accessModeOf(claim),
   volumeMode: claim.spec.volumeMode ?? 'Filesystem',
-  // A PVC that names its PV can't ask for more than that has.
+  // A PVC that names its PV can't request more than that PV's capacity.
   size: claim.spec.volumeName && toQuantity(requestOf(claim)),
 });
 
-/** A finding if a mutating webhook or policy would make the PVC something else than the plan needs. */
+/** A finding if a mutating webhook or policy would make the PVC differ from what the plan needs. */
 export function alterationFindings(wanted: Claim, stored: Claim | undefined, what: string): Finding[] {
   if (!stored) return [];
   const [before, after] = [bindingFieldsOf(wanted), bindingFieldsOf(stored)];

@@ -6,7 +6,10 @@ export const LIMITS = {
   depth: 100,
   /** Keys and list items. A parser needs about a hundred bytes for each, however short it is. */
   entries: 5_000_000,
-  /** Beyond `entriesOfAnySize`, each needs this much of the file. kubectl's have several times as much. */
+  /**
+   * A file with more than `entriesOfAnySize` entries must have this many characters for each. kubectl's output has
+   * several times as many.
+   */
   charactersPerEntry: 7,
   entriesOfAnySize: 50_000,
   /** Names to look at in the directories. */

@@ -78,7 +78,7 @@ export function kruiseNameOf({ kind, value }: FoundObject): string | undefined {
   return isKruise && typeof name === 'string' ? name : undefined;
 }
 
-/** What a schema made of the object. Throws its first complaint, with the line. */
+/** Returns the object as the schema parsed it. Throws the first validation error, with its line. */
 export function validated<T>({ kind, at }: FoundObject, { data, error }: util.SafeParseResult<T>): T {
   const [issue] = error?.issues ?? [];
   if (!issue) return data as T;

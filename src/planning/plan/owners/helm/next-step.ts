@@ -26,7 +26,10 @@ function joined(last: Upgrade, all: Upgrade[]): Upgrade {
   return { ...last, changes: [...new Map(ownLast.map((change) => [change.statefulSet, change])).values()] };
 }
 
-/** Leaves one upgrade for each Helm release, with the last of its StatefulSets that the run has changed or will. */
+/**
+ * Keeps one upgrade step for each Helm release. The step goes to the release's last StatefulSet that the run has
+ * changed or will change.
+ */
 export function withOneUpgradePerRelease(result: RunResult): RunResult {
   const upgrades = result.sets
     .filter(({ outcome }) => !result.failure || outcome !== 'planned')

@@ -16,7 +16,7 @@ export interface Release {
   name: string;
   namespace: string;
   chart: { name: string; version?: string };
-  /** The user's values over the chart's. */
+  /** The chart's values, overridden by the user's. */
   values: unknown;
   userValues: unknown;
   /** The text of the chart's templates, by file. Helm doesn't store those of subcharts. */
