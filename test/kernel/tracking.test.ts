@@ -165,3 +165,16 @@ test('a tracker that is restarted while the replica runs is trusted again after 
   await guest.sh(writeToAll(3));
   expect(await finishIdentical()).toMatchObject({ tracking: { state: 'on' }, readBytes: FILES * 32_768 });
 });
+
+test("a source pod that replaces another doesn't rely on what the receiver kept from the earlier trace", async () => {
+  await guest.sh(fill('disk', 'ext4'));
+  mover = new GuestMover(guest);
+  await mover.startReceiver();
+  await mover.catchUp();
+  await mover.catchUp();
+  await mover.deleteSourcePod();
+  await guest.sh(writeToAll(2));
+  await mover.catchUp();
+  await guest.sh(writeToAll(3));
+  expect(await finishIdentical()).toMatchObject({ tracking: { state: 'on' }, readBytes: FILES * 32_768 });
+});

@@ -20,6 +20,7 @@ export class GuestMover {
   readonly #guest: Guest;
   readonly #paths: Partial<AgentConfig['paths']>;
   #requests = 0;
+  #link: Partial<AgentConfig> = {};
 
   constructor(guest: Guest, paths: Partial<AgentConfig['paths']> = {}) {
     this.#guest = guest;
@@ -28,14 +29,28 @@ export class GuestMover {
   }
 
   /** As in a pod, the tracker has no capability. Its pid is in /mover/ROLE.pid. */
-  run(role: 'source' | 'tracker'): ReportLog {
-    const usual = configFor(role, { isBlock: this.#paths.source !== undefined });
+  run(role: 'source' | 'tracker' | 'receiver'): ReportLog {
+    const usual = configFor(role, { ...this.#link, isBlock: this.#paths.source !== undefined });
     const config = shellWord(JSON.stringify({ ...usual, paths: { ...usual.paths, ...this.#paths } }));
     const confinement = role === 'tracker' ? 'setpriv --bounding-set=-all --inh-caps=-all' : '';
     const output = this.#guest.start(`echo $$ >/mover/${role}.pid
       export ${CODE_VARIABLE}="$(cat /share/agent.js)" ${CONFIG_VARIABLE}=${config}
       exec ${confinement} ${AGENT_COMMAND.map(shellWord).join(' ')}`);
     return new ReportLog([output], once(output, 'close'));
+  }
+
+  /** Makes the source write through a receiver, as it does between nodes. */
+  async startReceiver(): Promise<void> {
+    await this.#guest.sh('echo key >/mover/key');
+    this.#link = { port: 2222 };
+    await this.run('receiver').reported(({ phase }) => phase === 'listening');
+    this.#link.receiver = '127.0.0.1';
+  }
+
+  /** Ends the source and its tracker. The next `catchUp` starts new ones. */
+  async deleteSourcePod(): Promise<void> {
+    await this.#end('/mover/source.pid /mover/tracker.pid');
+    this.source = undefined;
   }
 
   #signal(request: string): Promise<unknown> {
@@ -57,12 +72,16 @@ export class GuestMover {
   }
 
   /** As the kubelet would. */
-  async stop(): Promise<void> {
-    await this.#guest.sh(`for file in /mover/*.pid; do
+  #end(pidFiles: string): Promise<unknown> {
+    return this.#guest.sh(`for file in ${pidFiles}; do
         pid=$(cat $file) || continue
         kill -CONT $pid && kill $pid || :
         while [ -e /proc/$pid/exe ]; do sleep 0.1; done
-      done
-      rm -rf /mover/* /scratch/*`);
+      done`);
+  }
+
+  async stop(): Promise<void> {
+    await this.#end('/mover/*.pid');
+    await this.#guest.sh('rm -rf /mover/* /scratch/*');
   }
 }
