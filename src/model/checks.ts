@@ -71,7 +71,7 @@ const CHECKS = {
   ],
   'attributes-class': [
     'never',
-    "The cluster has no VolumeAttributesClass API, or the VolumeAttributesClass is for another driver than the PV's.",
+    "The cluster has no VolumeAttributesClass API, or the VolumeAttributesClass is for a different driver from the PV's.",
   ],
   'owners-lost': [
     'accept',
@@ -101,7 +101,7 @@ const CHECKS = {
     'accept',
     "The kubelet ignores the pod's `fsGroup` on the old volume, and would apply it on the new one.",
   ],
-  'fs-type': ['accept', 'The new volume has another filesystem than the old one.'],
+  'fs-type': ['accept', 'The new volume has a different filesystem from the old one.'],
   'lost-found': [
     'accept',
     'An empty volume of the new StorageClass has a `lost+found` directory, and the old volumes had none.',
@@ -339,11 +339,11 @@ const CHECKS = {
   'mover-preempts': ['never', "A mover's priority would let it push a replica off its node."],
   'journal-corrupt': ['never', "The journal can't be read, or names objects of another StatefulSet."],
   'journal-newer': ['never', 'A later release wrote the journal.'],
-  'journal-image': ['never', 'The journal names another mover image than you would use.'],
+  'journal-image': ['never', 'The journal names a different mover image from the one that you would use.'],
   'journal-overrides': ['never', 'The flags that a command inherits from the journal.'],
   'journal-too-large': ['never', "The operation's journal wouldn't fit in a ConfigMap."],
   'no-way-back': ['accept', "A quota or policy wouldn't admit a replica's old PVC again."],
-  'runner-namespace': ['never', "`--runner-namespace` is missing, or is a StatefulSet's own."],
+  'runner-namespace': ['never', "The namespace in `--runner-namespace` doesn't exist, or is a StatefulSet's own."],
   'runner-refused': [
     'never',
     "The API server refused the runner's RBAC objects in a dry run, or the plan is too large to pass to it.",

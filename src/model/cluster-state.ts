@@ -55,7 +55,8 @@ export interface ApplicationState {
 
 /** Another workload in the namespace that creates pods. */
 export interface OtherWorkload {
-  /** Such as `CronJob backup`. */ label: string;
+  /** Such as `CronJob backup`. */
+  label: string;
 
   claims: string[];
 

@@ -11,7 +11,7 @@ const SUMMARIES = {
   'deploy-failed':
     'The last Helm upgrade, or Argo CD or Flux sync, failed on immutable fields. Gives the `apply` command for it.',
   'release-outdated':
-    'The Helm release has another size or StorageClass than the volumeClaimTemplate, so an upgrade can fail.',
+    'The Helm release has a different size or StorageClass from the volumeClaimTemplate, so an upgrade can fail.',
   'release-unknown': 'The volumeClaimTemplate was changed, and you may not read the Helm release to compare it.',
   'expansion-running': 'A volume is growing.',
   'expansion-stuck': 'A PVC has less capacity than it requests, and is not growing.',

@@ -60,7 +60,7 @@ export function lastingProblem(claim: string, { cause, message, amounts }: Mover
       return problem(
         OWNERS_LOST,
         `The new volume for ${claim} can't keep the owners of files, as happens with an access point or a share that squashes root.`,
-        `If the application works whoever owns its files, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another StorageClass.`,
+        `If the application doesn't depend on who owns its files, add --accept ${OWNERS_LOST}. Otherwise roll back, and choose another StorageClass.`,
         message,
       );
     case 'attributes':

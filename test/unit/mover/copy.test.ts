@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
@@ -7,6 +8,8 @@ import { describe, expect } from 'vitest';
 import { hasRealUsers } from '../../../scripts/bench/copy-rig.ts';
 import { pullImage } from '../../../scripts/sandbox/images.ts';
 import { ensureTool } from '../../../scripts/sandbox/tools.ts';
+import { receiveFrames, sendFrame } from '../../../src/mover/agent/link/frames.ts';
+import { TLS_OPTIONS } from '../../../src/mover/agent/link/tls.ts';
 import { lastingProblem } from '../../../src/mover/spec/failure.ts';
 import { describeTree, expectSameTrees, plantEverything, raw, sh } from '../../support/file-tree.ts';
 import { age, during, hook, test } from './rig.ts';
@@ -177,7 +180,7 @@ describe.concurrent('a mover', () => {
     const { failure } = await (await rig.start()).result();
     expect(failure).toEqual({
       cause: 'unsupported',
-      message: 'It would take ./d/README and ./d/readme for the same name.',
+      message: 'It would treat ./d/README and ./d/readme as the same name.',
     });
   });
 
@@ -254,6 +257,34 @@ describe.concurrent('between nodes', () => {
     const result = await (await rig.start()).result();
     expect(result?.failure).toEqual({ cause: 'unreachable', message: expect.stringContaining('handshake') });
     expect(fs.readdirSync(rig.target)).toEqual([]);
+  });
+
+  test.for([
+    ['absent', '../hooks/hooks.cjs'],
+    ['absent', '/hooks/hooks.cjs'],
+    ['a', 'link/a'],
+  ])('a receiver refuses to rename %s to %s', async (rename, { open }) => {
+    const rig = open({ link: 'tls' });
+    sh(rig.target, 'echo aaa >a; mkdir d; ln -s d link');
+    await rig.startReceiver();
+    const psk = createHmac('sha256', fs.readFileSync(`${rig.dir}/mover/key`))
+      .update('tls')
+      .digest();
+    const pskCallback = () => ({ identity: 'source', psk });
+    const socket = tls.connect({ ...TLS_OPTIONS, host: '127.0.0.1', port: rig.port, pskCallback });
+    receiveFrames(socket, (answer) => socket.emit('answer', answer));
+    const ask = async (request) => {
+      sendFrame(socket, request);
+      return (await once(socket, 'answer'))[0];
+    };
+
+    const { value: session } = await ask({ session: 0, method: 'begin' });
+    const argument = [{ path: '', names: 'd/link', renames: [rename] }];
+    const { failure } = await ask({ session, method: 'makeDirectories', argument });
+    socket.destroy();
+
+    expect(failure?.message).toContain('is not in its directory');
+    expect([fs.readdirSync(rig.hooks), fs.readdirSync(`${rig.target}/d`)]).toEqual([['hooks.cjs'], []]);
   });
 
   test('a source sends nothing to a server that has a certificate in place of the key', async ({ open }) => {

@@ -20,7 +20,8 @@ async function connect({ config, tlsKey }: Shared): Promise<tls.TLSSocket> {
   });
   try {
     await once(socket, 'secureConnect', { signal: AbortSignal.timeout(CONNECT_MS) });
-    if (!socket.isSessionReused()) throw new CopyError('unreachable', "What answers there doesn't have the key.");
+    if (!socket.isSessionReused())
+      throw new CopyError('unreachable', "The server at that address doesn't have the key.");
     limitSilence(socket, LONGEST_SILENCE_MS);
     return socket.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);
   } catch (error) {

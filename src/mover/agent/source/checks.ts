@@ -40,7 +40,7 @@ export const entryCheck =
     if (isRootLeft && !directory && name === undefined) return;
     const path = (): string => shownPath(name === undefined ? directory : joinPath(directory, name));
     if (forcedOwner && !accepts.owners && `${uid}:${gid}` !== forcedOwner) {
-      throw new CopyError('owners', `${path()} belongs to ${uid}:${gid}, and would to ${forcedOwner}.`);
+      throw new CopyError('owners', `${path()} belongs to ${uid}:${gid}, and its copy would belong to ${forcedOwner}.`);
     }
     if (USER !== 0 && (uid !== USER || !GROUPS.includes(gid))) {
       const mover = `the mover runs as user ${USER} in the groups ${GROUPS.join(' ')}`;
@@ -58,7 +58,7 @@ export function checkFoldedNames(names: string[], directory: string): void {
     const twin = seen.get(folded);
     if (twin !== undefined) {
       const [first, second] = [twin, name].map((each) => shownPath(joinPath(directory, each)));
-      throw new CopyError('unsupported', `It would take ${first} and ${second} for the same name.`);
+      throw new CopyError('unsupported', `It would treat ${first} and ${second} as the same name.`);
     }
     seen.set(folded, name);
   }

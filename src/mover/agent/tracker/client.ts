@@ -29,7 +29,7 @@ export class TrackerClient {
     for (const giveUpAt = performance.now() + CONNECT_MS; ; await sleep(200)) {
       const socket = net.connect(this.#path);
       if (await once(socket, 'connect').catch(() => undefined)) return void (this.#socket = socket);
-      if (performance.now() > giveUpAt) throw new Error("the tracker container doesn't run");
+      if (performance.now() > giveUpAt) throw new Error("the tracker container isn't running");
     }
   }
 

@@ -296,7 +296,7 @@ const serviceName = whenSetChanges('service-name', (subject, { from, to }): Verd
     const refers = `The pod template has DNS names under the Service ${from.serviceName}`;
     return [
       restarts
-        ? { message: `${refers}, which a pod loses when it restarts.`, fix: 'Change serviceName in a run of its own.' }
+        ? { message: `${refers}, which a pod loses when it restarts.`, fix: 'Change serviceName in a separate run.' }
         : {
             severity: 'warning',
             message: `${refers}, so no pod is restarted. A pod gets its name under ${to.serviceName} at its next restart.`,

@@ -73,7 +73,7 @@ function checkSync(intent: RunIntent, { source, syncer, unreadable }: Deployer):
       return [
         warning(
           'gitops-sync',
-          `${who} leaves ${name} alone while it exists, but would create the old one in the moment that it is replaced.`,
+          `${who} leaves ${name} alone while it exists, but would create the old one while it is being replaced.`,
           `If that happens, resume tries again. To rule it out, pause it for the run${there}:\n${stopHealingCommand(intent.address, syncer)}`,
         ),
       ];

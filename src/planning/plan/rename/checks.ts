@@ -38,7 +38,7 @@ function outdatedFindings({ source, target, topology, connectionFlags }: RenameS
     .map((move) => move.source.metadata.name);
   const message = [
     added.length > 0 && `${describeTarget(source)} has data in ${listOf(added)}, which the rename doesn't know about.`,
-    changed.length > 0 && `${listOf(changed)} no longer has the PV that the rename knows.`,
+    changed.length > 0 && `${listOf(changed)} no longer has the PV that the rename recorded.`,
   ].filter(Boolean);
   if (message.length === 0) return [];
   const address = { namespace: source.namespace, connectionFlags };
