@@ -52,7 +52,7 @@ printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 30 "$KUBERNETES_SERVICE_HOST" "$KUBE
     };
     const processes = () => runIn(world, 'db-0', ['ps', '-o', 'args']);
 
-    expect(await statusWith('echo healthy=yes; echo role=part$((1 + 1))')).toContain('part2');
+    expect(await statusWith('echo healthy=yes; echo role=writer')).toMatch(/db-0 +ready +writer/);
 
     const hanging = statusWith('sleep 6$((1 + 1))7 | cat');
     await until('the script to start', async () => (await processes()).includes('sleep 627'));
