@@ -217,7 +217,9 @@ test('a replica stays on its node, and then moves to a named one', { tags: 'real
   await world.statefulSet({ on: [a1] });
 
   await succeeds(world, 'migrate db --to-class fast');
-  expect([await nodesOf(world), steeringSeen(world).length]).toEqual([[a1], 1]);
+  // A long outage replaces the steering pod, under the same name.
+  const names = new Set(steeringSeen(world).map(({ metadata }) => metadata.name));
+  expect([await nodesOf(world), names.size]).toEqual([[a1], 1]);
   await succeeds(world, `relocate db --to-node ${a2}`);
   expect([await nodesOf(world), world.watcher.ledgerRuns().length]).toEqual([[a2], 3]);
 
