@@ -67,7 +67,7 @@ test('a script that runs out of time is ended in the pod', async ({ world }) => 
   await budget(world, { maxUnavailable: 0 });
 
   await run.printed(/could not flush .*did not finish within 20s/);
-  await until('the script to end', async () => !/sleep 627|sts_script/.test(await processes()));
+  await until('the script to end', async () => !/sleep 627|sts_script|sts_text/.test(await processes()));
   run.signal('SIGINT');
   await run.result;
 });

@@ -217,9 +217,10 @@ test('a replica stays on its node, and then moves to a named one', { tags: 'real
   await world.statefulSet({ on: [a1] });
 
   await succeeds(world, 'migrate db --to-class fast');
-  // A long outage replaces the steering pod, under the same name.
+  // On the lab's slow nodes, the outage can be long enough to replace the steering pod, under the same name.
   const names = new Set(steeringSeen(world).map(({ metadata }) => metadata.name));
   expect([await nodesOf(world), names.size]).toEqual([[a1], 1]);
+  if (world.sandbox) expect(steeringSeen(world)).toHaveLength(1);
   await succeeds(world, `relocate db --to-node ${a2}`);
   expect([await nodesOf(world), world.watcher.ledgerRuns().length]).toEqual([[a2], 3]);
 
