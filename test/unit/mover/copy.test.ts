@@ -15,7 +15,8 @@ import { describeTree, expectSameTrees, plantEverything, raw, sh } from '../../s
 import { age, during, hook, test } from './rig.ts';
 
 const checkedInFinal = (mover) => mover.reports.find(({ holdId, phase }) => holdId && phase === 'copying');
-const CORRUPT = 'fs.writeSync(args[0], "x", 0)';
+// The agent may have opened the file only for reading, so this opens it again.
+const CORRUPT = 'fs.writeFileSync(`/proc/self/fd/${args[0]}`, "x", { flag: "r+" })';
 const accepting = (what) => ({ accepts: { root: false, owners: false, attributes: false, [what]: true } });
 
 async function listen(server) {
@@ -119,7 +120,7 @@ describe.concurrent('a mover', () => {
     ['2M', 'offset 0 of ./a'],
   ])('fails when a file of %s bytes keeps reading back differently', async ([size, message], { open }) => {
     const rig = open();
-    sh(rig.source, `head -c ${size} /dev/zero >a`);
+    sh(rig.source, `head -c ${size} /dev/zero >a; cp -p a ../target/a`);
     hook(rig, 'read-target', CORRUPT);
     rig.signal('final the-hold changed');
     const result = await (await rig.start()).result();
