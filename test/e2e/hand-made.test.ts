@@ -337,7 +337,7 @@ test('the plan offers only an undo that will work', async ({ world }) => {
   const undoLines = async () =>
     /^ *Undo [^]*?rollback db.*/m.exec((await world.run('migrate db --to-class fast --dry-run')).output)[0];
 
-  expect(await undoLines()).toMatch(/Only to the old volumes[^]*rollback db --discard-writes/);
+  expect(await undoLines()).toMatch(/drops later writes[^]*rollback db --discard-writes/);
   const { json } = await succeeds(world, 'migrate db --to-class fast --dry-run');
   expect([json.plan.undo, finding(json, 'no-copy-back').severity]).toEqual(['discard-writes', 'warning']);
 

@@ -41,7 +41,8 @@ export function replicasDownError(address: Address, operation: Operation, down: 
   const what = operation.abandoning
     ? `${operation.goal.command} is abandoned`
     : `${operation.goal.command} has finished`;
-  return new PermanentFailure(`The ${what}, but ${listOf(names)} was Ready before and is down now.`, {
+  const state = names.length === 1 ? 'was Ready before and is down now' : 'were Ready before and are down now';
+  return new PermanentFailure(`The ${what}, but ${listOf(names)} ${state}.`, {
     id: 'replica-down',
     clusterSaid: down.map(({ name, why }) => `${name}: ${why}`).join('; '),
     fix: [

@@ -82,9 +82,9 @@ function undoCommands({ plan, namespace, name, findings }: SetResult, { connecti
     command: pluginCommand({ namespace, connectionFlags }, 'rollback', name, ...flags),
   });
   if (plan.undo === 'discard-writes')
-    return ['Only to the old volumes as they were, without the writes since:', command('--discard-writes')];
+    return ['This goes back to the old PVs, and drops later writes:', command('--discard-writes')];
   const isBarred = findings.some(({ id }) => id === 'no-way-back');
-  return [...(isBarred ? ['Only once PVCs of the old StorageClass are allowed again:'] : []), command()];
+  return [...(isBarred ? ['First allow PVCs of the old StorageClass again, then run:'] : []), command()];
 }
 
 /** Every node that the plans edit, by name. */
