@@ -90,7 +90,7 @@ export const noPersistentVolume: Check = {
     const lost = mountsLeft(pods) || "the containers' own filesystems";
     return [
       {
-        message: `No PVC is mounted by ${names}. The files in ${lost} are lost when the pod restarts, and a rollback can't restore them.`,
+        message: `No persistent volume is mounted by ${names}. The files in ${lost} are lost when the pod restarts, and a rollback can't restore them.`,
         fix: 'Save that data first, unless the application can do without it.',
       },
     ];
