@@ -6,6 +6,7 @@ import { Mysql } from '../../test/support/mysql/mysql.ts';
 import { OpenSearch } from '../../test/support/opensearch/opensearch.ts';
 import { Patroni } from '../../test/support/patroni/patroni.ts';
 import { RedisCluster } from '../../test/support/redis-cluster/redis-cluster.ts';
+import type { SlowRecovery } from '../../test/support/slow-recovery.ts';
 import type { World } from '../../test/support/world.ts';
 import { ZooKeeper } from '../../test/support/zookeeper/zookeeper.ts';
 import { until } from '../sandbox/until.ts';
@@ -27,6 +28,11 @@ export interface Subject {
   /** Gives each PV a filesystem of its own, in memory. Otherwise all PVs are directories on the machine's disk. */
   hasOwnFilesystems?: true;
   start(world: World): Promise<Servers>;
+}
+
+/** When the leader restarts, the other members also have to connect again. */
+async function allRecovered(world: World, { hasRecovered }: SlowRecovery): Promise<boolean> {
+  return (await Promise.all(world.replicas().map(hasRecovered))).every(Boolean);
 }
 
 async function startEtcd(world: World): Promise<Servers> {
@@ -92,10 +98,7 @@ export const SUBJECTS: Subject[] = [
     app: 'mysql',
     async start(world) {
       const database = await Mysql.start(world, 'mariadb');
-      // The replicas have to connect to the primary again.
-      const hasRecovered = async (): Promise<boolean> =>
-        (await Promise.all(world.replicas().map(database.recovery.hasRecovered))).every(Boolean);
-      return { database, podToRestart: async () => 'db-0', hasRecovered };
+      return { database, podToRestart: async () => 'db-0', hasRecovered: () => allRecovered(world, database.recovery) };
     },
   },
   {
@@ -118,7 +121,7 @@ export const SUBJECTS: Subject[] = [
           for (const pod of ZooKeeper.replicas) if ((await database.modeOf(pod)) === 'leader') return pod;
           return undefined;
         });
-      return { database, podToRestart, hasRecovered: database.recovery.hasRecovered };
+      return { database, podToRestart, hasRecovered: () => allRecovered(world, database.recovery) };
     },
   },
 ];
