@@ -132,6 +132,26 @@ test('resume leaves a cordon in place on a node that has been drained since, and
   await world.expectNothingLeft();
 });
 
+test('a rollback to a node that may have been drained stops, and continues once the node is uncordoned', async ({
+  world,
+}) => {
+  const { a1, a2 } = await world.nodes();
+  await world.statefulSet({ on: [a1] });
+  const via = await world.proxy();
+  via.kill('before', /^PATCH \S*\/nodes\/.*unschedulable","value":false/);
+  await world.run(`relocate db --from-node ${a1} ${NOW}`, { via });
+
+  const stopped = await world.run(`rollback db --confirm db ${NOW}`);
+
+  expect([stopped.code, stopped.json.failure?.id], stopped.output).toEqual([1, 'no-node']);
+  expect(stopped.json.failure.fix).toMatch(/^Uncordon a node/);
+  expect([await nodesOf(world), await isCordoned(world, a1)]).toEqual([[a2], true]);
+  await paste(world, said(stopped, 'cordon-left'));
+  await succeeds(world, 'resume db');
+  expect(await nodesOf(world)).toEqual([a1]);
+  await world.expectNothingLeft();
+});
+
 test('a failed turn releases the pod although no node can be edited any more', async ({ world }) => {
   const { a1 } = await world.nodes();
   await world.statefulSet({ on: [a1] });

@@ -8,7 +8,7 @@ import { describeWorld } from '../../support/autopsy.ts';
 import { expectIntact } from '../../support/kinds.ts';
 import { runnerRoles } from '../../support/leftovers.ts';
 import { detach, ends, killRunner, runnerProxies } from '../../support/runner.ts';
-import { AGREED, evictedThrough, succeeds } from '../../support/shorthand.ts';
+import { AGREED, evictedThrough, paste, succeeds } from '../../support/shorthand.ts';
 import type { Stage } from '../../support/stage.ts';
 import { World } from '../../support/world.ts';
 import { flagsAgain, type Scenario } from './scenarios.ts';
@@ -74,6 +74,16 @@ async function expectAtRest(world, scenario: Scenario, oldFiles) {
   else await expectIntact(world, workloadOf(scenario));
 }
 
+/** A rollback stops if it needs a node that the kill left cordoned and empty, since someone may have drained it. */
+async function rollBack(world, workload: string, flags: string) {
+  const { code, json, output } = await world.run(`rollback ${workload} --confirm ${workload} ${flags} -o json`);
+  const cordon = json?.findings.find(({ id }) => id === 'cordon-left');
+  if (!cordon || json.failure?.id !== 'no-node') return expect(code, output).toBe(0);
+  await world.ready(workload);
+  await paste(world, cordon.fix);
+  await succeeds(world, `resume ${workload} ${flags}`);
+}
+
 async function crash(world, scenario: Scenario, { write, moment, then }: CrashPoint) {
   if (scenario.dropsWrites) world.watcher.waive('writes-kept');
   const command = await scenario.given(world);
@@ -85,7 +95,7 @@ async function crash(world, scenario: Scenario, { write, moment, then }: CrashPo
 
   const flags = `${flagsAgain.get(world) ?? ''} ${AGREED}`;
   if (then === 'rollback') {
-    await succeeds(world, `rollback ${workloadOf(scenario)} --confirm ${workloadOf(scenario)} ${flags}`);
+    await rollBack(world, workloadOf(scenario), flags);
     await world.ready(workloadOf(scenario));
     await scenario.undone(world);
   } else {

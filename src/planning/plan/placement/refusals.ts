@@ -6,7 +6,7 @@ import { listOf } from '../../../model/wording.ts';
 import { unreachableVolumes, type Candidate } from './candidates.ts';
 import { isOtherNodePool } from './filters/node.ts';
 import { lacksAvailableVolumes, reasonsOf } from './fit.ts';
-import type { SchedulerCache, NodeInfo } from './scheduler-cache.ts';
+import type { Filter, SchedulerCache, NodeInfo } from './scheduler-cache.ts';
 import { assign, assumeChoice, turnFilter, whileDown, type NodeSearchResult, type PlacementRules } from './search.ts';
 import { nodesNeeded, type UnschedulablePod } from './shortfall.ts';
 import { isLocal, isLost, whereIs, zonesOfVolume } from './volumes.ts';
@@ -68,6 +68,13 @@ interface Obstacle {
   fix: string;
 }
 
+function mainFixFor(destination: NodeInfo[], rejects: Filter): string {
+  if (lacksAvailableVolumes(destination, rejects)) return CREATE_VOLUMES;
+  return destination.every((nodeInfo) => rejects(nodeInfo)?.kind === 'NodeUnschedulable')
+    ? 'Uncordon a node that nobody is draining, or choose other nodes.'
+    : 'Free up capacity, or choose other nodes.';
+}
+
 /** Why a replica fits on no node of the destination, even if no other replica moves. */
 function obstacleOf(cache: SchedulerCache, candidate: Candidate, rules: PlacementRules): Obstacle | undefined {
   const { destination, boundVolumes } = candidate;
@@ -92,7 +99,7 @@ function obstacleOf(cache: SchedulerCache, candidate: Candidate, rules: Placemen
   if (!stranded || rules.copying === 'allowed') {
     const reasons = reasonsOf(destination, rejects, '\n');
     const hints = [
-      lacksAvailableVolumes(destination, rejects) ? CREATE_VOLUMES : 'Free up capacity, or choose other nodes.',
+      mainFixFor(destination, rejects),
       copyHelps &&
         destination.some((nodeInfo) => unreachableVolumes(candidate, nodeInfo).length > 0) &&
         "With --allow-copy, it could also go to nodes that can't mount its current PVs.",
