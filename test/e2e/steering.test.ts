@@ -3,7 +3,9 @@ import { makeBusy } from '../support/busy-nodes.ts';
 import { moversSeen } from '../support/copying.ts';
 import { expect, test, until } from '../support/fixture.ts';
 import { CORDON, isCordoned, isRefused, nodesOf, NOW, said, STEERING_POD, succeeds } from '../support/placement.ts';
-import { atPhase, paste } from '../support/shorthand.ts';
+import { atPhase, killed, paste } from '../support/shorthand.ts';
+
+const UNCORDON = /^PATCH \S*\/nodes\/.*unschedulable","value":false/;
 
 const inOneZone = (count: number) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`a${index + 1}`, { zone: 'zone-a' }]));
@@ -120,9 +122,7 @@ test('a quota that leaves no room for a steering pod refuses the move before any
 test('resume leaves a cordon in place on a node that has been drained since, and says so', async ({ world }) => {
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
-  const via = await world.proxy();
-  via.kill('before', /^PATCH \S*\/nodes\/.*unschedulable","value":false/);
-  await world.run(`relocate db --from-node ${a1} ${NOW}`, { via });
+  await killed(world, `relocate db --from-node ${a1} ${NOW}`, 'before', UNCORDON);
   expect((await world.exec(`kubectl drain ${a1} --ignore-daemonsets`)).code).toBe(0);
 
   const resumed = await succeeds(world, 'resume db');
@@ -137,9 +137,7 @@ test('a rollback to a node that may have been drained stops, and continues once 
 }) => {
   const { a1, a2 } = await world.nodes();
   await world.statefulSet({ on: [a1] });
-  const via = await world.proxy();
-  via.kill('before', /^PATCH \S*\/nodes\/.*unschedulable","value":false/);
-  await world.run(`relocate db --from-node ${a1} ${NOW}`, { via });
+  await killed(world, `relocate db --from-node ${a1} ${NOW}`, 'before', UNCORDON);
 
   const stopped = await world.run(`rollback db --confirm db ${NOW}`);
 
